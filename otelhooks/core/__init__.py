@@ -1,0 +1,1 @@
+"""Events, subscriptions and the one dispatch loop. Standard library only."""

@@ -1,0 +1,80 @@
+"""The dispatch loop. Every style of subscriber, sync or async, is called from here."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from contextvars import copy_context
+from inspect import isawaitable
+from typing import Any, TypeVar
+
+from otelhooks.core import probes
+from otelhooks.core.emission import Emission, HookTimeout, dispatching
+from otelhooks.core.snapshots import snapshot
+from otelhooks.core.subscriptions import Subscription
+
+T = TypeVar("T")
+
+Wait = Callable[[Awaitable[object], float | None], Awaitable[object]]
+"""How to finish an async subscriber, given its timeout: on the caller's loop, or without one."""
+
+
+async def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wait) -> None:
+    probe = probes.active
+    target = emission.target
+    token = dispatching.set(emission)
+    emission.running = True
+    try:
+        for subscription in subscriptions:
+            observe, matcher = subscription.observe, subscription.matcher
+            if emission.stopped and not observe:
+                continue
+            if matcher is not None and target is not None and not matcher.match(str(target)):
+                continue
+            call = probe and probe.call(emission, subscription.subscriber)
+            try:
+                payload = snapshot(emission.payload) if observe else emission.payload
+                answer = subscription.callback(payload)
+                if answer is not None and isawaitable(answer):
+                    answer = await wait(answer, subscription.timeout)
+                result = None if observe else emission.answered(subscription, answer)
+            except Exception as error:
+                outcome = emission.failed(subscription, error)
+                if call:
+                    call.end(outcome, error)
+            except BaseException:
+                if call:
+                    call.end("cancelled")
+                raise
+            else:
+                if call:
+                    call.end(result.decision, None, result.reason) if result else call.end("allow")
+    finally:
+        emission.running = False
+        dispatching.reset(token)
+
+
+async def on_this_loop(awaitable: Awaitable[T], timeout: float | None) -> T:
+    if timeout is None:
+        return await awaitable
+    try:
+        async with asyncio.timeout(timeout) as limit:
+            return await awaitable
+    except TimeoutError:
+        if limit.expired():
+            raise HookTimeout(f"no answer within {timeout:g} s") from None
+        raise
+
+
+async def on_a_new_loop(awaitable: Awaitable[T], timeout: float | None = None) -> T:
+    """Block until `awaitable` is done. It never suspends, so `run_now` can drive its caller."""
+    # With a loop factory, the Runner leaves the thread's current loop as it was.
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        return runner.run(on_this_loop(awaitable, timeout), context=copy_context())
+
+
+def run_now(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that never suspends, with no event loop."""
+    try:
+        coroutine.send(None)
+    except StopIteration as done:
+        return done.value  # type: ignore[no-any-return]
+    raise RuntimeError("a coroutine suspended where there is no loop to resume it")

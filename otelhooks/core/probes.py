@@ -1,0 +1,63 @@
+"""The one seam through which telemetry watches the pipeline.
+
+No method of a probe may raise. With none installed, the pipeline skips all of this.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+if TYPE_CHECKING:
+    from otelhooks.core.emission import Emission
+    from otelhooks.core.subscriptions import Subscriber
+
+Outcome = Literal["allow", "deny", "block", "ask", "error", "timeout", "cancelled"]
+Carrier = Mapping[str, str]
+"""Trace context as text, so that it can cross a thread, a queue or a process."""
+
+
+class Call(Protocol):
+    """One call of one subscriber. It is ended in the context in which it was started."""
+
+    def end(
+        self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
+    ) -> None: ...
+
+
+class Work(Protocol):
+    """A job or an operation, which may start in one thread or task and end in another."""
+
+    def current(self) -> AbstractContextManager[object]:
+        """Make this work the parent of whatever happens inside the block."""
+
+    def end(self, outcome: Outcome, fields: Mapping[str, Any], at: int | None = None) -> None: ...
+
+
+class Probe(Protocol):
+    def open(self, emission: Emission, heard: bool) -> None:
+        """An emission begins; `heard` says whether any subscriber will be called."""
+
+    def export(self, emission: Emission) -> None:
+        """Export the event itself: at once for a fact, after the hooks for a decision."""
+
+    def close(self, emission: Emission) -> None:
+        """The emitter is about to get control back."""
+
+    def call(self, emission: Emission, subscriber: Subscriber) -> Call | None: ...
+
+    def work(
+        self, kind: str, fields: Mapping[str, Any], source: str, parent: Carrier | None = None
+    ) -> Work | None:
+        """Start work below `parent`, or with None below whatever is current."""
+
+    def carrier(self) -> Carrier | None: ...
+
+    def below(self, parent: Carrier) -> AbstractContextManager[object] | None:
+        """Make `parent` the parent of whatever happens inside the block."""
+
+    def dropped(self, reason: str, count: int = 1) -> None: ...
+
+
+active: Probe | None = None

@@ -1,0 +1,189 @@
+"""Who listens to what."""
+
+import itertools
+import os
+import re
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from otelhooks.core import events
+from otelhooks.core.faults import warn_once
+from otelhooks.core.subscriptions import Subscriber, Subscription, is_async
+
+F = TypeVar("F", bound=Callable[..., object])
+
+_MAX_ROUTES = 4096
+_serial = itertools.count(1)
+# One lock for all registries. It is held only while one changes, never while a subscriber runs.
+_lock = threading.RLock()
+
+
+class HookRegistry:
+    """An isolated set of subscriptions. It holds its subscribers strongly."""
+
+    def __init__(self) -> None:
+        self._subscriptions: dict[str, Subscription] = {}
+        self._by_event: dict[str, dict[str, Subscription]] = {}
+        self._routes: dict[str, tuple[Subscription, ...]] = {}
+        self._on_first_use: Callable[[], object] | None = None
+
+    def on(
+        self,
+        event: str,
+        matcher: str | None = None,
+        *,
+        priority: int = 100,
+        name: str | None = None,
+        timeout: float | None = None,
+        fail_open: bool = False,
+        observe: bool = False,
+    ) -> Callable[[F], F]:
+        """A decorator that subscribes a function, as `add_hook` does, and returns it."""
+
+        def subscribe(callback: F) -> F:
+            self._subscribe(
+                event,
+                callback,
+                priority=priority,
+                matcher=matcher,
+                name=name,
+                timeout=timeout,
+                fail_open=fail_open,
+                observe=observe,
+            )
+            return callback
+
+        return subscribe
+
+    def list_hooks(self) -> dict[str, list[dict[str, Any]]]:
+        """Each event or pattern that has subscribers, with them in calling order."""
+        with _lock:
+            return {
+                event: [_describe(s) for s in sorted(group.values(), key=Subscription.rank)]
+                for event, group in self._by_event.items()
+            }
+
+    def clear(self, event: str | None = None) -> None:
+        """Remove the subscriptions made for one event or pattern, or all of them."""
+        with _lock:
+            group = self._subscriptions if event is None else self._by_event.get(_key(event), {})
+            for hook_id in list(group):
+                self._unsubscribe(hook_id)
+
+    def _subscribe(
+        self,
+        event: str,
+        callback: Callable[[Any], object],
+        *,
+        priority: int = 100,
+        matcher: str | None = None,
+        name: str | None = None,
+        timeout: float | None = None,
+        fail_open: bool = False,
+        observe: bool = False,
+    ) -> str:
+        key = _key(event)
+        _warn_if_unlikely(key)
+        if not callable(callback):
+            raise TypeError(f"A subscriber must be callable, and {callback!r} is not")
+        if not isinstance(priority, int | float):
+            raise TypeError(f"priority must be a number, not {priority!r}")
+        if timeout is not None and not is_async(callback):
+            raise ValueError("timeout needs an async subscriber: a sync one can't be cancelled")
+        if timeout is not None and not timeout > 0:
+            raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
+        order = next(_serial)
+        subscription = Subscription(
+            id=f"hook-{order}",
+            event=key,
+            callback=callback,
+            subscriber=Subscriber.of(callback, name),
+            order=order,
+            priority=priority,
+            matcher=_compile(matcher),
+            timeout=timeout,
+            fail_open=fail_open,
+            observe=observe,
+        )
+        with _lock:
+            self._subscriptions[subscription.id] = subscription
+            self._by_event.setdefault(key, {})[subscription.id] = subscription
+            self._routes = {}
+            first_use, self._on_first_use = self._on_first_use, None
+        if first_use is not None:
+            first_use()
+        return subscription.id
+
+    def _unsubscribe(self, hook_id: str) -> bool:
+        with _lock:
+            subscription = self._subscriptions.pop(hook_id, None)
+            if subscription is None:
+                return False
+            group = self._by_event[subscription.event]
+            del group[hook_id]
+            if not group:
+                del self._by_event[subscription.event]
+            self._routes = {}
+            return True
+
+    def _route(self, name: str) -> tuple[Subscription, ...]:
+        """Who hears the event `name`: the hooks in order, then the observers in order."""
+        route = self._routes.get(name)
+        if route is None:
+            with _lock:
+                keys = [name, *(k for k in self._by_event if "*" in k and _matches(k, name))]
+                found = (s for key in keys for s in self._by_event.get(key, {}).values())
+                route = tuple(sorted(found, key=Subscription.rank))
+                if len(self._routes) >= _MAX_ROUTES:
+                    self._routes = {}
+                self._routes[name] = route
+        return route
+
+
+def _key(event: str) -> str:
+    return event if isinstance(event, str) and "*" in event else events.require(event)
+
+
+def _matches(pattern: str, name: str) -> bool:
+    regex = re.compile(".*".join(map(re.escape, pattern.split("*"))))
+    spellings = [s for s, exported in events.NAMES.items() if exported == name] or [name]
+    return any(map(regex.fullmatch, spellings))
+
+
+def _warn_if_unlikely(key: str) -> None:
+    if "*" not in key:
+        events.warn_if_near_miss(key)
+    elif "." not in key and not any(_matches(key, name) for name in set(events.NAMES.values())):
+        warn_once(("pattern", key), "otelhooks: the pattern %r matches no known event", key)
+
+
+def _compile(matcher: str | None) -> re.Pattern[str] | None:
+    try:
+        return None if matcher is None else re.compile(matcher)
+    except re.error as error:
+        raise ValueError(f"matcher {matcher!r} is not a regular expression: {error}") from None
+
+
+def _describe(subscription: Subscription) -> dict[str, Any]:
+    return {
+        "id": subscription.id,
+        "name": subscription.subscriber.name,
+        "priority": subscription.priority,
+        "matcher": subscription.matcher and subscription.matcher.pattern,
+        "observe": subscription.observe,
+    }
+
+
+default = HookRegistry()
+
+
+def get_default_registry() -> HookRegistry:
+    """The process-wide registry, used wherever `registry=` is left out."""
+    return default
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )

@@ -1,0 +1,93 @@
+"""What a user can say about a store or a job manager, in Python or in TOML."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+Names = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Rule:
+    target: object
+    """A class, a module, "pkg.module:Class" or "pkg.module"."""
+
+
+@dataclass(frozen=True)
+class KanbanRule(Rule):
+    # Methods, in addition to those with conventional names.
+    create: Names = ()
+    move: Names = ()
+    claim: Names = ()
+    delete: Names = ()
+    bulk: Names = ()
+    ignore: Names = ()
+    # How tasks are read.
+    get: str = ""
+    list: str = ""
+    id_arg: str = ""
+    id_field: str = ""
+    status_field: str = ""
+    assignee_field: str = ""
+    board: str = ""
+    # Statuses that also announce kanban_task_done, _blocked and _failed.
+    done: Names = ("done", "completed", "complete", "finished", "closed")
+    blocked: Names = ("blocked",)
+    failed: Names = ("failed", "error")
+    exclusive: bool = False
+
+
+@dataclass(frozen=True)
+class JobsRule(Rule):
+    submit: Names = ()
+    run: Names = ()
+    cancel: Names = ()
+    ignore: Names = ()
+    id_field: str = ""
+
+
+R = TypeVar("R", bound=Rule)
+
+_METHOD_KEYS = "create move claim delete bulk get list submit run cancel".split()  # noqa: SIM905
+_TARGET = re.compile(r"\w+(\.\w+)*(:\w+(\.\w+)*)?")
+
+
+def make(rule_class: type[R], target: object, options: Mapping[str, object]) -> R:
+    """Check a rule and build it. A list of names may be given as one name."""
+    if isinstance(target, str) and not _TARGET.fullmatch(target):
+        raise ValueError(f"a target is 'pkg.module:Class' or 'pkg.module', not {target!r}")
+    defaults = {f.name: f.default for f in fields(rule_class) if f.name != "target"}
+    values: dict[str, Any] = {}
+    for key, value in options.items():
+        if key not in defaults:
+            raise TypeError(f"unknown key {key!r}; the keys are {', '.join(defaults)}")
+        if isinstance(defaults[key], tuple):
+            names = tuple(value) if isinstance(value, list | tuple | set) else (value,)
+            if not all(isinstance(name, str) for name in names):
+                raise TypeError(f"{key} must be a name or a list of names, not {value!r}")
+            value = names
+        elif type(value) is not type(defaults[key]):
+            raise TypeError(f"{key} must be a {type(defaults[key]).__name__}, not {value!r}")
+        values[key] = value
+    return rule_class(target, **values)
+
+
+def check_names(rule: Rule, exists: Callable[[str], bool]) -> None:
+    """A misspelt method in a rule would otherwise just mean missing events."""
+    for key in _METHOD_KEYS:
+        names = getattr(rule, key, ())
+        for name in [names] if isinstance(names, str) else names:
+            if name and not exists(name):
+                raise AttributeError(f"it has no {name!r}, which the rule names under {key}")
+
+
+def from_setting(rule_class: type[R], item: object) -> R:
+    if not isinstance(item, Mapping):
+        if not isinstance(item, str | type):
+            raise TypeError(f"a rule is a target or a table, not {item!r}")
+        return make(rule_class, item, {})
+    options = {str(key).lower().replace("-", "_"): value for key, value in item.items()}
+    if "target" not in options:
+        raise ValueError("it has no target")
+    return make(rule_class, options.pop("target"), options)

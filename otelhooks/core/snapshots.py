@@ -1,0 +1,41 @@
+"""Copies that keep observers, and later delivery, from sharing containers with the emitter."""
+
+import copy
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_CONTAINERS = (dict, list, set, tuple)
+_MAX_DEPTH = 100
+
+
+def snapshot(payload: T) -> T:
+    """Copy a payload with its dicts, lists and sets. Other objects in it are shared."""
+    twin = copy.copy(payload)
+    state = getattr(twin, "__dict__", {})
+    copies: dict[int, Any] = {}
+    for name, value in state.items():
+        if isinstance(value, _CONTAINERS):
+            state[name] = _copy(value, copies, 0)
+    return twin
+
+
+def _copy(value: Any, copies: dict[int, Any], depth: int) -> Any:
+    if not isinstance(value, _CONTAINERS) or depth > _MAX_DEPTH:
+        return value
+    if id(value) in copies:
+        return copies[id(value)]
+    if isinstance(value, tuple):
+        if type(value) is not tuple:
+            return value
+        return tuple(_copy(item, copies, depth + 1) for item in value)
+    try:
+        twin: Any = copy.copy(value)
+        copies[id(value)] = twin
+        if not isinstance(twin, set):
+            for key, item in list(twin.items() if isinstance(twin, dict) else enumerate(twin)):
+                if isinstance(item, _CONTAINERS):
+                    twin[key] = _copy(item, copies, depth + 1)
+    except Exception:  # A frozen subclass refuses, and is safe to share.
+        twin = copies[id(value)] = value
+    return twin

@@ -1,0 +1,56 @@
+"""A subscription, and the identity of the user's code behind it."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+class Subscriber(NamedTuple):
+    """Who is called, as the user would recognise it: their function, not an adapter around it."""
+
+    name: str
+    function: str
+    file: str | None = None
+    line: int | None = None
+
+    @classmethod
+    def of(cls, callback: object, name: str | None = None) -> "Subscriber":
+        target: Any = callback
+        while isinstance(target, functools.partial):
+            target = target.func
+        target = inspect.unwrap(target)
+        named = target if hasattr(target, "__qualname__") else type(target)
+        function = f"{getattr(named, '__module__', None) or 'builtins'}.{named.__qualname__}"
+        code = getattr(target, "__code__", None) or getattr(named.__call__, "__code__", None)
+        if code is None:
+            return cls(name or function, function)
+        return cls(name or function, function, code.co_filename, code.co_firstlineno)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Subscription:
+    id: str
+    event: str
+    """An exported event name, or a pattern with `*`."""
+    callback: Callable[[Any], object]
+    subscriber: Subscriber
+    order: int
+    priority: int = 100
+    matcher: re.Pattern[str] | None = None
+    timeout: float | None = None
+    fail_open: bool = False
+    observe: bool = False
+
+    def rank(self) -> tuple[bool, int, int]:
+        return self.observe, self.priority, self.order
+
+
+def is_async(callback: object) -> bool:
+    while isinstance(callback, functools.partial):
+        callback = callback.func
+    return inspect.iscoroutinefunction(callback) or inspect.iscoroutinefunction(
+        type(callback).__call__
+    )

@@ -1,0 +1,1 @@
+"""Ways to subscribe. Each only builds subscriptions; the core calls them."""

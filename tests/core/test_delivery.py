@@ -1,0 +1,123 @@
+import asyncio
+from contextvars import ContextVar
+
+from otelhooks import add_hook, drain, fire_hook
+from otelhooks.core import delivery
+
+
+def test_on_a_loop_subscribers_run_later_in_order_on_the_payload_as_it_was():
+    seen, who = [], ContextVar("who")
+
+    @add_hook("a.b")
+    async def subscriber(event):
+        await asyncio.sleep(0)
+        seen.append((who.get(), event.extra["items"]))
+
+    async def main():
+        items = []
+        for n in range(3):
+            who.set(n)
+            items.append(n)
+            assert fire_hook("a.b", {"items": items}) == []
+        assert seen == []
+        assert await drain(5)
+
+    asyncio.run(main())
+    assert seen == [(0, [0]), (1, [0, 1]), (2, [0, 1, 2])]
+
+
+def test_the_last_act_of_asyncio_run_is_delivered_even_mid_await():
+    seen = []
+
+    async def main():
+        started = asyncio.Event()
+
+        @add_hook("a.b")
+        async def webhook(event):
+            started.set()
+            await asyncio.to_thread(int)
+            seen.append(event.extra["n"])
+
+        fire_hook("a.b", {"n": 0})
+        await started.wait()
+        for n in range(1, 20):
+            fire_hook("a.b", {"n": n})
+
+    asyncio.run(main())
+    assert seen == list(range(20))
+
+
+def test_what_a_task_fires_as_the_loop_cancels_it_is_delivered(heard):
+    async def worker():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            fire_hook("worker.stopped")
+
+    async def main():
+        main.task = asyncio.create_task(worker())
+        await asyncio.sleep(0)
+
+    asyncio.run(main())
+    assert [event.event_name for event in heard] == ["worker.stopped"]
+
+
+def test_drain_says_when_it_ran_out_of_time():
+    async def main():
+        release = asyncio.Event()
+        add_hook("a.b", lambda _: release.wait())
+        fire_hook("a.b")
+        early = await drain(0.01)
+        release.set()
+        return early, await drain(5)
+
+    assert asyncio.run(main()) == (False, True)
+
+
+def test_a_subscriber_that_never_ends_holds_up_the_loop_only_for_the_grace(telemetry, monkeypatch):
+    monkeypatch.setattr(delivery, "GRACE", 0.01)
+    add_hook("a.b", lambda _: asyncio.Event().wait())
+
+    async def main():
+        for _ in range(3):
+            fire_hook("a.b")
+
+    asyncio.run(main())
+    assert telemetry.dropped() == {("delivery", "loop_closed"): 2, ("delivery", "cancelled"): 1}
+
+
+def test_past_the_backlog_deliveries_are_dropped_and_counted(telemetry, heard, monkeypatch):
+    monkeypatch.setattr(delivery, "MAX_BACKLOG", 10)
+
+    async def main():
+        for _ in range(15):
+            fire_hook("a.b")
+
+    asyncio.run(main())
+    assert (len(heard), len(telemetry.events())) == (10, 15)
+    assert telemetry.dropped() == {("delivery", "backlog_full"): 5}
+
+
+def test_a_subscribers_timeout_does_not_stop_later_deliveries(heard):
+    @add_hook("a.b", timeout=0.01)
+    async def hangs(_):
+        await asyncio.Event().wait()
+
+    async def main():
+        fire_hook("a.b")
+        fire_hook("a.c")
+        return await drain(5)
+
+    assert asyncio.run(main())
+    assert [event.event_name for event in heard] == ["a.b", "a.c"]
+
+
+def test_a_loop_that_is_never_shut_down_delivers_at_exit(programs):
+    result = programs.python("""
+        import asyncio, otelhooks
+        otelhooks.add_hook("a.b", lambda event: print("heard"))
+        loop = asyncio.new_event_loop()
+        loop.call_soon(lambda: (otelhooks.fire_hook("a.b"), loop.stop()))
+        loop.run_forever()
+    """)
+    assert (result.stdout, result.stderr) == ("heard\n", "")

@@ -1,0 +1,63 @@
+"""Real programs in real processes, in a folder and a home of their own."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+from otelhooks.core.faults import INTERNAL_ERROR
+
+ROOT = Path(__file__).parents[2]
+OTELHOOKS = [sys.executable, "-m", "otelhooks"]
+
+QUIET_LIBRARIES = {
+    "DO_NOT_TRACK": "1",
+    "PRAISONAI_TELEMETRY_DISABLED": "true",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+}
+
+
+def packages(name):
+    """The folder of an extra environment. `make test` builds them."""
+    folder = ROOT / ".venvs" / name
+    assert folder.is_dir(), f"{folder} is missing: run make test"
+    return str(folder)
+
+
+class Programs:
+    def __init__(self, folder):
+        self.folder = folder
+        (folder / "home").mkdir()
+        self.env = {**os.environ, "HOME": str(folder / "home"), "PYTHONUNBUFFERED": "1"}
+
+    def write(self, source, name="app.py"):
+        file = self.folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(textwrap.dedent(source))
+        return name
+
+    def run(self, source, *flags, **options):
+        """Run a script under `otelhooks run`."""
+        return self.otelhooks("run", *flags, self.write(source), **options)
+
+    def python(self, source, **options):
+        return self.command(sys.executable, self.write(source), **options)
+
+    def otelhooks(self, *args, **options):
+        return self.command(*OTELHOOKS, *args, **options)
+
+    def command(self, *args, env=None, status=0, input=None):
+        with self.start(*args, env=env) as process:
+            try:
+                stdout, stderr = process.communicate(input, timeout=110)
+            finally:
+                process.kill()
+        assert INTERNAL_ERROR.partition("%")[0] not in stderr, stderr
+        assert process.returncode == status, stdout + stderr
+        return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+
+    def start(self, *args, env=None):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        env = {**self.env, **(env or {})}
+        return subprocess.Popen(list(map(str, args)), cwd=self.folder, env=env, text=True, **pipes)
