@@ -1,0 +1,174 @@
+"""Settings: an argument or flag, else `OTELHOOKS_<NAME>`, else a TOML file, else the default."""
+
+import math
+import os
+import re
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from otelhooks.core import rules
+from otelhooks.core.faults import warn_once
+
+PREFIX = "OTELHOOKS_"
+CONFIG_VARIABLE = "OTELHOOKS_CONFIG"
+
+Redact = Callable[[str, Any], Any]
+
+
+class SettingsError(ValueError):
+    """A setting is unknown or has a wrong value. The message is one line that says which."""
+
+
+def _one_of(*choices: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        if isinstance(value, str) and value.strip().lower() in choices:
+            return value.strip().lower()
+        raise ValueError(f"must be one of {', '.join(choices)}, not {value!r}")
+
+    return parse
+
+
+def _milliseconds(value: Any) -> float:
+    try:
+        if not isinstance(value, bool) and math.isfinite(float(value)) and float(value) >= 0:
+            return float(value)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"must be a number of milliseconds, such as 100, not {value!r}")
+
+
+def _items(value: object) -> list[Any]:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+
+
+def _names(value: object) -> tuple[str, ...]:
+    names = _items(value)
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError(f"must be a list of names, not {value!r}")
+    return tuple(names)
+
+
+def _rules(rule_class: type[rules.R]) -> Callable[[object], tuple[rules.R, ...]]:
+    def parse(value: object) -> tuple[rules.R, ...]:
+        try:
+            return tuple(rules.from_setting(rule_class, item) for item in _items(value))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"has a wrong rule: {error}") from None
+
+    return parse
+
+
+def _function(value: object) -> Redact | str:
+    if callable(value) or (isinstance(value, str) and re.fullmatch(r"[\w.]+:[\w.]+", value)):
+        return value
+    raise ValueError(f"must be a function or 'module:function', not {value!r}")
+
+
+def _setting(default: Any, parse: Callable[[object], object]) -> Any:
+    return field(default=default, metadata={"parse": parse})
+
+
+@dataclass(frozen=True)
+class Settings:
+    events: str = _setting("auto", _one_of("auto", "span", "log", "both"))
+    handler_spans: str = _setting("all", _one_of("all", "slow", "off"))
+    slow_ms: float = _setting(100.0, _milliseconds)
+    capture: str = _setting("metadata", _one_of("none", "metadata", "content"))
+    capture_fields: tuple[str, ...] = _setting((), _names)
+    redact: Redact | str | None = _setting(None, _function)
+    kanban: tuple[rules.KanbanRule, ...] = _setting((), _rules(rules.KanbanRule))
+    jobs: tuple[rules.JobsRule, ...] = _setting((), _rules(rules.JobsRule))
+    disable: tuple[str, ...] = _setting((), _names)
+
+    origins: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """Where each setting that is not at its default came from."""
+
+    def disables(self, name: str) -> bool:
+        return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in self.disable)
+
+
+PARSERS: dict[str, Callable[[object], object]] = {
+    f.name: f.metadata["parse"] for f in fields(Settings) if f.metadata
+}
+
+
+def load(arguments: Mapping[str, object] | None = None, *, strict: bool = True) -> Settings:
+    """Gather the settings. Unless `strict`, a wrong one is warned about and left out."""
+
+    def refuse(message: str) -> None:
+        if strict:
+            raise SettingsError(message)
+        warn_once(message, "otelhooks: %s (ignored)", message)
+
+    found = [*_from_environment(), *((k, v, "argument") for k, v in (arguments or {}).items())]
+    try:
+        found[:0] = _from_file()
+    except SettingsError as error:
+        refuse(str(error))
+
+    values: dict[str, Any] = {}
+    origins: dict[str, str] = {}
+    for key, value, origin in found:
+        name = key.lower().replace("-", "_")
+        if name not in PARSERS:
+            refuse(f"{origin}: {_unknown(key, name)}")
+        elif value is not None:
+            try:
+                values[name], origins[name] = PARSERS[name](value), origin
+            except ValueError as error:
+                refuse(f"{origin}: {name} {error}")
+    return Settings(**values, origins=origins)
+
+
+def find_file() -> Path | None:
+    """The named file, else the nearest `otelhooks.toml` or `pyproject.toml` from here upwards."""
+    if named := os.environ.get(CONFIG_VARIABLE):
+        return Path(named)
+    here = Path(os.curdir)
+    folders = [here.resolve(), *here.resolve().parents] if here.exists() else []
+    candidates = (f / name for f in folders for name in ("otelhooks.toml", "pyproject.toml"))
+    return next(filter(os.path.isfile, candidates), None)
+
+
+def _from_file() -> list[tuple[str, object, str]]:
+    path = "the settings file"
+    try:
+        file = find_file()
+        if file is None:
+            return []
+        path = str(file)
+        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path}: not UTF-8, which TOML requires; save it as UTF-8") from None
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path}: not valid TOML: {error}") from None
+    table = _subtable(_subtable(document, "tool"), "otelhooks")
+    if table is None and file.name != "pyproject.toml":
+        table = _subtable(document, "otelhooks") or document
+    return [(key, value, path) for key, value in (table or {}).items()]
+
+
+def _subtable(table: Mapping[str, Any] | None, name: str) -> Mapping[str, Any] | None:
+    found = (v for k, v in (table or {}).items() if k.lower() == name and isinstance(v, dict))
+    return next(found, None)
+
+
+def _from_environment() -> Iterator[tuple[str, object, str]]:
+    for variable, value in os.environ.items():
+        if variable.startswith(PREFIX) and variable != CONFIG_VARIABLE and value.strip():
+            yield variable.removeprefix(PREFIX), value, variable
+
+
+def _unknown(key: str, name: str) -> str:
+    near = get_close_matches(name, PARSERS, n=1)
+    hint = f"did you mean {near[0]!r}? " if near else ""
+    return f"unknown setting {key!r}; {hint}The settings are {', '.join(PARSERS)}"

@@ -1,0 +1,143 @@
+"""Which values may leave the process."""
+
+import os
+import pkgutil
+import re
+import traceback
+from collections.abc import Mapping
+from functools import lru_cache
+from itertools import islice
+from typing import Any, Literal
+
+from otelhooks.core.faults import warn_once
+from otelhooks.settings import Redact, Settings
+from otelhooks.telemetry import names, sanitise
+from otelhooks.telemetry.sanitise import Scalar
+
+SHORT = 128
+MAX_FIELDS = 64
+MAX_RECORD = 32_768
+MAX_FRAMES = 32
+
+_IDENTIFYING = re.compile(
+    r"(.*_)?(id|status|ms|seconds)|(agent|tool|job|step)_name"
+    r"|board|assignee|model|provider|queue|phase|error_type|duration"
+)
+_CONTENT = re.compile(
+    r"(.*_)?(prompt|message|msg|response|completion|result|input|output|argument|arg|kwarg|param"
+    r"|parameter|title|body|description|content|text|chunk|summary|query|question|answer|reply"
+    r"|comment|note|instruction|history|command|error|exception|traceback|stack_trace|task)s?"
+)
+_GENAI_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+_GENAI_CONTENT = (
+    *("prompt", "system_prompt", "messages", "message", "response", "output", "chunk"),
+    *("tool_input", "tool_output"),
+)
+
+
+@lru_cache(maxsize=2048)
+def _kind(key: str) -> Literal["secret", "identifying", "content", "other"]:
+    if sanitise.is_secret(key):
+        return "secret"
+    if _IDENTIFYING.fullmatch(sanitise.words(key)):
+        return "identifying"
+    return "content" if _CONTENT.fullmatch(sanitise.words(key)) else "other"
+
+
+class Capture:
+    def __init__(self, settings: Settings, place: Literal["span", "event"] = "event") -> None:
+        self._level = settings.capture
+        self._opened = (
+            dict.fromkeys(_GENAI_CONTENT, opens) if (opens := _genai(place)) is not None else {}
+        )
+        self._opened |= dict.fromkeys(settings.capture_fields, True)
+        self._redact = settings.redact
+
+    def data(self, data: Mapping[Any, Any], own: bool) -> dict[str, Scalar]:
+        """A payload as attributes. `own` says that the program, not a library, supplied it."""
+        attributes: dict[str, Scalar] = {}
+        room = MAX_RECORD
+        for key, value in islice(data.items(), 4 * MAX_FIELDS):
+            key = sanitise.name(key)
+            exported = self.field(key, value, own)
+            if isinstance(exported, str):
+                exported = sanitise.text(exported, max(room, SHORT))
+                room -= len(exported)
+            if exported is not None and len(attributes) < MAX_FIELDS:
+                attributes[names.DATA + key] = exported
+        return attributes
+
+    def field(self, key: str, value: object, own: bool = False) -> Scalar | None:
+        if value is None:
+            return None
+        kind = _kind(key)
+        opened = self._opened.get(key, self._level == "content")
+        found = sanitise.plain(value) if opened else self._unopened(kind, value, own)
+        if found is None:
+            return None
+        return self._last_word(key, sanitise.MASK if kind == "secret" else found)
+
+    def reason(self, reason: object) -> Scalar | None:
+        if reason is None or self._level == "none":
+            return None
+        return self._last_word("reason", sanitise.plain(reason))
+
+    def exception(self, error: BaseException) -> dict[str, Scalar]:
+        attributes: dict[str, Scalar] = {names.EXCEPTION_TYPE: sanitise.type_name(error)}
+        if self._level != "none":
+            # Without source lines: they can hold the very literals that we keep in.
+            frames = [
+                f'  File "{frame.f_code.co_filename}", line {line}, in {frame.f_code.co_qualname}'
+                for frame, line in traceback.walk_tb(error.__traceback__)
+            ]
+            attributes[names.EXCEPTION_STACKTRACE] = sanitise.text("\n".join(frames[-MAX_FRAMES:]))
+        if (message := self.field("error", _message(error))) is not None:
+            attributes[names.EXCEPTION_MESSAGE] = message
+        return attributes
+
+    def _unopened(self, kind: str, value: object, own: bool) -> Scalar | None:
+        if self._level == "none" and kind != "identifying":
+            return None
+        if isinstance(value, BaseException):
+            return sanitise.type_name(value)
+        if kind == "content":
+            return None
+        try:
+            found = sanitise.scalar(value)
+        except Exception:  # A subclass whose __str__ raises.
+            return None
+        if not isinstance(found, str):
+            return found
+        if kind == "identifying":
+            return sanitise.text(found, sanitise.MAX_NAME)
+        return found if own and len(found) <= SHORT else None
+
+    def _last_word(self, key: str, value: Any) -> Scalar | None:
+        if self._redact is not None:
+            try:
+                value = sanitise.plain(self._redactor()(key, value))
+            except Exception as error:
+                message = "otelhooks: redact failed, so the value is not exported"
+                warn_once("redact", message, error=error)
+                return None
+        return None if value is None else sanitise.attribute(value)
+
+    def _redactor(self) -> Redact:
+        # Imported at first use: when we start, the script's own folder is not on the path yet.
+        if isinstance(self._redact, str):
+            self._redact = pkgutil.resolve_name(self._redact)
+        assert callable(self._redact)
+        return self._redact
+
+
+def _genai(place: str) -> bool | None:
+    """What the standard variable says of prompts and results on spans, or on events."""
+    said = os.environ.get(_GENAI_VARIABLE, "").strip().lower()
+    return said in ("true", "span_and_event", f"{place}_only") if said else None
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return "<unprintable>"

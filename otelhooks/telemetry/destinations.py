@@ -1,0 +1,57 @@
+"""The tracer, logger and meter that we write to, and whether anything is behind them."""
+
+import time
+from typing import Any
+
+from opentelemetry import metrics, trace
+
+from otelhooks.core.version import __version__
+from otelhooks.telemetry import compat, names
+from otelhooks.telemetry.compat import stand_ins
+
+LOGS_RETRY = 60.0
+"""Seconds for which events avoid a log endpoint that has failed."""
+
+
+class Destinations:
+    """A provider given as None means the global one, even if that is only set later."""
+
+    def __init__(
+        self,
+        tracer_provider: trace.TracerProvider | None = None,
+        logger_provider: Any = None,
+        meter_provider: metrics.MeterProvider | None = None,
+    ) -> None:
+        self._given: dict[str, Any] = {"traces": tracer_provider, "logs": logger_provider}
+        self.tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
+        self.logger = compat.logs_api.get_logger(names.SCOPE, __version__, logger_provider)
+        self.meter = metrics.get_meter(names.SCOPE, __version__, meter_provider)
+        self._closed: set[str] = set()
+        self._no_logs_until = 0.0
+
+    def traces(self) -> bool:
+        return self._provider("traces") is not None and "traces" not in self._closed
+
+    def logs(self) -> bool:
+        provider = self._provider("logs")
+        if self.ours("logs") and time.monotonic() < self._no_logs_until:
+            return False
+        return compat.takes_logs(provider) and "logs" not in self._closed
+
+    def any(self) -> bool:
+        """Whether events are meant to go anywhere, so that one that can't is a loss."""
+        return self._provider("traces") is not None or compat.takes_logs(self._provider("logs"))
+
+    def ours(self, signal: str) -> bool:
+        provider = self._provider(signal)
+        return provider is not None and provider is stand_ins.providers.get(signal)
+
+    def logs_failed(self) -> None:
+        self._no_logs_until = time.monotonic() + LOGS_RETRY
+
+    def exiting(self) -> None:
+        """The application's providers have exit handlers of their own, which may have run."""
+        self._closed = {signal for signal in self._given if not self.ours(signal)}
+
+    def _provider(self, signal: str) -> Any:
+        return self._given[signal] or stand_ins.provider(signal)

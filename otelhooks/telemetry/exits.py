@@ -1,0 +1,53 @@
+"""Flushing on the ways out of a process that skip `atexit`."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from types import FrameType
+from typing import NoReturn
+
+_MAX_FLUSH = 5.0
+
+
+def flush_before_dying(flush: Callable[[float], object]) -> None:
+    """Call `flush(timeout)` on SIGTERM and on `os._exit`, which is how forked workers leave."""
+    hard_exit = os._exit
+
+    def flush_aside() -> None:
+        # In a thread: the interrupted code may hold a lock that the flush needs.
+        thread = threading.Thread(target=flush, args=(_MAX_FLUSH,), daemon=True)
+        thread.start()
+        thread.join(_MAX_FLUSH + 0.5)
+
+    def flush_and_exit(status: int) -> NoReturn:
+        try:
+            flush_aside()
+        finally:
+            hard_exit(status)
+
+    def on_sigterm(number: int, frame: FrameType | None) -> None:
+        if signal.getsignal(number) is not on_sigterm:
+            return  # The program's handler is calling "the previous one", which was none.
+        try:
+            flush_aside()
+        finally:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    os._exit = flush_and_exit
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, on_sigterm)
+
+
+def keep_interrupted_status() -> None:
+    """Python dies of SIGINT after an uncaught Ctrl-C, unless it has run `exec` since.
+
+    Flushing imports modules that do. An `exec` that ends the same way makes it remember.
+    """
+    if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
+        with suppress(KeyboardInterrupt):
+            exec("raise KeyboardInterrupt")

@@ -1,0 +1,116 @@
+"""The exporters that the standard `OTEL_*` variables ask for."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import entry_points
+from typing import Any
+from urllib.parse import urlsplit
+
+from otelhooks.settings import SettingsError
+
+SIGNALS = ("traces", "logs", "metrics")
+_PROTOCOLS = {"grpc": "otlp_proto_grpc", "http/protobuf": "otlp_proto_http"}
+
+_sending = threading.local()
+
+
+def endpoint(signal: str) -> str:
+    return _otlp_variable(signal, "ENDPOINT")
+
+
+def sdk_disabled() -> bool:
+    return os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
+
+
+def exporter_names(signal: str) -> list[str]:
+    """With no endpoint and no exporter named there are none, so no socket is ever opened."""
+    if sdk_disabled():
+        return []
+    named = os.environ.get(f"OTEL_{signal.upper()}_EXPORTER", "").strip().lower()
+    listed = [name.strip() for name in (named or ("otlp" if endpoint(signal) else "")).split(",")]
+    return [
+        _otlp(signal) if name == "otlp" else name for name in listed if name not in ("", "none")
+    ]
+
+
+def exporter_entry_points(signal: str) -> list[Any]:
+    wanted = exporter_names(signal)
+    installed = entry_points(group=f"opentelemetry_{signal}_exporter") if wanted else None
+    for name in wanted:
+        if installed is not None and name not in installed.names:
+            valid = ", ".join(sorted({"none", *installed.names}))
+            variable = f"OTEL_{signal.upper()}_EXPORTER"
+            raise SettingsError(f"{variable}: no exporter {name!r} is installed; there are {valid}")
+    return [installed[name] for name in wanted if installed is not None]
+
+
+def _otlp(signal: str) -> str:
+    protocol = _otlp_variable(signal, "PROTOCOL").lower()
+    if not protocol:
+        with suppress(ValueError):
+            if urlsplit("//" + endpoint(signal).rpartition("//")[2]).port == 4317:
+                return _PROTOCOLS["grpc"]
+        protocol = "http/protobuf"
+    if protocol not in _PROTOCOLS:
+        raise SettingsError(
+            f"OTEL_EXPORTER_OTLP_PROTOCOL must be grpc or http/protobuf, not {protocol!r}"
+        )
+    url = endpoint(signal)
+    if protocol != "grpc" and url and not url.lower().startswith(("http://", "https://")):
+        raise SettingsError(
+            f"OTEL_EXPORTER_OTLP_ENDPOINT must start with http:// or https://, not {url!r}"
+        )
+    return _PROTOCOLS[protocol]
+
+
+def _otlp_variable(signal: str, suffix: str) -> str:
+    own = os.environ.get(f"OTEL_EXPORTER_OTLP_{signal.upper()}_{suffix}", "").strip()
+    return own or os.environ.get(f"OTEL_EXPORTER_OTLP_{suffix}", "").strip()
+
+
+class Sender:
+    """An exporter that keeps its complaints for one warning at exit."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+        self._exporter: Any = None
+        self.complaint = ""
+        for name, logger in list(logging.root.manager.loggerDict.items()):
+            if name.startswith("opentelemetry.exporter") and isinstance(logger, logging.Logger):
+                logger.addFilter(_keep_complaint)
+
+    @property
+    def exporter(self) -> Any:
+        if self._exporter is None:
+            self._exporter = self._make()
+        return self._exporter
+
+    def send(self, batch: object) -> bool:
+        """Whether the batch arrived. It raises only if the batch can't be encoded."""
+        _sending.sender = self
+        try:
+            if self.exporter.export(batch).name == "SUCCESS":
+                return True
+        except OSError as error:
+            self.complaint = str(error)
+        finally:
+            _sending.sender = None
+        # A fresh gRPC channel connects at once; this one would back off for up to two minutes.
+        self.close()
+        return False
+
+    def close(self) -> None:
+        exporter, self._exporter = self._exporter, None
+        if exporter is not None:
+            with suppress(Exception):
+                exporter.shutdown()
+
+
+def _keep_complaint(record: logging.LogRecord) -> bool:
+    sender = getattr(_sending, "sender", None)
+    if sender is not None:
+        sender.complaint = record.getMessage()
+    return sender is None

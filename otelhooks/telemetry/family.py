@@ -1,0 +1,49 @@
+"""Lets child processes hand their totals to the top process, which alone prints."""
+
+import json
+import os
+import shutil
+import tempfile
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+from otelhooks.telemetry.tally import tally
+
+_VARIABLE = "_OTELHOOKS_TALLIES"
+
+
+class Family:
+    def __init__(self) -> None:
+        self._top_pid = None if _VARIABLE in os.environ else os.getpid()
+        if self._top_pid is not None:
+            # The first child that has something to say creates it, so most runs never touch disk.
+            temporary = os.environ.get("TMPDIR") or tempfile.tempdir or _system_temporary()
+            os.environ[_VARIABLE] = os.path.join(temporary, f"otelhooks-{uuid.uuid4().hex}")
+        self._folder = Path(os.environ[_VARIABLE])
+
+    def is_top(self) -> bool:
+        return os.getpid() == self._top_pid
+
+    def hand_in(self) -> None:
+        if tally.events or tally.calls or tally.drops:
+            with suppress(OSError):
+                self._folder.mkdir(mode=0o700, exist_ok=True)
+                (self._folder / uuid.uuid4().hex).write_text(json.dumps(tally.to_json()))
+
+    def collect(self) -> None:
+        with suppress(OSError):
+            for file in self._folder.iterdir():
+                with suppress(ValueError):  # A child is still writing it.
+                    tally.add_json(json.loads(file.read_text()))
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _system_temporary() -> str:
+    """`gettempdir` caches its answer, which would override a TMPDIR that the program sets later."""
+    try:
+        return tempfile.gettempdir()
+    except OSError:
+        return os.curdir
+    finally:
+        tempfile.tempdir = None

@@ -1,0 +1,132 @@
+"""A queue in front of one exporter, which retries, counts what it loses and never holds up exit.
+
+The SDK's batch processors do none of the three.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from opentelemetry import context
+
+from otelhooks.core.faults import internal_error
+from otelhooks.telemetry.exporters import Sender
+
+MAX_BATCH_TEXT = 900_000
+"""Characters in one request. At four bytes each, they stay under gRPC's limit of 4 MiB."""
+RETRY_FOR = 60.0
+_RETRY_EVERY = 0.5
+
+
+class Outbox:
+    def __init__(
+        self,
+        sender: Sender,
+        *,
+        capacity: int,
+        batch_size: int,
+        delay: float,
+        weigh: Callable[[Any], int],
+        lose: Callable[[list[Any], str], None],
+        reroute: Callable[[list[Any]], bool] | None = None,
+    ) -> None:
+        """`reroute` is offered each batch that fails, and says whether it has taken it."""
+        self.sender = sender
+        self.progress_at = 0.0
+        self._capacity, self._batch_size, self._delay = capacity, min(batch_size, capacity), delay
+        self._weigh, self._lose, self._reroute = weigh, lose, reroute
+        self._queue: deque[Any] = deque()
+        self._in_flight: list[Any] = []
+        self._wake = threading.Event()
+        self._changed = threading.Condition()
+        self._closed = False
+        threading.Thread(target=self._work, name="otelhooks export", daemon=True).start()
+
+    def put(self, item: object) -> None:
+        if self._closed or len(self._queue) >= self._capacity:
+            self._lose([item], "shutdown" if self._closed else "queue_full")
+            return
+        self._queue.append(item)
+        if len(self._queue) == self._batch_size:
+            self._wake.set()
+
+    def hurry(self) -> None:
+        self._wake.set()
+
+    def wait(self, deadline: Callable[[], float]) -> bool:
+        """Wait until all is sent, or until a deadline that progress may move."""
+        with self._changed:
+            while self._queue or self._in_flight:
+                self._wake.set()
+                if (left := deadline() - time.monotonic()) <= 0:
+                    return False
+                self._changed.wait(min(left, 0.1))
+        return True
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            unsent = [*self._in_flight, *self._queue]
+            self._in_flight = []
+            self._queue.clear()
+        self._wake.set()
+        if unsent:
+            self._lose(unsent, "export_failed")
+
+    def _work(self) -> None:
+        # Keeps an instrumented HTTP or gRPC client from tracing our own exports.
+        context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+        while not self._closed:
+            self._wake.wait(self._delay)
+            self._wake.clear()
+            while batch := self._take():
+                try:
+                    self._deliver(batch)
+                except Exception as error:
+                    internal_error("Outbox", error)
+                with self._changed:
+                    self._in_flight = []
+                    self._changed.notify_all()
+        self.sender.close()
+
+    def _take(self) -> list[Any]:
+        batch: list[Any] = []
+        room = MAX_BATCH_TEXT
+        with self._changed:
+            while self._queue and len(batch) < self._batch_size:
+                room -= self._weigh(self._queue[0])
+                if room < 0 and batch:
+                    break
+                batch.append(self._queue.popleft())
+            self._in_flight = batch
+        return batch
+
+    def _deliver(self, batch: list[Any]) -> None:
+        give_up_at = time.monotonic() + RETRY_FOR
+        while not self._closed:
+            try:
+                sent = self.sender.send(batch)
+            except Exception:
+                self._isolate(batch)
+                return
+            if self._closed:
+                return
+            if sent:
+                self.progress_at = time.monotonic()
+                return
+            if self._reroute is not None and self._reroute(batch):
+                return
+            if time.monotonic() > give_up_at:
+                self._lose(batch, "export_failed")
+                return
+            time.sleep(_RETRY_EVERY)
+
+    def _isolate(self, batch: list[Any]) -> None:
+        """Something of the application's can't be encoded. Lose only that."""
+        if len(batch) == 1:
+            self._lose(batch, "unencodable")
+        else:
+            self._deliver(batch[: len(batch) // 2])
+            self._deliver(batch[len(batch) // 2 :])

@@ -1,0 +1,98 @@
+"""The probe that turns the pipeline's doings into OpenTelemetry."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from functools import lru_cache
+from typing import Any
+
+from opentelemetry import context, propagate, trace
+
+from otelhooks.core import events
+from otelhooks.core.emission import PROGRAM, Emission
+from otelhooks.core.faults import contained, warn_once
+from otelhooks.core.probes import Carrier
+from otelhooks.core.subscriptions import Subscriber
+from otelhooks.settings import Settings
+from otelhooks.telemetry import names, sanitise
+from otelhooks.telemetry.calls import Call, CallTracing
+from otelhooks.telemetry.capture import Capture
+from otelhooks.telemetry.destinations import Destinations
+from otelhooks.telemetry.metrics import Metrics
+from otelhooks.telemetry.records import Record, Recorder
+from otelhooks.telemetry.work import Work, attached
+
+_LOST_ITEM = {"too_deep": "event", "internal_error": "error"}
+
+
+class TelemetryProbe:
+    def __init__(self, to: Destinations, settings: Settings) -> None:
+        self.to = to
+        self.settings = settings
+        self.metrics = Metrics(to.meter)
+        self.recorder = Recorder(to, settings.events, self.lost)
+        self._capture = Capture(settings)
+        self._on_spans = Capture(settings, "span")
+        self._calls = CallTracing(to, settings, self._capture, self.metrics)
+        synonyms = {events.lookup(name) for name in settings.disable}
+        self._disabled = lru_cache(1024)(lambda name: name in synonyms or settings.disables(name))
+
+    @contained
+    def open(self, emission: Emission, heard: bool) -> None:
+        if (
+            heard
+            and self.settings.handler_spans == "all"
+            and self.to.traces()
+            and not self._disabled(emission.name)
+            and not trace.get_current_span().get_span_context().is_valid
+        ):
+            name = sanitise.name(emission.name)
+            span = self.to.tracer.start_span(
+                names.EMIT_SPAN + name, attributes={names.EVENT: name}, start_time=emission.at
+            )
+            emission.trace = trace.set_span_in_context(span)
+
+    @contained
+    def export(self, emission: Emission) -> None:
+        if self._disabled(emission.name):
+            return
+        name = sanitise.name(emission.name)
+        attributes = self._capture.data(emission.data, own=emission.source == PROGRAM)
+        attributes |= {names.EVENT: name, names.SOURCE: emission.source}
+        self.recorder.record(Record(name, attributes, emission.at), emission.trace)
+        self.metrics.event(emission, attributes)
+
+    @contained
+    def close(self, emission: Emission) -> None:
+        if emission.trace is not None:
+            trace.get_current_span(emission.trace).end()
+
+    @contained
+    def call(self, emission: Emission, subscriber: Subscriber) -> Call | None:
+        if self._disabled(emission.name) or self._disabled(subscriber.name):
+            return None
+        return Call(self._calls, emission, subscriber)
+
+    @contained
+    def work(
+        self, kind: str, fields: Mapping[str, Any], source: str, parent: Carrier | None = None
+    ) -> Work | None:
+        return Work(self.to.tracer, self._on_spans, self.metrics, kind, fields, source, parent)
+
+    @contained
+    def carrier(self) -> Carrier:
+        carrier: dict[str, str] = {}
+        propagate.inject(carrier)
+        return carrier
+
+    @contained
+    def below(self, parent: Carrier) -> AbstractContextManager[object]:
+        return attached(propagate.extract(parent, context.Context()))
+
+    def dropped(self, reason: str, count: int = 1) -> None:
+        self.lost(_LOST_ITEM.get(reason, "delivery"), reason, count)
+
+    def lost(self, item: str, reason: str, count: int) -> None:
+        try:
+            self.metrics.dropped(item, reason, count)
+        except Exception as error:  # Not `contained`, which would come back here to count it.
+            warn_once("dropped", "otelhooks: the meter failed to count a drop", error=error)

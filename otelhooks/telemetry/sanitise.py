@@ -1,0 +1,134 @@
+"""Turns any Python value into one that every exporter can encode, within fixed caps."""
+
+import dataclasses
+import json
+import math
+import re
+from collections import deque
+from collections.abc import Iterable, Mapping
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from functools import lru_cache
+from itertools import islice
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+Scalar = str | bool | int | float
+
+MAX_NAME = 256
+MAX_TEXT = 8192
+MAX_DEPTH = 8
+MAX_ITEMS = 100
+MASK = "[masked]"
+
+_TEXTUAL = (UUID, PurePath, Decimal, date, time, timedelta)
+_SECRET = re.compile(
+    r"passw(or)?d|passphrase|secret|credential|authorization|cookie|bearer"
+    r"|(api|access|private|signing|license)_?keys?|(^|_)(pwd|auth|jwt|dsn)$|token$"
+)
+
+
+def text(value: str, limit: int = MAX_TEXT) -> str:
+    if len(value) > limit:
+        value = value[: limit - 1] + "…"
+    # One lone surrogate would lose the whole batch that it is exported in.
+    return value if value.isascii() else value.encode("utf-8", "replace").decode()
+
+
+def name(value: object) -> str:
+    found = scalar(value)
+    return text(type(value).__qualname__ if found is None else str(found), MAX_NAME)
+
+
+@lru_cache(maxsize=2048)
+def words(key: str) -> str:
+    """`apiKey`, `API-KEY` and `api_key` are all `api_key`."""
+    return re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", key).lower())
+
+
+def is_secret(key: str) -> bool:
+    return _SECRET.search(words(key)) is not None
+
+
+def scalar(value: object) -> Scalar | None:
+    """`value` as one string, number or boolean, or None if it is more than that."""
+    if isinstance(value, Enum):
+        return scalar(value.value) if isinstance(value.value, str) else text(value.name)
+    if isinstance(value, str):
+        return text(str.__str__(value))
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, int):
+        bits = value.bit_length()
+        return int(value) if bits < 64 else str(int(value)) if bits < 1024 else f"<{bits}-bit int>"
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else str(float(value))
+    return text(str(value)) if isinstance(value, _TEXTUAL) else None
+
+
+def plain(value: object) -> Any:
+    """`value` as scalars, lists and dicts, with secrets masked. It never calls `repr`."""
+    return _Walk().copy(value, ())
+
+
+def attribute(value: Any) -> Scalar:
+    """Nested values go as JSON text, since older SDKs and most backends drop maps."""
+    found = scalar(value)
+    return text(json.dumps(value, ensure_ascii=False)) if found is None else found
+
+
+def type_name(value: object) -> str:
+    kind = type(value)
+    module = "" if kind.__module__ == "builtins" else f"{kind.__module__}."
+    return text(module + kind.__qualname__, MAX_NAME)
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self._room = MAX_TEXT
+
+    def copy(self, value: object, path: tuple[int, ...]) -> Any:
+        try:
+            found = scalar(value)
+            self._room -= len(found) + 1 if isinstance(found, str) else 4
+            if found is not None or value is None:
+                return found
+            if id(value) in path:
+                return "<cycle>"
+            if len(path) >= MAX_DEPTH:
+                return "<too deep>"
+            return self._container(value, (*path, id(value)))
+        except Exception:  # A property or an iterator of the user's raised.
+            return f"<{type_name(value)}>"
+
+    def _container(self, value: Any, path: tuple[int, ...]) -> Any:
+        if isinstance(value, list | tuple | set | frozenset | deque):
+            items = [self.copy(item, path) for item in islice(value, MAX_ITEMS) if self._room > 0]
+            return items if len(items) == len(value) else [*items, "…"]
+        if isinstance(value, BaseException):
+            return text(f"{type_name(value)}: {value}")
+        pairs = _fields(value)
+        if pairs is None:
+            return f"<{type_name(value)}>"
+        copied: dict[str, Any] = {}
+        for key, item in pairs:
+            if self._room <= 0 or len(copied) >= MAX_ITEMS:
+                return {**copied, "…": "…"}
+            key = name(key)
+            self._room -= len(key)
+            copied[key] = MASK if is_secret(key) else self.copy(item, path)
+        return copied
+
+
+def _fields(value: Any) -> Iterable[tuple[Any, Any]] | None:
+    if isinstance(value, Mapping):
+        return value.items()
+    if isinstance(value, type):
+        return None
+    if dataclasses.is_dataclass(value):
+        return ((f.name, getattr(value, f.name, None)) for f in dataclasses.fields(value))
+    if hasattr(type(value), "__pydantic_fields_set__"):
+        return dict(vars(value)).items()
+    return None

@@ -1,0 +1,130 @@
+"""The life of telemetry in one process: on, forked, flushed, off."""
+
+import atexit
+import os
+import threading
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from otelhooks.core import delivery, probes
+from otelhooks.core.faults import contained, logger, warn_once
+from otelhooks.settings import Settings, SettingsError
+from otelhooks.telemetry import compat, exits, exporters
+from otelhooks.telemetry.destinations import Destinations
+from otelhooks.telemetry.family import Family
+from otelhooks.telemetry.probe import TelemetryProbe
+from otelhooks.telemetry.tally import tally
+
+if TYPE_CHECKING:
+    from otelhooks.telemetry.backend import Backend
+
+EXIT_TIMEOUT = 30.0
+
+
+class Session:
+    def __init__(self, notes: Callable[[], Iterable[str]]) -> None:
+        """`notes` supplies extra lines for the summary."""
+        self._notes = notes
+        self._probe: TelemetryProbe | None = None
+        self._backend: Backend | None = None
+        self._family: Family | None = None
+        self._configured = False
+        self._closing = threading.Lock()
+        atexit.register(self._at_exit)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._after_fork)
+
+    def instrument(self, to: Destinations, settings: Settings) -> None:
+        probe = TelemetryProbe(to, settings)
+        if self._probe is not None:
+            probe.recorder.take_over(self._probe.recorder)
+        probes.active = self._probe = probe
+
+    def uninstrument(self) -> None:
+        probes.active = None
+
+    def configure(self, settings: Settings, strict: bool) -> None:
+        if not self._configured:
+            wanted = {signal: self._exporters(signal, strict) for signal in exporters.SIGNALS}
+            if any(wanted.values()):
+                from otelhooks.telemetry.backend import Backend
+
+                self._backend = Backend(wanted, self._current_probe)
+                compat.stand_ins.lend(self._backend.providers)
+            if self._family is None:
+                self._family = Family()
+                exits.flush_before_dying(self._at_exit)
+            self._configured = True
+        self.instrument(Destinations(), settings)
+
+    def shutdown(self, timeout: float, exiting: bool = False) -> bool:
+        with self._closing:
+            probe, backend, configured = self._probe, self._backend, self._configured
+            if probe is None:
+                return True
+            probes.active = None
+            if exiting:
+                probe.to.exiting()
+            contained(probe.recorder.settle)(exiting or probe.to.ours("traces"))
+            flushed = backend is None or bool(contained(backend.close)(timeout))
+            self._backend, self._configured = None, False
+            compat.stand_ins.lend({})
+            if self._family is not None and not self._family.is_top():
+                self._family.hand_in()
+            else:
+                self._report(
+                    probe, backend, summarise=configured and self._is_unseen(probe, backend)
+                )
+            tally.reset()
+            return flushed
+
+    @contained
+    def _at_exit(self, timeout: float = EXIT_TIMEOUT) -> None:
+        if threading.current_thread() is threading.main_thread():
+            delivery.finish()
+        self.shutdown(timeout, exiting=True)
+        exits.keep_interrupted_status()
+
+    @contained
+    def _after_fork(self) -> None:
+        self._closing = threading.Lock()
+        tally.reset()
+        if self._probe is not None:
+            self._probe.recorder.forget()
+        if (parent := self._backend) is not None:
+            self._backend = type(parent)(parent.exporters, self._current_probe, parent)
+            compat.stand_ins.lend(self._backend.providers)
+
+    @contained
+    def _report(self, probe: TelemetryProbe, backend: "Backend | None", summarise: bool) -> None:
+        if self._family is not None:
+            self._family.collect()
+        if summarise:
+            from otelhooks.telemetry.summary import print_summary
+
+            print_summary(tally, probe.settings.slow_ms, self._notes())
+        elif lost := [
+            f"{count:,} {item}{'' if count == 1 else 's'} ({reason})"
+            for (item, reason), count in tally.drops.most_common()
+            if reason != "unsampled" and item not in ("delivery", "error")
+        ]:
+            why = f" The exporter said: {said}" if (said := backend and backend.complaint()) else ""
+            logger.warning("otelhooks: not exported: %s.%s", ", ".join(lost), why)
+
+    def _is_unseen(self, probe: TelemetryProbe, backend: "Backend | None") -> bool:
+        return backend is None and not probe.to.any() and not exporters.sdk_disabled()
+
+    def _current_probe(self) -> TelemetryProbe:
+        assert self._probe is not None
+        return self._probe
+
+    def _exporters(self, signal: str, strict: bool) -> list[object]:
+        if compat.application_provider(signal) is not None:
+            return []
+        try:
+            return [entry.load() for entry in exporters.exporter_entry_points(signal)]
+        except SettingsError as error:
+            if strict:
+                raise
+            warn_once(str(error), "otelhooks: %s (ignored)", error)
+            return []
