@@ -1,0 +1,1 @@
+"""Adds the missing events to stores and job managers. The only user of wrapt."""

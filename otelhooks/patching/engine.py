@@ -1,0 +1,214 @@
+"""Wrapping other people's functions: now or at import, undoably, and without failing an import."""
+
+import inspect
+import sys
+from collections.abc import Callable, Hashable
+from functools import partial, reduce
+from types import ModuleType
+from typing import Any, Literal
+
+import wrapt
+
+from otelhooks.core.faults import warn_once
+from otelhooks.patching import definitions, proxies
+from otelhooks.patching.proxies import Wrapper
+
+patches: list["Patch"] = []
+"""Every patch that has not been undone."""
+
+_by_key: dict[Hashable, "Patch"] = {}
+
+exactly_covered: set[object] = set()
+"""Classes and modules that an integration announces for. A generic rule would double them."""
+
+
+class Missing(Exception):
+    """What a patch needs is not there."""
+
+
+class Patch:
+    """A handle on one patch. `status` is pending, applied, missing (see `reason`) or undone."""
+
+    def __init__(self, label: str, target: object, apply: Callable[["Patch", Any], None]) -> None:
+        self.target = target if isinstance(target, str) else _describe(target)
+        self.status: Literal["pending", "applied", "missing", "undone"] = "pending"
+        self.reason: str | None = None
+        self._label = label
+        self._apply = apply
+        self._undo: list[Callable[[], object]] = []
+        self._wrapped: set[tuple[object, str]] = set()
+        patches.append(self)
+        if isinstance(target, str):
+            module, _, path = target.partition(":")
+            self._await(module, path.split(".") if path else [])
+        else:
+            self._try(lambda: target)
+
+    def __repr__(self) -> str:
+        return f"<Patch {self.target}: {self.status}{f' ({self.reason})' if self.reason else ''}>"
+
+    def undo(self) -> None:
+        """Remove our wrappers, and only ours."""
+        if self.status != "undone":
+            self.status, self.reason = "undone", None
+            patches.remove(self)
+            self._unwrap()
+
+    def _await(self, module: str, path: list[str]) -> None:
+        self.reason = f"{module} has not been imported"
+        if module != "__main__":
+            wrapt.register_post_import_hook(partial(self._found, path), module)
+        if self.status == "pending" and definitions.is_script(module):
+            self._found(path, sys.modules["__main__"], running=True)
+        package, _, last = module.rpartition(".")
+        if package and not path and last[0].isupper():  # "pkg.module.Class"
+            self._await(package, [last])
+
+    def _found(self, path: list[str], module: ModuleType, running: bool = False) -> None:
+        def apply() -> None:
+            if self.status == "pending":
+                self._try(lambda: reduce(getattr, path, module))
+
+        running = running or definitions.is_running(module)
+        if not (running and path and path[0] not in vars(module)):
+            apply()
+        elif definitions.when_defined(module.__name__, path[0], apply):
+            self.reason = f"{module.__name__} has not defined {path[0]}"
+        else:
+            apply()
+
+    def _try(self, find: Callable[[], object]) -> None:
+        try:
+            self._apply(self, find())
+        except Exception as error:
+            self._unwrap()
+            plain = isinstance(error, Missing | AttributeError)
+            self.status, self.reason = "missing", str(error) if plain else repr(error)
+            message = "otelhooks: can't patch %s (%s): %s"
+            warn_once(("patch", self._label), message, self.target, self._label, self.reason)
+        else:
+            self.status, self.reason = "applied", None
+
+    def _unwrap(self) -> None:
+        self._wrapped.clear()
+        while self._undo:
+            self._undo.pop()()
+
+
+def once(key: tuple[Hashable, ...], target: object, apply: Callable[[Patch, Any], None]) -> Patch:
+    """Asking for the same patch again returns the first handle. `key[0]` is its label."""
+    patch = _by_key.get(key)
+    if patch is None or patch.status in ("missing", "undone"):
+        patch = _by_key[key] = Patch(str(key[0]), target, apply)
+    return patch
+
+
+def wrap(patch: Patch, owner: Any, name: str, wrapper: Wrapper) -> None:
+    """Wrap the function that `owner` itself defines as `name`."""
+    if (owner, name) in patch._wrapped:
+        return
+    if name not in vars(owner):
+        raise Missing(f"{_describe(owner)} has no {name}")
+    original = vars(owner)[name]
+    ours = proxies.member(owner, name, wrapper, lambda: (owner, name) in patch._wrapped)
+    setattr(owner, name, ours)
+    patch._wrapped.add((owner, name))
+
+    def restore() -> None:
+        # Under someone else's wrapper, ours stays where it is and passes calls through.
+        if vars(owner).get(name) is ours:
+            setattr(owner, name, original)
+
+    patch._undo.append(restore)
+
+
+def wrap_family(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper | None]) -> bool:
+    """Offer `choose` each function of a module, or each method of a class and of its subclasses.
+
+    An inherited method is wrapped where it is defined, so that method resolution stays as it is.
+    Returns whether anything was chosen.
+    """
+    if isinstance(target, ModuleType):
+        for name, function in list(vars(target).items()):
+            ours = inspect.isfunction(function) and function.__module__.startswith(target.__name__)
+            if ours and (wrapper := choose(name, function)):
+                wrap(patch, target, name, wrapper)
+        return bool(patch._wrapped)
+    if not isinstance(target, type):
+        raise Missing(f"{target!r} is neither a class nor a module")
+
+    def cover(cls: type) -> None:
+        for owner in cls.__mro__:
+            for name, member in list(vars(owner).items()):
+                function = member.__func__ if isinstance(member, classmethod) else member
+                if inspect.isfunction(function) and (wrapper := choose(name, function)):
+                    wrap(patch, owner, name, _only_for(target, wrapper))
+
+    for member in family_of(target):
+        cover(member)
+    _on_subclass(patch, target, cover)
+    return bool(patch._wrapped)
+
+
+def family_of(target: Any) -> list[Any]:
+    """A module, or a class with all its subclasses so far."""
+    subclasses: list[type] = type.__subclasses__(target) if isinstance(target, type) else []
+    return [target, *(member for subclass in subclasses for member in family_of(subclass))]
+
+
+def cover_exactly(patch: Patch, target: object) -> None:
+    exactly_covered.add(target)
+    patch._undo.append(lambda: exactly_covered.discard(target))
+
+
+def is_covered(store: object) -> bool:
+    kind = store if isinstance(store, type) else type(store)
+    return not exactly_covered.isdisjoint(
+        (store,) if isinstance(store, ModuleType) else kind.__mro__
+    )
+
+
+def when_imported(module: str, then: Callable[[], object]) -> None:
+    wrapt.register_post_import_hook(lambda _: then(), module)
+
+
+def _only_for(target: type, wrapper: Wrapper) -> Wrapper:
+    def check(wrapped: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if issubclass(instance if isinstance(instance, type) else type(instance), target):
+            return wrapper(wrapped, instance, args, kwargs)
+        return wrapped(*args, **kwargs)
+
+    return check
+
+
+def _on_subclass(patch: Patch, target: Any, cover: Callable[[type], None]) -> None:
+    previous = vars(target).get("__init_subclass__")
+
+    def init_subclass(cls: Any, /, **kwargs: Any) -> None:
+        if previous is None:
+            super(target, cls).__init_subclass__(**kwargs)
+        else:
+            previous.__get__(None, cls)(**kwargs)
+        if patch.status == "applied":
+            try:
+                cover(cls)
+            except Exception as error:
+                warn_once(("patch", cls), "otelhooks: can't patch %s: %r", _describe(cls), error)
+
+    def restore() -> None:
+        if vars(target).get("__init_subclass__") is not ours:
+            return
+        if previous is None:
+            del target.__init_subclass__
+        else:
+            target.__init_subclass__ = previous
+
+    ours: Any = classmethod(init_subclass)
+    target.__init_subclass__ = ours
+    patch._undo.append(restore)
+
+
+def _describe(target: Any) -> str:
+    if isinstance(target, type):
+        return f"{target.__module__}:{target.__qualname__}"
+    return str(getattr(target, "__name__", target))

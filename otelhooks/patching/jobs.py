@@ -1,0 +1,256 @@
+"""`patch_jobs`: job events for any manager, by following what is submitted to it."""
+
+import re
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from inspect import iscoroutine
+from types import ModuleType
+from typing import Any
+
+from otelhooks.core import rules
+from otelhooks.core.faults import contained
+from otelhooks.core.registry import HookRegistry, default
+from otelhooks.core.rules import JobsRule
+from otelhooks.patching.engine import (
+    Missing,
+    Patch,
+    family_of,
+    is_covered,
+    once,
+    wrap_family,
+)
+from otelhooks.patching.lifecycle import ENDINGS, Ending, Job, name_of
+from otelhooks.patching.proxies import Wrapper
+from otelhooks.patching.reading import (
+    arguments_of,
+    field,
+    is_coroutine_function,
+    is_id,
+    is_refusal,
+    label,
+)
+from otelhooks.patching.runs import replace_argument
+from otelhooks.patching.submissions import Submission, submitting
+
+MAX_FOLLOWED = 100_000
+_SUBMIT_WAIT = 0.25
+
+_ROLES = {
+    "submit": r"(submit|enqueue|schedule|spawn|launch|defer)(_job|_task)?"
+    r"|(start|add|create|queue)_job|run_in_background|apply_async",
+    "run": r"_?(run|execute|process|perform)_job",
+    "cancel": r"(cancel|abort|revoke)(_job|_task)?|(stop|kill)_job",
+    "completed": r"(complete|finish)_job|mark_(completed?|done|succeeded)",
+    "failed": r"fail_job|mark_failed",
+}
+_GETTERS = ("get_job", "get_status", "get_job_status", "job_status", "status", "get")
+_CALLBACK = re.compile(r"on_\w+|\w*callback")
+
+
+def patch_jobs(target: object, *, registry: HookRegistry | None = None, **rule: Any) -> Patch:
+    """Make a job manager announce its jobs. `target` is a class, a module or "pkg.module:Class".
+
+    Conventional method names need no `rule`. A target that is not imported yet is patched then.
+    """
+    return apply(rules.make(JobsRule, target, rule), registry)
+
+
+def apply(rule: JobsRule, registry: HookRegistry | None = None) -> Patch:
+    def cover(patch: Patch, target: Any) -> None:
+        family = family_of(target)
+        rules.check_names(rule, lambda name: any(hasattr(member, name) for member in family))
+        if not wrap_family(patch, target, _Managers(target, rule, registry).choose):
+            raise Missing("no method has a conventional name: name them with submit, run, cancel")
+
+    return once(("jobs", rule, registry or default), rule.target, cover)
+
+
+class _Managers:
+    """The jobs of every manager under one patch."""
+
+    def __init__(self, target: Any, rule: JobsRule, registry: HookRegistry | None) -> None:
+        self._rule = rule
+        self._registry = registry or default
+        self._source = str(target.__name__)
+        self._module = target if isinstance(target, ModuleType) else None
+        self._id_fields = (rule.id_field,) if rule.id_field else ("job_id", "id", "task_id")
+        self._followed: OrderedDict[tuple[int, str], Submission] = OrderedDict()
+        self._in_flight: set[Submission] = set()
+        self._lock = threading.Lock()
+
+    def choose(self, name: str, function: Any) -> Wrapper | None:
+        named = (role for role in ("submit", "run", "cancel") if name in getattr(self._rule, role))
+        conventional = (role for role, names in _ROLES.items() if re.fullmatch(names, name))
+        role = next(named, None) or next(conventional, None)
+        if role is None or name in self._rule.ignore:
+            return None
+
+        def sync(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
+            if role == "run":
+                return self._run(wrapped, manager, args, kwargs)
+            with self._around(role, wrapped, manager, args, kwargs) as call:
+                call.result = wrapped(*call.args, **call.kwargs)
+            return call.result
+
+        async def awaiting(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
+            if role == "run":
+                return await self._run(wrapped, manager, args, kwargs)
+            with self._around(role, wrapped, manager, args, kwargs) as call:
+                call.result = await wrapped(*call.args, **call.kwargs)
+            return call.result
+
+        return awaiting if is_coroutine_function(function) else sync
+
+    @contextmanager
+    def _around(
+        self, role: str, method: Any, manager: Any, args: Any, kwargs: Any
+    ) -> Iterator["_Call"]:
+        call = _Call(self._module or manager, method, args, kwargs)
+        submission = self._submission(call) if role == "submit" else None
+        if submission is None:
+            yield call
+            self._reported(role, call)
+            return
+        token = submitting.set(submission)
+        self._in_flight.add(submission)
+        refused = True
+        try:
+            yield call
+            refused = is_refusal(call.result)
+        finally:
+            submitting.reset(token)
+            if not refused or submission.job.started_at is not None:
+                self._accept(call, submission)
+            self._in_flight.discard(submission)
+
+    @contained
+    def _submission(self, call: "_Call") -> Submission | None:
+        outer = submitting.get()
+        if (outer and not outer.returned.is_set()) or self._is_covered(call):
+            return None
+        arguments = call.arguments()
+        given = [v for k, v in arguments.items() if not _CALLBACK.fullmatch(k)]
+        unnamed = call.args[len(arguments) - len(call.kwargs) :]
+        function = next((v for v in (*given, *unnamed) if callable(v) or iscoroutine(v)), None)
+        if function is None and (known := self._find(call)) and not known.job.ended:
+            return None  # `start_job(id)`, for a job that was submitted earlier.
+        name = self._name(call) if function is None else name_of(function)
+        submission = Submission(
+            Job.now(name, self._source, self._registry), arguments.get("job_id")
+        )
+        if function is not None:
+            stand_in = submission.stand_in(function)
+            call.args, call.kwargs = replace_argument(call.args, call.kwargs, function, stand_in)
+        return submission
+
+    @contained
+    def _accept(self, call: "_Call", submission: Submission) -> None:
+        job_id = self._id_of(call.result)
+        if job_id is None and not submission.has_function:
+            job_id = self._id_in(call)
+        if job_id is not None:
+            with self._lock:
+                self._followed[id(call.manager), str(job_id)] = submission
+                while self._followed and (
+                    len(self._followed) > MAX_FOLLOWED
+                    or next(iter(self._followed.values())).job.ended
+                ):
+                    self._followed.popitem(last=False)
+        is_future = hasattr(call.result, "add_done_callback") and hasattr(call.result, "cancelled")
+        submission.accepted(job_id, call.result if is_future else None)
+
+    @contained
+    def _reported(self, role: str, call: "_Call") -> None:
+        """The manager was told to start, cancel, complete or fail a job. See whether it did."""
+        submission = self._find(call)
+        if submission is None or is_refusal(call.result):
+            return
+        job = submission.job
+        if role == "submit":
+            if not submission.has_function:
+                job.start()
+            return
+        status = self._status(call.manager, job.id)
+        # A function that is already running may ignore the request, so wait for how it ends.
+        if status is None and not (submission.has_function and job.started_at is not None):
+            status = "cancelled" if role == "cancel" else role
+        if status in ENDINGS:
+            arguments = call.arguments()
+            job.end(ENDINGS[status], arguments.get("result"), arguments.get("error"))
+
+    def _run(self, method: Any, manager: Any, args: Any, kwargs: Any) -> Any:
+        call = _Call(self._module or manager, method, args, kwargs)
+        submission = self._to_run(call)
+        if submission is None:
+            return method(*args, **kwargs)
+
+        def end(job: Job, ending: Ending, result: Any = None, error: Any = None) -> None:
+            # Workers often catch the job's error, and only note it in its status.
+            status = None if error else self._status(call.manager, job.id)
+            job.end(ENDINGS.get(status, ending), result, error)
+
+        return submission.run(partial(method, *args, **kwargs), end)
+
+    @contained
+    def _to_run(self, call: "_Call") -> Submission | None:
+        submission = self._find(call)
+        inline = submitting.get()
+        if submission is None and inline is not None and not inline.returned.is_set():
+            submission = inline
+        for pending in list(self._in_flight):
+            if submission is None:  # A worker can be quicker than `submit` is to return the id.
+                pending.returned.wait(_SUBMIT_WAIT)
+                submission = self._find(call)
+        if submission is None:
+            takes_function = any(map(callable, (*call.args, *call.kwargs.values())))
+            if takes_function or self._is_covered(call) or self._id_in(call) is None:
+                return None
+            submission = Submission(Job(self._name(call), self._source, self._registry))
+            submission.job.submitted(self._id_in(call), announce=False)
+            submission.returned.set()
+        return None if submission.has_function else submission
+
+    def _is_covered(self, call: "_Call") -> bool:
+        return self._registry is default and is_covered(call.manager)
+
+    def _find(self, call: "_Call") -> Submission | None:
+        return self._followed.get((id(call.manager), str(self._id_in(call))))
+
+    def _id_in(self, call: "_Call") -> Any:
+        arguments = call.arguments()
+        values = (*(arguments[n] for n in self._id_fields if n in arguments), *arguments.values())
+        return self._id_of(values[0]) if values else None
+
+    def _id_of(self, value: object) -> Any:
+        found = value if value is None or is_id(value) else field(value, self._id_fields)
+        return found if is_id(found) else None
+
+    def _name(self, call: "_Call") -> str:
+        """Only from fields that are names: a first argument may well be a prompt."""
+        arguments = call.arguments()
+        names = (field(r, ("job_name", "name", "kind")) for r in (arguments, *arguments.values()))
+        return next((name for name in names if isinstance(name, str)), self._source)
+
+    def _status(self, manager: object, job_id: object) -> str | None:
+        getter = next(filter(callable, (getattr(manager, n, None) for n in _GETTERS)), None)
+        if getter is not None and not is_coroutine_function(getter):
+            with suppress(Exception):
+                record = getter(job_id)
+                status = field(record, ("status", "state")) or record
+                return None if status is None else str(label(status)).lower()
+        return None
+
+
+class _Call:
+    def __init__(self, manager: object, method: Any, args: Any, kwargs: Any) -> None:
+        self.manager = manager
+        self.args = args
+        self.kwargs = kwargs
+        self.result: Any = None
+        self._method = method
+
+    def arguments(self) -> dict[str, Any]:
+        return arguments_of(self._method, self.args, self.kwargs)

@@ -1,0 +1,145 @@
+"""What overlapping calls on one store know of its tasks, so that only one announces each change.
+
+No lock is held while the store runs. Each call enters a `Scope`, notes the tasks that it is about
+to touch, and afterwards settles what it reads against what the ledger last knew.
+"""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import count
+
+from otelhooks.patching.moves import Change
+from otelhooks.patching.order import InOrder
+from otelhooks.patching.stores import Kind, Task
+
+MAX_REMEMBERED = 10_000
+
+Readings = Mapping[str, Task | None]
+"""Tasks by id as text; None for one that does not exist."""
+
+
+@dataclass(eq=False)
+class Scope:
+    kind: Kind
+    keys: set[str] = field(default_factory=set)
+    whole_board: bool = False
+    met: dict[str, tuple[Task, int]] = field(default_factory=dict)
+    """For a create: unknown tasks that other calls met meanwhile. One may be the new task."""
+
+    def covers(self, key: str) -> bool:
+        return self.whole_board or key in self.keys
+
+
+@dataclass
+class _Entry:
+    task: Task | None
+    settled: int = 0
+    order: InOrder = field(default_factory=InOrder)
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.scopes: set[Scope] = set()
+        self.ticket = count(1).__next__
+        self._entries: dict[str, _Entry] = {}
+        # For when there is no "before" to read: a repeated create, or a record changed in place.
+        self._remembered: OrderedDict[str, Task] = OrderedDict()
+
+    def enter(self, scope: Scope) -> None:
+        with self.lock:
+            self.scopes.add(scope)
+
+    def leave(self, scope: Scope) -> None:
+        with self.lock:
+            self.scopes.discard(scope)
+            for key in list(self._entries if scope.whole_board else scope.keys):
+                if not any(other.covers(key) for other in self.scopes):
+                    self._entries.pop(key, None)
+
+    def recall(self, key: str) -> Task | None:
+        return self._remembered.get(key)
+
+    def existing(self) -> list[Task]:
+        with self.lock:
+            return [entry.task for entry in self._entries.values() if entry.task]
+
+    def note(self, readings: Readings) -> None:
+        """The first to note a task wins: no overlapping call can have changed it before that."""
+        with self.lock:
+            creates = [scope for scope in self.scopes if scope.kind == "create"]
+            for key, task in readings.items():
+                if key not in self._entries:
+                    if task and key not in self._remembered:
+                        for scope in creates:
+                            scope.met[key] = (task, time.time_ns())
+                    self._entries[key] = _Entry(task)
+                    self._remember(key, task)
+
+    def settle(
+        self, scope: Scope, readings: Readings, ticket: int
+    ) -> tuple[list[tuple[Change, InOrder]], bool]:
+        """The changes, each with its task's queue, and whether the readings must be taken again.
+
+        `ticket` was drawn before they were taken. The caller holds `lock` until it has queued them.
+        """
+        changes: list[tuple[Change, InOrder]] = []
+        stale = False
+        for key, after in readings.items():
+            entry = self._entries.get(key) or _Entry(self.recall(key))
+            self._entries[key] = entry
+            before = entry.task
+            if entry.settled > ticket and _differ(before, after):
+                stale = True  # Another call settled meanwhile, and either may have read last.
+                continue
+            if _differ(before, after):
+                change = _change(before, after, time.time_ns())
+                change.claimed = bool(before and after) and self._claimed(scope, key, before, after)
+                changes.append((change, entry.order))
+            entry.task, entry.settled = after, self.ticket()
+            self._remember(key, after)
+        return changes, stale
+
+    def late_creation(self, scope: Scope, key: str) -> list[tuple[Change, InOrder]]:
+        """The new task, if another call found it before its creator could say so."""
+        if key not in scope.met:
+            return []
+        task, at = scope.met[key]
+        for other in self.scopes:
+            other.met.pop(key, None)
+        return [(_change(None, task, at), InOrder())]
+
+    def _claimed(self, by: Scope, key: str, before: Task | None, after: Task | None) -> bool:
+        taken = bool(before and after and after.assignee and after.assignee != before.assignee)
+        return any(
+            scope.kind == "claim"
+            and (key in scope.keys or (scope.whole_board and (taken or scope is by)))
+            for scope in self.scopes
+        )
+
+    def _remember(self, key: str, task: Task | None) -> None:
+        self._remembered.pop(key, None)
+        if task is not None:
+            self._remembered[key] = task
+            if len(self._remembered) > MAX_REMEMBERED:
+                self._remembered.popitem(last=False)
+
+
+def _differ(one: Task | None, other: Task | None) -> bool:
+    if one is None or other is None:
+        return one is not other
+    return (one.status, one.assignee) != (other.status, other.assignee)
+
+
+def _change(before: Task | None, after: Task | None, at: int) -> Change:
+    task = after or before
+    assert task is not None
+    details = {"board": task.board, "assignee": task.assignee}
+    if task.title is not None:
+        details["title"] = task.title
+    return Change(
+        task.id, before.status if before else None, after.status if after else None, details, at=at
+    )

@@ -1,0 +1,53 @@
+"""wrapt's function wrappers, made to pickle and copy like the functions that they stand for."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import wrapt
+
+Wrapper = Callable[[Any, Any, tuple[Any, ...], dict[str, Any]], Any]
+"""Called as `wrapper(wrapped, instance, args, kwargs)`."""
+
+
+class _Bound(wrapt.BoundFunctionWrapper):  # type: ignore[type-arg]
+    def __reduce_ex__(self, protocol: object) -> Any:
+        owner, name = self._self_parent._self_home
+        return getattr, (owner if self._self_instance is None else self._self_instance, name)
+
+    def __copy__(self) -> Any:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        _, (holder, name) = self.__reduce_ex__(0)
+        return getattr(copy.deepcopy(holder, memo), name)
+
+
+class _Function(wrapt.FunctionWrapper):  # type: ignore[type-arg]
+    __bound_function_wrapper__ = _Bound
+    _self_home: tuple[Any, str]
+    _self_reduce: Callable[[], Any]
+
+    def __reduce_ex__(self, protocol: object) -> Any:
+        return self._self_reduce()
+
+    def __copy__(self) -> Any:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self
+
+
+def member(owner: Any, name: str, wrapper: Wrapper, enabled: Callable[[], bool]) -> Any:
+    """A stand-in for `owner.name`. While not `enabled()`, it passes calls straight through."""
+    function = _Function(vars(owner)[name], wrapper, enabled)
+    function._self_home = (owner, name)
+    function._self_reduce = lambda: function.__qualname__
+    return function
+
+
+def proxy(function: Callable[..., Any], wrapper: Wrapper, reduce: Callable[[], Any]) -> Any:
+    """`function` with its name, signature and asyncness, pickled as `reduce` says."""
+    stand_in = _Function(function, wrapper)
+    stand_in._self_reduce = reduce
+    return stand_in

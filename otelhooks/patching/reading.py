@@ -1,0 +1,61 @@
+"""Reading ids, statuses and arguments from code whose types we don't know."""
+
+import inspect
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from enum import Enum
+from functools import lru_cache
+from typing import Any
+from uuid import UUID
+
+from otelhooks.core.subscriptions import is_async
+
+
+def field(record: Any, names: Iterable[str]) -> Any:
+    """The first of `names` that a dict, a database row or an object has."""
+    for name in names:
+        if isinstance(record, Mapping):
+            if name in record:
+                return record[name]
+        elif hasattr(record, name):
+            return getattr(record, name)
+        elif hasattr(record, "keys"):
+            with suppress(LookupError):
+                return record[name]
+    return None
+
+
+def is_id(value: object) -> bool:
+    return isinstance(value, str | int | UUID) and not isinstance(value, bool)
+
+
+def label(value: object) -> str | None:
+    """A status as text: an enum's value if that is a string, else its name in lower case."""
+    if isinstance(value, Enum):
+        return value.value if isinstance(value.value, str) else value.name.lower()
+    return None if value is None else str(value)
+
+
+def arguments_of(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """A call's arguments by name, in the order of the signature. `function` may be bound."""
+    names = parameters(function)
+    return {**dict(zip(names, args, strict=False)), **kwargs}
+
+
+def parameters(function: Any) -> Mapping[str, inspect.Parameter]:
+    """The named parameters, without `self`."""
+    return _parameters(getattr(function, "__func__", function), inspect.ismethod(function))
+
+
+@lru_cache(maxsize=1024)
+def _parameters(function: Any, bound: bool) -> Mapping[str, inspect.Parameter]:
+    listed = list(inspect.signature(function).parameters.values())[bound:]
+    return {p.name: p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+def is_coroutine_function(function: Any) -> bool:
+    return is_async(function) or is_async(inspect.unwrap(function))
+
+
+def is_refusal(result: object) -> bool:
+    return result is False or (isinstance(result, tuple) and bool(result) and result[0] is False)

@@ -1,0 +1,165 @@
+"""The conventions of task stores: which methods change tasks, and how tasks are read."""
+
+import inspect
+import re
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from typing import Any, Literal, NamedTuple
+
+from otelhooks.core.rules import KanbanRule
+from otelhooks.patching.engine import Missing
+from otelhooks.patching.reading import field, is_id, label, parameters
+
+Kind = Literal["create", "move", "claim", "delete", "bulk"]
+
+_NOUNS = ("task", "card", "item", "ticket", "issue", "todo")
+_A_NOUN = f"_({'|'.join(_NOUNS)})"
+_KINDS: dict[Kind, str] = {
+    "bulk": r"(bulk|batch)_\w+|clear|purge(_\w+)?",
+    "create": rf"(create|add|insert|new|save|put|upsert)({_A_NOUN}s?|_many)?",
+    "claim": r"(claim|acquire|take)(_\w+)?",
+    "delete": rf"(delete|remove|drop|destroy)({_A_NOUN}s?|_many)?",
+    "move": (
+        r"(move|update|transition|advance|promote|complete|finish|fail|block|unblock|release"
+        r"|reclaim|reopen|archive|unarchive|restore|assign|mark|retry|requeue|resolve)(_\w+)?"
+        rf"|(start|close|cancel|edit|patch|reset){_A_NOUN}s?"
+        rf"|(set|change)({_A_NOUN})?_(status|state|column|stage|lane)"
+    ),
+}
+_READ = ("get", "find", "fetch", "load", "read")
+_GETTERS = (
+    *(f"{verb}_{noun}" for noun in _NOUNS for verb in _READ),
+    *("get_task_by_id", "get_by_id", *_READ, "__getitem__"),
+)
+_LISTERS = (
+    *(f"{verb}_{noun}s" for noun in _NOUNS for verb in ("list", "all", "get_all", "get")),
+    *("list_all", "get_all", "list", "all", "tasks"),
+)
+_IDS = (*(f"{noun}_id" for noun in _NOUNS), "id", "tid")
+_STATUSES = ("status", "state", "column", "stage", "lane")
+_ASSIGNEES = ("assignee", "claimed_by", "assigned_to", "owner", "worker", "worker_id")
+
+
+class Task(NamedTuple):
+    """What we keep of a record. It is a copy: getters often return the live object."""
+
+    id: Any
+    status: str
+    assignee: Any
+    board: Any
+    title: Any
+
+
+def kind_of(method: str, rule: KanbanRule) -> Kind | None:
+    if method in rule.ignore:
+        return None
+    named = (kind for kind in _KINDS if method in getattr(rule, kind))
+    conventional = (kind for kind, names in _KINDS.items() if re.fullmatch(names, method))
+    return next(named, None) or next(conventional, None)
+
+
+def readers(store: object, rule: KanbanRule) -> tuple[str | None, str | None]:
+    """The names of the store's getter and lister."""
+
+    def first(named: str, conventional: Iterable[str]) -> str | None:
+        found = (
+            n for n in ([named] if named else conventional) if callable(getattr(store, n, None))
+        )
+        return next(found, None)
+
+    return first(rule.get, _GETTERS), first(rule.list, _LISTERS)
+
+
+class Reader:
+    """Reads a store on behalf of one call, passing on its connection, board or the like."""
+
+    def __init__(
+        self,
+        store: object,
+        names: tuple[str | None, str | None],
+        rule: KanbanRule,
+        arguments: Mapping[str, Any],
+    ) -> None:
+        self.getter, self.lister = (name and getattr(store, name) for name in names)
+        self._rule = rule
+        self._arguments = arguments
+        self._id_fields = (rule.id_field,) if rule.id_field else ("id", *_IDS, "key", "uuid")
+
+    def named_ids(self) -> list[Any] | None:
+        """The tasks that the call's arguments name, or None if they name none."""
+        own = [self._rule.id_arg] if self._rule.id_arg else []
+        for name in (*own, *_IDS, *_NOUNS, self._id_parameter()):
+            if (task_id := self.id_of(self._arguments.get(name))) is not None:
+                return [task_id]
+            several = self._arguments.get(f"{name}s", self._arguments.get(name))
+            if isinstance(several, list | tuple | set):
+                ids = [self.id_of(item) for item in several]
+                return None if None in ids else ids
+        return None
+
+    def likely_id(self) -> Any:
+        """The first argument that the getter does not share, if it could be an id."""
+        shared = parameters(self.getter) if self.getter else ()
+        return self.id_of(next((v for k, v in self._arguments.items() if k not in shared), None))
+
+    def id_of(self, value: object) -> Any:
+        return value if value is None or is_id(value) else field(value, self._id_fields)
+
+    def was_passed(self, record: object) -> bool:
+        return not is_id(record) and any(value is record for value in self._arguments.values())
+
+    async def get(self, task_id: object) -> Any:
+        if not self.getter:
+            return next((r for k, r in await self.all() if str(k) == str(task_id)), None)
+        values = {**self._arguments, self._id_parameter(): task_id}
+        return await _call(self.getter, values) if parameters(self.getter) else None
+
+    async def all(self) -> list[tuple[Any, Any]]:
+        """Each task's id and record."""
+        # Not every shared argument: `status` would filter the list.
+        wanted = (n for n, p in parameters(self.lister).items() if p.default is p.empty)
+        shared = {n: self._arguments[n] for n in (*wanted, "board") if n in self._arguments}
+        found = await _call(self.lister, shared)
+        if hasattr(found, "__aiter__"):
+            found = [record async for record in found]
+        if isinstance(found, Mapping):
+            if not all(isinstance(column, list) for column in found.values()):
+                return list(found.items())
+            found = [record for column in found.values() for record in column]
+        return [
+            (r, await self.get(r)) if is_id(r) and self.getter else (self.id_of(r), r)
+            for r in found
+        ]
+
+    def task(self, task_id: object, record: Any) -> Task | None:
+        rule = self._rule
+        if record is None:
+            return None
+        if isinstance(record, str | Enum):
+            return Task(task_id, str(label(record)), None, rule.board or "default", None)
+        status = field(record, (rule.status_field,) if rule.status_field else _STATUSES)
+        if status is None:
+            raise Missing(f"a {type(record).__name__} has no status: name it with status_field")
+        own_id = self.id_of(record)
+        return Task(
+            task_id if own_id is None else own_id,
+            str(label(status)),
+            field(record, (rule.assignee_field,) if rule.assignee_field else _ASSIGNEES),
+            rule.board or label(field(record, ("board", "board_id"))) or "default",
+            field(record, ("title",)),
+        )
+
+    def _id_parameter(self) -> str:
+        names = parameters(self.getter) if self.getter else {}
+        required = [name for name, p in names.items() if p.default is p.empty] or list(names)
+        known = (name for name in (self._rule.id_arg, *_IDS) if name in names)
+        return next(known, required[-1] if required else "")
+
+
+async def _call(function: Any, values: Mapping[str, Any]) -> Any:
+    wanted = [p for name, p in parameters(function).items() if name in values]
+    found = function(
+        *(values[p.name] for p in wanted if p.kind is p.POSITIONAL_ONLY),
+        **{p.name: values[p.name] for p in wanted if p.kind is not p.POSITIONAL_ONLY},
+    )
+    return await found if inspect.isawaitable(found) else found

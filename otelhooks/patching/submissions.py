@@ -1,0 +1,119 @@
+"""A function handed to a job manager, followed to whichever thread, task or process runs it."""
+
+import os
+import sys
+import threading
+import uuid
+from collections.abc import Callable, Coroutine
+from contextvars import ContextVar
+from functools import partial
+from inspect import iscoroutine
+from typing import Any
+
+from otelhooks.core.faults import contained
+from otelhooks.core.probes import Carrier
+from otelhooks.patching.lifecycle import Ending, Job
+from otelhooks.patching.proxies import proxy
+from otelhooks.patching.reading import is_coroutine_function
+from otelhooks.patching.runs import as_itself, attempt
+
+submitting: ContextVar["Submission | None"] = ContextVar("otelhooks.submitting", default=None)
+
+_ID_WAIT = 0.25
+
+
+class Submission:
+    def __init__(self, job: Job, job_id: object = None) -> None:
+        self.job = job
+        self.id = job_id
+        self.returned = threading.Event()
+        self.has_function = False
+        self._future: Any = None
+        self._origin = (os.getpid(), threading.get_ident())
+
+    def stand_in(self, function: Any) -> Any:
+        """What the manager gets in place of the job's function or coroutine."""
+        self.has_function = True
+        if iscoroutine(function):
+            return self._await(function)
+
+        async def run_async(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+            return await self.run(partial(wrapped, *args, **kwargs))
+
+        def run_sync(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+            if os.getpid() != self._origin[0]:
+                return self._elsewhere(function)(*args, **kwargs)
+            return self.run(partial(wrapped, *args, **kwargs))
+
+        run = run_async if is_coroutine_function(function) else run_sync
+        return proxy(function, run, partial(self._reduce, function))
+
+    def run(self, call: Callable[[], Any], end: Callable[..., object] | None = None) -> Any:
+        if self.job.started_at is not None:  # A retry, or a job on a schedule.
+            if not self.returned.is_set():
+                self.accepted(None)
+            self.job = self.job.again()
+        # What the job itself submits is a job of its own.
+        token = submitting.set(None)
+        try:
+            return attempt(self.job, call, end and partial(end, self.job))
+        finally:
+            submitting.reset(token)
+
+    @contained
+    def accepted(self, job_id: object, future: Any = None) -> None:
+        self._future = future
+        if not self.returned.is_set():
+            self._pin(job_id)
+            self.returned.set()
+            self.job.submitted(self.id)
+        if future is not None:
+            future.add_done_callback(self._done)
+
+    def _pin(self, job_id: object = None) -> object:
+        if self.id is None:
+            self.id = uuid.uuid4().hex[:16] if job_id is None else job_id
+        return self.id
+
+    @contained
+    def _done(self, future: Any) -> None:
+        """For jobs that never ran, or ran in another process."""
+        if future.cancelled():
+            self.job.end("cancelled")
+        elif not self.job.ended:
+            error = future.exception()
+            died = type(error).__name__ == "BrokenProcessPool"
+            status: Ending = "lost" if died else "failed" if error else "completed"
+            self.job.end(status, None if error else future.result(), error)
+
+    async def _await(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        return await self.run(lambda: coroutine)
+
+    def _reduce(self, function: Any) -> Any:
+        spawning = sys.modules.get("multiprocessing.context")
+        if threading.get_ident() != self._origin[1]:  # A pool's feeder thread.
+            self.returned.wait(_ID_WAIT)
+        elif not (spawning and spawning.get_spawning_popen()):
+            return as_itself(function)  # Being stored, perhaps for a worker without otelhooks.
+        return as_itself(self._elsewhere(function))
+
+    def _elsewhere(self, function: Any) -> Callable[..., Any]:
+        job = self.job
+        origin = (job.name, job.source, job.carrier, job.submitted_at)
+        return partial(_run_in_child, function, origin, self._pin(), self._future is None)
+
+
+def _run_in_child(
+    function: Any,
+    origin: tuple[str, str, Carrier, float | None],
+    job_id: object,
+    announce_end: bool,
+    /,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    name, source, carrier, submitted_at = origin
+    job = Job(name, source, carrier=carrier, submitted_at=submitted_at)
+    job.submitted(job_id, announce=False)
+    submitting.set(None)
+    return attempt(job, partial(function, *args, **kwargs), partial(job.end, announce=announce_end))

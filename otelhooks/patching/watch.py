@@ -1,0 +1,117 @@
+"""One call to a store: read the tasks before it and after it, and find what changed.
+
+The reading is written as coroutines, which for a sync store never suspend.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from otelhooks.patching.engine import Missing
+from otelhooks.patching.ledger import Ledger, Readings, Scope
+from otelhooks.patching.moves import Change
+from otelhooks.patching.order import InOrder
+from otelhooks.patching.stores import Kind, Reader, Task
+
+Found = list[tuple[Change, InOrder]]
+
+_MAY_REPEAT = re.compile(r"idempoten|dedup|external_id")
+_NOT_FOUND = re.compile(r"NotFound|DoesNotExist|NoResult|NoSuch|Unknown|Missing")
+
+
+class Watch:
+    def __init__(self, ledger: Ledger, reader: Reader, kind: Kind) -> None:
+        self.ledger = ledger
+        self.scope = Scope(kind)
+        self.reader = reader
+        self._ids: dict[str, Any] = {}
+        self._created: list[str] = []
+        ledger.enter(self.scope)
+
+    async def before(self, arguments: Mapping[str, Any], outer: "Watch | None") -> None:
+        reader, kind = self.reader, self.scope.kind
+        ids = None if kind == "bulk" and reader.lister else reader.named_ids()
+        if ids is not None:
+            await self._note(ids, outer)
+        elif kind == "create":
+            if reader.lister and any(v and _MAY_REPEAT.search(k) for k, v in arguments.items()):
+                await self._note_board(outer)
+        elif kind == "bulk" or not await self._note([reader.likely_id()], outer):
+            await self._note_board(outer)
+
+    def returned(self, result: object) -> None:
+        """A new task's id is in what `create` returns."""
+        if self.scope.kind == "create":
+            for item in result if isinstance(result, list) else [result]:
+                if (task_id := self.reader.id_of(item)) is not None and str(
+                    task_id
+                ) not in self._ids:
+                    self._add(task_id)
+                    self._created.append(str(task_id))
+
+    async def after(self, queue: Callable[[Found], None]) -> None:
+        """Hand the changes to `queue`, under the ledger's lock so that they keep their order."""
+        ledger, stale = self.ledger, True
+        while stale:
+            ticket = ledger.ticket()
+            readings = await self._read_scope()
+            with ledger.lock:
+                for key in () if self.scope.whole_board else self._created:
+                    queue(ledger.late_creation(self.scope, key))
+                changes, stale = ledger.settle(self.scope, readings, ticket)
+                queue(changes)
+
+    def _add(self, task_id: object) -> None:
+        self._ids[str(task_id)] = task_id
+        self.scope.keys.add(str(task_id))
+
+    async def _note(self, ids: Iterable[Any], outer: "Watch | None") -> bool:
+        """Returns whether any of the tasks exists, or an outer call has seen to it."""
+        any_found = False
+        for task_id in ids:
+            if task_id is None:
+                continue
+            key = str(task_id)
+            self._add(task_id)
+            # An outer call may hold the store's lock, so inside one we read as little as we can.
+            if outer is not None and outer.scope.covers(key):
+                any_found = True
+                continue
+            record = await self._get(task_id, may_be_gone=self.scope.kind == "create")
+            changed_in_place = record is not None and self.reader.was_passed(record)
+            task = (changed_in_place and self.ledger.recall(key)) or self.reader.task(
+                task_id, record
+            )
+            self.ledger.note({key: task})
+            any_found |= task is not None
+        return any_found
+
+    async def _note_board(self, outer: "Watch | None") -> None:
+        if self.reader.lister and not (outer and outer.scope.whole_board):
+            self.scope.whole_board = True
+            self.ledger.note(await self._list())
+
+    async def _list(self) -> dict[str, Task | None]:
+        return {str(i): self.reader.task(i, record) for i, record in await self.reader.all()}
+
+    async def _read_scope(self) -> Readings:
+        readings, ids = {}, self._ids
+        if self.scope.whole_board:
+            readings = await self._list()
+            # A list may leave out archived tasks, so ask for each that seems to be gone.
+            ids = {**{str(task.id): task.id for task in self.ledger.existing()}, **ids}
+        for key, task_id in ids.items():
+            if key not in readings:
+                record = await self._get(task_id, self.scope.kind in ("delete", "bulk"))
+                readings[key] = self.reader.task(task_id, record)
+        return readings
+
+    async def _get(self, task_id: object, may_be_gone: bool) -> Any:
+        try:
+            return await self.reader.get(task_id)
+        except (LookupError, ValueError):
+            return None
+        except Exception as error:
+            if may_be_gone or _NOT_FOUND.search(type(error).__name__):
+                return None
+            raise Missing(f"reading a task raised {type(error).__name__}") from error

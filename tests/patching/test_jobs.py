@@ -1,0 +1,183 @@
+import asyncio
+import pickle
+import queue
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from otelhooks import patch_jobs
+
+
+def story(heard):
+    return [(event.event_name, event.status) for event in heard]
+
+
+SUBMITTED, STARTED = ("job_submitted", "pending"), ("job_started", "running")
+
+
+class Threads:
+    def __init__(self):
+        self.pool = ThreadPoolExecutor(1)
+        self.futures = {}
+
+    def submit(self, function, *args, on_done=None):
+        job_id = f"job-{len(self.futures)}"
+        self.futures[job_id] = self.pool.submit(function, *args)
+        return job_id
+
+    def start_job(self, function):
+        job_id = self.submit(function)
+        self.futures[job_id].exception()  # Over before anyone knows its id.
+        return job_id
+
+    def cancel_job(self, job_id):
+        return self.futures[job_id].cancel()
+
+
+@pytest.fixture
+def jobs():
+    assert patch_jobs(Threads).status == "applied"
+    manager = Threads()
+    yield manager
+    manager.pool.shutdown()
+
+
+def test_a_job_runs_in_a_span_of_its_submitters_trace(jobs, heard, telemetry):
+    def add(a, b):
+        telemetry.tracer.start_span("inside").end()
+        return a + b
+
+    with telemetry.tracer.start_as_current_span("request"):
+        job_id = jobs.submit(add, 1, 2, on_done=print)
+    assert jobs.futures[job_id].result() == 3
+    assert story(heard) == [SUBMITTED, STARTED, ("job_completed", "completed")]
+    assert ({event.job_id for event in heard}, heard[-1].result) == ({job_id}, 3)
+    job = telemetry.parent(telemetry.span("inside"))
+    assert (job.name, telemetry.parent(job).name) == ("job add", "request")
+    assert telemetry.count("otelhooks.job.wait") == telemetry.count("otelhooks.job.duration") == 1
+
+
+def test_a_job_that_fails_before_submit_returns_is_told_in_order_and_once(jobs, heard, telemetry):
+    job_id = jobs.start_job(lambda: {}["classified"])
+    assert story(heard) == [SUBMITTED, STARTED, ("job_completed", "failed")]
+    assert (heard[-1].job_id, heard[-1].error_type) == (job_id, "KeyError")
+    assert telemetry.span("job").failed
+    assert b"classified" not in telemetry.raw()
+
+
+def test_only_a_cancel_that_worked_is_announced(jobs, heard):
+    running, release = threading.Event(), threading.Event()
+    first = jobs.submit(lambda: (running.set(), release.wait()))
+    second = jobs.submit(print)
+    running.wait()
+    assert (jobs.cancel_job(first), jobs.cancel_job(second)) == (False, True)
+    release.set()
+    jobs.pool.shutdown()
+    endings = [(e.job_id, e.status) for e in heard if e.event_name == "job_completed"]
+    assert endings == [(second, "cancelled"), (first, "completed")]
+
+
+def test_a_refused_job_announces_nothing(jobs, heard):
+    jobs.pool.shutdown()
+    with pytest.raises(RuntimeError):
+        jobs.submit(print)
+    assert heard == []
+
+
+def test_each_attempt_completes_once(heard):
+    class Retrying:
+        def submit(self, function):
+            try:
+                return function(1)
+            except ZeroDivisionError:
+                return function(0)
+
+    patch_jobs(Retrying)
+    Retrying().submit(lambda tries_left: 1 / (1 - tries_left))
+    failed, completed = ("job_completed", "failed"), ("job_completed", "completed")
+    assert story(heard) == [SUBMITTED, STARTED, failed, STARTED, completed]
+
+
+def test_an_async_manager_of_functions_and_coroutines(heard, telemetry):
+    class Tasks:
+        async def submit(self, work):
+            return asyncio.create_task(work if asyncio.iscoroutine(work) else work())
+
+    async def fetch():
+        await asyncio.sleep(0)
+        telemetry.tracer.start_span("inside").end()
+        return "page"
+
+    async def main():
+        assert (
+            await (await Tasks().submit(fetch)) == await (await Tasks().submit(fetch())) == "page"
+        )
+        (await Tasks().submit(fetch)).cancel()
+        await asyncio.sleep(0)
+
+    patch_jobs(Tasks)
+    asyncio.run(main())
+    assert [e.status for e in heard if e.event_name == "job_completed"] == [
+        *("completed", "completed", "cancelled")
+    ]
+    assert [telemetry.parent(span).name for span in telemetry.spans("inside")] == ["job fetch"] * 2
+
+
+def test_jobs_that_are_only_data_are_followed_to_the_method_that_runs_them(heard, telemetry):
+    class Mailer:
+        def __init__(self):
+            self.queue, self.statuses = queue.Queue(), {}
+
+        def enqueue(self, name, body):
+            self.queue.put({"id": 1})
+            return 1
+
+        def deliver(self, job):
+            self.statuses[job["id"]] = "FAILED"
+
+        def get_status(self, job_id):
+            return self.statuses[job_id]
+
+    patch_jobs(Mailer, run="deliver")
+    mailer = Mailer()
+    with telemetry.tracer.start_as_current_span("request"):
+        mailer.enqueue("welcome", "Dear reader")
+    mailer.deliver(mailer.queue.get())
+    assert story(heard) == [SUBMITTED, STARTED, ("job_completed", "failed")]
+    assert telemetry.parent(telemetry.span("job welcome")).name == "request"
+
+
+def test_a_stored_job_does_not_need_otelhooks_to_be_read():
+    class Durable:
+        def enqueue(self, function):
+            self.stored = pickle.dumps(function)
+
+    patch_jobs(Durable)
+    (durable := Durable()).enqueue(len)
+    assert b"otelhooks" not in durable.stored
+    assert pickle.loads(durable.stored) is len
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_job_in_a_process_pool_stays_in_its_submitters_trace(programs, receiver, method):
+    source = f"""
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+        from opentelemetry import trace
+
+        if __name__ == "__main__":
+            with ProcessPoolExecutor(1, multiprocessing.get_context({method!r})) as pool:
+                with trace.get_tracer("app").start_as_current_span("request"):
+                    print(pool.submit(pow, 2, 3).result())
+    """
+    flags = ("--jobs", "concurrent.futures.process:ProcessPoolExecutor")
+    assert programs.run(source, *flags, env=receiver.env).stdout == "8\n"
+    events = receiver.events()
+    assert [event.name for event in events] == ["job_submitted", "job_started", "job_completed"]
+    assert len({event.data["job_id"] for event in events}) == 1
+    job, request = receiver.span("job pow"), receiver.span("request")
+    assert job.parent == request.id
+    assert job.resource["process.pid"] != request.resource["process.pid"]
+    assert {event.trace_id for event in events} == {request.trace_id}
+    assert receiver.count("otelhooks.job.duration") == 1
