@@ -1,0 +1,141 @@
+import contextlib
+import inspect
+import sqlite3
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from praisonai_bot.kanban.sqlite_store import SQLiteKanbanStore
+
+from otelhooks import add_hook, patch_kanban
+from tests.support.boards import replay, story
+from tests.support.memory import Memory
+from tests.support.programs import ROOT, packages
+
+IDS = st.sampled_from("abcd")
+STATUSES = st.sampled_from(
+    ["todo", "ready", "ready", "running", "blocked", "done", "archived", "x"]
+)
+WORKERS = st.sampled_from(["w1", "w2"])
+UPDATES = st.fixed_dictionaries({}, optional={"status": STATUSES, "title": st.just("Secret plan")})
+BULK = st.fixed_dictionaries(
+    {
+        "operation": st.sampled_from(["update", "move", "delete"]),
+        "task_id": IDS,
+        "status": STATUSES,
+        "updates": UPDATES,
+    }
+)
+NEW = st.fixed_dictionaries(
+    {"id": IDS, "title": st.just("Secret plan"), "status": STATUSES, "max_retries": st.just(2)},
+    optional={"idempotency_key": IDS},
+)
+MUTATIONS = {
+    "create_task": (NEW,),
+    "update_task": (IDS, UPDATES),
+    "delete_task": (IDS,),
+    "move_task": (IDS, STATUSES),
+    "recompute_ready": (),
+    "bulk_update": (st.lists(BULK, max_size=3, unique_by=lambda op: op["task_id"]),),
+    "add_comment": (IDS, WORKERS, st.just("Secret note")),
+    "add_link": (IDS, IDS),
+    "remove_link": (IDS, IDS),
+    "claim_task": (IDS, WORKERS),
+    "heartbeat": (IDS, WORKERS),
+    "release_claim": (IDS, WORKERS),
+    "reclaim_stale_claims": (),
+    "start_run": (IDS,),
+    "close_run": (st.integers(1, 2), st.just("completed")),
+    "record_run": (IDS, st.just("failed")),
+    "record_failure": (IDS,),
+}
+CALLS = st.one_of(st.tuples(st.just(name), *args) for name, args in MUTATIONS.items())
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch, heard):
+    monkeypatch.setenv("PRAISONAI_KANBAN_DB", str(tmp_path / "board.db"))
+    return SQLiteKanbanStore()
+
+
+def test_the_random_calls_include_every_method_that_writes():
+    public = [name for name, _ in inspect.getmembers(SQLiteKanbanStore, inspect.isfunction)]
+    assert {n for n in public if not n.startswith(("_", "get_", "list_"))} == set(MUTATIONS)
+
+
+@settings(max_examples=40)
+@given(st.lists(CALLS, min_size=20, max_size=40))
+def test_the_exported_events_rebuild_the_board_after_every_call(calls):
+    telemetry = Memory().instrument()
+    opening = [
+        *(("create_task", {"id": i, "title": "Secret plan"}) for i in "abc"),
+        *(("add_link", "a", "b"), ("add_link", "a", "c"), ("move_task", "a", "ready")),
+    ]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict("os.environ", PRAISONAI_KANBAN_DB=f"{folder}/board.db"),
+        contextlib.closing(sqlite3.connect((store := SQLiteKanbanStore()).db_path)) as file,
+    ):
+        for method, *args in [*opening, *calls]:
+            expired = {"ttl_seconds": -1} if method == "claim_task" and args[1] == "w2" else {}
+            with contextlib.suppress(ValueError, sqlite3.IntegrityError):
+                getattr(store, method)(*args, **expired)
+            events = [(event.name, event.data) for event in telemetry.events()]
+            assert replay(events) == dict(file.execute("SELECT id, status FROM tasks"))
+    assert b"Secret" not in telemetry.raw()
+
+
+def test_all_of_this_holds_on_the_release_that_announces_nothing(programs):
+    env = {"PYTHONPATH": packages("praisonai-silent")}
+    check = "import praisonai_bot.kanban.sqlite_store as s; print(dir(s.SQLiteKanbanStore))"
+    assert "_emit_hook" not in programs.python(check, env=env).stdout
+    pytest_args = ["-q", "-p", "no:cacheprovider", "--rootdir", ROOT, "-k", "not announces_nothing"]
+    programs.command(sys.executable, "-m", "pytest", __file__, *pytest_args, env=env)
+
+
+def test_subscribers_hear_a_move_after_its_commit(store):
+    seen = []
+    add_hook("kanban_task_moved", lambda e: seen.append(store.get_task(e.task_id).status.value))
+    store.create_task({"id": "a", "title": "t"})
+    store.update_task("a", {"status": "review"})
+    assert seen == ["review"]
+
+
+def test_claims_failures_and_promotions_have_their_moves(store, heard):
+    store.create_task({"id": "parent", "title": "t", "status": "ready"})
+    store.create_task({"id": "child", "title": "t", "max_retries": 1})
+    store.add_link("parent", "child")
+    store.move_task("parent", "ready")
+    store.claim_task("parent", "w1")
+    store.move_task("parent", "done")
+    store.record_failure("child")
+    assert story(heard) == [
+        *("created ready", "created todo", "moved ready>running", "claimed"),
+        *("moved running>done", "done", "moved todo>ready"),
+        *("moved ready>blocked", "failed", "blocked"),
+    ]
+
+
+def test_racing_workers_give_one_claim(store, heard):
+    store.create_task({"id": "a", "title": "t", "status": "ready"})
+    with ThreadPoolExecutor(8) as pool:
+        won = list(pool.map(store.claim_task, "a" * 8, "stuvwxyz"))
+    assert story(heard) == ["created ready", "moved ready>running", "claimed"]
+    assert heard[-1].assignee == "stuvwxyz"[won.index(True)]
+
+
+def test_a_rule_for_the_same_store_doubles_nothing(store, heard):
+    patch = patch_kanban(SQLiteKanbanStore)
+    store.create_task({"id": "a", "title": "t"})
+    patch.undo()
+    assert story(heard) == ["created todo"]
+
+
+def test_nothing_is_left_in_the_database(store):
+    store.create_task({"id": "a", "title": "t"})
+    with contextlib.closing(sqlite3.connect(store.db_path)) as file:
+        assert "otelhooks" not in "".join(file.iterdump())
