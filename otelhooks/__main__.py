@@ -1,0 +1,3 @@
+from otelhooks.cli import main
+
+main()

@@ -1,0 +1,102 @@
+"""`otelhooks run`: become the program, with our start-up hook on its path."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from otelhooks import settings
+from otelhooks.telemetry import exporters
+
+_BOOT = Path(__file__).parent.parent / "_boot"
+
+
+class _Run(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Keep from click all that belongs to the program: from the script, -m or -- onwards."""
+        takes_value = {o for p in self.params if not getattr(p, "is_flag", False) for o in p.opts}
+        at = 0
+        while at < len(args) and args[at].startswith("-") and not _starts_program(args[at]):
+            at += 2 if args[at] in takes_value else 1
+        ctx.meta["program"] = args[at:]
+        return super().parse_args(ctx, args[:at])
+
+
+class _NoSuchCommand(click.ClickException):
+    exit_code = 127
+
+
+def _starts_program(word: str) -> bool:
+    return word in ("-", "--") or word.startswith("-m")
+
+
+@click.command(cls=_Run, options_metavar="[FLAGS] SCRIPT [ARGS] | -m MODULE [ARGS] | -- COMMAND")
+@click.option("--events", metavar="auto|span|log|both", help="Where events go.")
+@click.option("--handler-spans", metavar="all|slow|off", help="Which subscriber calls get a span.")
+@click.option("--slow-ms", metavar="MS", help="When a subscriber counts as slow. Default 100.")
+@click.option("--capture", metavar="none|metadata|content", help="What may leave the process.")
+@click.option("--capture-fields", metavar="FIELD", multiple=True, help="Export this field too.")
+@click.option("--redact", metavar="MODULE:FUNCTION", help="Has the last word on every value.")
+@click.option("--kanban", metavar="MODULE:CLASS", multiple=True, help="Patch this task store.")
+@click.option("--jobs", metavar="MODULE:CLASS", multiple=True, help="Patch this job manager.")
+@click.option(
+    "--disable", metavar="NAME", multiple=True, help="An integration, event or subscriber."
+)
+@click.option("--config", metavar="FILE", help="Read the settings from this TOML file.")
+@click.pass_context
+def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
+    """Run a program unchanged, and export its events and subscribers.
+
+    Set OTEL_EXPORTER_OTLP_ENDPOINT to send them to a backend. Without one, a summary is printed
+    on stderr at exit.
+    """
+    for name, given in flags.items():
+        if value := ",".join(given) if isinstance(given, tuple) else given:
+            try:
+                settings.PARSERS[name](value)
+            except ValueError as error:
+                raise click.UsageError(f"--{name.replace('_', '-')} {error}") from None
+            os.environ[settings.PREFIX + name.upper()] = value
+    # Named outright, so that a child in another folder reads the same file.
+    if file := config or settings.find_file():
+        os.environ[settings.CONFIG_VARIABLE] = os.path.abspath(file)
+    settings.load()
+    for name in exporters.SIGNALS:
+        exporters.exporter_entry_points(name)
+
+    command = _command(ctx.meta["program"])
+    paths = [str(_BOOT), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    _become(command)
+
+
+def _command(program: list[str]) -> list[str]:
+    if program in ([], ["--"], ["-m"]):
+        raise click.UsageError("nothing to run: give a script, -m MODULE or -- COMMAND")
+    first = program[0]
+    if first == "--":
+        if shutil.which(program[1]) is None:
+            raise _NoSuchCommand(f"no such command: {program[1]!r}")
+        return program[1:]
+    if not _starts_program(first) and not os.path.exists(first):
+        hint = f"; for a command, use: otelhooks run -- {first}" if shutil.which(first) else ""
+        raise click.UsageError(f"no such script: {first!r}{hint}")
+    return [sys.executable, *program]
+
+
+def _become(command: list[str]) -> None:
+    if os.name == "nt":  # Its exec returns to the shell at once, and loses the exit code.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        sys.exit(subprocess.call(command))
+    # Python ignores these two, and a program that we exec would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        raise click.ClickException(f"can't run {command[0]!r}: {error.strerror}") from None
