@@ -1,0 +1,50 @@
+"""Each Python example runs as a program, and prints the `text` block that follows it."""
+
+import re
+
+import pytest
+
+from otelhooks import settings
+from otelhooks.telemetry import names
+from tests.support.programs import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(language):
+    block = re.compile(rf"^```{language}\n(.*?)^```\n(?:```text\n(.*?)^```)?", re.M | re.S)
+    return [
+        pytest.param(*match.groups(""), id=f"{page.name}-{number}")
+        for page in PAGES
+        for number, match in enumerate(block.finditer(page.read_text()), 1)
+    ]
+
+
+@pytest.mark.parametrize(("source", "output"), examples("python"))
+def test_python_example(programs, source, output):
+    assert programs.python(source).stdout == output
+
+
+@pytest.mark.parametrize(("source", "_"), examples("toml"))
+def test_settings_example(programs, monkeypatch, source, _):
+    monkeypatch.chdir(programs.folder)
+    programs.write(source, "otelhooks.toml")
+    assert settings.load() != settings.Settings()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_telemetry_name_is_listed():
+    page = (ROOT / "docs" / "telemetry.md").read_text()
+    public = [value for key, value in vars(names).items() if re.fullmatch("[A-Z][A-Z_]+", key)]
+    exported = [getattr(value, "name", value) for value in public]
+    assert [name for name in exported if f"`{name}" not in page] == []
+
+
+def test_every_setting_is_listed():
+    page = (ROOT / "docs" / "settings.md").read_text()
+    assert [name for name in settings.PARSERS if f"`{name}`" not in page] == []
