@@ -1,5 +1,6 @@
 """`patch_jobs`: job events for any manager, by following what is submitted to it."""
 
+import hashlib
 import re
 import threading
 from collections import OrderedDict
@@ -148,9 +149,15 @@ class _Managers:
 
     @contained
     def _accept(self, call: "_Call", submission: Submission) -> None:
-        job_id = self._id_of(call.result)
+        job_id = shown = self._id_of(call.result)
+        known = self._followed.get((id(call.manager), str(job_id)))
+        if known is not None and not known.job.ended:  # The manager knew this job already.
+            submission.returned.set()
+            submission.job.submitted(job_id, announce=False)
+            return
         if job_id is None and not submission.has_function:
-            job_id = self._id_in(call)
+            job_id, shown = self._id_in(call), self._shown(call)
+        submission.key = job_id
         if job_id is not None:
             with self._lock:
                 self._followed[id(call.manager), str(job_id)] = submission
@@ -160,7 +167,7 @@ class _Managers:
                 ):
                     self._followed.popitem(last=False)
         is_future = hasattr(call.result, "add_done_callback") and hasattr(call.result, "cancelled")
-        submission.accepted(job_id, call.result if is_future else None)
+        submission.accepted(shown, call.result if is_future else None)
 
     @contained
     def _reported(self, role: str, call: "_Call") -> None:
@@ -173,7 +180,7 @@ class _Managers:
             if not submission.has_function:
                 job.start()
             return
-        status = self._status(call.manager, job.id)
+        status = self._status(call.manager, submission.key or job.id)
         # A function that is already running may ignore the request, so wait for how it ends.
         if status is None and not (submission.has_function and job.started_at is not None):
             status = "cancelled" if role == "cancel" else role
@@ -189,7 +196,7 @@ class _Managers:
 
         def end(job: Job, ending: Ending, result: Any = None, error: Any = None) -> None:
             # Workers often catch the job's error, and only note it in its status.
-            status = None if error else self._status(call.manager, job.id)
+            status = None if error else self._status(call.manager, submission.key or job.id)
             job.end(ENDINGS.get(status, ending), result, error)
 
         return submission.run(partial(method, *args, **kwargs), end)
@@ -209,7 +216,8 @@ class _Managers:
             if takes_function or self._is_covered(call) or self._id_in(call) is None:
                 return None
             submission = Submission(Job(self._name(call), self._source, self._registry))
-            submission.job.submitted(self._id_in(call), announce=False)
+            submission.key = self._id_in(call)
+            submission.job.submitted(self._shown(call), announce=False)
             submission.returned.set()
         return None if submission.has_function else submission
 
@@ -228,10 +236,19 @@ class _Managers:
         found = value if value is None or is_id(value) else field(value, self._id_fields)
         return found if is_id(found) else None
 
+    def _shown(self, call: "_Call") -> Any:
+        """The id to announce. Text in an argument that is not called an id may well be a prompt."""
+        job_id = self._id_in(call)
+        passed = [name for name, value in call.arguments().items() if value is job_id]
+        if isinstance(job_id, str) and passed and not passed[0].endswith(("id", *self._id_fields)):
+            return hashlib.sha256(job_id.encode(errors="replace")).hexdigest()[:16]
+        return job_id
+
     def _name(self, call: "_Call") -> str:
-        """Only from fields that are names: a first argument may well be a prompt."""
+        """Only from the call's own `name`, or the job's: in its payload, one may be a person's."""
         arguments = call.arguments()
-        names = (field(r, ("job_name", "name", "kind")) for r in (arguments, *arguments.values()))
+        records = (arguments, *(arguments[name] for name in ("job", "task") if name in arguments))
+        names = (field(record, ("job_name", "name", "kind")) for record in records)
         return next((name for name in names if isinstance(name, str)), self._source)
 
     def _status(self, manager: object, job_id: object) -> str | None:

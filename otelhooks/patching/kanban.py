@@ -4,19 +4,17 @@ import asyncio
 import inspect
 import threading
 import weakref
-from collections.abc import Awaitable
 from contextlib import nullcontext
-from contextvars import ContextVar
 from functools import partial
 from types import ModuleType
 from typing import Any
 
 from otelhooks.core import rules
 from otelhooks.core.dispatch import run_now
-from otelhooks.core.faults import contained, count_drop, warn_once
+from otelhooks.core.faults import contained
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.rules import KanbanRule
-from otelhooks.patching import stores
+from otelhooks.patching import stores, transactions
 from otelhooks.patching.engine import (
     Missing,
     Patch,
@@ -26,14 +24,12 @@ from otelhooks.patching.engine import (
     wrap_family,
 )
 from otelhooks.patching.ledger import Ledger
-from otelhooks.patching.moves import prepare, publish
-from otelhooks.patching.order import InOrder
 from otelhooks.patching.proxies import Wrapper
-from otelhooks.patching.reading import arguments_of, is_coroutine_function, is_refusal
+from otelhooks.patching.reading import arguments_of, is_coroutine_function
+from otelhooks.patching.store_calls import StoreCall, current_call
 from otelhooks.patching.stores import Kind, Reader
-from otelhooks.patching.watch import Found, Watch
+from otelhooks.patching.watch import Watch
 
-_current: ContextVar["_Call | None"] = ContextVar("otelhooks.kanban", default=None)
 _ledgers: dict[tuple[int, int], Ledger] = {}
 
 
@@ -66,6 +62,7 @@ class _Board:
         self.source = str(target.__name__)
         self._module = target if isinstance(target, ModuleType) else None
         self._readers: dict[type, tuple[str | None, str | None]] = {}
+        self._returning_ids: set[str] = set()
         self._turn = threading.RLock() if rule.exclusive else nullcontext()
         self._async_turns: weakref.WeakKeyDictionary[Any, asyncio.Lock] = (
             weakref.WeakKeyDictionary()
@@ -104,10 +101,10 @@ class _Board:
                     await call.before()
                     try:
                         result = call.returned(await wrapped(*args, **kwargs))
+                        await call.after()
                     except (Exception, asyncio.CancelledError):
                         await call.after()
                         raise
-                    await call.after()
                     return result
         finally:
             call.announce()
@@ -115,110 +112,21 @@ class _Board:
     @contained
     def _begin(
         self, kind: Kind, wrapped: Any, store: Any, args: Any, kwargs: Any
-    ) -> "_Call | None":
+    ) -> StoreCall | None:
         store = self._module or store
-        outer = _current.get()
+        outer = current_call.get()
         if (outer and outer.reading) or (self.registry is default and is_covered(store)):
             return None
         names = self._readers.get(type(store)) or stores.readers(store, self.rule)
         self._readers[type(store)] = names
         arguments = arguments_of(wrapped, args, kwargs)
-        reader = Reader(store, names, self.rule, arguments)
+        reader = Reader(store, names, self.rule, wrapped.__name__, arguments)
         if inspect.iscoroutinefunction(reader.getter) and not is_coroutine_function(wrapped):
             return None  # It can only have scheduled a change, through a method that we do watch.
         nested = outer and outer.open and outer.board.registry is self.registry
-        watch = Watch(_ledger_of(store, self.registry), reader, kind)
-        return _Call(self, wrapped, arguments, watch, outer if nested else None)
-
-
-class _Call:
-    """A call made inside another leaves the announcing to that one, which may yet roll back."""
-
-    def __init__(
-        self,
-        board: _Board,
-        method: Any,
-        arguments: dict[str, Any],
-        watch: Watch,
-        outer: "_Call | None",
-    ) -> None:
-        self.board = board
-        self.outer = outer
-        self.open = True
-        self.reading = False
-        self._method = method
-        self._arguments = arguments
-        self._watch = watch
-        self._watches = [watch]
-        self._settles = watch.scope.kind != "claim"
-        self._queues: list[InOrder] = []
-
-    def __enter__(self) -> None:
-        self._token = _current.set(self)
-
-    def __exit__(self, *_: object) -> None:
-        self.open = False
-        _current.reset(self._token)
-
-    async def before(self) -> None:
-        same_store = self.outer and self.outer._watch.ledger is self._watch.ledger
-        outer = self.outer._watch if self.outer and same_store else None
-        if not await self._read(self._watch.before(self._arguments, outer)):
-            self._drop_own_watch()
-
-    def returned(self, result: Any) -> Any:
-        # A claim that lost a race sees the winner's change, perhaps through another connection.
-        promised = getattr(self._method, "__annotations__", {}).get("return") not in (None, "None")
-        self._settles |= not (is_refusal(result) or (result is None and promised))
-        contained(self._watch.returned)(result)
-        return result
-
-    async def after(self) -> None:
-        if not self._settles:
-            self._drop_own_watch()
-        outer = self.outer
-        if outer is not None and outer.open and not outer.reading:
-            # A store that wraps another holds the same tasks: the outer one speaks for both.
-            kept = [w for w in self._watches if w.ledger is outer._watch.ledger]
-            outer._watches += kept
-            self._watches = [w for w in self._watches if w not in kept]
-            return
-        for watch in self._watches:
-            await self._read(watch.after(self._queue))
-
-    def announce(self) -> None:
-        try:
-            for queue in self._queues:
-                queue.run()
-        finally:
-            for watch in self._watches:
-                watch.ledger.leave(watch.scope)
-
-    def _drop_own_watch(self) -> None:
-        if self._watch in self._watches:
-            self._watches.remove(self._watch)
-            self._watch.ledger.leave(self._watch.scope)
-
-    def _queue(self, found: Found) -> None:
-        board = self.board
-        for change, queue in found:
-            queue.add(partial(publish, prepare([change], board.source, board.rule, board.registry)))
-            self._queues.append(queue)
-
-    async def _read(self, reading: Awaitable[None]) -> bool:
-        self.reading = True
-        try:
-            await reading
-        except Exception as error:
-            message = "otelhooks: can't tell what %s.%s changed: %s"
-            why = str(error) if isinstance(error, Missing) else type(error).__name__
-            source, name = self.board.source, self._method.__name__
-            warn_once(("read", source, why), message, source, name, why)
-            count_drop("unreadable")
-            return False
-        finally:
-            self.reading = False
-        return True
+        watch = Watch(_ledger_of(store, self.registry), reader, kind, self._returning_ids)
+        session = transactions.find(store, reader.getter or reader.lister, arguments.values())
+        return StoreCall(self, wrapped, arguments, watch, outer if nested else None, session)
 
 
 def _ledger_of(store: object, registry: HookRegistry) -> Ledger:

@@ -63,6 +63,11 @@ class Ledger:
     def recall(self, key: str) -> Task | None:
         return self._remembered.get(key)
 
+    def forget(self, task_id: object) -> None:
+        """What we last read of it was rolled back."""
+        with self.lock:
+            self._remembered.pop(str(task_id), None)
+
     def existing(self) -> list[Task]:
         with self.lock:
             return [entry.task for entry in self._entries.values() if entry.task]

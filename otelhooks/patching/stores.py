@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from otelhooks.core.rules import KanbanRule
 from otelhooks.patching.engine import Missing
+from otelhooks.patching.locks import wait_until_readable
 from otelhooks.patching.reading import field, is_id, label, parameters
 
 Kind = Literal["create", "move", "claim", "delete", "bulk"]
@@ -38,6 +39,7 @@ _LISTERS = (
 _IDS = (*(f"{noun}_id" for noun in _NOUNS), "id", "tid")
 _STATUSES = ("status", "state", "column", "stage", "lane")
 _ASSIGNEES = ("assignee", "claimed_by", "assigned_to", "owner", "worker", "worker_id")
+_NOT_A_TASK = re.compile(r"worker|agent|owner|assignee|user|board|queue|limit|count|second|age$")
 
 
 class Task(NamedTuple):
@@ -78,9 +80,12 @@ class Reader:
         store: object,
         names: tuple[str | None, str | None],
         rule: KanbanRule,
+        method: str,
         arguments: Mapping[str, Any],
     ) -> None:
         self.getter, self.lister = (name and getattr(store, name) for name in names)
+        self.method = method
+        self._store = store
         self._rule = rule
         self._arguments = arguments
         self._id_fields = (rule.id_field,) if rule.id_field else ("id", *_IDS, "key", "uuid")
@@ -100,7 +105,8 @@ class Reader:
     def likely_id(self) -> Any:
         """The first argument that the getter does not share, if it could be an id."""
         shared = parameters(self.getter) if self.getter else ()
-        return self.id_of(next((v for k, v in self._arguments.items() if k not in shared), None))
+        name = next((name for name in self._arguments if name not in shared), "")
+        return None if _NOT_A_TASK.search(name) else self.id_of(self._arguments.get(name))
 
     def id_of(self, value: object) -> Any:
         return value if value is None or is_id(value) else field(value, self._id_fields)
@@ -112,14 +118,14 @@ class Reader:
         if not self.getter:
             return next((r for k, r in await self.all() if str(k) == str(task_id)), None)
         values = {**self._arguments, self._id_parameter(): task_id}
-        return await _call(self.getter, values) if parameters(self.getter) else None
+        return await self._call(self.getter, values) if parameters(self.getter) else None
 
     async def all(self) -> list[tuple[Any, Any]]:
         """Each task's id and record."""
         # Not every shared argument: `status` would filter the list.
         wanted = (n for n, p in parameters(self.lister).items() if p.default is p.empty)
         shared = {n: self._arguments[n] for n in (*wanted, "board") if n in self._arguments}
-        found = await _call(self.lister, shared)
+        found = await self._call(self.lister, shared)
         if hasattr(found, "__aiter__"):
             found = [record async for record in found]
         if isinstance(found, Mapping):
@@ -155,11 +161,11 @@ class Reader:
         known = (name for name in (self._rule.id_arg, *_IDS) if name in names)
         return next(known, required[-1] if required else "")
 
-
-async def _call(function: Any, values: Mapping[str, Any]) -> Any:
-    wanted = [p for name, p in parameters(function).items() if name in values]
-    found = function(
-        *(values[p.name] for p in wanted if p.kind is p.POSITIONAL_ONLY),
-        **{p.name: values[p.name] for p in wanted if p.kind is not p.POSITIONAL_ONLY},
-    )
-    return await found if inspect.isawaitable(found) else found
+    async def _call(self, function: Any, values: Mapping[str, Any]) -> Any:
+        await wait_until_readable(self._store, function, self.method)
+        wanted = [p for name, p in parameters(function).items() if name in values]
+        found = function(
+            *(values[p.name] for p in wanted if p.kind is p.POSITIONAL_ONLY),
+            **{p.name: values[p.name] for p in wanted if p.kind is not p.POSITIONAL_ONLY},
+        )
+        return await found if inspect.isawaitable(found) else found

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import uuid
+import weakref
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from functools import partial
@@ -26,6 +27,8 @@ class Submission:
     def __init__(self, job: Job, job_id: object = None) -> None:
         self.job = job
         self.id = job_id
+        self.key: object = None
+        """What the manager knows the job by."""
         self.returned = threading.Event()
         self.has_function = False
         self._future: Any = None
@@ -35,7 +38,10 @@ class Submission:
         """What the manager gets in place of the job's function or coroutine."""
         self.has_function = True
         if iscoroutine(function):
-            return self._await(function)
+            waiting = self._await(function)
+            # Cancelled before it starts, ours would leave it to warn that it was never awaited.
+            weakref.finalize(waiting, function.close).atexit = False
+            return waiting
 
         async def run_async(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
             return await self.run(partial(wrapped, *args, **kwargs))

@@ -20,7 +20,9 @@ _NOT_FOUND = re.compile(r"NotFound|DoesNotExist|NoResult|NoSuch|Unknown|Missing"
 
 
 class Watch:
-    def __init__(self, ledger: Ledger, reader: Reader, kind: Kind) -> None:
+    def __init__(self, ledger: Ledger, reader: Reader, kind: Kind, returning_ids: set[str]) -> None:
+        """`returning_ids` gathers the create methods that turn out to return the new task's id."""
+        self._returning_ids = returning_ids
         self.ledger = ledger
         self.scope = Scope(kind)
         self.reader = reader
@@ -34,7 +36,8 @@ class Watch:
         if ids is not None:
             await self._note(ids, outer)
         elif kind == "create":
-            if reader.lister and any(v and _MAY_REPEAT.search(k) for k, v in arguments.items()):
+            may_repeat = any(v and _MAY_REPEAT.search(k) for k, v in arguments.items())
+            if may_repeat or reader.method not in self._returning_ids:
                 await self._note_board(outer)
         elif kind == "bulk" or not await self._note([reader.likely_id()], outer):
             await self._note_board(outer)
@@ -43,9 +46,9 @@ class Watch:
         """A new task's id is in what `create` returns."""
         if self.scope.kind == "create":
             for item in result if isinstance(result, list) else [result]:
-                if (task_id := self.reader.id_of(item)) is not None and str(
-                    task_id
-                ) not in self._ids:
+                task_id = self.reader.id_of(item)
+                if task_id is not None and str(task_id) not in self._ids:
+                    self._returning_ids.add(self.reader.method)
                     self._add(task_id)
                     self._created.append(str(task_id))
 
@@ -56,7 +59,7 @@ class Watch:
             ticket = ledger.ticket()
             readings = await self._read_scope()
             with ledger.lock:
-                for key in () if self.scope.whole_board else self._created:
+                for key in self._created:
                     queue(ledger.late_creation(self.scope, key))
                 changes, stale = ledger.settle(self.scope, readings, ticket)
                 queue(changes)
@@ -90,6 +93,7 @@ class Watch:
         if self.reader.lister and not (outer and outer.scope.whole_board):
             self.scope.whole_board = True
             self.ledger.note(await self._list())
+            self.scope.met.clear()  # Those were there before this call.
 
     async def _list(self) -> dict[str, Task | None]:
         return {str(i): self.reader.task(i, record) for i, record in await self.reader.all()}
@@ -111,6 +115,8 @@ class Watch:
             return await self.reader.get(task_id)
         except (LookupError, ValueError):
             return None
+        except Missing:
+            raise
         except Exception as error:
             if may_be_gone or _NOT_FOUND.search(type(error).__name__):
                 return None

@@ -1,10 +1,12 @@
 import asyncio
+import gc
 import pickle
 import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from opentelemetry import context
 
 from otelhooks import patch_jobs
 
@@ -181,3 +183,53 @@ def test_a_job_in_a_process_pool_stays_in_its_submitters_trace(programs, receive
     assert job.resource["process.pid"] != request.resource["process.pid"]
     assert {event.trace_id for event in events} == {request.trace_id}
     assert receiver.count("otelhooks.job.duration") == 1
+
+
+def test_neither_a_prompt_nor_a_name_in_the_payload_is_exported(telemetry):
+    class Queue:
+        def enqueue(self, prompt, payload):
+            pass
+
+        def run_job(self, prompt):
+            pass
+
+    patch_jobs(Queue)
+    queue = Queue()
+    queue.enqueue("a private prompt", {"name": "a private name"})
+    queue.run_job("a private prompt")
+    assert len({event.data["job_id"] for event in telemetry.events()}) == 1
+    assert len(telemetry.events()) == 3
+    assert b"private" not in telemetry.raw()
+
+
+def test_a_job_that_the_manager_already_has_is_not_submitted_again(heard):
+    class Deduplicating:
+        def submit(self, function):
+            return "the-only-job"
+
+    patch_jobs(Deduplicating)
+    manager = Deduplicating()
+    manager.submit(print)
+    manager.submit(print)
+    assert story(heard) == [SUBMITTED]
+
+
+@pytest.mark.filterwarnings(
+    "error::RuntimeWarning", "error::pytest.PytestUnraisableExceptionWarning"
+)
+def test_a_coroutine_keeps_the_applications_context_and_is_cancelled_quietly(telemetry):
+    class Tasks:
+        def submit(self, coroutine):
+            return asyncio.ensure_future(coroutine)
+
+    async def job():
+        return context.get_value("tenant")
+
+    async def main():
+        context.attach(context.set_value("tenant", "acme"))
+        Tasks().submit(job()).cancel()
+        return await Tasks().submit(job())
+
+    patch_jobs(Tasks)
+    assert asyncio.run(main()) == "acme"
+    gc.collect()

@@ -111,7 +111,7 @@ async def _runner_submit(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> A
     function = args[0] if args else kwargs.get("func")
     if not callable(function):
         return await wrapped(*args, **kwargs)
-    job = Job.now(name_of(function), "praisonai")
+    job = Job.now(kwargs.get("name") or name_of(function), "praisonai")
     args, kwargs = replace_argument(args, kwargs, function, under(job, function))
     task = await wrapped(*args, **kwargs)
     _accepted(job, task, lambda: task._future)

@@ -1,0 +1,99 @@
+"""Stores whose habits get in the way of reading before and after."""
+
+import asyncio
+import threading
+
+import pytest
+
+from otelhooks import drain, patch_kanban
+from otelhooks.patching import locks
+from tests.support.boards import story
+
+
+class Numbered:
+    def __init__(self):
+        self.tasks = {}
+
+    def get_task(self, task_id):
+        return self.tasks.get(task_id)
+
+    def list_tasks(self):
+        return list(self.tasks.values())
+
+    def add_task(self, title):
+        number = len(self.tasks) + 1
+        self.tasks[number] = {"id": number, "status": "ready"}
+
+    def claim_next(self, worker_id):
+        task = next(task for task in self.tasks.values() if task["status"] == "ready")
+        task.update(status="running", assignee=worker_id)
+        return task
+
+
+def test_a_create_that_returns_nothing_and_a_claim_by_worker_number(heard):
+    patch_kanban(Numbered)
+    board = Numbered()
+    for _ in range(2):
+        board.add_task("x")
+    for _ in range(2):
+        board.claim_next(1)
+    assert story(heard) == [*["created ready"] * 2, *["moved ready>running", "claimed"] * 2]
+
+
+class Locked:
+    def __init__(self):
+        self.status, self.lock = "running", threading.Lock()
+
+    def get_task(self, task_id):
+        return self._read()
+
+    def _read(self):
+        with self.lock:
+            return self.status
+
+    def mark_stale(self, task_id):
+        self.status = "ready"
+
+    def sweep(self, task_id):
+        with self.lock:
+            self.mark_stale(task_id)
+
+
+def test_a_lock_that_the_caller_holds_costs_an_event_not_a_deadlock(
+    telemetry, warnings_logged, monkeypatch
+):
+    monkeypatch.setattr(locks, "PATIENCE", 0.01)
+    patch_kanban(Locked)
+    Locked().sweep(1)
+    assert telemetry.dropped() == {("delivery", "unreadable"): 1}
+    assert "name that caller under move or bulk" in warnings_logged()[0]
+
+
+def test_naming_the_lock_holder_restores_the_event(heard):
+    patch_kanban(Locked, move="sweep")
+    Locked().sweep(1)
+    assert story(heard) == ["moved running>ready"]
+
+
+def test_a_move_is_announced_though_our_read_after_it_is_cancelled(heard):
+    class Store:
+        status, interrupt = "todo", False
+
+        async def get_task(self, task_id):
+            if self.interrupt:
+                self.interrupt = False
+                asyncio.current_task().cancel()
+            await asyncio.sleep(0)
+            return self.status
+
+        async def move_task(self, task_id, status):
+            self.status, self.interrupt = status, True
+
+    async def main():
+        with pytest.raises(asyncio.CancelledError):
+            await asyncio.create_task(Store().move_task(1, "doing"))
+        await drain()
+
+    patch_kanban(Store)
+    asyncio.run(main())
+    assert story(heard) == ["moved todo>doing"]
