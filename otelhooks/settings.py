@@ -6,13 +6,13 @@ import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from otelhooks.core import rules
 from otelhooks.core.faults import warn_once
+from otelhooks.core.text import did_you_mean
 
 PREFIX = "OTELHOOKS_"
 CONFIG_VARIABLE = "OTELHOOKS_CONFIG"
@@ -65,6 +65,15 @@ def _rules(rule_class: type[rules.R]) -> Callable[[object], tuple[rules.R, ...]]
     return parse
 
 
+def _plugins(value: object) -> tuple[tuple[str, Mapping[str, Any]], ...]:
+    """Names, or a table of names and their configurations."""
+    if not isinstance(value, Mapping):
+        return tuple((name, {}) for name in _names(value))
+    if not all(isinstance(config, Mapping) for config in value.values()):
+        raise ValueError("must be a list of names, or a table with a table for each plugin")
+    return tuple(value.items())
+
+
 def _function(value: object) -> Redact | str:
     if callable(value) or (isinstance(value, str) and re.fullmatch(r"[\w.]+:[\w.]+", value)):
         return value
@@ -85,6 +94,7 @@ class Settings:
     redact: Redact | str | None = _setting(None, _function)
     kanban: tuple[rules.KanbanRule, ...] = _setting((), _rules(rules.KanbanRule))
     jobs: tuple[rules.JobsRule, ...] = _setting((), _rules(rules.JobsRule))
+    plugins: tuple[tuple[str, Mapping[str, Any]], ...] = _setting((), _plugins)
     disable: tuple[str, ...] = _setting((), _names)
 
     origins: Mapping[str, str] = field(default_factory=dict, compare=False)
@@ -118,7 +128,8 @@ def load(arguments: Mapping[str, object] | None = None, *, strict: bool = True) 
     for key, value, origin in found:
         name = key.lower().replace("-", "_")
         if name not in PARSERS:
-            refuse(f"{origin}: {_unknown(key, name)}")
+            hint = did_you_mean(name, PARSERS)
+            refuse(f"{origin}: unknown setting {key!r}{hint} The settings are {', '.join(PARSERS)}")
         elif value is not None:
             try:
                 values[name], origins[name] = PARSERS[name](value), origin
@@ -166,9 +177,3 @@ def _from_environment() -> Iterator[tuple[str, object, str]]:
     for variable, value in os.environ.items():
         if variable.startswith(PREFIX) and variable != CONFIG_VARIABLE and value.strip():
             yield variable.removeprefix(PREFIX), value, variable
-
-
-def _unknown(key: str, name: str) -> str:
-    near = get_close_matches(name, PARSERS, n=1)
-    hint = f"did you mean {near[0]!r}? " if near else ""
-    return f"unknown setting {key!r}; {hint}The settings are {', '.join(PARSERS)}"

@@ -44,6 +44,7 @@ def _starts_program(word: str) -> bool:
 @click.option("--redact", metavar="MODULE:FUNCTION", help="Has the last word on every value.")
 @click.option("--kanban", metavar="MODULE:CLASS", multiple=True, help="Patch this task store.")
 @click.option("--jobs", metavar="MODULE:CLASS", multiple=True, help="Patch this job manager.")
+@click.option("--plugins", metavar="NAME", multiple=True, help="Load this class hook.")
 @click.option(
     "--disable", metavar="NAME", multiple=True, help="An integration, event or subscriber."
 )

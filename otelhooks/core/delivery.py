@@ -5,7 +5,7 @@ import atexit
 import os
 import time
 import types
-from collections import deque
+from collections import Counter, deque
 from collections.abc import AsyncGenerator, Coroutine, Generator
 from contextlib import suppress
 from contextvars import Context, copy_context
@@ -36,6 +36,12 @@ def post(
     backlog.add(emission, subscriptions)
 
 
+def waiting(loop: asyncio.AbstractEventLoop) -> set[int]:
+    """The `identity` of everyone who has deliveries pending on `loop`."""
+    backlog = _backlogs.get(loop)
+    return {s.identity() for route in backlog.routes for s in route} if backlog else set()
+
+
 async def drain(timeout: float | None = None) -> bool:
     """Wait for this loop's pending deliveries. Returns False if `timeout` seconds passed first."""
     backlog = _backlogs.get(asyncio.get_running_loop())
@@ -62,6 +68,7 @@ class _Backlog:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self.queue: deque[tuple[Context, Emission, tuple[Subscription, ...]]] = deque()
+        self.routes: Counter[tuple[Subscription, ...]] = Counter()
         self.worker: _Worker | None = None
         self.delivering = False
         self._farewell = self._drain_at_shutdown()
@@ -76,6 +83,7 @@ class _Backlog:
             return
         emission.queued_at = time.perf_counter()
         self.queue.append((copy_context(), emission, subscriptions))
+        self.routes[subscriptions] += 1
         if self.worker is None:
             self.worker = _Worker(self, self._work())
 
@@ -116,11 +124,15 @@ class _Backlog:
                         self.worker.uncancel()
                         self.worker.wind_down()
                 self.delivering = False
+                self.routes[subscriptions] -= 1
+                if not self.routes[subscriptions]:
+                    del self.routes[subscriptions]
                 if time.monotonic() > pause_at:
                     await asyncio.sleep(0)
                     pause_at = time.monotonic() + _SLICE
         finally:
             self.worker, self.delivering = None, False
+            self.routes.clear()
 
     async def _drain_at_shutdown(self) -> AsyncGenerator[None, None]:
         # asyncio.run() closes async generators after it has cancelled all tasks, which makes this

@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 
 from otelhooks.core import probes
 from otelhooks.core.emission import Emission, HookTimeout, dispatching
+from otelhooks.core.results import StepAbortError
 from otelhooks.core.snapshots import snapshot
 from otelhooks.core.subscriptions import Subscription
 
 T = TypeVar("T")
 
-Wait = Callable[[Awaitable[object], float | None], Awaitable[object]]
-"""How to finish an async subscriber, given its timeout: on the caller's loop, or without one."""
+Wait = Callable[[Awaitable[object], Subscription], Awaitable[object]]
+"""How to finish an async subscriber: on the caller's loop, or without one."""
 
 
 async def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wait) -> None:
@@ -34,12 +35,12 @@ async def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wa
                 payload = snapshot(emission.payload) if observe else emission.payload
                 answer = subscription.callback(payload)
                 if answer is not None and isawaitable(answer):
-                    answer = await wait(answer, subscription.timeout)
+                    answer = await wait(answer, subscription)
                 result = None if observe else emission.answered(subscription, answer)
-            except Exception as error:
-                outcome = emission.failed(subscription, error)
+            except (Exception, StepAbortError) as error:
+                ending = emission.failed(subscription, error)
                 if call:
-                    call.end(outcome, error)
+                    call.end(*ending)
             except BaseException:
                 if call:
                     call.end("cancelled")
@@ -52,7 +53,8 @@ async def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wa
         dispatching.reset(token)
 
 
-async def on_this_loop(awaitable: Awaitable[T], timeout: float | None) -> T:
+async def on_this_loop(awaitable: Awaitable[T], subscription: Subscription | None) -> T:
+    timeout = subscription.timeout if subscription else None
     if timeout is None:
         return await awaitable
     try:
@@ -64,11 +66,11 @@ async def on_this_loop(awaitable: Awaitable[T], timeout: float | None) -> T:
         raise
 
 
-async def on_a_new_loop(awaitable: Awaitable[T], timeout: float | None = None) -> T:
+async def on_a_new_loop(awaitable: Awaitable[T], subscription: Subscription | None = None) -> T:
     """Block until `awaitable` is done. It never suspends, so `run_now` can drive its caller."""
     # With a loop factory, the Runner leaves the thread's current loop as it was.
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        return runner.run(on_this_loop(awaitable, timeout), context=copy_context())
+        return runner.run(on_this_loop(awaitable, subscription), context=copy_context())
 
 
 def run_now(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -5,18 +5,21 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from otelhooks.core import events, payloads
+from otelhooks.core import events, payloads, scopes
 from otelhooks.core.faults import warn_once
 from otelhooks.core.probes import Outcome
-from otelhooks.core.results import HookResult
+from otelhooks.core.results import Decision, HookResult, StepAbortError
 from otelhooks.core.subscriptions import Subscription
 
 PROGRAM = "program"
 """The source of events that the program fires itself. Any other source names a library."""
 
+Ending = tuple[Outcome, BaseException | None, str | None]
+"""How a call that raised is to be recorded: its outcome, its error and its reason."""
+
 dispatching: ContextVar["Emission | None"] = ContextVar("otelhooks.dispatching", default=None)
 
-_ALLOW = HookResult.allow()
+ALLOW = HookResult.allow()
 
 
 class HookTimeout(TimeoutError):
@@ -31,8 +34,11 @@ class Emission:
     """Belongs to the probe."""
     queued_at: float | None = None
     """When it joined a loop's backlog, by `time.perf_counter`."""
+    decision: Decision | None = None
     running = False
     stopped = False
+    awaited = False
+    """Whether the emitter is a coroutine that can wait for async subscribers."""
 
     def __init__(
         self,
@@ -42,6 +48,8 @@ class Emission:
         source: str = PROGRAM,
         at: int | None = None,
     ) -> None:
+        if events.is_of_agents(name):
+            data = {**scopes.ids(), **payloads.canonical(events.payload_class(name), data)}
         self.name = name
         self.data = data
         self.target = data.get("tool_name") if target is None else target
@@ -53,32 +61,58 @@ class Emission:
         self.depth: int = parent.depth + 1 if parent is not None and parent.running else 0
 
     def build_payload(self) -> None:
-        payload_class = events.PAYLOAD_CLASSES.get(self.name, payloads.HookInput)
-        self.payload = payloads.build(payload_class, self.name, self.data, self.at)
+        if self.payload is None:
+            payload_class = events.payload_class(self.name)
+            self.payload = payloads.build(payload_class, self.name, self.data, self.at)
+
+    def enforces(self) -> bool:
+        """Whether a denial can have any effect. `fire_hook` at least hands it to its caller."""
+        handed_back = self.source == PROGRAM and self.queued_at is None
+        return handed_back and not self.name.startswith("before_")
 
     def answered(self, hook: Subscription, answer: object) -> HookResult:
         """Take what a hook returned."""
-        if answer is None or answer is True:
-            self.results.append(_ALLOW)
-            return _ALLOW
-        result = HookResult.deny("Denied by a hook") if answer is False else answer
-        if not isinstance(result, HookResult):
-            return _ALLOW
-        if result.modified_input:
-            payloads.update(self.payload, result.modified_input)
+        result = self.read(answer)
+        if result is None:
+            return ALLOW
         self.results.append(result)
-        if result.is_denied():
-            self.stopped = True
-            if self.source != PROGRAM or self.queued_at is not None:
-                warn_unenforced(hook.subscriber.name, self.name)
+        if result is not ALLOW:
+            self.take(hook, result)
         return result
 
-    def failed(self, subscription: Subscription, error: BaseException) -> Outcome:
+    def failed(self, subscription: Subscription, error: BaseException) -> Ending:
         """Take what a subscriber raised."""
+        if isinstance(error, StepAbortError) and not subscription.observe:
+            reason = str(error) or "StepAbortError"
+            self.answered(subscription, HookResult.deny(reason))
+            return "deny", None, reason
         name = subscription.subscriber.name
         message = "otelhooks: subscriber %s failed on %s"
         warn_once(("failed", subscription.subscriber), message, name, self.name, error=error)
-        return "timeout" if isinstance(error, HookTimeout) else "error"
+        return "timeout" if isinstance(error, HookTimeout) else "error", error, None
+
+    def read(self, answer: object) -> HookResult | None:
+        """`answer` as a result, or None if it is none."""
+        if isinstance(answer, HookResult) and answer.is_denied():
+            return answer
+        if self.is_cancelled():
+            return HookResult.deny("cancel was set")
+        if answer is None or answer is True:
+            return ALLOW
+        if answer is False:
+            return HookResult.deny("Denied by a hook")
+        return answer if isinstance(answer, HookResult) else None
+
+    def is_cancelled(self) -> bool:
+        return self.name == "before_tool" and bool(getattr(self.payload, "cancel", False))
+
+    def take(self, hook: Subscription, result: HookResult) -> None:
+        if result.modified_input:
+            modify = getattr(type(self.payload), "_modify", payloads.update)
+            modify(self.payload, result.modified_input)
+        self.stopped |= result.is_denied()
+        if not result.is_allowed() and not self.enforces():
+            warn_unenforced(hook.subscriber.name, self.name)
 
 
 def warn_unenforced(subscriber: str, event: str) -> None:

@@ -1,14 +1,20 @@
 """Event names, their spellings, and the payload class of each."""
 
 import re
-from enum import StrEnum, auto
+from enum import EnumType, StrEnum, auto
+from functools import lru_cache
 
 from otelhooks.core import payloads
 from otelhooks.core.faults import warn_once
 from otelhooks.core.payloads import HookInput
 
 
-class HookEvent(StrEnum):
+class _Spellable(EnumType):
+    def __contains__(cls, event: object) -> bool:
+        return resolve_hook_event(event) is not None
+
+
+class HookEvent(StrEnum, metaclass=_Spellable):
     """The built-in events. A member, its value and its name are three spellings of one event."""
 
     KANBAN_TASK_CREATED = auto()
@@ -30,6 +36,38 @@ class HookEvent(StrEnum):
     BEFORE_TOOL = auto()
     AFTER_TOOL = auto()
     ON_ERROR = auto()
+    INTERACTION = auto()
+    TASK_COMPLETE = auto()
+
+    AGENT_REGISTERED = auto()
+    AGENT_CHECKED_IN = auto()
+    AGENT_TASKED = auto()
+    AGENT_TASK_COMPLETED = auto()
+    AGENT_DEREGISTERED = auto()
+
+    AGENT_STEP_INTRO = "agent.step_intro"
+    AGENT_STEP_ITERATION = "agent.step_iteration"
+    AGENT_STEP_LEAVE = "agent.step_leave"
+
+    # What the methods of an observer hear.
+    AGENT_BATCH_END = "agent.batch_end"
+    AGENT_BATCH_START = "agent.batch_start"
+    AGENT_CACHE_HIT = "agent.cache_hit"
+    AGENT_ENTITY_EXTRACTION = "agent.entity_extraction"
+    AGENT_ITERATION_END = "agent.iteration_end"
+    AGENT_ITERATION_START = "agent.iteration_start"
+    AGENT_KG_EXTRACTION = "agent.kg_extraction"
+    AGENT_LLM_RETRY = "agent.llm_retry"
+    AGENT_MEMORY_SUMMARIZE = "agent.memory_summarize"
+    AGENT_MEMORY_TRIM = "agent.memory_trim"
+    AGENT_POLICY_DECISION = "agent.policy_decision"
+    AGENT_PROVIDER_FALLBACK = "agent.provider_fallback"
+    AGENT_SESSION_LOAD = "agent.session_load"
+    AGENT_SESSION_SAVE = "agent.session_save"
+    AGENT_STRUCTURED_VALIDATE = "agent.structured_validate"
+    AGENT_TOOL_CHUNK = "agent.tool_chunk"
+    AGENT_TOOL_ERROR = "agent.tool_error"
+    AGENT_USAGE = "agent.usage"
 
     # The rest of PraisonAI's.
     AFTER_COMPACTION = auto()
@@ -68,10 +106,21 @@ class HookEvent(StrEnum):
     TOOL_RESULT_PERSIST = AFTER_TOOL
 
 
+_SYNONYMS = {
+    HookEvent.BEFORE_TOOL: ("agent.tool_call", "agent.tool_start", "on_tool_start"),
+    HookEvent.AFTER_TOOL: ("agent.tool_return", "agent.tool_end", "on_tool_end"),
+    HookEvent.BEFORE_LLM: ("agent.llm_start", "before_completion"),
+    HookEvent.AFTER_LLM: ("agent.llm_end", "completion"),
+    HookEvent.BEFORE_AGENT: ("agent.run_start",),
+    HookEvent.AFTER_AGENT: ("agent.run_end",),
+    HookEvent.ON_ERROR: ("agent.error",),
+}
+
 _BUILT_IN: dict[str, HookEvent] = {
     spelling: member
     for name, member in HookEvent.__members__.items()
-    for spelling in (name, name.lower(), member.value)
+    for lower in (name.lower(), member.value, *_SYNONYMS.get(member, ()))
+    for spelling in (lower, lower.upper())
 }
 
 NAMES: dict[str, str] = {spelling: member.value for spelling, member in _BUILT_IN.items()}
@@ -84,6 +133,7 @@ PAYLOAD_CLASSES: dict[str, type[HookInput]] = {
     HookEvent.JOB_COMPLETED: payloads.JobCompletedInput,
 }
 
+_OF_AGENTS = frozenset({*_SYNONYMS, HookEvent.INTERACTION, HookEvent.TASK_COMPLETE})
 _VALID_NAME = re.compile(r"[^\s*]{1,200}")
 
 
@@ -107,6 +157,20 @@ def declare_event(name: str, payload_class: type[HookInput] | None = None) -> st
     return name
 
 
+def is_of_agents(name: str) -> bool:
+    """Whether the event belongs to a run, and so has the run's ids."""
+    return name in _OF_AGENTS or name.startswith("agent.")
+
+
+def payload_class(name: str) -> type[HookInput]:
+    if name not in PAYLOAD_CLASSES and is_of_agents(name):
+        # Not at the top: making those dataclasses would slow every `import otelhooks`.
+        from otelhooks.core.agent_payloads import CLASSES, RunInput
+
+        return CLASSES.get(name, RunInput)
+    return PAYLOAD_CLASSES.get(name, HookInput)
+
+
 def lookup(event: object) -> str | None:
     """The exported name of `event`, or None if it is neither known nor dotted."""
     if not isinstance(event, str):
@@ -119,17 +183,22 @@ def lookup(event: object) -> str | None:
 def require(event: object) -> str:
     """Like `lookup`, for callers to whom a typo would mean a guard that never runs."""
     if not isinstance(event, str):
-        raise TypeError(f"An event is a string or a HookEvent, not {type(event).__name__}")
+        raise TypeError(unknown(event))
     name = lookup(event)
     if name is None:
         raise ValueError(unknown(event))
     return name
 
 
+def require_or_pattern(event: object) -> str:
+    return event if isinstance(event, str) and "*" in event else require(event)
+
+
 def unknown(event: object) -> str:
     if not isinstance(event, str):
-        return f"An event is a string or a HookEvent, not {type(event).__name__}"
-    near = _nearest(event, cutoff=0.6)
+        given = f"the class {event.__name__}" if isinstance(event, type) else type(event).__name__
+        return f"An event is a string or a HookEvent, not {given}"
+    near = _nearest(event[:200], 0.6, len(NAMES))
     hint = f"; did you mean {near!r}?" if near else "."
     return (
         f"Unknown event {event[:200]!r}{hint} "
@@ -139,14 +208,15 @@ def unknown(event: object) -> str:
 
 def warn_if_near_miss(name: str) -> None:
     """Any dotted name is a valid event, so a typo in a known one can only be pointed out."""
-    if name not in NAMES and (near := _nearest(name, cutoff=0.9)):
+    if name not in NAMES and (near := _nearest(name, 0.9, len(NAMES))):
         warn_once(
             ("near", name), "otelhooks: %r is not a known event; did you mean %r?", name, near
         )
 
 
-def _nearest(event: str, cutoff: float) -> str | None:
+@lru_cache(maxsize=1024)
+def _nearest(event: str, cutoff: float, _names_known: int) -> str | None:
     from difflib import get_close_matches
 
     known = [spelling for spelling in NAMES if not spelling.isupper()]
-    return next(iter(get_close_matches(event[:200].lower(), known, n=1, cutoff=cutoff)), None)
+    return next(iter(get_close_matches(event.lower(), known, n=1, cutoff=cutoff)), None)

@@ -5,7 +5,9 @@ import time
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -21,7 +23,8 @@ class HookInput:
 
     def to_dict(self) -> dict[str, Any]:
         """Every field and every extra, in one flat dict."""
-        named = {f.name: getattr(self, f.name, None) for f in fields(self) if f.name != "extra"}
+        payload_class: type = type(self)
+        named = {name: getattr(self, name, None) for name in field_names(payload_class).values()}
         return {**self.extra, **named}
 
     if not TYPE_CHECKING:  # So that a type checker still catches a misspelt field.
@@ -71,22 +74,45 @@ class JobCompletedInput(JobInput):
     duration_ms: float | None = None
 
 
+class Alias(Generic[T]):
+    """Another style's name for a field. Declare it with `alias`."""
+
+    def __init__(self, field_name: str) -> None:
+        self.field_name = field_name
+
+    def __get__(self, payload: object, owner: object = None) -> T:
+        return self if payload is None else getattr(payload, self.field_name)  # type: ignore[return-value]
+
+    def __set__(self, payload: object, value: T) -> None:
+        if value is not self:  # __init__ passes the alias itself when the argument is left out.
+            setattr(payload, self.field_name, value)
+
+
+def alias(field_name: str) -> Any:
+    return field(default=Alias(field_name), repr=False, compare=False, kw_only=True)
+
+
 @cache
-def settable(payload_class: type) -> frozenset[str]:
-    """The keys that are set on a payload, not put in its `extra`: fields and their aliases."""
-    aliases = (
-        name
-        for name in dir(payload_class)
-        if isinstance(member := getattr(payload_class, name, None), property) and member.fset
-    )
-    return frozenset({*(f.name for f in fields(payload_class)), *aliases} - {"extra"})
+def field_names(payload_class: type) -> dict[str, str]:
+    """Each key that is set on a payload, not put in its `extra`, and the field that it sets."""
+    return {
+        f.name: f.default.field_name if isinstance(f.default, Alias) else f.name
+        for f in fields(payload_class)
+        if f.name != "extra"
+    }
 
 
-def update(payload: HookInput, data: Mapping[str, Any]) -> None:
+def canonical(payload_class: type, data: Mapping[str, Any]) -> dict[str, Any]:
+    """`data` with each alias under its field's name."""
+    names = field_names(payload_class)
+    return {names.get(key, key): value for key, value in data.items()}
+
+
+def update(payload: object, data: Mapping[str, Any]) -> None:
+    """`payload` may also be an event object of the user's, which has no `extra`."""
     payload_class: type = type(payload)
-    names = settable(payload_class)
     for key, value in data.items():
-        if key in names:
+        if not isinstance(payload, HookInput) or key in field_names(payload_class):
             setattr(payload, key, value)
         elif key == "extra" and isinstance(value, Mapping):
             payload.extra.update(value)
@@ -106,9 +132,11 @@ def build(
     return payload
 
 
-def given(payload: object) -> dict[str, Any]:
-    """What the emitter and the hooks put in a payload, without defaults and without the ambient."""
-    state = getattr(payload, "__dict__", {})
+def given(payload: Any) -> dict[str, Any]:
+    """What the emitter and the hooks put in a payload, without what every payload has."""
+    state = getattr(payload, "__dict__", None)
+    if state is None:
+        state = {name: getattr(payload, name, None) for name in getattr(payload, "__slots__", ())}
     extra = state.get("extra")
     named = {k: v for k, v in state.items() if k not in _AMBIENT and not k.startswith("_")}
     return {**extra, **named} if isinstance(extra, dict) else named

@@ -5,7 +5,7 @@ No method of a probe may raise. With none installed, the pipeline skips all of t
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -32,7 +32,14 @@ class Work(Protocol):
     def current(self) -> AbstractContextManager[object]:
         """Make this work the parent of whatever happens inside the block."""
 
-    def end(self, outcome: Outcome, fields: Mapping[str, Any], at: int | None = None) -> None: ...
+    def lend(self, holds: Callable[[], bool]) -> Callable[[bool], bool] | None:
+        """Make it the parent from here on, whenever `holds()`.
+
+        Returns `undo(force)`, which does nothing and returns False if something else is on top.
+        """
+
+    def end(self, outcome: Outcome, fields: Mapping[str, Any], at: int | None = None) -> None:
+        """`fields["error"]` may be the exception that ended it."""
 
 
 class Probe(Protocol):

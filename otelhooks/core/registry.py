@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from otelhooks.core import events
 from otelhooks.core.faults import warn_once
-from otelhooks.core.subscriptions import Subscriber, Subscription, is_async
+from otelhooks.core.subscriptions import Subscriber, Subscription, check_timeout, is_async
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -26,6 +26,7 @@ class HookRegistry:
         self._subscriptions: dict[str, Subscription] = {}
         self._by_event: dict[str, dict[str, Subscription]] = {}
         self._routes: dict[str, tuple[Subscription, ...]] = {}
+        self._approver: Subscription | None = None
         self._on_first_use: Callable[[], object] | None = None
 
     def on(
@@ -65,11 +66,17 @@ class HookRegistry:
             }
 
     def clear(self, event: str | None = None) -> None:
-        """Remove the subscriptions made for one event or pattern, or all of them."""
+        """Remove the subscriptions made for one event or pattern, or all and the approver."""
         with _lock:
-            group = self._subscriptions if event is None else self._by_event.get(_key(event), {})
+            group = (
+                self._subscriptions
+                if event is None
+                else self._by_event.get(events.require_or_pattern(event), {})
+            )
             for hook_id in list(group):
                 self._unsubscribe(hook_id)
+            if event is None:
+                self._approver = None
 
     def _subscribe(
         self,
@@ -82,29 +89,35 @@ class HookRegistry:
         timeout: float | None = None,
         fail_open: bool = False,
         observe: bool = False,
+        adapts: object = None,
+        subscriber: Subscriber | None = None,
+        background: bool = False,
+        owner: object = None,
     ) -> str:
-        key = _key(event)
+        """If `callback` is a style's adapter, `adapts` is the user's function behind it."""
+        function = callback if adapts is None else adapts
+        key = events.require_or_pattern(event)
         _warn_if_unlikely(key)
-        if not callable(callback):
-            raise TypeError(f"A subscriber must be callable, and {callback!r} is not")
+        if not callable(function):
+            raise TypeError(f"A subscriber must be callable, and {function!r} is not")
         if not isinstance(priority, int | float):
             raise TypeError(f"priority must be a number, not {priority!r}")
-        if timeout is not None and not is_async(callback):
-            raise ValueError("timeout needs an async subscriber: a sync one can't be cancelled")
-        if timeout is not None and not timeout > 0:
-            raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
+        check_timeout(function, timeout)
         order = next(_serial)
         subscription = Subscription(
             id=f"hook-{order}",
             event=key,
             callback=callback,
-            subscriber=Subscriber.of(callback, name),
+            subscriber=subscriber or Subscriber.of(function, name),
             order=order,
             priority=priority,
             matcher=_compile(matcher),
             timeout=timeout,
             fail_open=fail_open,
             observe=observe,
+            is_async=is_async(function),
+            background=background,
+            owner=owner,
         )
         with _lock:
             self._subscriptions[subscription.id] = subscription
@@ -127,6 +140,22 @@ class HookRegistry:
             self._routes = {}
             return True
 
+    def _owned_by(self, owner: object) -> list[Subscription]:
+        with _lock:
+            return [s for s in self._subscriptions.values() if s.owner is owner]
+
+    def _disown(self, owner: object, event: str | None = None) -> bool:
+        """Remove `owner`'s subscriptions to one event, or all, and say whether it had any."""
+        with _lock:
+            found = [
+                s
+                for s in self._owned_by(owner)
+                if event is None or s.event == events.require_or_pattern(event)
+            ]
+            for subscription in found:
+                self._unsubscribe(subscription.id)
+        return bool(found)
+
     def _route(self, name: str) -> tuple[Subscription, ...]:
         """Who hears the event `name`: the hooks in order, then the observers in order."""
         route = self._routes.get(name)
@@ -139,10 +168,6 @@ class HookRegistry:
                     self._routes = {}
                 self._routes[name] = route
         return route
-
-
-def _key(event: str) -> str:
-    return event if isinstance(event, str) and "*" in event else events.require(event)
 
 
 def _matches(pattern: str, name: str) -> bool:

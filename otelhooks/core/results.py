@@ -1,4 +1,4 @@
-"""What a hook answers."""
+"""What a hook answers, and what all the answers come to."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self
@@ -46,3 +46,38 @@ class HookResult:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What the hooks decided. It is true only if they allow."""
+
+    decision: Verdict
+    data: Any
+    """The payload, as the hooks left it."""
+    reason: str | None = None
+    by: str | None = None
+    """The name of the subscriber or approver who decided. None if nobody objected."""
+    error: BaseException | None = None
+    """Set if `by` did not mean to deny, but crashed or timed out."""
+
+    def __bool__(self) -> bool:
+        return self.decision == "allow"
+
+
+class HookDenied(Exception):
+    """Hooks denied or blocked an operation. `decision` has the details."""
+
+    def __init__(self, decision: Decision) -> None:
+        super().__init__(decision)
+        self.decision = decision
+        self.reason = decision.reason
+        self.by = decision.by
+
+    def __str__(self) -> str:
+        verb = "Blocked" if self.decision.decision == "block" else "Denied"
+        return f"{verb} by {self.by}" + (f": {self.reason}" if self.reason else "")
+
+
+class StepAbortError(BaseException):
+    """A hook raises it to stop the work. `except Exception` on the way does not catch it."""

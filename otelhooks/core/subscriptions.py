@@ -15,6 +15,9 @@ class Subscriber(NamedTuple):
     function: str
     file: str | None = None
     line: int | None = None
+    plugin: str | None = None
+    """The label of a class hook."""
+    version: str | None = None
 
     @classmethod
     def of(cls, callback: object, name: str | None = None) -> "Subscriber":
@@ -43,6 +46,14 @@ class Subscription:
     timeout: float | None = None
     fail_open: bool = False
     observe: bool = False
+    is_async: bool = False
+    background: bool = False
+    """On a running loop, the emitter never waits for it."""
+    owner: object = None
+    """The object behind this and other subscriptions, which must hear all of them in order."""
+
+    def identity(self) -> int:
+        return id(self.callback if self.owner is None else self.owner)
 
     def rank(self) -> tuple[bool, int, int]:
         return self.observe, self.priority, self.order
@@ -54,3 +65,10 @@ def is_async(callback: object) -> bool:
     return inspect.iscoroutinefunction(callback) or inspect.iscoroutinefunction(
         type(callback).__call__
     )
+
+
+def check_timeout(callback: object, timeout: float | None) -> None:
+    if timeout is not None and not is_async(callback):
+        raise ValueError("timeout needs an async subscriber: a sync one can't be cancelled")
+    if timeout is not None and not timeout > 0:
+        raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")

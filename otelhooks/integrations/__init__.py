@@ -1,10 +1,12 @@
 """One module for each third-party library, loaded only when that library is imported."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from functools import partial
 from importlib import import_module
+from typing import Any
 
-from otelhooks.core.faults import contained
+from otelhooks.core.faults import contained, logger, warn_once
 from otelhooks.core.rules import JobsRule, KanbanRule, Rule
 from otelhooks.patching.engine import Patch, when_imported
 from otelhooks.settings import Settings, load
@@ -17,6 +19,8 @@ LIBRARIES = {
 _installed: dict[str, list[Patch]] = {}
 _awaited: set[str] = set()
 _ruled: dict[Rule, Patch] = {}
+_plugins: dict[str, str | None] = {}
+"""Each plugin that the settings name, and why it is not loaded."""
 _settings = Settings()
 
 
@@ -34,15 +38,27 @@ def switch_on(settings: Settings | None = None) -> None:
         for package in packages:
             when_imported(package, partial(_install, name))
         _awaited.add(name)
+    for word in _settings.disable:
+        near = get_close_matches(word.lower(), LIBRARIES, n=1, cutoff=0.8)
+        if near and not _settings.disables(near[0]):
+            warn_once(word, "otelhooks: disable has %r; did you mean %r?", word, near[0])
     for rule in (*_settings.kanban, *_settings.jobs):
         if rule not in _ruled:
             _ruled[rule] = _apply(rule)
+    for name, config in _settings.plugins:
+        if name not in _plugins:
+            _load_plugin(name, config)
 
 
-def notes() -> Iterator[str]:
-    """For the summary: the user's rules that had no effect."""
+def carry_into_threads() -> None:
+    switch_on()
+    _install("threads")
+
+
+def notes(summary: bool) -> Iterator[str]:
+    """The user's rules that had no effect. Those that are missing have had their warning."""
     for patch in _ruled.values():
-        if patch.status != "applied":
+        if patch.status == "pending" or (summary and patch.status == "missing"):
             yield f"The rule for {patch.target} never applied: {patch.reason}"
 
 
@@ -52,6 +68,15 @@ def _install(name: str) -> None:
         _installed[name] = []
         seams = import_module(f"{__name__}.{name}").SEAMS
         _installed[name] = [Patch(name, target, apply) for target, apply in seams]
+
+
+def _load_plugin(name: str, config: Mapping[str, Any]) -> None:
+    from otelhooks.integrations import plugins
+
+    _plugins[name] = None
+    if why := plugins.load(name, config):
+        _plugins[name] = why
+        logger.warning("otelhooks: the plugin %s is not loaded: %s", name, why)
 
 
 def _apply(rule: Rule) -> Patch:

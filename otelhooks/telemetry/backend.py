@@ -73,6 +73,9 @@ class Backend:
                 readers, self._resource, shutdown_on_exit=False
             )
 
+    def logs_work(self) -> bool:
+        return all(outbox.works() for outbox in self._outboxes[: len(self.exporters["logs"])])
+
     def complaint(self) -> str:
         return next(filter(None, (o.sender.complaint for o in reversed(self._outboxes))), "")
 

@@ -42,7 +42,7 @@ class Call:
         self._span: trace.Span | None = None
         if (shared.mode == "all" or subscriber in shared.once_slow) and shared.to.traces():
             self._span = self._start_span(time.perf_counter(), None)
-            self._token = context.attach(self._context)
+            self._token = context.attach(trace.set_span_in_context(self._span))
         self._start = time.perf_counter()
 
     @contained
@@ -65,6 +65,8 @@ class Call:
                 span.set_attributes({names.OUTCOME: outcome, names.SLOW: slow})
                 if outcome != "allow" and (why := shared.capture.reason(reason)) is not None:
                     span.set_attribute(names.REASON, why)
+                if outcome in ("deny", "block", "ask") and not self._emission.enforces():
+                    span.set_attribute(names.ENFORCED, False)
                 if error is not None:
                     mark_failed(span, error, shared.capture)
             span.end(ended)
@@ -81,6 +83,9 @@ class Call:
         if subscriber.file is not None and subscriber.line is not None:
             attributes[names.CODE_FILE] = sanitise.text(subscriber.file)
             attributes[names.CODE_LINE] = subscriber.line
+        if subscriber.plugin is not None:
+            attributes[names.PLUGIN_LABEL] = sanitise.name(subscriber.plugin)
+            attributes[names.PLUGIN_VERSION] = sanitise.name(subscriber.version)
         if emission.queued_at is not None:
             attributes[names.QUEUE_WAIT] = round((started - emission.queued_at) * 1000, 3)
         span = self._shared.to.tracer.start_span(

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, Literal
 
 from otelhooks.core.faults import warn_once
+from otelhooks.core.results import Decision
 from otelhooks.settings import Redact, Settings
 from otelhooks.telemetry import names, sanitise
 from otelhooks.telemetry.sanitise import Scalar
@@ -20,13 +21,13 @@ MAX_RECORD = 32_768
 MAX_FRAMES = 32
 
 _IDENTIFYING = re.compile(
-    r"(.*_)?(id|status|ms|seconds)|(agent|tool|job|step)_name"
-    r"|board|assignee|model|provider|queue|phase|error_type|duration"
+    r"(.*_)?(id|status|ms|seconds)|(agent|tool|job|step)_name|operation"
+    r"|board|assignee|(response_)?model|provider|queue|phase|error_type|duration"
 )
 _CONTENT = re.compile(
     r"(.*_)?(prompt|message|msg|response|completion|result|input|output|argument|arg|kwarg|param"
     r"|parameter|title|body|description|content|text|chunk|summary|query|question|answer|reply"
-    r"|comment|note|instruction|history|command|error|exception|traceback|stack_trace|task)s?"
+    r"|comment|note|instruction|history|command|error|exception|traceback|stack_trace|task)s?(?P<more>_.*)?"
 )
 _GENAI_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _GENAI_CONTENT = (
@@ -36,12 +37,15 @@ _GENAI_CONTENT = (
 
 
 @lru_cache(maxsize=2048)
-def _kind(key: str) -> Literal["secret", "identifying", "content", "other"]:
+def _kind(key: str) -> Literal["secret", "identifying", "content", "about_content", "other"]:
     if sanitise.is_secret(key):
         return "secret"
     if _IDENTIFYING.fullmatch(sanitise.words(key)):
         return "identifying"
-    return "content" if _CONTENT.fullmatch(sanitise.words(key)) else "other"
+    if content := _CONTENT.fullmatch(sanitise.words(key)):
+        # `prompt_tokens` is a number about content, but `prompt_template` is content.
+        return "about_content" if content["more"] else "content"
+    return "other"
 
 
 class Capture:
@@ -71,11 +75,21 @@ class Capture:
         if value is None:
             return None
         kind = _kind(key)
-        opened = self._opened.get(key, self._level == "content")
-        found = sanitise.plain(value) if opened else self._unopened(kind, value, own)
+        found = sanitise.plain(value) if self.opens(key) else self._unopened(kind, value, own)
         if found is None:
             return None
         return self._last_word(key, sanitise.MASK if kind == "secret" else found)
+
+    def opens(self, key: str) -> bool:
+        return self._opened.get(key, self._level == "content")
+
+    def decision(self, decision: Decision) -> dict[str, Scalar]:
+        found = {
+            names.DECISION: decision.decision,
+            names.DECIDED_BY: decision.by and sanitise.name(decision.by),
+            names.REASON: self.reason(decision.reason),
+        }
+        return {name: value for name, value in found.items() if value is not None}
 
     def reason(self, reason: object) -> Scalar | None:
         if reason is None or self._level == "none":
@@ -100,11 +114,11 @@ class Capture:
             return None
         if isinstance(value, BaseException):
             return sanitise.type_name(value)
-        if kind == "content":
-            return None
         try:
             found = sanitise.scalar(value)
         except Exception:  # A subclass whose __str__ raises.
+            return None
+        if kind == "content" or (kind == "about_content" and isinstance(found, str)):
             return None
         if not isinstance(found, str):
             return found
@@ -117,8 +131,8 @@ class Capture:
             try:
                 value = sanitise.plain(self._redactor()(key, value))
             except Exception as error:
-                message = "otelhooks: redact failed, so the value is not exported"
-                warn_once("redact", message, error=error)
+                message = "otelhooks: redact failed, so the value is not exported: %r"
+                warn_once("redact", message, error)
                 return None
         return None if value is None else sanitise.attribute(value)
 

@@ -1,6 +1,7 @@
 """The tracer, logger and meter that we write to, and whether anything is behind them."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from opentelemetry import metrics, trace
@@ -28,6 +29,8 @@ class Destinations:
         self.meter = metrics.get_meter(names.SCOPE, __version__, meter_provider)
         self._closed: set[str] = set()
         self._no_logs_until = 0.0
+        self.logs_work: Callable[[], bool] = lambda: True
+        """Whether our log endpoint is known to take logs. Asking makes the backend find out."""
 
     def traces(self) -> bool:
         return self._provider("traces") is not None and "traces" not in self._closed
@@ -37,6 +40,11 @@ class Destinations:
         if self.ours("logs") and time.monotonic() < self._no_logs_until:
             return False
         return compat.takes_logs(provider) and "logs" not in self._closed
+
+    def logs_are_a_risk(self) -> bool:
+        """By the time that a log is refused, the application may have shut down its traces."""
+        theirs = self.traces() and not self.ours("traces")
+        return theirs and self.ours("logs") and not self.logs_work()
 
     def any(self) -> bool:
         """Whether events are meant to go anywhere, so that one that can't is a loss."""

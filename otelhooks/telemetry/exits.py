@@ -1,5 +1,6 @@
 """Flushing on the ways out of a process that skip `atexit`."""
 
+import functools
 import os
 import signal
 import sys
@@ -7,13 +8,13 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 _MAX_FLUSH = 5.0
 
 
-def flush_before_dying(flush: Callable[[float], object]) -> None:
-    """Call `flush(timeout)` on SIGTERM and on `os._exit`, which is how forked workers leave."""
+def flush_before_dying(flush: Callable[[float], object], on_signal: bool) -> None:
+    """Call `flush(timeout)` on SIGTERM, `os.exec*` and `os._exit`, as forked workers leave."""
     hard_exit = os._exit
 
     def flush_aside() -> None:
@@ -28,6 +29,15 @@ def flush_before_dying(flush: Callable[[float], object]) -> None:
         finally:
             hard_exit(status)
 
+    def flushing(execute: Callable[..., Any]) -> Any:
+        @functools.wraps(execute)
+        def flush_and_execute(path: Any, *args: Any, **kwargs: Any) -> Any:
+            if isinstance(path, int) or os.access(path, os.X_OK):  # execvp tries many paths.
+                flush_aside()
+            return execute(path, *args, **kwargs)
+
+        return flush_and_execute
+
     def on_sigterm(number: int, frame: FrameType | None) -> None:
         if signal.getsignal(number) is not on_sigterm:
             return  # The program's handler is calling "the previous one", which was none.
@@ -38,8 +48,9 @@ def flush_before_dying(flush: Callable[[float], object]) -> None:
             signal.raise_signal(number)
 
     os._exit = flush_and_exit
+    os.execv, os.execve = flushing(os.execv), flushing(os.execve)
     is_main = threading.current_thread() is threading.main_thread()
-    if is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+    if on_signal and is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
         signal.signal(signal.SIGTERM, on_sigterm)
 
 

@@ -58,6 +58,11 @@ def _otlp(signal: str) -> str:
         raise SettingsError(
             f"OTEL_EXPORTER_OTLP_PROTOCOL must be grpc or http/protobuf, not {protocol!r}"
         )
+    compression = _otlp_variable(signal, "COMPRESSION")
+    if compression.lower() not in ("", "none", "gzip", "deflate"):
+        raise SettingsError(
+            f"OTEL_EXPORTER_OTLP_COMPRESSION must be gzip, deflate or none, not {compression!r}"
+        )
     url = endpoint(signal)
     if protocol != "grpc" and url and not url.lower().startswith(("http://", "https://")):
         raise SettingsError(

@@ -15,15 +15,16 @@ _VARIABLE = "_OTELHOOKS_TALLIES"
 
 class Family:
     def __init__(self) -> None:
-        self._top_pid = None if _VARIABLE in os.environ else os.getpid()
-        if self._top_pid is not None:
+        if _VARIABLE not in os.environ:
             # The first child that has something to say creates it, so most runs never touch disk.
             temporary = os.environ.get("TMPDIR") or tempfile.tempdir or _system_temporary()
-            os.environ[_VARIABLE] = os.path.join(temporary, f"otelhooks-{uuid.uuid4().hex}")
+            os.environ[_VARIABLE] = os.path.join(
+                temporary, f"otelhooks-{uuid.uuid4().hex}-{os.getpid()}"
+            )
         self._folder = Path(os.environ[_VARIABLE])
 
     def is_top(self) -> bool:
-        return os.getpid() == self._top_pid
+        return self._folder.name.endswith(f"-{os.getpid()}")
 
     def hand_in(self) -> None:
         if tally.events or tally.calls or tally.drops:

@@ -42,6 +42,9 @@ class Series:
                 labels = self._known[values] = {k: sanitise.name(v) for k, v in pairs if v}
         self._record(amount, labels, context)
 
+    def record_from(self, amount: float, attributes: Mapping[str, Any], context: Context) -> None:
+        self.record(amount, *map(attributes.get, self._labels), context=context)
+
 
 class Metrics:
     def __init__(self, meter: Meter) -> None:
@@ -53,6 +56,14 @@ class Metrics:
         self._job_wait = Series(meter, names.JOB_WAIT, names.JOB_NAME)
         self._job_duration = Series(meter, names.JOB_DURATION, names.JOB_NAME, names.JOB_STATUS)
         self._time_in_status = Series(meter, names.TIME_IN_STATUS, names.BOARD, names.STATUS)
+        model = (names.OPERATION, names.PROVIDER, names.REQUEST_MODEL)
+        ending = (names.OUTCOME, names.ERROR_TYPE)
+        self._tokens = Series(meter, names.TOKEN_USAGE, *model, names.TOKEN_TYPE)
+        self._operations = {
+            "chat": Series(meter, names.CHAT_DURATION, *model, *ending),
+            "execute_tool": Series(meter, names.TOOL_DURATION, names.TOOL_NAME, *ending),
+            "invoke_agent": Series(meter, names.AGENT_DURATION, names.AGENT_NAME, *ending),
+        }
         self._arrivals: OrderedDict[tuple[object, ...], tuple[str | None, int]] = OrderedDict()
 
     def event(self, emission: Emission, exported: Mapping[str, Any]) -> None:
@@ -81,6 +92,14 @@ class Metrics:
         if _is_amount(duration := exported.get(names.DATA + "duration_ms")):
             labels = _label(exported, "job_name"), _label(exported, "status")
             self._job_duration.record(duration / 1000, *labels, context=context)
+
+    def operation(self, attributes: Mapping[str, Any], context: Context) -> None:
+        series = self._operations.get(attributes.get(names.OPERATION, ""))
+        if series and _is_amount(duration := attributes.get(names.DATA + "duration_ms")):
+            series.record_from(duration / 1000, attributes, context)
+        for kind, name in (("input", names.INPUT_TOKENS), ("output", names.OUTPUT_TOKENS)):
+            if _is_amount(count := attributes.get(name)):
+                self._tokens.record_from(count, {**attributes, names.TOKEN_TYPE: kind}, context)
 
     def call(
         self, subscriber: str, event: str, outcome: Outcome, seconds: float, context: Context | None

@@ -14,6 +14,11 @@ DATA = "otelhooks.data."
 SUBSCRIBER = "otelhooks.subscriber"
 OUTCOME = "otelhooks.outcome"
 REASON = "otelhooks.reason"
+DECISION = "otelhooks.decision"
+DECIDED_BY = "otelhooks.decided_by"
+ENFORCED = "otelhooks.enforced"
+PLUGIN_LABEL = "otelhooks.plugin.label"
+PLUGIN_VERSION = "otelhooks.plugin.version"
 SLOW = "otelhooks.slow"
 QUEUE_WAIT = "otelhooks.queue_wait_ms"
 JOB_NAME = "otelhooks.job.name"
@@ -30,6 +35,22 @@ ERROR_TYPE = "error.type"
 EXCEPTION_TYPE = "exception.type"
 EXCEPTION_MESSAGE = "exception.message"
 EXCEPTION_STACKTRACE = "exception.stacktrace"
+
+OPERATION = "gen_ai.operation.name"
+AGENT_NAME = "gen_ai.agent.name"
+CONVERSATION_ID = "gen_ai.conversation.id"
+PROVIDER = "gen_ai.provider.name"
+REQUEST_MODEL = "gen_ai.request.model"
+RESPONSE_MODEL = "gen_ai.response.model"
+INPUT_TOKENS = "gen_ai.usage.input_tokens"
+OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
+TOKEN_TYPE = "gen_ai.token.type"
+INPUT_MESSAGES = "gen_ai.input.messages"
+OUTPUT_MESSAGES = "gen_ai.output.messages"
+TOOL_NAME = "gen_ai.tool.name"
+TOOL_CALL_ID = "gen_ai.tool.call.id"
+TOOL_ARGUMENTS = "gen_ai.tool.call.arguments"
+TOOL_RESULT = "gen_ai.tool.call.result"
 
 
 class Metric(NamedTuple):
@@ -51,3 +72,12 @@ JOB_WAIT = Metric("otelhooks.job.wait", "s", "Time from a job's submission to it
 TIME_IN_STATUS = Metric(
     "otelhooks.kanban.time_in_status", "s", "Time that a task spent in a status", _STAYS
 )
+
+_REQUESTS = tuple(round(0.01 * 2**n, 2) for n in range(14))
+_RUNS = tuple(round(0.1 * 2**n, 1) for n in range(13))
+_TOKENS = tuple(4**n for n in range(14))
+
+CHAT_DURATION = Metric("gen_ai.client.operation.duration", "s", "Time in a model call", _REQUESTS)
+TOOL_DURATION = Metric("gen_ai.execute_tool.duration", "s", "Time in a tool call", _REQUESTS)
+AGENT_DURATION = Metric("gen_ai.invoke_agent.duration", "s", "Time in an agent's run", _RUNS)
+TOKEN_USAGE = Metric("gen_ai.client.token.usage", "{token}", "Tokens in a model call", _TOKENS)

@@ -11,7 +11,7 @@ from typing import Any
 
 from opentelemetry import context
 
-from otelhooks.core.faults import internal_error
+from otelhooks.core.faults import contained, internal_error
 from otelhooks.telemetry.exporters import Sender
 
 MAX_BATCH_TEXT = 900_000
@@ -41,7 +41,8 @@ class Outbox:
         self._in_flight: list[Any] = []
         self._wake = threading.Event()
         self._changed = threading.Condition()
-        self._closed = False
+        self._closed = self._knock = False
+        self._works: bool | None = None
         threading.Thread(target=self._work, name="otelhooks export", daemon=True).start()
 
     def put(self, item: object) -> None:
@@ -51,6 +52,13 @@ class Outbox:
         self._queue.append(item)
         if len(self._queue) == self._batch_size:
             self._wake.set()
+
+    def works(self) -> bool:
+        """Whether the last request arrived. If there has been none, send an empty one to see."""
+        if self._works is None:
+            self._works, self._knock = False, True
+            self._wake.set()
+        return self._works
 
     def hurry(self) -> None:
         self._wake.set()
@@ -81,6 +89,8 @@ class Outbox:
         while not self._closed:
             self._wake.wait(self._delay)
             self._wake.clear()
+            if self._knock:
+                self._knock, self._works = False, bool(contained(self.sender.send)([]))
             while batch := self._take():
                 try:
                     self._deliver(batch)
@@ -107,7 +117,7 @@ class Outbox:
         give_up_at = time.monotonic() + RETRY_FOR
         while not self._closed:
             try:
-                sent = self.sender.send(batch)
+                sent = self._works = self.sender.send(batch)
             except Exception:
                 self._isolate(batch)
                 return

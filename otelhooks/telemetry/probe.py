@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import Any
 
-from opentelemetry import context, propagate, trace
+from opentelemetry import trace
 
 from otelhooks.core import events
 from otelhooks.core.emission import PROGRAM, Emission
@@ -13,13 +13,13 @@ from otelhooks.core.faults import contained, warn_once
 from otelhooks.core.probes import Carrier
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.settings import Settings
-from otelhooks.telemetry import names, sanitise
+from otelhooks.telemetry import contexts, names, sanitise
 from otelhooks.telemetry.calls import Call, CallTracing
 from otelhooks.telemetry.capture import Capture
 from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.metrics import Metrics
 from otelhooks.telemetry.records import Record, Recorder
-from otelhooks.telemetry.work import Work, attached
+from otelhooks.telemetry.work import Work
 
 _LOST_ITEM = {"too_deep": "event", "internal_error": "error"}
 
@@ -58,6 +58,8 @@ class TelemetryProbe:
         name = sanitise.name(emission.name)
         attributes = self._capture.data(emission.data, own=emission.source == PROGRAM)
         attributes |= {names.EVENT: name, names.SOURCE: emission.source}
+        if emission.decision is not None:
+            attributes |= self._capture.decision(emission.decision)
         self.recorder.record(Record(name, attributes, emission.at), emission.trace)
         self.metrics.event(emission, attributes)
 
@@ -80,13 +82,11 @@ class TelemetryProbe:
 
     @contained
     def carrier(self) -> Carrier:
-        carrier: dict[str, str] = {}
-        propagate.inject(carrier)
-        return carrier
+        return contexts.inject()
 
     @contained
     def below(self, parent: Carrier) -> AbstractContextManager[object]:
-        return attached(propagate.extract(parent, context.Context()))
+        return contexts.below(trace.get_current_span(contexts.extract(parent)))
 
     def dropped(self, reason: str, count: int = 1) -> None:
         self.lost(_LOST_ITEM.get(reason, "delivery"), reason, count)

@@ -62,7 +62,7 @@ class Recorder:
     def refused(self, record: Record, context: Context) -> None:
         """The endpoint did not take this log record."""
         if self._mode == "auto":
-            self._on_new_span(record, context)
+            self._on_new_span_or_lost(record, context)
         else:
             self._dropped("event", "logs_refused", 1)
 
@@ -77,8 +77,11 @@ class Recorder:
                 self._elsewhere(record, trace.set_span_in_context(lodging.span))
 
     def _elsewhere(self, record: Record, context: Context | None) -> None:
-        if not (self._mode == "auto" and self._in_log(record, context)):
-            self._on_new_span(record, context)
+        may_log = self._mode == "auto"
+        if may_log and self._to.logs_are_a_risk() and self._on_new_span(record, context):
+            return
+        if not (may_log and self._in_log(record, context)):
+            self._on_new_span_or_lost(record, context)
 
     def _on_span(self, record: Record, span: Any) -> bool:
         if not (span.is_recording() and span.get_span_context().trace_flags.sampled):
@@ -114,22 +117,24 @@ class Recorder:
         )
         return True
 
-    def _on_new_span(self, record: Record, context: Context | None) -> None:
+    def _on_new_span_or_lost(self, record: Record, context: Context | None) -> None:
         if not self._to.traces():
             if self._to.any():
                 self._dropped("event", "no_trace_pipeline", 1)
-            return
+        elif not self._on_new_span(record, context):
+            self._dropped("event", "unsampled", 1)
+
+    def _on_new_span(self, record: Record, context: Context | None) -> bool:
         span = self._to.tracer.start_span(
             names.EMIT_SPAN + record.event,
             context,
             attributes={names.EVENT: record.event},
             start_time=record.at,
         )
-        if span.get_span_context().trace_flags.sampled and span.is_recording():
-            span.add_event(names.EVENT_PREFIX + record.event, record.attributes, record.at)
-        else:
-            self._dropped("event", "unsampled", 1)
+        sampled = span.get_span_context().trace_flags.sampled and span.is_recording()
+        span.add_event(names.EVENT_PREFIX + record.event, record.attributes, record.at)
         span.end(record.at)
+        return sampled
 
     def _sweep(self) -> None:
         with self._lock:

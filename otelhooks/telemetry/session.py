@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from otelhooks.core import delivery, probes
+from otelhooks.core import lifetimes, probes
 from otelhooks.core.faults import contained, logger, warn_once
 from otelhooks.settings import Settings, SettingsError
 from otelhooks.telemetry import compat, exits, exporters
@@ -22,8 +22,8 @@ EXIT_TIMEOUT = 30.0
 
 
 class Session:
-    def __init__(self, notes: Callable[[], Iterable[str]]) -> None:
-        """`notes` supplies extra lines for the summary."""
+    def __init__(self, notes: Callable[..., Iterable[str]]) -> None:
+        """`notes(summary)` supplies lines for the summary, or the few that are worth a warning."""
         self._notes = notes
         self._probe: TelemetryProbe | None = None
         self._backend: Backend | None = None
@@ -35,6 +35,7 @@ class Session:
             os.register_at_fork(after_in_child=self._after_fork)
 
     def instrument(self, to: Destinations, settings: Settings) -> None:
+        to.logs_work = lambda: self._backend is None or self._backend.logs_work()
         probe = TelemetryProbe(to, settings)
         if self._probe is not None:
             probe.recorder.take_over(self._probe.recorder)
@@ -53,7 +54,7 @@ class Session:
                 compat.stand_ins.lend(self._backend.providers)
             if self._family is None:
                 self._family = Family()
-                exits.flush_before_dying(self._at_exit)
+                exits.flush_before_dying(self._at_exit, not settings.disables("sigterm"))
             self._configured = True
         self.instrument(Destinations(), settings)
 
@@ -81,7 +82,7 @@ class Session:
     @contained
     def _at_exit(self, timeout: float = EXIT_TIMEOUT) -> None:
         if threading.current_thread() is threading.main_thread():
-            delivery.finish()
+            lifetimes.finish()
         self.shutdown(timeout, exiting=True)
         exits.keep_interrupted_status()
 
@@ -102,8 +103,11 @@ class Session:
         if summarise:
             from otelhooks.telemetry.summary import print_summary
 
-            print_summary(tally, probe.settings.slow_ms, self._notes())
-        elif lost := [
+            print_summary(tally, probe.settings.slow_ms, self._notes(summary=True))
+            return
+        for note in self._notes(summary=False):
+            logger.warning("otelhooks: %s", note)
+        if lost := [
             f"{count:,} {item}{'' if count == 1 else 's'} ({reason})"
             for (item, reason), count in tally.drops.most_common()
             if reason != "unsampled" and item not in ("delivery", "error")

@@ -9,6 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from otelhooks.core.subscriptions import Subscriber
+from otelhooks.core.text import printable
 from otelhooks.telemetry.tally import Tally
 
 _MAX_ROWS = 15
@@ -44,7 +45,7 @@ def print_summary(tally: Tally, slow_ms: float, notes: Iterable[str]) -> None:
         [[f"{n:,}", f"{item}: {reason}"] for (item, reason), n in tally.drops.most_common()],
     )
     for note in notes:
-        console.print(Text(f"\n  {_printable(note)}", style="yellow"))
+        console.print(Text(f"\n  {printable(note)}", style="yellow"))
 
 
 def _table(console: Console, headers: list[str], rows: list[list[str]]) -> None:
@@ -53,7 +54,7 @@ def _table(console: Console, headers: list[str], rows: list[list[str]]) -> None:
     numbers = [Column(header, justify="right", no_wrap=True) for header in headers[:-1]]
     table = Table(*numbers, Column(headers[-1], overflow="fold"), box=None, header_style="dim")
     for row in rows[:_MAX_ROWS]:
-        table.add_row(*(Text(_printable(cell)) for cell in row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     if len(rows) > _MAX_ROWS:
         table.add_row(*[""] * len(numbers), f"and {len(rows) - _MAX_ROWS} more")
     with console.capture() as captured:
@@ -75,7 +76,3 @@ def _time(seconds: float) -> str:
 
 def _some(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,17 +1,27 @@
-"""The span of a job."""
+"""The span of a job or an operation."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
-from opentelemetry import context, propagate, trace
+from opentelemetry import trace
 
+from otelhooks.core.emission import PROGRAM
 from otelhooks.core.faults import contained
 from otelhooks.core.probes import Carrier, Outcome
-from otelhooks.telemetry import names, sanitise
+from otelhooks.core.results import HookDenied
+from otelhooks.telemetry import contexts, genai, names, sanitise
 from otelhooks.telemetry.calls import mark_failed
 from otelhooks.telemetry.capture import Capture
 from otelhooks.telemetry.metrics import Metrics
+
+_KINDS = {
+    "agent": ("invoke_agent", "agent_name", trace.SpanKind.INTERNAL),
+    "llm": ("chat", "model", trace.SpanKind.CLIENT),
+    "tool": ("execute_tool", "tool_name", trace.SpanKind.INTERNAL),
+    "step": ("step", "step_name", trace.SpanKind.INTERNAL),
+    "job": ("job", "job_name", trace.SpanKind.CONSUMER),
+}
 
 
 class Work:
@@ -27,39 +37,46 @@ class Work:
     ) -> None:
         self._capture = capture
         self._metrics = metrics
-        above = None if parent is None else propagate.extract(parent, context.Context())
+        self._source = source
+        self._verb, name_field, span_kind = _KINDS[kind]
+        subject = capture.field(name_field, fields.get(name_field))
+        # What samplers and a span that never ends can go by. The rest waits for the hooks' changes.
+        known = {k: v for k, v in fields.items() if k in genai.IDENTIFYING}
         self._span = tracer.start_span(
-            f"{kind} {capture.field('job_name', fields.get('job_name')) or ''}".strip(),
-            above,
-            trace.SpanKind.CONSUMER,
-            {names.SOURCE: source},
+            f"{self._verb} {subject or ''}".strip(),
+            None if parent is None else contexts.extract(parent),
+            span_kind,
+            {**self._attributes(known), names.SOURCE: source},
         )
-        self._context = trace.set_span_in_context(self._span, above)
 
     def current(self) -> AbstractContextManager[None]:
-        return attached(self._context)
+        return contexts.below(self._span)
+
+    @contained
+    def lend(self, holds: Callable[[], bool]) -> Callable[[bool], bool]:
+        return contexts.lend(self._span, holds)
 
     @contained
     def end(self, outcome: Outcome, fields: Mapping[str, Any], at: int | None = None) -> None:
-        span = self._span
-        exported = self._capture.data(fields, own=False)
-        span.set_attributes({**exported, names.OUTCOME: outcome})
-        self._metrics.job_ran(exported, self._context)
-        error = fields.get("error")
-        if outcome == "error" and isinstance(error, BaseException):
+        span, error = self._span, fields.get("error")
+        attributes = {**self._attributes({**fields, "error": None}), names.OUTCOME: outcome}
+        if isinstance(error, HookDenied):
+            attributes |= self._capture.decision(error.decision)
+        elif outcome == "error" and isinstance(error, BaseException):
+            attributes[names.ERROR_TYPE] = sanitise.type_name(error)
             mark_failed(span, error, self._capture)
         elif outcome == "error":
-            span.set_attribute(
-                names.ERROR_TYPE, sanitise.name(fields.get("error_type") or "_OTHER")
-            )
+            attributes[names.ERROR_TYPE] = sanitise.name(fields.get("error_type") or "_OTHER")
             span.set_status(trace.StatusCode.ERROR)
+        span.set_attributes(attributes)
         span.end(at)
+        exemplar = trace.set_span_in_context(span)
+        if self._verb != "job":
+            self._metrics.operation(attributes, exemplar)
+        elif self._source != PROGRAM:  # The program's own are measured from job_completed.
+            self._metrics.job_ran(attributes, exemplar)
 
-
-@contextmanager
-def attached(current: context.Context) -> Iterator[None]:
-    token = context.attach(current)
-    try:
-        yield
-    finally:
-        context.detach(token)
+    def _attributes(self, fields: Mapping[str, Any]) -> dict[str, sanitise.Scalar]:
+        if self._verb in ("job", "step"):
+            return self._capture.data(fields, own=self._source == PROGRAM)
+        return genai.attributes(self._verb, fields, self._capture, own=self._source == PROGRAM)

@@ -83,3 +83,37 @@ def test_with_no_endpoint_no_socket_is_opened(programs):
     result = programs.python(source)
     assert result.stdout == "[]\n"
     assert "1 event" in result.stderr
+
+
+def test_the_applications_traces_get_what_a_traces_only_backend_would_refuse(programs):
+    with Receiver(takes=["traces"]) as receiver:
+        result = programs.run(
+            """
+            from opentelemetry import trace
+            from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+            from opentelemetry.sdk.trace import TracerProvider
+            from opentelemetry.sdk.trace.export import BatchSpanProcessor
+            import otelhooks
+
+            provider = TracerProvider()
+            provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+            trace.set_tracer_provider(provider)
+            with trace.get_tracer("app").start_as_current_span("request"):
+                for _ in range(300):
+                    otelhooks.fire_hook("a.b")
+            provider.shutdown()
+            """,
+            env=receiver.env,
+        )
+    assert (len(receiver.events()), result.stderr) == (300, "")
+
+
+def test_events_are_sent_before_an_exec(programs, receiver):
+    source = "import os, otelhooks; otelhooks.fire_hook('a.b'); os.execvp('echo', ['echo', 'next'])"
+    assert programs.run(source, env=receiver.env).stdout == "next\n"
+    assert len(receiver.events()) == 1
+
+
+def test_a_rule_that_never_applied_is_named_with_a_backend_too(programs, receiver):
+    result = programs.run("pass", "--kanban", "nowhere:Board", env=receiver.env)
+    assert "nowhere:Board never applied" in result.stderr

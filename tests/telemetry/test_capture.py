@@ -93,3 +93,8 @@ def test_the_genai_variable_decides_for_prompts_alone(monkeypatch, variable, cap
     telemetry = Memory().instrument(capture=capture)
     fire_hook("a.b", {"prompt": "hello", "title": "a title"})
     assert telemetry.event("a.b").data == exported
+
+
+def test_text_named_after_content_stays_in_but_its_numbers_go(telemetry):
+    fire_hook("a.b", {"prompt_template": "x", "error_detail": "x", "prompt_tokens": 3})
+    assert telemetry.event("a.b").data == {"prompt_tokens": 3}

@@ -1,0 +1,232 @@
+"""What subscribers to an agent's events receive.
+
+Each event has one class, whichever style emits or hears it, so that a guard written for one style
+recognises every call. Aliases give a field its other styles' names.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+from otelhooks.core.payloads import Alias, HookInput, alias, field_names, update
+
+
+class BaseEvent(ABC):
+    """An event object for `MatcherFactory.trigger_event`."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def get_event_type(self) -> str: ...
+
+
+class ConstructableEvent(BaseEvent):
+    """An event that can build itself from the state of a run."""
+
+    __slots__ = ()
+
+    @classmethod
+    @abstractmethod
+    def constructor(cls, *args: Any, **kwargs: Any) -> Self: ...
+
+
+@dataclass
+class AgentRunState:
+    """What the step events are built from."""
+
+    run_id: str = ""
+    step: int = 0
+    phase: str | None = None
+    iteration: int = 0
+    tool_name: str = ""
+    call_id: str = ""
+    arguments: dict[str, Any] = field(default_factory=dict)
+    result: Any = None
+
+
+@dataclass(kw_only=True)
+class RunInput(HookInput):
+    """The payload of any `agent.*` event. The ids come from the operation that it is fired in."""
+
+    run_id: str = ""
+    call_id: str = ""
+
+
+class _Typed(BaseEvent):
+    event_type: ClassVar[str]
+
+    def get_event_type(self) -> str:
+        return self.event_type
+
+
+@dataclass(kw_only=True)
+class BeforeAgentInput(RunInput):
+    prompt: Any = ""
+    messages: list[Any] = field(default_factory=list)
+    system_prompt: str | None = None
+    parent_run_id: str | None = None
+
+
+@dataclass(kw_only=True)
+class AfterAgentInput(BeforeAgentInput):
+    response: Any = None
+    usage: Any = None
+    duration_ms: float | None = None
+
+    result: Alias[Any] = alias("response")
+    execution_time_ms: Alias[float | None] = alias("duration_ms")
+
+
+@dataclass(kw_only=True)
+class _Request(RunInput, _Typed):
+    prompt: str = ""
+    messages: list[Any] = field(default_factory=list)
+    system_prompt: str | None = None
+    model: str = ""
+    provider: str | None = None
+
+
+@dataclass(kw_only=True)
+class BeforeLLMInput(_Request):
+    event_type = "before_llm"
+
+
+@dataclass(kw_only=True)
+class AfterLLMInput(_Request):
+    event_type = "after_llm"
+
+    response: Any = None
+    usage: Any = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    duration_ms: float | None = None
+
+    model_response: Alias[Any] = alias("response")
+    result: Alias[Any] = alias("response")
+
+    def __post_init__(self) -> None:
+        """Providers name their counts in one of two ways."""
+        for ours, theirs in (("input", "prompt"), ("output", "completion")):
+            for name in (f"{ours}_tokens", f"{theirs}_tokens"):
+                usage = self.usage
+                count = (
+                    usage.get(name) if isinstance(usage, Mapping) else getattr(usage, name, None)
+                )
+                if isinstance(count, int) and getattr(self, f"{ours}_tokens") is None:
+                    setattr(self, f"{ours}_tokens", count)
+
+
+@dataclass(kw_only=True)
+class _InStep(RunInput, _Typed, ConstructableEvent):
+    step: int | None = None
+    phase: str | None = None
+    iteration: int | None = None
+
+    step_index: Alias[int | None] = alias("step")
+
+    @classmethod
+    def constructor(cls, state: AgentRunState) -> Self:
+        event_class: type = cls
+        values = {k: v for k, v in vars(state).items() if k in field_names(event_class)}
+        if "arguments" in values:
+            values["arguments"] = dict(values["arguments"])  # Handlers change the event alone.
+        return cls(**values)
+
+
+@dataclass(kw_only=True)
+class StepIntroEvent(_InStep):
+    event_type = "agent.step_intro"
+
+    step_name: str = ""
+    override_phase: str | None = None
+
+
+@dataclass(kw_only=True)
+class StepIterationEvent(_InStep):
+    event_type = "agent.step_iteration"
+
+    end_step: bool = False
+
+
+@dataclass(kw_only=True)
+class StepLeaveEvent(_InStep):
+    event_type = "agent.step_leave"
+
+    step_name: str = ""
+    override_verb: str | None = None
+    override_object: str | None = None
+    duration_ms: float | None = None
+
+
+@dataclass(kw_only=True)
+class _ToolCall(_InStep):
+    tool_name: str = ""
+    tool_input: dict[str, Any] = field(default_factory=dict)
+
+    arguments: Alias[dict[str, Any]] = alias("tool_input")
+    tool_args: Alias[dict[str, Any]] = alias("tool_input")
+    tool_id: Alias[str] = alias("call_id")
+
+
+@dataclass(kw_only=True)
+class BeforeToolInput(_ToolCall):
+    event_type = "agent.tool_call"
+
+    cancel: bool = False
+
+    def _modify(self, changes: Mapping[str, Any]) -> None:
+        """A key of `modified_input` is one argument, unless it stands for all of them."""
+        for key, value in changes.items():
+            if key in ("tool_input", "arguments", "tool_args") and key not in self.tool_input:
+                update(self, {key: value})
+            else:
+                self.tool_input = {**self.tool_input, key: value}
+
+
+@dataclass(kw_only=True)
+class AfterToolInput(_ToolCall):
+    event_type = "agent.tool_return"
+
+    tool_output: Any = None
+    skip_append: bool = False
+    duration_ms: float | None = None
+
+    result: Alias[Any] = alias("tool_output")
+    execution_time_ms: Alias[float | None] = alias("duration_ms")
+
+
+@dataclass(kw_only=True)
+class OnErrorInput(RunInput):
+    """An operation did not finish. `status` is failed, denied or cancelled."""
+
+    error: BaseException | None = None
+    error_type: str = ""
+    status: str = "failed"
+    operation: str = ""
+    tool_name: str = ""
+    tool_input: dict[str, Any] = field(default_factory=dict)
+    duration_ms: float | None = None
+    context: dict[str, Any] = field(default_factory=dict)
+
+    tool_args: Alias[dict[str, Any]] = alias("tool_input")
+
+
+CLASSES: dict[str, type[HookInput]] = {
+    "before_agent": BeforeAgentInput,
+    "after_agent": AfterAgentInput,
+    "before_llm": BeforeLLMInput,
+    "after_llm": AfterLLMInput,
+    "before_tool": BeforeToolInput,
+    "after_tool": AfterToolInput,
+    "on_error": OnErrorInput,
+    "agent.tool_error": OnErrorInput,
+    "agent.step_intro": StepIntroEvent,
+    "agent.step_iteration": StepIterationEvent,
+    "agent.step_leave": StepLeaveEvent,
+}
+
+PreCompletionEvent = BeforeLLMInput
+CompletionEvent = AfterLLMInput
+StepToolCallEvent = BeforeToolInput
+StepToolReturnEvent = AfterToolInput

@@ -1,0 +1,65 @@
+"""Set-up and teardown of subscribers that have them."""
+
+import atexit
+import os
+from asyncio import _get_running_loop
+from collections.abc import Callable, Coroutine
+from contextvars import copy_context
+from inspect import isawaitable
+from typing import Any
+
+from otelhooks.core import delivery
+from otelhooks.core.dispatch import on_a_new_loop, run_now
+from otelhooks.core.faults import logger
+
+_living: dict[int, tuple[int, Callable[[], object]]] = {}
+
+
+class HookLoadError(ValueError):
+    """A class hook has wrong metadata, does not suit this version, or failed its set-up."""
+
+
+async def set_up(name: str, step: Callable[[], Any], awaited: bool) -> Any:
+    try:
+        return await _finish(step(), awaited)
+    except Exception as error:
+        raise HookLoadError(f"Can't load {name}: {type(error).__name__}: {error}") from error
+
+
+async def tear_down(name: str, step: Callable[[], object], awaited: bool) -> None:
+    try:
+        await _finish(step(), awaited)
+    except Exception as error:
+        logger.warning("otelhooks: the teardown of %s failed", name, exc_info=error)
+
+
+def until_exit(owner: object, end: Callable[[], object]) -> None:
+    _living[id(owner)] = (os.getpid(), end)
+
+
+def release(owner: object) -> bool:
+    """Whether `owner` was still to be ended."""
+    return _living.pop(id(owner), None) is not None
+
+
+@atexit.register
+def finish() -> None:
+    """Pending events first, so that a teardown has heard them all."""
+    delivery.finish()
+    for pid, end in reversed(list(_living.values())):
+        if pid == os.getpid():
+            end()
+
+
+async def _finish(result: Any, awaited: bool) -> Any:
+    if not isawaitable(result):
+        return result
+    if awaited:
+        return await result
+    waiting: Coroutine[Any, Any, Any] = on_a_new_loop(result)
+    if _get_running_loop() is None:
+        return await waiting
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as aside:
+        return aside.submit(copy_context().run, run_now, waiting).result()

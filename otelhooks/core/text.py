@@ -1,0 +1,20 @@
+"""Text for people."""
+
+from collections.abc import Iterable
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelt out, so that a terminal shows them."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    )
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """The end of a sentence about an unknown `word`."""
+    from difflib import get_close_matches
+
+    near = get_close_matches(word, list(known), n=1)
+    return f"; did you mean {near[0]!r}?" if near else "."

@@ -1,0 +1,49 @@
+"""Carries the current operation into the threads that it starts, as asyncio does into tasks."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from otelhooks.core import scopes
+from otelhooks.patching.engine import Patch, wrap
+
+
+def _submit(wrapped: Any, pool: Any, args: Any, kwargs: Any) -> Any:
+    scope = scopes.current()
+    if scope is None or not args:
+        return wrapped(*args, **kwargs)
+    # The pool may start a worker now, which will go on to run other callers' work.
+    with scopes.outside():
+        return wrapped(partial(_inside, scope, args[0]), *args[1:], **kwargs)
+
+
+def _inside(scope: scopes.Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    with scope.entered():
+        return function(*args, **kwargs)
+
+
+def _start(wrapped: Any, thread: Any, args: Any, kwargs: Any) -> Any:
+    scope = scopes.current()
+    if scope is not None and thread.ident is None and "run" not in vars(thread):
+
+        def run() -> None:
+            del thread.run
+            scope.lend(lambda: not scope.ended)
+            thread.run()
+
+        thread.run = run
+    return wrapped(*args, **kwargs)
+
+
+def _patch_pool(patch: Patch, pool: type) -> None:
+    wrap(patch, pool, "submit", _submit)
+
+
+def _patch_thread(patch: Patch, thread: type) -> None:
+    wrap(patch, thread, "start", _start)
+
+
+SEAMS = [
+    ("concurrent.futures.thread:ThreadPoolExecutor", _patch_pool),
+    ("threading:Thread", _patch_thread),
+]
