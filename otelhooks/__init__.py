@@ -1,38 +1,99 @@
 """One hook registry, in which every event and every subscriber becomes OpenTelemetry.
 
-The names here are the public interface. Importing them loads no SDK, exporter or wrapt.
+The names here are the public interface. Importing the package loads no SDK, exporter or wrapt.
 """
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from otelhooks.core import scopes as _scopes
 from otelhooks.core.delivery import drain
 from otelhooks.core.events import HookEvent, declare_event, resolve_hook_event
 from otelhooks.core.firing import fire_hook
 from otelhooks.core.payloads import HookInput, JobCompletedInput, JobInput, KanbanHookInput
 from otelhooks.core.registry import HookRegistry, get_default_registry
-from otelhooks.core.results import HookResult
+from otelhooks.core.results import Decision, HookDenied, HookResult, StepAbortError
 from otelhooks.core.version import __version__
 from otelhooks.styles.functions import add_hook, has_hook, remove_hook
 
 _LAZY = {
-    "wiring": ("configure", "instrument", "shutdown", "uninstrument"),
-    "patching.engine": ("Patch",),
-    "patching.kanban": ("patch_kanban",),
-    "patching.jobs": ("patch_jobs",),
+    "core.agent_payloads": (
+        "AfterAgentInput AfterLLMInput AfterToolInput AgentRunState BaseEvent "
+        "BeforeAgentInput BeforeLLMInput BeforeToolInput CompletionEvent ConstructableEvent "
+        "OnErrorInput PreCompletionEvent RunInput StepIntroEvent StepIterationEvent "
+        "StepLeaveEvent StepToolCallEvent StepToolReturnEvent"
+    ),
+    "core.decisions": "adecide decide set_approver",
+    "core.lifetimes": "HookLoadError",
+    "core.operations": "Operation operation",
+    "core.tools": "tool",
+    "patching.engine": "Patch",
+    "patching.jobs": "patch_jobs",
+    "patching.kanban": "patch_kanban",
+    "styles.callbacks": "register_display_callback",
+    "styles.classes": "BaseEventHook EventType aload_hook aunload_hook load_hook unload_hook",
+    "styles.matchers": "Matcher MatcherFactory on_completion on_event on_precompletion",
+    "styles.observer_methods": "AgentObserver AsyncAgentObserver",
+    "styles.observers": "add_observer remove_observer",
+    "styles.terminal": "ask_at_terminal",
+    "wiring": "configure instrument shutdown uninstrument",
 }
 
 if _TYPE_CHECKING:
+    from otelhooks.core.agent_payloads import (
+        AfterAgentInput,
+        AfterLLMInput,
+        AfterToolInput,
+        AgentRunState,
+        BaseEvent,
+        BeforeAgentInput,
+        BeforeLLMInput,
+        BeforeToolInput,
+        CompletionEvent,
+        ConstructableEvent,
+        OnErrorInput,
+        PreCompletionEvent,
+        RunInput,
+        StepIntroEvent,
+        StepIterationEvent,
+        StepLeaveEvent,
+        StepToolCallEvent,
+        StepToolReturnEvent,
+    )
+    from otelhooks.core.decisions import adecide, decide, set_approver
+    from otelhooks.core.lifetimes import HookLoadError
+    from otelhooks.core.operations import Operation, operation
+    from otelhooks.core.tools import tool
     from otelhooks.patching.engine import Patch
     from otelhooks.patching.jobs import patch_jobs
     from otelhooks.patching.kanban import patch_kanban
+    from otelhooks.styles.callbacks import register_display_callback
+    from otelhooks.styles.classes import (
+        BaseEventHook,
+        EventType,
+        aload_hook,
+        aunload_hook,
+        load_hook,
+        unload_hook,
+    )
+    from otelhooks.styles.matchers import (
+        Matcher,
+        MatcherFactory,
+        on_completion,
+        on_event,
+        on_precompletion,
+    )
+    from otelhooks.styles.observer_methods import AgentObserver, AsyncAgentObserver
+    from otelhooks.styles.observers import add_observer, remove_observer
+    from otelhooks.styles.terminal import ask_at_terminal
     from otelhooks.wiring import configure, instrument, shutdown, uninstrument
 else:
 
     def __getattr__(name: str) -> object:
         for module, names in _LAZY.items():
-            if name in names:
-                return getattr(_import_module(f"otelhooks.{module}"), name)
+            if name in names.split():
+                found = globals()[name] = getattr(_import_module(f"otelhooks.{module}"), name)
+                return found
         raise AttributeError(f"module 'otelhooks' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
@@ -40,30 +101,78 @@ else:
 
 
 __all__ = [
+    "AfterAgentInput",
+    "AfterLLMInput",
+    "AfterToolInput",
+    "AgentObserver",
+    "AgentRunState",
+    "AsyncAgentObserver",
+    "BaseEvent",
+    "BaseEventHook",
+    "BeforeAgentInput",
+    "BeforeLLMInput",
+    "BeforeToolInput",
+    "CompletionEvent",
+    "ConstructableEvent",
+    "Decision",
+    "EventType",
+    "HookDenied",
     "HookEvent",
     "HookInput",
+    "HookLoadError",
     "HookRegistry",
     "HookResult",
     "JobCompletedInput",
     "JobInput",
     "KanbanHookInput",
+    "Matcher",
+    "MatcherFactory",
+    "OnErrorInput",
+    "Operation",
     "Patch",
+    "PreCompletionEvent",
+    "RunInput",
+    "StepAbortError",
+    "StepIntroEvent",
+    "StepIterationEvent",
+    "StepLeaveEvent",
+    "StepToolCallEvent",
+    "StepToolReturnEvent",
     "__version__",
     "add_hook",
+    "add_observer",
+    "adecide",
+    "aload_hook",
+    "ask_at_terminal",
+    "aunload_hook",
     "configure",
+    "decide",
     "declare_event",
     "drain",
     "fire_hook",
     "get_default_registry",
     "has_hook",
     "instrument",
+    "load_hook",
+    "on_completion",
+    "on_event",
+    "on_precompletion",
+    "operation",
     "patch_jobs",
     "patch_kanban",
+    "register_display_callback",
     "remove_hook",
+    "remove_observer",
     "resolve_hook_event",
+    "set_approver",
     "shutdown",
+    "tool",
     "uninstrument",
+    "unload_hook",
 ]
 
 # A guard must hold under a plain `python app.py`, so the integrations don't wait for telemetry.
 get_default_registry()._on_first_use = lambda: _import_module("otelhooks.integrations").switch_on()
+_scopes.before_first_operation.append(
+    lambda: _import_module("otelhooks.integrations").carry_into_threads()
+)

@@ -1,0 +1,38 @@
+"""Callbacks that only watch, and take an event's fields as keyword arguments."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from otelhooks.core import payloads
+from otelhooks.core.registry import HookRegistry, default
+
+
+def register_display_callback(
+    kind: str,
+    fn: Callable[..., object],
+    is_async: bool = False,
+    *,
+    registry: HookRegistry | None = None,
+) -> str:
+    """Call `fn` with those fields of each `kind` event that it names. Returns an id.
+
+    A required parameter that the event lacks gets None, and `**kwargs` gets every field.
+    `is_async` is accepted for code written for PraisonAI, and is not needed.
+    """
+    parameters = inspect.signature(fn).parameters.values()
+    takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+
+    def call(event: Any) -> object:
+        values = _fields(event) if takes_all else {}
+        for p in named:
+            values[p.name] = getattr(event, p.name, None if p.default is p.empty else p.default)
+        return fn(*(values.pop(p.name) for p in named if p.kind is p.POSITIONAL_ONLY), **values)
+
+    return (registry or default)._subscribe(kind, call, observe=True, adapts=fn)
+
+
+def _fields(event: object) -> dict[str, Any]:
+    found = event.to_dict() if isinstance(event, payloads.HookInput) else payloads.given(event)
+    return {str(name): value for name, value in found.items()}

@@ -1,0 +1,147 @@
+"""Class hooks: observers with metadata, a configuration, set-up and teardown."""
+
+import logging
+from collections.abc import Awaitable, Iterable, Mapping
+from functools import partial
+from typing import Any, ClassVar, TypeVar
+
+from otelhooks.core import events, lifetimes
+from otelhooks.core.dispatch import run_now
+from otelhooks.core.registry import HookRegistry, default
+from otelhooks.core.subscriptions import Subscriber
+from otelhooks.styles.metadata import Metadata
+
+H = TypeVar("H", bound="BaseEventHook")
+
+EventType = events.HookEvent
+
+
+class BaseEventHook:
+    """Declare the metadata, override `on_triggered`, and pass the class to `load_hook`.
+
+    Each of the three `on_` methods may be sync or async.
+    """
+
+    label: ClassVar[str]
+    name: ClassVar[str]
+    description: ClassVar[str]
+    version: ClassVar[str]
+    compatible_framework_version: ClassVar[str]
+    """A PEP 440 specifier for the version of otelhooks, such as ">=0.1,<1"."""
+    authors: ClassVar[Iterable[str]]
+    event_types: ClassVar[Iterable[str]] = ()
+
+    config: dict[str, Any]
+    logger: logging.LoggerAdapter[logging.Logger]
+    """Takes `{}` placeholders."""
+
+    _metadata: Metadata
+    _registry: HookRegistry | None = None
+
+    def on_setup(self) -> Awaitable[None] | None:
+        """Runs before the first event. If it raises, the hook is not loaded."""
+
+    def on_triggered(self, event: Any) -> Awaitable[None] | None:
+        """Gets a copy of the payload of each event that the hook subscribes to."""
+
+    def on_teardown(self) -> Awaitable[None] | None:
+        """Runs at `unload_hook`, or when the process exits."""
+
+    @property
+    def subscribed_event_types(self) -> frozenset[str]:
+        owned = self._registry._owned_by(self) if self._registry else ()
+        return _Spellings(events.resolve_hook_event(s.event) or s.event for s in owned)
+
+    def subscribe_to_event_type(self, event_type: str) -> None:
+        if self._registry is None:
+            raise RuntimeError(f"{type(self).__name__} is not loaded: use load_hook")
+        if events.require_or_pattern(event_type) not in self.subscribed_event_types:
+            subscriber = Subscriber.of(self.on_triggered)._replace(
+                plugin=self._metadata.label, version=self._metadata.version
+            )
+            self._registry._subscribe(
+                event_type, self.on_triggered, observe=True, subscriber=subscriber, owner=self
+            )
+
+    def unsubscribe_from_event_type(self, event_type: str) -> None:
+        if self._registry is not None:
+            self._registry._disown(self, event_type)
+
+
+def load_hook(
+    cls: type[H], config: Mapping[str, Any] | None = None, registry: HookRegistry | None = None
+) -> H:
+    """Check a class hook, set it up and subscribe it. Raises `HookLoadError` if it can't."""
+    return run_now(_load(cls, config, registry or default, awaited=False))
+
+
+async def aload_hook(
+    cls: type[H], config: Mapping[str, Any] | None = None, registry: HookRegistry | None = None
+) -> H:
+    """`load_hook`, for an async `on_setup` that must run on the current loop."""
+    return await _load(cls, config, registry or default, awaited=True)
+
+
+def unload_hook(hook: BaseEventHook) -> None:
+    """Unsubscribe it and tear it down, once. An error in the teardown is logged."""
+    run_now(_unload(hook, awaited=False))
+
+
+async def aunload_hook(hook: BaseEventHook) -> None:
+    """`unload_hook`, for an async `on_teardown` that must run on the current loop."""
+    await _unload(hook, awaited=True)
+
+
+async def _load(
+    cls: type[H], config: Mapping[str, Any] | None, registry: HookRegistry, awaited: bool
+) -> H:
+    if not (isinstance(cls, type) and issubclass(cls, BaseEventHook)):
+        raise TypeError(f"load_hook takes a subclass of BaseEventHook, not {cls!r}")
+    metadata = Metadata.of(cls)
+    hook = cls.__new__(cls)
+    hook.config = dict(config or {})
+    hook.logger = _Braces(logging.getLogger(f"otelhooks.hooks.{metadata.label}"))
+    # On a registry of its own until ready: it hears nothing early, and a failure leaves nothing.
+    hook._metadata, hook._registry = metadata, HookRegistry()
+
+    def prepare() -> object:
+        cls.__init__(hook)
+        for event_type in metadata.event_types:
+            hook.subscribe_to_event_type(event_type)
+        return hook.on_setup()
+
+    await lifetimes.set_up(metadata.label, prepare, awaited)
+    wanted, hook._registry = hook.subscribed_event_types, registry
+    for event_type in wanted:
+        hook.subscribe_to_event_type(event_type)
+    lifetimes.until_exit(hook, partial(unload_hook, hook))
+    return hook
+
+
+async def _unload(hook: BaseEventHook, awaited: bool) -> None:
+    if lifetimes.release(hook) and (registry := hook._registry) is not None:
+        hook._registry = None
+        registry._disown(hook)
+        await lifetimes.tear_down(hook._metadata.label, hook.on_teardown, awaited)
+
+
+class _Spellings(frozenset[str]):
+    def __contains__(self, event: object) -> bool:
+        return super().__contains__(events.lookup(event) or event)
+
+
+class _Braces(logging.LoggerAdapter[logging.Logger]):
+    def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
+        options = {k: kwargs.pop(k) for k in ("exc_info", "stack_info", "extra") if k in kwargs}
+        message = _Message(str(msg), args, kwargs) if args or kwargs else msg
+        self.logger.log(level, message, stacklevel=2, **options)
+
+
+class _Message:
+    """Formatted by the handler, so that a wrong placeholder is reported, not raised."""
+
+    def __init__(self, template: str, args: tuple[object, ...], kwargs: dict[str, Any]) -> None:
+        self._format = partial(template.format, *args, **kwargs)
+
+    def __str__(self) -> str:
+        return self._format()

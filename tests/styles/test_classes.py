@@ -1,0 +1,115 @@
+import asyncio
+import logging
+
+import pytest
+
+import otelhooks as oh
+from tests.styles.test_contract import METADATA
+
+
+def hook_class(**members):
+    return type("Hook", (oh.BaseEventHook,), {**METADATA, **members})
+
+
+@pytest.mark.parametrize(
+    ("members", "says"),
+    [
+        ({"compatible_framework_version": ">=9"}, "test (Hook): it needs otelhooks >=9"),
+        ({"compatible_framework_version": "new"}, "must be a specifier"),
+        ({"version": "latest"}, "PEP 440"),
+        ({"label": None, "authors": []}, "label must be a non-empty string; authors"),
+        ({"event_types": ["agent_registred"]}, "did you mean 'agent_registered'"),
+    ],
+)
+def test_wrong_metadata_is_named(members, says):
+    with pytest.raises(oh.HookLoadError) as raised:
+        oh.load_hook(hook_class(**members))
+    assert says in str(raised.value)
+
+
+def test_a_failed_set_up_leaves_nothing_subscribed(registry):
+    async def on_setup(self):
+        self.subscribe_to_event_type("a.b")
+        self.config["url"]
+
+    with pytest.raises(oh.HookLoadError, match="test: KeyError: 'url'"):
+        oh.load_hook(hook_class(on_setup=on_setup, event_types=["c.d"]), registry=registry)
+    assert registry.list_hooks() == {}
+
+
+def test_subscriptions_are_the_registrys_and_each_instances_own(registry):
+    cls = hook_class(event_types={oh.EventType.AGENT_TASKED})
+    one, other = (oh.load_hook(cls, registry=registry) for _ in range(2))
+    one.subscribe_to_event_type("on_tool_start")
+    one.subscribe_to_event_type("before_tool")
+    one.unsubscribe_from_event_type("AGENT_TASKED")
+    assert (one.subscribed_event_types, other.subscribed_event_types) == (
+        {"before_tool"},
+        {"agent_tasked"},
+    )
+    assert "agent.tool_call" in one.subscribed_event_types
+    assert len(registry.list_hooks()["before_tool"]) == 1
+    registry.clear()
+    assert one.subscribed_event_types == frozenset()
+
+
+def test_strings_are_in_the_event_type():
+    assert ("agent_tasked" in oh.EventType, "x" in oh.EventType) == (True, False)
+
+
+def test_async_set_up_and_teardown_work_on_a_running_loop_and_teardown_runs_once():
+    loops = []
+
+    async def note(self):
+        loops.append(asyncio.get_running_loop())
+
+    async def main():
+        cls = hook_class(on_setup=note, on_teardown=note)
+        hook = oh.load_hook(cls)
+        oh.unload_hook(hook)
+        oh.unload_hook(hook)
+        await oh.aunload_hook(await oh.aload_hook(cls))
+        return [loop is asyncio.get_running_loop() for loop in loops]
+
+    assert asyncio.run(main()) == [False, False, True, True]
+
+
+def test_a_failed_teardown_is_logged(warnings_logged):
+    oh.unload_hook(oh.load_hook(hook_class(on_teardown=lambda self: 1 / 0)))
+    assert warnings_logged() == ["otelhooks: the teardown of test failed"]
+
+
+def test_the_logger_takes_braces(caplog):
+    caplog.set_level(logging.INFO)
+    oh.load_hook(hook_class()).logger.info("{} of {total}: 100%", 1, total=2)
+    (record,) = caplog.records
+    assert (record.getMessage(), record.pathname) == ("1 of 2: 100%", __file__)
+
+
+def test_label_and_version_are_on_its_spans(telemetry):
+    oh.load_hook(hook_class(event_types=["a.b"]))
+    oh.fire_hook("a.b")
+    attributes = telemetry.span("hook ").attributes
+    assert [attributes[f"otelhooks.plugin.{key}"] for key in ("label", "version")] == [
+        "test",
+        "1.2",
+    ]
+
+
+def test_plugins_load_from_entry_points_with_their_configuration(programs):
+    programs.write("Name: greeter\nVersion: 1", "site/greeter-1.dist-info/METADATA")
+    entry = "[otelhooks.hooks]\ngreeter = greeter:Greeter"
+    programs.write(entry, "site/greeter-1.dist-info/entry_points.txt")
+    programs.write(
+        f"""
+        import otelhooks
+        Greeter = type("Greeter", (otelhooks.BaseEventHook,), {METADATA!r})
+        Greeter.on_teardown = lambda self: print(self.config["greeting"])
+        """,
+        "site/greeter.py",
+    )
+    programs.write('[plugins.greeter]\ngreeting = "bye"\n[plugins.greter]', "otelhooks.toml")
+    result = programs.run("print('ran')", env={"PYTHONPATH": str(programs.folder / "site")})
+    assert result.stdout == "ran\nbye\n"
+    assert "plugin greter is not loaded" in result.stderr
+    assert "did you mean 'greeter'" in result.stderr
