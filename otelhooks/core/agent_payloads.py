@@ -7,6 +7,7 @@ recognises every call. Aliases give a field its other styles' names.
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from traceback import format_exception
 from typing import Any, ClassVar, Self
 
 from otelhooks.core.payloads import Alias, HookInput, alias, field_names, update
@@ -66,12 +67,17 @@ class BeforeAgentInput(RunInput):
     messages: list[Any] = field(default_factory=list)
     system_prompt: str | None = None
     parent_run_id: str | None = None
+    tools_available: list[str] = field(default_factory=list)
+
+    conversation_history: Alias[list[Any]] = alias("messages")
 
 
 @dataclass(kw_only=True)
 class AfterAgentInput(BeforeAgentInput):
     response: Any = None
     usage: Any = None
+    tools_used: list[str] = field(default_factory=list)
+    total_tokens: int = 0
     duration_ms: float | None = None
 
     result: Alias[Any] = alias("response")
@@ -85,6 +91,8 @@ class _Request(RunInput, _Typed):
     system_prompt: str | None = None
     model: str = ""
     provider: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
 
 
 @dataclass(kw_only=True)
@@ -104,6 +112,11 @@ class AfterLLMInput(_Request):
 
     model_response: Alias[Any] = alias("response")
     result: Alias[Any] = alias("response")
+    latency_ms: Alias[float | None] = alias("duration_ms")
+
+    @property
+    def tokens_used(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
 
     def __post_init__(self) -> None:
         """Providers name their counts in one of two ways."""
@@ -173,6 +186,7 @@ class _ToolCall(_InStep):
 class BeforeToolInput(_ToolCall):
     event_type = "agent.tool_call"
 
+    tool_description: str | None = None
     cancel: bool = False
 
     def _modify(self, changes: Mapping[str, Any]) -> None:
@@ -189,6 +203,7 @@ class AfterToolInput(_ToolCall):
     event_type = "agent.tool_return"
 
     tool_output: Any = None
+    tool_error: str | None = None
     skip_append: bool = False
     duration_ms: float | None = None
 
@@ -210,6 +225,15 @@ class OnErrorInput(RunInput):
     context: dict[str, Any] = field(default_factory=dict)
 
     tool_args: Alias[dict[str, Any]] = alias("tool_input")
+
+    @property
+    def error_message(self) -> str:
+        return str(self.extra.get("error_message", self.error or ""))
+
+    @property
+    def stack_trace(self) -> str | None:
+        raised = isinstance(self.error, BaseException)
+        return "".join(format_exception(self.error)) if raised else self.extra.get("stack_trace")
 
 
 CLASSES: dict[str, type[HookInput]] = {

@@ -7,12 +7,13 @@ from typing import Any
 
 from otelhooks.core import events, payloads, probes
 from otelhooks.core.dispatch import Wait, dispatch, on_a_new_loop, on_this_loop, run_now
-from otelhooks.core.emission import Emission, Ending, HookTimeout
+from otelhooks.core.emission import Emission, Ending, HookTimeout, warn_unenforced
 from otelhooks.core.firing import MAX_DEPTH, too_deep
 from otelhooks.core.inline import inform
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.results import Decision, HookResult
 from otelhooks.core.subscriptions import Subscriber, Subscription, check_timeout
+from otelhooks.core.text import Private, refusal
 
 Approver = Callable[[Decision], bool | HookResult | Awaitable[bool | HookResult]]
 
@@ -69,6 +70,7 @@ class _NeedsLoop(RuntimeError):
 class Question(Emission):
     """An event whose emitter will do as the hooks say."""
 
+    decides = True
     asks: tuple[Decision, ...] = ()
 
     def enforces(self) -> bool:
@@ -76,6 +78,10 @@ class Question(Emission):
 
     def fails_closed(self, hook: Subscription) -> bool:
         return not hook.fail_open
+
+    async def prepare(self) -> None:
+        """Runs in the event's trace, before the hooks. A library's own subscribers go here."""
+        self.build_payload()
 
     def is_cancelled(self) -> bool:
         # Not through `extra`: a `cancel` there is the emitter's data, not a hook's answer.
@@ -86,8 +92,8 @@ class Question(Emission):
 
     def answered(self, hook: Subscription, answer: object) -> HookResult:
         if hook.id == APPROVER and not (answer is True or isinstance(answer, HookResult)):
-            answer = HookResult.deny(f"Not approved: {self.asks[0].reason}")
-        if self.read(answer) is None and self.fails_closed(hook):
+            answer = HookResult.deny(refusal("Not approved", self.asks[0].reason))
+        if self.read(answer) is None:
             kind = type(answer).__name__
             raise TypeError(f"A hook returns None, True, False or a HookResult, not {kind}")
         return super().answered(hook, answer)
@@ -100,7 +106,7 @@ class Question(Emission):
         elif result.decision == "ask" and hook.id == APPROVER:
             self.refuse(hook.subscriber.name, "The approver asked in turn")
         elif result.decision == "ask":
-            self.asks += (said,)
+            self.asks += (replace(said, reason=Private(said.reason)),)
 
     def failed(self, subscription: Subscription, error: BaseException) -> Ending:
         ending = super().failed(subscription, error)
@@ -121,8 +127,8 @@ class Question(Emission):
 
 
 async def settle(question: Question, registry: HookRegistry) -> Decision:
-    question.build_payload()
     if too_deep(question):
+        question.build_payload()
         reason = f"Subscribers nested events more than {MAX_DEPTH} deep"
         question.refuse("otelhooks", reason)
         return _conclude(question)
@@ -132,10 +138,12 @@ async def settle(question: Question, registry: HookRegistry) -> Decision:
         probe.open(question, bool(route))
     try:
         try:
+            await question.prepare()
             await _consult(question, [s for s in route if not s.observe], registry._approver)
             decision = _conclude(question)
         finally:
             if probe is not None:
+                question.build_payload()
                 question.data = payloads.given(question.payload)
                 probe.export(question)
         await inform(question, [s for s in route if s.observe])
@@ -155,7 +163,7 @@ async def _consult(
     while question.asks and not question.stopped:
         ask = question.asks[0]
         if approver is None:
-            question.refuse(ask.by, f"No approver is set to answer: {ask.reason}")
+            question.refuse(ask.by, refusal("No approver is set to answer", ask.reason))
             return
         await dispatch(question, [_asking(approver, ask)], wait)
         question.asks = question.asks[1:]
@@ -170,6 +178,8 @@ def _asking(approver: Subscription, ask: Decision) -> Subscription:
 def _conclude(question: Question) -> Decision:
     if question.decision is None:
         question.decision = Decision("allow", question.payload)
+    elif question.stopped and not question.enforces():
+        warn_unenforced(str(question.decision.by), question.name)
     elif question.stopped and hasattr(type(question.payload), "cancel"):
         question.payload.cancel = True
     return question.decision

@@ -36,7 +36,7 @@ async def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wa
                 answer = subscription.callback(payload)
                 if answer is not None and isawaitable(answer):
                     answer = await wait(answer, subscription)
-                result = None if observe else emission.answered(subscription, answer)
+                result = (emission.watched if observe else emission.answered)(subscription, answer)
             except (Exception, StepAbortError) as error:
                 ending = emission.failed(subscription, error)
                 if call:
@@ -47,7 +47,7 @@ async def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wa
                 raise
             else:
                 if call:
-                    call.end(result.decision, None, result.reason) if result else call.end("allow")
+                    call.end(result.decision, None, result.reason)
     finally:
         emission.running = False
         dispatching.reset(token)
@@ -57,13 +57,18 @@ async def on_this_loop(awaitable: Awaitable[T], subscription: Subscription | Non
     timeout = subscription.timeout if subscription else None
     if timeout is None:
         return await awaitable
+    limit, now = asyncio.timeout(timeout), asyncio.get_running_loop().time
+    deadline = now() + timeout
     try:
-        async with asyncio.timeout(timeout) as limit:
-            return await awaitable
+        async with limit:
+            answer = await awaitable
+        # It may have blocked the loop, or swallowed the cancellation.
+        if not limit.expired() and now() < deadline:
+            return answer
     except TimeoutError:
-        if limit.expired():
-            raise HookTimeout(f"no answer within {timeout:g} s") from None
-        raise
+        if not limit.expired():
+            raise
+    raise HookTimeout(f"no answer within {timeout:g} s")
 
 
 async def on_a_new_loop(awaitable: Awaitable[T], subscription: Subscription | None = None) -> T:

@@ -10,6 +10,7 @@ from otelhooks.core.faults import warn_once
 from otelhooks.core.probes import Outcome
 from otelhooks.core.results import Decision, HookResult, StepAbortError
 from otelhooks.core.subscriptions import Subscription
+from otelhooks.core.text import Private
 
 PROGRAM = "program"
 """The source of events that the program fires itself. Any other source names a library."""
@@ -35,8 +36,13 @@ class Emission:
     queued_at: float | None = None
     """When it joined a loop's backlog, by `time.perf_counter`."""
     decision: Decision | None = None
+    decides = False
     running = False
     stopped = False
+    fired = False
+    """Whether the program itself handed this data to `fire_hook`."""
+    heard_elsewhere = False
+    """Whether a library's own subscribers will hear it too."""
     awaited = False
     """Whether the emitter is a coroutine that can wait for async subscribers."""
 
@@ -80,10 +86,19 @@ class Emission:
             self.take(hook, result)
         return result
 
+    def watched(self, observer: Subscription, answer: object) -> HookResult:
+        """Take what an observer returned, which counts for nothing."""
+        if isinstance(answer, HookResult) and not answer.is_allowed():
+            message = "otelhooks: %s is an observer, so its denial of %s is ignored"
+            warn_once(
+                ("observer", observer.subscriber), message, observer.subscriber.name, self.name
+            )
+        return ALLOW
+
     def failed(self, subscription: Subscription, error: BaseException) -> Ending:
         """Take what a subscriber raised."""
         if isinstance(error, StepAbortError) and not subscription.observe:
-            reason = str(error) or "StepAbortError"
+            reason = Private(str(error) or "StepAbortError", "StepAbortError")
             self.answered(subscription, HookResult.deny(reason))
             return "deny", None, reason
         name = subscription.subscriber.name
@@ -111,7 +126,7 @@ class Emission:
             modify = getattr(type(self.payload), "_modify", payloads.update)
             modify(self.payload, result.modified_input)
         self.stopped |= result.is_denied()
-        if not result.is_allowed() and not self.enforces():
+        if not result.is_allowed() and not self.enforces() and not self.decides:
             warn_unenforced(hook.subscriber.name, self.name)
 
 

@@ -40,7 +40,9 @@ def fire_hook(
     try:
         if probes.active is None and not (registry or default)._route(name):
             return []
-        return fire(Emission(name, data or {}, target), registry)
+        emission = Emission(name, data or {}, target)
+        emission.fired = True
+        return fire(emission, registry)
     except Exception as error:
         warn_once(("payload", name), "otelhooks: %s could not be delivered", name, error=error)
         count_drop("bad_payload")

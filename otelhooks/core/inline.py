@@ -11,8 +11,11 @@ from dataclasses import replace
 from otelhooks.core import delivery, probes
 from otelhooks.core.dispatch import dispatch, on_a_new_loop, on_this_loop
 from otelhooks.core.emission import Emission
+from otelhooks.core.faults import warn_once
 from otelhooks.core.firing import too_deep
+from otelhooks.core.payloads import given
 from otelhooks.core.registry import HookRegistry
+from otelhooks.core.results import HookResult
 from otelhooks.core.snapshots import snapshot
 from otelhooks.core.subscriptions import Subscription
 
@@ -60,5 +63,38 @@ async def inform(emission: Emission, subscriptions: Sequence[Subscription]) -> N
     )
     if later:
         post(later)
-    now = [s for s in subscriptions if s not in later]
-    await dispatch(emission, now, on_this_loop if emission.awaited else finish_later)
+    now = (s for s in subscriptions if s not in later)
+    try:
+        await dispatch(emission, now, on_this_loop if emission.awaited else finish_later)
+    finally:
+        if unheard := tuple(now):  # The emitter was cancelled.
+            post(unheard)
+
+
+class Afterwards(Emission):
+    """A fact whose emitter reads nothing back. A hook that tries to change it is told so."""
+
+    def enforces(self) -> bool:
+        return False
+
+    def build_payload(self) -> None:
+        if self.payload is None:
+            super().build_payload()
+            self._truth = self.payload
+            self.payload = snapshot(self._truth)
+
+    def answered(self, hook: Subscription, answer: object) -> HookResult:
+        result = super().answered(hook, answer)
+        if any(_differs(getattr(self.payload, k, v), v) for k, v in given(self._truth).items()):
+            name = hook.subscriber.name
+            message = "otelhooks: %s changed %s, but it is too late for that: the change is ignored"
+            warn_once(("late", name, self.name), message, name, self.name)
+            self.payload = snapshot(self._truth)
+        return result
+
+
+def _differs(one: object, other: object) -> bool:
+    try:
+        return one is not other and bool(one != other)
+    except Exception:
+        return True

@@ -10,7 +10,9 @@ from typing import Any
 
 from otelhooks.core import delivery
 from otelhooks.core.dispatch import on_a_new_loop, run_now
+from otelhooks.core.emission import Emission
 from otelhooks.core.faults import logger
+from otelhooks.core.subscriptions import Subscriber, Subscription
 
 _living: dict[int, tuple[int, Callable[[], object]]] = {}
 
@@ -26,7 +28,15 @@ async def set_up(name: str, step: Callable[[], Any], awaited: bool) -> Any:
         raise HookLoadError(f"Can't load {name}: {type(error).__name__}: {error}") from error
 
 
-async def tear_down(name: str, step: Callable[[], object], awaited: bool) -> None:
+async def tear_down(name: str, owner: object, step: Callable[[], object], awaited: bool) -> None:
+    """If `owner` still has events to hear on this loop, it happens after those."""
+    loop = _get_running_loop()
+    if loop is not None and id(owner) in delivery.waiting(loop):
+        last = Subscription("teardown", "*", lambda _: step(), Subscriber.of(step), 0, observe=True)
+        delivery.post(loop, Emission("teardown", {}), (last,))
+        if awaited:
+            await delivery.drain()
+        return
     try:
         await _finish(step(), awaited)
     except Exception as error:

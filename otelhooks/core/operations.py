@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple, Self
 from otelhooks.core import events, payloads, probes, scopes
 from otelhooks.core.decisions import Question, settle
 from otelhooks.core.dispatch import run_now
-from otelhooks.core.emission import PROGRAM, Emission
-from otelhooks.core.inline import tell
+from otelhooks.core.emission import PROGRAM
+from otelhooks.core.inline import Afterwards, tell
 from otelhooks.core.probes import Outcome
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.results import Decision, HookDenied, StepAbortError
@@ -99,11 +99,13 @@ class Operation:
         """Start the span and the ids, without asking anyone."""
         if hasattr(self, "_scope"):
             raise RuntimeError("An operation can be entered only once")
+        offers_call_id = self._kind not in _CALLS and bool(self._fields.get("call_id"))
         fields = self._fields = _with_ids(self._kind, self._fields)
         probe = probes.active
         work = probe.work(self._kind, fields, self._source) if probe else None
         ids = {name: fields[name] for name in _IDS if fields.get(name)}
         self._scope = scopes.Scope(self._kind, ids, work, self._source)
+        self._scope.offers_call_id = offers_call_id
         self._started = time.perf_counter()
 
     async def _begin(self, awaited: bool) -> None:
@@ -138,9 +140,14 @@ class Operation:
     async def _succeed(self, awaited: bool) -> None:
         fields = {**self._fields, **({"status": "completed"} if self._kind == "job" else {})}
         if self._final:
-            self._keep((await self._tell(self._events.after, fields, awaited)).payload)
+            await self._tell(self._events.after, fields, awaited)
         else:
-            await self._ask(self._events.after, fields, awaited)
+            try:
+                await self._ask(self._events.after, fields, awaited)
+            except BaseException as error:
+                if self._question.decision is None:  # Cut short, before observers heard of an end.
+                    await self._fail(error, awaited=False)
+                raise
         if self._kind == "agent":
             said = {"message": self._fields.get("prompt"), "response": self._fields.get("response")}
             await self._tell("interaction", said, awaited)
@@ -165,18 +172,15 @@ class Operation:
 
     async def _decide(self, event: str, fields: Mapping[str, Any], awaited: bool) -> Decision:
         with self._scope.entered():
-            question = Question(event, fields, self._target(), self._source)
+            question = self._question = Question(event, fields, self._target(), self._source)
             question.awaited = awaited
             return await settle(question, self._registry)
 
-    async def _tell(self, event: str, fields: Mapping[str, Any], awaited: bool) -> Emission:
+    async def _tell(self, event: str, fields: Mapping[str, Any], awaited: bool) -> None:
         with self._scope.entered():
-            fact = _Afterwards(event, fields, self._target(), self._source)
+            fact = Afterwards(event, fields, self._target(), self._source)
             fact.awaited = awaited
-            fact.build_payload()
-            fact.data = payloads.given(fact.payload)
             await tell(fact, self._registry)
-            return fact
 
     def _keep(self, payload: Any) -> None:
         self.data, self._fields = payload, payloads.given(payload)
@@ -185,17 +189,12 @@ class Operation:
         return self._fields.get(self._events.name_field) or None
 
 
-class _Afterwards(Emission):
-    def enforces(self) -> bool:
-        return False
-
-
 def _with_ids(kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
     outer = scopes.current()
     ids = dict(outer.ids) if outer else {}
     if kind == "agent" and "run_id" in ids:
         ids["parent_run_id"] = ids.pop("run_id")
-    if kind == "agent" or (kind in _CALLS and outer and outer.kind in _CALLS):
+    if kind == "agent" or (kind in _CALLS and outer and not outer.offers_call_id):
         ids.pop("call_id", None)
     for name in ("run_id", *(["call_id"] if kind in _CALLS else [])):
         ids.setdefault(name, _new_id())

@@ -41,6 +41,13 @@ class HookInput:
                 return state["extra"][name]
             raise AttributeError(f"{type(self).__name__} has no field or extra named {name!r}")
 
+        def __setattr__(self, name, value):
+            state = vars(self)
+            if name not in self.__dataclass_fields__ and name in state.get("extra", ()):
+                state["extra"][name] = value
+            else:
+                object.__setattr__(self, name, value)
+
 
 @dataclass
 class KanbanHookInput(HookInput):

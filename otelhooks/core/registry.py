@@ -163,7 +163,9 @@ class HookRegistry:
             with _lock:
                 keys = [name, *(k for k in self._by_event if "*" in k and _matches(k, name))]
                 found = (s for key in keys for s in self._by_event.get(key, {}).values())
-                route = tuple(sorted(found, key=Subscription.rank))
+                # A class hook hears an event once, however many of its patterns match.
+                once = {s.identity() if s.subscriber.plugin else s.id: s for s in found}
+                route = tuple(sorted(once.values(), key=Subscription.rank))
                 if len(self._routes) >= _MAX_ROUTES:
                     self._routes = {}
                 self._routes[name] = route

@@ -12,11 +12,14 @@ _MAX_DEPTH = 100
 def snapshot(payload: T) -> T:
     """Copy a payload with its dicts, lists and sets. Other objects in it are shared."""
     twin = copy.copy(payload)
-    state = getattr(twin, "__dict__", {})
     copies: dict[int, Any] = {}
+    state = getattr(twin, "__dict__", {})
     for name, value in state.items():
         if isinstance(value, _CONTAINERS):
             state[name] = _copy(value, copies, 0)
+    for name in getattr(twin, "__slots__", ()):
+        if isinstance(value := getattr(twin, name, None), _CONTAINERS) and name != "__dict__":
+            object.__setattr__(twin, name, _copy(value, copies, 0))
     return twin
 
 

@@ -18,3 +18,18 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
     near = get_close_matches(word, list(known), n=1)
     return f"; did you mean {near[0]!r}?" if near else "."
+
+
+class Private(str):
+    """A reason that may quote a prompt or an exception. `public` is exported in its place."""
+
+    public: str | None
+
+    def __new__(cls, text: object, public: str | None = None) -> "Private":
+        private = super().__new__(cls, text)
+        private.public = public
+        return private
+
+
+def refusal(why: str, question: object) -> Private:
+    return Private(f"{why}: {question}", why)

@@ -122,7 +122,7 @@ async def _unload(hook: BaseEventHook, awaited: bool) -> None:
     if lifetimes.release(hook) and (registry := hook._registry) is not None:
         hook._registry = None
         registry._disown(hook)
-        await lifetimes.tear_down(hook._metadata.label, hook.on_teardown, awaited)
+        await lifetimes.tear_down(hook._metadata.label, hook, hook.on_teardown, awaited)
 
 
 class _Spellings(frozenset[str]):

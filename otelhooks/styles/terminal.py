@@ -7,7 +7,7 @@ from collections.abc import Awaitable
 
 from otelhooks.core.emission import dispatching
 from otelhooks.core.results import Decision, HookResult
-from otelhooks.core.text import printable
+from otelhooks.core.text import printable, refusal
 
 _one_at_a_time = threading.Lock()
 
@@ -20,11 +20,11 @@ def ask_at_terminal(ask: Decision) -> HookResult | Awaitable[HookResult]:
 
 def _ask(ask: Decision) -> HookResult:
     if sys.stdin is None or not sys.stdin.isatty():
-        return HookResult.deny(f"There is no terminal at which to ask: {ask.reason}")
+        return HookResult.deny(refusal("There is no terminal at which to ask", ask.reason))
     with _one_at_a_time:
         # The question may quote a model, which must not get to repaint the screen.
         print(f"{printable(str(ask.reason))} [y/N] ", end="", file=sys.stderr, flush=True)
         answer = sys.stdin.readline()
     if answer.strip().lower() in ("y", "yes"):
         return HookResult.allow()
-    return HookResult.deny(f"Refused at the terminal: {ask.reason}")
+    return HookResult.deny(refusal("Refused at the terminal", ask.reason))

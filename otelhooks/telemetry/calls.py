@@ -8,6 +8,7 @@ from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber
+from otelhooks.core.text import Private
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names, sanitise
 from otelhooks.telemetry.capture import Capture
@@ -63,6 +64,7 @@ class Call:
             ended = time.time_ns()
             if span.is_recording():
                 span.set_attributes({names.OUTCOME: outcome, names.SLOW: slow})
+                reason = reason and Private(reason) if outcome == "ask" else reason
                 if outcome != "allow" and (why := shared.capture.reason(reason)) is not None:
                     span.set_attribute(names.REASON, why)
                 if outcome in ("deny", "block", "ask") and not self._emission.enforces():

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from otelhooks.core.faults import warn_once
 from otelhooks.core.results import Decision
+from otelhooks.core.text import Private
 from otelhooks.settings import Redact, Settings
 from otelhooks.telemetry import names, sanitise
 from otelhooks.telemetry.sanitise import Scalar
@@ -57,8 +58,8 @@ class Capture:
         self._opened |= dict.fromkeys(settings.capture_fields, True)
         self._redact = settings.redact
 
-    def data(self, data: Mapping[Any, Any], own: bool) -> dict[str, Scalar]:
-        """A payload as attributes. `own` says that the program, not a library, supplied it."""
+    def data(self, data: Mapping[Any, Any], own: bool = False) -> dict[str, Scalar]:
+        """A payload as attributes. `own` says that the program passed it to `fire_hook`."""
         attributes: dict[str, Scalar] = {}
         room = MAX_RECORD
         for key, value in islice(data.items(), 4 * MAX_FIELDS):
@@ -92,6 +93,8 @@ class Capture:
         return {name: value for name, value in found.items() if value is not None}
 
     def reason(self, reason: object) -> Scalar | None:
+        if isinstance(reason, Private) and not self.opens("reason"):
+            reason = reason.public
         if reason is None or self._level == "none":
             return None
         return self._last_word("reason", sanitise.plain(reason))

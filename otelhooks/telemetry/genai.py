@@ -27,13 +27,11 @@ _ATTRIBUTES = {
 IDENTIFYING = frozenset({*_OF_ALL, *_MODEL, "tool_name", "call_id", "run_id"})
 
 
-def attributes(
-    operation: str, fields: Mapping[str, Any], capture: Capture, own: bool
-) -> dict[str, Scalar]:
+def attributes(operation: str, fields: Mapping[str, Any], capture: Capture) -> dict[str, Scalar]:
     rest = dict(fields)
     found: dict[str, Scalar | None] = {names.OPERATION: operation}
     for field, name in _ATTRIBUTES[operation].items():
-        found[name] = capture.field(field, rest.pop(field, None), own)
+        found[name] = capture.field(field, rest.pop(field, None))
     if operation != "execute_tool":
         prompt, messages, response = (rest.pop(k, None) for k in ("prompt", "messages", "response"))
         if capture.opens("messages") and messages:
@@ -44,7 +42,7 @@ def attributes(
         if capture.opens("response") and response:
             said = _messages([response], "assistant")
             found[names.OUTPUT_MESSAGES] = capture.field("response", said)
-    return {**capture.data(rest, own), **{k: v for k, v in found.items() if v not in (None, "")}}
+    return {**capture.data(rest), **{k: v for k, v in found.items() if v not in (None, "")}}
 
 
 def _messages(messages: Any, role: str) -> list[dict[str, Any]]:

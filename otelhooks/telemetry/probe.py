@@ -8,7 +8,7 @@ from typing import Any
 from opentelemetry import trace
 
 from otelhooks.core import events
-from otelhooks.core.emission import PROGRAM, Emission
+from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained, warn_once
 from otelhooks.core.probes import Carrier
 from otelhooks.core.subscriptions import Subscriber
@@ -39,7 +39,7 @@ class TelemetryProbe:
     @contained
     def open(self, emission: Emission, heard: bool) -> None:
         if (
-            heard
+            (heard or emission.heard_elsewhere)
             and self.settings.handler_spans == "all"
             and self.to.traces()
             and not self._disabled(emission.name)
@@ -56,7 +56,7 @@ class TelemetryProbe:
         if self._disabled(emission.name):
             return
         name = sanitise.name(emission.name)
-        attributes = self._capture.data(emission.data, own=emission.source == PROGRAM)
+        attributes = self._capture.data(emission.data, own=emission.fired)
         attributes |= {names.EVENT: name, names.SOURCE: emission.source}
         if emission.decision is not None:
             attributes |= self._capture.decision(emission.decision)

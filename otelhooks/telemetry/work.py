@@ -78,5 +78,5 @@ class Work:
 
     def _attributes(self, fields: Mapping[str, Any]) -> dict[str, sanitise.Scalar]:
         if self._verb in ("job", "step"):
-            return self._capture.data(fields, own=self._source == PROGRAM)
-        return genai.attributes(self._verb, fields, self._capture, own=self._source == PROGRAM)
+            return self._capture.data(fields)
+        return genai.attributes(self._verb, fields, self._capture)

@@ -113,3 +113,21 @@ def test_plugins_load_from_entry_points_with_their_configuration(programs):
     assert result.stdout == "ran\nbye\n"
     assert "plugin greter is not loaded" in result.stderr
     assert "did you mean 'greeter'" in result.stderr
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_teardown_comes_after_pending_events_each_heard_once(awaited):
+    steps = []
+    cls = hook_class(
+        event_types=["a.b", "a.*"],
+        on_triggered=lambda self, event: steps.append("event"),
+        on_teardown=lambda self: steps.append("teardown"),
+    )
+
+    async def main():
+        hook = oh.load_hook(cls)
+        oh.fire_hook("a.b")
+        await oh.aunload_hook(hook) if awaited else oh.unload_hook(hook)
+
+    asyncio.run(main())
+    assert steps == ["event", "teardown"]

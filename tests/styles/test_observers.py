@@ -1,3 +1,4 @@
+import _warnings
 import asyncio
 import inspect
 
@@ -37,7 +38,8 @@ def test_a_misspelt_method_or_key_subscribes_nothing(registry):
     assert registry.list_hooks() == {}
 
 
-def test_the_dict_is_deprecated_gets_seconds_and_runs_first():
+def test_the_dict_is_deprecated_gets_seconds_and_runs_first(monkeypatch):
+    monkeypatch.setattr("warnings.warn", _warnings.warn)  # Importing PraisonAI replaces it.
     calls = []
 
     class Later(oh.AgentObserver):
