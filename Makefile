@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+EXTRA := praisonai-silent hermes selectools ecosystem redis
 
 .PHONY: demo test lint clean
 
 demo: .venv/demo.ok
 	@$(BIN)/otelhooks run examples/board_and_jobs.py
 
-test: lint .venvs/praisonai-silent.ok
+test: lint $(EXTRA:%=.venvs/%.ok)
 	$(BIN)/pytest -n 2
 
 lint: .venv/dev.ok
@@ -28,7 +29,13 @@ $(BIN)/uv:
 	$(INSTALL) --no-deps --group praisonai
 	@touch $@
 
-# Put ahead of the current releases on the path of the tests that need it.
-.venvs/praisonai-silent.ok: pyproject.toml | $(BIN)/uv
-	$(INSTALL) --no-deps --target .venvs/praisonai-silent --group praisonai-silent
+# Each is put ahead of .venv on the path of the tests that need it.
+.venvs/praisonai-silent.ok .venvs/hermes.ok: FLAGS := --no-deps
+.venvs/%.ok: pyproject.toml | $(BIN)/uv
+	rm -rf .venvs/$*
+	$(INSTALL) $(FLAGS) --target .venvs/$* --group $*
+	@touch $@
+
+.venvs/redis.ok: | .venv/dev.ok
+	$(BIN)/python tests/support/install.py .venvs/redis redis-server
 	@touch $@

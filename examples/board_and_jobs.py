@@ -1,4 +1,4 @@
-"""A program on PraisonAI's kanban store and job manager. Neither knows about otelhooks.
+"""A program on PraisonAI's kanban store, job manager and hooks. It never imports otelhooks.
 
 otelhooks run examples/board_and_jobs.py
 """
@@ -12,8 +12,7 @@ os.environ["PRAISONAI_TELEMETRY_DISABLED"] = "true"
 
 from praisonai_bot.kanban.sqlite_store import SQLiteKanbanStore
 from praisonaiagents.background.job_manager import BackgroundJobManager
-
-from otelhooks import add_hook
+from praisonaiagents.hooks import add_hook
 
 
 @add_hook("kanban_task_moved")

@@ -101,6 +101,9 @@ class Settings:
     """Where each setting that is not at its default came from."""
 
     def disables(self, name: str) -> bool:
+        standard = os.environ.get("OTEL_PYTHON_DISABLED_INSTRUMENTATIONS", "").lower()
+        if f"otelhooks.{name}" in _items(standard):
+            return True
         return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in self.disable)
 
 

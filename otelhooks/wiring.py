@@ -24,11 +24,7 @@ def instrument(
     It uses the given providers, else the application's global ones, even if those are set later.
     It installs none. A second call replaces the first. A wrong setting raises `ValueError`.
     """
-    from otelhooks.telemetry.destinations import Destinations
-
-    chosen = load(settings)
-    _session().instrument(Destinations(tracer_provider, logger_provider, meter_provider), chosen)
-    integrations.switch_on(chosen)
+    attach([tracer_provider, logger_provider, meter_provider], settings, strict=True)
 
 
 def uninstrument() -> None:
@@ -50,6 +46,14 @@ def shutdown(timeout: float = 30.0) -> bool:
     It happens by itself at exit.
     """
     return _session().shutdown(timeout)
+
+
+def attach(providers: list[Any], settings: dict[str, Any], strict: bool) -> None:
+    from otelhooks.telemetry.destinations import Destinations
+
+    chosen = load(settings, strict=strict)
+    _session().instrument(Destinations(*providers), chosen)
+    integrations.switch_on(chosen)
 
 
 def start(settings: dict[str, Any], strict: bool) -> None:

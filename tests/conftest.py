@@ -13,6 +13,7 @@ from tests.support.receiver import Receiver
 for variable in [name for name in os.environ if name.startswith(("OTEL", "_OTELHOOKS", "OPENAI"))]:
     del os.environ[variable]
 os.environ.update(QUIET_LIBRARIES)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each program would compile LiteLLM anew.
 
 settings.register_profile(
     "seeded",

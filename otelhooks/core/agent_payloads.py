@@ -119,15 +119,20 @@ class AfterLLMInput(_Request):
         return (self.input_tokens or 0) + (self.output_tokens or 0)
 
     def __post_init__(self) -> None:
-        """Providers name their counts in one of two ways."""
-        for ours, theirs in (("input", "prompt"), ("output", "completion")):
-            for name in (f"{ours}_tokens", f"{theirs}_tokens"):
-                usage = self.usage
-                count = (
-                    usage.get(name) if isinstance(usage, Mapping) else getattr(usage, name, None)
-                )
-                if isinstance(count, int) and getattr(self, f"{ours}_tokens") is None:
-                    setattr(self, f"{ours}_tokens", count)
+        for name, count in token_counts(self.usage).items():
+            if getattr(self, name) is None:
+                setattr(self, name, count)
+
+
+def token_counts(usage: object) -> dict[str, int]:
+    """Providers name their counts in one of two ways."""
+    found = {
+        f"{ours}_tokens": count
+        for ours, theirs in (("input", "prompt"), ("output", "completion"))
+        for name in (f"{theirs}_tokens", f"{ours}_tokens")
+        if (count := usage.get(name) if isinstance(usage, Mapping) else getattr(usage, name, None))
+    }
+    return {name: count for name, count in found.items() if isinstance(count, int)}
 
 
 @dataclass(kw_only=True)

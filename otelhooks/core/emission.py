@@ -41,6 +41,8 @@ class Emission:
     stopped = False
     fired = False
     """Whether the program itself handed this data to `fire_hook`."""
+    measured = False
+    """Whether the span of the job that it ends has already recorded its duration."""
     heard_elsewhere = False
     """Whether a library's own subscribers will hear it too."""
     awaited = False

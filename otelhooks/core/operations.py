@@ -8,6 +8,7 @@ from types import FrameType
 from typing import Any, Literal, NamedTuple, Self
 
 from otelhooks.core import events, payloads, probes, scopes
+from otelhooks.core.agent_payloads import token_counts
 from otelhooks.core.decisions import Question, settle
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.emission import PROGRAM
@@ -60,6 +61,8 @@ class Operation:
     _scope: scopes.Scope
     _final = False
     """Whether the result is already out, so that the after-hooks can no longer withhold it."""
+    _silent = False
+    _spanless = False
 
     def __init__(
         self, kind: str, fields: Mapping[str, Any], registry: HookRegistry, source: str = PROGRAM
@@ -102,14 +105,18 @@ class Operation:
         offers_call_id = self._kind not in _CALLS and bool(self._fields.get("call_id"))
         fields = self._fields = _with_ids(self._kind, self._fields)
         probe = probes.active
-        work = probe.work(self._kind, fields, self._source) if probe else None
+        work = (
+            probe.work(self._kind, fields, self._source) if probe and not self._spanless else None
+        )
         ids = {name: fields[name] for name in _IDS if fields.get(name)}
         self._scope = scopes.Scope(self._kind, ids, work, self._source)
-        self._scope.offers_call_id = offers_call_id
+        self._scope.offers_call_id, self._scope.owner = offers_call_id, self
         self._started = time.perf_counter()
 
     async def _begin(self, awaited: bool) -> None:
         self._open()
+        if self._silent:
+            return
         try:
             await self._ask(self._events.before, self._fields, awaited)
         except BaseException as error:
@@ -124,10 +131,12 @@ class Operation:
         self._scope.ended = True
         duration_ms = round((time.perf_counter() - self._started) * 1000, 3)
         self._fields |= {**self._results, "duration_ms": duration_ms}
+        if self._kind == "llm":
+            self._fields = {**token_counts(self._fields.get("usage")), **self._fields}
         try:
-            if error is None:
+            if error is None and not self._silent:
                 await self._succeed(awaited)
-            else:
+            elif error is not None and not self._silent:
                 # Code that is being cancelled or closed must not be made to wait.
                 await self._fail(error, awaited and isinstance(error, Exception))
         except BaseException as raised:

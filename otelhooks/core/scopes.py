@@ -24,6 +24,7 @@ before_first_operation: list[Callable[[], object]] = []
 class Scope:
     offers_call_id = False
     """Whether it was given a `call_id` for the call inside it to use."""
+    owner: object = None
 
     def __init__(self, kind: str, ids: Mapping[str, str], work: Work | None, source: str) -> None:
         for prepare in before_first_operation[:]:

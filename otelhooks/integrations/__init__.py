@@ -13,19 +13,25 @@ from otelhooks.settings import Settings, load
 
 LIBRARIES = {
     "praisonai": ("praisonaiagents", "praisonai_bot", "praisonai"),
+    "selectools": ("selectools",),
+    "amrita": ("amrita_sense",),
+    "hermes": ("hermes_cli",),
+    "apscheduler": ("apscheduler",),
+    "rq": ("rq",),
+    "celery": ("celery",),
 }
 """Each integration, and the packages whose import switches it on."""
 
-_installed: dict[str, list[Patch]] = {}
+installed: dict[str, list[Patch]] = {}
 _awaited: set[str] = set()
-_ruled: dict[Rule, Patch] = {}
-_plugins: dict[str, str | None] = {}
+ruled: dict[Rule, Patch] = {}
+plugins_loaded: dict[str, str | None] = {}
 """Each plugin that the settings name, and why it is not loaded."""
 _settings = Settings()
 
 
 @contained
-def switch_on(settings: Settings | None = None) -> None:
+def switch_on(settings: Settings | None = None, load_plugins: bool = True) -> None:
     """Apply the integrations and the settings' rules. Calling it again applies only what is new."""
     global _settings
     if settings is None and _awaited:
@@ -33,7 +39,7 @@ def switch_on(settings: Settings | None = None) -> None:
     _settings = settings or load(strict=False)
     for name, packages in LIBRARIES.items():
         if _settings.disables(name):
-            for patch in _installed.pop(name, ()):
+            for patch in installed.pop(name, ()):
                 patch.undo()
         for package in packages:
             when_imported(package, partial(_install, name))
@@ -43,10 +49,10 @@ def switch_on(settings: Settings | None = None) -> None:
         if near and not _settings.disables(near[0]):
             warn_once(word, "otelhooks: disable has %r; did you mean %r?", word, near[0])
     for rule in (*_settings.kanban, *_settings.jobs):
-        if rule not in _ruled:
-            _ruled[rule] = _apply(rule)
-    for name, config in _settings.plugins:
-        if name not in _plugins:
+        if rule not in ruled:
+            ruled[rule] = _apply(rule)
+    for name, config in _settings.plugins if load_plugins else ():
+        if name not in plugins_loaded:
             _load_plugin(name, config)
 
 
@@ -57,25 +63,25 @@ def carry_into_threads() -> None:
 
 def notes(summary: bool) -> Iterator[str]:
     """The user's rules that had no effect. Those that are missing have had their warning."""
-    for patch in _ruled.values():
+    for patch in ruled.values():
         if patch.status == "pending" or (summary and patch.status == "missing"):
             yield f"The rule for {patch.target} never applied: {patch.reason}"
 
 
 @contained
 def _install(name: str) -> None:
-    if name not in _installed and not _settings.disables(name):
-        _installed[name] = []
+    if name not in installed and not _settings.disables(name):
+        installed[name] = []
         seams = import_module(f"{__name__}.{name}").SEAMS
-        _installed[name] = [Patch(name, target, apply) for target, apply in seams]
+        installed[name] = [seam.patch(name) for seam in seams]
 
 
 def _load_plugin(name: str, config: Mapping[str, Any]) -> None:
     from otelhooks.integrations import plugins
 
-    _plugins[name] = None
+    plugins_loaded[name] = None
     if why := plugins.load(name, config):
-        _plugins[name] = why
+        plugins_loaded[name] = why
         logger.warning("otelhooks: the plugin %s is not loaded: %s", name, why)
 
 

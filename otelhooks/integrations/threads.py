@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from otelhooks.core import scopes
-from otelhooks.patching.engine import Patch, wrap
+from otelhooks.patching.seams import Seam
 
 
 def _submit(wrapped: Any, pool: Any, args: Any, kwargs: Any) -> Any:
@@ -35,15 +35,7 @@ def _start(wrapped: Any, thread: Any, args: Any, kwargs: Any) -> Any:
     return wrapped(*args, **kwargs)
 
 
-def _patch_pool(patch: Patch, pool: type) -> None:
-    wrap(patch, pool, "submit", _submit)
-
-
-def _patch_thread(patch: Patch, thread: type) -> None:
-    wrap(patch, thread, "start", _start)
-
-
 SEAMS = [
-    ("concurrent.futures.thread:ThreadPoolExecutor", _patch_pool),
-    ("threading:Thread", _patch_thread),
+    Seam("concurrent.futures.thread:ThreadPoolExecutor", "submit", _submit),
+    Seam("threading:Thread", "start", _start),
 ]

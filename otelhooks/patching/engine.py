@@ -29,10 +29,13 @@ class Missing(Exception):
 class Patch:
     """A handle on one patch. `status` is pending, applied, missing (see `reason`) or undone."""
 
-    def __init__(self, label: str, target: object, apply: Callable[["Patch", Any], None]) -> None:
+    def __init__(
+        self, label: str, target: object, apply: Callable[["Patch", Any], None], member: str = ""
+    ) -> None:
         self.target = target if isinstance(target, str) else _describe(target)
         self.status: Literal["pending", "applied", "missing", "undone"] = "pending"
         self.reason: str | None = None
+        self._member = member
         self._label = label
         self._apply = apply
         self._undo: list[Callable[[], object]] = []
@@ -83,11 +86,15 @@ class Patch:
         except Exception as error:
             self._unwrap()
             plain = isinstance(error, Missing | AttributeError)
-            self.status, self.reason = "missing", str(error) if plain else repr(error)
-            message = "otelhooks: can't patch %s (%s): %s"
-            warn_once(("patch", self._label), message, self.target, self._label, self.reason)
+            self._give_up(str(error) if plain else repr(error))
         else:
             self.status, self.reason = "applied", None
+
+    def _give_up(self, reason: str) -> None:
+        self.status, self.reason = "missing", reason
+        key = self._label if self._member else (self._label, self.target)
+        message = "otelhooks: can't patch %s (%s): %s"
+        warn_once(("patch", key), message, self.target, self._label, reason)
 
     def _unwrap(self) -> None:
         self._wrapped.clear()

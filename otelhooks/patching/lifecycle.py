@@ -59,6 +59,10 @@ class Job:
         self.submitted_at = submitted_at
         self.error: BaseException | None = None
         """What the job raised, for managers that keep only the message."""
+        self.spanless = False
+        """Another instrumentor makes this job's span."""
+        self.echo: Callable[[Emission], object] | None = None
+        """Gets `job_completed` after our subscribers, for the library's own."""
         self.ended = False
         self.started_at: float | None = None
         self._registry = registry
@@ -87,7 +91,7 @@ class Job:
             if self.started_at is not None or self.ended:
                 return
             self.started_at = time.time()
-            if probes.active is not None:
+            if probes.active is not None and not self.spanless:
                 fields = {"job_name": self.name}
                 self._work = probes.active.work("job", fields, self.source, self.carrier)
             if announce:
@@ -136,6 +140,14 @@ class Job:
                 self.error = error
                 raise
 
+    def in_its_trace(self) -> AbstractContextManager[object]:
+        """A job that never ran, or ran in another process, has no span here."""
+        return self.in_submitters_trace() if self._work is None else self._work.current()
+
+    def in_submitters_trace(self) -> AbstractContextManager[object]:
+        probe = probes.active
+        return (probe.below(self.carrier) if probe and self.carrier else None) or nullcontext()
+
     def _wait(self) -> dict[str, float]:
         if self.started_at is None or self.submitted_at is None:
             return {}
@@ -146,17 +158,14 @@ class Job:
 
     def _step(self, event: str, data: dict[str, Any], at: float) -> Callable[[], object]:
         def step() -> None:
-            with (None if event == "job_submitted" else self._in_its_trace()) or nullcontext():
+            with nullcontext() if event == "job_submitted" else self.in_its_trace():
                 emission = Emission(event, self._data(data), self.name, self.source, int(at * 1e9))
+                emission.measured = self._work is not None
                 fire(emission, self._registry)
+                if self.echo is not None and event == "job_completed":
+                    self.echo(emission)
 
         return partial(copy_context().run, step)
-
-    def _in_its_trace(self) -> AbstractContextManager[object] | None:
-        """A job that never ran, or ran in another process, has no span here."""
-        if self._work is not None:
-            return self._work.current()
-        return probes.active.below(self.carrier) if probes.active and self.carrier else None
 
 
 def current_carrier() -> Carrier:

@@ -70,23 +70,19 @@ class Change:
 News = Callable[[], object]
 
 
-def prepare(
-    changes: Iterable[Change],
-    source: str,
-    rule: KanbanRule = _CONVENTIONS,
-    registry: HookRegistry | None = None,
-) -> list[News]:
-    """The events of `changes`, ready to be fired later as if from here."""
+def emissions(
+    changes: Iterable[Change], source: str, rule: KanbanRule = _CONVENTIONS
+) -> list[Emission]:
     return [
-        partial(
-            copy_context().run,
-            fire,
-            Emission(event, change.data(), source=source, at=change.at),
-            registry,
-        )
+        Emission(event, change.data(), source=source, at=change.at)
         for change in changes
         for event in change.events(rule)
     ]
+
+
+def ready(emission: Emission, registry: HookRegistry | None = None) -> News:
+    """To be fired later, as if from here."""
+    return partial(copy_context().run, fire, emission, registry)
 
 
 def publish(news: Iterable[News]) -> None:
@@ -98,4 +94,4 @@ def publish(news: Iterable[News]) -> None:
 
 @contained
 def announce(changes: Iterable[Change], source: str) -> None:
-    publish(prepare(changes, source))
+    publish(map(ready, emissions(changes, source)))

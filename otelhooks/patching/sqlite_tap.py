@@ -6,43 +6,77 @@ and new row under the write lock, which reading before and after can't when writ
 
 import sqlite3
 import time
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
-Row = dict[str, Any]
+from otelhooks.core.faults import contained
+from otelhooks.patching.moves import Change
+
+_TASK = ("id", "title", "body", "status", "assignee", "priority", "tenant", "board")
+_COLUMNS = (*_TASK, "claim_lock", "consecutive_failures")
+_TRIGGERS = {"INSERT": (None, "NEW"), "UPDATE": ("OLD", "NEW"), "DELETE": ("OLD", None)}
+
+# By id, since a connection takes neither an attribute nor a weak reference.
+_listening: dict[int, list[Change]] = {}
 
 
-class RowChange(NamedTuple):
-    old: Row | None
-    new: Row | None
-    at: int
+@contextmanager
+def listening(connection: sqlite3.Connection) -> Iterator[list[Change]]:
+    """A list that fills as `connection` writes to `tasks`. After a rollback, discard it."""
+    changes: list[Change] = []
+    _tap(connection)
+    _listening.setdefault(id(connection), changes)
+    try:
+        yield changes
+    finally:
+        if _listening.get(id(connection)) is changes:
+            del _listening[id(connection)]
 
 
-def tap(connection: sqlite3.Connection, table: str, columns: Sequence[str]) -> list[RowChange]:
-    """Return a list that fills as `connection` writes. The caller empties it on a rollback."""
-    changes: list[RowChange] = []
-
-    def heard(*values: Any) -> None:
-        old, new = values[: len(columns)], values[len(columns) :]
-        rows = (None if r[0] is None else dict(zip(columns, r, strict=True)) for r in (old, new))
-        changes.append(RowChange(next(rows), next(rows), time.time_ns()))
-
-    present = {row[1] for row in connection.execute(f"PRAGMA main.table_info({table})")}
-    if columns[0] not in present:
-        return changes  # The schema is still being created.
+@contained
+def _tap(connection: sqlite3.Connection) -> None:
+    tapped = "SELECT 1 FROM temp.sqlite_master WHERE name = 'otelhooks_DELETE'"
+    if connection.execute(tapped).fetchone():
+        return
+    present = {row[1] for row in connection.execute("PRAGMA main.table_info(tasks)")}
+    if not present:
+        return  # The schema is still being created.
 
     def row(name: str | None) -> str:
-        return ", ".join(f"{name}.{c}" if name and c in present else "NULL" for c in columns)
+        return ", ".join(f"{name}.{c}" if name and c in present else "NULL" for c in _COLUMNS)
 
-    connection.create_function("otelhooks_heard", -1, heard)
-    for verb, old, new in (
-        ("INSERT", None, "NEW"),
-        ("UPDATE", "OLD", "NEW"),
-        ("DELETE", "OLD", None),
-    ):
+    connection.create_function("otelhooks_heard", -1, partial(_heard, id(connection)))
+    for verb, (old, new) in _TRIGGERS.items():
         connection.execute(
-            f"CREATE TEMP TRIGGER IF NOT EXISTS otelhooks_{table}_{verb} "
-            f"AFTER {verb} ON main.{table} "
+            f"CREATE TEMP TRIGGER otelhooks_{verb} AFTER {verb} ON main.tasks "
             f"BEGIN SELECT otelhooks_heard({row(old)}, {row(new)}); END"
         )
-    return changes
+
+
+@contained
+def _heard(connection_id: int, *values: Any) -> None:
+    if connection_id in _listening:
+        rows = values[: len(_COLUMNS)], values[len(_COLUMNS) :]
+        old, new = ({} if r[0] is None else dict(zip(_COLUMNS, r, strict=True)) for r in rows)
+        _listening[connection_id].append(_change(old, new))
+
+
+def _change(old: dict[str, Any], new: dict[str, Any]) -> Change:
+    task = new or old
+    details = {
+        "board": task["board"],
+        "assignee": task["assignee"] or None,
+        "title": task["title"],
+        "task": {column: task[column] for column in _TASK},
+    }
+    change = Change(task["id"], old.get("status"), new.get("status"), details, at=time.time_ns())
+    if old and new:
+        change.claimed = bool(new["claim_lock"]) and new["claim_lock"] != old["claim_lock"]
+        change.failed = (new["consecutive_failures"] or 0) > (old["consecutive_failures"] or 0)
+    if change.claimed:
+        details["assignee"] = new["claim_lock"]
+    if change.failed:
+        details["consecutive_failures"] = new["consecutive_failures"]
+    return change

@@ -10,7 +10,7 @@ from otelhooks.core.registry import HookRegistry
 from otelhooks.core.rules import KanbanRule
 from otelhooks.patching import transactions
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.moves import prepare, publish
+from otelhooks.patching.moves import emissions, publish, ready
 from otelhooks.patching.order import InOrder
 from otelhooks.patching.reading import is_refusal
 from otelhooks.patching.watch import Found, Watch
@@ -99,7 +99,8 @@ class StoreCall:
     def _queue(self, found: Found) -> None:
         board = self.board
         for change, queue in found:
-            news = partial(publish, prepare([change], board.source, board.rule, board.registry))
+            events = emissions([change], board.source, board.rule)
+            news = partial(publish, [ready(event, board.registry) for event in events])
             if self._session is not None and self._uncommitted:
                 self._session.at_commit(news, partial(self._watch.ledger.forget, change.task_id))
             else:

@@ -1,14 +1,14 @@
 """Everything that differs between OpenTelemetry versions, or leans on their private names."""
 
 import importlib
-from importlib.util import find_spec
 from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.metrics import _internal as metrics_api
+from opentelemetry.version import __version__
 
 # The logs packages lost their underscore in 1.46, where the old names warn.
-_LOGS = "logs" if find_spec("opentelemetry.logs") else "_logs"
+_LOGS = "logs" if tuple(map(int, __version__.split(".")[:2])) >= (1, 46) else "_logs"
 logs_api: Any = importlib.import_module(f"opentelemetry.{_LOGS}._internal")
 INFO: Any = importlib.import_module(f"opentelemetry.{_LOGS}").SeverityNumber.INFO
 

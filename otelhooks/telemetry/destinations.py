@@ -23,7 +23,11 @@ class Destinations:
         logger_provider: Any = None,
         meter_provider: metrics.MeterProvider | None = None,
     ) -> None:
-        self._given: dict[str, Any] = {"traces": tracer_provider, "logs": logger_provider}
+        self._given: dict[str, Any] = {
+            "traces": tracer_provider,
+            "logs": logger_provider,
+            "metrics": meter_provider,
+        }
         self.tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
         self.logger = compat.logs_api.get_logger(names.SCOPE, __version__, logger_provider)
         self.meter = metrics.get_meter(names.SCOPE, __version__, meter_provider)
@@ -56,6 +60,10 @@ class Destinations:
 
     def logs_failed(self) -> None:
         self._no_logs_until = time.monotonic() + LOGS_RETRY
+
+    def flush(self) -> None:
+        for signal in self._given:
+            getattr(self._provider(signal), "force_flush", lambda: None)()
 
     def exiting(self) -> None:
         """The application's providers have exit handlers of their own, which may have run."""

@@ -12,20 +12,17 @@ from typing import Any, NoReturn
 
 _MAX_FLUSH = 5.0
 
+Flush = Callable[[float], object]
+"""Takes a time-out in seconds."""
 
-def flush_before_dying(flush: Callable[[float], object], on_signal: bool) -> None:
-    """Call `flush(timeout)` on SIGTERM, `os.exec*` and `os._exit`, as forked workers leave."""
+
+def flush_before_leaving(flush: Flush) -> None:
+    """On `os.exec*`, and on `os._exit`, which is how forked workers leave."""
     hard_exit = os._exit
-
-    def flush_aside() -> None:
-        # In a thread: the interrupted code may hold a lock that the flush needs.
-        thread = threading.Thread(target=flush, args=(_MAX_FLUSH,), daemon=True)
-        thread.start()
-        thread.join(_MAX_FLUSH + 0.5)
 
     def flush_and_exit(status: int) -> NoReturn:
         try:
-            flush_aside()
+            _aside(flush)
         finally:
             hard_exit(status)
 
@@ -33,25 +30,37 @@ def flush_before_dying(flush: Callable[[float], object], on_signal: bool) -> Non
         @functools.wraps(execute)
         def flush_and_execute(path: Any, *args: Any, **kwargs: Any) -> Any:
             if isinstance(path, int) or os.access(path, os.X_OK):  # execvp tries many paths.
-                flush_aside()
+                _aside(flush)
             return execute(path, *args, **kwargs)
 
         return flush_and_execute
+
+    os._exit = flush_and_exit
+    os.execv, os.execve = flushing(os.execv), flushing(os.execve)
+
+
+def flush_on_sigterm(flush: Flush) -> None:
+    """Unless the program handles it, and so will exit in the usual way."""
 
     def on_sigterm(number: int, frame: FrameType | None) -> None:
         if signal.getsignal(number) is not on_sigterm:
             return  # The program's handler is calling "the previous one", which was none.
         try:
-            flush_aside()
+            _aside(flush)
         finally:
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
 
-    os._exit = flush_and_exit
-    os.execv, os.execve = flushing(os.execv), flushing(os.execve)
     is_main = threading.current_thread() is threading.main_thread()
-    if on_signal and is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+    if is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
         signal.signal(signal.SIGTERM, on_sigterm)
+
+
+def _aside(flush: Flush) -> None:
+    """In a thread: the interrupted code may hold a lock that the flush needs."""
+    thread = threading.Thread(target=flush, args=(_MAX_FLUSH,), daemon=True)
+    thread.start()
+    thread.join(_MAX_FLUSH + 0.5)
 
 
 def keep_interrupted_status() -> None:

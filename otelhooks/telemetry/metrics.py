@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 from opentelemetry.context import Context
 from opentelemetry.metrics import Meter
 
-from otelhooks.core.emission import PROGRAM, Emission
+from otelhooks.core.emission import Emission
 from otelhooks.core.probes import Outcome
 from otelhooks.telemetry import names, sanitise
 from otelhooks.telemetry.tally import OTHER, tally
@@ -74,7 +74,7 @@ class Metrics:
         self._events.record(1, name, emission.source)
         if name == "job_started" and _is_amount(wait := data.get("wait_ms")):
             self._job_wait.record(wait / 1000, label("job_name"))
-        elif name == "job_completed" and emission.source == PROGRAM:
+        elif name == "job_completed" and not emission.measured:
             self.job_ran(exported, None)
         elif name in ("kanban_task_created", "kanban_task_moved", "kanban_task_deleted"):
             board = label("board") or "default"

@@ -31,6 +31,7 @@ class Session:
         self._configured = False
         self._closing = threading.Lock()
         atexit.register(self._at_exit)
+        exits.flush_before_leaving(self._at_hard_exit)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._after_fork)
 
@@ -54,7 +55,8 @@ class Session:
                 compat.stand_ins.lend(self._backend.providers)
             if self._family is None:
                 self._family = Family()
-                exits.flush_before_dying(self._at_exit, not settings.disables("sigterm"))
+                if not settings.disables("sigterm"):
+                    exits.flush_on_sigterm(self._at_hard_exit)
             self._configured = True
         self.instrument(Destinations(), settings)
 
@@ -64,8 +66,6 @@ class Session:
             if probe is None:
                 return True
             probes.active = None
-            if exiting:
-                probe.to.exiting()
             contained(probe.recorder.settle)(exiting or probe.to.ours("traces"))
             flushed = backend is None or bool(contained(backend.close)(timeout))
             self._backend, self._configured = None, False
@@ -80,11 +80,20 @@ class Session:
             return flushed
 
     @contained
-    def _at_exit(self, timeout: float = EXIT_TIMEOUT) -> None:
-        if threading.current_thread() is threading.main_thread():
-            lifetimes.finish()
-        self.shutdown(timeout, exiting=True)
+    def _at_exit(self) -> None:
+        lifetimes.finish()
+        if self._probe is not None:
+            self._probe.to.exiting()
+        self.shutdown(EXIT_TIMEOUT, exiting=True)
         exits.keep_interrupted_status()
+
+    @contained
+    def _at_hard_exit(self, timeout: float) -> None:
+        """No exit handler will run, so the application's providers won't flush by themselves."""
+        probe = probes.active
+        self.shutdown(timeout, exiting=True)
+        if isinstance(probe, TelemetryProbe):
+            probe.to.flush()
 
     @contained
     def _after_fork(self) -> None:
@@ -103,7 +112,7 @@ class Session:
         if summarise:
             from otelhooks.telemetry.summary import print_summary
 
-            print_summary(tally, probe.settings.slow_ms, self._notes(summary=True))
+            print_summary(tally, probe.settings, self._notes(summary=True))
             return
         for note in self._notes(summary=False):
             logger.warning("otelhooks: %s", note)

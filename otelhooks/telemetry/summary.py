@@ -8,14 +8,16 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
+from otelhooks.core.registry import default
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.core.text import printable
+from otelhooks.settings import Settings
 from otelhooks.telemetry.tally import Tally
 
 _MAX_ROWS = 15
 
 
-def print_summary(tally: Tally, slow_ms: float, notes: Iterable[str]) -> None:
+def print_summary(tally: Tally, settings: Settings, notes: Iterable[str]) -> None:
     console = Console(stderr=True, highlight=False)
     if not console.is_terminal:
         console.width = 500  # A log file or a pipe should get whole lines.
@@ -27,7 +29,7 @@ def print_summary(tally: Tally, slow_ms: float, notes: Iterable[str]) -> None:
     ranked = sorted(tally.calls.items(), key=lambda item: -item[1].seconds)
     _table(
         console,
-        ["max", "total", f"over {slow_ms:g} ms", "slow subscriber"],
+        ["max", "total", f"over {settings.slow_ms:g} ms", "slow subscriber"],
         [
             [_time(c.longest), _time(c.seconds), f"{c.slow:,} of {c.count:,}", _who(subscriber)]
             for subscriber, c in ranked
@@ -43,6 +45,16 @@ def print_summary(tally: Tally, slow_ms: float, notes: Iterable[str]) -> None:
         console,
         ["count", "dropped"],
         [[f"{n:,}", f"{item}: {reason}"] for (item, reason), n in tally.drops.most_common()],
+    )
+    _table(
+        console,
+        ["event", "subscriber that never fired"],
+        [
+            [s.event, _who(s.subscriber)]
+            for s in list(default._subscriptions.values())
+            if s.subscriber not in tally.calls
+            and not (settings.disables(s.subscriber.name) or settings.disables(s.event))
+        ],
     )
     for note in notes:
         console.print(Text(f"\n  {printable(note)}", style="yellow"))

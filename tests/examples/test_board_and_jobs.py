@@ -1,4 +1,3 @@
-import sys
 from collections import Counter
 
 from tests.support.boards import replay
@@ -11,7 +10,8 @@ EXAMPLE = ROOT / "examples" / "board_and_jobs.py"
 def test_everything_arrives_over_otlp(programs, protocol):
     with Receiver(protocol) as receiver:
         result = programs.otelhooks("run", EXAMPLE, env=receiver.env)
-    assert (result.stdout, result.stderr) == (programs.command(sys.executable, EXAMPLE).stdout, "")
+    assert (result.stdout in (ROOT / "README.md").read_text(), result.stderr) == (True, "")
+    assert result.stdout.count("->") == 5
 
     board = [(event.name, event.data) for event in receiver.events("kanban_")]
     assert replay(board) == {"draft": "done", "publish": "blocked"}

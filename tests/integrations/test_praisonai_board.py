@@ -93,7 +93,15 @@ def test_all_of_this_holds_on_the_release_that_announces_nothing(programs):
     env = {"PYTHONPATH": packages("praisonai-silent")}
     check = "import praisonai_bot.kanban.sqlite_store as s; print(dir(s.SQLiteKanbanStore))"
     assert "_emit_hook" not in programs.python(check, env=env).stdout
-    pytest_args = ["-q", "-p", "no:cacheprovider", "--rootdir", ROOT, "-k", "not announces_nothing"]
+    pytest_args = [
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "--rootdir",
+        ROOT,
+        "-k",
+        "not announces_nothing and not own_subscribers",
+    ]
     programs.command(sys.executable, "-m", "pytest", __file__, *pytest_args, env=env)
 
 
@@ -139,3 +147,48 @@ def test_nothing_is_left_in_the_database(store):
     store.create_task({"id": "a", "title": "t"})
     with contextlib.closing(sqlite3.connect(store.db_path)) as file:
         assert "otelhooks" not in "".join(file.iterdump())
+
+
+NATIVE_SUBSCRIBER = """
+    import os
+    os.environ["PRAISONAI_KANBAN_DB"] = f"board-{os.getpid()}.db"
+    from praisonai_bot.kanban.sqlite_store import SQLiteKanbanStore
+    from praisonaiagents.background.job_manager import BackgroundJobManager
+    from praisonaiagents.hooks import add_hook
+
+    def note(event):
+        about = getattr(event, "task_id", None) or event.status
+        print(event.event_name, about, getattr(event, "to_status", ""), "|", sorted(event.extra))
+
+    for event in ("created", "moved", "claimed", "done"):
+        add_hook(f"kanban_task_{event}", note)
+    add_hook("job_completed", note)
+
+    board = SQLiteKanbanStore()
+    board.create_task({"id": "a", "title": "private", "status": "ready"})
+    board.create_task({"id": "b", "title": "private"})
+    board.add_link("a", "b")
+    board.claim_task("a", "worker")
+    board.move_task("a", "done")
+    board.update_task("b", {"status": "review"})
+    jobs = BackgroundJobManager()
+    jobs.get_result(jobs.start_job(lambda: 1))
+    jobs.shutdown(wait=True)
+"""
+
+
+def test_its_own_subscribers_hear_what_they_did_and_the_rest_once(programs, receiver, praisonai):
+    before = programs.python(NATIVE_SUBSCRIBER, env=praisonai).stdout.splitlines()
+    after = programs.run(NATIVE_SUBSCRIBER, env={**praisonai, **receiver.env}).stdout.splitlines()
+    assert [line for line in after if line in before] == before
+    assert [line.partition("|")[0].strip().removeprefix("kanban_task_") for line in after] == [
+        *["created a ready", "created b todo"],
+        *["moved a running", "claimed a running"],
+        *["moved a done", "done a done", "moved b ready", "moved b review"],
+        "job_completed completed",
+    ]
+    calls = receiver.spans("hook __main__.note")
+    traces = {(event.name, event.trace_id) for event in receiver.events()}
+    assert len(calls) == len(after)
+    assert {(span.attributes["otelhooks.event"], span.trace_id) for span in calls} <= traces
+    assert len(receiver.events("job_completed")) == 1

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import sysconfig
 import textwrap
 from pathlib import Path
 
@@ -15,6 +16,8 @@ QUIET_LIBRARIES = {
     "DO_NOT_TRACK": "1",
     "PRAISONAI_TELEMETRY_DISABLED": "true",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    # PraisonAI counts tokens with tiktoken, which would download what LiteLLM has in this folder.
+    "TIKTOKEN_CACHE_DIR": f"{sysconfig.get_path('purelib')}/litellm/litellm_core_utils/tokenizers",
 }
 
 

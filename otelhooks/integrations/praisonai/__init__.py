@@ -1,5 +1,5 @@
-"""PraisonAI: its kanban store and its three job managers."""
+"""PraisonAI: its agents, its own hook system, its kanban store and its three job managers."""
 
-from otelhooks.integrations.praisonai import board, jobs
+from otelhooks.integrations.praisonai import agents, board, hooks, jobs, models
 
-SEAMS = [*board.SEAMS, *jobs.SEAMS]
+SEAMS = [*agents.SEAMS, *models.SEAMS, *hooks.SEAMS, *board.SEAMS, *jobs.SEAMS]

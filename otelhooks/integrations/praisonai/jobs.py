@@ -3,15 +3,20 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
+from weakref import WeakSet
 
 from otelhooks.core.faults import contained
-from otelhooks.patching.engine import Patch, cover_exactly, wrap
-from otelhooks.patching.lifecycle import ENDINGS, Job, name_of
+from otelhooks.integrations.praisonai import hooks
+from otelhooks.patching.lifecycle import ENDINGS, Ending, Job, name_of
 from otelhooks.patching.reading import label
 from otelhooks.patching.runs import replace_argument, under
+from otelhooks.patching.seams import Seam, after
 
 _ORIGIN = ("session_id", "deliver", "platform", "chat_id", "thread_id")
 
+_MAX_ANNOUNCED = 1000
+
+_self_announcing: WeakSet[Job] = WeakSet()
 _live: dict[object, Job] = {}
 """Jobs that have not ended. An ending that is reported again finds nothing here."""
 _submitting: ContextVar[Job | None] = ContextVar("otelhooks.praisonai.submitting", default=None)
@@ -22,22 +27,22 @@ def _follow(key: object, record: Any) -> None:
     if status == "running" and (job := _live.get(key)):
         job.start()
     elif status in ENDINGS and (job := _live.pop(key, None)):
-        job.end(ENDINGS[status], record.result, record.error)
+        _end(job, ENDINGS[status], record.result, record.error)
 
 
-def _following(*methods: str) -> Callable[[Patch, type], None]:
+def _followed(record: Any, *_: Any, **__: Any) -> None:
     """For records that change their own status, in methods such as `start` and `fail`."""
+    _follow(record.id, record)
 
-    def after(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
-        result = wrapped(*args, **kwargs)
-        contained(_follow)(record.id, record)
-        return result
 
-    def apply(patch: Patch, record_class: type) -> None:
-        for method in methods:
-            wrap(patch, record_class, method, after)
-
-    return apply
+def _end(job: Job, status: Ending, result: Any = None, error: Any = None) -> None:
+    """PraisonAI's subscribers hear of it too: from the manager if it says so, else from us."""
+    hooks.announced_jobs[job.id] = job.in_its_trace
+    if len(hooks.announced_jobs) > _MAX_ANNOUNCED:
+        hooks.announced_jobs.pop(next(iter(hooks.announced_jobs)), None)
+    if not (job in _self_announcing and status in ("completed", "failed")):
+        job.echo = hooks.forward
+    job.end(status, result, error)
 
 
 def _end_with(task: Any, key: object) -> None:
@@ -46,18 +51,12 @@ def _end_with(task: Any, key: object) -> None:
     @contained
     def done(task: Any) -> None:
         if job := _live.pop(key, None):
-            job.end("cancelled") if task.cancelled() else job.end("lost")
+            _end(job, "cancelled" if task.cancelled() else "lost")
 
     task.add_done_callback(done)
 
 
 # BackgroundJobManager: threads. It calls `_persist` after every change, with or without a store.
-
-
-def _patch_manager(patch: Patch, manager: type) -> None:
-    wrap(patch, manager, "start_job", _start_job)
-    wrap(patch, manager, "_persist", _persist)
-    cover_exactly(patch, manager)
 
 
 def _start_job(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
@@ -66,6 +65,8 @@ def _start_job(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
         return wrapped(*args, **kwargs)
     job = Job.now(name_of(function), "praisonai")
     args, kwargs = replace_argument(args, kwargs, function, under(job, function))
+    if hooks.can_fire():
+        _self_announcing.add(job)
     token = _submitting.set(job)
     try:
         return wrapped(*args, **kwargs)
@@ -102,11 +103,6 @@ def _persisted(record: Any) -> None:
 # BackgroundRunner: asyncio tasks, with sync functions sent on to a thread.
 
 
-def _patch_runner(patch: Patch, runner: type) -> None:
-    wrap(patch, runner, "submit", _runner_submit)
-    cover_exactly(patch, runner)
-
-
 async def _runner_submit(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
     function = args[0] if args else kwargs.get("func")
     if not callable(function):
@@ -128,12 +124,6 @@ def _accepted(job: Job, record: Any, asyncio_task: Callable[[], Any]) -> None:
 # JobExecutor: the jobs server, which runs agent files and recipes.
 
 
-def _patch_executor(patch: Patch, executor: type) -> None:
-    wrap(patch, executor, "submit", _executor_submit)
-    wrap(patch, executor, "_run_agent", _run_agent)
-    cover_exactly(patch, executor)
-
-
 async def _executor_submit(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
     record = await wrapped(*args, **kwargs)
     name = getattr(record, "recipe_name", None) or getattr(record, "agent_file", None) or "agents"
@@ -150,13 +140,21 @@ async def _run_agent(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any
         return await wrapped(*args, **kwargs)
 
 
+_MANAGER = "praisonaiagents.background.job_manager:BackgroundJobManager"
+_EXECUTOR = "praisonai.jobs.executor:JobExecutor"
+_TASK = "praisonaiagents.background.task:BackgroundTask"
+
 SEAMS = [
-    ("praisonaiagents.background.job_manager:BackgroundJobManager", _patch_manager),
-    ("praisonaiagents.background.runner:BackgroundRunner", _patch_runner),
-    (
-        "praisonaiagents.background.task:BackgroundTask",
-        _following("start", "complete", "fail", "cancel"),
+    Seam(_MANAGER, "start_job", _start_job, covers=True),
+    Seam(_MANAGER, "_persist", _persist),
+    Seam(
+        "praisonaiagents.background.runner:BackgroundRunner", "submit", _runner_submit, covers=True
     ),
-    ("praisonai.jobs.executor:JobExecutor", _patch_executor),
-    ("praisonai.jobs.models:Job", _following("start", "succeed", "fail", "cancel")),
+    *(Seam(_TASK, name, after(_followed)) for name in ("start", "complete", "fail", "cancel")),
+    Seam(_EXECUTOR, "submit", _executor_submit, covers=True),
+    Seam(_EXECUTOR, "_run_agent", _run_agent),
+    *(
+        Seam("praisonai.jobs.models:Job", name, after(_followed))
+        for name in ("start", "succeed", "fail", "cancel")
+    ),
 ]

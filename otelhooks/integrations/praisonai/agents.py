@@ -1,0 +1,113 @@
+"""Runs and tool calls. Its own events come in no reliable pairs, so we wrap the calls."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from otelhooks.core.emission import Emission
+from otelhooks.core.inline import tell
+from otelhooks.core.registry import default
+from otelhooks.core.results import HookDenied
+from otelhooks.patching.seams import seams
+from otelhooks.patching.wrapped_calls import Failed, Wrapped
+
+
+class Call(Wrapped):
+    source = "praisonai"
+
+    def of_agent(self) -> dict[str, Any]:
+        session_id = getattr(self.instance, "_session_id", None)
+        return {"agent_name": self.instance.name, "session_id": session_id}
+
+
+class Run(Call):
+    kind = "agent"
+
+    def fields(self) -> Mapping[str, Any] | None:
+        outer, agent = Run.current(), self.instance
+        if outer is not None and outer.instance is agent:  # A stream that falls back to `chat`.
+            return None
+        return {
+            **self.of_agent(),
+            "prompt": self.arguments["prompt"],
+            "messages": list(agent.chat_history),
+            "tools_available": [
+                getattr(t, "__name__", type(t).__name__) for t in agent.tools or ()
+            ],
+        }
+
+    def before(self) -> None:
+        self.replace("prompt", self.data.prompt)
+
+    def returned(self, result: Any) -> None:
+        self.set(response=result)
+        if result is None:
+            self.stopped_by = self.stopped_by or Failed("the agent gave no answer")
+
+    def chunk(self, chunk: Any) -> None:
+        self.set(response=self._results.get("response", "") + str(chunk))
+
+    def after(self, result: Any) -> Any:
+        return self.data.response
+
+    def denied(self, denial: HookDenied) -> None:
+        """As when one of its own hooks denies."""
+
+
+class _Tool(Call):
+    kind = "tool"
+
+    def fields(self) -> Mapping[str, Any]:
+        return {
+            **self.of_agent(),
+            "tool_name": self.arguments["function_name"],
+            "tool_input": dict(self.arguments["arguments"] or {}),
+            "call_id": self.arguments.get("tool_call_id"),
+        }
+
+    def before(self) -> None:
+        if self.data.tool_input != (self.arguments["arguments"] or {}):
+            self.replace("arguments", self.data.tool_input)
+
+    def returned(self, result: Any) -> None:
+        self.set(tool_output=result)
+        if isinstance(result, dict) and result.get("error"):
+            self.stopped_by = self.stopped_by or Failed(result["error"])
+
+    def after(self, result: Any) -> Any:
+        return self.data.tool_output
+
+    def denied(self, denial: HookDenied) -> str:
+        return f"The call of {self.data.tool_name} was denied: {denial.reason or 'by policy'}"
+
+
+class _Team(Call):
+    """One span above a team's agents, so that its run is one trace."""
+
+    kind, silent = "step", True
+
+    def fields(self) -> Mapping[str, Any]:
+        return {"step_name": getattr(self.instance, "name", None) or "team"}
+
+
+async def _execute_callback(wrapped: Any, task: Any, args: Any, kwargs: Any) -> Any:
+    output = args[0] if args else kwargs.get("task_output")
+    agent_name = getattr(getattr(task, "agent", None), "name", None)
+    data = {"output": output, "task_id": getattr(task, "id", None), "agent_name": agent_name}
+    emission = Emission("task_complete", data, source="praisonai")
+    emission.awaited = True
+    await tell(emission, default)
+    return await wrapped(*args, **kwargs)
+
+
+_AGENT = "praisonaiagents.agent.agent:Agent"
+
+SEAMS = [
+    *seams(_AGENT, chat=Run.sync, achat=Run.awaiting, _start_stream=Run.generator),
+    *seams(_AGENT, _execute_tool_with_context=_Tool.sync, execute_tool_async=_Tool.awaiting),
+    *seams(
+        "praisonaiagents.agents.agents:AgentTeam",
+        run_all_tasks=_Team.sync,
+        arun_all_tasks=_Team.awaiting,
+    ),
+    *seams("praisonaiagents.task.task:Task", execute_callback=_execute_callback),
+]
