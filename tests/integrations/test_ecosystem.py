@@ -1,0 +1,57 @@
+"""`opentelemetry-instrument`, other instrumentors, and library versions that we have not seen."""
+
+import sys
+import textwrap
+
+import pytest
+
+from tests.integrations.test_praisonai_agents import AGENT
+from tests.support.programs import ROOT, packages
+
+EXAMPLE = ROOT / "examples" / "board_and_jobs.py"
+
+
+@pytest.fixture
+def instrument(programs, receiver):
+    def run(script, **env):
+        launcher = f"{packages('ecosystem')}/bin/opentelemetry-instrument"
+        env = {**receiver.env, "PYTHONPATH": packages("ecosystem"), **env}
+        return programs.command(launcher, sys.executable, script, env=env)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("disabled", "events"), [("", 18), ("otelhooks", 0), ("otelhooks.praisonai", 0)]
+)
+def test_the_entry_point(instrument, receiver, disabled, events):
+    instrument(EXAMPLE, OTEL_PYTHON_DISABLED_INSTRUMENTATIONS=disabled)
+    assert len(receiver.events()) == events
+
+
+def test_beside_the_openai_instrumentor_a_request_has_one_span(
+    instrument, programs, model, receiver
+):
+    instrument(programs.write(textwrap.dedent(AGENT) + "make().chat('hello')"))
+    assert len(receiver.spans("chat ")) == len(receiver.events("after_llm")) == len(model.requests)
+    assert receiver.parent(receiver.spans("chat ")[0]).name == "invoke_agent helper"
+
+
+def test_an_unknown_version_loses_only_the_seams_that_moved(programs, receiver):
+    programs.write("", "praisonaiagents/__init__.py")
+    programs.write("", "praisonaiagents/agent/__init__.py")
+    programs.write(
+        """
+        class Agent:
+            name, chat_history, tools = "future", [], []
+
+            def chat(self, prompt):
+                return "hello"
+        """,
+        "praisonaiagents/agent/agent.py",
+    )
+    source = "from praisonaiagents.agent.agent import Agent; print(Agent().chat('hi'))"
+    result = programs.run(source, env=receiver.env)
+    (warning,) = result.stderr.splitlines()
+    assert (result.stdout, "can't patch praisonaiagents" in warning) == ("hello\n", True)
+    assert [span.name for span in receiver.spans()] == ["invoke_agent future"]

@@ -1,0 +1,45 @@
+import json
+
+from tests.support.boards import replay
+from tests.support.programs import packages
+
+PROGRAM = """
+    import json, os
+    os.environ["HERMES_HOME"] = os.path.abspath(f"hermes-{os.getpid()}")
+    from hermes_cli import kanban_db as kb
+
+    kb.create_board("launch")
+    db = kb.connect(board="launch")
+    parent = kb.create_task(db, title="private parent", assignee="writer")
+    child = kb.create_task(db, title="private child", parents=[parent])
+    other = kb.create_task(db, title="private other", idempotency_key="once")
+    assert kb.create_task(db, title="private other", idempotency_key="once") == other
+    print(kb.promote_task(db, child, actor="me")[0])
+    print(kb.promote_task(db, child, actor="me", force=True, dry_run=True)[0])
+    print(bool(kb.claim_task(db, parent)), bool(kb.claim_task(db, parent)))
+    print(kb.complete_task(db, parent, result="private"))
+    print(kb.block_task(db, child, reason="private", kind="dependency"))
+    print(kb.recompute_ready(db))
+    print(kb.block_task(db, other, reason="private"), kb.delete_task(db, other))
+    try:
+        with kb.write_txn(db):
+            db.execute("UPDATE tasks SET status = 'review'")
+            raise KeyError
+    except KeyError:
+        pass
+    print(sorted(task.status for task in kb.list_tasks(db)))
+    json.dump({task.id: task.status for task in kb.list_tasks(db)}, open("board.json", "w"))
+"""
+
+
+def test_replaying_the_events_rebuilds_its_board(compare, programs, receiver):
+    compare(PROGRAM, env={"PYTHONPATH": packages("hermes")})
+    events = receiver.events()
+    board = json.loads((programs.folder / "board.json").read_text())
+    assert replay((event.name, event.data) for event in events) == board
+    assert [e.data["to_status"] for e in receiver.events("kanban_task_moved")] == [
+        *["running", "done", "ready"],
+        *["todo", "ready", "blocked"],
+    ]
+    assert len(receiver.events("kanban_task_claimed")) == 1
+    assert {event.data["board"] for event in events} == {"launch"}

@@ -1,0 +1,116 @@
+import textwrap
+
+import pytest
+
+from tests.support.programs import packages
+
+AGENT = """
+    import asyncio
+    from selectools import Agent, AgentConfig, AgentObserver, AsyncAgentObserver, tool
+    from selectools.providers.openai_provider import OpenAIProvider
+
+    @tool(description="Add")
+    def add(a: int, b: int) -> str:
+        print("add ran")
+        return f"private {a + b}"
+
+    @tool(description="Fail")
+    def crash(why: str) -> str:
+        raise ValueError(why)
+
+    def make(*observers):
+        config = AgentConfig(name="helper", model="gpt-4o", observers=list(observers))
+        config.max_retries = 0
+        return Agent(tools=[add, crash], provider=OpenAIProvider(), config=config)
+
+    async def last(stream):
+        return [item async for item in stream][-1]
+
+    BOTH = 'use add {"a": 1, "b": 2} use crash {"why": "private"}'
+"""
+
+WAYS = {
+    "sync": "agent.run(BOTH)",
+    "async": "asyncio.run(agent.arun(BOTH))",
+    "streaming": "asyncio.run(last(agent.astream(BOTH)))",
+}
+
+
+@pytest.fixture(autouse=True)
+def selectools(programs, model):
+    programs.env["PYTHONPATH"] = packages("selectools")
+
+
+@pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
+def test_every_observer_event_is_exported_once_and_each_observer_call_has_a_span(
+    compare, receiver, way
+):
+    observers = """
+        heard = []
+        class Everything(AgentObserver):
+            pass
+        for name in [name for name in vars(AgentObserver) if name.startswith("on_")]:
+            setattr(Everything, name, lambda self, *args, name=name: heard.append(name))
+
+        class Broken(AsyncAgentObserver):
+            blocking = True
+            def on_run_end(self, *args):
+                raise KeyError("private")
+            async def a_on_run_end(self, *args):
+                print("async observer")
+        agent = make(Everything(), Broken())
+    """
+    output = compare(AGENT, observers, f"print({way}.content); print(*sorted(heard))")
+    assert "private 3" in output
+    heard = output.splitlines()[-1].split()
+
+    from otelhooks.core.events import lookup
+
+    exported = [event.name for event in receiver.events() if event.name != "on_error"]
+    assert sorted(exported) == sorted(lookup(f"agent.{name[3:]}") for name in heard)
+    assert len(receiver.spans("hook __main__.<lambda>")) == len(heard)
+    assert receiver.span("hook __main__.Broken.on_run_end").failed
+    assert len(receiver.spans("hook __main__.Broken.a_on")) == output.count("async observer")
+    assert {span.trace_id for span in receiver.spans()} == {receiver.span("invoke_agent").trace_id}
+    assert {s.name: s.failed for s in receiver.spans("execute_tool")} == {
+        "execute_tool add": False,
+        "execute_tool crash": True,
+    }
+    assert len({event.data["run_id"] for event in receiver.events()}) == 1
+    if "astream" not in way:
+        assert [s.attributes["gen_ai.usage.output_tokens"] for s in receiver.spans("chat")] == [
+            9,
+            9,
+        ]
+
+
+def test_graph_events_and_a_refused_request(compare, receiver):
+    compare(
+        AGENT,
+        """
+        from selectools import AgentGraph
+        print(AgentGraph.chain(make(), make()).run("private").content)
+        print(make().run("refuse").content[:14])
+        """,
+    )
+    assert len(receiver.events("agent.node_start")) == 2
+    assert [span.failed for span in receiver.spans("chat")] == [False, False, True]
+    assert len({span.trace_id for span in receiver.spans("invoke_agent")}) == 2
+
+
+@pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
+def test_a_tool_denial_is_enforced_and_any_other_is_loud(programs, receiver, way):
+    guards = f"""
+        import otelhooks as oh
+        oh.add_hook("before_tool", lambda call: oh.HookResult.deny("not today"), name="tools")
+        oh.add_hook("before_llm", lambda chat: False, name="models")
+        agent = make()
+        print({way}.content)
+    """
+    result = programs.run(textwrap.dedent(AGENT) + textwrap.dedent(guards), env=receiver.env)
+    assert "add ran" not in result.stdout and "not today" in result.stdout
+    assert result.stderr.count("the denial is ignored") == 1
+    assert {s.attributes.get("otelhooks.enforced") for s in receiver.spans("hook models")} == {
+        False
+    }
+    assert {s.attributes.get("otelhooks.enforced") for s in receiver.spans("hook tools")} == {None}
