@@ -5,8 +5,9 @@ These coroutines suspend only for an emission that is `awaited`, so `run_now` ca
 
 import copy
 from asyncio import _get_running_loop
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from otelhooks.core import delivery, probes
 from otelhooks.core.dispatch import dispatch, on_a_new_loop, on_this_loop
@@ -85,12 +86,18 @@ class Afterwards(Emission):
 
     def answered(self, hook: Subscription, answer: object) -> HookResult:
         result = super().answered(hook, answer)
-        if any(_differs(getattr(self.payload, k, v), v) for k, v in given(self._truth).items()):
-            name = hook.subscriber.name
-            message = "otelhooks: %s changed %s, but it is too late for that: the change is ignored"
-            warn_once(("late", name, self.name), message, name, self.name)
+        if warn_of_changes(self.payload, given(self._truth), hook.subscriber.name):
             self.payload = snapshot(self._truth)
         return result
+
+
+def warn_of_changes(payload: Any, fixed: Mapping[str, Any], who: str = "a hook") -> bool:
+    """Whether hooks have changed any of the `fixed` fields, which can have no effect."""
+    changed = [key for key, value in fixed.items() if _differs(getattr(payload, key, value), value)]
+    for key in changed:
+        message = "otelhooks: %s changed %s on %s, where it is too late or not supported: ignored"
+        warn_once(("fixed", who, key, payload.event_name), message, who, key, payload.event_name)
+    return bool(changed)
 
 
 def _differs(one: object, other: object) -> bool:

@@ -63,6 +63,8 @@ class Operation:
     """Whether the result is already out, so that the after-hooks can no longer withhold it."""
     _silent = False
     _spanless = False
+    _flaw: BaseException | None = None
+    """What was wrong with a result that goes on to the after-hooks all the same."""
 
     def __init__(
         self, kind: str, fields: Mapping[str, Any], registry: HookRegistry, source: str = PROGRAM
@@ -144,6 +146,7 @@ class Operation:
             raise
         finally:
             if self._scope.work is not None:
+                error = error or self._flaw
                 self._scope.work.end(_outcome(error), {**self._fields, "error": error})
 
     async def _succeed(self, awaited: bool) -> None:

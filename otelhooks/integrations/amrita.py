@@ -9,6 +9,7 @@ from typing import Any
 from otelhooks.core import events, payloads, probes
 from otelhooks.core.decisions import Question, settle
 from otelhooks.core.faults import contained
+from otelhooks.core.inline import warn_of_changes
 from otelhooks.core.probes import Outcome
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision
@@ -101,6 +102,8 @@ def _parsed(arguments: str) -> dict[str, Any]:
 
 def _write(event: Any, payload: Any) -> None:
     """Not contained: a rewrite that can't be made must not pass for one that was."""
+    if payload.event_name == "before_llm":
+        warn_of_changes(payload, {"model": ""})
     for name, old in (_read(event) or {}).items():
         new = getattr(payload, name, old)
         if new is old or (name in ("arguments", "messages") and new == old):

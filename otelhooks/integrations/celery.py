@@ -25,7 +25,7 @@ def _job(name: str, task_id: str, request: Mapping[str, Any]) -> Job:
     queue = (request.get("delivery_info") or {}).get("routing_key")
     job = Job(name, "celery", carrier=sent.get("carrier"), submitted_at=ready, queue=queue)
     job.spanless = is_traced_by_another("celery")
-    job.submitted(task_id, announce=False)
+    job.submitted(task_id, announce=bool(request.get("is_eager")) and not request.get("retries"))
     return job
 
 
@@ -81,6 +81,8 @@ def _failed(request: Any, exc_info: Any, *_: Any, return_ok: bool = False, **__:
     error = getattr(exc_info.exception, "exc", exc_info.exception)
     if not return_ok and (status := _KILLED.get(type(error).__name__)):
         _end_unseen(request, status, error)
+    elif isinstance(error, SystemExit | KeyboardInterrupt) and not request._already_revoked:
+        _end_unseen(request, "lost", error)
 
 
 def _end_unseen(request: Any, status: Ending, error: BaseException | None = None) -> None:

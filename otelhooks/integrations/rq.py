@@ -1,6 +1,8 @@
 """rq. The submitter's trace travels in a field of the job's Redis hash that rq itself ignores."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from otelhooks.core.faults import contained
@@ -48,10 +50,14 @@ def _restored(record: Any, raw_data: Any) -> None:
 
 def _saved(record: Any, pipeline: Any = None, *_: Any, **__: Any) -> None:
     if vars(record).get("_otelhooks_new") and record.get_status(refresh=False) in _WAITING:
-        if getattr(pipeline, "command_stack", None):
-            vars(pipeline).setdefault("_otelhooks_jobs", []).append(record)
-        else:
-            _submitted(record)
+        _once_stored(pipeline, partial(_submitted, record))
+
+
+def _once_stored(pipeline: Any, announce: Callable[[], object]) -> None:
+    if getattr(pipeline, "command_stack", None):
+        vars(pipeline).setdefault("_otelhooks_news", []).append(announce)
+    else:
+        contained(announce)()
 
 
 def _enqueued(queue: Any, *args: Any, **kwargs: Any) -> None:
@@ -65,15 +71,15 @@ def _submitted(record: Any) -> None:
         _job(record).submitted(record.id)
 
 
-def _take_jobs(pipeline: Any) -> Any:
-    return vars(pipeline).pop("_otelhooks_jobs", ())
+def _take_news(pipeline: Any) -> Any:
+    return vars(pipeline).pop("_otelhooks_news", ())
 
 
 def _execute(wrapped: Any, pipeline: Any, args: Any, kwargs: Any) -> Any:
-    records = _take_jobs(pipeline)
+    news = _take_news(pipeline)
     result = wrapped(*args, **kwargs)
-    for record in records:
-        _submitted(record)
+    for announce in news:
+        contained(announce)()
     return result
 
 
@@ -85,7 +91,7 @@ def _perform_job(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
         return wrapped(*args, **kwargs)
     job.submitted(record.id, announce=False)
     job.start()
-    record._otelhooks_job = job
+    record._otelhooks_job, record._otelhooks_ran = job, True
     try:
         with job.running():
             return wrapped(*args, **kwargs)
@@ -105,10 +111,11 @@ def _perform(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _cancel(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
-    waiting = getattr(record, "_status", None) in _WAITING
+    stored = contained(record.connection.hget)(record.key, "status")  # The object's may be stale.
     result = wrapped(*args, **kwargs)
-    if waiting:
-        contained(_job)(record, "cancelled")
+    if stored and stored.decode() in _WAITING and not vars(record).get("_otelhooks_ran"):
+        pipeline = args[0] if args else kwargs.get("pipeline")
+        _once_stored(pipeline, partial(_job, record, "cancelled"))
     return result
 
 
@@ -121,6 +128,7 @@ SEAMS = [
         save=after(_saved),
         perform=_perform,
         cancel=_cancel,
+        delete=_cancel,
     ),
     Seam("rq.queue:Queue", "enqueue_job", after(_enqueued), covers=True),
     *seams("rq.queue:Queue", schedule_job=after(_enqueued), run_sync=_perform_job),
@@ -133,6 +141,6 @@ SEAMS = [
     *seams(
         "redis.client:Pipeline",
         execute=_execute,
-        reset=after(_take_jobs),
+        reset=after(_take_news),
     ),
 ]

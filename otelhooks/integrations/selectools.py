@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from otelhooks.core import events, probes
+from otelhooks.core.dispatch import run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
@@ -22,7 +23,7 @@ from otelhooks.patching.wrapped_calls import Failed, Wrapped
 
 _OF_OPERATIONS = ("on_tool_start", "on_tool_end", "on_tool_error")
 
-_starting: ContextVar[Mapping[str, Any]] = ContextVar("otelhooks.selectools")
+_starting: ContextVar[dict[str, Any]] = ContextVar("otelhooks.selectools")
 
 
 class _Run(Wrapped):
@@ -51,11 +52,12 @@ class _Chat(Wrapped):
 
 
 class _Tool(Wrapped):
-    kind, source = "tool", "selectools"
+    kind, source, carried = "tool", "selectools", ("tool_input",)
 
     def fields(self) -> Mapping[str, Any]:
         name, started = self.instance.name, _starting.get({})
         ids = {k: started[k] for k in ("run_id", "call_id") if started.get("tool_name") == name}
+        started["call"] = self
         return {**ids, "tool_name": name, "tool_input": dict(self.arguments["params"])}
 
     def before(self) -> None:
@@ -77,6 +79,11 @@ def _relay(method: str, args: Any, kwargs: Any = None) -> Emission:
     emission = Afterwards(_event(method), data, source="selectools")
     if method == "on_tool_start":
         _starting.set(data)
+    elif method == "on_tool_error" and (call := _starting.get({}).get("call")):
+        call.stopped_by = data[
+            "error"
+        ]  # After a time-out, the tool is still running in its thread.
+        run_now(call.finish(None, awaited=False))
     elif method == "on_run_start" and (run := _Run.current()):
         run.name_run(data["run_id"])
     elif method == "on_llm_end" and (chat := _Chat.current()):

@@ -1,5 +1,6 @@
 """Spans for a library's own subscribers, which it calls in its own way."""
 
+import asyncio
 import re
 import sys
 from collections.abc import Iterator
@@ -24,6 +25,9 @@ class Verdict:
 def timed(emission: Emission, subscriber: Subscriber) -> Iterator[Verdict]:
     verdict = Verdict()
     call = probes.active.call(emission, subscriber) if probes.active else None
+    if call is not None:
+        task = asyncio._get_running_loop() and asyncio.current_task()
+        call.awaits(task and task.get_coro(), roams=True)
     try:
         yield verdict
     except BaseException as error:

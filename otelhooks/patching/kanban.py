@@ -125,8 +125,9 @@ class _Board:
             return None  # It can only have scheduled a change, through a method that we do watch.
         nested = outer and outer.open and outer.board.registry is self.registry
         watch = Watch(_ledger_of(store, self.registry), reader, kind, self._returning_ids)
-        session = transactions.find(store, reader.getter or reader.lister, arguments.values())
-        return StoreCall(self, wrapped, arguments, watch, outer if nested else None, session)
+        database = transactions.find(store, reader.getter or reader.lister, arguments.values())
+        reader.is_deleted = database.is_deleted if database else reader.is_deleted
+        return StoreCall(self, wrapped, arguments, watch, outer if nested else None, database)
 
 
 def _ledger_of(store: object, registry: HookRegistry) -> Ledger:

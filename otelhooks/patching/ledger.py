@@ -63,6 +63,11 @@ class Ledger:
     def recall(self, key: str) -> Task | None:
         return self._remembered.get(key)
 
+    def created(self, task: Task) -> list[tuple[Change, InOrder]]:
+        with self.lock:
+            self._remember(str(task.id), task)
+        return [(_change(None, task, time.time_ns()), InOrder())]
+
     def forget(self, task_id: object) -> None:
         """What we last read of it was rolled back."""
         with self.lock:

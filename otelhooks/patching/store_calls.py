@@ -1,6 +1,7 @@
 """One call to a patched store, from the read before it to the announcement after it."""
 
 from collections.abc import Awaitable
+from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, Protocol
@@ -34,9 +35,9 @@ class StoreCall:
         arguments: dict[str, Any],
         watch: Watch,
         outer: "StoreCall | None",
-        session: transactions.Session | None,
+        database: transactions.Database | None,
     ) -> None:
-        self._session = session
+        self._database = database
         self._uncommitted = False
         self.board = board
         self.outer = outer
@@ -59,7 +60,9 @@ class StoreCall:
     async def before(self) -> None:
         same_store = self.outer and self.outer._watch.ledger is self._watch.ledger
         outer = self.outer._watch if self.outer and same_store else None
-        if not await self._read(self._watch.before(self._arguments, outer)):
+        # To change a task, the store is about to read it too, and to flush as it does.
+        may_flush = self._watch.scope.kind != "create"
+        if not await self._read(self._watch.before(self._arguments, outer), may_flush):
             self._drop_own_watch()
 
     def returned(self, result: Any) -> Any:
@@ -79,9 +82,12 @@ class StoreCall:
             outer._watches += kept
             self._watches = [w for w in self._watches if w not in kept]
             return
-        self._uncommitted = self._session is not None and self._session.is_open()
+        self._uncommitted = self._database is not None and self._database.is_open()
         for watch in self._watches:
             await self._read(watch.after(self._queue))
+        if self._database is not None and any(w.scope.kind == "create" for w in self._watches):
+            for record in filter(self._watch.reader.has_status, self._database.added()):
+                self._database.at_flush(partial(self._saved, record))
 
     def announce(self) -> None:
         try:
@@ -90,6 +96,11 @@ class StoreCall:
         finally:
             for watch in self._watches:
                 watch.ledger.leave(watch.scope)
+
+    def _saved(self, record: object) -> None:
+        """A new object has its id and its default status only once it has been flushed."""
+        if task := self._watch.reader.task(None, record):
+            self._queue(self._watch.ledger.created(task))
 
     def _drop_own_watch(self) -> None:
         if self._watch in self._watches:
@@ -101,22 +112,29 @@ class StoreCall:
         for change, queue in found:
             events = emissions([change], board.source, board.rule)
             news = partial(publish, [ready(event, board.registry) for event in events])
-            if self._session is not None and self._uncommitted:
-                self._session.at_commit(news, partial(self._watch.ledger.forget, change.task_id))
+            if self._database is not None and self._uncommitted:
+                self._database.at_commit(news, partial(self._watch.ledger.forget, change.task_id))
             else:
                 queue.add(news)
                 self._queues.append(queue)
 
-    async def _read(self, reading: Awaitable[None]) -> bool:
+    async def _read(self, reading: Awaitable[None], may_flush: bool = False) -> bool:
         self.reading = True
-        idle = self._session if self._session and not self._session.is_open() else None
+        database = self._database
+        was_open, was_broken = (
+            bool(database and database.is_open()),
+            bool(database and database.is_broken()),
+        )
         try:
             try:
-                await reading
+                with nullcontext() if may_flush or database is None else database.unflushed():
+                    await reading
             finally:
-                if idle is not None:
-                    await idle.end_our_read()
+                if database is not None and not was_open:
+                    await database.end_our_read()
         except Exception as error:
+            if database is not None and database.is_broken() and not was_broken:
+                raise error.__cause__ or error from None
             message = "otelhooks: can't tell what %s.%s changed: %s"
             why = str(error) if isinstance(error, Missing) else type(error).__name__
             source, name = self.board.source, self._method.__name__

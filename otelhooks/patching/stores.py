@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from typing import Any, Literal, NamedTuple
 
@@ -85,6 +85,7 @@ class Reader:
     ) -> None:
         self.getter, self.lister = (name and getattr(store, name) for name in names)
         self.method = method
+        self.is_deleted: Callable[[object], bool] = lambda record: False
         self._store = store
         self._rule = rule
         self._arguments = arguments
@@ -137,9 +138,13 @@ class Reader:
             for r in found
         ]
 
+    def has_status(self, record: object) -> bool:
+        names = (self._rule.status_field,) if self._rule.status_field else _STATUSES
+        return any(hasattr(type(record), name) for name in names)
+
     def task(self, task_id: object, record: Any) -> Task | None:
         rule = self._rule
-        if record is None:
+        if record is None or self.is_deleted(record):
             return None
         if isinstance(record, str | Enum):
             return Task(task_id, str(label(record)), None, rule.board or "default", None)

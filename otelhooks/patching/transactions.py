@@ -3,12 +3,71 @@
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from otelhooks.core.faults import contained
 
-_KEY = "otelhooks.pending"
-_CLASSES = ("Session", "AsyncSession", "scoped_session", "async_scoped_session")
+_CLASSES = {
+    *("Session", "AsyncSession", "scoped_session", "async_scoped_session"),
+    *("Connection", "AsyncConnection"),
+}
+
+
+class Database:
+    """The session or connection, sync or async, that one call of a store uses."""
+
+    def __init__(self, given: Any) -> None:
+        self._given = given() if callable(given) else given  # A scoped one is a registry.
+        inner = (getattr(self._given, name, None) for name in ("sync_session", "sync_connection"))
+        self._sync = next((each for each in inner if each is not None), self._given)
+        self._is_orm = hasattr(self._sync, "no_autoflush")
+        self._unsaved = {id(record) for record in self._sync.new} if self._is_orm else set()
+
+    def is_open(self) -> bool:
+        return bool(self._sync.in_transaction())
+
+    def is_broken(self) -> bool:
+        """A flush has failed, and the program must hear why."""
+        return self._is_orm and not self._sync.is_active
+
+    def unflushed(self) -> AbstractContextManager[object]:
+        """The program may not have finished filling in what it has added."""
+        return self._sync.no_autoflush if self._is_orm else nullcontext()
+
+    def is_deleted(self, record: object) -> bool:
+        return self._is_orm and record in self._sync.deleted
+
+    def added(self) -> list[Any]:
+        """The objects that have been added since we first looked, and have no row yet."""
+        return [r for r in self._sync.new if id(r) not in self._unsaved] if self._is_orm else []
+
+    async def end_our_read(self) -> None:
+        """Left open, the transaction that our read began would make the store's `begin()` raise.
+
+        Closing it, unlike a rollback, expires none of the program's objects.
+        """
+        if (transaction := self._sync.get_transaction()) is None:
+            return
+        if self._given is self._sync:
+            transaction.close()
+        else:
+            await self._given.run_sync(lambda _: transaction.close())
+
+    def at_flush(self, then: Callable[[], object]) -> None:
+        self._journal().unflushed.append(then)
+
+    def at_commit(self, announce: Callable[[], object], discard: Callable[[], object]) -> None:
+        pending = _Pending(self._sync.get_nested_transaction(), announce, discard)
+        self._journal().pending.append(pending)
+
+    def _journal(self) -> "_Journal":
+        if "_otelhooks" not in vars(self._sync):
+            journal = self._sync._otelhooks = _Journal()
+            for event, listener in journal.listeners(self._is_orm).items():
+                sys.modules["sqlalchemy.event"].listen(self._sync, event, contained(listener))
+        found: _Journal = self._sync._otelhooks
+        return found
 
 
 class _Pending(NamedTuple):
@@ -17,86 +76,71 @@ class _Pending(NamedTuple):
     discard: Callable[[], object]
 
 
-class Session:
-    """A `Session`, `AsyncSession` or `scoped_session` that a store's call uses."""
-
-    def __init__(self, given: Any) -> None:
-        self._given = (
-            given() if callable(given) else given
-        )  # A scoped one is a registry of sessions.
-        self._session = getattr(self._given, "sync_session", self._given)
-
-    def is_open(self) -> bool:
-        return bool(self._session.in_transaction())
-
-    async def end_our_read(self) -> None:
-        """Left open, the transaction that our read began would make the store's `begin()` raise.
-
-        Closing it, unlike a rollback, expires none of the program's objects.
-        """
-        if (transaction := self._session.get_transaction()) is None:
-            return
-        if self._given is self._session:
-            transaction.close()
-        else:
-            await self._given.run_sync(lambda _: transaction.close())
-
-    def at_commit(self, announce: Callable[[], object], discard: Callable[[], object]) -> None:
-        session = self._session
-        if _KEY not in session.info:
-            listen = sys.modules["sqlalchemy.event"].listen
-            journal = session.info[_KEY] = _Journal()
-            listen(session, "after_commit", journal.committed)
-            listen(session, "after_soft_rollback", journal.rolled_back)
-            listen(session, "after_transaction_end", journal.ended)
-        pending = _Pending(session.get_nested_transaction(), announce, discard)
-        session.info[_KEY].pending.append(pending)
-
-
 class _Journal:
     def __init__(self) -> None:
         self.pending: list[_Pending] = []
+        self.unflushed: list[Callable[[], object]] = []
         self._committed = False
 
-    def committed(self, session: Any) -> None:
+    def listeners(self, is_orm: bool) -> dict[str, Callable[..., object]]:
+        if is_orm:
+            return {
+                "after_flush_postexec": lambda *_: self._flushed(),
+                "after_commit": self._commit,
+                "after_soft_rollback": lambda _, transaction: self._undo(transaction),
+                "after_transaction_end": self._ended,
+            }
+        return {
+            "commit": lambda _: self._end(committed=True),
+            "rollback": lambda _: self._end(committed=False),
+            "rollback_savepoint": lambda of, *_: self._undo(of.get_nested_transaction()),
+        }
+
+    def _flushed(self) -> None:
+        while self.unflushed:
+            self.unflushed.pop(0)()
+
+    def _commit(self, session: Any) -> None:
         self._committed = not session.in_nested_transaction()
 
-    @contained
-    def rolled_back(self, _: Any, transaction: Any) -> None:
+    def _undo(self, transaction: Any) -> None:
+        self.unflushed.clear()
         for undone in [p for p in self.pending if transaction in _ancestry(p.savepoint)]:
             self.pending.remove(undone)
             undone.discard()
 
-    @contained
-    def ended(self, _: Any, transaction: Any) -> None:
+    def _ended(self, _: Any, transaction: Any) -> None:
         if transaction.parent is None:
-            pending, committed = self.pending, self._committed
-            self.pending, self._committed = [], False
-            for each in pending:
-                each.announce() if committed else each.discard()
+            self._end(self._committed)
+
+    def _end(self, committed: bool) -> None:
+        pending, self.pending, self.unflushed, self._committed = self.pending, [], [], False
+        for each in pending:
+            each.announce() if committed else each.discard()
 
 
-def find(store: object, reader: Any, arguments: Iterable[Any]) -> Session | None:
-    """Among the call's arguments, the store's attributes and the globals that its getter uses."""
-    if "sqlalchemy.orm" not in sys.modules:
+def find(store: object, reader: Any, arguments: Iterable[Any]) -> Database | None:
+    """Among the call's arguments, the store's attributes, and what its getter uses."""
+    if "sqlalchemy" not in sys.modules:
         return None
     function = inspect.unwrap(reader)
     used = getattr(getattr(function, "__code__", None), "co_names", ())
     known = getattr(function, "__globals__", {})
     own = () if inspect.ismodule(store) else getattr(store, "__dict__", {}).values()
-    for value in (*arguments, *own, *map(known.get, used)):
+    computed = (getattr(store, n) for n in used if type(getattr(type(store), n, None)) is property)
+    for value in (*arguments, *own, *computed, *map(known.get, used)):
         # Flask-SQLAlchemy keeps it in `db.session`.
         for candidate in (value, getattr(value, "__dict__", {}).get("session")):
-            if any(c.__name__ in _CLASSES and _is_theirs(c) for c in type(candidate).__mro__):
-                return Session(candidate)
+            if any(map(_is_theirs, type(candidate).__mro__)):
+                return Database(candidate)
     return None
 
 
 def _is_theirs(cls: type) -> bool:
-    return cls.__module__.startswith("sqlalchemy.")
+    return cls.__name__ in _CLASSES and cls.__module__.startswith("sqlalchemy.")
 
 
 def _ancestry(transaction: Any) -> Iterator[Any]:
     while transaction is not None:
         yield transaction
-        transaction = transaction.parent
+        transaction = getattr(transaction, "parent", getattr(transaction, "_previous_nested", None))

@@ -118,6 +118,10 @@ class Watch:
         except Missing:
             raise
         except Exception as error:
-            if may_be_gone or _NOT_FOUND.search(type(error).__name__):
+            if (may_be_gone and not _is_database(error)) or _NOT_FOUND.search(type(error).__name__):
                 return None
             raise Missing(f"reading a task raised {type(error).__name__}") from error
+
+
+def _is_database(error: Exception) -> bool:
+    return type(error).__module__.startswith("sqlalchemy.")

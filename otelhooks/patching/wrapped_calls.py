@@ -3,11 +3,13 @@
 import inspect
 from collections.abc import AsyncGenerator, Generator, Mapping
 from contextlib import AbstractContextManager, aclosing
+from copy import copy
 from typing import Any, ClassVar, Self
 
 from otelhooks.core import scopes
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
+from otelhooks.core.inline import warn_of_changes
 from otelhooks.core.operations import Operation
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
@@ -24,6 +26,9 @@ class Wrapped(Operation):
     source: ClassVar[str]
     silent: ClassVar[bool] = False
     """Only a span and ids: the library announces the events itself."""
+
+    carried: ClassVar[tuple[str, ...]] = ()
+    """The fields that `before` carries to the call. A change to any other gets a warning."""
 
     stopped_by: BaseException | None = None
     """Why it did not succeed, when that can't be seen in what it returns."""
@@ -124,10 +129,13 @@ class Wrapped(Operation):
         return call
 
     async def _run(self, awaited: bool) -> Any:
+        asked = {k: copy(v) for k, v in self._fields.items() if v and k not in self.carried}
         try:
             await self._begin(awaited)
         except HookDenied as denial:
             return self.denied(denial)
+        if not self.silent:
+            warn_of_changes(self.data, asked)
         try:
             self.before()
             with self.entered():

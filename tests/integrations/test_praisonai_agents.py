@@ -201,3 +201,42 @@ def test_a_denial_is_enforced_where_praisonai_listens_and_loud_elsewhere(program
     result = programs.python(textwrap.dedent(AGENT) + textwrap.dedent(source))
     assert not model.requests[0].get("tools")
     assert result.stderr.count("the denial is ignored") == 1
+
+
+def test_every_rewrite_takes_effect_or_is_loud(programs, model):
+    source = """
+        import otelhooks as oh
+
+        def partly(a: int, b: int) -> dict:
+            return {"error": "partial", "rows": "secret"}
+        partly.__name__ = "add"
+
+        def rewrite(chat):
+            chat.temperature, chat.prompt = 0, chat.prompt.replace("private", "public")
+
+        oh.add_hook("before_agent", lambda run: setattr(run, "agent_name", "other"))
+        oh.add_hook("before_llm", rewrite)
+        oh.add_hook("after_tool", lambda call: setattr(call, "result", call.tool_error))
+        image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}
+        agent = Agent(name="helper", instructions="Help", llm="scripted", tools=[partly])
+        agent.chat([{"type": "text", "text": "private"}, image], temperature=0.9)
+        agent.chat(ADD)
+    """
+    result = programs.python(textwrap.dedent(AGENT) + textwrap.dedent(source))
+    first = model.requests[0]
+    parts = [part.get("text", part["type"]) for part in first["messages"][-1]["content"]]
+    assert (first["temperature"], parts) == (0, ["public", "image_url"])
+    assert "partial" in str(model.requests[-1]["messages"][-1])
+    assert "secret" not in str(model.requests[-1]["messages"][-1])
+    assert "changed agent_name on before_agent" in result.stderr
+
+
+def test_a_denied_answer_is_not_asked_for_again(programs, model):
+    source = """
+        import otelhooks as oh
+        oh.add_hook("after_llm", lambda chat: False)
+        with contextlib.suppress(Exception):
+            make(llm="openai/scripted").chat("hello")
+    """
+    run_plainly(programs, source)
+    assert len(model.requests) == 1

@@ -109,20 +109,25 @@ RQ = """
         jobs[-1].cancel()
         with queue.connection.pipeline() as abandoned:
             queue.enqueue(tasks.add, 0, 0, pipeline=abandoned)
+            first.cancel(pipeline=abandoned)
+        queue.enqueue(tasks.die).delete()
     worker = [sys.executable, "-m", "rq.cli", "worker", "--burst", "--url", url]
     subprocess.run(worker, check=True, stdout=subprocess.DEVNULL)
     print([(job.get_status().value, job.return_value(), job.get_meta()) for job in jobs])
+    jobs[4]._status = jobs[4]._status.QUEUED  # As in a handle that was never refreshed.
+    jobs[4].cancel()
 """
 
 
 def test_rq(compare, programs, receiver, redis):
     programs.write(RQ_TASKS, "tasks.py")
     assert "private 7" in compare(RQ)
-    assert len(receiver.events("job_submitted")) == 7
+    assert len(receiver.events("job_submitted")) == 8
     assert endings(receiver) == [
         *[("add", "completed")] * 4,
         ("crash", "cancelled"),
         *[("crash", "failed")] * 2,
+        ("die", "cancelled"),
         ("die", "lost"),
     ]
     assert {s.attributes["error.type"] for s in receiver.spans("job tasks.crash")} == {"ValueError"}
@@ -147,6 +152,10 @@ CELERY_TASKS = """
     @app.task
     def die():
         os.kill(os.getpid(), signal.SIGKILL)
+
+    @app.task
+    def leave():
+        raise SystemExit(1)
 
     @app.task(time_limit=0.5)
     def hang():
@@ -177,14 +186,15 @@ def test_celery(compare, programs, receiver, redis):
     programs.write(CELERY_TASKS, "tasks.py")
     # Those that kill their process go first: a killed process loses what it had queued.
     order = "tasks.die.s(), tasks.hang.s(), tasks.add.s(1, 2).set(expires=-1), tasks.add.s(1, 2), "
-    assert "private 3" in compare(CELERY % (order + "tasks.crash.s()"))
-    assert len(receiver.events("job_submitted")) == 5
+    assert "private 3" in compare(CELERY % (order + "tasks.crash.s(), tasks.leave.s()"))
+    assert len(receiver.events("job_submitted")) == 6
     assert endings(receiver) == [
         ("add", "cancelled"),
         ("add", "completed"),
         *[("crash", "failed")] * 2,
         ("die", "lost"),
         ("hang", "failed"),
+        ("leave", "lost"),
     ]
     assert {s.attributes["error.type"] for s in receiver.spans("job tasks.crash")} == {"ValueError"}
     assert_in_the_submitters_trace(receiver)

@@ -114,3 +114,20 @@ def test_a_tool_denial_is_enforced_and_any_other_is_loud(programs, receiver, way
         False
     }
     assert {s.attributes.get("otelhooks.enforced") for s in receiver.spans("hook tools")} == {None}
+
+
+def test_a_tool_that_times_out_has_failed(compare, receiver):
+    compare(
+        AGENT,
+        """
+        import threading
+        release = threading.Event()
+        add.function = lambda a, b: release.wait()
+        agent = make()
+        agent.config.tool_timeout_seconds = 0.5
+        print(agent.run('use add {"a": 1, "b": 2}').content)
+        release.set()
+        """,
+    )
+    assert receiver.span("execute_tool").attributes["error.type"] == "TimeoutError"
+    assert (len(receiver.events("agent.tool_error")), receiver.events("after_tool")) == (1, [])

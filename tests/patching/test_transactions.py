@@ -1,7 +1,8 @@
 import asyncio
 
 import pytest
-from sqlalchemy import create_engine, event
+from sqlalchemy import create_engine, event, select, update
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import (
     DeclarativeBase,
@@ -142,3 +143,48 @@ def test_an_async_session_passed_as_an_argument(engine, heard):
     patch_kanban(Repository)
     asyncio.run(main())
     assert story(heard) == ["moved todo>doing", "moved doing>done", "done"]
+
+
+def test_what_a_create_adds_is_left_for_the_program_to_finish_and_flush(engine, heard):
+    class Lazy(Store):
+        def __init__(self, session):
+            self._sessions = [session]
+
+        @property
+        def session(self):
+            return self._sessions[0]
+
+        def add_task(self):
+            self.session.add(task := Task())
+            return task
+
+    patch_kanban(Lazy)
+    with Session(engine) as session:
+        Lazy(session).add_task().status = "draft"
+        Lazy(session).move_task(2, "todo")
+        Lazy(session).delete_task(1)
+        session.commit()
+        Lazy(session).create_task(2)
+        with pytest.raises(IntegrityError):
+            Lazy(session).move_task(3, "done")
+    assert story(heard) == ["created draft", "moved draft>todo", "deleted"]
+
+
+def test_a_core_connection(engine, heard):
+    class Rows:
+        def get_task(self, connection, task_id):
+            return connection.scalar(select(Task.status).where(Task.id == task_id))
+
+        def move_task(self, connection, task_id, status):
+            connection.execute(update(Task).where(Task.id == task_id).values(status=status))
+
+    patch_kanban(Rows)
+    with engine.connect() as connection:
+        Rows().move_task(connection, 1, "lost")
+        connection.rollback()
+        Rows().move_task(connection, 1, "doing")
+        with pytest.raises(RuntimeError), connection.begin_nested():
+            Rows().move_task(connection, 1, "review")
+            raise RuntimeError
+        connection.commit()
+    assert story(heard) == ["moved todo>doing"]

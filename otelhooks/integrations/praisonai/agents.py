@@ -20,7 +20,8 @@ class Call(Wrapped):
 
 
 class Run(Call):
-    kind = "agent"
+    kind, carried = "agent", ("prompt",)
+    denied_request: HookDenied | None = None
 
     def fields(self) -> Mapping[str, Any] | None:
         outer, agent = Run.current(), self.instance
@@ -54,7 +55,7 @@ class Run(Call):
 
 
 class _Tool(Call):
-    kind = "tool"
+    kind, carried = "tool", ("tool_input",)
 
     def fields(self) -> Mapping[str, Any]:
         return {
@@ -71,7 +72,8 @@ class _Tool(Call):
     def returned(self, result: Any) -> None:
         self.set(tool_output=result)
         if isinstance(result, dict) and result.get("error"):
-            self.stopped_by = self.stopped_by or Failed(result["error"])
+            self.set(tool_error=str(result["error"]))
+            self._flaw = Failed(result["error"])
 
     def after(self, result: Any) -> Any:
         return self.data.tool_output

@@ -13,7 +13,7 @@ from otelhooks.patching.seams import Seam
 class _Request(Call):
     """In the Chat Completions or the Responses format."""
 
-    kind = "llm"
+    kind, carried = "llm", ("messages", "prompt", "model", "temperature", "max_tokens")
 
     def fields(self) -> Mapping[str, Any] | None:
         self._run_of = Run.current()
@@ -30,18 +30,19 @@ class _Request(Call):
             "prompt": self._prompt,
             "model": asked.get("model"),
             "provider": prefix if slash and self.instance is None else "openai",
-            **{name: asked[name] for name in ("temperature", "max_tokens") if asked.get(name)},
+            **{name: asked[name] for name in ("temperature", "max_tokens") if name in asked},
         }
 
     def before(self) -> None:
         messages = self.data.messages
         if self.data.prompt != self._prompt:
             last = _last_from_user(messages)
-            messages = [{**m, "content": self.data.prompt} if m is last else m for m in messages]
+            messages = [_saying(m, self.data.prompt) if m is last else m for m in messages]
         if messages != self._messages:
             self.replace(self._key, messages)
         for name in ("model", "temperature", "max_tokens"):
-            if (value := getattr(self.data, name)) and value != self.arguments.get(name):
+            value = getattr(self.data, name)
+            if value is not None and value != self.arguments.get(name):
                 self.replace(name, value)
 
     def returned(self, result: Any) -> None:
@@ -56,8 +57,14 @@ class _Request(Call):
 
     def denied(self, denial: HookDenied) -> Any:
         assert self._run_of is not None
-        self._run_of.stopped_by = denial
+        self._run_of.stopped_by = self._run_of.denied_request = denial
         raise denial
+
+    async def _run(self, awaited: bool) -> Any:
+        """PraisonAI retries a denied request. Neither the hooks nor the model are asked again."""
+        if self._run_of is not None and self._run_of.denied_request is not None:
+            raise self._run_of.denied_request
+        return await super()._run(awaited)
 
     def is_stream(self, result: Any) -> bool:
         return hasattr(result, "__next__") or hasattr(result, "__anext__")
@@ -79,6 +86,16 @@ class _Request(Call):
 
 def _last_from_user(messages: list[Any]) -> Any:
     return next((m for m in reversed(messages) if field(m, ["role"]) == "user"), None)
+
+
+def _saying(message: dict[str, Any], text: str) -> dict[str, Any]:
+    """`message` with other text, and the same images and files."""
+    content = message.get("content")
+    if not isinstance(content, list):
+        return {**message, "content": text}
+    kind = next((part["type"] for part in content if "text" in part), "text")
+    others = [part for part in content if "text" not in part]
+    return {**message, "content": [{"type": kind, "text": text}, *others]}
 
 
 def _text(content: Any) -> str:
