@@ -74,6 +74,14 @@ def _plugins(value: object) -> tuple[tuple[str, Mapping[str, Any]], ...]:
     return tuple(value.items())
 
 
+def _folder(value: object) -> str:
+    if not isinstance(value, str | os.PathLike) or not str(value).strip():
+        raise ValueError(f"must be a folder, not {value!r}")
+    if os.path.isfile(folder := os.path.abspath(os.path.expanduser(value))):
+        raise ValueError(f"must be a folder, and {value!r} is a file")
+    return str(folder)
+
+
 def _function(value: object) -> Redact | str:
     if callable(value) or (isinstance(value, str) and re.fullmatch(r"[\w.]+:[\w.]+", value)):
         return value
@@ -92,6 +100,7 @@ class Settings:
     capture: str = _setting("metadata", _one_of("none", "metadata", "content"))
     capture_fields: tuple[str, ...] = _setting((), _names)
     redact: Redact | str | None = _setting(None, _function)
+    out: str | None = _setting(None, _folder)
     kanban: tuple[rules.KanbanRule, ...] = _setting((), _rules(rules.KanbanRule))
     jobs: tuple[rules.JobsRule, ...] = _setting((), _rules(rules.JobsRule))
     plugins: tuple[tuple[str, Mapping[str, Any]], ...] = _setting((), _plugins)

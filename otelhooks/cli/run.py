@@ -36,6 +36,7 @@ def _starts_program(word: str) -> bool:
 
 
 @click.command(cls=_Run, options_metavar="[FLAGS] SCRIPT [ARGS] | -m MODULE [ARGS] | -- COMMAND")
+@click.option("--out", metavar="DIR", help="Record here, for otelhooks report.")
 @click.option("--events", metavar="auto|span|log|both", help="Where events go.")
 @click.option("--handler-spans", metavar="all|slow|off", help="Which subscriber calls get a span.")
 @click.option("--slow-ms", metavar="MS", help="When a subscriber counts as slow. Default 100.")
@@ -66,7 +67,8 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
     # Named outright, so that a child in another folder reads the same file.
     if file := config or settings.find_file():
         os.environ[settings.CONFIG_VARIABLE] = os.path.abspath(file)
-    settings.load()
+    if out := settings.load().out:
+        os.environ[f"{settings.PREFIX}OUT"] = out  # Absolute, for the same reason.
     for name in exporters.SIGNALS:
         exporters.exporter_entry_points(name)
 

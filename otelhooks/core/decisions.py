@@ -59,7 +59,12 @@ def set_approver(
         raise TypeError(f"An approver must be callable, and {approver!r} is not")
     check_timeout(approver, timeout)
     (registry or default)._approver = approver and Subscription(
-        APPROVER, "*", approver, Subscriber.of(approver), 0, timeout=timeout
+        APPROVER,
+        "*",
+        approver,
+        Subscriber.of(approver)._replace(is_approver=True),
+        0,
+        timeout=timeout,
     )
 
 

@@ -35,6 +35,8 @@ async def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wa
                 payload = snapshot(emission.payload) if observe else emission.payload
                 answer = subscription.callback(payload)
                 if answer is not None and isawaitable(answer):
+                    if call:
+                        call.awaits(answer)
                     answer = await wait(answer, subscription)
                 result = (emission.watched if observe else emission.answered)(subscription, answer)
             except (Exception, StepAbortError) as error:

@@ -21,6 +21,9 @@ Carrier = Mapping[str, str]
 class Call(Protocol):
     """One call of one subscriber. It is ended in the context in which it was started."""
 
+    def awaits(self, awaitable: object, roams: bool = False) -> None:
+        """It goes on as `awaitable`. If it `roams`, a library may run it on any thread."""
+
     def end(
         self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
     ) -> None: ...

@@ -4,7 +4,8 @@ import itertools
 import os
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from otelhooks.core import events
@@ -139,6 +140,22 @@ class HookRegistry:
                 del self._by_event[subscription.event]
             self._routes = {}
             return True
+
+    @contextmanager
+    def _borrowed(self, keep: bool) -> Iterator[None]:
+        """Empty for the block, or with `keep` a copy of itself; and then as it was."""
+        with _lock:
+            saved = self._subscriptions, self._by_event, self._approver
+            self._subscriptions = dict(saved[0])
+            self._by_event = {event: dict(group) for event, group in saved[1].items()}
+            if not keep:
+                self.clear()
+        try:
+            yield
+        finally:
+            with _lock:
+                self._subscriptions, self._by_event, self._approver = saved
+                self._routes = {}
 
     def _owned_by(self, owner: object) -> list[Subscription]:
         with _lock:

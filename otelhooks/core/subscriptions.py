@@ -18,6 +18,11 @@ class Subscriber(NamedTuple):
     plugin: str | None = None
     """The label of a class hook."""
     version: str | None = None
+    is_approver: bool = False
+    """It may wait for a person, so it is never slow."""
+
+    def location(self) -> str:
+        return f"{self.file}:{self.line}" if self.file else ""
 
     @classmethod
     def of(cls, callback: object, name: str | None = None) -> "Subscriber":

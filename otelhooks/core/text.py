@@ -1,5 +1,6 @@
 """Text for people."""
 
+import os
 from collections.abc import Iterable
 
 
@@ -33,3 +34,23 @@ class Private(str):
 
 def refusal(why: str, question: object) -> Private:
     return Private(f"{why}: {question}", why)
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3)):
+        if seconds >= size:
+            amount = seconds / size
+            return f"{amount:.{0 if amount >= 10 else 1}f} {unit}"
+    return f"{seconds * 1e6:.0f} us"
+
+
+def some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def nearby(path: str) -> str:
+    """Without the working directory, if it starts with that."""
+    try:
+        return path.removeprefix(os.getcwd() + os.sep)
+    except OSError:
+        return path

@@ -1,36 +1,34 @@
 """The SDK providers that `configure` builds for the signals that the application lacks."""
 
 import os
-import sys
 import time
-import uuid
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import (
-    MetricExporter,
-    MetricExportResult,
     MetricReader,
     PeriodicExportingMetricReader,
 )
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 
 from otelhooks.core.faults import warn_once
-from otelhooks.telemetry import compat, names
+from otelhooks.telemetry import compat, names, otlp_json, resources
+from otelhooks.telemetry.adapters import LogQueuer, QuietMetrics, SpanQueuer
 from otelhooks.telemetry.exporters import Sender
 from otelhooks.telemetry.outbox import Outbox
 from otelhooks.telemetry.probe import TelemetryProbe
+from otelhooks.telemetry.recording import Recording, Writer
 from otelhooks.telemetry.records import Record
 
 QUEUE_SIZE = 100_000
 PATIENCE = 2.0
 """Seconds without a successful export after which a flush gives up."""
 _LAST_TRY = 0.4
+_ADD_PROCESSOR = {"traces": "add_span_processor", "logs": "add_log_record_processor"}
 
 
 class Backend:
@@ -39,32 +37,43 @@ class Backend:
     def __init__(
         self,
         exporters: Mapping[str, list[Any]],
+        out: str | None,
         probe: Callable[[], TelemetryProbe],
         parent: "Backend | None" = None,
     ) -> None:
         self.exporters = exporters
+        self.out = out
         self.providers: dict[str, Any] = {}
         self._probe = probe
         self._outboxes: list[Outbox] = []
-        self._resource: Resource = (parent._resource if parent else _resource()).merge(
-            _this_process(forked=parent is not None)
+        self._resource: Resource = (parent._resource if parent else resources.service()).merge(
+            resources.this_process(forked=parent is not None)
         )
         # Logs come first because what they fail to send goes on to the spans.
         if exporters["logs"]:
             provider = compat.logs_sdk().LoggerProvider(self._resource, shutdown_on_exit=False)
             for make in exporters["logs"]:
-                outbox = self._outbox(make, "BLRP", _weigh_log, self._lose_logs, self._reroute)
-                provider.add_log_record_processor(_LogProcessor(outbox))
+                outbox = self._outbox(
+                    Sender(make), "BLRP", _weigh_log, self._lose_logs, self._reroute
+                )
+                provider.add_log_record_processor(LogQueuer(outbox))
             self.providers["logs"] = provider
-        if exporters["traces"]:
+        if exporters["traces"] or out:
             provider = TracerProvider(resource=self._resource, shutdown_on_exit=False)
             for make in exporters["traces"]:
-                outbox = self._outbox(make, "BSP", _weigh_span, self._lose_spans)
-                provider.add_span_processor(_SpanProcessor(outbox))
+                outbox = self._outbox(Sender(make), "BSP", _weigh_span, self._lose_spans)
+                provider.add_span_processor(SpanQueuer(outbox))
             self.providers["traces"] = provider
+        self._recording = Recording(out, self._resource) if out else None
+        # A forked child keeps its parent's, which the application's providers already hold.
+        self._recorders: dict[str, Any] = parent._recorders if parent else {}
+        if self._recording is not None:
+            self._start_recording(self._recording)
         # A reader that is scraped owns a port, which a forked child can't have too.
         readers = [
-            make() if _is_reader(make) else PeriodicExportingMetricReader(_Metrics(Sender(make)))
+            make()
+            if _is_reader(make)
+            else PeriodicExportingMetricReader(QuietMetrics(Sender(make)))
             for make in exporters["metrics"]
             if not (parent and _is_reader(make))
         ]
@@ -72,6 +81,31 @@ class Backend:
             self.providers["metrics"] = MeterProvider(
                 readers, self._resource, shutdown_on_exit=False
             )
+
+    def record_from(self, signal: str, provider: Any) -> None:
+        """The recording hears whichever provider is in use, ours or the application's."""
+        recorder = self._recorders.get(signal)
+        add = getattr(provider, _ADD_PROCESSOR.get(signal, ""), None)
+        # Events avoid a log provider that sends nowhere, and must go on doing so.
+        wanted = recorder and add and (signal == "traces" or compat.takes_logs(provider))
+        if wanted and add and getattr(provider, "_otelhooks_recorder", None) is not recorder:
+            provider._otelhooks_recorder = recorder
+            add(recorder)
+
+    def _start_recording(self, recording: Recording) -> None:
+        def unseen(spans: list[ReadableSpan]) -> otlp_json.Json:
+            return otlp_json.spans(s for s in spans if names.RESENT not in (s.attributes or ()))
+
+        def lose(items: list[Any], reason: str) -> None:
+            self._count(reason, recorded_item=len(items))
+
+        spans = self._outbox(Writer(recording, unseen), "BSP", lambda _: 0, lose)
+        logs = self._outbox(Writer(recording, otlp_json.logs), "BLRP", lambda _: 0, lose)
+        spans.each_round = recording.write_totals
+        self._recorders.setdefault("traces", SpanQueuer(spans)).outbox = spans
+        self._recorders.setdefault("logs", LogQueuer(logs)).outbox = logs
+        for signal, provider in self.providers.items():
+            self.record_from(signal, provider)
 
     def logs_work(self) -> bool:
         return all(outbox.works() for outbox in self._outboxes[: len(self.exporters["logs"])])
@@ -93,14 +127,19 @@ class Backend:
         for outbox in self._outboxes:
             flushed &= outbox.wait(deadline)
             outbox.close()
+        if self._recording is not None:
+            self._recording.write_totals()
+            self._recording.close()
         if "metrics" in self.providers:
             left = min(PATIENCE if flushed else _LAST_TRY, began + timeout - time.monotonic())
             self.providers["metrics"].shutdown(max(left, 0.01) * 1000)
         return flushed
 
-    def _outbox(self, make: Any, prefix: str, weigh: Any, lose: Any, reroute: Any = None) -> Outbox:
+    def _outbox(
+        self, sender: Any, prefix: str, weigh: Any, lose: Any, reroute: Any = None
+    ) -> Outbox:
         outbox = Outbox(
-            Sender(make),
+            sender,
             capacity=_number(f"OTEL_{prefix}_MAX_QUEUE_SIZE", QUEUE_SIZE),
             batch_size=_number(f"OTEL_{prefix}_MAX_EXPORT_BATCH_SIZE", 512),
             delay=_number(f"OTEL_{prefix}_SCHEDULE_DELAY", 1000) / 1000,
@@ -142,49 +181,6 @@ class Backend:
                 self._probe().lost(item, reason, count)
 
 
-class _SpanProcessor(SpanProcessor):
-    def __init__(self, outbox: Outbox) -> None:
-        self._outbox = outbox
-
-    def on_end(self, span: ReadableSpan) -> None:
-        if span.context is not None and span.context.trace_flags.sampled:
-            self._outbox.put(span)
-
-
-class _LogProcessor:
-    def __init__(self, outbox: Outbox) -> None:
-        self._outbox = outbox
-        self._readable = compat.logs_sdk().ReadableLogRecord
-
-    def enabled(self, **_: object) -> bool:
-        return True
-
-    def on_emit(self, log: Any) -> None:
-        self._outbox.put(
-            self._readable(log.log_record, log.resource, log.instrumentation_scope, log.limits)
-        )
-
-
-class _Metrics(MetricExporter):
-    """Quiet about an endpoint that refuses metrics, and silent in a forked child."""
-
-    def __init__(self, sender: Sender) -> None:
-        exporter = sender.exporter
-        super().__init__(exporter._preferred_temporality, exporter._preferred_aggregation)
-        self._sender = sender
-        self._pid = os.getpid()
-
-    def export(self, metrics_data: Any, timeout_millis: float = 0, **_: Any) -> MetricExportResult:
-        sent = os.getpid() == self._pid and self._sender.send(metrics_data)
-        return MetricExportResult.SUCCESS if sent else MetricExportResult.FAILURE
-
-    def force_flush(self, timeout_millis: float = 0) -> bool:
-        return True
-
-    def shutdown(self, timeout_millis: float = 0, **_: Any) -> None:
-        pass
-
-
 def _is_reader(make: Any) -> bool:
     return isinstance(make, type) and issubclass(make, MetricReader)
 
@@ -214,23 +210,3 @@ def _number(variable: str, default: int) -> int:
     if value:
         warn_once(variable, "otelhooks: %s must be a positive integer, not %r", variable, value)
     return default
-
-
-def _resource() -> Resource:
-    resource = Resource.create()
-    if str(resource.attributes.get("service.name")).startswith("unknown_service"):
-        # Under -m, argv[0] is not filled in yet when we start.
-        words = [word for word in sys.orig_argv[1:] if not word.startswith("-")]
-        script = sys.argv[0] if sys.argv and sys.argv[0] != "-m" else next(iter(words), "")
-        name = Path(script).name.removesuffix(".py")
-        if name and not name.startswith("-"):
-            return resource.merge(Resource({"service.name": name}))
-    return resource
-
-
-def _this_process(forked: bool) -> Resource:
-    """Without an instance id of its own, each process would overwrite the others' metrics."""
-    attributes: dict[str, Any] = {"process.pid": os.getpid()}
-    if forked or "service.instance.id" not in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", ""):
-        attributes["service.instance.id"] = str(uuid.uuid4())
-    return Resource(attributes)

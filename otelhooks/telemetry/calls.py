@@ -1,21 +1,33 @@
 """One subscriber call, as a span and a measurement."""
 
+import os
 import time
+from asyncio import _get_running_loop
+from functools import lru_cache
+from threading import get_ident
+from time import perf_counter
+from typing import Any
 
 from opentelemetry import context, trace
 
 from otelhooks.core.emission import Emission
-from otelhooks.core.faults import contained
+from otelhooks.core.faults import internal_error, warn_once
 from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.core.text import Private
 from otelhooks.settings import Settings
-from otelhooks.telemetry import names, sanitise
+from otelhooks.telemetry import names, sanitise, stacks
 from otelhooks.telemetry.capture import Capture
 from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.metrics import Metrics
+from otelhooks.telemetry.queues import Queues
+from otelhooks.telemetry.samples import Samples
 from otelhooks.telemetry.sanitise import Scalar
-from otelhooks.telemetry.tally import MAX_NAMES, tally
+from otelhooks.telemetry.tally import MAX_NAMES, Worst, tally
+from otelhooks.telemetry.watcher import Watcher
+
+MIN_STALL = 1.0
+"""A call has stalled after ten times `slow_ms`, but never before this many seconds."""
 
 
 class CallTracing:
@@ -26,75 +38,179 @@ class CallTracing:
     ) -> None:
         self.to = to
         self.mode = settings.handler_spans
+        self.shows_stacks = settings.capture != "none"
         self.slow_seconds = settings.slow_ms / 1000
         self.capture = capture
         self.metrics = metrics
+        self.watcher = Watcher(self.slow_seconds)
+        self.queues = Queues(self.slow_seconds)
         self.once_slow: set[Subscriber] = set()
 
 
 class Call:
-    __slots__ = ("_context", "_emission", "_shared", "_span", "_start", "_subscriber", "_token")
+    # Most calls never set these.
+    _span: trace.Span | None = None
+    _awaitable: Any = None
+    _roams = False
+    _samples: Samples | None = None
+    _stalled_for = 0.0
+    _id: str | None = None
 
     def __init__(self, shared: CallTracing, emission: Emission, subscriber: Subscriber) -> None:
         self._shared = shared
         self._emission = emission
         self._subscriber = subscriber
-        self._context: context.Context | None = emission.trace
-        self._span: trace.Span | None = None
-        if (shared.mode == "all" or subscriber in shared.once_slow) and shared.to.traces():
-            self._span = self._start_span(time.perf_counter(), None)
+        self._thread = get_ident()
+        self._on_loop = _get_running_loop() is not None
+        live = shared.mode == "all" or (shared.once_slow and subscriber in shared.once_slow)
+        if live and shared.to.traces():
+            self._span = self._start_span(names.HOOK_SPAN, emission.trace, None)
             self._token = context.attach(trace.set_span_in_context(self._span))
-        self._start = time.perf_counter()
+        self.started = perf_counter()
+        shared.watcher.running.add(self)
+        if shared.watcher.is_idle:
+            shared.watcher.stir()
+            self.started = perf_counter()
 
-    @contained
+    def awaits(self, awaitable: object, roams: bool = False) -> None:
+        self._awaitable, self._roams = awaitable, roams
+
     def end(
         self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
     ) -> None:
-        seconds = time.perf_counter() - self._start
-        shared, subscriber, span = self._shared, self._subscriber, self._span
-        slow = seconds >= shared.slow_seconds
-        if span is not None:
-            context.detach(self._token)
-        tally.call(subscriber, outcome, seconds, slow)
-        if shared.mode == "slow" and (slow or outcome != "allow") and shared.to.traces():
-            span = span or self._start_span(self._start, time.time_ns() - int(seconds * 1e9))
-            if slow and len(shared.once_slow) < MAX_NAMES:
-                shared.once_slow.add(subscriber)
-        if span is not None:
-            ended = time.time_ns()
-            if span.is_recording():
-                span.set_attributes({names.OUTCOME: outcome, names.SLOW: slow})
-                reason = reason and Private(reason) if outcome == "ask" else reason
-                if outcome != "allow" and (why := shared.capture.reason(reason)) is not None:
-                    span.set_attribute(names.REASON, why)
-                if outcome in ("deny", "block", "ask") and not self._emission.enforces():
-                    span.set_attribute(names.ENFORCED, False)
-                if error is not None:
-                    mark_failed(span, error, shared.capture)
-            span.end(ended)
-        shared.metrics.call(subscriber.name, self._emission.name, outcome, seconds, self._context)
+        seconds = perf_counter() - self.started
+        shared, emission, span = self._shared, self._emission, self._span
+        try:
+            shared.watcher.running.discard(self)
+            slow = seconds >= shared.slow_seconds and not self._subscriber.is_approver
+            if span is not None:
+                context.detach(self._token)
+            queued = {} if emission.queued_at is None else self._queued(emission.queued_at, seconds)
+            if span is not None or slow or outcome != "allow":
+                span = self._finish(seconds, slow, outcome, error, reason, queued)
+            shared.metrics.calls.record(
+                seconds, self._subscriber, emission.name, outcome, span=span
+            )
+        except Exception as fault:  # As `contained` would, without its cost on every call.
+            internal_error("Call.end", fault)
 
-    def _start_span(self, started: float, start_time: int | None) -> trace.Span:
-        subscriber, emission = self._subscriber, self._emission
-        name = sanitise.name(subscriber.name)
-        attributes: dict[str, Scalar] = {
-            names.EVENT: sanitise.name(emission.name),
-            names.SUBSCRIBER: name,
-            names.CODE_FUNCTION: sanitise.name(subscriber.function),
-        }
-        if subscriber.file is not None and subscriber.line is not None:
-            attributes[names.CODE_FILE] = sanitise.text(subscriber.file)
-            attributes[names.CODE_LINE] = subscriber.line
-        if subscriber.plugin is not None:
-            attributes[names.PLUGIN_LABEL] = sanitise.name(subscriber.plugin)
-            attributes[names.PLUGIN_VERSION] = sanitise.name(subscriber.version)
-        if emission.queued_at is not None:
-            attributes[names.QUEUE_WAIT] = round((started - emission.queued_at) * 1000, 3)
-        span = self._shared.to.tracer.start_span(
-            names.HOOK_SPAN + name, self._context, attributes=attributes, start_time=start_time
-        )
-        self._context = trace.set_span_in_context(span, self._context)
+    def look(self, now: float, seconds: float, process_cpu: float) -> None:
+        """Called by the watcher."""
+        if self._subscriber.is_approver:
+            return
+        stack, thread = stacks.find(self._subscriber, self._thread, self._awaitable, self._roams)
+        if self not in self._shared.watcher.running:
+            return  # It has returned, and that was someone else's stack.
+        self._samples = self._samples or Samples()
+        holds_loop = self._on_loop and thread == self._thread
+        self._samples.add(stack, thread, holds_loop, seconds, process_cpu)
+        elapsed = now - self.started
+        if elapsed >= max(10 * self._shared.slow_seconds, MIN_STALL, 2 * self._stalled_for):
+            why = self._stalled(elapsed)
+            message = "otelhooks: %s has been running on %s for %.1f s: %s at %s"
+            where = why.get(names.SLOW_AT) or "an unknown line"
+            said = (self._subscriber.name, self._emission.name, elapsed, why[names.CAUSE], where)
+            warn_once(("stalled", self._subscriber), message, *said)
+
+    def unfinished(self) -> None:
+        """Telemetry is shutting down, and this call is still running."""
+        elapsed = perf_counter() - self.started
+        if elapsed >= self._shared.slow_seconds and not self._subscriber.is_approver:
+            self._note_slow(elapsed, self._stalled(elapsed), returned=False)
+
+    def _stalled(self, elapsed: float) -> dict[str, Scalar]:
+        """Its own span may never end, so send one that says how far it has got."""
+        self._stalled_for, self._id = elapsed, self._id or os.urandom(8).hex()
+        why = self._why()
+        if self._shared.mode != "off" and self._shared.to.traces():
+            above = trace.set_span_in_context(self._span) if self._span else self._emission.trace
+            span = self._start_span(names.STALLED_SPAN, above or context.Context(), elapsed)
+            span.set_attributes({**why, names.SLOW: True})
+            span.end()
+        return why
+
+    def _queued(self, queued_at: float, seconds: float) -> dict[str, Scalar]:
+        wait = max(self.started - queued_at, 0)
+        behind = self._shared.queues.blame(self._thread, self._subscriber.name, wait, seconds)
+        self._shared.metrics.queue_wait.record(wait, self._subscriber, behind)
+        found: dict[str, Scalar] = {names.QUEUE_WAIT: round(wait * 1000, 3)}
+        if behind is not None:
+            found |= {names.CAUSE: names.QUEUED, names.QUEUED_BEHIND: sanitise.name(behind)}
+        return found
+
+    def _finish(
+        self,
+        seconds: float,
+        slow: bool,
+        outcome: Outcome,
+        error: BaseException | None,
+        reason: str | None,
+        attributes: dict[str, Scalar],
+    ) -> trace.Span | None:
+        shared, span, ended = self._shared, self._span, time.time_ns()
+        if slow:
+            attributes.pop(names.CAUSE, None)
+            attributes |= self._why()
+            self._note_slow(seconds, attributes, returned=True)
+        if span is None and shared.mode == "slow" and shared.to.traces():
+            span = self._start_span(names.HOOK_SPAN, self._emission.trace, seconds, ended)
+            if slow and len(shared.once_slow) < MAX_NAMES:
+                shared.once_slow.add(self._subscriber)
+        if span is None:
+            return None
+        attributes |= {names.OUTCOME: outcome, names.SLOW: slow}
+        if outcome != "allow":
+            reason = reason and Private(reason) if outcome == "ask" else reason
+            if (why := shared.capture.reason(reason)) is not None:
+                attributes[names.REASON] = why
+            if outcome in ("deny", "block", "ask") and not self._emission.enforces():
+                attributes[names.ENFORCED] = False
+        span.set_attributes(attributes)
+        if error is not None:
+            mark_failed(span, error, shared.capture)
+        span.end(ended)
         return span
+
+    def _why(self) -> dict[str, Scalar]:
+        why: dict[str, Scalar] = {} if self._id is None else {names.CALL_ID: self._id}
+        if found := self._samples and self._samples.finding():
+            why[names.CAUSE] = found.cause
+            if found.stack and self._shared.shows_stacks:
+                why[names.SLOW_AT] = sanitise.text(stacks.place(found.stack))
+                why[names.CODE_STACK] = sanitise.text(stacks.text(found.stack))
+        return why
+
+    def _note_slow(self, seconds: float, why: dict[str, Scalar], returned: bool) -> None:
+        subscriber = self._subscriber
+        who = (sanitise.name(subscriber.name), sanitise.text(subscriber.location()))
+        cause, place = (str(why.get(name, "")) for name in (names.CAUSE, names.SLOW_AT))
+        tally.slow(who, Worst(seconds, cause, place, returned))
+
+    def _start_span(
+        self, prefix: str, above: Any, ago: float | None, now: int | None = None
+    ) -> trace.Span:
+        name, attributes = _identity(prefix, self._subscriber, self._emission.name)
+        start = None if ago is None else (now or time.time_ns()) - int(ago * 1e9)
+        return self._shared.to.tracer.start_span(
+            name, above, attributes=attributes, start_time=start
+        )
+
+
+@lru_cache(maxsize=4096)
+def _identity(prefix: str, subscriber: Subscriber, event: str) -> tuple[str, dict[str, Scalar]]:
+    name = sanitise.name(subscriber.name)
+    attributes: dict[str, Scalar] = {
+        names.EVENT: sanitise.name(event),
+        names.SUBSCRIBER: name,
+        names.CODE_FUNCTION: sanitise.name(subscriber.function),
+    }
+    if subscriber.file is not None and subscriber.line is not None:
+        attributes[names.CODE_FILE] = sanitise.text(subscriber.file)
+        attributes[names.CODE_LINE] = subscriber.line
+    if subscriber.plugin is not None:
+        attributes[names.PLUGIN_LABEL] = sanitise.name(subscriber.plugin)
+        attributes[names.PLUGIN_VERSION] = sanitise.name(subscriber.version)
+    return prefix + name, attributes
 
 
 def mark_failed(span: trace.Span, error: BaseException, capture: Capture) -> None:

@@ -37,6 +37,36 @@ def event_limit(span: object) -> int:
     return 128 if limit is None else int(limit)
 
 
+def producer_for(provider: Any) -> Any:
+    """Our `Producer` on an SDK meter provider, or None if measurements must go through the API.
+
+    They must before SDK 1.46, and where views or a reader's preferences would reshape them.
+    """
+    if provider is None or hasattr(provider, "_otelhooks"):
+        return provider and provider._otelhooks
+    try:
+        readers = list(provider._metric_readers)
+        if not readers or provider._sdk_config.views or not all(map(_takes_as_is, readers)):
+            return None
+    except AttributeError:
+        return None
+    from otelhooks.telemetry.producer import Producer
+
+    provider._otelhooks = Producer()
+    for reader in readers:
+        reader._metric_producers += (provider._otelhooks,)
+    return provider._otelhooks
+
+
+def _takes_as_is(reader: Any) -> bool:
+    kinds = {type(each).__name__ for each in reader._instrument_class_aggregation.values()}
+    return (
+        isinstance(reader._metric_producers, tuple)
+        and kinds <= {"DefaultAggregation", "ExplicitBucketHistogramAggregation"}
+        and all(t.name == "CUMULATIVE" for t in reader._instrument_class_temporality.values())
+    )
+
+
 class StandIns:
     """Lends our providers to the API's proxies for as long as the application has set none.
 

@@ -33,14 +33,16 @@ class Destinations:
         self.meter = metrics.get_meter(names.SCOPE, __version__, meter_provider)
         self._closed: set[str] = set()
         self._no_logs_until = 0.0
+        self._seen: dict[str, object] = {}
+        self.on_provider: Callable[[str, Any], object] = lambda signal, provider: None
         self.logs_work: Callable[[], bool] = lambda: True
         """Whether our log endpoint is known to take logs. Asking makes the backend find out."""
 
     def traces(self) -> bool:
-        return self._provider("traces") is not None and "traces" not in self._closed
+        return self.provider("traces") is not None and "traces" not in self._closed
 
     def logs(self) -> bool:
-        provider = self._provider("logs")
+        provider = self.provider("logs")
         if self.ours("logs") and time.monotonic() < self._no_logs_until:
             return False
         return compat.takes_logs(provider) and "logs" not in self._closed
@@ -52,10 +54,10 @@ class Destinations:
 
     def any(self) -> bool:
         """Whether events are meant to go anywhere, so that one that can't is a loss."""
-        return self._provider("traces") is not None or compat.takes_logs(self._provider("logs"))
+        return self.provider("traces") is not None or compat.takes_logs(self.provider("logs"))
 
     def ours(self, signal: str) -> bool:
-        provider = self._provider(signal)
+        provider = self.provider(signal)
         return provider is not None and provider is stand_ins.providers.get(signal)
 
     def logs_failed(self) -> None:
@@ -63,11 +65,15 @@ class Destinations:
 
     def flush(self) -> None:
         for signal in self._given:
-            getattr(self._provider(signal), "force_flush", lambda: None)()
+            getattr(self.provider(signal), "force_flush", lambda: None)()
 
     def exiting(self) -> None:
         """The application's providers have exit handlers of their own, which may have run."""
         self._closed = {signal for signal in self._given if not self.ours(signal)}
 
-    def _provider(self, signal: str) -> Any:
-        return self._given[signal] or stand_ins.provider(signal)
+    def provider(self, signal: str) -> Any:
+        provider = self._given[signal] or stand_ins.provider(signal)
+        if provider is not self._seen.get(signal):
+            self._seen[signal] = provider
+            self.on_provider(signal, provider)
+        return provider

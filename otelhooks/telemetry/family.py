@@ -27,10 +27,11 @@ class Family:
         return self._folder.name.endswith(f"-{os.getpid()}")
 
     def hand_in(self) -> None:
-        if tally.events or tally.calls or tally.drops:
+        totals = tally.to_json()
+        if any(totals.values()):
             with suppress(OSError):
                 self._folder.mkdir(mode=0o700, exist_ok=True)
-                (self._folder / uuid.uuid4().hex).write_text(json.dumps(tally.to_json()))
+                (self._folder / uuid.uuid4().hex).write_text(json.dumps(totals))
 
     def collect(self) -> None:
         with suppress(OSError):

@@ -7,11 +7,13 @@ SCOPE = "otelhooks"
 EVENT_PREFIX = "otelhooks."
 EMIT_SPAN = "emit "
 HOOK_SPAN = "hook "
+STALLED_SPAN = "stalled "
 
 EVENT = "otelhooks.event"
 SOURCE = "otelhooks.source"
 DATA = "otelhooks.data."
 SUBSCRIBER = "otelhooks.subscriber"
+LOCATION = "otelhooks.subscriber.location"
 OUTCOME = "otelhooks.outcome"
 REASON = "otelhooks.reason"
 DECISION = "otelhooks.decision"
@@ -21,6 +23,11 @@ PLUGIN_LABEL = "otelhooks.plugin.label"
 PLUGIN_VERSION = "otelhooks.plugin.version"
 SLOW = "otelhooks.slow"
 QUEUE_WAIT = "otelhooks.queue_wait_ms"
+QUEUED_BEHIND = "otelhooks.queued_behind"
+CAUSE = "otelhooks.cause"
+SLOW_AT = "otelhooks.slow_at"
+CALL_ID = "otelhooks.call.id"
+RESENT = "otelhooks.resent"
 JOB_NAME = "otelhooks.job.name"
 JOB_STATUS = "otelhooks.job.status"
 BOARD = "otelhooks.kanban.board"
@@ -28,6 +35,12 @@ STATUS = "otelhooks.kanban.status"
 DROP_REASON = "otelhooks.dropped.reason"
 DROP_ITEM = "otelhooks.dropped.item"
 
+COMPUTING = "computing"
+WAITING = "waiting"
+BLOCKING_LOOP = "blocking_loop"
+QUEUED = "queued"
+
+CODE_STACK = "code.stacktrace"
 CODE_FUNCTION = "code.function.name"
 CODE_FILE = "code.file.path"
 CODE_LINE = "code.line.number"
@@ -60,13 +73,17 @@ class Metric(NamedTuple):
     buckets: tuple[float, ...] = ()
 
 
-_CALLS = (1e-5, 1e-4, 5e-4, 0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60)
+_CALLS = (
+    *(3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05),
+    *(0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60),
+)
 _JOBS = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600)
 _STAYS = (0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14400, 86400, 604800)
 
 EVENTS = Metric("otelhooks.events", "{event}", "Events fired")
 DROPPED = Metric("otelhooks.dropped", "{item}", "Events, deliveries, spans and logs that were lost")
 HANDLER_DURATION = Metric("otelhooks.handler.duration", "s", "Time in one subscriber call", _CALLS)
+HANDLER_WAIT = Metric("otelhooks.handler.wait", "s", "Time in a loop's backlog", _CALLS)
 JOB_DURATION = Metric("otelhooks.job.duration", "s", "Time from a job's start to its end", _JOBS)
 JOB_WAIT = Metric("otelhooks.job.wait", "s", "Time from a job's submission to its start", _JOBS)
 TIME_IN_STATUS = Metric(

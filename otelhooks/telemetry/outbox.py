@@ -35,6 +35,7 @@ class Outbox:
         """`reroute` is offered each batch that fails, and says whether it has taken it."""
         self.sender = sender
         self.progress_at = 0.0
+        self.each_round: Callable[[], object] = lambda: None
         self._capacity, self._batch_size, self._delay = capacity, min(batch_size, capacity), delay
         self._weigh, self._lose, self._reroute = weigh, lose, reroute
         self._queue: deque[Any] = deque()
@@ -86,6 +87,7 @@ class Outbox:
     def _work(self) -> None:
         # Keeps an instrumented HTTP or gRPC client from tracing our own exports.
         context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+        round_at = 0.0
         while not self._closed:
             self._wake.wait(self._delay)
             self._wake.clear()
@@ -99,6 +101,9 @@ class Outbox:
                 with self._changed:
                     self._in_flight = []
                     self._changed.notify_all()
+            if time.monotonic() >= round_at + self._delay and not self._closed:
+                round_at = time.monotonic()
+                contained(self.each_round)()
         self.sender.close()
 
     def _take(self) -> list[Any]:

@@ -28,7 +28,7 @@ class TelemetryProbe:
     def __init__(self, to: Destinations, settings: Settings) -> None:
         self.to = to
         self.settings = settings
-        self.metrics = Metrics(to.meter)
+        self.metrics = Metrics(to)
         self.recorder = Recorder(to, settings.events, self.lost)
         self._capture = Capture(settings)
         self._on_spans = Capture(settings, "span")
@@ -87,6 +87,20 @@ class TelemetryProbe:
     @contained
     def below(self, parent: Carrier) -> AbstractContextManager[object]:
         return contexts.below(trace.get_current_span(contexts.extract(parent)))
+
+    def forget(self) -> None:
+        """In a forked child."""
+        self.recorder.forget()
+        self.metrics.forget()
+        self._calls.watcher.forget()
+
+    @contained
+    def settle(self, open_spans_are_lost: bool) -> None:
+        """Telemetry is shutting down."""
+        for call in self._calls.watcher.running.copy():
+            assert isinstance(call, Call)
+            call.unfinished()
+        self.recorder.settle(open_spans_are_lost)
 
     def dropped(self, reason: str, count: int = 1) -> None:
         self.lost(_LOST_ITEM.get(reason, "delivery"), reason, count)

@@ -21,6 +21,7 @@ class Record(NamedTuple):
     event: str
     attributes: dict[str, Scalar]
     at: int
+    resent: bool = False
 
 
 @dataclass
@@ -62,7 +63,7 @@ class Recorder:
     def refused(self, record: Record, context: Context) -> None:
         """The endpoint did not take this log record."""
         if self._mode == "auto":
-            self._on_new_span_or_lost(record, context)
+            self._on_new_span_or_lost(record._replace(resent=True), context)
         else:
             self._dropped("event", "logs_refused", 1)
 
@@ -128,7 +129,10 @@ class Recorder:
         span = self._to.tracer.start_span(
             names.EMIT_SPAN + record.event,
             context,
-            attributes={names.EVENT: record.event},
+            attributes={
+                names.EVENT: record.event,
+                **({names.RESENT: True} if record.resent else {}),
+            },
             start_time=record.at,
         )
         sampled = span.get_span_context().trace_flags.sampled and span.is_recording()

@@ -37,6 +37,7 @@ class Session:
 
     def instrument(self, to: Destinations, settings: Settings) -> None:
         to.logs_work = lambda: self._backend is None or self._backend.logs_work()
+        to.on_provider = self._record_from
         probe = TelemetryProbe(to, settings)
         if self._probe is not None:
             probe.recorder.take_over(self._probe.recorder)
@@ -48,10 +49,11 @@ class Session:
     def configure(self, settings: Settings, strict: bool) -> None:
         if not self._configured:
             wanted = {signal: self._exporters(signal, strict) for signal in exporters.SIGNALS}
-            if any(wanted.values()):
+            out = None if exporters.sdk_disabled() else settings.out
+            if out or any(wanted.values()):
                 from otelhooks.telemetry.backend import Backend
 
-                self._backend = Backend(wanted, self._current_probe)
+                self._backend = Backend(wanted, out, self._current_probe)
                 compat.stand_ins.lend(self._backend.providers)
             if self._family is None:
                 self._family = Family()
@@ -66,16 +68,15 @@ class Session:
             if probe is None:
                 return True
             probes.active = None
-            contained(probe.recorder.settle)(exiting or probe.to.ours("traces"))
+            probe.settle(exiting or probe.to.ours("traces"))
             flushed = backend is None or bool(contained(backend.close)(timeout))
+            summarise = configured and self._is_unseen(probe, backend)
             self._backend, self._configured = None, False
             compat.stand_ins.lend({})
             if self._family is not None and not self._family.is_top():
                 self._family.hand_in()
             else:
-                self._report(
-                    probe, backend, summarise=configured and self._is_unseen(probe, backend)
-                )
+                self._report(probe, backend, summarise)
             tally.reset()
             return flushed
 
@@ -99,11 +100,11 @@ class Session:
     def _after_fork(self) -> None:
         self._closing = threading.Lock()
         tally.reset()
-        if self._probe is not None:
-            self._probe.recorder.forget()
         if (parent := self._backend) is not None:
-            self._backend = type(parent)(parent.exporters, self._current_probe, parent)
+            self._backend = type(parent)(parent.exporters, parent.out, self._current_probe, parent)
             compat.stand_ins.lend(self._backend.providers)
+        if self._probe is not None:
+            self._probe.forget()
 
     @contained
     def _report(self, probe: TelemetryProbe, backend: "Backend | None", summarise: bool) -> None:
@@ -118,14 +119,20 @@ class Session:
             logger.warning("otelhooks: %s", note)
         if lost := [
             f"{count:,} {item}{'' if count == 1 else 's'} ({reason})"
-            for (item, reason), count in tally.drops.most_common()
+            for (item, reason), count in tally.drops().most_common()
             if reason != "unsampled" and item not in ("delivery", "error")
         ]:
             why = f" The exporter said: {said}" if (said := backend and backend.complaint()) else ""
             logger.warning("otelhooks: not exported: %s.%s", ", ".join(lost), why)
 
     def _is_unseen(self, probe: TelemetryProbe, backend: "Backend | None") -> bool:
-        return backend is None and not probe.to.any() and not exporters.sdk_disabled()
+        if backend is not None:  # It may be there only to record.
+            return not any(backend.exporters.values()) and probe.to.ours("traces")
+        return not probe.to.any() and not exporters.sdk_disabled()
+
+    def _record_from(self, signal: str, provider: object) -> None:
+        if self._backend is not None:
+            self._backend.record_from(signal, provider)
 
     def _current_probe(self) -> TelemetryProbe:
         assert self._probe is not None

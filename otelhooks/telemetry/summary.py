@@ -1,90 +1,81 @@
 """What the terminal shows at exit when there is no backend."""
 
-import os
+import shlex
+from collections import Counter
 from collections.abc import Iterable
 
-from rich.console import Console
-from rich.padding import Padding
-from rich.table import Column, Table
-from rich.text import Text
-
 from otelhooks.core.registry import default
-from otelhooks.core.subscriptions import Subscriber
-from otelhooks.core.text import printable
+from otelhooks.core.text import duration, nearby, some
 from otelhooks.settings import Settings
-from otelhooks.telemetry.tally import Tally
+from otelhooks.tables import Terminal
+from otelhooks.telemetry import names, sanitise
+from otelhooks.telemetry.series import OTHER
+from otelhooks.telemetry.tally import Tally, Who
 
 _MAX_ROWS = 15
 
 
 def print_summary(tally: Tally, settings: Settings, notes: Iterable[str]) -> None:
-    console = Console(stderr=True, highlight=False)
-    if not console.is_terminal:
-        console.width = 500  # A log file or a pipe should get whole lines.
-    calls = sum(c.count for c in tally.calls.values())
-    head = f"{_some(tally.events.total(), 'event')}, {_some(calls, 'subscriber call')}"
-    console.print(Text.assemble(("otelhooks: ", "bold"), head))
+    events: Counter[str] = Counter()
+    for labels, point in tally.points.of(names.EVENTS):
+        events[labels[names.EVENT]] += int(point.sum)
+    outcomes: dict[Who, Counter[str]] = {}
+    seconds: dict[Who, float] = {}
+    for labels, point in tally.points.of(names.HANDLER_DURATION):
+        who = (labels[names.SUBSCRIBER], labels.get(names.LOCATION, ""))
+        outcomes.setdefault(who, Counter())[labels[names.OUTCOME]] += point.count
+        seconds[who] = seconds.get(who, 0) + point.sum
 
-    _table(console, ["count", "event"], [[f"{n:,}", e] for e, n in tally.events.most_common()])
-    ranked = sorted(tally.calls.items(), key=lambda item: -item[1].seconds)
-    _table(
-        console,
+    terminal = Terminal(stderr=True, max_rows=_MAX_ROWS)
+    calls = sum(counts.total() for counts in outcomes.values())
+    terminal.line(f"otelhooks: {some(events.total(), 'event')}, {some(calls, 'subscriber call')}")
+    terminal.table(["count", "event"], [[f"{n:,}", event] for event, n in events.most_common()])
+    terminal.table(
         ["max", "total", f"over {settings.slow_ms:g} ms", "slow subscriber"],
-        [
-            [_time(c.longest), _time(c.seconds), f"{c.slow:,} of {c.count:,}", _who(subscriber)]
-            for subscriber, c in ranked
-            if c.slow
-        ],
+        _slow(tally, outcomes, seconds),
     )
-    _table(
-        console,
+    trouble = {w: (c["error"] + c["timeout"], c["deny"] + c["block"]) for w, c in outcomes.items()}
+    terminal.table(
         ["errors", "denials", "subscriber"],
-        [[f"{c.errors:,}", f"{c.denials:,}", _who(s)] for s, c in ranked if c.errors or c.denials],
+        [[*(f"{n:,}" for n in counts), _name(w)] for w, counts in trouble.items() if any(counts)],
     )
-    _table(
-        console,
+    terminal.table(
         ["count", "dropped"],
-        [[f"{n:,}", f"{item}: {reason}"] for (item, reason), n in tally.drops.most_common()],
+        [[f"{n:,}", f"{item}: {reason}"] for (item, reason), n in tally.drops().most_common()],
     )
-    _table(
-        console,
-        ["event", "subscriber that never fired"],
-        [
-            [s.event, _who(s.subscriber)]
-            for s in list(default._subscriptions.values())
-            if s.subscriber not in tally.calls
-            and not (settings.disables(s.subscriber.name) or settings.disables(s.event))
-        ],
+    terminal.table(
+        ["event", "subscriber that never fired"], _unheard({*outcomes, *tally.worst}, settings)
     )
     for note in notes:
-        console.print(Text(f"\n  {printable(note)}", style="yellow"))
+        terminal.note(note, "yellow")
+    if settings.out and (events or tally.worst):
+        terminal.note(f"For the details: otelhooks report {shlex.quote(nearby(settings.out))}")
 
 
-def _table(console: Console, headers: list[str], rows: list[list[str]]) -> None:
-    if not rows:
-        return
-    numbers = [Column(header, justify="right", no_wrap=True) for header in headers[:-1]]
-    table = Table(*numbers, Column(headers[-1], overflow="fold"), box=None, header_style="dim")
-    for row in rows[:_MAX_ROWS]:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    if len(rows) > _MAX_ROWS:
-        table.add_row(*[""] * len(numbers), f"and {len(rows) - _MAX_ROWS} more")
-    with console.capture() as captured:
-        console.print(Padding(table, (1, 0, 0, 1), expand=False))
-    console.file.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+def _slow(
+    tally: Tally, outcomes: dict[Who, Counter[str]], seconds: dict[Who, float]
+) -> list[list[str | list[str]]]:
+    rows: list[tuple[float, list[str | list[str]]]] = []
+    for who, worst in tally.worst.items():
+        total = seconds.get(who, 0) + (0 if worst.returned else worst.seconds)
+        calls = outcomes.get(who, Counter()).total() + (not worst.returned)
+        doing = ["" if worst.returned else "never returned;", worst.cause.replace("_", " the ")]
+        why = " ".join(filter(None, [*doing, worst.place and f"at {nearby(worst.place)}"]))
+        share = f"{tally.slow_calls[who]:,} of {calls:,}"
+        rows.append((total, [duration(worst.seconds), duration(total), share, [_name(who), why]]))
+    return [row for _, row in sorted(rows, key=lambda ranked: -ranked[0])]
 
 
-def _who(subscriber: Subscriber) -> str:
-    if subscriber.file is None:
-        return subscriber.name
-    return (
-        f"{subscriber.name}  {subscriber.file.removeprefix(os.getcwd() + os.sep)}:{subscriber.line}"
-    )
+def _unheard(heard: set[Who], settings: Settings) -> list[list[str]]:
+    if (OTHER, "") in heard:  # There were too many series to tell.
+        return []
+    return [
+        [s.event, _name(who)]
+        for s in list(default._subscriptions.values())
+        if (who := (sanitise.name(s.subscriber.name), s.subscriber.location())) not in heard
+        and not (settings.disables(s.subscriber.name) or settings.disables(s.event))
+    ]
 
 
-def _time(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def _name(who: Who) -> str:
+    return f"{who[0]}  {nearby(who[1])}".rstrip()

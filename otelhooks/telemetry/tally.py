@@ -1,26 +1,24 @@
-"""Running totals for the summary at exit. They need no SDK and no backend."""
+"""This process's totals, for the summary and the recording. They need no SDK and no backend."""
 
-import threading
 from collections import Counter
-from dataclasses import astuple, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from otelhooks.core.probes import Outcome
-from otelhooks.core.subscriptions import Subscriber
+from otelhooks.telemetry import names
+from otelhooks.telemetry.points import Points
 
 MAX_NAMES = 1000
-OTHER = "(other)"
-_OTHER_SUBSCRIBER = Subscriber(OTHER, OTHER)
+
+Who = tuple[str, str]
+"""A subscriber's name and location, as its metrics are labelled."""
+
+_SUMMARISED = (names.EVENTS, names.DROPPED, names.HANDLER_DURATION)
 
 
-@dataclass(slots=True)
-class Calls:
-    count: int = 0
-    slow: int = 0
-    errors: int = 0
-    denials: int = 0
-    seconds: float = 0.0
-    longest: float = 0.0
+class Worst(NamedTuple):
+    seconds: float
+    cause: str
+    place: str
+    returned: bool = True
 
 
 class Tally:
@@ -28,52 +26,38 @@ class Tally:
         self.reset()
 
     def reset(self) -> None:
-        self._lock = threading.RLock()
-        self.events: Counter[str] = Counter()
-        self.calls: dict[Subscriber, Calls] = {}
-        self.drops: Counter[tuple[str, str]] = Counter()
+        self.points = Points()
+        self.slow_calls: Counter[Who] = Counter()
+        self.worst: dict[Who, Worst] = {}
 
-    def event(self, name: str) -> None:
-        with self._lock:
-            self.events[name if name in self.events or len(self.events) < MAX_NAMES else OTHER] += 1
+    def slow(self, who: Who, call: Worst, count: int = 1) -> None:
+        if who in self.worst or len(self.worst) < MAX_NAMES:
+            self.slow_calls[who] += count
+            self.worst[who] = max(call, self.worst.get(who, call))
 
-    def call(self, subscriber: Subscriber, outcome: Outcome, seconds: float, slow: bool) -> None:
-        with self._lock:
-            calls = self.calls.get(subscriber) or self._new(subscriber)
-            calls.count += 1
-            calls.slow += slow
-            calls.errors += outcome in ("error", "timeout")
-            calls.denials += outcome in ("deny", "block")
-            calls.seconds += seconds
-            calls.longest = max(calls.longest, seconds)
-
-    def drop(self, item: str, reason: str, count: int) -> None:
-        with self._lock:
-            self.drops[item, reason] += count
+    def drops(self) -> Counter[tuple[str, str]]:
+        series = self.points.of(names.DROPPED)
+        return Counter({(k[names.DROP_ITEM], k[names.DROP_REASON]): int(p.sum) for k, p in series})
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "events": dict(self.events),
-            "calls": [[who, astuple(calls)] for who, calls in dict(self.calls).items()],
-            "drops": list(dict(self.drops).items()),
+            "points": [
+                [number, labels, point.count, point.sum, point.max]
+                for number, metric in enumerate(_SUMMARISED)
+                for labels, point in self.points.of(metric)
+            ],
+            "slow": [[who, call, self.slow_calls[who]] for who, call in dict(self.worst).items()],
         }
 
     def add_json(self, other: dict[str, Any]) -> None:
-        """Take in what a child process counted."""
-        self.events.update(other["events"])
-        self.drops.update({tuple(key): count for key, count in other["drops"]})
-        for who, numbers in other["calls"]:
-            mine, theirs = self.calls.setdefault(Subscriber(*who), Calls()), Calls(*numbers)
-            mine.count += theirs.count
-            mine.slow += theirs.slow
-            mine.errors += theirs.errors
-            mine.denials += theirs.denials
-            mine.seconds += theirs.seconds
-            mine.longest = max(mine.longest, theirs.longest)
-
-    def _new(self, subscriber: Subscriber) -> Calls:
-        key = subscriber if len(self.calls) < MAX_NAMES else _OTHER_SUBSCRIBER
-        return self.calls.setdefault(key, Calls())
+        """Take in as much of a child's totals as the summary shows."""
+        for number, labels, count, total, longest in other["points"]:
+            point = self.points.point(_SUMMARISED[number], tuple(labels.items()))
+            point.count += count
+            point.sum += total
+            point.max = max(point.max, longest)
+        for who, call, count in other["slow"]:
+            self.slow(tuple(who), Worst(*call), count)
 
 
 tally = Tally()

@@ -70,11 +70,10 @@ class Work:
             span.set_status(trace.StatusCode.ERROR)
         span.set_attributes(attributes)
         span.end(at)
-        exemplar = trace.set_span_in_context(span)
         if self._verb != "job":
-            self._metrics.operation(attributes, exemplar)
+            self._metrics.operation(attributes, span)
         elif self._source != PROGRAM:  # The program's own are measured from job_completed.
-            self._metrics.job_ran(attributes, exemplar)
+            self._metrics.job_ran(attributes, span)
 
     def _attributes(self, fields: Mapping[str, Any]) -> dict[str, sanitise.Scalar]:
         if self._verb in ("job", "step"):

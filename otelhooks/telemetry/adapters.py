@@ -1,0 +1,63 @@
+"""Our outboxes and senders, in the shapes that the SDK's providers take."""
+
+import os
+from typing import Any
+
+from opentelemetry.sdk.metrics.export import MetricExporter, MetricExportResult
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+
+from otelhooks.telemetry import compat
+from otelhooks.telemetry.exporters import Sender
+from otelhooks.telemetry.outbox import Outbox
+
+
+class SpanQueuer(SpanProcessor):
+    def __init__(self, outbox: Outbox) -> None:
+        self.outbox = outbox
+
+    def on_end(self, span: ReadableSpan) -> None:
+        if span.context is not None and span.context.trace_flags.sampled:
+            self.outbox.put(span)
+
+    def force_flush(self, timeout_millis: int = 0) -> bool:
+        return True
+
+
+class LogQueuer:
+    def __init__(self, outbox: Outbox) -> None:
+        self.outbox = outbox
+        self._readable = compat.logs_sdk().ReadableLogRecord
+
+    def enabled(self, **_: object) -> bool:
+        return True
+
+    def force_flush(self, *_: object, **__: object) -> bool:
+        return True
+
+    def shutdown(self, *_: object, **__: object) -> None:
+        pass
+
+    def on_emit(self, log: Any) -> None:
+        self.outbox.put(
+            self._readable(log.log_record, log.resource, log.instrumentation_scope, log.limits)
+        )
+
+
+class QuietMetrics(MetricExporter):
+    """Quiet about an endpoint that refuses metrics, and silent in a forked child."""
+
+    def __init__(self, sender: Sender) -> None:
+        exporter = sender.exporter
+        super().__init__(exporter._preferred_temporality, exporter._preferred_aggregation)
+        self._sender = sender
+        self._pid = os.getpid()
+
+    def export(self, metrics_data: Any, timeout_millis: float = 0, **_: Any) -> MetricExportResult:
+        sent = os.getpid() == self._pid and self._sender.send(metrics_data)
+        return MetricExportResult.SUCCESS if sent else MetricExportResult.FAILURE
+
+    def force_flush(self, timeout_millis: float = 0) -> bool:
+        return True
+
+    def shutdown(self, timeout_millis: float = 0, **_: Any) -> None:
+        pass

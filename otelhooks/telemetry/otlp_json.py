@@ -1,0 +1,149 @@
+"""Spans, logs and our points in OTLP's JSON encoding.
+
+The upstream JSON exporter pins the SDK to one release, and going by way of protobuf is ten times
+slower, at the program's expense.
+"""
+
+import base64
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from otelhooks.telemetry import names
+from otelhooks.telemetry.points import Point
+
+Json = dict[str, Any]
+
+_CUMULATIVE = 2
+
+
+def spans(batch: Iterable[Any]) -> Json:
+    return _grouped("Spans", "spans", batch, _span)
+
+
+def logs(batch: Iterable[Any]) -> Json:
+    return _grouped("Logs", "logRecords", batch, lambda log: _log(log.log_record))
+
+
+def metrics(resource: Any, scope: Any, encoded: list[Json]) -> Json:
+    scoped = [{"scope": _scope(scope), "metrics": encoded}]
+    return {"resourceMetrics": [{"resource": _resource(resource), "scopeMetrics": scoped}]}
+
+
+def metric(
+    definition: names.Metric, series: list[tuple[dict[str, str], Point]], start: int
+) -> Json:
+    times = {"startTimeUnixNano": str(start), "timeUnixNano": str(time.time_ns())}
+    points = [
+        {"attributes": _attributes(labels), **times, **_amounts(definition, point)}
+        for labels, point in series
+    ]
+    data = {"dataPoints": points, "aggregationTemporality": _CUMULATIVE}
+    kind = {"histogram": data} if definition.buckets else {"sum": {**data, "isMonotonic": True}}
+    return {"name": definition.name, "unit": definition.unit, **kind}
+
+
+def _amounts(definition: names.Metric, point: Point) -> Json:
+    if not definition.buckets:
+        return {"asInt": str(int(point.sum))}
+    with point.lock:
+        return {
+            "count": str(point.count),
+            "sum": point.sum,
+            "min": point.min,
+            "max": point.max,
+            "bucketCounts": [*map(str, point.buckets)],
+            "explicitBounds": definition.buckets,
+        }
+
+
+def _grouped(signal: str, key: str, batch: Iterable[Any], encode: Callable[[Any], Json]) -> Json:
+    groups: dict[tuple[int, int], tuple[Any, list[Json]]] = {}
+    for item in batch:
+        origin = (id(item.resource), id(item.instrumentation_scope))
+        groups.setdefault(origin, (item, []))[1].append(encode(item))
+    return {
+        f"resource{signal}": [
+            {
+                "resource": _resource(first.resource),
+                f"scope{signal}": [{"scope": _scope(first.instrumentation_scope), key: items}],
+            }
+            for first, items in groups.values()
+        ]
+    }
+
+
+def _resource(resource: Any) -> Json:
+    return {"attributes": _attributes(resource.attributes)}
+
+
+def _scope(scope: Any) -> Json:
+    return {"name": scope.name, "version": scope.version or ""} if scope else {}
+
+
+def _span(span: Any) -> Json:
+    encoded = {
+        **_ids(span.context),
+        "parentSpanId": f"{span.parent.span_id:016x}" if span.parent else "",
+        "name": span.name,
+        "kind": span.kind.value + 1,
+        "startTimeUnixNano": str(int(span.start_time)),
+        "endTimeUnixNano": str(int(span.end_time)),
+        "attributes": _attributes(span.attributes),
+    }
+    if events := span.events:
+        encoded["events"] = [
+            {
+                "timeUnixNano": str(int(e.timestamp)),
+                "name": e.name,
+                "attributes": _attributes(e.attributes),
+            }
+            for e in events
+        ]
+    if links := span.links:
+        encoded["links"] = [
+            {**_ids(k.context), "attributes": _attributes(k.attributes)} for k in links
+        ]
+    if code := span.status.status_code.value:
+        encoded["status"] = {"code": code, "message": span.status.description or ""}
+    return encoded
+
+
+def _log(record: Any) -> Json:
+    return {
+        **(_ids(record) if record.trace_id else {}),
+        "timeUnixNano": str(int(record.timestamp or 0)),
+        "observedTimeUnixNano": str(int(record.observed_timestamp or 0)),
+        "severityNumber": record.severity_number.value if record.severity_number else 0,
+        "severityText": record.severity_text or "",
+        "eventName": record.event_name or "",
+        "body": _value(record.body),
+        "attributes": _attributes(record.attributes),
+    }
+
+
+def _ids(holder: Any) -> Json:
+    return {"traceId": f"{holder.trace_id:032x}", "spanId": f"{holder.span_id:016x}"}
+
+
+def _attributes(attributes: Mapping[str, Any] | None) -> list[Json]:
+    return [{"key": key, "value": _value(value)} for key, value in (attributes or {}).items()]
+
+
+def _value(value: Any) -> Json:
+    if isinstance(value, str):
+        return {"stringValue": value}
+    if isinstance(value, bool):
+        return {"boolValue": value}
+    if isinstance(value, int) and value.bit_length() < 64:
+        return {"intValue": str(int(value))}
+    if isinstance(value, float) and math.isfinite(value):
+        return {"doubleValue": value}
+    if isinstance(value, bytes):
+        return {"bytesValue": base64.b64encode(value).decode()}
+    if isinstance(value, Mapping):
+        return {"kvlistValue": {"values": _attributes(value)}}
+    if isinstance(value, list | tuple):
+        return {"arrayValue": {"values": [*map(_value, value)]}}
+    return {} if value is None else {"stringValue": str(value)}

@@ -1,0 +1,51 @@
+"""Hands our points to an SDK meter provider whenever it collects."""
+
+import os
+import time
+from typing import Any
+
+from opentelemetry.sdk.metrics import Exemplar, export
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+
+from otelhooks.core.version import __version__
+from otelhooks.telemetry import names
+from otelhooks.telemetry.points import Point, Points
+
+_CUMULATIVE = export.AggregationTemporality.CUMULATIVE
+
+
+class Producer:
+    def __init__(self) -> None:
+        self.points = Points()
+
+    def produce(self, timeout_millis: float = 0) -> list[export.ScopeMetrics]:
+        metrics = [
+            export.Metric(metric.name, metric.description, metric.unit, self._data(metric))
+            for metric in self.points.metrics()
+            if self.points.of(metric)
+        ]
+        scope = InstrumentationScope(names.SCOPE, __version__)
+        return [export.ScopeMetrics(scope, metrics, "")] if metrics else []
+
+    def _data(self, metric: names.Metric) -> export.Sum | export.Histogram:
+        span = (self.points.started, time.time_ns())
+        series = self.points.of(metric)
+        if not metric.buckets:
+            totals = [export.NumberDataPoint(labels, *span, p.sum) for labels, p in series]
+            return export.Sum(totals, _CUMULATIVE, is_monotonic=True)
+        points = [_histogram(metric, labels, span, point) for labels, point in series]
+        return export.Histogram(points, _CUMULATIVE)
+
+
+def _histogram(metric: names.Metric, labels: Any, span: tuple[int, int], point: Point) -> Any:
+    wanted = os.environ.get("OTEL_METRICS_EXEMPLAR_FILTER") != "always_off"
+    with point.lock:
+        exemplars = [
+            Exemplar({}, value, at, context.span_id, context.trace_id)
+            for value, at, context in point.exemplars.values()
+            if wanted and context.trace_flags.sampled
+        ]
+        return export.HistogramDataPoint(
+            *(labels, *span, point.count, point.sum),
+            *(tuple(point.buckets), metric.buckets, point.min, point.max, exemplars),
+        )

@@ -1,0 +1,47 @@
+"""What a slow call was seen doing, and so why it was slow."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from otelhooks.telemetry import names, stacks
+from otelhooks.telemetry.stacks import Stack
+
+_BUSY = 0.1
+"""The share of a CPU from which a thread counts as computing. Others may hold the GIL meanwhile."""
+_MAX_STACKS = 200
+
+
+class Finding(NamedTuple):
+    cause: str
+    stack: Stack
+
+
+class Samples:
+    def __init__(self) -> None:
+        self._seconds: dict[Finding, float] = {}
+        self._cpu: tuple[int | None, float] = (None, 0.0)
+
+    def add(
+        self, stack: Stack, thread: int | None, holds_loop: bool, seconds: float, process_cpu: float
+    ) -> None:
+        """One look, which stands for the `seconds` since the last."""
+        (last_thread, last_cpu), cause = self._cpu, names.WAITING
+        self._cpu = (thread, 0.0 if thread is None else stacks.cpu_seconds(thread))
+        if holds_loop:
+            cause = names.BLOCKING_LOOP
+        elif thread is not None:
+            first = thread != last_thread
+            if (process_cpu if first else self._cpu[1] - last_cpu) > _BUSY * seconds:
+                cause = names.COMPUTING
+            seconds /= 2 if first else 1  # The whole process's CPU time says less.
+        found = Finding(cause, stack)
+        if found in self._seconds or len(self._seconds) < _MAX_STACKS:
+            self._seconds[found] = self._seconds.get(found, 0) + seconds
+
+    def finding(self) -> Finding | None:
+        """The cause that took most time, with the stack on which it took most."""
+        seen = dict(self._seconds)
+        causes: Counter[str] = Counter()
+        for found, seconds in seen.items():
+            causes[found.cause] += round(seconds * 1e6)
+        return max(seen, key=lambda f: (causes[f.cause], bool(f.stack), seen[f]), default=None)

@@ -1,0 +1,73 @@
+"""One metric, with a cap on its series, and the places where its measurements go."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from opentelemetry import trace
+
+from otelhooks.core.subscriptions import Subscriber
+from otelhooks.telemetry import compat, names, sanitise
+from otelhooks.telemetry.destinations import Destinations
+from otelhooks.telemetry.points import Labels
+from otelhooks.telemetry.tally import tally
+
+MAX_SERIES = 2000
+OTHER = "(other)"
+
+Sink = Callable[[float, Any], object]
+
+
+class Series:
+    """Past `MAX_SERIES` label sets, new ones share one series."""
+
+    def __init__(self, to: Destinations, metric: names.Metric, *labels: str) -> None:
+        self._to = to
+        self._metric = metric
+        self._labels = labels
+        self._sinks: dict[tuple[object, ...], list[Sink]] = {}
+        self._overflow: list[Sink] = []
+
+    def record(self, amount: float, *values: object, span: trace.Span | None = None) -> None:
+        for sink in self._sinks.get(values) or self._bind(values):
+            sink(amount, span)
+
+    def record_from(self, amount: float, attributes: Mapping[str, Any], span: trace.Span) -> None:
+        self.record(amount, *map(attributes.get, self._labels), span=span)
+
+    def rebind(self) -> None:
+        self._sinks, self._overflow = {}, []
+
+    def _bind(self, values: tuple[object, ...]) -> list[Sink]:
+        if len(self._sinks) >= MAX_SERIES:
+            self._overflow = self._overflow or self._open(tuple((k, OTHER) for k in self._labels))
+            return self._overflow
+        labels: list[tuple[str, str]] = []
+        for label, value in zip(self._labels, values, strict=True):
+            if isinstance(value, Subscriber):
+                labels.append((label, sanitise.name(value.name)))
+                label, value = names.LOCATION, value.location()
+            if value:
+                labels.append((label, sanitise.text(str(value), 4 * sanitise.MAX_NAME)))
+        sinks = self._sinks[values] = self._open(tuple(labels))
+        return sinks
+
+    def _open(self, labels: Labels) -> list[Sink]:
+        sinks: list[Sink] = [tally.points.point(self._metric, labels).add]
+        if (provider := self._to.provider("metrics")) is None:
+            return sinks
+        if producer := compat.producer_for(provider):
+            return [*sinks, producer.points.point(self._metric, labels).add]
+        name, unit, description, buckets = self._metric
+        meter, attributes = self._to.meter, dict(labels)
+        record = (
+            meter.create_histogram(
+                name, unit, description, explicit_bucket_boundaries_advisory=buckets
+            ).record
+            if buckets
+            else meter.create_counter(name, unit, description).add
+        )
+
+        def through_the_api(amount: float, span: Any) -> None:
+            record(amount, attributes, span and trace.set_span_in_context(span))
+
+        return [*sinks, through_the_api]

@@ -1,0 +1,100 @@
+"""Where a subscriber is at this moment, seen from another thread. It reads no local values."""
+
+import os
+import sys
+import sysconfig
+import threading
+import time
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any, NamedTuple
+
+from otelhooks.core.subscriptions import Subscriber
+
+MAX_FRAMES = 32
+
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LIBRARIES = ("<", *{sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    function: str
+
+
+Stack = tuple[Frame, ...]
+"""Outermost first."""
+
+
+def find(
+    subscriber: Subscriber, thread: int, awaitable: Any, roams: bool
+) -> tuple[Stack, int | None]:
+    """Its stack, and the thread that it is running on: None while it awaits something.
+
+    One that `roams` is a library's, which may have sent it to another thread.
+    """
+    threads = sys._current_frames()
+    awaited = [] if getattr(awaitable, "cr_running", False) else list(_awaited(awaitable))
+    if awaited and not (roams and _start(awaited, subscriber) is None):
+        return _cut(awaited, subscriber), None
+    for ident in (thread, *threads) if roams else (thread,):
+        frames = list(_callers(threads.get(ident)))[::-1]
+        if not roams or _start(frames, subscriber) is not None:
+            return _cut(frames, subscriber), ident
+    return _cut(awaited, subscriber), None
+
+
+def place(stack: Stack) -> str:
+    """The innermost frame in the user's own code, since that is the line to change."""
+    own = [f for f in stack if f.file == stack[0].file or not f.file.startswith(_LIBRARIES)]
+    return f"{own[-1].file}:{own[-1].line} in {own[-1].function}" if own else ""
+
+
+def text(stack: Stack) -> str:
+    return "\n".join(f'  File "{f.file}", line {f.line}, in {f.function}' for f in stack)
+
+
+def cpu_seconds(ident: int) -> float:
+    """Of that thread on Linux, and elsewhere of the whole process."""
+    native = next((t.native_id for t in threading.enumerate() if t.ident == ident), None)
+    if sys.platform == "linux" and native:
+        try:
+            # The kernel's id for a thread's clock. pthread_getcpuclockid can crash on a dead one.
+            return time.clock_gettime(~native << 3 | 6)
+        except OSError:
+            pass
+    return time.process_time()
+
+
+def _callers(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _awaited(awaitable: Any) -> Iterator[FrameType]:
+    for _ in range(200):
+        frame = getattr(awaitable, "cr_frame", None) or getattr(awaitable, "gi_frame", None)
+        if frame is None:
+            return
+        yield frame
+        awaitable = getattr(awaitable, "cr_await", None) or getattr(awaitable, "gi_yieldfrom", None)
+
+
+def _start(frames: list[FrameType], subscriber: Subscriber) -> int | None:
+    places = [(frame.f_code.co_filename, frame.f_code.co_firstlineno) for frame in frames]
+    own = (subscriber.file, subscriber.line)
+    return places.index(own) if own in places else None
+
+
+def _cut(frames: list[FrameType], subscriber: Subscriber) -> Stack:
+    """From the subscriber inwards; or, if it is still in a decorator, from our last frame."""
+    ours = [at for at, frame in enumerate(frames) if frame.f_code.co_filename.startswith(_OURS)]
+    start = _start(frames, subscriber)
+    if start is None:
+        start = ours[-1] + 1 if ours else 0
+    kept = [frame for at, frame in enumerate(frames) if at >= start and at not in ours]
+    stack = [Frame(f.f_code.co_filename, f.f_lineno or 0, f.f_code.co_qualname) for f in kept]
+    half = MAX_FRAMES // 2
+    return tuple(stack if len(stack) <= MAX_FRAMES else stack[:half] + stack[-half:])
