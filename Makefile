@@ -3,13 +3,16 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 EXTRA := praisonai-silent hermes selectools ecosystem redis
 
-.PHONY: demo test lint clean
+.PHONY: demo test test-browser lint clean
 
 demo: .venv/demo.ok
 	@$(BIN)/otelhooks run examples/board_and_jobs.py
 
 test: lint $(EXTRA:%=.venvs/%.ok)
 	$(BIN)/pytest -n 2
+
+test-browser: .venv/dev.ok
+	$(BIN)/pytest tests/browser
 
 lint: .venv/dev.ok
 	$(BIN)/ruff check

@@ -5,12 +5,15 @@ import sys
 import click
 
 from otelhooks.cli.doctor import doctor
+from otelhooks.cli.report import report
 from otelhooks.cli.run import run
 from otelhooks.core.version import __version__
 from otelhooks.settings import SettingsError
 
 
-@click.group(commands=[run, doctor], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[run, report, doctor], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, message="otelhooks %(version)s")
 def cli() -> None:
     """See an agent program's events and subscribers as OpenTelemetry."""

@@ -1,0 +1,1 @@
+"""Reads recorded OTLP, and says where the time went."""

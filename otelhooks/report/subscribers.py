@@ -1,0 +1,80 @@
+"""Each subscriber's calls: how long, how they ended, and why the slowest was slow."""
+
+import re
+from collections import Counter
+from typing import Any
+
+from otelhooks.report.durations import Durations
+from otelhooks.report.otlp import Json
+from otelhooks.telemetry import names
+
+ADVICE = {
+    names.WAITING: "Give that wait a time-out, or hand it to a queue or a thread.",
+    names.COMPUTING: "Do less for each event: cache it, batch it, or move it to another process.",
+    names.BLOCKING_LOOP: "Nothing else runs meanwhile. Await the call, or use asyncio.to_thread.",
+    names.QUEUED: "It is not slow itself. Speed up what is ahead of it.",
+}
+
+_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)$', re.MULTILINE)
+
+
+class Subscriber:
+    def __init__(self, name: str, location: str) -> None:
+        self.name, self.location = name, location
+        self.durations = Durations()
+        self.waits = Durations()
+        self.behind: Counter[str] = Counter()
+        self.spanned: Counter[str] = Counter()
+        self.counted: Counter[str] = Counter()
+        self.slowest: tuple[float, Json] = (0, {})
+        self.stalled: dict[str, tuple[float, Json]] = {}
+        self.recovered: set[str] = set()
+
+    def called(self, seconds: float, attributes: Json) -> None:
+        self.durations.values.append(seconds)
+        self.spanned[attributes.get(names.OUTCOME, "allow")] += 1
+        if names.CALL_ID in attributes:
+            self.recovered.add(attributes[names.CALL_ID])
+        if attributes.get(names.SLOW) and _is_worse((seconds, attributes), self.slowest):
+            self.slowest = (seconds, attributes)
+
+    def stalled_for(self, seconds: float, attributes: Json) -> None:
+        call = attributes.get(names.CALL_ID, "")
+        if seconds > self.stalled.get(call, (0, {}))[0]:
+            self.stalled[call] = (seconds, attributes)
+
+    def to_json(self) -> Json:
+        hung = [stall for call, stall in self.stalled.items() if call not in self.recovered]
+        spread, outcomes = self.durations.to_json(), self.spanned | self.counted
+        seconds, why = max([self.slowest, *hung], key=lambda call: call[0])
+        cause, behind = why.get(names.CAUSE), None
+        if not why and self.behind:
+            cause, behind = names.QUEUED, self.behind.most_common(1)[0][0]
+        return {
+            "name": self.name,
+            "location": self.location or None,
+            "calls": spread.pop("count") + len(hung),
+            **spread,
+            "total": spread["total"] + sum(waited for waited, _ in hung),
+            "max": max([spread["max"], *(waited for waited, _ in hung)]),
+            "errors": outcomes["error"] + outcomes["timeout"],
+            "denials": outcomes["deny"] + outcomes["block"],
+            "never_returned": len(hung),
+            "slow": bool(seconds),
+            "cause": cause and str(cause),
+            "advice": ADVICE.get(str(cause)),
+            "slow_at": why.get(names.SLOW_AT) and str(why[names.SLOW_AT]),
+            "stack": _frames(why.get(names.CODE_STACK, "")),
+            "queued_behind": behind,
+            "max_queue_wait": self.waits.to_json()["max"],
+        }
+
+
+def _is_worse(call: tuple[float, Json], worst: tuple[float, Json]) -> bool:
+    """A call that was sampled says more than a longer one that was not."""
+    return (names.CAUSE in call[1], call[0]) > (names.CAUSE in worst[1], worst[0])
+
+
+def _frames(stack: Any) -> list[Json]:
+    found = _FRAME.findall(str(stack))
+    return [{"file": file, "line": int(line), "function": name} for file, line, name in found]

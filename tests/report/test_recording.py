@@ -1,0 +1,110 @@
+import base64
+import json
+import re
+import stat
+
+import pytest
+from google.protobuf.json_format import MessageToDict, ParseDict
+
+from tests.support.programs import ROOT
+from tests.support.receiver import _SERVICES, Receiver
+from tests.support.signals import Signals
+
+EXAMPLE = ROOT / "examples" / "slow_subscriber.py"
+_IDS = re.compile(r'("(?:traceId|spanId|parentSpanId)": ?")([^"]*)')
+
+
+class Recorded(Signals):
+    """A recording, read by protobuf itself, which refuses any field that OTLP lacks."""
+
+    def __init__(self, folder):
+        text = "".join(file.read_text() for file in folder.iterdir())
+        text = _IDS.sub(lambda m: m[1] + base64.b64encode(bytes.fromhex(m[2])).decode(), text)
+        self._lines = [json.loads(line) for line in text.splitlines()]
+
+    def requests(self, signal):
+        key = "resourceSpans" if signal == "traces" else f"resource{signal.title()}"
+        return [ParseDict(line, _SERVICES[signal][1]()) for line in self._lines if key in line]
+
+
+def as_the_collector_writes(receiver, file):
+    requests = [request for signal in _SERVICES for request in receiver.requests(signal)]
+    text = "\n".join(json.dumps(MessageToDict(r, use_integers_for_enums=True)) for r in requests)
+    file.write_text(_IDS.sub(lambda m: m[1] + base64.b64decode(m[2]).hex(), text))
+
+
+def facts(report):
+    rows = [(r["name"], r["calls"], r["denials"], r["slow_at"]) for r in report["subscribers"]]
+    stays = [(row["status"], row["count"], row["now_there"]) for row in report["statuses"]]
+    return sorted(rows), report["events"], report["denials"], sorted(stays)
+
+
+@pytest.mark.parametrize("takes", [tuple(_SERVICES), ("traces",)], ids=["all", "traces only"])
+def test_beside_an_endpoint_both_get_everything_once(programs, report, takes):
+    with Receiver(takes=takes) as receiver:
+        programs.otelhooks("run", "--out", "out", EXAMPLE, env=receiver.env)
+    recorded = Recorded(programs.folder / "out")
+    assert [(e.name, e.attributes) for e in recorded.events()] == [
+        (e.name, e.attributes) for e in receiver.events()
+    ]
+    assert recorded.spans("hook ") == receiver.spans("hook ")
+    as_the_collector_writes(receiver, programs.folder / "collector.json")
+    assert facts(report("collector.json")) == facts(report())
+
+
+def test_each_process_has_a_private_file(programs, report):
+    source = """
+        import multiprocessing, os, otelhooks
+        otelhooks.add_hook("a.b", id)
+        def work():
+            os.chdir("/")
+            otelhooks.fire_hook("a.b")
+        if __name__ == "__main__":
+            otelhooks.fire_hook("a.b")
+            for method in ("fork", "spawn"):
+                child = multiprocessing.get_context(method).Process(target=work)
+                child.start()
+                child.join()
+    """
+    programs.run(source, "--out", "out", "--handler-spans", "slow")
+    out = programs.folder / "out"
+    assert [stat.S_IMODE(p.stat().st_mode) for p in (out, *out.iterdir())] == [0o700, *[0o600] * 3]
+    found = report()
+    assert (found["events"], found["subscribers"][0]["calls"]) == ({"a.b": 3}, 3)
+
+
+def test_an_application_with_its_own_providers_is_recorded_too(programs, report):
+    source = """
+        from opentelemetry import metrics, trace
+        from opentelemetry.sdk.metrics import MeterProvider
+        from opentelemetry.sdk.trace import TracerProvider
+        import otelhooks
+        trace.set_tracer_provider(TracerProvider())
+        metrics.set_meter_provider(MeterProvider())
+        otelhooks.add_hook("a.b", id)
+        tracer = trace.get_tracer("app")
+        with tracer.start_as_current_span("request \\ud800", attributes={"n": [1]}):
+            otelhooks.fire_hook("a.b")
+    """
+    programs.run(source, "--out", "out")
+    recorded = Recorded(programs.folder / "out")
+    assert [span.name for span in recorded.spans()] == ["request ?", "hook builtins.id"]
+    assert recorded.count("otelhooks.handler.duration") == len(recorded.events()) == 1
+
+
+def test_a_folder_that_cannot_be_written_costs_one_warning(programs):
+    programs.write("", "file")
+    source = "import otelhooks; otelhooks.fire_hook('a.b'); print('ran')"
+    result = programs.run(source, "--out", "file/out")
+    assert (result.stdout, result.stderr.count("can't record in")) == ("ran\n", 1)
+
+
+def test_a_recording_from_the_first_release_still_opens(report):
+    found = report(ROOT / "tests" / "report" / "recorded-by-0.1.0")
+    assert facts(found)[0] == [
+        ("__main__.audit", 34, 0, None),
+        ("__main__.needs_review", 22, 2, None),
+        ("__main__.notify_owner", 20, 0, "/app/slow_subscriber.py:34 in owner_of"),
+    ]
+    assert (found["skipped_lines"], found["jobs"][0]["endings"]) == (0, {"completed": 8})
+    assert facts(found)[3] == [("doing", 6, 2), ("done", 0, 6), ("review", 6, 0), ("todo", 8, 0)]
