@@ -1,0 +1,53 @@
+"""Real telemetry, into lists."""
+
+from typing import Any
+
+from opentelemetry.metrics import NoOpMeterProvider
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider, sampling
+
+from otelhooks.core import events, payloads
+from otelhooks.core.emission import Emission
+from otelhooks.core.probes import Outcome
+from otelhooks.core.snapshots import snapshot
+from otelhooks.core.subscriptions import Subscriber
+from otelhooks.settings import Settings
+from otelhooks.telemetry.calls import Call
+from otelhooks.telemetry.destinations import Destinations
+from otelhooks.telemetry.probe import TelemetryProbe
+
+
+class CapturingProbe(TelemetryProbe):
+    def __init__(self, seen: list[Any], spans: list[ReadableSpan], errors: list[BaseException]):
+        class Collect(SpanProcessor):
+            def on_end(self, span: ReadableSpan) -> None:
+                spans.append(span)
+
+        provider = TracerProvider(sampling.ALWAYS_ON, shutdown_on_exit=False)
+        provider.add_span_processor(Collect())
+        to = Destinations(provider, None, NoOpMeterProvider())
+        super().__init__(to, Settings(events="span", capture="content"))
+        self._seen, self._errors = seen, errors
+
+    def export(self, emission: Emission) -> None:
+        payload_class = events.payload_class(emission.name)
+        self._seen.append(
+            snapshot(payloads.build(payload_class, emission.name, emission.data, emission.at))
+        )
+        super().export(emission)
+
+    def call(self, emission: Emission, subscriber: Subscriber) -> Call:
+        call = _Call(self._calls, emission, subscriber)
+        call.errors = self._errors
+        return call
+
+
+class _Call(Call):
+    errors: list[BaseException]
+
+    def end(
+        self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
+    ) -> None:
+        if error is not None:
+            error.add_note(f"Raised by {self._subscriber.name}, on {self._emission.name}")
+            self.errors.append(error)
+        super().end(outcome, error, reason)
