@@ -52,10 +52,8 @@ def compare(subscribers):
         loads, _, _ = measure("-c", LOADS, big)
         seconds, megabytes, output = measure("-m", "otelhooks", "report", big, "--json")
         spans, size = json.loads(output)["spans"], big.stat().st_size / 1e6
-    print(
-        f"report, {subscribers} subscribers, {spans:,} spans in {size:.0f} MB: {seconds:.1f} s, json.loads {loads:.1f} s,"
-    )
-    print(f"  {seconds / loads:.2f}x (at most 3), in {megabytes:.0f} MB of memory (at most 300)")
+    print(f"report on {spans:,} spans ({size:.0f} MB), {subscribers} subscribers to an event:")
+    print(f"  {seconds:.1f} s, {seconds / loads:.2f}x json.loads, in {megabytes:.0f} MB of memory")
 
 
 if __name__ == "__main__":

@@ -31,7 +31,9 @@ class Subscriber(NamedTuple):
             target = target.func
         target = inspect.unwrap(target)
         named = target if hasattr(target, "__qualname__") else type(target)
-        function = f"{getattr(named, '__module__', None) or 'builtins'}.{named.__qualname__}"
+        module = getattr(named, "__module__", None) or "builtins"
+        # In a spawned child, the script has another name.
+        function = f"{module.replace('__mp_main__', '__main__')}.{named.__qualname__}"
         code = getattr(target, "__code__", None) or getattr(named.__call__, "__code__", None)
         if code is None:
             return cls(name or function, function)

@@ -12,7 +12,7 @@ ADVICE = {
     names.WAITING: "Give that wait a time-out, or hand it to a queue or a thread.",
     names.COMPUTING: "Do less for each event: cache it, batch it, or move it to another process.",
     names.BLOCKING_LOOP: "Nothing else runs meanwhile. Await the call, or use asyncio.to_thread.",
-    names.QUEUED: "It is not slow itself. Speed up what is ahead of it.",
+    names.QUEUED: "No one call is slow. Speed up what is ahead of it, or fire fewer events.",
 }
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)$', re.MULTILINE)
@@ -60,6 +60,7 @@ class Subscriber:
             "errors": outcomes["error"] + outcomes["timeout"],
             "denials": outcomes["deny"] + outcomes["block"],
             "never_returned": len(hung),
+            "interrupted": why.get(names.OUTCOME) in ("cancelled", "timeout"),
             "slow": bool(seconds),
             "cause": cause and str(cause),
             "advice": ADVICE.get(str(cause)),

@@ -63,11 +63,12 @@ def headline(row: Json) -> str:
     if row["cause"] == names.QUEUED:
         wait = duration(row["max_queue_wait"])
         return f"sat in the queue for up to {wait}, behind {row['queued_behind']}"
-    took = "never returned: after" if row["never_returned"] else "took up to"
-    doing = (row["cause"] or "too briefly to be sampled").replace("_", " the ")
-    place = f" at {nearby(row['slow_at'])}" if row["slow_at"] else ""
-    still = " it was still" if row["never_returned"] else ","
-    return f"{took} {duration(row['max'])}{still} {doing}{place}"
+    doing = (row["cause"] or "and could not be sampled").replace("_", " the ")
+    doing += f" at {nearby(row['slow_at'])}" if row["slow_at"] else ""
+    if row["never_returned"]:
+        return f"had not returned after {duration(row['max'])}, {doing}"
+    took = "was interrupted after" if row["interrupted"] else "took up to"
+    return f"{took} {duration(row['max'])}, {doing}"
 
 
 def _finding(terminal: Terminal, row: Json) -> None:

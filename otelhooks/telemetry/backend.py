@@ -16,6 +16,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 
 from otelhooks.core.faults import warn_once
+from otelhooks.settings import Settings
 from otelhooks.telemetry import compat, names, otlp_json, resources
 from otelhooks.telemetry.adapters import LogQueuer, QuietMetrics, SpanQueuer
 from otelhooks.telemetry.exporters import Sender
@@ -37,12 +38,13 @@ class Backend:
     def __init__(
         self,
         exporters: Mapping[str, list[Any]],
-        out: str | None,
+        settings: Settings,
         probe: Callable[[], TelemetryProbe],
         parent: "Backend | None" = None,
     ) -> None:
         self.exporters = exporters
-        self.out = out
+        self.settings = settings
+        out = settings.out
         self.providers: dict[str, Any] = {}
         self._probe = probe
         self._outboxes: list[Outbox] = []
@@ -50,7 +52,7 @@ class Backend:
             resources.this_process(forked=parent is not None)
         )
         # Logs come first because what they fail to send goes on to the spans.
-        if exporters["logs"]:
+        if exporters["logs"] or (out and settings.events in ("log", "both")):
             provider = compat.logs_sdk().LoggerProvider(self._resource, shutdown_on_exit=False)
             for make in exporters["logs"]:
                 outbox = self._outbox(
@@ -86,8 +88,9 @@ class Backend:
         """The recording hears whichever provider is in use, ours or the application's."""
         recorder = self._recorders.get(signal)
         add = getattr(provider, _ADD_PROCESSOR.get(signal, ""), None)
+        is_ours = provider is self.providers.get(signal)
         # Events avoid a log provider that sends nowhere, and must go on doing so.
-        wanted = recorder and add and (signal == "traces" or compat.takes_logs(provider))
+        wanted = recorder and add and (signal == "traces" or is_ours or compat.takes_logs(provider))
         if wanted and add and getattr(provider, "_otelhooks_recorder", None) is not recorder:
             provider._otelhooks_recorder = recorder
             add(recorder)

@@ -61,7 +61,7 @@ class Call:
         self._emission = emission
         self._subscriber = subscriber
         self._thread = get_ident()
-        self._on_loop = _get_running_loop() is not None
+        self._loop = _get_running_loop()
         live = shared.mode == "all" or (shared.once_slow and subscriber in shared.once_slow)
         if live and shared.to.traces():
             self._span = self._start_span(names.HOOK_SPAN, emission.trace, None)
@@ -102,7 +102,10 @@ class Call:
         if self not in self._shared.watcher.running:
             return  # It has returned, and that was someone else's stack.
         self._samples = self._samples or Samples()
-        holds_loop = self._on_loop and thread == self._thread
+        if thread is None and self._loop is not None and self._samples.is_stuck(self._loop):
+            # It only seems to wait: a task of its own, or someone else's, is blocking the loop.
+            stack, thread = stacks.in_callback(self._thread), self._thread
+        holds_loop = self._loop is not None and thread == self._thread
         self._samples.add(stack, thread, holds_loop, seconds, process_cpu)
         elapsed = now - self.started
         if elapsed >= max(10 * self._shared.slow_seconds, MIN_STALL, 2 * self._stalled_for):
@@ -122,7 +125,7 @@ class Call:
         """Its own span may never end, so send one that says how far it has got."""
         self._stalled_for, self._id = elapsed, self._id or os.urandom(8).hex()
         why = self._why()
-        if self._shared.mode != "off" and self._shared.to.traces():
+        if self._shared.to.traces():
             above = trace.set_span_in_context(self._span) if self._span else self._emission.trace
             span = self._start_span(names.STALLED_SPAN, above or context.Context(), elapsed)
             span.set_attributes({**why, names.SLOW: True})
@@ -131,7 +134,7 @@ class Call:
 
     def _queued(self, queued_at: float, seconds: float) -> dict[str, Scalar]:
         wait = max(self.started - queued_at, 0)
-        behind = self._shared.queues.blame(self._thread, self._subscriber.name, wait, seconds)
+        behind = self._shared.queues.blame(self._subscriber.name, queued_at, self.started, seconds)
         self._shared.metrics.queue_wait.record(wait, self._subscriber, behind)
         found: dict[str, Scalar] = {names.QUEUE_WAIT: round(wait * 1000, 3)}
         if behind is not None:
@@ -152,9 +155,9 @@ class Call:
             attributes.pop(names.CAUSE, None)
             attributes |= self._why()
             self._note_slow(seconds, attributes, returned=True)
-        if span is None and shared.mode == "slow" and shared.to.traces():
+        if span is None and (shared.mode == "slow" or self._id) and shared.to.traces():
             span = self._start_span(names.HOOK_SPAN, self._emission.trace, seconds, ended)
-            if slow and len(shared.once_slow) < MAX_NAMES:
+            if slow and shared.mode == "slow" and len(shared.once_slow) < MAX_NAMES:
                 shared.once_slow.add(self._subscriber)
         if span is None:
             return None

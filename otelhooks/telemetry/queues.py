@@ -1,28 +1,34 @@
 """Whose fault it is when a call has waited long in a loop's backlog."""
 
-from collections import Counter
+import threading
+from collections import defaultdict, deque
+from time import perf_counter
 
 THE_LOOP = "(other work on the loop)"
 _WORTH_COUNTING = 0.001
-_MAX_NAMES = 100
 
 
-class Queues:
+class Queues(threading.local):
+    """Each thread has its own, since each loop has its own thread."""
+
     def __init__(self, slow_seconds: float) -> None:
         self._slow_seconds = slow_seconds
-        self._microseconds: dict[int, Counter[str]] = {}
-        """For each thread, what its subscribers have taken since its backlog was last short."""
+        self._lately: deque[tuple[float, str, float]] = deque(maxlen=50)
 
-    def blame(self, thread: int, subscriber: str, wait: float, seconds: float) -> str | None:
+    def blame(
+        self, subscriber: str, queued_at: float, started: float, seconds: float
+    ) -> str | None:
         """Note one call, and say who held it up if its wait was slow."""
-        taken, culprit = self._microseconds.get(thread), None
-        if wait >= self._slow_seconds:
-            name, time = taken.most_common(1)[0] if taken else ("", 0)
-            culprit = name if time / 1e6 >= wait / 4 and name else THE_LOOP
-        elif wait < _WORTH_COUNTING and taken:
-            del self._microseconds[thread]
+        culprit = None
+        if started - queued_at >= self._slow_seconds:
+            ahead = [call for call in self._lately if call[0] > queued_at]
+            taken: dict[str, float] = defaultdict(float)
+            for _, name, duration in ahead:
+                taken[name] += duration
+            seen_since = ahead[0][0] if len(ahead) == self._lately.maxlen else queued_at
+            culprit = max(taken, key=taken.__getitem__, default=THE_LOOP)
+            if taken[culprit] < (started - seen_since) / 4:
+                culprit = THE_LOOP
         if seconds >= _WORTH_COUNTING:
-            taken = self._microseconds.setdefault(thread, Counter())
-            if subscriber in taken or len(taken) < _MAX_NAMES:
-                taken[subscriber] += round(seconds * 1e6)
+            self._lately.append((perf_counter(), subscriber, seconds))
         return culprit

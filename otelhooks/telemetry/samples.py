@@ -1,13 +1,16 @@
 """What a slow call was seen doing, and so why it was slow."""
 
+from asyncio import AbstractEventLoop
 from collections import Counter
+from contextlib import suppress
+from threading import Event
 from typing import NamedTuple
 
 from otelhooks.telemetry import names, stacks
 from otelhooks.telemetry.stacks import Stack
 
-_BUSY = 0.1
-"""The share of a CPU from which a thread counts as computing. Others may hold the GIL meanwhile."""
+_BUSY = 0.35
+"""The share of the CPU that other threads left, from which a thread counts as computing."""
 _MAX_STACKS = 200
 
 
@@ -20,6 +23,8 @@ class Samples:
     def __init__(self) -> None:
         self._seconds: dict[Finding, float] = {}
         self._cpu: tuple[int | None, float] = (None, 0.0)
+        self._turn_taken = Event()
+        self._turn_taken.set()
 
     def add(
         self, stack: Stack, thread: int | None, holds_loop: bool, seconds: float, process_cpu: float
@@ -31,12 +36,22 @@ class Samples:
             cause = names.BLOCKING_LOOP
         elif thread is not None:
             first = thread != last_thread
-            if (process_cpu if first else self._cpu[1] - last_cpu) > _BUSY * seconds:
+            own = process_cpu if first else self._cpu[1] - last_cpu
+            if own > _BUSY * max(seconds - (process_cpu - own), seconds / 5):
                 cause = names.COMPUTING
             seconds /= 2 if first else 1  # The whole process's CPU time says less.
         found = Finding(cause, stack)
         if found in self._seconds or len(self._seconds) < _MAX_STACKS:
             self._seconds[found] = self._seconds.get(found, 0) + seconds
+
+    def is_stuck(self, loop: AbstractEventLoop) -> bool:
+        """Whether `loop` has failed to take one turn since we last asked."""
+        if self._turn_taken.is_set():
+            self._turn_taken.clear()
+            with suppress(RuntimeError):  # It has closed.
+                loop.call_soon_threadsafe(self._turn_taken.set)
+            return False
+        return True
 
     def finding(self) -> Finding | None:
         """The cause that took most time, with the stack on which it took most."""

@@ -49,11 +49,10 @@ class Session:
     def configure(self, settings: Settings, strict: bool) -> None:
         if not self._configured:
             wanted = {signal: self._exporters(signal, strict) for signal in exporters.SIGNALS}
-            out = None if exporters.sdk_disabled() else settings.out
-            if out or any(wanted.values()):
+            if (settings.out and not exporters.sdk_disabled()) or any(wanted.values()):
                 from otelhooks.telemetry.backend import Backend
 
-                self._backend = Backend(wanted, out, self._current_probe)
+                self._backend = Backend(wanted, settings, self._current_probe)
                 compat.stand_ins.lend(self._backend.providers)
             if self._family is None:
                 self._family = Family()
@@ -101,7 +100,9 @@ class Session:
         self._closing = threading.Lock()
         tally.reset()
         if (parent := self._backend) is not None:
-            self._backend = type(parent)(parent.exporters, parent.out, self._current_probe, parent)
+            self._backend = type(parent)(
+                parent.exporters, parent.settings, self._current_probe, parent
+            )
             compat.stand_ins.lend(self._backend.providers)
         if self._probe is not None:
             self._probe.forget()

@@ -34,7 +34,7 @@ def find(
 
     One that `roams` is a library's, which may have sent it to another thread.
     """
-    threads = sys._current_frames()
+    threads = _other_threads()
     awaited = [] if getattr(awaitable, "cr_running", False) else list(_awaited(awaitable))
     if awaited and not (roams and _start(awaited, subscriber) is None):
         return _cut(awaited, subscriber), None
@@ -43,6 +43,14 @@ def find(
         if not roams or _start(frames, subscriber) is not None:
             return _cut(frames, subscriber), ident
     return _cut(awaited, subscriber), None
+
+
+def in_callback(thread: int) -> Stack:
+    """What the event loop on `thread` is running."""
+    frames = list(_callers(_other_threads().get(thread)))[::-1]
+    modules = [frame.f_globals.get("__name__", "") for frame in frames]
+    loop = [at for at, name in enumerate(modules) if name in ("asyncio.events", "asyncio.runners")]
+    return _stack(frames[loop[-1] + 1 :] if loop else frames)
 
 
 def place(stack: Stack) -> str:
@@ -65,6 +73,13 @@ def cpu_seconds(ident: int) -> float:
         except OSError:
             pass
     return time.process_time()
+
+
+def _other_threads() -> dict[int, FrameType]:
+    """With our own frame in it there would be a cycle, keeping every thread's locals alive."""
+    threads = sys._current_frames()
+    del threads[threading.get_ident()]
+    return threads
 
 
 def _callers(frame: FrameType | None) -> Iterator[FrameType]:
@@ -90,11 +105,18 @@ def _start(frames: list[FrameType], subscriber: Subscriber) -> int | None:
 
 def _cut(frames: list[FrameType], subscriber: Subscriber) -> Stack:
     """From the subscriber inwards; or, if it is still in a decorator, from our last frame."""
-    ours = [at for at, frame in enumerate(frames) if frame.f_code.co_filename.startswith(_OURS)]
     start = _start(frames, subscriber)
     if start is None:
-        start = ours[-1] + 1 if ours else 0
-    kept = [frame for at, frame in enumerate(frames) if at >= start and at not in ours]
+        start = max((at + 1 for at, frame in enumerate(frames) if _is_ours(frame)), default=0)
+    return _stack(frames[start:])
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_OURS)
+
+
+def _stack(frames: list[FrameType]) -> Stack:
+    kept = (frame for frame in frames if not _is_ours(frame))
     stack = [Frame(f.f_code.co_filename, f.f_lineno or 0, f.f_code.co_qualname) for f in kept]
     half = MAX_FRAMES // 2
     return tuple(stack if len(stack) <= MAX_FRAMES else stack[:half] + stack[-half:])

@@ -128,3 +128,34 @@ def test_a_praisonai_subscriber_is_followed_into_its_thread(programs, report):
     programs.run(source, "--out", "out")
     (row,) = report()["subscribers"]
     assert (row["cause"], row["slow_at"].rpartition("/")[2]) == ("waiting", "app.py:7 in greet")
+
+
+def test_a_loop_that_is_blocked_by_a_task_that_it_awaits(programs, report):
+    source = """
+        import asyncio, time, otelhooks
+
+        async def blocker():
+            time.sleep(0.6)
+
+        async def gathers(event):
+            await asyncio.gather(blocker())
+
+        otelhooks.add_hook("a.b", gathers)
+        asyncio.run(otelhooks.adecide("a.b"))
+    """
+    programs.run(source, "--out", "out")
+    (row,) = report()["subscribers"]
+    assert (row["cause"], row["slow_at"][-19:]) == ("blocking_loop", "app.py:5 in blocker")
+
+
+def test_a_hang_fails_the_limit_even_with_spans_off(programs):
+    source = """
+        import otelhooks, threading, time
+        started = threading.Event()
+        otelhooks.add_hook("a.b", lambda event: started.set() or threading.Event().wait())
+        threading.Thread(target=otelhooks.fire_hook, args=["a.b"], daemon=True).start()
+        started.wait()
+    """
+    programs.run(source, "--out", "out", "--handler-spans", "off", "--slow-ms", "0")
+    result = programs.otelhooks("report", "out", "--fail-over", "0ms", status=1)
+    assert "had not returned" in result.stdout

@@ -108,3 +108,11 @@ def test_a_recording_from_the_first_release_still_opens(report):
     ]
     assert (found["skipped_lines"], found["jobs"][0]["endings"]) == (0, {"completed": 8})
     assert facts(found)[3] == [("doing", 6, 2), ("done", 0, 6), ("review", 6, 0), ("todo", 8, 0)]
+
+
+@pytest.mark.parametrize("events", ["log", "both"])
+def test_events_as_logs_need_no_endpoint(programs, report, events):
+    programs.otelhooks("run", "--out", "out", "--events", events, EXAMPLE)
+    found = report()
+    assert (facts(found)[3][0], found["drops"]) == (("doing", 6, 2), [])
+    assert (found["denials"][0]["count"], found["jobs"][0]["endings"]) == (2, {"completed": 8})

@@ -1,7 +1,16 @@
+import gc
+import itertools
 import threading
+import time
+import weakref
+
+import pytest
 
 from otelhooks import HookResult, add_hook, decide, fire_hook, set_approver
-from otelhooks.telemetry import calls
+from otelhooks.core.subscriptions import Subscriber
+from otelhooks.telemetry import calls, stacks
+from otelhooks.telemetry.queues import THE_LOOP, Queues
+from otelhooks.telemetry.samples import Samples
 from tests.support.memory import Memory
 
 
@@ -42,3 +51,43 @@ def test_an_approver_is_never_slow():
     set_approver(lambda _: True)
     decide("a.b")
     assert [span.attributes["otelhooks.slow"] for span in telemetry.spans("hook ")] == [True, False]
+
+
+def test_sampling_keeps_no_local_alive():
+    class Resource:
+        pass
+
+    def hold():
+        resource = Resource()
+        sampler = threading.Thread(target=stacks.find, args=(Subscriber("", ""), 0, None, True))
+        sampler.start()
+        sampler.join()
+        return weakref.ref(resource)
+
+    gc.disable()
+    try:
+        assert hold()() is None
+    finally:
+        gc.enable()
+
+
+def test_only_calls_that_ran_during_a_wait_are_blamed_for_it():
+    queues = Queues(slow_seconds=0.1)
+    queues.blame("earlier", 0, 0, seconds=60)
+    queued_at = time.perf_counter()
+    assert queues.blame("ahead", queued_at, queued_at, seconds=1) is None
+    assert queues.blame("victim", queued_at, queued_at + 1, seconds=0) == "ahead"
+    assert queues.blame("victim", queued_at, queued_at + 9, seconds=0) == THE_LOOP
+
+
+@pytest.mark.parametrize(
+    ("own", "others", "cause"),
+    [(0.2, 0, "waiting"), (0.9, 0, "computing"), (0.2, 0.8, "computing")],
+)
+def test_computing_is_judged_by_the_cpu_that_other_threads_left(monkeypatch, own, others, cause):
+    clock = itertools.count(0, own)
+    monkeypatch.setattr(stacks, "cpu_seconds", lambda thread: next(clock))
+    samples = Samples()
+    for _ in range(5):
+        samples.add((), thread=1, holds_loop=False, seconds=1, process_cpu=own + others)
+    assert samples.finding().cause == cause
