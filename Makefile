@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 EXTRA := praisonai-silent hermes selectools ecosystem redis
 
-.PHONY: demo test test-browser lint clean
+.PHONY: demo test test-browser test-backends dashboards lint clean
 
 demo: .venv/demo.ok
 	@$(BIN)/otelhooks run examples/board_and_jobs.py
@@ -13,6 +13,12 @@ test: lint $(EXTRA:%=.venvs/%.ok)
 
 test-browser: .venv/dev.ok
 	$(BIN)/pytest tests/browser
+
+test-backends: .venvs/backends.ok
+	$(BIN)/pytest tests/backends
+
+dashboards: .venv/dev.ok
+	$(BIN)/python -m collector.grafana.generate
 
 lint: .venv/dev.ok
 	$(BIN)/ruff check
@@ -41,4 +47,15 @@ $(BIN)/uv:
 
 .venvs/redis.ok: | .venv/dev.ok
 	$(BIN)/python tests/support/install.py .venvs/redis redis-server
+	@touch $@
+
+# Prometheus is Debian's, unpacked and not installed, since conda-forge's lacks promtool.
+.venvs/backends.ok: Makefile | .venv/dev.ok
+	rm -rf .venvs/backends
+	$(BIN)/python tests/support/install.py .venvs/backends/conda \
+		jaeger-all-in-one=1.31 docker-compose=5 nodejs=22
+	$(INSTALL) --target .venvs/backends/python rotel==0.0.1a15
+	PATH="$(CURDIR)/.venvs/backends/conda/bin:$$PATH" npm install --silent --no-audit \
+		--prefix .venvs/backends/node @grafana/lezer-logql@0.4.2 @grafana/lezer-traceql@1.0.0
+	cd .venvs/backends && apt-get download -qq prometheus && dpkg -x prometheus_*.deb debian
 	@touch $@

@@ -1,5 +1,6 @@
 """An OTLP receiver on a loopback socket, over HTTP or gRPC."""
 
+import gzip
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -69,6 +70,8 @@ class Receiver(Signals):
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
+                if self.headers["Content-Encoding"] == "gzip":
+                    body = gzip.decompress(body)
                 self.send_response(take(self.path.removeprefix("/v1/"), body))
                 self.send_header("Content-Length", "0")
                 self.end_headers()
