@@ -4,20 +4,12 @@ import contextlib
 import logging
 import os
 import sys
-from collections.abc import Iterator
-from importlib import import_module, metadata
-from importlib.util import find_spec
-from typing import Any
-from urllib.parse import urlsplit
 
 import click
 
-from otelhooks import integrations, settings
+from otelhooks import settings
 from otelhooks.core.text import printable
-from otelhooks.patching.engine import Patch
-from otelhooks.telemetry import exporters
 
-Row = tuple[str, str, str]
 _BAD = ("missing", "failed")
 _COLOURS = {"applied": "green", "accepted": "green", "missing": "red", "failed": "red"}
 
@@ -34,109 +26,18 @@ def doctor(config: str | None, no_import: bool) -> int:
     """
     if config:
         os.environ[settings.CONFIG_VARIABLE] = config
-    chosen = settings.load()
-    _show("Settings", list(_settings(chosen)))
+    from otelhooks.cli.checks import findings  # Not at the top, where `run` would pay for it.
 
     logging.getLogger("otelhooks").addHandler(logging.NullHandler())  # The rows say it all.
     sys.path.insert(0, os.getcwd())
     with contextlib.redirect_stdout(sys.stderr):
-        integrations.switch_on(chosen, load_plugins=not no_import)
-        found = {
-            "Integrations": [_library(name, chosen, no_import) for name in integrations.LIBRARIES],
-            "Rules and plugins": list(_rules(chosen, no_import)),
-            "Backend": [_signal(signal) for signal in exporters.SIGNALS],
-        }
+        found = findings(settings.load(), no_import)
     for title, rows in found.items():
         _show(title, rows)
     return int(any(status in _BAD for rows in found.values() for _, status, _ in rows))
 
 
-def _settings(chosen: settings.Settings) -> Iterator[Row]:
-    for name in settings.PARSERS:
-        value = getattr(chosen, name)
-        if isinstance(value, tuple):
-            # Of a plugin, only its name: its configuration may hold secrets.
-            items = (v[0] if name == "plugins" else getattr(v, "target", v) for v in value)
-            value = ", ".join(map(str, items))
-        shown = f"{value:g}" if isinstance(value, float) else str(value or "-")
-        yield name, shown, chosen.origins.get(name, "default")
-
-
-def _library(name: str, chosen: settings.Settings, no_import: bool) -> Row:
-    present = [package for package in integrations.LIBRARIES[name] if find_spec(package)]
-    if chosen.disables(name):
-        return name, "disabled", "by the settings"
-    if not present:
-        return name, "pending", "not installed"
-    versions = ", ".join(map(_version, present))
-    if no_import:
-        return name, "pending", f"{versions}; not imported"
-    problems = [why for package in present if (why := _import(package))]
-    patches = integrations.installed.get(name, [])
-    for module in dict.fromkeys(map(_module, patches)):
-        if module.partition(".")[0] in present and (why := _import(module)):
-            versions += f"; {why}"
-    problems += [f"{p.target}: {p.reason}" for p in patches if p.status == "missing"]
-    return (name, "missing", "; ".join(problems)) if problems else (name, "applied", versions)
-
-
-def _rules(chosen: settings.Settings, no_import: bool) -> Iterator[Row]:
-    for patch in integrations.ruled.values():
-        why = None if no_import or patch.status != "pending" else _import(_module(patch))
-        failed = why is not None and patch.status == "pending"
-        yield (
-            patch.target,
-            "missing" if failed else patch.status,
-            (failed and why) or patch.reason or "",
-        )
-    for name, _ in chosen.plugins:
-        why = integrations.plugins_loaded.get(name)
-        yield name, "pending" if no_import else "missing" if why else "applied", why or ""
-
-
-def _signal(signal: str) -> Row:
-    entries = exporters.exporter_entry_points(signal)
-    otlp = next((entry for entry in entries if entry.name.startswith("otlp_proto")), None)
-    if otlp is None:
-        named = ", ".join(entry.name for entry in entries)
-        return signal, "not checked" if named else "off", named or "no endpoint is set"
-    os.environ.setdefault("OTEL_EXPORTER_OTLP_TIMEOUT", "2")
-    sender = exporters.Sender(otlp.load())
-    address = urlsplit("//" + exporters.endpoint(signal).rpartition("//")[2]).netloc
-    where = f"{address.rpartition('@')[2] or 'localhost'} over {otlp.name.rpartition('_')[2]}"
-    if sender.send(_nothing(signal)):
-        return signal, "accepted", where
-    status = "failed" if signal == "traces" else "refused"
-    return signal, status, f"{where}: {sender.complaint}"
-
-
-def _nothing(signal: str) -> Any:
-    from opentelemetry.sdk.metrics.export import MetricsData
-
-    return MetricsData([]) if signal == "metrics" else []
-
-
-def _module(patch: Patch) -> str:
-    return patch.target.partition(":")[0]
-
-
-def _import(module: str) -> str | None:
-    """Why it can't be imported."""
-    try:
-        import_module(module)
-    except (Exception, SystemExit) as error:
-        return f"importing {module} raised {error!r}"
-    return None
-
-
-def _version(package: str) -> str:
-    for distribution in (package, {"hermes_cli": "hermes-agent"}.get(package, package)):
-        with contextlib.suppress(metadata.PackageNotFoundError):
-            return f"{distribution} {metadata.version(distribution)}"
-    return package
-
-
-def _show(title: str, rows: list[Row]) -> None:
+def _show(title: str, rows: list[tuple[str, str, str]]) -> None:
     if not rows:
         return
     click.secho(title, bold=True)

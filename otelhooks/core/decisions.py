@@ -132,6 +132,7 @@ class Question(Emission):
 
 
 async def settle(question: Question, registry: HookRegistry) -> Decision:
+    question.attentive = True
     if too_deep(question):
         question.build_payload()
         reason = f"Subscribers nested events more than {MAX_DEPTH} deep"

@@ -1,13 +1,14 @@
 """The dispatch loop. Every style of subscriber, sync or async, is called from here."""
 
 import asyncio
+import types
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextvars import copy_context
 from inspect import isawaitable
 from typing import Any, TypeVar
 
 from otelhooks.core import probes
-from otelhooks.core.emission import Emission, HookTimeout, dispatching
+from otelhooks.core.emission import ALLOW, Emission, HookTimeout, dispatching
 from otelhooks.core.results import StepAbortError
 from otelhooks.core.snapshots import snapshot
 from otelhooks.core.subscriptions import Subscription
@@ -18,27 +19,32 @@ Wait = Callable[[Awaitable[object], Subscription], Awaitable[object]]
 """How to finish an async subscriber: on the caller's loop, or without one."""
 
 
-async def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wait) -> None:
+@types.coroutine  # Cheaper to start than `async def`, and it can be run with `for`.
+def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wait) -> Any:
     probe = probes.active
-    target = emission.target
+    payload, results = emission.payload, emission.results
+    plain = probe is None and not emission.attentive
     token = dispatching.set(emission)
     emission.running = True
     try:
         for subscription in subscriptions:
-            observe, matcher = subscription.observe, subscription.matcher
-            if emission.stopped and not observe:
-                continue
-            if matcher is not None and target is not None and not matcher.match(str(target)):
+            if (emission.stopped or subscription.matcher) and not emission.reaches(subscription):
                 continue
             call = probe and probe.call(emission, subscription.subscriber)
             try:
-                payload = snapshot(emission.payload) if observe else emission.payload
-                answer = subscription.callback(payload)
+                if subscription.observe:
+                    answer = subscription.callback(snapshot(payload))
+                else:
+                    answer = subscription.callback(payload)
+                    if plain and answer is None:
+                        results.append(ALLOW)  # The usual case, without further calls.
+                        continue
                 if answer is not None and isawaitable(answer):
                     if call:
                         call.awaits(answer)
-                    answer = await wait(answer, subscription)
-                result = (emission.watched if observe else emission.answered)(subscription, answer)
+                    answer = yield from wait(answer, subscription).__await__()
+                take = emission.watched if subscription.observe else emission.answered
+                result = take(subscription, answer)
             except (Exception, StepAbortError) as error:
                 ending = emission.failed(subscription, error)
                 if call:

@@ -1,8 +1,8 @@
 """One event on its way through the pipeline."""
 
-import time
 from collections.abc import Mapping
 from contextvars import ContextVar
+from time import time_ns
 from typing import Any
 
 from otelhooks.core import events, payloads, scopes
@@ -30,17 +30,17 @@ class HookTimeout(TimeoutError):
 class Emission:
     """A fact. Hooks' answers are collected, and a subscriber that fails is only logged."""
 
-    payload: Any = None
+    __slots__ = (
+        *("at", "attentive", "data", "depth", "name", "payload", "results", "running", "shape"),
+        *("source", "stopped", "target", "__dict__"),
+    )
+
     trace: Any = None
     """Belongs to the probe."""
     queued_at: float | None = None
     """When it joined a loop's backlog, by `time.perf_counter`."""
     decision: Decision | None = None
     decides = False
-    running = False
-    stopped = False
-    fired = False
-    """Whether the program itself handed this data to `fire_hook`."""
     measured = False
     """Whether the span of the job that it ends has already recorded its duration."""
     heard_elsewhere = False
@@ -56,22 +56,38 @@ class Emission:
         source: str = PROGRAM,
         at: int | None = None,
     ) -> None:
-        if events.is_of_agents(name):
-            data = {**scopes.ids(), **payloads.canonical(events.payload_class(name), data)}
+        shape = self.shape = events.SHAPES.get(name) or events.shape_of(name)
+        if shape.of_agents:
+            data = {**scopes.ids(), **payloads.canonical(shape.payload_class, data)}
         self.name = name
         self.data = data
-        self.target = data.get("tool_name") if target is None else target
+        self.target = target
         self.source = source
-        self.at = at or time.time_ns()
+        self.at = at or time_ns()
         self.results: list[HookResult] = []
+        self.payload: Any = None
+        self.running = self.stopped = False
+        self.attentive = shape.cancellable
+        """Whether a hook that returns None may still have said something, through the payload."""
         # A task that a subscriber started inherits the context, but is nested only while it waits.
         parent = dispatching.get()
         self.depth: int = parent.depth + 1 if parent is not None and parent.running else 0
 
+    @property
+    def fired(self) -> bool:
+        """Whether the program itself handed this data to `fire_hook`."""
+        return type(self) is Emission and self.source == PROGRAM
+
     def build_payload(self) -> None:
         if self.payload is None:
-            payload_class = events.payload_class(self.name)
-            self.payload = payloads.build(payload_class, self.name, self.data, self.at)
+            self.payload = self.shape.build(self.data, self.at)
+
+    def reaches(self, subscription: Subscription) -> bool:
+        if self.stopped and not subscription.observe:
+            return False
+        target = self.data.get("tool_name") if self.target is None else self.target
+        matcher = subscription.matcher
+        return matcher is None or target is None or bool(matcher.match(str(target)))
 
     def enforces(self) -> bool:
         """Whether a denial can have any effect. `fire_hook` at least hands it to its caller."""
@@ -121,7 +137,7 @@ class Emission:
         return answer if isinstance(answer, HookResult) else None
 
     def is_cancelled(self) -> bool:
-        return self.name == "before_tool" and bool(getattr(self.payload, "cancel", False))
+        return self.shape.cancellable and bool(getattr(self.payload, "cancel", False))
 
     def take(self, hook: Subscription, result: HookResult) -> None:
         if result.modified_input:

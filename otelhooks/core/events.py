@@ -133,6 +133,10 @@ PAYLOAD_CLASSES: dict[str, type[HookInput]] = {
     HookEvent.JOB_COMPLETED: payloads.JobCompletedInput,
 }
 
+SHAPES: dict[str, payloads.Shape] = {}
+"""What `shape_of` has found so far."""
+
+_MAX_SHAPES = 4096
 _OF_AGENTS = frozenset({*_SYNONYMS, HookEvent.INTERACTION, HookEvent.TASK_COMPLETE})
 _VALID_NAME = re.compile(r"[^\s*]{1,200}")
 
@@ -152,18 +156,26 @@ def declare_event(name: str, payload_class: type[HookInput] | None = None) -> st
         if not (isinstance(payload_class, type) and issubclass(payload_class, HookInput)):
             raise TypeError(f"payload_class must extend HookInput, and {payload_class!r} does not")
         PAYLOAD_CLASSES[name] = payload_class
+        SHAPES.pop(name, None)
     name = NAMES.setdefault(name, str(name))
     NAMES.setdefault(name.upper(), name)
     return name
 
 
-def is_of_agents(name: str) -> bool:
+def shape_of(name: str) -> payloads.Shape:
+    if len(SHAPES) >= _MAX_SHAPES:
+        SHAPES.clear()
+    shape = SHAPES[name] = payloads.Shape(name, payload_class(name), _is_of_agents(name))
+    return shape
+
+
+def _is_of_agents(name: str) -> bool:
     """Whether the event belongs to a run, and so has the run's ids."""
     return name in _OF_AGENTS or name.startswith("agent.")
 
 
 def payload_class(name: str) -> type[HookInput]:
-    if name not in PAYLOAD_CLASSES and is_of_agents(name):
+    if name not in PAYLOAD_CLASSES and _is_of_agents(name):
         # Not at the top: making those dataclasses would slow every `import otelhooks`.
         from otelhooks.core.agent_payloads import CLASSES, RunInput
 

@@ -8,7 +8,7 @@ from otelhooks.core import delivery, events, probes
 from otelhooks.core.dispatch import dispatch, on_a_new_loop, run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import count_drop, warn_once
-from otelhooks.core.registry import HookRegistry, default
+from otelhooks.core.registry import NOBODY, HookRegistry, default
 from otelhooks.core.results import HookResult
 from otelhooks.core.snapshots import snapshot
 
@@ -28,21 +28,26 @@ def fire_hook(
     returns `[]` at once, and they run later, in firing order, on the payload as it is now.
     A bad event, a bad payload or a subscriber that raises is logged, never raised.
     """
-    name = events.lookup(event)
-    if name is None:
-        key = event if isinstance(event, str) else type(event)
-        warn_once(("unknown", key), "otelhooks: nothing was fired. %s", _Unknown(event))
+    try:
+        # An event that has been fired before, by its exported name, has a route already.
+        route = (registry or default)._routes.get(event)
+    except (TypeError, AttributeError):
+        route = None
+    if route is NOBODY and probes.active is None:
         return []
-    if data is not None and type(data) is not dict and not isinstance(data, Mapping):
-        message = "otelhooks: %s was not fired: its data is a %s, not a mapping"
-        warn_once(("data", name), message, name, type(data).__name__)
+    name = event if route is not None and type(event) is str else events.lookup(event)
+    if name is None or not (type(data) is dict or data is None or isinstance(data, Mapping)):
+        _refuse(event, name, data)
         return []
     try:
-        if probes.active is None and not (registry or default)._route(name):
-            return []
         emission = Emission(name, data or {}, target)
-        emission.fired = True
-        return fire(emission, registry)
+        if not route or probes.active is not None or emission.depth or _get_running_loop():
+            return fire(emission, registry)
+        # What `fire` would come to with no telemetry and no loop, without the calls.
+        emission.payload = emission.shape.build(emission.data, emission.at)
+        for _ in dispatch(emission, route, on_a_new_loop):
+            raise RuntimeError("it never suspends")
+        return emission.results
     except Exception as error:
         warn_once(("payload", name), "otelhooks: %s could not be delivered", name, error=error)
         count_drop("bad_payload")
@@ -52,25 +57,34 @@ def fire_hook(
 def fire(emission: Emission, registry: HookRegistry | None = None) -> list[HookResult]:
     if too_deep(emission):
         return []
-    subscriptions = (registry or default)._route(emission.name)
+    route = (registry or default)._route(emission.name)
     probe = probes.active
     if probe is not None:
-        probe.open(emission, bool(subscriptions))
+        probe.open(emission, bool(route))
         probe.export(emission)
     try:
-        if not subscriptions:
+        if not route:
             return []
         emission.build_payload()
         loop = _get_running_loop()
         if loop is None:
-            run_now(dispatch(emission, subscriptions, on_a_new_loop))
+            run_now(dispatch(emission, route, on_a_new_loop))
             return emission.results
         emission.payload = snapshot(emission.payload)
-        delivery.post(loop, emission, subscriptions)
+        delivery.post(loop, emission, route)
         return []
     finally:
         if probe is not None:
             probe.close(emission)
+
+
+def _refuse(event: object, name: str | None, data: object) -> None:
+    if name is None:
+        key = event if isinstance(event, str) else type(event).__name__
+        warn_once(("unknown", key), "otelhooks: nothing was fired. %s", _Unknown(event))
+    else:
+        message = "otelhooks: %s was not fired: its data is a %s, not a mapping"
+        warn_once(("data", name), message, name, type(data).__name__)
 
 
 def too_deep(emission: Emission) -> bool:

@@ -75,6 +75,10 @@ async def inform(emission: Emission, subscriptions: Sequence[Subscription]) -> N
 class Afterwards(Emission):
     """A fact whose emitter reads nothing back. A hook that tries to change it is told so."""
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.attentive = True
+
     def enforces(self) -> bool:
         return False
 
@@ -87,7 +91,7 @@ class Afterwards(Emission):
     def answered(self, hook: Subscription, answer: object) -> HookResult:
         result = super().answered(hook, answer)
         if warn_of_changes(self.payload, given(self._truth), hook.subscriber.name):
-            self.payload = snapshot(self._truth)
+            vars(self.payload).update(vars(snapshot(self._truth)))
         return result
 
 

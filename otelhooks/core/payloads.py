@@ -127,16 +127,40 @@ def update(payload: object, data: Mapping[str, Any]) -> None:
             payload.extra[key] = value
 
 
-def build(
-    payload_class: type[HookInput], event: str, data: Mapping[str, Any], at: int
-) -> HookInput:
-    payload = object.__new__(payload_class)
-    vars(payload)["_at"] = at
-    update(payload, data)
-    payload.event_name = event
-    if post_init := getattr(payload_class, "__post_init__", None):
-        post_init(payload)
-    return payload
+class Shape:
+    """What firing one event needs to know, worked out once."""
+
+    def __init__(self, event: str, payload_class: type[HookInput], of_agents: bool) -> None:
+        self.event = event
+        self.payload_class = payload_class
+        self.of_agents = of_agents
+        self.cancellable = event == "before_tool"
+        self._post_init = getattr(payload_class, "__post_init__", None)
+        hashable: type = payload_class
+        self._plain = _plain_fields(hashable)
+
+    def build(self, data: Mapping[str, Any], at: int) -> HookInput:
+        payload = _new(self.payload_class)
+        state = payload.__dict__
+        if self._plain.issuperset(data):
+            state |= data
+        else:
+            update(payload, data)
+        state["_at"] = at
+        state["event_name"] = self.event
+        if self._post_init is not None:
+            self._post_init(payload)
+        return payload
+
+
+_new = object.__new__
+
+
+@cache
+def _plain_fields(payload_class: type) -> frozenset[str]:
+    """Those that are kept in the instance's dict: not aliases, slots or properties."""
+    members = ((name, getattr(payload_class, name, None)) for name in field_names(payload_class))
+    return frozenset(name for name, member in members if not hasattr(member, "__set__"))
 
 
 def given(payload: Any) -> dict[str, Any]:

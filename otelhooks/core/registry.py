@@ -14,6 +14,9 @@ from otelhooks.core.subscriptions import Subscriber, Subscription, check_timeout
 
 F = TypeVar("F", bound=Callable[..., object])
 
+Route = tuple[Subscription, ...]
+NOBODY: Route = ()
+
 _MAX_ROUTES = 4096
 _serial = itertools.count(1)
 # One lock for all registries. It is held only while one changes, never while a subscriber runs.
@@ -26,7 +29,7 @@ class HookRegistry:
     def __init__(self) -> None:
         self._subscriptions: dict[str, Subscription] = {}
         self._by_event: dict[str, dict[str, Subscription]] = {}
-        self._routes: dict[str, tuple[Subscription, ...]] = {}
+        self._routes: dict[str, Route] = {}
         self._approver: Subscription | None = None
         self._on_first_use: Callable[[], object] | None = None
 
@@ -173,7 +176,7 @@ class HookRegistry:
                 self._unsubscribe(subscription.id)
         return bool(found)
 
-    def _route(self, name: str) -> tuple[Subscription, ...]:
+    def _route(self, name: str) -> Route:
         """Who hears the event `name`: the hooks in order, then the observers in order."""
         route = self._routes.get(name)
         if route is None:
@@ -182,7 +185,7 @@ class HookRegistry:
                 found = (s for key in keys for s in self._by_event.get(key, {}).values())
                 # A class hook hears an event once, however many of its patterns match.
                 once = {s.identity() if s.subscriber.plugin else s.id: s for s in found}
-                route = tuple(sorted(once.values(), key=Subscription.rank))
+                route = tuple(sorted(once.values(), key=Subscription.rank)) or NOBODY
                 if len(self._routes) >= _MAX_ROUTES:
                     self._routes = {}
                 self._routes[name] = route

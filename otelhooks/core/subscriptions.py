@@ -40,7 +40,7 @@ class Subscriber(NamedTuple):
         return cls(name or function, function, code.co_filename, code.co_firstlineno)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Subscription:
     id: str
     event: str

@@ -5,7 +5,6 @@ from typing import Any
 from opentelemetry.metrics import NoOpMeterProvider
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider, sampling
 
-from otelhooks.core import events, payloads
 from otelhooks.core.emission import Emission
 from otelhooks.core.probes import Outcome
 from otelhooks.core.snapshots import snapshot
@@ -29,10 +28,7 @@ class CapturingProbe(TelemetryProbe):
         self._seen, self._errors = seen, errors
 
     def export(self, emission: Emission) -> None:
-        payload_class = events.payload_class(emission.name)
-        self._seen.append(
-            snapshot(payloads.build(payload_class, emission.name, emission.data, emission.at))
-        )
+        self._seen.append(snapshot(emission.shape.build(emission.data, emission.at)))
         super().export(emission)
 
     def call(self, emission: Emission, subscriber: Subscriber) -> Call:
