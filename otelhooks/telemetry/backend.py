@@ -48,6 +48,7 @@ class Backend:
         self.providers: dict[str, Any] = {}
         self._probe = probe
         self._outboxes: list[Outbox] = []
+        self._of_spans: list[Outbox] = []
         self._resource: Resource = (parent._resource if parent else resources.service()).merge(
             resources.this_process(forked=parent is not None)
         )
@@ -64,6 +65,7 @@ class Backend:
             provider = TracerProvider(resource=self._resource, shutdown_on_exit=False)
             for make in exporters["traces"]:
                 outbox = self._outbox(Sender(make), "BSP", _weigh_span, self._lose_spans)
+                self._of_spans.append(outbox)
                 provider.add_span_processor(SpanQueuer(outbox))
             self.providers["traces"] = provider
         self._recording = Recording(out, self._resource) if out else None
@@ -154,9 +156,14 @@ class Backend:
         return outbox
 
     def _reroute(self, logs: list[Any]) -> bool:
-        """Exporters don't say why they failed, so any failure is taken as "no logs here"."""
+        """Exporters don't say why they failed. Events can go in traces whatever the reason.
+
+        The application's logs are given up only if traces get through, so that it is no outage.
+        """
         probe = self._probe()
-        if not probe.to.traces():
+        if not probe.to.traces() or probe.settings.events != "auto":
+            return False
+        if not all(map(_is_event, logs)) and not all(o.works() for o in self._of_spans):
             return False
         probe.to.logs_failed()
         for log in logs:

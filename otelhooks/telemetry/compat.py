@@ -52,9 +52,10 @@ def producer_for(provider: Any) -> Any:
         return None
     from otelhooks.telemetry.producer import Producer
 
-    provider._otelhooks = Producer()
-    for reader in readers:
-        reader._metric_producers += (provider._otelhooks,)
+    ours = Producer()
+    if vars(provider).setdefault("_otelhooks", ours) is ours:  # Another thread may have won.
+        for reader in readers:
+            reader._metric_producers += (ours,)
     return provider._otelhooks
 
 

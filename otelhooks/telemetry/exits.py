@@ -5,12 +5,14 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, NoReturn
 
 _MAX_FLUSH = 5.0
+_flushing_at_exit: list[int] = []
+"""Not empty during that flush. Signals that come meanwhile are added."""
 
 Flush = Callable[[float], object]
 """Takes a time-out in seconds."""
@@ -45,6 +47,9 @@ def flush_on_sigterm(flush: Flush) -> None:
     def on_sigterm(number: int, frame: FrameType | None) -> None:
         if signal.getsignal(number) is not on_sigterm:
             return  # The program's handler is calling "the previous one", which was none.
+        if _flushing_at_exit:  # This thread is at it already, and would only be held up.
+            _flushing_at_exit.append(number)
+            return
         try:
             _aside(flush)
         finally:
@@ -63,11 +68,18 @@ def _aside(flush: Flush) -> None:
     thread.join(_MAX_FLUSH + 0.5)
 
 
-def keep_interrupted_status() -> None:
-    """Python dies of SIGINT after an uncaught Ctrl-C, unless it has run `exec` since.
-
-    Flushing imports modules that do. An `exec` that ends the same way makes it remember.
-    """
+@contextmanager
+def at_exit() -> Iterator[None]:
+    """Around the flush at exit, so that the process still dies of what it would have died of."""
+    _flushing_at_exit.append(0)
+    try:
+        yield
+    finally:
+        if number := _flushing_at_exit.pop():
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+    # Python dies of SIGINT after an uncaught Ctrl-C, unless it has run `exec` since, as some of
+    # what we import does. An `exec` that ends the same way makes it remember.
     if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
         with suppress(KeyboardInterrupt):
             exec("raise KeyboardInterrupt")

@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.metadata import entry_points
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -38,13 +37,17 @@ def exporter_names(signal: str) -> list[str]:
 
 def exporter_entry_points(signal: str) -> list[Any]:
     wanted = exporter_names(signal)
-    installed = entry_points(group=f"opentelemetry_{signal}_exporter") if wanted else None
+    if not wanted:
+        return []
+    from importlib.metadata import entry_points
+
+    installed = entry_points(group=f"opentelemetry_{signal}_exporter")
     for name in wanted:
-        if installed is not None and name not in installed.names:
+        if name not in installed.names:
             valid = ", ".join(sorted({"none", *installed.names}))
             variable = f"OTEL_{signal.upper()}_EXPORTER"
             raise SettingsError(f"{variable}: no exporter {name!r} is installed; there are {valid}")
-    return [installed[name] for name in wanted if installed is not None]
+    return [installed[name] for name in wanted]
 
 
 def _otlp(signal: str) -> str:

@@ -47,15 +47,15 @@ def metric(
 def _amounts(definition: names.Metric, point: Point) -> Json:
     if not definition.buckets:
         return {"asInt": str(int(point.sum))}
-    with point.lock:
-        return {
-            "count": str(point.count),
-            "sum": point.sum,
-            "min": point.min,
-            "max": point.max,
-            "bucketCounts": [*map(str, point.buckets)],
-            "explicitBounds": definition.buckets,
-        }
+    buckets = tuple(point.buckets)
+    return {
+        "count": str(sum(buckets)),
+        "sum": point.sum,
+        "min": point.min,
+        "max": point.max,
+        "bucketCounts": [*map(str, buckets)],
+        "explicitBounds": definition.buckets,
+    }
 
 
 def _grouped(signal: str, key: str, batch: Iterable[Any], encode: Callable[[Any], Json]) -> Json:

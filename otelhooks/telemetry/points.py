@@ -12,13 +12,15 @@ Labels = tuple[tuple[str, str], ...]
 
 
 class Point:
-    """One series. For a counter, only `sum` matters."""
+    """One series. For a counter, only `sum` matters. Readers take no lock, so that they can run
+    under a signal handler.
+    """
 
-    __slots__ = ("_bounds", "buckets", "count", "exemplars", "lock", "max", "min", "sum")
+    __slots__ = ("_bounds", "_lock", "buckets", "count", "exemplars", "max", "min", "sum")
 
     def __init__(self, metric: Metric) -> None:
         self._bounds = metric.buckets
-        self.lock = threading.RLock()
+        self._lock = threading.RLock()
         self.count = 0
         self.sum: float = 0
         self.min, self.max = math.inf, 0.0
@@ -28,14 +30,14 @@ class Point:
 
     def add(self, amount: float, span: Any = None) -> None:
         bucket = bisect_left(self._bounds, amount)
-        with self.lock:
-            self.count += 1
+        with self._lock:
             self.sum += amount
             self.buckets[bucket] += 1
             if amount < self.min:
                 self.min = amount
             if amount > self.max:
                 self.max = amount
+            self.count += 1
             if span is not None:
                 self.exemplars[bucket] = (amount, time.time_ns(), span.get_span_context())
 

@@ -39,13 +39,13 @@ class Producer:
 
 def _histogram(metric: names.Metric, labels: Any, span: tuple[int, int], point: Point) -> Any:
     wanted = os.environ.get("OTEL_METRICS_EXEMPLAR_FILTER") != "always_off"
-    with point.lock:
-        exemplars = [
-            Exemplar({}, value, at, context.span_id, context.trace_id)
-            for value, at, context in point.exemplars.values()
-            if wanted and context.trace_flags.sampled
-        ]
-        return export.HistogramDataPoint(
-            *(labels, *span, point.count, point.sum),
-            *(tuple(point.buckets), metric.buckets, point.min, point.max, exemplars),
-        )
+    exemplars = [
+        Exemplar({}, value, at, context.span_id, context.trace_id)
+        for value, at, context in list(point.exemplars.values())
+        if wanted and context.trace_flags.sampled
+    ]
+    buckets = tuple(point.buckets)
+    return export.HistogramDataPoint(
+        *(labels, *span, sum(buckets), point.sum),
+        *(buckets, metric.buckets, point.min, point.max, exemplars),
+    )

@@ -62,13 +62,12 @@ class Recorder:
 
     def refused(self, record: Record, context: Context) -> None:
         """The endpoint did not take this log record."""
-        if self._mode == "auto":
-            self._on_new_span_or_lost(record._replace(resent=True), context)
-        else:
-            self._dropped("event", "logs_refused", 1)
+        self._on_new_span_or_lost(record._replace(resent=True), context)
 
     def settle(self, open_spans_are_lost: bool) -> None:
         """Send again what spans have evicted and, if they will never be exported, still hold."""
+        # Under a signal handler, the interrupted code may hold the lock and never let go.
+        self._lock = threading.RLock()
         self._sweep()
         if not open_spans_are_lost:
             return

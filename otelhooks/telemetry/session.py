@@ -84,8 +84,8 @@ class Session:
         lifetimes.finish()
         if self._probe is not None:
             self._probe.to.exiting()
-        self.shutdown(EXIT_TIMEOUT, exiting=True)
-        exits.keep_interrupted_status()
+        with exits.at_exit():
+            self.shutdown(EXIT_TIMEOUT, exiting=True)
 
     @contained
     def _at_hard_exit(self, timeout: float) -> None:

@@ -26,7 +26,7 @@ class Receiver(Signals):
         self.protocol = protocol
         self.takes = takes
         self.mood = "well"
-        self.turned_away = threading.Event()
+        self.refusals = 0
         self._requests = {signal: [] for signal in _SERVICES}
         self._arrived = threading.Condition()
         self._closing = threading.Event()
@@ -55,7 +55,9 @@ class Receiver(Signals):
         if signal not in self.takes:
             return 404
         if self.mood != "well":
-            self.turned_away.set()
+            with self._arrived:
+                self.refusals += 1
+                self._arrived.notify_all()
             if self.mood == "hanging":
                 self._closing.wait()
             return 503
