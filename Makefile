@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 EXTRA := praisonai-silent hermes selectools ecosystem redis
 
-.PHONY: demo test test-browser test-backends dashboards lint clean
+.PHONY: demo test test-browser test-backends test-versions bench dashboards lint clean
 
 demo: .venv/demo.ok
 	@$(BIN)/otelhooks run examples/board_and_jobs.py
@@ -16,6 +16,10 @@ test-browser: .venv/dev.ok
 
 test-backends: .venvs/backends.ok
 	$(BIN)/pytest tests/backends
+
+bench: .venv/dev.ok
+	@for part in dispatch telemetry boards processes report; do \
+		$(BIN)/python -m benchmarks.$$part || exit; done
 
 dashboards: .venv/dev.ok
 	$(BIN)/python -m collector.grafana.generate
@@ -59,3 +63,19 @@ $(BIN)/uv:
 		--prefix .venvs/backends/node @grafana/lezer-logql@0.4.2 @grafana/lezer-traceql@1.0.0
 	cd .venvs/backends && apt-get download -qq prometheus && dpkg -x prometheus_*.deb debian
 	@touch $@
+
+# One whole environment for each Python, with the lowest or the newest dependencies.
+test-versions: .venv/dev.ok
+	$(call in_version,3.11,lowest-direct)
+	$(call in_version,3.12,highest)
+	$(call in_version,3.13,highest)
+
+define in_version
+	rm -rf .venvs/$1
+	$(BIN)/python tests/support/install.py .venvs/python$1 python=$1
+	$(BIN)/uv venv --quiet --python .venvs/python$1/bin/python .venvs/$1
+	$(BIN)/uv pip install --quiet --python .venvs/$1 --resolution $2 --editable .
+	$(BIN)/uv pip install --quiet --python .venvs/$1 --group test
+	$(BIN)/uv pip install --quiet --python .venvs/$1 --no-deps --group praisonai
+	.venvs/$1/bin/pytest -n 2 --ignore tests/integrations --ignore tests/styles/test_typing.py
+endef

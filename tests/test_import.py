@@ -5,3 +5,20 @@ def test_importing_otelhooks_loads_no_sdk_exporter_or_wrapt(programs):
         print([name for name in sys.modules if name.startswith(heavy)])
     """)
     assert result.stdout == "[]\n"
+
+
+def test_nothing_needs_posix(programs):
+    source = """
+        import asyncio, importlib, os, pkgutil, signal, sys
+        for name in ("fcntl", "grp", "pty", "pwd", "resource", "syslog", "termios", "tty"):
+            sys.modules[name] = None
+        import click, rich.console, opentelemetry.sdk.metrics, opentelemetry.sdk.trace
+        del os.register_at_fork, signal.SIGPIPE, signal.SIGXFSZ
+        import otelhooks
+        for module in pkgutil.walk_packages(otelhooks.__path__, "otelhooks."):
+            if not module.name.endswith(("__main__", "instrumentor")):
+                importlib.import_module(module.name)
+        otelhooks.add_hook("a.b", lambda event: print("heard"))
+        otelhooks.fire_hook("a.b")
+    """
+    assert programs.python(source).stdout == "heard\n"
