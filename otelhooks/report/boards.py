@@ -4,15 +4,18 @@ import heapq
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 
 from otelhooks.report.durations import Durations
-from otelhooks.report.otlp import Json, data
+from otelhooks.report.otlp import Json
 from otelhooks.telemetry import names
 
 EVENTS = ("kanban_task_created", "kanban_task_moved", "kanban_task_deleted")
 MAX_TIMELINES = 60
 _MAX_STAYS = 200
+_BOARD, _TASK, _STATUS, _TO_STATUS = (
+    names.DATA + field for field in ("board", "task_id", "status", "to_status")
+)
 
 # A hash of the task, the time and the column; then the task's id. Big-endian, so that bytes sort.
 _ARRIVAL = struct.Struct(">qQI")
@@ -27,21 +30,27 @@ class Boards:
         self._columns: dict[Column, int] = {}
 
     def event(self, name: str, at: int, attributes: Json) -> None:
-        if names.DATA + "task_id" in attributes:
-            board, task, to, status = data(attributes, "board", "task_id", "to_status", "status")
-            column = (board or "default", "" if name == "kanban_task_deleted" else to or status)
-            number = self._columns.setdefault(column, len(self._columns))
-            packed = _ARRIVAL.pack(hash((column[0], task)), at % 2**64, number)
-            self._arrivals.append(packed + task.encode(errors="replace"))
+        if (task := attributes.get(_TASK)) is None:
+            return
+        status = attributes.get(_TO_STATUS) or attributes.get(_STATUS, "")
+        board = attributes.get(_BOARD) or "default"
+        column = (str(board), "" if name == "kanban_task_deleted" else str(status))
+        number = self._columns.setdefault(column, len(self._columns))
+        packed = _ARRIVAL.pack(hash((board, task)), at % 2**64, number)
+        self._arrivals.append(packed + str(task).encode("utf-8", "replace"))
 
     def statuses(self) -> list[Json]:
         """Only stays that have ended. `now_there` counts the others."""
         stays: dict[Column, Durations] = defaultdict(Durations)
         now_there: Counter[Column] = Counter()
-        for _, history in self._histories():
-            for (since, column), (until, _) in pairwise(history):
-                stays[column].values.append((until - since) / 1e9)
-            now_there[history[-1][1]] += 1
+        columns = list(self._columns)
+        self._arrivals.sort()
+        arrivals = chain(map(_ARRIVAL.unpack_from, self._arrivals), [(None, 0, 0)])
+        for (task, since, number), (next_task, until, next_number) in pairwise(arrivals):
+            if task != next_task:
+                now_there[columns[number]] += 1
+            elif (since, number) != (until, next_number):
+                stays[columns[number]].values.append((until - since) / 1e9)
         rows = [
             {"board": key[0], "status": key[1], "now_there": now_there[key], **stays[key].to_json()}
             for key in sorted({*stays, *now_there})

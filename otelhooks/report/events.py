@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from otelhooks.report.durations import Durations
-from otelhooks.report.otlp import Json, data, texts
+from otelhooks.report.otlp import Json
 from otelhooks.telemetry import names
 
 _MAX_TARGETS = 5
@@ -19,13 +19,13 @@ class Denials:
         self._ignored: set[tuple[str, ...]] = set()
 
     def span(self, attributes: Json) -> None:
-        key = texts(attributes, names.SUBSCRIBER, names.EVENT, names.REASON)
+        key = _texts(attributes, names.SUBSCRIBER, names.EVENT, names.REASON)
         self._from_spans[key] += 1
         if attributes.get(names.ENFORCED) is False:
             self._ignored.add(key)
 
     def event(self, attributes: Json) -> None:
-        key = texts(attributes, names.DECIDED_BY, names.EVENT, names.REASON)
+        key = _texts(attributes, names.DECIDED_BY, names.EVENT, names.REASON)
         self._from_events[key] += 1
         if (tool := attributes.get(names.DATA + "tool_name")) and len(
             self._targets[key]
@@ -51,7 +51,7 @@ class Jobs:
         self._runs: dict[str, Durations] = defaultdict(Durations)
 
     def event(self, name: str, attributes: Json) -> None:
-        job, status = data(attributes, "job_name", "status")
+        job, status = _texts(attributes, names.DATA + "job_name", names.DATA + "status")
         if name == "job_started":
             self._add(self._waits[job], attributes, "wait_ms")
         elif name == "job_completed":
@@ -74,3 +74,7 @@ class Jobs:
         value = attributes.get(names.DATA + field)
         if isinstance(value, float | int) or str(value).isdecimal():
             durations.values.append(float(str(value)) / 1000)
+
+
+def _texts(attributes: Json, *keys: str) -> tuple[str, ...]:
+    return tuple(str(attributes.get(key, "")) for key in keys)

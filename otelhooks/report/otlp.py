@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from otelhooks.telemetry import names
-
 Json = dict[str, Any]
 Progress = Callable[[int], object]
 """Told the bytes of each line."""
@@ -71,11 +69,3 @@ def attributes(holder: Json) -> Json:
     """Integers come as the strings that OTLP JSON writes them as."""
     pairs = holder.get("attributes", ())
     return {p["key"]: v[kind] for p in pairs if (v := p.get("value")) for kind in v}
-
-
-def texts(attributes: Json, *keys: str) -> tuple[str, ...]:
-    return tuple([str(attributes.get(key, "")) for key in keys])
-
-
-def data(attributes: Json, *fields: str) -> tuple[str, ...]:
-    return tuple([str(attributes.get(names.DATA + field, "")) for field in fields])
