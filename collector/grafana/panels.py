@@ -4,6 +4,7 @@ from typing import Any
 
 from grafana_foundation_sdk.builders import (
     bargauge,
+    common,
     logs,
     loki,
     prometheus,
@@ -11,7 +12,13 @@ from grafana_foundation_sdk.builders import (
     tempo,
     timeseries,
 )
-from grafana_foundation_sdk.models.common import DataSourceRef, VizOrientation
+from grafana_foundation_sdk.models.common import (
+    DataSourceRef,
+    LegendDisplayMode,
+    LegendPlacement,
+    TooltipDisplayMode,
+    VizOrientation,
+)
 
 from collector.grafana.queries import label
 
@@ -24,7 +31,13 @@ Panel = timeseries.Panel | bargauge.Panel | table.Panel | logs.Panel
 
 def over_time(title: str, unit: str, query: str, *by: str) -> Panel:
     target = _metric(query, by).range().exemplar("_bucket" in query)
-    return _placed(timeseries.Panel().unit(unit).min(0), title, PROMETHEUS, target)
+    legend = common.VizLegendOptions().show_legend(True).display_mode(LegendDisplayMode.LIST)
+    lines = (
+        timeseries.Panel()
+        .legend(legend.placement(LegendPlacement.BOTTOM))
+        .tooltip(common.VizTooltipOptions().mode(TooltipDisplayMode.MULTI))
+    )
+    return _placed(lines.unit(unit).min(0), title, PROMETHEUS, target)
 
 
 def ranking(title: str, unit: str, query: str, *by: str) -> Panel:
@@ -40,9 +53,8 @@ def trace_list(title: str, query: str) -> Panel:
 
 
 def event_list(title: str, query: str) -> Panel:
-    return _placed(
-        logs.Panel().show_time(True), title, LOKI, loki.Dataquery().expr(query).ref_id("A")
-    )
+    lines = logs.Panel().show_time(True).enable_log_details(True)
+    return _placed(lines, title, LOKI, loki.Dataquery().expr(query).ref_id("A"))
 
 
 def _metric(query: str, by: tuple[str, ...]) -> prometheus.Dataquery:

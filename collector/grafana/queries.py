@@ -40,7 +40,8 @@ def mean(metric: names.Metric, *by: str) -> str:
 
 
 def traces(condition: str) -> str:
-    return f'{{resource.service.name =~ "${{service:regex}}" && {condition}}}'
+    """In backticks, since `:regex` puts a backslash before a dot or a hyphen in a name."""
+    return f"{{resource.service.name =~ `${{service:regex}}` && {condition}}}"
 
 
 def events(condition: str, *shown: str) -> str:

@@ -13,7 +13,7 @@ ALERTS = ROOT / "collector" / "grafana" / "alerts.yaml"
 VARIABLES = {
     "$__rate_interval": "1m",
     "$__range": "30m",
-    "${service:regex}": ".+",
+    "${service:regex}": r"(shop\.api|shop\-worker)",
     "$service": ".+",
 }
 
