@@ -8,8 +8,8 @@ from inspect import isawaitable
 from typing import Any, TypeVar
 
 from otelhooks.core import probes
-from otelhooks.core.emission import ALLOW, Emission, HookTimeout, dispatching
-from otelhooks.core.results import StepAbortError
+from otelhooks.core.emission import Emission, HookTimeout, dispatching
+from otelhooks.core.results import ALLOW, StepAbortError
 from otelhooks.core.snapshots import snapshot
 from otelhooks.core.subscriptions import Subscription
 

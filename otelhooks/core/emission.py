@@ -8,7 +8,7 @@ from typing import Any
 from otelhooks.core import events, payloads, scopes
 from otelhooks.core.faults import warn_once
 from otelhooks.core.probes import Outcome
-from otelhooks.core.results import Decision, HookResult, StepAbortError
+from otelhooks.core.results import ALLOW, Decision, HookResult, StepAbortError
 from otelhooks.core.subscriptions import Subscription
 from otelhooks.core.text import Private
 
@@ -19,8 +19,6 @@ Ending = tuple[Outcome, BaseException | None, str | None]
 """How a call that raised is to be recorded: its outcome, its error and its reason."""
 
 dispatching: ContextVar["Emission | None"] = ContextVar("otelhooks.dispatching", default=None)
-
-ALLOW = HookResult.allow()
 
 
 class HookTimeout(TimeoutError):

@@ -71,6 +71,7 @@ def fire(emission: Emission, registry: HookRegistry | None = None) -> list[HookR
             run_now(dispatch(emission, route, on_a_new_loop))
             return emission.results
         emission.payload = snapshot(emission.payload)
+        emission.data = dict(emission.data)  # Matchers read it, by when the emitter may reuse it.
         delivery.post(loop, emission, route)
         return []
     finally:

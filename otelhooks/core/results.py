@@ -20,6 +20,11 @@ class HookResult:
         if self.decision not in ("allow", "deny", "block", "ask"):
             raise ValueError(f"A decision is allow, deny, block or ask, not {self.decision!r}")
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if self is globals().get("ALLOW"):
+            raise AttributeError("This result stands for every hook that answers None: copy it")
+        super().__setattr__(name, value)
+
     @classmethod
     def allow(cls, reason: str | None = None) -> Self:
         return cls("allow", reason)
@@ -46,6 +51,10 @@ class HookResult:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+ALLOW = HookResult.allow()
+"""Shared, since a new one for each call would cost more than the call."""
 
 
 @dataclass(frozen=True)

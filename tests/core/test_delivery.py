@@ -121,3 +121,15 @@ def test_a_loop_that_is_never_shut_down_delivers_at_exit(programs):
         loop.run_forever()
     """)
     assert (result.stdout, result.stderr) == ("heard\n", "")
+
+
+def test_a_matcher_sees_the_tool_as_it_was_when_the_emitter_reuses_its_dict():
+    seen, data = [], {}
+    add_hook("a.b", lambda event: seen.append(event.tool_name), matcher="first")
+
+    async def main():
+        for data["tool_name"] in ("first", "second"):
+            fire_hook("a.b", data)
+
+    asyncio.run(main())
+    assert seen == ["first"]

@@ -111,3 +111,10 @@ def test_a_subscriber_that_fires_its_own_event_is_stopped(telemetry, heard):
     fire_hook("a.b")
     assert len(heard) == 17
     assert telemetry.dropped() == {("event", "too_deep"): 1}
+
+
+def test_changing_one_result_cannot_change_later_ones():
+    add_hook("a.b", lambda event: None)
+    with pytest.raises(AttributeError, match="copy it"):
+        fire_hook("a.b")[0].decision = "deny"
+    assert fire_hook("a.b") == [HookResult.allow()]
