@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,6 +15,8 @@ for variable in [name for name in os.environ if name.startswith(("OTEL", "_OTELH
     del os.environ[variable]
 os.environ.update(QUIET_LIBRARIES)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each program would compile LiteLLM anew.
+# A shell's background job ignores Ctrl-C, and so would the programs that we start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

@@ -16,8 +16,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 
 from otelhooks.core.faults import warn_once
-from otelhooks.settings import Settings
-from otelhooks.telemetry import compat, names, otlp_json, resources
+from otelhooks.telemetry import compat, names, otlp_json, resources, weights
 from otelhooks.telemetry.adapters import LogQueuer, QuietMetrics, SpanQueuer
 from otelhooks.telemetry.exporters import Sender
 from otelhooks.telemetry.outbox import Outbox
@@ -38,41 +37,31 @@ class Backend:
     def __init__(
         self,
         exporters: Mapping[str, list[Any]],
-        settings: Settings,
         probe: Callable[[], TelemetryProbe],
         parent: "Backend | None" = None,
     ) -> None:
         self.exporters = exporters
-        self.settings = settings
-        out = settings.out
         self.providers: dict[str, Any] = {}
         self._probe = probe
         self._outboxes: list[Outbox] = []
         self._of_spans: list[Outbox] = []
+        self._losses = 0
+        self._recording: Recording | None = None
+        # A forked child keeps its parent's, which the application's providers already hold.
+        self._recorders: dict[str, Any] = parent._recorders if parent else {}
         self._resource: Resource = (parent._resource if parent else resources.service()).merge(
             resources.this_process(forked=parent is not None)
         )
         # Logs come first because what they fail to send goes on to the spans.
-        if exporters["logs"] or (out and settings.events in ("log", "both")):
-            provider = compat.logs_sdk().LoggerProvider(self._resource, shutdown_on_exit=False)
-            for make in exporters["logs"]:
-                outbox = self._outbox(
-                    Sender(make), "BLRP", _weigh_log, self._lose_logs, self._reroute
-                )
-                provider.add_log_record_processor(LogQueuer(outbox))
-            self.providers["logs"] = provider
-        if exporters["traces"] or out:
-            provider = TracerProvider(resource=self._resource, shutdown_on_exit=False)
-            for make in exporters["traces"]:
-                outbox = self._outbox(Sender(make), "BSP", _weigh_span, self._lose_spans)
-                self._of_spans.append(outbox)
-                provider.add_span_processor(SpanQueuer(outbox))
-            self.providers["traces"] = provider
-        self._recording = Recording(out, self._resource) if out else None
-        # A forked child keeps its parent's, which the application's providers already hold.
-        self._recorders: dict[str, Any] = parent._recorders if parent else {}
-        if self._recording is not None:
-            self._start_recording(self._recording)
+        for make in exporters["logs"]:
+            outbox = self._outbox(
+                Sender(make), "BLRP", weights.of_log, self._lose_logs, self._reroute
+            )
+            self._provider("logs").add_log_record_processor(LogQueuer(outbox))
+        for make in exporters["traces"]:
+            outbox = self._outbox(Sender(make), "BSP", weights.of_span, self._lose_spans)
+            self._of_spans.append(outbox)
+            self._provider("traces").add_span_processor(SpanQueuer(outbox))
         # A reader that is scraped owns a port, which a forked child can't have too.
         readers = [
             make()
@@ -86,16 +75,41 @@ class Backend:
                 readers, self._resource, shutdown_on_exit=False
             )
 
+    def forked(self) -> "Backend":
+        child = Backend(self.exporters, self._probe, self)
+        if self._recording is not None:
+            child.record(self._recording.folder, logs="logs" in self.providers)
+        return child
+
+    def record(self, folder: str, logs: bool) -> None:
+        """Start the recording, or carry it on in another folder."""
+        if self._recording is None:
+            self._recording = Recording(folder, self._resource)
+            self._start_recording(self._recording)
+        self._recording.move_to(folder)
+        self._provider("traces")
+        if logs:
+            self._provider("logs")
+        for signal, provider in self.providers.items():
+            self.record_from(signal, provider)
+
     def record_from(self, signal: str, provider: Any) -> None:
         """The recording hears whichever provider is in use, ours or the application's."""
         recorder = self._recorders.get(signal)
         add = getattr(provider, _ADD_PROCESSOR.get(signal, ""), None)
-        is_ours = provider is self.providers.get(signal)
+        if not recorder or not add or getattr(provider, "_otelhooks_recorder", None) is recorder:
+            return
         # Events avoid a log provider that sends nowhere, and must go on doing so.
-        wanted = recorder and add and (signal == "traces" or is_ours or compat.takes_logs(provider))
-        if wanted and add and getattr(provider, "_otelhooks_recorder", None) is not recorder:
+        is_ours = provider is self.providers.get(signal)
+        if signal == "traces" or is_ours or compat.takes_logs(provider):
             provider._otelhooks_recorder = recorder
             add(recorder)
+
+    def _provider(self, signal: str) -> Any:
+        if signal not in self.providers:
+            make: Any = TracerProvider if signal == "traces" else compat.logs_sdk().LoggerProvider
+            self.providers[signal] = make(resource=self._resource, shutdown_on_exit=False)
+        return self.providers[signal]
 
     def _start_recording(self, recording: Recording) -> None:
         def unseen(spans: list[ReadableSpan]) -> otlp_json.Json:
@@ -109,8 +123,6 @@ class Backend:
         spans.each_round = recording.write_totals
         self._recorders.setdefault("traces", SpanQueuer(spans)).outbox = spans
         self._recorders.setdefault("logs", LogQueuer(logs)).outbox = logs
-        for signal, provider in self.providers.items():
-            self.record_from(signal, provider)
 
     def logs_work(self) -> bool:
         return all(outbox.works() for outbox in self._outboxes[: len(self.exporters["logs"])])
@@ -120,7 +132,7 @@ class Backend:
 
     def close(self, timeout: float) -> bool:
         """Send what is queued, for as long as that makes progress, and count the rest as lost."""
-        began = time.monotonic()
+        began, losses = time.monotonic(), self._losses
         limit = began + max(timeout - _LAST_TRY, timeout / 2)
 
         def deadline() -> float:
@@ -138,7 +150,7 @@ class Backend:
         if "metrics" in self.providers:
             left = min(PATIENCE if flushed else _LAST_TRY, began + timeout - time.monotonic())
             self.providers["metrics"].shutdown(max(left, 0.01) * 1000)
-        return flushed
+        return flushed and self._losses == losses
 
     def _outbox(
         self, sender: Any, prefix: str, weigh: Any, lose: Any, reroute: Any = None
@@ -188,6 +200,7 @@ class Backend:
     def _count(self, reason: str, **counts: int) -> None:
         for item, count in counts.items():
             if count:
+                self._losses += count
                 self._probe().lost(item, reason, count)
 
 
@@ -197,20 +210,6 @@ def _is_reader(make: Any) -> bool:
 
 def _is_event(log: Any) -> bool:
     return bool(log.instrumentation_scope and log.instrumentation_scope.name == names.SCOPE)
-
-
-def _weigh(attributes: Mapping[str, Any] | None) -> int:
-    pairs = (attributes or {}).items()
-    return 50 + sum(len(k) + (len(v) if isinstance(v, str) else len(str(v))) for k, v in pairs)
-
-
-def _weigh_span(span: ReadableSpan) -> int:
-    return _weigh(span.attributes) + sum(_weigh(event.attributes) for event in span.events)
-
-
-def _weigh_log(log: Any) -> int:
-    body = log.log_record.body
-    return _weigh(log.log_record.attributes) + (len(body) if isinstance(body, str) else 0)
 
 
 def _number(variable: str, default: int) -> int:

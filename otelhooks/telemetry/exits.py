@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 _MAX_FLUSH = 5.0
+_get_handler, _set_handler = signal.getsignal, signal.signal
 _flushing_at_exit: list[int] = []
 """Not empty during that flush. Signals that come meanwhile are added."""
 
@@ -18,8 +19,8 @@ Flush = Callable[[float], object]
 """Takes a time-out in seconds."""
 
 
-def flush_before_leaving(flush: Flush) -> None:
-    """On `os.exec*`, and on `os._exit`, which is how forked workers leave."""
+def flush_before_leaving(flush: Flush, resume: Callable[[], object]) -> None:
+    """On `os._exit`, which is how forked workers leave, and on `os.exec*`, which may fail."""
     hard_exit = os._exit
 
     def flush_and_exit(status: int) -> NoReturn:
@@ -31,9 +32,13 @@ def flush_before_leaving(flush: Flush) -> None:
     def flushing(execute: Callable[..., Any]) -> Any:
         @functools.wraps(execute)
         def flush_and_execute(path: Any, *args: Any, **kwargs: Any) -> Any:
-            if isinstance(path, int) or os.access(path, os.X_OK):  # execvp tries many paths.
-                _aside(flush)
-            return execute(path, *args, **kwargs)
+            if not (isinstance(path, int) or os.access(path, os.X_OK)):  # execvp tries many paths.
+                return execute(path, *args, **kwargs)
+            _aside(flush)
+            try:
+                return execute(path, *args, **kwargs)
+            finally:
+                resume()
 
         return flush_and_execute
 
@@ -42,10 +47,10 @@ def flush_before_leaving(flush: Flush) -> None:
 
 
 def flush_on_sigterm(flush: Flush) -> None:
-    """Unless the program handles it, and so will exit in the usual way."""
+    """Stand in for the default action. A program that handles it will exit in the usual way."""
 
     def on_sigterm(number: int, frame: FrameType | None) -> None:
-        if signal.getsignal(number) is not on_sigterm:
+        if _get_handler(number) is not on_sigterm:
             return  # The program's handler is calling "the previous one", which was none.
         if _flushing_at_exit:  # This thread is at it already, and would only be held up.
             _flushing_at_exit.append(number)
@@ -53,19 +58,41 @@ def flush_on_sigterm(flush: Flush) -> None:
         try:
             _aside(flush)
         finally:
-            signal.signal(number, signal.SIG_DFL)
-            signal.raise_signal(number)
+            _die_of(number)
 
+    # Programs act on the handler that they find there, so ours must pass for the default.
+    def disguised(handler: Any) -> Any:
+        return signal.SIG_DFL if handler is on_sigterm else handler
+
+    @functools.wraps(_get_handler)
+    def get_handler(signalnum: int) -> Any:
+        return disguised(_get_handler(signalnum))
+
+    @functools.wraps(_set_handler)
+    def set_handler(signalnum: int, handler: Any) -> Any:
+        is_ours = signalnum == signal.SIGTERM and handler is signal.SIG_DFL
+        return disguised(_set_handler(signalnum, on_sigterm if is_ours else handler))
+
+    signal.getsignal, signal.signal = get_handler, set_handler
     is_main = threading.current_thread() is threading.main_thread()
-    if is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
-        signal.signal(signal.SIGTERM, on_sigterm)
+    if is_main and _get_handler(signal.SIGTERM) is signal.SIG_DFL:
+        _set_handler(signal.SIGTERM, on_sigterm)
+
+
+def _die_of(number: int) -> None:
+    _set_handler(number, signal.SIG_DFL)
+    signal.raise_signal(number)
 
 
 def _aside(flush: Flush) -> None:
     """In a thread: the interrupted code may hold a lock that the flush needs."""
     thread = threading.Thread(target=flush, args=(_MAX_FLUSH,), daemon=True)
-    thread.start()
-    thread.join(_MAX_FLUSH + 0.5)
+    try:
+        thread.start()
+    except RuntimeError:  # There are too many, or it is an exit handler under Python 3.12.
+        flush(_MAX_FLUSH)
+    else:
+        thread.join(_MAX_FLUSH + 0.5)
 
 
 @contextmanager
@@ -76,8 +103,7 @@ def at_exit() -> Iterator[None]:
         yield
     finally:
         if number := _flushing_at_exit.pop():
-            signal.signal(number, signal.SIG_DFL)
-            signal.raise_signal(number)
+            _die_of(number)
     # Python dies of SIGINT after an uncaught Ctrl-C, unless it has run `exec` since, as some of
     # what we import does. An `exec` that ends the same way makes it remember.
     if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):

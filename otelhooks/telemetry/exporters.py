@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +13,8 @@ from otelhooks.settings import SettingsError
 
 SIGNALS = ("traces", "logs", "metrics")
 _PROTOCOLS = {"grpc": "otlp_proto_grpc", "http/protobuf": "otlp_proto_http"}
+# The gRPC exporters raise. The HTTP ones log this, and fail as they do in an outage.
+_UNENCODABLE = re.compile(r"Failed to encode \w+ batch")
 
 _sending = threading.local()
 
@@ -98,14 +101,21 @@ class Sender:
 
     def send(self, batch: object) -> bool:
         """Whether the batch arrived. It raises only if the batch can't be encoded."""
-        _sending.sender = self
         try:
-            if self.exporter.export(batch).name == "SUCCESS":
+            exporter = self.exporter
+        except Exception as error:
+            self.complaint = f"{type(error).__name__}: {error}"
+            return False
+        _sending.sender, earlier = self, self.complaint
+        try:
+            if exporter.export(batch).name == "SUCCESS":
                 return True
         except OSError as error:
             self.complaint = str(error)
         finally:
             _sending.sender = None
+        if self.complaint is not earlier and _UNENCODABLE.match(self.complaint):
+            raise ValueError(self.complaint)
         # A fresh gRPC channel connects at once; this one would back off for up to two minutes.
         self.close()
         return False

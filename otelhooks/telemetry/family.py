@@ -22,16 +22,21 @@ class Family:
                 temporary, f"otelhooks-{uuid.uuid4().hex}-{os.getpid()}"
             )
         self._folder = Path(os.environ[_VARIABLE])
+        self._top = int(self._folder.name.rpartition("-")[2])
 
     def is_top(self) -> bool:
-        return self._folder.name.endswith(f"-{os.getpid()}")
+        return self._top == os.getpid()
 
-    def hand_in(self) -> None:
+    def hand_in(self) -> bool:
+        """False for a daemon, which has outlived the top process and must speak for itself."""
+        if not _is_alive(self._top):
+            return False
         totals = tally.to_json()
         if any(totals.values()):
             with suppress(OSError):
                 self._folder.mkdir(mode=0o700, exist_ok=True)
                 (self._folder / uuid.uuid4().hex).write_text(json.dumps(totals))
+        return True
 
     def collect(self) -> None:
         with suppress(OSError):
@@ -39,6 +44,15 @@ class Family:
                 with suppress(ValueError):  # A child is still writing it.
                     tally.add_json(json.loads(file.read_text()))
         shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        if os.name == "posix":  # On Windows, 0 is Ctrl-C.
+            os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
 
 
 def _system_temporary() -> str:

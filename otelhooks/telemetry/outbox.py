@@ -37,7 +37,7 @@ class Outbox:
         self.progress_at = 0.0
         self.each_round: Callable[[], object] = lambda: None
         self._capacity, self._batch_size, self._delay = capacity, min(batch_size, capacity), delay
-        self._weigh, self._lose, self._reroute = weigh, lose, reroute
+        self._weigh, self._lose, self._reroute = contained(weigh), lose, reroute
         self._queue: deque[Any] = deque()
         self._in_flight: list[Any] = []
         self._wake = threading.Event()
@@ -111,7 +111,7 @@ class Outbox:
         room = MAX_BATCH_TEXT
         with self._changed:
             while self._queue and len(batch) < self._batch_size:
-                room -= self._weigh(self._queue[0])
+                room -= self._weigh(self._queue[0]) or 0
                 if room < 0 and batch:
                     break
                 batch.append(self._queue.popleft())

@@ -19,7 +19,7 @@ from otelhooks.telemetry.tally import tally
 
 class Recording:
     def __init__(self, folder: str, resource: Any) -> None:
-        self._folder = Path(folder)
+        self.folder = folder
         self._resource = resource
         self._file: int | None = None
         self._torn = False
@@ -48,9 +48,15 @@ class Recording:
                     line = line[os.write(self._file, line) :]
                     self._torn = bool(line)
             except OSError as error:
-                warn_once("recording", "otelhooks: can't record in %s: %s", self._folder, error)
+                warn_once("recording", "otelhooks: can't record in %s: %s", self.folder, error)
                 return False
         return True
+
+    def move_to(self, folder: str) -> None:
+        if folder != self.folder:
+            self.folder = folder
+            self.close()
+            self._written.clear()
 
     def close(self) -> None:
         with self._lock:
@@ -59,9 +65,9 @@ class Recording:
             self._file = None
 
     def _open(self) -> int:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        Path(self.folder).mkdir(mode=0o700, parents=True, exist_ok=True)
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{os.urandom(4).hex()}.jsonl"
-        return os.open(self._folder / name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        return os.open(Path(self.folder, name), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
 
 
 class Writer:

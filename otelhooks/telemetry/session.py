@@ -4,6 +4,7 @@ import atexit
 import os
 import threading
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from otelhooks.core import lifetimes, probes
@@ -28,10 +29,11 @@ class Session:
         self._probe: TelemetryProbe | None = None
         self._backend: Backend | None = None
         self._family: Family | None = None
-        self._configured = False
+        self._configured = self._reported = False
+        self._resume: Callable[[], object] = lambda: None
         self._closing = threading.Lock()
         atexit.register(self._at_exit)
-        exits.flush_before_leaving(self._at_hard_exit)
+        exits.flush_before_leaving(self._at_hard_exit, contained(lambda: self._resume()))
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._after_fork)
 
@@ -42,23 +44,28 @@ class Session:
         if self._probe is not None:
             probe.recorder.take_over(self._probe.recorder)
         probes.active = self._probe = probe
+        self._reported = False
 
     def uninstrument(self) -> None:
         probes.active = None
 
     def configure(self, settings: Settings, strict: bool) -> None:
-        if not self._configured:
+        out = None if exporters.sdk_disabled() else settings.out
+        if self._backend is None:
             wanted = {signal: self._exporters(signal, strict) for signal in exporters.SIGNALS}
-            if (settings.out and not exporters.sdk_disabled()) or any(wanted.values()):
+            if out or any(wanted.values()):
                 from otelhooks.telemetry.backend import Backend
 
-                self._backend = Backend(wanted, settings, self._current_probe)
-                compat.stand_ins.lend(self._backend.providers)
-            if self._family is None:
-                self._family = Family()
-                if not settings.disables("sigterm"):
-                    exits.flush_on_sigterm(self._at_hard_exit)
-            self._configured = True
+                self._backend = Backend(wanted, self._current_probe)
+        if self._backend is not None:
+            if out:
+                self._backend.record(out, logs=settings.events in ("log", "both"))
+            compat.stand_ins.lend(self._backend.providers)
+        if self._family is None:
+            self._family = Family()
+            if not settings.disables("sigterm"):
+                exits.flush_on_sigterm(self._at_hard_exit)
+        self._configured = True
         self.instrument(Destinations(), settings)
 
     def shutdown(self, timeout: float, exiting: bool = False) -> bool:
@@ -72,10 +79,10 @@ class Session:
             summarise = configured and self._is_unseen(probe, backend)
             self._backend, self._configured = None, False
             compat.stand_ins.lend({})
-            if self._family is not None and not self._family.is_top():
-                self._family.hand_in()
-            else:
+            if self._family is None or self._family.is_top():
                 self._report(probe, backend, summarise)
+            elif not self._family.hand_in():
+                _warn_of_losses(backend)
             tally.reset()
             return flushed
 
@@ -90,19 +97,22 @@ class Session:
     @contained
     def _at_hard_exit(self, timeout: float) -> None:
         """No exit handler will run, so the application's providers won't flush by themselves."""
-        probe = probes.active
+        probe, configured = probes.active, self._configured
+        self._resume = lambda: None
         self.shutdown(timeout, exiting=True)
         if isinstance(probe, TelemetryProbe):
+            again = partial(self.configure, probe.settings, strict=False)
+            self._resume = (
+                again if configured else partial(self.instrument, probe.to, probe.settings)
+            )
             probe.to.flush()
 
     @contained
     def _after_fork(self) -> None:
         self._closing = threading.Lock()
         tally.reset()
-        if (parent := self._backend) is not None:
-            self._backend = type(parent)(
-                parent.exporters, parent.settings, self._current_probe, parent
-            )
+        if self._backend is not None:
+            self._backend = self._backend.forked()
             compat.stand_ins.lend(self._backend.providers)
         if self._probe is not None:
             self._probe.forget()
@@ -111,20 +121,17 @@ class Session:
     def _report(self, probe: TelemetryProbe, backend: "Backend | None", summarise: bool) -> None:
         if self._family is not None:
             self._family.collect()
+        # At exit, after `shutdown`, only what has been lost since is news.
+        notes = () if self._reported else self._notes(summary=summarise)
+        self._reported = True
         if summarise:
             from otelhooks.telemetry.summary import print_summary
 
-            print_summary(tally, probe.settings, self._notes(summary=True))
+            print_summary(tally, probe.settings, notes)
             return
-        for note in self._notes(summary=False):
+        for note in notes:
             logger.warning("otelhooks: %s", note)
-        if lost := [
-            f"{count:,} {item}{'' if count == 1 else 's'} ({reason})"
-            for (item, reason), count in tally.drops().most_common()
-            if reason != "unsampled" and item not in ("delivery", "error")
-        ]:
-            why = f" The exporter said: {said}" if (said := backend and backend.complaint()) else ""
-            logger.warning("otelhooks: not exported: %s.%s", ", ".join(lost), why)
+        _warn_of_losses(backend)
 
     def _is_unseen(self, probe: TelemetryProbe, backend: "Backend | None") -> bool:
         if backend is not None:  # It may be there only to record.
@@ -149,3 +156,13 @@ class Session:
                 raise
             warn_once(str(error), "otelhooks: %s (ignored)", error)
             return []
+
+
+def _warn_of_losses(backend: "Backend | None") -> None:
+    if lost := [
+        f"{count:,} {item}{'' if count == 1 else 's'} ({reason})"
+        for (item, reason), count in tally.drops().most_common()
+        if reason != "unsampled" and item not in ("delivery", "error")
+    ]:
+        why = f" The exporter said: {said}" if (said := backend and backend.complaint()) else ""
+        logger.warning("otelhooks: not exported: %s.%s", ", ".join(lost), why)

@@ -116,3 +116,16 @@ def test_events_as_logs_need_no_endpoint(programs, report, events):
     found = report()
     assert (facts(found)[3][0], found["drops"]) == (("doing", 6, 2), [])
     assert (found["denials"][0]["count"], found["jobs"][0]["endings"]) == (2, {"completed": 8})
+
+
+@pytest.mark.parametrize("flags", [(), ("--out", "first")])
+def test_configure_starts_or_moves_the_recording_of_a_running_program(programs, report, flags):
+    source = """
+        import otelhooks
+        otelhooks.add_hook("a.b", id)
+        otelhooks.configure(out="out")
+        otelhooks.fire_hook("a.b")
+    """
+    programs.run(source, *flags)
+    found = report()
+    assert (found["events"], found["subscribers"][0]["calls"]) == ({"a.b": 1}, 1)

@@ -108,12 +108,6 @@ def test_the_applications_traces_get_what_a_traces_only_backend_would_refuse(pro
     assert (len(receiver.events()), result.stderr) == (300, "")
 
 
-def test_events_are_sent_before_an_exec(programs, receiver):
-    source = "import os, otelhooks; otelhooks.fire_hook('a.b'); os.execvp('echo', ['echo', 'next'])"
-    assert programs.run(source, env=receiver.env).stdout == "next\n"
-    assert len(receiver.events()) == 1
-
-
 def test_a_rule_that_never_applied_is_named_with_a_backend_too(programs, receiver):
     result = programs.run("pass", "--kanban", "nowhere:Board", env=receiver.env)
     assert "nowhere:Board never applied" in result.stderr

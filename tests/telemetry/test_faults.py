@@ -232,3 +232,27 @@ def test_on_a_loop_order_holds_the_last_act_is_delivered_and_recursion_stops(
     """
     assert programs.run(source, env=receiver.env).stdout == "True\n"
     assert (len(receiver.events("a.echo")), receiver.dropped()) == (17, {("event", "too_deep"): 1})
+
+
+def test_a_value_that_cannot_be_encoded_is_lost_alone_and_shutdown_says_so(programs, protocol):
+    source = r"""
+        import otelhooks
+        from opentelemetry import trace
+        trace.get_tracer("app").start_span("huge", attributes={"n": 10**5000}).end()
+        trace.get_tracer("app").start_span("\ud800").end()
+        otelhooks.fire_hook("a.b")
+        print(otelhooks.shutdown())
+    """
+    with Receiver(protocol) as receiver:
+        env = {**receiver.env, "OTEL_BSP_SCHEDULE_DELAY": "600000"}
+        result = programs.run(source, "--events", "span", env=env)
+    assert (result.stdout, len(receiver.events("a.b"))) == ("False\n", 1)
+    assert "not exported: 1 span (unencodable)." in result.stderr
+
+
+def test_an_exporter_that_cannot_be_built_is_quoted(programs, receiver):
+    env = {**receiver.env, "OTEL_PYTHON_EXPORTER_OTLP_HTTP_TRACES_CREDENTIAL_PROVIDER": "absent"}
+    stderr = programs.run(
+        "import otelhooks; otelhooks.fire_hook('a.b')", "--events", "span", env=env
+    ).stderr
+    assert "1 event (export_failed)" in stderr and "'absent'" in stderr
