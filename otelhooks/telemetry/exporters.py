@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from otelhooks.settings import SettingsError
+from otelhooks.telemetry.forks import gate
 
 SIGNALS = ("traces", "logs", "metrics")
 _PROTOCOLS = {"grpc": "otlp_proto_grpc", "http/protobuf": "otlp_proto_http"}
@@ -88,6 +89,7 @@ class Sender:
     def __init__(self, make: Callable[[], Any]) -> None:
         self._make = make
         self._exporter: Any = None
+        self._failing = False
         self.complaint = ""
         for name, logger in list(logging.root.manager.loggerDict.items()):
             if name.startswith("opentelemetry.exporter") and isinstance(logger, logging.Logger):
@@ -101,6 +103,12 @@ class Sender:
 
     def send(self, batch: object) -> bool:
         """Whether the batch arrived. It raises only if the batch can't be encoded."""
+        # A program that forks should not wait long for an endpoint that is known to be failing.
+        with gate.exporting(0.05 if self._failing else 1.0, self.close):
+            self._failing = not self._export(batch)
+        return not self._failing
+
+    def _export(self, batch: object) -> bool:
         try:
             exporter = self.exporter
         except Exception as error:
@@ -120,11 +128,13 @@ class Sender:
         self.close()
         return False
 
-    def close(self) -> None:
+    def close(self) -> bool:
+        """Returns whether it was open."""
         exporter, self._exporter = self._exporter, None
         if exporter is not None:
             with suppress(Exception):
                 exporter.shutdown()
+        return exporter is not None
 
 
 def _keep_complaint(record: logging.LogRecord) -> bool:

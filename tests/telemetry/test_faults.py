@@ -152,6 +152,41 @@ def test_multiprocessing_loses_and_doubles_nothing(programs, protocol, method):
     assert receiver.count("otelhooks.events") == receiver.count("otelhooks.handler.duration") == 21
 
 
+def test_forking_during_an_export_loses_and_doubles_nothing(programs, protocol):
+    source = """
+        import os, otelhooks
+        for number in range(0, 80, 2):
+            otelhooks.fire_hook("a.b", {"number": number})
+            if os.fork() == 0:
+                otelhooks.fire_hook("a.b", {"number": number + 1})
+                os._exit(0)
+            assert os.wait()[1] == 0
+    """
+    with Receiver(protocol) as receiver:
+        env = {**receiver.env, "OTEL_BSP_SCHEDULE_DELAY": "1", "OTEL_BLRP_SCHEDULE_DELAY": "1"}
+        assert programs.run(source, env=env).stderr == ""
+    assert numbers(receiver) == list(range(80))
+
+
+def test_a_fork_does_not_wait_for_a_collector_that_hangs(programs, protocol):
+    source = (
+        FIRES
+        + """
+    import os
+    if os.fork() == 0:
+        os._exit(0)
+    assert os.wait()[1] == 0
+    """
+    )
+    with Receiver(protocol) as receiver:
+        receiver.mood = "hanging"
+        env = {**receiver.env, "OTEL_EXPORTER_OTLP_TIMEOUT": "600"}
+        process = start(programs, source, 1, env=env)
+        receiver.wait_for(lambda: receiver.refusals)
+        (warning,) = finish(process)[1].splitlines()
+    assert "1 event (export_failed)" in warning
+
+
 def test_a_pre_fork_server(programs, protocol):
     programs.write(
         """
