@@ -72,7 +72,7 @@ test-versions: .venv/dev.ok
 
 define in_version
 	rm -rf .venvs/$1
-	$(BIN)/python tests/support/install.py .venvs/python$1 python=$1
+	$(BIN)/python tests/support/install.py $(CURDIR)/.venvs/python$1 python=$1
 	$(BIN)/uv venv --quiet --python .venvs/python$1/bin/python .venvs/$1
 	$(BIN)/uv pip install --quiet --python .venvs/$1 --resolution $2 --editable .
 	$(BIN)/uv pip install --quiet --python .venvs/$1 --group test

@@ -69,13 +69,14 @@ def report(folder: Path, html: str | None, as_json: bool, fail_over: float | Non
 
 @contextmanager
 def _progress(size: int) -> Iterator[Callable[[int], object]]:
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
     from rich.console import Console
     from rich.progress import Progress
 
-    hidden = not sys.stderr.isatty()
-    with Progress(console=Console(stderr=True), transient=True, disable=hidden) as bar:
-        task = bar.add_task("Reading", total=size)
-        yield (lambda _: None) if hidden else lambda count: bar.advance(task, count)
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        yield partial(bar.advance, bar.add_task("Reading", total=size))
 
 
 def _write_privately(file: str, text: str) -> None:

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -213,6 +214,7 @@ def test_a_stream_ends_and_never_leaks_to_its_consumer(stream, finish, telemetry
         outside.append(current())
 
     asyncio.run(main())
+    gc.collect()  # Python 3.12 keeps the locals of a generator that it has closed.
     (span,) = [span for span in telemetry.spans() if span.name.endswith(" m")]
     assert (set(inside), span.outcome) == ({span.name}, "allow" if finish else "cancelled")
     assert (set(outside[:-1]), outside[-1], warnings_logged()) == ({"invoke_agent a"}, None, [])

@@ -1,6 +1,7 @@
 """Installs programs from conda-forge, with no conda needed: install.py FOLDER PACKAGE..."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -14,3 +15,4 @@ async def install(folder, *packages):
 
 if __name__ == "__main__":
     asyncio.run(install(*sys.argv[1:]))
+    os._exit(0)  # Rattler's threads can crash an interpreter that is shutting down.
