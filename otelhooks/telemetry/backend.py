@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from opentelemetry import trace
@@ -16,7 +17,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 
 from otelhooks.core.faults import warn_once
-from otelhooks.telemetry import compat, names, otlp_json, resources, weights
+from otelhooks.telemetry import compat, names, otlp_json, randomness, resources, weights
 from otelhooks.telemetry.adapters import LogQueuer, QuietMetrics, SpanQueuer
 from otelhooks.telemetry.exporters import Sender
 from otelhooks.telemetry.outbox import Outbox
@@ -52,6 +53,7 @@ class Backend:
         self._resource: Resource = (parent._resource if parent else resources.service()).merge(
             resources.this_process(forked=parent is not None)
         )
+        randomness.redirect_draws()
         # Logs come first because what they fail to send goes on to the spans.
         for make in exporters["logs"]:
             outbox = self._outbox(
@@ -107,7 +109,8 @@ class Backend:
 
     def _provider(self, signal: str) -> Any:
         if signal not in self.providers:
-            make: Any = TracerProvider if signal == "traces" else compat.logs_sdk().LoggerProvider
+            tracing = partial(TracerProvider, id_generator=randomness.SystemIds())
+            make: Any = tracing if signal == "traces" else compat.logs_sdk().LoggerProvider
             self.providers[signal] = make(resource=self._resource, shutdown_on_exit=False)
         return self.providers[signal]
 

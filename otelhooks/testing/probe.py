@@ -13,6 +13,7 @@ from otelhooks.settings import Settings
 from otelhooks.telemetry.calls import Call
 from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.probe import TelemetryProbe
+from otelhooks.telemetry.randomness import SystemIds
 
 
 class CapturingProbe(TelemetryProbe):
@@ -21,7 +22,9 @@ class CapturingProbe(TelemetryProbe):
             def on_end(self, span: ReadableSpan) -> None:
                 spans.append(span)
 
-        provider = TracerProvider(sampling.ALWAYS_ON, shutdown_on_exit=False)
+        provider = TracerProvider(
+            sampling.ALWAYS_ON, shutdown_on_exit=False, id_generator=SystemIds()
+        )
         provider.add_span_processor(Collect())
         to = Destinations(provider, None, NoOpMeterProvider())
         super().__init__(to, Settings(events="span", capture="content"))

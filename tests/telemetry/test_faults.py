@@ -1,5 +1,6 @@
 """Faults that lose data or stall a program with the plain SDK, each in a real process."""
 
+import random
 import re
 import signal
 import socket
@@ -291,3 +292,21 @@ def test_an_exporter_that_cannot_be_built_is_quoted(programs, receiver):
         "import otelhooks; otelhooks.fire_hook('a.b')", "--events", "span", env=env
     ).stderr
     assert "1 event (export_failed)" in stderr and "'absent'" in stderr
+
+
+@pytest.mark.parametrize("mood", ["well", "failing"])
+def test_a_seeded_program_draws_the_same_numbers(programs, protocol, mood):
+    source = """
+        import otelhooks, random
+        from opentelemetry import trace
+        otelhooks.add_hook("a.b", id)
+        random.seed(1)
+        with trace.get_tracer("app").start_as_current_span("request"):
+            for _ in range(5):
+                otelhooks.fire_hook("a.b")
+        print(otelhooks.shutdown(), random.random())
+    """
+    with Receiver(protocol) as receiver:
+        receiver.mood = mood
+        done = programs.run(source, env=receiver.env)
+    assert done.stdout == f"{mood == 'well'} {random.Random(1).random()}\n"

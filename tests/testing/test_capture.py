@@ -1,3 +1,4 @@
+import random
 import sys
 
 import pytest
@@ -50,3 +51,11 @@ def test_the_plugin_acts_only_where_it_is_asked_for(programs):
     test = programs.write(source, "test_app.py")
     output = programs.command(sys.executable, "-m", "pytest", "-q", test, status=1).stdout
     assert "test_kept - ZeroDivisionError" in output and "1 failed, 2 passed in" in output
+
+
+def test_capturing_leaves_the_state_of_random_alone():
+    with capture() as captured:
+        add_hook("a.b", id)
+        before = random.getstate()
+        fire_hook("a.b")
+    assert captured.spans and random.getstate() == before

@@ -1,0 +1,33 @@
+"""Keeps our providers away from the `random` module's shared state.
+
+OpenTelemetry draws on it. That would shift a seeded program's numbers, and repeat trace ids from
+one run to the next.
+"""
+
+import random
+import sys
+
+from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+
+_SYSTEM = random.SystemRandom()
+# Retry jitter and exemplar sampling, which offer no way to supply a generator.
+_DRAWING = ("opentelemetry.exporter.otlp.", "opentelemetry.sdk.metrics.")
+
+
+class SystemIds(RandomIdGenerator):
+    def generate_span_id(self) -> int:
+        return _SYSTEM.getrandbits(64) or 1
+
+    def generate_trace_id(self) -> int:
+        return _SYSTEM.getrandbits(128) or 1
+
+
+def redirect_draws() -> None:
+    """Call once the exporters' modules are imported."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith(_DRAWING):
+            names = vars(module)
+            if names.get("random") is random:
+                names["random"] = _SYSTEM
+            if names.get("randrange") is random.randrange:
+                names["randrange"] = _SYSTEM.randrange
