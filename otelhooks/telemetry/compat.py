@@ -1,6 +1,8 @@
 """Everything that differs between OpenTelemetry versions, or leans on their private names."""
 
 import importlib
+import os
+import threading
 from typing import Any
 
 from opentelemetry import trace
@@ -77,6 +79,13 @@ class StandIns:
     def __init__(self) -> None:
         self.providers: dict[str, Any] = {}
         self._installed = False
+        self._unlock()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._unlock)
+
+    def _unlock(self) -> None:
+        # Older SDKs raise KeyError in the second of two threads that create the same instrument.
+        self.creating_instrument = threading.RLock()
 
     def lend(self, providers: dict[str, Any]) -> None:
         self.providers = providers
@@ -120,7 +129,9 @@ class StandIns:
     def _bind(self, meter: Any, instrument: Any) -> None:
         provider = self.providers.get("metrics")
         if provider is not None and application_provider("metrics") is None:
-            instrument.on_meter_set(provider.get_meter(meter.name, meter.version, meter.schema_url))
+            real = provider.get_meter(meter.name, meter.version, meter.schema_url)
+            with self.creating_instrument:
+                instrument.on_meter_set(real)
 
 
 def _tracer_for(provider: Any, proxy: Any) -> Any:

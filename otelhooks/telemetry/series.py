@@ -59,13 +59,14 @@ class Series:
             return [*sinks, producer.points.point(self._metric, labels).add]
         name, unit, description, buckets = self._metric
         meter, attributes = self._to.meter, dict(labels)
-        record = (
-            meter.create_histogram(
-                name, unit, description, explicit_bucket_boundaries_advisory=buckets
-            ).record
-            if buckets
-            else meter.create_counter(name, unit, description).add
-        )
+        with compat.stand_ins.creating_instrument:
+            record = (
+                meter.create_histogram(
+                    name, unit, description, explicit_bucket_boundaries_advisory=buckets
+                ).record
+                if buckets
+                else meter.create_counter(name, unit, description).add
+            )
 
         def through_the_api(amount: float, span: Any) -> None:
             record(amount, attributes, span and trace.set_span_in_context(span))
