@@ -8,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.timing import best
+
 SPANS = 1_000_000
 
 RECORD = """
@@ -49,9 +51,11 @@ def compare(subscribers):
         run = [sys.executable, "-m", "otelhooks", "run", "--out", sample, "-", subscribers]
         subprocess.run(run, input=RECORD, text=True, stderr=subprocess.DEVNULL, check=True)
         enlarge(next(sample.iterdir()), big)
-        report = ("-m", "otelhooks", "report", big, "--json")
-        rounds = [(measure("-c", LOADS, big), measure(*report)) for _ in range(3)]
-        (loads, _, _), (seconds, megabytes, output) = map(min, zip(*rounds, strict=True))
+        (loads, _, _), (seconds, megabytes, output) = best(
+            lambda: measure("-c", LOADS, big),
+            lambda: measure("-m", "otelhooks", "report", big, "--json"),
+            rounds=3,
+        )
         spans, size = json.loads(output)["spans"], big.stat().st_size / 1e6
     print(f"report on {spans:,} spans ({size:.0f} MB), {subscribers} subscribers to an event:")
     print(f"  {seconds:.1f} s, {seconds / loads:.2f}x json.loads, in {megabytes:.0f} MB of memory")
