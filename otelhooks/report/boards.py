@@ -43,13 +43,14 @@ class Boards:
         """Only stays that have ended. `now_there` counts the others."""
         stays: dict[Column, Durations] = defaultdict(Durations)
         now_there: Counter[Column] = Counter()
+        # One flat pass, since building `_histories` is too slow for a million tasks.
         columns = list(self._columns)
         self._arrivals.sort()
         arrivals = chain(map(_ARRIVAL.unpack_from, self._arrivals), [(None, 0, 0)])
         for (task, since, number), (next_task, until, next_number) in pairwise(arrivals):
             if task != next_task:
                 now_there[columns[number]] += 1
-            elif (since, number) != (until, next_number):
+            elif (since, number) != (until, next_number):  # Not the twin from `events="both"`.
                 stays[columns[number]].values.append((until - since) / 1e9)
         rows = [
             {"board": key[0], "status": key[1], "now_there": now_there[key], **stays[key].to_json()}
