@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.support.programs import OTELHOOKS
+from tests.support.programs import OTELHOOKS, UNTIL_STDIN_CLOSES
 
 REPORTS_ITSELF = """
     import sys
@@ -34,7 +34,7 @@ def test_the_programs_own_sitecustomize_still_runs(programs):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_reaches_the_program_and_is_its_status(programs, number):
-    script = programs.write("import sys; print('up'); sys.stdin.read()")
+    script = programs.write(f"import select, sys; print('up')\n{UNTIL_STDIN_CLOSES}")
     with programs.start(*OTELHOOKS, "run", script) as process:
         process.stdout.readline()
         process.send_signal(number)

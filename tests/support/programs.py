@@ -21,6 +21,10 @@ QUIET_LIBRARIES = {
 }
 
 
+# Not a plain read: Python sits on a signal that lands just before one, until it returns.
+UNTIL_STDIN_CLOSES = "while not select.select([sys.stdin], [], [], 0.05)[0]: pass"
+
+
 def packages(name):
     """The folder of an extra environment. `make test` builds them."""
     folder = ROOT / ".venvs" / name

@@ -8,16 +8,16 @@ import time
 
 import pytest
 
-from tests.support.programs import OTELHOOKS
+from tests.support.programs import OTELHOOKS, UNTIL_STDIN_CLOSES
 from tests.support.receiver import Receiver
 
-FIRES = """
-    import otelhooks, sys
+FIRES = f"""
+    import otelhooks, select, sys
     otelhooks.add_hook("a.b", id)
     for number in range(int(sys.argv[1])):
-        otelhooks.fire_hook("a.b", {"number": number})
+        otelhooks.fire_hook("a.b", dict(number=number))
     print("fired")
-    sys.stdin.read()
+    {UNTIL_STDIN_CLOSES}
 """
 # From 3.12, Python says this of any fork beside a thread, and exporting takes threads.
 WITHOUT_FORK_WARNING = {"PYTHONWARNINGS": "ignore:This process:DeprecationWarning"}
