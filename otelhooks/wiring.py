@@ -4,6 +4,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from otelhooks import integrations
+from otelhooks.patching.engine import when_imported
 from otelhooks.settings import load
 
 if TYPE_CHECKING:
@@ -66,4 +67,4 @@ def start(settings: dict[str, Any], strict: bool) -> None:
 def _session() -> "Session":
     from otelhooks.telemetry.session import Session
 
-    return Session(integrations.notes)
+    return Session(integrations.notes, when_imported)

@@ -19,6 +19,7 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from otelhooks.core.faults import warn_once
 from otelhooks.telemetry import compat, names, otlp_json, randomness, resources, weights
 from otelhooks.telemetry.adapters import LogQueuer, QuietMetrics, SpanQueuer
+from otelhooks.telemetry.daemons import signals_blocked
 from otelhooks.telemetry.exporters import Sender
 from otelhooks.telemetry.outbox import Outbox
 from otelhooks.telemetry.probe import TelemetryProbe
@@ -66,11 +67,7 @@ class Backend:
             self._provider("traces").add_span_processor(SpanQueuer(outbox))
         # A reader that is scraped owns a port, which a forked child can't have too.
         readers = [
-            make()
-            if _is_reader(make)
-            else PeriodicExportingMetricReader(QuietMetrics(Sender(make)))
-            for make in exporters["metrics"]
-            if not (parent and _is_reader(make))
+            _reader(make) for make in exporters["metrics"] if not (parent and _is_reader(make))
         ]
         if readers:
             self.providers["metrics"] = MeterProvider(
@@ -205,6 +202,13 @@ class Backend:
             if count:
                 self._losses += count
                 self._probe().lost(item, reason, count)
+
+
+def _reader(make: Any) -> Any:
+    with signals_blocked():  # It starts a thread.
+        if _is_reader(make):
+            return make()
+        return PeriodicExportingMetricReader(QuietMetrics(Sender(make)))
 
 
 def _is_reader(make: Any) -> bool:

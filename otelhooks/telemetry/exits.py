@@ -7,11 +7,12 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from types import FrameType
 from typing import Any, NoReturn
 
+from otelhooks.telemetry.daemons import start_daemon
+
 _MAX_FLUSH = 5.0
-_get_handler, _set_handler = signal.getsignal, signal.signal
+_set_handler = signal.signal
 _flushing_at_exit: list[int] = []
 """Not empty during that flush. Signals that come meanwhile are added."""
 
@@ -46,49 +47,31 @@ def flush_before_leaving(flush: Flush, resume: Callable[[], object]) -> None:
     os.execv, os.execve = flushing(os.execv), flushing(os.execve)
 
 
-def flush_on_sigterm(flush: Flush) -> None:
-    """Stand in for the default action. A program that handles it will exit in the usual way."""
-
-    def on_sigterm(number: int, frame: FrameType | None) -> None:
-        if _get_handler(number) is not on_sigterm:
-            return  # The program's handler is calling "the previous one", which was none.
-        if _flushing_at_exit:  # This thread is at it already, and would only be held up.
-            _flushing_at_exit.append(number)
-            return
-        try:
-            _aside(flush)
-        finally:
-            _die_of(number)
-
-    # Programs act on the handler that they find there, so ours must pass for the default.
-    def disguised(handler: Any) -> Any:
-        return signal.SIG_DFL if handler is on_sigterm else handler
-
-    @functools.wraps(_get_handler)
-    def get_handler(signalnum: int) -> Any:
-        return disguised(_get_handler(signalnum))
-
-    @functools.wraps(_set_handler)
-    def set_handler(signalnum: int, handler: Any) -> Any:
-        is_ours = signalnum == signal.SIGTERM and handler is signal.SIG_DFL
-        return disguised(_set_handler(signalnum, on_sigterm if is_ours else handler))
-
-    signal.getsignal, signal.signal = get_handler, set_handler
-    is_main = threading.current_thread() is threading.main_thread()
-    if is_main and _get_handler(signal.SIGTERM) is signal.SIG_DFL:
-        _set_handler(signal.SIGTERM, on_sigterm)
+def flush_and_die(flush: Flush, number: int) -> None:
+    if _flushing_at_exit:  # The main thread is at it already, and would only be held up.
+        _flushing_at_exit.append(number)
+        return
+    try:
+        _aside(flush)
+    finally:
+        _die_of(number)
 
 
 def _die_of(number: int) -> None:
-    _set_handler(number, signal.SIG_DFL)
+    if threading.current_thread() is threading.main_thread():
+        _set_handler(number, signal.SIG_DFL)
+    else:  # Python would refuse.
+        import ctypes
+
+        ctypes.CDLL(None).signal(number, None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
     signal.raise_signal(number)
 
 
 def _aside(flush: Flush) -> None:
     """In a thread: the interrupted code may hold a lock that the flush needs."""
-    thread = threading.Thread(target=flush, args=(_MAX_FLUSH,), daemon=True)
     try:
-        thread.start()
+        thread = start_daemon("flush", lambda: flush(_MAX_FLUSH))
     except RuntimeError:  # There are too many, or it is an exit handler under Python 3.12.
         flush(_MAX_FLUSH)
     else:

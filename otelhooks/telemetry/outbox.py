@@ -12,6 +12,7 @@ from typing import Any
 from opentelemetry import context
 
 from otelhooks.core.faults import contained, internal_error
+from otelhooks.telemetry.daemons import start_daemon
 from otelhooks.telemetry.exporters import Sender
 
 MAX_BATCH_TEXT = 900_000
@@ -44,7 +45,7 @@ class Outbox:
         self._changed = threading.Condition()
         self._closed = self._knock = False
         self._works: bool | None = None
-        threading.Thread(target=self._work, name="otelhooks export", daemon=True).start()
+        start_daemon("export", self._work)
 
     def put(self, item: object) -> None:
         if self._closed or len(self._queue) >= self._capacity:

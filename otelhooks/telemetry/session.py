@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from otelhooks.core import lifetimes, probes
 from otelhooks.core.faults import contained, logger, warn_once
 from otelhooks.settings import Settings, SettingsError
-from otelhooks.telemetry import compat, exits, exporters
+from otelhooks.telemetry import compat, exits, exporters, sigterm
 from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.family import Family
 from otelhooks.telemetry.probe import TelemetryProbe
@@ -23,15 +23,17 @@ EXIT_TIMEOUT = 30.0
 
 
 class Session:
-    def __init__(self, notes: Callable[..., Iterable[str]]) -> None:
+    def __init__(
+        self, notes: Callable[..., Iterable[str]], when_imported: sigterm.WhenImported
+    ) -> None:
         """`notes(summary)` supplies lines for the summary, or the few that are worth a warning."""
-        self._notes = notes
+        self._notes, self._when_imported = notes, when_imported
         self._probe: TelemetryProbe | None = None
         self._backend: Backend | None = None
         self._family: Family | None = None
         self._configured = self._reported = False
         self._resume: Callable[[], object] = lambda: None
-        self._closing = threading.Lock()
+        self._closing = threading.RLock()
         atexit.register(self._at_exit)
         exits.flush_before_leaving(self._at_hard_exit, contained(lambda: self._resume()))
         if hasattr(os, "register_at_fork"):
@@ -63,8 +65,8 @@ class Session:
             compat.stand_ins.lend(self._backend.providers)
         if self._family is None:
             self._family = Family()
-            if not settings.disables("sigterm"):
-                exits.flush_on_sigterm(self._at_hard_exit)
+            if os.name == "posix" and not settings.disables("sigterm"):
+                sigterm.StandIn(self._at_hard_exit).install(self._when_imported)
         self._configured = True
         self.instrument(Destinations(), settings)
 
@@ -97,19 +99,20 @@ class Session:
     @contained
     def _at_hard_exit(self, timeout: float) -> None:
         """No exit handler will run, so the application's providers won't flush by themselves."""
-        probe, configured = probes.active, self._configured
-        self._resume = lambda: None
-        self.shutdown(timeout, exiting=True)
-        if isinstance(probe, TelemetryProbe):
-            again = partial(self.configure, probe.settings, strict=False)
-            self._resume = (
-                again if configured else partial(self.instrument, probe.to, probe.settings)
-            )
-            probe.to.flush()
+        with self._closing:  # Of two threads that come here, the first to return ends it all.
+            probe, configured = probes.active, self._configured
+            self._resume = lambda: None
+            self.shutdown(timeout, exiting=True)
+            if isinstance(probe, TelemetryProbe):
+                again = partial(self.configure, probe.settings, strict=False)
+                self._resume = (
+                    again if configured else partial(self.instrument, probe.to, probe.settings)
+                )
+                probe.to.flush()
 
     @contained
     def _after_fork(self) -> None:
-        self._closing = threading.Lock()
+        self._closing = threading.RLock()
         tally.reset()
         if self._backend is not None:
             self._backend = self._backend.forked()

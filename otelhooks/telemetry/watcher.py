@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from otelhooks.core.faults import contained
+from otelhooks.telemetry.daemons import start_daemon
 
 _LINGER = 0.5
 
@@ -36,8 +37,7 @@ class Watcher:
             self.is_idle = False
             if not self._alive:
                 since = (time.perf_counter(), time.process_time())
-                name = "otelhooks watcher"
-                threading.Thread(target=self._watch, args=since, name=name, daemon=True).start()
+                start_daemon("watcher", lambda: self._watch(*since))
                 self._alive = True
 
     def _watch(self, then: float, cpu_then: float) -> None:

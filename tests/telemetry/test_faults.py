@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.support.programs import OTELHOOKS, UNTIL_STDIN_CLOSES
+from tests.support.programs import OTELHOOKS, UNTIL_STDIN_CLOSES, WITHOUT_FORK_WARNING
 from tests.support.receiver import Receiver
 
 FIRES = f"""
@@ -19,8 +19,6 @@ FIRES = f"""
     print("fired")
     {UNTIL_STDIN_CLOSES}
 """
-# From 3.12, Python says this of any fork beside a thread, and exporting takes threads.
-WITHOUT_FORK_WARNING = {"PYTHONWARNINGS": "ignore:This process:DeprecationWarning"}
 
 
 def numbers(receiver):

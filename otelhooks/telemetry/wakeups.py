@@ -1,0 +1,81 @@
+"""Hears of a signal in a thread, for when the main thread is in a call that goes on regardless.
+
+Python writes each signal to one wake-up descriptor. We borrow it while the program has none.
+"""
+
+import functools
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from otelhooks.core.faults import contained
+from otelhooks.telemetry.daemons import start_daemon
+
+_NONE = -1
+_set_wakeup_fd = signal.set_wakeup_fd
+
+
+class Listener:
+    def __init__(self, is_wanted: Callable[[], bool], hear: Callable[[int], object]) -> None:
+        self._is_wanted, self._hear = is_wanted, hear
+        self._reader: socket.socket | None = None
+        self._writer = self._parents = _NONE
+        os.register_at_fork(after_in_child=self._forget)
+
+    @contained
+    def start(self) -> None:
+        if self._reader is not None or threading.current_thread() is not threading.main_thread():
+            return
+        reader, writer = socket.socketpair()  # A pipe would stall gevent.
+        reader.setblocking(True)
+        writer.setblocking(False)
+        self._reader, self._writer = reader, writer.detach()
+        start_daemon("signals", lambda: self._listen(reader))
+        _swap(self._parents, _NONE)
+
+        @functools.wraps(_set_wakeup_fd)
+        def set_wakeup_fd(fd: int, /, **options: Any) -> int:
+            previous = _set_wakeup_fd(fd, **options)
+            if fd == _NONE:
+                self.update()
+            return _NONE if previous == self._writer else previous  # Trio warns of any other.
+
+        signal.set_wakeup_fd = set_wakeup_fd
+        self.update()
+
+    @contained
+    def update(self) -> None:
+        """Call it in the main thread when `is_wanted` may have changed."""
+        if self._reader is None:
+            return
+        if self._is_wanted():
+            _swap(_NONE, self._writer)
+        else:
+            _swap(self._writer, _NONE)
+
+    def _listen(self, reader: socket.socket) -> None:
+        while heard := reader.recv(1):
+            if self._is_wanted():
+                self._hear(heard[0])
+
+    @contained
+    def _forget(self) -> None:
+        self._parents = _swap(self._writer, _NONE)
+        if self._reader is not None:
+            self._reader.close()
+            os.close(self._writer)
+            self._reader, self._writer = None, _NONE
+
+
+def _swap(old: int, new: int) -> int:
+    """Set `new` if `old` is set, and return what was. The only way to look is to set it."""
+    found = _set_wakeup_fd(new, warn_on_full_buffer=False)
+    if found != old:
+        try:
+            _set_wakeup_fd(found, warn_on_full_buffer=False)
+        except (OSError, ValueError):  # Its owner has closed it.
+            return _NONE
+    return found

@@ -1,0 +1,174 @@
+"""A signal does to a program and its workers what it would do without us."""
+
+import pytest
+
+from tests.support.programs import WITHOUT_FORK_WARNING
+
+# A query without end is a C call that no signal interrupts. It says when it has begun.
+TERMINATES = """
+    import {library} as library, asyncio, os, otelhooks, signal, sqlite3, uvloop
+
+    def get_stuck(pipe):
+        otelhooks.fire_hook("a.b")
+        database = sqlite3.connect(":memory:")
+        database.create_function("say", 2, os.write)
+        query = "with c(x) as (select say(?, ?) union all select x from c) select count(*) from c"
+        database.execute(query, [pipe.fileno(), b"1"])
+
+    def terminate(work):
+        context = library.get_context({method!r})
+        ours, theirs = context.Pipe()
+        worker = context.Process(target=work, args=[theirs])
+        worker.start()
+        theirs.close()
+        os.read(ours.fileno(), 1)
+        worker.terminate()
+        worker.join(20)
+        print(worker.exitcode)
+        worker.kill()
+"""
+
+
+def terminating(rest, method="fork", library="multiprocessing"):
+    return TERMINATES.format(library=library, method=method) + rest
+
+
+@pytest.mark.parametrize(
+    ("library", "method"),
+    [
+        ("multiprocessing", "fork"),
+        ("multiprocessing", "spawn"),
+        ("multiprocessing", "forkserver"),
+        ("multiprocess", "fork"),
+    ],
+)
+def test_a_worker_in_a_c_call_flushes_and_dies(programs, receiver, library, method):
+    rest = """
+    if __name__ == "__main__":
+        terminate(get_stuck)
+    """
+    done = programs.run(terminating(rest, method, library), env=receiver.env)
+    assert (done.stdout, done.stderr, len(receiver.events("a.b"))) == ("-15\n", "", 1)
+
+
+def test_so_does_one_that_configures_itself(programs, receiver):
+    rest = """
+    terminate(lambda pipe: otelhooks.configure() or get_stuck(pipe))
+    """
+    done = programs.python(terminating(rest), env=receiver.env)
+    assert (done.stdout, len(receiver.events("a.b"))) == ("-15\n", 1)
+
+
+def test_so_does_one_that_was_forked_from_a_loop_and_has_run_its_own(programs):
+    rest = """
+    async def handle_for_a_while():
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, print)
+
+    async def main():
+        terminate(lambda pipe: asyncio.run(handle_for_a_while()) or get_stuck(pipe))
+
+    signal.set_wakeup_fd(os.pipe2(os.O_NONBLOCK)[1])
+    asyncio.run(main())
+    terminate(get_stuck)
+    """
+    assert programs.run(terminating(rest)).stdout == "-15\n-15\n"
+
+
+@pytest.mark.parametrize("runner", ["asyncio", "uvloop"])
+def test_a_workers_loop_keeps_its_signals(programs, runner):
+    rest = f"""
+    async def serve(pipe):
+        stop = asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+        os.write(pipe.fileno(), b"1")
+        await stop.wait()
+
+    def work(pipe):
+        print(signal.set_wakeup_fd(-1))
+        {runner}.run(serve(pipe))
+
+    terminate(work)
+    """
+    assert programs.run(terminating(rest)).stdout == "-1\n0\n"
+
+
+def test_a_wakeup_descriptor_that_a_worker_set_at_import_stays(programs):
+    rest = """
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer)
+
+    def work(pipe):
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        os.write(pipe.fileno(), b"1")
+        print(os.read(reader, 1)[0])
+
+    if __name__ == "__main__":
+        terminate(work)
+    """
+    assert programs.run(terminating(rest, "forkserver")).stdout == "15\n0\n"
+
+
+def test_a_worker_may_handle_the_first_sigterm_and_leave_the_second_to_kill(programs):
+    rest = """
+    def work(pipe):
+        signal.signal(signal.SIGTERM, lambda number, _: signal.signal(number, signal.SIG_DFL))
+        signal.raise_signal(signal.SIGTERM)
+        sqlite3.connect(":memory:").execute(
+            "with c(x) as (select 1 union all select x from c limit 3e6) select count(*) from c"
+        )
+        print("alive")
+        get_stuck(pipe)
+
+    terminate(work)
+    """
+    assert programs.run(terminating(rest)).stdout == "alive\n-15\n"
+
+
+def test_sigterm_straight_after_a_fork_kills_the_child_alone(programs):
+    rest = """
+    def fork_and_kill(pipe):
+        for _ in range(20):
+            if not (child := os.fork()):
+                signal.alarm(1)
+                signal.pause()
+            os.kill(child, signal.SIGTERM)
+            assert os.waitpid(child, 0)[1] == signal.SIGTERM
+        print(signal.pthread_sigmask(signal.SIG_BLOCK, []))
+        pipe and get_stuck(pipe)
+
+    fork_and_kill(None)
+    terminate(fork_and_kill)
+    """
+    done = programs.run(terminating(rest), env=WITHOUT_FORK_WARNING)
+    assert done.stdout == "set()\nset()\n-15\n"
+
+
+def test_pools_end(programs):
+    source = """
+        import multiprocessing, otelhooks
+        def fire(_):
+            otelhooks.fire_hook("a.b")
+        for _ in range(30):
+            with multiprocessing.get_context("fork").Pool(4) as pool:
+                pool.map(fire, range(8), 1)
+    """
+    assert "240  a.b" in programs.run(source).stderr
+
+
+def test_a_signal_that_the_program_blocks_waits_for_it(programs, receiver):
+    source = """
+        import os, otelhooks, signal
+        otelhooks.add_hook("a.b", id)
+        otelhooks.fire_hook("a.b")
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGUSR1])
+        if not os.fork():
+            os._exit(0)
+        os.wait()
+        for number in signal.SIGTERM, signal.SIGUSR1:
+            os.kill(os.getpid(), number)
+        otelhooks.shutdown()
+        print(sorted(number.name for number in signal.sigpending()))
+    """
+    done = programs.run(source, env=receiver.env | WITHOUT_FORK_WARNING)
+    assert done.stdout == "['SIGTERM', 'SIGUSR1']\n"
