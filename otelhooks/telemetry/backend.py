@@ -19,7 +19,7 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from otelhooks.core.faults import warn_once
 from otelhooks.telemetry import compat, names, otlp_json, randomness, resources, weights
 from otelhooks.telemetry.adapters import LogQueuer, QuietMetrics, SpanQueuer
-from otelhooks.telemetry.daemons import signals_blocked
+from otelhooks.telemetry.daemons import without_signals
 from otelhooks.telemetry.exporters import Sender
 from otelhooks.telemetry.outbox import Outbox
 from otelhooks.telemetry.probe import TelemetryProbe
@@ -205,10 +205,9 @@ class Backend:
 
 
 def _reader(make: Any) -> Any:
-    with signals_blocked():  # It starts a thread.
-        if _is_reader(make):
-            return make()
-        return PeriodicExportingMetricReader(QuietMetrics(Sender(make)))
+    if not _is_reader(make):
+        make = partial(PeriodicExportingMetricReader, QuietMetrics(Sender(make)))
+    return without_signals(make)
 
 
 def _is_reader(make: Any) -> bool:

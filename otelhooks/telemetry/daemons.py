@@ -1,28 +1,37 @@
 """Our own threads, which leave signals to the program's."""
 
+import _signal  # type: ignore[import-not-found]
+import _thread
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from types import BuiltinFunctionType
+from typing import TypeVar
+
+R = TypeVar("R")
 
 
 def start_daemon(name: str, work: Callable[[], object]) -> threading.Thread:
     thread = threading.Thread(target=work, name=f"otelhooks {name}", daemon=True)
-    with signals_blocked():
-        thread.start()
+    without_signals(thread.start)
     return thread
 
 
-@contextmanager
-def signals_blocked() -> Iterator[None]:
-    """Threads started inside inherit this. Else they'd get the signals that the program blocks."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
+def without_signals(start: Callable[[], R]) -> R:
+    """The threads that it starts block signals. Else they'd get those that the program blocks."""
+    # Under gevent they are greenlets, and starting one lets the program run meanwhile.
+    are_real = isinstance(_thread.start_new_thread, BuiltinFunctionType)
+    if not (are_real and hasattr(signal, "pthread_sigmask")):
+        return start()
     crashes = {signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV}
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    return blocking(signal.valid_signals() - crashes, start)
+
+
+def blocking(numbers: Iterable[int], call: Callable[[], R]) -> R:
+    # Straight to C: Ctrl-C could interrupt `signal`'s Python wrapper, and leave them blocked.
+    before = _signal.pthread_sigmask(signal.SIG_BLOCK, ())
     try:
-        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - crashes)
-        yield
+        _signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
+        return call()
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        _signal.pthread_sigmask(signal.SIG_SETMASK, before)

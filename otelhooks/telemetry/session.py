@@ -65,7 +65,7 @@ class Session:
             compat.stand_ins.lend(self._backend.providers)
         if self._family is None:
             self._family = Family()
-            if os.name == "posix" and not settings.disables("sigterm"):
+            if hasattr(os, "register_at_fork") and not settings.disables("sigterm"):
                 sigterm.StandIn(self._at_hard_exit).install(self._when_imported)
         self._configured = True
         self.instrument(Destinations(), settings)

@@ -11,12 +11,14 @@ import sys
 import threading
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 from otelhooks.core.faults import contained
 from otelhooks.telemetry import exits
+from otelhooks.telemetry.daemons import blocking
 from otelhooks.telemetry.wakeups import Listener
 
+R = TypeVar("R")
 WhenImported = Callable[[str, Callable[[], object]], object]
 
 _get_handler, _set_handler = signal.getsignal, signal.signal
@@ -26,16 +28,13 @@ class StandIn:
     def __init__(self, flush: exits.Flush) -> None:
         self._flush = flush
         self._listener = Listener(self._is_in_charge, self._hear)
-        self._held = threading.local()
 
     def install(self, when_imported: WhenImported) -> None:
         self._pass_for_the_default()
         is_main = threading.current_thread() is threading.main_thread()
         if is_main and _get_handler(signal.SIGTERM) is signal.SIG_DFL:
             _set_handler(signal.SIGTERM, self._handle)
-        os.register_at_fork(
-            before=self._hold, after_in_parent=self._release, after_in_child=self._release
-        )
+        os.fork, os.forkpty = self._holding(os.fork), self._holding(os.forkpty)
         for module in ("multiprocessing.process", "multiprocess.process"):
             when_imported(module, functools.partial(self._listen_in_workers, module))
 
@@ -71,20 +70,19 @@ class StandIn:
 
         signal.getsignal, signal.signal = get_handler, set_handler
 
-    def _hold(self) -> None:
-        """Over a fork: Python forgets the signals that reach a child before it has set it up."""
-        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, ())
-        if self._is_in_charge() and signal.SIGTERM not in blocked:
-            self._held.sigterm = True
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    def _holding(self, fork: Callable[[], R]) -> Callable[[], R]:
+        """Python forgets a signal that reaches a child at once. One that comes during the at-fork
+        hooks would have it flush its parent's queues."""
 
-    def _release(self) -> None:
-        if vars(self._held).pop("sigterm", False):
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+        @functools.wraps(fork)
+        def hold_and_fork() -> R:
+            return blocking([signal.SIGTERM], fork) if self._is_in_charge() else fork()
+
+        return hold_and_fork
 
     @contained
     def _listen_in_workers(self, module: str) -> None:
-        """Only there: other processes may close every descriptor, and reuse the listener's."""
+        """Only there, since it takes a thread and descriptors, which daemons close unasked."""
         process = sys.modules[module]
         bootstrap = process.BaseProcess._bootstrap
 

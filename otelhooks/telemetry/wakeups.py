@@ -3,16 +3,18 @@
 Python writes each signal to one wake-up descriptor. We borrow it while the program has none.
 """
 
+import _thread
 import functools
 import os
 import signal
 import socket
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.telemetry.daemons import start_daemon
+from otelhooks.telemetry.daemons import without_signals
 
 _NONE = -1
 _set_wakeup_fd = signal.set_wakeup_fd
@@ -29,11 +31,15 @@ class Listener:
     def start(self) -> None:
         if self._reader is not None or threading.current_thread() is not threading.main_thread():
             return
-        reader, writer = socket.socketpair()  # A pipe would stall gevent.
+        try:
+            self._writer, end = map(_out_of_the_way, socket.socketpair())  # Pipes stall gevent.
+        except OSError:  # There are no descriptors to spare.
+            return
+        self._reader = reader = socket.socket(fileno=end)
         reader.setblocking(True)
-        writer.setblocking(False)
-        self._reader, self._writer = reader, writer.detach()
-        start_daemon("signals", lambda: self._listen(reader))
+        os.set_blocking(self._writer, False)
+        # Unknown to `threading`, since programs join every thread that it lists.
+        without_signals(lambda: _thread.start_new_thread(self._listen, (reader,)))
         _swap(self._parents, _NONE)
 
         @functools.wraps(_set_wakeup_fd)
@@ -57,25 +63,34 @@ class Listener:
             _swap(self._writer, _NONE)
 
     def _listen(self, reader: socket.socket) -> None:
-        while heard := reader.recv(1):
-            if self._is_wanted():
-                self._hear(heard[0])
+        with suppress(OSError):  # Here and below, the program may have closed any descriptor.
+            while heard := reader.recv(1):
+                if self._is_wanted():
+                    self._hear(heard[0])
 
     @contained
     def _forget(self) -> None:
         self._parents = _swap(self._writer, _NONE)
         if self._reader is not None:
-            self._reader.close()
-            os.close(self._writer)
+            for descriptor in (self._reader.detach(), self._writer):
+                with suppress(OSError):
+                    os.close(descriptor)
             self._reader, self._writer = None, _NONE
+
+
+def _out_of_the_way(end: socket.socket) -> int:
+    """Else a program that closes all descriptors would reuse ours, and get signals in its file."""
+    import fcntl
+
+    with end:
+        return fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, min(os.sysconf("SC_OPEN_MAX"), 1024) - 32)
 
 
 def _swap(old: int, new: int) -> int:
     """Set `new` if `old` is set, and return what was. The only way to look is to set it."""
-    found = _set_wakeup_fd(new, warn_on_full_buffer=False)
-    if found != old:
-        try:
+    with suppress(OSError, ValueError):
+        found = _set_wakeup_fd(new, warn_on_full_buffer=False)
+        if found != old:
             _set_wakeup_fd(found, warn_on_full_buffer=False)
-        except (OSError, ValueError):  # Its owner has closed it.
-            return _NONE
-    return found
+        return found
+    return _NONE

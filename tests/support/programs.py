@@ -20,8 +20,6 @@ QUIET_LIBRARIES = {
     "TIKTOKEN_CACHE_DIR": f"{sysconfig.get_path('purelib')}/litellm/litellm_core_utils/tokenizers",
 }
 
-# From 3.12, Python says this of any fork beside a thread, and exporting takes threads.
-WITHOUT_FORK_WARNING = {"PYTHONWARNINGS": "ignore:This process:DeprecationWarning"}
 # Not a plain read: Python sits on a signal that lands just before one, until it returns.
 UNTIL_STDIN_CLOSES = "while not select.select([sys.stdin], [], [], 0.05)[0]: pass"
 

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.support.programs import OTELHOOKS, UNTIL_STDIN_CLOSES, WITHOUT_FORK_WARNING
+from tests.support.programs import OTELHOOKS, UNTIL_STDIN_CLOSES
 from tests.support.receiver import Receiver
 
 FIRES = f"""
@@ -165,7 +165,7 @@ def test_forking_during_an_export_loses_and_doubles_nothing(programs, protocol):
     """
     with Receiver(protocol) as receiver:
         env = {**receiver.env, "OTEL_BSP_SCHEDULE_DELAY": "1", "OTEL_BLRP_SCHEDULE_DELAY": "1"}
-        assert programs.run(source, env=env | WITHOUT_FORK_WARNING).stderr == ""
+        assert programs.run(source, env=env).stderr == ""
     assert numbers(receiver) == list(range(80))
 
 
@@ -182,7 +182,7 @@ def test_a_fork_does_not_wait_for_a_collector_that_hangs(programs, protocol):
     with Receiver(protocol) as receiver:
         receiver.mood = "hanging"
         env = {**receiver.env, "OTEL_EXPORTER_OTLP_TIMEOUT": "600"}
-        process = start(programs, source, 1, env=env | WITHOUT_FORK_WARNING)
+        process = start(programs, source, 1, env=env)
         receiver.wait_for(lambda: receiver.refusals)
         (warning,) = finish(process)[1].splitlines()
     assert "1 event (export_failed)" in warning

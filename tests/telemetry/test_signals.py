@@ -2,11 +2,9 @@
 
 import pytest
 
-from tests.support.programs import WITHOUT_FORK_WARNING
-
 # A query without end is a C call that no signal interrupts. It says when it has begun.
 TERMINATES = """
-    import {library} as library, asyncio, os, otelhooks, signal, sqlite3, uvloop
+    import {library} as library, asyncio, os, otelhooks, select, signal, sqlite3, uvloop
 
     def get_stuck(pipe):
         otelhooks.fire_hook("a.b")
@@ -130,8 +128,9 @@ def test_sigterm_straight_after_a_fork_kills_the_child_alone(programs):
     def fork_and_kill(pipe):
         for _ in range(20):
             if not (child := os.fork()):
-                signal.alarm(1)
-                signal.pause()
+                signal.alarm(30)
+                while True:
+                    select.select([], [], [], 0.05)
             os.kill(child, signal.SIGTERM)
             assert os.waitpid(child, 0)[1] == signal.SIGTERM
         print(signal.pthread_sigmask(signal.SIG_BLOCK, []))
@@ -140,7 +139,7 @@ def test_sigterm_straight_after_a_fork_kills_the_child_alone(programs):
     fork_and_kill(None)
     terminate(fork_and_kill)
     """
-    done = programs.run(terminating(rest), env=WITHOUT_FORK_WARNING)
+    done = programs.run(terminating(rest))
     assert done.stdout == "set()\nset()\n-15\n"
 
 
@@ -170,5 +169,64 @@ def test_a_signal_that_the_program_blocks_waits_for_it(programs, receiver):
         otelhooks.shutdown()
         print(sorted(number.name for number in signal.sigpending()))
     """
-    done = programs.run(source, env=receiver.env | WITHOUT_FORK_WARNING)
+    done = programs.run(source, env=receiver.env)
     assert done.stdout == "['SIGTERM', 'SIGUSR1']\n"
+
+
+def test_a_child_that_dies_at_once_leaves_the_applications_queue_to_its_parent(programs, receiver):
+    source = """
+        import multiprocessing, sys
+        from opentelemetry import trace
+        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import BatchSpanProcessor
+        provider = TracerProvider()
+        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(), None, 600_000))
+        trace.set_tracer_provider(provider)
+        trace.get_tracer("app").start_span("request").end()
+        for _ in range(5):
+            worker = multiprocessing.get_context("fork").Process(target=sys.stdin.read)
+            worker.start()
+            worker.terminate()
+            worker.join()
+    """
+    programs.run(source, env=receiver.env)
+    assert len(receiver.spans("request")) == 1
+
+
+def test_ctrl_c_during_a_fork_leaves_nothing_blocked(programs):
+    source = """
+        import _thread, contextlib, os, otelhooks.telemetry.session, signal
+        os.register_at_fork(after_in_parent=_thread.interrupt_main)  # Before any hook of ours.
+        otelhooks.configure()
+        with contextlib.suppress(KeyboardInterrupt):
+            os.fork() or os._exit(0)
+        print(signal.pthread_sigmask(signal.SIG_BLOCK, []))
+    """
+    assert programs.python(source).stdout == "set()\n"
+
+
+def test_greenlets_never_find_signals_blocked(programs):
+    source = """
+        from gevent import monkey
+        monkey.patch_all()
+        import gevent, otelhooks, signal
+        otelhooks.add_hook("a.b", id)
+        firing = gevent.spawn(otelhooks.fire_hook, "a.b")
+        print(gevent.spawn(signal.pthread_sigmask, signal.SIG_BLOCK, []).get(), firing.join())
+    """
+    assert programs.run(source).stdout == "set() None\n"
+
+
+def test_a_worker_may_close_its_descriptors_and_join_its_threads(programs):
+    source = """
+        import multiprocessing, os, signal, threading
+        def work():
+            os.closerange(3, 256)
+            files = [open(str(number), "wb") for number in range(20)]
+            signal.signal(signal.SIGUSR1, lambda *_: None)
+            signal.raise_signal(signal.SIGUSR1)
+            print(sum(os.path.getsize(file.name) for file in files), threading.active_count())
+        multiprocessing.get_context("fork").Process(target=work).start()
+    """
+    assert programs.run(source).stdout == "0 1\n"
