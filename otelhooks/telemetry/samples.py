@@ -10,7 +10,7 @@ from otelhooks.telemetry import names, stacks
 from otelhooks.telemetry.stacks import Stack
 
 _BUSY = 0.35
-"""The share of the CPU that other threads left, from which a thread counts as computing."""
+"""The share of the CPU that others left, from which a thread counts as computing."""
 _MAX_STACKS = 200
 
 
@@ -23,6 +23,7 @@ class Samples:
     def __init__(self) -> None:
         self._seconds: dict[Finding, float] = {}
         self._cpu: tuple[int | None, float] = (None, 0.0)
+        self._starved = self._starved_lately = 0.0
         self._turn_taken = Event()
         self._turn_taken.set()
 
@@ -32,17 +33,21 @@ class Samples:
         """One look, which stands for the `seconds` since the last."""
         (last_thread, last_cpu), cause = self._cpu, names.WAITING
         self._cpu = (thread, 0.0 if thread is None else stacks.cpu_seconds(thread))
+        first = thread != last_thread
         if holds_loop:
             cause = names.BLOCKING_LOOP
         elif thread is not None:
-            first = thread != last_thread
             own = process_cpu if first else self._cpu[1] - last_cpu
-            if own > _BUSY * max(seconds - (process_cpu - own), seconds / 5):
+            taken = max(process_cpu - own, self._starved_lately)
+            if own > _BUSY * max(seconds - taken, seconds / 5):
                 cause = names.COMPUTING
             seconds /= 2 if first else 1  # The whole process's CPU time says less.
         found = Finding(cause, stack)
         if found in self._seconds or len(self._seconds) < _MAX_STACKS:
             self._seconds[found] = self._seconds.get(found, 0) + seconds
+        # For the next look. Reading it gives up the GIL, and the call might end meanwhile.
+        starved = 0.0 if thread is None or holds_loop else stacks.starved_seconds(thread)
+        self._starved, self._starved_lately = starved, 0.0 if first else starved - self._starved
 
     def is_stuck(self, loop: AbstractEventLoop) -> bool:
         """Whether `loop` has failed to take one turn since we last asked."""

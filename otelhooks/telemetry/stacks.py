@@ -6,6 +6,7 @@ import sysconfig
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -65,14 +66,26 @@ def text(stack: Stack) -> str:
 
 def cpu_seconds(ident: int) -> float:
     """Of that thread on Linux, and elsewhere of the whole process."""
-    native = next((t.native_id for t in threading.enumerate() if t.ident == ident), None)
-    if sys.platform == "linux" and native:
+    if native := _linux_id(ident):
         try:
             # The kernel's id for a thread's clock. pthread_getcpuclockid can crash on a dead one.
             return time.clock_gettime(~native << 3 | 6)
         except OSError:
             pass
     return time.process_time()
+
+
+def starved_seconds(ident: int) -> float:
+    """How long that thread has been ready to run, with no CPU free. Only Linux says."""
+    if native := _linux_id(ident):
+        with suppress(OSError), open(f"/proc/self/task/{native}/schedstat", "rb", 0) as figures:
+            return int(figures.read(100).split()[1]) / 1e9
+    return 0.0
+
+
+def _linux_id(ident: int) -> int | None:
+    threads = threading.enumerate() if sys.platform == "linux" else []
+    return next((thread.native_id for thread in threads if thread.ident == ident), None)
 
 
 def _other_threads() -> dict[int, FrameType]:

@@ -77,6 +77,20 @@ def test_one_stall_is_named_first(programs, report, kind, act, run, cause, funct
     assert all(b"private" not in file.read_bytes() for file in programs.folder.glob("out/*"))
 
 
+@pytest.mark.parametrize(("act", "cause"), [("crunch()", "computing"), ("fetch()", "waiting")])
+def test_the_cause_holds_on_a_cpu_that_other_processes_crowd(programs, report, act, cause):
+    run = """
+import os, subprocess
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+others = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(3)]
+fire_hook("task.moved", {"number": 9_999})
+for other in others:
+    other.kill()
+"""
+    programs.run(program(kind="def", act=act, run=run), *SLOW_MODE)
+    assert report()["subscribers"][0]["cause"] == cause
+
+
 def test_one_that_never_returns_is_reported_while_it_hangs(programs, report):
     script = programs.write(program(kind="def", act="hang()", run="fire_all()"))
     place = f"app.py:{line_of('hangs')} in hang"
