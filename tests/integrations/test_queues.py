@@ -74,7 +74,11 @@ def test_apscheduler(compare, receiver):
 
 
 RQ_TASKS = """
-    import os, signal
+    import os, rq, signal
+
+    class Worker(rq.Worker):
+        def unsubscribe(self):
+            pass  # With redis-py 8.2, rq's own now and then idles for a minute.
 
     def add(a, b):
         return f"private {a + b}"
@@ -112,6 +116,7 @@ RQ = """
             first.cancel(pipeline=abandoned)
         queue.enqueue(tasks.die).delete()
     worker = [sys.executable, "-m", "rq.cli", "worker", "--burst", "--url", url]
+    worker += ["--worker-class", "tasks.Worker"]
     subprocess.run(worker, check=True, stdout=subprocess.DEVNULL)
     print([(job.get_status().value, job.return_value(), job.get_meta()) for job in jobs])
     jobs[4]._status = jobs[4]._status.QUEUED  # As in a handle that was never refreshed.
