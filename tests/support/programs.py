@@ -1,6 +1,8 @@
 """Real programs in real processes, in a folder and a home of their own."""
 
+import contextlib
 import os
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -55,10 +57,7 @@ class Programs:
 
     def command(self, *args, env=None, status=0, input=None):
         with self.start(*args, env=env) as process:
-            try:
-                stdout, stderr = process.communicate(input, timeout=110)
-            finally:
-                process.kill()
+            stdout, stderr = process.communicate(input, timeout=110)
         assert INTERNAL_ERROR.partition("%")[0] not in stderr, stderr
         assert process.returncode == status, stdout + stderr
         return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
@@ -66,4 +65,13 @@ class Programs:
     def start(self, *args, env=None):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         env = {**self.env, **(env or {})}
-        return subprocess.Popen(list(map(str, args)), cwd=self.folder, env=env, text=True, **pipes)
+        options = {"cwd": self.folder, "env": env, "text": True, "process_group": 0}
+        return _Process(list(map(str, args)), **options, **pipes)
+
+
+class _Process(subprocess.Popen):
+    def __exit__(self, failure, *rest):
+        if failure:  # Or we would wait for what is stuck, and leave its workers behind.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+        super().__exit__(failure, *rest)

@@ -15,6 +15,7 @@ def crash(event):
 
 
 def test_a_subscribers_span_says_who_and_where(telemetry):
+    telemetry.instrument(slow_ms=60_000)
     add_hook("a.b", audit)
     fire_hook("a.b")
     assert telemetry.span(f"hook {__name__}.audit").attributes == {
