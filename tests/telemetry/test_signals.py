@@ -102,6 +102,7 @@ def test_a_wakeup_descriptor_that_a_worker_set_at_import_stays(programs):
         print(os.read(reader, 1)[0])
 
     if __name__ == "__main__":
+        library.set_forkserver_preload([])  # Or Python 3.13 imports this in the server instead.
         terminate(work)
     """
     assert programs.run(terminating(rest, "forkserver")).stdout == "15\n0\n"
