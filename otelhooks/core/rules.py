@@ -44,6 +44,7 @@ class JobsRule(Rule):
     run: Names = ()
     cancel: Names = ()
     ignore: Names = ()
+    get: str = ""
     id_field: str = ""
 
 

@@ -32,6 +32,7 @@ from otelhooks.patching.reading import (
     is_id,
     is_refusal,
     label,
+    parameters,
 )
 from otelhooks.patching.runs import replace_argument
 from otelhooks.patching.submissions import Submission, submitting
@@ -47,7 +48,8 @@ _ROLES = {
     "completed": r"(complete|finish)_job|mark_(completed?|done|succeeded)",
     "failed": r"fail_job|mark_failed",
 }
-_GETTERS = ("get_job", "get_status", "get_job_status", "job_status", "status", "get")
+_STATUS_GETTERS = ("get_status", "get_job_status", "job_status", "status")
+_JOB_PARAMETER = re.compile(r"(job|task)(_?(id|key|name|uuid))?|[jt]?id_?|_id|key|name|uu?id")
 _CALLBACK = re.compile(r"on_\w+|\w*callback")
 
 
@@ -252,13 +254,25 @@ class _Managers:
         return next((name for name in names if isinstance(name, str)), self._source)
 
     def _status(self, manager: object, job_id: object) -> str | None:
-        getter = next(filter(callable, (getattr(manager, n, None) for n in _GETTERS)), None)
-        if getter is not None and not is_coroutine_function(getter):
-            with suppress(Exception):
+        with suppress(Exception):
+            getter = self._getter(manager)
+            if getter is not None and not is_coroutine_function(getter):
                 record = getter(job_id)
                 status = field(record, ("status", "state")) or record
                 return None if status is None else str(label(status)).lower()
         return None
+
+    def _getter(self, manager: object) -> Any:
+        """A method that only reads. A plain `get` often takes a job or a result away, and so does
+        a `get_job` that is not told which job, so we call those only if the rule names them.
+        """
+        if self._rule.get:
+            return getattr(manager, self._rule.get)
+        get_job = getattr(manager, "get_job", None)
+        first = next(iter(parameters(get_job)), "") if callable(get_job) else ""
+        if first in self._id_fields or _JOB_PARAMETER.fullmatch(first):
+            return get_job
+        return next(filter(callable, (getattr(manager, n, None) for n in _STATUS_GETTERS)), None)
 
 
 class _Call:

@@ -150,6 +150,40 @@ def test_jobs_that_are_only_data_are_followed_to_the_method_that_runs_them(heard
     assert telemetry.parent(telemetry.span("job welcome")).name == "request"
 
 
+@pytest.mark.parametrize(
+    "getter",
+    ["get(self, block=True)", "get(self, job_id=None)", "get_job(self, worker_id=None)"],
+)
+def test_a_method_that_may_take_a_job_away_is_never_called(heard, getter):
+    class Jobs(list):
+        exec(f"def {getter}: return self.pop(0)")
+
+        def submit(self, job):
+            self.append(job)
+
+        def run_job(self, job):
+            pass
+
+    patch_jobs(Jobs)
+    jobs = Jobs()
+    for name in "abc":
+        jobs.submit({"id": name})
+    jobs.run_job(jobs.pop(0))
+    assert (jobs, heard[-1].status) == ([{"id": "b"}, {"id": "c"}], "completed")
+
+
+@pytest.mark.parametrize(("getter", "rule"), [("get_job", {}), ("get", {"get": "get"})])
+def test_a_getter_that_is_known_to_read_gives_the_ending(heard, getter, rule):
+    class Jobs:
+        def run_job(self, job_id):
+            pass
+
+    setattr(Jobs, getter, lambda self, job_id: {"status": "failed"})
+    patch_jobs(Jobs, **rule)
+    Jobs().run_job(1)
+    assert heard[-1].status == "failed"
+
+
 def test_a_stored_job_does_not_need_otelhooks_to_be_read():
     class Durable:
         def enqueue(self, function):
