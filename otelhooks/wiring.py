@@ -50,7 +50,7 @@ def shutdown(timeout: float = 30.0) -> bool:
 
 
 def attach(providers: list[Any], settings: dict[str, Any], strict: bool) -> None:
-    from otelhooks.telemetry.destinations import Destinations
+    from otelhooks.telemetry.export.destinations import Destinations
 
     chosen = load(settings, strict=strict)
     _session().instrument(Destinations(*providers), chosen)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from otelhooks import integrations, settings
 from otelhooks.patching.engine import Patch
-from otelhooks.telemetry import exporters
+from otelhooks.telemetry.export import from_environment
 
 Row = tuple[str, str, str]
 
@@ -21,7 +21,7 @@ def findings(chosen: settings.Settings, no_import: bool) -> dict[str, list[Row]]
         "Settings": list(_settings(chosen)),
         "Integrations": [_library(name, chosen, no_import) for name in integrations.LIBRARIES],
         "Rules and plugins": list(_rules(chosen, no_import)),
-        "Backend": [_signal(signal) for signal in exporters.SIGNALS],
+        "Backend": [_signal(signal) for signal in from_environment.SIGNALS],
     }
 
 
@@ -69,14 +69,14 @@ def _rules(chosen: settings.Settings, no_import: bool) -> Iterator[Row]:
 
 
 def _signal(signal: str) -> Row:
-    entries = exporters.exporter_entry_points(signal)
+    entries = from_environment.exporter_entry_points(signal)
     otlp = next((entry for entry in entries if entry.name.startswith("otlp_proto")), None)
     if otlp is None:
         named = ", ".join(entry.name for entry in entries)
         return signal, "not checked" if named else "off", named or "no endpoint is set"
     os.environ.setdefault("OTEL_EXPORTER_OTLP_TIMEOUT", "2")
-    sender = exporters.Sender(otlp.load())
-    address = urlsplit("//" + exporters.endpoint(signal).rpartition("//")[2]).netloc
+    sender = from_environment.Sender(otlp.load())
+    address = urlsplit("//" + from_environment.endpoint(signal).rpartition("//")[2]).netloc
     where = f"{address.rpartition('@')[2] or 'localhost'} over {otlp.name.rpartition('_')[2]}"
     if sender.send(_nothing(signal)):
         return signal, "accepted", where

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from otelhooks import settings
-from otelhooks.telemetry import exporters
+from otelhooks.telemetry.export import from_environment
 
 _BOOT = Path(__file__).parent.parent / "_boot"
 
@@ -69,8 +69,8 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
         os.environ[settings.CONFIG_VARIABLE] = os.path.abspath(file)
     if out := settings.load().out:
         os.environ[f"{settings.PREFIX}OUT"] = out  # Absolute, for the same reason.
-    for name in exporters.SIGNALS:
-        exporters.exporter_entry_points(name)
+    for name in from_environment.SIGNALS:
+        from_environment.exporter_entry_points(name)
 
     command = _command(ctx.meta["program"])
     paths = [str(_BOOT), os.environ.get("PYTHONPATH")]

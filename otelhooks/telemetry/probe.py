@@ -13,13 +13,15 @@ from otelhooks.core.faults import contained, warn_once
 from otelhooks.core.probes import Carrier
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.settings import Settings
-from otelhooks.telemetry import contexts, names, sanitise
-from otelhooks.telemetry.calls import Call, CallTracing
-from otelhooks.telemetry.capture import Capture
-from otelhooks.telemetry.destinations import Destinations
-from otelhooks.telemetry.metrics import Metrics
-from otelhooks.telemetry.records import Record, Recorder
-from otelhooks.telemetry.work import Work
+from otelhooks.telemetry import names
+from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.metrics.instruments import Metrics
+from otelhooks.telemetry.privacy import sanitise
+from otelhooks.telemetry.privacy.capture import Capture
+from otelhooks.telemetry.spans import context
+from otelhooks.telemetry.spans.events import Record, Recorder
+from otelhooks.telemetry.spans.operations import Work
+from otelhooks.telemetry.spans.subscribers import Call, CallTracing
 
 _LOST_ITEM = {"too_deep": "event", "internal_error": "error"}
 
@@ -82,11 +84,11 @@ class TelemetryProbe:
 
     @contained
     def carrier(self) -> Carrier:
-        return contexts.inject()
+        return context.inject()
 
     @contained
     def below(self, parent: Carrier) -> AbstractContextManager[object]:
-        return contexts.below(trace.get_current_span(contexts.extract(parent)))
+        return context.below(trace.get_current_span(context.extract(parent)))
 
     def forget(self) -> None:
         """In a forked child."""

@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING
 from otelhooks.core import lifetimes, probes
 from otelhooks.core.faults import contained, logger, warn_once
 from otelhooks.settings import Settings, SettingsError
-from otelhooks.telemetry import compat, exits, exporters, sigterm
-from otelhooks.telemetry.destinations import Destinations
-from otelhooks.telemetry.family import Family
+from otelhooks.telemetry.export import from_environment
+from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.metrics.totals import tally
 from otelhooks.telemetry.probe import TelemetryProbe
-from otelhooks.telemetry.tally import tally
+from otelhooks.telemetry.process import exits, sigterm
+from otelhooks.telemetry.process.child_totals import Family
+from otelhooks.telemetry.sdk import private_api
 
 if TYPE_CHECKING:
-    from otelhooks.telemetry.backend import Backend
+    from otelhooks.telemetry.export.providers import Backend
 
 EXIT_TIMEOUT = 30.0
 
@@ -52,17 +54,19 @@ class Session:
         probes.active = None
 
     def configure(self, settings: Settings, strict: bool) -> None:
-        out = None if exporters.sdk_disabled() else settings.out
+        out = None if from_environment.sdk_disabled() else settings.out
         if self._backend is None:
-            wanted = {signal: self._exporters(signal, strict) for signal in exporters.SIGNALS}
+            wanted = {
+                signal: self._exporters(signal, strict) for signal in from_environment.SIGNALS
+            }
             if out or any(wanted.values()):
-                from otelhooks.telemetry.backend import Backend
+                from otelhooks.telemetry.export.providers import Backend
 
                 self._backend = Backend(wanted, self._current_probe)
         if self._backend is not None:
             if out:
                 self._backend.record(out, logs=settings.events in ("log", "both"))
-            compat.stand_ins.lend(self._backend.providers)
+            private_api.stand_ins.lend(self._backend.providers)
         if self._family is None:
             self._family = Family()
             if hasattr(os, "register_at_fork") and not settings.disables("sigterm"):
@@ -80,7 +84,7 @@ class Session:
             flushed = backend is None or bool(contained(backend.close)(timeout))
             summarise = configured and self._is_unseen(probe, backend)
             self._backend, self._configured = None, False
-            compat.stand_ins.lend({})
+            private_api.stand_ins.lend({})
             if self._family is None or self._family.is_top():
                 self._report(probe, backend, summarise)
             elif not self._family.hand_in():
@@ -116,7 +120,7 @@ class Session:
         tally.reset()
         if self._backend is not None:
             self._backend = self._backend.forked()
-            compat.stand_ins.lend(self._backend.providers)
+            private_api.stand_ins.lend(self._backend.providers)
         if self._probe is not None:
             self._probe.forget()
 
@@ -139,7 +143,7 @@ class Session:
     def _is_unseen(self, probe: TelemetryProbe, backend: "Backend | None") -> bool:
         if backend is not None:  # It may be there only to record.
             return not any(backend.exporters.values()) and probe.to.ours("traces")
-        return not probe.to.any() and not exporters.sdk_disabled()
+        return not probe.to.any() and not from_environment.sdk_disabled()
 
     def _record_from(self, signal: str, provider: object) -> None:
         if self._backend is not None:
@@ -150,10 +154,10 @@ class Session:
         return self._probe
 
     def _exporters(self, signal: str, strict: bool) -> list[object]:
-        if compat.application_provider(signal) is not None:
+        if private_api.application_provider(signal) is not None:
             return []
         try:
-            return [entry.load() for entry in exporters.exporter_entry_points(signal)]
+            return [entry.load() for entry in from_environment.exporter_entry_points(signal)]
         except SettingsError as error:
             if strict:
                 raise

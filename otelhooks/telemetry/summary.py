@@ -8,9 +8,10 @@ from otelhooks.core.registry import default
 from otelhooks.core.text import duration, nearby, some
 from otelhooks.settings import Settings
 from otelhooks.tables import Terminal
-from otelhooks.telemetry import names, sanitise
-from otelhooks.telemetry.series import OTHER
-from otelhooks.telemetry.tally import Tally, Who
+from otelhooks.telemetry import names
+from otelhooks.telemetry.metrics.series import OTHER
+from otelhooks.telemetry.metrics.totals import Tally, Who
+from otelhooks.telemetry.privacy import sanitise
 
 _MAX_ROWS = 15
 

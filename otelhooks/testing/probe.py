@@ -10,10 +10,10 @@ from otelhooks.core.probes import Outcome
 from otelhooks.core.snapshots import snapshot
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.settings import Settings
-from otelhooks.telemetry.calls import Call
-from otelhooks.telemetry.destinations import Destinations
+from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.probe import TelemetryProbe
-from otelhooks.telemetry.randomness import SystemIds
+from otelhooks.telemetry.sdk.randomness import SystemIds
+from otelhooks.telemetry.spans.subscribers import Call
 
 
 class CapturingProbe(TelemetryProbe):

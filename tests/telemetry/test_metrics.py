@@ -4,7 +4,7 @@ from opentelemetry.sdk.metrics.export import AggregationTemporality, InMemoryMet
 from opentelemetry.sdk.metrics.view import DropAggregation, View
 
 from otelhooks import add_hook, fire_hook
-from otelhooks.telemetry import series
+from otelhooks.telemetry.metrics import series
 from tests.support.memory import Memory
 
 

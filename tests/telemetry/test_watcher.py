@@ -8,9 +8,10 @@ import pytest
 
 from otelhooks import HookResult, add_hook, decide, fire_hook, set_approver
 from otelhooks.core.subscriptions import Subscriber
-from otelhooks.telemetry import calls, stacks
-from otelhooks.telemetry.queues import THE_LOOP, Queues
-from otelhooks.telemetry.samples import Samples
+from otelhooks.telemetry.slow_calls import stacks
+from otelhooks.telemetry.slow_calls.backlog_blame import THE_LOOP, Queues
+from otelhooks.telemetry.slow_calls.cause import Samples
+from otelhooks.telemetry.spans import subscribers
 from tests.support.memory import Memory
 
 
@@ -33,9 +34,9 @@ def test_there_is_a_watcher_only_while_instrumented_subscribers_run():
 
 
 def test_a_stall_is_exported_while_it_lasts_and_tied_to_the_calls_span(monkeypatch):
-    monkeypatch.setattr(calls, "MIN_STALL", 0)
+    monkeypatch.setattr(subscribers, "MIN_STALL", 0)
     reported = threading.Event()
-    monkeypatch.setattr(calls, "warn_once", lambda *_: reported.set())
+    monkeypatch.setattr(subscribers, "warn_once", lambda *_: reported.set())
     telemetry = Memory().instrument(slow_ms=1, handler_spans="slow")
     add_hook("a.b", lambda _: reported.wait())
     fire_hook("a.b")

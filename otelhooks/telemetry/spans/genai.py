@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from otelhooks.telemetry import names, sanitise
-from otelhooks.telemetry.capture import Capture
-from otelhooks.telemetry.sanitise import Scalar
+from otelhooks.telemetry import names
+from otelhooks.telemetry.privacy import sanitise
+from otelhooks.telemetry.privacy.capture import Capture
+from otelhooks.telemetry.privacy.sanitise import Scalar
 
 _MAX_MESSAGES = 20
 

@@ -6,9 +6,9 @@ from typing import Any
 from opentelemetry.sdk.metrics.export import MetricExporter, MetricExportResult
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from otelhooks.telemetry import compat
-from otelhooks.telemetry.exporters import Sender
-from otelhooks.telemetry.outbox import Outbox
+from otelhooks.telemetry.export.from_environment import Sender
+from otelhooks.telemetry.export.queue import Outbox
+from otelhooks.telemetry.sdk import private_api
 
 
 class SpanQueuer(SpanProcessor):
@@ -26,7 +26,7 @@ class SpanQueuer(SpanProcessor):
 class LogQueuer:
     def __init__(self, outbox: Outbox) -> None:
         self.outbox = outbox
-        self._readable = compat.logs_sdk().ReadableLogRecord
+        self._readable = private_api.logs_sdk().ReadableLogRecord
 
     def enabled(self, **_: object) -> bool:
         return True

@@ -52,7 +52,7 @@ def producer_for(provider: Any) -> Any:
             return None
     except AttributeError:
         return None
-    from otelhooks.telemetry.producer import Producer
+    from otelhooks.telemetry.metrics.producer import Producer
 
     ours = Producer()
     if vars(provider).setdefault("_otelhooks", ours) is ours:  # Another thread may have won.

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from otelhooks.telemetry import names
-from otelhooks.telemetry.points import Point
+from otelhooks.telemetry.metrics.points import Point
 
 Json = dict[str, Any]
 

@@ -12,9 +12,10 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from otelhooks.core.faults import warn_once
 from otelhooks.core.version import __version__
-from otelhooks.telemetry import names, otlp_json
-from otelhooks.telemetry.points import Point
-from otelhooks.telemetry.tally import tally
+from otelhooks.telemetry import names
+from otelhooks.telemetry.export import otlp_json
+from otelhooks.telemetry.metrics.points import Point
+from otelhooks.telemetry.metrics.totals import tally
 
 
 class Recording:

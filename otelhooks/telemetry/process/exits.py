@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
-from otelhooks.telemetry.daemons import start_daemon
+from otelhooks.telemetry.process.threads import start_daemon
 
 _MAX_FLUSH = 5.0
 _set_handler = signal.signal

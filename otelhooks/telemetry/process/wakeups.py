@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.telemetry.daemons import without_signals
+from otelhooks.telemetry.process.threads import without_signals
 
 _NONE = -1
 _set_wakeup_fd = signal.set_wakeup_fd

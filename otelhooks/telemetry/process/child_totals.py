@@ -8,7 +8,7 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from otelhooks.telemetry.tally import tally
+from otelhooks.telemetry.metrics.totals import tally
 
 _VARIABLE = "_OTELHOOKS_TALLIES"
 

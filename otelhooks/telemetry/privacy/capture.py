@@ -13,8 +13,9 @@ from otelhooks.core.faults import warn_once
 from otelhooks.core.results import Decision
 from otelhooks.core.text import Private
 from otelhooks.settings import Redact, Settings
-from otelhooks.telemetry import names, sanitise
-from otelhooks.telemetry.sanitise import Scalar
+from otelhooks.telemetry import names
+from otelhooks.telemetry.privacy import sanitise
+from otelhooks.telemetry.privacy.sanitise import Scalar
 
 SHORT = 128
 MAX_FIELDS = 64

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from otelhooks.telemetry import names
-from otelhooks.telemetry.points import Points
+from otelhooks.telemetry.metrics.points import Points
 
 MAX_NAMES = 1000
 

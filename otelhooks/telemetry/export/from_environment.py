@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from otelhooks.settings import SettingsError
-from otelhooks.telemetry.forks import gate
+from otelhooks.telemetry.process.forks import gate
 
 SIGNALS = ("traces", "logs", "metrics")
 _PROTOCOLS = {"grpc": "otlp_proto_grpc", "http/protobuf": "otlp_proto_http"}

@@ -7,9 +7,11 @@ from typing import Any, TypeGuard
 from opentelemetry.trace import Span
 
 from otelhooks.core.emission import Emission
-from otelhooks.telemetry import compat, names, sanitise
-from otelhooks.telemetry.destinations import Destinations
-from otelhooks.telemetry.series import Series
+from otelhooks.telemetry import names
+from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.metrics.series import Series
+from otelhooks.telemetry.privacy import sanitise
+from otelhooks.telemetry.sdk import private_api
 
 MAX_TASKS = 10_000
 
@@ -41,7 +43,7 @@ class Metrics:
 
     def forget(self) -> None:
         """In a forked child: what has been counted so far is the parent's to export."""
-        if producer := compat.producer_for(self._provider):
+        if producer := private_api.producer_for(self._provider):
             producer.points.clear()
         self._rebind()
 

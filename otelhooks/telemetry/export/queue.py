@@ -12,8 +12,8 @@ from typing import Any
 from opentelemetry import context
 
 from otelhooks.core.faults import contained, internal_error
-from otelhooks.telemetry.daemons import start_daemon
-from otelhooks.telemetry.exporters import Sender
+from otelhooks.telemetry.export.from_environment import Sender
+from otelhooks.telemetry.process.threads import start_daemon
 
 MAX_BATCH_TEXT = 900_000
 """Characters in one request. At four bytes each, they stay under gRPC's limit of 4 MiB."""

@@ -6,10 +6,12 @@ from typing import Any
 from opentelemetry import trace
 
 from otelhooks.core.subscriptions import Subscriber
-from otelhooks.telemetry import compat, names, sanitise
-from otelhooks.telemetry.destinations import Destinations
-from otelhooks.telemetry.points import Labels
-from otelhooks.telemetry.tally import tally
+from otelhooks.telemetry import names
+from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.metrics.points import Labels
+from otelhooks.telemetry.metrics.totals import tally
+from otelhooks.telemetry.privacy import sanitise
+from otelhooks.telemetry.sdk import private_api
 
 MAX_SERIES = 2000
 OTHER = "(other)"
@@ -55,11 +57,11 @@ class Series:
         sinks: list[Sink] = [tally.points.point(self._metric, labels).add]
         if (provider := self._to.provider("metrics")) is None:
             return sinks
-        if producer := compat.producer_for(provider):
+        if producer := private_api.producer_for(provider):
             return [*sinks, producer.points.point(self._metric, labels).add]
         name, unit, description, buckets = self._metric
         meter, attributes = self._to.meter, dict(labels)
-        with compat.stand_ins.creating_instrument:
+        with private_api.stand_ins.creating_instrument:
             record = (
                 meter.create_histogram(
                     name, unit, description, explicit_bucket_boundaries_advisory=buckets

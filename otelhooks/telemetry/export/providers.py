@@ -17,14 +17,16 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 
 from otelhooks.core.faults import warn_once
-from otelhooks.telemetry import compat, names, otlp_json, randomness, resources, weights
-from otelhooks.telemetry.adapters import LogQueuer, QuietMetrics, SpanQueuer
-from otelhooks.telemetry.daemons import without_signals
-from otelhooks.telemetry.exporters import Sender
-from otelhooks.telemetry.outbox import Outbox
+from otelhooks.telemetry import names
+from otelhooks.telemetry.export import batch_size, otlp_json, resources
+from otelhooks.telemetry.export.from_environment import Sender
+from otelhooks.telemetry.export.processors import LogQueuer, QuietMetrics, SpanQueuer
+from otelhooks.telemetry.export.queue import Outbox
+from otelhooks.telemetry.export.recording import Recording, Writer
 from otelhooks.telemetry.probe import TelemetryProbe
-from otelhooks.telemetry.recording import Recording, Writer
-from otelhooks.telemetry.records import Record
+from otelhooks.telemetry.process.threads import without_signals
+from otelhooks.telemetry.sdk import private_api, randomness
+from otelhooks.telemetry.spans.events import Record
 
 QUEUE_SIZE = 100_000
 PATIENCE = 2.0
@@ -58,11 +60,11 @@ class Backend:
         # Logs come first because what they fail to send goes on to the spans.
         for make in exporters["logs"]:
             outbox = self._outbox(
-                Sender(make), "BLRP", weights.of_log, self._lose_logs, self._reroute
+                Sender(make), "BLRP", batch_size.of_log, self._lose_logs, self._reroute
             )
             self._provider("logs").add_log_record_processor(LogQueuer(outbox))
         for make in exporters["traces"]:
-            outbox = self._outbox(Sender(make), "BSP", weights.of_span, self._lose_spans)
+            outbox = self._outbox(Sender(make), "BSP", batch_size.of_span, self._lose_spans)
             self._of_spans.append(outbox)
             self._provider("traces").add_span_processor(SpanQueuer(outbox))
         # A reader that is scraped owns a port, which a forked child can't have too.
@@ -100,14 +102,14 @@ class Backend:
             return
         # Events avoid a log provider that sends nowhere, and must go on doing so.
         is_ours = provider is self.providers.get(signal)
-        if signal == "traces" or is_ours or compat.takes_logs(provider):
+        if signal == "traces" or is_ours or private_api.takes_logs(provider):
             provider._otelhooks_recorder = recorder
             add(recorder)
 
     def _provider(self, signal: str) -> Any:
         if signal not in self.providers:
             tracing = partial(TracerProvider, id_generator=randomness.SystemIds())
-            make: Any = tracing if signal == "traces" else compat.logs_sdk().LoggerProvider
+            make: Any = tracing if signal == "traces" else private_api.logs_sdk().LoggerProvider
             self.providers[signal] = make(resource=self._resource, shutdown_on_exit=False)
         return self.providers[signal]
 

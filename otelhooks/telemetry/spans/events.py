@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from opentelemetry import trace
 from opentelemetry.context import Context
 
-from otelhooks.telemetry import compat, names
-from otelhooks.telemetry.destinations import Destinations
-from otelhooks.telemetry.sanitise import Scalar
+from otelhooks.telemetry import names
+from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.privacy.sanitise import Scalar
+from otelhooks.telemetry.sdk import private_api
 
 MAX_TEXT_ON_SPAN = 256_000
 _FIRST_SWEEP = 64
@@ -93,7 +94,10 @@ class Recorder:
             lodging = self._lodgings.get(id(span)) or _Lodging(span)
             # A full span silently evicts its oldest events: leave half for the application's own.
             taken = max(len(lodging.records), len(getattr(span, "events", ())))
-            if taken >= compat.event_limit(span) // 2 or lodging.size + size > MAX_TEXT_ON_SPAN:
+            if (
+                taken >= private_api.event_limit(span) // 2
+                or lodging.size + size > MAX_TEXT_ON_SPAN
+            ):
                 return False
             span.add_event(names.EVENT_PREFIX + record.event, record.attributes, record.at)
             lodging.records.append(record)
@@ -109,7 +113,7 @@ class Recorder:
         self._to.logger.emit(
             timestamp=record.at,
             context=context,
-            severity_number=compat.INFO,
+            severity_number=private_api.INFO,
             severity_text="INFO",
             event_name=names.EVENT_PREFIX + record.event,
             body=record.event,

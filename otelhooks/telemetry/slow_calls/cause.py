@@ -6,8 +6,9 @@ from contextlib import suppress
 from threading import Event
 from typing import NamedTuple
 
-from otelhooks.telemetry import names, stacks
-from otelhooks.telemetry.stacks import Stack
+from otelhooks.telemetry import names
+from otelhooks.telemetry.slow_calls import stacks
+from otelhooks.telemetry.slow_calls.stacks import Stack
 
 _BUSY = 0.35
 """The share of the CPU that others left, from which a thread counts as computing."""

@@ -7,8 +7,9 @@ from typing import Any
 from opentelemetry import metrics, trace
 
 from otelhooks.core.version import __version__
-from otelhooks.telemetry import compat, names
-from otelhooks.telemetry.compat import stand_ins
+from otelhooks.telemetry import names
+from otelhooks.telemetry.sdk import private_api
+from otelhooks.telemetry.sdk.private_api import stand_ins
 
 LOGS_RETRY = 60.0
 """Seconds for which events avoid a log endpoint that has failed."""
@@ -29,7 +30,7 @@ class Destinations:
             "metrics": meter_provider,
         }
         self.tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
-        self.logger = compat.logs_api.get_logger(names.SCOPE, __version__, logger_provider)
+        self.logger = private_api.logs_api.get_logger(names.SCOPE, __version__, logger_provider)
         self.meter = metrics.get_meter(names.SCOPE, __version__, meter_provider)
         self._closed: set[str] = set()
         self._no_logs_until = 0.0
@@ -45,7 +46,7 @@ class Destinations:
         provider = self.provider("logs")
         if self.ours("logs") and time.monotonic() < self._no_logs_until:
             return False
-        return compat.takes_logs(provider) and "logs" not in self._closed
+        return private_api.takes_logs(provider) and "logs" not in self._closed
 
     def logs_are_a_risk(self) -> bool:
         """By the time that a log is refused, the application may have shut down its traces."""
@@ -54,7 +55,7 @@ class Destinations:
 
     def any(self) -> bool:
         """Whether events are meant to go anywhere, so that one that can't is a loss."""
-        return self.provider("traces") is not None or compat.takes_logs(self.provider("logs"))
+        return self.provider("traces") is not None or private_api.takes_logs(self.provider("logs"))
 
     def ours(self, signal: str) -> bool:
         provider = self.provider(signal)

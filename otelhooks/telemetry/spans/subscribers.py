@@ -16,15 +16,17 @@ from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.core.text import Private
 from otelhooks.settings import Settings
-from otelhooks.telemetry import names, sanitise, stacks
-from otelhooks.telemetry.capture import Capture
-from otelhooks.telemetry.destinations import Destinations
-from otelhooks.telemetry.metrics import Metrics
-from otelhooks.telemetry.queues import Queues
-from otelhooks.telemetry.samples import Samples
-from otelhooks.telemetry.sanitise import Scalar
-from otelhooks.telemetry.tally import MAX_NAMES, Worst, tally
-from otelhooks.telemetry.watcher import Watcher
+from otelhooks.telemetry import names
+from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.metrics.instruments import Metrics
+from otelhooks.telemetry.metrics.totals import MAX_NAMES, Worst, tally
+from otelhooks.telemetry.privacy import sanitise
+from otelhooks.telemetry.privacy.capture import Capture
+from otelhooks.telemetry.privacy.sanitise import Scalar
+from otelhooks.telemetry.slow_calls import stacks
+from otelhooks.telemetry.slow_calls.backlog_blame import Queues
+from otelhooks.telemetry.slow_calls.cause import Samples
+from otelhooks.telemetry.slow_calls.watcher import Watcher
 
 MIN_STALL = 1.0
 """A call has stalled after ten times `slow_ms`, but never before this many seconds."""

@@ -10,10 +10,12 @@ from otelhooks.core.emission import PROGRAM
 from otelhooks.core.faults import contained
 from otelhooks.core.probes import Carrier, Outcome
 from otelhooks.core.results import HookDenied
-from otelhooks.telemetry import contexts, genai, names, sanitise
-from otelhooks.telemetry.calls import mark_failed
-from otelhooks.telemetry.capture import Capture
-from otelhooks.telemetry.metrics import Metrics
+from otelhooks.telemetry import names
+from otelhooks.telemetry.metrics.instruments import Metrics
+from otelhooks.telemetry.privacy import sanitise
+from otelhooks.telemetry.privacy.capture import Capture
+from otelhooks.telemetry.spans import context, genai
+from otelhooks.telemetry.spans.subscribers import mark_failed
 
 _KINDS = {
     "agent": ("invoke_agent", "agent_name", trace.SpanKind.INTERNAL),
@@ -44,17 +46,17 @@ class Work:
         known = {k: v for k, v in fields.items() if k in genai.IDENTIFYING}
         self._span = tracer.start_span(
             f"{self._verb} {subject or ''}".strip(),
-            None if parent is None else contexts.extract(parent),
+            None if parent is None else context.extract(parent),
             span_kind,
             {**self._attributes(known), names.SOURCE: source},
         )
 
     def current(self) -> AbstractContextManager[None]:
-        return contexts.below(self._span)
+        return context.below(self._span)
 
     @contained
     def lend(self, holds: Callable[[], bool]) -> Callable[[bool], bool]:
-        return contexts.lend(self._span, holds)
+        return context.lend(self._span, holds)
 
     @contained
     def end(self, outcome: Outcome, fields: Mapping[str, Any], at: int | None = None) -> None:

@@ -9,7 +9,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from otelhooks.core.version import __version__
 from otelhooks.telemetry import names
-from otelhooks.telemetry.points import Point, Points
+from otelhooks.telemetry.metrics.points import Point, Points
 
 _CUMULATIVE = export.AggregationTemporality.CUMULATIVE
 

@@ -14,9 +14,9 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from otelhooks.core.faults import contained
-from otelhooks.telemetry import exits
-from otelhooks.telemetry.daemons import blocking
-from otelhooks.telemetry.wakeups import Listener
+from otelhooks.telemetry.process import exits
+from otelhooks.telemetry.process.threads import blocking
+from otelhooks.telemetry.process.wakeups import Listener
 
 R = TypeVar("R")
 WhenImported = Callable[[str, Callable[[], object]], object]

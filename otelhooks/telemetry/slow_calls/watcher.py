@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from otelhooks.core.faults import contained
-from otelhooks.telemetry.daemons import start_daemon
+from otelhooks.telemetry.process.threads import start_daemon
 
 _LINGER = 0.5
 

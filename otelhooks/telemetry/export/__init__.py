@@ -1,0 +1,1 @@
+"""Getting telemetry out of the process: to an endpoint, or into a recording."""

@@ -1,0 +1,1 @@
+"""Counts and durations: for the meter provider, the recording and the summary."""

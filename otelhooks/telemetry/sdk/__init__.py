@@ -1,0 +1,1 @@
+"""Every private name of OpenTelemetry that we use."""

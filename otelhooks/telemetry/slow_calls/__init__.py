@@ -1,0 +1,1 @@
+"""Finding out where a slow subscriber spends its time, and why."""

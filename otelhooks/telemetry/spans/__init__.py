@@ -1,0 +1,1 @@
+"""Events, subscriber calls and operations, as spans and log records."""
