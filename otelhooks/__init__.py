@@ -6,14 +6,14 @@ The names here are the public interface. Importing the package loads no SDK, exp
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from otelhooks.core import scopes as _scopes
-from otelhooks.core.delivery import drain
+from otelhooks.core.background import drain
 from otelhooks.core.events import HookEvent, declare_event, resolve_hook_event
 from otelhooks.core.firing import fire_hook
 from otelhooks.core.payloads import HookInput, JobCompletedInput, JobInput, KanbanHookInput
 from otelhooks.core.registry import HookRegistry, get_default_registry
 from otelhooks.core.results import Decision, HookDenied, HookResult, StepAbortError
 from otelhooks.core.version import __version__
+from otelhooks.operations import current as _current
 from otelhooks.styles.functions import add_hook, has_hook, remove_hook
 
 _LAZY = {
@@ -24,9 +24,9 @@ _LAZY = {
         "StepLeaveEvent StepToolCallEvent StepToolReturnEvent"
     ),
     "core.decisions": "adecide decide set_approver",
-    "core.lifetimes": "HookLoadError",
-    "core.operations": "Operation operation",
-    "core.tools": "tool",
+    "core.teardown": "HookLoadError",
+    "operations.operation": "Operation operation",
+    "operations.tool": "tool",
     "patching.engine": "Patch",
     "patching.jobs": "patch_jobs",
     "patching.kanban": "patch_kanban",
@@ -35,7 +35,7 @@ _LAZY = {
     "styles.matchers": "Matcher MatcherFactory on_completion on_event on_precompletion",
     "styles.observer_methods": "AgentObserver AsyncAgentObserver",
     "styles.observers": "add_observer remove_observer",
-    "styles.terminal": "ask_at_terminal",
+    "styles.terminal_approver": "ask_at_terminal",
     "wiring": "configure instrument shutdown uninstrument",
 }
 
@@ -61,9 +61,9 @@ if _TYPE_CHECKING:
         StepToolReturnEvent,
     )
     from otelhooks.core.decisions import adecide, decide, set_approver
-    from otelhooks.core.lifetimes import HookLoadError
-    from otelhooks.core.operations import Operation, operation
-    from otelhooks.core.tools import tool
+    from otelhooks.core.teardown import HookLoadError
+    from otelhooks.operations.operation import Operation, operation
+    from otelhooks.operations.tool import tool
     from otelhooks.patching.engine import Patch
     from otelhooks.patching.jobs import patch_jobs
     from otelhooks.patching.kanban import patch_kanban
@@ -85,7 +85,7 @@ if _TYPE_CHECKING:
     )
     from otelhooks.styles.observer_methods import AgentObserver, AsyncAgentObserver
     from otelhooks.styles.observers import add_observer, remove_observer
-    from otelhooks.styles.terminal import ask_at_terminal
+    from otelhooks.styles.terminal_approver import ask_at_terminal
     from otelhooks.wiring import configure, instrument, shutdown, uninstrument
 else:
 
@@ -173,6 +173,6 @@ __all__ = [
 
 # A guard must hold under a plain `python app.py`, so the integrations don't wait for telemetry.
 get_default_registry()._on_first_use = lambda: _import_module("otelhooks.integrations").switch_on()
-_scopes.before_first_operation.append(
+_current.before_first_operation.append(
     lambda: _import_module("otelhooks.integrations").carry_into_threads()
 )

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from otelhooks.core import rules
+from otelhooks import rules
 from otelhooks.core.faults import warn_once
 from otelhooks.core.text import did_you_mean
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import otelhooks
 import otelhooks.testing
-from otelhooks import settings
+from otelhooks import rules, settings
 from otelhooks.cli import cli
-from otelhooks.core import events, rules
+from otelhooks.core import events
 from otelhooks.telemetry import names
 
 PINNED = Path(__file__).with_name("public_interface.txt")

@@ -5,12 +5,13 @@ from contextvars import ContextVar
 from time import time_ns
 from typing import Any
 
-from otelhooks.core import events, payloads, scopes
+from otelhooks.core import events, payloads
 from otelhooks.core.faults import warn_once
 from otelhooks.core.probes import Outcome
 from otelhooks.core.results import ALLOW, Decision, HookResult, StepAbortError
 from otelhooks.core.subscriptions import Subscription
 from otelhooks.core.text import Private
+from otelhooks.operations import current
 
 PROGRAM = "program"
 """The source of events that the program fires itself. Any other source names a library."""
@@ -56,7 +57,7 @@ class Emission:
     ) -> None:
         shape = self.shape = events.SHAPES.get(name) or events.shape_of(name)
         if shape.of_agents:
-            data = {**scopes.ids(), **payloads.canonical(shape.payload_class, data)}
+            data = {**current.ids(), **payloads.canonical(shape.payload_class, data)}
         self.name = name
         self.data = data
         self.target = target

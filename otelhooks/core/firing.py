@@ -4,7 +4,7 @@ from asyncio import _get_running_loop
 from collections.abc import Mapping
 from typing import Any
 
-from otelhooks.core import delivery, events, probes
+from otelhooks.core import background, events, probes
 from otelhooks.core.dispatch import dispatch, on_a_new_loop, run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import count_drop, warn_once
@@ -72,7 +72,7 @@ def fire(emission: Emission, registry: HookRegistry | None = None) -> list[HookR
             return emission.results
         emission.payload = snapshot(emission.payload)
         emission.data = dict(emission.data)  # Matchers read it, by when the emitter may reuse it.
-        delivery.post(loop, emission, route)
+        background.post(loop, emission, route)
         return []
     finally:
         if probe is not None:

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from otelhooks.core import delivery, probes
+from otelhooks.core import background, probes
 from otelhooks.core.dispatch import dispatch, on_a_new_loop, on_this_loop
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import warn_once
@@ -50,13 +50,13 @@ async def inform(emission: Emission, subscriptions: Sequence[Subscription]) -> N
     def post(later: tuple[Subscription, ...]) -> None:
         twin = copy.copy(emission)
         twin.payload = snapshot(emission.payload)
-        delivery.post(loop, twin, later)
+        background.post(loop, twin, later)
 
     async def finish_later(awaitable: Awaitable[object], subscription: Subscription) -> None:
         post((replace(subscription, callback=lambda _: awaitable),))
 
     # Whoever still has earlier events to hear must hear those first.
-    behind = delivery.waiting(loop)
+    behind = background.waiting(loop)
     later = tuple(
         s
         for s in subscriptions

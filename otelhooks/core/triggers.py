@@ -1,12 +1,13 @@
 """A question about an event object of the caller's, which reads the hooks' changes back from it."""
 
-from otelhooks.core import events, payloads, scopes
+from otelhooks.core import events, payloads
 from otelhooks.core.agent_payloads import RunInput
 from otelhooks.core.decisions import APPROVER, Question, settle
 from otelhooks.core.emission import Ending
 from otelhooks.core.registry import HookRegistry
 from otelhooks.core.results import Decision, StepAbortError
 from otelhooks.core.subscriptions import Subscription
+from otelhooks.operations import current
 
 Propagated = tuple[type[BaseException], ...]
 
@@ -15,7 +16,7 @@ async def trigger(name: str, event: object, propagated: Propagated, registry: Ho
     if isinstance(event, payloads.HookInput):
         event.event_name = name
     if isinstance(event, RunInput):
-        payloads.update(event, {k: v for k, v in scopes.ids().items() if not getattr(event, k)})
+        payloads.update(event, {k: v for k, v in current.ids().items() if not getattr(event, k)})
     question = _Trigger(name, payloads.given(event))
     question.payload, question.propagated, question.awaited = event, propagated, True
     decision = await settle(question, registry)

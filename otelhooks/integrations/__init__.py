@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import Any
 
 from otelhooks.core.faults import contained, logger, warn_once
-from otelhooks.core.rules import JobsRule, KanbanRule, Rule
 from otelhooks.patching.engine import Patch, when_imported
+from otelhooks.rules import JobsRule, KanbanRule, Rule
 from otelhooks.settings import Settings, load
 
 LIBRARIES = {
@@ -77,7 +77,7 @@ def _install(name: str) -> None:
 
 
 def _load_plugin(name: str, config: Mapping[str, Any]) -> None:
-    from otelhooks.integrations import plugins
+    from otelhooks.styles import plugins
 
     plugins_loaded[name] = None
     if why := plugins.load(name, config):

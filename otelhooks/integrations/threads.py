@@ -4,26 +4,28 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from otelhooks.core import scopes
+from otelhooks.operations import current
 from otelhooks.patching.seams import Seam
 
 
 def _submit(wrapped: Any, pool: Any, args: Any, kwargs: Any) -> Any:
-    scope = scopes.current()
+    scope = current.current()
     if scope is None or not args:
         return wrapped(*args, **kwargs)
     # The pool may start a worker now, which will go on to run other callers' work.
-    with scopes.outside():
+    with current.outside():
         return wrapped(partial(_inside, scope, args[0]), *args[1:], **kwargs)
 
 
-def _inside(scope: scopes.Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _inside(
+    scope: current.Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> Any:
     with scope.entered():
         return function(*args, **kwargs)
 
 
 def _start(wrapped: Any, thread: Any, args: Any, kwargs: Any) -> Any:
-    scope = scopes.current()
+    scope = current.current()
     if scope is not None and thread.ident is None and "run" not in vars(thread):
 
         def run() -> None:

@@ -11,10 +11,9 @@ from inspect import iscoroutine
 from types import ModuleType
 from typing import Any
 
-from otelhooks.core import rules
+from otelhooks import rules
 from otelhooks.core.faults import contained
 from otelhooks.core.registry import HookRegistry, default
-from otelhooks.core.rules import JobsRule
 from otelhooks.patching.engine import (
     Missing,
     Patch,
@@ -36,6 +35,7 @@ from otelhooks.patching.reading import (
 )
 from otelhooks.patching.runs import replace_argument
 from otelhooks.patching.submissions import Submission, submitting
+from otelhooks.rules import JobsRule
 
 MAX_FOLLOWED = 100_000
 _SUBMIT_WAIT = 0.25

@@ -9,11 +9,10 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from otelhooks.core import rules
+from otelhooks import rules
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
 from otelhooks.core.registry import HookRegistry, default
-from otelhooks.core.rules import KanbanRule
 from otelhooks.patching import stores, transactions
 from otelhooks.patching.engine import (
     Missing,
@@ -29,6 +28,7 @@ from otelhooks.patching.reading import arguments_of, is_coroutine_function
 from otelhooks.patching.store_calls import StoreCall, current_call
 from otelhooks.patching.stores import Kind, Reader
 from otelhooks.patching.watch import Watch
+from otelhooks.rules import KanbanRule
 
 _ledgers: dict[tuple[int, int], Ledger] = {}
 

@@ -11,8 +11,8 @@ from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
 from otelhooks.core.registry import HookRegistry
-from otelhooks.core.rules import KanbanRule
 from otelhooks.patching.order import InOrder
+from otelhooks.rules import KanbanRule
 
 _CONVENTIONS = KanbanRule(None)
 

@@ -8,13 +8,13 @@ from typing import Any, Protocol
 
 from otelhooks.core.faults import contained, count_drop, warn_once
 from otelhooks.core.registry import HookRegistry
-from otelhooks.core.rules import KanbanRule
 from otelhooks.patching import transactions
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.moves import emissions, publish, ready
 from otelhooks.patching.order import InOrder
 from otelhooks.patching.reading import is_refusal
 from otelhooks.patching.watch import Found, Watch
+from otelhooks.rules import KanbanRule
 
 current_call: ContextVar["StoreCall | None"] = ContextVar("otelhooks.kanban", default=None)
 

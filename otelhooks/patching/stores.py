@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from typing import Any, Literal, NamedTuple
 
-from otelhooks.core.rules import KanbanRule
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.locks import wait_until_readable
 from otelhooks.patching.reading import field, is_id, label, parameters
+from otelhooks.rules import KanbanRule
 
 Kind = Literal["create", "move", "claim", "delete", "bulk"]
 

@@ -6,13 +6,13 @@ from contextlib import AbstractContextManager, aclosing
 from copy import copy
 from typing import Any, ClassVar, Self
 
-from otelhooks.core import scopes
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
 from otelhooks.core.inline import warn_of_changes
-from otelhooks.core.operations import Operation
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
+from otelhooks.operations import current
+from otelhooks.operations.operation import Operation
 from otelhooks.patching.followed import FollowedStream
 from otelhooks.patching.reading import arguments_of, parameters
 
@@ -96,7 +96,7 @@ class Wrapped(Operation):
 
     @classmethod
     def current(cls) -> Self | None:
-        scope = scopes.current()
+        scope = current.current()
         return scope.owner if scope is not None and isinstance(scope.owner, cls) else None
 
     def replace(self, name: str, value: object) -> None:

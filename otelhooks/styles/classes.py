@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Iterable, Mapping
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
-from otelhooks.core import events, lifetimes
+from otelhooks.core import events, teardown
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.subscriptions import Subscriber
-from otelhooks.styles.metadata import Metadata
+from otelhooks.styles.class_metadata import Metadata
 
 H = TypeVar("H", bound="BaseEventHook")
 
@@ -110,19 +110,19 @@ async def _load(
             hook.subscribe_to_event_type(event_type)
         return hook.on_setup()
 
-    await lifetimes.set_up(metadata.label, prepare, awaited)
+    await teardown.set_up(metadata.label, prepare, awaited)
     wanted, hook._registry = hook.subscribed_event_types, registry
     for event_type in wanted:
         hook.subscribe_to_event_type(event_type)
-    lifetimes.until_exit(hook, partial(unload_hook, hook))
+    teardown.until_exit(hook, partial(unload_hook, hook))
     return hook
 
 
 async def _unload(hook: BaseEventHook, awaited: bool) -> None:
-    if lifetimes.release(hook) and (registry := hook._registry) is not None:
+    if teardown.release(hook) and (registry := hook._registry) is not None:
         hook._registry = None
         registry._disown(hook)
-        await lifetimes.tear_down(hook._metadata.label, hook, hook.on_teardown, awaited)
+        await teardown.tear_down(hook._metadata.label, hook, hook.on_teardown, awaited)
 
 
 class _Spellings(frozenset[str]):

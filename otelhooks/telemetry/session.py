@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from otelhooks.core import lifetimes, probes
+from otelhooks.core import probes, teardown
 from otelhooks.core.faults import contained, logger, warn_once
 from otelhooks.settings import Settings, SettingsError
 from otelhooks.telemetry.export import from_environment
@@ -94,7 +94,7 @@ class Session:
 
     @contained
     def _at_exit(self) -> None:
-        lifetimes.finish()
+        teardown.finish()
         if self._probe is not None:
             self._probe.to.exiting()
         with exits.at_exit():

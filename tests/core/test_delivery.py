@@ -2,7 +2,7 @@ import asyncio
 from contextvars import ContextVar
 
 from otelhooks import add_hook, drain, fire_hook
-from otelhooks.core import delivery
+from otelhooks.core import background
 
 
 def test_on_a_loop_subscribers_run_later_in_order_on_the_payload_as_it_was():
@@ -75,7 +75,7 @@ def test_drain_says_when_it_ran_out_of_time():
 
 
 def test_a_subscriber_that_never_ends_holds_up_the_loop_only_for_the_grace(telemetry, monkeypatch):
-    monkeypatch.setattr(delivery, "GRACE", 0.01)
+    monkeypatch.setattr(background, "GRACE", 0.01)
     add_hook("a.b", lambda _: asyncio.Event().wait())
 
     async def main():
@@ -87,7 +87,7 @@ def test_a_subscriber_that_never_ends_holds_up_the_loop_only_for_the_grace(telem
 
 
 def test_past_the_backlog_deliveries_are_dropped_and_counted(telemetry, heard, monkeypatch):
-    monkeypatch.setattr(delivery, "MAX_BACKLOG", 10)
+    monkeypatch.setattr(background, "MAX_BACKLOG", 10)
 
     async def main():
         for _ in range(15):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from types import FrameType
 from typing import Any, Literal, NamedTuple, Self
 
-from otelhooks.core import events, payloads, probes, scopes
+from otelhooks.core import events, payloads, probes
 from otelhooks.core.agent_payloads import token_counts
 from otelhooks.core.decisions import Question, settle
 from otelhooks.core.dispatch import run_now
@@ -16,6 +16,7 @@ from otelhooks.core.inline import Afterwards, tell
 from otelhooks.core.probes import Outcome
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.results import Decision, HookDenied, StepAbortError
+from otelhooks.operations import current
 
 Kind = Literal["agent", "llm", "tool", "step", "job"]
 
@@ -58,7 +59,7 @@ class Operation:
     """
 
     data: Any
-    _scope: scopes.Scope
+    _scope: current.Scope
     _final = False
     """Whether the result is already out, so that the after-hooks can no longer withhold it."""
     _silent = False
@@ -97,7 +98,7 @@ class Operation:
         await self._end(error, awaited=True)
 
     def _hold(self, frame: FrameType) -> Self:
-        self._release: Callable[[], None] = self._scope.lend(scopes.within(frame))
+        self._release: Callable[[], None] = self._scope.lend(current.within(frame))
         return self
 
     def _open(self) -> None:
@@ -111,7 +112,7 @@ class Operation:
             probe.work(self._kind, fields, self._source) if probe and not self._spanless else None
         )
         ids = {name: fields[name] for name in _IDS if fields.get(name)}
-        self._scope = scopes.Scope(self._kind, ids, work, self._source)
+        self._scope = current.Scope(self._kind, ids, work, self._source)
         self._scope.offers_call_id, self._scope.owner = offers_call_id, self
         self._started = time.perf_counter()
 
@@ -202,7 +203,7 @@ class Operation:
 
 
 def _with_ids(kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    outer = scopes.current()
+    outer = current.current()
     ids = dict(outer.ids) if outer else {}
     if kind == "agent" and "run_id" in ids:
         ids["parent_run_id"] = ids.pop("run_id")

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from typing import Any, TypeVar, overload
 
 from otelhooks.core.dispatch import run_now
-from otelhooks.core.operations import Operation
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.results import HookDenied
-from otelhooks.core.streams import Stream
 from otelhooks.core.subscriptions import is_async
+from otelhooks.operations.operation import Operation
+from otelhooks.operations.streams import Stream
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator, Generator
 from typing import Any
 
 from otelhooks.core.dispatch import run_now
-from otelhooks.core.operations import Operation
 from otelhooks.core.results import HookDenied
+from otelhooks.operations.operation import Operation
 
 MAX_CHUNKS = 10_000
 

@@ -7,7 +7,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from otelhooks.core import events
-from otelhooks.core.lifetimes import HookLoadError
+from otelhooks.core.teardown import HookLoadError
 from otelhooks.core.version import __version__
 
 _TEXTS = ("label", "name", "description", "version", "compatible_framework_version")

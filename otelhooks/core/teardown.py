@@ -8,7 +8,7 @@ from contextvars import copy_context
 from inspect import isawaitable
 from typing import Any
 
-from otelhooks.core import delivery
+from otelhooks.core import background
 from otelhooks.core.dispatch import on_a_new_loop, run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import logger
@@ -31,11 +31,11 @@ async def set_up(name: str, step: Callable[[], Any], awaited: bool) -> Any:
 async def tear_down(name: str, owner: object, step: Callable[[], object], awaited: bool) -> None:
     """If `owner` still has events to hear on this loop, it happens after those."""
     loop = _get_running_loop()
-    if loop is not None and id(owner) in delivery.waiting(loop):
+    if loop is not None and id(owner) in background.waiting(loop):
         last = Subscription("teardown", "*", lambda _: step(), Subscriber.of(step), 0, observe=True)
-        delivery.post(loop, Emission("teardown", {}), (last,))
+        background.post(loop, Emission("teardown", {}), (last,))
         if awaited:
-            await delivery.drain()
+            await background.drain()
         return
     try:
         await _finish(step(), awaited)
@@ -55,7 +55,7 @@ def release(owner: object) -> bool:
 @atexit.register
 def finish() -> None:
     """Pending events first, so that a teardown has heard them all."""
-    delivery.finish()
+    background.finish()
     for pid, end in reversed(list(_living.values())):
         if pid == os.getpid():
             end()
