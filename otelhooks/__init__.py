@@ -28,8 +28,8 @@ _LAZY = {
     "operations.operation": "Operation operation",
     "operations.tool": "tool",
     "patching.engine": "Patch",
-    "patching.jobs": "patch_jobs",
-    "patching.kanban": "patch_kanban",
+    "patching.jobs.patch": "patch_jobs",
+    "patching.kanban.patch": "patch_kanban",
     "styles.callbacks": "register_display_callback",
     "styles.classes": "BaseEventHook EventType aload_hook aunload_hook load_hook unload_hook",
     "styles.matchers": "Matcher MatcherFactory on_completion on_event on_precompletion",
@@ -65,8 +65,8 @@ if _TYPE_CHECKING:
     from otelhooks.operations.operation import Operation, operation
     from otelhooks.operations.tool import tool
     from otelhooks.patching.engine import Patch
-    from otelhooks.patching.jobs import patch_jobs
-    from otelhooks.patching.kanban import patch_kanban
+    from otelhooks.patching.jobs.patch import patch_jobs
+    from otelhooks.patching.kanban.patch import patch_kanban
     from otelhooks.styles.callbacks import register_display_callback
     from otelhooks.styles.classes import (
         BaseEventHook,

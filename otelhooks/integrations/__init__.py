@@ -22,6 +22,14 @@ LIBRARIES = {
 }
 """Each integration, and the packages whose import switches it on."""
 
+_MODULES = {"threads": "otelhooks.patching.threads"} | {
+    path.partition(".")[2]: f"{__name__}.{path}"
+    for path in (
+        *("agents.praisonai", "agents.selectools", "agents.amrita", "boards.hermes"),
+        *("jobs.apscheduler", "jobs.rq", "jobs.celery"),
+    )
+}
+
 installed: dict[str, list[Patch]] = {}
 _awaited: set[str] = set()
 ruled: dict[Rule, Patch] = {}
@@ -72,7 +80,7 @@ def notes(summary: bool) -> Iterator[str]:
 def _install(name: str) -> None:
     if name not in installed and not _settings.disables(name):
         installed[name] = []
-        seams = import_module(f"{__name__}.{name}").SEAMS
+        seams = import_module(_MODULES[name]).SEAMS
         installed[name] = [seam.patch(name) for seam in seams]
 
 
@@ -86,7 +94,8 @@ def _load_plugin(name: str, config: Mapping[str, Any]) -> None:
 
 
 def _apply(rule: Rule) -> Patch:
-    from otelhooks.patching import jobs, kanban
+    import otelhooks.patching.jobs.patch as jobs
+    import otelhooks.patching.kanban.patch as kanban
 
     if isinstance(rule, JobsRule):
         return jobs.apply(rule)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import wrapt
 
 from otelhooks.core.faults import warn_once
-from otelhooks.patching import definitions, proxies
+from otelhooks.patching import proxies, script_classes
 from otelhooks.patching.proxies import Wrapper
 
 patches: list["Patch"] = []
@@ -61,7 +61,7 @@ class Patch:
         self.reason = f"{module} has not been imported"
         if module != "__main__":
             wrapt.register_post_import_hook(partial(self._found, path), module)
-        if self.status == "pending" and definitions.is_script(module):
+        if self.status == "pending" and script_classes.is_script(module):
             self._found(path, sys.modules["__main__"], running=True)
         package, _, last = module.rpartition(".")
         if package and not path and last[0].isupper():  # "pkg.module.Class"
@@ -72,10 +72,10 @@ class Patch:
             if self.status == "pending":
                 self._try(lambda: reduce(getattr, path, module))
 
-        running = running or definitions.is_running(module)
+        running = running or script_classes.is_running(module)
         if not (running and path and path[0] not in vars(module)):
             apply()
-        elif definitions.when_defined(module.__name__, path[0], apply):
+        elif script_classes.when_defined(module.__name__, path[0], apply):
             self.reason = f"{module.__name__} has not defined {path[0]}"
         else:
             apply()

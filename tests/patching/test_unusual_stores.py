@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from otelhooks import drain, patch_kanban
-from otelhooks.patching import locks
+from otelhooks.patching.kanban import lock_check
 from tests.support.boards import story
 
 
@@ -62,7 +62,7 @@ class Locked:
 def test_a_lock_that_the_caller_holds_costs_an_event_not_a_deadlock(
     telemetry, warnings_logged, monkeypatch
 ):
-    monkeypatch.setattr(locks, "PATIENCE", 0.01)
+    monkeypatch.setattr(lock_check, "PATIENCE", 0.01)
     patch_kanban(Locked)
     Locked().sweep(1)
     assert telemetry.dropped() == {("delivery", "unreadable"): 1}

@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
 
-from otelhooks.patching.moves import Change
-from otelhooks.patching.order import InOrder
-from otelhooks.patching.stores import Kind, Task
+from otelhooks.patching.in_order import InOrder
+from otelhooks.patching.kanban.changes import Change
+from otelhooks.patching.kanban.conventions import Kind, Task
 
 MAX_REMEMBERED = 10_000
 

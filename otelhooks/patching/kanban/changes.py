@@ -11,7 +11,7 @@ from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
 from otelhooks.core.registry import HookRegistry
-from otelhooks.patching.order import InOrder
+from otelhooks.patching.in_order import InOrder
 from otelhooks.rules import KanbanRule
 
 _CONVENTIONS = KanbanRule(None)

@@ -1,5 +1,5 @@
 """PraisonAI: its agents, its own hook system, its kanban store and its three job managers."""
 
-from otelhooks.integrations.praisonai import agents, board, hooks, jobs, models
+from otelhooks.integrations.agents.praisonai import agents, board, hooks, jobs, models
 
 SEAMS = [*agents.SEAMS, *models.SEAMS, *hooks.SEAMS, *board.SEAMS, *jobs.SEAMS]

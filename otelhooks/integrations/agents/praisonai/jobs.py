@@ -6,10 +6,10 @@ from typing import Any
 from weakref import WeakSet
 
 from otelhooks.core.faults import contained
-from otelhooks.integrations.praisonai import hooks
-from otelhooks.patching.lifecycle import ENDINGS, Ending, Job, name_of
-from otelhooks.patching.reading import label
-from otelhooks.patching.runs import replace_argument, under
+from otelhooks.integrations.agents.praisonai import hooks
+from otelhooks.patching.introspect import label
+from otelhooks.patching.jobs.attempts import replace_argument, under
+from otelhooks.patching.jobs.job import ENDINGS, Ending, Job, name_of
 from otelhooks.patching.seams import Seam, after
 
 _ORIGIN = ("session_id", "deliver", "platform", "chat_id", "thread_id")

@@ -20,11 +20,11 @@ from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.core.text import Private
-from otelhooks.integrations.praisonai.agents import Call
-from otelhooks.patching.foreign import timed
-from otelhooks.patching.reading import arguments_of
+from otelhooks.integrations.agents.praisonai.agents import Call
+from otelhooks.patching.buses.subscribers import timed
+from otelhooks.patching.introspect import arguments_of
+from otelhooks.patching.library_call import Failed
 from otelhooks.patching.seams import Seam, seams
-from otelhooks.patching.wrapped_calls import Failed
 
 _OF_OPERATIONS = {
     f"{end}_{kind}" for end in ("before", "after") for kind in ("agent", "llm", "tool")

@@ -13,7 +13,6 @@ from otelhooks import rules
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
 from otelhooks.core.registry import HookRegistry, default
-from otelhooks.patching import stores, transactions
 from otelhooks.patching.engine import (
     Missing,
     Patch,
@@ -22,12 +21,13 @@ from otelhooks.patching.engine import (
     once,
     wrap_family,
 )
-from otelhooks.patching.ledger import Ledger
+from otelhooks.patching.introspect import arguments_of, is_coroutine_function
+from otelhooks.patching.kanban import conventions, sqlalchemy_session
+from otelhooks.patching.kanban.before_and_after import Watch
+from otelhooks.patching.kanban.conventions import Kind, Reader
+from otelhooks.patching.kanban.ledger import Ledger
+from otelhooks.patching.kanban.store_call import StoreCall, current_call
 from otelhooks.patching.proxies import Wrapper
-from otelhooks.patching.reading import arguments_of, is_coroutine_function
-from otelhooks.patching.store_calls import StoreCall, current_call
-from otelhooks.patching.stores import Kind, Reader
-from otelhooks.patching.watch import Watch
 from otelhooks.rules import KanbanRule
 
 _ledgers: dict[tuple[int, int], Ledger] = {}
@@ -45,7 +45,7 @@ def apply(rule: KanbanRule, registry: HookRegistry | None = None) -> Patch:
     def cover(patch: Patch, target: Any) -> None:
         family = family_of(target)
         rules.check_names(rule, lambda name: any(hasattr(member, name) for member in family))
-        if not any(any(stores.readers(member, rule)) for member in family):
+        if not any(any(conventions.readers(member, rule)) for member in family):
             raise Missing("it has no get_task or list_tasks: name one with get or list")
         if not wrap_family(patch, target, _Board(target, rule, registry).choose):
             raise Missing("no method has a conventional name: name them with create, move, ...")
@@ -69,7 +69,7 @@ class _Board:
         )
 
     def choose(self, name: str, function: Any) -> Wrapper | None:
-        kind = stores.kind_of(name, self.rule)
+        kind = conventions.kind_of(name, self.rule)
         if kind is None or inspect.isgeneratorfunction(inspect.unwrap(function)):
             return None
         return partial(self._async if is_coroutine_function(function) else self._sync, kind)
@@ -117,7 +117,7 @@ class _Board:
         outer = current_call.get()
         if (outer and outer.reading) or (self.registry is default and is_covered(store)):
             return None
-        names = self._readers.get(type(store)) or stores.readers(store, self.rule)
+        names = self._readers.get(type(store)) or conventions.readers(store, self.rule)
         self._readers[type(store)] = names
         arguments = arguments_of(wrapped, args, kwargs)
         reader = Reader(store, names, self.rule, wrapped.__name__, arguments)
@@ -125,7 +125,9 @@ class _Board:
             return None  # It can only have scheduled a change, through a method that we do watch.
         nested = outer and outer.open and outer.board.registry is self.registry
         watch = Watch(_ledger_of(store, self.registry), reader, kind, self._returning_ids)
-        database = transactions.find(store, reader.getter or reader.lister, arguments.values())
+        database = sqlalchemy_session.find(
+            store, reader.getter or reader.lister, arguments.values()
+        )
         reader.is_deleted = database.is_deleted if database else reader.is_deleted
         return StoreCall(self, wrapped, arguments, watch, outer if nested else None, database)
 

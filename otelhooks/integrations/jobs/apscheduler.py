@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from otelhooks.core.probes import Carrier
-from otelhooks.patching.lifecycle import Job, current_carrier
-from otelhooks.patching.reading import is_coroutine_function
-from otelhooks.patching.runs import attempt
+from otelhooks.patching.introspect import is_coroutine_function
+from otelhooks.patching.jobs.attempts import attempt
+from otelhooks.patching.jobs.job import Job, current_carrier
 from otelhooks.patching.seams import after, seams
 
 _MAX_CARRIERS = 10_000

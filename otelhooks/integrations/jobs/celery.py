@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.patching.foreign import is_traced_by_another
-from otelhooks.patching.lifecycle import Ending, Job
+from otelhooks.patching.buses.subscribers import is_traced_by_another
+from otelhooks.patching.jobs.job import Ending, Job
 from otelhooks.patching.seams import after, seams
 
 _HEADER = "otelhooks"

@@ -22,9 +22,7 @@ from otelhooks.patching.engine import (
     once,
     wrap_family,
 )
-from otelhooks.patching.lifecycle import ENDINGS, Ending, Job, name_of
-from otelhooks.patching.proxies import Wrapper
-from otelhooks.patching.reading import (
+from otelhooks.patching.introspect import (
     arguments_of,
     field,
     is_coroutine_function,
@@ -33,8 +31,10 @@ from otelhooks.patching.reading import (
     label,
     parameters,
 )
-from otelhooks.patching.runs import replace_argument
-from otelhooks.patching.submissions import Submission, submitting
+from otelhooks.patching.jobs.attempts import replace_argument
+from otelhooks.patching.jobs.job import ENDINGS, Ending, Job, name_of
+from otelhooks.patching.jobs.submission import Submission, submitting
+from otelhooks.patching.proxies import Wrapper
 from otelhooks.rules import JobsRule
 
 MAX_FOLLOWED = 100_000

@@ -13,8 +13,8 @@ from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.operations import current
 from otelhooks.operations.operation import Operation
-from otelhooks.patching.followed import FollowedStream
-from otelhooks.patching.reading import arguments_of, parameters
+from otelhooks.patching.introspect import arguments_of, parameters
+from otelhooks.patching.stream_proxy import FollowedStream
 
 
 class Failed(Exception):

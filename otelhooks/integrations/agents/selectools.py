@@ -16,10 +16,10 @@ from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
 from otelhooks.core.inline import Afterwards
 from otelhooks.core.subscriptions import Subscriber
-from otelhooks.patching.foreign import Overlay, is_traced_by_another, timed
-from otelhooks.patching.reading import arguments_of
+from otelhooks.patching.buses.subscribers import Overlay, is_traced_by_another, timed
+from otelhooks.patching.introspect import arguments_of
+from otelhooks.patching.library_call import Failed, Wrapped
 from otelhooks.patching.seams import Seam, seams
-from otelhooks.patching.wrapped_calls import Failed, Wrapped
 
 _OF_OPERATIONS = ("on_tool_start", "on_tool_end", "on_tool_error")
 

@@ -7,8 +7,8 @@ from enum import Enum
 from typing import Any, Literal, NamedTuple
 
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.locks import wait_until_readable
-from otelhooks.patching.reading import field, is_id, label, parameters
+from otelhooks.patching.introspect import field, is_id, label, parameters
+from otelhooks.patching.kanban.lock_check import wait_until_readable
 from otelhooks.rules import KanbanRule
 
 Kind = Literal["create", "move", "claim", "delete", "bulk"]

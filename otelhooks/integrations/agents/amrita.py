@@ -15,7 +15,7 @@ from otelhooks.core.registry import default
 from otelhooks.core.results import Decision
 from otelhooks.core.subscriptions import Subscriber, Subscription
 from otelhooks.core.text import Private
-from otelhooks.patching.foreign import timed
+from otelhooks.patching.buses.subscribers import timed
 from otelhooks.patching.seams import seams
 
 _CONTROL_FLOW: dict[str, Outcome] = {

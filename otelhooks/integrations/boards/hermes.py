@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.patching.moves import Change, announce
+from otelhooks.patching.kanban.changes import Change, announce
+from otelhooks.patching.kanban.sqlite_tap import listening
 from otelhooks.patching.seams import Seam
-from otelhooks.patching.sqlite_tap import listening
 
 
 @contextmanager

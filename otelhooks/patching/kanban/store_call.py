@@ -8,12 +8,12 @@ from typing import Any, Protocol
 
 from otelhooks.core.faults import contained, count_drop, warn_once
 from otelhooks.core.registry import HookRegistry
-from otelhooks.patching import transactions
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.moves import emissions, publish, ready
-from otelhooks.patching.order import InOrder
-from otelhooks.patching.reading import is_refusal
-from otelhooks.patching.watch import Found, Watch
+from otelhooks.patching.in_order import InOrder
+from otelhooks.patching.introspect import is_refusal
+from otelhooks.patching.kanban import sqlalchemy_session
+from otelhooks.patching.kanban.before_and_after import Found, Watch
+from otelhooks.patching.kanban.changes import emissions, publish, ready
 from otelhooks.rules import KanbanRule
 
 current_call: ContextVar["StoreCall | None"] = ContextVar("otelhooks.kanban", default=None)
@@ -35,7 +35,7 @@ class StoreCall:
         arguments: dict[str, Any],
         watch: Watch,
         outer: "StoreCall | None",
-        database: transactions.Database | None,
+        database: sqlalchemy_session.Database | None,
     ) -> None:
         self._database = database
         self._uncommitted = False

@@ -14,7 +14,7 @@ from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
 from otelhooks.core.probes import Carrier, Outcome, Work
 from otelhooks.core.registry import HookRegistry
-from otelhooks.patching.order import InOrder
+from otelhooks.patching.in_order import InOrder
 
 Ending = Literal["completed", "failed", "cancelled", "lost"]
 

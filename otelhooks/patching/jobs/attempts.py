@@ -5,7 +5,7 @@ from inspect import isawaitable, iscoroutine
 from operator import itemgetter
 from typing import Any
 
-from otelhooks.patching.lifecycle import Job
+from otelhooks.patching.jobs.job import Job
 from otelhooks.patching.proxies import proxy
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]

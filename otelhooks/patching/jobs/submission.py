@@ -13,10 +13,10 @@ from typing import Any
 
 from otelhooks.core.faults import contained
 from otelhooks.core.probes import Carrier
-from otelhooks.patching.lifecycle import Ending, Job
+from otelhooks.patching.introspect import is_coroutine_function
+from otelhooks.patching.jobs.attempts import as_itself, attempt
+from otelhooks.patching.jobs.job import Ending, Job
 from otelhooks.patching.proxies import proxy
-from otelhooks.patching.reading import is_coroutine_function
-from otelhooks.patching.runs import as_itself, attempt
 
 submitting: ContextVar["Submission | None"] = ContextVar("otelhooks.submitting", default=None)
 

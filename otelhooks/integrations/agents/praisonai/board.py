@@ -11,10 +11,10 @@ from typing import Any
 
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
-from otelhooks.integrations.praisonai import hooks
-from otelhooks.patching.moves import Change, emissions, publish, ready
+from otelhooks.integrations.agents.praisonai import hooks
+from otelhooks.patching.kanban.changes import Change, emissions, publish, ready
+from otelhooks.patching.kanban.sqlite_tap import listening
 from otelhooks.patching.seams import Seam
-from otelhooks.patching.sqlite_tap import listening
 
 _untold: ContextVar[list[Emission] | None] = ContextVar("otelhooks.praisonai.untold", default=None)
 """Events that the store may yet announce itself, before the method that it is in returns."""

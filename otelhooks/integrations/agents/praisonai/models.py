@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from otelhooks.core.results import HookDenied
-from otelhooks.integrations.praisonai.agents import Call, Run
-from otelhooks.patching.foreign import is_traced_by_another
-from otelhooks.patching.reading import field
+from otelhooks.integrations.agents.praisonai.agents import Call, Run
+from otelhooks.patching.buses.subscribers import is_traced_by_another
+from otelhooks.patching.introspect import field
 from otelhooks.patching.seams import Seam
 
 

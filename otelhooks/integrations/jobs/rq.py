@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.patching.lifecycle import Ending, Job, current_carrier
+from otelhooks.patching.jobs.job import Ending, Job, current_carrier
 from otelhooks.patching.seams import Seam, after, seams
 
 _FIELD = "otelhooks"

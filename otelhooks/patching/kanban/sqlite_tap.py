@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.patching.moves import Change
+from otelhooks.patching.kanban.changes import Change
 
 _TASK = ("id", "title", "body", "status", "assignee", "priority", "tenant", "board")
 _COLUMNS = (*_TASK, "claim_lock", "consecutive_failures")

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.ledger import Ledger, Readings, Scope
-from otelhooks.patching.moves import Change
-from otelhooks.patching.order import InOrder
-from otelhooks.patching.stores import Kind, Reader, Task
+from otelhooks.patching.in_order import InOrder
+from otelhooks.patching.kanban.changes import Change
+from otelhooks.patching.kanban.conventions import Kind, Reader, Task
+from otelhooks.patching.kanban.ledger import Ledger, Readings, Scope
 
 Found = list[tuple[Change, InOrder]]
 

@@ -7,8 +7,8 @@ from otelhooks.core.emission import Emission
 from otelhooks.core.inline import tell
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
+from otelhooks.patching.library_call import Failed, Wrapped
 from otelhooks.patching.seams import seams
-from otelhooks.patching.wrapped_calls import Failed, Wrapped
 
 
 class Call(Wrapped):

@@ -1,0 +1,1 @@
+"""A library's own events, and the subscribers that it calls for them."""

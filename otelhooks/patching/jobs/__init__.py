@@ -1,0 +1,1 @@
+"""Job events for managers that announce nothing themselves."""

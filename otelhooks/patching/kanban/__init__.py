@@ -1,0 +1,1 @@
+"""Board events for stores that announce nothing themselves."""
