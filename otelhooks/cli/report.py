@@ -39,20 +39,22 @@ def report(folder: Path, html: str | None, as_json: bool, fail_over: float | Non
 
     FOLDER is what `otelhooks run --out` or the Collector's file exporter wrote, or one file of it.
     """
-    from otelhooks.report import otlp, page, terminal, waterfalls
+    from otelhooks.report import reader
     from otelhooks.report.analysis import Analysis
+    from otelhooks.report.render import page, terminal
+    from otelhooks.report.views import traces
 
     gc.disable()  # Parsed JSON has no cycles, and looking for them would take half the time.
     try:
-        files = otlp.files_in(folder)
+        files = reader.files_in(folder)
         with _progress(sum(file.stat().st_size for file in files) * (2 if html else 1)) as advance:
             analysis = Analysis(files, advance)
             found = analysis.to_json()
             if html:
-                traces = waterfalls.waterfalls(files, analysis.slowest_traces(), advance)
+                slowest = traces.waterfalls(files, analysis.slowest_traces(), advance)
                 timelines = analysis.boards.timelines(analysis.start, analysis.end)
-                _write_privately(html, page.page(found, traces, timelines))
-    except otlp.NothingToReport as error:
+                _write_privately(html, page.page(found, slowest, timelines))
+    except reader.NothingToReport as error:
         raise click.UsageError(printable(f"nothing to report: {error}")) from None
     except OSError as error:
         raise click.UsageError(printable(f"{error.filename}: {error.strerror}")) from None

@@ -5,10 +5,11 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from otelhooks.report import boards, otlp
-from otelhooks.report.events import Denials, Jobs
-from otelhooks.report.otlp import Json, NothingToReport, Progress
-from otelhooks.report.subscribers import Subscriber
+from otelhooks.report import reader
+from otelhooks.report.reader import Json, NothingToReport, Progress
+from otelhooks.report.views import boards
+from otelhooks.report.views.denials import Denials, Jobs
+from otelhooks.report.views.subscribers import Subscriber
 from otelhooks.telemetry import names
 
 MAX_TRACES = 12
@@ -33,16 +34,16 @@ class Analysis:
         self._latest: dict[tuple[str, ...], Json] = {}
         self._longest: dict[bool, list[tuple[int, str]]] = {True: [], False: []}
         self._spans = self._lines = self._skipped = 0
-        for line in otlp.lines(files, progress):
+        for line in reader.lines(files, progress):
             self._lines += 1
             try:
                 self._read(line)
-            except otlp.MALFORMED:
+            except reader.MALFORMED:
                 self._skipped += 1
         for (name, *_), point in self._latest.items():
             try:
                 self._point(name, point)
-            except otlp.MALFORMED:
+            except reader.MALFORMED:
                 self._skipped += 1
         if self._skipped >= self._lines:
             raise NothingToReport("no line there is OTLP JSON, with one export request to a line")
@@ -75,7 +76,7 @@ class Analysis:
         }
 
     def _read(self, line: bytes) -> None:
-        for signal, resource, items in otlp.batches(line):
+        for signal, resource, items in reader.batches(line):
             for item in items:
                 if signal == "Spans":
                     self._span(item)
@@ -93,7 +94,7 @@ class Analysis:
             self.end = end
         name = span["name"]
         is_call = name.startswith((names.HOOK_SPAN, names.STALLED_SPAN))
-        if is_call and names.SUBSCRIBER in (attributes := otlp.attributes(span)):
+        if is_call and names.SUBSCRIBER in (attributes := reader.attributes(span)):
             file, line = attributes.get(names.CODE_FILE), attributes.get(names.CODE_LINE)
             subscriber = self._subscriber(
                 attributes[names.SUBSCRIBER], f"{file}:{line}" if file else ""
@@ -113,7 +114,7 @@ class Analysis:
             self._event(event)
 
     def _event(self, event: Json) -> None:
-        attributes = otlp.attributes(event)
+        attributes = reader.attributes(event)
         if names.SOURCE not in attributes:
             return
         name, at = str(attributes[names.EVENT]), int(event["timeUnixNano"])
@@ -133,18 +134,18 @@ class Analysis:
 
     def _metric(self, resource: Json, metric: Json) -> None:
         data = metric.get("histogram") or metric.get("sum") or metric["exponentialHistogram"]
-        origin = json.dumps(otlp.attributes(resource), sort_keys=True)
+        origin = json.dumps(reader.attributes(resource), sort_keys=True)
         for point in data.get("dataPoints", ()):
             if data.get("aggregationTemporality") in _DELTA:
                 self._point(metric["name"], point)
                 continue
-            labels = json.dumps(otlp.attributes(point), sort_keys=True)
+            labels = json.dumps(reader.attributes(point), sort_keys=True)
             key = (metric["name"], origin, labels, str(point.get("startTimeUnixNano")))
             if int(point["timeUnixNano"]) >= int(self._latest.get(key, point)["timeUnixNano"]):
                 self._latest[key] = point
 
     def _point(self, name: str, point: Json) -> None:
-        labels = otlp.attributes(point)
+        labels = reader.attributes(point)
         count = int(point.get("count") or point.get("asInt") or point.get("asDouble") or 0)
         if name == names.EVENTS.name:
             self._counted_events[str(labels[names.EVENT])] += count

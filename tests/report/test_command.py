@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from otelhooks.report.durations import Durations
+from otelhooks.report.views.durations import Durations
 from tests.support.programs import OTELHOOKS, ROOT
 
 RECORDED = ROOT / "tests" / "report" / "recorded-by-0.1.0"

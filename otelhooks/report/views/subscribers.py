@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from typing import Any
 
-from otelhooks.report.durations import Durations
-from otelhooks.report.otlp import Json
+from otelhooks.report.reader import Json
+from otelhooks.report.views.durations import Durations
 from otelhooks.telemetry import names
 
 ADVICE = {

@@ -1,7 +1,7 @@
 """The report as text."""
 
 from otelhooks.core.text import duration, nearby, some
-from otelhooks.report.otlp import Json
+from otelhooks.report.reader import Json
 from otelhooks.tables import Terminal
 from otelhooks.telemetry import names
 

@@ -7,8 +7,8 @@ import os
 from importlib.resources import files
 from string import Template
 
-from otelhooks.report.otlp import Json
-from otelhooks.report.terminal import headline
+from otelhooks.report.reader import Json
+from otelhooks.report.render.terminal import headline
 
 
 def page(report: Json, traces: list[Json], timelines: list[Json]) -> str:

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain, groupby, pairwise
 
-from otelhooks.report.durations import Durations
-from otelhooks.report.otlp import Json
+from otelhooks.report.reader import Json
+from otelhooks.report.views.durations import Durations
 from otelhooks.telemetry import names
 
 EVENTS = ("kanban_task_created", "kanban_task_moved", "kanban_task_deleted")

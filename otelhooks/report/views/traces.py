@@ -4,8 +4,8 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from otelhooks.report import otlp
-from otelhooks.report.otlp import Json, Progress
+from otelhooks.report import reader
+from otelhooks.report.reader import Json, Progress
 from otelhooks.telemetry import names
 
 MAX_SPANS = 80
@@ -16,11 +16,11 @@ def waterfalls(files: list[Path], trace_ids: list[str], progress: Progress) -> l
     found: dict[str, list[Json]] = {trace_id: [] for trace_id in trace_ids}
     counts = dict.fromkeys(trace_ids, 0)
     needles = [trace_id.encode() for trace_id in trace_ids]
-    for line in otlp.lines(files, progress):
+    for line in reader.lines(files, progress):
         if not any(needle in line for needle in needles):
             continue
-        with suppress(*otlp.MALFORMED):
-            for signal, _, items in otlp.batches(line):
+        with suppress(*reader.MALFORMED):
+            for signal, _, items in reader.batches(line):
                 for span in items if signal == "Spans" else ():
                     if (spans := found.get(span["traceId"])) is not None:
                         counts[span["traceId"]] += 1
@@ -32,7 +32,7 @@ def waterfalls(files: list[Path], trace_ids: list[str], progress: Progress) -> l
 
 
 def _bar(span: Json) -> Json:
-    attributes = otlp.attributes(span)
+    attributes = reader.attributes(span)
     start = int(span["startTimeUnixNano"])
     kind = "slow" if attributes.get(names.SLOW) else "plain"
     if attributes.get(names.OUTCOME) in ("deny", "block"):

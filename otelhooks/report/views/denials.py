@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from otelhooks.report.durations import Durations
-from otelhooks.report.otlp import Json
+from otelhooks.report.reader import Json
+from otelhooks.report.views.durations import Durations
 from otelhooks.telemetry import names
 
 _MAX_TARGETS = 5

@@ -1,0 +1,1 @@
+"""What a recording says about each kind of thing in it."""
