@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from tests.integrations.test_praisonai_agents import AGENT
+from tests.integrations.agents.test_praisonai_agents import AGENT
 from tests.support.programs import ROOT, packages
 
 EXAMPLE = ROOT / "examples" / "board_and_jobs.py"
