@@ -10,7 +10,8 @@ from praisonai_bot.kanban.sqlite_store import SQLiteKanbanStore
 
 import otelhooks
 from benchmarks.timing import best, compare, per_call, show
-from otelhooks import integrations, settings
+from otelhooks import settings
+from otelhooks.loading import loader
 
 
 def mover(board):
@@ -51,7 +52,7 @@ def main():
         move = praisonai(folder, 1)
 
         def moving(patched):
-            integrations.switch_on(settings.load({"disable": [] if patched else ["praisonai"]}))
+            loader.switch_on(settings.load({"disable": [] if patched else ["praisonai"]}))
             heard.clear()
             seconds = per_call(move, 50)
             assert len(heard) == (50 if patched else 0)

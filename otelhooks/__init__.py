@@ -25,7 +25,7 @@ _LAZY = {
     ),
     "core.decisions": "adecide decide set_approver",
     "core.teardown": "HookLoadError",
-    "operations.operation": "Operation operation",
+    "operations.lifecycle": "Operation operation",
     "operations.tool": "tool",
     "patching.engine": "Patch",
     "patching.jobs.patch": "patch_jobs",
@@ -62,7 +62,7 @@ if _TYPE_CHECKING:
     )
     from otelhooks.core.decisions import adecide, decide, set_approver
     from otelhooks.core.teardown import HookLoadError
-    from otelhooks.operations.operation import Operation, operation
+    from otelhooks.operations.lifecycle import Operation, operation
     from otelhooks.operations.tool import tool
     from otelhooks.patching.engine import Patch
     from otelhooks.patching.jobs.patch import patch_jobs
@@ -172,7 +172,9 @@ __all__ = [
 ]
 
 # A guard must hold under a plain `python app.py`, so the integrations don't wait for telemetry.
-get_default_registry()._on_first_use = lambda: _import_module("otelhooks.integrations").switch_on()
+get_default_registry()._on_first_use = lambda: _import_module(
+    "otelhooks.loading.loader"
+).switch_on()
 _current.before_first_operation.append(
-    lambda: _import_module("otelhooks.integrations").carry_into_threads()
+    lambda: _import_module("otelhooks.loading.loader").carry_into_threads()
 )

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from otelhooks import integrations
+from otelhooks.loading import loader
 from otelhooks.patching.engine import when_imported
 from otelhooks.settings import load
 
@@ -54,17 +54,17 @@ def attach(providers: list[Any], settings: dict[str, Any], strict: bool) -> None
 
     chosen = load(settings, strict=strict)
     _session().instrument(Destinations(*providers), chosen)
-    integrations.switch_on(chosen)
+    loader.switch_on(chosen)
 
 
 def start(settings: dict[str, Any], strict: bool) -> None:
     chosen = load(settings, strict=strict)
     _session().configure(chosen, strict)
-    integrations.switch_on(chosen)
+    loader.switch_on(chosen)
 
 
 @cache
 def _session() -> "Session":
     from otelhooks.telemetry.session import Session
 
-    return Session(integrations.notes, when_imported)
+    return Session(loader.notes, when_imported)

@@ -8,7 +8,8 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
-from otelhooks import integrations, settings
+from otelhooks import settings
+from otelhooks.loading import loader
 from otelhooks.patching.engine import Patch
 from otelhooks.telemetry.export import from_environment
 
@@ -16,10 +17,10 @@ Row = tuple[str, str, str]
 
 
 def findings(chosen: settings.Settings, no_import: bool) -> dict[str, list[Row]]:
-    integrations.switch_on(chosen, load_plugins=not no_import)
+    loader.switch_on(chosen, load_plugins=not no_import)
     return {
         "Settings": list(_settings(chosen)),
-        "Integrations": [_library(name, chosen, no_import) for name in integrations.LIBRARIES],
+        "Integrations": [_library(name, chosen, no_import) for name in loader.LIBRARIES],
         "Rules and plugins": list(_rules(chosen, no_import)),
         "Backend": [_signal(signal) for signal in from_environment.SIGNALS],
     }
@@ -37,7 +38,7 @@ def _settings(chosen: settings.Settings) -> Iterator[Row]:
 
 
 def _library(name: str, chosen: settings.Settings, no_import: bool) -> Row:
-    present = [package for package in integrations.LIBRARIES[name] if find_spec(package)]
+    present = [package for package in loader.LIBRARIES[name] if find_spec(package)]
     if chosen.disables(name):
         return name, "disabled", "by the settings"
     if not present:
@@ -46,7 +47,7 @@ def _library(name: str, chosen: settings.Settings, no_import: bool) -> Row:
     if no_import:
         return name, "pending", f"{versions}; not imported"
     problems = [why for package in present if (why := _import(package))]
-    patches = integrations.installed.get(name, [])
+    patches = loader.installed.get(name, [])
     for module in dict.fromkeys(map(_module, patches)):
         if module.partition(".")[0] in present and (why := _import(module)):
             versions += f"; {why}"
@@ -55,7 +56,7 @@ def _library(name: str, chosen: settings.Settings, no_import: bool) -> Row:
 
 
 def _rules(chosen: settings.Settings, no_import: bool) -> Iterator[Row]:
-    for patch in integrations.ruled.values():
+    for patch in loader.ruled.values():
         why = None if no_import or patch.status != "pending" else _import(_module(patch))
         failed = why is not None and patch.status == "pending"
         yield (
@@ -64,7 +65,7 @@ def _rules(chosen: settings.Settings, no_import: bool) -> Iterator[Row]:
             (failed and why) or patch.reason or "",
         )
     for name, _ in chosen.plugins:
-        why = integrations.plugins_loaded.get(name)
+        why = loader.plugins_loaded.get(name)
         yield name, "pending" if no_import else "missing" if why else "applied", why or ""
 
 

@@ -9,7 +9,7 @@ from otelhooks.core import events, payloads, probes
 from otelhooks.core.dispatch import Wait, dispatch, on_a_new_loop, on_this_loop, run_now
 from otelhooks.core.emission import Emission, Ending, HookTimeout, warn_unenforced
 from otelhooks.core.firing import MAX_DEPTH, too_deep
-from otelhooks.core.inline import inform
+from otelhooks.core.pipeline import inform
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.results import Decision, HookResult
 from otelhooks.core.subscriptions import Subscriber, Subscription, check_timeout

@@ -6,7 +6,7 @@ from typing import Any
 
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.results import HookDenied
-from otelhooks.operations.operation import Operation
+from otelhooks.operations.lifecycle import Operation
 
 MAX_CHUNKS = 10_000
 

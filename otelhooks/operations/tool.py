@@ -10,7 +10,7 @@ from otelhooks.core.dispatch import run_now
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.subscriptions import is_async
-from otelhooks.operations.operation import Operation
+from otelhooks.operations.lifecycle import Operation
 from otelhooks.operations.streams import Stream
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Self
 
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
-from otelhooks.core.inline import warn_of_changes
+from otelhooks.core.pipeline import warn_of_changes
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.operations import current
-from otelhooks.operations.operation import Operation
+from otelhooks.operations.lifecycle import Operation
 from otelhooks.patching.introspect import arguments_of, parameters
 from otelhooks.patching.stream_proxy import FollowedStream
 

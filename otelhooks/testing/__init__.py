@@ -46,10 +46,10 @@ def capture(*, keep_hooks: bool = False) -> Iterator[Captured]:
     Nothing is exported meanwhile. At the end, the registry and telemetry are as they were, and what
     subscribers raised is raised.
     """
-    from otelhooks import integrations
+    from otelhooks.loading import loader
     from otelhooks.testing.probe import CapturingProbe
 
-    integrations.switch_on()
+    loader.switch_on()
     captured, previous = Captured(), probes.active
     with default._borrowed(keep_hooks):
         probes.active = CapturingProbe(captured.events, captured.spans, captured.errors)

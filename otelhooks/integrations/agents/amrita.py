@@ -9,7 +9,7 @@ from typing import Any
 from otelhooks.core import events, payloads, probes
 from otelhooks.core.decisions import Question, settle
 from otelhooks.core.faults import contained
-from otelhooks.core.inline import warn_of_changes
+from otelhooks.core.pipeline import warn_of_changes
 from otelhooks.core.probes import Outcome
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision

@@ -14,7 +14,7 @@ from otelhooks.core.dispatch import run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
-from otelhooks.core.inline import Afterwards
+from otelhooks.core.pipeline import Afterwards
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.patching.buses.subscribers import Overlay, is_traced_by_another, timed
 from otelhooks.patching.introspect import arguments_of

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from otelhooks.core.emission import Emission
-from otelhooks.core.inline import tell
+from otelhooks.core.pipeline import tell
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.patching.library_call import Failed, Wrapped

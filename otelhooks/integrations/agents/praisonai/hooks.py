@@ -15,7 +15,7 @@ from otelhooks.core import events, payloads, probes
 from otelhooks.core.decisions import Question, settle
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.emission import Emission
-from otelhooks.core.inline import Afterwards, tell
+from otelhooks.core.pipeline import Afterwards, tell
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.subscriptions import Subscriber

@@ -12,7 +12,7 @@ from otelhooks.core.agent_payloads import token_counts
 from otelhooks.core.decisions import Question, settle
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.emission import PROGRAM
-from otelhooks.core.inline import Afterwards, tell
+from otelhooks.core.pipeline import Afterwards, tell
 from otelhooks.core.probes import Outcome
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.results import Decision, HookDenied, StepAbortError
