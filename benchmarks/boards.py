@@ -11,7 +11,7 @@ from praisonai_bot.kanban.sqlite_store import SQLiteKanbanStore
 import otelhooks
 from benchmarks.timing import best, compare, per_call, show
 from otelhooks import settings
-from otelhooks.loading import loader
+from otelhooks.loading.loader import loader
 
 
 def mover(board):

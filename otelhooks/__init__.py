@@ -25,7 +25,7 @@ _LAZY = {
     ),
     "core.decisions": "adecide decide set_approver",
     "core.teardown": "HookLoadError",
-    "operations.lifecycle": "Operation operation",
+    "operations.operation": "Operation operation",
     "operations.tool": "tool",
     "patching.engine": "Patch",
     "patching.jobs.patch": "patch_jobs",
@@ -62,7 +62,8 @@ if _TYPE_CHECKING:
     )
     from otelhooks.core.decisions import adecide, decide, set_approver
     from otelhooks.core.teardown import HookLoadError
-    from otelhooks.operations.lifecycle import Operation, operation
+    from otelhooks.loading.loader import Loader as _Loader
+    from otelhooks.operations.operation import Operation, operation
     from otelhooks.operations.tool import tool
     from otelhooks.patching.engine import Patch
     from otelhooks.patching.jobs.patch import patch_jobs
@@ -171,10 +172,13 @@ __all__ = [
     "unload_hook",
 ]
 
+
+def _loader() -> "_Loader":
+    from otelhooks.loading.loader import loader
+
+    return loader
+
+
 # A guard must hold under a plain `python app.py`, so the integrations don't wait for telemetry.
-get_default_registry()._on_first_use = lambda: _import_module(
-    "otelhooks.loading.loader"
-).switch_on()
-_current.before_first_operation.append(
-    lambda: _import_module("otelhooks.loading.loader").carry_into_threads()
-)
+get_default_registry()._on_first_use = lambda: _loader().switch_on()
+_current.before_first_operation.append(lambda: _loader().carry_operations_into_threads())

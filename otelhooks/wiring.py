@@ -3,7 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from otelhooks.loading import loader
+from otelhooks.loading.loader import loader
 from otelhooks.patching.engine import when_imported
 from otelhooks.settings import load
 

@@ -27,13 +27,13 @@ _backlogs: dict[asyncio.AbstractEventLoop, "_Backlog"] = {}
 def post(
     loop: asyncio.AbstractEventLoop, emission: Emission, subscriptions: tuple[Subscription, ...]
 ) -> None:
-    """Deliver later on `loop`, which is the running one, in the caller's context."""
+    """Deliver the event as it is now, later: on the running `loop`, in the caller's context."""
     backlog = _backlogs.get(loop)
     if backlog is None:
         for closed in [other for other in list(_backlogs.values()) if other.loop.is_closed()]:
             closed.abandon()
         backlog = _backlogs[loop] = _Backlog(loop)
-    backlog.add(emission, subscriptions)
+    backlog.add(emission.for_later(), subscriptions)
 
 
 def waiting(loop: asyncio.AbstractEventLoop) -> set[int]:

@@ -8,7 +8,10 @@ from inspect import isawaitable
 from typing import Any, TypeVar
 
 from otelhooks.core import probes
-from otelhooks.core.emission import Emission, HookTimeout, dispatching
+from otelhooks.core.answers import take_answer, take_error
+from otelhooks.core.context import current_emission
+from otelhooks.core.emission import Emission, HookTimeout
+from otelhooks.core.policy import FIRED
 from otelhooks.core.results import ALLOW, StepAbortError
 from otelhooks.core.snapshots import snapshot
 from otelhooks.core.subscriptions import Subscription
@@ -21,10 +24,12 @@ Wait = Callable[[Awaitable[object], Subscription], Awaitable[object]]
 
 @types.coroutine  # Cheaper to start than `async def`, and it can be run with `for`.
 def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wait) -> Any:
+    """Call each subscriber in turn, inside its span, and apply its answer to `emission`."""
     probe = probes.active
     payload, results = emission.payload, emission.results
-    plain = probe is None and not emission.attentive
-    token = dispatching.set(emission)
+    # Otherwise a hook that returns None needs its span ended, or may have changed the payload.
+    none_means_allow = probe is None and emission.policy is FIRED and not emission.shape.can_cancel
+    token = current_emission.set(emission)
     emission.running = True
     try:
         for subscription in subscriptions:
@@ -36,17 +41,16 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
                     answer = subscription.callback(snapshot(payload))
                 else:
                     answer = subscription.callback(payload)
-                    if plain and answer is None:
+                    if none_means_allow and answer is None:
                         results.append(ALLOW)  # The usual case, without further calls.
                         continue
                 if answer is not None and isawaitable(answer):
                     if call:
                         call.awaits(answer)
                     answer = yield from wait(answer, subscription).__await__()
-                take = emission.watched if subscription.observe else emission.answered
-                result = take(subscription, answer)
+                result = take_answer(emission, subscription, answer)
             except (Exception, StepAbortError) as error:
-                ending = emission.failed(subscription, error)
+                ending = take_error(emission, subscription, error)
                 if call:
                     call.end(*ending)
             except BaseException:
@@ -58,10 +62,11 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
                     call.end(result.decision, None, result.reason)
     finally:
         emission.running = False
-        dispatching.reset(token)
+        current_emission.reset(token)
 
 
 async def on_this_loop(awaitable: Awaitable[T], subscription: Subscription | None) -> T:
+    """Await a subscriber, within its time-out."""
     timeout = subscription.timeout if subscription else None
     if timeout is None:
         return await awaitable

@@ -1,25 +1,19 @@
 """One event on its way through the pipeline."""
 
+import copy
 from collections.abc import Mapping
-from contextvars import ContextVar
 from time import time_ns
-from typing import Any
+from typing import Any, Self
 
 from otelhooks.core import events, payloads
-from otelhooks.core.faults import warn_once
-from otelhooks.core.probes import Outcome
-from otelhooks.core.results import ALLOW, Decision, HookResult, StepAbortError
+from otelhooks.core.context import current_emission, run_ids
+from otelhooks.core.policy import Policy
+from otelhooks.core.results import Decision, HookResult
+from otelhooks.core.snapshots import snapshot
 from otelhooks.core.subscriptions import Subscription
-from otelhooks.core.text import Private
-from otelhooks.operations import current
 
 PROGRAM = "program"
 """The source of events that the program fires itself. Any other source names a library."""
-
-Ending = tuple[Outcome, BaseException | None, str | None]
-"""How a call that raised is to be recorded: its outcome, its error and its reason."""
-
-dispatching: ContextVar["Emission | None"] = ContextVar("otelhooks.dispatching", default=None)
 
 
 class HookTimeout(TimeoutError):
@@ -27,59 +21,68 @@ class HookTimeout(TimeoutError):
 
 
 class Emission:
-    """A fact. Hooks' answers are collected, and a subscriber that fails is only logged."""
+    """One event on its way to its subscribers, with their answers so far."""
 
-    __slots__ = (
-        *("at", "attentive", "data", "depth", "name", "payload", "results", "running", "shape"),
-        *("source", "stopped", "target", "__dict__"),
-    )
-
-    trace: Any = None
-    """Belongs to the probe."""
+    # Most events never change these, and are quicker to make without them.
+    payload: Any = None
+    original: Any = None
+    """Of a read-only event, the payload as it was before any hook saw it."""
+    stopped = False
+    """A hook has denied, so only observers are still called."""
+    decision: Decision | None = None
+    asks: tuple[Decision, ...] = ()
+    """The hooks' questions that the approver has yet to answer."""
+    raised: BaseException | None = None
+    """What a hook raised, if the policy propagates it."""
     queued_at: float | None = None
     """When it joined a loop's backlog, by `time.perf_counter`."""
-    decision: Decision | None = None
-    decides = False
-    measured = False
-    """Whether the span of the job that it ends has already recorded its duration."""
-    heard_elsewhere = False
-    """Whether a library's own subscribers will hear it too."""
-    awaited = False
-    """Whether the emitter is a coroutine that can wait for async subscribers."""
+    trace: Any = None
+    """Where the probe keeps the parent of the subscribers' spans."""
 
     def __init__(
         self,
         name: str,
         data: Mapping[str, Any],
+        policy: Policy,
         target: str | None = None,
         source: str = PROGRAM,
         at: int | None = None,
+        awaited: bool = False,
     ) -> None:
+        """`awaited` says that the emitter is a coroutine, which can wait for async subscribers."""
         shape = self.shape = events.SHAPES.get(name) or events.shape_of(name)
         if shape.of_agents:
-            data = {**current.ids(), **payloads.canonical(shape.payload_class, data)}
+            data = {**run_ids(), **payloads.canonical(shape.payload_class, data)}
         self.name = name
         self.data = data
+        self.policy = policy
         self.target = target
         self.source = source
         self.at = at or time_ns()
+        self.awaited = awaited
         self.results: list[HookResult] = []
-        self.payload: Any = None
-        self.running = self.stopped = False
-        self.attentive = shape.cancellable
-        """Whether a hook that returns None may still have said something, through the payload."""
+        self.running = False
         # A task that a subscriber started inherits the context, but is nested only while it waits.
-        parent = dispatching.get()
+        parent = current_emission.get()
         self.depth: int = parent.depth + 1 if parent is not None and parent.running else 0
 
-    @property
-    def fired(self) -> bool:
-        """Whether the program itself handed this data to `fire_hook`."""
-        return type(self) is Emission and self.source == PROGRAM
-
     def build_payload(self) -> None:
+        """Put off until there is a subscriber to read it."""
         if self.payload is None:
             self.payload = self.shape.build(self.data, self.at)
+            if self.policy.read_only:
+                self.original, self.payload = self.payload, snapshot(self.payload)
+
+    def final_data(self) -> Mapping[str, Any]:
+        """The fields to export. Those of a decision are as the hooks left them."""
+        was_rewritable = self.policy.decides and self.payload is not None
+        return payloads.given(self.payload) if was_rewritable else self.data
+
+    def for_later(self) -> Self:
+        """A copy that the emitter's later changes to its data can't reach."""
+        later = copy.copy(self)
+        later.payload, later.data, later.results = snapshot(self.payload), dict(self.data), []
+        return later
 
     def reaches(self, subscription: Subscription) -> bool:
         if self.stopped and not subscription.observe:
@@ -89,64 +92,10 @@ class Emission:
         return matcher is None or target is None or bool(matcher.match(str(target)))
 
     def enforces(self) -> bool:
-        """Whether a denial can have any effect. `fire_hook` at least hands it to its caller."""
-        handed_back = self.source == PROGRAM and self.queued_at is None
-        return handed_back and not self.name.startswith("before_")
-
-    def answered(self, hook: Subscription, answer: object) -> HookResult:
-        """Take what a hook returned."""
-        result = self.read(answer)
-        if result is None:
-            return ALLOW
-        self.results.append(result)
-        if result is not ALLOW:
-            self.take(hook, result)
-        return result
-
-    def watched(self, observer: Subscription, answer: object) -> HookResult:
-        """Take what an observer returned, which counts for nothing."""
-        if isinstance(answer, HookResult) and not answer.is_allowed():
-            message = "otelhooks: %s is an observer, so its denial of %s is ignored"
-            warn_once(
-                ("observer", observer.subscriber), message, observer.subscriber.name, self.name
-            )
-        return ALLOW
-
-    def failed(self, subscription: Subscription, error: BaseException) -> Ending:
-        """Take what a subscriber raised."""
-        if isinstance(error, StepAbortError) and not subscription.observe:
-            reason = Private(str(error) or "StepAbortError", "StepAbortError")
-            self.answered(subscription, HookResult.deny(reason))
-            return "deny", None, reason
-        name = subscription.subscriber.name
-        message = "otelhooks: subscriber %s failed on %s"
-        warn_once(("failed", subscription.subscriber), message, name, self.name, error=error)
-        return "timeout" if isinstance(error, HookTimeout) else "error", error, None
-
-    def read(self, answer: object) -> HookResult | None:
-        """`answer` as a result, or None if it is none."""
-        if isinstance(answer, HookResult) and answer.is_denied():
-            return answer
-        if self.is_cancelled():
-            return HookResult.deny("cancel was set")
-        if answer is None or answer is True:
-            return ALLOW
-        if answer is False:
-            return HookResult.deny("Denied by a hook")
-        return answer if isinstance(answer, HookResult) else None
-
-    def is_cancelled(self) -> bool:
-        return self.shape.cancellable and bool(getattr(self.payload, "cancel", False))
-
-    def take(self, hook: Subscription, result: HookResult) -> None:
-        if result.modified_input:
-            modify = getattr(type(self.payload), "_modify", payloads.update)
-            modify(self.payload, result.modified_input)
-        self.stopped |= result.is_denied()
-        if not result.is_allowed() and not self.enforces() and not self.decides:
-            warn_unenforced(hook.subscriber.name, self.name)
-
-
-def warn_unenforced(subscriber: str, event: str) -> None:
-    message = "otelhooks: %s denied %s, but that can't be stopped from here: the denial is ignored"
-    warn_once(("unenforced", subscriber, event), message, subscriber, event)
+        """Whether a denial can have any effect."""
+        match self.policy.denial:
+            case "sets_cancel":
+                return self.raised is not None or hasattr(self.payload, "cancel")
+            case "returned":  # The caller of a `before_*` event wants a guard, and so `decide`.
+                return self.queued_at is None and not self.name.startswith("before_")
+        return self.policy.denial == "enforced"

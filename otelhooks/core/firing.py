@@ -4,15 +4,14 @@ from asyncio import _get_running_loop
 from collections.abc import Mapping
 from typing import Any
 
-from otelhooks.core import background, events, probes
+from otelhooks.core import events, probes
 from otelhooks.core.dispatch import dispatch, on_a_new_loop, run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import count_drop, warn_once
+from otelhooks.core.pipeline import process
+from otelhooks.core.policy import FIRED
 from otelhooks.core.registry import NOBODY, HookRegistry, default
 from otelhooks.core.results import HookResult
-from otelhooks.core.snapshots import snapshot
-
-MAX_DEPTH = 16
 
 
 def fire_hook(
@@ -40,13 +39,14 @@ def fire_hook(
         _refuse(event, name, data)
         return []
     try:
-        emission = Emission(name, data or {}, target)
+        emission = Emission(name, data or {}, FIRED, target)
         if not route or probes.active is not None or emission.depth or _get_running_loop():
-            return fire(emission, registry)
-        # What `fire` would come to with no telemetry and no loop, without the calls.
+            fire(emission, registry)
+            return emission.results
+        # With no telemetry and no event loop, the pipeline comes down to these steps.
         emission.payload = emission.shape.build(emission.data, emission.at)
         for _ in dispatch(emission, route, on_a_new_loop):
-            raise RuntimeError("it never suspends")
+            raise RuntimeError("dispatch suspended, with no event loop to resume it")
         return emission.results
     except Exception as error:
         warn_once(("payload", name), "otelhooks: %s could not be delivered", name, error=error)
@@ -54,29 +54,9 @@ def fire_hook(
         return []
 
 
-def fire(emission: Emission, registry: HookRegistry | None = None) -> list[HookResult]:
-    if too_deep(emission):
-        return []
-    route = (registry or default)._route(emission.name)
-    probe = probes.active
-    if probe is not None:
-        probe.open(emission, bool(route))
-        probe.export(emission)
-    try:
-        if not route:
-            return []
-        emission.build_payload()
-        loop = _get_running_loop()
-        if loop is None:
-            run_now(dispatch(emission, route, on_a_new_loop))
-            return emission.results
-        emission.payload = snapshot(emission.payload)
-        emission.data = dict(emission.data)  # Matchers read it, by when the emitter may reuse it.
-        background.post(loop, emission, route)
-        return []
-    finally:
-        if probe is not None:
-            probe.close(emission)
+def fire(emission: Emission, registry: HookRegistry | None = None) -> None:
+    """Put an emission through the pipeline, from sync code."""
+    run_now(process(emission, registry or default))
 
 
 def _refuse(event: object, name: str | None, data: object) -> None:
@@ -86,15 +66,6 @@ def _refuse(event: object, name: str | None, data: object) -> None:
     else:
         message = "otelhooks: %s was not fired: its data is a %s, not a mapping"
         warn_once(("data", name), message, name, type(data).__name__)
-
-
-def too_deep(emission: Emission) -> bool:
-    if emission.depth <= MAX_DEPTH:
-        return False
-    message = "otelhooks: subscribers nested events more than %d deep; dropping %s"
-    warn_once(("depth", emission.name), message, MAX_DEPTH, emission.name)
-    count_drop("too_deep")
-    return True
 
 
 class _Unknown:

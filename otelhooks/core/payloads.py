@@ -134,7 +134,7 @@ class Shape:
         self.event = event
         self.payload_class = payload_class
         self.of_agents = of_agents
-        self.cancellable = event == "before_tool"
+        self.can_cancel = event == "before_tool"
         self._post_init = getattr(payload_class, "__post_init__", None)
         hashable: type = payload_class
         self._plain = _plain_fields(hashable)

@@ -1,111 +1,139 @@
-"""Delivery while the emitter waits, as it does for a decision or an operation.
+"""The one way through for every event: route it, open it, decide, export, deliver and close.
 
-These coroutines suspend only for an emission that is `awaited`, so `run_now` can drive the rest.
+These coroutines suspend only for an emission that is `awaited`. Sync code drives the others with
+`run_now`, so that one function serves both.
 """
 
-import copy
-from asyncio import _get_running_loop
-from collections.abc import Awaitable, Mapping, Sequence
+from asyncio import AbstractEventLoop, _get_running_loop
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from otelhooks.core import background, probes
-from otelhooks.core.dispatch import dispatch, on_a_new_loop, on_this_loop
+from otelhooks.core.answers import NeedsLoop, refuse
+from otelhooks.core.dispatch import Wait, dispatch, on_a_new_loop, on_this_loop
 from otelhooks.core.emission import Emission
-from otelhooks.core.faults import warn_once
-from otelhooks.core.firing import too_deep
-from otelhooks.core.payloads import given
-from otelhooks.core.registry import HookRegistry
-from otelhooks.core.results import HookResult
-from otelhooks.core.snapshots import snapshot
+from otelhooks.core.faults import count_drop, warn_once
+from otelhooks.core.registry import HookRegistry, Route
+from otelhooks.core.results import Decision
 from otelhooks.core.subscriptions import Subscription
+from otelhooks.core.text import refusal
+
+MAX_DEPTH = 16
+
+LibraryFirst = Callable[[], Awaitable[Decision | None]]
+"""Runs a library's own subscribers ahead of our hooks. It returns their denial, if they deny."""
 
 
-async def tell(emission: Emission, registry: HookRegistry) -> None:
-    """Announce a fact."""
-    if too_deep(emission):
+async def process(
+    emission: Emission, registry: HookRegistry, library_first: LibraryFirst | None = None
+) -> None:
+    """Afterwards the emission has the hooks' `results` and, if its policy asks, a `decision`."""
+    if emission.depth > MAX_DEPTH:
+        _drop_too_deep(emission)
         return
-    subscriptions = registry._route(emission.name)
+    route = registry._route(emission.name)
     probe = probes.active
     if probe is not None:
-        probe.open(emission, bool(subscriptions))
-        probe.export(emission)
+        probe.open(emission, bool(route))
     try:
-        await inform(emission, subscriptions)
+        try:
+            if emission.policy.decides:
+                hooks = [each for each in route if not each.observe]
+                route = tuple(each for each in route if each.observe)
+                await _decide(emission, hooks, registry._approver, library_first)
+        finally:
+            if probe is not None:
+                probe.export(emission)
+        if route:
+            await _deliver(emission, route)
     finally:
         if probe is not None:
             probe.close(emission)
 
 
-async def inform(emission: Emission, subscriptions: Sequence[Subscription]) -> None:
-    """Call those who have no say: now where that can be done, else from the loop's backlog."""
-    if not subscriptions:
+async def _decide(
+    emission: Emission,
+    hooks: Sequence[Subscription],
+    approver: Subscription | None,
+    library_first: LibraryFirst | None,
+) -> None:
+    denial = await library_first() if library_first else None
+    emission.build_payload()
+    if denial is not None:
+        emission.stopped, emission.decision = True, replace(denial, data=emission.payload)
+    wait: Wait = on_a_new_loop
+    if _get_running_loop() is not None:
+        wait = on_this_loop if emission.awaited else _refuse_to_wait
+    await dispatch(emission, hooks, wait)
+    while emission.asks and not emission.stopped:
+        await _put_to_approver(emission, approver, wait)
+    if emission.decision is None:
+        emission.decision = Decision("allow", emission.payload)
+    elif emission.stopped and hasattr(type(emission.payload), "cancel"):
+        emission.payload.cancel = True
+
+
+async def _put_to_approver(emission: Emission, approver: Subscription | None, wait: Wait) -> None:
+    """Have the first of the hooks' asks answered."""
+    ask = emission.asks[0]
+    if approver is None:
+        refuse(emission, ask.by, refusal("No approver is set to answer", ask.reason))
         return
+    await dispatch(emission, [replace(approver, callback=lambda _: approver.callback(ask))], wait)
+    emission.asks = emission.asks[1:]
+    if not (emission.asks or emission.stopped):
+        emission.decision = replace(ask, decision="allow", by=approver.subscriber.name)
+
+
+async def _refuse_to_wait(awaitable: Awaitable[object], _: Subscription) -> None:
+    getattr(awaitable, "close", lambda: None)()
+    raise NeedsLoop(
+        "it is async, and sync code can't wait for it on a running event loop; "
+        "use adecide, async with operation or an async tool"
+    )
+
+
+async def _deliver(emission: Emission, route: Route) -> None:
+    """Call the subscribers whose answers the emitter does not need in order to go on."""
     emission.build_payload()
     loop = _get_running_loop()
     if loop is None:
-        await dispatch(emission, subscriptions, on_a_new_loop)
-        return
+        await dispatch(emission, route, on_a_new_loop)
+    elif emission.policy.in_background:
+        background.post(loop, emission, route)
+    else:
+        await _deliver_now_if_possible(loop, emission, route)
 
-    def post(later: tuple[Subscription, ...]) -> None:
-        twin = copy.copy(emission)
-        twin.payload = snapshot(emission.payload)
-        background.post(loop, twin, later)
+
+async def _deliver_now_if_possible(
+    loop: AbstractEventLoop, emission: Emission, route: Route
+) -> None:
+    """On a running loop, those that the emitter can't or needn't wait for go to the backlog."""
 
     async def finish_later(awaitable: Awaitable[object], subscription: Subscription) -> None:
-        post((replace(subscription, callback=lambda _: awaitable),))
+        background.post(loop, emission, (replace(subscription, callback=lambda _: awaitable),))
 
-    # Whoever still has earlier events to hear must hear those first.
+    # A subscriber that has earlier events in the backlog must hear those first.
     behind = background.waiting(loop)
     later = tuple(
         s
-        for s in subscriptions
+        for s in route
         if s.background or (s.is_async and not emission.awaited) or s.identity() in behind
     )
     if later:
-        post(later)
-    now = (s for s in subscriptions if s not in later)
+        background.post(loop, emission, later)
+    now = (s for s in route if s not in later)
     try:
         await dispatch(emission, now, on_this_loop if emission.awaited else finish_later)
     finally:
         if unheard := tuple(now):  # The emitter was cancelled.
-            post(unheard)
+            background.post(loop, emission, unheard)
 
 
-class Afterwards(Emission):
-    """A fact whose emitter reads nothing back. A hook that tries to change it is told so."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.attentive = True
-
-    def enforces(self) -> bool:
-        return False
-
-    def build_payload(self) -> None:
-        if self.payload is None:
-            super().build_payload()
-            self._truth = self.payload
-            self.payload = snapshot(self._truth)
-
-    def answered(self, hook: Subscription, answer: object) -> HookResult:
-        result = super().answered(hook, answer)
-        if warn_of_changes(self.payload, given(self._truth), hook.subscriber.name):
-            vars(self.payload).update(vars(snapshot(self._truth)))
-        return result
-
-
-def warn_of_changes(payload: Any, fixed: Mapping[str, Any], who: str = "a hook") -> bool:
-    """Whether hooks have changed any of the `fixed` fields, which can have no effect."""
-    changed = [key for key, value in fixed.items() if _differs(getattr(payload, key, value), value)]
-    for key in changed:
-        message = "otelhooks: %s changed %s on %s, where it is too late or not supported: ignored"
-        warn_once(("fixed", who, key, payload.event_name), message, who, key, payload.event_name)
-    return bool(changed)
-
-
-def _differs(one: object, other: object) -> bool:
-    try:
-        return one is not other and bool(one != other)
-    except Exception:
-        return True
+def _drop_too_deep(emission: Emission) -> None:
+    message = "otelhooks: subscribers nested events more than %d deep; dropping %s"
+    warn_once(("depth", emission.name), message, MAX_DEPTH, emission.name)
+    count_drop("too_deep")
+    if emission.policy.decides:
+        emission.build_payload()
+        refuse(emission, "otelhooks", f"Subscribers nested events more than {MAX_DEPTH} deep")

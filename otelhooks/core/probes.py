@@ -18,15 +18,30 @@ Carrier = Mapping[str, str]
 """Trace context as text, so that it can cross a thread, a queue or a process."""
 
 
-class Call(Protocol):
+NAME_FIELDS = {
+    "agent": "agent_name",
+    "llm": "model",
+    "tool": "tool_name",
+    "step": "step_name",
+    "job": "job_name",
+}
+"""Each kind of work, and the field that names one."""
+
+
+class SubscriberCall(Protocol):
     """One call of one subscriber. It is ended in the context in which it was started."""
 
-    def awaits(self, awaitable: object, roams: bool = False) -> None:
-        """It goes on as `awaitable`. If it `roams`, a library may run it on any thread."""
+    def awaits(self, awaitable: object, any_thread: bool = False) -> None:
+        """The call goes on as `awaitable`. With `any_thread`, a library may move it to another."""
 
     def end(
-        self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
-    ) -> None: ...
+        self,
+        outcome: Outcome,
+        error: BaseException | None = None,
+        reason: str | None = None,
+        library_enforces: bool = False,
+    ) -> None:
+        """`library_enforces` is for a library's own subscriber, whose denial it obeys itself."""
 
 
 class Work(Protocol):
@@ -35,7 +50,7 @@ class Work(Protocol):
     def current(self) -> AbstractContextManager[object]:
         """Make this work the parent of whatever happens inside the block."""
 
-    def lend(self, holds: Callable[[], bool]) -> Callable[[bool], bool] | None:
+    def current_while(self, holds: Callable[[], bool]) -> Callable[[bool], bool] | None:
         """Make it the parent from here on, whenever `holds()`.
 
         Returns `undo(force)`, which does nothing and returns False if something else is on top.
@@ -46,28 +61,34 @@ class Work(Protocol):
 
 
 class Probe(Protocol):
+    """What the pipeline tells telemetry. `telemetry/probe.py` is the real one."""
+
     def open(self, emission: Emission, heard: bool) -> None:
         """An emission begins; `heard` says whether any subscriber will be called."""
 
     def export(self, emission: Emission) -> None:
-        """Export the event itself: at once for a fact, after the hooks for a decision."""
+        """Export the event itself: at once, or for a decision when the hooks have reached it."""
 
     def close(self, emission: Emission) -> None:
         """The emitter is about to get control back."""
 
-    def call(self, emission: Emission, subscriber: Subscriber) -> Call | None: ...
+    def call(self, emission: Emission, subscriber: Subscriber) -> SubscriberCall | None:
+        """A subscriber is about to be called. None if its calls are not to be timed."""
 
     def work(
         self, kind: str, fields: Mapping[str, Any], source: str, parent: Carrier | None = None
     ) -> Work | None:
         """Start work below `parent`, or with None below whatever is current."""
 
-    def carrier(self) -> Carrier | None: ...
+    def carrier(self) -> Carrier | None:
+        """The current span, for `work` or `below` to take as a parent elsewhere."""
 
     def below(self, parent: Carrier) -> AbstractContextManager[object] | None:
         """Make `parent` the parent of whatever happens inside the block."""
 
-    def dropped(self, reason: str, count: int = 1) -> None: ...
+    def dropped(self, reason: str, count: int = 1) -> None:
+        """Count what the pipeline had to give up."""
 
 
 active: Probe | None = None
+"""The probe in use. It is one for the process, as every registry is exported together."""

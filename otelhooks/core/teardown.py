@@ -12,6 +12,7 @@ from otelhooks.core import background
 from otelhooks.core.dispatch import on_a_new_loop, run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import logger
+from otelhooks.core.policy import Policy
 from otelhooks.core.subscriptions import Subscriber, Subscription
 
 _living: dict[int, tuple[int, Callable[[], object]]] = {}
@@ -33,7 +34,7 @@ async def tear_down(name: str, owner: object, step: Callable[[], object], awaite
     loop = _get_running_loop()
     if loop is not None and id(owner) in background.waiting(loop):
         last = Subscription("teardown", "*", lambda _: step(), Subscriber.of(step), 0, observe=True)
-        background.post(loop, Emission("teardown", {}), (last,))
+        background.post(loop, Emission("teardown", {}, Policy()), (last,))
         if awaited:
             await background.drain()
         return

@@ -36,6 +36,14 @@ def refusal(why: str, question: object) -> Private:
     return Private(f"{why}: {question}", why)
 
 
+def message_of(error: object) -> str:
+    """`str(error)`, which may itself raise."""
+    try:
+        return str(error)
+    except Exception:
+        return type(error).__qualname__
+
+
 def duration(seconds: float) -> str:
     for unit, size in (("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3)):
         if seconds >= size:

@@ -1,103 +1,134 @@
-"""One module for each third-party library, loaded only when that library is imported."""
+"""Applies each integration when its library is imported, and what the settings name at once."""
 
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from functools import partial
-from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from otelhooks.core.faults import contained, logger, warn_once
+from otelhooks.loading import catalogue
+from otelhooks.loading.catalogue import Entry
 from otelhooks.patching.engine import Patch, when_imported
+from otelhooks.patching.seams import Integration, patch_seam
 from otelhooks.rules import JobsRule, KanbanRule, Rule
 from otelhooks.settings import Settings, load
 
-LIBRARIES = {
-    "praisonai": ("praisonaiagents", "praisonai_bot", "praisonai"),
-    "selectools": ("selectools",),
-    "amrita": ("amrita_sense",),
-    "hermes": ("hermes_cli",),
-    "apscheduler": ("apscheduler",),
-    "rq": ("rq",),
-    "celery": ("celery",),
-}
-"""Each integration, and the packages whose import switches it on."""
 
-_MODULES = {"threads": "otelhooks.patching.threads"} | {
-    path.partition(".")[2]: f"otelhooks.integrations.{path}"
-    for path in (
-        *("agents.praisonai", "agents.selectools", "agents.amrita", "boards.hermes"),
-        *("jobs.apscheduler", "jobs.rq", "jobs.celery"),
-    )
-}
-
-installed: dict[str, list[Patch]] = {}
-_awaited: set[str] = set()
-ruled: dict[Rule, Patch] = {}
-plugins_loaded: dict[str, str | None] = {}
-"""Each plugin that the settings name, and why it is not loaded."""
-_settings = Settings()
+class Unusable(Exception):
+    """An entry does not lead to an integration that can be applied. The message says why."""
 
 
-@contained
-def switch_on(settings: Settings | None = None, load_plugins: bool = True) -> None:
-    """Apply the integrations and the settings' rules. Calling it again applies only what is new."""
-    global _settings
-    if settings is None and _awaited:
-        return
-    _settings = settings or load(strict=False)
-    for name, packages in LIBRARIES.items():
-        if _settings.disables(name):
-            for patch in installed.pop(name, ()):
-                patch.undo()
-        for package in packages:
-            when_imported(package, partial(_install, name))
-        _awaited.add(name)
-    for word in _settings.disable:
-        near = get_close_matches(word.lower(), LIBRARIES, n=1, cutoff=0.8)
-        if near and not _settings.disables(near[0]):
-            warn_once(word, "otelhooks: disable has %r; did you mean %r?", word, near[0])
-    for rule in (*_settings.kanban, *_settings.jobs):
-        if rule not in ruled:
-            ruled[rule] = _apply(rule)
-    for name, config in _settings.plugins if load_plugins else ():
-        if name not in plugins_loaded:
-            _load_plugin(name, config)
+class Applied(NamedTuple):
+    entry: Entry
+    integration: Integration
+    patches: list[Patch]
 
 
-def carry_into_threads() -> None:
-    switch_on()
-    _install("threads")
+class Loader:
+    """Keeps what has been applied in this process, so that asking again adds only what is new."""
+
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.applied: dict[str, Applied] = {}
+        self.rules: dict[Rule, Patch] = {}
+        self.plugins: dict[str, str | None] = {}
+        """Each plugin that the settings name, and why it is not loaded."""
+        self._settings = Settings()
+
+    @contained
+    def switch_on(self, settings: Settings | None = None, load_plugins: bool = True) -> None:
+        """With no `settings`, this reads them, unless it has been called before."""
+        if settings is None and self.entries:
+            return
+        self._settings = settings = settings or load(strict=False)
+        self.entries = self.entries or catalogue.entries()
+        for name, (entry, integration, patches) in list(self.applied.items()):
+            if self.is_disabled(entry, integration):
+                del self.applied[name]
+                for patch in patches:
+                    patch.undo()
+        for entry in list(self.entries):
+            when_imported(entry.package, partial(self._apply, entry))
+        self._warn_of_misspelt_disables()
+        for rule in (*settings.kanban, *settings.jobs):
+            if rule not in self.rules:
+                self.rules[rule] = _patch_by(rule)
+        for name, config in settings.plugins if load_plugins else ():
+            if name not in self.plugins:
+                self._load_plugin(name, config)
+
+    def carry_operations_into_threads(self) -> None:
+        self.switch_on()
+        self.entries.append(catalogue.THREADS)
+        self._apply(catalogue.THREADS)
+
+    def notes(self, summary: bool) -> Iterator[str]:
+        """The user's rules that had no effect. Those that are missing have had their warning."""
+        for patch in self.rules.values():
+            if patch.status == "pending" or (summary and patch.status == "missing"):
+                yield f"The rule for {patch.target} never applied: {patch.reason}"
+
+    def is_disabled(self, entry: Entry, integration: Integration | None = None) -> bool:
+        names = [entry.name] if integration is None else [entry.name, integration.name]
+        return any(map(self._settings.disables, names))
+
+    def integration_of(self, entry: Entry) -> Integration:
+        """Import it. Raises `Unusable`."""
+        try:
+            found = entry.load()
+        except Exception as error:
+            raise Unusable(f"loading it raised {error!r}") from error
+        if not isinstance(found, Integration):
+            raise Unusable(f"its entry point is a {type(found).__name__}, not an Integration")
+        if entry.package not in found.packages:
+            raise Unusable(
+                f"its entry point is named {entry.package}, which is not in its packages"
+            )
+        if found.name in self.applied and self.applied[found.name].integration is not found:
+            raise Unusable(f"another integration is named {found.name} too")
+        return found
+
+    @contained
+    def _apply(self, entry: Entry) -> None:
+        if self.is_disabled(entry):
+            return
+        try:
+            integration = self.integration_of(entry)
+        except Unusable as why:
+            message = "otelhooks: the integration for %s is not applied: %s"
+            warn_once(("integration", entry.package), message, entry.package, why)
+            return
+        if integration.name not in self.applied and not self.is_disabled(entry, integration):
+            # Noted first: patching may import another of its packages, and so come back here.
+            applied = self.applied[integration.name] = Applied(entry, integration, [])
+            applied.patches.extend(patch_seam(each, integration.name) for each in integration.seams)
+
+    def _warn_of_misspelt_disables(self) -> None:
+        """`disable` also takes events and subscribers, so an unknown word is no error."""
+        names = [entry.name for entry in self.entries]
+        for word in self._settings.disable:
+            near = get_close_matches(word.lower(), names, n=1, cutoff=0.8)
+            if near and not self._settings.disables(near[0]):
+                warn_once(word, "otelhooks: disable has %r; did you mean %r?", word, near[0])
+
+    def _load_plugin(self, name: str, config: Mapping[str, Any]) -> None:
+        from otelhooks.loading import plugins
+
+        self.plugins[name] = None
+        if why := plugins.load(name, config):
+            self.plugins[name] = why
+            logger.warning("otelhooks: the plugin %s is not loaded: %s", name, why)
 
 
-def notes(summary: bool) -> Iterator[str]:
-    """The user's rules that had no effect. Those that are missing have had their warning."""
-    for patch in ruled.values():
-        if patch.status == "pending" or (summary and patch.status == "missing"):
-            yield f"The rule for {patch.target} never applied: {patch.reason}"
-
-
-@contained
-def _install(name: str) -> None:
-    if name not in installed and not _settings.disables(name):
-        installed[name] = []
-        seams = import_module(_MODULES[name]).SEAMS
-        installed[name] = [seam.patch(name) for seam in seams]
-
-
-def _load_plugin(name: str, config: Mapping[str, Any]) -> None:
-    from otelhooks.loading import plugins
-
-    plugins_loaded[name] = None
-    if why := plugins.load(name, config):
-        plugins_loaded[name] = why
-        logger.warning("otelhooks: the plugin %s is not loaded: %s", name, why)
-
-
-def _apply(rule: Rule) -> Patch:
-    import otelhooks.patching.jobs.patch as jobs
-    import otelhooks.patching.kanban.patch as kanban
+def _patch_by(rule: Rule) -> Patch:
+    from otelhooks.patching.jobs import patch as jobs
+    from otelhooks.patching.kanban import patch as kanban
 
     if isinstance(rule, JobsRule):
         return jobs.apply(rule)
     assert isinstance(rule, KanbanRule)
     return kanban.apply(rule)
+
+
+loader = Loader()
+"""One for the process, since the modules that it patches are too."""

@@ -1,7 +1,7 @@
 """Which operation the running code is inside.
 
 A generator shares its context with its consumer, and a thread can outlive the operation that
-started it. There an operation is only lent: it is current for as long as a condition holds.
+started it. In both, an operation is current only for as long as a condition holds.
 """
 
 import asyncio
@@ -9,11 +9,11 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
-from contextvars import ContextVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from types import FrameType
 from typing import NamedTuple
 
+from otelhooks.core.context import current_operation, holding
 from otelhooks.core.probes import Work
 
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
@@ -22,31 +22,32 @@ before_first_operation: list[Callable[[], object]] = []
 
 
 class Scope:
-    offers_call_id = False
-    """Whether it was given a `call_id` for the call inside it to use."""
-    owner: object = None
+    """What code inside an operation inherits from it: its ids, and its span as a parent."""
 
-    def __init__(self, kind: str, ids: Mapping[str, str], work: Work | None, source: str) -> None:
+    def __init__(
+        self, ids: Mapping[str, str], work: Work | None, owner: object, offers_call_id: bool
+    ) -> None:
+        """It `offers_call_id` if it was given a `call_id` for the call inside it to use."""
         for prepare in before_first_operation[:]:
             prepare()
         before_first_operation.clear()
-        self.kind = kind
         self.ids = ids
         self.work = work
-        self.source = source
+        self.owner = owner
+        self.offers_call_id = offers_call_id
         self.ended = False
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        """For a block that does not yield."""
-        token = _entry.set(_Entry(self))
+        """Be current for a block that does not yield."""
+        token = current_operation.set(_Current(self))
         try:
             with self.work.current() if self.work else nullcontext():
                 yield
         finally:
-            _entry.reset(token)
+            current_operation.reset(token)
 
-    def lend(self, condition: Callable[[], bool] | None) -> Callable[[], None]:
+    def enter_while(self, condition: Callable[[], bool] | None) -> Callable[[], None]:
         """Be current from here on, or whenever `condition()`. Returns an undo.
 
         The undo is safe in any thread or task. With a condition, it is also safe out of order.
@@ -56,15 +57,15 @@ class Scope:
         def holds() -> bool:
             return not revoked and (condition is None or condition())
 
-        entry = _Entry(self, holds, current())
-        token = _entry.set(entry)
-        undo_work = self.work.lend(holds) if self.work else None
+        entry = _Current(self, holds, scope())
+        token = current_operation.set(entry)
+        undo_work = self.work.current_while(holds) if self.work else None
 
         def undo() -> None:
             nonlocal revoked
-            if condition is None or _entry.get() is entry:
+            if condition is None or current_operation.get() is entry:
                 with suppress(ValueError):  # This context is only a copy of the one that has it.
-                    _entry.reset(token)
+                    current_operation.reset(token)
                     if undo_work is None or undo_work(condition is None):
                         return
             revoked = True
@@ -72,34 +73,29 @@ class Scope:
         return undo
 
 
-class _Entry(NamedTuple):
+class _Current(NamedTuple):
+    """The value of the context variable: `scope` while `holds()`, and else the one outside it."""
+
     scope: Scope
     holds: Callable[[], bool] | None = None
     otherwise: Scope | None = None
 
+    def get(self) -> Scope | None:
+        return self.scope if self.holds is None or self.holds() else self.otherwise
 
-_entry: ContextVar[_Entry | None] = ContextVar("otelhooks.operation", default=None)
-
-
-def current() -> Scope | None:
-    entry = _entry.get()
-    if entry is None:
-        return None
-    return entry.scope if entry.holds is None or entry.holds() else entry.otherwise
+    def ids(self) -> Mapping[str, str]:
+        found = self.get()
+        return {} if found is None else found.ids
 
 
-def ids() -> Mapping[str, str]:
-    scope = current()
-    return {} if scope is None else scope.ids
+def scope() -> Scope | None:
+    entry: _Current | None = current_operation.get()
+    return None if entry is None else entry.get()
 
 
-@contextmanager
-def outside() -> Iterator[None]:
-    token = _entry.set(None)
-    try:
-        yield
-    finally:
-        _entry.reset(token)
+def outside() -> AbstractContextManager[None]:
+    """No operation is current in this block."""
+    return holding(current_operation, None)
 
 
 def within(frame: FrameType) -> Callable[[], bool] | None:
@@ -111,7 +107,7 @@ def within(frame: FrameType) -> Callable[[], bool] | None:
     owner = _runner()
 
     def holds() -> bool:
-        if _runner() != owner:
+        if _runner() != owner:  # A task or thread that was started inside the block.
             return True
         caller: FrameType | None = sys._getframe()
         while caller is not None and caller is not frame:
@@ -130,5 +126,6 @@ def _is_context_manager(frame: FrameType) -> bool:
 
 
 def _runner() -> tuple[int, int]:
+    """The running thread and task."""
     loop = asyncio._get_running_loop()
     return threading.get_ident(), id(loop and asyncio.current_task(loop))

@@ -1,209 +1,185 @@
-"""`operation`: one piece of an agent's work, with hooks at both ends and an end for every start."""
+"""The steps of one operation: the before-hooks, and then one ending, whatever happens."""
 
 import os
-import sys
 import time
-from collections.abc import Callable, Mapping
-from types import FrameType
-from typing import Any, Literal, NamedTuple, Self
+from collections.abc import Mapping
+from typing import Any
 
 from otelhooks.core import events, payloads, probes
 from otelhooks.core.agent_payloads import token_counts
-from otelhooks.core.decisions import Question, settle
-from otelhooks.core.dispatch import run_now
-from otelhooks.core.emission import PROGRAM
-from otelhooks.core.pipeline import Afterwards, tell
-from otelhooks.core.probes import Outcome
-from otelhooks.core.registry import HookRegistry, default
+from otelhooks.core.decisions import decision_on
+from otelhooks.core.emission import PROGRAM, Emission
+from otelhooks.core.pipeline import process
+from otelhooks.core.policy import NOTICE, QUESTION, Policy
+from otelhooks.core.probes import NAME_FIELDS, Outcome
+from otelhooks.core.registry import HookRegistry
 from otelhooks.core.results import Decision, HookDenied, StepAbortError
+from otelhooks.core.text import message_of
 from otelhooks.operations import current
 
-Kind = Literal["agent", "llm", "tool", "step", "job"]
-
-
-class _Events(NamedTuple):
-    before: str
-    after: str
-    name_field: str
-
-
-_KINDS: dict[str, _Events] = {
-    "agent": _Events("before_agent", "after_agent", "agent_name"),
-    "llm": _Events("before_llm", "after_llm", "model"),
-    "tool": _Events("before_tool", "after_tool", "tool_name"),
-    "step": _Events("agent.step_intro", "agent.step_leave", "step_name"),
-    "job": _Events("job_started", "job_completed", "job_name"),
+_EVENTS = {
+    "agent": ("before_agent", "after_agent"),
+    "llm": ("before_llm", "after_llm"),
+    "tool": ("before_tool", "after_tool"),
+    "step": ("agent.step_intro", "agent.step_leave"),
+    "job": ("job_started", "job_completed"),
 }
 _IDS = ("run_id", "call_id", "agent_name", "session_id")
 _CALLS = ("tool", "llm")
 
 
-def operation(kind: Kind, /, *, registry: HookRegistry | None = None, **fields: Any) -> "Operation":
-    """A sync or async context manager for an agent's run, a model or tool call, a step or a job.
+class Lifecycle:
+    """One operation's span, ids and events. `with operation` and a wrapped call both drive this.
 
-    `fields` are its payload; `name` stands for its `agent_name`, `model`, `tool_name` and so on.
-    Entering or leaving raises `HookDenied` if the hooks deny or block.
-    """
-    if kind not in _KINDS:
-        raise ValueError(f"An operation is one of {', '.join(_KINDS)}, not {kind!r}")
-    if "name" in fields:
-        fields.setdefault(_KINDS[kind].name_field, fields.pop("name"))
-    return Operation(kind, fields, registry or default)
-
-
-class Operation:
-    """What `operation` returns.
-
-    `data` is the payload as the hooks left it: the before-hooks inside the block, and the
-    after-hooks once it has ended.
+    Its coroutines suspend only when told that they are `awaited`.
     """
 
     data: Any
-    _scope: current.Scope
-    _final = False
-    """Whether the result is already out, so that the after-hooks can no longer withhold it."""
-    _silent = False
-    _spanless = False
-    _flaw: BaseException | None = None
-    """What was wrong with a result that goes on to the after-hooks all the same."""
+    """The payload as the latest hooks left it."""
+    scope: current.Scope
 
     def __init__(
-        self, kind: str, fields: Mapping[str, Any], registry: HookRegistry, source: str = PROGRAM
+        self,
+        kind: str,
+        fields: Mapping[str, Any],
+        registry: HookRegistry,
+        source: str = PROGRAM,
+        *,
+        has_hooks: bool = True,
+        has_span: bool = True,
+        owner: object = None,
     ) -> None:
+        """Code inside the operation can find `owner` on the current scope."""
         self._kind = kind
-        self._events = _KINDS[kind]
-        self._fields = payloads.canonical(events.payload_class(self._events.before), fields)
-        self._results: dict[str, Any] = {}
+        self._before, self._after = _EVENTS[kind]
+        self.fields = payloads.canonical(events.payload_class(self._before), fields)
+        self.results: dict[str, Any] = {}
         self._registry = registry
         self._source = source
+        self._has_hooks, self._has_span = has_hooks, has_span
+        self._owner = owner
 
-    def set(self, **results: Any) -> None:
-        """Add to what the after-hooks and the span get: `result`, `response`, `usage`, ..."""
-        self._results |= payloads.canonical(events.payload_class(self._events.after), results)
+    def set(self, results: Mapping[str, Any]) -> None:
+        self.results |= payloads.canonical(events.payload_class(self._after), results)
 
-    def __enter__(self) -> Self:
-        run_now(self._begin(awaited=False))
-        return self._hold(sys._getframe(1))
+    def name_run(self, run_id: str) -> None:
+        self.fields["run_id"] = run_id
+        self.scope.ids = {**self.scope.ids, "run_id": run_id}
 
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        self._release()
-        run_now(self._end(error, awaited=False))
-
-    async def __aenter__(self) -> Self:
-        await self._begin(awaited=True)
-        return self._hold(sys._getframe(1))
-
-    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
-        self._release()
-        await self._end(error, awaited=True)
-
-    def _hold(self, frame: FrameType) -> Self:
-        self._release: Callable[[], None] = self._scope.lend(current.within(frame))
-        return self
-
-    def _open(self) -> None:
-        """Start the span and the ids, without asking anyone."""
-        if hasattr(self, "_scope"):
-            raise RuntimeError("An operation can be entered only once")
-        offers_call_id = self._kind not in _CALLS and bool(self._fields.get("call_id"))
-        fields = self._fields = _with_ids(self._kind, self._fields)
-        probe = probes.active
-        work = (
-            probe.work(self._kind, fields, self._source) if probe and not self._spanless else None
-        )
-        ids = {name: fields[name] for name in _IDS if fields.get(name)}
-        self._scope = current.Scope(self._kind, ids, work, self._source)
-        self._scope.offers_call_id, self._scope.owner = offers_call_id, self
-        self._started = time.perf_counter()
-
-    async def _begin(self, awaited: bool) -> None:
+    async def begin(self, awaited: bool) -> None:
+        """Start the span and ask the before-hooks. If they deny, end and raise `HookDenied`."""
         self._open()
-        if self._silent:
+        if not self._has_hooks:
             return
         try:
-            await self._ask(self._events.before, self._fields, awaited)
+            self._obey(await self.ask(self._before, self.fields, awaited))
         except BaseException as error:
-            await self._end(error, awaited)
+            await self.end(error, awaited)
             raise
         self._started = time.perf_counter()
 
-    async def _end(self, error: BaseException | None, awaited: bool) -> None:
-        """Only the first call counts."""
-        if self._scope.ended:
+    async def end(
+        self,
+        error: BaseException | None,
+        awaited: bool,
+        *,
+        result_is_out: bool = False,
+        flaw: BaseException | None = None,
+    ) -> None:
+        """Ask the after-hooks or announce `error`, and end the span. Only the first call counts.
+
+        Once the `result_is_out`, the hooks can't withhold it and are only told. A `flaw` marks the
+        span as failed, although there is a result for the hooks.
+        """
+        if self.scope.ended:
             return
-        self._scope.ended = True
+        self.scope.ended = True
         duration_ms = round((time.perf_counter() - self._started) * 1000, 3)
-        self._fields |= {**self._results, "duration_ms": duration_ms}
+        self.fields |= {**self.results, "duration_ms": duration_ms}
         if self._kind == "llm":
-            self._fields = {**token_counts(self._fields.get("usage")), **self._fields}
+            self.fields = {**token_counts(self.fields.get("usage")), **self.fields}
         try:
-            if error is None and not self._silent:
-                await self._succeed(awaited)
-            elif error is not None and not self._silent:
+            if self._has_hooks and error is None:
+                await self._succeed(awaited, result_is_out)
+            elif self._has_hooks and error is not None:
                 # Code that is being cancelled or closed must not be made to wait.
                 await self._fail(error, awaited and isinstance(error, Exception))
         except BaseException as raised:
             error = raised
             raise
         finally:
-            if self._scope.work is not None:
-                error = error or self._flaw
-                self._scope.work.end(_outcome(error), {**self._fields, "error": error})
+            if self.scope.work is not None:
+                error = error or flaw
+                self.scope.work.end(_outcome(error), {**self.fields, "error": error})
 
-    async def _succeed(self, awaited: bool) -> None:
-        fields = {**self._fields, **({"status": "completed"} if self._kind == "job" else {})}
-        if self._final:
-            await self._tell(self._events.after, fields, awaited)
+    async def ask(self, event: str, fields: Mapping[str, Any], awaited: bool) -> Decision:
+        with self.scope.entered():
+            question = self._emission(event, fields, QUESTION, awaited)
+            return await decision_on(question, self._registry)
+
+    def _open(self) -> None:
+        if hasattr(self, "scope"):
+            raise RuntimeError("An operation can be entered only once")
+        offers_call_id = self._kind not in _CALLS and bool(self.fields.get("call_id"))
+        fields = self.fields = _with_ids(self._kind, self.fields)
+        probe = probes.active if self._has_span else None
+        work = probe.work(self._kind, fields, self._source) if probe else None
+        ids = {name: fields[name] for name in _IDS if fields.get(name)}
+        self.scope = current.Scope(ids, work, self._owner, offers_call_id)
+        self._started = time.perf_counter()
+
+    async def _succeed(self, awaited: bool, result_is_out: bool) -> None:
+        fields = {**self.fields, **({"status": "completed"} if self._kind == "job" else {})}
+        if result_is_out:
+            await self._tell(self._after, fields, awaited)
         else:
+            self._obey(await self._ask_after_hooks(fields, awaited))
+        if self._kind == "agent":
+            said = {"message": self.fields.get("prompt"), "response": self.fields.get("response")}
+            await self._tell("interaction", said, awaited)
+
+    async def _ask_after_hooks(self, fields: Mapping[str, Any], awaited: bool) -> Decision:
+        with self.scope.entered():
+            question = self._emission(self._after, fields, QUESTION, awaited)
             try:
-                await self._ask(self._events.after, fields, awaited)
+                return await decision_on(question, self._registry)
             except BaseException as error:
-                if self._question.decision is None:  # Cut short, before observers heard of an end.
+                if question.decision is None:  # Cancelled before the observers heard of an end.
                     await self._fail(error, awaited=False)
                 raise
-        if self._kind == "agent":
-            said = {"message": self._fields.get("prompt"), "response": self._fields.get("response")}
-            await self._tell("interaction", said, awaited)
 
     async def _fail(self, error: BaseException, awaited: bool) -> None:
         status = {"error": "failed", "cancelled": "cancelled"}.get(_outcome(error), "denied")
-        fields = {**self._fields, "status": status, "error_type": type(error).__qualname__}
+        fields = {**self.fields, "status": status, "error_type": type(error).__qualname__}
         if self._kind == "job":
-            fields["status"] = self._fields["status"] = status.replace("denied", "cancelled")
-            await self._tell("job_completed", {**fields, "error": str(error)}, awaited)
+            fields["status"] = self.fields["status"] = status.replace("denied", "cancelled")
+            await self._tell("job_completed", {**fields, "error": message_of(error)}, awaited)
             return
         fields |= {"error": error, "operation": self._kind}
         if self._kind == "tool":
             await self._tell("agent.tool_error", fields, awaited)
         await self._tell("on_error", fields, awaited)
 
-    async def _ask(self, event: str, fields: Mapping[str, Any], awaited: bool) -> None:
-        decision = await self._decide(event, fields, awaited)
-        self._keep(decision.data)
+    async def _tell(self, event: str, fields: Mapping[str, Any], awaited: bool) -> None:
+        with self.scope.entered():
+            await process(self._emission(event, fields, NOTICE, awaited), self._registry)
+
+    def _obey(self, decision: Decision) -> None:
+        self.data, self.fields = decision.data, payloads.given(decision.data)
         if not decision:
             raise HookDenied(decision) from decision.error
 
-    async def _decide(self, event: str, fields: Mapping[str, Any], awaited: bool) -> Decision:
-        with self._scope.entered():
-            question = self._question = Question(event, fields, self._target(), self._source)
-            question.awaited = awaited
-            return await settle(question, self._registry)
-
-    async def _tell(self, event: str, fields: Mapping[str, Any], awaited: bool) -> None:
-        with self._scope.entered():
-            fact = Afterwards(event, fields, self._target(), self._source)
-            fact.awaited = awaited
-            await tell(fact, self._registry)
-
-    def _keep(self, payload: Any) -> None:
-        self.data, self._fields = payload, payloads.given(payload)
-
-    def _target(self) -> str | None:
-        return self._fields.get(self._events.name_field) or None
+    def _emission(
+        self, event: str, fields: Mapping[str, Any], policy: Policy, awaited: bool
+    ) -> Emission:
+        """Call it inside the scope, from which the event takes its ids."""
+        target = self.fields.get(NAME_FIELDS[self._kind]) or None
+        return Emission(event, fields, policy, target, self._source, awaited=awaited)
 
 
 def _with_ids(kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    outer = current.current()
+    """`given`, with the ids that it inherits from the outer operation or starts anew."""
+    outer = current.scope()
     ids = dict(outer.ids) if outer else {}
     if kind == "agent" and "run_id" in ids:
         ids["parent_run_id"] = ids.pop("run_id")

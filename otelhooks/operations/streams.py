@@ -1,77 +1,155 @@
-"""A generator tool. Its operation is current while it runs, not while its consumer does."""
+"""Following a call's result that comes in chunks, sync or async, to its end."""
 
 import inspect
-from collections.abc import AsyncGenerator, Generator
-from typing import Any
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
+from functools import partial
+from typing import Any, Self
 
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.results import HookDenied
-from otelhooks.operations.lifecycle import Operation
-
-MAX_CHUNKS = 10_000
+from otelhooks.operations.current import Scope
 
 
 class Stream:
-    _latest: Any = None
-    _returned: Any = None
+    """Steps `source` for its consumer, with the methods of both kinds of generator.
 
-    def __init__(self, call: Operation, generator: Any) -> None:
-        call._final = True
-        self._call = call
-        self._generator = generator
-        self._awaited = inspect.isasyncgen(generator)
-        self._chunks: list[Any] = []
+    The operation is current while the source runs, and not while the consumer does. It ends when
+    the source is exhausted, raises, is closed or is dropped.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        scope: Scope,
+        pass_chunk: Callable[[Any, bool], Awaitable[Any]],
+        end: Callable[[BaseException | None, bool], Coroutine[Any, Any, None]],
+    ) -> None:
+        """`pass_chunk` returns what the consumer gets. Both are told whether they are awaited."""
+        self.source = source
+        self._scope = scope
+        self._pass_chunk = pass_chunk
+        self._end = end
 
     def __del__(self) -> None:
-        """A generator that was never started runs no code when it is dropped."""
-        run_now(self._call._end(GeneratorExit(), awaited=False))
+        """A generator that was never started runs no code when it is dropped, so we end it here."""
+        run_now(self._end(GeneratorExit(), False))
 
-    def chunks(self) -> Generator[Any, Any, Any]:
-        try:
-            sent = None
-            while run_now(self._advance(sent)):
-                sent = yield self._latest
-        except BaseException as error:
-            run_now(self._stop(error))
-            raise
-        return self._returned
+    def as_generator(self) -> Any:
+        """A true generator or async generator, whichever the source is."""
 
-    async def achunks(self) -> AsyncGenerator[Any, Any]:
-        try:
-            sent = None
-            while await self._advance(sent):
-                sent = yield self._latest
-        except BaseException as error:
-            await self._stop(error)
-            raise
+        def chunks() -> Generator[Any, Any, Any]:
+            return (yield from self)
 
-    async def _advance(self, sent: object) -> bool:
-        """Get the next chunk past the hooks. False if there is none."""
-        call, generator = self._call, self._generator
-        try:
-            with call._scope.entered():
-                chunk = await generator.asend(sent) if self._awaited else generator.send(sent)
-        except (StopIteration, StopAsyncIteration) as done:
-            self._returned = getattr(done, "value", None)
-            is_text = all(isinstance(chunk, str) for chunk in self._chunks)
-            call.set(tool_output="".join(self._chunks) if is_text else self._chunks)
-            await call._end(None, self._awaited)
-            return False
-        fields = {"tool_name": call.data.tool_name, "chunk": chunk}
-        decision = await call._decide("agent.tool_chunk", fields, self._awaited)
-        if decision.decision == "block":
-            await self._stop(HookDenied(decision))
-            return False
-        if not decision:
-            raise HookDenied(decision) from decision.error
-        self._latest = decision.data.chunk
-        if len(self._chunks) < MAX_CHUNKS:
-            self._chunks.append(self._latest)
-        return True
+        async def itself() -> Stream:
+            return self
 
-    async def _stop(self, error: BaseException) -> None:
+        return async_yield_from(itself)() if inspect.isasyncgen(self.source) else chunks()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        return self._step(partial(next, self.source))
+
+    def send(self, value: object) -> Any:
+        return self._step(partial(self.source.send, value))
+
+    def throw(self, *error: Any) -> Any:
+        return self._step(partial(self.source.throw, *error))
+
+    def close(self) -> Any:
+        return self.close_with(self.source.close)
+
+    async def __anext__(self) -> Any:
+        return await self._astep(partial(anext, self.source))
+
+    async def asend(self, value: object) -> Any:
+        return await self._astep(partial(self.source.asend, value))
+
+    async def athrow(self, error: BaseException) -> Any:
+        return await self._astep(partial(self.source.athrow, error))
+
+    async def aclose(self) -> Any:
+        return await self.close_with(self.source.aclose)
+
+    def close_with(self, close: Callable[[], Any], cause: BaseException | None = None) -> Any:
+        """Call the source's way of closing, and end the operation once that is done."""
+        ending = cause or GeneratorExit()
+
+        async def finish(closing: Awaitable[Any]) -> Any:
+            try:
+                with self._scope.entered():
+                    return await closing
+            finally:
+                await self._end(ending, True)
+
+        result = None
         try:
-            with self._call._scope.entered():
-                await self._generator.aclose() if self._awaited else self._generator.close()
+            with self._scope.entered():
+                result = close()
         finally:
-            await self._call._end(error, self._awaited)
+            if not inspect.isawaitable(result):
+                run_now(self._end(ending, False))
+        return finish(result) if inspect.isawaitable(result) else result
+
+    def _step(self, resume: Callable[[], Any]) -> Any:
+        finished, value = run_now(self._advance(resume, awaited=False))
+        if finished:
+            raise StopIteration(value)
+        return value
+
+    async def _astep(self, resume: Callable[[], Any]) -> Any:
+        finished, value = await self._advance(resume, awaited=True)
+        if finished:
+            raise StopAsyncIteration
+        return value
+
+    async def _advance(self, resume: Callable[[], Any], awaited: bool) -> tuple[bool, Any]:
+        """Whether the stream has finished; and its next chunk, or else what it returned."""
+        try:
+            with self._scope.entered():
+                chunk = await resume() if awaited else resume()
+        except (StopIteration, StopAsyncIteration) as finished:
+            await self._end(None, awaited)
+            return True, getattr(finished, "value", None)
+        except BaseException as error:
+            await self._end(error, awaited)
+            raise
+        try:
+            return False, await self._pass_chunk(chunk, awaited)
+        except BaseException as error:
+            close = getattr(self.source, "aclose" if awaited else "close", lambda: None)
+            if inspect.isawaitable(closing := self.close_with(close, error)):
+                await closing
+            if isinstance(error, HookDenied) and error.decision.decision == "block":
+                return True, None
+            raise
+
+
+def async_yield_from(
+    start: Callable[..., Awaitable[Any]],
+) -> Callable[..., AsyncGenerator[Any, Any]]:
+    """An async generator function whose body is `yield from await start(...) or ()`.
+
+    Python has no such statement for async generators, so this spells out what it would do.
+    """
+
+    async def chunks(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        source = await start(*args, **kwargs)
+        step = None if source is None else source.asend(None)
+        while step is not None:
+            try:
+                chunk = await step
+            except StopAsyncIteration:
+                return
+            try:
+                sent = yield chunk
+            except GeneratorExit:
+                await source.aclose()
+                raise
+            except BaseException as error:
+                step = source.athrow(error)
+            else:
+                step = source.asend(sent)
+
+    return chunks

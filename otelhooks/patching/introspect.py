@@ -42,6 +42,17 @@ def arguments_of(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     return {**dict(zip(names, args, strict=False)), **kwargs}
 
 
+def replace_argument(
+    args: tuple[Any, ...], kwargs: dict[str, Any], old: object, new: object
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """`args` and `kwargs`, with `new` in place of the object `old`."""
+    for at, value in enumerate(args):
+        if value is old:
+            return (*args[:at], new, *args[at + 1 :]), kwargs
+    name = next(name for name, value in kwargs.items() if value is old)
+    return args, {**kwargs, name: new}
+
+
 def parameters(function: Any) -> Mapping[str, inspect.Parameter]:
     """The named parameters, without `self`."""
     return _parameters(getattr(function, "__func__", function), inspect.ismethod(function))
@@ -54,8 +65,10 @@ def _parameters(function: Any, bound: bool) -> Mapping[str, inspect.Parameter]:
 
 
 def is_coroutine_function(function: Any) -> bool:
+    """Also if a sync decorator hides it."""
     return is_async(function) or is_async(inspect.unwrap(function))
 
 
 def is_refusal(result: object) -> bool:
+    """False, or `(False, reason)`."""
     return result is False or (isinstance(result, tuple) and bool(result) and result[0] is False)

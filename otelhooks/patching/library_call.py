@@ -1,105 +1,79 @@
-"""A library's own call as an operation. An integration subclasses `Wrapped` for each kind."""
+"""A library's own call as an operation. An integration subclasses `LibraryCall` for each kind."""
 
 import inspect
 from collections.abc import AsyncGenerator, Generator, Mapping
-from contextlib import AbstractContextManager, aclosing
 from copy import copy
 from typing import Any, ClassVar, Self
 
+from otelhooks.core.answers import warn_of_changes
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
-from otelhooks.core.pipeline import warn_of_changes
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.operations import current
-from otelhooks.operations.lifecycle import Operation
+from otelhooks.operations.lifecycle import Lifecycle
+from otelhooks.operations.operation import Kind
+from otelhooks.operations.streams import Stream, async_yield_from
+from otelhooks.operations.wrapped_call import WrappedCall
 from otelhooks.patching.introspect import arguments_of, parameters
-from otelhooks.patching.stream_proxy import FollowedStream
+from otelhooks.patching.stream_proxy import StreamProxy
 
 
 class Failed(Exception):
     """Stands for a failure that the library returned, where it might have raised."""
 
 
-class Wrapped(Operation):
-    kind: ClassVar[str]
-    source: ClassVar[str]
-    silent: ClassVar[bool] = False
-    """Only a span and ids: the library announces the events itself."""
+class LibraryCall(WrappedCall):
+    """One call of a library's function, with our hooks at both ends and a span around it.
 
-    carried: ClassVar[tuple[str, ...]] = ()
-    """The fields that `before` carries to the call. A change to any other gets a warning."""
+    Set `kind` and `source`, and define `fields`. A seam's wrapper is then `sync`, `awaiting`,
+    `generator` or `async_generator`, whichever the library's function is.
+    """
 
-    stopped_by: BaseException | None = None
-    """Why it did not succeed, when that can't be seen in what it returns."""
+    kind: ClassVar[Kind]
+    source: str
+    """The integration's name, for `otelhooks.source`."""
+    has_hooks: ClassVar[bool] = True
+    """False for only a span and ids, where the library announces the events in another way."""
+    rewritable: ClassVar[tuple[str, ...]] = ()
+    """The fields that `before` passes on to the call. A change to any other gets a warning."""
 
-    def __init__(self, instance: Any, function: Any, args: Any, kwargs: Any) -> None:
+    def __init__(self, function: Any, instance: Any, args: Any, kwargs: Any) -> None:
         self.instance = instance
+        """The object whose method is called, or None for a function."""
         self.arguments = arguments_of(function, args, kwargs)
+        """By name, as the caller gave them."""
         self._function, self._args, self._kwargs = function, list(args), dict(kwargs)
+        self._fixed: dict[str, Any] = {}
 
-    # What a subclass says.
+    # For subclasses to override, beside those of `WrappedCall`.
 
     def fields(self) -> Mapping[str, Any] | None:
         """The payload of the before-hooks, or None to leave this call alone."""
         raise NotImplementedError
 
     def before(self) -> None:
-        """Carry the hooks' changes from `data` to the call, with `replace`."""
+        """Pass the hooks' changes on from `data` to the call, with `replace`."""
 
-    def returned(self, result: Any) -> None:
-        """Note the result, with `set` or `stopped_by`."""
+    def has_span(self) -> bool:
+        """False if another instrumentor already makes one for this call."""
+        return True
 
-    def after(self, result: Any) -> Any:
-        """What the library gets, once the after-hooks have had their say."""
-        return result
-
-    def denied(self, denial: HookDenied) -> Any:
-        raise denial
-
-    def is_stream(self, result: Any) -> bool:
-        return inspect.isgenerator(result) or inspect.isasyncgen(result)
-
-    def chunk(self, chunk: Any) -> None:
-        """Note one piece of a result that is a stream."""
-
-    def is_spanless(self) -> bool:
-        return False
-
-    # The wrappers to patch with.
-
-    @classmethod
-    def sync(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        call = cls._make(instance, function, args, kwargs)
-        return function(*args, **kwargs) if call is None else run_now(call._run(awaited=False))
-
-    @classmethod
-    async def awaiting(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        call = cls._make(instance, function, args, kwargs)
-        return await (function(*args, **kwargs) if call is None else call._run(awaited=True))
-
-    @classmethod
-    def generator(
-        cls, function: Any, instance: Any, args: Any, kwargs: Any
-    ) -> Generator[Any, None, None]:
-        call = cls._make(instance, function, args, kwargs)
-        yield from function(*args, **kwargs) if call is None else run_now(call._run(False)) or ()
-
-    @classmethod
-    async def async_generator(
-        cls, function: Any, instance: Any, args: Any, kwargs: Any
-    ) -> AsyncGenerator[Any, None]:
-        call = cls._make(instance, function, args, kwargs)
-        async with aclosing(await call._run(True) if call else function(*args, **kwargs)) as items:
-            async for item in items:
-                yield item
+    # For subclasses to use.
 
     @classmethod
     def current(cls) -> Self | None:
-        scope = current.current()
+        """The innermost operation that the caller is inside, if it is of this class."""
+        scope = current.scope()
         return scope.owner if scope is not None and isinstance(scope.owner, cls) else None
 
+    @property
+    def results(self) -> Mapping[str, Any]:
+        """What has been `set` so far."""
+        return self._lifecycle.results
+
     def replace(self, name: str, value: object) -> None:
+        """Call the function with another value for the argument `name`."""
         positions = list(parameters(self._function))[: len(self._args)]
         if name in positions:
             self._args[positions.index(name)] = value
@@ -108,48 +82,71 @@ class Wrapped(Operation):
 
     def name_run(self, run_id: str) -> None:
         """Take the library's own id for the run, once it has one."""
-        self._fields["run_id"] = run_id
-        self._scope.ids = {**self._scope.ids, "run_id": run_id}
+        self._lifecycle.name_run(run_id)
 
-    def entered(self) -> AbstractContextManager[None]:
-        return self._scope.entered()
+    def give_up(self, error: BaseException) -> None:
+        """End the operation now, since the library no longer waits for the call."""
+        self.stopped_by = error
+        run_now(self._end(error, awaited=False))
 
-    async def finish(self, error: BaseException | None, awaited: bool) -> None:
-        await self._end(error or self.stopped_by, awaited)
+    # The wrappers for seams.
+
+    @classmethod
+    def sync(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        call = cls._prepare(function, instance, args, kwargs)
+        return function(*args, **kwargs) if call is None else call._run()
+
+    @classmethod
+    async def awaiting(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        call = cls._prepare(function, instance, args, kwargs)
+        return await (function(*args, **kwargs) if call is None else call._arun())
+
+    @classmethod
+    def generator(
+        cls, function: Any, instance: Any, args: Any, kwargs: Any
+    ) -> Generator[Any, Any, Any]:
+        return (yield from cls.sync(function, instance, args, kwargs) or ())
+
+    @classmethod
+    def async_generator(
+        cls, function: Any, instance: Any, args: Any, kwargs: Any
+    ) -> AsyncGenerator[Any, Any]:
+        async def start() -> Any:
+            call = cls._prepare(function, instance, args, kwargs)
+            return function(*args, **kwargs) if call is None else await call._arun()
+
+        return async_yield_from(start)()
 
     @classmethod
     @contained
-    def _make(cls, instance: Any, function: Any, args: Any, kwargs: Any) -> Self | None:
-        call = cls(instance, function, args, kwargs)
+    def _prepare(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Self | None:
+        call = cls(function, instance, args, kwargs)
         fields = call.fields()
         if fields is None:
             return None
-        Operation.__init__(call, cls.kind, fields, default, cls.source)
-        call._silent, call._spanless = cls.silent, call.is_spanless()
+        options: dict[str, Any] = {"has_hooks": cls.has_hooks, "has_span": call.has_span()}
+        call._lifecycle = Lifecycle(cls.kind, fields, default, call.source, owner=call, **options)
+        offered = call._lifecycle.fields.items() if cls.has_hooks else ()
+        call._fixed = {k: copy(v) for k, v in offered if v and k not in cls.rewritable}
         return call
 
-    async def _run(self, awaited: bool) -> Any:
-        asked = {k: copy(v) for k, v in self._fields.items() if v and k not in self.carried}
-        try:
-            await self._begin(awaited)
-        except HookDenied as denial:
-            return self.denied(denial)
-        if not self.silent:
-            warn_of_changes(self.data, asked)
-        try:
-            self.before()
-            with self.entered():
-                result = self._function(*self._args, **self._kwargs)
-                result = await result if awaited and inspect.isawaitable(result) else result
-        except BaseException as error:
-            await self.finish(error, awaited)
-            raise
-        if self.is_stream(result):
-            self._final = True
-            return FollowedStream(result, self)
-        contained(self.returned)(result)
-        try:
-            await self.finish(None, awaited)
-        except HookDenied as denial:
-            return self.denied(denial)
-        return result if self.stopped_by or self.silent else self.after(result)
+    def _invoke(self) -> Any:
+        if self._fixed:
+            warn_of_changes(self.data, self._fixed)
+        self.before()
+        return self._function(*self._args, **self._kwargs)
+
+    def _hand_out(self, stream: Stream) -> Any:
+        is_generator = inspect.isgenerator(stream.source) or inspect.isasyncgen(stream.source)
+        return stream.as_generator() if is_generator else StreamProxy(stream)
+
+
+class AgentRun(LibraryCall):
+    """A run of an agent whose model requests leave through the `openai` client or LiteLLM.
+
+    Those integrations make each such request an operation inside this one.
+    """
+
+    kind = "agent"
+    denied_request: HookDenied | None = None
+    """Frameworks retry a request that raised. After a denial, each retry gets the same."""

@@ -1,7 +1,8 @@
-"""wrapt's function wrappers, made to pickle and copy like the functions that they stand for."""
+"""Stand-ins for other people's functions and objects, made to pass for the originals."""
 
 import copy
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 import wrapt
@@ -11,6 +12,8 @@ Wrapper = Callable[[Any, Any, tuple[Any, ...], dict[str, Any]], Any]
 
 
 class _Bound(wrapt.BoundFunctionWrapper):  # type: ignore[type-arg]
+    """A wrapped method, which pickles and copies as the plain bound method would."""
+
     def __reduce_ex__(self, protocol: object) -> Any:
         owner, name = self._self_parent._self_home
         return getattr, (owner if self._self_instance is None else self._self_instance, name)
@@ -24,6 +27,8 @@ class _Bound(wrapt.BoundFunctionWrapper):  # type: ignore[type-arg]
 
 
 class _Function(wrapt.FunctionWrapper):  # type: ignore[type-arg]
+    """wrapt's wrapper refuses to be pickled or copied. Ours does both, as a function does."""
+
     __bound_function_wrapper__ = _Bound
     _self_home: tuple[Any, str]
     _self_reduce: Callable[[], Any]
@@ -51,3 +56,25 @@ def proxy(function: Callable[..., Any], wrapper: Wrapper, reduce: Callable[[], A
     stand_in = _Function(function, wrapper)
     stand_in._self_reduce = reduce
     return stand_in
+
+
+def as_itself(function: object) -> tuple[Any, ...]:
+    """A `__reduce__` value that unpickles as `function`, even where otelhooks is not installed."""
+    return itemgetter(0), ((function,),)
+
+
+class Overlay:
+    """`target` with some attributes replaced, for a library to use in its place for one call."""
+
+    def __init__(self, target: object, **replaced: object) -> None:
+        vars(self).update(replaced, _target=target)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._target, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self._target, name, value)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # For isinstance.
+        return type(self._target)

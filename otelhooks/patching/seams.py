@@ -1,7 +1,8 @@
 """How an integration says what it wraps."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from importlib.machinery import PathFinder
 from typing import Any, NamedTuple
 
@@ -11,40 +12,44 @@ from otelhooks.patching.proxies import Wrapper
 
 
 class Seam(NamedTuple):
-    """One function of a library. If a release has moved it, only this seam is lost."""
+    """One function of a library, and our wrapper. If a release moves it, only this seam is lost."""
 
     target: str
     """As pkg.module:Class, or pkg.module for a function."""
     name: str
     wrapper: Wrapper
+    """Called as `wrapper(wrapped, instance, args, kwargs)`, in place of the function."""
     optional: bool = False
     """Some supported releases or installations lack it, so its absence is no cause to warn."""
     covers: bool = False
-    """A user's own kanban or jobs rule for `target` would announce everything twice."""
+    """It announces all that `target` does, so a user's rule for that target stands aside."""
 
-    def patch(self, integration: str) -> Patch:
-        patch = Patch(integration, self.target, self._apply, self.name)
-        module = self.target.partition(":")[0]
 
-        def check() -> None:
-            if patch.status == "pending" and not self.optional and not _exists(module):
-                patch._give_up(f"there is no module {module}")
+class Integration:
+    """All that otelhooks does for one library. It applies when one of `packages` is imported.
 
-        when_imported(module.partition(".")[0], check)
-        return patch
+    `versions` are those that it was tested with: a PEP 440 specifier such as ">=2.1,<3", or a dict
+    with one for each distribution. `otelhooks doctor` says when the installed one is outside them.
+    """
 
-    def _apply(self, patch: Patch, owner: Any) -> None:
-        # Found by inheritance, so that a method may move between a class and its mixins.
-        owners = [c for c in getattr(owner, "__mro__", [owner]) if self.name in vars(c)]
-        if not owners and not self.optional:
-            raise Missing(f"it has no {self.name}")
-        if owners:
-            wrap(patch, owners[0], self.name, self.wrapper)
-        if self.covers:
-            cover_exactly(patch, owner)
+    def __init__(
+        self,
+        name: str,
+        packages: str | Iterable[str],
+        seams: Iterable[Seam],
+        versions: str | Mapping[str, str] | None = None,
+    ) -> None:
+        self.name = name
+        self.packages = (packages,) if isinstance(packages, str) else tuple(packages)
+        self.seams = (seams,) if isinstance(seams, Seam) else tuple(seams)
+        self.versions = versions
+        for seam in self.seams:
+            if not (isinstance(seam, Seam) and callable(seam.wrapper)):
+                raise TypeError(f"{name}: each of seams is a Seam with a wrapper, not {seam!r}")
 
 
 def seams(target: str, **wrappers: Wrapper) -> list[Seam]:
+    """Several seams on one target. Each keyword names a function."""
     return [Seam(target, name, wrapper) for name, wrapper in wrappers.items()]
 
 
@@ -57,6 +62,30 @@ def after(then: Callable[..., object]) -> Wrapper:
         return result
 
     return wrapper
+
+
+def patch_seam(seam: Seam, integration: str) -> Patch:
+    """Wrap its function now, or when its module is imported."""
+    patch = Patch(integration, seam.target, partial(_wrap, seam), seam.name)
+    module = seam.target.partition(":")[0]
+
+    def check() -> None:
+        if patch.status == "pending" and not seam.optional and not _exists(module):
+            patch._give_up(f"there is no module {module}")
+
+    when_imported(module.partition(".")[0], check)
+    return patch
+
+
+def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
+    # Found by inheritance, so that a method may move between a class and its mixins.
+    owners = [c for c in getattr(owner, "__mro__", [owner]) if seam.name in vars(c)]
+    if not owners and not seam.optional:
+        raise Missing(f"it has no {seam.name}")
+    if owners:
+        wrap(patch, owners[0], seam.name, seam.wrapper)
+    if seam.covers:
+        cover_exactly(patch, owner)
 
 
 def _exists(module: str) -> bool:

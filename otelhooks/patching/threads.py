@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from otelhooks.operations import current
-from otelhooks.patching.seams import Seam
+from otelhooks.patching.seams import Integration, Seam
 
 
 def _submit(wrapped: Any, pool: Any, args: Any, kwargs: Any) -> Any:
-    scope = current.current()
+    scope = current.scope()
     if scope is None or not args:
         return wrapped(*args, **kwargs)
     # The pool may start a worker now, which will go on to run other callers' work.
@@ -25,19 +25,23 @@ def _inside(
 
 
 def _start(wrapped: Any, thread: Any, args: Any, kwargs: Any) -> Any:
-    scope = current.current()
+    scope = current.scope()
     if scope is not None and thread.ident is None and "run" not in vars(thread):
 
         def run() -> None:
             del thread.run
-            scope.lend(lambda: not scope.ended)
+            scope.enter_while(lambda: not scope.ended)
             thread.run()
 
         thread.run = run
     return wrapped(*args, **kwargs)
 
 
-SEAMS = [
-    Seam("concurrent.futures.thread:ThreadPoolExecutor", "submit", _submit),
-    Seam("threading:Thread", "start", _start),
-]
+INTEGRATION = Integration(
+    "threads",
+    packages=["threading"],
+    seams=[
+        Seam("concurrent.futures.thread:ThreadPoolExecutor", "submit", _submit),
+        Seam("threading:Thread", "start", _start),
+    ],
+)

@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar, overload
 
-from otelhooks.core import events
-from otelhooks.core.agent_payloads import BaseEvent
+from otelhooks.core import events, payloads
+from otelhooks.core.agent_payloads import BaseEvent, RunInput
+from otelhooks.core.context import run_ids
+from otelhooks.core.decisions import decision_on
+from otelhooks.core.emission import Emission
+from otelhooks.core.policy import Policy
 from otelhooks.core.registry import HookRegistry, default
-from otelhooks.core.triggers import trigger
+from otelhooks.core.results import StepAbortError
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -34,6 +38,8 @@ class Matcher:
 
 
 class MatcherFactory:
+    """The emitter's side of matchers, under the name that Amrita gives it."""
+
     @staticmethod
     async def trigger_event(
         event: BaseEvent,
@@ -49,7 +55,23 @@ class MatcherFactory:
         if not isinstance(event, BaseEvent):
             raise TypeError(f"trigger_event takes an instance of BaseEvent, not {event!r}")
         name = events.require(event.get_event_type())
-        await trigger(name, event, tuple(exception_ignored), registry or default)
+        if isinstance(event, payloads.HookInput):
+            event.event_name = name
+        if isinstance(event, RunInput):
+            payloads.update(event, {k: v for k, v in run_ids().items() if not getattr(event, k)})
+        policy = Policy(
+            decides=True,
+            denial="sets_cancel",
+            fails_closed=name == events.HookEvent.BEFORE_TOOL,
+            propagates=(StepAbortError, *exception_ignored),
+        )
+        question = Emission(name, payloads.given(event), policy, awaited=True)
+        question.payload = event
+        decision = await decision_on(question, registry or default)
+        if question.raised is not None:
+            raise question.raised
+        if not decision and question.enforces():
+            payloads.update(event, {"cancel": True})
 
 
 def on_event(

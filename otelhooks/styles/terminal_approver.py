@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Awaitable
 
-from otelhooks.core.emission import dispatching
+from otelhooks.core.context import current_emission
 from otelhooks.core.results import Decision, HookResult
 from otelhooks.core.text import printable, refusal
 
@@ -14,7 +14,7 @@ _one_at_a_time = threading.Lock()
 
 def ask_at_terminal(ask: Decision) -> HookResult | Awaitable[HookResult]:
     """For `set_approver`. Only "y" or "yes" approves. With no terminal on stdin, it denies."""
-    emission = dispatching.get()
+    emission = current_emission.get()
     return asyncio.to_thread(_ask, ask) if emission and emission.awaited else _ask(ask)
 
 

@@ -21,7 +21,7 @@ from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.spans import context
 from otelhooks.telemetry.spans.events import Record, Recorder
 from otelhooks.telemetry.spans.operations import Work
-from otelhooks.telemetry.spans.subscribers import Call, CallTracing
+from otelhooks.telemetry.spans.subscribers import CallTracing, SubscriberCall
 
 _LOST_ITEM = {"too_deep": "event", "internal_error": "error"}
 
@@ -41,7 +41,7 @@ class TelemetryProbe:
     @contained
     def open(self, emission: Emission, heard: bool) -> None:
         if (
-            (heard or emission.heard_elsewhere)
+            (heard or emission.policy.heard_elsewhere)
             and self.settings.handler_spans == "all"
             and self.to.traces()
             and not self._disabled(emission.name)
@@ -58,12 +58,13 @@ class TelemetryProbe:
         if self._disabled(emission.name):
             return
         name = sanitise.name(emission.name)
-        attributes = self._capture.data(emission.data, own=emission.fired)
+        data = emission.final_data()
+        attributes = self._capture.data(data, own=emission.policy.programs_own_data)
         attributes |= {names.EVENT: name, names.SOURCE: emission.source}
         if emission.decision is not None:
             attributes |= self._capture.decision(emission.decision)
         self.recorder.record(Record(name, attributes, emission.at), emission.trace)
-        self.metrics.event(emission, attributes)
+        self.metrics.event(emission, data, attributes)
 
     @contained
     def close(self, emission: Emission) -> None:
@@ -71,10 +72,10 @@ class TelemetryProbe:
             trace.get_current_span(emission.trace).end()
 
     @contained
-    def call(self, emission: Emission, subscriber: Subscriber) -> Call | None:
+    def call(self, emission: Emission, subscriber: Subscriber) -> SubscriberCall | None:
         if self._disabled(emission.name) or self._disabled(subscriber.name):
             return None
-        return Call(self._calls, emission, subscriber)
+        return SubscriberCall(self._calls, emission, subscriber)
 
     @contained
     def work(
@@ -100,7 +101,7 @@ class TelemetryProbe:
     def settle(self, open_spans_are_lost: bool) -> None:
         """Telemetry is shutting down."""
         for call in self._calls.watcher.running.copy():
-            assert isinstance(call, Call)
+            assert isinstance(call, SubscriberCall)
             call.unfinished()
         self.recorder.settle(open_spans_are_lost)
 

@@ -46,7 +46,7 @@ def capture(*, keep_hooks: bool = False) -> Iterator[Captured]:
     Nothing is exported meanwhile. At the end, the registry and telemetry are as they were, and what
     subscribers raised is raised.
     """
-    from otelhooks.loading import loader
+    from otelhooks.loading.loader import loader
     from otelhooks.testing.probe import CapturingProbe
 
     loader.switch_on()

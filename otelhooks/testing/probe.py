@@ -13,7 +13,7 @@ from otelhooks.settings import Settings
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.probe import TelemetryProbe
 from otelhooks.telemetry.sdk.randomness import SystemIds
-from otelhooks.telemetry.spans.subscribers import Call
+from otelhooks.telemetry.spans.subscribers import SubscriberCall
 
 
 class CapturingProbe(TelemetryProbe):
@@ -31,22 +31,26 @@ class CapturingProbe(TelemetryProbe):
         self._seen, self._errors = seen, errors
 
     def export(self, emission: Emission) -> None:
-        self._seen.append(snapshot(emission.shape.build(emission.data, emission.at)))
+        self._seen.append(snapshot(emission.shape.build(emission.final_data(), emission.at)))
         super().export(emission)
 
-    def call(self, emission: Emission, subscriber: Subscriber) -> Call:
-        call = _Call(self._calls, emission, subscriber)
+    def call(self, emission: Emission, subscriber: Subscriber) -> SubscriberCall:
+        call = _ErrorKeepingCall(self._calls, emission, subscriber)
         call.errors = self._errors
         return call
 
 
-class _Call(Call):
+class _ErrorKeepingCall(SubscriberCall):
     errors: list[BaseException]
 
     def end(
-        self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
+        self,
+        outcome: Outcome,
+        error: BaseException | None = None,
+        reason: str | None = None,
+        library_enforces: bool = False,
     ) -> None:
         if error is not None:
             error.add_note(f"Raised by {self._subscriber.name}, on {self._emission.name}")
             self.errors.append(error)
-        super().end(outcome, error, reason)
+        super().end(outcome, error, reason, library_enforces)

@@ -2,23 +2,24 @@
 
 import functools
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from otelhooks.core import events, payloads, probes
-from otelhooks.core.decisions import Question, settle
-from otelhooks.core.faults import contained
-from otelhooks.core.pipeline import warn_of_changes
-from otelhooks.core.probes import Outcome
-from otelhooks.core.registry import default
-from otelhooks.core.results import Decision
-from otelhooks.core.subscriptions import Subscriber, Subscription
-from otelhooks.core.text import Private
-from otelhooks.patching.buses.subscribers import timed
-from otelhooks.patching.seams import seams
+from otelhooks.kit import (
+    Decision,
+    Integration,
+    LibraryEvent,
+    Overlay,
+    Private,
+    Verdict,
+    contained,
+    fields_of,
+    holding,
+    seams,
+)
 
-_CONTROL_FLOW: dict[str, Outcome] = {
+_CONTROL_FLOW: dict[str, Any] = {
     "PassException": "allow",
     "CancelException": "block",
     "StepAbortError": "deny",
@@ -29,62 +30,83 @@ _NOT_DATA = ("chat_object", "config", "original_context")
 _triggering: ContextVar["_Trigger | None"] = ContextVar("otelhooks.amrita", default=None)
 
 
-class _Trigger(Question):
-    awaited = heard_elsewhere = True
-    raised: BaseException | None = None
-    in_matcher = False
+class _Trigger:
+    """One call of `trigger_event`, and what its matchers have decided so far."""
 
-    def __init__(self, event: Any, matchers: Callable[[], Awaitable[None]], listed: Any) -> None:
-        kind = str.__str__(event.get_event_type())
-        super().__init__(events.lookup(kind) or f"amrita.{kind.lower()}", {}, source="amrita")
-        self.event, self.listed, self._matchers = event, tuple(listed), matchers
-        self.target = getattr(event, "tool_name", None)
+    def __init__(self, event: Any, propagated: Any) -> None:
+        name, tool_name = str.__str__(event.get_event_type()), getattr(event, "tool_name", None)
+        self.ours = LibraryEvent(name, "amrita", target=tool_name, has_subscribers=True)
+        self.raised: BaseException | None = None
+        self._event, self._propagated = event, tuple(propagated)
+        self._aborted = False
 
-    def enforces(self) -> bool:
-        return self.name in _STOP_FLAGS or self.in_matcher or self.raised is not None
-
-    def fails_closed(self, hook: Subscription) -> bool:
-        return self.name in _STOP_FLAGS and not hook.fail_open
-
-    async def prepare(self) -> None:
-        token = _triggering.set(self)
+    async def run_matchers(
+        self, trigger: Callable[[], Awaitable[None]]
+    ) -> tuple[dict[str, Any], Decision | None]:
         try:
-            await self._matchers()
+            with holding(_triggering, self):
+                await trigger()
         except BaseException as error:
-            if not self.stopped:
+            if not self._aborted:
                 raise
-            self.raised = error
-        finally:
-            _triggering.reset(token)
-        if not getattr(self.event, "cancel", False) and not self.stopped:
-            self.decision = None  # A later matcher took the cancellation back.
-        self.stopped |= bool(getattr(self.event, "cancel", False))
-        self.data = {**self.data, **(_read(self.event) or {})}
-        self.data = payloads.canonical(events.payload_class(self.name), self.data)
-        self.build_payload()
+            self.raised = error  # Kept until our observers have heard.
+        return _read(self._event) or {}, self._denial()
 
-    def stop(self, outcome: Any, by: Subscriber, reason: str) -> None:
-        self.stopped, self.decision = True, Decision(outcome, None, reason, by.name)
+    def timed(self, handler: Any) -> Any:
+        was_cancelled = self._is_cancelled()
+
+        @functools.wraps(handler)
+        async def awaited(**kwargs: Any) -> Any:  # Amrita awaits it, whatever it looks like.
+            return await handler(**kwargs)
+
+        def judge(_: Any, error: BaseException | None) -> Verdict | None:
+            if error is not None:
+                return self._judge_exception(error)
+            has_cancelled = self._is_cancelled() and not was_cancelled
+            return Verdict("deny", "cancel was set") if has_cancelled else None
+
+        return self.ours.timed(awaited, judge, enforced=True)
+
+    def _judge_exception(self, error: BaseException) -> Verdict | None:
+        ancestors = (cls.__name__ for cls in type(error).__mro__)
+        outcome = next((_CONTROL_FLOW[name] for name in ancestors if name in _CONTROL_FLOW), None)
+        if outcome == "deny" or (outcome is None and isinstance(error, self._propagated)):
+            outcome, self._aborted = outcome or "block", True
+        return outcome and Verdict(outcome, Private(error, type(error).__name__))
+
+    def _denial(self) -> Decision | None:
+        if self._aborted:
+            return self.ours.denials[-1]
+        if not self._is_cancelled():  # A later matcher may have taken a cancellation back.
+            return None
+        cancellations = [each for each in self.ours.denials if each.decision == "deny"]
+        return cancellations[-1] if cancellations else Decision("deny", None, "cancel was set")
+
+    def _is_cancelled(self) -> bool:
+        return bool(getattr(self._event, "cancel", False))
 
 
 async def _trigger_event(wrapped: Any, factory: Any, args: Any, kwargs: Any) -> None:
-    matchers = functools.partial(wrapped, *args, **kwargs)
+    theirs = functools.partial(wrapped, *args, **kwargs)
     event = args[0] if args else kwargs.get("event")
     if isinstance(event, type) or not hasattr(event, "get_event_type"):
-        await matchers()  # Amrita says what is wrong with it.
+        await theirs()  # Amrita says what is wrong with it.
         return
-    trigger = _Trigger(event, matchers, kwargs.get("exception_ignored", ()))
-    decision = await settle(trigger, default)
+    trigger = _Trigger(event, kwargs.get("exception_ignored", ()))
+    flag = _STOP_FLAGS.get(trigger.ours.name)
+    decision = await trigger.ours.ask(lambda: trigger.run_matchers(theirs), enforced=bool(flag))
     if trigger.raised is not None:
         raise trigger.raised
-    _write(event, trigger.payload)
-    if not decision and trigger.name in _STOP_FLAGS:
-        setattr(event, _STOP_FLAGS[trigger.name], True)
+    if trigger.ours.name == "before_llm":
+        trigger.ours.warn_of_changes(model="")
+    _write(event, decision.data)
+    if flag and not decision:
+        setattr(event, flag, True)
 
 
 @contained
 def _read(event: Any) -> dict[str, Any]:
-    data = {k: v for k, v in payloads.given(event).items() if k not in _NOT_DATA}
+    data = {k: v for k, v in fields_of(event).items() if k not in _NOT_DATA}
     if isinstance(data.get("arguments"), str):
         data["arguments"] = _parsed(data["arguments"])
     if hasattr(event, "get_context_messages"):
@@ -101,9 +123,7 @@ def _parsed(arguments: str) -> dict[str, Any]:
 
 
 def _write(event: Any, payload: Any) -> None:
-    """Not contained: a rewrite that can't be made must not pass for one that was."""
-    if payload.event_name == "before_llm":
-        warn_of_changes(payload, {"model": ""})
+    """Copy our hooks' changes to Amrita's event. A failure here must not pass for a rewrite."""
     for name, old in (_read(event) or {}).items():
         new = getattr(payload, name, old)
         if new is old or (name in ("arguments", "messages") and new == old):
@@ -116,48 +136,32 @@ def _write(event: Any, payload: Any) -> None:
             setattr(event, name, json.dumps(new) if name == "arguments" else new)
 
 
+class _TimedMatchers:
+    """Amrita's live list of matchers, as `_simple_run` uses it, with each function timed."""
+
+    def __init__(self, matchers: list[Any], trigger: _Trigger) -> None:
+        self._matchers, self._trigger = matchers, trigger
+        self.remove = matchers.remove  # It removes the dead ones, which we hand out as they are.
+
+    def __iter__(self) -> Iterator[Any]:
+        for each in self._matchers:
+            timed = self._trigger.timed(each.function)
+            yield each if each.matcher.dead else Overlay(each, function=timed)
+
+
 async def _simple_run(wrapped: Any, factory: Any, args: Any, kwargs: Any) -> Any:
-    for matcher in args[0] if args and probes.active else ():
-        if not hasattr(matcher.function, "_otelhooks"):
-            matcher.function = _timed(matcher.function)
+    if args and (trigger := _triggering.get()):
+        args = (_TimedMatchers(args[0], trigger), *args[1:])
     return await wrapped(*args, **kwargs)
 
 
-def _timed(handler: Any) -> Any:
-    subscriber = Subscriber.of(handler)
-
-    @functools.wraps(handler)
-    async def call(*args: Any, **kwargs: Any) -> Any:
-        trigger = _triggering.get()
-        if trigger is None:
-            return await handler(*args, **kwargs)
-        was_cancelled, trigger.in_matcher = getattr(trigger.event, "cancel", False), True
-        try:
-            with timed(trigger, subscriber) as verdict:
-                try:
-                    result = await handler(*args, **kwargs)
-                except BaseException as error:
-                    ancestors = (cls.__name__ for cls in type(error).__mro__)
-                    kind = next((name for name in ancestors if name in _CONTROL_FLOW), "")
-                    listed = isinstance(error, trigger.listed)
-                    verdict.outcome = _CONTROL_FLOW.get(kind, "block" if listed else None)
-                    verdict.reason = Private(error, type(error).__name__)
-                    if verdict.outcome == "deny" or (listed and not kind):
-                        trigger.stop(verdict.outcome, subscriber, verdict.reason)
-                    raise
-                if getattr(trigger.event, "cancel", False) and not was_cancelled:
-                    verdict.outcome, verdict.reason = "deny", "cancel was set"
-                    trigger.decision = Decision("deny", None, verdict.reason, subscriber.name)
-                return result
-        finally:
-            trigger.in_matcher = False
-
-    call._otelhooks = True  # type: ignore[attr-defined]
-    return call
-
-
-SEAMS = seams(
-    "amrita_sense.hook.matcher:MatcherFactory",
-    trigger_event=_trigger_event,
-    _simple_run=_simple_run,
+INTEGRATION = Integration(
+    "amrita",
+    packages=["amrita_sense"],
+    seams=seams(
+        "amrita_sense.hook.matcher:MatcherFactory",
+        trigger_event=_trigger_event,
+        _simple_run=_simple_run,
+    ),
+    versions={"amrita-sense": "==1.1.3", "amrita-core": "==1.3.1"},
 )

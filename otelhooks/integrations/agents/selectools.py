@@ -3,31 +3,32 @@
 Tool calls are operations, so hooks can stop them. Everything else can only be heard.
 """
 
-import inspect
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
-from functools import partial
 from typing import Any
 
-from otelhooks.core import events, probes
-from otelhooks.core.dispatch import run_now
-from otelhooks.core.emission import Emission
-from otelhooks.core.faults import contained
-from otelhooks.core.firing import fire
-from otelhooks.core.pipeline import Afterwards
-from otelhooks.core.subscriptions import Subscriber
-from otelhooks.patching.buses.subscribers import Overlay, is_traced_by_another, timed
-from otelhooks.patching.introspect import arguments_of
-from otelhooks.patching.library_call import Failed, Wrapped
-from otelhooks.patching.seams import Seam, seams
+from otelhooks.kit import (
+    Failed,
+    Integration,
+    LibraryCall,
+    LibraryEvent,
+    Overlay,
+    arguments_of,
+    contained,
+    is_traced_by_another,
+    seams,
+)
 
 _OF_OPERATIONS = ("on_tool_start", "on_tool_end", "on_tool_error")
 
 _starting: ContextVar[dict[str, Any]] = ContextVar("otelhooks.selectools")
+"""The latest `on_tool_start`, which has the ids that `Tool.execute` is not given."""
 
 
-class _Run(Wrapped):
-    kind, source, silent = "agent", "selectools", True
+class _Run(LibraryCall):
+    """An agent's or a graph's run. Its events come from `_relay`."""
+
+    kind, source, has_hooks = "agent", "selectools", False
 
     def fields(self) -> Mapping[str, Any] | None:
         outer = _Run.current()
@@ -36,23 +37,27 @@ class _Run(Wrapped):
         return {"agent_name": getattr(self.instance, "name", None)}
 
 
-class _Chat(Wrapped):
-    kind, source, silent = "llm", "selectools", True
+class _Chat(LibraryCall):
+    """A request to the provider. Its answer and its usage come from `_relay`."""
+
+    kind, source, has_hooks = "llm", "selectools", False
 
     def fields(self) -> Mapping[str, Any]:
         agent = self.instance
         return {"model": agent._effective_model, "provider": getattr(agent.provider, "name", None)}
 
     def returned(self, result: Any) -> None:
-        if "response" not in self._results:  # It turns the provider's error into a message.
+        if "response" not in self.results:  # It turns the provider's error into a message.
             self.stopped_by = Failed(result.content)
 
-    def is_spanless(self) -> bool:
-        return is_traced_by_another(str(self._fields.get("provider")))
+    def has_span(self) -> bool:
+        return not is_traced_by_another(str(getattr(self.instance.provider, "name", None)))
 
 
-class _Tool(Wrapped):
-    kind, source, carried = "tool", "selectools", ("tool_input",)
+class _Tool(LibraryCall):
+    """A tool's call, which our hooks can rewrite or stop."""
+
+    kind, source, rewritable = "tool", "selectools", ("tool_input",)
 
     def fields(self) -> Mapping[str, Any]:
         name, started = self.instance.name, _starting.get({})
@@ -71,31 +76,27 @@ class _Tool(Wrapped):
 
 
 @contained
-def _relay(method: str, args: Any, kwargs: Any = None) -> Emission:
+def _relay(method: str, args: Any, kwargs: Any = None) -> None:
+    """Pass one of its notifications to our subscribers, and to the operation that it is about."""
     from selectools.observer import AgentObserver
 
     declared = getattr(AgentObserver(), method, None)
     data = arguments_of(declared, args, kwargs or {}) if declared else {}
-    emission = Afterwards(_event(method), data, source="selectools")
     if method == "on_tool_start":
         _starting.set(data)
     elif method == "on_tool_error" and (call := _starting.get({}).get("call")):
-        call.stopped_by = data[
-            "error"
-        ]  # After a time-out, the tool is still running in its thread.
-        run_now(call.finish(None, awaited=False))
+        call.give_up(data["error"])  # After a time-out, the tool is still running in its thread.
     elif method == "on_run_start" and (run := _Run.current()):
         run.name_run(data["run_id"])
     elif method == "on_llm_end" and (chat := _Chat.current()):
         chat.set(response=data["response"], usage=data["usage"])
     if method not in _OF_OPERATIONS:
-        fire(emission)
-    return emission
+        _event(method, data).announce()
 
 
-def _event(method: str) -> str:
+def _event(method: str, data: Mapping[str, Any] | None = None) -> LibraryEvent:
     name = "agent." + method.removeprefix("a_").removeprefix("on_")
-    return events.lookup(name) or name
+    return LibraryEvent(name, "selectools", data)
 
 
 def _timed(observers: Iterable[Any], method: str) -> list[Any]:
@@ -104,23 +105,12 @@ def _timed(observers: Iterable[Any], method: str) -> list[Any]:
     def with_span(observer: Any) -> Any:
         handler = getattr(observer, method, None)
         owner = getattr(handler, "__qualname__", "").partition(".")[0]
-        if handler is None or owner in ("AgentObserver", "AsyncAgentObserver"):
+        if not callable(handler) or owner in ("AgentObserver", "AsyncAgentObserver"):
             return observer
-        timing = partial(timed, Emission(_event(method), {}), Subscriber.of(handler))
+        timed = _event(method).timed(handler)
+        return observer if timed is handler else Overlay(observer, **{method: timed})
 
-        def call(*args: Any, **kwargs: Any) -> Any:
-            with timing():
-                return handler(*args, **kwargs)
-
-        async def acall(*args: Any, **kwargs: Any) -> Any:
-            with timing():
-                return await handler(*args, **kwargs)
-
-        return Overlay(
-            observer, **{method: acall if inspect.iscoroutinefunction(handler) else call}
-        )
-
-    return [with_span(o) for o in observers] if probes.active else list(observers)
+    return list(map(with_span, observers))
 
 
 def _observed_by(agent: Any, observers: list[Any]) -> Any:
@@ -170,7 +160,7 @@ async def _run_magentic(wrapped: Any, supervisor: Any, args: Any, kwargs: Any) -
 _AGENT = "selectools.agent.core:Agent"
 _GRAPH = "selectools.orchestration.graph:AgentGraph"
 
-SEAMS: list[Seam] = [
+_SEAMS = [
     *seams(_AGENT, run=_Run.sync, arun=_Run.awaiting, astream=_Run.async_generator),
     *seams(_AGENT, _call_provider=_Chat.sync, _acall_provider=_Chat.awaiting),
     *seams(_AGENT, _notify_observers=_notify_observers, _anotify_observers=_anotify_observers),
@@ -180,3 +170,5 @@ SEAMS: list[Seam] = [
     *seams("selectools.orchestration.supervisor:SupervisorAgent", _run_magentic=_run_magentic),
     *seams("selectools.evals.suite:EvalSuite", _notify_observers=_notify_suite),
 ]
+
+INTEGRATION = Integration("selectools", ["selectools"], _SEAMS, versions={"selectools": "==1.3.0"})

@@ -5,16 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from otelhooks.core.faults import contained
-from otelhooks.patching.kanban.changes import Change, announce
-from otelhooks.patching.kanban.sqlite_tap import listening
-from otelhooks.patching.seams import Seam
+from otelhooks.kit import Change, Integration, Seam, announce_changes, contained, sqlite_changes
 
 
 @contextmanager
 def _write_txn(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Iterator[Any]:
     connection = args[0] if args else kwargs["conn"]
-    with listening(connection) as changes, wrapped(*args, **kwargs) as given:
+    with sqlite_changes(connection) as changes, wrapped(*args, **kwargs) as given:
         yield given
     # Not reached after a rollback, since it raises.
     if changes:
@@ -27,7 +24,12 @@ def _announce(connection: Any, changes: list[Change]) -> None:
     board = folder.name if folder.parent.name == "boards" else "default"
     for change in changes:
         change.details = {**change.details, "board": board}
-    announce(changes, "hermes")
+    announce_changes(changes, "hermes")
 
 
-SEAMS = [Seam("hermes_cli.kanban_db", "write_txn", _write_txn, covers=True)]
+INTEGRATION = Integration(
+    "hermes",
+    packages=["hermes_cli"],
+    seams=[Seam("hermes_cli.kanban_db", "write_txn", _write_txn, covers=True)],
+    versions={"hermes-agent": "==0.19.0"},
+)

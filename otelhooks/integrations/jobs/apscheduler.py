@@ -1,24 +1,20 @@
 """APScheduler 3: each time that the scheduler hands a job to an executor is one submission."""
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from otelhooks.core.probes import Carrier
-from otelhooks.patching.introspect import is_coroutine_function
-from otelhooks.patching.jobs.attempts import attempt
-from otelhooks.patching.jobs.job import Job, current_carrier
-from otelhooks.patching.seams import after, seams
+from otelhooks.kit import Integration, Job, after, current_carrier, is_coroutine_function, seams
 
 _MAX_CARRIERS = 10_000
 
-_carriers: OrderedDict[str, Carrier] = OrderedDict()
-_running: dict[tuple[int, str], list["_Followed"]] = {}
+_carriers: OrderedDict[str, Mapping[str, str]] = OrderedDict()
+_running: dict[tuple[int, str], list["_Firing"]] = {}
 
 
-class _Followed:
-    """The scheduler's job, with a `func` that runs in ours."""
+class _Firing:
+    """Stands in for the scheduler's job in an executor. Its `func` runs as one of our jobs."""
 
     def __init__(self, scheduled: Any, job: Job, due: Any = None, announce: bool = True) -> None:
         self._scheduled = scheduled
@@ -42,7 +38,7 @@ class _Followed:
         def run(*args: Any, **kwargs: Any) -> Any:
             job = self.next_attempt()
             call = partial(self._scheduled.func, *args, **kwargs)
-            return attempt(job, call, partial(job.end, announce=self._announce))
+            return job.attempt(call, partial(job.end, announce=self._announce))
 
         async def arun(*args: Any, **kwargs: Any) -> Any:
             return await run(*args, **kwargs)
@@ -56,10 +52,12 @@ class _Followed:
         return self._job
 
 
-def _in_child(scheduled: Any, name: str, carrier: Carrier, submitted_at: float) -> _Followed:
+def _in_child(
+    scheduled: Any, name: str, carrier: Mapping[str, str], submitted_at: float
+) -> _Firing:
     job = Job(name, "apscheduler", carrier=carrier, submitted_at=submitted_at)
     job.submitted(scheduled.id, announce=False)
-    return _Followed(scheduled, job, announce=False)  # The scheduler's process announces the end.
+    return _Firing(scheduled, job, announce=False)  # The scheduler's process announces the end.
 
 
 def _added(scheduled: Any, *_: Any, **__: Any) -> None:
@@ -74,20 +72,20 @@ def _submit_job(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
     scheduled, run_times = args
     carrier = _carriers.pop(scheduled.id, {})
     job = Job.now(scheduled.name, "apscheduler", carrier=carrier)
-    followed = _Followed(scheduled, job, run_times[0])
+    firing = _Firing(scheduled, job, run_times[0])
     running = _running.setdefault((id(executor), scheduled.id), [])
-    running.append(followed)
+    running.append(firing)
     try:
-        result = wrapped(followed, run_times, **kwargs)
+        result = wrapped(firing, run_times, **kwargs)
     except BaseException:
-        _take(executor, scheduled.id, followed.due)
+        _take(executor, scheduled.id, firing.due)
         raise
     with job.in_submitters_trace():
         job.submitted(scheduled.id)
     return result
 
 
-def _take(executor: Any, job_id: str, due: Any = None) -> _Followed | None:
+def _take(executor: Any, job_id: str, due: Any = None) -> _Firing | None:
     running = _running.get((id(executor), job_id), [])
     found = next((f for f in running if due in (None, f.due)), None)
     if found is not None:
@@ -100,22 +98,22 @@ def _take(executor: Any, job_id: str, due: Any = None) -> _Followed | None:
 def _succeeded(executor: Any, job_id: str, events: list[Any]) -> None:
     from apscheduler.events import EVENT_JOB_MISSED
 
-    followed = _take(executor, job_id, events[0].scheduled_run_time)
-    for event in events if followed else ():
-        assert followed is not None
+    firing = _take(executor, job_id, events[0].scheduled_run_time)
+    for event in events if firing else ():
+        assert firing is not None
         if event.code == EVENT_JOB_MISSED:
-            followed.next_attempt().end("cancelled", error="its run time was missed")
-        elif followed.left_process:
+            firing.next_attempt().end("cancelled", error="its run time was missed")
+        elif firing.left_process:
             status: Any = "completed" if event.exception is None else "failed"
-            followed.next_attempt().end(status, event.retval, event.exception)
+            firing.next_attempt().end(status, event.retval, event.exception)
 
 
 def _broke(executor: Any, job_id: str, exc: BaseException, *_: Any, **__: Any) -> None:
-    if (followed := _take(executor, job_id)) is not None:
-        followed._job.end("lost" if isinstance(exc, Exception) else "cancelled", error=exc)
+    if (firing := _take(executor, job_id)) is not None:
+        firing._job.end("lost" if isinstance(exc, Exception) else "cancelled", error=exc)
 
 
-SEAMS = [
+_SEAMS = [
     *seams("apscheduler.job:Job", __init__=after(_added)),
     *seams(
         "apscheduler.executors.base:BaseExecutor",
@@ -124,3 +122,7 @@ SEAMS = [
         _run_job_error=after(_broke),
     ),
 ]
+
+INTEGRATION = Integration(
+    "apscheduler", ["apscheduler"], _SEAMS, versions={"apscheduler": "==3.11.4"}
+)

@@ -6,14 +6,11 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from otelhooks.core.faults import contained
-from otelhooks.patching.buses.subscribers import is_traced_by_another
-from otelhooks.patching.jobs.job import Ending, Job
-from otelhooks.patching.seams import after, seams
+from otelhooks.kit import Integration, Job, JobEnding, after, contained, is_traced_by_another, seams
 
 _HEADER = "otelhooks"
-_ENDINGS: dict[str, Ending] = {"IGNORED": "completed", "REJECTED": "cancelled"}
-_KILLED: dict[str, Ending] = {"WorkerLostError": "lost", "TimeLimitExceeded": "failed"}
+_ENDINGS: dict[str, JobEnding] = {"IGNORED": "completed", "REJECTED": "cancelled"}
+_KILLED: dict[str, JobEnding] = {"WorkerLostError": "lost", "TimeLimitExceeded": "failed"}
 
 
 @contained
@@ -23,8 +20,8 @@ def _job(name: str, task_id: str, request: Mapping[str, Any]) -> Job:
     if ready and isinstance(eta := request.get("eta"), str):  # A countdown is not a wait.
         ready = max(ready, datetime.fromisoformat(eta).timestamp())
     queue = (request.get("delivery_info") or {}).get("routing_key")
-    job = Job(name, "celery", carrier=sent.get("carrier"), submitted_at=ready, queue=queue)
-    job.spanless = is_traced_by_another("celery")
+    carrier, has_span = sent.get("carrier"), not is_traced_by_another("celery")
+    job = Job(name, "celery", carrier=carrier, submitted_at=ready, has_span=has_span, queue=queue)
     job.submitted(task_id, announce=bool(request.get("is_eager")) and not request.get("retries"))
     return job
 
@@ -80,22 +77,26 @@ def _ended(job: Job, traced: Any) -> None:
 def _failed(request: Any, exc_info: Any, *_: Any, return_ok: bool = False, **__: Any) -> None:
     error = getattr(exc_info.exception, "exc", exc_info.exception)
     if not return_ok and (status := _KILLED.get(type(error).__name__)):
-        _end_unseen(request, status, error)
+        _end_from_main_process(request, status, error)
     elif isinstance(error, SystemExit | KeyboardInterrupt) and not request._already_revoked:
-        _end_unseen(request, "lost", error)
+        _end_from_main_process(request, "lost", error)
 
 
-def _end_unseen(request: Any, status: Ending, error: BaseException | None = None) -> None:
+def _end_from_main_process(
+    request: Any, status: JobEnding, error: BaseException | None = None
+) -> None:
     if job := _job(request.name, request.id, request.request_dict):
         job.end(status, error=error)
 
 
-SEAMS = [
+_SEAMS = [
     *seams("celery.app.amqp:AMQP", _create_task_sender=_create_task_sender),
     *seams("celery.app.trace", build_tracer=_build_tracer),
     *seams(
         "celery.worker.request:Request",
         on_failure=after(_failed),
-        _announce_revoked=after(lambda request, *_: _end_unseen(request, "cancelled")),
+        _announce_revoked=after(lambda request, *_: _end_from_main_process(request, "cancelled")),
     ),
 ]
+
+INTEGRATION = Integration("celery", ["celery"], _SEAMS, versions={"celery": "==5.7.0"})

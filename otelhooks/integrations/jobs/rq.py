@@ -5,15 +5,22 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from otelhooks.core.faults import contained
-from otelhooks.patching.jobs.job import Ending, Job, current_carrier
-from otelhooks.patching.seams import Seam, after, seams
+from otelhooks.kit import (
+    Integration,
+    Job,
+    JobEnding,
+    Seam,
+    after,
+    contained,
+    current_carrier,
+    seams,
+)
 
 _FIELD = "otelhooks"
 _WAITING = ("queued", "deferred", "scheduled", "rate_limited")
 
 
-def _job(record: Any, status: Ending | None = None) -> Job:
+def _job(record: Any, status: JobEnding | None = None) -> Job:
     try:
         name = record.func_name
     except Exception:  # It can't be unpickled here, which rq reports when it tries to run it.
@@ -55,7 +62,7 @@ def _saved(record: Any, pipeline: Any = None, *_: Any, **__: Any) -> None:
 
 def _once_stored(pipeline: Any, announce: Callable[[], object]) -> None:
     if getattr(pipeline, "command_stack", None):
-        vars(pipeline).setdefault("_otelhooks_news", []).append(announce)
+        vars(pipeline).setdefault("_otelhooks_announcements", []).append(announce)
     else:
         contained(announce)()
 
@@ -71,14 +78,14 @@ def _submitted(record: Any) -> None:
         _job(record).submitted(record.id)
 
 
-def _take_news(pipeline: Any) -> Any:
-    return vars(pipeline).pop("_otelhooks_news", ())
+def _take_announcements(pipeline: Any) -> Any:
+    return vars(pipeline).pop("_otelhooks_announcements", ())
 
 
 def _execute(wrapped: Any, pipeline: Any, args: Any, kwargs: Any) -> Any:
-    news = _take_news(pipeline)
+    announcements = _take_announcements(pipeline)
     result = wrapped(*args, **kwargs)
-    for announce in news:
+    for announce in announcements:
         contained(announce)()
     return result
 
@@ -119,7 +126,7 @@ def _cancel(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
     return result
 
 
-SEAMS = [
+_SEAMS = [
     *seams(
         "rq.job:Job",
         create=_create,
@@ -141,6 +148,8 @@ SEAMS = [
     *seams(
         "redis.client:Pipeline",
         execute=_execute,
-        reset=after(_take_news),
+        reset=after(_take_announcements),
     ),
 ]
+
+INTEGRATION = Integration("rq", ["rq"], _SEAMS, versions={"rq": "==3.1.0"})

@@ -1,35 +1,45 @@
-"""Model requests, seen where they leave: in the `openai` client or LiteLLM, during a run."""
+"""A model request in OpenAI's Chat Completions or Responses format, which LiteLLM shares."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
-from otelhooks.core.results import HookDenied
-from otelhooks.integrations.agents.praisonai.agents import Call, Run
-from otelhooks.patching.buses.subscribers import is_traced_by_another
-from otelhooks.patching.introspect import field
-from otelhooks.patching.seams import Seam
+from otelhooks.kit import AgentRun, HookDenied, LibraryCall, field, is_traced_by_another
 
 
-class _Request(Call):
-    """In the Chat Completions or the Responses format."""
+class Request(LibraryCall):
+    """A request that an agent's run makes, seen where it leaves through a client."""
 
-    kind, carried = "llm", ("messages", "prompt", "model", "temperature", "max_tokens")
+    kind, rewritable = "llm", ("messages", "prompt", "model", "temperature", "max_tokens")
+    client: ClassVar[str]
+    """The client's package."""
+
+    @classmethod
+    def sync(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        _refuse_a_retry()
+        return super().sync(function, instance, args, kwargs)
+
+    @classmethod
+    async def awaiting(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        _refuse_a_retry()
+        return await super().awaiting(function, instance, args, kwargs)
+
+    def provider(self) -> str:
+        return "openai"
 
     def fields(self) -> Mapping[str, Any] | None:
-        self._run_of = Run.current()
-        if self._run_of is None:  # The program's own, a tool's, or LiteLLM's use of the client.
+        run = AgentRun.current()
+        if run is None:  # The program's own, a tool's, or LiteLLM's use of the openai client.
             return None
-        asked = self.arguments
+        self._agent_run, self.source, asked = run, run.source, self.arguments
         self._key = "input" if "input" in asked else "messages"
         given = asked.get(self._key) or []
         self._messages = [{"role": "user", "content": given}] if isinstance(given, str) else given
         self._prompt = _text(field(_last_from_user(self._messages), ["content"]))
-        prefix, slash, _ = str(asked.get("model")).partition("/")
         return {
             "messages": list(self._messages),
             "prompt": self._prompt,
             "model": asked.get("model"),
-            "provider": prefix if slash and self.instance is None else "openai",
+            "provider": self.provider(),
             **{name: asked[name] for name in ("temperature", "max_tokens") if name in asked},
         }
 
@@ -50,21 +60,14 @@ class _Request(Call):
         self.set(response="".join(getattr(part, name) for part, name in _texts(result)))
 
     def after(self, result: Any) -> Any:
-        if self.data.response != self._results.get("response"):
+        if self.data.response != self.results.get("response"):
             for number, (part, name) in enumerate(_texts(result)):
                 setattr(part, name, "" if number else self.data.response)
         return result
 
     def denied(self, denial: HookDenied) -> Any:
-        assert self._run_of is not None
-        self._run_of.stopped_by = self._run_of.denied_request = denial
+        self._agent_run.stopped_by = self._agent_run.denied_request = denial
         raise denial
-
-    async def _run(self, awaited: bool) -> Any:
-        """PraisonAI retries a denied request. Neither the hooks nor the model are asked again."""
-        if self._run_of is not None and self._run_of.denied_request is not None:
-            raise self._run_of.denied_request
-        return await super()._run(awaited)
 
     def is_stream(self, result: Any) -> bool:
         return hasattr(result, "__next__") or hasattr(result, "__anext__")
@@ -74,14 +77,21 @@ class _Request(Call):
         deltas = [choice.delta.content for choice in getattr(chunk, "choices", None) or ()]
         if getattr(chunk, "type", None) == "response.output_text.delta":
             deltas = [chunk.delta]
-        self.set(response=self._results.get("response", "") + "".join(filter(None, deltas)))
+        self.set(response=self.results.get("response", "") + "".join(filter(None, deltas)))
 
-    def is_spanless(self) -> bool:
-        return is_traced_by_another("openai" if self.instance is not None else "litellm")
+    def has_span(self) -> bool:
+        return not is_traced_by_another(self.client)
 
     def _count(self, answer: Any) -> None:
         if usage := getattr(answer, "usage", None):
             self.set(usage=usage, response_model=getattr(answer, "model", None))
+
+
+def _refuse_a_retry() -> None:
+    """Once a request of this run is denied, neither the hooks nor the model are asked again."""
+    run = AgentRun.current()
+    if run is not None and run.denied_request is not None:
+        raise run.denied_request
 
 
 def _last_from_user(messages: list[Any]) -> Any:
@@ -111,18 +121,3 @@ def _texts(result: Any) -> list[tuple[Any, str]]:
         if getattr(item, "type", None) == "message":
             parts += [(part, "text") for part in item.content]
     return [(part, name) for part, name in parts if isinstance(getattr(part, name, None), str)]
-
-
-_CHAT = "openai.resources.chat.completions.completions"
-_RESPONSES = "openai.resources.responses.responses"
-
-SEAMS = [
-    Seam(f"{_CHAT}:Completions", "create", _Request.sync),
-    Seam(f"{_CHAT}:Completions", "parse", _Request.sync, optional=True),
-    Seam(f"{_CHAT}:AsyncCompletions", "create", _Request.awaiting),
-    Seam(f"{_CHAT}:AsyncCompletions", "parse", _Request.awaiting, optional=True),
-    Seam(f"{_RESPONSES}:Responses", "create", _Request.sync),
-    Seam(f"{_RESPONSES}:AsyncResponses", "create", _Request.awaiting),
-    *(Seam("litellm", name, _Request.sync) for name in ("completion", "responses")),
-    *(Seam("litellm", name, _Request.awaiting) for name in ("acompletion", "aresponses")),
-]

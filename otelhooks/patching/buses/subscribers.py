@@ -1,67 +1,79 @@
-"""Spans for a library's own subscribers, which it calls in its own way."""
+"""Timing a library's own subscriber, which the library goes on calling in its own way."""
 
 import asyncio
-import re
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from otelhooks.core import probes
 from otelhooks.core.emission import Emission
-from otelhooks.core.probes import Outcome
-from otelhooks.core.subscriptions import Subscriber
+from otelhooks.core.faults import contained
+from otelhooks.core.probes import Outcome, SubscriberCall
+from otelhooks.core.subscriptions import Subscriber, is_async
 
 
-class Verdict:
-    """Set `outcome` for a call that denied, or whose exception is only control flow."""
+class Verdict(NamedTuple):
+    """How one call of a library's subscriber is recorded."""
 
-    outcome: Outcome | None = None
+    outcome: Outcome
     reason: str | None = None
     error: BaseException | None = None
 
 
-@contextmanager
-def timed(emission: Emission, subscriber: Subscriber) -> Iterator[Verdict]:
-    verdict = Verdict()
+Judge = Callable[[Any, BaseException | None], Verdict | None]
+"""Gets what a subscriber returned and what it raised, and knows the library's ways of saying no.
+
+If it returns None, returning counts as `allow` and raising as `error`.
+"""
+
+
+def timed(
+    function: Callable[..., Any],
+    emission: Emission,
+    subscriber: Subscriber,
+    judge: Judge,
+    enforced: bool,
+) -> Callable[..., Any]:
+    """A stand-in for `function`, sync or async as that is, whose calls get a span and a metric."""
+
+    def end(call: SubscriberCall | None, result: Any, error: BaseException | None) -> None:
+        verdict = contained(judge)(result, error) or _usual_verdict(error)
+        if call is not None:
+            call.end(verdict.outcome, verdict.error, verdict.reason, enforced)
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        call = _begin(emission, subscriber)
+        try:
+            result = function(*args, **kwargs)
+        except BaseException as error:
+            end(call, None, error)
+            raise
+        end(call, result, None)
+        return result
+
+    async def arun(*args: Any, **kwargs: Any) -> Any:
+        call = _begin(emission, subscriber)
+        try:
+            result = await function(*args, **kwargs)
+        except BaseException as error:
+            end(call, None, error)
+            raise
+        end(call, result, None)
+        return result
+
+    return functools.wraps(function)(arun if is_async(function) else run)
+
+
+def _begin(emission: Emission, subscriber: Subscriber) -> SubscriberCall | None:
     call = probes.active.call(emission, subscriber) if probes.active else None
     if call is not None:
+        # If it turns out slow, the sampler looks for it in this task and in every thread.
         task = asyncio._get_running_loop() and asyncio.current_task()
-        call.awaits(task and task.get_coro(), roams=True)
-    try:
-        yield verdict
-    except BaseException as error:
-        if verdict.outcome is None and isinstance(error, Exception):
-            verdict.outcome, verdict.error = "error", error
-        verdict.outcome = verdict.outcome or "cancelled"
-        raise
-    finally:
-        if call is not None:
-            call.end(verdict.outcome or "allow", verdict.error, verdict.reason)
+        call.awaits(task and task.get_coro(), any_thread=True)
+    return call
 
 
-class Overlay:
-    """`target` with some attributes replaced: a `self` to give a library's method."""
-
-    def __init__(self, target: object, **replaced: object) -> None:
-        vars(self).update(replaced, _target=target)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._target, name)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        setattr(self._target, name, value)
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:  # For isinstance.
-        return type(self._target)
-
-
-def is_traced_by_another(package: str) -> bool:
-    """Whether some other OpenTelemetry instrumentor is already making spans for `package`."""
-    module = sys.modules.get("opentelemetry.instrumentation.instrumentor")
-    classes = module.BaseInstrumentor.__subclasses__() if module else []
-    made = (cls._instance for cls in classes if cls._instance is not None)
-    active = [each for each in made if each.is_instrumented_by_opentelemetry]
-    needs = (need for each in active for need in each.instrumentation_dependencies())
-    return any(re.split(r"[^\w-]", need)[0].lower() == package for need in needs)
+def _usual_verdict(error: BaseException | None) -> Verdict:
+    if isinstance(error, Exception):
+        return Verdict("error", error=error)
+    return Verdict("allow" if error is None else "cancelled")

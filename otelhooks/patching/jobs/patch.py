@@ -30,9 +30,9 @@ from otelhooks.patching.introspect import (
     is_refusal,
     label,
     parameters,
+    replace_argument,
 )
-from otelhooks.patching.jobs.attempts import replace_argument
-from otelhooks.patching.jobs.job import ENDINGS, Ending, Job, name_of
+from otelhooks.patching.jobs.job import Job, JobEnding, job_ending
 from otelhooks.patching.jobs.submission import Submission, submitting
 from otelhooks.patching.proxies import Wrapper
 from otelhooks.rules import JobsRule
@@ -110,8 +110,8 @@ class _Managers:
     @contextmanager
     def _around(
         self, role: str, method: Any, manager: Any, args: Any, kwargs: Any
-    ) -> Iterator["_Call"]:
-        call = _Call(self._module or manager, method, args, kwargs)
+    ) -> Iterator["_ManagerCall"]:
+        call = _ManagerCall(self._module or manager, method, args, kwargs)
         submission = self._submission(call) if role == "submit" else None
         if submission is None:
             yield call
@@ -130,7 +130,7 @@ class _Managers:
             self._in_flight.discard(submission)
 
     @contained
-    def _submission(self, call: "_Call") -> Submission | None:
+    def _submission(self, call: "_ManagerCall") -> Submission | None:
         outer = submitting.get()
         if (outer and not outer.returned.is_set()) or self._is_covered(call):
             return None
@@ -140,17 +140,16 @@ class _Managers:
         function = next((v for v in (*given, *unnamed) if callable(v) or iscoroutine(v)), None)
         if function is None and (known := self._find(call)) and not known.job.ended:
             return None  # `start_job(id)`, for a job that was submitted earlier.
-        name = self._name(call) if function is None else name_of(function)
-        submission = Submission(
-            Job.now(name, self._source, self._registry), arguments.get("job_id")
-        )
+        work = self._name(call) if function is None else function
+        job = Job.now(work, self._source, self._registry)
+        submission = Submission(job, arguments.get("job_id"))
         if function is not None:
             stand_in = submission.stand_in(function)
             call.args, call.kwargs = replace_argument(call.args, call.kwargs, function, stand_in)
         return submission
 
     @contained
-    def _accept(self, call: "_Call", submission: Submission) -> None:
+    def _accept(self, call: "_ManagerCall", submission: Submission) -> None:
         job_id = shown = self._id_of(call.result)
         known = self._followed.get((id(call.manager), str(job_id)))
         if known is not None and not known.job.ended:  # The manager knew this job already.
@@ -172,7 +171,7 @@ class _Managers:
         submission.accepted(shown, call.result if is_future else None)
 
     @contained
-    def _reported(self, role: str, call: "_Call") -> None:
+    def _reported(self, role: str, call: "_ManagerCall") -> None:
         """The manager was told to start, cancel, complete or fail a job. See whether it did."""
         submission = self._find(call)
         if submission is None or is_refusal(call.result):
@@ -186,25 +185,25 @@ class _Managers:
         # A function that is already running may ignore the request, so wait for how it ends.
         if status is None and not (submission.has_function and job.started_at is not None):
             status = "cancelled" if role == "cancel" else role
-        if status in ENDINGS:
+        if ending := job_ending(status):
             arguments = call.arguments()
-            job.end(ENDINGS[status], arguments.get("result"), arguments.get("error"))
+            job.end(ending, arguments.get("result"), arguments.get("error"))
 
     def _run(self, method: Any, manager: Any, args: Any, kwargs: Any) -> Any:
-        call = _Call(self._module or manager, method, args, kwargs)
+        call = _ManagerCall(self._module or manager, method, args, kwargs)
         submission = self._to_run(call)
         if submission is None:
             return method(*args, **kwargs)
 
-        def end(job: Job, ending: Ending, result: Any = None, error: Any = None) -> None:
+        def end(job: Job, ending: JobEnding, result: Any = None, error: Any = None) -> None:
             # Workers often catch the job's error, and only note it in its status.
             status = None if error else self._status(call.manager, submission.key or job.id)
-            job.end(ENDINGS.get(status, ending), result, error)
+            job.end(job_ending(status) or ending, result, error)
 
         return submission.run(partial(method, *args, **kwargs), end)
 
     @contained
-    def _to_run(self, call: "_Call") -> Submission | None:
+    def _to_run(self, call: "_ManagerCall") -> Submission | None:
         submission = self._find(call)
         inline = submitting.get()
         if submission is None and inline is not None and not inline.returned.is_set():
@@ -223,13 +222,13 @@ class _Managers:
             submission.returned.set()
         return None if submission.has_function else submission
 
-    def _is_covered(self, call: "_Call") -> bool:
+    def _is_covered(self, call: "_ManagerCall") -> bool:
         return self._registry is default and is_covered(call.manager)
 
-    def _find(self, call: "_Call") -> Submission | None:
+    def _find(self, call: "_ManagerCall") -> Submission | None:
         return self._followed.get((id(call.manager), str(self._id_in(call))))
 
-    def _id_in(self, call: "_Call") -> Any:
+    def _id_in(self, call: "_ManagerCall") -> Any:
         arguments = call.arguments()
         values = (*(arguments[n] for n in self._id_fields if n in arguments), *arguments.values())
         return self._id_of(values[0]) if values else None
@@ -238,7 +237,7 @@ class _Managers:
         found = value if value is None or is_id(value) else field(value, self._id_fields)
         return found if is_id(found) else None
 
-    def _shown(self, call: "_Call") -> Any:
+    def _shown(self, call: "_ManagerCall") -> Any:
         """The id to announce. Text in an argument that is not called an id may well be a prompt."""
         job_id = self._id_in(call)
         passed = [name for name, value in call.arguments().items() if value is job_id]
@@ -246,7 +245,7 @@ class _Managers:
             return hashlib.sha256(job_id.encode(errors="replace")).hexdigest()[:16]
         return job_id
 
-    def _name(self, call: "_Call") -> str:
+    def _name(self, call: "_ManagerCall") -> str:
         """Only from the call's own `name`, or the job's: in its payload, one may be a person's."""
         arguments = call.arguments()
         records = (arguments, *(arguments[name] for name in ("job", "task") if name in arguments))
@@ -275,7 +274,7 @@ class _Managers:
         return next(filter(callable, (getattr(manager, n, None) for n in _STATUS_GETTERS)), None)
 
 
-class _Call:
+class _ManagerCall:
     def __init__(self, manager: object, method: Any, args: Any, kwargs: Any) -> None:
         self.manager = manager
         self.args = args

@@ -14,9 +14,8 @@ from typing import Any
 from otelhooks.core.faults import contained
 from otelhooks.core.probes import Carrier
 from otelhooks.patching.introspect import is_coroutine_function
-from otelhooks.patching.jobs.attempts import as_itself, attempt
-from otelhooks.patching.jobs.job import Ending, Job
-from otelhooks.patching.proxies import proxy
+from otelhooks.patching.jobs.job import Job, JobEnding
+from otelhooks.patching.proxies import as_itself, proxy
 
 submitting: ContextVar["Submission | None"] = ContextVar("otelhooks.submitting", default=None)
 
@@ -62,7 +61,7 @@ class Submission:
         # What the job itself submits is a job of its own.
         token = submitting.set(None)
         try:
-            return attempt(self.job, call, end and partial(end, self.job))
+            return self.job.attempt(call, end and partial(end, self.job))
         finally:
             submitting.reset(token)
 
@@ -89,7 +88,7 @@ class Submission:
         elif not self.job.ended:
             error = future.exception()
             died = type(error).__name__ == "BrokenProcessPool"
-            status: Ending = "lost" if died else "failed" if error else "completed"
+            status: JobEnding = "lost" if died else "failed" if error else "completed"
             self.job.end(status, None if error else future.result(), error)
 
     async def _await(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
@@ -122,4 +121,4 @@ def _run_in_child(
     job = Job(name, source, carrier=carrier, submitted_at=submitted_at)
     job.submitted(job_id, announce=False)
     submitting.set(None)
-    return attempt(job, partial(function, *args, **kwargs), partial(job.end, announce=announce_end))
+    return job.attempt(partial(function, *args, **kwargs), partial(job.end, announce=announce_end))

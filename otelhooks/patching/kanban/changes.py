@@ -10,7 +10,9 @@ from typing import Any
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
+from otelhooks.core.policy import CHANGE, Policy
 from otelhooks.core.registry import HookRegistry
+from otelhooks.patching.buses.event import LibraryEvent
 from otelhooks.patching.in_order import InOrder
 from otelhooks.rules import KanbanRule
 
@@ -18,6 +20,8 @@ _CONVENTIONS = KanbanRule(None)
 
 
 class _PerThread(threading.local):
+    """Each thread announces its own changes, in the order in which it made them."""
+
     def __init__(self) -> None:
         self.order = InOrder()
 
@@ -27,17 +31,19 @@ _thread = _PerThread()
 
 @dataclass
 class Change:
-    """`before` is None for a new task, and `after` for a deleted one."""
+    """One task's status before and after. A new task has no `before`, a deleted one no `after`."""
 
     task_id: Any
     before: str | None
     after: str | None
     details: Mapping[str, Any] = field(default_factory=dict)
+    """More fields for its events, such as `board` and `assignee`."""
     claimed: bool = False
     failed: bool = False
     at: int | None = None
+    """When it happened, by `time.time_ns`."""
 
-    def events(self, rule: KanbanRule = _CONVENTIONS) -> Iterator[str]:
+    def _events(self, rule: KanbanRule) -> Iterator[str]:
         if self.before is None or self.after is None:
             yield "kanban_task_created" if self.before is None else "kanban_task_deleted"
             return
@@ -57,7 +63,7 @@ class Change:
         if arrived_in(rule.done):
             yield "kanban_task_done"
 
-    def data(self) -> dict[str, Any]:
+    def _data(self) -> dict[str, Any]:
         return {
             **self.details,
             "task_id": self.task_id,
@@ -67,31 +73,42 @@ class Change:
         }
 
 
-News = Callable[[], object]
+Announcement = Callable[[], object]
 
 
-def emissions(
-    changes: Iterable[Change], source: str, rule: KanbanRule = _CONVENTIONS
-) -> list[Emission]:
-    return [
-        Emission(event, change.data(), source=source, at=change.at)
-        for change in changes
-        for event in change.events(rule)
-    ]
+def emissions(change: Change, source: str, rule: KanbanRule) -> list[Emission]:
+    return [_emission(name, change, source, CHANGE) for name in change._events(rule)]
 
 
-def ready(emission: Emission, registry: HookRegistry | None = None) -> News:
-    """To be fired later, as if from here."""
+def deferred(emission: Emission, registry: HookRegistry | None = None) -> Announcement:
+    """Fires it when called, in the context in which it was deferred."""
     return partial(copy_context().run, fire, emission, registry)
 
 
-def publish(news: Iterable[News]) -> None:
+def publish(announcements: Iterable[Announcement]) -> None:
     """If a subscriber changes the board in turn, its events wait for those already under way."""
-    for event in news:
-        _thread.order.add(event)
+    for announce in announcements:
+        _thread.order.add(announce)
     _thread.order.run()
 
 
 @contained
-def announce(changes: Iterable[Change], source: str) -> None:
-    publish(map(ready, emissions(changes, source)))
+def announce_changes(
+    changes: Iterable[Change], source: str, has_subscribers: Callable[[str], bool] | None = None
+) -> list[LibraryEvent]:
+    """Announce changes that have been committed, and return their events.
+
+    `has_subscribers` says for which events the library has subscribers of its own to call.
+    """
+    found = []
+    for change in changes:
+        for name in change._events(_CONVENTIONS):
+            theirs_too = has_subscribers is not None and has_subscribers(name)
+            policy = CHANGE._replace(heard_elsewhere=True) if theirs_too else CHANGE
+            found.append(_emission(name, change, source, policy))
+    publish(map(deferred, found))
+    return list(map(LibraryEvent._of, found))
+
+
+def _emission(name: str, change: Change, source: str, policy: Policy) -> Emission:
+    return Emission(name, change._data(), policy, source=source, at=change.at)

@@ -23,7 +23,7 @@ _listening: dict[int, list[Change]] = {}
 
 
 @contextmanager
-def listening(connection: sqlite3.Connection) -> Iterator[list[Change]]:
+def sqlite_changes(connection: sqlite3.Connection) -> Iterator[list[Change]]:
     """A list that fills as `connection` writes to `tasks`. After a rollback, discard it."""
     changes: list[Change] = []
     _tap(connection)

@@ -13,7 +13,7 @@ from otelhooks.patching.in_order import InOrder
 from otelhooks.patching.introspect import is_refusal
 from otelhooks.patching.kanban import sqlalchemy_session
 from otelhooks.patching.kanban.before_and_after import Found, Watch
-from otelhooks.patching.kanban.changes import emissions, publish, ready
+from otelhooks.patching.kanban.changes import deferred, emissions, publish
 from otelhooks.rules import KanbanRule
 
 current_call: ContextVar["StoreCall | None"] = ContextVar("otelhooks.kanban", default=None)
@@ -110,12 +110,14 @@ class StoreCall:
     def _queue(self, found: Found) -> None:
         board = self.board
         for change, queue in found:
-            events = emissions([change], board.source, board.rule)
-            news = partial(publish, [ready(event, board.registry) for event in events])
+            events = emissions(change, board.source, board.rule)
+            announce = partial(publish, [deferred(event, board.registry) for event in events])
             if self._database is not None and self._uncommitted:
-                self._database.at_commit(news, partial(self._watch.ledger.forget, change.task_id))
+                self._database.at_commit(
+                    announce, partial(self._watch.ledger.forget, change.task_id)
+                )
             else:
-                queue.add(news)
+                queue.add(announce)
                 self._queues.append(queue)
 
     async def _read(self, reading: Awaitable[None], may_flush: bool = False) -> bool:

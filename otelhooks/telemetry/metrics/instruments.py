@@ -56,15 +56,17 @@ class Metrics:
         for series in self._all:
             series.rebind()
 
-    def event(self, emission: Emission, exported: Mapping[str, Any]) -> None:
+    def event(
+        self, emission: Emission, data: Mapping[str, Any], exported: Mapping[str, Any]
+    ) -> None:
         """Labels come from the exported attributes, so that `redact` has had its say."""
-        name, data = emission.name, emission.data
+        name = emission.name
         if self._to.provider("metrics") is not self._provider:  # The application has set its own.
             self._rebind()
         self._events.record(1, name, emission.source)
         if name == "job_started" and _is_amount(wait := data.get("wait_ms")):
             self._job_wait.record(wait / 1000, _label(exported, "job_name"))
-        elif name == "job_completed" and not emission.measured:
+        elif name == "job_completed" and not emission.policy.measured_elsewhere:
             self.job_ran(exported, None)
         elif name in _BOARD_EVENTS:
             board = _label(exported, "board") or "default"

@@ -30,19 +30,19 @@ Stack = tuple[Frame, ...]
 
 
 def find(
-    subscriber: Subscriber, thread: int, awaitable: Any, roams: bool
+    subscriber: Subscriber, thread: int, awaitable: Any, any_thread: bool
 ) -> tuple[Stack, int | None]:
     """Its stack, and the thread that it is running on: None while it awaits something.
 
-    One that `roams` is a library's, which may have sent it to another thread.
+    With `any_thread` it is a library's subscriber, which may have been sent to another thread.
     """
     threads = _other_threads()
     awaited = [] if getattr(awaitable, "cr_running", False) else list(_awaited(awaitable))
-    if awaited and not (roams and _start(awaited, subscriber) is None):
+    if awaited and not (any_thread and _start(awaited, subscriber) is None):
         return _cut(awaited, subscriber), None
-    for ident in (thread, *threads) if roams else (thread,):
+    for ident in (thread, *threads) if any_thread else (thread,):
         frames = list(_callers(threads.get(ident)))[::-1]
-        if not roams or _start(frames, subscriber) is not None:
+        if not any_thread or _start(frames, subscriber) is not None:
             return _cut(frames, subscriber), ident
     return _cut(awaited, subscriber), None
 

@@ -32,7 +32,8 @@ def below(span: trace.Span) -> Iterator[None]:
         context.detach(token)
 
 
-def lend(span: trace.Span, holds: Callable[[], bool]) -> Callable[[bool], bool]:
+def below_while(span: trace.Span, holds: Callable[[], bool]) -> Callable[[bool], bool]:
+    """`span` is current from here on, whenever `holds()`. Returns `undo(force)`."""
     lent = _Lent(trace.set_span_in_context(span))
     lent.holds, lent.otherwise = holds, context.get_current().copy()
     token = context.attach(lent)

@@ -8,7 +8,7 @@ from opentelemetry import trace
 
 from otelhooks.core.emission import PROGRAM
 from otelhooks.core.faults import contained
-from otelhooks.core.probes import Carrier, Outcome
+from otelhooks.core.probes import NAME_FIELDS, Carrier, Outcome
 from otelhooks.core.results import HookDenied
 from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics.instruments import Metrics
@@ -18,11 +18,11 @@ from otelhooks.telemetry.spans import context, genai
 from otelhooks.telemetry.spans.subscribers import mark_failed
 
 _KINDS = {
-    "agent": ("invoke_agent", "agent_name", trace.SpanKind.INTERNAL),
-    "llm": ("chat", "model", trace.SpanKind.CLIENT),
-    "tool": ("execute_tool", "tool_name", trace.SpanKind.INTERNAL),
-    "step": ("step", "step_name", trace.SpanKind.INTERNAL),
-    "job": ("job", "job_name", trace.SpanKind.CONSUMER),
+    "agent": ("invoke_agent", trace.SpanKind.INTERNAL),
+    "llm": ("chat", trace.SpanKind.CLIENT),
+    "tool": ("execute_tool", trace.SpanKind.INTERNAL),
+    "step": ("step", trace.SpanKind.INTERNAL),
+    "job": ("job", trace.SpanKind.CONSUMER),
 }
 
 
@@ -40,7 +40,8 @@ class Work:
         self._capture = capture
         self._metrics = metrics
         self._source = source
-        self._verb, name_field, span_kind = _KINDS[kind]
+        self._verb, span_kind = _KINDS[kind]
+        name_field = NAME_FIELDS[kind]
         subject = capture.field(name_field, fields.get(name_field))
         # What samplers and a span that never ends can go by. The rest waits for the hooks' changes.
         known = {k: v for k, v in fields.items() if k in genai.IDENTIFYING}
@@ -55,8 +56,8 @@ class Work:
         return context.below(self._span)
 
     @contained
-    def lend(self, holds: Callable[[], bool]) -> Callable[[bool], bool]:
-        return context.lend(self._span, holds)
+    def current_while(self, holds: Callable[[], bool]) -> Callable[[bool], bool]:
+        return context.below_while(self._span, holds)
 
     @contained
     def end(self, outcome: Outcome, fields: Mapping[str, Any], at: int | None = None) -> None:

@@ -31,6 +31,8 @@ from otelhooks.telemetry.slow_calls.watcher import Watcher
 MIN_STALL = 1.0
 """A call has stalled after ten times `slow_ms`, but never before this many seconds."""
 
+_OBJECTIONS = ("deny", "block", "ask")
+
 
 class CallTracing:
     """What all calls share."""
@@ -49,11 +51,11 @@ class CallTracing:
         self.once_slow: set[Subscriber] = set()
 
 
-class Call:
+class SubscriberCall:
     # Most calls never set these.
     _span: trace.Span | None = None
     _awaitable: Any = None
-    _roams = False
+    _any_thread = False
     _samples: Samples | None = None
     _stalled_for = 0.0
     _id: str | None = None
@@ -74,11 +76,15 @@ class Call:
             shared.watcher.stir()
             self.started = perf_counter()
 
-    def awaits(self, awaitable: object, roams: bool = False) -> None:
-        self._awaitable, self._roams = awaitable, roams
+    def awaits(self, awaitable: object, any_thread: bool = False) -> None:
+        self._awaitable, self._any_thread = awaitable, any_thread
 
     def end(
-        self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
+        self,
+        outcome: Outcome,
+        error: BaseException | None = None,
+        reason: str | None = None,
+        library_enforces: bool = False,
     ) -> None:
         seconds = perf_counter() - self.started
         shared, emission, span = self._shared, self._emission, self._span
@@ -87,20 +93,24 @@ class Call:
             slow = seconds >= shared.slow_seconds and not self._subscriber.is_approver
             if span is not None:
                 context.detach(self._token)
-            queued = {} if emission.queued_at is None else self._queued(emission.queued_at, seconds)
+            known = {} if emission.queued_at is None else self._queued(emission.queued_at, seconds)
+            if outcome in _OBJECTIONS and not (library_enforces or emission.enforces()):
+                known[names.ENFORCED] = False
             if span is not None or slow or outcome != "allow":
-                span = self._finish(seconds, slow, outcome, error, reason, queued)
+                span = self._finish(seconds, slow, outcome, error, reason, known)
             shared.metrics.calls.record(
                 seconds, self._subscriber, emission.name, outcome, span=span
             )
         except Exception as fault:  # As `contained` would, without its cost on every call.
-            internal_error("Call.end", fault)
+            internal_error("SubscriberCall.end", fault)
 
     def look(self, now: float, seconds: float, process_cpu: float) -> None:
         """Called by the watcher."""
         if self._subscriber.is_approver:
             return
-        stack, thread = stacks.find(self._subscriber, self._thread, self._awaitable, self._roams)
+        stack, thread = stacks.find(
+            self._subscriber, self._thread, self._awaitable, self._any_thread
+        )
         if self not in self._shared.watcher.running:
             return  # It has returned, and that was someone else's stack.
         self._samples = self._samples or Samples()
@@ -168,8 +178,6 @@ class Call:
             reason = reason and Private(reason) if outcome == "ask" else reason
             if (why := shared.capture.reason(reason)) is not None:
                 attributes[names.REASON] = why
-            if outcome in ("deny", "block", "ask") and not self._emission.enforces():
-                attributes[names.ENFORCED] = False
         span.set_attributes(attributes)
         if error is not None:
             mark_failed(span, error, shared.capture)

@@ -1,6 +1,15 @@
 """PraisonAI: its agents, its own hook system, its kanban store and its three job managers."""
 
 from otelhooks.integrations.agents.praisonai import agents, board, hooks, jobs
-from otelhooks.integrations.models import request
+from otelhooks.kit import Integration
 
-SEAMS = [*agents.SEAMS, *request.SEAMS, *hooks.SEAMS, *board.SEAMS, *jobs.SEAMS]
+INTEGRATION = Integration(
+    "praisonai",
+    packages=["praisonaiagents", "praisonai_bot", "praisonai"],
+    seams=[*agents.SEAMS, *hooks.SEAMS, *board.SEAMS, *jobs.SEAMS],
+    versions={
+        "praisonaiagents": ">=1.7.4,<=1.7.17",
+        "praisonai-bot": ">=0.1.3,<=0.1.16",
+        "praisonai": "==4.7.19",
+    },
+)

@@ -3,15 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from otelhooks.core.emission import Emission
-from otelhooks.core.pipeline import tell
-from otelhooks.core.registry import default
-from otelhooks.core.results import HookDenied
-from otelhooks.patching.library_call import Failed, Wrapped
-from otelhooks.patching.seams import seams
+from otelhooks.kit import AgentRun, Failed, HookDenied, LibraryCall, LibraryEvent, seams
 
 
-class Call(Wrapped):
+class AgentCall(LibraryCall):
+    """A call of one of an agent's or a team's methods."""
+
     source = "praisonai"
 
     def of_agent(self) -> dict[str, Any]:
@@ -19,12 +16,13 @@ class Call(Wrapped):
         return {"agent_name": self.instance.name, "session_id": session_id}
 
 
-class Run(Call):
-    kind, carried = "agent", ("prompt",)
-    denied_request: HookDenied | None = None
+class _Run(AgentCall, AgentRun):
+    """One prompt to an agent, and its answer or its stream of text."""
+
+    rewritable = ("prompt",)
 
     def fields(self) -> Mapping[str, Any] | None:
-        outer, agent = Run.current(), self.instance
+        outer, agent = _Run.current(), self.instance
         if outer is not None and outer.instance is agent:  # A stream that falls back to `chat`.
             return None
         return {
@@ -45,17 +43,19 @@ class Run(Call):
             self.stopped_by = self.stopped_by or Failed("the agent gave no answer")
 
     def chunk(self, chunk: Any) -> None:
-        self.set(response=self._results.get("response", "") + str(chunk))
+        self.set(response=self.results.get("response", "") + str(chunk))
 
     def after(self, result: Any) -> Any:
         return self.data.response
 
     def denied(self, denial: HookDenied) -> None:
-        """As when one of its own hooks denies."""
+        """The run returns None, as it does when one of PraisonAI's own hooks denies."""
 
 
-class _Tool(Call):
-    kind, carried = "tool", ("tool_input",)
+class _Tool(AgentCall):
+    """A tool's call. The model reads a denial as the tool's result."""
+
+    kind, rewritable = "tool", ("tool_input",)
 
     def fields(self) -> Mapping[str, Any]:
         return {
@@ -73,7 +73,7 @@ class _Tool(Call):
         self.set(tool_output=result)
         if isinstance(result, dict) and result.get("error"):
             self.set(tool_error=str(result["error"]))
-            self._flaw = Failed(result["error"])
+            self.flaw = Failed(result["error"])
 
     def after(self, result: Any) -> Any:
         return self.data.tool_output
@@ -82,10 +82,10 @@ class _Tool(Call):
         return f"The call of {self.data.tool_name} was denied: {denial.reason or 'by policy'}"
 
 
-class _Team(Call):
+class _Team(AgentCall):
     """One span above a team's agents, so that its run is one trace."""
 
-    kind, silent = "step", True
+    kind, has_hooks = "step", False
 
     def fields(self) -> Mapping[str, Any]:
         return {"step_name": getattr(self.instance, "name", None) or "team"}
@@ -95,16 +95,14 @@ async def _execute_callback(wrapped: Any, task: Any, args: Any, kwargs: Any) -> 
     output = args[0] if args else kwargs.get("task_output")
     agent_name = getattr(getattr(task, "agent", None), "name", None)
     data = {"output": output, "task_id": getattr(task, "id", None), "agent_name": agent_name}
-    emission = Emission("task_complete", data, source="praisonai")
-    emission.awaited = True
-    await tell(emission, default)
+    await LibraryEvent("task_complete", "praisonai", data).tell()
     return await wrapped(*args, **kwargs)
 
 
 _AGENT = "praisonaiagents.agent.agent:Agent"
 
 SEAMS = [
-    *seams(_AGENT, chat=Run.sync, achat=Run.awaiting, _start_stream=Run.generator),
+    *seams(_AGENT, chat=_Run.sync, achat=_Run.awaiting, _start_stream=_Run.generator),
     *seams(_AGENT, _execute_tool_with_context=_Tool.sync, execute_tool_async=_Tool.awaiting),
     *seams(
         "praisonaiagents.agents.agents:AgentTeam",

@@ -9,76 +9,72 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from otelhooks.core.emission import Emission
-from otelhooks.core.faults import contained
 from otelhooks.integrations.agents.praisonai import hooks
-from otelhooks.patching.kanban.changes import Change, emissions, publish, ready
-from otelhooks.patching.kanban.sqlite_tap import listening
-from otelhooks.patching.seams import Seam
+from otelhooks.kit import (
+    Change,
+    LibraryEvent,
+    Seam,
+    announce_changes,
+    contained,
+    holding,
+    sqlite_changes,
+)
 
-_untold: ContextVar[list[Emission] | None] = ContextVar("otelhooks.praisonai.untold", default=None)
-"""Events that the store may yet announce itself, before the method that it is in returns."""
+_unforwarded: ContextVar[list[LibraryEvent] | None] = ContextVar(
+    "otelhooks.praisonai.unforwarded", default=None
+)
+"""Events that PraisonAI's subscribers have yet to hear. The store's method may still tell them."""
 
 
 @contextmanager
 def _get_connection(wrapped: Any, store: Any, args: Any, kwargs: Any) -> Iterator[Any]:
-    with wrapped(*args, **kwargs) as connection, listening(connection) as changes:
+    with wrapped(*args, **kwargs) as connection, sqlite_changes(connection) as changes:
         yield connection
     # Not reached after a rollback, since the store raises.
     if changes:
         _announce(changes)
 
 
-@contained
 def _announce(changes: list[Change]) -> None:
-    news, untold = emissions(changes, "praisonai"), _untold.get()
-    for emission in news:
-        emission.heard_elsewhere = hooks.has_subscribers(emission.name)
-    with _holding(None):
-        publish(map(ready, news))
-    if untold is None:
-        _forward(news)
+    with holding(_unforwarded, None):  # What a subscriber does to the board is a call of its own.
+        events = announce_changes(changes, "praisonai", hooks.has_subscribers) or []
+    if (waiting := _unforwarded.get()) is None:
+        _forward(events)
     else:
-        untold += news
-
-
-@contextmanager
-def _holding(untold: list[Emission] | None) -> Iterator[None]:
-    token = _untold.set(untold)
-    try:
-        yield
-    finally:
-        _untold.reset(token)
+        waiting += events
 
 
 @contained
-def _forward(news: list[Emission]) -> None:
-    with _holding(None):
-        for emission in news:
-            hooks.forward(emission)
+def _forward(events: list[LibraryEvent]) -> None:
+    with holding(_unforwarded, None):
+        for event in events:
+            hooks.forward(event)
 
 
 def _may_announce(wrapped: Any, store: Any, args: Any, kwargs: Any) -> Any:
-    if _untold.get() is not None:
+    """Around a method that announces some changes itself. We forward the rest when it returns."""
+    if _unforwarded.get() is not None:
         return wrapped(*args, **kwargs)
-    untold: list[Emission] = []
+    waiting: list[LibraryEvent] = []
     try:
-        with _holding(untold):
+        with holding(_unforwarded, waiting):
             return wrapped(*args, **kwargs)
     finally:
-        _forward(untold)
+        _forward(waiting)
 
 
 def _announces(wrapped: Any, store: Any, args: Any, kwargs: Any) -> Any:
-    event, task = str(getattr(args[0], "value", args[0])).lower(), args[1]
+    """The store announces one change itself. To keep the order, we forward earlier ones first."""
+    name, task = str(getattr(args[0], "value", args[0])).lower(), args[1]
     task_id = task.get("task_id") if isinstance(task, dict) else task
-    untold = _untold.get() or []
-    ours = next((e for e in untold if (e.name, e.data["task_id"]) == (event, task_id)), None)
+    waiting = _unforwarded.get() or []
+    ours = next((e for e in waiting if (e.name, e.data["task_id"]) == (name, task_id)), None)
     if ours is not None:
-        at = untold.index(ours)
-        earlier, untold[: at + 1] = untold[:at], []
+        at = waiting.index(ours)
+        earlier, waiting[: at + 1] = waiting[:at], []
         _forward(earlier)
-    with _holding(None), hooks.about(ours or hooks.Heard(event, {})):
+    event = ours or LibraryEvent(name, "praisonai")
+    with holding(_unforwarded, None), holding(hooks.delivering, event):
         return wrapped(*args, **kwargs)
 
 

@@ -4,56 +4,41 @@ We never register as its subscriber: it denies a call for which a hook is still 
 """
 
 import sys
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import partial
 from importlib import import_module
 from typing import Any
 
-from otelhooks.core import events, payloads, probes
-from otelhooks.core.decisions import Question, settle
-from otelhooks.core.dispatch import run_now
-from otelhooks.core.emission import Emission
-from otelhooks.core.pipeline import Afterwards, tell
-from otelhooks.core.registry import default
-from otelhooks.core.results import Decision, HookDenied
-from otelhooks.core.subscriptions import Subscriber
-from otelhooks.core.text import Private
-from otelhooks.integrations.agents.praisonai.agents import Call
-from otelhooks.patching.buses.subscribers import timed
-from otelhooks.patching.introspect import arguments_of
-from otelhooks.patching.library_call import Failed
-from otelhooks.patching.seams import Seam, seams
+from otelhooks.integrations.agents.praisonai.agents import AgentCall
+from otelhooks.kit import (
+    Decision,
+    Failed,
+    HookDenied,
+    LibraryEvent,
+    Private,
+    Seam,
+    Verdict,
+    arguments_of,
+    fields_of,
+    holding,
+    run_now,
+    seams,
+)
 
 _OF_OPERATIONS = {
     f"{end}_{kind}" for end in ("before", "after") for kind in ("agent", "llm", "tool")
 }
-_ENFORCED = ("before_tool_definitions", "message_received", "message_sending")
+"""Our subscribers hear these from the operations, so here we only time PraisonAI's."""
+_GATES = {"before_tool_definitions", "message_received", "message_sending"}
+"""The other events on which PraisonAI obeys a denial."""
 
-_running: ContextVar[Emission | None] = ContextVar("otelhooks.praisonai.event", default=None)
+delivering: ContextVar[LibraryEvent | None] = ContextVar("otelhooks.praisonai.event", default=None)
 """The event for which PraisonAI is calling its subscribers. Ours have been told, or will be."""
 
 announced_jobs: dict[str, Callable[[], Any]] = {}
 """Jobs whose end we have lately announced, each with a way into its trace."""
-
-
-class Heard(Emission):
-    """For the spans of its subscribers, whose denials are PraisonAI's to enforce."""
-
-    heard_elsewhere = True
-
-    def enforces(self) -> bool:
-        return self.name in _OF_OPERATIONS or self.name in _ENFORCED
-
-
-@contextmanager
-def about(emission: Emission | None) -> Iterator[None]:
-    token = _running.set(emission)
-    try:
-        yield
-    finally:
-        _running.reset(token)
 
 
 def has_subscribers(event: str) -> bool:
@@ -67,83 +52,76 @@ def can_fire() -> bool:
     return hasattr(import_module("praisonaiagents.hooks.registry"), "fire_hook")
 
 
-def forward(emission: Emission) -> None:
+def forward(event: LibraryEvent) -> None:
     """Give PraisonAI's subscribers a board or job event that it does not announce itself."""
-    if not has_subscribers(emission.name):
+    if not has_subscribers(event.name):
         return
     from praisonaiagents import hooks
     from praisonaiagents.hooks.events import JobCompletedInput
     from praisonaiagents.hooks.types import KanbanHookInput
 
-    with about(emission):
+    with holding(delivering, event):
         if can_fire():
-            hooks.fire_hook(emission.name, dict(emission.data))
+            hooks.fire_hook(event.name, dict(event.data))
             return
-        is_job = emission.name == "job_completed"
-        cls = JobCompletedInput if is_job else KanbanHookInput
-        emission.build_payload()
-        given = emission.payload.to_dict()
+        cls = JobCompletedInput if event.name == "job_completed" else KanbanHookInput
+        given = event.payload.to_dict()
         named = {k: given.pop(k) for k in cls.__dataclass_fields__ if k in given}
         runner = hooks.HookRunner(hooks.get_default_registry())
-        runner.execute_sync(hooks.HookEvent(emission.name), cls(**named, extra=given))
-
-
-class _Gate(Question):
-    heard_elsewhere = True
-    theirs: Callable[[], Awaitable[Any]]
-    given: Any
-
-    async def prepare(self) -> None:
-        with about(self):
-            self.their_results = await self.theirs()
-        self.data = _fields(self.given)
-        self.build_payload()
-        if (denial := _denial(self.their_results)) is not None:
-            self.stopped, self.decision = True, denial
+        runner.execute_sync(hooks.HookEvent(event.name), cls(**named, extra=given))
 
 
 async def _relay(theirs: Callable[[], Awaitable[Any]], asked: dict[str, Any], awaited: bool) -> Any:
-    name, given = events.lookup(asked["event"].value), asked["input_data"]
-    name = name or f"praisonai.{asked['event'].value}"
-    running = _running.get()
-    if running is not None and running.name == name:
+    """Around PraisonAI's run of its subscribers for one event, which returns their results."""
+    kind, given = asked["event"].value, asked["input_data"]
+    listened_to = kind in _GATES or has_subscribers(kind)
+    event = LibraryEvent(
+        kind, "praisonai", _fields(given), target=asked.get("target"), has_subscribers=listened_to
+    )
+    outer = delivering.get()
+    if outer is not None and outer.name == event.name:  # `execute_sync` calls `execute`.
         return await theirs()
-    job = name == "job_completed" and announced_jobs.get(getattr(given, "job_id", ""))
-    if name in _OF_OPERATIONS or job:
-        with about(Heard(name, {})), job() if job else nullcontext():
-            results = await theirs()
-        if (denial := _denial(results)) is not None and (call := Call.current()):
-            call.stopped_by = HookDenied(denial)
-        return results
-    if name in _ENFORCED:
-        gate = _Gate(name, {}, asked.get("target"), "praisonai")
-        gate.theirs, gate.given, gate.awaited = theirs, given, awaited
-        decision = await settle(gate, default)
-        return [*gate.their_results, *_ours(decision, gate, asked["event"])]
-    fact = Afterwards(name, _fields(given), asked.get("target"), "praisonai")
-    fact.awaited, fact.heard_elsewhere = awaited, has_subscribers(name)
-    await tell(fact, default)
-    with about(fact):
-        return await theirs()
+    if event.name in _GATES:
+        return await _ask(event, theirs, asked, awaited)
+    job = event.name == "job_completed" and announced_jobs.get(getattr(given, "job_id", ""))
+    if event.name not in _OF_OPERATIONS and not job:
+        await event.tell(awaited)
+        with holding(delivering, event):
+            return await theirs()
+    with holding(delivering, event), job() if job else nullcontext():
+        results = await theirs()
+    if (denial := _denial(results)) is not None and (call := AgentCall.current()):
+        call.stopped_by = HookDenied(denial)
+    return results
 
 
-def _ours(decision: Decision, gate: _Gate, event: Any) -> list[Any]:
-    """Our hooks' answer, in the two forms in which PraisonAI reads one."""
+async def _ask(
+    event: LibraryEvent, theirs: Callable[[], Awaitable[Any]], asked: dict[str, Any], awaited: bool
+) -> list[Any]:
+    """Their results and then our hooks' answer, in both forms in which PraisonAI reads one."""
     from praisonaiagents.hooks.types import HookExecutionResult, HookResult
 
+    given, results = asked["input_data"], []
+
+    async def run_theirs() -> tuple[dict[str, Any], Decision | None]:
+        with holding(delivering, event):
+            results.extend(await theirs())
+        return _fields(given), _denial(results)
+
+    decision = await event.ask(run_theirs, awaited=awaited)
     changed = {
-        k: new for k, v in gate.data.items() if (new := getattr(gate.payload, k, v)) is not v
+        k: new for k, v in event.data.items() if (new := getattr(decision.data, k, v)) is not v
     }
-    if (decision and not changed) or _denial(gate.their_results) is not None:
-        return []
-    for key in changed.keys() & vars(gate.given).keys():
-        setattr(gate.given, key, changed[key])
-    said = HookResult(decision.decision, decision.reason, changed)
-    return [HookExecutionResult("otelhooks", decision.by or "otelhooks", event, True, said)]
+    if (decision and not changed) or _denial(results) is not None:
+        return results
+    for key in changed.keys() & vars(given).keys():
+        setattr(given, key, changed[key])
+    said, by = HookResult(decision.decision, decision.reason, changed), decision.by or "otelhooks"
+    return [*results, HookExecutionResult("otelhooks", by, asked["event"], True, said)]
 
 
 def _fields(given: Any) -> dict[str, Any]:
-    return {key: value for key, value in payloads.given(given).items() if value is not None}
+    return {key: value for key, value in fields_of(given).items() if value is not None}
 
 
 def _denial(results: list[Any]) -> Decision | None:
@@ -171,34 +149,37 @@ async def _execute(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
 
 
 async def _execute_single(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
-    emission, hook = _running.get(), args[0]
-    if emission is None or probes.active is None:
-        with about(None):
-            return await wrapped(*args, **kwargs)
-    function = getattr(hook, "func", None)
-    subscriber = Subscriber.of(function) if function else Subscriber(hook.name, "command")
-    with timed(emission, subscriber) as verdict, about(None):
-        result = await wrapped(*args, **kwargs)
-        if result.success or (result.exit_code is not None and result.output.is_denied()):
-            verdict.outcome, verdict.reason = result.output.decision, _reason(result)
-        else:
-            timed_out = "timed out after" in str(result.error)
-            verdict.outcome, verdict.error = (
-                "timeout" if timed_out else "error",
-                Failed(result.error),
-            )
-        return result
+    """PraisonAI calls one subscriber, and returns how that went."""
+    event, hook = delivering.get(), args[0]
+    run = wrapped
+    if event is not None:
+        subscriber = getattr(hook, "func", None) or hook.name
+        obeyed = event.name in _OF_OPERATIONS | _GATES
+        run = event.timed(wrapped, _verdict, subscriber=subscriber, enforced=obeyed)
+    with holding(delivering, None):  # What the subscriber fires is an event of its own.
+        return await run(*args, **kwargs)
 
 
-# Its call sites skip an event that has no subscribers. We answer only those, not the program.
+def _verdict(result: Any, raised: BaseException | None) -> Verdict | None:
+    if raised is not None:
+        return None
+    if result.success or (result.exit_code is not None and result.output.is_denied()):
+        return Verdict(result.output.decision, _reason(result))
+    timed_out = "timed out after" in str(result.error)
+    return Verdict("timeout" if timed_out else "error", error=Failed(result.error))
 
 
-def _is_wanted(event: Any) -> bool:
-    name = events.lookup(getattr(event, "value", None))
-    return name not in _OF_OPERATIONS and bool(probes.active or (name and default._route(name)))
+# PraisonAI skips an event that has no subscribers, so we tell it that there are some. We say that
+# only to its own call sites: the program must still get the true answer.
+
+
+def _is_wanted(kind: Any) -> bool:
+    event = LibraryEvent(str(getattr(kind, "value", kind)), "praisonai")
+    return event.name not in _OF_OPERATIONS and event.is_wanted()
 
 
 def _caller() -> tuple[str, str]:
+    """The module and the function that called the wrapped method."""
     frame: Any = sys._getframe(2)
     while frame.f_globals.get("__name__", "").startswith("wrapt"):
         frame = frame.f_back
@@ -213,16 +194,18 @@ def _has_hooks(wrapped: Any, registry: Any, args: Any, kwargs: Any) -> Any:
     return bool(is_call_site and args and _is_wanted(args[0]))
 
 
-class _NoneButOurs(list[Any]):
+class _EmptyButTrue(list[Any]):
+    """Gets `fire_hook` past its test for subscribers, without giving it one to call."""
+
     def __bool__(self) -> bool:
         return True
 
 
 def _get_hooks(wrapped: Any, registry: Any, args: Any, kwargs: Any) -> Any:
     found = wrapped(*args, **kwargs)
-    if found or _running.get() is not None or _caller()[1] != "fire_hook":
+    if found or delivering.get() is not None or _caller()[1] != "fire_hook":
         return found
-    return _NoneButOurs() if args and _is_wanted(args[0]) else found
+    return _EmptyButTrue() if args and _is_wanted(args[0]) else found
 
 
 SEAMS: list[Seam] = [

@@ -5,29 +5,29 @@ from contextvars import ContextVar
 from typing import Any
 from weakref import WeakSet
 
-from otelhooks.core.faults import contained
 from otelhooks.integrations.agents.praisonai import hooks
-from otelhooks.patching.introspect import label
-from otelhooks.patching.jobs.attempts import replace_argument, under
-from otelhooks.patching.jobs.job import ENDINGS, Ending, Job, name_of
-from otelhooks.patching.seams import Seam, after
+from otelhooks.kit import Job, JobEnding, Seam, after, contained, job_ending, replace_argument
 
 _ORIGIN = ("session_id", "deliver", "platform", "chat_id", "thread_id")
 
 _MAX_ANNOUNCED = 1000
 
 _self_announcing: WeakSet[Job] = WeakSet()
+"""Jobs whose manager tells PraisonAI's subscribers itself when they complete or fail."""
 _live: dict[object, Job] = {}
 """Jobs that have not ended. An ending that is reported again finds nothing here."""
 _submitting: ContextVar[Job | None] = ContextVar("otelhooks.praisonai.submitting", default=None)
 
 
 def _follow(key: object, record: Any) -> None:
-    status = label(record.status)
-    if status == "running" and (job := _live.get(key)):
+    if _status(record) == "running" and (job := _live.get(key)):
         job.start()
-    elif status in ENDINGS and (job := _live.pop(key, None)):
-        _end(job, ENDINGS[status], record.result, record.error)
+    elif (ending := job_ending(record.status)) and (job := _live.pop(key, None)):
+        _end(job, ending, record.result, record.error)
+
+
+def _status(record: Any) -> object:
+    return getattr(record.status, "value", record.status)
 
 
 def _followed(record: Any, *_: Any, **__: Any) -> None:
@@ -35,13 +35,13 @@ def _followed(record: Any, *_: Any, **__: Any) -> None:
     _follow(record.id, record)
 
 
-def _end(job: Job, status: Ending, result: Any = None, error: Any = None) -> None:
+def _end(job: Job, status: JobEnding, result: Any = None, error: Any = None) -> None:
     """PraisonAI's subscribers hear of it too: from the manager if it says so, else from us."""
     hooks.announced_jobs[job.id] = job.in_its_trace
     if len(hooks.announced_jobs) > _MAX_ANNOUNCED:
         hooks.announced_jobs.pop(next(iter(hooks.announced_jobs)), None)
     if not (job in _self_announcing and status in ("completed", "failed")):
-        job.echo = hooks.forward
+        job.on_completed = hooks.forward
     job.end(status, result, error)
 
 
@@ -63,8 +63,8 @@ def _start_job(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
     function = args[0] if args else kwargs.get("func")
     if not callable(function):
         return wrapped(*args, **kwargs)
-    job = Job.now(name_of(function), "praisonai")
-    args, kwargs = replace_argument(args, kwargs, function, under(job, function))
+    job = Job.now(function, "praisonai")
+    args, kwargs = replace_argument(args, kwargs, function, job.around(function))
     if hooks.can_fire():
         _self_announcing.add(job)
     token = _submitting.set(job)
@@ -90,7 +90,7 @@ def _persisted(record: Any) -> None:
     key = (id(record), record.job_id)
     job = _submitting.get()
     is_new = job is not None and job.id is None
-    if not is_new and label(record.status) == "lost":  # Left behind by an earlier process.
+    if not is_new and _status(record) == "lost":  # Left behind by an earlier process.
         job = Job("unknown", "praisonai")
     elif job is None or not is_new:
         return _follow(key, record)
@@ -107,8 +107,8 @@ async def _runner_submit(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> A
     function = args[0] if args else kwargs.get("func")
     if not callable(function):
         return await wrapped(*args, **kwargs)
-    job = Job.now(kwargs.get("name") or name_of(function), "praisonai")
-    args, kwargs = replace_argument(args, kwargs, function, under(job, function))
+    job = Job.now(kwargs.get("name") or function, "praisonai")
+    args, kwargs = replace_argument(args, kwargs, function, job.around(function))
     task = await wrapped(*args, **kwargs)
     _accepted(job, task, lambda: task._future)
     return task

@@ -1,0 +1,112 @@
+"""What `otelhooks doctor` says of each integration: whether it applies, and to which versions."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from importlib import import_module, metadata
+from importlib.util import find_spec
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion
+
+from otelhooks.loading import catalogue
+from otelhooks.loading.catalogue import Entry
+from otelhooks.loading.loader import Unusable, loader
+from otelhooks.patching.engine import Patch
+from otelhooks.patching.seams import Integration
+
+Row = tuple[str, str, str]
+
+
+def integration_rows(no_import: bool) -> Iterator[Row]:
+    # An integration with several packages has an entry for each, and they all say the same.
+    yield from dict.fromkeys(_row(entry, no_import) for entry in catalogue.entries())
+    if loader.is_disabled(catalogue.THREADS):
+        yield "threads", "disabled", "by the settings"
+    else:
+        yield "threads", "pending", "until the first operation"
+
+
+def module_of(patch: Patch) -> str:
+    return patch.target.partition(":")[0]
+
+
+def import_problem(module: str) -> str | None:
+    """Import it, or say why that can't be done."""
+    try:
+        import_module(module)
+    except (Exception, SystemExit) as error:
+        return f"importing {module} raised {error!r}"
+    return None
+
+
+def _row(entry: Entry, no_import: bool) -> Row:
+    if loader.is_disabled(entry):
+        return entry.name, "disabled", "by the settings"
+    try:
+        integration = loader.integration_of(entry)
+    except Unusable as why:
+        if _is_installed(entry.package):
+            return entry.name, "missing", str(why)
+        return entry.name, "pending", f"not installed; {why}"
+    if loader.is_disabled(entry, integration):
+        return integration.name, "disabled", "by the settings"
+    present = list(filter(_is_installed, integration.packages))
+    if not present:
+        return integration.name, "pending", "not installed"
+    versions = ", ".join(_versions(integration, present))
+    if no_import:
+        return integration.name, "pending", f"{versions}; not imported"
+    return _try_out(integration.name, present, versions)
+
+
+def _try_out(name: str, packages: list[str], versions: str) -> Row:
+    """Import the packages, and each of their modules that the integration wraps something in."""
+    problems = [why for package in packages if (why := import_problem(package))]
+    patches = loader.applied[name].patches if name in loader.applied else []
+    roots = {package.partition(".")[0] for package in packages}
+    for module in dict.fromkeys(map(module_of, patches)):
+        if module.partition(".")[0] in roots and (why := import_problem(module)):
+            versions += f"; {why}"
+    problems += [f"{p.target}: {p.reason}" for p in patches if p.status == "missing"]
+    if problems:
+        return name, "missing", "; ".join([*problems, versions])
+    return name, "applied", versions
+
+
+def _versions(integration: Integration, present: list[str]) -> list[str]:
+    """Each installed distribution's version, with a remark if it has not been tested."""
+    tested = integration.versions
+    if not isinstance(tested, Mapping):
+        tested = {name: tested or "" for package in present for name in _distributions(package)}
+    found = []
+    for distribution, specifier in tested.items():
+        with suppress(metadata.PackageNotFoundError):
+            version = metadata.version(distribution)
+            found.append(f"{distribution} {version}{_remark(version, specifier)}")
+    return found or [f"{package} of unknown version" for package in present]
+
+
+def _remark(version: str, specifier: str) -> str:
+    try:
+        if SpecifierSet(specifier).contains(version, prereleases=True):
+            return ""
+    except InvalidSpecifier:
+        return f" (its tested versions should be a specifier such as '>=1.2,<2', not {specifier!r})"
+    except InvalidVersion:
+        pass
+    return f" (untested: outside {specifier})"
+
+
+def _distributions(package: str) -> list[str]:
+    return _packages_distributions().get(package, [package])
+
+
+_packages_distributions = cache(metadata.packages_distributions)
+
+
+def _is_installed(package: str) -> bool:
+    try:
+        return find_spec(package) is not None
+    except ImportError:  # A dotted name, whose parent is not there.
+        return False

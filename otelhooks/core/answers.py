@@ -1,0 +1,145 @@
+"""What it means for an event that a subscriber returned this, or raised that."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from otelhooks.core import payloads
+from otelhooks.core.emission import Emission, HookTimeout
+from otelhooks.core.faults import warn_once
+from otelhooks.core.probes import Outcome
+from otelhooks.core.results import ALLOW, Decision, HookResult, StepAbortError, Verdict
+from otelhooks.core.snapshots import snapshot
+from otelhooks.core.subscriptions import Subscription
+from otelhooks.core.text import Private, refusal
+
+
+class NeedsLoop(RuntimeError):
+    """An async hook was asked by sync code on a running event loop, which can't wait for it."""
+
+
+def take_answer(emission: Emission, subscription: Subscription, answer: object) -> HookResult:
+    """Apply what a subscriber returned, and give the result that it stands for."""
+    who = subscription.subscriber
+    if subscription.observe:
+        if isinstance(answer, HookResult) and not answer.is_allowed():
+            message = "otelhooks: %s is an observer, so its denial of %s is ignored"
+            warn_once(("observer", who), message, who.name, emission.name)
+        return ALLOW
+    if who.is_approver and not (answer is True or isinstance(answer, HookResult)):
+        answer = HookResult.deny(refusal("Not approved", emission.asks[0].reason))
+    result = _as_result(emission, answer)
+    if result is not None:
+        emission.results.append(result)
+        if result is not ALLOW:
+            _apply(emission, subscription, result)
+    elif emission.policy.decides:
+        kind = type(answer).__name__
+        raise TypeError(f"A hook returns None, True, False or a HookResult, not {kind}")
+    if emission.policy.read_only:
+        _undo_changes(emission, who.name)
+    return result or ALLOW
+
+
+def take_error(
+    emission: Emission, subscription: Subscription, error: BaseException
+) -> tuple[Outcome, BaseException | None, str | None]:
+    """Apply what a subscriber raised. Returns the outcome, error and reason for its span."""
+    who, policy, is_hook = subscription.subscriber, emission.policy, not subscription.observe
+    reason: str
+    if is_hook and isinstance(error, policy.propagates):
+        emission.raised = error
+    if is_hook and isinstance(error, StepAbortError):
+        reason = Private(str(error) or "StepAbortError", "StepAbortError")
+        take_answer(emission, subscription, HookResult.deny(reason))
+        return "deny", None, reason
+    if is_hook and emission.raised is error:
+        reason = f"raised {type(error).__name__}"
+        refuse(emission, who.name, reason, verdict="block")
+        return "block", None, reason
+
+    message = "otelhooks: subscriber %s failed on %s"
+    warn_once(("failed", who), message, who.name, emission.name, error=error)
+    fails_closed = who.is_approver or (policy.fails_closed and not subscription.fail_open)
+    if is_hook and not emission.stopped and (fails_closed or isinstance(error, NeedsLoop)):
+        # Only our own messages are quoted, since reasons are exported and shown to models.
+        is_ours = isinstance(error, NeedsLoop | HookTimeout)
+        reason = str(error) if is_ours else f"it raised {type(error).__name__}"
+        refuse(emission, who.name, f"{who.name} failed: {reason}", error)
+    return "timeout" if isinstance(error, HookTimeout) else "error", error, None
+
+
+def refuse(
+    emission: Emission,
+    by: str | None,
+    reason: str | None,
+    error: BaseException | None = None,
+    verdict: Verdict = "deny",
+) -> None:
+    """Decide against the event. No more hooks are called."""
+    emission.stopped = True
+    emission.decision = Decision(verdict, emission.payload, reason, by, error)
+    _warn_unless_enforced(emission, str(by))
+
+
+def warn_of_changes(payload: Any, fixed: Mapping[str, Any], who: str = "a hook") -> bool:
+    """Whether hooks have changed any of the `fixed` fields, which can have no effect."""
+    changed = [key for key, value in fixed.items() if _differs(getattr(payload, key, value), value)]
+    for key in changed:
+        message = "otelhooks: %s changed %s on %s, where it is too late or not supported: ignored"
+        warn_once(("fixed", who, key, payload.event_name), message, who, key, payload.event_name)
+    return bool(changed)
+
+
+def _as_result(emission: Emission, answer: object) -> HookResult | None:
+    """None if a hook can't mean anything by that answer."""
+    if isinstance(answer, HookResult) and answer.is_denied():
+        return answer
+    if (emission.policy.decides or emission.shape.can_cancel) and _is_cancelled(emission.payload):
+        return HookResult.deny("cancel was set")
+    if answer is None or answer is True:
+        return ALLOW
+    if answer is False:
+        return HookResult.deny("Denied by a hook")
+    return answer if isinstance(answer, HookResult) else None
+
+
+def _is_cancelled(payload: object) -> bool:
+    # Plain getattr would find a `cancel` in `extra`, which is the emitter's data and no answer.
+    state = getattr(payload, "__dict__", None)
+    return bool(getattr(payload, "cancel", False) if state is None else state.get("cancel"))
+
+
+def _apply(emission: Emission, hook: Subscription, result: HookResult) -> None:
+    if result.modified_input:
+        modify = getattr(type(emission.payload), "_modify", payloads.update)
+        modify(emission.payload, result.modified_input)
+    if result.is_allowed():
+        return
+    by = hook.subscriber.name
+    if not emission.policy.decides:
+        emission.stopped |= result.is_denied()
+        _warn_unless_enforced(emission, by)
+    elif result.is_denied():
+        refuse(emission, by, result.reason, verdict=result.decision)
+    elif hook.subscriber.is_approver:
+        refuse(emission, by, "The approver asked in turn")
+    else:
+        emission.asks += (Decision("ask", emission.payload, Private(result.reason), by),)
+
+
+def _warn_unless_enforced(emission: Emission, by: str) -> None:
+    if not emission.enforces():
+        said = "otelhooks: %s denied %s, but that can't be stopped from here: the denial is ignored"
+        warn_once(("unenforced", by, emission.name), said, by, emission.name)
+
+
+def _undo_changes(emission: Emission, by: str) -> None:
+    if warn_of_changes(emission.payload, payloads.given(emission.original), by):
+        vars(emission.payload).update(vars(snapshot(emission.original)))
+
+
+def _differs(one: object, other: object) -> bool:
+    try:
+        return one is not other and bool(one != other)
+    except Exception:
+        return True

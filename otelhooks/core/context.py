@@ -1,0 +1,35 @@
+"""What the running code is in the middle of. Each thread and task has its own answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from otelhooks.core.emission import Emission
+
+T = TypeVar("T")
+
+current_emission: ContextVar[Emission | None] = ContextVar("otelhooks.emission", default=None)
+"""The event whose subscribers are being called."""
+
+current_operation: ContextVar[Any] = ContextVar("otelhooks.operation", default=None)
+"""Set by `operations/current.py`. The core only asks it for `ids()`."""
+
+
+def run_ids() -> Mapping[str, str]:
+    """The `run_id`, `call_id` and so on of the operation that the caller is inside."""
+    operation = current_operation.get()
+    return {} if operation is None else operation.ids()
+
+
+@contextmanager
+def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+    """Give a context variable this value for the length of the block."""
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)

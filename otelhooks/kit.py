@@ -1,0 +1,64 @@
+"""What an integration is made of. The built-in ones use nothing else, and neither need yours.
+
+docs/adding-an-integration.md has a worked example, and docs/kit.md a line on each name.
+"""
+
+from otelhooks.core.context import holding
+from otelhooks.core.dispatch import run_now
+from otelhooks.core.faults import contained
+from otelhooks.core.payloads import given as fields_of
+from otelhooks.core.results import Decision, HookDenied
+from otelhooks.core.text import Private
+from otelhooks.patching.buses.event import LibraryEvent
+from otelhooks.patching.buses.subscribers import Verdict
+from otelhooks.patching.introspect import (
+    arguments_of,
+    field,
+    is_coroutine_function,
+    replace_argument,
+)
+from otelhooks.patching.jobs.job import Job, JobEnding, current_carrier, job_ending
+from otelhooks.patching.kanban.changes import Change, announce_changes
+from otelhooks.patching.kanban.sqlite_tap import sqlite_changes
+from otelhooks.patching.library_call import AgentRun, Failed, LibraryCall
+from otelhooks.patching.proxies import Overlay
+from otelhooks.patching.seams import Integration, Seam, after, seams
+from otelhooks.telemetry.sdk.instrumentors import is_traced_by_another
+
+__all__ = [  # noqa: RUF022
+    # Saying what to wrap.
+    "Integration",
+    "Seam",
+    "seams",
+    "after",
+    "contained",
+    # A library's call as an operation.
+    "LibraryCall",
+    "AgentRun",
+    "Failed",
+    "HookDenied",
+    "is_traced_by_another",
+    # A library's event, with its timed subscribers.
+    "LibraryEvent",
+    "Verdict",
+    "Decision",
+    "Private",
+    "Overlay",
+    "run_now",
+    # A job.
+    "Job",
+    "JobEnding",
+    "job_ending",
+    "current_carrier",
+    # A board change.
+    "Change",
+    "announce_changes",
+    "sqlite_changes",
+    # Reading a library's calls and objects.
+    "arguments_of",
+    "replace_argument",
+    "field",
+    "fields_of",
+    "is_coroutine_function",
+    "holding",
+]

@@ -1,0 +1,48 @@
+"""Which integrations there are, and the import that switches each on. None is loaded to say so."""
+
+import pkgutil
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import entry_points
+from typing import NamedTuple
+
+GROUP = "otelhooks.integrations"
+
+_BUILT_IN = {
+    "agents.praisonai": ("praisonaiagents", "praisonai_bot", "praisonai"),
+    "agents.selectools": ("selectools",),
+    "agents.amrita": ("amrita_sense",),
+    "models.openai": ("openai",),
+    "models.litellm": ("litellm",),
+    "boards.hermes": ("hermes_cli",),
+    "jobs.apscheduler": ("apscheduler",),
+    "jobs.rq": ("rq",),
+    "jobs.celery": ("celery",),
+}
+"""Each module below `otelhooks.integrations`, and the packages of its `INTEGRATION`."""
+
+
+class Entry(NamedTuple):
+    """`load()` gives the integration to apply when `package` is imported."""
+
+    name: str
+    """Until a third party's integration is loaded, we know it only by the name of its package."""
+    package: str
+    load: Callable[[], object]
+
+
+def entries() -> list[Entry]:
+    built_in = [
+        Entry(module.partition(".")[2], package, _loader_of(f"integrations.{module}"))
+        for module, packages in _BUILT_IN.items()
+        for package in packages
+    ]
+    return built_in + [Entry(p.name, p.name, p.load) for p in entry_points(group=GROUP)]
+
+
+def _loader_of(module: str) -> Callable[[], object]:
+    return partial(pkgutil.resolve_name, f"otelhooks.{module}:INTEGRATION")
+
+
+THREADS = Entry("threads", "threading", _loader_of("patching.threads"))
+"""Not among the entries: every program imports `threading`, so it waits for the first operation."""

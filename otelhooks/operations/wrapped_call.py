@@ -1,0 +1,122 @@
+"""Running one call of a function as an operation, for `@tool` and for integrations alike."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from otelhooks.core.dispatch import run_now
+from otelhooks.core.faults import contained
+from otelhooks.core.results import HookDenied
+from otelhooks.operations.lifecycle import Lifecycle
+from otelhooks.operations.streams import Stream
+
+
+class WrappedCall:
+    """Asks the before-hooks, makes the call, and puts its result or its error to the others.
+
+    What the function returns decides when the operation ends, since a decorator may hide that it is
+    async or a generator: a coroutine is awaited first, and a stream is followed to its end.
+    """
+
+    stopped_by: BaseException | None = None
+    """Set it if the call failed or was denied, although it returned. No after-hook is asked."""
+    flaw: BaseException | None = None
+    """Set it if the result reports a failure. The span fails, and the after-hooks still get it."""
+
+    _lifecycle: Lifecycle
+
+    # For subclasses to override.
+
+    def returned(self, result: Any) -> None:
+        """Note the result, with `set`."""
+
+    def after(self, result: Any) -> Any:
+        """What the caller gets. The after-hooks' changes are in `data`."""
+        return result
+
+    def denied(self, denial: HookDenied) -> Any:
+        """What the caller gets when the hooks deny or block, at either end."""
+        raise denial
+
+    def is_stream(self, result: Any) -> bool:
+        return inspect.isgenerator(result) or inspect.isasyncgen(result)
+
+    def chunk(self, chunk: Any) -> None:
+        """Note one piece of a result that is a stream."""
+
+    def _invoke(self) -> Any:
+        """Call the function, with the arguments as the hooks left them."""
+        raise NotImplementedError
+
+    # For subclasses to use.
+
+    @property
+    def data(self) -> Any:
+        """The payload, as the latest hooks left it."""
+        return self._lifecycle.data
+
+    def set(self, **results: Any) -> None:
+        """Add to what the after-hooks and the span get: `tool_output`, `response`, `usage`, ..."""
+        self._lifecycle.set(results)
+
+    def _run(self) -> Any:
+        # No coroutine is around the call: Python would turn its StopIteration into a RuntimeError.
+        try:
+            run_now(self._lifecycle.begin(awaited=False))
+        except HookDenied as denial:
+            return self.denied(denial)
+        try:
+            with self._lifecycle.scope.entered():
+                result = self._invoke()
+        except BaseException as error:
+            run_now(self._end(error, awaited=False))
+            raise
+        if inspect.iscoroutine(result):
+            return self._await(lambda: result)
+        return run_now(self._finish(result, awaited=False))
+
+    async def _arun(self) -> Any:
+        try:
+            await self._lifecycle.begin(awaited=True)
+        except HookDenied as denial:
+            return self.denied(denial)
+        return await self._await(self._invoke)
+
+    async def _await(self, call: Callable[[], Any]) -> Any:
+        try:
+            with self._lifecycle.scope.entered():
+                result = call()
+                if inspect.isawaitable(result):
+                    result = await result
+        except BaseException as error:
+            await self._end(error, awaited=True)
+            raise
+        return await self._finish(result, awaited=True)
+
+    async def _finish(self, result: Any, awaited: bool) -> Any:
+        if self.is_stream(result):
+            stream = Stream(result, self._lifecycle.scope, self._pass_chunk, self._end_stream)
+            return self._hand_out(stream)
+        contained(self.returned)(result)
+        try:
+            await self._end(None, awaited)
+        except HookDenied as denial:
+            return self.denied(denial)
+        return result if self.stopped_by else self.after(result)
+
+    def _hand_out(self, stream: Stream) -> Any:
+        """What the caller gets in place of the stream that the function returned."""
+        return stream.as_generator()
+
+    async def _pass_chunk(self, chunk: Any, awaited: bool) -> Any:
+        contained(self.chunk)(chunk)
+        return chunk
+
+    async def _end_stream(self, error: BaseException | None, awaited: bool) -> None:
+        await self._end(error, awaited, result_is_out=True)
+
+    async def _end(
+        self, error: BaseException | None, awaited: bool, result_is_out: bool = False
+    ) -> None:
+        error = error or self.stopped_by
+        await self._lifecycle.end(error, awaited, result_is_out=result_is_out, flaw=self.flaw)

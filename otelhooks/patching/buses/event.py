@@ -1,0 +1,138 @@
+"""An event of a library, for our subscribers to hear and for the library's own to be timed on."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Self
+
+from otelhooks.core import events, payloads, probes
+from otelhooks.core.answers import warn_of_changes
+from otelhooks.core.decisions import decision_on
+from otelhooks.core.emission import Emission
+from otelhooks.core.faults import contained
+from otelhooks.core.firing import fire
+from otelhooks.core.pipeline import process
+from otelhooks.core.policy import NOTICE, QUESTION, Policy
+from otelhooks.core.registry import default
+from otelhooks.core.results import Decision
+from otelhooks.core.subscriptions import Subscriber
+from otelhooks.patching.buses.subscribers import Judge, Verdict, timed
+
+Theirs = Callable[[], Awaitable[tuple[Mapping[str, Any], Decision | None]]]
+"""Runs the library's subscribers. Returns the data as they left it, and any denial of theirs."""
+
+_ANNOUNCED = NOTICE._replace(in_background=True)
+_UNENFORCED = Policy(decides=True)
+
+
+class LibraryEvent:
+    """One occurrence of a library's event.
+
+    `timed` gives the library's own subscribers their spans. At most one of `announce`, `tell` and
+    `ask` exports the event and puts it to ours; call that first, so that they all share its trace.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        source: str,
+        data: Mapping[str, Any] | None = None,
+        *,
+        target: str | None = None,
+        has_subscribers: bool = False,
+    ) -> None:
+        """A `name` that is neither one of ours nor dotted becomes `<source>.<name>`.
+
+        If the library `has_subscribers` for it, and no span is current, it gets one to be theirs.
+        """
+        name = events.lookup(name) or f"{source}.{name.lower()}"
+        policy = Policy(heard_elsewhere=has_subscribers)
+        self._emission = Emission(name, data or {}, policy, target, source)
+        self.denials: list[Decision] = []
+        """What the library's timed subscribers have denied or blocked so far."""
+
+    @classmethod
+    def _of(cls, emission: Emission) -> Self:
+        """For a board's or a job's event, which has been announced already."""
+        event = cls.__new__(cls)
+        event._emission, event.denials = emission, []
+        return event
+
+    @property
+    def name(self) -> str:
+        return self._emission.name
+
+    @property
+    def data(self) -> Mapping[str, Any]:
+        return self._emission.data
+
+    @property
+    def payload(self) -> Any:
+        """What our subscribers get."""
+        self._emission.build_payload()
+        return self._emission.payload
+
+    def is_wanted(self) -> bool:
+        """Whether it would be exported, or a subscriber of ours would hear it."""
+        return bool(probes.active or default._route(self.name))
+
+    def timed(
+        self,
+        function: Callable[..., Any],
+        judge: Judge | None = None,
+        *,
+        subscriber: Callable[..., Any] | str | None = None,
+        enforced: bool = False,
+    ) -> Callable[..., Any]:
+        """A stand-in to call in place of one of the library's subscribers. Never store it.
+
+        If `function` is the library's adapter, `subscriber` is the user's function behind it, or
+        the name of their shell command. `enforced` says that the library obeys its denial.
+        With telemetry off, this returns `function` itself.
+        """
+        if probes.active is None:
+            return function
+        if isinstance(subscriber, str):
+            who = Subscriber(subscriber, "command")
+        else:
+            who = Subscriber.of(subscriber or function)
+
+        def verdict_on(result: Any, error: BaseException | None) -> Verdict | None:
+            verdict = judge(result, error) if judge else None
+            if verdict is not None and verdict.outcome in ("deny", "block"):
+                self.denials.append(Decision(verdict.outcome, None, verdict.reason, who.name))
+            return verdict
+
+        return timed(function, self._emission, who, verdict_on, enforced)
+
+    @contained
+    def announce(self) -> None:
+        """It has happened. On a running event loop, our subscribers hear it in the background."""
+        fire(self._with_policy(_ANNOUNCED, awaited=False))
+
+    async def tell(self, awaited: bool = True) -> None:
+        """It has happened, and our subscribers hear it before the library goes on."""
+        await process(self._with_policy(NOTICE, awaited), default)
+
+    async def ask(self, theirs: Theirs, *, enforced: bool = True, awaited: bool = True) -> Decision:
+        """The library's subscribers have their say, and unless they deny, our hooks have theirs.
+
+        Unless the integration has it `enforced`, a denial by our hooks gets a warning.
+        """
+        question = self._with_policy(QUESTION if enforced else _UNENFORCED, awaited)
+
+        async def library_first() -> Decision | None:
+            data, denial = await theirs()
+            merged = {**question.data, **data}
+            question.data = payloads.canonical(question.shape.payload_class, merged)
+            return denial
+
+        return await decision_on(question, default, library_first)
+
+    def warn_of_changes(self, **fixed: Any) -> None:
+        """Warn if our hooks have given these fields other values, which the library can't take."""
+        warn_of_changes(self.payload, fixed)
+
+    def _with_policy(self, policy: Policy, awaited: bool) -> Emission:
+        old = self._emission
+        policy = policy._replace(heard_elsewhere=old.policy.heard_elsewhere)
+        self._emission = Emission(old.name, old.data, policy, old.target, old.source, None, awaited)
+        return self._emission
