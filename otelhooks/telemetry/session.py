@@ -132,7 +132,7 @@ class Session:
         notes = () if self._reported else self._notes(summary=summarise)
         self._reported = True
         if summarise:
-            from otelhooks.telemetry.summary import print_summary
+            from otelhooks.report.render.exit_summary import print_summary
 
             print_summary(tally, probe.settings, notes)
             return

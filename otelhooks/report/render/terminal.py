@@ -2,7 +2,7 @@
 
 from otelhooks.core.text import duration, nearby, some
 from otelhooks.report.reader import Json
-from otelhooks.tables import Terminal
+from otelhooks.report.render.tables import Terminal
 from otelhooks.telemetry import names
 
 _MAX_FINDINGS = 5

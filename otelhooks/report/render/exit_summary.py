@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from otelhooks.core.registry import default
 from otelhooks.core.text import duration, nearby, some
+from otelhooks.report.render.tables import Terminal
 from otelhooks.settings import Settings
-from otelhooks.tables import Terminal
 from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics.series import OTHER
 from otelhooks.telemetry.metrics.totals import Tally, Who
