@@ -67,4 +67,10 @@ def start(settings: dict[str, Any], strict: bool) -> None:
 def _session() -> "Session":
     from otelhooks.telemetry.session import Session
 
-    return Session(loader.notes, when_imported)
+    return Session(loader.notes, _print_summary, when_imported)
+
+
+def _print_summary(*what: Any) -> None:
+    from otelhooks.report.render.exit_summary import print_summary  # It loads rich.
+
+    print_summary(*what)

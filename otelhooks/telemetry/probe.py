@@ -16,6 +16,7 @@ from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.metrics.instruments import Metrics
+from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.spans import context
@@ -27,10 +28,10 @@ _LOST_ITEM = {"too_deep": "event", "internal_error": "error"}
 
 
 class TelemetryProbe:
-    def __init__(self, to: Destinations, settings: Settings) -> None:
+    def __init__(self, to: Destinations, settings: Settings, totals: Totals) -> None:
         self.to = to
         self.settings = settings
-        self.metrics = Metrics(to)
+        self.metrics = Metrics(to, totals)
         self.recorder = Recorder(to, settings.events, self.lost)
         self._capture = Capture(settings)
         self._on_spans = Capture(settings, "span")

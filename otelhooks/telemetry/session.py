@@ -12,10 +12,10 @@ from otelhooks.core.faults import contained, logger, warn_once
 from otelhooks.settings import Settings, SettingsError
 from otelhooks.telemetry.export import from_environment
 from otelhooks.telemetry.export.destinations import Destinations
-from otelhooks.telemetry.metrics.totals import tally
+from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
 from otelhooks.telemetry.process import exits, sigterm
-from otelhooks.telemetry.process.child_totals import Family
+from otelhooks.telemetry.process.child_totals import ChildTotals
 from otelhooks.telemetry.sdk import private_api
 
 if TYPE_CHECKING:
@@ -26,13 +26,17 @@ EXIT_TIMEOUT = 30.0
 
 class Session:
     def __init__(
-        self, notes: Callable[..., Iterable[str]], when_imported: sigterm.WhenImported
+        self,
+        notes: Callable[..., Iterable[str]],
+        print_summary: Callable[[Totals, Settings, Iterable[str]], None],
+        when_imported: sigterm.WhenImported,
     ) -> None:
         """`notes(summary)` supplies lines for the summary, or the few that are worth a warning."""
-        self._notes, self._when_imported = notes, when_imported
+        self._notes, self._print_summary, self._when_imported = notes, print_summary, when_imported
+        self._totals = Totals()
         self._probe: TelemetryProbe | None = None
         self._backend: Backend | None = None
-        self._family: Family | None = None
+        self._children: ChildTotals | None = None
         self._configured = self._reported = False
         self._resume: Callable[[], object] = lambda: None
         self._closing = threading.RLock()
@@ -44,7 +48,7 @@ class Session:
     def instrument(self, to: Destinations, settings: Settings) -> None:
         to.logs_work = lambda: self._backend is None or self._backend.logs_work()
         to.on_provider = self._record_from
-        probe = TelemetryProbe(to, settings)
+        probe = TelemetryProbe(to, settings, self._totals)
         if self._probe is not None:
             probe.recorder.take_over(self._probe.recorder)
         probes.active = self._probe = probe
@@ -62,13 +66,13 @@ class Session:
             if out or any(wanted.values()):
                 from otelhooks.telemetry.export.providers import Backend
 
-                self._backend = Backend(wanted, self._current_probe)
+                self._backend = Backend(wanted, self._current_probe, self._totals)
         if self._backend is not None:
             if out:
                 self._backend.record(out, logs=settings.events in ("log", "both"))
             private_api.stand_ins.lend(self._backend.providers)
-        if self._family is None:
-            self._family = Family()
+        if self._children is None:
+            self._children = ChildTotals(self._totals)
             if hasattr(os, "register_at_fork") and not settings.disables("sigterm"):
                 sigterm.StandIn(self._at_hard_exit).install(self._when_imported)
         self._configured = True
@@ -85,11 +89,11 @@ class Session:
             summarise = configured and self._is_unseen(probe, backend)
             self._backend, self._configured = None, False
             private_api.stand_ins.lend({})
-            if self._family is None or self._family.is_top():
+            if self._children is None or self._children.is_top():
                 self._report(probe, backend, summarise)
-            elif not self._family.hand_in():
-                _warn_of_losses(backend)
-            tally.reset()
+            elif not self._children.hand_in():
+                _warn_of_losses(self._totals, backend)
+            self._totals.reset()
             return flushed
 
     @contained
@@ -117,7 +121,7 @@ class Session:
     @contained
     def _after_fork(self) -> None:
         self._closing = threading.RLock()
-        tally.reset()
+        self._totals.reset()
         if self._backend is not None:
             self._backend = self._backend.forked()
             private_api.stand_ins.lend(self._backend.providers)
@@ -126,19 +130,17 @@ class Session:
 
     @contained
     def _report(self, probe: TelemetryProbe, backend: "Backend | None", summarise: bool) -> None:
-        if self._family is not None:
-            self._family.collect()
+        if self._children is not None:
+            self._children.collect()
         # At exit, after `shutdown`, only what has been lost since is news.
         notes = () if self._reported else self._notes(summary=summarise)
         self._reported = True
         if summarise:
-            from otelhooks.report.render.exit_summary import print_summary
-
-            print_summary(tally, probe.settings, notes)
+            self._print_summary(self._totals, probe.settings, notes)
             return
         for note in notes:
             logger.warning("otelhooks: %s", note)
-        _warn_of_losses(backend)
+        _warn_of_losses(self._totals, backend)
 
     def _is_unseen(self, probe: TelemetryProbe, backend: "Backend | None") -> bool:
         if backend is not None:  # It may be there only to record.
@@ -165,10 +167,10 @@ class Session:
             return []
 
 
-def _warn_of_losses(backend: "Backend | None") -> None:
+def _warn_of_losses(totals: Totals, backend: "Backend | None") -> None:
     if lost := [
         f"{count:,} {item}{'' if count == 1 else 's'} ({reason})"
-        for (item, reason), count in tally.drops().most_common()
+        for (item, reason), count in totals.drops().most_common()
         if reason != "unsampled" and item not in ("delivery", "error")
     ]:
         why = f" The exporter said: {said}" if (said := backend and backend.complaint()) else ""

@@ -11,6 +11,7 @@ from otelhooks.core.snapshots import snapshot
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.settings import Settings
 from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
 from otelhooks.telemetry.sdk.randomness import SystemIds
 from otelhooks.telemetry.spans.subscribers import SubscriberCall
@@ -27,7 +28,7 @@ class CapturingProbe(TelemetryProbe):
         )
         provider.add_span_processor(Collect())
         to = Destinations(provider, None, NoOpMeterProvider())
-        super().__init__(to, Settings(events="span", capture="content"))
+        super().__init__(to, Settings(events="span", capture="content"), Totals())
         self._seen, self._errors = seen, errors
 
     def export(self, emission: Emission) -> None:

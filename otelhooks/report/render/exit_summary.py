@@ -9,20 +9,19 @@ from otelhooks.core.text import duration, nearby, some
 from otelhooks.report.render.tables import Terminal
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
-from otelhooks.telemetry.metrics.series import OTHER
-from otelhooks.telemetry.metrics.totals import Tally, Who
+from otelhooks.telemetry.metrics.totals import OTHER, Totals, Who
 from otelhooks.telemetry.privacy import sanitise
 
 _MAX_ROWS = 15
 
 
-def print_summary(tally: Tally, settings: Settings, notes: Iterable[str]) -> None:
+def print_summary(totals: Totals, settings: Settings, notes: Iterable[str]) -> None:
     events: Counter[str] = Counter()
-    for labels, point in tally.points.of(names.EVENTS):
+    for labels, point in totals.points.of(names.EVENTS):
         events[labels[names.EVENT]] += int(point.sum)
     outcomes: dict[Who, Counter[str]] = {}
     seconds: dict[Who, float] = {}
-    for labels, point in tally.points.of(names.HANDLER_DURATION):
+    for labels, point in totals.points.of(names.HANDLER_DURATION):
         who = (labels[names.SUBSCRIBER], labels.get(names.LOCATION, ""))
         outcomes.setdefault(who, Counter())[labels[names.OUTCOME]] += point.count
         seconds[who] = seconds.get(who, 0) + point.sum
@@ -33,7 +32,7 @@ def print_summary(tally: Tally, settings: Settings, notes: Iterable[str]) -> Non
     terminal.table(["count", "event"], [[f"{n:,}", event] for event, n in events.most_common()])
     terminal.table(
         ["max", "total", f"over {settings.slow_ms:g} ms", "slow subscriber"],
-        _slow(tally, outcomes, seconds),
+        _slow(totals, outcomes, seconds),
     )
     trouble = {w: (c["error"] + c["timeout"], c["deny"] + c["block"]) for w, c in outcomes.items()}
     terminal.table(
@@ -42,27 +41,27 @@ def print_summary(tally: Tally, settings: Settings, notes: Iterable[str]) -> Non
     )
     terminal.table(
         ["count", "dropped"],
-        [[f"{n:,}", f"{item}: {reason}"] for (item, reason), n in tally.drops().most_common()],
+        [[f"{n:,}", f"{item}: {reason}"] for (item, reason), n in totals.drops().most_common()],
     )
     terminal.table(
-        ["event", "subscriber that never fired"], _unheard({*outcomes, *tally.worst}, settings)
+        ["event", "subscriber that never fired"], _unheard({*outcomes, *totals.worst}, settings)
     )
     for note in notes:
         terminal.note(note, "yellow")
-    if settings.out and (events or tally.worst):
+    if settings.out and (events or totals.worst):
         terminal.note(f"For the details: otelhooks report {shlex.quote(nearby(settings.out))}")
 
 
 def _slow(
-    tally: Tally, outcomes: dict[Who, Counter[str]], seconds: dict[Who, float]
+    totals: Totals, outcomes: dict[Who, Counter[str]], seconds: dict[Who, float]
 ) -> list[list[str | list[str]]]:
     rows: list[tuple[float, list[str | list[str]]]] = []
-    for who, worst in tally.worst.items():
+    for who, worst in totals.worst.items():
         total = seconds.get(who, 0) + (0 if worst.returned else worst.seconds)
         calls = outcomes.get(who, Counter()).total() + (not worst.returned)
         doing = ["" if worst.returned else "never returned;", worst.cause.replace("_", " the ")]
         why = " ".join(filter(None, [*doing, worst.place and f"at {nearby(worst.place)}"]))
-        share = f"{tally.slow_calls[who]:,} of {calls:,}"
+        share = f"{totals.slow_calls[who]:,} of {calls:,}"
         rows.append((total, [duration(worst.seconds), duration(total), share, [_name(who), why]]))
     return [row for _, row in sorted(rows, key=lambda ranked: -ranked[0])]
 

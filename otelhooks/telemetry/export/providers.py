@@ -23,6 +23,7 @@ from otelhooks.telemetry.export.from_environment import Sender
 from otelhooks.telemetry.export.processors import LogQueuer, QuietMetrics, SpanQueuer
 from otelhooks.telemetry.export.queue import Outbox
 from otelhooks.telemetry.export.recording import Recording, Writer
+from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
 from otelhooks.telemetry.process.threads import without_signals
 from otelhooks.telemetry.sdk import private_api, randomness
@@ -42,11 +43,13 @@ class Backend:
         self,
         exporters: Mapping[str, list[Any]],
         probe: Callable[[], TelemetryProbe],
+        totals: Totals,
         parent: "Backend | None" = None,
     ) -> None:
         self.exporters = exporters
         self.providers: dict[str, Any] = {}
         self._probe = probe
+        self._totals = totals
         self._outboxes: list[Outbox] = []
         self._of_spans: list[Outbox] = []
         self._losses = 0
@@ -77,7 +80,7 @@ class Backend:
             )
 
     def forked(self) -> "Backend":
-        child = Backend(self.exporters, self._probe, self)
+        child = Backend(self.exporters, self._probe, self._totals, self)
         if self._recording is not None:
             child.record(self._recording.folder, logs="logs" in self.providers)
         return child
@@ -85,7 +88,7 @@ class Backend:
     def record(self, folder: str, logs: bool) -> None:
         """Start the recording, or carry it on in another folder."""
         if self._recording is None:
-            self._recording = Recording(folder, self._resource)
+            self._recording = Recording(folder, self._resource, self._totals)
             self._start_recording(self._recording)
         self._recording.move_to(folder)
         self._provider("traces")

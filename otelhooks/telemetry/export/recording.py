@@ -15,13 +15,14 @@ from otelhooks.core.version import __version__
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export import otlp_json
 from otelhooks.telemetry.metrics.points import Point
-from otelhooks.telemetry.metrics.totals import tally
+from otelhooks.telemetry.metrics.totals import Totals
 
 
 class Recording:
-    def __init__(self, folder: str, resource: Any) -> None:
+    def __init__(self, folder: str, resource: Any, totals: Totals) -> None:
         self.folder = folder
         self._resource = resource
+        self._totals = totals
         self._file: int | None = None
         self._torn = False
         self._lock = threading.Lock()
@@ -29,7 +30,7 @@ class Recording:
 
     def write_totals(self) -> None:
         """The series that have changed. They are cumulative: a reader takes each one's latest."""
-        points, encoded = tally.points, []
+        points, encoded = self._totals.points, []
         for metric in points.metrics():
             series = [(k, p) for k, p in points.of(metric) if self._written.get(p) != p.count]
             self._written.update((point, point.count) for _, point in series)

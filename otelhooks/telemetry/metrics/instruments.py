@@ -10,6 +10,7 @@ from otelhooks.core.emission import Emission
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.metrics.series import Series
+from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.sdk import private_api
 
@@ -19,8 +20,9 @@ _BOARD_EVENTS = ("kanban_task_created", "kanban_task_moved", "kanban_task_delete
 
 
 class Metrics:
-    def __init__(self, to: Destinations) -> None:
+    def __init__(self, to: Destinations, totals: Totals) -> None:
         self._to = to
+        self.totals = totals
         self._provider = to.provider("metrics")
         self._all: list[Series] = []
         series = self._series
@@ -48,7 +50,7 @@ class Metrics:
         self._rebind()
 
     def _series(self, metric: names.Metric, *labels: str) -> Series:
-        self._all.append(Series(self._to, metric, *labels))
+        self._all.append(Series(self._to, self.totals, metric, *labels))
         return self._all[-1]
 
     def _rebind(self) -> None:

@@ -9,12 +9,11 @@ from otelhooks.core.subscriptions import Subscriber
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.metrics.points import Labels
-from otelhooks.telemetry.metrics.totals import tally
+from otelhooks.telemetry.metrics.totals import OTHER, Totals
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.sdk import private_api
 
 MAX_SERIES = 2000
-OTHER = "(other)"
 
 Sink = Callable[[float, Any], object]
 
@@ -22,8 +21,11 @@ Sink = Callable[[float, Any], object]
 class Series:
     """Past `MAX_SERIES` label sets, new ones share one series."""
 
-    def __init__(self, to: Destinations, metric: names.Metric, *labels: str) -> None:
+    def __init__(
+        self, to: Destinations, totals: Totals, metric: names.Metric, *labels: str
+    ) -> None:
         self._to = to
+        self._totals = totals
         self._metric = metric
         self._labels = labels
         self._sinks: dict[tuple[object, ...], list[Sink]] = {}
@@ -54,7 +56,7 @@ class Series:
         return sinks
 
     def _open(self, labels: Labels) -> list[Sink]:
-        sinks: list[Sink] = [tally.points.point(self._metric, labels).add]
+        sinks: list[Sink] = [self._totals.points.point(self._metric, labels).add]
         if (provider := self._to.provider("metrics")) is None:
             return sinks
         if producer := private_api.producer_for(provider):

@@ -7,6 +7,8 @@ from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics.points import Points
 
 MAX_NAMES = 1000
+OTHER = "(other)"
+"""The value of every label of the series that takes in what is past a metric's cap."""
 
 Who = tuple[str, str]
 """A subscriber's name and location, as its metrics are labelled."""
@@ -15,13 +17,17 @@ _SUMMARISED = (names.EVENTS, names.DROPPED, names.HANDLER_DURATION)
 
 
 class Worst(NamedTuple):
+    """A subscriber's longest call, with why and where it was slow."""
+
     seconds: float
     cause: str
     place: str
     returned: bool = True
 
 
-class Tally:
+class Totals:
+    """Every series of our metrics, and each slow subscriber's worst call. The session owns it."""
+
     def __init__(self) -> None:
         self.reset()
 
@@ -58,6 +64,3 @@ class Tally:
             point.max = max(point.max, longest)
         for who, call, count in other["slow"]:
             self.slow(tuple(who), Worst(*call), count)
-
-
-tally = Tally()

@@ -8,13 +8,16 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from otelhooks.telemetry.metrics.totals import tally
+from otelhooks.telemetry.metrics.totals import Totals
 
 _VARIABLE = "_OTELHOOKS_TALLIES"
 
 
-class Family:
-    def __init__(self) -> None:
+class ChildTotals:
+    """A temporary folder, named in the environment, in which each child leaves one file."""
+
+    def __init__(self, totals: Totals) -> None:
+        self._totals = totals
         if _VARIABLE not in os.environ:
             # The first child that has something to say creates it, so most runs never touch disk.
             temporary = os.environ.get("TMPDIR") or tempfile.tempdir or _system_temporary()
@@ -31,7 +34,7 @@ class Family:
         """False for a daemon, which has outlived the top process and must speak for itself."""
         if not _is_alive(self._top):
             return False
-        totals = tally.to_json()
+        totals = self._totals.to_json()
         if any(totals.values()):
             with suppress(OSError):
                 self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -42,7 +45,7 @@ class Family:
         with suppress(OSError):
             for file in self._folder.iterdir():
                 with suppress(ValueError):  # A child is still writing it.
-                    tally.add_json(json.loads(file.read_text()))
+                    self._totals.add_json(json.loads(file.read_text()))
         shutil.rmtree(self._folder, ignore_errors=True)
 
 

@@ -19,7 +19,7 @@ from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.metrics.instruments import Metrics
-from otelhooks.telemetry.metrics.totals import MAX_NAMES, Worst, tally
+from otelhooks.telemetry.metrics.totals import MAX_NAMES, Worst
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.privacy.sanitise import Scalar
@@ -197,7 +197,7 @@ class SubscriberCall:
         subscriber = self._subscriber
         who = (sanitise.name(subscriber.name), sanitise.text(subscriber.location()))
         cause, place = (str(why.get(name, "")) for name in (names.CAUSE, names.SLOW_AT))
-        tally.slow(who, Worst(seconds, cause, place, returned))
+        self._shared.metrics.totals.slow(who, Worst(seconds, cause, place, returned))
 
     def _start_span(
         self, prefix: str, above: Any, ago: float | None, now: int | None = None
