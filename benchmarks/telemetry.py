@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace import SpanProcessor, TracerProvider, sampling
 import otelhooks
 from benchmarks.dispatch import EVENT, MOVE, ours
 from benchmarks.timing import best, per_call, show
-from otelhooks.telemetry.sdk import private_api
+from otelhooks.telemetry.sdk.logs import logs_sdk
 
 CALLS = 300
 
@@ -24,7 +24,7 @@ def providers(sampler):
     """The SDK does all its own work, and nothing is exported."""
     tracing = TracerProvider(sampler, shutdown_on_exit=False)
     tracing.add_span_processor(SpanProcessor())
-    logging = private_api.logs_sdk().LoggerProvider(shutdown_on_exit=False)
+    logging = logs_sdk().LoggerProvider(shutdown_on_exit=False)
     logging.add_log_record_processor(Discard())
     return tracing, logging, MeterProvider([InMemoryMetricReader()], shutdown_on_exit=False)
 

@@ -9,6 +9,7 @@ from otelhooks import settings
 from otelhooks.cli.integration_checks import Row, import_problem, integration_rows, module_of
 from otelhooks.loading.loader import loader
 from otelhooks.telemetry.export import from_environment
+from otelhooks.telemetry.export.sender import Sender
 
 
 def findings(chosen: settings.Settings, no_import: bool) -> dict[str, list[Row]]:
@@ -53,7 +54,7 @@ def _signal(signal: str) -> Row:
         named = ", ".join(entry.name for entry in entries)
         return signal, "not checked" if named else "off", named or "no endpoint is set"
     os.environ.setdefault("OTEL_EXPORTER_OTLP_TIMEOUT", "2")
-    sender = from_environment.Sender(otlp.load())
+    sender = Sender(otlp.load())
     address = urlsplit("//" + from_environment.endpoint(signal).rpartition("//")[2]).netloc
     where = f"{address.rpartition('@')[2] or 'localhost'} over {otlp.name.rpartition('_')[2]}"
     if sender.send(_nothing(signal)):

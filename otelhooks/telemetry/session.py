@@ -16,7 +16,8 @@ from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
 from otelhooks.telemetry.process import exits, sigterm
 from otelhooks.telemetry.process.child_totals import ChildTotals
-from otelhooks.telemetry.sdk import private_api
+from otelhooks.telemetry.sdk.global_providers import application_provider
+from otelhooks.telemetry.sdk.stand_ins import stand_ins
 
 if TYPE_CHECKING:
     from otelhooks.telemetry.export.providers import Backend
@@ -70,7 +71,7 @@ class Session:
         if self._backend is not None:
             if out:
                 self._backend.record(out, logs=settings.events in ("log", "both"))
-            private_api.stand_ins.lend(self._backend.providers)
+            stand_ins.use(self._backend.providers)
         if self._children is None:
             self._children = ChildTotals(self._totals)
             if hasattr(os, "register_at_fork") and not settings.disables("sigterm"):
@@ -88,7 +89,7 @@ class Session:
             flushed = backend is None or bool(contained(backend.close)(timeout))
             summarise = configured and self._is_unseen(probe, backend)
             self._backend, self._configured = None, False
-            private_api.stand_ins.lend({})
+            stand_ins.use({})
             if self._children is None or self._children.is_top():
                 self._report(probe, backend, summarise)
             elif not self._children.hand_in():
@@ -124,7 +125,7 @@ class Session:
         self._totals.reset()
         if self._backend is not None:
             self._backend = self._backend.forked()
-            private_api.stand_ins.lend(self._backend.providers)
+            stand_ins.use(self._backend.providers)
         if self._probe is not None:
             self._probe.forget()
 
@@ -156,7 +157,7 @@ class Session:
         return self._probe
 
     def _exporters(self, signal: str, strict: bool) -> list[object]:
-        if private_api.application_provider(signal) is not None:
+        if application_provider(signal) is not None:
             return []
         try:
             return [entry.load() for entry in from_environment.exporter_entry_points(signal)]

@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 
 import otelhooks
-from otelhooks.telemetry.sdk import private_api
+from otelhooks.telemetry.sdk.logs import logs_sdk
 from tests.support.signals import Signals
 
 _COMMON = "opentelemetry.exporter.otlp.proto.common"
@@ -30,7 +30,7 @@ class BrokenIds(RandomIdGenerator):
 
 class Memory(Signals):
     def __init__(self, **tracing):
-        logs = private_api.logs_sdk()
+        logs = logs_sdk()
         export = import_module(f"{logs.__name__}.export")
         self._spans, self._logs = InMemorySpanExporter(), export.InMemoryLogRecordExporter()
         self._reader = InMemoryMetricReader()

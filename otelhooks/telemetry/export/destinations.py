@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from opentelemetry import metrics, trace
 
 from otelhooks.core.version import __version__
 from otelhooks.telemetry import names
-from otelhooks.telemetry.sdk import private_api
-from otelhooks.telemetry.sdk.private_api import stand_ins
+from otelhooks.telemetry.sdk.logs import logs_api, takes_logs
+from otelhooks.telemetry.sdk.stand_ins import stand_ins
 
 LOGS_RETRY = 60.0
 """Seconds for which events avoid a log endpoint that has failed."""
@@ -29,15 +29,28 @@ class Destinations:
             "logs": logger_provider,
             "metrics": meter_provider,
         }
-        self.tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
-        self.logger = private_api.logs_api.get_logger(names.SCOPE, __version__, logger_provider)
-        self.meter = metrics.get_meter(names.SCOPE, __version__, meter_provider)
+        self._writers = {signal: _writer(signal, given) for signal, given in self._given.items()}
         self._closed: set[str] = set()
         self._no_logs_until = 0.0
         self._seen: dict[str, object] = {}
         self.on_provider: Callable[[str, Any], object] = lambda signal, provider: None
         self.logs_work: Callable[[], bool] = lambda: True
         """Whether our log endpoint is known to take logs. Asking makes the backend find out."""
+
+    @property
+    def tracer(self) -> trace.Tracer:
+        self.provider("traces")
+        return cast(trace.Tracer, self._writers["traces"])
+
+    @property
+    def logger(self) -> Any:
+        self.provider("logs")
+        return self._writers["logs"]
+
+    @property
+    def meter(self) -> metrics.Meter:
+        self.provider("metrics")
+        return cast(metrics.Meter, self._writers["metrics"])
 
     def traces(self) -> bool:
         return self.provider("traces") is not None and "traces" not in self._closed
@@ -46,7 +59,7 @@ class Destinations:
         provider = self.provider("logs")
         if self.ours("logs") and time.monotonic() < self._no_logs_until:
             return False
-        return private_api.takes_logs(provider) and "logs" not in self._closed
+        return takes_logs(provider) and "logs" not in self._closed
 
     def logs_are_a_risk(self) -> bool:
         """By the time that a log is refused, the application may have shut down its traces."""
@@ -55,7 +68,7 @@ class Destinations:
 
     def any(self) -> bool:
         """Whether events are meant to go anywhere, so that one that can't is a loss."""
-        return self.provider("traces") is not None or private_api.takes_logs(self.provider("logs"))
+        return self.provider("traces") is not None or takes_logs(self.provider("logs"))
 
     def ours(self, signal: str) -> bool:
         provider = self.provider(signal)
@@ -73,8 +86,15 @@ class Destinations:
         self._closed = {signal for signal in self._given if not self.ours(signal)}
 
     def provider(self, signal: str) -> Any:
+        """Where `signal` goes now. If that has changed, our tracer, logger or meter follows."""
         provider = self._given[signal] or stand_ins.provider(signal)
         if provider is not self._seen.get(signal):
+            self._writers[signal] = _writer(signal, provider)
             self._seen[signal] = provider
             self.on_provider(signal, provider)
         return provider
+
+
+def _writer(signal: str, provider: Any) -> Any:
+    get = {"traces": trace.get_tracer, "logs": logs_api.get_logger, "metrics": metrics.get_meter}
+    return get[signal](names.SCOPE, __version__, provider)

@@ -6,9 +6,10 @@ from typing import Any
 from opentelemetry.sdk.metrics.export import MetricExporter, MetricExportResult
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from otelhooks.telemetry.export.from_environment import Sender
 from otelhooks.telemetry.export.queue import Outbox
-from otelhooks.telemetry.sdk import private_api
+from otelhooks.telemetry.export.sender import Sender
+from otelhooks.telemetry.sdk.exporters import metric_preferences
+from otelhooks.telemetry.sdk.logs import logs_sdk
 
 
 class SpanQueuer(SpanProcessor):
@@ -26,7 +27,7 @@ class SpanQueuer(SpanProcessor):
 class LogQueuer:
     def __init__(self, outbox: Outbox) -> None:
         self.outbox = outbox
-        self._readable = private_api.logs_sdk().ReadableLogRecord
+        self._readable = logs_sdk().ReadableLogRecord
 
     def enabled(self, **_: object) -> bool:
         return True
@@ -47,8 +48,7 @@ class QuietMetrics(MetricExporter):
     """Quiet about an endpoint that refuses metrics, and silent in a forked child."""
 
     def __init__(self, sender: Sender) -> None:
-        exporter = sender.exporter
-        super().__init__(exporter._preferred_temporality, exporter._preferred_aggregation)
+        super().__init__(*metric_preferences(sender.exporter))
         self._sender = sender
         self._pid = os.getpid()
 

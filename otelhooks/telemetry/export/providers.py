@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from opentelemetry import trace
 from opentelemetry.context import Context
@@ -19,14 +19,15 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from otelhooks.core.faults import warn_once
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export import batch_size, otlp_json, resources
-from otelhooks.telemetry.export.from_environment import Sender
 from otelhooks.telemetry.export.processors import LogQueuer, QuietMetrics, SpanQueuer
 from otelhooks.telemetry.export.queue import Outbox
 from otelhooks.telemetry.export.recording import Recording, Writer
+from otelhooks.telemetry.export.sender import Sender
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
 from otelhooks.telemetry.process.threads import without_signals
-from otelhooks.telemetry.sdk import private_api, randomness
+from otelhooks.telemetry.sdk import randomness
+from otelhooks.telemetry.sdk.logs import logs_sdk, takes_logs
 from otelhooks.telemetry.spans.events import Record
 
 QUEUE_SIZE = 100_000
@@ -44,7 +45,7 @@ class Backend:
         exporters: Mapping[str, list[Any]],
         probe: Callable[[], TelemetryProbe],
         totals: Totals,
-        parent: "Backend | None" = None,
+        parent: Self | None = None,
     ) -> None:
         self.exporters = exporters
         self.providers: dict[str, Any] = {}
@@ -55,8 +56,8 @@ class Backend:
         self._losses = 0
         self._recording: Recording | None = None
         # A forked child keeps its parent's, which the application's providers already hold.
-        self._recorders: dict[str, Any] = parent._recorders if parent else {}
-        self._resource: Resource = (parent._resource if parent else resources.service()).merge(
+        self.recorders: dict[str, Any] = parent.recorders if parent else {}
+        self.resource: Resource = (parent.resource if parent else resources.service()).merge(
             resources.this_process(forked=parent is not None)
         )
         randomness.redirect_draws()
@@ -76,11 +77,11 @@ class Backend:
         ]
         if readers:
             self.providers["metrics"] = MeterProvider(
-                readers, self._resource, shutdown_on_exit=False
+                readers, self.resource, shutdown_on_exit=False
             )
 
-    def forked(self) -> "Backend":
-        child = Backend(self.exporters, self._probe, self._totals, self)
+    def forked(self) -> Self:
+        child = type(self)(self.exporters, self._probe, self._totals, self)
         if self._recording is not None:
             child.record(self._recording.folder, logs="logs" in self.providers)
         return child
@@ -88,7 +89,7 @@ class Backend:
     def record(self, folder: str, logs: bool) -> None:
         """Start the recording, or carry it on in another folder."""
         if self._recording is None:
-            self._recording = Recording(folder, self._resource, self._totals)
+            self._recording = Recording(folder, self.resource, self._totals)
             self._start_recording(self._recording)
         self._recording.move_to(folder)
         self._provider("traces")
@@ -99,21 +100,21 @@ class Backend:
 
     def record_from(self, signal: str, provider: Any) -> None:
         """The recording hears whichever provider is in use, ours or the application's."""
-        recorder = self._recorders.get(signal)
+        recorder = self.recorders.get(signal)
         add = getattr(provider, _ADD_PROCESSOR.get(signal, ""), None)
         if not recorder or not add or getattr(provider, "_otelhooks_recorder", None) is recorder:
             return
         # Events avoid a log provider that sends nowhere, and must go on doing so.
         is_ours = provider is self.providers.get(signal)
-        if signal == "traces" or is_ours or private_api.takes_logs(provider):
-            provider._otelhooks_recorder = recorder
+        if signal == "traces" or is_ours or takes_logs(provider):
+            vars(provider)["_otelhooks_recorder"] = recorder
             add(recorder)
 
     def _provider(self, signal: str) -> Any:
         if signal not in self.providers:
             tracing = partial(TracerProvider, id_generator=randomness.SystemIds())
-            make: Any = tracing if signal == "traces" else private_api.logs_sdk().LoggerProvider
-            self.providers[signal] = make(resource=self._resource, shutdown_on_exit=False)
+            make: Any = tracing if signal == "traces" else logs_sdk().LoggerProvider
+            self.providers[signal] = make(resource=self.resource, shutdown_on_exit=False)
         return self.providers[signal]
 
     def _start_recording(self, recording: Recording) -> None:
@@ -126,8 +127,8 @@ class Backend:
         spans = self._outbox(Writer(recording, unseen), "BSP", lambda _: 0, lose)
         logs = self._outbox(Writer(recording, otlp_json.logs), "BLRP", lambda _: 0, lose)
         spans.each_round = recording.write_totals
-        self._recorders.setdefault("traces", SpanQueuer(spans)).outbox = spans
-        self._recorders.setdefault("logs", LogQueuer(logs)).outbox = logs
+        self.recorders.setdefault("traces", SpanQueuer(spans)).outbox = spans
+        self.recorders.setdefault("logs", LogQueuer(logs)).outbox = logs
 
     def logs_work(self) -> bool:
         return all(outbox.works() for outbox in self._outboxes[: len(self.exporters["logs"])])

@@ -9,11 +9,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from opentelemetry import context
-
 from otelhooks.core.faults import contained, internal_error
-from otelhooks.telemetry.export.from_environment import Sender
+from otelhooks.telemetry.export.sender import Sender
 from otelhooks.telemetry.process.threads import start_daemon
+from otelhooks.telemetry.sdk.exporters import suppress_instrumentation
 
 MAX_BATCH_TEXT = 900_000
 """Characters in one request. At four bytes each, they stay under gRPC's limit of 4 MiB."""
@@ -86,8 +85,7 @@ class Outbox:
             self._lose(unsent, "export_failed")
 
     def _work(self) -> None:
-        # Keeps an instrumented HTTP or gRPC client from tracing our own exports.
-        context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+        suppress_instrumentation()  # Or an instrumented HTTP client would trace our exports.
         round_at = 0.0
         while not self._closed:
             self._wake.wait(self._delay)

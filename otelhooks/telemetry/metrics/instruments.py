@@ -12,7 +12,7 @@ from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.metrics.series import Series
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
-from otelhooks.telemetry.sdk import private_api
+from otelhooks.telemetry.sdk.metric_readers import producer_for
 
 MAX_TASKS = 10_000
 
@@ -45,7 +45,7 @@ class Metrics:
 
     def forget(self) -> None:
         """In a forked child: what has been counted so far is the parent's to export."""
-        if producer := private_api.producer_for(self._provider):
+        if producer := producer_for(self._provider):
             producer.points.clear()
         self._rebind()
 

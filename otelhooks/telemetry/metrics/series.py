@@ -11,7 +11,8 @@ from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.metrics.points import Labels
 from otelhooks.telemetry.metrics.totals import OTHER, Totals
 from otelhooks.telemetry.privacy import sanitise
-from otelhooks.telemetry.sdk import private_api
+from otelhooks.telemetry.sdk.metric_readers import producer_for
+from otelhooks.telemetry.sdk.stand_ins import stand_ins
 
 MAX_SERIES = 2000
 
@@ -59,11 +60,11 @@ class Series:
         sinks: list[Sink] = [self._totals.points.point(self._metric, labels).add]
         if (provider := self._to.provider("metrics")) is None:
             return sinks
-        if producer := private_api.producer_for(provider):
+        if producer := producer_for(provider):
             return [*sinks, producer.points.point(self._metric, labels).add]
         name, unit, description, buckets = self._metric
         meter, attributes = self._to.meter, dict(labels)
-        with private_api.stand_ins.creating_instrument:
+        with stand_ins.creating_instrument:
             record = (
                 meter.create_histogram(
                     name, unit, description, explicit_bucket_boundaries_advisory=buckets

@@ -3,7 +3,10 @@
 import re
 import sys
 
+from otelhooks.telemetry.sdk.guard import falls_back
 
+
+@falls_back("a call that another instrumentor traces gets a span of ours too", to=False)
 def is_traced_by_another(package: str) -> bool:
     """Whether some other OpenTelemetry instrumentor is already making spans for `package`."""
     module = sys.modules.get("opentelemetry.instrumentation.instrumentor")

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from opentelemetry import context, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from otelhooks.core.probes import Carrier
+from otelhooks.telemetry.sdk.spans import context_while
 
 # Both ends are ours, so what OTEL_PROPAGATORS says of the application's requests does not apply.
 _W3C = TraceContextTextMapPropagator()
@@ -34,27 +34,13 @@ def below(span: trace.Span) -> Iterator[None]:
 
 def below_while(span: trace.Span, holds: Callable[[], bool]) -> Callable[[bool], bool]:
     """`span` is current from here on, whenever `holds()`. Returns `undo(force)`."""
-    lent = _Lent(trace.set_span_in_context(span))
-    lent.holds, lent.otherwise = holds, context.get_current().copy()
-    token = context.attach(lent)
+    conditional = context_while(span, holds)
+    token = context.attach(conditional)
 
     def undo(force: bool) -> bool:
-        if force or context.get_current() is lent:
+        if force or context.get_current() is conditional:
             context.detach(token)
             return True
         return False
 
     return undo
-
-
-class _Lent(context.Context):
-    """The API reads a context only through these two methods."""
-
-    holds: Callable[[], bool]
-    otherwise: dict[str, object]
-
-    def get(self, key: str, default: Any = None, /) -> Any:
-        return super().get(key, default) if self.holds() else self.otherwise.get(key, default)
-
-    def copy(self) -> dict[str, object]:
-        return super().copy() if self.holds() else self.otherwise.copy()

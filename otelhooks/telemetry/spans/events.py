@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from opentelemetry import trace
 from opentelemetry.context import Context
@@ -12,7 +12,8 @@ from opentelemetry.context import Context
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.privacy.sanitise import Scalar
-from otelhooks.telemetry.sdk import private_api
+from otelhooks.telemetry.sdk.logs import logs_api
+from otelhooks.telemetry.sdk.spans import event_limit
 
 MAX_TEXT_ON_SPAN = 256_000
 _FIRST_SWEEP = 64
@@ -51,7 +52,7 @@ class Recorder:
         self._sweep_at = _FIRST_SWEEP
         self._forked_at = time.time_ns()
 
-    def take_over(self, earlier: "Recorder") -> None:
+    def take_over(self, earlier: Self) -> None:
         self._lodgings, self._forked_at = earlier._lodgings, earlier._forked_at
 
     def record(self, record: Record, context: Context | None) -> None:
@@ -94,10 +95,7 @@ class Recorder:
             lodging = self._lodgings.get(id(span)) or _Lodging(span)
             # A full span silently evicts its oldest events: leave half for the application's own.
             taken = max(len(lodging.records), len(getattr(span, "events", ())))
-            if (
-                taken >= private_api.event_limit(span) // 2
-                or lodging.size + size > MAX_TEXT_ON_SPAN
-            ):
+            if taken >= event_limit(span) // 2 or lodging.size + size > MAX_TEXT_ON_SPAN:
                 return False
             span.add_event(names.EVENT_PREFIX + record.event, record.attributes, record.at)
             lodging.records.append(record)
@@ -113,7 +111,7 @@ class Recorder:
         self._to.logger.emit(
             timestamp=record.at,
             context=context,
-            severity_number=private_api.INFO,
+            severity_number=logs_api.SeverityNumber.INFO,
             severity_text="INFO",
             event_name=names.EVENT_PREFIX + record.event,
             body=record.event,

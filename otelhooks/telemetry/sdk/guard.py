@@ -1,0 +1,48 @@
+"""What happens when a release of OpenTelemetry no longer has a private name that we use."""
+
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from otelhooks.core.faults import warn_once
+
+P = ParamSpec("P")
+R = TypeVar("R")
+T = TypeVar("T")
+
+MOVED = (AttributeError, ImportError, KeyError, TypeError)
+"""What reaching for a name raises once it has gone, or has become something else."""
+
+
+def version() -> tuple[int, int]:
+    from opentelemetry.version import __version__  # Not at the top: the kit imports this file.
+
+    major, minor = __version__.split(".")[:2]
+    return int(major), int(minor)
+
+
+def warn_moved(consequence: str, error: Exception) -> None:
+    message = "otelhooks: OpenTelemetry %d.%d has changed something that we rely on (%r), so %s"
+    warn_once(("moved", consequence), message, *version(), error, consequence)
+
+
+def falls_back(consequence: str, to: T) -> Callable[[Callable[P, R]], Callable[P, R | T]]:
+    """If the function trips over a moved name, warn once of `consequence` and return `to`."""
+
+    def guard(function: Callable[P, R]) -> Callable[P, R | T]:
+        @functools.wraps(function)
+        def guarded(*args: P.args, **kwargs: P.kwargs) -> R | T:
+            try:
+                return function(*args, **kwargs)
+            except MOVED as error:
+                warn_moved(consequence, error)
+                return to
+
+        return guarded
+
+    return guard
+
+
+def is_from_sdk(value: object) -> bool:
+    """A vendor's own provider or span never had the SDK's names, which is no cause to warn."""
+    return any(cls.__module__.startswith("opentelemetry.sdk.") for cls in type(value).__mro__)

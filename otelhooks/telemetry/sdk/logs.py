@@ -1,0 +1,25 @@
+"""The logs API and SDK, whose packages lost their underscore in 1.46. There the old names warn."""
+
+import importlib
+from typing import Any
+
+from otelhooks.telemetry.sdk.guard import MOVED, is_from_sdk, version, warn_moved
+
+_PACKAGE = "logs" if version() >= (1, 46) else "_logs"
+logs_api: Any = importlib.import_module(f"opentelemetry.{_PACKAGE}")
+
+
+def logs_sdk() -> Any:
+    return importlib.import_module(f"opentelemetry.sdk.{_PACKAGE}")
+
+
+def takes_logs(provider: Any) -> bool:
+    """False for the empty provider that `OTEL_LOGS_EXPORTER=none` leaves behind."""
+    if provider is None or isinstance(provider, logs_api.NoOpLoggerProvider):
+        return False
+    try:
+        return bool(provider._multi_log_record_processor._log_record_processors)
+    except MOVED as error:
+        if is_from_sdk(provider):
+            warn_moved("events may go to a logger provider that exports nothing", error)
+        return True

@@ -1,0 +1,126 @@
+"""Our providers, standing in for the global ones until the application sets its own."""
+
+import importlib
+import os
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from opentelemetry import metrics, trace
+
+from otelhooks.telemetry.sdk.global_providers import application_provider
+from otelhooks.telemetry.sdk.guard import falls_back
+from otelhooks.telemetry.sdk.logs import logs_api
+
+_NEEDS_OWN = "the application's own {} are exported only if it sets a provider"
+_for_spans = falls_back(_NEEDS_OWN.format("spans"), to=None)
+_for_logs = falls_back(_NEEDS_OWN.format("logs"), to=None)
+_for_metrics = falls_back(_NEEDS_OWN.format("metrics"), to=None)
+
+
+class StandIns:
+    """Sends what the application writes through the API's proxies to our providers.
+
+    Until a provider is set, the API hands out proxies that do nothing. Setting ours as the global
+    ones would wake them too, but the API would then refuse the application's own.
+    """
+
+    def __init__(self) -> None:
+        self.providers: dict[str, Any] = {}
+        self._installed = False
+        self._reset_lock()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset_lock)
+
+    def use(self, providers: dict[str, Any]) -> None:
+        """`providers` has one for each signal that we export."""
+        self.providers = providers
+        if providers and not self._installed:
+            self._installed = True
+            self._redirect_tracers()
+            self._redirect_loggers()
+            self._redirect_new_instruments()
+        if providers:
+            self._redirect_existing_instruments()
+
+    def provider(self, signal: str) -> Any:
+        """Where `signal` goes now: the application's provider, else ours, else None."""
+        return application_provider(signal) or self.providers.get(signal)
+
+    def _reset_lock(self) -> None:
+        # Older SDKs raise KeyError in the second of two threads that create the same instrument.
+        self.creating_instrument = threading.RLock()
+
+    @_for_spans
+    def _redirect_tracers(self) -> None:
+        self._redirect(trace.ProxyTracer, "_tracer", "traces", _tracer_for)
+
+    @_for_logs
+    def _redirect_loggers(self) -> None:
+        internal = importlib.import_module(f"{logs_api.__name__}._internal")
+        self._redirect(internal.ProxyLogger, "_logger", "logs", _logger_for)
+
+    def _redirect(
+        self, proxy_class: type, name: str, signal: str, obtain: Callable[[Any, Any], Any]
+    ) -> None:
+        """Replace the property by which a proxy finds the real tracer or logger."""
+        original = vars(proxy_class)[name].fget
+
+        def resolve(proxy: Any) -> Any:
+            provider = self.providers.get(signal)
+            if provider is None or application_provider(signal) is not None:
+                return original(proxy)
+            cached = vars(proxy).get("_otelhooks")
+            if cached is None or cached[0] is not provider:
+                cached = proxy._otelhooks = (provider, obtain(provider, proxy))
+            return cached[1] or original(proxy)
+
+        setattr(proxy_class, name, property(resolve))
+
+    @_for_metrics
+    def _redirect_new_instruments(self) -> None:
+        def binding(create: Any) -> Any:
+            def create_and_bind(meter: Any, *args: Any, **kwargs: Any) -> Any:
+                instrument = create(meter, *args, **kwargs)
+                self._bind(meter, instrument)
+                return instrument
+
+            return create_and_bind
+
+        proxy_class = metrics._internal._ProxyMeter
+        for name, create in list(vars(proxy_class).items()):
+            if name.startswith("create_"):
+                setattr(proxy_class, name, binding(create))
+
+    @_for_metrics
+    def _redirect_existing_instruments(self) -> None:
+        for meter in list(metrics._internal._PROXY_METER_PROVIDER._meters):
+            for instrument in list(meter._instruments):
+                self._bind(meter, instrument)
+
+    @_for_metrics
+    def _bind(self, meter: Any, instrument: Any) -> None:
+        provider = self.providers.get("metrics")
+        if provider is not None and application_provider("metrics") is None:
+            real = provider.get_meter(meter.name, meter.version, meter.schema_url)
+            with self.creating_instrument:
+                instrument.on_meter_set(real)
+
+
+@_for_spans
+def _tracer_for(provider: Any, proxy: Any) -> Any:
+    return provider.get_tracer(
+        proxy._instrumenting_module_name,
+        proxy._instrumenting_library_version,
+        proxy._schema_url,
+        proxy._attributes,
+    )
+
+
+@_for_logs
+def _logger_for(provider: Any, proxy: Any) -> Any:
+    return provider.get_logger(proxy._name, proxy._version, proxy._schema_url, proxy._attributes)
+
+
+stand_ins = StandIns()
+"""One for the process, since the API's proxy classes are too."""
