@@ -10,12 +10,16 @@ Names = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Rule:
+    """What to patch."""
+
     target: object
     """A class, a module, "pkg.module:Class" or "pkg.module"."""
 
 
 @dataclass(frozen=True)
 class KanbanRule(Rule):
+    """A store's methods and fields, where their names are not the conventional ones."""
+
     # Methods, in addition to those with conventional names.
     create: Names = ()
     move: Names = ()
@@ -40,6 +44,8 @@ class KanbanRule(Rule):
 
 @dataclass(frozen=True)
 class JobsRule(Rule):
+    """A job manager's methods, where their names are not the conventional ones."""
+
     submit: Names = ()
     run: Names = ()
     cancel: Names = ()

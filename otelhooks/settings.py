@@ -94,6 +94,8 @@ def _setting(default: Any, parse: Callable[[object], object]) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
+    """Every setting, with its default and the function that checks a value for it."""
+
     events: str = _setting("auto", _one_of("auto", "span", "log", "both"))
     handler_spans: str = _setting("all", _one_of("all", "slow", "off"))
     slow_ms: float = _setting(100.0, _milliseconds)

@@ -17,6 +17,8 @@ _BOOT = Path(__file__).parent.parent / "_boot"
 
 
 class _Run(click.Command):
+    """A command whose own flags end where the program begins."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Keep from click all that belongs to the program: from the script, -m or -- onwards."""
         takes_value = {o for p in self.params if not getattr(p, "is_flag", False) for o in p.opts}

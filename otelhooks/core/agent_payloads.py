@@ -55,6 +55,8 @@ class RunInput(HookInput):
 
 
 class _Typed(BaseEvent):
+    """Lets a payload be handed to `trigger_event` too."""
+
     event_type: ClassVar[str]
 
     def get_event_type(self) -> str:
@@ -63,6 +65,8 @@ class _Typed(BaseEvent):
 
 @dataclass(kw_only=True)
 class BeforeAgentInput(RunInput):
+    """The payload of `before_agent`."""
+
     prompt: Any = ""
     messages: list[Any] = field(default_factory=list)
     system_prompt: str | None = None
@@ -74,6 +78,8 @@ class BeforeAgentInput(RunInput):
 
 @dataclass(kw_only=True)
 class AfterAgentInput(BeforeAgentInput):
+    """The payload of `after_agent`."""
+
     response: Any = None
     usage: Any = None
     tools_used: list[str] = field(default_factory=list)
@@ -97,11 +103,15 @@ class _Request(RunInput, _Typed):
 
 @dataclass(kw_only=True)
 class BeforeLLMInput(_Request):
+    """The payload of `before_llm`."""
+
     event_type = "before_llm"
 
 
 @dataclass(kw_only=True)
 class AfterLLMInput(_Request):
+    """The payload of `after_llm`. Token counts that are not given are read from `usage`."""
+
     event_type = "after_llm"
 
     response: Any = None
@@ -137,6 +147,8 @@ def token_counts(usage: object) -> dict[str, int]:
 
 @dataclass(kw_only=True)
 class _InStep(RunInput, _Typed, ConstructableEvent):
+    """A payload that a matcher-style loop builds from its `AgentRunState`."""
+
     step: int | None = None
     phase: str | None = None
     iteration: int | None = None
@@ -154,6 +166,8 @@ class _InStep(RunInput, _Typed, ConstructableEvent):
 
 @dataclass(kw_only=True)
 class StepIntroEvent(_InStep):
+    """The payload of `agent.step_intro`."""
+
     event_type = "agent.step_intro"
 
     step_name: str = ""
@@ -162,6 +176,8 @@ class StepIntroEvent(_InStep):
 
 @dataclass(kw_only=True)
 class StepIterationEvent(_InStep):
+    """The payload of `agent.step_iteration`."""
+
     event_type = "agent.step_iteration"
 
     end_step: bool = False
@@ -169,6 +185,8 @@ class StepIterationEvent(_InStep):
 
 @dataclass(kw_only=True)
 class StepLeaveEvent(_InStep):
+    """The payload of `agent.step_leave`."""
+
     event_type = "agent.step_leave"
 
     step_name: str = ""
@@ -189,6 +207,8 @@ class _ToolCall(_InStep):
 
 @dataclass(kw_only=True)
 class BeforeToolInput(_ToolCall):
+    """The payload of `before_tool`. Setting `cancel` denies the call."""
+
     event_type = "agent.tool_call"
 
     tool_description: str | None = None
@@ -205,6 +225,8 @@ class BeforeToolInput(_ToolCall):
 
 @dataclass(kw_only=True)
 class AfterToolInput(_ToolCall):
+    """The payload of `after_tool`."""
+
     event_type = "agent.tool_return"
 
     tool_output: Any = None

@@ -65,15 +65,20 @@ def finish() -> None:
 
 
 class _Backlog:
+    """The events that wait for their subscribers on one loop, and the task that delivers them.
+
+    The task exists only while there are some, so an idle program has none of ours.
+    """
+
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self.queue: deque[tuple[Context, Emission, tuple[Subscription, ...]]] = deque()
         self.routes: Counter[tuple[Subscription, ...]] = Counter()
         self.worker: _Worker | None = None
         self.delivering = False
-        self._farewell = self._drain_at_shutdown()
+        self._shutdown_hook = self._drain_at_shutdown()
         with suppress(StopIteration):
-            self._farewell.asend(None).send(None)
+            self._shutdown_hook.asend(None).send(None)
 
     def add(self, emission: Emission, subscriptions: tuple[Subscription, ...]) -> None:
         if len(self.queue) >= MAX_BACKLOG:

@@ -10,6 +10,8 @@ from otelhooks.core.payloads import HookInput
 
 
 class _Spellable(EnumType):
+    """Makes `"KANBAN_TASK_MOVED" in HookEvent` true for every spelling of an event."""
+
     def __contains__(cls, event: object) -> bool:
         return resolve_hook_event(event) is not None
 

@@ -128,7 +128,7 @@ def update(payload: object, data: Mapping[str, Any]) -> None:
 
 
 class Shape:
-    """What firing one event needs to know, worked out once."""
+    """How to build one event's payload. It is worked out once, and then used for each firing."""
 
     def __init__(self, event: str, payload_class: type[HookInput], of_agents: bool) -> None:
         self.event = event

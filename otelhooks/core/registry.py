@@ -1,4 +1,4 @@
-"""Who listens to what."""
+"""The registry: who subscribes to which event, and in what order they are called."""
 
 import itertools
 import os

@@ -42,6 +42,8 @@ class Subscriber(NamedTuple):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Subscription:
+    """One subscriber on one event or pattern, with the options that it was added with."""
+
     id: str
     event: str
     """An exported event name, or a pattern with `*`."""

@@ -30,7 +30,7 @@ async def set_up(name: str, step: Callable[[], Any], awaited: bool) -> Any:
 
 
 async def tear_down(name: str, owner: object, step: Callable[[], object], awaited: bool) -> None:
-    """If `owner` still has events to hear on this loop, it happens after those."""
+    """Run `step` now, or after the events that `owner` has yet to hear on this loop."""
     loop = _get_running_loop()
     if loop is not None and id(owner) in background.waiting(loop):
         last = Subscription("teardown", "*", lambda _: step(), Subscriber.of(step), 0, observe=True)
@@ -45,17 +45,18 @@ async def tear_down(name: str, owner: object, step: Callable[[], object], awaite
 
 
 def until_exit(owner: object, end: Callable[[], object]) -> None:
+    """Have `end` called when this process exits, and not when a forked child does."""
     _living[id(owner)] = (os.getpid(), end)
 
 
 def release(owner: object) -> bool:
-    """Whether `owner` was still to be ended."""
+    """Take back `until_exit`. False if that has been done, so that teardown runs once."""
     return _living.pop(id(owner), None) is not None
 
 
 @atexit.register
 def finish() -> None:
-    """Pending events first, so that a teardown has heard them all."""
+    """Deliver pending events, and then tear down the subscribers, which have heard them all."""
     background.finish()
     for pid, end in reversed(list(_living.values())):
         if pid == os.getpid():
@@ -72,5 +73,5 @@ async def _finish(result: Any, awaited: bool) -> Any:
         return await waiting
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(1) as aside:
-        return aside.submit(copy_context().run, run_now, waiting).result()
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(copy_context().run, run_now, waiting).result()

@@ -33,6 +33,7 @@ class Private(str):
 
 
 def refusal(why: str, question: object) -> Private:
+    """The reason for refusing an ask. The question may quote a model, so only `why` is exported."""
     return Private(f"{why}: {question}", why)
 
 

@@ -19,6 +19,8 @@ class Unusable(Exception):
 
 
 class Applied(NamedTuple):
+    """An integration that is in effect, with a patch for each of its seams."""
+
     entry: Entry
     integration: Integration
     patches: list[Patch]

@@ -129,7 +129,7 @@ def wrap(patch: Patch, owner: Any, name: str, wrapper: Wrapper) -> None:
     patch._undo.append(restore)
 
 
-def wrap_family(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper | None]) -> bool:
+def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper | None]) -> bool:
     """Offer `choose` each function of a module, or each method of a class and of its subclasses.
 
     An inherited method is wrapped where it is defined, so that method resolution stays as it is.
@@ -151,16 +151,16 @@ def wrap_family(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper 
                 if inspect.isfunction(function) and (wrapper := choose(name, function)):
                     wrap(patch, owner, name, _only_for(target, wrapper))
 
-    for member in family_of(target):
+    for member in with_subclasses(target):
         cover(member)
     _on_subclass(patch, target, cover)
     return bool(patch._wrapped)
 
 
-def family_of(target: Any) -> list[Any]:
+def with_subclasses(target: Any) -> list[Any]:
     """A module, or a class with all its subclasses so far."""
     subclasses: list[type] = type.__subclasses__(target) if isinstance(target, type) else []
-    return [target, *(member for subclass in subclasses for member in family_of(subclass))]
+    return [target, *(member for subclass in subclasses for member in with_subclasses(subclass))]
 
 
 def cover_exactly(patch: Patch, target: object) -> None:

@@ -1,6 +1,6 @@
-"""Waiting for a class in a module that no import hook will report: the script, or one half run.
+"""Waiting for a class in the script, or in a module that is still running its top level.
 
-We trace that module's top-level lines until the class exists, and not a line longer.
+No import hook reports those, so we trace that module's top-level lines until the class exists.
 """
 
 import sys

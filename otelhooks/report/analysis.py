@@ -8,8 +8,9 @@ from pathlib import Path
 from otelhooks.report import reader
 from otelhooks.report.reader import Json, NothingToReport, Progress
 from otelhooks.report.views import boards
-from otelhooks.report.views.denials import Denials, Jobs
-from otelhooks.report.views.subscribers import Subscriber
+from otelhooks.report.views.denials import Denials
+from otelhooks.report.views.jobs import Jobs
+from otelhooks.report.views.subscribers import SubscriberCalls
 from otelhooks.telemetry import names
 
 MAX_TRACES = 12
@@ -22,11 +23,13 @@ _METRICS = {
 
 
 class Analysis:
+    """Reads each line once, and hands its spans, events and metrics to the views."""
+
     def __init__(self, files: list[Path], progress: Progress) -> None:
         self.boards = boards.Boards()
         self.start, self.end = 2**64, 0
         self._denials, self._jobs = Denials(), Jobs()
-        self._subscribers: dict[tuple[object, ...], Subscriber] = {}
+        self._subscribers: dict[tuple[object, ...], SubscriberCalls] = {}
         self._events: Counter[str] = Counter()
         self._counted_events: Counter[str] = Counter()
         self._drops: Counter[tuple[str, str]] = Counter()
@@ -161,8 +164,8 @@ class Analysis:
                 if behind := labels.get(names.QUEUED_BEHIND):
                     subscriber.behind[str(behind)] += count
 
-    def _subscriber(self, name: object, location: object) -> Subscriber:
+    def _subscriber(self, name: object, location: object) -> SubscriberCalls:
         found = self._subscribers.get((name, location))
         if found is None:
-            found = self._subscribers[name, location] = Subscriber(str(name), str(location))
+            found = self._subscribers[name, location] = SubscriberCalls(str(name), str(location))
         return found

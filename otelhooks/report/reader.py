@@ -69,3 +69,7 @@ def attributes(holder: Json) -> Json:
     """Integers come as the strings that OTLP JSON writes them as."""
     pairs = holder.get("attributes", ())
     return {p["key"]: v[kind] for p in pairs if (v := p.get("value")) for kind in v}
+
+
+def texts(attributes: Json, *keys: str) -> tuple[str, ...]:
+    return tuple(str(attributes.get(key, "")) for key in keys)

@@ -14,6 +14,8 @@ _TEXTS = ("label", "name", "description", "version", "compatible_framework_versi
 
 
 class Metadata(NamedTuple):
+    """The part of a class hook's declarations that we use after it is loaded."""
+
     label: str
     version: str
     event_types: tuple[str, ...]

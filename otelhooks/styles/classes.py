@@ -126,11 +126,15 @@ async def _unload(hook: BaseEventHook, awaited: bool) -> None:
 
 
 class _Spellings(frozenset[str]):
+    """A set of events, in which `in` finds an event by any of its spellings."""
+
     def __contains__(self, event: object) -> bool:
         return super().__contains__(events.lookup(event) or event)
 
 
 class _Braces(logging.LoggerAdapter[logging.Logger]):
+    """A logger that takes `{}` placeholders."""
+
     def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
         options = {k: kwargs.pop(k) for k in ("exc_info", "stack_info", "extra") if k in kwargs}
         message = _Message(str(msg), args, kwargs) if args or kwargs else msg

@@ -67,6 +67,8 @@ TOOL_RESULT = "gen_ai.tool.call.result"
 
 
 class Metric(NamedTuple):
+    """A histogram if it has `buckets`, and else a counter."""
+
     name: str
     unit: str
     description: str

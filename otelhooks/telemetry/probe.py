@@ -20,22 +20,27 @@ from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.spans import context
-from otelhooks.telemetry.spans.events import Record, Recorder
-from otelhooks.telemetry.spans.operations import Work
-from otelhooks.telemetry.spans.subscribers import CallTracing, SubscriberCall
+from otelhooks.telemetry.spans.events import EventPlacer, ExportedEvent
+from otelhooks.telemetry.spans.operations import OperationSpan
+from otelhooks.telemetry.spans.subscribers import CallTiming, SubscriberCall
 
 _LOST_ITEM = {"too_deep": "event", "internal_error": "error"}
 
 
 class TelemetryProbe:
+    """Implements `core.probes.Probe`, for one set of settings and destinations.
+
+    Its methods are `contained`, so that a fault in telemetry is counted and never raised.
+    """
+
     def __init__(self, to: Destinations, settings: Settings, totals: Totals) -> None:
         self.to = to
         self.settings = settings
         self.metrics = Metrics(to, totals)
-        self.recorder = Recorder(to, settings.events, self.lost)
+        self.placer = EventPlacer(to, settings.events, self.lost)
         self._capture = Capture(settings)
         self._on_spans = Capture(settings, "span")
-        self._calls = CallTracing(to, settings, self._capture, self.metrics)
+        self._calls = CallTiming(to, settings, self._capture, self.metrics)
         synonyms = {events.lookup(name) for name in settings.disable}
         self._disabled = lru_cache(1024)(lambda name: name in synonyms or settings.disables(name))
 
@@ -64,7 +69,7 @@ class TelemetryProbe:
         attributes |= {names.EVENT: name, names.SOURCE: emission.source}
         if emission.decision is not None:
             attributes |= self._capture.decision(emission.decision)
-        self.recorder.record(Record(name, attributes, emission.at), emission.trace)
+        self.placer.record(ExportedEvent(name, attributes, emission.at), emission.trace)
         self.metrics.event(emission, data, attributes)
 
     @contained
@@ -81,8 +86,10 @@ class TelemetryProbe:
     @contained
     def work(
         self, kind: str, fields: Mapping[str, Any], source: str, parent: Carrier | None = None
-    ) -> Work | None:
-        return Work(self.to.tracer, self._on_spans, self.metrics, kind, fields, source, parent)
+    ) -> OperationSpan | None:
+        return OperationSpan(
+            self.to.tracer, self._on_spans, self.metrics, kind, fields, source, parent
+        )
 
     @contained
     def carrier(self) -> Carrier:
@@ -92,19 +99,19 @@ class TelemetryProbe:
     def below(self, parent: Carrier) -> AbstractContextManager[object]:
         return context.below(trace.get_current_span(context.extract(parent)))
 
-    def forget(self) -> None:
-        """In a forked child."""
-        self.recorder.forget()
-        self.metrics.forget()
-        self._calls.watcher.forget()
+    def reset_after_fork(self) -> None:
+        """What is open, counted or running belongs to the parent."""
+        self.placer.reset_after_fork()
+        self.metrics.reset_after_fork()
+        self._calls.watcher.reset_after_fork()
 
     @contained
-    def settle(self, open_spans_are_lost: bool) -> None:
-        """Telemetry is shutting down."""
+    def finish(self, open_spans_are_lost: bool) -> None:
+        """Telemetry is shutting down: report calls that still run, and resend stranded events."""
         for call in self._calls.watcher.running.copy():
             assert isinstance(call, SubscriberCall)
             call.unfinished()
-        self.recorder.settle(open_spans_are_lost)
+        self.placer.finish(open_spans_are_lost)
 
     def dropped(self, reason: str, count: int = 1) -> None:
         self.lost(_LOST_ITEM.get(reason, "delivery"), reason, count)

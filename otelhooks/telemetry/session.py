@@ -20,12 +20,17 @@ from otelhooks.telemetry.sdk.global_providers import application_provider
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
 
 if TYPE_CHECKING:
-    from otelhooks.telemetry.export.providers import Backend
+    from otelhooks.telemetry.export.providers import OwnProviders
 
 EXIT_TIMEOUT = 30.0
 
 
 class Session:
+    """Turns telemetry on and off, and carries it through forks and every way out of the process.
+
+    At the end it sends what is queued, and prints the summary or a warning of what was lost.
+    """
+
     def __init__(
         self,
         notes: Callable[..., Iterable[str]],
@@ -36,7 +41,7 @@ class Session:
         self._notes, self._print_summary, self._when_imported = notes, print_summary, when_imported
         self._totals = Totals()
         self._probe: TelemetryProbe | None = None
-        self._backend: Backend | None = None
+        self._own: OwnProviders | None = None
         self._children: ChildTotals | None = None
         self._configured = self._reported = False
         self._resume: Callable[[], object] = lambda: None
@@ -47,11 +52,11 @@ class Session:
             os.register_at_fork(after_in_child=self._after_fork)
 
     def instrument(self, to: Destinations, settings: Settings) -> None:
-        to.logs_work = lambda: self._backend is None or self._backend.logs_work()
+        to.logs_work = lambda: self._own is None or self._own.logs_work()
         to.on_provider = self._record_from
         probe = TelemetryProbe(to, settings, self._totals)
         if self._probe is not None:
-            probe.recorder.take_over(self._probe.recorder)
+            probe.placer.take_over(self._probe.placer)
         probes.active = self._probe = probe
         self._reported = False
 
@@ -60,40 +65,40 @@ class Session:
 
     def configure(self, settings: Settings, strict: bool) -> None:
         out = None if from_environment.sdk_disabled() else settings.out
-        if self._backend is None:
+        if self._own is None:
             wanted = {
                 signal: self._exporters(signal, strict) for signal in from_environment.SIGNALS
             }
             if out or any(wanted.values()):
-                from otelhooks.telemetry.export.providers import Backend
+                from otelhooks.telemetry.export.providers import OwnProviders
 
-                self._backend = Backend(wanted, self._current_probe, self._totals)
-        if self._backend is not None:
+                self._own = OwnProviders(wanted, self._current_probe, self._totals)
+        if self._own is not None:
             if out:
-                self._backend.record(out, logs=settings.events in ("log", "both"))
-            stand_ins.use(self._backend.providers)
+                self._own.record(out, logs=settings.events in ("log", "both"))
+            stand_ins.use(self._own.providers)
         if self._children is None:
             self._children = ChildTotals(self._totals)
             if hasattr(os, "register_at_fork") and not settings.disables("sigterm"):
-                sigterm.StandIn(self._at_hard_exit).install(self._when_imported)
+                sigterm.SigtermHandler(self._at_hard_exit).install(self._when_imported)
         self._configured = True
         self.instrument(Destinations(), settings)
 
     def shutdown(self, timeout: float, exiting: bool = False) -> bool:
         with self._closing:
-            probe, backend, configured = self._probe, self._backend, self._configured
+            probe, own, configured = self._probe, self._own, self._configured
             if probe is None:
                 return True
             probes.active = None
-            probe.settle(exiting or probe.to.ours("traces"))
-            flushed = backend is None or bool(contained(backend.close)(timeout))
-            summarise = configured and self._is_unseen(probe, backend)
-            self._backend, self._configured = None, False
+            probe.finish(exiting or probe.to.ours("traces"))
+            flushed = own is None or bool(contained(own.close)(timeout))
+            summarise = configured and self._is_unseen(probe, own)
+            self._own, self._configured = None, False
             stand_ins.use({})
             if self._children is None or self._children.is_top():
-                self._report(probe, backend, summarise)
+                self._report(probe, own, summarise)
             elif not self._children.hand_in():
-                _warn_of_losses(self._totals, backend)
+                _warn_of_losses(self._totals, own)
             self._totals.reset()
             return flushed
 
@@ -108,7 +113,7 @@ class Session:
     @contained
     def _at_hard_exit(self, timeout: float) -> None:
         """No exit handler will run, so the application's providers won't flush by themselves."""
-        with self._closing:  # Of two threads that come here, the first to return ends it all.
+        with self._closing:  # A second thread waits, or it would end the process in mid-flush.
             probe, configured = probes.active, self._configured
             self._resume = lambda: None
             self.shutdown(timeout, exiting=True)
@@ -123,17 +128,17 @@ class Session:
     def _after_fork(self) -> None:
         self._closing = threading.RLock()
         self._totals.reset()
-        if self._backend is not None:
-            self._backend = self._backend.forked()
-            stand_ins.use(self._backend.providers)
+        if self._own is not None:
+            self._own = self._own.forked()
+            stand_ins.use(self._own.providers)
         if self._probe is not None:
-            self._probe.forget()
+            self._probe.reset_after_fork()
 
     @contained
-    def _report(self, probe: TelemetryProbe, backend: "Backend | None", summarise: bool) -> None:
+    def _report(self, probe: TelemetryProbe, own: "OwnProviders | None", summarise: bool) -> None:
         if self._children is not None:
             self._children.collect()
-        # At exit, after `shutdown`, only what has been lost since is news.
+        # After an earlier `shutdown`, the notes have been given. Report only new losses.
         notes = () if self._reported else self._notes(summary=summarise)
         self._reported = True
         if summarise:
@@ -141,16 +146,17 @@ class Session:
             return
         for note in notes:
             logger.warning("otelhooks: %s", note)
-        _warn_of_losses(self._totals, backend)
+        _warn_of_losses(self._totals, own)
 
-    def _is_unseen(self, probe: TelemetryProbe, backend: "Backend | None") -> bool:
-        if backend is not None:  # It may be there only to record.
-            return not any(backend.exporters.values()) and probe.to.ours("traces")
+    def _is_unseen(self, probe: TelemetryProbe, own: "OwnProviders | None") -> bool:
+        """Whether no backend gets the telemetry, so that the user needs the summary."""
+        if own is not None:  # It may be there only to record.
+            return not any(own.exporters.values()) and probe.to.ours("traces")
         return not probe.to.any() and not from_environment.sdk_disabled()
 
     def _record_from(self, signal: str, provider: object) -> None:
-        if self._backend is not None:
-            self._backend.record_from(signal, provider)
+        if self._own is not None:
+            self._own.record_from(signal, provider)
 
     def _current_probe(self) -> TelemetryProbe:
         assert self._probe is not None
@@ -168,11 +174,11 @@ class Session:
             return []
 
 
-def _warn_of_losses(totals: Totals, backend: "Backend | None") -> None:
+def _warn_of_losses(totals: Totals, own: "OwnProviders | None") -> None:
     if lost := [
         f"{count:,} {item}{'' if count == 1 else 's'} ({reason})"
         for (item, reason), count in totals.drops().most_common()
         if reason != "unsampled" and item not in ("delivery", "error")
     ]:
-        why = f" The exporter said: {said}" if (said := backend and backend.complaint()) else ""
+        why = f" The exporter said: {said}" if (said := own and own.complaint()) else ""
         logger.warning("otelhooks: not exported: %s.%s", ", ".join(lost), why)

@@ -18,6 +18,8 @@ from otelhooks.telemetry.spans.subscribers import SubscriberCall
 
 
 class CapturingProbe(TelemetryProbe):
+    """The real probe on a provider of its own. It also keeps payloads and subscribers' errors."""
+
     def __init__(self, seen: list[Any], spans: list[ReadableSpan], errors: list[BaseException]):
         class Collect(SpanProcessor):
             def on_end(self, span: ReadableSpan) -> None:
@@ -42,6 +44,8 @@ class CapturingProbe(TelemetryProbe):
 
 
 class _ErrorKeepingCall(SubscriberCall):
+    """Keeps what the subscriber raised, for the test to raise."""
+
     errors: list[BaseException]
 
     def end(

@@ -17,10 +17,10 @@ from otelhooks.core.registry import HookRegistry, default
 from otelhooks.patching.engine import (
     Missing,
     Patch,
-    family_of,
     is_covered,
     once,
-    wrap_family,
+    with_subclasses,
+    wrap_methods,
 )
 from otelhooks.patching.introspect import (
     arguments_of,
@@ -63,9 +63,9 @@ def patch_jobs(target: object, *, registry: HookRegistry | None = None, **rule: 
 
 def apply(rule: JobsRule, registry: HookRegistry | None = None) -> Patch:
     def cover(patch: Patch, target: Any) -> None:
-        family = family_of(target)
-        rules.check_names(rule, lambda name: any(hasattr(member, name) for member in family))
-        if not wrap_family(patch, target, _Managers(target, rule, registry).choose):
+        classes = with_subclasses(target)
+        rules.check_names(rule, lambda name: any(hasattr(member, name) for member in classes))
+        if not wrap_methods(patch, target, _Managers(target, rule, registry).choose):
             raise Missing("no method has a conventional name: name them with submit, run, cancel")
 
     return once(("jobs", rule, registry or default), rule.target, cover)
@@ -275,6 +275,8 @@ class _Managers:
 
 
 class _ManagerCall:
+    """One call of a manager's method. We may change its arguments before it is made."""
+
     def __init__(self, manager: object, method: Any, args: Any, kwargs: Any) -> None:
         self.manager = manager
         self.args = args

@@ -23,6 +23,11 @@ _ID_WAIT = 0.25
 
 
 class Submission:
+    """One job from the call that submits it, until the manager has returned its id and run it.
+
+    The two can happen in either order, and in different threads or processes.
+    """
+
     def __init__(self, job: Job, job_id: object = None) -> None:
         self.job = job
         self.id = job_id

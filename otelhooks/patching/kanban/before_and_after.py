@@ -11,7 +11,7 @@ from otelhooks.patching.engine import Missing
 from otelhooks.patching.in_order import InOrder
 from otelhooks.patching.kanban.changes import Change
 from otelhooks.patching.kanban.conventions import Kind, Reader, Task
-from otelhooks.patching.kanban.ledger import Ledger, Readings, Scope
+from otelhooks.patching.kanban.ledger import Interest, Ledger, Readings
 
 Found = list[tuple[Change, InOrder]]
 
@@ -19,19 +19,21 @@ _MAY_REPEAT = re.compile(r"idempoten|dedup|external_id")
 _NOT_FOUND = re.compile(r"NotFound|DoesNotExist|NoResult|NoSuch|Unknown|Missing")
 
 
-class Watch:
+class Comparison:
+    """Reads the tasks that one call may change, before and after it, by way of the ledger."""
+
     def __init__(self, ledger: Ledger, reader: Reader, kind: Kind, returning_ids: set[str]) -> None:
         """`returning_ids` gathers the create methods that turn out to return the new task's id."""
         self._returning_ids = returning_ids
         self.ledger = ledger
-        self.scope = Scope(kind)
+        self.interest = Interest(kind)
         self.reader = reader
         self._ids: dict[str, Any] = {}
         self._created: list[str] = []
-        ledger.enter(self.scope)
+        ledger.enter(self.interest)
 
-    async def before(self, arguments: Mapping[str, Any], outer: "Watch | None") -> None:
-        reader, kind = self.reader, self.scope.kind
+    async def before(self, arguments: Mapping[str, Any], outer: "Comparison | None") -> None:
+        reader, kind = self.reader, self.interest.kind
         ids = None if kind == "bulk" and reader.lister else reader.named_ids()
         if ids is not None:
             await self._note(ids, outer)
@@ -44,7 +46,7 @@ class Watch:
 
     def returned(self, result: object) -> None:
         """A new task's id is in what `create` returns."""
-        if self.scope.kind == "create":
+        if self.interest.kind == "create":
             for item in result if isinstance(result, list) else [result]:
                 task_id = self.reader.id_of(item)
                 if task_id is not None and str(task_id) not in self._ids:
@@ -60,15 +62,15 @@ class Watch:
             readings = await self._read_scope()
             with ledger.lock:
                 for key in self._created:
-                    queue(ledger.late_creation(self.scope, key))
-                changes, stale = ledger.settle(self.scope, readings, ticket)
+                    queue(ledger.late_creation(self.interest, key))
+                changes, stale = ledger.compare(self.interest, readings, ticket)
                 queue(changes)
 
     def _add(self, task_id: object) -> None:
         self._ids[str(task_id)] = task_id
-        self.scope.keys.add(str(task_id))
+        self.interest.keys.add(str(task_id))
 
-    async def _note(self, ids: Iterable[Any], outer: "Watch | None") -> bool:
+    async def _note(self, ids: Iterable[Any], outer: "Comparison | None") -> bool:
         """Returns whether any of the tasks exists, or an outer call has seen to it."""
         any_found = False
         for task_id in ids:
@@ -77,10 +79,10 @@ class Watch:
             key = str(task_id)
             self._add(task_id)
             # An outer call may hold the store's lock, so inside one we read as little as we can.
-            if outer is not None and outer.scope.covers(key):
+            if outer is not None and outer.interest.covers(key):
                 any_found = True
                 continue
-            record = await self._get(task_id, may_be_gone=self.scope.kind == "create")
+            record = await self._get(task_id, may_be_gone=self.interest.kind == "create")
             changed_in_place = record is not None and self.reader.was_passed(record)
             task = (changed_in_place and self.ledger.recall(key)) or self.reader.task(
                 task_id, record
@@ -89,24 +91,24 @@ class Watch:
             any_found |= task is not None
         return any_found
 
-    async def _note_board(self, outer: "Watch | None") -> None:
-        if self.reader.lister and not (outer and outer.scope.whole_board):
-            self.scope.whole_board = True
+    async def _note_board(self, outer: "Comparison | None") -> None:
+        if self.reader.lister and not (outer and outer.interest.whole_board):
+            self.interest.whole_board = True
             self.ledger.note(await self._list())
-            self.scope.met.clear()  # Those were there before this call.
+            self.interest.met.clear()  # Those were there before this call.
 
     async def _list(self) -> dict[str, Task | None]:
         return {str(i): self.reader.task(i, record) for i, record in await self.reader.all()}
 
     async def _read_scope(self) -> Readings:
         readings, ids = {}, self._ids
-        if self.scope.whole_board:
+        if self.interest.whole_board:
             readings = await self._list()
             # A list may leave out archived tasks, so ask for each that seems to be gone.
             ids = {**{str(task.id): task.id for task in self.ledger.existing()}, **ids}
         for key, task_id in ids.items():
             if key not in readings:
-                record = await self._get(task_id, self.scope.kind in ("delete", "bulk"))
+                record = await self._get(task_id, self.interest.kind in ("delete", "bulk"))
                 readings[key] = self.reader.task(task_id, record)
         return readings
 

@@ -1,7 +1,7 @@
 """What overlapping calls on one store know of its tasks, so that only one announces each change.
 
-No lock is held while the store runs. Each call enters a `Scope`, notes the tasks that it is about
-to touch, and afterwards settles what it reads against what the ledger last knew.
+No lock is held while the store runs. Each call declares an `Interest`, notes the tasks that it may
+change, and afterwards compares what it reads with what the ledger last knew.
 """
 
 import threading
@@ -22,7 +22,9 @@ Readings = Mapping[str, Task | None]
 
 
 @dataclass(eq=False)
-class Scope:
+class Interest:
+    """The tasks that one running call may change."""
+
     kind: Kind
     keys: set[str] = field(default_factory=set)
     whole_board: bool = False
@@ -35,29 +37,37 @@ class Scope:
 
 @dataclass
 class _Entry:
+    """A task as last read, the ticket of that comparison, and the queue of its announcements."""
+
     task: Task | None
-    settled: int = 0
+    compared: int = 0
     order: InOrder = field(default_factory=InOrder)
 
 
 class Ledger:
+    """One store's tasks as they were last read, for as long as a running call is interested.
+
+    A change is the difference from this shared record, so of two calls that see it only the first
+    reports it.
+    """
+
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.scopes: set[Scope] = set()
+        self.interests: set[Interest] = set()
         self.ticket = count(1).__next__
         self._entries: dict[str, _Entry] = {}
         # For when there is no "before" to read: a repeated create, or a record changed in place.
         self._remembered: OrderedDict[str, Task] = OrderedDict()
 
-    def enter(self, scope: Scope) -> None:
+    def enter(self, interest: Interest) -> None:
         with self.lock:
-            self.scopes.add(scope)
+            self.interests.add(interest)
 
-    def leave(self, scope: Scope) -> None:
+    def leave(self, interest: Interest) -> None:
         with self.lock:
-            self.scopes.discard(scope)
-            for key in list(self._entries if scope.whole_board else scope.keys):
-                if not any(other.covers(key) for other in self.scopes):
+            self.interests.discard(interest)
+            for key in list(self._entries if interest.whole_board else interest.keys):
+                if not any(other.covers(key) for other in self.interests):
                     self._entries.pop(key, None)
 
     def recall(self, key: str) -> Task | None:
@@ -80,17 +90,17 @@ class Ledger:
     def note(self, readings: Readings) -> None:
         """The first to note a task wins: no overlapping call can have changed it before that."""
         with self.lock:
-            creates = [scope for scope in self.scopes if scope.kind == "create"]
+            creates = [interest for interest in self.interests if interest.kind == "create"]
             for key, task in readings.items():
                 if key not in self._entries:
                     if task and key not in self._remembered:
-                        for scope in creates:
-                            scope.met[key] = (task, time.time_ns())
+                        for interest in creates:
+                            interest.met[key] = (task, time.time_ns())
                     self._entries[key] = _Entry(task)
                     self._remember(key, task)
 
-    def settle(
-        self, scope: Scope, readings: Readings, ticket: int
+    def compare(
+        self, interest: Interest, readings: Readings, ticket: int
     ) -> tuple[list[tuple[Change, InOrder]], bool]:
         """The changes, each with its task's queue, and whether the readings must be taken again.
 
@@ -102,32 +112,34 @@ class Ledger:
             entry = self._entries.get(key) or _Entry(self.recall(key))
             self._entries[key] = entry
             before = entry.task
-            if entry.settled > ticket and _differ(before, after):
-                stale = True  # Another call settled meanwhile, and either may have read last.
+            if entry.compared > ticket and _differ(before, after):
+                stale = True  # Another call compared meanwhile, and either may have read last.
                 continue
             if _differ(before, after):
                 change = _change(before, after, time.time_ns())
-                change.claimed = bool(before and after) and self._claimed(scope, key, before, after)
+                change.claimed = bool(before and after) and self._claimed(
+                    interest, key, before, after
+                )
                 changes.append((change, entry.order))
-            entry.task, entry.settled = after, self.ticket()
+            entry.task, entry.compared = after, self.ticket()
             self._remember(key, after)
         return changes, stale
 
-    def late_creation(self, scope: Scope, key: str) -> list[tuple[Change, InOrder]]:
+    def late_creation(self, interest: Interest, key: str) -> list[tuple[Change, InOrder]]:
         """The new task, if another call found it before its creator could say so."""
-        if key not in scope.met:
+        if key not in interest.met:
             return []
-        task, at = scope.met[key]
-        for other in self.scopes:
+        task, at = interest.met[key]
+        for other in self.interests:
             other.met.pop(key, None)
         return [(_change(None, task, at), InOrder())]
 
-    def _claimed(self, by: Scope, key: str, before: Task | None, after: Task | None) -> bool:
+    def _claimed(self, by: Interest, key: str, before: Task | None, after: Task | None) -> bool:
         taken = bool(before and after and after.assignee and after.assignee != before.assignee)
         return any(
-            scope.kind == "claim"
-            and (key in scope.keys or (scope.whole_board and (taken or scope is by)))
-            for scope in self.scopes
+            interest.kind == "claim"
+            and (key in interest.keys or (interest.whole_board and (taken or interest is by)))
+            for interest in self.interests
         )
 
     def _remember(self, key: str, task: Task | None) -> None:

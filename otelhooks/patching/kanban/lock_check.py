@@ -12,16 +12,19 @@ from otelhooks.patching.engine import Missing
 PATIENCE = 1.0
 
 _LOCKS = (type(threading.Lock()), asyncio.Lock)
-_hopeless: set[tuple[type, str, str]] = set()
+_known_to_be_held: set[tuple[type, str, str]] = set()
 
 
 async def wait_until_readable(store: object, reader: Any, method: str) -> None:
-    """A plain lock doesn't say who holds it, so one that stays held is taken to be our caller's."""
+    """Wait for the store's locks that `reader` may take, and raise `Missing` if one stays held.
+
+    A plain lock doesn't say who holds it, so one that stays held is taken to be our caller's.
+    """
     for name, lock in list(getattr(store, "__dict__", {}).items()):
         if isinstance(lock, _LOCKS) and lock.locked() and _may_take(type(store), reader, name):
             case = (type(store), method, name)
-            if case in _hopeless or not await _comes_free(lock):
-                _hopeless.add(case)
+            if case in _known_to_be_held or not await _comes_free(lock):
+                _known_to_be_held.add(case)
                 raise Missing(f"its caller holds {name}; name that caller under move or bulk")
 
 
@@ -43,7 +46,7 @@ def _may_take(store_class: type, reader: Any, lock_name: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _names_used(store_class: type, function: Any) -> frozenset[str]:
-    """By `function`, its decorators and the methods that it calls."""
+    """The names that `function`, its decorators and the methods that it calls refer to."""
     names: set[str] = set()
     unread = [function]
     while unread:

@@ -16,14 +16,14 @@ from otelhooks.core.registry import HookRegistry, default
 from otelhooks.patching.engine import (
     Missing,
     Patch,
-    family_of,
     is_covered,
     once,
-    wrap_family,
+    with_subclasses,
+    wrap_methods,
 )
 from otelhooks.patching.introspect import arguments_of, is_coroutine_function
 from otelhooks.patching.kanban import conventions, sqlalchemy_session
-from otelhooks.patching.kanban.before_and_after import Watch
+from otelhooks.patching.kanban.before_and_after import Comparison
 from otelhooks.patching.kanban.conventions import Kind, Reader
 from otelhooks.patching.kanban.ledger import Ledger
 from otelhooks.patching.kanban.store_call import StoreCall, current_call
@@ -43,11 +43,11 @@ def patch_kanban(target: object, *, registry: HookRegistry | None = None, **rule
 
 def apply(rule: KanbanRule, registry: HookRegistry | None = None) -> Patch:
     def cover(patch: Patch, target: Any) -> None:
-        family = family_of(target)
-        rules.check_names(rule, lambda name: any(hasattr(member, name) for member in family))
-        if not any(any(conventions.readers(member, rule)) for member in family):
+        classes = with_subclasses(target)
+        rules.check_names(rule, lambda name: any(hasattr(member, name) for member in classes))
+        if not any(any(conventions.readers(member, rule)) for member in classes):
             raise Missing("it has no get_task or list_tasks: name one with get or list")
-        if not wrap_family(patch, target, _Board(target, rule, registry).choose):
+        if not wrap_methods(patch, target, _Board(target, rule, registry).choose):
             raise Missing("no method has a conventional name: name them with create, move, ...")
 
     return once(("kanban", rule, registry or default), rule.target, cover)
@@ -122,14 +122,14 @@ class _Board:
         arguments = arguments_of(wrapped, args, kwargs)
         reader = Reader(store, names, self.rule, wrapped.__name__, arguments)
         if inspect.iscoroutinefunction(reader.getter) and not is_coroutine_function(wrapped):
-            return None  # It can only have scheduled a change, through a method that we do watch.
+            return None  # It can only have scheduled a change, through a method that we do wrap.
         nested = outer and outer.open and outer.board.registry is self.registry
-        watch = Watch(_ledger_of(store, self.registry), reader, kind, self._returning_ids)
+        comparison = Comparison(_ledger_of(store, self.registry), reader, kind, self._returning_ids)
         database = sqlalchemy_session.find(
             store, reader.getter or reader.lister, arguments.values()
         )
         reader.is_deleted = database.is_deleted if database else reader.is_deleted
-        return StoreCall(self, wrapped, arguments, watch, outer if nested else None, database)
+        return StoreCall(self, wrapped, arguments, comparison, outer if nested else None, database)
 
 
 def _ledger_of(store: object, registry: HookRegistry) -> Ledger:

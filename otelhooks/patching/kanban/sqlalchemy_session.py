@@ -71,12 +71,16 @@ class Database:
 
 
 class _Pending(NamedTuple):
+    """A change that waits for the commit, and the savepoint whose rollback would undo it."""
+
     savepoint: Any
     announce: Callable[[], object]
     discard: Callable[[], object]
 
 
 class _Journal:
+    """One session's or connection's uncommitted changes. Its own events announce or drop them."""
+
     def __init__(self) -> None:
         self.pending: list[_Pending] = []
         self.unflushed: list[Callable[[], object]] = []

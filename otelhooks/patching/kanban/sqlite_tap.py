@@ -19,7 +19,7 @@ _COLUMNS = (*_TASK, "claim_lock", "consecutive_failures")
 _TRIGGERS = {"INSERT": (None, "NEW"), "UPDATE": ("OLD", "NEW"), "DELETE": ("OLD", None)}
 
 # By id, since a connection takes neither an attribute nor a weak reference.
-_listening: dict[int, list[Change]] = {}
+_changes_of: dict[int, list[Change]] = {}
 
 
 @contextmanager
@@ -27,12 +27,12 @@ def sqlite_changes(connection: sqlite3.Connection) -> Iterator[list[Change]]:
     """A list that fills as `connection` writes to `tasks`. After a rollback, discard it."""
     changes: list[Change] = []
     _tap(connection)
-    _listening.setdefault(id(connection), changes)
+    _changes_of.setdefault(id(connection), changes)
     try:
         yield changes
     finally:
-        if _listening.get(id(connection)) is changes:
-            del _listening[id(connection)]
+        if _changes_of.get(id(connection)) is changes:
+            del _changes_of[id(connection)]
 
 
 @contained
@@ -57,10 +57,10 @@ def _tap(connection: sqlite3.Connection) -> None:
 
 @contained
 def _heard(connection_id: int, *values: Any) -> None:
-    if connection_id in _listening:
+    if connection_id in _changes_of:
         rows = values[: len(_COLUMNS)], values[len(_COLUMNS) :]
         old, new = ({} if r[0] is None else dict(zip(_COLUMNS, r, strict=True)) for r in rows)
-        _listening[connection_id].append(_change(old, new))
+        _changes_of[connection_id].append(_change(old, new))
 
 
 def _change(old: dict[str, Any], new: dict[str, Any]) -> Change:

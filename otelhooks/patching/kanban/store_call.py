@@ -12,7 +12,7 @@ from otelhooks.patching.engine import Missing
 from otelhooks.patching.in_order import InOrder
 from otelhooks.patching.introspect import is_refusal
 from otelhooks.patching.kanban import sqlalchemy_session
-from otelhooks.patching.kanban.before_and_after import Found, Watch
+from otelhooks.patching.kanban.before_and_after import Comparison, Found
 from otelhooks.patching.kanban.changes import deferred, emissions, publish
 from otelhooks.rules import KanbanRule
 
@@ -20,20 +20,25 @@ current_call: ContextVar["StoreCall | None"] = ContextVar("otelhooks.kanban", de
 
 
 class Board(Protocol):
+    """What a call needs to know of the patch that it runs under."""
+
     rule: KanbanRule
     registry: HookRegistry
     source: str
 
 
 class StoreCall:
-    """A call made inside another leaves the announcing to that one, which may yet roll back."""
+    """One call of a patched method: the comparison around it, and announcing what that finds.
+
+    A call made inside another leaves the announcing to that one, which may yet roll back.
+    """
 
     def __init__(
         self,
         board: Board,
         method: Any,
         arguments: dict[str, Any],
-        watch: Watch,
+        comparison: Comparison,
         outer: "StoreCall | None",
         database: sqlalchemy_session.Database | None,
     ) -> None:
@@ -45,9 +50,9 @@ class StoreCall:
         self.reading = False
         self._method = method
         self._arguments = arguments
-        self._watch = watch
-        self._watches = [watch]
-        self._settles = watch.scope.kind != "claim"
+        self._comparison = comparison
+        self._comparisons = [comparison]
+        self._may_have_changed = comparison.interest.kind != "claim"
         self._queues: list[InOrder] = []
 
     def __enter__(self) -> None:
@@ -58,35 +63,37 @@ class StoreCall:
         current_call.reset(self._token)
 
     async def before(self) -> None:
-        same_store = self.outer and self.outer._watch.ledger is self._watch.ledger
-        outer = self.outer._watch if self.outer and same_store else None
+        same_store = self.outer and self.outer._comparison.ledger is self._comparison.ledger
+        outer = self.outer._comparison if self.outer and same_store else None
         # To change a task, the store is about to read it too, and to flush as it does.
-        may_flush = self._watch.scope.kind != "create"
-        if not await self._read(self._watch.before(self._arguments, outer), may_flush):
-            self._drop_own_watch()
+        may_flush = self._comparison.interest.kind != "create"
+        if not await self._read(self._comparison.before(self._arguments, outer), may_flush):
+            self._drop_own_comparison()
 
     def returned(self, result: Any) -> Any:
         # A claim that lost a race sees the winner's change, perhaps through another connection.
         promised = getattr(self._method, "__annotations__", {}).get("return") not in (None, "None")
-        self._settles |= not (is_refusal(result) or (result is None and promised))
-        contained(self._watch.returned)(result)
+        self._may_have_changed |= not (is_refusal(result) or (result is None and promised))
+        contained(self._comparison.returned)(result)
         return result
 
     async def after(self) -> None:
-        if not self._settles:
-            self._drop_own_watch()
+        if not self._may_have_changed:
+            self._drop_own_comparison()
         outer = self.outer
         if outer is not None and outer.open and not outer.reading:
             # A store that wraps another holds the same tasks: the outer one speaks for both.
-            kept = [w for w in self._watches if w.ledger is outer._watch.ledger]
-            outer._watches += kept
-            self._watches = [w for w in self._watches if w not in kept]
+            kept = [c for c in self._comparisons if c.ledger is outer._comparison.ledger]
+            outer._comparisons += kept
+            self._comparisons = [c for c in self._comparisons if c not in kept]
             return
         self._uncommitted = self._database is not None and self._database.is_open()
-        for watch in self._watches:
-            await self._read(watch.after(self._queue))
-        if self._database is not None and any(w.scope.kind == "create" for w in self._watches):
-            for record in filter(self._watch.reader.has_status, self._database.added()):
+        for comparison in self._comparisons:
+            await self._read(comparison.after(self._queue))
+        if self._database is not None and any(
+            c.interest.kind == "create" for c in self._comparisons
+        ):
+            for record in filter(self._comparison.reader.has_status, self._database.added()):
                 self._database.at_flush(partial(self._saved, record))
 
     def announce(self) -> None:
@@ -94,18 +101,18 @@ class StoreCall:
             for queue in self._queues:
                 queue.run()
         finally:
-            for watch in self._watches:
-                watch.ledger.leave(watch.scope)
+            for comparison in self._comparisons:
+                comparison.ledger.leave(comparison.interest)
 
     def _saved(self, record: object) -> None:
         """A new object has its id and its default status only once it has been flushed."""
-        if task := self._watch.reader.task(None, record):
-            self._queue(self._watch.ledger.created(task))
+        if task := self._comparison.reader.task(None, record):
+            self._queue(self._comparison.ledger.created(task))
 
-    def _drop_own_watch(self) -> None:
-        if self._watch in self._watches:
-            self._watches.remove(self._watch)
-            self._watch.ledger.leave(self._watch.scope)
+    def _drop_own_comparison(self) -> None:
+        if self._comparison in self._comparisons:
+            self._comparisons.remove(self._comparison)
+            self._comparison.ledger.leave(self._comparison.interest)
 
     def _queue(self, found: Found) -> None:
         board = self.board
@@ -114,7 +121,7 @@ class StoreCall:
             announce = partial(publish, [deferred(event, board.registry) for event in events])
             if self._database is not None and self._uncommitted:
                 self._database.at_commit(
-                    announce, partial(self._watch.ledger.forget, change.task_id)
+                    announce, partial(self._comparison.ledger.forget, change.task_id)
                 )
             else:
                 queue.add(announce)

@@ -14,6 +14,8 @@ Cell = str | list[str]
 
 
 class Terminal:
+    """Prints lines and tables. Control characters and markup in them are shown, not obeyed."""
+
     def __init__(self, stderr: bool = False, max_rows: int | None = None) -> None:
         self._console = Console(stderr=stderr, highlight=False)
         self._max_rows = max_rows

@@ -25,6 +25,8 @@ Column = tuple[str, str]
 
 
 class Boards:
+    """Collects each task's arrivals in a status, from which come the stays and timelines."""
+
     def __init__(self) -> None:
         self._arrivals: list[bytes] = []
         self._columns: dict[Column, int] = {}

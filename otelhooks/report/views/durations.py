@@ -12,6 +12,8 @@ _BOUNDS = names.HANDLER_DURATION.buckets
 
 
 class Durations:
+    """Exact `values`, and histograms that stand in for them where they hold more calls."""
+
     def __init__(self) -> None:
         self.values = array("d")
         self._buckets: Counter[tuple[float, float]] = Counter()
@@ -33,10 +35,13 @@ class Durations:
     def to_json(self) -> dict[str, Any]:
         """Totals come from histograms where there are any: a span's times include its own cost."""
         values, counted = sorted(self.values), self._buckets.total()
+        # `handler_spans="slow"` leaves more calls in histograms than in spans, and a killed process
+        # leaves fewer. We go by whichever has more.
         estimated = counted > len(values)
         spanned = counted < len(values) or not counted
         longest = values[-1] if values and spanned else self._max
-        if estimated and values:  # Slow calls' spans can be newer than the last histogram.
+        # A span that is clearly longer than the histograms' maximum is newer than the last of them.
+        if estimated and values:
             longest = max(longest, values[-1]) if values[-1] > 1.05 * longest + 1e-3 else longest
         total = max(sum(values) if spanned else self._sum, longest)
 

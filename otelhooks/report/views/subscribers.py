@@ -18,7 +18,9 @@ ADVICE = {
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)$', re.MULTILINE)
 
 
-class Subscriber:
+class SubscriberCalls:
+    """What the spans and the metrics say of one subscriber. Either may have missed calls."""
+
     def __init__(self, name: str, location: str) -> None:
         self.name, self.location = name, location
         self.durations = Durations()

@@ -16,7 +16,10 @@ LOGS_RETRY = 60.0
 
 
 class Destinations:
-    """A provider given as None means the global one, even if that is only set later."""
+    """Where each signal goes: to the provider that was given, else the application's, else ours.
+
+    The application may set its own at any time, so the answer is looked up on each use.
+    """
 
     def __init__(
         self,
@@ -35,7 +38,7 @@ class Destinations:
         self._seen: dict[str, object] = {}
         self.on_provider: Callable[[str, Any], object] = lambda signal, provider: None
         self.logs_work: Callable[[], bool] = lambda: True
-        """Whether our log endpoint is known to take logs. Asking makes the backend find out."""
+        """Whether our log endpoint is known to take logs. The first call sends a test request."""
 
     @property
     def tracer(self) -> trace.Tracer:
@@ -62,7 +65,10 @@ class Destinations:
         return takes_logs(provider) and "logs" not in self._closed
 
     def logs_are_a_risk(self) -> bool:
-        """By the time that a log is refused, the application may have shut down its traces."""
+        """Whether an event should rather go in the application's traces than in our untried logs.
+
+        By the time that a log is refused, the application may have shut down its traces.
+        """
         theirs = self.traces() and not self.ours("traces")
         return theirs and self.ours("logs") and not self.logs_work()
 
@@ -82,7 +88,7 @@ class Destinations:
             getattr(self.provider(signal), "force_flush", lambda: None)()
 
     def exiting(self) -> None:
-        """The application's providers have exit handlers of their own, which may have run."""
+        """Stop writing to the application's providers, whose own exit handlers may have run."""
         self._closed = {signal for signal in self._given if not self.ours(signal)}
 
     def provider(self, signal: str) -> Any:

@@ -1,4 +1,4 @@
-"""Our outboxes and senders, in the shapes that the SDK's providers take."""
+"""Our queues and senders, in the shapes that the SDK's providers take."""
 
 import os
 from typing import Any
@@ -6,27 +6,31 @@ from typing import Any
 from opentelemetry.sdk.metrics.export import MetricExporter, MetricExportResult
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from otelhooks.telemetry.export.queue import Outbox
+from otelhooks.telemetry.export.queue import ExportQueue
 from otelhooks.telemetry.export.sender import Sender
 from otelhooks.telemetry.sdk.exporters import metric_preferences
 from otelhooks.telemetry.sdk.logs import logs_sdk
 
 
 class SpanQueuer(SpanProcessor):
-    def __init__(self, outbox: Outbox) -> None:
-        self.outbox = outbox
+    """A span processor that puts each sampled span in our queue as it ends."""
+
+    def __init__(self, queue: ExportQueue) -> None:
+        self.queue = queue
 
     def on_end(self, span: ReadableSpan) -> None:
         if span.context is not None and span.context.trace_flags.sampled:
-            self.outbox.put(span)
+            self.queue.put(span)
 
     def force_flush(self, timeout_millis: int = 0) -> bool:
         return True
 
 
 class LogQueuer:
-    def __init__(self, outbox: Outbox) -> None:
-        self.outbox = outbox
+    """A log record processor that puts each record in our queue."""
+
+    def __init__(self, queue: ExportQueue) -> None:
+        self.queue = queue
         self._readable = logs_sdk().ReadableLogRecord
 
     def enabled(self, **_: object) -> bool:
@@ -39,13 +43,13 @@ class LogQueuer:
         pass
 
     def on_emit(self, log: Any) -> None:
-        self.outbox.put(
+        self.queue.put(
             self._readable(log.log_record, log.resource, log.instrumentation_scope, log.limits)
         )
 
 
-class QuietMetrics(MetricExporter):
-    """Quiet about an endpoint that refuses metrics, and silent in a forked child."""
+class MetricSender(MetricExporter):
+    """A metric exporter that keeps failures out of the log, and sends nothing in a forked child."""
 
     def __init__(self, sender: Sender) -> None:
         super().__init__(*metric_preferences(sender.exporter))

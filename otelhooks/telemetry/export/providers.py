@@ -19,16 +19,16 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from otelhooks.core.faults import warn_once
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export import batch_size, otlp_json, resources
-from otelhooks.telemetry.export.processors import LogQueuer, QuietMetrics, SpanQueuer
-from otelhooks.telemetry.export.queue import Outbox
-from otelhooks.telemetry.export.recording import Recording, Writer
+from otelhooks.telemetry.export.processors import LogQueuer, MetricSender, SpanQueuer
+from otelhooks.telemetry.export.queue import ExportQueue
+from otelhooks.telemetry.export.recording import Recording, RecordingWriter
 from otelhooks.telemetry.export.sender import Sender
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
 from otelhooks.telemetry.process.threads import without_signals
 from otelhooks.telemetry.sdk import randomness
 from otelhooks.telemetry.sdk.logs import logs_sdk, takes_logs
-from otelhooks.telemetry.spans.events import Record
+from otelhooks.telemetry.spans.events import ExportedEvent
 
 QUEUE_SIZE = 100_000
 PATIENCE = 2.0
@@ -37,7 +37,7 @@ _LAST_TRY = 0.4
 _ADD_PROCESSOR = {"traces": "add_span_processor", "logs": "add_log_record_processor"}
 
 
-class Backend:
+class OwnProviders:
     """One process's providers. A forked child builds its own, so that nothing is sent twice."""
 
     def __init__(
@@ -51,8 +51,8 @@ class Backend:
         self.providers: dict[str, Any] = {}
         self._probe = probe
         self._totals = totals
-        self._outboxes: list[Outbox] = []
-        self._of_spans: list[Outbox] = []
+        self._queues: list[ExportQueue] = []
+        self._of_spans: list[ExportQueue] = []
         self._losses = 0
         self._recording: Recording | None = None
         # A forked child keeps its parent's, which the application's providers already hold.
@@ -63,14 +63,14 @@ class Backend:
         randomness.redirect_draws()
         # Logs come first because what they fail to send goes on to the spans.
         for make in exporters["logs"]:
-            outbox = self._outbox(
+            queue = self._queue(
                 Sender(make), "BLRP", batch_size.of_log, self._lose_logs, self._reroute
             )
-            self._provider("logs").add_log_record_processor(LogQueuer(outbox))
+            self._provider("logs").add_log_record_processor(LogQueuer(queue))
         for make in exporters["traces"]:
-            outbox = self._outbox(Sender(make), "BSP", batch_size.of_span, self._lose_spans)
-            self._of_spans.append(outbox)
-            self._provider("traces").add_span_processor(SpanQueuer(outbox))
+            queue = self._queue(Sender(make), "BSP", batch_size.of_span, self._lose_spans)
+            self._of_spans.append(queue)
+            self._provider("traces").add_span_processor(SpanQueuer(queue))
         # A reader that is scraped owns a port, which a forked child can't have too.
         readers = [
             _reader(make) for make in exporters["metrics"] if not (parent and _is_reader(make))
@@ -104,7 +104,7 @@ class Backend:
         add = getattr(provider, _ADD_PROCESSOR.get(signal, ""), None)
         if not recorder or not add or getattr(provider, "_otelhooks_recorder", None) is recorder:
             return
-        # Events avoid a log provider that sends nowhere, and must go on doing so.
+        # A processor would make an empty logger provider look as if it exported, and draw events.
         is_ours = provider is self.providers.get(signal)
         if signal == "traces" or is_ours or takes_logs(provider):
             vars(provider)["_otelhooks_recorder"] = recorder
@@ -124,17 +124,17 @@ class Backend:
         def lose(items: list[Any], reason: str) -> None:
             self._count(reason, recorded_item=len(items))
 
-        spans = self._outbox(Writer(recording, unseen), "BSP", lambda _: 0, lose)
-        logs = self._outbox(Writer(recording, otlp_json.logs), "BLRP", lambda _: 0, lose)
+        spans = self._queue(RecordingWriter(recording, unseen), "BSP", lambda _: 0, lose)
+        logs = self._queue(RecordingWriter(recording, otlp_json.logs), "BLRP", lambda _: 0, lose)
         spans.each_round = recording.write_totals
-        self.recorders.setdefault("traces", SpanQueuer(spans)).outbox = spans
-        self.recorders.setdefault("logs", LogQueuer(logs)).outbox = logs
+        self.recorders.setdefault("traces", SpanQueuer(spans)).queue = spans
+        self.recorders.setdefault("logs", LogQueuer(logs)).queue = logs
 
     def logs_work(self) -> bool:
-        return all(outbox.works() for outbox in self._outboxes[: len(self.exporters["logs"])])
+        return all(queue.works() for queue in self._queues[: len(self.exporters["logs"])])
 
     def complaint(self) -> str:
-        return next(filter(None, (o.sender.complaint for o in reversed(self._outboxes))), "")
+        return next(filter(None, (o.sender.complaint for o in reversed(self._queues))), "")
 
     def close(self, timeout: float) -> bool:
         """Send what is queued, for as long as that makes progress, and count the rest as lost."""
@@ -142,14 +142,14 @@ class Backend:
         limit = began + max(timeout - _LAST_TRY, timeout / 2)
 
         def deadline() -> float:
-            return min(limit, max([began, *(o.progress_at for o in self._outboxes)]) + PATIENCE)
+            return min(limit, max([began, *(o.progress_at for o in self._queues)]) + PATIENCE)
 
-        for outbox in self._outboxes:
-            outbox.hurry()
+        for queue in self._queues:
+            queue.hurry()
         flushed = True
-        for outbox in self._outboxes:
-            flushed &= outbox.wait(deadline)
-            outbox.close()
+        for queue in self._queues:
+            flushed &= queue.wait(deadline)
+            queue.close()
         if self._recording is not None:
             self._recording.write_totals()
             self._recording.close()
@@ -158,10 +158,10 @@ class Backend:
             self.providers["metrics"].shutdown(max(left, 0.01) * 1000)
         return flushed and self._losses == losses
 
-    def _outbox(
+    def _queue(
         self, sender: Any, prefix: str, weigh: Any, lose: Any, reroute: Any = None
-    ) -> Outbox:
-        outbox = Outbox(
+    ) -> ExportQueue:
+        queue = ExportQueue(
             sender,
             capacity=_number(f"OTEL_{prefix}_MAX_QUEUE_SIZE", QUEUE_SIZE),
             batch_size=_number(f"OTEL_{prefix}_MAX_EXPORT_BATCH_SIZE", 512),
@@ -170,13 +170,14 @@ class Backend:
             lose=lose,
             reroute=reroute,
         )
-        self._outboxes.append(outbox)
-        return outbox
+        self._queues.append(queue)
+        return queue
 
     def _reroute(self, logs: list[Any]) -> bool:
-        """Exporters don't say why they failed. Events can go in traces whatever the reason.
+        """Send the events in a failed batch of logs as spans, and say whether that was done.
 
-        The application's logs are given up only if traces get through, so that it is no outage.
+        The endpoint may take only traces, as Jaeger does, or be down: exporters don't say which.
+        So the application's own logs are given up only while traces are getting through.
         """
         probe = self._probe()
         if not probe.to.traces() or probe.settings.events != "auto":
@@ -189,10 +190,10 @@ class Backend:
                 probe.lost("log", "logs_refused", 1)
                 continue
             sent = log.log_record
-            record = Record(sent.body, dict(sent.attributes), sent.timestamp)
+            record = ExportedEvent(sent.body, dict(sent.attributes), sent.timestamp)
             parent = trace.SpanContext(sent.trace_id, sent.span_id, False, sent.trace_flags)
             above = trace.set_span_in_context(trace.NonRecordingSpan(parent), Context())
-            probe.recorder.refused(record, above)
+            probe.placer.refused(record, above)
         return True
 
     def _lose_logs(self, logs: list[Any], reason: str) -> None:
@@ -212,7 +213,7 @@ class Backend:
 
 def _reader(make: Any) -> Any:
     if not _is_reader(make):
-        make = partial(PeriodicExportingMetricReader, QuietMetrics(Sender(make)))
+        make = partial(PeriodicExportingMetricReader, MetricSender(Sender(make)))
     return without_signals(make)
 
 

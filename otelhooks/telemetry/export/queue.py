@@ -20,7 +20,12 @@ RETRY_FOR = 60.0
 _RETRY_EVERY = 0.5
 
 
-class Outbox:
+class ExportQueue:
+    """Holds spans or logs, and has a thread that sends them in batches through one `Sender`.
+
+    Whatever it has to give up goes to `lose`, with the reason.
+    """
+
     def __init__(
         self,
         sender: Sender,
@@ -42,7 +47,7 @@ class Outbox:
         self._in_flight: list[Any] = []
         self._wake = threading.Event()
         self._changed = threading.Condition()
-        self._closed = self._knock = False
+        self._closed = self._test_wanted = False
         self._works: bool | None = None
         start_daemon("export", self._work)
 
@@ -57,7 +62,7 @@ class Outbox:
     def works(self) -> bool:
         """Whether the last request arrived. If there has been none, send an empty one to see."""
         if self._works is None:
-            self._works, self._knock = False, True
+            self._works, self._test_wanted = False, True
             self._wake.set()
         return self._works
 
@@ -90,13 +95,13 @@ class Outbox:
         while not self._closed:
             self._wake.wait(self._delay)
             self._wake.clear()
-            if self._knock:
-                self._knock, self._works = False, bool(contained(self.sender.send)([]))
+            if self._test_wanted:
+                self._test_wanted, self._works = False, bool(contained(self.sender.send)([]))
             while batch := self._take():
                 try:
                     self._deliver(batch)
                 except Exception as error:
-                    internal_error("Outbox", error)
+                    internal_error("ExportQueue", error)
                 with self._changed:
                     self._in_flight = []
                     self._changed.notify_all()

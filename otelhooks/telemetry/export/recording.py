@@ -19,6 +19,8 @@ from otelhooks.telemetry.metrics.totals import Totals
 
 
 class Recording:
+    """This process's file in the folder. It is created by the first line that is written."""
+
     def __init__(self, folder: str, resource: Any, totals: Totals) -> None:
         self.folder = folder
         self._resource = resource
@@ -72,8 +74,8 @@ class Recording:
         return os.open(Path(self.folder, name), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
 
 
-class Writer:
-    """What an outbox needs of a sender."""
+class RecordingWriter:
+    """Takes the place of a `Sender` behind an `ExportQueue`, and writes to the recording."""
 
     complaint = ""
 

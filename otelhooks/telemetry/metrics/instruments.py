@@ -20,6 +20,8 @@ _BOARD_EVENTS = ("kanban_task_created", "kanban_task_moved", "kanban_task_delete
 
 
 class Metrics:
+    """Has a `Series` for each metric, and knows which to feed from an event or a span."""
+
     def __init__(self, to: Destinations, totals: Totals) -> None:
         self._to = to
         self.totals = totals
@@ -43,7 +45,7 @@ class Metrics:
         }
         self._arrivals: OrderedDict[tuple[object, ...], tuple[str | None, int]] = OrderedDict()
 
-    def forget(self) -> None:
+    def reset_after_fork(self) -> None:
         """In a forked child: what has been counted so far is the parent's to export."""
         if producer := producer_for(self._provider):
             producer.points.clear()

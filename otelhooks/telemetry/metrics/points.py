@@ -12,8 +12,9 @@ Labels = tuple[tuple[str, str], ...]
 
 
 class Point:
-    """One series. For a counter, only `sum` matters. Readers take no lock, so that they can run
-    under a signal handler.
+    """The sums of one series. For a counter, only `sum` matters.
+
+    Reading takes no lock, since a signal handler may read while the interrupted code has it.
     """
 
     __slots__ = ("_bounds", "_lock", "buckets", "count", "exemplars", "max", "min", "sum")

@@ -15,6 +15,8 @@ _CUMULATIVE = export.AggregationTemporality.CUMULATIVE
 
 
 class Producer:
+    """A metric reader calls `produce` when it collects, and gets our sums in the SDK's types."""
+
     def __init__(self) -> None:
         self.points = Points()
 

@@ -20,7 +20,7 @@ Sink = Callable[[float, Any], object]
 
 
 class Series:
-    """Past `MAX_SERIES` label sets, new ones share one series."""
+    """All the series of one metric. Past `MAX_SERIES` label sets, new ones share one series."""
 
     def __init__(
         self, to: Destinations, totals: Totals, metric: names.Metric, *labels: str

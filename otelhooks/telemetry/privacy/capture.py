@@ -51,6 +51,11 @@ def _kind(key: str) -> Literal["secret", "identifying", "content", "about_conten
 
 
 class Capture:
+    """Decides for each field whether it is exported, masked or left out.
+
+    It goes by the `capture` level, the field's name and the value's type. `redact` comes last.
+    """
+
     def __init__(self, settings: Settings, place: Literal["span", "event"] = "event") -> None:
         self._level = settings.capture
         self._opened = (
@@ -77,12 +82,13 @@ class Capture:
         if value is None:
             return None
         kind = _kind(key)
-        found = sanitise.plain(value) if self.opens(key) else self._unopened(kind, value, own)
+        found = sanitise.plain(value) if self.opens(key) else self._harmless_part(kind, value, own)
         if found is None:
             return None
-        return self._last_word(key, sanitise.MASK if kind == "secret" else found)
+        return self._redacted(key, sanitise.MASK if kind == "secret" else found)
 
     def opens(self, key: str) -> bool:
+        """Whether the user has let this field out, whatever it holds."""
         return self._opened.get(key, self._level == "content")
 
     def decision(self, decision: Decision) -> dict[str, Scalar]:
@@ -98,7 +104,7 @@ class Capture:
             reason = reason.public
         if reason is None or self._level == "none":
             return None
-        return self._last_word("reason", sanitise.plain(reason))
+        return self._redacted("reason", sanitise.plain(reason))
 
     def exception(self, error: BaseException) -> dict[str, Scalar]:
         attributes: dict[str, Scalar] = {names.EXCEPTION_TYPE: sanitise.type_name(error)}
@@ -113,7 +119,7 @@ class Capture:
             attributes[names.EXCEPTION_MESSAGE] = message
         return attributes
 
-    def _unopened(self, kind: str, value: object, own: bool) -> Scalar | None:
+    def _harmless_part(self, kind: str, value: object, own: bool) -> Scalar | None:
         if self._level == "none" and kind != "identifying":
             return None
         if isinstance(value, BaseException):
@@ -130,7 +136,7 @@ class Capture:
             return sanitise.text(found, sanitise.MAX_NAME)
         return found if own and len(found) <= SHORT else None
 
-    def _last_word(self, key: str, value: Any) -> Scalar | None:
+    def _redacted(self, key: str, value: Any) -> Scalar | None:
         if self._redact is not None:
             try:
                 value = sanitise.plain(self._redactor()(key, value))

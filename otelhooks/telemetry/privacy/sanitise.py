@@ -86,6 +86,8 @@ def type_name(value: object) -> str:
 
 
 class _Walk:
+    """Copies one nested value, and cuts it short once `MAX_TEXT` characters are used up."""
+
     def __init__(self) -> None:
         self._room = MAX_TEXT
 

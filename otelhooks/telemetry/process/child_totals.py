@@ -31,7 +31,7 @@ class ChildTotals:
         return self._top == os.getpid()
 
     def hand_in(self) -> bool:
-        """False for a daemon, which has outlived the top process and must speak for itself."""
+        """Leave our totals for the top process. False if that has ended, as it has for a daemon."""
         if not _is_alive(self._top):
             return False
         totals = self._totals.to_json()

@@ -26,7 +26,7 @@ def flush_before_leaving(flush: Flush, resume: Callable[[], object]) -> None:
 
     def flush_and_exit(status: int) -> NoReturn:
         try:
-            _aside(flush)
+            _flush_in_a_thread(flush)
         finally:
             hard_exit(status)
 
@@ -35,7 +35,7 @@ def flush_before_leaving(flush: Flush, resume: Callable[[], object]) -> None:
         def flush_and_execute(path: Any, *args: Any, **kwargs: Any) -> Any:
             if not (isinstance(path, int) or os.access(path, os.X_OK)):  # execvp tries many paths.
                 return execute(path, *args, **kwargs)
-            _aside(flush)
+            _flush_in_a_thread(flush)
             try:
                 return execute(path, *args, **kwargs)
             finally:
@@ -48,11 +48,11 @@ def flush_before_leaving(flush: Flush, resume: Callable[[], object]) -> None:
 
 
 def flush_and_die(flush: Flush, number: int) -> None:
-    if _flushing_at_exit:  # The main thread is at it already, and would only be held up.
+    if _flushing_at_exit:  # The main thread is flushing already, and will die of it afterwards.
         _flushing_at_exit.append(number)
         return
     try:
-        _aside(flush)
+        _flush_in_a_thread(flush)
     finally:
         _die_of(number)
 
@@ -60,7 +60,7 @@ def flush_and_die(flush: Flush, number: int) -> None:
 def _die_of(number: int) -> None:
     if threading.current_thread() is threading.main_thread():
         _set_handler(number, signal.SIG_DFL)
-    else:  # Python would refuse.
+    else:  # Python lets only the main thread set a handler.
         import ctypes
 
         ctypes.CDLL(None).signal(number, None)
@@ -68,11 +68,11 @@ def _die_of(number: int) -> None:
     signal.raise_signal(number)
 
 
-def _aside(flush: Flush) -> None:
-    """In a thread: the interrupted code may hold a lock that the flush needs."""
+def _flush_in_a_thread(flush: Flush) -> None:
+    """Flush in another thread, with a limit: the code that we interrupted may hold a lock."""
     try:
         thread = start_daemon("flush", lambda: flush(_MAX_FLUSH))
-    except RuntimeError:  # There are too many, or it is an exit handler under Python 3.12.
+    except RuntimeError:  # No thread can start: there are too many, or Python 3.12 is exiting.
         flush(_MAX_FLUSH)
     else:
         thread.join(_MAX_FLUSH + 0.5)
@@ -87,8 +87,8 @@ def at_exit() -> Iterator[None]:
     finally:
         if number := _flushing_at_exit.pop():
             _die_of(number)
-    # Python dies of SIGINT after an uncaught Ctrl-C, unless it has run `exec` since, as some of
-    # what we import does. An `exec` that ends the same way makes it remember.
+    # After an uncaught Ctrl-C, Python sets a flag by which it dies of SIGINT. Any `exec` clears the
+    # flag, and modules that the flush imports run some. An `exec` that raises Ctrl-C sets it again.
     if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
         with suppress(KeyboardInterrupt):
             exec("raise KeyboardInterrupt")

@@ -15,7 +15,9 @@ Cancel = Callable[[], bool]
 """Interrupts an export, and says whether that had yet to be done."""
 
 
-class _Gate:
+class _ForkGate:
+    """A fork waits here for running exports, and no export starts until the fork is over."""
+
     def __init__(self) -> None:
         self.reset()
 
@@ -53,7 +55,7 @@ class _Gate:
         return self._changed.wait_for(lambda: export not in self._exports, timeout)
 
 
-gate = _Gate()
+gate = _ForkGate()
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from otelhooks.core.faults import contained
 from otelhooks.telemetry.process import exits
 from otelhooks.telemetry.process.threads import blocking
-from otelhooks.telemetry.process.wakeups import Listener
+from otelhooks.telemetry.process.wakeups import SignalListener
 
 R = TypeVar("R")
 WhenImported = Callable[[str, Callable[[], object]], object]
@@ -24,10 +24,12 @@ WhenImported = Callable[[str, Callable[[], object]], object]
 _get_handler, _set_handler = signal.getsignal, signal.signal
 
 
-class StandIn:
+class SigtermHandler:
+    """Flushes and then dies of SIGTERM, unless the program has a handler of its own."""
+
     def __init__(self, flush: exits.Flush) -> None:
         self._flush = flush
-        self._listener = Listener(self._is_in_charge, self._hear)
+        self._listener = SignalListener(self._is_in_charge, self._hear)
 
     def install(self, when_imported: WhenImported) -> None:
         self._pass_for_the_default()
@@ -50,7 +52,7 @@ class StandIn:
             exits.flush_and_die(self._flush, number)
 
     def _pass_for_the_default(self) -> None:
-        """Programs act on the handler that they find."""
+        """Make `signal` report our handler as SIG_DFL. Many programs set theirs only if it is."""
 
         def disguised(handler: Any) -> Any:
             return signal.SIG_DFL if handler == self._handle else handler
@@ -71,8 +73,11 @@ class StandIn:
         signal.getsignal, signal.signal = get_handler, set_handler
 
     def _holding(self, fork: Callable[[], R]) -> Callable[[], R]:
-        """Python forgets a signal that reaches a child at once. One that comes during the at-fork
-        hooks would have it flush its parent's queues."""
+        """Block SIGTERM for the length of a fork.
+
+        Python forgets a signal that reaches a child at once, and one that comes before the
+        at-fork hooks have finished would make the child send its parent's queues.
+        """
 
         @functools.wraps(fork)
         def hold_and_fork() -> R:
@@ -82,7 +87,7 @@ class StandIn:
 
     @contained
     def _listen_in_workers(self, module: str) -> None:
-        """Only there, since it takes a thread and descriptors, which daemons close unasked."""
+        """Listen only in workers: it takes a thread and a socket, and a daemon may close that."""
         process = sys.modules[module]
         bootstrap = process.BaseProcess._bootstrap
 

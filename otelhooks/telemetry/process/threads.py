@@ -18,8 +18,11 @@ def start_daemon(name: str, work: Callable[[], object]) -> threading.Thread:
 
 
 def without_signals(start: Callable[[], R]) -> R:
-    """The threads that it starts block signals. Else they'd get those that the program blocks."""
-    # Under gevent they are greenlets, and starting one lets the program run meanwhile.
+    """Call `start` with signals blocked, which the threads that it starts inherit.
+
+    Otherwise one of ours would be handed a signal that the program has blocked in its own.
+    """
+    # Under gevent, starting a thread lets the program run, and it would find its signals blocked.
     are_real = isinstance(_thread.start_new_thread, BuiltinFunctionType)
     if not (are_real and hasattr(signal, "pthread_sigmask")):
         return start()
@@ -28,6 +31,7 @@ def without_signals(start: Callable[[], R]) -> R:
 
 
 def blocking(numbers: Iterable[int], call: Callable[[], R]) -> R:
+    """Make the call with these signals blocked."""
     # Straight to C: Ctrl-C could interrupt `signal`'s Python wrapper, and leave them blocked.
     before = _signal.pthread_sigmask(signal.SIG_BLOCK, ())
     try:

@@ -20,7 +20,9 @@ _NONE = -1
 _set_wakeup_fd = signal.set_wakeup_fd
 
 
-class Listener:
+class SignalListener:
+    """A thread that reads signal numbers from the wake-up descriptor, and passes them to `hear`."""
+
     def __init__(self, is_wanted: Callable[[], bool], hear: Callable[[int], object]) -> None:
         self._is_wanted, self._hear = is_wanted, hear
         self._reader: socket.socket | None = None
@@ -38,7 +40,7 @@ class Listener:
         self._reader = reader = socket.socket(fileno=end)
         reader.setblocking(True)
         os.set_blocking(self._writer, False)
-        # Unknown to `threading`, since programs join every thread that it lists.
+        # Not through `threading`, since some programs join every thread that it lists.
         without_signals(lambda: _thread.start_new_thread(self._listen, (reader,)))
         _swap(self._parents, _NONE)
 
@@ -79,7 +81,10 @@ class Listener:
 
 
 def _out_of_the_way(end: socket.socket) -> int:
-    """Else a program that closes all descriptors would reuse ours, and get signals in its file."""
+    """Move it to a high descriptor number.
+
+    A program that closes all descriptors would reuse a low one, and get signals in its file.
+    """
     import fcntl
 
     with end:

@@ -15,6 +15,8 @@ _DRAWING = ("opentelemetry.exporter.otlp.", "opentelemetry.sdk.metrics.")
 
 
 class SystemIds(RandomIdGenerator):
+    """Trace and span ids from the operating system's randomness."""
+
     def generate_span_id(self) -> int:
         return _SYSTEM.getrandbits(64) or 1
 

@@ -8,8 +8,11 @@ THE_LOOP = "(other work on the loop)"
 _WORTH_COUNTING = 0.001
 
 
-class Queues(threading.local):
-    """Each thread has its own, since each loop has its own thread."""
+class BacklogBlame(threading.local):
+    """Remembers a loop's latest calls, to find the one behind which another waited.
+
+    Each thread has its own, since each loop has its own thread.
+    """
 
     def __init__(self, slow_seconds: float) -> None:
         self._slow_seconds = slow_seconds
@@ -25,6 +28,7 @@ class Queues(threading.local):
             taken: dict[str, float] = defaultdict(float)
             for _, name, duration in ahead:
                 taken[name] += duration
+            # A subscriber is to blame if it took a quarter of the wait, as far as we remember it.
             seen_since = ahead[0][0] if len(ahead) == self._lately.maxlen else queued_at
             culprit = max(taken, key=taken.__getitem__, default=THE_LOOP)
             if taken[culprit] < (started - seen_since) / 4:

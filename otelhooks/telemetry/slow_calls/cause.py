@@ -16,11 +16,15 @@ _MAX_STACKS = 200
 
 
 class Finding(NamedTuple):
+    """Why a call was slow, and where."""
+
     cause: str
     stack: Stack
 
 
 class Samples:
+    """The watcher's looks at one call: how long it spent on each cause and stack."""
+
     def __init__(self) -> None:
         self._seconds: dict[Finding, float] = {}
         self._cpu: tuple[int | None, float] = (None, 0.0)
@@ -38,11 +42,14 @@ class Samples:
         if holds_loop:
             cause = names.BLOCKING_LOOP
         elif thread is not None:
+            # It is computing if it used much of the CPU time that it could have had: the time since
+            # the last look, less what other threads or processes took. At the first look we have no
+            # earlier reading of its own clock, so we go by the process's and count it half.
             own = process_cpu if first else self._cpu[1] - last_cpu
             taken = max(process_cpu - own, self._starved_lately)
             if own > _BUSY * max(seconds - taken, seconds / 5):
                 cause = names.COMPUTING
-            seconds /= 2 if first else 1  # The whole process's CPU time says less.
+            seconds /= 2 if first else 1
         found = Finding(cause, stack)
         if found in self._seconds or len(self._seconds) < _MAX_STACKS:
             self._seconds[found] = self._seconds.get(found, 0) + seconds

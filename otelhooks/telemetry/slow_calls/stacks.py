@@ -90,7 +90,7 @@ def _linux_id(ident: int) -> int | None:
 
 
 def _other_threads() -> dict[int, FrameType]:
-    """With our own frame in it there would be a cycle, keeping every thread's locals alive."""
+    """Each other thread's frame. Ours would make a cycle, and keep all their locals alive."""
     threads = sys._current_frames()
     del threads[threading.get_ident()]
     return threads

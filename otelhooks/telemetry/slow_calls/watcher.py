@@ -12,6 +12,8 @@ _LINGER = 0.5
 
 
 class Watched(Protocol):
+    """A running call."""
+
     started: float
 
     def look(self, now: float, seconds: float, process_cpu: float) -> None:
@@ -19,20 +21,22 @@ class Watched(Protocol):
 
 
 class Watcher:
+    """Wakes several times in each `slow_ms`, and has each call that is old enough sample itself."""
+
     def __init__(self, slow_seconds: float) -> None:
         # From half-way, so that a call that is only just slow has been seen too.
         self._after = slow_seconds / 2
         self._tick = min(max(slow_seconds / 5, 0.002), 0.05)
-        self.forget()
+        self.reset_after_fork()
 
-    def forget(self) -> None:
+    def reset_after_fork(self) -> None:
         self.running: set[Watched] = set()
         self.is_idle = True
-        """Whoever adds to `running` calls `stir` if this is set."""
+        """Whoever adds to `running` calls `wake` if this is set."""
         self._alive = False
         self._lock = threading.RLock()
 
-    def stir(self) -> None:
+    def wake(self) -> None:
         with self._lock, suppress(RuntimeError):  # No thread can start once Python is exiting.
             self.is_idle = False
             if not self._alive:
@@ -41,7 +45,7 @@ class Watcher:
                 self._alive = True
 
     def _watch(self, then: float, cpu_then: float) -> None:
-        stirred_at = then
+        woken_at = then
         while True:
             time.sleep(self._tick)
             now, cpu = time.perf_counter(), time.process_time()
@@ -50,9 +54,9 @@ class Watcher:
                     contained(call.look)(now, now - then, cpu - cpu_then)
             then, cpu_then = now, cpu
             with self._lock:
-                stirred, self.is_idle = not self.is_idle, True
-                if stirred or self.running:
-                    stirred_at = now
-                elif now - stirred_at > _LINGER:
+                woken, self.is_idle = not self.is_idle, True
+                if woken or self.running:
+                    woken_at = now
+                elif now - woken_at > _LINGER:
                     self._alive = False
                     return

@@ -47,7 +47,7 @@ def attributes(operation: str, fields: Mapping[str, Any], capture: Capture) -> d
 
 
 def _messages(messages: Any, role: str) -> list[dict[str, Any]]:
-    """Each as a role and parts. The latest are kept: the end of a conversation is the news."""
+    """Each as a role and parts. Of a long conversation, only the latest are kept."""
     plain = [sanitise.plain(message) for message in messages[-_MAX_MESSAGES:]]
     return [_message(m if isinstance(m, dict) else {"content": m}, role) for m in plain]
 

@@ -26,7 +26,9 @@ _KINDS = {
 }
 
 
-class Work:
+class OperationSpan:
+    """Starts with the work, and gets its attributes at the end, once hooks have changed them."""
+
     def __init__(
         self,
         tracer: trace.Tracer,

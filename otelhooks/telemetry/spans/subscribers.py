@@ -24,7 +24,7 @@ from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.privacy.sanitise import Scalar
 from otelhooks.telemetry.slow_calls import stacks
-from otelhooks.telemetry.slow_calls.backlog_blame import Queues
+from otelhooks.telemetry.slow_calls.backlog_blame import BacklogBlame
 from otelhooks.telemetry.slow_calls.cause import Samples
 from otelhooks.telemetry.slow_calls.watcher import Watcher
 
@@ -34,8 +34,8 @@ MIN_STALL = 1.0
 _OBJECTIONS = ("deny", "block", "ask")
 
 
-class CallTracing:
-    """What all calls share."""
+class CallTiming:
+    """The settings, the watcher and the metrics that all subscriber calls share."""
 
     def __init__(
         self, to: Destinations, settings: Settings, capture: Capture, metrics: Metrics
@@ -47,11 +47,16 @@ class CallTracing:
         self.capture = capture
         self.metrics = metrics
         self.watcher = Watcher(self.slow_seconds)
-        self.queues = Queues(self.slow_seconds)
+        self.backlog = BacklogBlame(self.slow_seconds)
         self.once_slow: set[Subscriber] = set()
 
 
 class SubscriberCall:
+    """Times one call, and gives it a span: from the start, or afterwards if it was slow or failed.
+
+    While it runs, the watcher's thread may call `look` to sample its stack.
+    """
+
     # Most calls never set these.
     _span: trace.Span | None = None
     _awaitable: Any = None
@@ -60,7 +65,7 @@ class SubscriberCall:
     _stalled_for = 0.0
     _id: str | None = None
 
-    def __init__(self, shared: CallTracing, emission: Emission, subscriber: Subscriber) -> None:
+    def __init__(self, shared: CallTiming, emission: Emission, subscriber: Subscriber) -> None:
         self._shared = shared
         self._emission = emission
         self._subscriber = subscriber
@@ -73,7 +78,7 @@ class SubscriberCall:
         self.started = perf_counter()
         shared.watcher.running.add(self)
         if shared.watcher.is_idle:
-            shared.watcher.stir()
+            shared.watcher.wake()
             self.started = perf_counter()
 
     def awaits(self, awaitable: object, any_thread: bool = False) -> None:
@@ -105,7 +110,7 @@ class SubscriberCall:
             internal_error("SubscriberCall.end", fault)
 
     def look(self, now: float, seconds: float, process_cpu: float) -> None:
-        """Called by the watcher."""
+        """Sample the call's stack, and report it if it has stalled."""
         if self._subscriber.is_approver:
             return
         stack, thread = stacks.find(
@@ -146,7 +151,7 @@ class SubscriberCall:
 
     def _queued(self, queued_at: float, seconds: float) -> dict[str, Scalar]:
         wait = max(self.started - queued_at, 0)
-        behind = self._shared.queues.blame(self._subscriber.name, queued_at, self.started, seconds)
+        behind = self._shared.backlog.blame(self._subscriber.name, queued_at, self.started, seconds)
         self._shared.metrics.queue_wait.record(wait, self._subscriber, behind)
         found: dict[str, Scalar] = {names.QUEUE_WAIT: round(wait * 1000, 3)}
         if behind is not None:

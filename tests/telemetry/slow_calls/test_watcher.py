@@ -9,7 +9,7 @@ import pytest
 from otelhooks import HookResult, add_hook, decide, fire_hook, set_approver
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.telemetry.slow_calls import stacks
-from otelhooks.telemetry.slow_calls.backlog_blame import THE_LOOP, Queues
+from otelhooks.telemetry.slow_calls.backlog_blame import THE_LOOP, BacklogBlame
 from otelhooks.telemetry.slow_calls.cause import Samples
 from otelhooks.telemetry.spans import subscribers
 from tests.support.memory import Memory
@@ -73,7 +73,7 @@ def test_sampling_keeps_no_local_alive():
 
 
 def test_only_calls_that_ran_during_a_wait_are_blamed_for_it():
-    queues = Queues(slow_seconds=0.1)
+    queues = BacklogBlame(slow_seconds=0.1)
     queues.blame("earlier", 0, 0, seconds=60)
     queued_at = time.perf_counter()
     assert queues.blame("ahead", queued_at, queued_at, seconds=1) is None
