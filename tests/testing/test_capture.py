@@ -59,3 +59,12 @@ def test_capturing_leaves_the_state_of_random_alone():
         before = random.getstate()
         fire_hook("a.b")
     assert captured.spans and random.getstate() == before
+
+
+def test_what_is_captured_stays_out_of_the_programs_summary(programs):
+    source = """
+        import otelhooks.testing
+        with otelhooks.testing.capture():
+            otelhooks.fire_hook("a.b")
+    """
+    assert programs.run(source).stderr == "otelhooks: 0 events, 0 subscriber calls\n"
