@@ -6,6 +6,8 @@ from functools import partial
 from importlib.metadata import entry_points
 from typing import NamedTuple
 
+from otelhooks.core.faults import contained
+
 GROUP = "otelhooks.integrations"
 
 _BUILT_IN = {
@@ -37,7 +39,12 @@ def entries() -> list[Entry]:
         for module, packages in _BUILT_IN.items()
         for package in packages
     ]
-    return built_in + [Entry(p.name, p.name, p.load) for p in entry_points(group=GROUP)]
+    return built_in + (_third_parties() or [])
+
+
+@contained  # Any package's broken metadata makes this raise, and ours must apply all the same.
+def _third_parties() -> list[Entry]:
+    return [Entry(point.name, point.name, point.load) for point in entry_points(group=GROUP)]
 
 
 def _loader_of(module: str) -> Callable[[], object]:

@@ -1,4 +1,4 @@
-"""A followed stream behaves as the generator inside it does, for a tool and for a library's call."""
+"""A followed stream behaves as the generator inside it, for a tool and for a library's call."""
 
 import asyncio
 import inspect
