@@ -46,9 +46,9 @@ def _row(entry: Entry, no_import: bool) -> Row:
     try:
         integration = loader.integration_of(entry)
     except Unusable as why:
-        if _is_installed(entry.package):
-            return entry.name, "missing", str(why)
-        return entry.name, "pending", f"not installed; {why}"
+        if isinstance(why.__cause__, ImportError) and not _is_installed(entry.package):
+            return entry.name, "pending", f"not installed; {why}"
+        return entry.name, "missing", str(why)
     if loader.is_disabled(entry, integration):
         return integration.name, "disabled", "by the settings"
     present = list(filter(_is_installed, integration.packages))

@@ -71,11 +71,17 @@ class Loader:
                 yield f"The rule for {patch.target} never applied: {patch.reason}"
 
     def is_disabled(self, entry: Entry, integration: Integration | None = None) -> bool:
-        names = [entry.name] if integration is None else [entry.name, integration.name]
+        """Once it is loaded, by its own name or by that of any of its entries."""
+        names = [entry.name]
+        if integration is not None:
+            entries = (each for each in self.entries if each.package in integration.packages)
+            names += [integration.name, *(each.name for each in entries)]
         return any(map(self._settings.disables, names))
 
     def integration_of(self, entry: Entry) -> Integration:
         """Import it. Raises `Unusable`."""
+        if not all(part.isidentifier() for part in entry.package.split(".")):
+            raise Unusable("its entry point must have the name by which the library is imported")
         try:
             found = entry.load()
         except Exception as error:
@@ -103,7 +109,7 @@ class Loader:
         if integration.name not in self.applied and not self.is_disabled(entry, integration):
             # Noted first: patching may import another of its packages, and so come back here.
             applied = self.applied[integration.name] = Applied(entry, integration, [])
-            applied.patches.extend(patch_seam(each, integration.name) for each in integration.seams)
+            applied.patches.extend(patch_seam(each, integration) for each in integration.seams)
 
     def _warn_of_misspelt_disables(self) -> None:
         """`disable` also takes events and subscribers, so an unknown word is no error."""

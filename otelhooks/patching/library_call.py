@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Self
 
 from otelhooks.core.answers import warn_of_changes
 from otelhooks.core.dispatch import run_now
-from otelhooks.core.faults import contained
+from otelhooks.core.faults import internal_error, warn_once
+from otelhooks.core.probes import NAME_FIELDS
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.operations import current
@@ -93,12 +94,12 @@ class LibraryCall(WrappedCall):
 
     @classmethod
     def sync(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        call = cls._prepare(function, instance, args, kwargs)
+        call = cls._for(function, instance, args, kwargs)
         return function(*args, **kwargs) if call is None else call._run()
 
     @classmethod
     async def awaiting(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        call = cls._prepare(function, instance, args, kwargs)
+        call = cls._for(function, instance, args, kwargs)
         return await (function(*args, **kwargs) if call is None else call._arun())
 
     @classmethod
@@ -112,13 +113,31 @@ class LibraryCall(WrappedCall):
         cls, function: Any, instance: Any, args: Any, kwargs: Any
     ) -> AsyncGenerator[Any, Any]:
         async def start() -> Any:
-            call = cls._prepare(function, instance, args, kwargs)
+            call = cls._for(function, instance, args, kwargs)
             return function(*args, **kwargs) if call is None else await call._arun()
 
         return async_yield_from(start)()
 
     @classmethod
-    @contained
+    def _check_definition(cls) -> None:
+        if (kind := getattr(cls, "kind", None)) not in NAME_FIELDS:
+            raise TypeError(f"{cls.__name__}.kind is one of {', '.join(NAME_FIELDS)}, not {kind!r}")
+        if not hasattr(cls, "source") or cls.fields is LibraryCall.fields:
+            raise TypeError(f"{cls.__name__} needs a source, and a method named fields")
+
+    @classmethod
+    def _for(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Self | None:
+        """None if the call is to be made as it is."""
+        try:
+            return cls._prepare(function, instance, args, kwargs)
+        except Exception as error:
+            internal_error(f"{cls.__module__}.{cls.__qualname__}", error)
+            if cls.has_hooks:
+                message = "otelhooks: a call in %s could not be read, so no hook was asked about it"
+                warn_once(("unguarded", cls.source), message, cls.source)
+            return None
+
+    @classmethod
     def _prepare(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Self | None:
         call = cls(function, instance, args, kwargs)
         fields = call.fields()

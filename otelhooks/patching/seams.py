@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from importlib.machinery import PathFinder
+from importlib.util import find_spec
+from inspect import iscoroutine
 from typing import Any, NamedTuple
 
 from otelhooks.core.faults import contained
@@ -44,8 +46,18 @@ class Integration:
         self.seams = (seams,) if isinstance(seams, Seam) else tuple(seams)
         self.versions = versions
         for seam in self.seams:
-            if not (isinstance(seam, Seam) and callable(seam.wrapper)):
-                raise TypeError(f"{name}: each of seams is a Seam with a wrapper, not {seam!r}")
+            _check(seam)
+
+
+def _check(seam: object) -> None:
+    """Refuse at once what would otherwise only fail in a call, and leave that call unguarded."""
+    if not (isinstance(seam, Seam) and callable(seam.wrapper)):
+        raise TypeError(f"each of seams is a Seam with a wrapper, not {seam!r}")
+    if isinstance(seam.wrapper, type):
+        name = seam.wrapper.__name__
+        raise TypeError(f"a seam's wrapper is a function such as {name}.sync, not the class")
+    call_class = getattr(seam.wrapper, "__self__", None)
+    getattr(call_class, "_check_definition", lambda: None)()  # Only a `LibraryCall` has it.
 
 
 def seams(target: str, **wrappers: Wrapper) -> list[Seam]:
@@ -54,26 +66,42 @@ def seams(target: str, **wrappers: Wrapper) -> list[Seam]:
 
 
 def after(then: Callable[..., object]) -> Wrapper:
-    """A wrapper that calls `then(instance, *args, **kwargs)` once the function has returned."""
+    """A wrapper that calls `then(instance, *args, **kwargs)` once the function has returned.
+
+    For an async function, that is when it has been awaited.
+    """
+
+    async def finish(coroutine: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        result = await coroutine
+        contained(then)(instance, *args, **kwargs)
+        return result
 
     def wrapper(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
         result = wrapped(*args, **kwargs)
+        if iscoroutine(result):
+            return finish(result, instance, args, kwargs)
         contained(then)(instance, *args, **kwargs)
         return result
 
     return wrapper
 
 
-def patch_seam(seam: Seam, integration: str) -> Patch:
+def patch_seam(seam: Seam, integration: Integration) -> Patch:
     """Wrap its function now, or when its module is imported."""
-    patch = Patch(integration, seam.target, partial(_wrap, seam), seam.name)
+    patch = Patch(integration.name, seam.target, partial(_wrap, seam), seam.name)
     module = seam.target.partition(":")[0]
+    root = module.partition(".")[0]
 
     def check() -> None:
         if patch.status == "pending" and not seam.optional and not _exists(module):
             patch._give_up(f"there is no module {module}")
 
-    when_imported(module.partition(".")[0], check)
+    # One of the integration's own packages may just not be installed. Any other must be.
+    is_its_own = any(package.partition(".")[0] == root for package in integration.packages)
+    if is_its_own or root in sys.modules or find_spec(root):
+        when_imported(root, check)
+    else:
+        check()
     return patch
 
 
@@ -91,6 +119,8 @@ def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
 def _exists(module: str) -> bool:
     """Without importing anything: a module that never comes would leave a seam pending for ever."""
     root, *parts = module.split(".")
+    if root not in sys.modules:
+        return False
     path = getattr(sys.modules[root], "__path__", None)
     for part in parts:
         spec = PathFinder.find_spec(part, list(path)) if path else None

@@ -28,8 +28,8 @@ def site(programs):
     programs.env |= {**BUILT_IN, "PYTHONPATH": str(programs.folder / "site")}
     programs.env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
 
-    def install(source):
-        entry = "[otelhooks.integrations]\ntinyagent = theirs:INTEGRATION\n"
+    def install(source, names=("tinyagent",)):
+        entry = "[otelhooks.integrations]\n" + "".join(f"{n} = theirs:INTEGRATION\n" for n in names)
         programs.write(entry, "site/theirs-1.dist-info/entry_points.txt")
         programs.write("Name: theirs\nVersion: 1\n", "site/theirs-1.dist-info/METADATA")
         programs.write(source, "site/theirs.py")
@@ -116,8 +116,13 @@ def test_doctor_compares_the_installed_version_with_the_tested(programs, site, v
         (INTEGRATION.replace('packages=["tinyagent"]', 'packages=["tiny"]'), "not in its packages"),
         (INTEGRATION.replace('"notify", notify', '"notify", None'), "a Seam with a wrapper"),
         (INTEGRATION.replace('"call_tool"', '"run_tool"'), "it has no run_tool"),
+        (INTEGRATION.replace('tinyagent:Agent", "call', 'tiny:Agent", "call'), "no module tiny"),
+        (INTEGRATION.replace("ToolCall.sync", "ToolCall"), "such as ToolCall.sync"),
+        (INTEGRATION.replace('kind = "tool"', 'kind = "function"'), "kind is one of agent, llm"),
+        (INTEGRATION.replace("source =", "origin ="), "needs a source"),
+        (INTEGRATION.replace("def fields", "def payload"), "a method named fields"),
     ],
-    ids=["raises", "wrong type", "wrong package", "wrong seam", "lost seam"],
+    ids=lambda value: "source" if "INTEGRATION" in value else value,
 )
 def test_a_broken_one_gets_one_warning_and_the_program_runs(programs, site, source, says):
     site(source)
@@ -126,3 +131,15 @@ def test_a_broken_one_gets_one_warning_and_the_program_runs(programs, site, sour
     assert (says in warning, done.stdout.splitlines()[-1]) == (True, "Sunny in Atlantis")
     status, why = doctor_row(programs, status=1)
     assert (status, says in why) == ("missing", True)
+
+
+def test_doctor_refuses_an_entry_point_that_is_named_after_a_distribution(programs, site):
+    site(INTEGRATION, ["tiny-agent"])
+    status, why = doctor_row(programs, "tiny-agent", status=1)
+    assert (status, "by which the library is imported" in why) == ("missing", True)
+
+
+def test_disabling_one_of_its_entry_points_disables_it_whole(programs, site):
+    site(INTEGRATION.replace('["tinyagent"]', '["tinyagent", "other"]'), ["tinyagent", "other"])
+    assert "Denied" in programs.otelhooks("run", "app.py").stdout
+    assert "Denied" not in programs.otelhooks("run", "--disable", "other", "app.py").stdout

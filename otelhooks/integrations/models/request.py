@@ -10,6 +10,7 @@ class Request(LibraryCall):
     """A request that an agent's run makes, seen where it leaves through a client."""
 
     kind, rewritable = "llm", ("messages", "prompt", "model", "temperature", "max_tokens")
+    source = "a model client"  # Until `fields` finds the run, and takes its source.
     client: ClassVar[str]
     """The client's package."""
 

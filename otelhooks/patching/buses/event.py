@@ -43,7 +43,9 @@ class LibraryEvent:
 
         If the library `has_subscribers` for it, and no span is current, it gets one to be theirs.
         """
-        name = events.lookup(name) or f"{source}.{name.lower()}"
+        name = events.lookup(name) or f"{source}.{str(name).removeprefix(source + '.')}"
+        if not isinstance(data, Mapping | None):
+            raise TypeError(f"data must be a mapping, not {type(data).__name__}")
         policy = Policy(heard_elsewhere=has_subscribers)
         self._emission = Emission(name, data or {}, policy, target, source)
         self.denials: list[Decision] = []

@@ -115,6 +115,8 @@ class Job:
         self, status: JobEnding, result: Any = None, error: Any = None, announce: bool = True
     ) -> None:
         """Only the first ending counts. `error` is an exception or a message."""
+        if status not in _OUTCOMES:
+            raise ValueError(f"A job ends as one of {', '.join(_OUTCOMES)}, not as {status!r}")
         now = time.time()
         raised = error if isinstance(error, BaseException) else self.error
         cause = raised if status == "failed" else None

@@ -1,0 +1,60 @@
+import asyncio
+
+import pytest
+
+from otelhooks import add_hook
+from otelhooks.kit import Job, LibraryCall, LibraryEvent, Verdict, after
+
+
+def test_after_waits_for_an_async_function_and_skips_one_that_raises():
+    log = []
+
+    async def divide(by):
+        log.append("ran")
+        return 1 / by
+
+    wrapper = after(lambda _, by: log.append(f"after {by}"))
+    assert asyncio.run(wrapper(divide, None, (2,), {})) == 0.5
+    with pytest.raises(ZeroDivisionError):
+        asyncio.run(wrapper(divide, None, (0,), {}))
+    assert log == ["ran", "after 2", "ran"]
+
+
+def test_a_call_that_cannot_be_read_goes_ahead_and_is_loud(internal_errors, warnings_logged):
+    class Call(LibraryCall):
+        kind, source = "tool", "library"
+
+        def fields(self):
+            return {"tool_name": self.arguments["absent"]}
+
+    add_hook("before_tool", lambda _: False)
+    assert Call.sync(lambda: "ran", None, (), {}) == "ran"
+    assert isinstance(internal_errors.pop(), KeyError)
+    assert "no hook was asked" in warnings_logged()[-1]
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [("userCreated", "lib.userCreated"), ("a.B", "a.B"), ("completion", "after_llm"), (7, "lib.7")],
+)
+def test_an_events_name(given, name):
+    assert LibraryEvent(given, "lib").name == name
+
+
+@pytest.mark.parametrize("enforced", [True, False])
+def test_a_judge_turns_a_librarys_no_into_a_denial(telemetry, enforced):
+    event = LibraryEvent("saving", "lib")
+    refuse = event.timed(lambda: "no", lambda said, _: Verdict("deny", said), enforced=enforced)
+    assert refuse() == "no"
+    span, (denial,) = telemetry.span("hook "), event.denials
+    assert (span.outcome, span.attributes.get("otelhooks.enforced", True)) == ("deny", enforced)
+    assert (denial.reason, f"hook {denial.by}") == ("no", span.name)
+
+
+def test_with_telemetry_off_the_library_calls_its_own_function():
+    assert LibraryEvent("saving", "lib").timed(print) is print
+
+
+def test_a_wrong_ending_is_named(internal_errors):
+    Job.now("backup", "lib").end("success")
+    assert "not as 'success'" in str(internal_errors.pop())
