@@ -7,7 +7,7 @@ from otelhooks.core import payloads
 from otelhooks.core.emission import Emission, HookTimeout
 from otelhooks.core.faults import warn_once
 from otelhooks.core.probes import Outcome
-from otelhooks.core.results import ALLOW, Decision, HookResult, StepAbortError, Verdict
+from otelhooks.core.results import ALLOW, Decision, HookResult, Ruling, StepAbortError
 from otelhooks.core.snapshots import snapshot
 from otelhooks.core.subscriptions import Subscription
 from otelhooks.core.text import Private, refusal
@@ -54,7 +54,7 @@ def take_error(
         return "deny", None, reason
     if is_hook and emission.raised is error:
         reason = f"raised {type(error).__name__}"
-        refuse(emission, who.name, reason, verdict="block")
+        refuse(emission, who.name, reason, ruling="block")
         return "block", None, reason
 
     message = "otelhooks: subscriber %s failed on %s"
@@ -73,11 +73,11 @@ def refuse(
     by: str | None,
     reason: str | None,
     error: BaseException | None = None,
-    verdict: Verdict = "deny",
+    ruling: Ruling = "deny",
 ) -> None:
     """Decide against the event. No more hooks are called."""
     emission.stopped = True
-    emission.decision = Decision(verdict, emission.payload, reason, by, error)
+    emission.decision = Decision(ruling, emission.payload, reason, by, error)
     _warn_unless_enforced(emission, str(by))
 
 
@@ -120,7 +120,7 @@ def _apply(emission: Emission, hook: Subscription, result: HookResult) -> None:
         emission.stopped |= result.is_denied()
         _warn_unless_enforced(emission, by)
     elif result.is_denied():
-        refuse(emission, by, result.reason, verdict=result.decision)
+        refuse(emission, by, result.reason, ruling=result.decision)
     elif hook.subscriber.is_approver:
         refuse(emission, by, "The approver asked in turn")
     else:

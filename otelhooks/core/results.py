@@ -3,14 +3,14 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self
 
-Verdict = Literal["allow", "deny", "block", "ask"]
+Ruling = Literal["allow", "deny", "block", "ask"]
 
 
 @dataclass
 class HookResult:
     """A hook's answer. `modified_input` changes the payload for later hooks and for the emitter."""
 
-    decision: Verdict = "allow"
+    decision: Ruling = "allow"
     reason: str | None = None
     modified_input: dict[str, Any] | None = None
     additional_context: str | None = None
@@ -61,7 +61,7 @@ ALLOW = HookResult.allow()
 class Decision:
     """What the hooks decided. It is true only if they allow."""
 
-    decision: Verdict
+    decision: Ruling
     data: Any
     """The payload, as the hooks left it."""
     reason: str | None = None

@@ -116,7 +116,7 @@ class Loader:
         names = [entry.name for entry in self.entries]
         for word in self._settings.disable:
             near = get_close_matches(word.lower(), names, n=1, cutoff=0.8)
-            if near and not self._settings.disables(near[0]):
+            if near and "." not in word and not self._settings.disables(near[0]):
                 warn_once(word, "otelhooks: disable has %r; did you mean %r?", word, near[0])
 
     def _load_plugin(self, name: str, config: Mapping[str, Any]) -> None:

@@ -109,7 +109,7 @@ class Lifecycle:
             raise
         finally:
             if self.scope.work is not None:
-                error = error or flaw
+                error = flaw if error is None else error
                 self.scope.work.end(_outcome(error), {**self.fields, "error": error})
 
     async def ask(self, event: str, fields: Mapping[str, Any], awaited: bool) -> Decision:

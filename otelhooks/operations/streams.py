@@ -1,6 +1,7 @@
 """Following a call's result that comes in chunks, sync or async, to its end."""
 
 import inspect
+from asyncio import CancelledError
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
 from functools import partial
 from typing import Any, Self
@@ -35,7 +36,7 @@ class Stream:
         run_now(self._end(GeneratorExit(), False))
 
     def as_generator(self) -> Any:
-        """A true generator or async generator, whichever the source is."""
+        """A true generator or async generator, of the source's kind and with its name."""
 
         def chunks() -> Generator[Any, Any, Any]:
             return (yield from self)
@@ -43,7 +44,9 @@ class Stream:
         async def itself() -> Stream:
             return self
 
-        return async_yield_from(itself)() if inspect.isasyncgen(self.source) else chunks()
+        generator: Any = async_yield_from(itself)() if inspect.isasyncgen(self.source) else chunks()
+        generator.__name__, generator.__qualname__ = self.source.__name__, self.source.__qualname__
+        return generator
 
     def __iter__(self) -> Self:
         return self
@@ -74,7 +77,7 @@ class Stream:
 
     def close_with(self, close: Callable[[], Any], cause: BaseException | None = None) -> Any:
         """Call the source's way of closing, and end the operation once that is done."""
-        ending = cause or GeneratorExit()
+        ending = GeneratorExit() if cause is None else cause
 
         async def finish(closing: Awaitable[Any]) -> Any:
             try:
@@ -144,7 +147,8 @@ def async_yield_from(
                 return
             try:
                 sent = yield chunk
-            except GeneratorExit:
+            except (GeneratorExit, CancelledError):
+                # A loop that shuts down cancels its own `aclose` of an abandoned generator.
                 await source.aclose()
                 raise
             except BaseException as error:

@@ -102,7 +102,7 @@ class WrappedCall:
             await self._end(None, awaited)
         except HookDenied as denial:
             return self.denied(denial)
-        return result if self.stopped_by else self.after(result)
+        return self.after(result) if self.stopped_by is None else result
 
     def _hand_out(self, stream: Stream) -> Any:
         """What the caller gets in place of the stream that the function returned."""
@@ -118,5 +118,5 @@ class WrappedCall:
     async def _end(
         self, error: BaseException | None, awaited: bool, result_is_out: bool = False
     ) -> None:
-        error = error or self.stopped_by
+        error = self.stopped_by if error is None else error  # An exception may be falsy.
         await self._lifecycle.end(error, awaited, result_is_out=result_is_out, flaw=self.flaw)

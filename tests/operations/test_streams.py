@@ -131,3 +131,35 @@ def test_a_chunk_that_is_denied_closes_the_generator_first():
     with pytest.raises(Exception, match="Denied"):
         list(tool(echo)(log := []))
     assert log == ["closed", "announced"]
+
+
+def test_an_async_stream_may_be_abandoned_as_the_loop_ends(heard, warnings_logged):
+    async def main():
+        async for _ in tool(slow_to_close)():
+            break
+
+    async def slow_to_close():
+        try:
+            yield 1
+        finally:
+            await asyncio.sleep(0.001)
+
+    asyncio.run(main())
+    assert (endings(heard), warnings_logged()) == (["cancelled"], [])
+
+
+def test_a_generator_that_a_call_returns_keeps_its_name(wrap):
+    assert wrap(lambda: echo([]))().__qualname__ == "echo"
+
+
+def test_an_exception_that_is_falsy_is_still_a_failure(wrap, heard):
+    class NoErrors(Exception):
+        def __len__(self):
+            return 0
+
+    def fail():
+        raise NoErrors
+
+    with pytest.raises(NoErrors):
+        wrap(fail)()
+    assert endings(heard) == ["failed"]

@@ -69,12 +69,15 @@ class _Trigger:
 
         return self.ours.timed(awaited, judge, enforced=True)
 
-    def _judge_exception(self, error: BaseException) -> Verdict | None:
+    def _judge_exception(self, error: BaseException) -> Verdict:
         ancestors = (cls.__name__ for cls in type(error).__mro__)
         outcome = next((_CONTROL_FLOW[name] for name in ancestors if name in _CONTROL_FLOW), None)
         if outcome == "deny" or (outcome is None and isinstance(error, self._propagated)):
             outcome, self._aborted = outcome or "block", True
-        return outcome and Verdict(outcome, Private(error, type(error).__name__))
+        reason = Private(error, type(error).__name__)
+        if outcome is None and isinstance(error, Exception):
+            return Verdict("error", reason, error)
+        return Verdict(outcome or "cancelled", reason)
 
     def _denial(self) -> Decision | None:
         if self._aborted:
@@ -100,7 +103,7 @@ async def _trigger_event(wrapped: Any, factory: Any, args: Any, kwargs: Any) -> 
     if trigger.raised is not None:
         raise trigger.raised
     if trigger.ours.name == "before_llm":
-        trigger.ours.warn_of_changes(model="")
+        trigger.ours.warn_of_changes(model="")  # Its event has no model, so a hook can't set one.
     _write(event, decision.data)
     if flag and not decision:
         setattr(event, flag, True)
@@ -143,12 +146,13 @@ class _TimedMatchers:
 
     def __init__(self, matchers: list[Any], trigger: _Trigger) -> None:
         self._matchers, self._trigger = matchers, trigger
-        self.remove = matchers.remove  # It removes the dead ones, which we hand out as they are.
 
     def __iter__(self) -> Iterator[Any]:
         for each in self._matchers:
-            timed = self._trigger.timed(each.function)
-            yield each if each.matcher.dead else Overlay(each, function=timed)
+            yield Overlay(each, function=self._trigger.timed(each.function), original=each)
+
+    def remove(self, expired: Any) -> None:
+        self._matchers.remove(expired.original)
 
 
 async def _simple_run(wrapped: Any, factory: Any, args: Any, kwargs: Any) -> Any:

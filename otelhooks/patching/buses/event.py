@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Self
 
-from otelhooks.core import events, payloads, probes
+from otelhooks.core import events, probes
 from otelhooks.core.answers import warn_of_changes
 from otelhooks.core.decisions import decision_on
 from otelhooks.core.emission import Emission
@@ -110,9 +110,12 @@ class LibraryEvent:
         """It has happened. On a running event loop, our subscribers hear it in the background."""
         fire(self._with_policy(_ANNOUNCED, awaited=False))
 
-    async def tell(self, awaited: bool = True) -> None:
-        """It has happened, and our subscribers hear it before the library goes on."""
-        await process(self._with_policy(NOTICE, awaited), default)
+    async def tell(self, *, awaited: bool = True, read_only: bool = True) -> None:
+        """It has happened, and our subscribers hear it before the library goes on.
+
+        Unless it is `read_only`, a hook may change what our later subscribers see.
+        """
+        await process(self._with_policy(Policy(read_only=read_only), awaited), default)
 
     async def ask(self, theirs: Theirs, *, enforced: bool = True, awaited: bool = True) -> Decision:
         """The library's subscribers have their say, and unless they deny, our hooks have theirs.
@@ -123,8 +126,8 @@ class LibraryEvent:
 
         async def library_first() -> Decision | None:
             data, denial = await theirs()
-            merged = {**question.data, **data}
-            question.data = payloads.canonical(question.shape.payload_class, merged)
+            # As any emission takes it: with the run's ids, and each alias under its field's name.
+            question.data = Emission(question.name, data, question.policy).data
             return denial
 
         return await decision_on(question, default, library_first)

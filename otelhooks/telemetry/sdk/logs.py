@@ -1,4 +1,4 @@
-"""The logs API and SDK, whose packages lost their underscore in 1.46. There the old names warn."""
+"""The logs API and SDK. Their packages have an underscore only in the releases before 1.46."""
 
 import importlib
 from typing import Any

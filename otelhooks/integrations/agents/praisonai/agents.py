@@ -95,7 +95,7 @@ async def _execute_callback(wrapped: Any, task: Any, args: Any, kwargs: Any) -> 
     output = args[0] if args else kwargs.get("task_output")
     agent_name = getattr(getattr(task, "agent", None), "name", None)
     data = {"output": output, "task_id": getattr(task, "id", None), "agent_name": agent_name}
-    await LibraryEvent("task_complete", "praisonai", data).tell()
+    await LibraryEvent("task_complete", "praisonai", data).tell(read_only=False)
     return await wrapped(*args, **kwargs)
 
 

@@ -37,7 +37,7 @@ _GATES = {"before_tool_definitions", "message_received", "message_sending"}
 delivering: ContextVar[LibraryEvent | None] = ContextVar("otelhooks.praisonai.event", default=None)
 """The event for which PraisonAI is calling its subscribers. Ours have been told, or will be."""
 
-announced_jobs: dict[str, Callable[[], Any]] = {}
+announced_jobs: dict[object, Callable[[], Any]] = {}
 """Jobs whose end we have lately announced, each with a way into its trace."""
 
 
@@ -83,12 +83,18 @@ async def _relay(theirs: Callable[[], Awaitable[Any]], asked: dict[str, Any], aw
         return await theirs()
     if event.name in _GATES:
         return await _ask(event, theirs, asked, awaited)
-    job = event.name == "job_completed" and announced_jobs.get(getattr(given, "job_id", ""))
-    if event.name not in _OF_OPERATIONS and not job:
-        await event.tell(awaited)
-        with holding(delivering, event):
-            return await theirs()
-    with holding(delivering, event), job() if job else nullcontext():
+    job_id = getattr(given, "job_id", "") if event.name == "job_completed" else None
+    if event.name in _OF_OPERATIONS or job_id in announced_jobs:
+        with announced_jobs.get(job_id, nullcontext)():
+            return await _only_time(event, theirs)
+    await event.tell(awaited=awaited)
+    with holding(delivering, event):
+        return await theirs()
+
+
+async def _only_time(event: LibraryEvent, theirs: Callable[[], Awaitable[Any]]) -> Any:
+    """For an event that an operation or a job announces. Their denial stops that operation."""
+    with holding(delivering, event):
         results = await theirs()
     if (denial := _denial(results)) is not None and (call := AgentCall.current()):
         call.stopped_by = HookDenied(denial)
