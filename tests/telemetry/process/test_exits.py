@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from tests.support.firing import FIRES, numbers, start
 from tests.support.programs import OTELHOOKS
 from tests.support.receiver import Receiver
 
@@ -87,3 +88,25 @@ def test_a_warning_at_shutdown_is_not_repeated_at_exit(programs, receiver):
     source = "import otelhooks; print(otelhooks.shutdown())"
     result = programs.run(source, "--kanban", "nowhere:Board", env=receiver.env)
     assert (result.stdout, result.stderr.count("nowhere:Board never applied")) == ("True\n", 1)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_flushes_and_is_still_the_exit_status(programs, receiver, number):
+    env = {**receiver.env, "OTEL_BSP_SCHEDULE_DELAY": "600000"}
+    with start(programs, FIRES, 10, env=env) as process:
+        process.send_signal(number)
+        assert process.wait() == -number
+    assert numbers(receiver) == list(range(10))
+
+
+def test_the_programs_own_handler_and_an_uncaught_exception_are_kept(programs, receiver):
+    source = """
+        import otelhooks, signal
+        def on_term(*_):
+            otelhooks.fire_hook("a.b", {"number": 0})
+            raise KeyError("from the handler")
+        signal.signal(signal.SIGTERM, on_term)
+        signal.raise_signal(signal.SIGTERM)
+    """
+    assert "from the handler" in programs.run(source, env=receiver.env, status=1).stderr
+    assert numbers(receiver) == [0]
