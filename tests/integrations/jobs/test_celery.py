@@ -1,0 +1,90 @@
+"""Celery, with a real Redis and a worker in another process."""
+
+import sys
+
+import pytest
+
+from tests.support.jobs import assert_in_the_submitters_trace, endings
+from tests.support.programs import OTELHOOKS, packages
+
+CELERY_TASKS = """
+    import os, signal
+    from celery import Celery
+
+    app = Celery("tasks", broker=os.environ["REDIS_URL"], backend=os.environ["REDIS_URL"])
+
+    @app.task
+    def add(a, b):
+        return f"private {a + b}"
+
+    @app.task(autoretry_for=[ValueError], max_retries=1, default_retry_delay=0)
+    def crash():
+        raise ValueError("private")
+
+    @app.task
+    def die():
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    @app.task
+    def leave():
+        raise SystemExit(1)
+
+    @app.task(time_limit=0.5)
+    def hang():
+        signal.pause()
+"""
+
+CELERY = """
+    import subprocess, sys
+    from opentelemetry import trace
+    import tasks
+
+    def run(*signatures):
+        for signature in signatures:
+            print(repr(signature.delay().get(propagate=False))[:16])
+
+    command = "-m celery -A tasks worker --pool prefork -c 1 --without-mingle --without-gossip"
+    worker = subprocess.Popen([sys.executable, *command.split()], stdout=subprocess.DEVNULL)
+    try:
+        with trace.get_tracer("app").start_as_current_span("request"):
+            run(%s)
+    finally:
+        worker.terminate()
+        worker.wait()
+"""
+
+
+def test_celery(compare, programs, receiver, redis):
+    programs.write(CELERY_TASKS, "tasks.py")
+    # Those that kill their process go first: a killed process loses what it had queued.
+    order = "tasks.die.s(), tasks.hang.s(), tasks.add.s(1, 2).set(expires=-1), tasks.add.s(1, 2), "
+    assert "private 3" in compare(CELERY % (order + "tasks.crash.s(), tasks.leave.s()"))
+    assert len(receiver.events("job_submitted")) == 6
+    assert endings(receiver) == [
+        ("add", "cancelled"),
+        ("add", "completed"),
+        *[("crash", "failed")] * 2,
+        ("die", "lost"),
+        ("hang", "failed"),
+        ("leave", "lost"),
+    ]
+    assert {s.attributes["error.type"] for s in receiver.spans("job tasks.crash")} == {"ValueError"}
+    assert_in_the_submitters_trace(receiver)
+
+
+@pytest.mark.parametrize("launcher", [[], [*OTELHOOKS, "run", "--"]], ids=["alone", "under run"])
+def test_beside_celerys_own_instrumentor_nothing_is_doubled(programs, receiver, redis, launcher):
+    programs.write(CELERY_TASKS, "tasks.py")
+    script = programs.write(
+        CELERY.replace("[sys.executable,", "[*sys.argv[1:],") % "tasks.add.s(1, 2)"
+    )
+    python = [f"{packages('ecosystem')}/bin/opentelemetry-instrument", sys.executable]
+    env = {**receiver.env, "PYTHONPATH": packages("ecosystem")}
+    programs.command(*launcher, *python, script, *python, env=env)
+    assert [event.name for event in receiver.events()] == [
+        "job_submitted",
+        "job_started",
+        "job_completed",
+    ]
+    assert (len(receiver.spans("run/tasks.add")), receiver.spans("job ")) == (1, [])
+    assert {event.trace_id for event in receiver.events()} == {receiver.span("request").trace_id}

@@ -1,0 +1,70 @@
+"""rq, with a real Redis and a worker in another process."""
+
+from tests.support.jobs import assert_in_the_submitters_trace, endings
+
+RQ_TASKS = """
+    import os, rq, signal
+
+    class Worker(rq.Worker):
+        def unsubscribe(self):
+            pass  # With redis-py 8.2, rq's own now and then idles for a minute.
+
+    def add(a, b):
+        return f"private {a + b}"
+
+    def crash():
+        raise ValueError("private")
+
+    def die():
+        os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+RQ = """
+    import os, subprocess, sys
+    from opentelemetry import trace
+    from redis import Redis
+    from rq import Queue, Retry
+    import tasks
+
+    url = os.environ["REDIS_URL"]
+    queue = Queue(connection=Redis.from_url(url))
+    with trace.get_tracer("app").start_as_current_span("request"):
+        first = queue.enqueue(tasks.add, 1, 2)
+        jobs = [
+            first,
+            queue.enqueue(tasks.add, 3, 4, depends_on=first),
+            queue.enqueue(tasks.crash, retry=Retry(1)),
+            queue.enqueue(tasks.die),
+            *queue.enqueue_many([Queue.prepare_data(tasks.add, (5, 6))]),
+            Queue(connection=queue.connection, is_async=False).enqueue(tasks.add, 7, 8),
+            queue.enqueue(tasks.crash),
+        ]
+        jobs[-1].cancel()
+        with queue.connection.pipeline() as abandoned:
+            queue.enqueue(tasks.add, 0, 0, pipeline=abandoned)
+            first.cancel(pipeline=abandoned)
+        queue.enqueue(tasks.die).delete()
+    worker = [sys.executable, "-m", "rq.cli", "worker", "--burst", "--url", url]
+    worker += ["--worker-class", "tasks.Worker"]
+    subprocess.run(worker, check=True, stdout=subprocess.DEVNULL)
+    print([(job.get_status().value, job.return_value(), job.get_meta()) for job in jobs])
+    jobs[4]._status = jobs[4]._status.QUEUED  # As in a handle that was never refreshed.
+    jobs[4].cancel()
+"""
+
+
+def test_rq(compare, programs, receiver, redis):
+    programs.write(RQ_TASKS, "tasks.py")
+    assert "private 7" in compare(RQ)
+    assert len(receiver.events("job_submitted")) == 8
+    assert endings(receiver) == [
+        *[("add", "completed")] * 4,
+        ("crash", "cancelled"),
+        *[("crash", "failed")] * 2,
+        ("die", "cancelled"),
+        ("die", "lost"),
+    ]
+    assert {s.attributes["error.type"] for s in receiver.spans("job tasks.crash")} == {"ValueError"}
+    assert len({span.resource["process.pid"] for span in receiver.spans("job ")}) == 6
+    assert_in_the_submitters_trace(receiver)
