@@ -1,3 +1,4 @@
+import json
 import logging
 import os
 import signal
@@ -90,3 +91,11 @@ def protocol(request):
 @pytest.fixture
 def warnings_logged(caplog):
     return lambda: [r.getMessage() for r in caplog.records if r.levelno >= logging.WARNING]
+
+
+@pytest.fixture
+def report(programs):
+    def run(folder="out"):
+        return json.loads(programs.otelhooks("report", folder, "--json").stdout)
+
+    return run

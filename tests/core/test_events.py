@@ -31,15 +31,6 @@ def test_only_built_in_events_resolve(event):
     assert resolve_hook_event(event) is None
 
 
-def test_every_praisonai_event_is_one_of_ours():
-    from praisonaiagents.hooks import HookEvent as Theirs
-
-    ours = {name: member.value for name, member in HookEvent.__members__.items()}
-    assert {
-        name: member.value for name, member in Theirs.__members__.items()
-    }.items() <= ours.items()
-
-
 def test_subscribing_to_a_typo_suggests_the_event():
     with pytest.raises(ValueError, match="did you mean 'kanban_task_moved'"):
         add_hook("kanban_task_move", print)

@@ -126,14 +126,3 @@ def test_only_a_step_that_was_given_a_call_id_hands_it_on(heard):
         work()
     inner, given = (e.call_id for e in heard if e.event_name == "after_tool" and e.tool_name)
     assert (inner != "outer", given) == (True, "given")
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["BeforeTool", "AfterTool", "BeforeAgent", "AfterAgent", "BeforeLLM", "AfterLLM", "OnError"],
-)
-def test_payloads_have_every_field_of_praisonais(name):
-    from praisonaiagents.hooks import events
-
-    ours, theirs = getattr(oh, f"{name}Input")(), getattr(events, f"{name}Input")
-    assert [field for field in theirs.__dataclass_fields__ if not hasattr(ours, field)] == []

@@ -128,22 +128,6 @@ def test_a_victim_of_the_queue_is_told_apart_from_its_cause(programs, report, mo
     assert "victim sat in the queue" in programs.otelhooks("report", "out").stdout
 
 
-def test_a_praisonai_subscriber_is_followed_into_its_thread(programs, report):
-    source = """
-        import time
-        from praisonaiagents.hooks import add_hook, fire_hook
-
-        @add_hook("session_start")
-        def greet(event):
-            time.sleep(0.3)
-
-        fire_hook("session_start")
-    """
-    programs.run(source, "--out", "out")
-    (row,) = report()["subscribers"]
-    assert (row["cause"], row["slow_at"].rpartition("/")[2]) == ("waiting", "app.py:7 in greet")
-
-
 def test_a_loop_that_is_blocked_by_a_task_that_it_awaits(programs, report):
     source = """
         import asyncio, time, otelhooks

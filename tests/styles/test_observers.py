@@ -1,4 +1,3 @@
-import _warnings
 import asyncio
 import inspect
 
@@ -38,8 +37,7 @@ def test_a_misspelt_method_or_key_subscribes_nothing(registry):
     assert registry.list_hooks() == {}
 
 
-def test_the_dict_is_deprecated_gets_seconds_and_runs_first(monkeypatch):
-    monkeypatch.setattr("warnings.warn", _warnings.warn)  # Importing PraisonAI replaces it.
+def test_the_dict_is_deprecated_gets_seconds_and_runs_first():
     calls = []
 
     class Later(oh.AgentObserver):

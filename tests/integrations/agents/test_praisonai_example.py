@@ -1,3 +1,5 @@
+"""The README's example, which uses PraisonAI's board and jobs."""
+
 from collections import Counter
 
 from tests.support.boards import replay
