@@ -2,14 +2,26 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 EXTRA := praisonai-silent hermes selectools ecosystem redis
+# Tests take from 1 ms to 20 s, so a worker that runs out takes some from the other.
+PYTEST := pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-browser test-backends test-versions bench dashboards lint clean
+# Without cached bytecode, each pytest worker would compile every library anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-faults test-integrations test-browser test-backends test-versions
+.PHONY: bench dashboards lint clean
 
 demo: .venv/demo.ok
 	@$(BIN)/otelhooks run examples/board_and_jobs.py
 
-test: lint $(EXTRA:%=.venvs/%.ok)
-	$(BIN)/pytest -n 2
+test: lint
+	$(BIN)/$(PYTEST) --ignore tests/integrations -m "not fault"
+
+test-faults: .venv/dev.ok
+	$(BIN)/$(PYTEST) --ignore tests/integrations -m fault
+
+test-integrations: .venv/dev.ok $(EXTRA:%=.venvs/%.ok)
+	$(BIN)/$(PYTEST) tests/integrations
 
 test-browser: .venv/dev.ok
 	$(BIN)/pytest tests/browser
@@ -70,6 +82,9 @@ test-versions: .venv/dev.ok
 	$(call in_version,3.12,highest)
 	$(call in_version,3.13,highest)
 
+# The integration tests that need no more than the "test" and "praisonai" groups.
+ON_EVERY_PYTHON := $(addprefix tests/integrations/agents/test_praisonai_,example.py hooks.py)
+
 define in_version
 	rm -rf .venvs/$1
 	$(BIN)/python tests/support/install.py $(CURDIR)/.venvs/python$1 python=$1
@@ -77,5 +92,6 @@ define in_version
 	$(BIN)/uv pip install --quiet --python .venvs/$1 --resolution $2 --editable .
 	$(BIN)/uv pip install --quiet --python .venvs/$1 --group test
 	$(BIN)/uv pip install --quiet --python .venvs/$1 --no-deps --group praisonai
-	.venvs/$1/bin/pytest -n 2 --ignore tests/integrations --ignore tests/styles/test_typing.py
+	.venvs/$1/bin/$(PYTEST) --ignore tests/integrations --ignore tests/styles/test_typing.py
+	.venvs/$1/bin/$(PYTEST) $(ON_EVERY_PYTHON)
 endef

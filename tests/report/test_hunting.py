@@ -56,6 +56,7 @@ def line_of(mark):
     return next(n for n, line in enumerate(CROWD.splitlines(), 1) if line.endswith(f"# {mark}"))
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     ("kind", "act", "run", "cause", "function", "mark"),
     [
@@ -77,6 +78,7 @@ def test_one_stall_is_named_first(programs, report, kind, act, run, cause, funct
     assert all(b"private" not in file.read_bytes() for file in programs.folder.glob("out/*"))
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(("act", "cause"), [("crunch()", "computing"), ("fetch()", "waiting")])
 def test_the_cause_holds_on_a_cpu_that_other_processes_crowd(programs, report, act, cause):
     run = """
@@ -91,6 +93,7 @@ for other in others:
     assert report()["subscribers"][0]["cause"] == cause
 
 
+@pytest.mark.fault
 def test_one_that_never_returns_is_reported_while_it_hangs(programs, report):
     script = programs.write(program(kind="def", act="hang()", run="fire_all()"))
     place = f"app.py:{line_of('hangs')} in hang"

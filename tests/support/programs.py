@@ -27,9 +27,9 @@ UNTIL_STDIN_CLOSES = "while not select.select([sys.stdin], [], [], 0.05)[0]: pas
 
 
 def packages(name):
-    """The folder of an extra environment. `make test` builds them."""
+    """The folder of an extra environment. `make test-integrations` builds them."""
     folder = ROOT / ".venvs" / name
-    assert folder.is_dir(), f"{folder} is missing: run make test"
+    assert folder.is_dir(), f"{folder} is missing: run make test-integrations"
     return str(folder)
 
 

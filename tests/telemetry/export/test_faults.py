@@ -7,6 +7,8 @@ import pytest
 from tests.support.firing import FIRES, finish, numbers, start
 from tests.support.receiver import Receiver
 
+pytestmark = pytest.mark.fault
+
 
 @pytest.mark.parametrize("mood", ["down", "hanging", "failing"])
 def test_a_bad_collector_costs_three_seconds_at_exit_and_one_warning(programs, protocol, mood):

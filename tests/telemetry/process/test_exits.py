@@ -8,6 +8,8 @@ from tests.support.firing import FIRES, numbers, start
 from tests.support.programs import OTELHOOKS
 from tests.support.receiver import Receiver
 
+pytestmark = pytest.mark.fault
+
 
 @pytest.mark.parametrize(
     ("otherwise", "status"),

@@ -9,6 +9,8 @@ from tests.support.firing import FIRES, finish, numbers, start
 from tests.support.programs import OTELHOOKS
 from tests.support.receiver import Receiver
 
+pytestmark = pytest.mark.fault
+
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_multiprocessing_loses_and_doubles_nothing(programs, protocol, method):

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.fault
+
 # A query without end is a C call that no signal interrupts. It says when it has begun.
 TERMINATES = """
     import {library} as library, asyncio, os, otelhooks, select, signal, sqlite3, uvloop
