@@ -57,14 +57,16 @@ class Signals:
     """Subclasses supply `requests(signal)`: the export requests so far."""
 
     def spans(self, prefix=""):
-        found = [
-            _span(span, _plain(resource.resource.attributes))
-            for request in self.requests("traces")
-            for resource in request.resource_spans
-            for scope in resource.scope_spans
-            for span in scope.spans
-        ]
-        return sorted((s for s in found if s.name.startswith(prefix)), key=lambda s: s.start)
+        found = [_span(s, origin) for s, origin in self._undecoded() if s.name.startswith(prefix)]
+        return sorted(found, key=lambda span: span.start)
+
+    def _undecoded(self):
+        """Each span, with its resource. Decoding is slow, so callers pick what they need first."""
+        for request in self.requests("traces"):
+            for resource in request.resource_spans:
+                origin = _plain(resource.resource.attributes)
+                for scope in resource.scope_spans:
+                    yield from ((span, origin) for span in scope.spans)
 
     def span(self, prefix):
         (only,) = self.spans(prefix)
@@ -87,7 +89,7 @@ class Signals:
 
     def events(self, prefix=""):
         """Our events from spans and logs alike, oldest first, named without `otelhooks.`."""
-        found = [*(event for span in self.spans() for event in span.events), *self.logs()]
+        found = [*(event for span, _ in self._undecoded() for event in _events(span)), *self.logs()]
         ours = [e for e in found if e.name.startswith(f"otelhooks.{prefix}")]
         for event in ours:
             event.name = event.name.removeprefix("otelhooks.")
@@ -134,11 +136,14 @@ def data_of(attributes):
     return {k.removeprefix(prefix): v for k, v in attributes.items() if k.startswith(prefix)}
 
 
-def _span(span, resource):
-    events = [
+def _events(span):
+    return [
         Event(e.name, _plain(e.attributes), e.time_unix_nano, "span", span.span_id, span.trace_id)
         for e in span.events
     ]
+
+
+def _span(span, resource):
     return Span(
         span.name,
         _plain(span.attributes),
@@ -149,7 +154,7 @@ def _span(span, resource):
         span.end_time_unix_nano,
         span.status.code == Status.STATUS_CODE_ERROR,
         resource,
-        events,
+        _events(span),
     )
 
 
