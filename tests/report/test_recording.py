@@ -9,6 +9,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from tests.support.programs import ROOT
 from tests.support.receiver import _SERVICES, Receiver
 from tests.support.signals import Signals
+from tests.support.timeouts import impatient
 
 EXAMPLE = ROOT / "examples" / "slow_subscriber.py"
 _IDS = re.compile(r'("(?:traceId|spanId|parentSpanId)": ?")([^"]*)')
@@ -95,7 +96,7 @@ def test_an_application_with_its_own_providers_is_recorded_too(programs, report)
 def test_a_folder_that_cannot_be_written_costs_one_warning(programs):
     programs.write("", "file")
     source = "import otelhooks; otelhooks.fire_hook('a.b'); print('ran')"
-    result = programs.run(source, "--out", "file/out")
+    result = programs.run(impatient(source), "--out", "file/out")
     assert (result.stdout, result.stderr.count("can't record in")) == ("ran\n", 1)
 
 

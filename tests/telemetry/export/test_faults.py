@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.firing import FIRES, finish, numbers, start
 from tests.support.receiver import Receiver
+from tests.support.timeouts import impatient, with_timeouts
 
 pytestmark = pytest.mark.fault
 
@@ -32,7 +33,7 @@ def test_what_was_queued_arrives_when_the_collector_is_back(programs, protocol, 
     with Receiver(protocol) as receiver:
         receiver.mood = "failing"
         env = {**receiver.env, "OTELHOOKS_EVENTS": events, "OTEL_EXPORTER_OTLP_TIMEOUT": "0.5"}
-        process = start(programs, FIRES, 1000, env=env)
+        process = start(programs, with_timeouts(FIRES, _RETRY_EVERY=0.05), 1000, env=env)
         receiver.wait_for(lambda: receiver.refusals >= 6)
         receiver.mood = "well"
         receiver.wait_for(lambda: len(receiver.spans("hook ")) == len(receiver.events()) == 1000)
@@ -102,7 +103,6 @@ def test_a_value_that_cannot_be_encoded_is_lost_alone_and_shutdown_says_so(progr
 
 def test_an_exporter_that_cannot_be_built_is_quoted(programs, receiver):
     env = {**receiver.env, "OTEL_PYTHON_EXPORTER_OTLP_HTTP_TRACES_CREDENTIAL_PROVIDER": "absent"}
-    stderr = programs.run(
-        "import otelhooks; otelhooks.fire_hook('a.b')", "--events", "span", env=env
-    ).stderr
+    source = impatient("import otelhooks; otelhooks.fire_hook('a.b')")
+    stderr = programs.run(source, "--events", "span", env=env).stderr
     assert "1 event (export_failed)" in stderr and "'absent'" in stderr

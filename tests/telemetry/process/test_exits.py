@@ -7,6 +7,7 @@ import pytest
 from tests.support.firing import FIRES, numbers, start
 from tests.support.programs import OTELHOOKS
 from tests.support.receiver import Receiver
+from tests.support.timeouts import impatient
 
 pytestmark = pytest.mark.fault
 
@@ -79,7 +80,7 @@ def test_a_daemon_says_what_it_lost_and_leaves_no_files(programs, tmp_path_facto
     with Receiver() as receiver:
         receiver.mood = "failing"
         env = {**receiver.env, "TMPDIR": str(temporary)}
-        with programs.start(*OTELHOOKS, "run", programs.write(source), env=env) as top:
+        with programs.start(*OTELHOOKS, "run", programs.write(impatient(source)), env=env) as top:
             top.wait()
             _, stderr = top.communicate()
     assert "not exported: 1 event (export_failed)" in stderr

@@ -8,6 +8,7 @@ import pytest
 from tests.support.firing import FIRES, finish, numbers, start
 from tests.support.programs import OTELHOOKS
 from tests.support.receiver import Receiver
+from tests.support.timeouts import impatient
 
 pytestmark = pytest.mark.fault
 
@@ -62,7 +63,7 @@ def test_a_fork_does_not_wait_for_a_collector_that_hangs(programs, protocol):
     with Receiver(protocol) as receiver:
         receiver.mood = "hanging"
         env = {**receiver.env, "OTEL_EXPORTER_OTLP_TIMEOUT": "600"}
-        process = start(programs, source, 1, env=env)
+        process = start(programs, impatient(source), 1, env=env)
         receiver.wait_for(lambda: receiver.refusals)
         (warning,) = finish(process)[1].splitlines()
     assert "1 event (export_failed)" in warning

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from tests.support.receiver import Receiver
+from tests.support.timeouts import impatient
 
 
 @pytest.mark.parametrize("mood", ["well", "failing"])
@@ -21,7 +22,8 @@ def test_a_seeded_program_draws_the_same_numbers(programs, protocol, mood):
     """
     with Receiver(protocol) as receiver:
         receiver.mood = mood
-        done = programs.run(source, env=receiver.env)
+        done = programs.run(source if mood == "well" else impatient(source), env=receiver.env)
+    assert (receiver.refusals > 0) == (mood == "failing")
     assert done.stdout == f"{mood == 'well'} {random.Random(1).random()}\n"
 
 
