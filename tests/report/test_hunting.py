@@ -1,6 +1,7 @@
 """Among 50 subscribers and 10,000 events, the one at fault is named, with its line and cause."""
 
 import textwrap
+import time
 
 import pytest
 
@@ -93,6 +94,14 @@ for other in others:
     assert report()["subscribers"][0]["cause"] == cause
 
 
+def wait_until_recorded(folder, text):
+    """Nothing announces a write to the recording, so this watches for a whole line with `text`."""
+    deadline = time.monotonic() + 60
+    while not any(b"\n" in file.read_bytes().partition(text)[2] for file in folder.glob("*")):
+        assert time.monotonic() < deadline, "it was never recorded"
+        time.sleep(0.05)
+
+
 @pytest.mark.fault
 def test_one_that_never_returns_is_reported_while_it_hangs(programs, report):
     script = programs.write(program(kind="def", act="hang()", run="fire_all()"))
@@ -100,13 +109,13 @@ def test_one_that_never_returns_is_reported_while_it_hangs(programs, report):
     with programs.start(*OTELHOOKS, "run", *SLOW_MODE, script) as process:
         try:
             warning = process.stderr.readline()
-            # The report itself is the only sign that the recording has caught up.
-            reports = (report()["subscribers"] for _ in range(100))
-            first = next(rows[0] for rows in reports if rows and rows[0]["never_returned"])
+            wait_until_recorded(programs.folder / "out", b"stalled __main__.culprit")
+            first = report()["subscribers"][0]
         finally:
             process.kill()
     assert "__main__.culprit has been running" in warning and place in warning
     assert (first["name"], first["cause"]) == ("__main__.culprit", "waiting")
+    assert first["never_returned"]
     assert first["slow_at"].endswith(place)
 
 

@@ -1,7 +1,5 @@
 """A program that fires numbered events, and exits when the test lets it."""
 
-import time
-
 from tests.support.programs import OTELHOOKS, UNTIL_STDIN_CLOSES
 
 FIRES = f"""
@@ -25,8 +23,7 @@ def start(programs, source, *args, env):
 
 
 def finish(process):
-    """Let it exit. Returns how long that took, and what it said."""
-    began = time.monotonic()
+    """Let it exit. Returns what it said on stderr."""
     _, stderr = process.communicate()
     assert process.returncode == 0
-    return time.monotonic() - began, stderr
+    return stderr

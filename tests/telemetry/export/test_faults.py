@@ -1,6 +1,7 @@
 """Faults that lose data or stall a program with the plain SDK, each in a real process."""
 
 import socket
+import time
 
 import pytest
 
@@ -13,19 +14,24 @@ pytestmark = pytest.mark.fault
 
 @pytest.mark.parametrize("mood", ["down", "hanging", "failing"])
 def test_a_bad_collector_costs_three_seconds_at_exit_and_one_warning(programs, protocol, mood):
+    # Registered before otelhooks starts, this runs after its flush. The clock stops there, since
+    # the time that Python then takes to free its modules depends on how busy the machine is.
+    last_act = "import atexit, time; atexit.register(lambda: print(time.monotonic()))"
+    programs.write(last_act, "site/sitecustomize.py")
     with Receiver(protocol) as receiver, socket.socket() as closed:
-        usual, _ = finish(start(programs, FIRES, 100, env=receiver.env))
-        receiver.mood, env = mood, receiver.env
+        receiver.mood = mood
+        env = {**receiver.env, "PYTHONPATH": str(programs.folder / "site")}
         if mood == "down":
             closed.bind(("127.0.0.1", 0))  # Ours, and not listening.
             env["OTEL_EXPORTER_OTLP_ENDPOINT"] = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        for _ in range(3):  # A busy machine can hold up any one run.
-            seconds, stderr = finish(start(programs, FIRES, 100, env=env))
-            if seconds < usual + 3:
-                break
+        with start(programs, FIRES, 100, env=env) as process:
+            began = time.monotonic()
+            # An export that held up the rest of the exit would do so for its own 10 s.
+            flushed_at, stderr = process.communicate(timeout=8)
     (warning,) = stderr.splitlines()
     assert "100 events (export_failed)" in warning and "200 spans (export_failed)" in warning
-    assert seconds < usual + 3
+    assert process.returncode == 0
+    assert float(flushed_at) - began < 3
 
 
 @pytest.mark.parametrize("events", ["auto", "log"])
@@ -37,19 +43,19 @@ def test_what_was_queued_arrives_when_the_collector_is_back(programs, protocol, 
         receiver.wait_for(lambda: receiver.refusals >= 6)
         receiver.mood = "well"
         receiver.wait_for(lambda: len(receiver.spans("hook ")) == len(receiver.events()) == 1000)
-        assert finish(process)[1] == ""
+        assert finish(process) == ""
     assert numbers(receiver) == list(range(1000))
 
 
 def test_a_burst_of_20000_events_arrives(programs, protocol):
     with Receiver(protocol) as receiver:
-        assert finish(start(programs, FIRES, 20_000, env=receiver.env))[1] == ""
+        assert finish(start(programs, FIRES, 20_000, env=receiver.env)) == ""
     assert (numbers(receiver), receiver.dropped()) == (list(range(20_000)), {})
 
 
 def test_past_the_queue_delivered_and_dropped_add_up(programs, receiver):
     env = {**receiver.env, "OTEL_BSP_MAX_QUEUE_SIZE": "20"}
-    _, stderr = finish(start(programs, FIRES, 3000, env=env))
+    stderr = finish(start(programs, FIRES, 3000, env=env))
     dropped = receiver.dropped()["event", "queue_full"]
     assert len(receiver.events()) + dropped == 3000
     assert f"{dropped:,} events (queue_full)" in stderr

@@ -65,7 +65,7 @@ def test_a_fork_does_not_wait_for_a_collector_that_hangs(programs, protocol):
         env = {**receiver.env, "OTEL_EXPORTER_OTLP_TIMEOUT": "600"}
         process = start(programs, impatient(source), 1, env=env)
         receiver.wait_for(lambda: receiver.refusals)
-        (warning,) = finish(process)[1].splitlines()
+        (warning,) = finish(process).splitlines()
     assert "1 event (export_failed)" in warning
 
 
