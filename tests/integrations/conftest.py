@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from tests.support.model import Model
-from tests.support.programs import packages
+from tests.support.programs import QUICK_EXIT, packages
 
 
 @pytest.fixture(params=["current", "silent"])
@@ -26,7 +26,7 @@ def compare(programs, receiver):
     """Run a program plainly and under otelhooks. Returns its output, which must be the same."""
 
     def run(*parts, env=None, between=lambda: None):
-        source = "\n".join(map(textwrap.dedent, parts))
+        source = "\n".join(map(textwrap.dedent, (*parts, QUICK_EXIT)))
         plain = programs.python(source, env=env)
         between()
         ours = programs.run(source, env={**(env or {}), **receiver.env})

@@ -25,6 +25,9 @@ QUIET_LIBRARIES = {
 # Not a plain read: Python sits on a signal that lands just before one, until it returns.
 UNTIL_STDIN_CLOSES = "while not select.select([sys.stdin], [], [], 0.05)[0]: pass"
 
+# For a program that imports a framework: Python's last garbage collection would take a second.
+QUICK_EXIT = "import atexit, gc; atexit.register(gc.freeze)"
+
 
 def packages(name):
     """The folder of an extra environment. `make test-integrations` builds them."""

@@ -3,6 +3,8 @@ from collections import Counter
 
 import pytest
 
+from tests.support.programs import QUICK_EXIT
+
 AGENT = """
     import asyncio, contextlib
     from praisonaiagents import Agent, hooks
@@ -22,6 +24,13 @@ AGENT = """
     ADD = 'private: use add {"a": 1, "b": 2}'
 """
 
+# LiteLLM is an optional extra. Where it is installed, PraisonAI spends seconds importing it only to
+# look up the model's size. The tests that take a `way` keep it, whether they call it or not.
+WITHOUT_LITELLM = """
+    import sys
+    sys.modules["litellm"] = None
+"""
+
 WAYS = {
     "sync": "make().chat(ADD)",
     "async": "asyncio.run(make().achat(ADD))",
@@ -38,7 +47,7 @@ def way(request):
 
 
 def run_plainly(programs, *parts):
-    return programs.python("\n".join(map(textwrap.dedent, (AGENT, *parts)))).stdout
+    return programs.python("\n".join(map(textwrap.dedent, (AGENT, *parts, QUICK_EXIT)))).stdout
 
 
 def test_a_run_is_one_trace_with_each_event_once(compare, model, receiver, way):
@@ -83,6 +92,7 @@ def test_our_hooks_rule_its_agents_under_plain_python(programs, model, way):
 def test_our_hooks_rewrite_arguments_results_and_answers_and_stop_requests(programs, model):
     output = run_plainly(
         programs,
+        WITHOUT_LITELLM,
         """
         import otelhooks as oh
         oh.add_hook("before_tool", lambda call: oh.HookResult(modified_input={"b": 10}))
@@ -104,6 +114,7 @@ def test_our_hooks_rewrite_arguments_results_and_answers_and_stop_requests(progr
 def test_failures_and_its_own_denials_are_in_the_trace(compare, model, receiver):
     compare(
         AGENT,
+        WITHOUT_LITELLM,
         """
         @hooks.add_hook("before_tool", matcher="add")
         def refuse(event):
@@ -144,6 +155,7 @@ def test_failures_and_its_own_denials_are_in_the_trace(compare, model, receiver)
 def test_parallel_tools_are_not_denied_by_a_slow_subscriber_of_ours(programs, model):
     output = run_plainly(
         programs,
+        WITHOUT_LITELLM,
         """
         import otelhooks as oh
         async def slow(call):
@@ -158,6 +170,7 @@ def test_parallel_tools_are_not_denied_by_a_slow_subscriber_of_ours(programs, mo
 def test_a_team_is_one_trace_and_its_tasks_reach_our_callbacks(compare, model, receiver):
     output = compare(
         AGENT,
+        WITHOUT_LITELLM,
         """
         import otelhooks as oh
         from praisonaiagents import AgentTeam, Task
@@ -177,6 +190,7 @@ def test_a_team_is_one_trace_and_its_tasks_reach_our_callbacks(compare, model, r
 def test_its_other_events_reach_us_once_and_the_program_cannot_tell(compare, model, receiver):
     output = compare(
         AGENT,
+        WITHOUT_LITELLM,
         """
         registry = hooks.get_default_registry()
         print(hooks.has_hook("session_start"), registry.has_hooks(hooks.HookEvent.ON_RETRY))
@@ -198,7 +212,7 @@ def test_a_denial_is_enforced_where_praisonai_listens_and_loud_elsewhere(program
         make().chat(ADD)
         hooks.fire_hook("session_start")
     """
-    result = programs.python(textwrap.dedent(AGENT) + textwrap.dedent(source))
+    result = programs.python(textwrap.dedent(AGENT + WITHOUT_LITELLM) + textwrap.dedent(source))
     assert not model.requests[0].get("tools")
     assert result.stderr.count("the denial is ignored") == 1
 
@@ -222,7 +236,7 @@ def test_every_rewrite_takes_effect_or_is_loud(programs, model):
         agent.chat([{"type": "text", "text": "private"}, image], temperature=0.9)
         agent.chat(ADD)
     """
-    result = programs.python(textwrap.dedent(AGENT) + textwrap.dedent(source))
+    result = programs.python(textwrap.dedent(AGENT + WITHOUT_LITELLM) + textwrap.dedent(source))
     first = model.requests[0]
     parts = [part.get("text", part["type"]) for part in first["messages"][-1]["content"]]
     assert (first["temperature"], parts) == (0, ["public", "image_url"])
