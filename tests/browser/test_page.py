@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.programs import ROOT
 
-RECORDED = ROOT / "tests" / "report" / "recorded-by-0.1.0"
+RECORDED = ROOT / "tests" / "released" / "0.1.0" / "recording"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 

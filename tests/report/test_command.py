@@ -8,7 +8,7 @@ import pytest
 from otelhooks.report.views.durations import Durations
 from tests.support.programs import OTELHOOKS, ROOT
 
-RECORDED = ROOT / "tests" / "report" / "recorded-by-0.1.0"
+RECORDED = ROOT / "tests" / "released" / "0.1.0" / "recording"
 
 
 def test_the_terminal_report(programs):

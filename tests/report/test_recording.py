@@ -101,7 +101,7 @@ def test_a_folder_that_cannot_be_written_costs_one_warning(programs):
 
 
 def test_a_recording_from_the_first_release_still_opens(report):
-    found = report(ROOT / "tests" / "report" / "recorded-by-0.1.0")
+    found = report(ROOT / "tests" / "released" / "0.1.0" / "recording")
     assert facts(found)[0] == [
         ("__main__.audit", 34, 0, None),
         ("__main__.needs_review", 22, 2, None),
