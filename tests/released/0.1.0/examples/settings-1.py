@@ -1,0 +1,8 @@
+import otelhooks
+
+
+def redact(field, value):
+    return "someone" if field == "assignee" else value
+
+
+otelhooks.configure(capture="content", redact=redact)

@@ -1,0 +1,75 @@
+"""What each release wrote and documented still works. The folders here never change.
+
+| In a release's folder | Is |
+|---|---|
+| `recording/`, `report.json` | A recording, and what that release's `report --json` made of it |
+| `examples/` | The Python examples of its README and docs, each with the output that they show |
+| `settings/` | Their TOML examples |
+
+If a test here fails, fix the product. For a new release, add a folder and its checksum.
+"""
+
+import dataclasses
+import hashlib
+import json
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from otelhooks import settings
+
+HERE = Path(__file__).parent
+CHECKSUMS = {"0.1.0": "647e2b2a26914386fb5c19dc4970b04d698081e05d8e72829d5b290caa3414d5"}
+
+
+def released(pattern):
+    files = [file for release in CHECKSUMS for file in sorted((HERE / release).glob(pattern))]
+    assert files, pattern
+    return pytest.mark.parametrize("file", files, ids=[str(f.relative_to(HERE)) for f in files])
+
+
+def assert_only_keys_were_added(then, now, path=""):
+    if isinstance(then, dict):
+        assert then.keys() <= now.keys(), path
+        for key, value in then.items():
+            assert_only_keys_were_added(value, now[key], f"{path}.{key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), path
+        for at, value in enumerate(then):
+            assert_only_keys_were_added(value, now[at], f"{path}[{at}]")
+    elif isinstance(then, float):  # From Python 3.12, `sum` rounds differently.
+        assert now == pytest.approx(then, rel=1e-9), path
+    else:
+        assert now == then, path
+
+
+@pytest.mark.parametrize("release", CHECKSUMS)
+def test_its_files_are_unchanged(release):
+    checksum = hashlib.sha256()
+    for file in sorted((HERE / release).rglob("*.*")):
+        name = file.relative_to(HERE / release).as_posix()
+        checksum.update(name.encode() + b"\0" + file.read_bytes() + b"\0")
+    assert checksum.hexdigest() == CHECKSUMS[release]
+
+
+@released("report.json")
+def test_its_recording_gives_the_same_report(report, file):
+    then, now = json.loads(file.read_text()), report(file.with_name("recording"))
+    assert_only_keys_were_added(then, now)
+    assert now["events"] == then["events"]  # Its keys are data, so a new one would be wrong.
+
+
+@released("examples/*.py")
+def test_its_example_prints_the_same(programs, file):
+    assert programs.python(file.read_text()).stdout == file.with_suffix(".txt").read_text()
+
+
+@released("settings/*.toml")
+def test_its_settings_are_read_as_written(monkeypatch, file):
+    monkeypatch.setenv("OTELHOOKS_CONFIG", str(file))
+    written, read = tomllib.loads(file.read_text()), dataclasses.asdict(settings.load())
+    # The settings hold these two in another form than the file does.
+    written["jobs"] = [{"target": target} for target in written.get("jobs", ())]
+    read["plugins"] = dict(read["plugins"])
+    assert_only_keys_were_added(written, read)
