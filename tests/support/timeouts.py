@@ -4,6 +4,7 @@ import textwrap
 from importlib import import_module
 
 _MODULE_OF = {
+    "GRACE": "otelhooks.core.background",
     "PATIENCE": "otelhooks.telemetry.export.providers",
     "RETRY_FOR": "otelhooks.telemetry.export.queue",
     "_RETRY_EVERY": "otelhooks.telemetry.export.queue",

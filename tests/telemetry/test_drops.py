@@ -1,0 +1,123 @@
+"""Each documented item and reason of `otelhooks.dropped`, brought about in a real process."""
+
+import re
+import textwrap
+
+import pytest
+
+from tests.support.programs import ROOT
+from tests.support.receiver import Receiver
+from tests.support.timeouts import with_timeouts
+
+PRELUDE = """
+    import asyncio, logging, otelhooks, threading
+    from opentelemetry import _logs, trace
+    from otelhooks import add_hook, fire_hook
+    tracer = trace.get_tracer("app")
+"""
+FIRE = 'fire_hook("a.b")'
+NEVER_DELIVERED = with_timeouts(
+    """
+    add_hook("a.b", lambda _: asyncio.Event().wait())
+    async def main():
+        fire_hook("a.b")
+        fire_hook("a.b")
+    asyncio.run(main())
+    """,
+    GRACE=0.01,
+)
+LONG_BACKLOG = """
+    import otelhooks.core.background
+    otelhooks.core.background.MAX_BACKLOG = 1
+    add_hook("a.b", id)
+    async def main():
+        fire_hook("a.b")
+        fire_hook("a.b")
+    asyncio.run(main())
+"""
+BAD_PAYLOAD = """
+    import dataclasses
+    @dataclasses.dataclass
+    class Refund(otelhooks.HookInput):
+        def __post_init__(self):
+            raise ValueError
+    otelhooks.declare_event("refund", Refund)
+    add_hook("refund", id)
+    fire_hook("refund")
+"""
+LOCKED_STORE = """
+    class Board:
+        def __init__(self):
+            self.lock = threading.Lock()
+        def get_task(self, task_id):
+            with self.lock:
+                return {"id": task_id, "status": "todo"}
+        def move_task(self, task_id, status): ...
+    otelhooks.patch_kanban(Board)
+    board = Board()
+    with board.lock:
+        board.move_task(1, "done")
+"""
+BROKEN_SDK = """
+    from opentelemetry.sdk.trace import TracerProvider
+    logging.disable()  # Or the warning about it would fail the test.
+    trace.set_tracer_provider(TracerProvider(id_generator="not one"))
+    add_hook("a.b", id)
+    fire_hook("a.b")
+"""
+NO_RETRIES = with_timeouts("", RETRY_FOR=0)
+
+
+def case(source, refused=None, **env):
+    """A program, the signal that its backend refuses, and its environment."""
+    return source, refused, env
+
+
+PROVOKED_BY = {
+    ("span", "queue_full"): case(
+        'for _ in range(1000): tracer.start_span("work").end()', OTEL_BSP_MAX_QUEUE_SIZE="1"
+    ),
+    ("span", "export_failed"): case(NO_RETRIES + 'tracer.start_span("work").end()', "traces"),
+    ("span", "unencodable"): case(r'tracer.start_span("\ud800").end()'),
+    ("log", "logs_refused"): case(
+        'tracer.start_span("work").end(); _logs.get_logger("app").emit(body="hello")', "logs"
+    ),
+    ("recorded_item", "export_failed"): case(NO_RETRIES + FIRE, OTELHOOKS_OUT="app.py/out"),
+    ("event", "no_log_pipeline"): case(FIRE, OTELHOOKS_EVENTS="log", OTEL_LOGS_EXPORTER="none"),
+    ("event", "no_trace_pipeline"): case(
+        FIRE, OTELHOOKS_EVENTS="span", OTEL_TRACES_EXPORTER="none"
+    ),
+    ("event", "unsampled"): case(FIRE, OTELHOOKS_EVENTS="span", OTEL_TRACES_SAMPLER="always_off"),
+    ("event", "too_deep"): case(f'add_hook("a.b", lambda _: {FIRE} and None); {FIRE}'),
+    ("delivery", "backlog_full"): case(LONG_BACKLOG),
+    ("delivery", "loop_closed"): case(NEVER_DELIVERED),
+    ("delivery", "cancelled"): case(NEVER_DELIVERED),
+    ("delivery", "bad_payload"): case(BAD_PAYLOAD),
+    ("delivery", "unreadable"): case(LOCKED_STORE),
+    ("error", "internal_error"): case(BROKEN_SDK),
+}
+AFTER_SHUTDOWN = ("span", "shutdown")
+DROPS = [*PROVOKED_BY, AFTER_SHUTDOWN]
+
+
+@pytest.mark.parametrize("drop", PROVOKED_BY, ids="-".join)
+def test_the_backend_is_told(programs, drop):
+    source, refused, env = PROVOKED_BY[drop]
+    source = textwrap.dedent(PRELUDE) + textwrap.dedent(source)
+    with Receiver(takes={"traces", "logs", "metrics"} - {refused}) as receiver:
+        programs.run(source, env=receiver.env | env)
+    assert drop in receiver.dropped()
+
+
+def test_what_ends_after_shutdown_is_in_the_warning_at_exit(programs, receiver):
+    source = 'late = tracer.start_span("late"); otelhooks.shutdown(); late.end()'
+    stderr = programs.run(textwrap.dedent(PRELUDE) + source, env=receiver.env).stderr
+    assert "not exported: 1 {} ({}).".format(*AFTER_SHUTDOWN) in stderr
+
+
+def test_these_are_the_documented_items_and_reasons():
+    page = (ROOT / "docs" / "telemetry.md").read_text()
+    table = page.partition("## Drops")[2].partition("\n## ")[0]
+    cells = [row.split("|")[1:3] for row in table.splitlines()]
+    documented = {word for row in cells for word in re.findall(r"`(\w+)`", " ".join(row))}
+    assert documented == {word for drop in DROPS for word in drop}
