@@ -4,7 +4,10 @@ import dataclasses
 import enum
 import inspect
 import re
+from importlib.metadata import distribution
 from pathlib import Path
+
+import pytest
 
 import otelhooks
 import otelhooks.testing
@@ -12,8 +15,18 @@ from otelhooks import rules, settings
 from otelhooks.cli import cli
 from otelhooks.core import events
 from otelhooks.telemetry import names
+from tests.telemetry.test_drops import DROPS
 
 PINNED = Path(__file__).with_name("public_interface.txt")
+RECORDING = Path(__file__).parent / "released" / "0.1.0" / "recording"
+METADATA = {
+    "label": "greeter",
+    "name": "Greeter",
+    "description": "Says hello",
+    "version": "1.0",
+    "compatible_framework_version": ">=0.1",
+    "authors": ["someone"],
+}
 
 
 def signature(function):
@@ -67,5 +80,102 @@ def interface():
             )
 
 
-def test_the_public_interface_is_as_pinned():
-    assert sorted(set(interface())) == PINNED.read_text().splitlines()
+def hook_class(without=None):
+    metadata = {key: value for key, value in METADATA.items() if key != without}
+    return type("Greeter", (otelhooks.BaseEventHook,), metadata)
+
+
+def instance_attributes(captured):
+    """The documented attributes that a class doesn't show, looked for on real instances."""
+
+    class Board:
+        def get_task(self, task_id): ...
+        def move_task(self, task_id, status): ...
+
+    patch = otelhooks.patch_kanban(Board)
+    patch.undo()
+    hook = otelhooks.load_hook(hook_class())
+    otelhooks.unload_hook(hook)
+    with otelhooks.operation("step") as operation:
+        pass
+    otelhooks.add_hook("before_tool", lambda _: False)
+    with pytest.raises(otelhooks.HookDenied) as denied, otelhooks.operation("tool"):
+        pass
+    for name, instance, attributes in [
+        ("Patch", patch, ["status", "reason"]),
+        ("BaseEventHook", hook, ["config", "logger"]),
+        ("Operation", operation, ["data"]),
+        ("HookDenied", denied.value, ["decision", "reason", "by"]),
+        ("Captured", captured, ["events", "spans", "errors", "registry"]),
+    ]:
+        yield from (f"{name}.{key}" for key in attributes if hasattr(instance, key))
+
+
+def class_hook_metadata():
+    """An attribute counts if a class can't be loaded without it."""
+    for key in METADATA:
+        try:
+            otelhooks.load_hook(hook_class(without=key))
+        except otelhooks.HookLoadError:
+            yield f"BaseEventHook.{key}"
+
+
+def entry_points(programs):
+    """Those that we offer, and the group in which we find other packages' class hooks."""
+    for entry in distribution("otelhooks").entry_points:
+        yield f"entry point {entry.group} {entry.name}"
+    group = "otelhooks.hooks"
+    programs.write("Name: greeter\nVersion: 1", "greeter-1.dist-info/METADATA")
+    programs.write(f"[{group}]\ngreeter = greeter:Greeter", "greeter-1.dist-info/entry_points.txt")
+    programs.write("print('imported')", "greeter.py")
+    source = "import otelhooks; otelhooks.configure(plugins=['greeter'])"
+    if programs.python(source).stdout == "imported\n":
+        yield f"entry point group {group}"
+
+
+def pytest_plugin(request):
+    yield from (f"pytest fixture {name}" for name in request.fixturenames if "otelhooks" in name)
+    marks = (line.partition(":")[0] for line in request.config.getini("markers"))
+    yield from (f"pytest mark {mark}" for mark in marks if mark.startswith("otelhooks"))
+
+
+def drops():
+    """Each of these has a test that brings it about."""
+    for item, reason in DROPS:
+        yield from (f"drop item {item}", f"drop reason {reason}")
+
+
+def json_keys(value, path):
+    if isinstance(value, list):
+        for item in value:
+            yield from json_keys(item, f"{path}[]")
+    elif isinstance(value, dict) and not path.endswith((".events", ".endings")):  # Keyed by data.
+        for key, item in value.items():
+            yield f"{path}.{key}"
+            yield from json_keys(item, f"{path}.{key}")
+
+
+def report_keys(programs, report):
+    """The released recording has no drop and no job that waited, so a second one supplies them."""
+    source = """
+        from otelhooks import add_hook, fire_hook
+        add_hook("a.b", lambda _: fire_hook("a.b") and None)
+        fire_hook("a.b")
+        fire_hook("job_started", {"job_id": "j", "wait_ms": 1})
+    """
+    programs.run(source, "--out", "out")
+    for folder in (RECORDING, "out"):
+        yield from json_keys(report(folder), "report --json ")
+
+
+def test_the_public_interface_is_as_pinned(programs, report, request, otelhooks_capture):
+    found = {
+        *interface(),
+        *instance_attributes(otelhooks_capture),
+        *class_hook_metadata(),
+        *entry_points(programs),
+        *pytest_plugin(request),
+        *drops(),
+        *report_keys(programs, report),
+    }
+    assert sorted(found) == PINNED.read_text().splitlines()
