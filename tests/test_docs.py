@@ -48,3 +48,10 @@ def test_every_telemetry_name_is_listed():
 def test_every_setting_is_listed():
     page = (ROOT / "docs" / "settings.md").read_text()
     assert [name for name in settings.PARSERS if f"`{name}`" not in page] == []
+
+
+def test_the_architecture_page_names_only_files_that_exist():
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    named = re.findall(r"[\w/]*\w+\.py\b|(?:\w+/)+(?=[`,\s])", page)
+    absent = [p for p in named if not ((ROOT / p).exists() or any(ROOT.glob(f"otelhooks/**/{p}")))]
+    assert (absent, len(named) > 50) == ([], True)

@@ -11,9 +11,10 @@ import pytest
 
 import otelhooks
 import otelhooks.testing
-from otelhooks import rules, settings
+from otelhooks import kit, rules, settings
 from otelhooks.cli import cli
 from otelhooks.core import events
+from otelhooks.loading import catalogue
 from otelhooks.telemetry import names
 from tests.telemetry.test_drops import DROPS
 
@@ -62,6 +63,9 @@ def interface():
             value = getattr(module, name)
             own_name = getattr(value, "__name__", name)
             yield from describe(name, value) if own_name == name else [f"{name} is {own_name}"]
+    yield from describe("kit.Integration", kit.Integration)
+    yield f"kit.Seam{signature(kit.Seam)}"
+    yield f"entry point group {catalogue.GROUP}"
     for command in cli.commands.values():
         yield from (f"otelhooks {command.name} {param.opts[0]}" for param in command.params)
     yield from (

@@ -55,3 +55,18 @@ def test_an_unknown_version_loses_only_the_seams_that_moved(programs, receiver):
     (warning,) = result.stderr.splitlines()
     assert (result.stdout, "can't patch praisonaiagents" in warning) == ("hello\n", True)
     assert [span.name for span in receiver.spans()] == ["invoke_agent future"]
+
+
+def test_an_instrumentor_that_has_moved_its_private_name_costs_one_warning(programs):
+    source = """
+        from opentelemetry.instrumentation.celery import CeleryInstrumentor
+        from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
+        from otelhooks.kit import is_traced_by_another
+        CeleryInstrumentor().instrument()
+        print(is_traced_by_another("celery"))
+        del CeleryInstrumentor._instance, BaseInstrumentor._instance
+        print(is_traced_by_another("celery"), is_traced_by_another("celery"))
+    """
+    done = programs.python(source, env={"PYTHONPATH": packages("ecosystem")})
+    (warning,) = done.stderr.splitlines()
+    assert (done.stdout, "a span of ours too" in warning) == ("True\nFalse False\n", True)

@@ -41,14 +41,3 @@ def test_the_manual_has_every_integration_and_every_name_of_the_kit():
     table, page = ((ROOT / "docs" / name).read_text() for name in ("integrations.md", "kit.md"))
     assert [name for name in INTEGRATIONS if f"`{name}`" not in table] == []
     assert [name for name in kit.__all__ if not re.search(rf"`{name}\b", page)] == []
-
-
-def test_the_architecture_page_names_only_files_that_exist():
-    named = re.findall(
-        r"[\w/]*\w+\.py\b|(?:\w+/)+(?=[`,\s])", (ROOT / "docs/architecture.md").read_text()
-    )
-    assert len(named) > 50
-    assert [path for path in named if not any(ROOT.glob(f"otelhooks/**/{path}"))] == [
-        "otelhooks/",
-        "tests/",
-    ]

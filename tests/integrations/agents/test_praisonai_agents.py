@@ -254,3 +254,37 @@ def test_a_denied_answer_is_not_asked_for_again(programs, model):
     """
     run_plainly(programs, source)
     assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize("telemetry", ["", "otelhooks.instrument()"], ids=["off", "on"])
+def test_our_hooks_get_a_message_as_its_own_left_it_and_can_rewrite_it(programs, telemetry):
+    source = f"""
+        import otelhooks
+        from praisonaiagents import hooks
+        from praisonaiagents.hooks.events import MessageReceivedInput
+        {telemetry}
+
+        @hooks.add_hook("message_received")
+        def anonymise(message):
+            message.sender_id = None
+
+        @otelhooks.add_hook("message_received")
+        def clean(message):
+            message.content = f"clean, from {{message.extra.get('sender_id')}}"
+
+        message = MessageReceivedInput("s", ".", "message_received", "0", sender_id="someone")
+        runner = hooks.HookRunner(hooks.get_default_registry())
+        runner.execute_sync(hooks.HookEvent.MESSAGE_RECEIVED, message)
+        print(message.content)
+    """
+    assert programs.python(source).stdout == "clean, from None\n"
+
+
+def test_a_request_outside_a_run_is_left_alone(compare, model, receiver):
+    source = """
+        import openai
+        messages = [{"role": "user", "content": "hello"}]
+        answer = openai.OpenAI().chat.completions.create(model="scripted", messages=messages)
+        print(answer.choices[0].message.content)
+    """
+    assert (compare(source), receiver.events()) == ("Echo: hello\n", [])
