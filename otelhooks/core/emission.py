@@ -51,10 +51,8 @@ class Emission:
     ) -> None:
         """`awaited` says that the emitter is a coroutine, which can wait for async subscribers."""
         shape = self.shape = events.SHAPES.get(name) or events.shape_of(name)
-        if shape.of_agents:
-            data = {**run_ids(), **payloads.canonical(shape.payload_class, data)}
         self.name = name
-        self.data = data
+        self.data = self._in_run(data) if shape.of_agents else data
         self.policy = policy
         self.target = target
         self.source = source
@@ -65,6 +63,10 @@ class Emission:
         # A task that a subscriber started inherits the context, but is nested only while it waits.
         parent = current_emission.get()
         self.depth: int = parent.depth + 1 if parent is not None and parent.running else 0
+
+    def replace_data(self, data: Mapping[str, Any]) -> None:
+        """Take other data, before the payload is built."""
+        self.data = self._in_run(data) if self.shape.of_agents else data
 
     def build_payload(self) -> None:
         """Put off until there is a subscriber to read it."""
@@ -99,3 +101,7 @@ class Emission:
             case "returned":  # The caller of a `before_*` event wants a guard, and so `decide`.
                 return self.queued_at is None and not self.name.startswith("before_")
         return self.policy.denial == "enforced"
+
+    def _in_run(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        """An agent's event has the run's ids, and each alias under its field's name."""
+        return {**run_ids(), **payloads.canonical(self.shape.payload_class, data)}

@@ -35,7 +35,7 @@ class _Trigger:
 
     def __init__(self, event: Any, propagated: Any) -> None:
         name, tool_name = str.__str__(event.get_event_type()), getattr(event, "tool_name", None)
-        if LibraryEvent(name, "amrita").name == f"amrita.{name}":  # Its own are in capitals.
+        if LibraryEvent.name_for(name, "amrita") == f"amrita.{name}":  # Its own are in capitals.
             name = f"amrita.{name.lower()}"
         self.ours = LibraryEvent(name, "amrita", target=tool_name, has_subscribers=True)
         self.raised: BaseException | None = None

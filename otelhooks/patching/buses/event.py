@@ -39,17 +39,19 @@ class LibraryEvent:
         target: str | None = None,
         has_subscribers: bool = False,
     ) -> None:
-        """A `name` that is neither one of ours nor dotted becomes `<source>.<name>`.
-
-        If the library `has_subscribers` for it, and no span is current, it gets one to be theirs.
-        """
-        name = events.lookup(name) or f"{source}.{str(name).removeprefix(source + '.')}"
+        """If the library `has_subscribers` for it, and no span is current, it gets one for them."""
+        name = self.name_for(name, source)
         if not isinstance(data, Mapping | None):
             raise TypeError(f"data must be a mapping, not {type(data).__name__}")
         policy = Policy(heard_elsewhere=has_subscribers)
         self._emission = Emission(name, data or {}, policy, target, source)
         self.denials: list[Decision] = []
         """What the library's timed subscribers have denied or blocked so far."""
+
+    @staticmethod
+    def name_for(name: str, source: str) -> str:
+        """A name that is neither one of ours nor dotted is exported as `<source>.<name>`."""
+        return events.lookup(name) or f"{source}.{str(name).removeprefix(source + '.')}"
 
     @classmethod
     def _of(cls, emission: Emission) -> Self:
@@ -126,8 +128,7 @@ class LibraryEvent:
 
         async def library_first() -> Decision | None:
             data, denial = await theirs()
-            # As any emission takes it: with the run's ids, and each alias under its field's name.
-            question.data = Emission(question.name, data, question.policy).data
+            question.replace_data(data)
             return denial
 
         return await decision_on(question, default, library_first)

@@ -74,13 +74,13 @@ def forward(event: LibraryEvent) -> None:
 async def _relay(theirs: Callable[[], Awaitable[Any]], asked: dict[str, Any], awaited: bool) -> Any:
     """Around PraisonAI's run of its subscribers for one event, which returns their results."""
     kind, given = asked["event"].value, asked["input_data"]
+    outer = delivering.get()
+    if outer is not None and outer.name == LibraryEvent.name_for(kind, "praisonai"):
+        return await theirs()  # `execute_sync` calls `execute`.
     listened_to = kind in _GATES or has_subscribers(kind)
     event = LibraryEvent(
         kind, "praisonai", _fields(given), target=asked.get("target"), has_subscribers=listened_to
     )
-    outer = delivering.get()
-    if outer is not None and outer.name == event.name:  # `execute_sync` calls `execute`.
-        return await theirs()
     if event.name in _GATES:
         return await _ask(event, theirs, asked, awaited)
     job_id = getattr(given, "job_id", "") if event.name == "job_completed" else None
