@@ -1,7 +1,7 @@
 """What a user can say about a store or a job manager, in Python or in TOML."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
@@ -80,12 +80,12 @@ def make(rule_class: type[R], target: object, options: Mapping[str, object]) -> 
     return rule_class(target, **values)
 
 
-def check_names(rule: Rule, exists: Callable[[str], bool]) -> None:
+def check_names(rule: Rule, classes: Sequence[object]) -> None:
     """A misspelt method in a rule would otherwise just mean missing events."""
     for key in _METHOD_KEYS:
         names = getattr(rule, key, ())
         for name in [names] if isinstance(names, str) else names:
-            if name and not exists(name):
+            if name and not any(hasattr(each, name) for each in classes):
                 raise AttributeError(f"it has no {name!r}, which the rule names under {key}")
 
 

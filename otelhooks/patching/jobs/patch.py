@@ -63,8 +63,7 @@ def patch_jobs(target: object, *, registry: HookRegistry | None = None, **rule: 
 
 def apply(rule: JobsRule, registry: HookRegistry | None = None) -> Patch:
     def cover(patch: Patch, target: Any) -> None:
-        classes = with_subclasses(target)
-        rules.check_names(rule, lambda name: any(hasattr(member, name) for member in classes))
+        rules.check_names(rule, with_subclasses(target))
         if not wrap_methods(patch, target, _Managers(target, rule, registry).choose):
             raise Missing("no method has a conventional name: name them with submit, run, cancel")
 

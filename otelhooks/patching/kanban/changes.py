@@ -10,7 +10,7 @@ from typing import Any
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
-from otelhooks.core.policy import CHANGE, Policy
+from otelhooks.core.policy import CHANGE
 from otelhooks.core.registry import HookRegistry
 from otelhooks.patching.buses.event import LibraryEvent
 from otelhooks.patching.in_order import InOrder
@@ -76,8 +76,16 @@ class Change:
 Announcement = Callable[[], object]
 
 
-def emissions(change: Change, source: str, rule: KanbanRule) -> list[Emission]:
-    return [_emission(name, change, source, CHANGE) for name in change._events(rule)]
+def emissions(
+    change: Change,
+    source: str,
+    rule: KanbanRule = _CONVENTIONS,
+    has_subscribers: Callable[[str], bool] | None = None,
+) -> Iterator[Emission]:
+    for name in change._events(rule):
+        theirs_too = has_subscribers is not None and has_subscribers(name)
+        policy = CHANGE._replace(heard_elsewhere=True) if theirs_too else CHANGE
+        yield Emission(name, change._data(), policy, source=source, at=change.at)
 
 
 def deferred(emission: Emission, registry: HookRegistry | None = None) -> Announcement:
@@ -100,15 +108,10 @@ def announce_changes(
 
     `has_subscribers` says for which events the library has subscribers of its own to call.
     """
-    found = []
-    for change in changes:
-        for name in change._events(_CONVENTIONS):
-            theirs_too = has_subscribers is not None and has_subscribers(name)
-            policy = CHANGE._replace(heard_elsewhere=True) if theirs_too else CHANGE
-            found.append(_emission(name, change, source, policy))
+    found = [
+        emission
+        for change in changes
+        for emission in emissions(change, source, has_subscribers=has_subscribers)
+    ]
     publish(map(deferred, found))
     return list(map(LibraryEvent._of, found))
-
-
-def _emission(name: str, change: Change, source: str, policy: Policy) -> Emission:
-    return Emission(name, change._data(), policy, source=source, at=change.at)

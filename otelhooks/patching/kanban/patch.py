@@ -44,7 +44,7 @@ def patch_kanban(target: object, *, registry: HookRegistry | None = None, **rule
 def apply(rule: KanbanRule, registry: HookRegistry | None = None) -> Patch:
     def cover(patch: Patch, target: Any) -> None:
         classes = with_subclasses(target)
-        rules.check_names(rule, lambda name: any(hasattr(member, name) for member in classes))
+        rules.check_names(rule, classes)
         if not any(any(conventions.readers(member, rule)) for member in classes):
             raise Missing("it has no get_task or list_tasks: name one with get or list")
         if not wrap_methods(patch, target, _Board(target, rule, registry).choose):
