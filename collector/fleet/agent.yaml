@@ -14,7 +14,7 @@ processors:
   memory_limiter: { check_interval: 1s, limit_mib: 200, spike_limit_mib: 50 }
 
 exporters:
-  loadbalancing:
+  load_balancing:
     routing_key: traceID
     resolver:
       dns: { hostname: "${env:GATEWAY_HOST}", port: "4317" }
@@ -23,9 +23,16 @@ exporters:
         # It connects by address, so it must be told which name to expect.
         tls: &tls { ca_file: "${env:GATEWAY_CA}", server_name_override: "${env:GATEWAY_HOST}" }
         auth: &token { authenticator: bearertokenauth }
-        # Fail at once, so that the queue below tries whichever gateways there are by then.
-        retry_on_failure: { enabled: false }
-        sending_queue: { enabled: false }
+        # Each gateway's share is queued and retried on its own. When that queue is full it waits: an
+        # error would make the outer retry send the whole batch again, to the healthy gateways too.
+        # It is in memory because these queues all have one name, and on disk would share one file.
+        sending_queue: { enabled: true, queue_size: 100, num_consumers: 4, block_on_overflow: true }
+        # Not for ever, or a gateway that has gone for good would keep that wait from ending.
+        retry_on_failure: { enabled: true, max_elapsed_time: 5m }
+    # Far longer than that wait. The default of 5s would turn it into an error.
+    timeout: 24h
+    # This is left with one failure: no gateway is known yet, so nothing has been sent. Without it, an
+    # agent that starts while DNS is down would throw away all that it has on disk.
     retry_on_failure: &for_ever
       { enabled: true, initial_interval: 5s, max_interval: 30s, max_elapsed_time: 0s }
     sending_queue: &on_disk { enabled: true, storage: file_storage, queue_size: 10000, num_consumers: 4 }
@@ -44,6 +51,6 @@ extensions:
 service:
   extensions: [bearertokenauth, file_storage]
   pipelines:
-    traces: { receivers: [otlp], processors: [memory_limiter], exporters: [loadbalancing] }
+    traces: { receivers: [otlp], processors: [memory_limiter], exporters: [load_balancing] }
     logs: { receivers: [otlp], processors: [memory_limiter], exporters: [otlp_grpc] }
     metrics: { receivers: [otlp], processors: [memory_limiter], exporters: [otlp_grpc] }

@@ -8,6 +8,10 @@ receivers:
 exporters:
   jaeger_storage_exporter:
     trace_storage: disk
+    # Badger refuses a span with a tag of about 65,000 bytes, and a sender that heard of it would be told
+    # to try again, in vain. Behind a queue, that span is logged and lost, and the rest are stored.
+    # This image has no processor that shortens values. The queue is short because it is in memory.
+    queue: { enabled: true, sizer: requests, queue_size: 100, num_consumers: 4, block_on_overflow: true }
 
 extensions:
   jaeger_storage:
@@ -23,5 +27,4 @@ extensions:
 service:
   extensions: [jaeger_storage, jaeger_query]
   pipelines:
-    # No batching, so that a span is stored before it is acknowledged.
     traces: { receivers: [otlp], exporters: [jaeger_storage_exporter] }
