@@ -3,8 +3,8 @@
 import math
 import os
 import re
-import tomllib
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -153,33 +153,52 @@ def load(arguments: Mapping[str, object] | None = None, *, strict: bool = True) 
 
 
 def find_file() -> Path | None:
-    """The named file, else the nearest `otelhooks.toml` or `pyproject.toml` from here upwards."""
+    """The named file, else the nearest one with settings for us, from here upwards."""
     if named := os.environ.get(CONFIG_VARIABLE):
         return Path(named)
     here = Path(os.curdir)
     folders = [here.resolve(), *here.resolve().parents] if here.exists() else []
     candidates = (f / name for f in folders for name in ("otelhooks.toml", "pyproject.toml"))
-    return next(filter(os.path.isfile, candidates), None)
+    return next(filter(_is_for_us, candidates), None)
+
+
+def _is_for_us(file: Path) -> bool:
+    """A `pyproject.toml` that can't be read is ours to complain of only if it mentions us."""
+    if file.name != "pyproject.toml" or not os.path.isfile(file):
+        return os.path.isfile(file)
+    with suppress(OSError):
+        if b"otelhooks" not in file.read_bytes().lower().replace(b"\0", b""):  # UTF-16 has zeros.
+            return False
+    try:
+        return _table_in(file) is not None
+    except SettingsError:
+        return True
 
 
 def _from_file() -> list[tuple[str, object, str]]:
-    path = "the settings file"
     try:
         file = find_file()
-        if file is None:
-            return []
-        path = str(file)
+    except OSError as error:
+        raise SettingsError(f"the settings file: {error.strerror}") from None
+    table = file and _table_in(file)
+    return [(key, value, str(file)) for key, value in (table or {}).items()]
+
+
+def _table_in(file: Path) -> Mapping[str, Any] | None:
+    import tomllib  # Not at the top: `otelhooks run` should start quickly, and may need no file.
+
+    try:
         document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
-        raise SettingsError(f"{path}: not UTF-8, which TOML requires; save it as UTF-8") from None
+        raise SettingsError(f"{file}: not UTF-8, which TOML requires; save it as UTF-8") from None
     except OSError as error:
-        raise SettingsError(f"{path}: {error.strerror}") from None
+        raise SettingsError(f"{file}: {error.strerror}") from None
     except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{path}: not valid TOML: {error}") from None
+        raise SettingsError(f"{file}: not valid TOML: {error}") from None
     table = _subtable(_subtable(document, "tool"), "otelhooks")
     if table is None and file.name != "pyproject.toml":
-        table = _subtable(document, "otelhooks") or document
-    return [(key, value, path) for key, value in (table or {}).items()]
+        return _subtable(document, "otelhooks") or document
+    return table
 
 
 def _subtable(table: Mapping[str, Any] | None, name: str) -> Mapping[str, Any] | None:

@@ -60,3 +60,20 @@ def test_at_import_a_wrong_setting_warns_and_the_program_starts(programs):
     result = programs.python("import otelhooks.auto; print('ran')", env={"OTELHOOKS_CAPTURE": "x"})
     assert result.stdout == "ran\n"
     assert "OTELHOOKS_CAPTURE: capture must be one of" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "nearer", ['[project]\nname = "service"', '[project]\ndependencies = ["otelhooks"]', "{{ oops"]
+)
+def test_a_pyproject_without_our_table_hides_nothing(folder, monkeypatch, nearer):
+    (folder / "otelhooks.toml").write_text('capture = "none"')
+    (folder / "service").mkdir()
+    (folder / "service" / "pyproject.toml").write_text(nearer)
+    monkeypatch.chdir(folder / "service")
+    assert load().capture == "none"
+
+
+def test_a_broken_pyproject_with_our_table_is_refused(folder):
+    (folder / "pyproject.toml").write_text("[tool.otelhooks]\ncapture =")
+    with pytest.raises(SettingsError, match="not valid TOML"):
+        load()

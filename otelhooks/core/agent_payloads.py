@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from traceback import format_exception
 from typing import Any, ClassVar, Self
 
-from otelhooks.core.payloads import Alias, HookInput, alias, field_names, update
+from otelhooks.core.payloads import Alias, HookInput, alias, content, field_names, update
 
 
 class BaseEvent(ABC):
@@ -42,8 +42,8 @@ class AgentRunState:
     iteration: int = 0
     tool_name: str = ""
     call_id: str = ""
-    arguments: dict[str, Any] = field(default_factory=dict)
-    result: Any = None
+    arguments: dict[str, Any] = content({})
+    result: Any = content(None)
 
 
 @dataclass(kw_only=True)
@@ -67,9 +67,9 @@ class _Typed(BaseEvent):
 class BeforeAgentInput(RunInput):
     """The payload of `before_agent`."""
 
-    prompt: Any = ""
-    messages: list[Any] = field(default_factory=list)
-    system_prompt: str | None = None
+    prompt: Any = content("")
+    messages: list[Any] = content([])
+    system_prompt: str | None = content(None)
     parent_run_id: str | None = None
     tools_available: list[str] = field(default_factory=list)
 
@@ -80,8 +80,8 @@ class BeforeAgentInput(RunInput):
 class AfterAgentInput(BeforeAgentInput):
     """The payload of `after_agent`."""
 
-    response: Any = None
-    usage: Any = None
+    response: Any = content(None)
+    usage: Any = content(None)
     tools_used: list[str] = field(default_factory=list)
     total_tokens: int = 0
     duration_ms: float | None = None
@@ -92,9 +92,9 @@ class AfterAgentInput(BeforeAgentInput):
 
 @dataclass(kw_only=True)
 class _Request(RunInput, _Typed):
-    prompt: str = ""
-    messages: list[Any] = field(default_factory=list)
-    system_prompt: str | None = None
+    prompt: str = content("")
+    messages: list[Any] = content([])
+    system_prompt: str | None = content(None)
     model: str = ""
     provider: str | None = None
     temperature: float | None = None
@@ -114,8 +114,8 @@ class AfterLLMInput(_Request):
 
     event_type = "after_llm"
 
-    response: Any = None
-    usage: Any = None
+    response: Any = content(None)
+    usage: Any = content(None)
     input_tokens: int | None = None
     output_tokens: int | None = None
     duration_ms: float | None = None
@@ -190,15 +190,15 @@ class StepLeaveEvent(_InStep):
     event_type = "agent.step_leave"
 
     step_name: str = ""
-    override_verb: str | None = None
-    override_object: str | None = None
+    override_verb: str | None = content(None)
+    override_object: str | None = content(None)
     duration_ms: float | None = None
 
 
 @dataclass(kw_only=True)
 class _ToolCall(_InStep):
     tool_name: str = ""
-    tool_input: dict[str, Any] = field(default_factory=dict)
+    tool_input: dict[str, Any] = content({})
 
     arguments: Alias[dict[str, Any]] = alias("tool_input")
     tool_args: Alias[dict[str, Any]] = alias("tool_input")
@@ -211,7 +211,7 @@ class BeforeToolInput(_ToolCall):
 
     event_type = "agent.tool_call"
 
-    tool_description: str | None = None
+    tool_description: str | None = content(None)
     cancel: bool = False
 
     def _modify(self, changes: Mapping[str, Any]) -> None:
@@ -229,8 +229,8 @@ class AfterToolInput(_ToolCall):
 
     event_type = "agent.tool_return"
 
-    tool_output: Any = None
-    tool_error: str | None = None
+    tool_output: Any = content(None)
+    tool_error: str | None = content(None)
     skip_append: bool = False
     duration_ms: float | None = None
 
@@ -242,14 +242,14 @@ class AfterToolInput(_ToolCall):
 class OnErrorInput(RunInput):
     """An operation did not finish. `status` is failed, denied or cancelled."""
 
-    error: BaseException | None = None
+    error: BaseException | None = content(None)
     error_type: str = ""
     status: str = "failed"
     operation: str = ""
     tool_name: str = ""
-    tool_input: dict[str, Any] = field(default_factory=dict)
+    tool_input: dict[str, Any] = content({})
     duration_ms: float | None = None
-    context: dict[str, Any] = field(default_factory=dict)
+    context: dict[str, Any] = content({})
 
     tool_args: Alias[dict[str, Any]] = alias("tool_input")
 

@@ -2,10 +2,12 @@
 
 import functools
 import logging
+import traceback
 from collections.abc import Callable, Hashable
 from typing import ParamSpec, TypeVar
 
 from otelhooks.core import probes
+from otelhooks.core.text import message_of, printable
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -13,18 +15,29 @@ R = TypeVar("R")
 logger = logging.getLogger("otelhooks")
 
 INTERNAL_ERROR = "otelhooks: internal error in %s; the program is not affected"
-_MAX_WARNINGS = 1000
-_warned: set[Hashable] = set()
+MAX_OF_A_KIND = 100
+_warned: dict[str, set[Hashable]] = {}
+"""For each message, the keys that have had it. A flood of one kind leaves room for the others."""
+
+
+def warn(message: str, *args: object, error: BaseException | None = None) -> None:
+    """Log a warning, even if `dictConfig` has disabled all the loggers that it wasn't told of."""
+    logger.disabled = False
+    logger.warning(message, *args, exc_info=error)
 
 
 def warn_once(
     key: Hashable, message: str, *args: object, error: BaseException | None = None
 ) -> None:
-    """Log a warning the first time that `key` is seen, and at debug level after that."""
-    first = key not in _warned and len(_warned) < _MAX_WARNINGS
-    if first:
-        _warned.add(key)
-    logger.log(logging.WARNING if first else logging.DEBUG, message, *args, exc_info=error)
+    """Warn the first time that `key` is seen with this message, and log at debug level after."""
+    seen = _warned.setdefault(message, set())
+    if key in seen or len(seen) >= MAX_OF_A_KIND:
+        logger.debug(message, *args, exc_info=error)
+        return
+    seen.add(key)
+    warn(message, *args, error=error)
+    if len(seen) == MAX_OF_A_KIND:
+        warn("otelhooks: after %d warnings like that one, the rest are at debug level", len(seen))
 
 
 def count_drop(reason: str, count: int = 1) -> None:
@@ -33,7 +46,7 @@ def count_drop(reason: str, count: int = 1) -> None:
 
 
 def internal_error(where: str, error: BaseException) -> None:
-    warn_once(("internal", where), INTERNAL_ERROR, where, error=error)
+    warn_once(where, INTERNAL_ERROR, where, error=error)
     count_drop("internal_error")
 
 
@@ -49,3 +62,21 @@ def contained(function: Callable[P, R]) -> Callable[P, R | None]:
             return None
 
     return guarded
+
+
+def _as_plain_text(record: logging.LogRecord) -> bool:
+    """Names and exception messages come from users, and must not control a terminal."""
+    if isinstance(record.args, tuple):
+        record.args = tuple(map(_shown, record.args))
+    if record.exc_info and (error := record.exc_info[1]) is not None:
+        lines = "".join(traceback.format_exception(error)).rstrip("\n").split("\n")
+        record.exc_text = "\n".join(map(printable, lines))  # Formatters use this if it is set.
+    return True
+
+
+def _shown(value: object) -> object:
+    text = message_of(value)
+    return value if text.isprintable() else printable(text)
+
+
+logger.addFilter(_as_plain_text)

@@ -10,6 +10,13 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 T = TypeVar("T")
 
 
+def content(default: Any) -> Any:
+    """A field for a prompt, an argument or a result. It is kept out of `repr`, which logs quote."""
+    if isinstance(default, dict | list):
+        return field(default_factory=type(default), repr=False)
+    return field(default=default, repr=False)
+
+
 @dataclass
 class HookInput:
     """The fields of every event. Keys that match no field are in `extra`."""
@@ -19,7 +26,7 @@ class HookInput:
     event_name: str = ""
     timestamp: str = field(default_factory=lambda: str(time.time()))
     agent_name: str | None = None
-    extra: dict[str, Any] = field(default_factory=dict)
+    extra: dict[str, Any] = content({})
 
     def to_dict(self) -> dict[str, Any]:
         """Every field and every extra, in one flat dict."""
@@ -75,8 +82,8 @@ class JobInput(HookInput):
 class JobCompletedInput(JobInput):
     """`status` is completed, failed, cancelled or lost."""
 
-    result: Any = None
-    error: str | None = None
+    result: Any = content(None)
+    error: str | None = content(None)
     error_type: str | None = None
     duration_ms: float | None = None
 

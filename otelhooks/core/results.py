@@ -1,6 +1,6 @@
 """What a hook answers, and what all the answers come to."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
 Ruling = Literal["allow", "deny", "block", "ask"]
@@ -19,6 +19,11 @@ class HookResult:
     def __post_init__(self) -> None:
         if self.decision not in ("allow", "deny", "block", "ask"):
             raise ValueError(f"A decision is allow, deny, block or ask, not {self.decision!r}")
+
+    def __repr__(self) -> str:
+        """Without what may quote a prompt: a question, the changes and the context."""
+        reason = "" if self.decision == "ask" else f", reason={self.reason!r}"
+        return f"{type(self).__qualname__}(decision={self.decision!r}{reason})"
 
     def __setattr__(self, name: str, value: object) -> None:
         if self is globals().get("ALLOW"):
@@ -62,12 +67,12 @@ class Decision:
     """What the hooks decided. It is true only if they allow."""
 
     decision: Ruling
-    data: Any
+    data: Any = field(repr=False)
     """The payload, as the hooks left it."""
     reason: str | None = None
     by: str | None = None
     """The name of the subscriber or approver who decided. None if nobody objected."""
-    error: BaseException | None = None
+    error: BaseException | None = field(default=None, repr=False)
     """Set if `by` did not mean to deny, but crashed or timed out."""
 
     def __bool__(self) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from otelhooks.core import background
 from otelhooks.core.dispatch import on_a_new_loop, run_now
 from otelhooks.core.emission import Emission
-from otelhooks.core.faults import logger
+from otelhooks.core.faults import warn
 from otelhooks.core.policy import Policy
 from otelhooks.core.subscriptions import Subscriber, Subscription
 
@@ -41,7 +41,7 @@ async def tear_down(name: str, owner: object, step: Callable[[], object], awaite
     try:
         await _finish(step(), awaited)
     except Exception as error:
-        logger.warning("otelhooks: the teardown of %s failed", name, exc_info=error)
+        warn("otelhooks: the teardown of %s failed", name, error=error)
 
 
 def until_exit(owner: object, end: Callable[[], object]) -> None:

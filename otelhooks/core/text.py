@@ -31,6 +31,9 @@ class Private(str):
         private.public = public
         return private
 
+    def __repr__(self) -> str:
+        return repr(self.public)
+
 
 def refusal(why: str, question: object) -> Private:
     """The reason for refusing an ask. The question may quote a model, so only `why` is exported."""
