@@ -14,7 +14,7 @@ from otelhooks.core.results import Decision
 from otelhooks.core.text import Private
 from otelhooks.settings import Redact, Settings
 from otelhooks.telemetry import names
-from otelhooks.telemetry.privacy import sanitise
+from otelhooks.telemetry.privacy import sanitise, secrets
 from otelhooks.telemetry.privacy.sanitise import Scalar
 
 SHORT = 128
@@ -39,12 +39,10 @@ _GENAI_CONTENT = (
 
 
 @lru_cache(maxsize=2048)
-def _kind(key: str) -> Literal["secret", "identifying", "content", "about_content", "other"]:
-    if sanitise.is_secret(key):
-        return "secret"
-    if _IDENTIFYING.fullmatch(sanitise.words(key)):
+def _kind(key: str) -> Literal["identifying", "content", "about_content", "other"]:
+    if _IDENTIFYING.fullmatch(secrets.words(key)):
         return "identifying"
-    if content := _CONTENT.fullmatch(sanitise.words(key)):
+    if content := _CONTENT.fullmatch(secrets.words(key)):
         # `prompt_tokens` is a number about content, but `prompt_template` is content.
         return "about_content" if content["more"] else "content"
     return "other"
@@ -81,11 +79,13 @@ class Capture:
     def field(self, key: str, value: object, own: bool = False) -> Scalar | None:
         if value is None:
             return None
-        kind = _kind(key)
-        found = sanitise.plain(value) if self.opens(key) else self._harmless_part(kind, value, own)
+        secret = secrets.secrecy(key)
+        if self.opens(key):
+            return self._redacted(key, sanitise.plain(value, secret))
+        found = self._harmless_part(_kind(key), value, own)
         if found is None:
             return None
-        return self._redacted(key, sanitise.MASK if kind == "secret" else found)
+        return self._redacted(key, sanitise.plain(found, secret) if secret else found)
 
     def opens(self, key: str) -> bool:
         """Whether the user has let this field out, whatever it holds."""

@@ -9,11 +9,12 @@ from collections.abc import Iterable, Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from functools import lru_cache
 from itertools import islice
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
+
+from otelhooks.telemetry.privacy.secrets import MASK, Secrecy, is_count, masked_in_urls, secrecy
 
 Scalar = str | bool | int | float
 
@@ -21,13 +22,9 @@ MAX_NAME = 256
 MAX_TEXT = 8192
 MAX_DEPTH = 8
 MAX_ITEMS = 100
-MASK = "[masked]"
 
 _TEXTUAL = (UUID, PurePath, Decimal, date, time, timedelta)
-_SECRET = re.compile(
-    r"passw(or)?d|passphrase|secret|credential|authorization|cookie|bearer"
-    r"|(api|access|private|signing|license)_?keys?|(^|_)(pwd|auth|jwt|dsn)$|token$"
-)
+_A_NAME = re.compile(r"[\w.-]{1,64}")
 
 
 def text(value: str, limit: int = MAX_TEXT) -> str:
@@ -42,22 +39,13 @@ def name(value: object) -> str:
     return text(type(value).__qualname__ if found is None else str(found), MAX_NAME)
 
 
-@lru_cache(maxsize=2048)
-def words(key: str) -> str:
-    """`apiKey`, `API-KEY` and `api_key` are all `api_key`."""
-    return re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", key).lower())
-
-
-def is_secret(key: str) -> bool:
-    return _SECRET.search(words(key)) is not None
-
-
 def scalar(value: object) -> Scalar | None:
     """`value` as one string, number or boolean, or None if it is more than that."""
     if isinstance(value, Enum):
         return scalar(value.value) if isinstance(value.value, str) else text(value.name)
     if isinstance(value, str):
-        return text(str.__str__(value))
+        # Masked before it is cut, since a URL's password is known by the @ after it.
+        return text(masked_in_urls(str.__str__(value)[: 2 * MAX_TEXT]))
     if isinstance(value, bool):
         return value
     if isinstance(value, int):
@@ -68,9 +56,9 @@ def scalar(value: object) -> Scalar | None:
     return text(str(value)) if isinstance(value, _TEXTUAL) else None
 
 
-def plain(value: object) -> Any:
+def plain(value: object, secret: Secrecy = None) -> Any:
     """`value` as scalars, lists and dicts, with secrets masked. It never calls `repr`."""
-    return _Walk().copy(value, ())
+    return _Walk().copy(value, (), secret)
 
 
 def attribute(value: Any) -> Scalar:
@@ -91,9 +79,11 @@ class _Walk:
     def __init__(self) -> None:
         self._room = MAX_TEXT
 
-    def copy(self, value: object, path: tuple[int, ...]) -> Any:
+    def copy(self, value: object, path: tuple[int, ...], secret: Secrecy) -> Any:
         try:
             found = scalar(value)
+            if secret == "always" or (secret and isinstance(found, str) and not is_count(found)):
+                found = MASK
             self._room -= len(found) + 1 if isinstance(found, str) else 4
             if found is not None or value is None:
                 return found
@@ -101,16 +91,20 @@ class _Walk:
                 return "<cycle>"
             if len(path) >= MAX_DEPTH:
                 return "<too deep>"
-            return self._container(value, (*path, id(value)))
+            return self._container(value, (*path, id(value)), secret)
         except Exception:  # A property or an iterator of the user's raised.
             return f"<{type_name(value)}>"
 
-    def _container(self, value: Any, path: tuple[int, ...]) -> Any:
+    def _container(self, value: Any, path: tuple[int, ...], secret: Secrecy) -> Any:
         if isinstance(value, list | tuple | set | frozenset | deque):
-            items = [self.copy(item, path) for item in islice(value, MAX_ITEMS) if self._room > 0]
+            items = [
+                self.copy(item, path, secrecy(key) or secret)
+                for key, item in _named_items(value)
+                if self._room > 0
+            ]
             return items if len(items) == len(value) else [*items, "…"]
         if isinstance(value, BaseException):
-            return text(f"{type_name(value)}: {value}")
+            return scalar(f"{type_name(value)}: {value}")
         pairs = _fields(value)
         if pairs is None:
             return f"<{type_name(value)}>"
@@ -120,8 +114,24 @@ class _Walk:
                 return {**copied, "…": "…"}
             key = name(key)
             self._room -= len(key)
-            copied[key] = MASK if is_secret(key) else self.copy(item, path)
+            # As in {"name": "Authorization", "value": ...}.
+            label = copied.get("name", copied.get("key")) if key == "value" else None
+            copied[key] = self.copy(item, path, secrecy(_as_name(label) or key) or secret)
         return copied
+
+
+def _named_items(sequence: Any) -> Iterable[tuple[str, Any]]:
+    """Each item with its name, if it has one: in a named tuple, in a pair or after a flag."""
+    items = list(islice(sequence, MAX_ITEMS))
+    if hasattr(type(sequence), "_fields"):
+        return zip(sequence._fields, items, strict=False)
+    before = ["", *map(_as_name, items)]
+    names = before if len(items) == 2 else [n if n.startswith("--") else "" for n in before]
+    return zip(names, items, strict=False)
+
+
+def _as_name(value: object) -> str:
+    return str.__str__(value) if isinstance(value, str) and _A_NAME.fullmatch(value) else ""
 
 
 def _fields(value: Any) -> Iterable[tuple[Any, Any]] | None:
