@@ -1,8 +1,7 @@
-"""Delivery on a running event loop: one backlog and one worker for each loop."""
+"""Delivery on a running asyncio loop: one backlog and one worker for each loop."""
 
 import asyncio
 import atexit
-import os
 import time
 import types
 from collections import Counter, deque
@@ -14,6 +13,7 @@ from typing import Any
 from otelhooks.core.dispatch import dispatch, on_a_new_loop, on_this_loop, run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import count_drop, warn_once
+from otelhooks.core.process_changes import at_fork
 from otelhooks.core.subscriptions import Subscription
 
 MAX_BACKLOG = 100_000
@@ -43,9 +43,25 @@ def waiting(loop: asyncio.AbstractEventLoop) -> set[int]:
 
 
 async def drain(timeout: float | None = None) -> bool:
-    """Wait for this loop's pending deliveries. Returns False if `timeout` seconds passed first."""
     backlog = _backlogs.get(asyncio.get_running_loop())
     return backlog is None or await backlog.drain(timeout)
+
+
+def has_room(waiting: int, emission: Emission) -> bool:
+    """If a backlog of that length is full, the event is counted as dropped."""
+    if waiting >= MAX_BACKLOG:
+        message = "otelhooks: %d events wait for subscribers on one loop; dropping %s"
+        warn_once("backlog", message, MAX_BACKLOG, emission.name)
+        count_drop("backlog_full")
+    return waiting < MAX_BACKLOG
+
+
+def drop_at_close(queue: deque[Any]) -> None:
+    if lost := len(queue):
+        queue.clear()
+        message = "otelhooks: %d events had not reached their subscribers when the loop closed"
+        warn_once("closed", message, lost)
+        count_drop("loop_closed", lost)
 
 
 @atexit.register
@@ -81,10 +97,7 @@ class _Backlog:
             self._shutdown_hook.asend(None).send(None)
 
     def add(self, emission: Emission, subscriptions: tuple[Subscription, ...]) -> None:
-        if len(self.queue) >= MAX_BACKLOG:
-            message = "otelhooks: %d events wait for subscribers on one loop; dropping %s"
-            warn_once("backlog", message, MAX_BACKLOG, emission.name)
-            count_drop("backlog_full")
+        if not has_room(len(self.queue), emission):
             return
         emission.queued_at = time.perf_counter()
         self.queue.append((copy_context(), emission, subscriptions))
@@ -103,14 +116,7 @@ class _Backlog:
 
     def abandon(self) -> None:
         _backlogs.pop(self.loop, None)
-        self.drop_all()
-
-    def drop_all(self) -> None:
-        if lost := len(self.queue):
-            self.queue.clear()
-            message = "otelhooks: %d events had not reached their subscribers when the loop closed"
-            warn_once("closed", message, lost)
-            count_drop("loop_closed", lost)
+        drop_at_close(self.queue)
 
     async def _work(self) -> None:
         try:
@@ -120,7 +126,7 @@ class _Backlog:
                 self.delivering = True
                 # Cancellation ends the delivery that it hit, not the ones behind it.
                 try:
-                    await _within(context, dispatch(emission, subscriptions, on_this_loop))
+                    await in_context(context, dispatch(emission, subscriptions, on_this_loop))
                 except asyncio.CancelledError:
                     message = "otelhooks: the delivery of %s was cancelled"
                     warn_once("cancelled", message, emission.name)
@@ -172,12 +178,12 @@ class _Worker(asyncio.Task[None]):
 
     def _give_up(self) -> None:
         if not self.done():
-            self._backlog.drop_all()
+            drop_at_close(self._backlog.queue)
             super().cancel()
 
 
 @types.coroutine
-def _within(context: Context, coroutine: Coroutine[Any, Any, None]) -> Generator[Any, Any, None]:
+def in_context(context: Context, coroutine: Coroutine[Any, Any, None]) -> Generator[Any, Any, None]:
     """Await `coroutine` in `context`, as a task of its own would, at a fraction of the cost."""
     resume: Any = coroutine.send
     value: Any = None
@@ -192,5 +198,4 @@ def _within(context: Context, coroutine: Coroutine[Any, Any, None]) -> Generator
             resume, value = coroutine.throw, error
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_backlogs.clear)
+at_fork(after_in_child=_backlogs.clear)

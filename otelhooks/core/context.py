@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from otelhooks.core.blocks import Steps, block
 
 if TYPE_CHECKING:
     from otelhooks.core.emission import Emission
@@ -25,11 +26,9 @@ def run_ids() -> Mapping[str, str]:
     return {} if operation is None else operation.ids()
 
 
-@contextmanager
-def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+@block
+def holding(variable: ContextVar[T], value: T) -> Steps[None]:
     """Give a context variable this value for the length of the block."""
     token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
+    yield
+    variable.reset(token)

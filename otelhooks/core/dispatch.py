@@ -3,11 +3,12 @@
 import asyncio
 import types
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from contextlib import suppress
 from contextvars import copy_context
 from inspect import isawaitable
 from typing import Any, TypeVar
 
-from otelhooks.core import probes
+from otelhooks.core import loops, probes
 from otelhooks.core.answers import take_answer, take_error
 from otelhooks.core.context import current_emission
 from otelhooks.core.emission import Emission, HookTimeout
@@ -70,17 +71,11 @@ async def on_this_loop(awaitable: Awaitable[T], subscription: Subscription | Non
     timeout = subscription.timeout if subscription else None
     if timeout is None:
         return await awaitable
-    limit, now = asyncio.timeout(timeout), asyncio.get_running_loop().time
-    deadline = now() + timeout
-    try:
-        async with limit:
-            answer = await awaitable
-        # It may have blocked the loop, or swallowed the cancellation.
-        if not limit.expired() and now() < deadline:
+    deadline = loops.now() + timeout
+    with suppress(loops.TimedOut):
+        answer = await loops.within(timeout, awaitable)
+        if loops.now() < deadline:  # It may have blocked the loop, or swallowed the cancellation.
             return answer
-    except TimeoutError:
-        if not limit.expired():
-            raise
     raise HookTimeout(f"no answer within {timeout:g} s")
 
 

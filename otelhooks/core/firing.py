@@ -1,10 +1,11 @@
 """`fire_hook`: it has happened. Best effort, and never an error for the caller."""
 
+import sys
 from asyncio import _get_running_loop
 from collections.abc import Mapping
 from typing import Any
 
-from otelhooks.core import events, probes
+from otelhooks.core import background, events, loops, probes, trio_backlog
 from otelhooks.core.dispatch import dispatch, on_a_new_loop, run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import count_drop, warn_once
@@ -40,7 +41,8 @@ def fire_hook(
         return []
     try:
         emission = Emission(name, data or {}, FIRED, target)
-        if not route or probes.active is not None or emission.depth or _get_running_loop():
+        may_be_on_a_loop = _get_running_loop() or "trio" in sys.modules
+        if not route or probes.active is not None or emission.depth or may_be_on_a_loop:
             fire(emission, registry)
             return emission.results
         # With no telemetry and no event loop, the pipeline comes down to these steps.
@@ -52,6 +54,12 @@ def fire_hook(
         warn_once(("payload", name), "otelhooks: %s could not be delivered", name, error=error)
         count_drop("bad_payload")
         return []
+
+
+async def drain(timeout: float | None = None) -> bool:
+    """Wait for this loop's pending deliveries. Returns False if `timeout` seconds passed first."""
+    wait = trio_backlog.drain if loops.running_trio() else background.drain
+    return await wait(timeout)
 
 
 def fire(emission: Emission, registry: HookRegistry | None = None) -> None:

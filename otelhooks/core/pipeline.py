@@ -8,7 +8,7 @@ from asyncio import AbstractEventLoop, _get_running_loop
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from otelhooks.core import background, probes
+from otelhooks.core import background, loops, probes, trio_backlog
 from otelhooks.core.answers import NeedsLoop, refuse
 from otelhooks.core.dispatch import Wait, dispatch, on_a_new_loop, on_this_loop
 from otelhooks.core.emission import Emission
@@ -62,8 +62,10 @@ async def _decide(
     if denial is not None:
         emission.stopped, emission.decision = True, replace(denial, data=emission.payload)
     wait: Wait = on_a_new_loop
-    if _get_running_loop() is not None:
-        wait = on_this_loop if emission.awaited else _refuse_to_wait
+    if emission.awaited and loops.is_running():
+        wait = on_this_loop
+    elif _get_running_loop() is not None:
+        wait = _refuse_to_wait
     await dispatch(emission, hooks, wait)
     while emission.asks and not emission.stopped:
         await _put_to_approver(emission, approver, wait)
@@ -97,7 +99,9 @@ async def _deliver(emission: Emission, route: Route) -> None:
     """Call the subscribers whose answers the emitter does not need in order to go on."""
     emission.build_payload()
     loop = _get_running_loop()
-    if loop is None:
+    if loop is None and loops.running_trio():
+        await _deliver_under_trio(emission, route)
+    elif loop is None:
         await dispatch(emission, route, on_a_new_loop)
     elif emission.policy.in_background:
         background.post(loop, emission, route)
@@ -128,6 +132,19 @@ async def _deliver_now_if_possible(
     finally:
         if unheard := tuple(now):  # The emitter was cancelled.
             background.post(loop, emission, unheard)
+
+
+async def _deliver_under_trio(emission: Emission, route: Route) -> None:
+    """Sync subscribers run now. Async ones do too if the emitter can wait, and else later."""
+
+    async def finish_later(awaitable: Awaitable[object], subscription: Subscription) -> None:
+        trio_backlog.post(emission, (replace(subscription, callback=lambda _: awaitable),))
+
+    later = tuple(s for s in route if s.is_async and (s.background or not emission.awaited))
+    now = (s for s in route if s not in later)
+    await dispatch(emission, now, on_this_loop if emission.awaited else finish_later)
+    if later:
+        trio_backlog.post(emission, later)
 
 
 def _drop_too_deep(emission: Emission) -> None:

@@ -86,6 +86,9 @@ class Probe(Protocol):
     def below(self, parent: Carrier) -> AbstractContextManager[object] | None:
         """Make `parent` the parent of whatever happens inside the block."""
 
+    def short_lived_forks(self) -> AbstractContextManager[object]:
+        """A child that is forked and ends inside the block counts as part of this process."""
+
     def dropped(self, reason: str, count: int = 1) -> None:
         """Count what the pipeline had to give up."""
 

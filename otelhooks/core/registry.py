@@ -1,15 +1,14 @@
 """The registry: who subscribes to which event, and in what order they are called."""
 
 import itertools
-import os
 import re
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from otelhooks.core import events
+from otelhooks.core import events, unpatched
+from otelhooks.core.blocks import Steps, block
 from otelhooks.core.faults import warn_once
+from otelhooks.core.process_changes import at_fork
 from otelhooks.core.subscriptions import Subscriber, Subscription, check_timeout, is_async
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -20,7 +19,7 @@ NOBODY: Route = ()
 _MAX_ROUTES = 4096
 _serial = itertools.count(1)
 # One lock for all registries. It is held only while one changes, never while a subscriber runs.
-_lock = threading.RLock()
+_lock = unpatched.RLock()
 
 
 class HookRegistry:
@@ -144,8 +143,8 @@ class HookRegistry:
             self._routes = {}
             return True
 
-    @contextmanager
-    def _borrowed(self, keep: bool) -> Iterator[None]:
+    @block
+    def _borrowed(self, keep: bool) -> Steps[None]:
         """Empty for the block, or with `keep` a copy of itself; and then as it was."""
         with _lock:
             saved = self._subscriptions, self._by_event, self._approver
@@ -153,12 +152,10 @@ class HookRegistry:
             self._by_event = {event: dict(group) for event, group in saved[1].items()}
             if not keep:
                 self.clear()
-        try:
-            yield
-        finally:
-            with _lock:
-                self._subscriptions, self._by_event, self._approver = saved
-                self._routes = {}
+        yield
+        with _lock:
+            self._subscriptions, self._by_event, self._approver = saved
+            self._routes = {}
 
     def _owned_by(self, owner: object) -> list[Subscription]:
         with _lock:
@@ -230,7 +227,4 @@ def get_default_registry() -> HookRegistry:
     return default
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)

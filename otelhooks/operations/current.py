@@ -4,15 +4,16 @@ A generator shares its context with its consumer, and a thread can outlive the o
 started it. In both, an operation is current only for as long as a condition holds.
 """
 
-import asyncio
 import inspect
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from types import FrameType
 from typing import NamedTuple
 
+from otelhooks.core import loops
+from otelhooks.core.blocks import Steps, block
 from otelhooks.core.context import current_operation, holding
 from otelhooks.core.probes import Work
 
@@ -37,15 +38,13 @@ class Scope:
         self.offers_call_id = offers_call_id
         self.ended = False
 
-    @contextmanager
-    def entered(self) -> Iterator[None]:
+    @block
+    def entered(self) -> Steps[None]:
         """Be current for a block that does not yield."""
         token = current_operation.set(_Current(self))
-        try:
-            with self.work.current() if self.work else nullcontext():
-                yield
-        finally:
-            current_operation.reset(token)
+        with self.work.current() if self.work else nullcontext():
+            yield
+        current_operation.reset(token)
 
     def enter_while(self, condition: Callable[[], bool] | None) -> Callable[[], None]:
         """Be current from here on, or whenever `condition()`. Returns an undo.
@@ -127,5 +126,4 @@ def _is_context_manager(frame: FrameType) -> bool:
 
 def _runner() -> tuple[int, int]:
     """The running thread and task."""
-    loop = asyncio._get_running_loop()
-    return threading.get_ident(), id(loop and asyncio.current_task(loop))
+    return threading.get_ident(), id(loops.current_task())

@@ -58,7 +58,9 @@ class Stream:
         return self._step(partial(self.source.send, value))
 
     def throw(self, *error: Any) -> Any:
-        return self._step(partial(self.source.throw, *error))
+        resume = _throwing(self.source.throw, [error])
+        del error
+        return self._step(resume)
 
     def close(self) -> Any:
         return self.close_with(self.source.close)
@@ -69,8 +71,8 @@ class Stream:
     async def asend(self, value: object) -> Any:
         return await self._astep(partial(self.source.asend, value))
 
-    async def athrow(self, error: BaseException) -> Any:
-        return await self._astep(partial(self.source.athrow, error))
+    def athrow(self, error: BaseException) -> Awaitable[Any]:
+        return self._astep(_throwing(self.source.athrow, [(error,)]))
 
     async def aclose(self) -> Any:
         return await self.close_with(self.source.aclose)
@@ -129,6 +131,11 @@ class Stream:
             raise
 
 
+def _throwing(throw: Callable[..., Any], held: list[Any]) -> Callable[[], Any]:
+    """It lets go of the exception, whose traceback will hold our frames and so make a cycle."""
+    return lambda: throw(*held.pop())
+
+
 def async_yield_from(
     start: Callable[..., Awaitable[Any]],
 ) -> Callable[..., AsyncGenerator[Any, Any]]:
@@ -145,6 +152,8 @@ def async_yield_from(
                 chunk = await step
             except StopAsyncIteration:
                 return
+            finally:
+                del step  # It may hold an exception, whose traceback holds this frame.
             try:
                 sent = yield chunk
             except (GeneratorExit, CancelledError):

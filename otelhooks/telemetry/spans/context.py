@@ -1,11 +1,11 @@
 """Changing the current span, and nothing else that the application keeps in its context."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from opentelemetry import context, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from otelhooks.core.blocks import Steps, block
 from otelhooks.core.probes import Carrier
 from otelhooks.telemetry.sdk.spans import context_while
 
@@ -23,13 +23,11 @@ def extract(carrier: Carrier) -> context.Context:
     return _W3C.extract(carrier, context.Context())
 
 
-@contextmanager
-def below(span: trace.Span) -> Iterator[None]:
+@block
+def below(span: trace.Span) -> Steps[None]:
     token = context.attach(trace.set_span_in_context(span))
-    try:
-        yield
-    finally:
-        context.detach(token)
+    yield
+    context.detach(token)
 
 
 def below_while(span: trace.Span, holds: Callable[[], bool]) -> Callable[[bool], bool]:

@@ -1,0 +1,110 @@
+"""Every change that we make to the process, in one list. `otelhooks doctor` shows it.
+
+The libraries that we patch are not here: each of those has a `Patch`.
+"""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+ALL: list["ProcessChange"] = []
+
+
+class ProcessChange:
+    """One kind of change: when it is made, why, and how to take it back."""
+
+    def __init__(
+        self, name: str, when: str, why: str, *, switch: str = "", stays: bool = False
+    ) -> None:
+        """`switch` is the word by which `disable` leaves it out.
+
+        One that `stays` outlives `shutdown`: subscribers need it, or Python can't remove it.
+        """
+        self.name, self.when, self.why, self.switch, self.stays = name, when, why, switch, stays
+        self._undos: list[Callable[[], object]] = []
+        ALL.append(self)
+
+    @property
+    def is_made(self) -> bool:
+        return bool(self._undos)
+
+    def undone_by(self, undo: Callable[[], object]) -> None:
+        self._undos.append(undo)
+
+    def replace(self, owner: Any, name: str, ours: object) -> None:
+        """Set an attribute. If someone wraps ours in turn, it stays, and must pass calls on."""
+        original = vars(owner)[name]
+        setattr(owner, name, ours)
+
+        def restore() -> None:
+            if vars(owner).get(name) is ours:
+                setattr(owner, name, original)
+
+        self.undone_by(restore)
+
+    def undo(self) -> None:
+        while self._undos:
+            self._undos.pop()()
+
+
+IMPORT_HOOK = ProcessChange(
+    "sys.meta_path", "at the start", "to patch a library as it is imported", stays=True
+)
+CALLBACKS = ProcessChange(
+    "atexit, os.register_at_fork", "on first use", "to flush, and to reset a child", stays=True
+)
+SCRIPT_TRACER = ProcessChange(
+    "sys.settrace", "for a rule on the script", "until it has defined the class", stays=True
+)
+CHILD_TOTALS = ProcessChange(
+    "$_OTELHOOKS_TALLIES", "with telemetry", "for child processes to join the summary"
+)
+SIGTERM_HANDLER = ProcessChange(
+    "SIGTERM", "with telemetry", "to flush before its default action", switch="sigterm"
+)
+API_PROXIES = ProcessChange(
+    "OpenTelemetry's proxies", "with telemetry", "to export the application's own telemetry"
+)
+THREAD_STARTS = ProcessChange(
+    "Thread.start, ThreadPoolExecutor.submit",
+    "at the first operation",
+    "to carry it into threads",
+    switch="threads",
+)
+EXIT_CALLS = ProcessChange(
+    "os._exit, os.execv, os.execve", "at the first event", "to flush, since they skip atexit"
+)
+SIGNAL_CALL = ProcessChange(
+    "signal.signal",
+    "at the first event",
+    "to notice when SIGTERM's default action is restored",
+    switch="sigterm",
+)
+WAKEUP = ProcessChange(
+    "signal.set_wakeup_fd",
+    "at the first event",
+    "for a multiprocessing worker to hear SIGTERM during a C call",
+    switch="sigterm",
+)
+SDK_RANDOM = ProcessChange(
+    "the SDK's use of random", "at the first event", "to leave a seeded sequence alone"
+)
+CURRENT_THREAD = ProcessChange(
+    "threading.current_thread",
+    "at the first event",
+    "to keep gRPC or an exporter from listing ours",
+)
+EXPORT_THREADS = ProcessChange(
+    "threads that threading doesn't list", "at the first event", "to send in the background"
+)
+
+
+def undo_all() -> None:
+    for change in reversed(ALL):
+        change.undo()
+
+
+def at_fork(**hooks: Callable[[], object]) -> None:
+    """`os.register_at_fork`, where there are forks."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(**hooks)
