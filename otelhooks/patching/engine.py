@@ -73,10 +73,9 @@ class Patch:
                 self._try(lambda: reduce(getattr, path, module))
 
         running = running or script_classes.is_running(module)
-        if not (running and path and path[0] not in vars(module)):
-            apply()
-        elif script_classes.when_defined(module.__name__, path[0], apply):
+        if running and path and path[0] not in vars(module):
             self.reason = f"{module.__name__} has not defined {path[0]}"
+            script_classes.when_defined(module, path[0], apply)
         else:
             apply()
 
@@ -111,28 +110,36 @@ def once(key: tuple[Hashable, ...], target: object, apply: Callable[[Patch, Any]
 
 
 def wrap(patch: Patch, owner: Any, name: str, wrapper: Wrapper) -> None:
-    """Wrap the function that `owner` itself defines as `name`."""
+    """Wrap the function that `owner` defines as `name`, or override the one that it inherits."""
     if (owner, name) in patch._wrapped:
         return
-    if name not in vars(owner):
-        raise Missing(f"{_describe(owner)} has no {name}")
-    original = vars(owner)[name]
-    ours = proxies.member(owner, name, wrapper, lambda: (owner, name) in patch._wrapped)
+    original = vars(owner).get(name)
+    make = proxies.override if original is None else proxies.member
+    ours = make(owner, name, wrapper, lambda: (owner, name) in patch._wrapped)
     setattr(owner, name, ours)
     patch._wrapped.add((owner, name))
 
     def restore() -> None:
         # Under someone else's wrapper, ours stays where it is and passes calls through.
         if vars(owner).get(name) is ours:
-            setattr(owner, name, original)
+            delattr(owner, name) if original is None else setattr(owner, name, original)
 
     patch._undo.append(restore)
+
+
+def place_to_wrap(cls: type, definer: type) -> type:
+    """Where to wrap a method that `cls` has from `definer`, which may be `cls` itself.
+
+    That is where it is defined, so that subclasses share one wrapper. But the whole process uses
+    the standard library's classes, so `cls` gets an override of its own in place of theirs.
+    """
+    is_standard = definer.__module__.partition(".")[0] in sys.stdlib_module_names
+    return cls if is_standard else definer
 
 
 def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper | None]) -> bool:
     """Offer `choose` each function of a module, or each method of a class and of its subclasses.
 
-    An inherited method is wrapped where it is defined, so that method resolution stays as it is.
     Returns whether anything was chosen.
     """
     if isinstance(target, ModuleType):
@@ -145,10 +152,14 @@ def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper
         raise Missing(f"{target!r} is neither a class nor a module")
 
     def cover(cls: type) -> None:
-        for owner in cls.__mro__:
-            for name, member in list(vars(owner).items()):
+        for definer in cls.__mro__:
+            owner = definer if issubclass(definer, target) else place_to_wrap(cls, definer)
+            for name, member in list(vars(definer).items()):
                 function = member.__func__ if isinstance(member, classmethod) else member
-                if inspect.isfunction(function) and (wrapper := choose(name, function)):
+                if not inspect.isfunction(function):
+                    continue
+                in_use = owner is definer or inspect.getattr_static(cls, name) is member
+                if in_use and (wrapper := choose(name, function)):
                     wrap(patch, owner, name, _only_for(target, wrapper))
 
     for member in with_subclasses(target):

@@ -1,6 +1,8 @@
 """Stand-ins for other people's functions and objects, made to pass for the originals."""
 
 import copy
+import inspect
+import pkgutil
 from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
@@ -45,9 +47,28 @@ class _Function(wrapt.FunctionWrapper):  # type: ignore[type-arg]
 
 def member(owner: Any, name: str, wrapper: Wrapper, enabled: Callable[[], bool]) -> Any:
     """A stand-in for `owner.name`. While not `enabled()`, it passes calls straight through."""
-    function = _Function(vars(owner)[name], wrapper, enabled)
+    return _at_home(_Function(vars(owner)[name], wrapper, enabled), owner, name)
+
+
+def override(cls: Any, name: str, wrapper: Wrapper, enabled: Callable[[], bool]) -> Any:
+    """The same for a method that `cls` inherits. It calls `super`, so mixins keep their turn."""
+
+    def call(_: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        inherited = getattr(super(cls, instance), name)
+        if enabled():
+            return wrapper(inherited, instance, args, kwargs)
+        return inherited(*args, **kwargs)
+
+    return _at_home(_Function(inspect.getattr_static(cls, name), call), cls, name)
+
+
+def _at_home(function: _Function, owner: Any, name: str) -> _Function:
+    """Pickle it by the place where it is kept, which need not be where it was defined."""
+    place = f"{owner.__name__}:{name}" if inspect.ismodule(owner) else None
     function._self_home = (owner, name)
-    function._self_reduce = lambda: function.__qualname__
+    function._self_reduce = lambda: (
+        (pkgutil.resolve_name, (place,)) if place else (getattr, (owner, name))
+    )
     return function
 
 

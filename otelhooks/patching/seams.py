@@ -9,7 +9,14 @@ from inspect import iscoroutine
 from typing import Any, NamedTuple
 
 from otelhooks.core.faults import contained
-from otelhooks.patching.engine import Missing, Patch, cover_exactly, when_imported, wrap
+from otelhooks.patching.engine import (
+    Missing,
+    Patch,
+    cover_exactly,
+    place_to_wrap,
+    when_imported,
+    wrap,
+)
 from otelhooks.patching.proxies import Wrapper
 
 
@@ -111,7 +118,8 @@ def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
     if not owners and not seam.optional:
         raise Missing(f"it has no {seam.name}")
     if owners:
-        wrap(patch, owners[0], seam.name, seam.wrapper)
+        place = owner if owners[0] is owner else place_to_wrap(owner, owners[0])
+        wrap(patch, place, seam.name, seam.wrapper)
     if seam.covers:
         cover_exactly(patch, owner)
 

@@ -1,125 +1,236 @@
-"""APScheduler 3: each time that the scheduler hands a job to an executor is one submission."""
+"""APScheduler 3: each time that the scheduler hands a job to an executor is one submission.
 
+Executors run a job by calling `run_job`, which catches what it raises and returns events.
+"""
+
+import threading
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
-from otelhooks.kit import Integration, Job, after, current_carrier, is_coroutine_function, seams
+from otelhooks.kit import (
+    Integration,
+    Job,
+    JobEnding,
+    Seam,
+    after,
+    arguments_of,
+    contained,
+    current_carrier,
+    replace_argument,
+    seams,
+)
 
 _MAX_CARRIERS = 10_000
 
 _carriers: OrderedDict[str, Mapping[str, str]] = OrderedDict()
-_running: dict[tuple[int, str], list["_Firing"]] = {}
+_firings: dict[str, list["_Firing"]] = {}
+"""Those that executors have yet to report on, by the id of the scheduler's job."""
+_lock = threading.Lock()
 
 
+@dataclass(eq=False)
 class _Firing:
-    """Stands in for the scheduler's job in an executor. Its `func` runs as one of our jobs."""
+    """One submission. With no `executor`, it was made in the process that sent it here."""
 
-    def __init__(self, scheduled: Any, job: Job, due: Any = None, announce: bool = True) -> None:
-        self._scheduled = scheduled
-        self._job = job
-        self._announce = announce
-        self.due = due
-        self.left_process = False
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._scheduled, name)
-
-    def __str__(self) -> str:
-        return str(self._scheduled)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        self.left_process, job = True, self._job
-        return _in_child, (self._scheduled, job.name, job.carrier, job.submitted_at)
-
-    @property
-    def func(self) -> Callable[..., Any]:
-        def run(*args: Any, **kwargs: Any) -> Any:
-            job = self.next_attempt()
-            call = partial(self._scheduled.func, *args, **kwargs)
-            return job.attempt(call, partial(job.end, announce=self._announce))
-
-        async def arun(*args: Any, **kwargs: Any) -> Any:
-            return await run(*args, **kwargs)
-
-        return arun if is_coroutine_function(self._scheduled.func) else run
+    job: Job
+    due: datetime
+    executor: int | None
+    has_run: bool = False
 
     def next_attempt(self) -> Job:
         """Runs that were missed and are not coalesced come as one submission."""
-        if self._job.ended:
-            self._job = self._job.again()
-        return self._job
+        if self.job.ended:
+            self.job = self.job.again()
+        return self.job
 
 
-def _in_child(
-    scheduled: Any, name: str, carrier: Mapping[str, str], submitted_at: float
-) -> _Firing:
-    job = Job(name, "apscheduler", carrier=carrier, submitted_at=submitted_at)
-    job.submitted(scheduled.id, announce=False)
-    return _Firing(scheduled, job, announce=False)  # The scheduler's process announces the end.
+# Submitting.
 
 
 def _added(scheduled: Any, *_: Any, **__: Any) -> None:
     """Only a one-off job joins its adder's trace. One that repeats would never let it end."""
-    if type(scheduled.trigger).__name__ == "DateTrigger" and (carrier := current_carrier()):
+    trigger = getattr(scheduled, "trigger", None)
+    if type(trigger).__name__ == "DateTrigger" and (carrier := current_carrier()):
         _carriers[scheduled.id] = carrier
         if len(_carriers) > _MAX_CARRIERS:
             _carriers.popitem(last=False)
 
 
 def _submit_job(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
-    scheduled, run_times = args
-    carrier = _carriers.pop(scheduled.id, {})
-    job = Job.now(scheduled.name, "apscheduler", carrier=carrier)
-    firing = _Firing(scheduled, job, run_times[0])
-    running = _running.setdefault((id(executor), scheduled.id), [])
-    running.append(firing)
+    firing = _note(executor, arguments_of(wrapped, args, kwargs))
+    if firing is None:
+        return wrapped(*args, **kwargs)
+    job = firing.job
     try:
-        result = wrapped(firing, run_times, **kwargs)
+        result = wrapped(*args, **kwargs)
     except BaseException:
-        _take(executor, scheduled.id, firing.due)
+        _forget(job.id, firing)
         raise
     with job.in_submitters_trace():
-        job.submitted(scheduled.id)
+        job.submitted(job.id)
     return result
 
 
-def _take(executor: Any, job_id: str, due: Any = None) -> _Firing | None:
-    running = _running.get((id(executor), job_id), [])
-    found = next((f for f in running if due in (None, f.due)), None)
-    if found is not None:
-        running.remove(found)
-    if not running:
-        _running.pop((id(executor), job_id), None)
-    return found
+@contained
+def _note(executor: Any, call: dict[str, Any]) -> _Firing | None:
+    scheduled, run_times = call.get("job"), call.get("run_times")
+    if scheduled is None or not run_times:
+        return None
+    name = getattr(scheduled, "name", None) or scheduled.func
+    job = Job.now(name, "apscheduler", carrier=_carriers.pop(scheduled.id, {}))
+    job.id = scheduled.id
+    firing = _Firing(job, run_times[0], id(executor))
+    with _lock:
+        _firings.setdefault(job.id, []).append(firing)
+    return firing
+
+
+def _waiting(job_id: str, run_times: Any) -> _Firing | None:
+    firings = _firings.get(job_id, ())
+    return next((f for f in firings if not f.has_run and [f.due] == run_times[:1]), None)
+
+
+def _forget(job_id: str, firing: _Firing) -> None:
+    with _lock:
+        _firings[job_id] = [each for each in _firings.get(job_id, ()) if each is not firing]
+        if not _firings[job_id]:
+            del _firings[job_id]
+
+
+# Crossing to a process pool. Only the pool sees `_RunTimes`, which arrives as a plain list.
+
+
+class _RunTimes(list[datetime]):
+    job: Job
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        job = self.job
+        return _arrive, (list(self), job.id, job.name, job.carrier, job.submitted_at)
+
+
+def _send_to_a_process(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    call = arguments_of(wrapped, args, kwargs)
+    if firing := contained(lambda: _waiting(call["job"].id, call["run_times"]))():
+        run_times = _RunTimes(call["run_times"])
+        run_times.job = firing.job
+        args, kwargs = replace_argument(args, kwargs, call["run_times"], run_times)
+    return wrapped(*args, **kwargs)
+
+
+def _arrive(
+    run_times: list[datetime], job_id: str, name: str, carrier: Mapping[str, str], at: float
+) -> list[datetime]:
+    job = Job(name, "apscheduler", carrier=carrier, submitted_at=at)
+    job.submitted(job_id, announce=False)
+    _firings[job_id] = [_Firing(job, run_times[0], None)]
+    return run_times
+
+
+# Running. We ask for one run at a time, to give each its own span.
+
+
+def _run_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    call = arguments_of(wrapped, args, kwargs)
+    if (firing := _claim(call)) is None:
+        return wrapped(*args, **kwargs)
+    events = []
+    for run_time in call["run_times"]:
+        with _start(firing, call["job"], run_time) or nullcontext():
+            events += wrapped(**{**call, "run_times": [run_time]})
+        _end(firing, events[-1:])
+    return events
+
+
+async def _run_coroutine_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    call = arguments_of(wrapped, args, kwargs)
+    if (firing := _claim(call)) is None:
+        return await wrapped(*args, **kwargs)
+    events = []
+    for run_time in call["run_times"]:
+        with _start(firing, call["job"], run_time) or nullcontext():
+            events += await wrapped(**{**call, "run_times": [run_time]})
+        _end(firing, events[-1:])
+    return events
+
+
+@contained
+def _claim(call: dict[str, Any]) -> _Firing | None:
+    """Only the first caller gets it: an executor's module may hold `run_job` wrapped twice."""
+    firing = _waiting(call["job"].id, call["run_times"])
+    if firing is None:
+        return None
+    firing.has_run = True
+    if firing.executor is None:  # Without the lock, which a forked worker may have inherited held.
+        del _firings[call["job"].id]
+    return firing
+
+
+@contained
+def _start(firing: _Firing, scheduled: Any, run_time: datetime) -> Any:
+    """Returns a context manager for the run. One that is too late to be made never starts."""
+    job, grace = firing.next_attempt(), scheduled.misfire_grace_time
+    if grace is None or (datetime.now(UTC) - run_time).total_seconds() <= grace:
+        job.start()
+    return job.running()
+
+
+@contained
+def _end(firing: _Firing, events: list[Any]) -> None:
+    from apscheduler.events import EVENT_JOB_MISSED
+
+    for event in events:
+        status: JobEnding
+        if event.code == EVENT_JOB_MISSED:
+            status, error = "cancelled", "its run time was missed"
+        elif (error := event.exception) is None:
+            status = "completed"
+        else:
+            status = "failed" if isinstance(error, Exception | SystemExit) else "cancelled"
+        # The scheduler's process announces the end of a job that ran in another.
+        firing.next_attempt().end(status, event.retval, error, firing.executor is not None)
+
+
+# The executor's report.
+
+
+def _reported(executor: Any, job_id: str, due: datetime | None = None) -> _Firing | None:
+    ours = (f for f in _firings.get(job_id, ()) if f.executor == id(executor))
+    firing = next((f for f in ours if due in (None, f.due)), None)
+    if firing is not None:
+        _forget(job_id, firing)
+    return firing
 
 
 def _succeeded(executor: Any, job_id: str, events: list[Any]) -> None:
-    from apscheduler.events import EVENT_JOB_MISSED
-
-    firing = _take(executor, job_id, events[0].scheduled_run_time)
-    for event in events if firing else ():
-        assert firing is not None
-        if event.code == EVENT_JOB_MISSED:
-            firing.next_attempt().end("cancelled", error="its run time was missed")
-        elif firing.left_process:
-            status: Any = "completed" if event.exception is None else "failed"
-            firing.next_attempt().end(status, event.retval, event.exception)
+    firing = _reported(executor, job_id, events[0].scheduled_run_time if events else None)
+    if firing is not None and not firing.has_run:
+        _end(firing, events)
 
 
 def _broke(executor: Any, job_id: str, exc: BaseException, *_: Any, **__: Any) -> None:
-    if (firing := _take(executor, job_id)) is not None:
-        firing._job.end("lost" if isinstance(exc, Exception) else "cancelled", error=exc)
+    if (firing := _reported(executor, job_id)) is not None:
+        firing.job.end("lost" if isinstance(exc, Exception) else "cancelled", error=exc)
 
 
+_EXECUTORS = "apscheduler.executors"
 _SEAMS = [
     *seams("apscheduler.job:Job", __init__=after(_added)),
     *seams(
-        "apscheduler.executors.base:BaseExecutor",
+        f"{_EXECUTORS}.base:BaseExecutor",
         submit_job=_submit_job,
         _run_job_success=after(_succeeded),
         _run_job_error=after(_broke),
+    ),
+    Seam(f"{_EXECUTORS}.pool:ProcessPoolExecutor", "_do_submit_job", _send_to_a_process),
+    # Each module imports these by name, perhaps before we are switched on.
+    *(
+        Seam(f"{_EXECUTORS}.{module}", name, wrapper, optional=module != "base")
+        for module in ("base", "pool", "asyncio", "debug", "gevent", "tornado", "twisted")
+        for name, wrapper in (("run_job", _run_job), ("run_coroutine_job", _run_coroutine_job))
     ),
 ]
 

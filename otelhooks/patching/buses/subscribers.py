@@ -19,6 +19,9 @@ class Verdict(NamedTuple):
     reason: str | None = None
     error: BaseException | None = None
 
+    def __repr__(self) -> str:
+        return f"Verdict(outcome={self.outcome!r}, reason={self.reason!r})"
+
 
 Judge = Callable[[Any, BaseException | None], Verdict | None]
 """Gets what a subscriber returned and what it raised, and knows the library's ways of saying no.

@@ -2,14 +2,15 @@
 
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
 from functools import partial
 from inspect import isawaitable, iscoroutine
 from typing import Any, Literal
 
 from otelhooks.core import probes
+from otelhooks.core.blocks import Steps, block
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
@@ -189,15 +190,13 @@ class Job:
         attempt.submitted(self.id, announce=False)
         return attempt
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
+    @block
+    def running(self) -> Steps[None]:
         """Around the job's own code: makes its span current, and notes what it raises."""
         with self._work.current() if self._work else nullcontext():
-            try:
-                yield
-            except BaseException as error:
-                self.error = error
-                raise
+            error = yield
+        if error is not None and not self.ended:
+            self.error = error
 
     def in_its_trace(self) -> AbstractContextManager[object]:
         """Below the job's span. One that never ran here has none, so below its submitter's."""
@@ -236,6 +235,11 @@ def job_ending(status: object) -> JobEnding | None:
 def current_carrier() -> Carrier:
     """The current trace as a small dict of text, to send along with a job."""
     return (probes.active and probes.active.carrier()) or {}
+
+
+def short_lived_forks() -> AbstractContextManager[object]:
+    """Around a fork for one job and the wait for its end. Its metrics join this process's."""
+    return nullcontext() if probes.active is None else probes.active.short_lived_forks()
 
 
 def _name_of(function: object) -> str:

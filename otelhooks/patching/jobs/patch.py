@@ -2,16 +2,14 @@
 
 import hashlib
 import re
-import threading
-from collections import OrderedDict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from inspect import iscoroutine
 from types import ModuleType
 from typing import Any
 
 from otelhooks import rules
+from otelhooks.core.blocks import Steps, block
 from otelhooks.core.faults import contained
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.patching.engine import (
@@ -32,13 +30,11 @@ from otelhooks.patching.introspect import (
     parameters,
     replace_argument,
 )
+from otelhooks.patching.jobs.followed import Followed
 from otelhooks.patching.jobs.job import Job, JobEnding, job_ending
 from otelhooks.patching.jobs.submission import Submission, submitting
 from otelhooks.patching.proxies import Wrapper
 from otelhooks.rules import JobsRule
-
-MAX_FOLLOWED = 100_000
-_SUBMIT_WAIT = 0.25
 
 _ROLES = {
     "submit": r"(submit|enqueue|schedule|spawn|launch|defer)(_job|_task)?"
@@ -48,7 +44,7 @@ _ROLES = {
     "completed": r"(complete|finish)_job|mark_(completed?|done|succeeded)",
     "failed": r"fail_job|mark_failed",
 }
-_STATUS_GETTERS = ("get_status", "get_job_status", "job_status", "status")
+_GETTERS = ("get_job", "get_status", "get_job_status", "job_status", "status")
 _JOB_PARAMETER = re.compile(r"(job|task)(_?(id|key|name|uuid))?|[jt]?id_?|_id|key|name|uu?id")
 _CALLBACK = re.compile(r"on_\w+|\w*callback")
 
@@ -79,9 +75,7 @@ class _Managers:
         self._source = str(target.__name__)
         self._module = target if isinstance(target, ModuleType) else None
         self._id_fields = (rule.id_field,) if rule.id_field else ("job_id", "id", "task_id")
-        self._followed: OrderedDict[tuple[int, str], Submission] = OrderedDict()
-        self._in_flight: set[Submission] = set()
-        self._lock = threading.Lock()
+        self._followed = Followed()
 
     def choose(self, name: str, function: Any) -> Wrapper | None:
         named = (role for role in ("submit", "run", "cancel") if name in getattr(self._rule, role))
@@ -106,27 +100,23 @@ class _Managers:
 
         return awaiting if is_coroutine_function(function) else sync
 
-    @contextmanager
+    @block
     def _around(
         self, role: str, method: Any, manager: Any, args: Any, kwargs: Any
-    ) -> Iterator["_ManagerCall"]:
+    ) -> Steps["_ManagerCall"]:
         call = _ManagerCall(self._module or manager, method, args, kwargs)
         submission = self._submission(call) if role == "submit" else None
         if submission is None:
-            yield call
-            self._reported(role, call)
+            if (yield call) is None:
+                self._reported(role, call)
             return
         token = submitting.set(submission)
-        self._in_flight.add(submission)
-        refused = True
-        try:
-            yield call
-            refused = is_refusal(call.result)
-        finally:
-            submitting.reset(token)
-            if not refused or submission.job.started_at is not None:
-                self._accept(call, submission)
-            self._in_flight.discard(submission)
+        self._followed.submitting(submission)
+        refused = (yield call) is not None or is_refusal(call.result)
+        submitting.reset(token)
+        if not refused or submission.job.started_at is not None:
+            self._accept(call, submission)
+        self._followed.returned(submission)
 
     @contained
     def _submission(self, call: "_ManagerCall") -> Submission | None:
@@ -150,22 +140,16 @@ class _Managers:
     @contained
     def _accept(self, call: "_ManagerCall", submission: Submission) -> None:
         job_id = shown = self._id_of(call.result)
-        known = self._followed.get((id(call.manager), str(job_id)))
-        if known is not None and not known.job.ended:  # The manager knew this job already.
-            submission.returned.set()
+        known = self._followed.find(call.manager, job_id)
+        if known is not None and not known.job.ended and not known.candidates:
+            submission.returned.set()  # The manager knew this job already.
             submission.job.submitted(job_id, announce=False)
             return
         if job_id is None and not submission.has_function:
             job_id, shown = self._id_in(call), self._shown(call)
         submission.key = job_id
         if job_id is not None:
-            with self._lock:
-                self._followed[id(call.manager), str(job_id)] = submission
-                while self._followed and (
-                    len(self._followed) > MAX_FOLLOWED
-                    or next(iter(self._followed.values())).job.ended
-                ):
-                    self._followed.popitem(last=False)
+            self._followed.add(call.manager, submission)
         is_future = hasattr(call.result, "add_done_callback") and hasattr(call.result, "cancelled")
         submission.accepted(shown, call.result if is_future else None)
 
@@ -207,25 +191,22 @@ class _Managers:
         inline = submitting.get()
         if submission is None and inline is not None and not inline.returned.is_set():
             submission = inline
-        for pending in list(self._in_flight):
-            if submission is None:  # A worker can be quicker than `submit` is to return the id.
-                pending.returned.wait(_SUBMIT_WAIT)
-                submission = self._find(call)
         if submission is None:
             takes_function = any(map(callable, (*call.args, *call.kwargs.values())))
-            if takes_function or self._is_covered(call) or self._id_in(call) is None:
+            if takes_function or self._is_covered(call) or (key := self._id_in(call)) is None:
                 return None
+            submission = self._followed.wait_for(call.manager, key)
+        if submission is None:
             submission = Submission(Job(self._name(call), self._source, self._registry))
-            submission.key = self._id_in(call)
-            submission.job.submitted(self._shown(call), announce=False)
-            submission.returned.set()
+            submission.key, submission.id = key, self._shown(call)
+            self._followed.add_unknown(call.manager, submission)
         return None if submission.has_function else submission
 
     def _is_covered(self, call: "_ManagerCall") -> bool:
         return self._registry is default and is_covered(call.manager)
 
     def _find(self, call: "_ManagerCall") -> Submission | None:
-        return self._followed.get((id(call.manager), str(self._id_in(call))))
+        return self._followed.find(call.manager, self._id_in(call))
 
     def _id_in(self, call: "_ManagerCall") -> Any:
         arguments = call.arguments()
@@ -261,16 +242,19 @@ class _Managers:
         return None
 
     def _getter(self, manager: object) -> Any:
-        """A method that only reads. A plain `get` often takes a job or a result away, and so does
-        a `get_job` that is not told which job, so we call those only if the rule names them.
+        """A method that only reads. A plain `get` often takes a job or a result away, as does a
+        `get_job` that is not told which job, and `status(value)` may set one. We call those only if
+        the rule names them.
         """
         if self._rule.get:
             return getattr(manager, self._rule.get)
-        get_job = getattr(manager, "get_job", None)
-        first = next(iter(parameters(get_job)), "") if callable(get_job) else ""
-        if first in self._id_fields or _JOB_PARAMETER.fullmatch(first):
-            return get_job
-        return next(filter(callable, (getattr(manager, n, None) for n in _STATUS_GETTERS)), None)
+        for name in _GETTERS:
+            getter = getattr(manager, name, None)
+            first = next(iter(parameters(getter)), "") if callable(getter) else ""
+            is_told_which = first in self._id_fields or _JOB_PARAMETER.fullmatch(first)
+            if is_told_which or (first and name.startswith("get_") and name != "get_job"):
+                return getter
+        return None
 
 
 class _ManagerCall:

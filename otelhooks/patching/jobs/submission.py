@@ -11,6 +11,7 @@ from functools import partial
 from inspect import iscoroutine
 from typing import Any
 
+from otelhooks.core import loops
 from otelhooks.core.faults import contained
 from otelhooks.core.probes import Carrier
 from otelhooks.patching.introspect import is_coroutine_function
@@ -35,7 +36,9 @@ class Submission:
         """What the manager knows the job by."""
         self.returned = threading.Event()
         self.has_function = False
-        self._future: Any = None
+        self.candidates: set[Submission] = set()
+        """Of a job that began before its id was known: the calls that may be submitting it."""
+        self._has_future = False
         self._origin = (os.getpid(), threading.get_ident())
 
     def stand_in(self, function: Any) -> Any:
@@ -72,13 +75,22 @@ class Submission:
 
     @contained
     def accepted(self, job_id: object, future: Any = None) -> None:
-        self._future = future
+        self._has_future = future is not None
         if not self.returned.is_set():
             self._pin(job_id)
             self.returned.set()
             self.job.submitted(self.id)
         if future is not None:
             future.add_done_callback(self._done)
+
+    def came_from_elsewhere(self) -> None:
+        """Another process submitted it, and has announced that."""
+        self.returned.set()
+        self.job.submitted(self.id, announce=False)
+
+    def is_elsewhere(self) -> bool:
+        """Whether it is being submitted in another thread than the caller's."""
+        return threading.get_ident() != self._origin[1]
 
     def _pin(self, job_id: object = None) -> object:
         if self.id is None:
@@ -101,8 +113,8 @@ class Submission:
 
     def _reduce(self, function: Any) -> Any:
         spawning = sys.modules.get("multiprocessing.context")
-        if threading.get_ident() != self._origin[1]:  # A pool's feeder thread.
-            self.returned.wait(_ID_WAIT)
+        if self.is_elsewhere():  # A pool's feeder thread.
+            self.returned.wait(0 if loops.is_running() else _ID_WAIT)
         elif not (spawning and spawning.get_spawning_popen()):
             return as_itself(function)  # Being stored, perhaps for a worker without otelhooks.
         return as_itself(self._elsewhere(function))
@@ -110,7 +122,7 @@ class Submission:
     def _elsewhere(self, function: Any) -> Callable[..., Any]:
         job = self.job
         origin = (job.name, job.source, job.carrier, job.submitted_at)
-        return partial(_run_in_child, function, origin, self._pin(), self._future is None)
+        return partial(_run_in_child, function, origin, self._pin(), not self._has_future)
 
 
 def _run_in_child(

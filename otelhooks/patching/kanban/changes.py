@@ -36,7 +36,7 @@ class Change:
     task_id: Any
     before: str | None
     after: str | None
-    details: Mapping[str, Any] = field(default_factory=dict)
+    details: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """More fields for its events, such as `board` and `assignee`."""
     claimed: bool = False
     failed: bool = False

@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.introspect import field, is_id, label, parameters
-from otelhooks.patching.kanban.lock_check import wait_until_readable
+from otelhooks.patching.kanban.code_names import may_take_away
+from otelhooks.patching.kanban.lock_check import LockCheck
 from otelhooks.rules import KanbanRule
 
 Kind = Literal["create", "move", "claim", "delete", "bulk"]
@@ -40,6 +41,8 @@ _IDS = (*(f"{noun}_id" for noun in _NOUNS), "id", "tid")
 _STATUSES = ("status", "state", "column", "stage", "lane")
 _ASSIGNEES = ("assignee", "claimed_by", "assigned_to", "owner", "worker", "worker_id")
 _NOT_A_TASK = re.compile(r"worker|agent|owner|assignee|user|board|queue|limit|count|second|age$")
+_NOT_AN_ID = re.compile(r"(worker|agent|consumer)(_id|_name)?|timeout|block|wait|(file)?path|file")
+_SURELY_READS = re.compile(rf"(get|find){_A_NOUN}|\w+_by_id|(list|all|get_all)_\w+")
 
 
 class Task(NamedTuple):
@@ -51,6 +54,9 @@ class Task(NamedTuple):
     board: Any
     title: Any
 
+    def __repr__(self) -> str:
+        return f"Task(id={self.id!r}, status={self.status!r})"
+
 
 def kind_of(method: str, rule: KanbanRule) -> Kind | None:
     if method in rule.ignore:
@@ -61,15 +67,39 @@ def kind_of(method: str, rule: KanbanRule) -> Kind | None:
 
 
 def readers(store: object, rule: KanbanRule) -> tuple[str | None, str | None]:
-    """The names of the store's getter and lister."""
+    """The names of the store's getter and lister. Unless the rule names them, they only read."""
 
     def first(named: str, conventional: Iterable[str]) -> str | None:
         found = (
             n for n in ([named] if named else conventional) if callable(getattr(store, n, None))
         )
-        return next(found, None)
+        return next((name for name in found if named or _only_reads(store, name, rule)), None)
 
     return first(rule.get, _GETTERS), first(rule.list, _LISTERS)
+
+
+def _only_reads(store: object, name: str, rule: KanbanRule) -> bool:
+    """A `get` may take a task off a queue, a `load` reread a file, and `[]` make a default."""
+    function = getattr(store, name)
+    if name in _GETTERS:
+        try:
+            listed = [p for p in parameters(function).values() if p.name not in ("self", "cls")]
+        except (TypeError, ValueError):  # A built-in with no signature.
+            return False
+        id_parameter = _id_parameter(listed, rule)
+        if not id_parameter or _NOT_AN_ID.fullmatch(id_parameter):
+            return False
+    if name in ("get", "__getitem__") and hasattr(store, "__missing__"):
+        return name == "get" and not hasattr(function, "__code__")  # Only `dict.get` leaves it out.
+    return bool(_SURELY_READS.fullmatch(name)) or not may_take_away(function)
+
+
+def _id_parameter(listed: list[inspect.Parameter], rule: KanbanRule) -> str:
+    """Which of a getter's parameters takes the id."""
+    names = [p.name for p in listed]
+    required = [p.name for p in listed if p.default is p.empty] or names
+    known = (name for name in (rule.id_arg, *_IDS) if name in names)
+    return next(known, required[-1] if required else "")
 
 
 class Reader:
@@ -82,12 +112,14 @@ class Reader:
         rule: KanbanRule,
         method: str,
         arguments: Mapping[str, Any],
+        locks: LockCheck,
     ) -> None:
         self.getter, self.lister = (name and getattr(store, name) for name in names)
         self.method = method
         self.is_deleted: Callable[[object], bool] = lambda record: False
         self._store = store
         self._rule = rule
+        self._locks = locks
         self._arguments = arguments
         self._id_fields = (rule.id_field,) if rule.id_field else ("id", *_IDS, "key", "uuid")
 
@@ -119,7 +151,7 @@ class Reader:
         if not self.getter:
             return next((r for k, r in await self.all() if str(k) == str(task_id)), None)
         values = {**self._arguments, self._id_parameter(): task_id}
-        return await self._call(self.getter, values) if parameters(self.getter) else None
+        return await self._call(self.getter, values, task_id) if parameters(self.getter) else None
 
     async def all(self) -> list[tuple[Any, Any]]:
         """Each task's id and record."""
@@ -161,13 +193,12 @@ class Reader:
         )
 
     def _id_parameter(self) -> str:
-        names = parameters(self.getter) if self.getter else {}
-        required = [name for name, p in names.items() if p.default is p.empty] or list(names)
-        known = (name for name in (self._rule.id_arg, *_IDS) if name in names)
-        return next(known, required[-1] if required else "")
+        return (
+            _id_parameter(list(parameters(self.getter).values()), self._rule) if self.getter else ""
+        )
 
-    async def _call(self, function: Any, values: Mapping[str, Any]) -> Any:
-        await wait_until_readable(self._store, function, self.method)
+    async def _call(self, function: Any, values: Mapping[str, Any], task_id: object = None) -> Any:
+        await self._locks.wait_until_readable(self._store, function, task_id)
         wanted = [p for name, p in parameters(function).items() if name in values]
         found = function(
             *(values[p.name] for p in wanted if p.kind is p.POSITIONAL_ONLY),

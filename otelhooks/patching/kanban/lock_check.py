@@ -1,62 +1,76 @@
-"""Keeps our reads from deadlocking a store whose lock is held by the very code that called it."""
+"""Keeps our reads from deadlocking a store whose lock is held by the very code that called it.
+
+A plain lock doesn't say who holds it. So we wait for it, and if it stays held we don't read.
+"""
 
 import asyncio
-import inspect
+import sys
 import threading
-from collections.abc import Iterator
-from functools import lru_cache
+import traceback
+from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
+from otelhooks.core import loops
 from otelhooks.patching.engine import Missing
+from otelhooks.patching.kanban.lock_search import Place, places_for
 
 PATIENCE = 1.0
 
-_LOCKS = (type(threading.Lock()), asyncio.Lock)
-_known_to_be_held: set[tuple[type, str, str]] = set()
+_MOST_HALVINGS = 10
 
 
-async def wait_until_readable(store: object, reader: Any, method: str) -> None:
-    """Wait for the store's locks that `reader` may take, and raise `Missing` if one stays held.
+class LockCheck:
+    """What the calls under one patch have learnt of their stores' locks."""
 
-    A plain lock doesn't say who holds it, so one that stays held is taken to be our caller's.
-    """
-    for name, lock in list(getattr(store, "__dict__", {}).items()):
-        if isinstance(lock, _LOCKS) and lock.locked() and _may_take(type(store), reader, name):
-            case = (type(store), method, name)
-            if case in _known_to_be_held or not await _comes_free(lock):
-                _known_to_be_held.add(case)
-                raise Missing(f"its caller holds {name}; name that caller under move or bulk")
+    def __init__(self) -> None:
+        self._places: dict[tuple[type, Any], list[Place]] = {}
+        self._time_outs: dict[Hashable, int] = {}
+        """For each chain of callers, how many times in a row the lock stayed held."""
 
+    async def wait_until_readable(self, store: object, getter: Any, task_id: object) -> None:
+        """Raises `Missing` if a lock that `getter` may take stays held."""
+        key = (type(store), getattr(getter, "__func__", None) or getter.__name__)
+        if key not in self._places:
+            self._places[key] = places_for(store, getter)
+        for place in self._places[key]:
+            for lock in place.locks(store, task_id):
+                if not _is_free(lock) and not await self._comes_free(lock):
+                    name = place.path[-1].replace("cell_contents", "a lock")
+                    raise Missing(f"its caller holds {name}; name that caller under move or bulk")
 
-async def _comes_free(lock: Any) -> bool:
-    if isinstance(lock, asyncio.Lock):
-        try:
-            await asyncio.wait_for(lock.acquire(), PATIENCE)
-        except TimeoutError:
-            return False
-    elif not lock.acquire(timeout=PATIENCE):
+    async def _comes_free(self, lock: Any) -> bool:
+        """Each time-out halves the next wait, so a caller that holds it is soon not held up."""
+        if type(lock).__module__ == "_thread" and threading.active_count() == 1:
+            return False  # There is nobody else who could release it.
+        callers = _callers()
+        time_outs = self._time_outs.pop(callers, 0)
+        if await _acquire(lock, PATIENCE * 0.5**time_outs):
+            lock.release()
+            return True
+        self._time_outs[callers] = min(time_outs + 1, _MOST_HALVINGS)
         return False
-    lock.release()
-    return True
 
 
-def _may_take(store_class: type, reader: Any, lock_name: str) -> bool:
-    return lock_name in _names_used(store_class, getattr(reader, "__func__", reader))
+def _is_free(lock: Any) -> bool:
+    if _is_async(lock):
+        return not lock.locked()
+    if acquired := lock.acquire(False):
+        lock.release()
+    return bool(acquired)
 
 
-@lru_cache(maxsize=256)
-def _names_used(store_class: type, function: Any) -> frozenset[str]:
-    """The names that `function`, its decorators and the methods that it calls refer to."""
-    names: set[str] = set()
-    unread = [function]
-    while unread:
-        new = set(_own_names(unread.pop())) - names
-        names |= new
-        unread += [inspect.getattr_static(store_class, name, None) for name in new]
-    return frozenset(names)
+async def _acquire(lock: Any, seconds: float) -> bool:
+    if not _is_async(lock):
+        return bool(lock.acquire(True, seconds))
+    with suppress(loops.TimedOut):
+        return bool(await loops.within(seconds, lock.acquire()))
+    return False
 
 
-def _own_names(function: Any) -> Iterator[str]:
-    while function is not None:
-        yield from getattr(getattr(function, "__code__", None), "co_names", ())
-        function = getattr(function, "__wrapped__", None)
+def _is_async(lock: Any) -> bool:
+    return isinstance(lock, asyncio.Lock | asyncio.Semaphore | asyncio.Condition)
+
+
+def _callers() -> Hashable:
+    return hash(tuple((f.f_code, line) for f, line in traceback.walk_stack(sys._getframe())))

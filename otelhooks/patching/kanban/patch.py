@@ -1,17 +1,17 @@
 """`patch_kanban`: board events for any store, by comparing its tasks before and after each call."""
 
-import asyncio
 import inspect
-import threading
+import os
 import weakref
-from contextlib import nullcontext
 from functools import partial
 from types import ModuleType
 from typing import Any
 
 from otelhooks import rules
+from otelhooks.core import loops
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
+from otelhooks.core.process_changes import at_fork
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.patching.engine import (
     Missing,
@@ -26,11 +26,16 @@ from otelhooks.patching.kanban import conventions, sqlalchemy_session
 from otelhooks.patching.kanban.before_and_after import Comparison
 from otelhooks.patching.kanban.conventions import Kind, Reader
 from otelhooks.patching.kanban.ledger import Ledger
+from otelhooks.patching.kanban.lock_check import LockCheck
 from otelhooks.patching.kanban.store_call import StoreCall, current_call
+from otelhooks.patching.kanban.turns import Turns
 from otelhooks.patching.proxies import Wrapper
 from otelhooks.rules import KanbanRule
 
+_READ_WHEN_CANCELLED = 1.0
+
 _ledgers: dict[tuple[int, int], Ledger] = {}
+at_fork(after_in_child=_ledgers.clear)  # Their locks and their calls are the parent's threads'.
 
 
 def patch_kanban(target: object, *, registry: HookRegistry | None = None, **rule: Any) -> Patch:
@@ -46,7 +51,9 @@ def apply(rule: KanbanRule, registry: HookRegistry | None = None) -> Patch:
         classes = with_subclasses(target)
         rules.check_names(rule, classes)
         if not any(any(conventions.readers(member, rule)) for member in classes):
-            raise Missing("it has no get_task or list_tasks: name one with get or list")
+            raise Missing(
+                "it has no get_task or list_tasks that only reads: name one with get or list"
+            )
         if not wrap_methods(patch, target, _Board(target, rule, registry).choose):
             raise Missing("no method has a conventional name: name them with create, move, ...")
 
@@ -63,10 +70,8 @@ class _Board:
         self._module = target if isinstance(target, ModuleType) else None
         self._readers: dict[type, tuple[str | None, str | None]] = {}
         self._returning_ids: set[str] = set()
-        self._turn = threading.RLock() if rule.exclusive else nullcontext()
-        self._async_turns: weakref.WeakKeyDictionary[Any, asyncio.Lock] = (
-            weakref.WeakKeyDictionary()
-        )
+        self._locks = LockCheck()
+        self._turns_by_process: dict[int, Turns] = {}
 
     def choose(self, name: str, function: Any) -> Wrapper | None:
         kind = conventions.kind_of(name, self.rule)
@@ -78,13 +83,17 @@ class _Board:
         call = self._begin(kind, wrapped, store, args, kwargs)
         if call is None:
             return wrapped(*args, **kwargs)
-        try:
-            with self._turn, call:
+
+        def compared() -> Any:
+            with call:
                 run_now(call.before())
                 try:
                     return call.returned(wrapped(*args, **kwargs))
                 finally:
                     run_now(call.after())
+
+        try:
+            return self._turns().take(compared) if self.rule.exclusive else compared()
         finally:
             call.announce()
 
@@ -92,22 +101,30 @@ class _Board:
         call = self._begin(kind, wrapped, store, args, kwargs)
         if call is None:
             return await wrapped(*args, **kwargs)
-        turn: Any = nullcontext()
-        if self.rule.exclusive and call.outer is None:
-            turn = self._async_turns.setdefault(asyncio.get_running_loop(), asyncio.Lock())
+
+        async def compared() -> Any:
+            with call:
+                await call.before()
+                try:
+                    result = call.returned(await wrapped(*args, **kwargs))
+                    await call.after()
+                except BaseException as error:
+                    if isinstance(error, Exception) or loops.is_cancellation(error):
+                        with loops.cleaning_up(_READ_WHEN_CANCELLED):
+                            await call.after()
+                    raise
+                return result
+
+        takes_turns = self.rule.exclusive and call.outer is None and loops.is_running()
         try:
-            async with turn:
-                with call:
-                    await call.before()
-                    try:
-                        result = call.returned(await wrapped(*args, **kwargs))
-                        await call.after()
-                    except (Exception, asyncio.CancelledError):
-                        await call.after()
-                        raise
-                    return result
+            return await (self._turns().await_and_take(compared) if takes_turns else compared())
         finally:
             call.announce()
+
+    def _turns(self) -> Turns:
+        """A forked child has its own: the thread that had the turn is not there to give it back."""
+        turns = self._turns_by_process
+        return turns.get(os.getpid()) or turns.setdefault(os.getpid(), Turns(self.source))
 
     @contained
     def _begin(
@@ -120,7 +137,7 @@ class _Board:
         names = self._readers.get(type(store)) or conventions.readers(store, self.rule)
         self._readers[type(store)] = names
         arguments = arguments_of(wrapped, args, kwargs)
-        reader = Reader(store, names, self.rule, wrapped.__name__, arguments)
+        reader = Reader(store, names, self.rule, wrapped.__name__, arguments, self._locks)
         if inspect.iscoroutinefunction(reader.getter) and not is_coroutine_function(wrapped):
             return None  # It can only have scheduled a change, through a method that we do wrap.
         nested = outer and outer.open and outer.board.registry is self.registry

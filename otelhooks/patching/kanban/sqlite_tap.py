@@ -6,11 +6,10 @@ and new row under the write lock, which reading before and after can't when writ
 
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from otelhooks.core.blocks import Steps, block
 from otelhooks.core.faults import contained
 from otelhooks.patching.kanban.changes import Change
 
@@ -22,17 +21,15 @@ _TRIGGERS = {"INSERT": (None, "NEW"), "UPDATE": ("OLD", "NEW"), "DELETE": ("OLD"
 _changes_of: dict[int, list[Change]] = {}
 
 
-@contextmanager
-def sqlite_changes(connection: sqlite3.Connection) -> Iterator[list[Change]]:
+@block
+def sqlite_changes(connection: sqlite3.Connection) -> Steps[list[Change]]:
     """A list that fills as `connection` writes to `tasks`. After a rollback, discard it."""
     changes: list[Change] = []
     _tap(connection)
     _changes_of.setdefault(id(connection), changes)
-    try:
-        yield changes
-    finally:
-        if _changes_of.get(id(connection)) is changes:
-            del _changes_of[id(connection)]
+    yield changes
+    if _changes_of.get(id(connection)) is changes:
+        del _changes_of[id(connection)]
 
 
 @contained

@@ -54,3 +54,32 @@ def test_apscheduler(compare, receiver):
     assert [span.failed for span in receiver.spans("job crash")] == [True, True]
     assert len({span.resource["process.pid"] for span in receiver.spans("job ")}) == 2
     assert_in_the_submitters_trace(receiver)
+
+
+def test_an_executor_gets_the_schedulers_own_objects_however_they_are_passed(compare, receiver):
+    source = """
+        from datetime import UTC, datetime
+        from apscheduler.executors.base import BaseExecutor, run_job
+        from apscheduler.schedulers.background import BackgroundScheduler
+
+        class Inline(BaseExecutor):
+            def _do_submit_job(self, given, run_times):
+                print(given is job, given.func is print, run_times is twice)
+                self._run_job_success(given.id, run_job(given, "default", run_times, "quiet"))
+
+        executor = Inline()
+        scheduler = BackgroundScheduler(executors={"default": executor})
+        scheduler.start(paused=True)
+        job = scheduler.add_job(print, args=["ran"], misfire_grace_time=None)
+        twice = [datetime.now(UTC)] * 2
+        executor.submit_job(run_times=twice, job=job)
+    """
+    assert compare(source) == "True True True\nran\nran\n"
+    assert endings(receiver) == [("print", "completed")] * 2
+
+
+def test_executors_that_were_imported_before_the_first_hook_are_heard(programs):
+    source = SCHEDULED.replace(
+        "logging.disable()", "import otelhooks; otelhooks.add_hook('job_completed', print)"
+    )
+    assert programs.python(source).stdout.count("JobCompletedInput") == 6

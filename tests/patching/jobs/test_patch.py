@@ -3,12 +3,13 @@ import gc
 import pickle
 import queue
 import threading
+import unittest.mock
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from opentelemetry import context
 
-from otelhooks import patch_jobs
+from otelhooks import add_hook, patch_jobs
 
 
 def story(heard):
@@ -267,3 +268,49 @@ def test_a_coroutine_keeps_the_applications_context_and_is_cancelled_quietly(tel
     patch_jobs(Tasks)
     assert asyncio.run(main()) == "acme"
     gc.collect()
+
+
+@pytest.mark.parametrize("kind", ["async", "sync"])
+def test_a_worker_on_a_loop_never_waits_for_submit_to_return(telemetry, kind):
+    class Manager:
+        async def submit(self, name):
+            queue.put_nowait(number := next(numbers))
+            await all_have_run.wait()
+            return number
+
+        def process_job(self, job_id): ...
+        async def run_job(self, job_id): ...
+
+    async def work():
+        for _ in range(3):
+            job_id = await queue.get()
+            await manager.run_job(job_id) if kind == "async" else manager.process_job(job_id)
+        manager.process_job(99)  # Another process has submitted this one.
+        all_have_run.set()
+
+    async def main():
+        with telemetry.tracer.start_as_current_span("request"):
+            submitting = asyncio.gather(*map(manager.submit, "abc"))
+        await asyncio.gather(work(), submitting)
+
+    queue, all_have_run, numbers = asyncio.Queue(), asyncio.Event(), iter(range(3))
+    patch_jobs(Manager)
+    manager, heard = Manager(), []
+    add_hook("job_*", heard.append, observe=True)
+    with unittest.mock.patch.object(threading.Event, "wait", side_effect=AssertionError):
+        asyncio.run(main())
+    steps = {n: [e.event_name for e in heard if e.job_id == n] for n in (0, 1, 2, 99)}
+    whole = ["job_submitted", "job_started", "job_completed"]
+    assert steps == {0: whole, 1: whole, 2: whole, 99: whole[1:]}
+    assert {e.job_name for e in heard if e.job_id != 99} == set("abc")
+    assert {span.parent for span in telemetry.spans("job ")} == {telemetry.span("request").id}
+
+
+def test_a_pool_that_extends_the_standard_one_leaves_that_alone(heard):
+    class Pool(ThreadPoolExecutor): ...
+
+    before = vars(ThreadPoolExecutor)["submit"]
+    patch_jobs(Pool)
+    with Pool() as pool:
+        assert pool.submit(abs, -1).result() == 1
+    assert (vars(ThreadPoolExecutor)["submit"] is before, len(heard)) == (True, 3)

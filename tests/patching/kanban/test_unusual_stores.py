@@ -1,7 +1,10 @@
 """Stores whose habits get in the way of reading before and after."""
 
 import asyncio
+import collections
+import queue
 import threading
+from collections.abc import MutableMapping
 
 import pytest
 
@@ -97,3 +100,64 @@ def test_a_move_is_announced_though_our_read_after_it_is_cancelled(heard):
     patch_kanban(Store)
     asyncio.run(main())
     assert story(heard) == ["moved todo>doing"]
+
+
+class Moves:
+    def move_task(self, task_id): ...
+
+
+class Queued(Moves, queue.Queue): ...
+
+
+class Defaulting(Moves, collections.defaultdict):
+    get = None
+
+
+class Popping(Moves):
+    def get(self, key):
+        return self.results.pop(key)
+
+
+class HandingOut(Moves):
+    def fetch_task(self, worker_id): ...
+
+
+class Reloading(Moves):
+    def load(self, path=None): ...
+
+
+@pytest.mark.parametrize("store", [Queued, Defaulting, Popping, HandingOut, Reloading])
+def test_a_getter_that_may_do_more_than_read_is_not_guessed(store):
+    assert "name one with get or list" in patch_kanban(store).reason
+
+
+def test_a_plain_get_that_only_reads_is_used(heard):
+    class Store(dict):
+        def move_task(self, task_id):
+            self[task_id] = "doing"
+
+    patch_kanban(Store)
+    Store({1: "todo"}).move_task(1)
+    assert story(heard) == ["moved todo>doing"]
+
+
+def test_a_standard_base_class_stays_as_it_is_and_its_methods_are_heard(heard):
+    class Board(collections.UserDict):
+        def list_tasks(self):
+            return self.data
+
+    class Audited(collections.UserDict):
+        def clear(self):
+            calls.append("mixin")
+            super().clear()
+
+    class Both(Board, Audited): ...
+
+    before, calls = dict(vars(MutableMapping)), []
+    patch = patch_kanban(Board)
+    assert all(value is before[name] for name, value in vars(MutableMapping).items())
+    Board({1: "todo"}).clear()
+    Both({2: "todo"}).clear()
+    assert (story(heard).count("deleted"), calls) == (2, ["mixin"])
+    patch.undo()
+    assert Board.clear is MutableMapping.clear

@@ -1,0 +1,88 @@
+"""The unfinished jobs under one patch, by their manager and the id that it knows them by.
+
+A worker can be quicker than `submit` is to return that id. Its job is then unknown for a moment.
+"""
+
+import threading
+import time
+from collections import OrderedDict
+
+from otelhooks.core import loops
+from otelhooks.core.faults import contained
+from otelhooks.core.process_changes import at_fork
+from otelhooks.patching.jobs.submission import Submission
+
+MAX_FOLLOWED = 100_000
+_SUBMIT_WAIT = 0.25
+
+
+class Followed:
+    """Matches a job that a worker runs with the call that submitted it."""
+
+    def __init__(self) -> None:
+        self._by_id: OrderedDict[tuple[int, str], Submission] = OrderedDict()
+        self._reset()
+        at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
+        self._lock = threading.RLock()
+        self._in_flight: set[Submission] = set()
+        self._unknown: list[Submission] = []
+
+    def find(self, manager: object, job_id: object) -> Submission | None:
+        return self._by_id.get((id(manager), str(job_id)))
+
+    def submitting(self, submission: Submission) -> None:
+        self._in_flight.add(submission)
+
+    def add(self, manager: object, submission: Submission) -> None:
+        """If a worker has begun its job already, the submission takes that over."""
+        key = (id(manager), str(submission.key))
+        with self._lock:
+            if (early := self._by_id.get(key)) is not None and submission in early.candidates:
+                self._unknown.remove(early)
+                early.job.name = submission.job.name
+                early.job.submitted_at = submission.job.submitted_at
+                submission.job, early.candidates = early.job, set()
+            self._by_id[key] = submission
+            while self._by_id and (
+                len(self._by_id) > MAX_FOLLOWED or _is_over(next(iter(self._by_id.values())))
+            ):
+                self._by_id.popitem(last=False)
+
+    @contained
+    def returned(self, submission: Submission) -> None:
+        """An unknown job that no call in flight can be submitting came from another process."""
+        with self._lock:
+            self._in_flight.discard(submission)
+            for early in self._unknown:
+                early.candidates.discard(submission)
+            strangers = [early for early in self._unknown if not early.candidates]
+            self._unknown = [early for early in self._unknown if early.candidates]
+        for stranger in strangers:
+            stranger.came_from_elsewhere()
+
+    def wait_for(self, manager: object, job_id: object) -> Submission | None:
+        """A thread can wait a moment, to learn the submitter's trace. A loop must not."""
+        deadline = time.monotonic() + _SUBMIT_WAIT
+        for pending in [] if loops.is_running() else list(self._in_flight):
+            if pending.is_elsewhere() and self.find(manager, job_id) is None:
+                pending.returned.wait(deadline - time.monotonic())
+        return self.find(manager, job_id)
+
+    def add_unknown(self, manager: object, early: Submission) -> None:
+        """Its events wait for the calls in flight. If those share a trace, it runs in that."""
+        with self._lock:
+            early.candidates = set(self._in_flight)
+            if early.candidates:
+                carrier, *others = (each.job.carrier for each in early.candidates)
+                if all(other == carrier for other in others):
+                    early.job.carrier = carrier
+                self._unknown.append(early)
+                self._by_id[id(manager), str(early.key)] = early
+                return
+        early.came_from_elsewhere()
+
+
+def _is_over(submission: Submission) -> bool:
+    return submission.job.ended and not submission.candidates

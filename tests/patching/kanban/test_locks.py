@@ -1,0 +1,185 @@
+"""Our reads never deadlock a store, wherever it keeps its lock."""
+
+import asyncio
+import contextlib
+import threading
+
+import pytest
+
+from otelhooks import drain, patch_kanban
+from otelhooks.patching.kanban import lock_check, turns
+from tests.support.boards import story
+
+GLOBAL = threading.Lock()
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(lock_check, "PATIENCE", 0.01)
+    monkeypatch.setattr(turns, "PATIENCE", 0.05)
+
+
+class Helper:
+    __slots__ = ("guard",)
+
+    def __init__(self):
+        self.guard = threading.Lock()
+
+    def __enter__(self):
+        self.guard.acquire()
+
+    def __exit__(self, *_):
+        self.guard.release()
+
+
+class Holder:
+    shared = threading.Lock()
+
+    def __init__(self):
+        self.status, self.helper, self.locks = "todo", Helper(), {1: threading.Lock()}
+        self.condition, self.one = threading.Condition(threading.Lock()), threading.Semaphore()
+        self._lazy_lock = None
+
+    @property
+    def lazy(self):
+        self._lazy_lock = self._lazy_lock or threading.Lock()
+        return self._lazy_lock
+
+    @contextlib.contextmanager
+    def transaction(self):
+        with GLOBAL:
+            yield
+
+    def move_task(self, task_id, status):
+        self.status = status
+
+
+def enclosing(lock):
+    return lambda self: lock
+
+
+PLACES = {
+    "class": lambda self: self.shared,
+    "module": lambda self: GLOBAL,
+    "closure": enclosing(threading.Lock()),
+    "helper's slot": lambda self: self.helper.guard,
+    "helper's method": lambda self: self.helper,
+    "context manager": lambda self: self.transaction(),
+    "one for each task": lambda self: self.locks[1],
+    "condition": lambda self: self.condition,
+    "semaphore": lambda self: self.one,
+    "made on first use": lambda self: self.lazy,
+}
+
+
+def board_with(locked):
+    class Board(Holder):
+        def get_task(self, task_id):
+            with locked(self):
+                return self.status
+
+    return Board
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_lock_that_the_caller_holds_costs_one_event(telemetry, heard, place):
+    patch_kanban(Board := board_with(PLACES[place]))
+    board = Board()
+    board.move_task(1, "doing")
+    with PLACES[place](board):
+        board.move_task(1, "review")
+    board.move_task(1, "shipped")
+    assert story(heard) == ["moved todo>doing", "moved review>shipped"]
+    assert telemetry.dropped() == {("delivery", "unreadable"): 1}
+
+
+def test_an_async_lock_too(telemetry):
+    class Board(Holder):
+        async def get_task(self, task_id):
+            async with self.helper.guard:
+                return self.status
+
+        async def move_task(self, task_id, status):
+            self.status = status
+
+    async def main():
+        board = Board()
+        board.helper.guard = asyncio.Lock()
+        async with board.helper.guard:
+            await board.move_task(1, "doing")
+        await board.move_task(1, "shipped")
+        await drain()
+
+    patch_kanban(Board)
+    asyncio.run(main())
+    assert (len(telemetry.events()), telemetry.dropped()) == (1, {("delivery", "unreadable"): 1})
+
+
+def test_one_long_hold_by_another_thread_does_not_lose_later_moves(heard, monkeypatch):
+    patch_kanban(Board := board_with(PLACES["class"]))
+    board, acquire = Board(), lock_check._acquire
+
+    async def as_the_other_thread_lets_go(lock, seconds):
+        lock.release()
+        return await acquire(lock, seconds)
+
+    with contextlib.ExitStack() as stack:
+        stack.callback((done := threading.Event()).set)
+        threading.Thread(target=done.wait).start()
+        for status in ("lost", "doing", "shipped"):
+            board.shared.acquire(blocking=False)
+            board.move_task(1, status)
+            monkeypatch.setattr(lock_check, "_acquire", as_the_other_thread_lets_go)
+    assert story(heard) == ["moved lost>doing", "moved doing>shipped"]
+
+
+def test_taking_turns_cannot_deadlock_with_the_stores_own_lock(warnings_logged):
+    lock, has_turn = threading.Lock(), threading.Event()
+
+    class Board(board_with(contextlib.nullcontext)):
+        def update_task(self, task_id):
+            has_turn.set()
+            with lock:
+                self.status = "updated"
+
+    patch_kanban(Board, exclusive=True)
+    board = Board()
+    other = threading.Thread(target=board.update_task, args=[1])
+    with lock:
+        other.start()
+        has_turn.wait()
+        board.move_task(1, "doing")
+    other.join()
+    assert (board.status, "so the next goes ahead" in warnings_logged()[0]) == ("updated", True)
+
+
+def test_a_child_forked_while_another_thread_is_in_our_code_can_move(programs):
+    source = """
+        import os, otelhooks, threading
+        inside, forked = threading.Event(), threading.Event()
+
+        class Slow(str):
+            def lower(self):  # We call this with the board's records locked.
+                inside.set(), forked.wait()
+                return self
+
+        class Board:
+            tasks = {1: "todo", 2: "todo"}
+            def get_task(self, task_id):
+                return self.tasks[task_id]
+            def move_task(self, task_id):
+                self.tasks[task_id] = "doing"
+
+        otelhooks.patch_kanban(Board, exclusive=True, done=Slow("done"))
+        board = Board()
+        threading.Thread(target=board.move_task, args=[1]).start()
+        inside.wait()
+        if os.fork() == 0:
+            forked.set()
+            otelhooks.add_hook("kanban_task_moved", lambda event: print(event.task_id))
+            board.move_task(2)
+            os._exit(0)
+        os.wait(), forked.set()
+    """
+    done = programs.python(source, env={"PYTHONWARNINGS": "ignore"})
+    assert (done.stdout, done.stderr) == ("2\n", "")
