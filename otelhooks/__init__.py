@@ -1,20 +1,17 @@
 """One hook registry, in which every event and every subscriber becomes OpenTelemetry.
 
-The names here are the public interface. Importing the package loads no SDK, exporter or wrapt.
+The names here are the public interface. Each is imported when it is first used, so that the
+`otelhooks` command starts quickly. None of them loads the SDK or an exporter before it is needed.
+
+PYTEST_DONT_REWRITE: pytest would otherwise warn that `otelhooks run` has imported this before it.
 """
 
+import sys as _sys
 from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from otelhooks.core.background import drain
-from otelhooks.core.events import HookEvent, declare_event, resolve_hook_event
-from otelhooks.core.firing import fire_hook
-from otelhooks.core.payloads import HookInput, JobCompletedInput, JobInput, KanbanHookInput
-from otelhooks.core.registry import HookRegistry, get_default_registry
-from otelhooks.core.results import Decision, HookDenied, HookResult, StepAbortError
 from otelhooks.core.version import __version__
-from otelhooks.operations import current as _current
-from otelhooks.styles.functions import add_hook, has_hook, remove_hook
+
+TYPE_CHECKING = False  # Without importing `typing`.
 
 _LAZY = {
     "core.agent_payloads": (
@@ -24,6 +21,11 @@ _LAZY = {
         "StepLeaveEvent StepToolCallEvent StepToolReturnEvent"
     ),
     "core.decisions": "adecide decide set_approver",
+    "core.events": "HookEvent declare_event resolve_hook_event",
+    "core.firing": "drain fire_hook",
+    "core.payloads": "HookInput JobCompletedInput JobInput KanbanHookInput",
+    "core.registry": "HookRegistry get_default_registry",
+    "core.results": "Decision HookDenied HookResult StepAbortError",
     "core.teardown": "HookLoadError",
     "operations.operation": "Operation operation",
     "operations.tool": "tool",
@@ -32,14 +34,15 @@ _LAZY = {
     "patching.kanban.patch": "patch_kanban",
     "styles.callbacks": "register_display_callback",
     "styles.classes": "BaseEventHook EventType aload_hook aunload_hook load_hook unload_hook",
+    "styles.functions": "add_hook has_hook remove_hook",
     "styles.matchers": "Matcher MatcherFactory on_completion on_event on_precompletion",
     "styles.observer_methods": "AgentObserver AsyncAgentObserver",
     "styles.observers": "add_observer remove_observer",
     "styles.terminal_approver": "ask_at_terminal",
-    "wiring": "configure instrument shutdown uninstrument",
+    "wiring": "configure flush instrument shutdown uninstrument",
 }
 
-if _TYPE_CHECKING:
+if TYPE_CHECKING:
     from otelhooks.core.agent_payloads import (
         AfterAgentInput,
         AfterLLMInput,
@@ -61,8 +64,12 @@ if _TYPE_CHECKING:
         StepToolReturnEvent,
     )
     from otelhooks.core.decisions import adecide, decide, set_approver
+    from otelhooks.core.events import HookEvent, declare_event, resolve_hook_event
+    from otelhooks.core.firing import drain, fire_hook
+    from otelhooks.core.payloads import HookInput, JobCompletedInput, JobInput, KanbanHookInput
+    from otelhooks.core.registry import HookRegistry, get_default_registry
+    from otelhooks.core.results import Decision, HookDenied, HookResult, StepAbortError
     from otelhooks.core.teardown import HookLoadError
-    from otelhooks.loading.loader import Loader as _Loader
     from otelhooks.operations.operation import Operation, operation
     from otelhooks.operations.tool import tool
     from otelhooks.patching.engine import Patch
@@ -77,6 +84,7 @@ if _TYPE_CHECKING:
         load_hook,
         unload_hook,
     )
+    from otelhooks.styles.functions import add_hook, has_hook, remove_hook
     from otelhooks.styles.matchers import (
         Matcher,
         MatcherFactory,
@@ -87,12 +95,13 @@ if _TYPE_CHECKING:
     from otelhooks.styles.observer_methods import AgentObserver, AsyncAgentObserver
     from otelhooks.styles.observers import add_observer, remove_observer
     from otelhooks.styles.terminal_approver import ask_at_terminal
-    from otelhooks.wiring import configure, instrument, shutdown, uninstrument
+    from otelhooks.wiring import configure, flush, instrument, shutdown, uninstrument
 else:
 
     def __getattr__(name: str) -> object:
         for module, names in _LAZY.items():
             if name in names.split():
+                _import_module("otelhooks.loading.on_first_use")
                 found = globals()[name] = getattr(_import_module(f"otelhooks.{module}"), name)
                 return found
         raise AttributeError(f"module 'otelhooks' has no attribute {name!r}")
@@ -151,6 +160,7 @@ __all__ = [
     "declare_event",
     "drain",
     "fire_hook",
+    "flush",
     "get_default_registry",
     "has_hook",
     "instrument",
@@ -172,13 +182,6 @@ __all__ = [
     "unload_hook",
 ]
 
-
-def _loader() -> "_Loader":
-    from otelhooks.loading.loader import loader
-
-    return loader
-
-
-# A guard must hold under a plain `python app.py`, so the integrations don't wait for telemetry.
-get_default_registry()._on_first_use = lambda: _loader().switch_on()
-_current.before_first_operation.append(lambda: _loader().carry_operations_into_threads())
+# Under `otelhooks run`. Its import hook can miss us, since pytest puts its own in front.
+if _hook := _sys.modules.get("otelhooks_start"):
+    _hook.start()

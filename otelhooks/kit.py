@@ -17,7 +17,13 @@ from otelhooks.patching.introspect import (
     is_coroutine_function,
     replace_argument,
 )
-from otelhooks.patching.jobs.job import Job, JobEnding, current_carrier, job_ending
+from otelhooks.patching.jobs.job import (
+    Job,
+    JobEnding,
+    current_carrier,
+    job_ending,
+    short_lived_forks,
+)
 from otelhooks.patching.kanban.changes import Change, announce_changes
 from otelhooks.patching.kanban.sqlite_tap import sqlite_changes
 from otelhooks.patching.library_call import AgentRun, Failed, LibraryCall
@@ -50,6 +56,7 @@ __all__ = [  # noqa: RUF022
     "JobEnding",
     "job_ending",
     "current_carrier",
+    "short_lived_forks",
     # A board change.
     "Change",
     "announce_changes",

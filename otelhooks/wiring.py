@@ -3,8 +3,8 @@
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from otelhooks.core import probes, process_changes
 from otelhooks.loading.loader import loader
-from otelhooks.patching.engine import when_imported
 from otelhooks.settings import load
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def instrument(
 
 def uninstrument() -> None:
     """Stop exporting. Subscribers, and the integrations that feed them, carry on."""
-    _session().uninstrument()
+    probes.active = None
 
 
 def configure(**settings: Any) -> None:
@@ -41,33 +41,51 @@ def configure(**settings: Any) -> None:
     start(settings, strict=True)
 
 
-def shutdown(timeout: float = 30.0) -> bool:
-    """Send what `configure` has queued, and stop exporting. Returns whether all of it was sent.
+def flush(timeout: float = 10.0) -> bool:
+    """Send what is queued, and carry on. Returns whether all of it went within `timeout` seconds.
 
-    It happens by itself at exit.
+    It is for a serverless handler, whose process is frozen once it has returned.
     """
-    return _session().shutdown(timeout)
+    return not _has_session() or _session().flush(timeout)
+
+
+def shutdown(timeout: float = 30.0) -> bool:
+    """Send what `configure` has queued, stop exporting, and undo our changes to the process.
+
+    Returns whether all of it was sent. The sending happens by itself at exit.
+    """
+    flushed = not _has_session() or _session().shutdown(timeout)
+    process_changes.undo_all()
+    return flushed
 
 
 def attach(providers: list[Any], settings: dict[str, Any], strict: bool) -> None:
-    from otelhooks.telemetry.export.destinations import Destinations
-
     chosen = load(settings, strict=strict)
-    _session().instrument(Destinations(*providers), chosen)
-    loader.switch_on(chosen)
+    try:
+        from otelhooks.telemetry.export.destinations import Destinations
+
+        _session().instrument(Destinations(*providers), chosen)
+    finally:
+        loader.switch_on(chosen)
 
 
 def start(settings: dict[str, Any], strict: bool) -> None:
     chosen = load(settings, strict=strict)
-    _session().configure(chosen, strict)
-    loader.switch_on(chosen)
+    try:
+        _session().configure(chosen, now=strict)
+    finally:  # Guards and plugins don't depend on telemetry.
+        loader.switch_on(chosen)
+
+
+def _has_session() -> bool:
+    return _session.cache_info().currsize > 0
 
 
 @cache
 def _session() -> "Session":
     from otelhooks.telemetry.session import Session
 
-    return Session(loader.notes, _print_summary, when_imported)
+    return Session(loader.notes, _print_summary)
 
 
 def _print_summary(*what: Any) -> None:

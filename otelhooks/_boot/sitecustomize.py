@@ -5,6 +5,7 @@ import sys
 
 
 def _boot():  # type: () -> None
+    hook = __import__("otelhooks_start") if sys.version_info >= (3, 11) else None
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
 
@@ -17,11 +18,27 @@ def _boot():  # type: () -> None
             raise
     finally:
         sys.modules.setdefault("sitecustomize", ours)
-        if sys.version_info >= (3, 11):
-            try:
-                __import__("otelhooks.auto")
-            except ImportError:
-                pass
+        if hook is None:
+            _complain("is older than 3.11", "run the program with Python 3.11 or later")
+        elif _is_top() and not hook.can_import_otelhooks():
+            command = sys.executable + " -m pip install PATH_OR_GIT_URL"
+            _complain("lacks otelhooks", "install otelhooks there: " + command)
+        else:
+            hook.install()
+
+
+def _is_top():  # type: () -> bool
+    """Whether no Python above this one is instrumented. The variable ends in the top one's id."""
+    suffix = "-" + str(os.getpid())
+    return os.environ.get("_OTELHOOKS_TALLIES", suffix).endswith(suffix)
+
+
+def _complain(fault, advice):  # type: (str, str) -> None
+    """Only for the command's own interpreter. What its children print is the program's affair."""
+    if _is_top() and "_OTELHOOKS_COMPLAINED" not in os.environ:
+        os.environ["_OTELHOOKS_COMPLAINED"] = "1"
+        words = ["otelhooks:", sys.executable, fault + ", so it is not instrumented;", advice]
+        sys.stderr.write(" ".join(words) + "\n")
 
 
 _boot()

@@ -1,15 +1,17 @@
 """What `otelhooks doctor` looks at. Each finding is a name, a status and a detail."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlsplit
 
 from otelhooks import settings
 from otelhooks.cli.integration_checks import Row, import_problem, integration_rows, module_of
+from otelhooks.core import process_changes
 from otelhooks.loading.loader import loader
-from otelhooks.telemetry.export import from_environment
-from otelhooks.telemetry.export.sender import Sender
+from otelhooks.telemetry.export import from_environment, variables
+from otelhooks.telemetry.export.otlp.endpoint import Endpoint
+from otelhooks.telemetry.export.sender import otlp_sender
+
+_TIMEOUT = 2.0
 
 
 def findings(chosen: settings.Settings, no_import: bool) -> dict[str, list[Row]]:
@@ -18,7 +20,8 @@ def findings(chosen: settings.Settings, no_import: bool) -> dict[str, list[Row]]
         "Settings": list(_settings(chosen)),
         "Integrations": list(integration_rows(no_import)),
         "Rules and plugins": list(_rules(chosen, no_import)),
-        "Backend": [_signal(signal) for signal in from_environment.SIGNALS],
+        "Changes to the process": [_change(change, chosen) for change in process_changes.ALL],
+        "Backend": [_signal(signal) for signal in variables.SIGNALS],
     }
 
 
@@ -47,20 +50,24 @@ def _rules(chosen: settings.Settings, no_import: bool) -> Iterator[Row]:
         yield name, "pending" if no_import else "missing" if why else "applied", why or ""
 
 
+def _change(change: process_changes.ProcessChange, chosen: settings.Settings) -> Row:
+    if change.switch and chosen.disables(change.switch):
+        return change.name, "disabled", "by the settings"
+    return change.name, change.when, change.why + ("; shutdown leaves it" if change.stays else "")
+
+
 def _signal(signal: str) -> Row:
-    entries = from_environment.exporter_entry_points(signal)
-    otlp = next((entry for entry in entries if entry.name.startswith("otlp_proto")), None)
-    if otlp is None:
-        named = ", ".join(entry.name for entry in entries)
+    exporters = from_environment.exporters(signal)
+    endpoint = next((each for each in exporters.values() if isinstance(each, Endpoint)), None)
+    if endpoint is None:
+        named = ", ".join(exporters)
         return signal, "not checked" if named else "off", named or "no endpoint is set"
-    os.environ.setdefault("OTEL_EXPORTER_OTLP_TIMEOUT", "2")
-    sender = Sender(otlp.load())
-    address = urlsplit("//" + from_environment.endpoint(signal).rpartition("//")[2]).netloc
-    where = f"{address.rpartition('@')[2] or 'localhost'} over {otlp.name.rpartition('_')[2]}"
-    if sender.send(_nothing(signal)):
+    where = f"{endpoint.address} over {endpoint.protocol.removesuffix('/protobuf')}"
+    is_set = variables.for_otlp(signal, "TIMEOUT")
+    reply = otlp_sender(endpoint).send(_nothing(signal), endpoint.timeout if is_set else _TIMEOUT)
+    if reply.verdict == "accepted":
         return signal, "accepted", where
-    status = "failed" if signal == "traces" else "refused"
-    return signal, status, f"{where}: {sender.complaint}"
+    return signal, "failed" if signal == "traces" else "refused", f"{where}: {reply.said}"
 
 
 def _nothing(signal: str) -> Any:

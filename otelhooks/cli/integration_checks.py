@@ -57,17 +57,19 @@ def _row(entry: Entry, no_import: bool) -> Row:
     versions = ", ".join(_versions(integration, present))
     if no_import:
         return integration.name, "pending", f"{versions}; not imported"
-    return _try_out(integration.name, present, versions)
+    return _try_out(integration, present, versions)
 
 
-def _try_out(name: str, packages: list[str], versions: str) -> Row:
+def _try_out(integration: Integration, packages: list[str], versions: str) -> Row:
     """Import the packages, and each of their modules that the integration wraps something in."""
+    name = integration.name
     problems = [why for package in packages if (why := import_problem(package))]
     patches = loader.applied[name].patches if name in loader.applied else []
     roots = {package.partition(".")[0] for package in packages}
+    needed = {seam.target.partition(":")[0] for seam in integration.seams if not seam.optional}
     for module in dict.fromkeys(map(module_of, patches)):
-        if module.partition(".")[0] in roots and (why := import_problem(module)):
-            versions += f"; {why}"
+        why = import_problem(module) if module.partition(".")[0] in roots else None
+        versions += f"; {why}" if why and module in needed else ""
     problems += [f"{p.target}: {p.reason}" for p in patches if p.status == "missing"]
     if problems:
         return name, "missing", "; ".join([*problems, versions])

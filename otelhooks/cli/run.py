@@ -11,6 +11,8 @@ from typing import Any
 import click
 
 from otelhooks import settings
+from otelhooks._boot import otelhooks_start as hook
+from otelhooks.loading import catalogue
 from otelhooks.telemetry.export import from_environment
 
 _BOOT = Path(__file__).parent.parent / "_boot"
@@ -69,15 +71,24 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
     # Named outright, so that a child in another folder reads the same file.
     if file := config or settings.find_file():
         os.environ[settings.CONFIG_VARIABLE] = os.path.abspath(file)
-    if out := settings.load().out:
-        os.environ[f"{settings.PREFIX}OUT"] = out  # Absolute, for the same reason.
-    for name in from_environment.SIGNALS:
-        from_environment.exporter_entry_points(name)
+    chosen = settings.load()
+    if chosen.out:
+        os.environ[f"{settings.PREFIX}OUT"] = chosen.out  # Absolute, for the same reason.
+    from_environment.check()
 
     command = _command(ctx.meta["program"])
     paths = [str(_BOOT), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    os.environ[hook.TRIGGERS] = f"{hook.situation()}|{','.join(sorted(_triggers(chosen)))}"
     _become(command)
+
+
+def _triggers(chosen: settings.Settings) -> set[str]:
+    """The top-level packages whose import starts otelhooks in a process."""
+    targets = [str(rule.target).partition(":")[0] for rule in (*chosen.kanban, *chosen.jobs)]
+    modules = ["opentelemetry", *targets, *(entry.package for entry in catalogue.entries())]
+    marks = {hook.AT_ONCE: chosen.plugins, hook.HAS_RULES: targets}
+    return {name.partition(".")[0] for name in modules} | {m for m, on in marks.items() if on}
 
 
 def _command(program: list[str]) -> list[str]:

@@ -5,9 +5,11 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Any, NamedTuple
 
-from otelhooks.core.faults import contained, logger, warn_once
-from otelhooks.loading import catalogue
+from otelhooks.core.faults import contained, warn, warn_once
+from otelhooks.core.process_changes import THREAD_STARTS
+from otelhooks.loading import catalogue, on_first_use  # noqa: F401  Imported for its effect.
 from otelhooks.loading.catalogue import Entry
+from otelhooks.operations import current
 from otelhooks.patching.engine import Patch, when_imported
 from otelhooks.patching.seams import Integration, patch_seam
 from otelhooks.rules import JobsRule, KanbanRule, Rule
@@ -44,11 +46,9 @@ class Loader:
             return
         self._settings = settings = settings or load(strict=False)
         self.entries = self.entries or catalogue.entries()
-        for name, (entry, integration, patches) in list(self.applied.items()):
+        for name, (entry, integration, _) in list(self.applied.items()):
             if self.is_disabled(entry, integration):
-                del self.applied[name]
-                for patch in patches:
-                    patch.undo()
+                self._undo(name)
         for entry in list(self.entries):
             when_imported(entry.package, partial(self._apply, entry))
         self._warn_of_misspelt_disables()
@@ -63,6 +63,8 @@ class Loader:
         self.switch_on()
         self.entries.append(catalogue.THREADS)
         self._apply(catalogue.THREADS)
+        if not THREAD_STARTS.is_made:
+            THREAD_STARTS.undone_by(self._leave_threads_until_the_next_operation)
 
     def notes(self, summary: bool) -> Iterator[str]:
         """The user's rules that had no effect. Those that are missing have had their warning."""
@@ -111,6 +113,15 @@ class Loader:
             applied = self.applied[integration.name] = Applied(entry, integration, [])
             applied.patches.extend(patch_seam(each, integration) for each in integration.seams)
 
+    def _undo(self, name: str) -> None:
+        for patch in self.applied.pop(name).patches if name in self.applied else ():
+            patch.undo()
+
+    def _leave_threads_until_the_next_operation(self) -> None:
+        self.entries = [entry for entry in self.entries if entry is not catalogue.THREADS]
+        self._undo(catalogue.THREADS.name)
+        current.before_first_operation.append(self.carry_operations_into_threads)
+
     def _warn_of_misspelt_disables(self) -> None:
         """`disable` also takes events and subscribers, so an unknown word is no error."""
         names = [entry.name for entry in self.entries]
@@ -125,7 +136,7 @@ class Loader:
         self.plugins[name] = None
         if why := plugins.load(name, config):
             self.plugins[name] = why
-            logger.warning("otelhooks: the plugin %s is not loaded: %s", name, why)
+            warn("otelhooks: the plugin %s is not loaded: %s", name, why)
 
 
 def _patch_by(rule: Rule) -> Patch:

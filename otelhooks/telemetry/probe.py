@@ -99,6 +99,9 @@ class TelemetryProbe:
     def below(self, parent: Carrier) -> AbstractContextManager[object]:
         return context.below(trace.get_current_span(context.extract(parent)))
 
+    def short_lived_forks(self) -> AbstractContextManager[object]:
+        return self.metrics.short_lived_forks()
+
     def reset_after_fork(self) -> None:
         """What is open, counted or running belongs to the parent."""
         self.placer.reset_after_fork()

@@ -1,26 +1,30 @@
-"""The life of telemetry in one process: on, forked, flushed, off."""
+"""The life of telemetry in one process: waiting, begun, forked, flushed, off."""
 
-import atexit
 import os
 import threading
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from otelhooks.core import probes, teardown
-from otelhooks.core.faults import contained, logger, warn_once
+from otelhooks.core import probes, process_changes, teardown, unpatched
+from otelhooks.core.faults import contained, warn_once
+from otelhooks.core.process_changes import at_fork
 from otelhooks.settings import Settings, SettingsError
-from otelhooks.telemetry.export import from_environment
+from otelhooks.telemetry import last_words
+from otelhooks.telemetry.export import from_environment, variables
 from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.first_use import UntilFirstUse
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
-from otelhooks.telemetry.process import exits, sigterm
+from otelhooks.telemetry.process import exits, threads
 from otelhooks.telemetry.process.child_totals import ChildTotals
 from otelhooks.telemetry.sdk.global_providers import application_provider
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
 
 if TYPE_CHECKING:
     from otelhooks.telemetry.export.providers import OwnProviders
+    from otelhooks.telemetry.process.sigterm import SigtermHandler
 
 EXIT_TIMEOUT = 30.0
 
@@ -28,28 +32,28 @@ EXIT_TIMEOUT = 30.0
 class Session:
     """Turns telemetry on and off, and carries it through forks and every way out of the process.
 
-    At the end it sends what is queued, and prints the summary or a warning of what was lost.
+    Once on, it waits for the first thing to export. Only then does it read the `OTEL_*` variables,
+    load the SDK and make most of its changes to the process. A forked child waits anew.
     """
 
-    def __init__(
-        self,
-        notes: Callable[..., Iterable[str]],
-        print_summary: Callable[[Totals, Settings, Iterable[str]], None],
-        when_imported: sigterm.WhenImported,
-    ) -> None:
-        """`notes(summary)` supplies lines for the summary, or the few that are worth a warning."""
-        self._notes, self._print_summary, self._when_imported = notes, print_summary, when_imported
+    def __init__(self, notes: last_words.Notes, print_summary: last_words.PrintSummary) -> None:
         self._totals = Totals()
+        self._last_words = last_words.LastWords(self._totals, notes, print_summary)
         self._probe: TelemetryProbe | None = None
         self._own: OwnProviders | None = None
-        self._children: ChildTotals | None = None
-        self._configured = self._reported = False
-        self._resume: Callable[[], object] = lambda: None
-        self._closing = threading.RLock()
-        atexit.register(self._at_exit)
-        exits.flush_before_leaving(self._at_hard_exit, contained(lambda: self._resume()))
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._after_fork)
+        self._parents: OwnProviders | None = None
+        self._sigterm: SigtermHandler | None = None
+        self._configured = self._connected = False
+        self._connector: int | None = None
+        self._resume: Callable[[], object] | None = None
+        self._closing = unpatched.RLock()
+        # A fork waits for it: a child can't import a module that another thread was importing.
+        lock = self._connecting = unpatched.RLock()
+        at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+        at_fork(after_in_child=self._after_fork)
+        exits.AfterAtexit(self._at_exit)
+
+    # Turning on.
 
     def instrument(self, to: Destinations, settings: Settings) -> None:
         to.logs_work = lambda: self._own is None or self._own.logs_work()
@@ -57,102 +61,189 @@ class Session:
         probe = TelemetryProbe(to, settings, self._totals)
         if self._probe is not None:
             probe.placer.take_over(self._probe.placer)
-        probes.active = self._probe = probe
-        self._reported = False
+        self._probe, self._last_words.notes_are_due = probe, True
+        probes.active = cast(probes.Probe, UntilFirstUse(probe, self._begin))
 
-    def uninstrument(self) -> None:
-        probes.active = None
-
-    def configure(self, settings: Settings, strict: bool) -> None:
-        out = None if from_environment.sdk_disabled() else settings.out
-        if self._own is None:
-            wanted = {
-                signal: self._exporters(signal, strict) for signal in from_environment.SIGNALS
-            }
-            if out or any(wanted.values()):
-                from otelhooks.telemetry.export.providers import OwnProviders
-
-                self._own = OwnProviders(wanted, self._current_probe, self._totals)
-        if self._own is not None:
-            if out:
-                self._own.record(out, logs=settings.events in ("log", "both"))
-            stand_ins.use(self._own.providers)
-        if self._children is None:
-            self._children = ChildTotals(self._totals)
-            if hasattr(os, "register_at_fork") and not settings.disables("sigterm"):
-                sigterm.SigtermHandler(self._at_hard_exit).install(self._when_imported)
-        self._configured = True
+    def configure(self, settings: Settings, now: bool) -> None:
+        """With `now`, a wrong variable raises, and any providers are built at once."""
+        if now:
+            for signal in variables.SIGNALS:
+                application_provider(signal) or from_environment.exporters(signal)
+        self._configured, self._connected = True, False
+        self._last_words.children = ChildTotals(self._totals)
         self.instrument(Destinations(), settings)
+        if sigterm := self._sigterm_handler():
+            sigterm.prepare()
+        else:
+            process_changes.SIGNAL_CALL.undo()
+            process_changes.SIGTERM_HANDLER.undo()
+        stand_ins.wait(self._begin, self._connect)
+        if now or self._own is not None:
+            self._connect()
 
-    def shutdown(self, timeout: float, exiting: bool = False) -> bool:
-        with self._closing:
-            probe, own, configured = self._probe, self._own, self._configured
-            if probe is None:
-                return True
-            probes.active = None
-            probe.finish(exiting or probe.to.ours("traces"))
-            flushed = own is None or bool(contained(own.close)(timeout))
-            summarise = configured and self._is_unseen(probe, own)
-            self._own, self._configured = None, False
-            stand_ins.use({})
-            if self._children is None or self._children.is_top():
-                self._report(probe, own, summarise)
-            elif not self._children.hand_in():
-                _warn_of_losses(self._totals, own)
-            self._totals.reset()
-            return flushed
+    @contained
+    def _begin(self) -> None:
+        """There is something to export."""
+        with self._connecting:
+            self._connect()
+            self._connected = True
+            stand_ins.begin()
+            exits.flush_before_leaving(self)
+            sigterm = self._sigterm_handler()
+            is_done = sigterm is None or sigterm.take_charge() is not False
+        if is_done and isinstance(probes.active, UntilFirstUse):
+            probes.active = self._probe
+
+    @contained
+    def _connect(self) -> None:
+        """Build the providers, if any are asked for. If none is, the first event asks again."""
+        with self._connecting:
+            while self._connector not in (None, threading.get_ident()):
+                time.sleep(0.001)  # Another greenlet is at it. To the lock, they are one thread.
+            if self._connected or not self._configured:
+                return
+            self._connected, self._connector = True, threading.get_ident()
+            try:
+                self._use_providers(self._current_probe())
+            finally:
+                self._connector = None
+            self._connected = self._own is not None
+
+    def _use_providers(self, probe: TelemetryProbe) -> None:
+        out = None if variables.sdk_disabled() else probe.settings.out
+        own = self._own = self._own or self._build(records=out is not None)
+        if own is not None:
+            if out is not None:
+                own.record(out, logs=probe.settings.events in ("log", "both"))
+            stand_ins.use(own.providers)
+            probe.to.look_again()
+            probe.metrics.rebind()
+
+    def _build(self, records: bool) -> "OwnProviders | None":
+        parents = self._parents
+        wanted = parents.exporters if parents else {s: _exporters(s) for s in variables.SIGNALS}
+        if not (records or any(wanted.values())):
+            return None
+        from otelhooks.telemetry.export.providers import OwnProviders
+        from otelhooks.telemetry.export.resources import Identity
+
+        identity = (
+            parents.identity.for_forked_child(self._current_probe().metrics.relay is not None)
+            if parents
+            else Identity.of_this_process(self._last_words.is_top())
+        )
+        return OwnProviders(wanted, self._current_probe, self._totals, identity, parents)
+
+    @contained
+    def _sigterm_handler(self) -> "SigtermHandler | None":
+        wanted = self._configured and not self._current_probe().settings.disables("sigterm")
+        if wanted and self._sigterm is None and os.name == "posix":
+            from otelhooks.telemetry.process.sigterm import SigtermHandler
+
+            self._sigterm = SigtermHandler(self)
+        return self._sigterm if wanted else None
+
+    @contained
+    def _after_fork(self) -> None:
+        self._closing, self._connector = unpatched.RLock(), None
+        self._totals.reset()
+        if (probe := self._probe) is None:
+            return
+        if self._own is not None:
+            self._own.disown()
+        self._parents, self._own, self._connected = self._own or self._parents, None, False
+        stand_ins.providers = {}
+        probe.reset_after_fork()
+        if probes.active is probe:
+            probes.active = cast(probes.Probe, UntilFirstUse(probe, self._begin))
+        if self._configured:
+            stand_ins.wait(self._begin, self._connect)
+        if self._parents is not None and self._parents.records_the_application:
+            self._connect()  # Nothing would tell us of the first span on its own provider.
+
+    # Flushing, and turning off.
+
+    def flush(self, timeout: float) -> bool:
+        if (probe := self._probe) is None:
+            return True
+        deadline, theirs = time.monotonic() + timeout, [False]
+        contained(probe.placer.sweep)()
+        ours = self._own is None or contained(self._own.flush)(timeout)
+
+        def flush_theirs() -> None:
+            theirs[0] = probe.to.flush_the_applications(max(deadline - time.monotonic(), 0.001))
+
+        if threads.green_library():  # They may wait for one of the program's greenlets.
+            contained(flush_theirs)()
+        else:  # The SDK's own processors ignore their time-out.
+            threads.run_within(max(deadline - time.monotonic(), 0.01), flush_theirs)
+        return bool(ours) and theirs[0]
+
+    def shutdown(self, timeout: float) -> bool:
+        return self._finish(timeout, exiting=False)
+
+    def leave(self, timeout: float) -> None:
+        """No exit handler will run, so the application's providers won't flush by themselves."""
+        with self._closing:  # A second thread waits, or it would end the process in mid-flush.
+            probe, deadline = self._probe, time.monotonic() + timeout
+            was_on, was_configured = probes.active is not None, self._configured
+            self._finish(timeout, exiting=True)
+            if probe is not None and was_on:
+                self._resume = (
+                    partial(self.configure, probe.settings, now=False)
+                    if was_configured
+                    else partial(self.instrument, probe.to, probe.settings)
+                )
+                probe.to.flush_the_applications(max(deadline - time.monotonic(), 0.001))
+
+    def leave_at_once(self) -> None:
+        if self._own is not None and (unsent := self._own.unsent()):
+            last_words.say_in_passing(unsent)
+
+    @contained
+    def stay(self) -> None:
+        resume, self._resume = self._resume, None
+        if resume is not None:
+            resume()
 
     @contained
     def _at_exit(self) -> None:
         teardown.finish()
-        if self._probe is not None:
-            self._probe.to.exiting()
-        with exits.at_exit():
-            self.shutdown(EXIT_TIMEOUT, exiting=True)
+        self._last_words.logging_has_shut_down = True
+        self._finish(EXIT_TIMEOUT, exiting=True)
 
-    @contained
-    def _at_hard_exit(self, timeout: float) -> None:
-        """No exit handler will run, so the application's providers won't flush by themselves."""
-        with self._closing:  # A second thread waits, or it would end the process in mid-flush.
-            probe, configured = probes.active, self._configured
-            self._resume = lambda: None
-            self.shutdown(timeout, exiting=True)
-            if isinstance(probe, TelemetryProbe):
-                again = partial(self.configure, probe.settings, strict=False)
-                self._resume = (
-                    again if configured else partial(self.instrument, probe.to, probe.settings)
-                )
-                probe.to.flush()
-
-    @contained
-    def _after_fork(self) -> None:
-        self._closing = threading.RLock()
-        self._totals.reset()
-        if self._own is not None:
-            self._own = self._own.forked()
-            stand_ins.use(self._own.providers)
-        if self._probe is not None:
-            self._probe.reset_after_fork()
-
-    @contained
-    def _report(self, probe: TelemetryProbe, own: "OwnProviders | None", summarise: bool) -> None:
-        if self._children is not None:
-            self._children.collect()
-        # After an earlier `shutdown`, the notes have been given. Report only new losses.
-        notes = () if self._reported else self._notes(summary=summarise)
-        self._reported = True
-        if summarise:
-            self._print_summary(self._totals, probe.settings, notes)
-            return
-        for note in notes:
-            logger.warning("otelhooks: %s", note)
-        _warn_of_losses(self._totals, own)
+    def _finish(self, timeout: float, exiting: bool) -> bool:
+        """The probe stays on during the flush, so what is fired meanwhile is sent or counted."""
+        with self._closing:
+            if (probe := self._probe) is None:
+                return True
+            with self._connecting:
+                own, self._connected = self._own, True
+            probe.finish(exiting or probe.to.ours("traces"))
+            # Once the program has ended, its greenlets must not get another turn.
+            sleep = threads.sleep if exiting else time.sleep
+            flushed = own is None or bool(contained(own.close)(timeout, sleep))
+            probes.active = None
+            summarise = self._configured and self._is_unseen(probe, own)
+            self._own, self._parents, self._configured = None, None, False
+            stand_ins.stop()
+            if own is not None:
+                own.stop_recording_the_application()
+            if probe.metrics.relay is not None:
+                contained(probe.metrics.relay.write)()
+            self._last_words.say(
+                probe.settings if summarise else None, own.complaint() if own else ""
+            )
+            self._totals.reset()
+            return flushed
 
     def _is_unseen(self, probe: TelemetryProbe, own: "OwnProviders | None") -> bool:
         """Whether no backend gets the telemetry, so that the user needs the summary."""
         if own is not None:  # It may be there only to record.
-            return not any(own.exporters.values()) and probe.to.ours("traces")
-        return not probe.to.any() and not from_environment.sdk_disabled()
+            return not own.has_backend() and probe.to.ours("traces")
+        if variables.has_backend() and not self._totals.points.metrics():
+            return False  # It would have got the first event.
+        return not (probe.to.any() or variables.sdk_disabled())
 
     def _record_from(self, signal: str, provider: object) -> None:
         if self._own is not None:
@@ -162,23 +253,10 @@ class Session:
         assert self._probe is not None
         return self._probe
 
-    def _exporters(self, signal: str, strict: bool) -> list[object]:
-        if application_provider(signal) is not None:
-            return []
-        try:
-            return [entry.load() for entry in from_environment.exporter_entry_points(signal)]
-        except SettingsError as error:
-            if strict:
-                raise
-            warn_once(str(error), "otelhooks: %s (ignored)", error)
-            return []
 
-
-def _warn_of_losses(totals: Totals, own: "OwnProviders | None") -> None:
-    if lost := [
-        f"{count:,} {item}{'' if count == 1 else 's'} ({reason})"
-        for (item, reason), count in totals.drops().most_common()
-        if reason != "unsampled" and item not in ("delivery", "error")
-    ]:
-        why = f" The exporter said: {said}" if (said := own and own.complaint()) else ""
-        logger.warning("otelhooks: not exported: %s.%s", ", ".join(lost), why)
+def _exporters(signal: str) -> dict[str, from_environment.Exporter]:
+    try:
+        return {} if application_provider(signal) else from_environment.exporters(signal)
+    except SettingsError as error:
+        warn_once(str(error), "otelhooks: %s (ignored)", error)
+        return {}

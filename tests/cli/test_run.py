@@ -60,10 +60,12 @@ def test_any_command_can_be_run(programs, receiver):
     assert len(receiver.events("a.b")) == 1
 
 
-def test_an_interpreter_without_otelhooks_just_starts(programs):
+def test_an_interpreter_without_otelhooks_starts_and_says_once_what_to_install(programs):
     programs.command(sys.executable, "-m", "venv", "--without-pip", "bare")
-    result = programs.otelhooks("run", "--", "bare/bin/python", "-c", "print('ran')")
-    assert (result.stdout, result.stderr) == ("ran\n", "")
+    source = "import subprocess, sys; subprocess.run([sys.executable, '-c', 'print(1)'])"
+    result = programs.otelhooks("run", "--", "bare/bin/python", "-c", source)
+    (line,) = result.stderr.splitlines()
+    assert (result.stdout, "bare/bin/python -m pip install" in line) == ("1\n", True)
 
 
 def test_the_summary_shows_names_as_text(programs):

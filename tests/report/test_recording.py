@@ -1,18 +1,16 @@
 import base64
 import json
-import re
 import stat
 
 import pytest
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from tests.support.programs import ROOT
-from tests.support.receiver import _SERVICES, Receiver
+from tests.support.receiver import _SERVICES, IDS, Receiver, with_base64_ids
 from tests.support.signals import Signals
 from tests.support.timeouts import impatient
 
 EXAMPLE = ROOT / "examples" / "slow_subscriber.py"
-_IDS = re.compile(r'("(?:traceId|spanId|parentSpanId)": ?")([^"]*)')
 
 
 class Recorded(Signals):
@@ -20,7 +18,7 @@ class Recorded(Signals):
 
     def __init__(self, folder):
         text = "".join(file.read_text() for file in folder.iterdir())
-        text = _IDS.sub(lambda m: m[1] + base64.b64encode(bytes.fromhex(m[2])).decode(), text)
+        text = with_base64_ids(text)
         self._lines = [json.loads(line) for line in text.splitlines()]
 
     def requests(self, signal):
@@ -31,7 +29,7 @@ class Recorded(Signals):
 def as_the_collector_writes(receiver, file):
     requests = [request for signal in _SERVICES for request in receiver.requests(signal)]
     text = "\n".join(json.dumps(MessageToDict(r, use_integers_for_enums=True)) for r in requests)
-    file.write_text(_IDS.sub(lambda m: m[1] + base64.b64decode(m[2]).hex(), text))
+    file.write_text(IDS.sub(lambda m: m[1] + base64.b64decode(m[2]).hex(), text))
 
 
 def facts(report):
@@ -130,3 +128,54 @@ def test_configure_starts_or_moves_the_recording_of_a_running_program(programs, 
     programs.run(source, *flags)
     found = report()
     assert (found["events"], found["subscribers"][0]["calls"]) == ({"a.b": 1}, 1)
+
+
+@pytest.mark.parametrize(
+    ("act", "kept"),
+    [
+        ("shutil.rmtree('out')", 1),
+        ("os.rename(file, 'rotated')", 1),
+        ("os.rename(file, 'out/rotated.jsonl')", 2),
+        ("os.truncate(file, 0)", 1),
+    ],
+)
+def test_a_file_that_is_removed_or_rotated_is_made_anew_with_the_totals(
+    programs, report, act, kept
+):
+    source = f"""
+        import glob, os, otelhooks, shutil
+        otelhooks.fire_hook("a.before")
+        otelhooks.flush()
+        (file,) = glob.glob("out/*")
+        {act}
+        otelhooks.fire_hook("a.after")
+    """
+    programs.run(source, "--out", "out")
+    found = report()
+    assert (found["events"], found["spans"]) == ({"a.before": 1, "a.after": 1}, kept)
+
+
+def test_a_span_too_large_for_a_line_is_counted_and_the_rest_are_read(programs, report):
+    source = """
+        import otelhooks
+        from opentelemetry import trace
+        trace.get_tracer("app").start_span("huge", attributes={"text": "\\0" * 2**24}).end()
+        otelhooks.fire_hook("a.b")
+    """
+    programs.run(source, "--out", "out")
+    found = report()
+    assert (found["skipped_lines"], found["spans"]) == (0, 1)
+    assert found["drops"] == [{"item": "recorded_item", "reason": "export_failed", "count": 1}]
+
+
+def test_a_full_disk_leaves_no_half_of_a_line(programs, report):
+    source = """
+        import otelhooks, resource
+        otelhooks.fire_hook("a.b")
+        otelhooks.flush()
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+        for _ in range(100):
+            otelhooks.fire_hook("a.b")
+    """
+    assert "can't record in" in programs.run(impatient(source), "--out", "out").stderr
+    assert (report()["skipped_lines"], report()["spans"]) == (0, 1)

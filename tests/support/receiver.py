@@ -1,37 +1,89 @@
 """An OTLP receiver on a loopback socket, over HTTP or gRPC."""
 
+import base64
 import gzip
+import re
+import ssl
 import threading
+import time
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 
 import grpc
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from google.protobuf import json_format
+from google.rpc import error_details_pb2, status_pb2
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
 from tests.support.signals import Signals
 
 _SERVICES = {
-    "traces": ("trace.v1.TraceService", ExportTraceServiceRequest),
-    "logs": ("logs.v1.LogsService", ExportLogsServiceRequest),
-    "metrics": ("metrics.v1.MetricsService", ExportMetricsServiceRequest),
+    "traces": ("trace.v1.TraceService", traces.ExportTraceServiceRequest),
+    "logs": ("logs.v1.LogsService", logs.ExportLogsServiceRequest),
+    "metrics": ("metrics.v1.MetricsService", metrics.ExportMetricsServiceRequest),
 }
+_RESPONSES = {
+    "traces": (traces.ExportTraceServiceResponse, "rejected_spans"),
+    "logs": (logs.ExportLogsServiceResponse, "rejected_log_records"),
+    "metrics": (metrics.ExportMetricsServiceResponse, "rejected_data_points"),
+}
+_GRPC_CODES = {
+    400: "INVALID_ARGUMENT",
+    401: "UNAUTHENTICATED",
+    404: "UNIMPLEMENTED",
+    429: "RESOURCE_EXHAUSTED",
+    500: "INTERNAL",
+    503: "UNAVAILABLE",
+}
+_DECOMPRESS = {"gzip": gzip.decompress, "deflate": zlib.decompress, None: bytes}
+IDS = re.compile(r'("(?:traceId|spanId|parentSpanId)": ?")([^"]*)')
+
+
+def with_base64_ids(text):
+    """OTLP's JSON as protobuf's, which differs only in this."""
+    return IDS.sub(lambda m: m[1] + base64.b64encode(bytes.fromhex(m[2])).decode(), text)
+
+
+class Answer(NamedTuple):
+    """By its HTTP status. Over gRPC, it is sent as that protocol's equal."""
+
+    status: int = 200
+    retry_after: int | None = None
+    rejected: int = 0
+
+
+class Attempt(NamedTuple):
+    signal: str
+    at: float
+    headers: dict
+    status: int
 
 
 class Receiver(Signals):
-    """It answers "not found" for signals outside `takes`. `mood` is well, failing or hanging."""
+    """It answers "not found" for signals outside `takes`. `mood` is well, failing or hanging.
 
-    def __init__(self, protocol="http/protobuf", takes=tuple(_SERVICES), port=0):
+    While it is well, `answer(signal, request)` may return an `Answer` other than acceptance.
+    With a trustme `authority`, it speaks TLS and demands a client's certificate.
+    """
+
+    def __init__(
+        self, protocol="http/protobuf", takes=tuple(_SERVICES), max_bytes=2**22, authority=None
+    ):
         self.protocol = protocol
         self.takes = takes
         self.mood = "well"
+        self.answer = lambda signal, request: None
         self.refusals = 0
+        self.attempts = []
         self._requests = {signal: [] for signal in _SERVICES}
         self._arrived = threading.Condition()
         self._closing = threading.Event()
-        self.port, self._stop = (self._grpc if protocol == "grpc" else self._http)(port)
-        self.url = f"http://127.0.0.1:{self.port}"
+        serve = self._grpc if protocol == "grpc" else self._http
+        self.port, self._stop = serve(max_bytes, authority)
+        self.url = f"{'https' if authority else 'http'}://127.0.0.1:{self.port}"
         self.env = {
             "OTEL_EXPORTER_OTLP_ENDPOINT": self.url,
             "OTEL_EXPORTER_OTLP_PROTOCOL": protocol,
@@ -51,55 +103,98 @@ class Receiver(Signals):
         with self._arrived:
             assert self._arrived.wait_for(condition, timeout), "it never arrived"
 
-    def _take(self, signal, body):
+    def _take(self, signal, request, headers):
+        """The answer, and the message that goes with it."""
+        mood, at = self.mood, time.monotonic()
         if signal not in self.takes:
-            return 404
-        if self.mood != "well":
-            with self._arrived:
-                self.refusals += 1
-                self._arrived.notify_all()
-            if self.mood == "hanging":
-                self._closing.wait()
-            return 503
+            answer = Answer(404)
+        else:
+            answer = Answer(503) if mood != "well" else self.answer(signal, request) or Answer()
         with self._arrived:
-            self._requests[signal].append(_SERVICES[signal][1].FromString(body))
+            self.attempts.append(Attempt(signal, at, headers, answer.status))
+            self.refusals += answer.status == 503
+            if answer.status == 200:
+                self._requests[signal].append(request)
             self._arrived.notify_all()
-        return 200
+        if mood == "hanging" and signal in self.takes:
+            self._closing.wait()
+        if answer.status != 200:
+            return answer, status_pb2.Status(message="refused")
+        response, rejected = _RESPONSES[signal]
+        partial = {rejected: answer.rejected, "error_message": "over quota"}
+        return answer, response(partial_success=partial if answer.rejected else None)
 
-    def _http(self, port):
+    def _http(self, max_bytes, authority):
         take = self._take
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
-                if self.headers["Content-Encoding"] == "gzip":
-                    body = gzip.decompress(body)
-                self.send_response(take(self.path.removeprefix("/v1/"), body))
-                self.send_header("Content-Length", "0")
+                if self.path.startswith("/moved/"):
+                    return self.reply(307, b"", Location=self.path.removeprefix("/moved"))
+                if len(body) > max_bytes:
+                    return self.reply(413, b"<html>Too large</html>")
+                signal = self.path.removeprefix("/v1/")
+                body = _DECOMPRESS[self.headers["Content-Encoding"]](body)
+                request = _SERVICES[signal][1]()
+                if is_json := self.headers["Content-Type"] == "application/json":
+                    json_format.Parse(with_base64_ids(body.decode()), request)
+                else:
+                    request.ParseFromString(body)
+                headers = {name.lower(): value for name, value in self.headers.items()}
+                answer, message = take(signal, request, headers)
+                said = json_format.MessageToJson(message).encode() if is_json else None
+                pause = {"Retry-After": answer.retry_after} if answer.retry_after else {}
+                return self.reply(answer.status, said or message.SerializeToString(), **pause)
+
+            def reply(self, status, body, **headers):
+                self.send_response(status)
+                for name, value in {"Content-Length": len(body), **headers}.items():
+                    self.send_header(name, str(value))
                 self.end_headers()
+                self.wfile.write(body)
 
             def log_message(self, *_):
                 pass
 
-        server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        if authority:
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            context.verify_mode = ssl.CERT_REQUIRED
+            authority.issue_cert("127.0.0.1").configure_cert(context)
+            authority.configure_trust(context)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         return server.server_port, lambda: (server.shutdown(), server.server_close())
 
-    def _grpc(self, port):
-        codes = {404: grpc.StatusCode.UNIMPLEMENTED, 503: grpc.StatusCode.UNAVAILABLE}
-
+    def _grpc(self, max_bytes, authority):
         def handler(signal):
             def export(body, context):
-                if (status := self._take(signal, body)) != 200:
-                    context.abort(codes[status], "refused")
-                return b""
+                request = _SERVICES[signal][1].FromString(body)
+                answer, message = self._take(signal, request, dict(context.invocation_metadata()))
+                if answer.status == 200:
+                    return message.SerializeToString()
+                if answer.retry_after:
+                    delay = {"seconds": answer.retry_after}
+                    message.details.add().Pack(error_details_pb2.RetryInfo(retry_delay=delay))
+                    details = ("grpc-status-details-bin", message.SerializeToString())
+                    context.set_trailing_metadata([details])
+                return context.abort(grpc.StatusCode[_GRPC_CODES[answer.status]], "refused")
 
             return grpc.method_handlers_generic_handler(
                 f"opentelemetry.proto.collector.{_SERVICES[signal][0]}",
                 {"Export": grpc.unary_unary_rpc_method_handler(export)},
             )
 
-        server = grpc.server(ThreadPoolExecutor(16), [handler(signal) for signal in _SERVICES])
-        port = server.add_insecure_port(f"127.0.0.1:{port}")
+        handlers = [handler(signal) for signal in _SERVICES]
+        options = [("grpc.max_receive_message_length", max_bytes)]
+        server = grpc.server(ThreadPoolExecutor(16), handlers, options=options)
+        if authority:
+            own = authority.issue_cert("127.0.0.1")
+            pair = (own.private_key_pem.bytes(), own.cert_chain_pems[0].bytes())
+            credentials = grpc.ssl_server_credentials([pair], authority.cert_pem.bytes(), True)
+            port = server.add_secure_port("127.0.0.1:0", credentials)
+        else:
+            port = server.add_insecure_port("127.0.0.1:0")
         server.start()
         return port, lambda: server.stop(0).wait()

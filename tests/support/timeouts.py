@@ -1,13 +1,14 @@
-"""Shorter time-outs for a program whose test is about what follows a wait, not its length."""
+"""Lower time-outs and limits, for a test that is about what follows them and not their size."""
 
 import textwrap
 from importlib import import_module
 
 _MODULE_OF = {
     "GRACE": "otelhooks.core.background",
-    "PATIENCE": "otelhooks.telemetry.export.providers",
+    "MAX_BYTES": "otelhooks.telemetry.export.queue",
+    "PATIENCE": "otelhooks.telemetry.export.flushing",
     "RETRY_FOR": "otelhooks.telemetry.export.queue",
-    "_RETRY_EVERY": "otelhooks.telemetry.export.queue",
+    "_FIRST_PAUSE": "otelhooks.telemetry.export.queue",
 }
 
 

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from tests.support.programs import ROOT
-from tests.support.receiver import Receiver
+from tests.support.receiver import Answer, Receiver
 from tests.support.timeouts import with_timeouts
 
 PRELUDE = """
@@ -78,6 +78,7 @@ PROVOKED_BY = {
         'for _ in range(1000): tracer.start_span("work").end()', OTEL_BSP_MAX_QUEUE_SIZE="1"
     ),
     ("span", "export_failed"): case(NO_RETRIES + 'tracer.start_span("work").end()', "traces"),
+    ("metric_point", "rejected"): case(f"{FIRE}; otelhooks.flush()"),
     ("span", "unencodable"): case(r'tracer.start_span("\ud800").end()'),
     ("log", "logs_refused"): case(
         'tracer.start_span("work").end(); _logs.get_logger("app").emit(body="hello")', "logs"
@@ -105,6 +106,8 @@ def test_the_backend_is_told(programs, drop):
     source, refused, env = PROVOKED_BY[drop]
     source = textwrap.dedent(PRELUDE) + textwrap.dedent(source)
     with Receiver(takes={"traces", "logs", "metrics"} - {refused}) as receiver:
+        if drop[1] == "rejected":
+            receiver.answer = lambda signal, _: Answer(rejected=int(signal == "metrics"))
         programs.run(source, env=receiver.env | env)
     assert drop in receiver.dropped()
 

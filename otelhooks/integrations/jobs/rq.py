@@ -14,6 +14,7 @@ from otelhooks.kit import (
     contained,
     current_carrier,
     seams,
+    short_lived_forks,
 )
 
 _FIELD = "otelhooks"
@@ -90,6 +91,11 @@ def _execute(wrapped: Any, pipeline: Any, args: Any, kwargs: Any) -> Any:
     return result
 
 
+def _execute_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    with short_lived_forks():
+        return wrapped(*args, **kwargs)
+
+
 def _perform_job(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
     """Around more than the function, so that subscribers find the outcome already stored."""
     record = args[0] if args else kwargs["job"]
@@ -141,6 +147,7 @@ _SEAMS = [
     *seams("rq.queue:Queue", schedule_job=after(_enqueued), run_sync=_perform_job),
     *seams(
         "rq.worker:Worker",
+        execute_job=_execute_job,
         perform_job=_perform_job,
         handle_work_horse_killed=after(lambda _, job, *args: _job(job, "lost")),
         _handle_stopped_job=after(lambda _, job, *args: _job(job, "cancelled")),

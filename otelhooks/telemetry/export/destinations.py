@@ -8,6 +8,7 @@ from opentelemetry import metrics, trace
 
 from otelhooks.core.version import __version__
 from otelhooks.telemetry import names
+from otelhooks.telemetry.sdk.global_providers import has_shut_down
 from otelhooks.telemetry.sdk.logs import logs_api, takes_logs
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
 
@@ -33,7 +34,6 @@ class Destinations:
             "metrics": meter_provider,
         }
         self._writers = {signal: _writer(signal, given) for signal, given in self._given.items()}
-        self._closed: set[str] = set()
         self._no_logs_until = 0.0
         self._seen: dict[str, object] = {}
         self.on_provider: Callable[[str, Any], object] = lambda signal, provider: None
@@ -56,13 +56,13 @@ class Destinations:
         return cast(metrics.Meter, self._writers["metrics"])
 
     def traces(self) -> bool:
-        return self.provider("traces") is not None and "traces" not in self._closed
+        return self.provider("traces") is not None and not self._has_shut_down("traces")
 
     def logs(self) -> bool:
         provider = self.provider("logs")
         if self.ours("logs") and time.monotonic() < self._no_logs_until:
             return False
-        return takes_logs(provider) and "logs" not in self._closed
+        return takes_logs(provider) and not self._has_shut_down("logs")
 
     def logs_are_a_risk(self) -> bool:
         """Whether an event should rather go in the application's traces than in our untried logs.
@@ -83,13 +83,21 @@ class Destinations:
     def logs_failed(self) -> None:
         self._no_logs_until = time.monotonic() + LOGS_RETRY
 
-    def flush(self) -> None:
-        for signal in self._given:
-            getattr(self.provider(signal), "force_flush", lambda: None)()
+    def flush_the_applications(self, timeout: float) -> bool:
+        """Whether each of its providers says that it has sent what it held."""
+        theirs = (self.provider(signal) for signal in self._given if not self.ours(signal))
+        flushes = [each.force_flush for each in theirs if hasattr(each, "force_flush")]
+        return False not in [flush(int(timeout * 1000)) for flush in flushes]
 
-    def exiting(self) -> None:
-        """Stop writing to the application's providers, whose own exit handlers may have run."""
-        self._closed = {signal for signal in self._given if not self.ours(signal)}
+    def _has_shut_down(self, signal: str) -> bool:
+        """An exit handler may fire an event after the application's provider has had its turn."""
+        return has_shut_down(signal, self._seen.get(signal))
+
+    def look_again(self) -> None:
+        """Tell `on_provider` of each provider anew."""
+        self._seen.clear()
+        for signal in self._given:
+            self.provider(signal)
 
     def provider(self, signal: str) -> Any:
         """Where `signal` goes now. If that has changed, our tracer, logger or meter follows."""

@@ -1,74 +1,55 @@
-"""The exporters that the standard `OTEL_*` variables ask for."""
+"""The exporters and the limits that the standard `OTEL_*` variables ask for."""
 
-import os
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Any
-from urllib.parse import urlsplit
 
+from otelhooks.core.faults import warn_once
 from otelhooks.settings import SettingsError
+from otelhooks.telemetry.export import variables
+from otelhooks.telemetry.export.otlp.endpoint import Endpoint
 
-SIGNALS = ("traces", "logs", "metrics")
-_PROTOCOLS = {"grpc": "otlp_proto_grpc", "http/protobuf": "otlp_proto_http"}
+Exporter = Endpoint | Callable[[], Any]
+"""Where our own OTLP client is to send; or a function that loads another exporter's class."""
 
-
-def endpoint(signal: str) -> str:
-    return _otlp_variable(signal, "ENDPOINT")
-
-
-def sdk_disabled() -> bool:
-    return os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
+_OTLP_NAMES = {"otlp": "", "otlp_proto_http": "http/protobuf", "otlp_proto_grpc": "grpc"}
 
 
-def exporter_names(signal: str) -> list[str]:
-    """With no endpoint and no exporter named there are none, so no socket is ever opened."""
-    if sdk_disabled():
-        return []
-    named = os.environ.get(f"OTEL_{signal.upper()}_EXPORTER", "").strip().lower()
-    listed = [name.strip() for name in (named or ("otlp" if endpoint(signal) else "")).split(",")]
-    return [
-        _otlp(signal) if name == "otlp" else name for name in listed if name not in ("", "none")
-    ]
+def check() -> None:
+    """Raises `SettingsError` if a variable is wrong."""
+    for signal in variables.SIGNALS:
+        exporters(signal)
 
 
-def exporter_entry_points(signal: str) -> list[Any]:
-    wanted = exporter_names(signal)
-    if not wanted:
-        return []
+def exporters(signal: str) -> dict[str, Exporter]:
+    """By name. None of them is loaded yet."""
+    return {name: _exporter(signal, name) for name in variables.exporter_names(signal)}
+
+
+def number(variable: str, default: int, least: int = 1) -> int:
+    value = variables.text(variable)
+    if value.isdecimal() and int(value) >= least:
+        return int(value)
+    if value:
+        message = "otelhooks: %s must be a whole number from %d up, not %r"
+        warn_once(variable, message, variable, least, value)
+    return default
+
+
+def _exporter(signal: str, name: str) -> Exporter:
+    if name in _OTLP_NAMES:
+        endpoint = Endpoint.for_signal(signal, _OTLP_NAMES[name])
+        transport = "grpc" if endpoint.protocol == "grpc" else "http"
+        # Only the SDK's own exporters can use its credential providers.
+        prefix = f"OTEL_PYTHON_EXPORTER_OTLP_{transport.upper()}"
+        owners = (prefix, f"{prefix}_{signal.upper()}")
+        if not any(variables.text(f"{owner}_CREDENTIAL_PROVIDER") for owner in owners):
+            return endpoint
+        name = f"otlp_proto_{transport}"
     from importlib.metadata import entry_points
 
     installed = entry_points(group=f"opentelemetry_{signal}_exporter")
-    for name in wanted:
-        if name not in installed.names:
-            valid = ", ".join(sorted({"none", *installed.names}))
-            variable = f"OTEL_{signal.upper()}_EXPORTER"
-            raise SettingsError(f"{variable}: no exporter {name!r} is installed; there are {valid}")
-    return [installed[name] for name in wanted]
-
-
-def _otlp(signal: str) -> str:
-    protocol = _otlp_variable(signal, "PROTOCOL").lower()
-    if not protocol:
-        with suppress(ValueError):
-            if urlsplit("//" + endpoint(signal).rpartition("//")[2]).port == 4317:
-                return _PROTOCOLS["grpc"]
-        protocol = "http/protobuf"
-    if protocol not in _PROTOCOLS:
-        raise SettingsError(
-            f"OTEL_EXPORTER_OTLP_PROTOCOL must be grpc or http/protobuf, not {protocol!r}"
-        )
-    compression = _otlp_variable(signal, "COMPRESSION")
-    if compression.lower() not in ("", "none", "gzip", "deflate"):
-        raise SettingsError(
-            f"OTEL_EXPORTER_OTLP_COMPRESSION must be gzip, deflate or none, not {compression!r}"
-        )
-    url = endpoint(signal)
-    if protocol != "grpc" and url and not url.lower().startswith(("http://", "https://")):
-        raise SettingsError(
-            f"OTEL_EXPORTER_OTLP_ENDPOINT must start with http:// or https://, not {url!r}"
-        )
-    return _PROTOCOLS[protocol]
-
-
-def _otlp_variable(signal: str, suffix: str) -> str:
-    own = os.environ.get(f"OTEL_EXPORTER_OTLP_{signal.upper()}_{suffix}", "").strip()
-    return own or os.environ.get(f"OTEL_EXPORTER_OTLP_{suffix}", "").strip()
+    if name not in installed.names:
+        valid = ", ".join(sorted({"none", *installed.names}))
+        variable = f"OTEL_{signal.upper()}_EXPORTER"
+        raise SettingsError(f"{variable}: no exporter {name!r} is installed; there are {valid}")
+    return installed[name].load

@@ -1,39 +1,32 @@
 """The SDK providers that `configure` builds for the signals that the application lacks."""
 
-import os
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Self
 
-from opentelemetry import trace
-from opentelemetry.context import Context
-from opentelemetry.sdk.metrics import MeterProvider
-from opentelemetry.sdk.metrics.export import (
-    MetricReader,
-    PeriodicExportingMetricReader,
-)
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.metrics.export import MetricReader
+from opentelemetry.sdk.trace import sampling
 
 from otelhooks.core.faults import warn_once
-from otelhooks.telemetry import names
-from otelhooks.telemetry.export import batch_size, otlp_json, resources
-from otelhooks.telemetry.export.processors import LogQueuer, MetricSender, SpanQueuer
-from otelhooks.telemetry.export.queue import ExportQueue
-from otelhooks.telemetry.export.recording import Recording, RecordingWriter
-from otelhooks.telemetry.export.sender import Sender
+from otelhooks.telemetry.export import flushing, metric_batches, resources, sizes, variables
+from otelhooks.telemetry.export.from_environment import Exporter, number
+from otelhooks.telemetry.export.losses import Losses
+from otelhooks.telemetry.export.otlp.endpoint import Endpoint
+from otelhooks.telemetry.export.processors import LogQueuer, SpanQueuer
+from otelhooks.telemetry.export.queue import ExportQueue, Limits
+from otelhooks.telemetry.export.recording import Recording, RecordingSender
+from otelhooks.telemetry.export.sender import ExporterSender, Sender, otlp_sender
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
-from otelhooks.telemetry.process.threads import without_signals
-from otelhooks.telemetry.sdk import randomness
+from otelhooks.telemetry.process import threads
+from otelhooks.telemetry.sdk import providers, randomness
 from otelhooks.telemetry.sdk.logs import logs_sdk, takes_logs
-from otelhooks.telemetry.spans.events import ExportedEvent
 
 QUEUE_SIZE = 100_000
-PATIENCE = 2.0
-"""Seconds without a successful export after which a flush gives up."""
 _LAST_TRY = 0.4
+_SHORTEST_DELAY = 0.005
+_OF_METRICS = Limits(capacity=10_000, batch_size=512, delay=1.0)
 _ADD_PROCESSOR = {"traces": "add_span_processor", "logs": "add_log_record_processor"}
 
 
@@ -42,54 +35,47 @@ class OwnProviders:
 
     def __init__(
         self,
-        exporters: Mapping[str, list[Any]],
+        exporters: Mapping[str, Mapping[str, Exporter]],
         probe: Callable[[], TelemetryProbe],
         totals: Totals,
+        identity: resources.Identity,
         parent: Self | None = None,
     ) -> None:
+        logs_sdk()  # Before an exporter imports it in its own way.
         self.exporters = exporters
+        self.identity = identity
         self.providers: dict[str, Any] = {}
-        self._probe = probe
-        self._totals = totals
-        self._queues: list[ExportQueue] = []
-        self._of_spans: list[ExportQueue] = []
-        self._losses = 0
-        self._recording: Recording | None = None
+        self.records_the_application = False
         # A forked child keeps its parent's, which the application's providers already hold.
         self.recorders: dict[str, Any] = parent.recorders if parent else {}
-        self.resource: Resource = (parent.resource if parent else resources.service()).merge(
-            resources.this_process(forked=parent is not None)
-        )
+        self._totals, self._losses = totals, Losses(probe)
+        self._queues: dict[str, list[ExportQueue]] = {
+            name: [] for name in ("logs", "traces", "recording", "metrics")
+        }
+        self._readers: list[MetricReader] = []
+        self._scraped: list[MetricReader] = []
+        self._stops: list[Callable[[], None]] = []
+        self._recording: Recording | None = None
+        for signal, named in exporters.items():
+            for name, exporter in named.items():
+                try:
+                    self._add(signal, exporter, is_forked=parent is not None)
+                except Exception as error:
+                    message = "otelhooks: %s are not exported by %s, which failed to start: %r"
+                    warn_once((signal, name), message, signal, name, error)
+        if readers := [*self._readers, *self._scraped]:
+            self.providers["metrics"] = providers.for_metrics(
+                readers, identity.for_metrics, metric_batches.exemplar_filter()
+            )
+        if self._readers:
+            interval = number("OTEL_METRIC_EXPORT_INTERVAL", 60_000) / 1000
+            self._stops.append(threads.repeat(interval, self._collect))
         randomness.redirect_draws()
-        # Logs come first because what they fail to send goes on to the spans.
-        for make in exporters["logs"]:
-            queue = self._queue(
-                Sender(make), "BLRP", batch_size.of_log, self._lose_logs, self._reroute
-            )
-            self._provider("logs").add_log_record_processor(LogQueuer(queue))
-        for make in exporters["traces"]:
-            queue = self._queue(Sender(make), "BSP", batch_size.of_span, self._lose_spans)
-            self._of_spans.append(queue)
-            self._provider("traces").add_span_processor(SpanQueuer(queue))
-        # A reader that is scraped owns a port, which a forked child can't have too.
-        readers = [
-            _reader(make) for make in exporters["metrics"] if not (parent and _is_reader(make))
-        ]
-        if readers:
-            self.providers["metrics"] = MeterProvider(
-                readers, self.resource, shutdown_on_exit=False
-            )
-
-    def forked(self) -> Self:
-        child = type(self)(self.exporters, self._probe, self._totals, self)
-        if self._recording is not None:
-            child.record(self._recording.folder, logs="logs" in self.providers)
-        return child
 
     def record(self, folder: str, logs: bool) -> None:
         """Start the recording, or carry it on in another folder."""
         if self._recording is None:
-            self._recording = Recording(folder, self.resource, self._totals)
+            self._recording = Recording(folder, self.identity.resource, self._totals)
             self._start_recording(self._recording)
         self._recording.move_to(folder)
         self._provider("traces")
@@ -102,133 +88,141 @@ class OwnProviders:
         """The recording hears whichever provider is in use, ours or the application's."""
         recorder = self.recorders.get(signal)
         add = getattr(provider, _ADD_PROCESSOR.get(signal, ""), None)
-        if not recorder or not add or getattr(provider, "_otelhooks_recorder", None) is recorder:
+        if not recorder or not add:
             return
-        # A processor would make an empty logger provider look as if it exported, and draw events.
         is_ours = provider is self.providers.get(signal)
-        if signal == "traces" or is_ours or takes_logs(provider):
+        self.records_the_application |= not is_ours
+        # A processor would make an empty logger provider look as if it exported, and draw events.
+        is_wanted = signal == "traces" or is_ours or takes_logs(provider)
+        if is_wanted and getattr(provider, "_otelhooks_recorder", None) is not recorder:
             vars(provider)["_otelhooks_recorder"] = recorder
             add(recorder)
 
-    def _provider(self, signal: str) -> Any:
-        if signal not in self.providers:
-            tracing = partial(TracerProvider, id_generator=randomness.SystemIds())
-            make: Any = tracing if signal == "traces" else logs_sdk().LoggerProvider
-            self.providers[signal] = make(resource=self.resource, shutdown_on_exit=False)
-        return self.providers[signal]
-
-    def _start_recording(self, recording: Recording) -> None:
-        def unseen(spans: list[ReadableSpan]) -> otlp_json.Json:
-            return otlp_json.spans(s for s in spans if names.RESENT not in (s.attributes or ()))
-
-        def lose(items: list[Any], reason: str) -> None:
-            self._count(reason, recorded_item=len(items))
-
-        spans = self._queue(RecordingWriter(recording, unseen), "BSP", lambda _: 0, lose)
-        logs = self._queue(RecordingWriter(recording, otlp_json.logs), "BLRP", lambda _: 0, lose)
-        spans.each_round = recording.write_totals
-        self.recorders.setdefault("traces", SpanQueuer(spans)).queue = spans
-        self.recorders.setdefault("logs", LogQueuer(logs)).queue = logs
+    def has_backend(self) -> bool:
+        return bool(self._scraped) or any(self._queues[signal] for signal in variables.SIGNALS)
 
     def logs_work(self) -> bool:
-        return all(queue.works() for queue in self._queues[: len(self.exporters["logs"])])
+        return all(queue.works() for queue in self._queues["logs"])
 
     def complaint(self) -> str:
-        return next(filter(None, (o.sender.complaint for o in reversed(self._queues))), "")
+        queues = [*self._queues["traces"], *self._of_items(), *self._queues["metrics"]]
+        return next(filter(None, (queue.complaint for queue in queues)), "")
 
-    def close(self, timeout: float) -> bool:
+    def unsent(self) -> int:
+        """How many spans and logs are waiting, for the backend or else for the recording."""
+        queues = [*self._queues["logs"], *self._queues["traces"]] or self._queues["recording"]
+        return sum(queue.waiting() for queue in queues)
+
+    def flush(self, timeout: float) -> bool:
+        """Send all that there is now, and carry on."""
+        losses, deadline = self._losses.total, flushing.within(timeout)
+        threads.run_within(timeout, self._collect)
+        queues = [*self._of_items(), *self._queues["metrics"]]
+        flushed = flushing.flush(queues, deadline, time.sleep)
+        if self._recording is not None:
+            self._recording.write_totals()
+        return flushed and self._losses.total == losses
+
+    def close(self, timeout: float, sleep: flushing.Sleep) -> bool:
         """Send what is queued, for as long as that makes progress, and count the rest as lost."""
-        began, losses = time.monotonic(), self._losses
-        limit = began + max(timeout - _LAST_TRY, timeout / 2)
-
-        def deadline() -> float:
-            return min(limit, max([began, *(o.progress_at for o in self._queues)]) + PATIENCE)
-
-        for queue in self._queues:
-            queue.hurry()
-        flushed = True
-        for queue in self._queues:
-            flushed &= queue.wait(deadline)
+        losses, end, queues = self._losses.total, flushing.within(timeout)(), self._of_items()
+        self._stop()
+        deadline = flushing.while_answered(queues, max(timeout - _LAST_TRY, timeout / 2))
+        # The second is for what other threads have fired during the first.
+        flushed = flushing.flush(queues, deadline, sleep) and flushing.flush(
+            queues, deadline, sleep
+        )
+        for queue in queues:
+            queue.close()
+        # Metrics go last, since they count what was lost.
+        of_metrics = self._queues["metrics"]
+        left = max(min(end - time.monotonic(), timeout if flushed else _LAST_TRY), 0.01)
+        deadline = flushing.while_answered([*queues, *of_metrics], left)
+        if self._readers:
+            threads.run_within(min(left, flushing.PATIENCE), self._collect)
+        flushing.flush(of_metrics, deadline, sleep)
+        for queue in of_metrics:
             queue.close()
         if self._recording is not None:
             self._recording.write_totals()
-            self._recording.close()
-        if "metrics" in self.providers:
-            left = min(PATIENCE if flushed else _LAST_TRY, began + timeout - time.monotonic())
-            self.providers["metrics"].shutdown(max(left, 0.01) * 1000)
-        return flushed and self._losses == losses
+        for reader in self._scraped:
+            reader.shutdown()
+        return flushed and self._losses.total == losses
 
-    def _queue(
-        self, sender: Any, prefix: str, weigh: Any, lose: Any, reroute: Any = None
-    ) -> ExportQueue:
-        queue = ExportQueue(
-            sender,
-            capacity=_number(f"OTEL_{prefix}_MAX_QUEUE_SIZE", QUEUE_SIZE),
-            batch_size=_number(f"OTEL_{prefix}_MAX_EXPORT_BATCH_SIZE", 512),
-            delay=_number(f"OTEL_{prefix}_SCHEDULE_DELAY", 1000) / 1000,
-            weigh=weigh,
-            lose=lose,
-            reroute=reroute,
-        )
-        self._queues.append(queue)
-        return queue
+    def stop_recording_the_application(self) -> None:
+        if self.records_the_application:
+            for recorder in self.recorders.values():
+                recorder.queue = None
 
-    def _reroute(self, logs: list[Any]) -> bool:
-        """Send the events in a failed batch of logs as spans, and say whether that was done.
+    def disown(self) -> None:
+        """In a forked child."""
+        self._stop()
+        for queue in (*self._of_items(), *self._queues["metrics"]):
+            queue.disown()
 
-        The endpoint may take only traces, as Jaeger does, or be down: exporters don't say which.
-        So the application's own logs are given up only while traces are getting through.
-        """
-        probe = self._probe()
-        if not probe.to.traces() or probe.settings.events != "auto":
-            return False
-        if not all(map(_is_event, logs)) and not all(o.works() for o in self._of_spans):
-            return False
-        probe.to.logs_failed()
-        for log in logs:
-            if not _is_event(log):
-                probe.lost("log", "logs_refused", 1)
-                continue
-            sent = log.log_record
-            record = ExportedEvent(sent.body, dict(sent.attributes), sent.timestamp)
-            parent = trace.SpanContext(sent.trace_id, sent.span_id, False, sent.trace_flags)
-            above = trace.set_span_in_context(trace.NonRecordingSpan(parent), Context())
-            probe.placer.refused(record, above)
-        return True
+    def _add(self, signal: str, exporter: Exporter, is_forked: bool) -> None:
+        sender: Sender
+        if isinstance(exporter, Endpoint):
+            sender = otlp_sender(exporter)
+        elif isinstance(make := exporter(), type) and issubclass(make, MetricReader):
+            if not is_forked:  # A reader that is scraped owns a port, which a child can't have too.
+                self._scraped.append(make())
+            return
+        else:
+            sender = ExporterSender(make)
+        losses = self._losses
+        if signal == "traces":
+            queue = ExportQueue(sender, _limits("BSP"), sizes.of_span, losses.of_spans)
+            self._provider(signal).add_span_processor(SpanQueuer(queue))
+        elif signal == "logs":
+            reroute = partial(losses.reroute_logs, self._queues["traces"])
+            queue = ExportQueue(sender, _limits("BLRP"), sizes.of_log, losses.of_logs, reroute)
+            self._provider(signal).add_log_record_processor(LogQueuer(queue))
+        else:
+            whole, weigh = metric_batches.Reassembling(sender), metric_batches.Piece.size
+            queue = ExportQueue(whole, _OF_METRICS, weigh, losses.of_metrics, losses.refuse_metrics)
+            self._readers.append(metric_batches.reader_for(sender, queue))
+        self._queues[signal].append(queue)
 
-    def _lose_logs(self, logs: list[Any], reason: str) -> None:
-        events = sum(map(_is_event, logs))
-        self._count(reason, event=events, log=len(logs) - events)
+    def _provider(self, signal: str) -> Any:
+        if signal not in self.providers:
+            resource = self.identity.resource
+            # The SDK would warn of an empty variable, which means the same as none.
+            sampler = None if variables.text("OTEL_TRACES_SAMPLER") else sampling.DEFAULT_ON
+            self.providers[signal] = (
+                providers.for_traces(resource, sampler)
+                if signal == "traces"
+                else providers.for_logs(resource)
+            )
+        return self.providers[signal]
 
-    def _lose_spans(self, spans: list[ReadableSpan], reason: str) -> None:
-        events = sum(names.SOURCE in (e.attributes or ()) for span in spans for e in span.events)
-        self._count(reason, event=events, span=len(spans))
+    def _start_recording(self, recording: Recording) -> None:
+        for signal, prefix, weigh, queuer in (
+            ("traces", "BSP", sizes.of_span, SpanQueuer),
+            ("logs", "BLRP", sizes.of_log, LogQueuer),
+        ):
+            sender = RecordingSender(recording, signal)
+            queue = ExportQueue(sender, _limits(prefix), weigh, self._losses.of_recorded)
+            self._queues["recording"].append(queue)
+            self.recorders.setdefault(signal, queuer(queue)).queue = queue
+        self._stops.append(threads.repeat(_limits("BSP").delay, recording.write_totals))
 
-    def _count(self, reason: str, **counts: int) -> None:
-        for item, count in counts.items():
-            if count:
-                self._losses += count
-                self._probe().lost(item, reason, count)
+    def _of_items(self) -> list[ExportQueue]:
+        """Logs come first because what they fail to send goes on to the spans."""
+        return [*self._queues["logs"], *self._queues["traces"], *self._queues["recording"]]
+
+    def _collect(self) -> None:
+        for reader in self._readers:
+            reader.collect()
+
+    def _stop(self) -> None:
+        while self._stops:
+            self._stops.pop()()
 
 
-def _reader(make: Any) -> Any:
-    if not _is_reader(make):
-        make = partial(PeriodicExportingMetricReader, MetricSender(Sender(make)))
-    return without_signals(make)
-
-
-def _is_reader(make: Any) -> bool:
-    return isinstance(make, type) and issubclass(make, MetricReader)
-
-
-def _is_event(log: Any) -> bool:
-    return bool(log.instrumentation_scope and log.instrumentation_scope.name == names.SCOPE)
-
-
-def _number(variable: str, default: int) -> int:
-    value = os.environ.get(variable, "").strip()
-    if value.isdecimal() and int(value) > 0:
-        return int(value)
-    if value:
-        warn_once(variable, "otelhooks: %s must be a positive integer, not %r", variable, value)
-    return default
+def _limits(prefix: str) -> Limits:
+    return Limits(
+        number(f"OTEL_{prefix}_MAX_QUEUE_SIZE", QUEUE_SIZE),
+        number(f"OTEL_{prefix}_MAX_EXPORT_BATCH_SIZE", 512),
+        max(number(f"OTEL_{prefix}_SCHEDULE_DELAY", 1000, least=0) / 1000, _SHORTEST_DELAY),
+    )

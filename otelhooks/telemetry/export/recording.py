@@ -2,89 +2,116 @@
 
 import json
 import os
-import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
+from otelhooks.core import unpatched
 from otelhooks.core.faults import warn_once
 from otelhooks.core.version import __version__
 from otelhooks.telemetry import names
-from otelhooks.telemetry.export import otlp_json
+from otelhooks.telemetry.export.otlp import json_lines
+from otelhooks.telemetry.export.sender import Reply
 from otelhooks.telemetry.metrics.points import Point
 from otelhooks.telemetry.metrics.totals import Totals
 
+MAX_LINE = 32 * 2**20
+"""Half of what the report reads."""
+
 
 class Recording:
-    """This process's file in the folder. It is created by the first line that is written."""
+    """This process's file in the folder.
+
+    It is opened for each line. So it is made anew if it has been removed or rotated, and we hold
+    no descriptor that the program could close and reuse for a file of its own.
+    """
 
     def __init__(self, folder: str, resource: Any, totals: Totals) -> None:
         self.folder = folder
+        self._name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{os.urandom(4).hex()}.jsonl"
         self._resource = resource
         self._totals = totals
-        self._file: int | None = None
-        self._torn = False
-        self._lock = threading.Lock()
+        self._lock = unpatched.RLock()
+        self._size = 0
         self._written: dict[Point, int] = {}
 
     def write_totals(self) -> None:
         """The series that have changed. They are cumulative: a reader takes each one's latest."""
-        points, encoded = self._totals.points, []
-        for metric in points.metrics():
-            series = [(k, p) for k, p in points.of(metric) if self._written.get(p) != p.count]
-            self._written.update((point, point.count) for _, point in series)
-            if series:
-                encoded.append(otlp_json.metric(metric, series, points.started))
-        scope = InstrumentationScope(names.SCOPE, __version__)
-        if encoded and not self.write(otlp_json.metrics(self._resource, scope, encoded)):
-            self._written.clear()
+        points, scope = self._totals.points, InstrumentationScope(names.SCOPE, __version__)
+        with self._lock:
+            self._notice_rotation()
+            for metric in points.metrics():
+                series = [(k, p) for k, p in points.of(metric) if self._written.get(p) != p.count]
+                if not series:
+                    continue
+                counts = {point: point.count for _, point in series}
+                encoded = json_lines.metric(metric, series, points.started)
+                reply = self.write(json_lines.metrics(self._resource, scope, [encoded]))
+                if reply.verdict == "accepted":
+                    self._written |= counts
 
-    def write(self, request: otlp_json.Json) -> bool:
+    def write(self, request: json_lines.Json) -> Reply:
         text = json.dumps(request, separators=(",", ":"), ensure_ascii=False)
-        line = memoryview(f"{chr(10) * self._torn}{text}\n".encode(errors="replace"))
+        line = f"{text}\n".encode(errors="replace")
+        if len(line) > MAX_LINE:
+            return Reply("too_large", f"a line of a recording has at most {MAX_LINE:,} bytes")
         with self._lock:
             try:
-                self._file = self._open() if self._file is None else self._file
-                while line:
-                    line = line[os.write(self._file, line) :]
-                    self._torn = bool(line)
+                self._notice_rotation()
+                self._append(line)
             except OSError as error:
                 warn_once("recording", "otelhooks: can't record in %s: %s", self.folder, error)
-                return False
-        return True
+                return Reply("unreachable")
+        return Reply("accepted")
 
     def move_to(self, folder: str) -> None:
-        if folder != self.folder:
-            self.folder = folder
-            self.close()
-            self._written.clear()
+        self.folder = folder
 
-    def close(self) -> None:
-        with self._lock:
-            if self._file is not None:
-                os.close(self._file)
-            self._file = None
+    def _notice_rotation(self) -> None:
+        """A file that is not as we left it needs all the totals again."""
+        try:
+            size = os.path.getsize(Path(self.folder, self._name))
+        except OSError:
+            size = 0
+        if size != self._size:
+            self._size, self._written = size, {}
 
-    def _open(self) -> int:
+    def _append(self, line: bytes) -> None:
         Path(self.folder).mkdir(mode=0o700, parents=True, exist_ok=True)
-        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{os.urandom(4).hex()}.jsonl"
-        return os.open(Path(self.folder, name), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        with open(Path(self.folder, self._name), "ab", buffering=0, opener=_privately) as file:
+            size, rest = file.tell(), memoryview(line)
+            try:
+                while rest:
+                    rest = rest[file.write(rest) :]
+            except OSError:  # The disk is full. Leave no half of a line.
+                file.truncate(size)
+                raise
+        self._size = size + len(line)
 
 
-class RecordingWriter:
-    """Takes the place of a `Sender` behind an `ExportQueue`, and writes to the recording."""
+def _privately(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
 
-    complaint = ""
 
-    def __init__(self, recording: Recording, encode: Callable[[Any], otlp_json.Json]) -> None:
-        self._recording = recording
-        self._encode = encode
+class RecordingSender:
+    """Takes the place of an OTLP client behind an `ExportQueue`."""
 
-    def send(self, batch: Any) -> bool:
-        return self._recording.write(self._encode(batch))
+    fork_grace = 0.05
+
+    def __init__(self, recording: Recording, signal: str) -> None:
+        self._recording, self._signal = recording, signal
+
+    def send(self, batch: Any, timeout: float) -> Reply:
+        if self._signal == "logs":
+            return self._recording.write(json_lines.logs(batch))
+        # An event that the endpoint refused as a log is in the recording already.
+        unseen = [span for span in batch if names.RESENT not in (span.attributes or ())]
+        return self._recording.write(json_lines.spans(unseen)) if unseen else Reply("accepted")
+
+    def cancel(self) -> bool:
+        return False
 
     def close(self) -> None:
         pass

@@ -4,26 +4,63 @@ import os
 import sys
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, Self
 
+from opentelemetry.sdk import resources
 from opentelemetry.sdk.resources import Resource
 
+from otelhooks.telemetry.sdk import detectors
 
-def service() -> Resource:
-    resource = Resource.create()
-    if str(resource.attributes.get("service.name")).startswith("unknown_service"):
-        # Under -m, argv[0] is not filled in yet when we start.
-        words = [word for word in sys.orig_argv[1:] if not word.startswith("-")]
-        script = sys.argv[0] if sys.argv and sys.argv[0] != "-m" else next(iter(words), "")
-        name = Path(script).name.removesuffix(".py")
-        if name and not name.startswith("-"):
-            return resource.merge(Resource({"service.name": name}))
+_INSTANCE = "service.instance.id"
+
+
+class Identity(NamedTuple):
+    """The resource of one process's spans and logs, and that of its metrics."""
+
+    resource: Resource
+    for_metrics: Resource
+    """Its instance id is this process's alone, or another would overwrite its series."""
+
+    @classmethod
+    def of_this_process(cls, is_top: bool) -> Self:
+        """An instance id that the user has set is for the top process. Children add to it."""
+        service = _service()
+        given = resources.OTELResourceDetector().detect().attributes.get(_INSTANCE)
+        own = service.merge(_process(str(given) if given and is_top else _new_id(given)))
+        return cls(own, own)
+
+    def for_forked_child(self, is_short_lived: bool) -> Self:
+        """A short-lived one counts as the same instance, but for the application's own metrics."""
+        given = resources.OTELResourceDetector().detect().attributes.get(_INSTANCE)
+        own = self.resource.merge(_process(_new_id(given)))
+        shared = own.merge(_process(str(self.resource.attributes[_INSTANCE])))
+        return type(self)(shared if is_short_lived else own, own)
+
+
+def _new_id(given: object) -> str:
+    return f"{given}-{os.urandom(4).hex()}" if given else str(uuid.uuid4())
+
+
+def _process(instance: str) -> Resource:
+    return Resource({"process.pid": os.getpid(), _INSTANCE: instance})
+
+
+def _service() -> Resource:
+    with detectors.in_this_thread():
+        resource = Resource.create()
+    is_unnamed = str(resource.attributes.get("service.name")).startswith("unknown_service")
+    if is_unnamed and (name := _program_name()):
+        return resource.merge(Resource({"service.name": name}))
     return resource
 
 
-def this_process(forked: bool) -> Resource:
-    """Without an instance id of its own, each process would overwrite the others' metrics."""
-    attributes: dict[str, Any] = {"process.pid": os.getpid()}
-    if forked or "service.instance.id" not in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", ""):
-        attributes["service.instance.id"] = str(uuid.uuid4())
-    return Resource(attributes)
+def _program_name() -> str:
+    script = sys.argv[0] if sys.argv else ""
+    module = getattr(sys.modules.get("__main__"), "__spec__", None)
+    is_under_run = "otelhooks_start" in sys.modules
+    if script == "-m":  # Python has yet to find the module.
+        return next((word for word in sys.orig_argv[1:] if not word.startswith("-")), "")
+    if module is not None and "." in module.name and (is_under_run or module.name.endswith("__")):
+        return str(module.name).removesuffix(".__main__")
+    name = Path(script).name.removesuffix(".py")
+    return "" if name.startswith("-") else name

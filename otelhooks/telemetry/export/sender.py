@@ -1,32 +1,63 @@
-"""Sending one batch through one of the SDK's exporters, and learning why that failed."""
+"""One attempt to deliver one batch, and what came of it."""
 
-import logging
-import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal, NamedTuple, Protocol
 
-from otelhooks.telemetry.process.forks import gate
-from otelhooks.telemetry.sdk.exporters import is_encoding_failure
+from otelhooks.telemetry.export.otlp.endpoint import Endpoint
+from otelhooks.telemetry.process import threads
 
-_sending = threading.local()
+Verdict = Literal[
+    "accepted", "unreachable", "busy", "too_large", "refused", "unknown_signal", "unencodable"
+]
+"""Only `unreachable` and `busy` may be tried again as they are."""
 
 
-class Sender:
-    """An exporter that is built on first use, and again after each failure.
+class Reply(NamedTuple):
+    """What the backend answered, or why it didn't."""
 
-    Exporters say why they failed only in the log. We keep that out of the program's output, and
-    hold the latest `complaint` for one warning at exit.
-    """
+    verdict: Verdict
+    said: str = ""
+    rejected: int = 0
+    """How many items it left out of a batch that it accepted."""
+    retry_after: float | None = None
+
+
+class Sender(Protocol):
+    """Our OTLP clients, the recording, and any other exporter."""
+
+    fork_grace: float
+    """Seconds for which a fork waits for `send`, before it calls `cancel`."""
+
+    def send(self, batch: Any, timeout: float) -> Reply:
+        """It raises only if the batch can't be encoded."""
+
+    def cancel(self) -> bool:
+        """Interrupt `send`, from another thread. Returns whether that could be done."""
+
+    def close(self) -> None: ...
+
+
+def otlp_sender(endpoint: Endpoint) -> Sender:
+    """Only now are protobuf and `ssl`, or gRPC, imported."""
+    if endpoint.protocol == "grpc":
+        from otelhooks.telemetry.export.otlp.over_grpc import GrpcSender
+
+        return GrpcSender(endpoint)
+    from otelhooks.telemetry.export.otlp.over_http import HttpSender
+
+    return HttpSender(endpoint)
+
+
+class ExporterSender:
+    """An exporter with the SDK's interface, which says only whether it succeeded."""
+
+    fork_grace = 1.0
 
     def __init__(self, make: Callable[[], Any]) -> None:
         self._make = make
         self._exporter: Any = None
-        self._failing = False
-        self.complaint = ""
-        for name, logger in list(logging.root.manager.loggerDict.items()):
-            if name.startswith("opentelemetry.exporter") and isinstance(logger, logging.Logger):
-                logger.addFilter(_keep_complaint)
+        threads.stay_unlisted_throughout()
 
     @property
     def exporter(self) -> Any:
@@ -34,44 +65,25 @@ class Sender:
             self._exporter = self._make()
         return self._exporter
 
-    def send(self, batch: object) -> bool:
-        """Whether the batch arrived. It raises only if the batch can't be encoded."""
-        # A program that forks should not wait long for an endpoint that is known to be failing.
-        with gate.exporting(0.05 if self._failing else 1.0, self.close):
-            self._failing = not self._export(batch)
-        return not self._failing
-
-    def _export(self, batch: object) -> bool:
+    def send(self, batch: Any, timeout: float) -> Reply:
         try:
             exporter = self.exporter
         except Exception as error:
-            self.complaint = f"{type(error).__name__}: {error}"
-            return False
-        _sending.sender, earlier = self, self.complaint
+            return Reply("unreachable", f"{type(error).__name__}: {error}")
         try:
             if exporter.export(batch).name == "SUCCESS":
-                return True
+                return Reply("accepted")
         except OSError as error:
-            self.complaint = str(error)
-        finally:
-            _sending.sender = None
-        if self.complaint is not earlier and is_encoding_failure(self.complaint):
-            raise ValueError(self.complaint)
-        # A fresh gRPC channel connects at once; this one would back off for up to two minutes.
-        self.close()
-        return False
+            return Reply("unreachable", str(error))
+        return Reply("unreachable", f"{type(exporter).__name__} failed")
 
-    def close(self) -> bool:
-        """Returns whether it was open."""
+    def cancel(self) -> bool:
+        """The next batch gets a new exporter."""
         exporter, self._exporter = self._exporter, None
         if exporter is not None:
             with suppress(Exception):
                 exporter.shutdown()
         return exporter is not None
 
-
-def _keep_complaint(record: logging.LogRecord) -> bool:
-    sender = getattr(_sending, "sender", None)
-    if sender is not None:
-        sender.complaint = record.getMessage()
-    return sender is None
+    def close(self) -> None:
+        self.cancel()

@@ -1,18 +1,22 @@
 """What is measured, and under which labels."""
 
+import os
 from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, TypeGuard
 
 from opentelemetry.trace import Span
 
+from otelhooks.core.blocks import Steps, block
 from otelhooks.core.emission import Emission
+from otelhooks.core.faults import contained
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.metrics.relay import Relay
 from otelhooks.telemetry.metrics.series import Series
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
-from otelhooks.telemetry.sdk.metric_readers import producer_for
+from otelhooks.telemetry.sdk.metric_readers import producer_for, readers_of
 
 MAX_TASKS = 10_000
 
@@ -25,8 +29,11 @@ class Metrics:
     def __init__(self, to: Destinations, totals: Totals) -> None:
         self._to = to
         self.totals = totals
-        self._provider = to.provider("metrics")
-        self._all: list[Series] = []
+        self.relay: Relay | None = None
+        """In a short-lived forked child, where its measurements go."""
+        self._for_children: Relay | None = None
+        self._provider = self._readers = None
+        self._all: dict[str, Series] = {}
         series = self._series
         self.calls = series(names.HANDLER_DURATION, names.SUBSCRIBER, names.EVENT, names.OUTCOME)
         self.queue_wait = series(names.HANDLER_WAIT, names.SUBSCRIBER, names.QUEUED_BEHIND)
@@ -49,24 +56,40 @@ class Metrics:
         """In a forked child: what has been counted so far is the parent's to export."""
         if producer := producer_for(self._provider):
             producer.points.clear()
-        self._rebind()
+        self.relay, self._for_children = self._for_children, None
+        self.rebind()
+
+    @block
+    def short_lived_forks(self) -> Steps[None]:
+        """What a child that is forked in this block measures, we export as our own at its end."""
+        relay = self._for_children = Relay()
+        yield
+        self._for_children = None
+        if os.getpid() == relay.parent:
+            self._take_in(relay)
+
+    def rebind(self) -> None:
+        self._provider = self._to.provider("metrics")
+        self._readers = readers_of(self._provider)
+        for series in self._all.values():
+            series.rebind(self.relay)
+
+    @contained
+    def _take_in(self, relay: Relay) -> None:
+        for metric, labels, amount, span in relay.read():
+            self._all[metric].record_relayed(amount, labels, span)
 
     def _series(self, metric: names.Metric, *labels: str) -> Series:
-        self._all.append(Series(self._to, self.totals, metric, *labels))
-        return self._all[-1]
-
-    def _rebind(self) -> None:
-        self._provider = self._to.provider("metrics")
-        for series in self._all:
-            series.rebind()
+        return self._all.setdefault(metric.name, Series(self._to, self.totals, metric, *labels))
 
     def event(
         self, emission: Emission, data: Mapping[str, Any], exported: Mapping[str, Any]
     ) -> None:
         """Labels come from the exported attributes, so that `redact` has had its say."""
         name = emission.name
-        if self._to.provider("metrics") is not self._provider:  # The application has set its own.
-            self._rebind()
+        provider = self._to.provider("metrics")
+        if provider is not self._provider or readers_of(provider) is not self._readers:
+            self.rebind()  # The application has set its own provider, or added a reader.
         self._events.record(1, name, emission.source)
         if name == "job_started" and _is_amount(wait := data.get("wait_ms")):
             self._job_wait.record(wait / 1000, _label(exported, "job_name"))

@@ -1,11 +1,11 @@
 """Counters and histograms, added up in this process. It costs a tenth of what the SDK's do."""
 
 import math
-import threading
 import time
 from bisect import bisect_left
 from typing import Any
 
+from otelhooks.core import unpatched
 from otelhooks.telemetry.names import Metric
 
 Labels = tuple[tuple[str, str], ...]
@@ -21,7 +21,7 @@ class Point:
 
     def __init__(self, metric: Metric) -> None:
         self._bounds = metric.buckets
-        self._lock = threading.RLock()
+        self._lock = unpatched.RLock()
         self.count = 0
         self.sum: float = 0
         self.min, self.max = math.inf, 0.0

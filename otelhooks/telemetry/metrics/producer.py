@@ -1,6 +1,5 @@
 """Hands our points to an SDK meter provider whenever it collects."""
 
-import os
 import time
 from typing import Any
 
@@ -40,11 +39,10 @@ class Producer:
 
 
 def _histogram(metric: names.Metric, labels: Any, span: tuple[int, int], point: Point) -> Any:
-    wanted = os.environ.get("OTEL_METRICS_EXEMPLAR_FILTER") != "always_off"
     exemplars = [
         Exemplar({}, value, at, context.span_id, context.trace_id)
         for value, at, context in list(point.exemplars.values())
-        if wanted and context.trace_flags.sampled
+        if context.trace_flags.sampled
     ]
     buckets = tuple(point.buckets)
     return export.HistogramDataPoint(

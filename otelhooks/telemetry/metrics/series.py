@@ -1,6 +1,7 @@
 """One metric, with a cap on its series, and the places where its measurements go."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from opentelemetry import trace
@@ -9,6 +10,7 @@ from otelhooks.core.subscriptions import Subscriber
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.metrics.points import Labels
+from otelhooks.telemetry.metrics.relay import Relay
 from otelhooks.telemetry.metrics.totals import OTHER, Totals
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.sdk.metric_readers import producer_for
@@ -31,6 +33,7 @@ class Series:
         self._labels = labels
         self._sinks: dict[tuple[object, ...], list[Sink]] = {}
         self._overflow: list[Sink] = []
+        self._relay: Relay | None = None
 
     def record(self, amount: float, *values: object, span: trace.Span | None = None) -> None:
         for sink in self._sinks.get(values) or self._bind(values):
@@ -39,8 +42,15 @@ class Series:
     def record_from(self, amount: float, attributes: Mapping[str, Any], span: trace.Span) -> None:
         self.record(amount, *map(attributes.get, self._labels), span=span)
 
-    def rebind(self) -> None:
-        self._sinks, self._overflow = {}, []
+    def record_relayed(self, amount: float, labels: Labels, span: trace.Span | None) -> None:
+        """From a child, which has it in its own totals."""
+        if labels not in self._sinks and len(self._sinks) < MAX_SERIES:
+            self._sinks[labels] = self._open(labels)
+        for sink in (self._sinks.get(labels) or self._bind(labels))[1:]:
+            sink(amount, span)
+
+    def rebind(self, relay: Relay | None) -> None:
+        self._sinks, self._overflow, self._relay = {}, [], relay
 
     def _bind(self, values: tuple[object, ...]) -> list[Sink]:
         if len(self._sinks) >= MAX_SERIES:
@@ -57,9 +67,12 @@ class Series:
         return sinks
 
     def _open(self, labels: Labels) -> list[Sink]:
+        """The first is this process's totals."""
         sinks: list[Sink] = [self._totals.points.point(self._metric, labels).add]
         if (provider := self._to.provider("metrics")) is None:
             return sinks
+        if self._relay is not None:
+            return [*sinks, partial(self._relay.add, self._metric.name, labels)]
         if producer := producer_for(provider):
             return [*sinks, producer.points.point(self._metric, labels).add]
         name, unit, description, buckets = self._metric

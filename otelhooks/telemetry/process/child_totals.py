@@ -3,14 +3,13 @@
 import json
 import os
 import shutil
-import tempfile
-import uuid
 from contextlib import suppress
 from pathlib import Path
 
+from otelhooks.core.process_changes import CHILD_TOTALS
 from otelhooks.telemetry.metrics.totals import Totals
 
-_VARIABLE = "_OTELHOOKS_TALLIES"
+_VARIABLE = "_OTELHOOKS_TALLIES"  # Under `otelhooks run`, the start-up hook has set it.
 
 
 class ChildTotals:
@@ -19,11 +18,8 @@ class ChildTotals:
     def __init__(self, totals: Totals) -> None:
         self._totals = totals
         if _VARIABLE not in os.environ:
-            # The first child that has something to say creates it, so most runs never touch disk.
-            temporary = os.environ.get("TMPDIR") or tempfile.tempdir or _system_temporary()
-            os.environ[_VARIABLE] = os.path.join(
-                temporary, f"otelhooks-{uuid.uuid4().hex}-{os.getpid()}"
-            )
+            os.environ[_VARIABLE] = temporary_path()
+            CHILD_TOTALS.undone_by(lambda: os.environ.pop(_VARIABLE, None))
         self._folder = Path(os.environ[_VARIABLE])
         self._top = int(self._folder.name.rpartition("-")[2])
 
@@ -38,7 +34,7 @@ class ChildTotals:
         if any(totals.values()):
             with suppress(OSError):
                 self._folder.mkdir(mode=0o700, exist_ok=True)
-                (self._folder / uuid.uuid4().hex).write_text(json.dumps(totals))
+                (self._folder / os.urandom(16).hex()).write_text(json.dumps(totals))
         return True
 
     def collect(self) -> None:
@@ -58,11 +54,8 @@ def _is_alive(pid: int) -> bool:
     return True
 
 
-def _system_temporary() -> str:
-    """`gettempdir` caches its answer, which would override a TMPDIR that the program sets later."""
-    try:
-        return tempfile.gettempdir()
-    except OSError:
-        return os.curdir
-    finally:
-        tempfile.tempdir = None
+def temporary_path() -> str:
+    """A name that ends in this process's id. Nothing is created, so most runs never touch disk."""
+    # Not `tempfile`, which would remember this folder even if the program set TMPDIR later.
+    folder = os.environ.get("TMPDIR") or os.environ.get("TEMP") or "/tmp"
+    return os.path.join(os.path.abspath(folder), f"otelhooks-{os.urandom(16).hex()}-{os.getpid()}")

@@ -1,94 +1,135 @@
-"""Flushing on the ways out of a process that skip `atexit`."""
+"""The last flush: after every `atexit` handler, and on the ways out that skip those."""
 
+import atexit
 import functools
 import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, NoReturn
+from collections.abc import Callable
+from contextlib import suppress
+from operator import itemgetter
+from typing import Any, Protocol
 
-from otelhooks.telemetry.process.threads import start_daemon
+from otelhooks.core.process_changes import EXIT_CALLS, at_fork
+from otelhooks.telemetry.process import threads
 
 _MAX_FLUSH = 5.0
-_set_handler = signal.signal
+_WHILE_THREADS_RUN = 0.5
+_REPORTING_TAKES = 0.5
+
 _flushing_at_exit: list[int] = []
 """Not empty during that flush. Signals that come meanwhile are added."""
+_forks: list[bool] = []
+"""Not empty in a forked child."""
+at_fork(after_in_child=functools.partial(_forks.append, True))
 
-Flush = Callable[[float], object]
-"""Takes a time-out in seconds."""
+
+class Leaver(Protocol):
+    """What the session does when the process is about to end without its exit handlers."""
+
+    def leave(self, timeout: float) -> None: ...
+    def leave_at_once(self) -> None: ...
+    def stay(self) -> None:
+        """The `exec` has failed."""
 
 
-def flush_before_leaving(flush: Flush, resume: Callable[[], object]) -> None:
-    """On `os._exit`, which is how forked workers leave, and on `os.exec*`, which may fail."""
-    hard_exit = os._exit
+class AfterAtexit:
+    """Calls `last` when all `atexit` handlers have run, since any of them may fire events.
 
-    def flush_and_exit(status: int) -> NoReturn:
+    There is no way to ask to go last. But Python lets go of the handlers once it has called them
+    all, while threads and imports still work, and so this one acts when it is freed.
+    """
+
+    def __init__(self, last: Callable[[], object]) -> None:
+        self._last, self._was_called = last, False
+        atexit.register(self)
+
+    def __call__(self) -> None:
+        self._was_called = True
+
+    def __del__(self) -> None:
+        # One that another handler registered is freed uncalled; so is one that a program clears.
+        if not self._was_called and sys._getframe().f_back is not None:
+            return
+        _flushing_at_exit.append(0)
         try:
-            _flush_in_a_thread(flush)
+            self._last()
         finally:
-            hard_exit(status)
-
-    def flushing(execute: Callable[..., Any]) -> Any:
-        @functools.wraps(execute)
-        def flush_and_execute(path: Any, *args: Any, **kwargs: Any) -> Any:
-            if not (isinstance(path, int) or os.access(path, os.X_OK)):  # execvp tries many paths.
-                return execute(path, *args, **kwargs)
-            _flush_in_a_thread(flush)
-            try:
-                return execute(path, *args, **kwargs)
-            finally:
-                resume()
-
-        return flush_and_execute
-
-    os._exit = flush_and_exit
-    os.execv, os.execve = flushing(os.execv), flushing(os.execve)
+            if number := _flushing_at_exit.pop():
+                _die_of(number)
+        # After an uncaught Ctrl-C, Python sets a flag by which it dies of SIGINT. Any `exec` clears
+        # it, and modules that the flush imports run some. An `exec` that raises Ctrl-C sets it.
+        if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
+            with suppress(KeyboardInterrupt):
+                exec("raise KeyboardInterrupt")
 
 
-def flush_and_die(flush: Flush, number: int) -> None:
+def flush_before_leaving(leaver: Leaver) -> None:
+    """On `os._exit`, which is how forked workers leave, and on `os.exec*`."""
+    if not EXIT_CALLS.is_made:
+        for name in ("_exit", "execv", "execve"):
+            EXIT_CALLS.replace(os, name, _ExitCall(getattr(os, name), name != "_exit", leaver))
+
+
+def flush_and_die(leaver: Leaver, number: int) -> None:
     if _flushing_at_exit:  # The main thread is flushing already, and will die of it afterwards.
         _flushing_at_exit.append(number)
         return
     try:
-        _flush_in_a_thread(flush)
+        _flush(leaver, _MAX_FLUSH)
     finally:
         _die_of(number)
 
 
-def _die_of(number: int) -> None:
-    if threading.current_thread() is threading.main_thread():
-        _set_handler(number, signal.SIG_DFL)
-    else:  # Python lets only the main thread set a handler.
-        import ctypes
+class _ExitCall:
+    """Passes for the built-in function: it equals it, pickles as it and is never a method."""
 
-        ctypes.CDLL(None).signal(number, None)
+    def __init__(self, original: Callable[..., Any], takes_a_path: bool, leaver: Leaver) -> None:
+        functools.update_wrapper(self, original, updated=())
+        self._original, self._takes_a_path, self._leaver = original, takes_a_path, leaver
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        path = args[0] if self._takes_a_path and args else 0
+        # `execvp` tries many paths.
+        if not (EXIT_CALLS.is_made and (isinstance(path, int) or os.access(path, os.X_OK))):
+            return self._original(*args, **kwargs)
+        with suppress(BaseException):  # Not even Ctrl-C would have stopped the original.
+            if seconds := _time_to_flush():
+                _flush(self._leaver, seconds)
+            else:
+                self._leaver.leave_at_once()
+        try:
+            return self._original(*args, **kwargs)
+        finally:
+            self._leaver.stay()
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other is self._original
+
+    def __hash__(self) -> int:
+        return hash(self._original)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return itemgetter(0), ((self._original,),)
+
+
+def _time_to_flush() -> float:
+    """The program's other threads run on while we flush, when the call was meant to stop them."""
+    if not threads.is_main_thread():  # As a watchdog does. The main thread could even exit first.
+        return 0
+    others = [each for each in threading.enumerate() if each is not threading.main_thread()]
+    # For a forked worker this is the ordinary end, during which daemon threads always run on.
+    return _WHILE_THREADS_RUN if any(not (_forks and t.daemon) for t in others) else _MAX_FLUSH
+
+
+def _flush(leaver: Leaver, seconds: float) -> None:
+    threads.run_within(seconds + _REPORTING_TAKES, lambda: leaver.leave(seconds))
+
+
+def _die_of(number: int) -> None:
+    import ctypes
+
+    ctypes.CDLL(None).signal(number, None)  # `signal.signal` works only in the main thread.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
     signal.raise_signal(number)
-
-
-def _flush_in_a_thread(flush: Flush) -> None:
-    """Flush in another thread, with a limit: the code that we interrupted may hold a lock."""
-    try:
-        thread = start_daemon("flush", lambda: flush(_MAX_FLUSH))
-    except RuntimeError:  # No thread can start: there are too many, or Python 3.12 is exiting.
-        flush(_MAX_FLUSH)
-    else:
-        thread.join(_MAX_FLUSH + 0.5)
-
-
-@contextmanager
-def at_exit() -> Iterator[None]:
-    """Around the flush at exit, so that the process still dies of what it would have died of."""
-    _flushing_at_exit.append(0)
-    try:
-        yield
-    finally:
-        if number := _flushing_at_exit.pop():
-            _die_of(number)
-    # After an uncaught Ctrl-C, Python sets a flag by which it dies of SIGINT. Any `exec` clears the
-    # flag, and modules that the flush imports run some. An `exec` that raises Ctrl-C sets it again.
-    if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
-        with suppress(KeyboardInterrupt):
-            exec("raise KeyboardInterrupt")

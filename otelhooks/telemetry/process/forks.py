@@ -3,61 +3,44 @@
 A child forked in the middle of a gRPC call may send it again, or abort.
 """
 
-import os
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+
+from otelhooks.core import unpatched
+from otelhooks.core.blocks import Steps, block
+from otelhooks.core.process_changes import at_fork
+from otelhooks.telemetry.process import threads
 
 _CANCELLING_TAKES = 0.2
 
 Cancel = Callable[[], bool]
-"""Interrupts an export, and says whether that had yet to be done."""
+"""Interrupts an export, and says whether that could be done."""
+
+_forking = unpatched.RLock()
+_exports: dict[Cancel, float] = {}
 
 
-class _ForkGate:
-    """A fork waits here for running exports, and no export starts until the fork is over."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._changed = threading.Condition()
-        self._exports: dict[Cancel, float] = {}
-        self._forks = 0
-
-    @contextmanager
-    def exporting(self, grace: float, cancel: Cancel) -> Iterator[None]:
-        """A fork waits for the block until it is `grace` seconds old, and then cancels it."""
-        with self._changed:
-            self._changed.wait_for(lambda: not self._forks)
-            self._exports[cancel] = time.monotonic() + grace
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._exports.pop(cancel, None)
-                self._changed.notify_all()
-
-    def before_fork(self) -> None:
-        with self._changed:
-            self._forks += 1
-            for cancel, deadline in list(self._exports.items()):
-                if not self._ends(cancel, deadline - time.monotonic()) and cancel():
-                    self._ends(cancel, _CANCELLING_TAKES)
-
-    def after_fork(self) -> None:
-        with self._changed:
-            self._forks = max(0, self._forks - 1)
-            self._changed.notify_all()
-
-    def _ends(self, export: Cancel, timeout: float) -> bool:
-        return self._changed.wait_for(lambda: export not in self._exports, timeout)
+@block
+def exporting(grace: float, cancel: Cancel) -> Steps[None]:
+    """A fork waits for the block until it is `grace` seconds old, and then cancels it."""
+    with _forking:
+        _exports[cancel] = time.monotonic() + grace
+    yield
+    _exports.pop(cancel, None)
 
 
-gate = _ForkGate()
+def _wait_for_exports() -> None:
+    for cancel, deadline in list(_exports.items()):
+        if not _ends_by(deadline, cancel) and cancel():
+            _ends_by(time.monotonic() + _CANCELLING_TAKES, cancel)
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=gate.before_fork, after_in_parent=gate.after_fork, after_in_child=gate.reset
-    )
+
+def _ends_by(deadline: float, export: Cancel) -> bool:
+    while export in _exports and time.monotonic() < deadline:
+        threads.sleep(0.001)
+    return export not in _exports
+
+
+# Before a fork, Python calls the hooks in the opposite order.
+at_fork(before=_wait_for_exports, after_in_child=_exports.clear)
+at_fork(before=_forking.acquire, after_in_parent=_forking.release, after_in_child=_forking.release)

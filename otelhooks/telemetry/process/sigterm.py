@@ -1,101 +1,117 @@
 """Stands in for SIGTERM's default action, to flush first.
 
-The default action never fails, but a Python handler can miss its signal. Whoever sent it may then
-wait for ever, as `multiprocessing` does.
+The default action never fails, but a Python handler can miss its signal, and whoever sent it may
+then wait for ever. So a forked child or a worker keeps the default until it has something to send.
 """
 
+import _signal  # type: ignore[import-not-found]
+import ctypes
 import functools
-import os
 import signal
 import sys
-import threading
 from collections.abc import Callable
-from types import FrameType
-from typing import Any, TypeVar
+from contextlib import suppress
+from signal import SIGTERM
+from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.telemetry.process import exits
-from otelhooks.telemetry.process.threads import blocking
+from otelhooks.core.process_changes import SIGNAL_CALL, SIGTERM_HANDLER, at_fork
+from otelhooks.telemetry.process import exits, threads
 from otelhooks.telemetry.process.wakeups import SignalListener
 
-R = TypeVar("R")
-WhenImported = Callable[[str, Callable[[], object]], object]
+_address_of_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(
+    ("PyOS_getsig", ctypes.pythonapi)
+)
+"""None for the default action. Unlike `signal`, it knows of a handler that C code has set."""
 
-_get_handler, _set_handler = signal.getsignal, signal.signal
+
+class _Disguised(int):
+    """A handler that equals 0, so `signal` reports SIG_DFL. Many programs set theirs only then."""
+
+    handle: Callable[[int], None]
+
+    def __call__(self, number: int, frame: object) -> None:
+        self.handle(number)
 
 
 class SigtermHandler:
     """Flushes and then dies of SIGTERM, unless the program has a handler of its own."""
 
-    def __init__(self, flush: exits.Flush) -> None:
-        self._flush = flush
-        self._listener = SignalListener(self._is_in_charge, self._hear)
-
-    def install(self, when_imported: WhenImported) -> None:
-        self._pass_for_the_default()
-        is_main = threading.current_thread() is threading.main_thread()
-        if is_main and _get_handler(signal.SIGTERM) is signal.SIG_DFL:
-            _set_handler(signal.SIGTERM, self._handle)
-        os.fork, os.forkpty = self._holding(os.fork), self._holding(os.forkpty)
-        for module in ("multiprocessing.process", "multiprocess.process"):
-            when_imported(module, functools.partial(self._listen_in_workers, module))
-
-    def _is_in_charge(self) -> bool:
-        return _get_handler(signal.SIGTERM) == self._handle
-
-    def _handle(self, number: int, frame: FrameType | None) -> None:
-        if self._is_in_charge():  # Else the program's handler is calling "the previous one".
-            exits.flush_and_die(self._flush, number)
-
-    def _hear(self, number: int) -> None:
-        if number == signal.SIGTERM:
-            exits.flush_and_die(self._flush, number)
-
-    def _pass_for_the_default(self) -> None:
-        """Make `signal` report our handler as SIG_DFL. Many programs set theirs only if it is."""
-
-        def disguised(handler: Any) -> Any:
-            return signal.SIG_DFL if handler == self._handle else handler
-
-        @functools.wraps(_get_handler)
-        def get_handler(signalnum: int) -> Any:
-            return disguised(_get_handler(signalnum))
-
-        @functools.wraps(_set_handler)
-        def set_handler(signalnum: int, handler: Any) -> Any:
-            if signalnum != signal.SIGTERM:
-                return _set_handler(signalnum, handler)
-            ours = handler is signal.SIG_DFL
-            previous = _set_handler(signalnum, self._handle if ours else handler)
-            self._listener.update()
-            return disguised(previous)
-
-        signal.getsignal, signal.signal = get_handler, set_handler
-
-    def _holding(self, fork: Callable[[], R]) -> Callable[[], R]:
-        """Block SIGTERM for the length of a fork.
-
-        Python forgets a signal that reaches a child at once, and one that comes before the
-        at-fork hooks have finished would make the child send its parent's queues.
-        """
-
-        @functools.wraps(fork)
-        def hold_and_fork() -> R:
-            return blocking([signal.SIGTERM], fork) if self._is_in_charge() else fork()
-
-        return hold_and_fork
+    def __init__(self, leaver: exits.Leaver) -> None:
+        self._handler = _Disguised(0)
+        self._handler.handle = functools.partial(exits.flush_and_die, leaver)
+        self._address = None
+        self._listener = SignalListener(self._is_in_charge, self._handler.handle)
+        self._held: list[int] = []
+        # A C function, which Ctrl-C can't interrupt and so leave the signal blocked.
+        release = functools.partial(_signal.pthread_sigmask, signal.SIG_UNBLOCK, self._held)
+        at_fork(before=self._hold, after_in_child=self._after_fork)
+        at_fork(after_in_parent=release, after_in_child=release)
 
     @contained
-    def _listen_in_workers(self, module: str) -> None:
-        """Listen only in workers: it takes a thread and a socket, and a daemon may close that."""
-        process = sys.modules[module]
-        bootstrap = process.BaseProcess._bootstrap
+    def prepare(self) -> None:
+        """Set it now, since the first event may come from a thread, where that can't be done."""
+        if not _is_worker():
+            self._set()
 
-        @functools.wraps(bootstrap)
-        def listen_and_bootstrap(*args: Any, **kwargs: Any) -> Any:
-            self._listener.start()
-            return bootstrap(*args, **kwargs)
+    @contained
+    def take_charge(self) -> bool:
+        """There is something to send. False if this has to be called again, in the main thread."""
+        if not SIGNAL_CALL.is_made:
+            SIGNAL_CALL.replace(signal, "signal", self._noticing(signal.signal))
+        self._set()
+        return self._is_in_charge() or _address_of_handler(SIGTERM) is not None
 
-        process.BaseProcess._bootstrap = listen_and_bootstrap
-        if process.parent_process() is not None:
-            self._listener.start()
+    def _noticing(self, set_handler: Callable[[int, Any], Any]) -> Callable[[int, Any], Any]:
+        """A server such as uvicorn handles SIGTERM, restores the default and signals itself."""
+
+        @functools.wraps(set_handler)
+        def set_and_notice(signalnum: int, handler: Any) -> Any:
+            previous = set_handler(signalnum, handler)
+            if signalnum == SIGTERM and SIGNAL_CALL.is_made:
+                contained(self._set)()
+            return previous
+
+        return set_and_notice
+
+    def _set(self) -> None:
+        if _address_of_handler(SIGTERM) is None:
+            with suppress(ValueError):  # This is not the main thread.
+                _signal.signal(SIGTERM, self._handler)
+                self._address = _address_of_handler(SIGTERM)
+                if not SIGTERM_HANDLER.is_made:
+                    SIGTERM_HANDLER.undone_by(self._unset)
+        if _is_worker() and threads.is_main_thread():
+            self._listener.update()
+
+    def _unset(self) -> None:
+        if self._is_in_charge():
+            with suppress(ValueError):
+                _signal.signal(SIGTERM, _signal.SIG_DFL)
+
+    def _is_in_charge(self) -> bool:
+        is_ours = _signal.getsignal(SIGTERM) is self._handler
+        return is_ours and _address_of_handler(SIGTERM) == self._address
+
+    def _hold(self) -> None:
+        """Block SIGTERM during a fork: Python would forget one that reaches the child at once."""
+        is_blocked = SIGTERM in _signal.pthread_sigmask(signal.SIG_BLOCK, ())
+        self._held[:] = [SIGTERM] if self._is_in_charge() and not is_blocked else []
+        _signal.pthread_sigmask(signal.SIG_BLOCK, self._held)
+
+    @contained
+    def _after_fork(self) -> None:
+        self._listener.forget()
+        SIGNAL_CALL.undo()
+        self._unset()
+
+
+def _is_worker() -> bool:
+    """Whether `multiprocessing` runs this process. It waits for ever for one that it terminates."""
+    modules = (sys.modules.get(f"{name}.process") for name in ("multiprocessing", "multiprocess"))
+    return any(
+        # A spawned one imports the script before it is told of its parent.
+        module.parent_process() or hasattr(module.current_process(), "_inheriting")
+        for module in modules
+        if module is not None
+    )

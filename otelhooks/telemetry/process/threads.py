@@ -1,20 +1,135 @@
-"""Our own threads, which leave signals to the program's."""
+"""Our own threads, which the program can't see and which leave signals to its own.
+
+They are started below `threading`, so a program that counts or joins its threads finds none of
+ours. They are real threads even under gevent and eventlet, whenever those patch the process.
+"""
 
 import _signal  # type: ignore[import-not-found]
 import _thread
+import functools
 import signal
 import threading
-from collections.abc import Callable, Iterable
-from types import BuiltinFunctionType
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
+
+from otelhooks.core import unpatched
+from otelhooks.core.faults import contained
+from otelhooks.core.process_changes import CURRENT_THREAD, at_fork
 
 R = TypeVar("R")
 
+_ours: set[int] = set()
+at_fork(after_in_child=_ours.clear)
 
-def start_daemon(name: str, work: Callable[[], object]) -> threading.Thread:
-    thread = threading.Thread(target=work, name=f"otelhooks {name}", daemon=True)
-    without_signals(thread.start)
-    return thread
+
+class Bell:
+    """Wakes one waiting thread. A ring with nobody waiting ends the next wait."""
+
+    def __init__(self) -> None:
+        self._silent = unpatched.Lock()
+        self._silent.acquire()
+
+    def ring(self) -> None:
+        if self._silent.locked():
+            with suppress(RuntimeError):  # Another thread has just rung.
+                self._silent.release()
+
+    def wait(self, seconds: float) -> bool:
+        return bool(self._silent.acquire(timeout=min(max(seconds, 0), threading.TIMEOUT_MAX)))
+
+
+def sleep(seconds: float) -> None:
+    """Unlike a patched `time.sleep`, this lets none of the program's greenlets run."""
+    Bell().wait(seconds)
+
+
+def green_library() -> str | None:
+    """gevent or eventlet, if it has turned the program's threads into greenlets."""
+    library = _thread.start_new_thread.__module__.partition(".")[0]
+    return library if library in ("gevent", "eventlet") else None
+
+
+def is_main_thread() -> bool:
+    """Ask `signal`, which checks that before its arguments. `threading` may be patched."""
+    try:
+        _signal.signal(signal.SIGINT, None)
+    except ValueError:
+        return False
+    except TypeError:
+        pass
+    return True
+
+
+def start(work: Callable[[], object]) -> bool:
+    """False if no thread can start: there are too many, or Python 3.12 is exiting."""
+
+    def run() -> None:
+        _ours.add(unpatched.get_ident())
+        contained(work)()
+        stay_unlisted()
+        _ours.discard(unpatched.get_ident())
+
+    try:
+        without_signals(lambda: unpatched.start_new_thread(run, ()))
+    except RuntimeError:
+        return False
+    return True
+
+
+def stay_unlisted() -> None:
+    """`threading` lists any thread that asks for `current_thread`, as logging a warning does."""
+    if unpatched.get_ident() in _ours:
+        vars(threading)["_active"].pop(threading.get_ident(), None)
+
+
+def stay_unlisted_throughout() -> None:
+    """For a library that asks during each request, as gRPC does."""
+    if CURRENT_THREAD.is_made:
+        return
+    listed, unlisted = threading.current_thread, threading.Thread(name="otelhooks", daemon=True)
+
+    @functools.wraps(listed)
+    def current_thread() -> threading.Thread:
+        return unlisted if unpatched.get_ident() in _ours else listed()
+
+    CURRENT_THREAD.replace(threading, "current_thread", current_thread)
+
+
+def run_within(seconds: float, work: Callable[[], object]) -> None:
+    """Wait only so long for `work`, which may need a lock that the interrupted caller holds."""
+    done = Bell()
+
+    def work_and_ring() -> None:
+        contained(work)()
+        stay_unlisted()
+        done.ring()
+
+    if start(work_and_ring):
+        done.wait(seconds)
+    else:
+        contained(work)()
+
+
+def repeat(seconds: float, work: Callable[[], object]) -> Callable[[], None]:
+    """Do `work` at this interval, until the function that is returned is called."""
+    stop = Bell()
+    # eventlet's locks can't be shared with a real thread, and `work` may take the program's.
+    in_a_greenlet = green_library() == "eventlet"
+
+    def is_stopped() -> bool:
+        if in_a_greenlet:
+            time.sleep(seconds)
+        return stop.wait(0 if in_a_greenlet else seconds)
+
+    def tick() -> None:
+        while not is_stopped():
+            contained(work)()
+            stay_unlisted()
+
+    _thread.start_new_thread(tick, ()) if in_a_greenlet else start(tick)
+    return stop.ring
 
 
 def without_signals(start: Callable[[], R]) -> R:
@@ -22,20 +137,13 @@ def without_signals(start: Callable[[], R]) -> R:
 
     Otherwise one of ours would be handed a signal that the program has blocked in its own.
     """
-    # Under gevent, starting a thread lets the program run, and it would find its signals blocked.
-    are_real = isinstance(_thread.start_new_thread, BuiltinFunctionType)
-    if not (are_real and hasattr(signal, "pthread_sigmask")):
+    if not hasattr(signal, "pthread_sigmask"):
         return start()
     crashes = {signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV}
-    return blocking(signal.valid_signals() - crashes, start)
-
-
-def blocking(numbers: Iterable[int], call: Callable[[], R]) -> R:
-    """Make the call with these signals blocked."""
     # Straight to C: Ctrl-C could interrupt `signal`'s Python wrapper, and leave them blocked.
     before = _signal.pthread_sigmask(signal.SIG_BLOCK, ())
     try:
-        _signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
-        return call()
+        _signal.pthread_sigmask(signal.SIG_BLOCK, _signal.valid_signals() - crashes)
+        return start()
     finally:
         _signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -1,94 +1,87 @@
-"""Hears of a signal in a thread, for when the main thread is in a call that goes on regardless.
+"""Hears of SIGTERM in a thread, for when the main thread is in a call that goes on regardless.
 
 Python writes each signal to one wake-up descriptor. We borrow it while the program has none.
 """
 
-import _thread
 import functools
 import os
 import signal
 import socket
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.telemetry.process.threads import without_signals
+from otelhooks.core.process_changes import WAKEUP
+from otelhooks.telemetry.process import threads
+from otelhooks.telemetry.process.descriptors import out_of_the_way
 
 _NONE = -1
 _set_wakeup_fd = signal.set_wakeup_fd
 
 
 class SignalListener:
-    """A thread that reads signal numbers from the wake-up descriptor, and passes them to `hear`."""
+    """A thread that reads signal numbers from the wake-up descriptor, and tells of SIGTERM."""
 
     def __init__(self, is_wanted: Callable[[], bool], hear: Callable[[int], object]) -> None:
         self._is_wanted, self._hear = is_wanted, hear
-        self._reader: socket.socket | None = None
-        self._writer = self._parents = _NONE
-        os.register_at_fork(after_in_child=self._forget)
-
-    @contained
-    def start(self) -> None:
-        if self._reader is not None or threading.current_thread() is not threading.main_thread():
-            return
-        try:
-            self._writer, end = map(_out_of_the_way, socket.socketpair())  # Pipes stall gevent.
-        except OSError:  # There are no descriptors to spare.
-            return
-        self._reader = reader = socket.socket(fileno=end)
-        reader.setblocking(True)
-        os.set_blocking(self._writer, False)
-        # Not through `threading`, since some programs join every thread that it lists.
-        without_signals(lambda: _thread.start_new_thread(self._listen, (reader,)))
-        _swap(self._parents, _NONE)
-
-        @functools.wraps(_set_wakeup_fd)
-        def set_wakeup_fd(fd: int, /, **options: Any) -> int:
-            previous = _set_wakeup_fd(fd, **options)
-            if fd == _NONE:
-                self.update()
-            return _NONE if previous == self._writer else previous  # Trio warns of any other.
-
-        signal.set_wakeup_fd = set_wakeup_fd
-        self.update()
+        self._reader = self._writer = self._inherited = _NONE
 
     @contained
     def update(self) -> None:
         """Call it in the main thread when `is_wanted` may have changed."""
-        if self._reader is None:
-            return
-        if self._is_wanted():
-            _swap(_NONE, self._writer)
-        else:
+        if not self._is_wanted():
             _swap(self._writer, _NONE)
+        elif WAKEUP.is_made or self._start():
+            _swap(_NONE, self._writer)
 
-    def _listen(self, reader: socket.socket) -> None:
-        with suppress(OSError):  # Here and below, the program may have closed any descriptor.
-            while heard := reader.recv(1):
-                if self._is_wanted():
-                    self._hear(heard[0])
+    def forget(self) -> None:
+        """In a forked child, which has the descriptors but not the thread."""
+        reader = self._reader
+        WAKEUP.undo()
+        _close(reader)
+        self._inherited = _swap(_NONE, _NONE)
 
-    @contained
-    def _forget(self) -> None:
-        self._parents = _swap(self._writer, _NONE)
-        if self._reader is not None:
-            for descriptor in (self._reader.detach(), self._writer):
-                with suppress(OSError):
-                    os.close(descriptor)
-            self._reader, self._writer = None, _NONE
+    def _start(self) -> bool:
+        try:
+            ends = [out_of_the_way(end).detach() for end in socket.socketpair()]
+        except OSError:  # There are no descriptors to spare.
+            return False
+        self._reader, self._writer = ends
+        os.set_blocking(self._reader, True)
+        os.set_blocking(self._writer, False)
+        threads.start(functools.partial(self._listen, self._reader))
+        _swap(self._inherited, _NONE)  # It wakes a loop in the parent.
+
+        @functools.wraps(_set_wakeup_fd)
+        def set_wakeup_fd(fd: int, /, **options: Any) -> int:
+            previous = _set_wakeup_fd(fd, **options)
+            if fd == _NONE and WAKEUP.is_made:
+                self.update()
+            return _NONE if previous == self._writer else previous  # Trio warns of any other.
+
+        WAKEUP.replace(signal, "set_wakeup_fd", set_wakeup_fd)
+        WAKEUP.undone_by(self._stop)
+        return True
+
+    def _stop(self) -> None:
+        _swap(self._writer, _NONE)
+        _close(self._writer)  # The thread reads the end of its input, and closes its own.
+        self._reader = self._writer = _NONE
+
+    def _listen(self, reader: int) -> None:
+        # Not `os.read`, which eventlet patches.
+        with suppress(OSError), open(reader, "rb", buffering=0, closefd=False) as signals:
+            while heard := signals.read(1):
+                if heard[0] == signal.SIGTERM and self._is_wanted():
+                    self._hear(signal.SIGTERM)
+        _close(reader)
 
 
-def _out_of_the_way(end: socket.socket) -> int:
-    """Move it to a high descriptor number.
-
-    A program that closes all descriptors would reuse a low one, and get signals in its file.
-    """
-    import fcntl
-
-    with end:
-        return fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, min(os.sysconf("SC_OPEN_MAX"), 1024) - 32)
+def _close(descriptor: int) -> None:
+    with suppress(OSError):  # The program may have closed any descriptor.
+        if descriptor != _NONE:
+            os.close(descriptor)
 
 
 def _swap(old: int, new: int) -> int:

@@ -1,4 +1,4 @@
-"""Which global providers the application has set. We ask several times for each event."""
+"""Which providers the application has set, and whether they still work. Each event asks."""
 
 import importlib
 from collections.abc import Callable
@@ -7,13 +7,30 @@ from typing import Any
 
 from opentelemetry import metrics, trace
 
-from otelhooks.telemetry.sdk.guard import MOVED, warn_moved
+from otelhooks.telemetry.sdk.guard import MOVED, is_from_sdk, warn_moved
 from otelhooks.telemetry.sdk.logs import logs_api
 
 
 def application_provider(signal: str) -> Any:
     """The global provider that the application has set, or None."""
     return _READERS[signal]()
+
+
+def has_shut_down(signal: str, provider: Any) -> bool:
+    """Whether it is an SDK provider whose batch processors have stopped, and drop what comes."""
+    try:
+        processors = (
+            provider._active_span_processor._span_processors
+            if signal == "traces"
+            else provider._multi_log_record_processor._log_record_processors
+        )
+        for processor in processors:
+            if (batches := getattr(processor, "_batch_processor", None)) is not None:
+                return bool(batches._shutdown)
+    except MOVED as error:
+        if is_from_sdk(provider) and signal == "traces":  # `takes_logs` warns for the other.
+            warn_moved("an event that is fired after a provider's shutdown is not counted", error)
+    return False
 
 
 def _reader(module: str, variable: str, public_getter: Callable[[], Any]) -> Callable[[], Any]:

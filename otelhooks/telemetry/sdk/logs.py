@@ -1,16 +1,30 @@
 """The logs API and SDK. Their packages have an underscore only in the releases before 1.46."""
 
 import importlib
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
+from otelhooks.telemetry.sdk import detectors
 from otelhooks.telemetry.sdk.guard import MOVED, is_from_sdk, version, warn_moved
 
 _PACKAGE = "logs" if version() >= (1, 46) else "_logs"
 logs_api: Any = importlib.import_module(f"opentelemetry.{_PACKAGE}")
 
 
+@cache
 def logs_sdk() -> Any:
-    return importlib.import_module(f"opentelemetry.sdk.{_PACKAGE}")
+    with detectors.in_this_thread():
+        return importlib.import_module(f"opentelemetry.sdk.{_PACKAGE}")
+
+
+def log_encoder() -> Callable[[Any], Any]:
+    logs_sdk()  # The encoder imports it.
+    package = "opentelemetry.exporter.otlp.proto.common"
+    name = "log_encoder" if find_spec(f"{package}.log_encoder") else "_log_encoder"
+    encode: Callable[[Any], Any] = importlib.import_module(f"{package}.{name}").encode_logs
+    return encode
 
 
 def takes_logs(provider: Any) -> bool:

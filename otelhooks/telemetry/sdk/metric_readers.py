@@ -1,39 +1,71 @@
 """Handing our own sums straight to a meter provider's readers, which costs less than its API."""
 
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from otelhooks.telemetry.sdk.guard import falls_back, is_from_sdk, version
+from otelhooks.telemetry.sdk.guard import falls_back, version
 
 if TYPE_CHECKING:
     from otelhooks.telemetry.metrics.producer import Producer
 
 
-@falls_back("metrics go through the SDK's instruments, which is slower", to=None)
+_SLOWER = "metrics go through the SDK's instruments, which is slower"
+_DEFAULT_CARDINALITY = 2000
+
+
+@falls_back(_SLOWER, to=None)
+def readers_of(provider: Any) -> Any:
+    """An SDK provider's readers, in an object that is replaced when one is added or removed."""
+    kind: type = type(provider)
+    if not _takes_producers(kind):
+        return None
+    return provider._measurement_consumer._reader_storages
+
+
+@falls_back(_SLOWER, to=None)
 def producer_for(provider: Any) -> "Producer | None":
     """Our `Producer` on an SDK meter provider, or None if measurements must go through the API.
 
-    They must before SDK 1.46, and where views or a reader's preferences would reshape them.
+    They must before SDK 1.46, and wherever the provider or a reader has a setting of its own.
     """
-    if not hasattr(provider, "_otelhooks"):
-        if version() < (1, 46) or not is_from_sdk(provider):
-            return None
-        readers = list(provider._metric_readers)
-        if not readers or provider._sdk_config.views or not all(map(_takes_as_is, readers)):
-            return None
-        from otelhooks.telemetry.metrics.producer import Producer
+    readers = readers_of(provider)
+    if not (readers and _has_default_settings(provider) and all(map(_takes_as_is, readers))):
+        if earlier := getattr(provider, "_otelhooks", None):  # A reader has been added since.
+            earlier.points.clear()
+        return None
+    from otelhooks.telemetry.metrics.producer import Producer
 
-        ours = Producer()
-        if vars(provider).setdefault("_otelhooks", ours) is ours:  # Another thread may have won.
-            for reader in readers:
-                reader._metric_producers += (ours,)
-    producer: Producer = provider._otelhooks
-    return producer
+    ours: Producer = vars(provider).setdefault("_otelhooks", Producer())
+    for reader in readers:
+        reader._metric_producers = (*(p for p in reader._metric_producers if p is not ours), ours)
+    return ours
+
+
+@cache
+def _takes_producers(kind: type) -> bool:
+    is_from_sdk = any(cls.__module__.startswith("opentelemetry.sdk.") for cls in kind.__mro__)
+    return is_from_sdk and version() >= (1, 46)
+
+
+def _has_default_settings(provider: Any) -> bool:
+    config = provider._sdk_config
+    return (
+        not (config.views or provider._disabled)
+        and type(config.exemplar_filter).__name__ == "TraceBasedExemplarFilter"
+        and getattr(provider._meter_configurator, "__name__", "") == "_default_meter_configurator"
+    )
 
 
 def _takes_as_is(reader: Any) -> bool:
-    kinds = {type(each).__name__ for each in reader._instrument_class_aggregation.values()}
     return (
         isinstance(reader._metric_producers, tuple)
-        and kinds <= {"DefaultAggregation", "ExplicitBucketHistogramAggregation"}
+        and all(map(_is_default, reader._instrument_class_aggregation.values()))
         and all(t.name == "CUMULATIVE" for t in reader._instrument_class_temporality.values())
+        and set(reader._instrument_class_cardinality_limit.values()) == {_DEFAULT_CARDINALITY}
     )
+
+
+def _is_default(aggregation: Any) -> bool:
+    if type(aggregation).__name__ == "ExplicitBucketHistogramAggregation":
+        return aggregation._boundaries is None and bool(aggregation._record_min_max)
+    return type(aggregation).__name__ == "DefaultAggregation"

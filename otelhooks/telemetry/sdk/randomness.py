@@ -9,6 +9,8 @@ import sys
 
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 
+from otelhooks.core.process_changes import SDK_RANDOM
+
 _SYSTEM = random.SystemRandom()
 # Retry jitter and exemplar sampling, which offer no way to supply a generator.
 _DRAWING = ("opentelemetry.exporter.otlp.", "opentelemetry.sdk.metrics.")
@@ -30,6 +32,6 @@ def redirect_draws() -> None:
         if name.startswith(_DRAWING):
             names = vars(module)
             if names.get("random") is random:
-                names["random"] = _SYSTEM
+                SDK_RANDOM.replace(module, "random", _SYSTEM)
             if names.get("randrange") is random.randrange:
-                names["randrange"] = _SYSTEM.randrange
+                SDK_RANDOM.replace(module, "randrange", _SYSTEM.randrange)

@@ -1,13 +1,13 @@
 """Our providers, standing in for the global ones until the application sets its own."""
 
 import importlib
-import os
-import threading
 from collections.abc import Callable
 from typing import Any
 
 from opentelemetry import metrics, trace
 
+from otelhooks.core import unpatched
+from otelhooks.core.process_changes import API_PROXIES, at_fork
 from otelhooks.telemetry.sdk.global_providers import application_provider
 from otelhooks.telemetry.sdk.guard import falls_back
 from otelhooks.telemetry.sdk.logs import logs_api
@@ -16,6 +16,7 @@ _NEEDS_OWN = "the application's own {} are exported only if it sets a provider"
 _for_spans = falls_back(_NEEDS_OWN.format("spans"), to=None)
 _for_logs = falls_back(_NEEDS_OWN.format("logs"), to=None)
 _for_metrics = falls_back(_NEEDS_OWN.format("metrics"), to=None)
+_NOWHERE = metrics.NoOpMeterProvider()
 
 
 class StandIns:
@@ -27,21 +28,37 @@ class StandIns:
 
     def __init__(self) -> None:
         self.providers: dict[str, Any] = {}
-        self._installed = False
+        self._first_use: Callable[[], object] | None = None
+        self._connect: Callable[[], object] = lambda: None
         self._reset_lock()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset_lock)
+        at_fork(after_in_child=self._reset_lock)
+
+    def wait(self, first_use: Callable[[], object], connect: Callable[[], object]) -> None:
+        """Call `first_use` before the application's first span, log or measurement, until `begin`.
+
+        Nothing tells us when an observable instrument is used, so one calls `connect` at once.
+        """
+        self._first_use, self._connect = first_use, connect
+        if not API_PROXIES.is_made:
+            API_PROXIES.undone_by(self.stop)
+            self._redirect_tracers()
+            self._redirect_loggers()
+            self._redirect_new_instruments()
+        self._bind_existing_instruments()
+
+    def begin(self) -> None:
+        if self._first_use is not None:
+            self._first_use = None
+            self._bind_existing_instruments()
 
     def use(self, providers: dict[str, Any]) -> None:
         """`providers` has one for each signal that we export."""
         self.providers = providers
-        if providers and not self._installed:
-            self._installed = True
-            self._redirect_tracers()
-            self._redirect_loggers()
-            self._redirect_new_instruments()
-        if providers:
-            self._redirect_existing_instruments()
+        self._bind_existing_instruments()
+
+    def stop(self) -> None:
+        self._first_use, self._connect = None, lambda: None
+        self.use({})
 
     def provider(self, signal: str) -> Any:
         """Where `signal` goes now: the application's provider, else ours, else None."""
@@ -49,7 +66,7 @@ class StandIns:
 
     def _reset_lock(self) -> None:
         # Older SDKs raise KeyError in the second of two threads that create the same instrument.
-        self.creating_instrument = threading.RLock()
+        self.creating_instrument = unpatched.RLock()
 
     @_for_spans
     def _redirect_tracers(self) -> None:
@@ -67,15 +84,18 @@ class StandIns:
         original = vars(proxy_class)[name].fget
 
         def resolve(proxy: Any) -> Any:
-            provider = self.providers.get(signal)
-            if provider is None or application_provider(signal) is not None:
+            if application_provider(signal) is not None:
+                return original(proxy)
+            if first_use := self._first_use:
+                first_use()
+            if (provider := self.providers.get(signal)) is None:
                 return original(proxy)
             cached = vars(proxy).get("_otelhooks")
             if cached is None or cached[0] is not provider:
                 cached = proxy._otelhooks = (provider, obtain(provider, proxy))
             return cached[1] or original(proxy)
 
-        setattr(proxy_class, name, property(resolve))
+        API_PROXIES.replace(proxy_class, name, property(resolve))
 
     @_for_metrics
     def _redirect_new_instruments(self) -> None:
@@ -90,21 +110,44 @@ class StandIns:
         proxy_class = metrics._internal._ProxyMeter
         for name, create in list(vars(proxy_class).items()):
             if name.startswith("create_"):
-                setattr(proxy_class, name, binding(create))
+                API_PROXIES.replace(proxy_class, name, binding(create))
 
     @_for_metrics
-    def _redirect_existing_instruments(self) -> None:
+    def _bind_existing_instruments(self) -> None:
         for meter in list(metrics._internal._PROXY_METER_PROVIDER._meters):
             for instrument in list(meter._instruments):
                 self._bind(meter, instrument)
 
     @_for_metrics
     def _bind(self, meter: Any, instrument: Any) -> None:
-        provider = self.providers.get("metrics")
-        if provider is not None and application_provider("metrics") is None:
-            real = provider.get_meter(meter.name, meter.version, meter.schema_url)
-            with self.creating_instrument:
-                instrument.on_meter_set(real)
+        if application_provider("metrics") is not None:
+            return
+        if isinstance(instrument, metrics.Asynchronous):
+            self._connect()
+        elif self._first_use is not None:
+            vars(instrument).pop("_otelhooks", None)
+            instrument.on_meter_set(_Tripwire(self._first_use, instrument))
+            return
+        provider = self.providers.get("metrics") or _NOWHERE
+        with self.creating_instrument:
+            if vars(instrument).get("_otelhooks") is not provider:
+                instrument.on_meter_set(
+                    provider.get_meter(meter.name, meter.version, meter.schema_url)
+                )
+                instrument._otelhooks = provider
+
+
+class _Tripwire:
+    """Passes for a meter and its instrument. A measurement calls `first_use`, and goes on."""
+
+    def __init__(self, first_use: Callable[[], object], instrument: Any) -> None:
+        self._first_use, self._instrument = first_use, instrument
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("create_"):
+            return lambda *_, **__: self
+        self._first_use()
+        return getattr(self._instrument, name)
 
 
 @_for_spans

@@ -1,12 +1,11 @@
 """A thread that looks at calls while they are slow. It exists only while subscribers are busy."""
 
-import threading
 import time
-from contextlib import suppress
 from typing import Protocol
 
+from otelhooks.core import unpatched
 from otelhooks.core.faults import contained
-from otelhooks.telemetry.process.threads import start_daemon
+from otelhooks.telemetry.process import threads
 
 _LINGER = 0.5
 
@@ -34,24 +33,29 @@ class Watcher:
         self.is_idle = True
         """Whoever adds to `running` calls `wake` if this is set."""
         self._alive = False
-        self._lock = threading.RLock()
+        self._lock = unpatched.RLock()
 
     def wake(self) -> None:
-        with self._lock, suppress(RuntimeError):  # No thread can start once Python is exiting.
+        """It stays asleep under gevent and eventlet, where a call has no thread of its own."""
+        with self._lock:
             self.is_idle = False
-            if not self._alive:
+            if not self._alive and not threads.green_library():
                 since = (time.perf_counter(), time.process_time())
-                start_daemon("watcher", lambda: self._watch(*since))
-                self._alive = True
+                self._alive = threads.start(lambda: self._watch(*since))
+
+    def _look(self, now: float, seconds: float, process_cpu: float) -> None:
+        for call in self.running.copy():
+            if now - call.started >= self._after:
+                contained(call.look)(now, seconds, process_cpu)
+        threads.stay_unlisted()
 
     def _watch(self, then: float, cpu_then: float) -> None:
         woken_at = then
         while True:
-            time.sleep(self._tick)
+            threads.sleep(self._tick)
             now, cpu = time.perf_counter(), time.process_time()
-            for call in self.running.copy():
-                if now - call.started >= self._after:
-                    contained(call.look)(now, now - then, cpu - cpu_then)
+            if not threads.green_library():
+                self._look(now, now - then, cpu - cpu_then)
             then, cpu_then = now, cpu
             with self._lock:
                 woken, self.is_idle = not self.is_idle, True

@@ -27,6 +27,9 @@ class ExportedEvent(NamedTuple):
     at: int
     resent: bool = False
 
+    def __repr__(self) -> str:
+        return f"ExportedEvent({self.event!r})"
+
 
 @dataclass
 class _EventsOnSpan:
@@ -74,7 +77,7 @@ class EventPlacer:
         """Send again what spans have evicted and, if they will never be exported, still hold."""
         # Under a signal handler, the interrupted code may hold the lock and never let go.
         self._lock = threading.RLock()
-        self._sweep()
+        self.sweep()
         if not open_spans_are_lost:
             return
         on_spans, self._on_spans = self._on_spans, {}
@@ -106,7 +109,7 @@ class EventPlacer:
             placed.size += size
             self._on_spans[id(span)] = placed
         if len(self._on_spans) >= self._sweep_at:
-            self._sweep()
+            self.sweep()
         return True
 
     def _in_log(self, record: ExportedEvent, context: Context | None) -> bool:
@@ -125,7 +128,9 @@ class EventPlacer:
 
     def _on_new_span_or_lost(self, record: ExportedEvent, context: Context | None) -> None:
         if not self._to.traces():
-            if self._to.any():
+            if self._to.provider("traces") is not None:
+                self._dropped("event", "shutdown", 1)
+            elif self._to.any():
                 self._dropped("event", "no_trace_pipeline", 1)
         elif not self._on_new_span(record, context):
             self._dropped("event", "unsampled", 1)
@@ -145,7 +150,8 @@ class EventPlacer:
         span.end(record.at)
         return sampled
 
-    def _sweep(self) -> None:
+    def sweep(self) -> None:
+        """Send again the events that spans which have ended had evicted."""
         with self._lock:
             ended = [key for key, kept in self._on_spans.items() if not kept.span.is_recording()]
             on_spans = [self._on_spans.pop(key) for key in ended]

@@ -23,6 +23,7 @@ from otelhooks.telemetry.metrics.totals import MAX_NAMES, Worst
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.privacy.sanitise import Scalar
+from otelhooks.telemetry.process.threads import green_library
 from otelhooks.telemetry.slow_calls import stacks
 from otelhooks.telemetry.slow_calls.backlog_blame import BacklogBlame
 from otelhooks.telemetry.slow_calls.cause import Samples
@@ -199,6 +200,9 @@ class SubscriberCall:
         return why
 
     def _note_slow(self, seconds: float, why: dict[str, Scalar], returned: bool) -> None:
+        if library := green_library():
+            message = "otelhooks: under %s, a slow subscriber is timed but its stack isn't sampled"
+            warn_once(library, message, library)
         subscriber = self._subscriber
         who = (sanitise.name(subscriber.name), sanitise.text(subscriber.location()))
         cause, place = (str(why.get(name, "")) for name in (names.CAUSE, names.SLOW_AT))

@@ -88,3 +88,13 @@ def test_beside_celerys_own_instrumentor_nothing_is_doubled(programs, receiver, 
     ]
     assert (len(receiver.spans("run/tasks.add")), receiver.spans("job ")) == (1, [])
     assert {event.trace_id for event in receiver.events()} == {receiver.span("request").trace_id}
+
+
+@pytest.mark.parametrize("pool", ["gevent", "eventlet"])
+def test_a_worker_of_greenlets(programs, receiver, redis, pool):
+    programs.write(CELERY_TASKS, "tasks.py")
+    source = CELERY.replace("prefork -c 1", f"{pool} -c 4") % "*[tasks.add.s(1, 2)] * 5"
+    done = programs.run(source, env=receiver.env)
+    assert (done.stdout, "otelhooks:" in done.stderr) == ("'private 3'\n" * 5, False)
+    assert (endings(receiver), len(receiver.events())) == ([("add", "completed")] * 5, 15)
+    assert_in_the_submitters_trace(receiver)

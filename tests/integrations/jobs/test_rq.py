@@ -68,3 +68,9 @@ def test_rq(compare, programs, receiver, redis):
     assert {s.attributes["error.type"] for s in receiver.spans("job tasks.crash")} == {"ValueError"}
     assert len({span.resource["process.pid"] for span in receiver.spans("job ")}) == 6
     assert_in_the_submitters_trace(receiver)
+    # The forks for its jobs count as the worker, so `add` has its series and the submitter's.
+    assert len({span.resource["service.instance.id"] for span in receiver.spans("job ")}) == 2
+    adds = [
+        p for p in receiver.points("otelhooks.job.duration") if "tasks.add" in p.labels.values()
+    ]
+    assert sorted(point.count for point in adds) == [1, 3]

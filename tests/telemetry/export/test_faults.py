@@ -39,7 +39,7 @@ def test_what_was_queued_arrives_when_the_collector_is_back(programs, protocol, 
     with Receiver(protocol) as receiver:
         receiver.mood = "failing"
         env = {**receiver.env, "OTELHOOKS_EVENTS": events, "OTEL_EXPORTER_OTLP_TIMEOUT": "0.5"}
-        process = start(programs, with_timeouts(FIRES, _RETRY_EVERY=0.05), 1000, env=env)
+        process = start(programs, with_timeouts(FIRES, _FIRST_PAUSE=0.05), 1000, env=env)
         receiver.wait_for(lambda: receiver.refusals >= 6)
         receiver.mood = "well"
         receiver.wait_for(lambda: len(receiver.spans("hook ")) == len(receiver.events()) == 1000)

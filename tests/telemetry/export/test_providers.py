@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.programs import OTELHOOKS, UNTIL_STDIN_CLOSES
 from tests.support.receiver import Receiver
 
 LOOSE_AND_CROWDED = """
@@ -111,3 +112,73 @@ def test_the_applications_traces_get_what_a_traces_only_backend_would_refuse(pro
 def test_a_rule_that_never_applied_is_named_with_a_backend_too(programs, receiver):
     result = programs.run("pass", "--kanban", "nowhere:Board", env=receiver.env)
     assert "nowhere:Board never applied" in result.stderr
+
+
+def test_flush_sends_every_signal_and_carries_on(programs, protocol):
+    source = f"""
+        import otelhooks, select, sys
+        otelhooks.add_hook("a.b", id)
+        otelhooks.fire_hook("a.b")
+        otelhooks.fire_hook("a.loose")
+        print(otelhooks.flush(60))
+        {UNTIL_STDIN_CLOSES}
+        otelhooks.fire_hook("a.b")
+    """
+    never = dict.fromkeys(("OTEL_BSP_SCHEDULE_DELAY", "OTEL_BLRP_SCHEDULE_DELAY"), "600000")
+    with Receiver(protocol) as receiver:
+        command = (*OTELHOOKS, "run", programs.write(source))
+        with programs.start(*command, env=receiver.env | never) as process:
+            assert process.stdout.readline() == "True\n"
+            assert len(receiver.events()) == receiver.count("otelhooks.events") == 2
+            process.communicate()
+    assert len(receiver.events()) == receiver.count("otelhooks.events") == 3
+
+
+def test_flush_gives_up_at_its_time_out_and_keeps_the_queue(programs, receiver):
+    source = f"""
+        import otelhooks, select, sys
+        otelhooks.fire_hook("a.b")
+        print(otelhooks.flush(0.05))
+        {UNTIL_STDIN_CLOSES}
+    """
+    receiver.mood = "failing"
+    with programs.start(*OTELHOOKS, "run", programs.write(source), env=receiver.env) as process:
+        assert process.stdout.readline() == "False\n"
+        receiver.mood = "well"
+        assert process.communicate() == ("", "")
+    assert len(receiver.events()) == 1
+
+
+def test_the_applications_force_flush_reaches_the_recording_and_ours_reaches_its_queue(programs):
+    source = """
+        import glob, otelhooks
+        from opentelemetry import trace
+        from opentelemetry.sdk.trace import TracerProvider, export
+        from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+        provider, memory = TracerProvider(), InMemorySpanExporter()
+        provider.add_span_processor(export.BatchSpanProcessor(memory))
+        trace.set_tracer_provider(provider)
+        otelhooks.fire_hook("a.b")
+        print(provider.force_flush(), "emit a.b" in open(*glob.glob("out/*")).read())
+        otelhooks.fire_hook("a.b")
+        print(otelhooks.flush(), len(memory.get_finished_spans()))
+    """
+    done = programs.run(source, "--out", "out", env={"OTEL_BSP_SCHEDULE_DELAY": "600000"})
+    assert done.stdout == "True True\nTrue 2\n"
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_each_process_has_its_own_instance_id_though_the_user_set_one(programs, receiver, method):
+    source = f"""
+        import multiprocessing, otelhooks
+        if __name__ == "__main__":
+            otelhooks.fire_hook("a.top")
+            for _ in range(2):
+                context = multiprocessing.get_context({method!r})
+                context.Process(target=otelhooks.fire_hook, args=["a.child"]).start()
+    """
+    env = {**receiver.env, "OTEL_RESOURCE_ATTRIBUTES": "service.instance.id=pod"}
+    programs.run(source, "--events", "span", env=env)
+    top, *children = (span.resource["service.instance.id"] for span in receiver.spans())
+    assert (top, len(set(children)), receiver.count("otelhooks.events")) == ("pod", 2, 3)
+    assert all(child.startswith("pod-") for child in children)

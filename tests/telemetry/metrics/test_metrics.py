@@ -1,8 +1,11 @@
 import pytest
+from opentelemetry.sdk import metrics as sdk
 from opentelemetry.sdk.metrics import Counter, MeterProvider
 from opentelemetry.sdk.metrics.export import AggregationTemporality, InMemoryMetricReader
-from opentelemetry.sdk.metrics.view import DropAggregation, View
+from opentelemetry.sdk.metrics.view import DropAggregation, ExplicitBucketHistogramAggregation, View
+from opentelemetry.sdk.trace import TracerProvider
 
+import otelhooks
 from otelhooks import add_hook, fire_hook
 from otelhooks.telemetry.metrics import series
 from tests.support.memory import Memory
@@ -46,3 +49,38 @@ def test_series_are_capped_and_totals_stay_true(telemetry, monkeypatch):
         fire_hook(f"a.{number}")
     for metric in ("otelhooks.events", "otelhooks.handler.duration"):
         assert (len(telemetry.points(metric)), telemetry.count(metric)) == (11, 30)
+
+
+def histogram_points(reader):
+    resources = reader.get_metrics_data().resource_metrics
+    found = [m for resource in resources for scope in resource.scope_metrics for m in scope.metrics]
+    return [p for m in found if m.name.endswith("handler.duration") for p in m.data.data_points]
+
+
+def measure_with(provider):
+    otelhooks.instrument(TracerProvider(), None, provider)
+    otelhooks.add_hook("a.b", id)
+    otelhooks.fire_hook("a.b")
+
+
+@pytest.mark.parametrize("exemplars", [0, 1])
+def test_the_applications_exemplar_filter_is_obeyed(exemplars):
+    reader, chosen = InMemoryMetricReader(), None if exemplars else sdk.AlwaysOffExemplarFilter()
+    measure_with(sdk.MeterProvider([reader], exemplar_filter=chosen))
+    assert [len(point.exemplars) for point in histogram_points(reader)] == [exemplars]
+
+
+def test_a_readers_own_buckets_are_obeyed():
+    buckets = {sdk.Histogram: ExplicitBucketHistogramAggregation([7])}
+    reader = InMemoryMetricReader(preferred_aggregation=buckets)
+    measure_with(sdk.MeterProvider([reader]))
+    assert [list(point.explicit_bounds) for point in histogram_points(reader)] == [[7]]
+
+
+def test_a_reader_that_is_added_later_gets_our_metrics():
+    provider, late = sdk.MeterProvider([InMemoryMetricReader()]), InMemoryMetricReader()
+    measure_with(provider)
+    if hasattr(provider, "add_metric_reader"):  # Older SDKs have no way to.
+        provider.add_metric_reader(late)
+        otelhooks.fire_hook("a.b")
+        assert len(histogram_points(late)) == 1

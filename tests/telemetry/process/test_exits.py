@@ -113,3 +113,95 @@ def test_the_programs_own_handler_and_an_uncaught_exception_are_kept(programs, r
     """
     assert "from the handler" in programs.run(source, env=receiver.env, status=1).stderr
     assert numbers(receiver) == [0]
+
+
+def test_os_exit_from_another_thread_leaves_at_once_and_says_what_it_lost(programs, receiver):
+    source = """
+        import os, otelhooks, threading
+        otelhooks.fire_hook("a.b")
+        watchdog = threading.Thread(target=os._exit, args=[3])
+        watchdog.start()
+        watchdog.join(1)
+        print("carried on")
+    """
+    receiver.mood = "hanging"
+    done = programs.run(source, env=receiver.env, status=3)
+    assert (done.stdout, "not exported: 1 " in done.stderr) == ("", True)
+
+
+def test_os_exit_does_not_let_other_threads_run_on_for_long(programs, receiver):
+    source = """
+        import os, otelhooks, threading
+        otelhooks.fire_hook("a.b")
+        threading.Timer(1.8, print, ["carried on"]).start()
+        os._exit(3)
+    """
+    receiver.mood = "hanging"
+    assert programs.run(source, env=receiver.env, status=3).stdout == ""
+
+
+def test_an_exit_handler_that_was_registered_before_us_is_heard(programs, receiver):
+    source = """
+        import atexit
+        atexit.register(lambda: otelhooks.fire_hook("a.b"))
+        import otelhooks
+        otelhooks.configure()
+    """
+    programs.python(source, env=receiver.env)
+    assert len(receiver.events()) == receiver.count("otelhooks.events") == 1
+
+
+def test_an_event_after_the_applications_provider_has_shut_down_is_counted(programs):
+    source = """
+        import atexit, otelhooks
+        from opentelemetry.sdk.trace import TracerProvider, export
+        atexit.register(otelhooks.fire_hook, "a.b")
+        provider = TracerProvider()
+        provider.add_span_processor(export.BatchSpanProcessor(export.ConsoleSpanExporter()))
+        otelhooks.instrument(provider)
+    """
+    assert programs.python(source).stderr == "otelhooks: not exported: 1 event (shutdown).\n"
+
+
+def test_an_event_that_a_thread_fires_during_the_last_flush_is_sent(programs, receiver):
+    source = """
+        import otelhooks, os, threading
+        def fire_when_told():
+            os.read(0, 1)
+            otelhooks.fire_hook("a.late")
+            os.write(1, b"fired\\n")
+        threading.Thread(target=fire_when_told, daemon=True).start()
+        otelhooks.fire_hook("a.early")
+    """
+
+    def tell_and_wait(*_):
+        if not process.stdin.closed:
+            process.stdin.close()
+            process.stdout.readline()
+
+    receiver.answer = tell_and_wait
+    env = {**receiver.env, "OTEL_BLRP_SCHEDULE_DELAY": "600000"}
+    with programs.start(*OTELHOOKS, "run", programs.write(source), env=env) as process:
+        process.wait()
+    assert [event.name for event in receiver.events()] == ["a.early", "a.late"]
+
+
+def test_the_last_warning_is_seen_though_the_log_file_has_been_closed(programs, receiver):
+    source = """
+        import logging, otelhooks
+        logging.basicConfig(filename="log", filemode="w")
+        otelhooks.fire_hook("a.b")
+    """
+    receiver.takes = ()
+    assert "1 event (export_failed)" in programs.run(source, env=receiver.env).stderr
+
+
+def test_sigterm_flushes_what_only_a_thread_has_fired(programs, receiver):
+    source = """
+        import otelhooks, signal, threading
+        thread = threading.Thread(target=otelhooks.fire_hook, args=["a.b"])
+        thread.start(), thread.join()
+        signal.raise_signal(signal.SIGTERM)
+    """
+    programs.run(source, env=receiver.env, status=-signal.SIGTERM)
+    assert len(receiver.events()) == 1

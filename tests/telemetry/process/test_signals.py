@@ -233,3 +233,30 @@ def test_a_worker_may_close_its_descriptors_and_join_its_threads(programs):
         multiprocessing.get_context("fork").Process(target=work).start()
     """
     assert programs.run(source).stdout == "0 1\n"
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_worker_with_nothing_to_send_dies_even_in_a_call_that_holds_the_gil(programs, method):
+    rest = """
+    def add_for_ever(pipe):
+        os.write(pipe.fileno(), b"1")
+        sum(range(10**15))
+
+    if __name__ == "__main__":
+        otelhooks.fire_hook("a.b")
+        terminate(add_for_ever)
+    """
+    assert programs.run(terminating(rest, method)).stdout == "-15\n"
+
+
+def test_a_handler_that_c_code_has_set_stays(programs):
+    source = """
+        import gevent, gevent.event, signal
+        handled = gevent.event.Event()
+        gevent.signal_handler(signal.SIGTERM, handled.set)
+        import otelhooks
+        otelhooks.fire_hook("a.b")
+        signal.raise_signal(signal.SIGTERM)
+        print(handled.wait(30))
+    """
+    assert programs.run(source).stdout == "True\n"

@@ -45,11 +45,11 @@ MOVES = [
     ("on_meter_set", "own metrics", "metrics"),
     ("_log_record_processors", "exports nothing", None),
     ("_limits", "128 events", None),
-    ("_preferred_temporality", "default temporality", None),
+    ("_active_span_processor", "is not counted", None),
     ("_SUPPRESS_INSTRUMENTATION_KEY", "trace our exports", None),
     *(
         (name, "slower", None)
-        for name in ("_sdk_config", "_metric_producers")
+        for name in ("_sdk_config", "_metric_producers", "_reader_storages", "_meter_configurator")
         if version() >= (1, 46)  # Older releases never had the quick way.
     ),
 ]
@@ -91,3 +91,9 @@ def test_a_context_that_is_read_in_another_way(programs, receiver):
         programs.folder, lambda s: s.replace("context.get(key)", "{**context}.get(key)")
     )
     check(programs, receiver, env, "stays current")
+
+
+def test_another_exporter_whose_preferences_have_moved(programs):
+    env = release_with(programs.folder, lambda s: s.replace("._preferred_temporality", "._moved"))
+    done = programs.run(PROGRAM, env={**env, "OTEL_METRICS_EXPORTER": "console"})
+    assert "default temporality" in done.stderr and '"name": "orders"' in done.stdout

@@ -8,6 +8,7 @@ import pytest
 
 from otelhooks import HookResult, add_hook, decide, fire_hook, set_approver
 from otelhooks.core.subscriptions import Subscriber
+from otelhooks.telemetry.process import threads
 from otelhooks.telemetry.slow_calls import stacks
 from otelhooks.telemetry.slow_calls.backlog_blame import THE_LOOP, BacklogBlame
 from otelhooks.telemetry.slow_calls.cause import Samples
@@ -15,22 +16,21 @@ from otelhooks.telemetry.spans import subscribers
 from tests.support.memory import Memory
 
 
-def watchers():
-    return [thread for thread in threading.enumerate() if thread.name == "otelhooks watcher"]
+def test_there_is_a_watcher_only_while_instrumented_subscribers_run(monkeypatch):
+    started, start = [], threads.start
 
+    def start_and_note(work):
+        started.append(ended := threading.Event())
+        return start(lambda: (work(), ended.set()))
 
-def test_there_is_a_watcher_only_while_instrumented_subscribers_run():
-    for thread in watchers():
-        thread.join()
-    seen = []
-    add_hook("a.b", lambda _: seen.append(watchers()))
+    monkeypatch.setattr(threads, "start", start_and_note)
+    add_hook("a.b", id)
     fire_hook("a.b")
     Memory().instrument()
-    assert watchers() == []
+    assert started == []
     fire_hook("a.b")
-    off, (watcher,) = seen
-    watcher.join()
-    assert off == watchers() == []
+    (ended,) = started
+    assert ended.wait(60)
 
 
 def test_a_stall_is_exported_while_it_lasts_and_tied_to_the_calls_span(monkeypatch):

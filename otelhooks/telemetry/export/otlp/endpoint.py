@@ -1,0 +1,109 @@
+"""Where one signal goes and how, from the `OTEL_EXPORTER_OTLP_*` variables."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from otelhooks.core.faults import warn_once
+from otelhooks.settings import SettingsError
+from otelhooks.telemetry.export import variables
+
+_PROTOCOLS = ("http/protobuf", "http/json", "grpc")
+_GRPC_PORT = 4317
+_TIMEOUT = 10.0
+_MOST_SECONDS = 180
+_NO_LIMIT = 86_400.0
+_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+=[\t -~]*", re.ASCII)
+
+
+@dataclass(frozen=True, repr=False)  # The URL and the headers may hold credentials.
+class Endpoint:
+    """The variables are read once, so the program may change its environment afterwards."""
+
+    signal: str
+    protocol: str
+    url: str
+    headers: dict[str, str]
+    compression: str
+    timeout: float
+    insecure: bool
+    """For gRPC: whether to do without TLS."""
+    certificate: str
+    client_certificate: str
+    client_key: str
+
+    @classmethod
+    def for_signal(cls, signal: str, protocol: str = "") -> Self:
+        """Raises `SettingsError`."""
+        read = partial(variables.for_otlp, signal)
+        protocol = protocol or read("PROTOCOL").lower() or _protocol_for(read("ENDPOINT"))
+        if protocol not in _PROTOCOLS:
+            raise _wrong("PROTOCOL", f"be one of {', '.join(_PROTOCOLS)}", protocol)
+        compression = read("COMPRESSION").lower() or "none"
+        if compression not in ("none", "gzip", "deflate"):
+            raise _wrong("COMPRESSION", "be gzip, deflate or none", compression)
+        url = _url(signal, protocol)
+        scheme, insecure = url.partition("://")[0].lower(), read("INSECURE").lower() == "true"
+        return cls(
+            *(signal, protocol, url, _headers(read("HEADERS")), compression),
+            _timeout(read("TIMEOUT")),
+            scheme == "http" or (insecure and scheme != "https"),
+            *(read("CERTIFICATE"), read("CLIENT_CERTIFICATE"), read("CLIENT_KEY")),
+        )
+
+    @property
+    def address(self) -> str:
+        """The host and the port, without any password."""
+        return _split(self.url).netloc.rpartition("@")[2]
+
+
+def _split(url: str) -> SplitResult:
+    return urlsplit("//" + url.partition("://")[2] if "://" in url else f"//{url}")
+
+
+def _protocol_for(url: str) -> str:
+    with suppress(ValueError):
+        if _split(url).port == _GRPC_PORT:
+            return "grpc"
+    return "http/protobuf"
+
+
+def _url(signal: str, protocol: str) -> str:
+    url = variables.for_otlp(signal, "ENDPOINT")
+    if protocol == "grpc":
+        return url or f"http://localhost:{_GRPC_PORT}"
+    if not variables.text(f"OTEL_EXPORTER_OTLP_{signal.upper()}_ENDPOINT"):
+        url = f"{(url or 'http://localhost:4318').removesuffix('/')}/v1/{signal}"
+    if not url.lower().startswith(("http://", "https://")):
+        shown = variables.for_otlp(signal, "ENDPOINT").rpartition("@")[2]
+        raise _wrong("ENDPOINT", "start with http:// or https://", shown)
+    return url
+
+
+def _headers(listed: str) -> dict[str, str]:
+    headers = {}
+    for position, item in enumerate(listed.split(","), 1):
+        name, equals, value = (unquote(part).strip() for part in item.partition("="))
+        if _HEADER.fullmatch(name + equals + value):
+            headers[name.lower()] = value
+        elif item.strip():  # It is not quoted, since it is likely to hold a token.
+            message = "otelhooks: item %d of OTEL_EXPORTER_OTLP_HEADERS is not name=value (ignored)"
+            warn_once(position, message, position)
+    return headers
+
+
+def _timeout(given: str) -> float:
+    """The specification has it in milliseconds, and the Python SDK in seconds. We take either."""
+    if re.fullmatch(r"\d+\.?\d*|\.\d+", given):
+        seconds = float(given) / (1 if float(given) <= _MOST_SECONDS else 1000)
+        return min(seconds, _NO_LIMIT) or _NO_LIMIT
+    if given:
+        warn_once(given, "otelhooks: OTEL_EXPORTER_OTLP_TIMEOUT must be a number, not %r", given)
+    return _TIMEOUT
+
+
+def _wrong(suffix: str, demand: str, value: str) -> SettingsError:
+    return SettingsError(f"OTEL_EXPORTER_OTLP_{suffix} must {demand}, not {value!r}")

@@ -1,0 +1,34 @@
+"""Reading the standard `OTEL_*` variables, in which an empty value means that there is none.
+
+It imports nothing: a process that never needed otelhooks asks `has_backend` as it exits.
+"""
+
+import os
+
+SIGNALS = ("traces", "logs", "metrics")
+
+
+def text(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+def for_otlp(signal: str, suffix: str) -> str:
+    """That of one signal, or else the one for all."""
+    own = text(f"OTEL_EXPORTER_OTLP_{signal.upper()}_{suffix}")
+    return own or text(f"OTEL_EXPORTER_OTLP_{suffix}")
+
+
+def sdk_disabled() -> bool:
+    return text("OTEL_SDK_DISABLED").lower() == "true"
+
+
+def exporter_names(signal: str) -> list[str]:
+    """With no endpoint and no exporter named there are none, so no socket is ever opened."""
+    default = "otlp" if for_otlp(signal, "ENDPOINT") else ""
+    names = (text(f"OTEL_{signal.upper()}_EXPORTER").lower() or default).split(",")
+    listed = dict.fromkeys(name.strip() for name in names)
+    return [] if sdk_disabled() else [name for name in listed if name not in ("", "none")]
+
+
+def has_backend() -> bool:
+    return any(map(exporter_names, SIGNALS))

@@ -1,0 +1,81 @@
+"""What a process says as its telemetry ends: the summary, or a warning of what was lost."""
+
+import logging
+import os
+import select
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from otelhooks.core.faults import contained, logger, warn
+from otelhooks.core.text import printable, some
+from otelhooks.settings import Settings
+from otelhooks.telemetry.metrics.totals import Totals
+from otelhooks.telemetry.process.child_totals import ChildTotals
+
+Notes = Callable[..., Iterable[str]]
+"""`notes(summary)` supplies lines for the summary, or the few that are worth a warning."""
+PrintSummary = Callable[[Totals, Settings, Iterable[str]], None]
+
+
+class LastWords:
+    """Only the top process speaks. Its children hand it their totals, while it lives."""
+
+    def __init__(self, totals: Totals, notes: Notes, print_summary: PrintSummary) -> None:
+        self.children: ChildTotals | None = None
+        self.notes_are_due = True
+        self.logging_has_shut_down = False
+        self._totals, self._notes, self._print_summary = totals, notes, print_summary
+
+    def is_top(self) -> bool:
+        return self.children is None or self.children.is_top()
+
+    @contained
+    def say(self, summary_of: Settings | None, complaint: str) -> None:
+        """With no `summary_of`, there are only warnings. `complaint` is the backend's."""
+        if self.children is not None and not self.is_top():
+            if not self.children.hand_in():
+                self._warn_of_losses(complaint)
+            return
+        if self.children is not None:
+            self.children.collect()
+        notes = self._notes(summary=summary_of is not None) if self.notes_are_due else ()
+        self.notes_are_due = False
+        if summary_of is not None:
+            self._print_summary(self._totals, summary_of, notes)
+            return
+        for note in notes:
+            self._warn("otelhooks: %s", note)
+        self._warn_of_losses(complaint)
+
+    def _warn_of_losses(self, complaint: str) -> None:
+        if lost := [
+            f"{some(count, item.replace('metric_', 'metric '))} ({reason})"
+            for (item, reason), count in self._totals.drops().most_common()
+            if reason != "unsampled" and item not in ("delivery", "error")
+        ]:
+            why = f" The exporter said: {complaint}" if complaint else ""
+            self._warn("otelhooks: not exported: %s.%s", ", ".join(lost), why)
+
+    def _warn(self, message: str, *args: str) -> None:
+        """Once `logging` has shut down, a handler for a file or a queue may drop it."""
+        warn(message, *args)
+        if self.logging_has_shut_down and _is_logged_out_of_sight() and sys.stderr is not None:
+            print(printable(message % args), file=sys.stderr)
+
+
+def say_in_passing(unsent: int) -> None:
+    """The process must end now, so this takes no lock and does not wait for a full pipe."""
+    with suppress(OSError):
+        if logger.isEnabledFor(logging.WARNING) and select.select([], [2], [], 0)[1]:
+            line = f"otelhooks: not exported: {unsent:,} spans and logs, since a thread is exiting"
+            os.write(2, f"{line}\n".encode())
+
+
+def _is_logged_out_of_sight() -> bool:
+    handlers = [*logger.handlers, *(logging.root.handlers if logger.propagate else ())]
+    streams = [getattr(each, "stream", None) for each in handlers if each.level <= logging.WARNING]
+    is_wanted = logger.isEnabledFor(logging.WARNING) and not any(
+        isinstance(each, logging.NullHandler) for each in logger.handlers
+    )
+    return is_wanted and bool(streams) and not {sys.stderr, sys.stdout} & set(streams)

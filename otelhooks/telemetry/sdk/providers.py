@@ -1,0 +1,36 @@
+"""The SDK's providers, without what they would do to the program at a fork or at exit."""
+
+from typing import Any
+
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.trace import TracerProvider
+
+from otelhooks.telemetry.sdk.logs import logs_sdk
+from otelhooks.telemetry.sdk.randomness import SystemIds
+
+
+class _NotForAChild:
+    """Newer SDKs run a pool of threads in each forked child, to renew the resource.
+
+    Under gevent the parent's greenlets would run meanwhile. Our children build their own providers.
+    """
+
+    def _handle_fork(self) -> None:
+        pass
+
+
+def for_traces(resource: Any, sampler: Any) -> Any:
+    return _build(TracerProvider, resource, sampler=sampler, id_generator=SystemIds())
+
+
+def for_logs(resource: Any) -> Any:
+    return _build(logs_sdk().LoggerProvider, resource)
+
+
+def for_metrics(readers: list[Any], resource: Any, exemplar_filter: Any) -> Any:
+    return _build(MeterProvider, resource, metric_readers=readers, exemplar_filter=exemplar_filter)
+
+
+def _build(kind: type, resource: Any, **options: Any) -> Any:
+    ours = type(kind.__name__, (_NotForAChild, kind), {})
+    return ours(resource=resource, shutdown_on_exit=False, **options)
