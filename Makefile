@@ -29,7 +29,7 @@ test-browser: .venv/dev.ok
 test-backends: .venvs/backends.ok
 	$(BIN)/pytest tests/backends
 
-bench: .venv/dev.ok
+bench: .venv/dev.ok .venvs/ecosystem.ok
 	@for part in dispatch telemetry boards processes report; do \
 		$(BIN)/python -m benchmarks.$$part || exit; done
 

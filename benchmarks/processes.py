@@ -6,10 +6,26 @@ import sys
 import time
 
 from benchmarks.timing import best, show
+from tests.support.programs import packages
 from tests.support.receiver import Receiver
 
 RUN = ["-m", "otelhooks", "run"]
 
+CHILDREN = """
+import os, subprocess, sys
+from benchmarks.timing import best, per_call
+
+def child(env):
+    return lambda: per_call(lambda: subprocess.run([sys.executable, "-c", "pass"], env=env), 1)
+
+print(*best(child(os.environ), child({**os.environ, "PYTHONPATH": ""})))
+"""
+FIRST = """
+import otelhooks, time
+began = time.perf_counter()
+otelhooks.fire_hook("a.b")
+print(time.perf_counter() - began)
+"""
 FIRE = """
 import otelhooks, resource, sys, time
 for _ in range(3):
@@ -44,26 +60,40 @@ def python(*arguments, source=None, env=None):
     return done.stdout
 
 
-def importing(module):
-    timed = f"import time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
+def importing(statement):
+    timed = f"import time; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)"
     return float(python("-c", timed))
 
 
-def starting(*arguments, env=None):
+def launching(*launcher, env=None):
+    """An empty script."""
     began = time.perf_counter()
-    python(*arguments, "-", source="import asyncio", env=env)
+    python(*launcher, "-", source="", env=env)
     return time.perf_counter() - began
 
 
-def main():
-    mine, theirs = best(lambda: importing("otelhooks"), lambda: importing("asyncio"))
-    show("import otelhooks", mine, "import asyncio", theirs, 1.5)
+def start_up():
+    # Names are imported when they are used, so `import otelhooks` alone would flatter us.
+    ours = "from otelhooks import add_hook, fire_hook"
+    mine, theirs = best(lambda: importing(ours), lambda: importing("import asyncio"))
+    show("import otelhooks, to subscribe and fire", mine, "import asyncio", theirs, 1.5)
     with Receiver() as receiver:
-        plain, alone, exporting = best(
-            starting, lambda: starting(*RUN), lambda: starting(*RUN, env=receiver.env), rounds=5
+        child, plain = map(float, python(*RUN, "-", source=CHILDREN, env=receiver.env).split())
+        show("A child that emits nothing", child, "python -c pass", plain, 1.5)
+        folder = packages("ecosystem")
+        peer = [f"{folder}/bin/opentelemetry-instrument", sys.executable]
+        # With no instrumentor, which is the least that it can cost.
+        bare = {**receiver.env, "PYTHONPATH": folder, "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS": "*"}
+        mine, theirs = best(
+            lambda: launching(*RUN, env=receiver.env), lambda: launching(*peer, env=bare), rounds=10
         )
-    show("otelhooks run, of a script that imports asyncio", alone, "python", plain)
-    show("  with an endpoint", exporting, "python", plain)
+        show("Launching an empty script", mine, "opentelemetry-instrument", theirs, 0.35)
+        first = min(float(python(*RUN, "-", source=FIRST, env=receiver.env)) for _ in range(5))
+        print(f"The first event, which loads the SDK: {first * 1000:.0f} ms")
+
+
+def main():
+    start_up()
     for protocol in ("http/protobuf", "grpc"):
         for spans in ("all", "slow"):
             with Receiver(protocol) as receiver:

@@ -74,6 +74,9 @@ THREAD_STARTS = ProcessChange(
 EXIT_CALLS = ProcessChange(
     "os._exit, os.execv, os.execve", "at the first event", "to flush, since they skip atexit"
 )
+FORK_CALLS = ProcessChange(
+    "os.fork, os.forkpty", "at the first event", "from Python 3.12, to hide its warning of threads"
+)
 SIGNAL_CALL = ProcessChange(
     "signal.signal",
     "at the first event",

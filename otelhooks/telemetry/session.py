@@ -17,7 +17,7 @@ from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.first_use import UntilFirstUse
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
-from otelhooks.telemetry.process import exits, threads
+from otelhooks.telemetry.process import exits, forks, threads
 from otelhooks.telemetry.process.child_totals import ChildTotals
 from otelhooks.telemetry.sdk.global_providers import application_provider
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
@@ -89,6 +89,7 @@ class Session:
             self._connected = True
             stand_ins.begin()
             exits.flush_before_leaving(self)
+            forks.hide_the_warning_about_threads()
             sigterm = self._sigterm_handler()
             is_done = sigterm is None or sigterm.take_charge() is not False
         if is_done and isinstance(probes.active, UntilFirstUse):

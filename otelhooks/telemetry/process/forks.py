@@ -1,14 +1,17 @@
-"""Keeps exports and forks apart.
+"""Keeps our exports, and our threads, out of the way of forks.
 
 A child forked in the middle of a gRPC call may send it again, or abort.
 """
 
+import functools
+import os
+import sys
 import time
 from collections.abc import Callable
 
 from otelhooks.core import unpatched
 from otelhooks.core.blocks import Steps, block
-from otelhooks.core.process_changes import at_fork
+from otelhooks.core.process_changes import FORK_CALLS, at_fork
 from otelhooks.telemetry.process import threads
 
 _CANCELLING_TAKES = 0.2
@@ -27,6 +30,20 @@ def exporting(grace: float, cancel: Cancel) -> Steps[None]:
         _exports[cancel] = time.monotonic() + grace
     yield
     _exports.pop(cancel, None)
+
+
+def hide_the_warning_about_threads() -> None:
+    """From 3.12, Python warns of a fork beside threads, and counts ours.
+
+    It shows that by default only if the script made the call, so we make it for the script.
+    """
+
+    def from_here(fork: Callable[[], object]) -> Callable[[], object]:
+        return functools.wraps(fork)(lambda: fork())
+
+    if sys.version_info >= (3, 12) and hasattr(os, "fork") and not FORK_CALLS.is_made:
+        for name in ("fork", "forkpty"):
+            FORK_CALLS.replace(os, name, from_here(getattr(os, name)))
 
 
 def _wait_for_exports() -> None:

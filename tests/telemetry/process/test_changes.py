@@ -1,5 +1,6 @@
 """What we change in a process waits until it is needed, stays out of sight, and is undone."""
 
+import sys
 import threading
 
 from tests.support.programs import OTELHOOKS, UNTIL_STDIN_CLOSES
@@ -42,7 +43,8 @@ def test_each_change_waits_for_its_need_and_shutdown_undoes_them_all(programs, r
     """
     lines = programs.python(CHANGES + rest, env=receiver.env).stdout.splitlines()
     configured = "SIGTERM _OTELHOOKS_TALLIES _tracer"
-    in_use = "SIGTERM _OTELHOOKS_TALLIES _exit _tracer execv execve signal start submit"
+    forks = "fork forkpty " * (sys.version_info >= (3, 12))
+    in_use = f"SIGTERM _OTELHOOKS_TALLIES _exit _tracer execv execve {forks}signal start submit"
     assert lines == ["", *[configured, in_use, ""] * 2]
     assert len(receiver.spans("execute_tool")) == 2
 
