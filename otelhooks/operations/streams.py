@@ -132,7 +132,10 @@ class Stream:
 
 
 def _throwing(throw: Callable[..., Any], held: list[Any]) -> Callable[[], Any]:
-    """It lets go of the exception, whose traceback will hold our frames and so make a cycle."""
+    """A call of `throw` that empties `held`.
+
+    The exception's traceback will hold our frames, which must not hold it in turn.
+    """
     return lambda: throw(*held.pop())
 
 

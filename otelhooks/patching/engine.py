@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable, Hashable
 from functools import partial, reduce
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, Literal
 
 import wrapt
@@ -144,7 +144,7 @@ def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper
     """
     if isinstance(target, ModuleType):
         for name, function in list(vars(target).items()):
-            ours = inspect.isfunction(function) and function.__module__.startswith(target.__name__)
+            ours = _is_a(function, FunctionType) and function.__module__.startswith(target.__name__)
             if ours and (wrapper := choose(name, function)):
                 wrap(patch, target, name, wrapper)
         return bool(patch._wrapped)
@@ -155,8 +155,8 @@ def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper
         for definer in cls.__mro__:
             owner = definer if issubclass(definer, target) else place_to_wrap(cls, definer)
             for name, member in list(vars(definer).items()):
-                function = member.__func__ if isinstance(member, classmethod) else member
-                if not inspect.isfunction(function):
+                function = member.__func__ if _is_a(member, classmethod) else member
+                if not _is_a(function, FunctionType):
                     continue
                 in_use = owner is definer or inspect.getattr_static(cls, name) is member
                 if in_use and (wrapper := choose(name, function)):
@@ -188,6 +188,12 @@ def is_covered(store: object) -> bool:
 
 def when_imported(module: str, then: Callable[[], object]) -> None:
     wrapt.register_post_import_hook(lambda _: then(), module)
+
+
+def _is_a(value: object, kind: type) -> bool:
+    """It sees through a wrapper, but unlike `isinstance` it doesn't wake a lazy object."""
+    is_wrapped = issubclass(type(value), wrapt.FunctionWrapper)
+    return isinstance(value, kind) if is_wrapped else issubclass(type(value), kind)
 
 
 def _only_for(target: type, wrapper: Wrapper) -> Wrapper:

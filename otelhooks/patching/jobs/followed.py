@@ -60,7 +60,7 @@ class Followed:
             strangers = [early for early in self._unknown if not early.candidates]
             self._unknown = [early for early in self._unknown if early.candidates]
         for stranger in strangers:
-            stranger.came_from_elsewhere()
+            stranger.release_its_events()
 
     def wait_for(self, manager: object, job_id: object) -> Submission | None:
         """A thread can wait a moment, to learn the submitter's trace. A loop must not."""
@@ -71,7 +71,10 @@ class Followed:
         return self.find(manager, job_id)
 
     def add_unknown(self, manager: object, early: Submission) -> None:
-        """Its events wait for the calls in flight. If those share a trace, it runs in that."""
+        """A job that is about to run, and that any of the `submit` calls in flight may be for.
+
+        Its events wait until we know. If those calls are all in one trace, it runs in that trace.
+        """
         with self._lock:
             early.candidates = set(self._in_flight)
             if early.candidates:
@@ -81,7 +84,7 @@ class Followed:
                 self._unknown.append(early)
                 self._by_id[id(manager), str(early.key)] = early
                 return
-        early.came_from_elsewhere()
+        early.release_its_events()
 
 
 def _is_over(submission: Submission) -> bool:

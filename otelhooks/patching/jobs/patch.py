@@ -46,6 +46,7 @@ _ROLES = {
 }
 _GETTERS = ("get_job", "get_status", "get_job_status", "job_status", "status")
 _JOB_PARAMETER = re.compile(r"(job|task)(_?(id|key|name|uuid))?|[jt]?id_?|_id|key|name|uu?id")
+_NEW_STATUS = re.compile(r"(new_?)?(value|status|state|text|message|msg)?")
 _CALLBACK = re.compile(r"on_\w+|\w*callback")
 
 
@@ -252,7 +253,7 @@ class _Managers:
             getter = getattr(manager, name, None)
             first = next(iter(parameters(getter)), "") if callable(getter) else ""
             is_told_which = first in self._id_fields or _JOB_PARAMETER.fullmatch(first)
-            if is_told_which or (first and name.startswith("get_") and name != "get_job"):
+            if is_told_which or (name != "get_job" and not _NEW_STATUS.fullmatch(first)):
                 return getter
         return None
 

@@ -63,7 +63,9 @@ class Submission:
 
     def run(self, call: Callable[[], Any], end: Callable[..., object] | None = None) -> Any:
         if self.job.started_at is not None:  # A retry, or a job on a schedule.
-            if not self.returned.is_set():
+            if self.candidates:  # One of them may yet announce that it was submitted.
+                self.release_its_events()
+            elif not self.returned.is_set():
                 self.accepted(None)
             self.job = self.job.again()
         # What the job itself submits is a job of its own.
@@ -83,8 +85,8 @@ class Submission:
         if future is not None:
             future.add_done_callback(self._done)
 
-    def came_from_elsewhere(self) -> None:
-        """Another process submitted it, and has announced that."""
+    def release_its_events(self) -> None:
+        """With no `job_submitted`, which is for whoever did submit it to announce."""
         self.returned.set()
         self.job.submitted(self.id, announce=False)
 

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
 from enum import Enum
 from typing import Any, Literal, NamedTuple
 
@@ -90,8 +90,9 @@ def _only_reads(store: object, name: str, rule: KanbanRule) -> bool:
         if not id_parameter or _NOT_AN_ID.fullmatch(id_parameter):
             return False
     if name in ("get", "__getitem__") and hasattr(store, "__missing__"):
-        return name == "get" and not hasattr(function, "__code__")  # Only `dict.get` leaves it out.
-    return bool(_SURELY_READS.fullmatch(name)) or not may_take_away(function)
+        # Both would call `__missing__`, which may add a task. The built-in `dict.get` doesn't.
+        return name == "get" and not hasattr(function, "__code__")
+    return bool(_SURELY_READS.fullmatch(name)) or not may_take_away(store, name)
 
 
 def _id_parameter(listed: list[inspect.Parameter], rule: KanbanRule) -> str:
@@ -117,6 +118,7 @@ class Reader:
         self.getter, self.lister = (name and getattr(store, name) for name in names)
         self.method = method
         self.is_deleted: Callable[[object], bool] = lambda record: False
+        self.running_calls: Sized = ()
         self._store = store
         self._rule = rule
         self._locks = locks
@@ -198,7 +200,8 @@ class Reader:
         )
 
     async def _call(self, function: Any, values: Mapping[str, Any], task_id: object = None) -> Any:
-        await self._locks.wait_until_readable(self._store, function, task_id)
+        calls = max(len(self.running_calls), 1)
+        await self._locks.wait_until_readable(self._store, function, task_id, calls)
         wanted = [p for name, p in parameters(function).items() if name in values]
         found = function(
             *(values[p.name] for p in wanted if p.kind is p.POSITIONAL_ONLY),

@@ -3,21 +3,22 @@
 A plain lock doesn't say who holds it. So we wait for it, and if it stays held we don't read.
 """
 
-import asyncio
 import sys
-import threading
 import traceback
 from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
 from otelhooks.core import loops
+from otelhooks.core.faults import contained
 from otelhooks.patching.engine import Missing
+from otelhooks.patching.introspect import is_coroutine_function
 from otelhooks.patching.kanban.lock_search import Place, places_for
 
 PATIENCE = 1.0
 
 _MOST_HALVINGS = 10
+_MOST_AHEAD = 30
 
 
 class LockCheck:
@@ -28,24 +29,29 @@ class LockCheck:
         self._time_outs: dict[Hashable, int] = {}
         """For each chain of callers, how many times in a row the lock stayed held."""
 
-    async def wait_until_readable(self, store: object, getter: Any, task_id: object) -> None:
-        """Raises `Missing` if a lock that `getter` may take stays held."""
+    async def wait_until_readable(
+        self, store: object, getter: Any, task_id: object, calls: int
+    ) -> None:
+        """Raises `Missing` if a lock that `getter` may take stays held. `calls` are running."""
         key = (type(store), getattr(getter, "__func__", None) or getter.__name__)
         if key not in self._places:
-            self._places[key] = places_for(store, getter)
+            self._places[key] = contained(places_for)(store, getter) or []
         for place in self._places[key]:
             for lock in place.locks(store, task_id):
-                if not _is_free(lock) and not await self._comes_free(lock):
-                    name = place.path[-1].replace("cell_contents", "a lock")
+                can_wait = not _is_async(lock) or is_coroutine_function(getter)
+                if can_wait and not _is_free(lock) and not await self._comes_free(lock, calls):
+                    name = place.path[-1]
                     raise Missing(f"its caller holds {name}; name that caller under move or bulk")
 
-    async def _comes_free(self, lock: Any) -> bool:
+    async def _comes_free(self, lock: Any, calls: int) -> bool:
         """Each time-out halves the next wait, so a caller that holds it is soon not held up."""
-        if type(lock).__module__ == "_thread" and threading.active_count() == 1:
+        if type(lock).__module__ == "_thread" and len(sys._current_frames()) == 1:
             return False  # There is nobody else who could release it.
         callers = _callers()
         time_outs = self._time_outs.pop(callers, 0)
-        if await _acquire(lock, PATIENCE * 0.5**time_outs):
+        # A semaphore is there to make calls queue, so we allow for those that may be ahead.
+        ahead = min(calls, _MOST_AHEAD) if "Semaphore" in type(lock).__name__ else 1
+        if await _acquire(lock, PATIENCE * ahead * 0.5**time_outs):
             lock.release()
             return True
         self._time_outs[callers] = min(time_outs + 1, _MOST_HALVINGS)
@@ -54,7 +60,8 @@ class LockCheck:
 
 def _is_free(lock: Any) -> bool:
     if _is_async(lock):
-        return not lock.locked()
+        # Trio's and AnyIO's semaphores have a `value` in place of `locked`.
+        return not lock.locked() if hasattr(lock, "locked") else getattr(lock, "value", 1) > 0
     if acquired := lock.acquire(False):
         lock.release()
     return bool(acquired)
@@ -64,12 +71,13 @@ async def _acquire(lock: Any, seconds: float) -> bool:
     if not _is_async(lock):
         return bool(lock.acquire(True, seconds))
     with suppress(loops.TimedOut):
-        return bool(await loops.within(seconds, lock.acquire()))
+        await loops.within(seconds, lock.acquire())
+        return True
     return False
 
 
 def _is_async(lock: Any) -> bool:
-    return isinstance(lock, asyncio.Lock | asyncio.Semaphore | asyncio.Condition)
+    return hasattr(lock, "__aenter__")
 
 
 def _callers() -> Hashable:

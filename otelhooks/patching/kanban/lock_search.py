@@ -1,105 +1,116 @@
 """Finding the locks that a store's getter may take: on the store, its class, a helper or a module.
 
-We follow the names in the getter's code, and in the code that those lead to. Nothing is called.
+We follow the expressions in the getter's code, and in the functions that those lead to. Nothing of
+the program's is called. Not even `isinstance` is used on its objects: that would wake a lazy one.
 """
 
 import inspect
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from types import CellType, FunctionType, MemberDescriptorType, ModuleType
+from types import CellType, FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
-from otelhooks.patching.kanban.code_names import names_in
+from otelhooks.patching.kanban.code_names import Chain, chains_in
 
-_MAX_DEPTH = 4
-_MAX_VISITS = 300
-_LOCK_MODULES = ("_thread", "threading", "multiprocessing", "asyncio", "gevent", "eventlet")
-_IMPLIED = {"__enter__", "__aenter__", "__getitem__", "__call__", "__wrapped__"}
-_LIKE_A_LOCK = re.compile(r"(^|_)r?locks?($|_)|mutex", re.IGNORECASE)
-
-
-class Place(NamedTuple):
-    """Where a lock is kept. It is looked up for each read, since a store may make it later."""
-
-    root: Any
-    """A module's globals or a closure's cell, or None for the store."""
-    path: tuple[str, ...]
-
-    def locks(self, store: object, task_id: object) -> list[Any]:
-        """The lock there; or, of a dict with a lock for each task, the one for `task_id`."""
-        found: Any = store if self.root is None else self.root
-        for name in self.path:
-            found = _member(found, name)
-        if isinstance(found, dict):
-            with suppress(TypeError):
-                found = dict.get(found, task_id)
-        return [lock for lock in (found if type(found) is list else [found]) if is_lock(lock)]
-
-
-def is_lock(value: object) -> bool:
-    kinds = type(value).__mro__
-    is_known = any(kind.__module__.partition(".")[0] in _LOCK_MODULES for kind in kinds)
-    return is_known and hasattr(value, "acquire") and hasattr(value, "release")
-
-
-def places_for(store: object, getter: Any) -> list[Place]:
-    function = getattr(getter, "__func__", getter)
-    functions, names = {function}, names_in(function) | _IMPLIED
-    while True:  # Each method or helper that is met brings more names to follow.
-        known, places = len(functions), []
-        for place, value in _reachable(store, list(functions), names):
-            if is_lock(value) or _LIKE_A_LOCK.search(place.path[-1]):
-                places.append(place)
-            if isinstance(value, FunctionType) and len(functions) < _MAX_VISITS:
-                functions.add(value)
-        if len(functions) == known:
-            return places
-        names = names.union(*map(names_in, functions))
-
-
-def _reachable(store: object, functions: list[Any], names: set[str]) -> Iterator[tuple[Place, Any]]:
-    """Nearest first."""
-    unread: list[tuple[Place, Any, set[str]]] = [(Place(None, ()), store, names)]
-    for function in functions:
-        scope = getattr(function, "__globals__", {})
-        unread.append((Place(scope, ()), scope, names_in(function)))
-        for cell in getattr(function, "__closure__", None) or ():
-            unread.append((Place(cell, ()), cell, {"cell_contents"}))
-    seen: set[int] = set()
-    for place, holder, wanted in unread:
-        for name in wanted:
-            value, further = _member(holder, name), Place(place.root, (*place.path, name))
-            if value is _ABSENT or (id(value) in seen and value is not None):
-                continue
-            seen.add(id(value))
-            yield further, value
-            is_near = len(further.path) < _MAX_DEPTH and len(unread) < _MAX_VISITS
-            if is_near and not is_lock(value) and _is_worth_opening(value):
-                unread.append((further, value, names))
-
-
-def _is_worth_opening(value: object) -> bool:
-    return not isinstance(value, str | int | float | list | set | None) and (
-        not isinstance(value, ModuleType) or value.__name__ not in _LOCK_MODULES
-    )
-
-
+_MAX_FUNCTIONS = 40
+_LOCK_LIBRARIES = {"_thread", "threading", "multiprocessing", "gevent", "eventlet"}
+_LOCK_LIBRARIES |= {"asyncio", "trio", "anyio"}
+_IMPLIED = ("__enter__", "__aenter__", "__getitem__")
+_LIKE_A_LOCK = re.compile(r"(^|_)locks?($|_)|mutex", re.IGNORECASE)
 _ABSENT = object()
 
 
+class Place(NamedTuple):
+    """Where a value is kept. A lock is looked up for each read, since a store may make it later."""
+
+    root: Any
+    """A module's globals or a closure's cell, or None for the store."""
+    path: tuple[str, ...] = ()
+
+    def below(self, name: str) -> "Place":
+        return Place(self.root, (*self.path, name))
+
+    def value(self, store: object) -> Any:
+        found = store if self.root is None else self.root
+        for name in self.path:
+            found = _member(found, name)
+        return found
+
+    def locks(self, store: object, task_id: object) -> list[Any]:
+        """The lock there; or, of a dict with a lock for each task, the one for `task_id`."""
+        found = self.value(store)
+        if issubclass(type(found), dict):
+            with suppress(TypeError):
+                found = dict.get(found, task_id)
+        return [lock for lock in (found if type(found) is list else [found]) if _is_lock(lock)]
+
+
+def places_for(store: object, getter: Any) -> list[Place]:
+    name = getattr(getter, "__name__", "")
+    inherited = (vars(cls).get(name) for cls in type(store).__mro__)  # For `super()`.
+    unread = [(f, Place(None)) for f in (getattr(getter, "__func__", getter), *inherited)]
+    read: set[tuple[int, int]] = set()
+    places: dict[tuple[int, tuple[str, ...]], Place] = {}
+    for function, receiver in unread:
+        if type(function) is not FunctionType or len(read) >= _MAX_FUNCTIONS:
+            continue
+        if (key := (id(function), id(receiver.value(store)))) in read:
+            continue
+        read.add(key)
+        unread.append((vars(function).get("__wrapped__"), receiver))
+        for holder, place in _places_in(function, receiver):
+            value = place.value(store)
+            if _is_lock(value) or _LIKE_A_LOCK.search(place.path[-1]):
+                places[id(place.root), place.path] = place
+            if type(value) is FunctionType:
+                unread.append((value, holder))
+            elif value is not _ABSENT:
+                unread += [(_member(value, method), place) for method in _IMPLIED]
+    return list(places.values())
+
+
+def _places_in(function: FunctionType, receiver: Place) -> Iterator[tuple[Place, Place]]:
+    """Each place that its code names, after what would be `self` to a function there."""
+    if function.__globals__.get("__name__", "").partition(".")[0] in sys.stdlib_module_names:
+        return  # It takes only its own locks, and releases them before it returns.
+    for chain in dict.fromkeys(chains_in(function)):
+        place, names = _start_of(chain, function, receiver)
+        for at, name in enumerate(names):
+            # A plain function is likely to be passed the store, as a decorated one is.
+            yield (receiver if at == 0 else place), (place := place.below(name))
+
+
+def _start_of(chain: Chain, function: FunctionType, receiver: Place) -> tuple[Place, list[str]]:
+    if chain.root == "closure":
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        return Place(cells[chain.names[0]]), list(chain.names)
+    return receiver if chain.root == "self" else Place(function.__globals__), list(chain.names)
+
+
+def _is_lock(value: object) -> bool:
+    """One that its holder can't take again."""
+    kind = type(value)
+    if not any(str(cls.__module__).partition(".")[0] in _LOCK_LIBRARIES for cls in kind.__mro__):
+        return False
+    inner = _member(value, "_lock") if kind.__name__ == "Condition" else value
+    is_reentrant = "RLock" in type(inner).__name__
+    return hasattr(value, "acquire") and hasattr(value, "release") and not is_reentrant
+
+
 def _member(holder: Any, name: str) -> Any:
-    """An attribute or an item, without running a property or a `__getattr__`."""
+    """An attribute or a variable, without running a property or a `__getattr__`."""
     try:
         if type(holder) is dict:
             return holder.get(name, _ABSENT)
         if type(holder) is CellType:
             return holder.cell_contents
         found = inspect.getattr_static(holder, name, _ABSENT)
-        if isinstance(found, MemberDescriptorType):  # A slot.
+        if type(found) is MemberDescriptorType:  # A slot.
             return found.__get__(holder)
     except (AttributeError, TypeError, ValueError):
         return _ABSENT
-    if isinstance(found, classmethod | staticmethod):
+    if type(found) in (classmethod, staticmethod):
         return found.__func__
-    return found.fget if isinstance(found, property) else found
+    return found.fget if type(found) is property else found

@@ -35,7 +35,7 @@ from otelhooks.rules import KanbanRule
 _READ_WHEN_CANCELLED = 1.0
 
 _ledgers: dict[tuple[int, int], Ledger] = {}
-at_fork(after_in_child=_ledgers.clear)  # Their locks and their calls are the parent's threads'.
+at_fork(after_in_child=_ledgers.clear)  # A thread that the child lacks may hold their locks.
 
 
 def patch_kanban(target: object, *, registry: HookRegistry | None = None, **rule: Any) -> Patch:
@@ -142,6 +142,7 @@ class _Board:
             return None  # It can only have scheduled a change, through a method that we do wrap.
         nested = outer and outer.open and outer.board.registry is self.registry
         comparison = Comparison(_ledger_of(store, self.registry), reader, kind, self._returning_ids)
+        reader.running_calls = comparison.ledger.interests
         database = sqlalchemy_session.find(
             store, reader.getter or reader.lister, arguments.values()
         )

@@ -134,7 +134,7 @@ def find(store: object, reader: Any, arguments: Iterable[Any]) -> Database | Non
     computed = (getattr(store, n) for n in used if type(getattr(type(store), n, None)) is property)
     for value in (*arguments, *own, *computed, *map(known.get, used)):
         # Flask-SQLAlchemy keeps it in `db.session`.
-        for candidate in (value, getattr(value, "__dict__", {}).get("session")):
+        for candidate in (value, inspect.getattr_static(value, "session", None)):
             if any(map(_is_theirs, type(candidate).__mro__)):
                 return Database(candidate)
     return None

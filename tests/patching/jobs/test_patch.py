@@ -314,3 +314,32 @@ def test_a_pool_that_extends_the_standard_one_leaves_that_alone(heard):
     with Pool() as pool:
         assert pool.submit(abs, -1).result() == 1
     assert (vars(ThreadPoolExecutor)["submit"] is before, len(heard)) == (True, 3)
+
+
+def test_a_job_that_is_retried_before_submit_returns_is_submitted_once(heard):
+    class Manager:
+        async def submit(self, name):
+            await retried.wait()
+            return 1
+
+        async def run_job(self, job_id): ...
+
+        def status(self, run_id):
+            return "failed"
+
+    async def work():
+        await manager.run_job(1)
+        await manager.run_job(1)
+        retried.set()
+
+    async def main():
+        await asyncio.gather(manager.submit("a"), work())
+
+    patch_jobs(Manager)
+    manager, retried = Manager(), asyncio.Event()
+    asyncio.run(main())
+    assert sorted(story(heard)) == [
+        *[("job_completed", "failed")] * 2,
+        *[("job_started", "running")] * 2,
+        ("job_submitted", "pending"),
+    ]

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import logging
 import threading
 
 import pytest
+import trio.testing
 
 from otelhooks import drain, patch_kanban
 from otelhooks.patching.kanban import lock_check, turns
@@ -54,6 +56,11 @@ class Holder:
         self.status = status
 
 
+def by_a_local(self):
+    helper = self.helper
+    return helper.guard
+
+
 def enclosing(lock):
     return lambda self: lock
 
@@ -63,6 +70,7 @@ PLACES = {
     "module": lambda self: GLOBAL,
     "closure": enclosing(threading.Lock()),
     "helper's slot": lambda self: self.helper.guard,
+    "local variable": by_a_local,
     "helper's method": lambda self: self.helper,
     "context manager": lambda self: self.transaction(),
     "one for each task": lambda self: self.locks[1],
@@ -183,3 +191,43 @@ def test_a_child_forked_while_another_thread_is_in_our_code_can_move(programs):
     """
     done = programs.python(source, env={"PYTHONWARNINGS": "ignore"})
     assert (done.stdout, done.stderr) == ("2\n", "")
+
+
+def test_calls_that_queue_for_a_semaphore_are_all_announced(heard, monkeypatch):
+    class Board:
+        async def get_task(self, task_id):
+            async with slots:
+                await trio.sleep(0.1)
+                return tasks[task_id]
+
+        async def move_task(self, task_id):
+            tasks[task_id] = "doing"
+
+    async def main():
+        async with trio.open_nursery() as nursery:
+            for task_id in tasks:
+                nursery.start_soon(board.move_task, task_id)
+
+    monkeypatch.setattr(lock_check, "PATIENCE", 1)
+    patch_kanban(Board)
+    board, slots, tasks = Board(), trio.Semaphore(2), dict.fromkeys(range(60), "todo")
+    trio.run(main, clock=trio.testing.MockClock(autojump_threshold=0))
+    assert story(heard) == ["moved todo>doing"] * 60
+
+
+def test_the_search_wakes_no_lazy_object_and_blames_no_lock_that_the_getter_leaves_alone(heard):
+    class Lazy:
+        def __getattribute__(self, name):
+            raise AssertionError(name)
+
+    class Board(Holder):
+        lazy_setting, lock = Lazy(), threading.Lock()
+
+        def get_task(self, task_id):
+            logging.getLogger("board").debug("Reading")  # A handler has a `lock` too.
+            return self.lazy_setting.status if task_id is None else self.status
+
+    patch_kanban(Board)
+    with Board.lock:
+        Board().move_task(1, "doing")
+    assert story(heard) == ["moved todo>doing"]

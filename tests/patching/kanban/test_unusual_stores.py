@@ -115,7 +115,15 @@ class Defaulting(Moves, collections.defaultdict):
 
 class Popping(Moves):
     def get(self, key):
+        return self._take(key)
+
+    def _take(self, key):
         return self.results.pop(key)
+
+
+class Deleting(Moves):
+    def get(self, key):
+        del self.results[key]
 
 
 class HandingOut(Moves):
@@ -126,9 +134,19 @@ class Reloading(Moves):
     def load(self, path=None): ...
 
 
-@pytest.mark.parametrize("store", [Queued, Defaulting, Popping, HandingOut, Reloading])
+@pytest.mark.parametrize("store", [Queued, Defaulting, Popping, Deleting, HandingOut, Reloading])
 def test_a_getter_that_may_do_more_than_read_is_not_guessed(store):
     assert "name one with get or list" in patch_kanban(store).reason
+
+
+def test_a_get_that_pops_from_its_own_copy_is_used():
+    class Store(Moves):
+        def get(self, key):
+            row = dict(self.rows[key])
+            row.pop("_id")
+            return row
+
+    assert patch_kanban(Store).status == "applied"
 
 
 def test_a_plain_get_that_only_reads_is_used(heard):
