@@ -14,7 +14,7 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from otelhooks.telemetry.privacy.secrets import MASK, Secrecy, is_count, masked_in_urls, secrecy
+from otelhooks.telemetry.privacy.secrets import MASK, Secrecy, is_count, masked_in_text, secrecy
 
 Scalar = str | bool | int | float
 
@@ -45,7 +45,7 @@ def scalar(value: object) -> Scalar | None:
         return scalar(value.value) if isinstance(value.value, str) else text(value.name)
     if isinstance(value, str):
         # Masked before it is cut, since a URL's password is known by the @ after it.
-        return text(masked_in_urls(str.__str__(value)[: 2 * MAX_TEXT]))
+        return text(masked_in_text(str.__str__(value)[: 2 * MAX_TEXT]))
     if isinstance(value, bool):
         return value
     if isinstance(value, int):
@@ -109,14 +109,15 @@ class _Walk:
         if pairs is None:
             return f"<{type_name(value)}>"
         copied: dict[str, Any] = {}
-        for key, item in pairs:
+        listed = [(name(key), item) for key, item in islice(pairs, MAX_ITEMS + 1)]
+        # As in {"name": "Authorization", "value": ...}.
+        label = next((_as_name(item) for key, item in listed if key.lower() in ("name", "key")), "")
+        for key, item in listed:
             if self._room <= 0 or len(copied) >= MAX_ITEMS:
                 return {**copied, "…": "…"}
-            key = name(key)
             self._room -= len(key)
-            # As in {"name": "Authorization", "value": ...}.
-            label = copied.get("name", copied.get("key")) if key == "value" else None
-            copied[key] = self.copy(item, path, secrecy(_as_name(label) or key) or secret)
+            known_as = label if label and key.lower() == "value" else key
+            copied[key] = self.copy(item, path, secrecy(known_as) or secret)
         return copied
 
 

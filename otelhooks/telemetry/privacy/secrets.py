@@ -1,4 +1,4 @@
-"""Recognising a secret by the name that it goes under, or by its place in a URL."""
+"""Recognising a secret by the name that it goes under, or by its place in a text."""
 
 import re
 from functools import lru_cache
@@ -15,18 +15,22 @@ _ALWAYS = re.compile(
     r"|(?<!first_)(?<!per_)token$"
 )
 _IF_TEXT = re.compile(
-    r"tokens?($|_|\d)|(^|_)(o?auth|jwt|pwd)(_|$)|(^|_)(pass|pw|creds|signature|sig)$"
-    r"|\w_keys?(_|$)|(ssh|auth|master|app)keys?|conn(ection)?_str"
+    r"tokens?($|_|\d)|(^|_)(o?auth|jwt|pwd)(_|$)|(^|_)(pass|pw|creds)$"
+    r"|\w_key(_|$)|(ssh|auth|master|app|encryption)_?keys?|conn(ection)?_str"
 )
 _HARMLESS = re.compile(
-    r"_(id|name|type|status|method|provider|scheme|mode|path|file)$"
-    r"|(idempotency|dedup|cache|sort|partition|shard|primary|foreign|routing|public|group"
-    r"|task|job|issue|project|ticket|board|queue|object|row|config)_keys?$"
+    r"_(id|name|user|type|status|method|provider|scheme|mode|path|file|url|usage|details)$"
+    r"|(idempotency|dedup|cache|sort|partition|shard|primary|foreign|routing|public|group|lookup"
+    r"|task|job|issue|project|ticket|board|queue|object|row|config|s3|redis|storage|file|state"
+    r"|event|message|metric|input|output)_key$"
 )
+_ONLY_IN_URLS = ("key", "sig", "signature", "x_amz_signature")
 
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+@")
-_URL_TOKEN = re.compile(r"(://)[^\s/:@]{16,}@")
-_URL_PARAMETER = re.compile(r"([?&#;]([\w.-]{1,64})=)[^\s&#;\"']+")
+_URL_PASSWORD = re.compile(r"(://[^\s/:@\"]*:)[^\s/\"]+@")
+_URL_TOKEN = re.compile(r"(://)[^\s/:@\"]{16,}@")
+_BEARER = re.compile(r"(Bearer )[\w.~+/=-]{8,}")
+_ASSIGNMENT = re.compile(r"([?&]?)(?<![\w.-])([\w.-]{1,64})=")
+_VALUE = re.compile(r"[\"']?([^\s&#;,)\"']+)")
 
 
 @lru_cache(maxsize=2048)
@@ -48,16 +52,16 @@ def is_count(text: str) -> bool:
     return len(text) < 10 and text.isdecimal()
 
 
-def masked_in_urls(text: str) -> str:
-    """`text` without the passwords, tokens and secret parameters of any URLs in it."""
-    if "://" not in text:
-        return text
-    text = _URL_TOKEN.sub(rf"\1{MASK}@", _URL_PASSWORD.sub(rf"\1{MASK}@", text))
-    return _URL_PARAMETER.sub(_masked_if_secret, text)
-
-
-def _masked_if_secret(parameter: re.Match[str]) -> str:
-    prefix, name = parameter.groups()
-    is_secret = name.lower() == "key" or secrecy(name)
-    is_a_count = secrecy(name) != "always" and is_count(parameter[0].removeprefix(prefix))
-    return prefix + MASK if is_secret and not is_a_count else parameter[0]
+def masked_in_text(text: str) -> str:
+    """`text` without URLs' passwords, bearer tokens, and what follows the likes of `api_key=`."""
+    if "://" in text:
+        text = _URL_TOKEN.sub(rf"\1{MASK}@", _URL_PASSWORD.sub(rf"\1{MASK}@", text))
+    if "Bearer " in text:
+        text = _BEARER.sub(rf"\1{MASK}", text)
+    for assignment in [*_ASSIGNMENT.finditer(text)][::-1] if "=" in text else ():
+        in_url, name = assignment.groups()
+        secret = "always" if in_url and words(name) in _ONLY_IN_URLS else secrecy(name)
+        value = secret and _VALUE.match(text, assignment.end())
+        if value and (secret == "always" or not is_count(value[1])):
+            text = text[: value.start(1)] + MASK + text[value.end(1) :]
+    return text

@@ -10,7 +10,7 @@ SECRET = """
     stripe_key encryption_key ssh_key auth_header db_pass token_value access_tokens GITHUB_TOKEN_2
     session_key Set-Cookie connection_string
 """
-HARMLESS = "key idempotency_key cache_key author token_type auth_method passed keyword tokenizer"
+HARMLESS = "key idempotency_key cache_key author token_type auth_method passed keyword s3_key"
 
 
 class Login(NamedTuple):
@@ -54,6 +54,11 @@ def test_token_counts_stay():
         ("redis://:hunter2@db", "redis://:[masked]@db"),
         ("see https://hunter2hunter2hunter2@git/repo", "see https://[masked]@git/repo"),
         ("https://x/?api_key=hunter2&max_tokens=5", "https://x/?api_key=[masked]&max_tokens=5"),
+        ({"Value": "hunter2", "Name": "DB_PASS"}, '{"Value": "[masked]", "Name": "DB_PASS"}'),
+        ("API_KEY=hunter2 run --password='hunter2'", "API_KEY=[masked] run --password='[masked]'"),
+        ("/in?next=/cb?token=hunter2&key=hunter2", "/in?next=/cb?token=[masked]&key=[masked]"),
+        ("Authorization: Bearer hunter2hunter2", "Authorization: Bearer [masked]"),
+        ('{"url":"http://h:80","to":"a@b.c"}', '{"url":"http://h:80","to":"a@b.c"}'),
         ("http://host:8080/@ann?to=a@b.c", "http://host:8080/@ann?to=a@b.c"),
         (OSError("can't reach amqp://a:hunter2@b"), "OSError: can't reach amqp://a:[masked]@b"),
     ],
