@@ -9,6 +9,7 @@ PYTEST_DONT_REWRITE: pytest would otherwise warn that `otelhooks run` has import
 import sys as _sys
 from importlib import import_module as _import_module
 
+from otelhooks.core import unfinished_imports as _unfinished_imports  # noqa: F401
 from otelhooks.core.version import __version__
 
 TYPE_CHECKING = False  # Without importing `typing`.
@@ -101,6 +102,8 @@ else:
     def __getattr__(name: str) -> object:
         for module, names in _LAZY.items():
             if name in names.split():
+                if _hook:  # Another thread may be half-way through starting us.
+                    _hook.start()
                 _import_module("otelhooks.loading.on_first_use")
                 found = globals()[name] = getattr(_import_module(f"otelhooks.{module}"), name)
                 return found
@@ -184,4 +187,4 @@ __all__ = [
 
 # Under `otelhooks run`. Its import hook can miss us, since pytest puts its own in front.
 if _hook := _sys.modules.get("otelhooks_start"):
-    _hook.start()
+    _hook.start(wait=False)

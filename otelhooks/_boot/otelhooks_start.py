@@ -9,11 +9,11 @@ import _thread
 import atexit
 import os
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
-    from types import ModuleType
     from typing import Any
 
 TRIGGERS = "_OTELHOOKS_TRIGGERS"
@@ -22,8 +22,12 @@ AT_ONCE, HAS_RULES = "*", "?"
 """Marks among those packages."""
 _CHILD_TOTALS = "_OTELHOOKS_TALLIES"
 
-_starting: set[int] = set()
-_state = "off"
+_MAX_WAIT = 10.0
+
+_is_waiting = False
+_starter: dict[str, int] = {}
+"""Has the "thread" that is starting otelhooks, and keeps it afterwards."""
+_settings_at_launch: dict[str, str] = {}
 
 
 def situation() -> str:
@@ -37,16 +41,17 @@ def can_import_otelhooks() -> bool:
 
 
 def install() -> None:
-    global _state
-    _state = "waiting"
+    global _is_waiting
+    _is_waiting = True
     told_in, _, listed = os.environ.get(TRIGGERS, "").rpartition("|")
     triggers = set(listed.split(","))
-    if _CHILD_TOTALS not in os.environ:  # This is the top process, which speaks for its children.
+    if _CHILD_TOTALS not in os.environ:  # As `ChildTotals` would, which we can't afford to import.
         folder = os.path.abspath(os.environ.get("TMPDIR") or os.environ.get("TEMP") or "/tmp")
         name = f"otelhooks-{os.urandom(16).hex()}-{os.getpid()}"
         os.environ[_CHILD_TOTALS] = os.path.join(folder, name)
     if os.environ[_CHILD_TOTALS].endswith(f"-{os.getpid()}") and _is_main_interpreter():
         atexit.register(_at_exit, os.environ[_CHILD_TOTALS], HAS_RULES in triggers)
+    _settings_at_launch.update(i for i in os.environ.items() if i[0].lstrip("_").startswith("OTEL"))
     # No import announces the script, or what is loaded already.
     script = os.path.basename(sys.argv[0]).removesuffix(".py")
     present = {AT_ONCE, script, *sys.modules, *(sys.orig_argv if script == "-m" else ())}
@@ -56,20 +61,55 @@ def install() -> None:
         sys.meta_path.insert(0, _Finder(triggers))
 
 
-def start() -> None:
-    """A second thread that gets here waits, in the import, until the first has finished."""
-    global _state
-    if _state != "waiting" or _thread.get_ident() in _starting:
+def start(wait: bool = True) -> None:
+    """If another thread is starting, `wait` for it, unless it may need what we are importing."""
+    global _is_waiting
+    if not _is_waiting or _is_starting():
         return
-    _starting.add(_thread.get_ident())
+    if _starter.setdefault("thread", _thread.get_ident()) != _thread.get_ident():
+        deadline = time.monotonic() + _MAX_WAIT
+        while wait and _is_waiting and time.monotonic() < deadline:
+            time.sleep(0.001)
+        return
+    if hasattr(os, "register_at_fork"):  # A child lacks this thread, and must start for itself.
+        os.register_at_fork(after_in_child=_starter.clear)
     try:
-        __import__("otelhooks.auto")
-    except ImportError:  # A child that is run by another Python.
-        pass
+        _import_as_at_launch("otelhooks.auto")
+    except Exception as error:
+        if getattr(error, "name", None) != "otelhooks":  # Else a child, run by another Python.
+            print(f"otelhooks: not started in this process: {error!a}", file=sys.stderr)
+    except BaseException:  # After a Ctrl-C, the next trigger tries again.
+        _starter.clear()
+        raise
+    _is_waiting = False
+    # A new list, since another thread may be going through the old one.
+    sys.meta_path = [each for each in sys.meta_path if not isinstance(each, _Finder)]
+
+
+def _is_starting() -> bool:
+    return _starter.get("thread") == _thread.get_ident()
+
+
+def _import_as_at_launch(module: str) -> None:
+    """The program may since have cleared its environment, or put its own `email.py` on the path."""
+    cleared = {name: value for name, value in _settings_at_launch.items() if name not in os.environ}
+    scripts = sys.path.pop(0) if _hides_a_standard_module(sys.path[0]) else None
+    os.environ.update(cleared)
+    try:
+        __import__(module)
     finally:
-        _state = "started"
-        # A new list, since another thread may be going through the old one.
-        sys.meta_path = [each for each in sys.meta_path if not isinstance(each, _Finder)]
+        for name in cleared:
+            os.environ.pop(name, None)
+        if scripts is not None:
+            sys.path.insert(0, scripts)
+
+
+def _hides_a_standard_module(folder: str) -> bool:
+    try:
+        names = {name.removesuffix(".py") for name in os.listdir(folder or ".")}
+    except OSError:
+        return False
+    return "os" not in names and not names.isdisjoint(sys.stdlib_module_names)
 
 
 class _Finder:
@@ -80,7 +120,7 @@ class _Finder:
         self._finding: set[str] = set()
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
-        if name not in self._triggers or name in self._finding or _thread.get_ident() in _starting:
+        if name not in self._triggers or name in self._finding or _is_starting():
             return None
         self._finding.add(name)
         try:
@@ -97,23 +137,28 @@ class _Loader:
 
     def __init__(self, loader: "Any") -> None:
         self._loader = loader
+        self._has_run = False
 
     def __getattr__(self, name: str) -> "Any":
         return getattr(self._loader, name)
 
-    def create_module(self, spec: "Any") -> "ModuleType | None":
-        start()
-        if spec.name in sys.modules:  # Starting has imported it.
-            self._loader = sys.modules[spec.name].__loader__
+    def create_module(self, spec: "Any") -> "Any":
+        was_loaded = spec.name in sys.modules
+        start(wait=spec.name != "opentelemetry")
+        if not was_loaded and spec.name in sys.modules:  # Starting has imported it.
+            self._loader, self._has_run = sys.modules[spec.name].__loader__, True
             return sys.modules[spec.name]
         # Found anew, since there is now a finder that patches it once it has run.
-        spec.loader = (_find_spec(spec.name) or spec).loader
-        spec.loader = self._loader if spec.loader is self else spec.loader
-        return spec.loader and spec.loader.create_module(spec)  # type: ignore[no-any-return]
+        if not _is_waiting and (found := _find_spec(spec.name)):
+            self._loader = found.loader
+        if spec.loader is self:
+            spec.loader = self._loader
+        return self._loader and self._loader.create_module(spec)
 
     def exec_module(self, module: "Any") -> None:
-        """Reached only for a module that starting has imported, and so has run already."""
-        module.__spec__.loader = self._loader
+        module.__loader__ = module.__spec__.loader = self._loader
+        if not self._has_run:
+            self._loader.exec_module(module)
 
 
 def _find_spec(name: str) -> "ModuleSpec | None":
@@ -153,16 +198,15 @@ def _has_own_file() -> bool:
 
 def _at_exit(child_totals: str, has_rules: bool) -> None:
     """The top process never needed otelhooks. It starts now only if it has something to say."""
-    global _state
-    if _state != "waiting" or not child_totals.endswith(f"-{os.getpid()}"):
+    global _is_waiting
+    if not _is_waiting or not child_totals.endswith(f"-{os.getpid()}"):
         return
     if has_rules or os.path.isdir(child_totals):
-        os.environ[_CHILD_TOTALS] = child_totals
         start()
         return
-    _state = "off"
+    _is_waiting = False  # Or this import would start it.
     from otelhooks.telemetry.export import variables
 
-    _state = "waiting"
+    variables.remember(_settings_at_launch)
     if not (variables.has_backend() or variables.sdk_disabled() or sys.stderr is None):
         print("otelhooks: 0 events, 0 subscriber calls", file=sys.stderr)

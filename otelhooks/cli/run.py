@@ -1,5 +1,6 @@
 """`otelhooks run`: become the program, with our start-up hook on its path."""
 
+import logging
 import os
 import shutil
 import signal
@@ -74,6 +75,7 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
     chosen = settings.load()
     if chosen.out:
         os.environ[f"{settings.PREFIX}OUT"] = chosen.out  # Absolute, for the same reason.
+    logging.disable()  # The program will give any warnings.
     from_environment.check()
 
     command = _command(ctx.meta["program"])

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from otelhooks.telemetry.process.sigterm import SigtermHandler
 
 EXIT_TIMEOUT = 30.0
+_RETRY_EVERY = 5.0
+_QUICK_RETRIES = 3
 
 
 class Session:
@@ -43,13 +45,11 @@ class Session:
         self._own: OwnProviders | None = None
         self._parents: OwnProviders | None = None
         self._sigterm: SigtermHandler | None = None
-        self._configured = self._connected = False
+        self._configured = self._wants_providers = False
+        self._failures, self._retry_at = 0, 0.0
         self._connector: int | None = None
         self._resume: Callable[[], object] | None = None
-        self._closing = unpatched.RLock()
-        # A fork waits for it: a child can't import a module that another thread was importing.
-        lock = self._connecting = unpatched.RLock()
-        at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+        self._closing, self._connecting = unpatched.RLock(), unpatched.RLock()
         at_fork(after_in_child=self._after_fork)
         exits.AfterAtexit(self._at_exit)
 
@@ -66,10 +66,11 @@ class Session:
 
     def configure(self, settings: Settings, now: bool) -> None:
         """With `now`, a wrong variable raises, and any providers are built at once."""
+        variables.remember(os.environ)
         if now:
             for signal in variables.SIGNALS:
                 application_provider(signal) or from_environment.exporters(signal)
-        self._configured, self._connected = True, False
+        self._configured, self._wants_providers = True, True
         self._last_words.children = ChildTotals(self._totals)
         self.instrument(Destinations(), settings)
         if sigterm := self._sigterm_handler():
@@ -85,30 +86,43 @@ class Session:
     def _begin(self) -> None:
         """There is something to export."""
         with self._connecting:
-            self._connect()
-            self._connected = True
-            stand_ins.begin()
+            has_failed = not self._connect()
+            self._wants_providers &= has_failed  # If none is asked for by now, none will be.
             exits.flush_before_leaving(self)
             forks.hide_the_warning_about_threads()
             sigterm = self._sigterm_handler()
-            is_done = sigterm is None or sigterm.take_charge() is not False
-        if is_done and isinstance(probes.active, UntilFirstUse):
+            needs_main_thread = sigterm is not None and sigterm.take_charge() is False
+            if has_failed:
+                return
+            stand_ins.begin()
+        if not needs_main_thread and isinstance(probes.active, UntilFirstUse):
             probes.active = self._probe
 
-    @contained
-    def _connect(self) -> None:
-        """Build the providers, if any are asked for. If none is, the first event asks again."""
+    def _connect(self) -> bool:
+        """Build the providers, if any are asked for. False if that has to be tried again."""
         with self._connecting:
             while self._connector not in (None, threading.get_ident()):
                 time.sleep(0.001)  # Another greenlet is at it. To the lock, they are one thread.
-            if self._connected or not self._configured:
-                return
-            self._connected, self._connector = True, threading.get_ident()
+            if not self._wants_providers:
+                return True
+            if self._connector is not None or time.monotonic() < self._retry_at:
+                return False
+            probe, self._connector = self._current_probe(), threading.get_ident()
+            probe.to.is_awaited = True
             try:
-                self._use_providers(self._current_probe())
+                self._use_providers(probe)
+            except Exception as error:  # Such as having no descriptor to spare for an import.
+                warn_once(
+                    "start", "otelhooks: exporting failed to start, and will retry: %r", error
+                )
+                self._failures += 1
+                pause = _RETRY_EVERY if self._failures > _QUICK_RETRIES else 0
+                self._retry_at = time.monotonic() + pause
+                return False
             finally:
                 self._connector = None
-            self._connected = self._own is not None
+            probe.to.is_awaited, self._wants_providers = False, self._own is None
+            return True
 
     def _use_providers(self, probe: TelemetryProbe) -> None:
         out = None if variables.sdk_disabled() else probe.settings.out
@@ -146,13 +160,15 @@ class Session:
 
     @contained
     def _after_fork(self) -> None:
-        self._closing, self._connector = unpatched.RLock(), None
+        self._closing, self._connecting = unpatched.RLock(), unpatched.RLock()
+        self._connector = None
         self._totals.reset()
         if (probe := self._probe) is None:
             return
         if self._own is not None:
             self._own.disown()
-        self._parents, self._own, self._connected = self._own or self._parents, None, False
+        self._parents, self._own = self._own or self._parents, None
+        self._wants_providers = self._configured
         stand_ins.providers = {}
         probe.reset_after_fork()
         if probes.active is probe:
@@ -172,7 +188,7 @@ class Session:
         ours = self._own is None or contained(self._own.flush)(timeout)
 
         def flush_theirs() -> None:
-            theirs[0] = probe.to.flush_the_applications(max(deadline - time.monotonic(), 0.001))
+            theirs[0] = probe.to.flush_the_applications(deadline)
 
         if threads.green_library():  # They may wait for one of the program's greenlets.
             contained(flush_theirs)()
@@ -195,7 +211,7 @@ class Session:
                     if was_configured
                     else partial(self.instrument, probe.to, probe.settings)
                 )
-                probe.to.flush_the_applications(max(deadline - time.monotonic(), 0.001))
+                probe.to.flush_the_applications(deadline)
 
     def leave_at_once(self) -> None:
         if self._own is not None and (unsent := self._own.unsent()):
@@ -219,7 +235,7 @@ class Session:
             if (probe := self._probe) is None:
                 return True
             with self._connecting:
-                own, self._connected = self._own, True
+                own, self._wants_providers = self._own, False
             probe.finish(exiting or probe.to.ours("traces"))
             # Once the program has ended, its greenlets must not get another turn.
             sleep = threads.sleep if exiting else time.sleep
@@ -236,6 +252,7 @@ class Session:
                 probe.settings if summarise else None, own.complaint() if own else ""
             )
             self._totals.reset()
+            variables.remember({})
             return flushed
 
     def _is_unseen(self, probe: TelemetryProbe, own: "OwnProviders | None") -> bool:

@@ -117,3 +117,57 @@ def test_otelhooks_may_first_be_needed_after_the_main_thread_has_ended(programs,
     """
     assert programs.run(source, env=receiver.env).stderr == ""
     assert len(receiver.events()) == receiver.count("otelhooks.events") == 1
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_threads_may_import_triggers_at_the_same_time(programs, receiver, order):
+    source = f"""
+        import threading
+        def fire():
+            import otelhooks
+            otelhooks.fire_hook("a.b")
+        def move():
+            import shop
+            shop.Board().move_task(1)
+        for work in [fire, lambda: __import__("opentelemetry.trace"), move][::{order}]:
+            threading.Thread(target=work).start()
+    """
+    programs.write(BOARD, "shop.py")
+    assert programs.run(source, "--kanban", "shop:Board", env=receiver.env).stderr == ""
+    assert len(receiver.events()) == 3
+
+
+@pytest.mark.parametrize(
+    "importing",
+    [
+        "import os; os.environ.clear(); import shop",
+        "open('email.py', 'w').write('print(\"theirs\")'); import shop",
+        "import importlib.util as u, sys; spec = u.find_spec('shop');"
+        "spec.loader = lazy = u.LazyLoader(spec.loader);"
+        "shop = sys.modules['shop'] = u.module_from_spec(spec); lazy.exec_module(shop)",
+    ],
+    ids=["with no environment", "beside its own email module", "lazily"],
+)
+def test_a_trigger_may_be_imported(programs, receiver, importing):
+    programs.write(BOARD, "shop.py")
+    source = f"{importing}; shop.Board().move_task(1)"
+    done = programs.run(source, "--kanban", "shop:Board", env=receiver.env)
+    assert (done.stdout, done.stderr, len(receiver.events("kanban_task_moved"))) == ("", "", 1)
+
+
+@pytest.mark.parametrize("error", ["KeyboardInterrupt", "OSError"])
+def test_exporting_starts_at_the_next_event_if_the_first_is_interrupted(programs, receiver, error):
+    source = f"""
+        import contextlib, otelhooks, sys
+        class Once:
+            def find_spec(self, name, *_):
+                if name == "certifi":
+                    sys.meta_path.remove(self)
+                    raise {error}
+        sys.meta_path.insert(0, Once())
+        with contextlib.suppress(KeyboardInterrupt):
+            otelhooks.fire_hook("a.first")
+        otelhooks.fire_hook("a.next")
+    """
+    programs.run(source, env=receiver.env)
+    assert len(receiver.events("a.next")) == 1

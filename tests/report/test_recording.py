@@ -8,7 +8,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from tests.support.programs import ROOT
 from tests.support.receiver import _SERVICES, IDS, Receiver, with_base64_ids
 from tests.support.signals import Signals
-from tests.support.timeouts import impatient
+from tests.support.timeouts import impatient, with_timeouts
 
 EXAMPLE = ROOT / "examples" / "slow_subscriber.py"
 
@@ -177,5 +177,7 @@ def test_a_full_disk_leaves_no_half_of_a_line(programs, report):
         for _ in range(100):
             otelhooks.fire_hook("a.b")
     """
-    assert "can't record in" in programs.run(impatient(source), "--out", "out").stderr
+    assert (
+        "can't record in" in programs.run(with_timeouts(source, RETRY_FOR=0), "--out", "out").stderr
+    )
     assert (report()["skipped_lines"], report()["spans"]) == (0, 1)

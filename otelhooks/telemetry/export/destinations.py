@@ -35,6 +35,8 @@ class Destinations:
         }
         self._writers = {signal: _writer(signal, given) for signal, given in self._given.items()}
         self._no_logs_until = 0.0
+        self.is_awaited = False
+        """Our providers are wanted, but are not ready."""
         self._seen: dict[str, object] = {}
         self.on_provider: Callable[[str, Any], object] = lambda signal, provider: None
         self.logs_work: Callable[[], bool] = lambda: True
@@ -74,7 +76,8 @@ class Destinations:
 
     def any(self) -> bool:
         """Whether events are meant to go anywhere, so that one that can't is a loss."""
-        return self.provider("traces") is not None or takes_logs(self.provider("logs"))
+        has_traces = self.provider("traces") is not None
+        return self.is_awaited or has_traces or takes_logs(self.provider("logs"))
 
     def ours(self, signal: str) -> bool:
         provider = self.provider(signal)
@@ -83,11 +86,12 @@ class Destinations:
     def logs_failed(self) -> None:
         self._no_logs_until = time.monotonic() + LOGS_RETRY
 
-    def flush_the_applications(self, timeout: float) -> bool:
+    def flush_the_applications(self, deadline: float) -> bool:
         """Whether each of its providers says that it has sent what it held."""
         theirs = (self.provider(signal) for signal in self._given if not self.ours(signal))
         flushes = [each.force_flush for each in theirs if hasattr(each, "force_flush")]
-        return False not in [flush(int(timeout * 1000)) for flush in flushes]
+        milliseconds = max(int((deadline - time.monotonic()) * 1000), 1)
+        return False not in [flush(milliseconds) for flush in flushes]
 
     def _has_shut_down(self, signal: str) -> bool:
         """An exit handler may fire an event after the application's provider has had its turn."""

@@ -34,9 +34,9 @@ class Losses:
         self._count(reason, event=events, log=lost - events)
 
     def of_metrics(self, pieces: list[Any], reason: str, some: int | None) -> None:
-        """Those that merely didn't get there are in the next collection's totals."""
-        if reason in ("rejected", "unencodable"):
-            self._count(reason, metric_point=some or sum(piece.points() for piece in pieces))
+        """A total that merely didn't get there is in the next collection too. A delta is not."""
+        lost = (p for p in pieces if p.is_delta() or reason in ("rejected", "unencodable"))
+        self._count(reason, metric_point=some or sum(piece.points() for piece in lost))
 
     def refuse_metrics(self, pieces: list[Any], reply: Reply) -> bool:
         """Count those that were refused, unless the backend has no use for any, like Jaeger."""

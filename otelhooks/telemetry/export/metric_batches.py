@@ -42,6 +42,10 @@ class Piece(NamedTuple):
     def points(self) -> int:
         return len(self.metric.data.data_points)
 
+    def is_delta(self) -> bool:
+        temporality = getattr(self.metric.data, "aggregation_temporality", None)
+        return temporality is export.AggregationTemporality.DELTA
+
     def size(self) -> int:
         return _BYTES_TO_A_POINT * self.points()
 

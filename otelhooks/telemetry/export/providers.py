@@ -56,13 +56,18 @@ class OwnProviders:
         self._scraped: list[MetricReader] = []
         self._stops: list[Callable[[], None]] = []
         self._recording: Recording | None = None
-        for signal, named in exporters.items():
-            for name, exporter in named.items():
-                try:
-                    self._add(signal, exporter, is_forked=parent is not None)
-                except Exception as error:
-                    message = "otelhooks: %s are not exported by %s, which failed to start: %r"
-                    warn_once((signal, name), message, signal, name, error)
+        # First, since what stops our own client from loading is likely to pass, and is raised.
+        loaded = [
+            (signal, name, otlp_sender(each) if isinstance(each, Endpoint) else each)
+            for signal, named in exporters.items()
+            for name, each in named.items()
+        ]
+        for signal, name, exporter in loaded:
+            try:
+                self._add(signal, exporter, is_forked=parent is not None)
+            except Exception as error:
+                message = "otelhooks: %s are not exported by %s, which failed to start: %r"
+                warn_once((signal, name), message, signal, name, error)
         if readers := [*self._readers, *self._scraped]:
             self.providers["metrics"] = providers.for_metrics(
                 readers, identity.for_metrics, metric_batches.exemplar_filter()
@@ -77,7 +82,7 @@ class OwnProviders:
         if self._recording is None:
             self._recording = Recording(folder, self.identity.resource, self._totals)
             self._start_recording(self._recording)
-        self._recording.move_to(folder)
+        self._recording.folder = folder
         self._provider("traces")
         if logs:
             self._provider("logs")
@@ -145,8 +150,7 @@ class OwnProviders:
             queue.close()
         if self._recording is not None:
             self._recording.write_totals()
-        for reader in self._scraped:
-            reader.shutdown()
+        threads.run_within(flushing.PATIENCE if flushed else 0, self._close_exporters)
         return flushed and self._losses.total == losses
 
     def stop_recording_the_application(self) -> None:
@@ -160,10 +164,10 @@ class OwnProviders:
         for queue in (*self._of_items(), *self._queues["metrics"]):
             queue.disown()
 
-    def _add(self, signal: str, exporter: Exporter, is_forked: bool) -> None:
+    def _add(self, signal: str, exporter: Sender | Callable[[], Any], is_forked: bool) -> None:
         sender: Sender
-        if isinstance(exporter, Endpoint):
-            sender = otlp_sender(exporter)
+        if not callable(exporter):
+            sender = exporter
         elif isinstance(make := exporter(), type) and issubclass(make, MetricReader):
             if not is_forked:  # A reader that is scraped owns a port, which a child can't have too.
                 self._scraped.append(make())
@@ -210,6 +214,13 @@ class OwnProviders:
     def _of_items(self) -> list[ExportQueue]:
         """Logs come first because what they fail to send goes on to the spans."""
         return [*self._queues["logs"], *self._queues["traces"], *self._queues["recording"]]
+
+    def _close_exporters(self) -> None:
+        """Some send what they have buffered only now."""
+        for queue in (*self._of_items(), *self._queues["metrics"]):
+            queue.sender.close()
+        for reader in self._scraped:
+            reader.shutdown()
 
     def _collect(self) -> None:
         for reader in self._readers:

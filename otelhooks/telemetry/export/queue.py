@@ -57,7 +57,7 @@ class ExportQueue:
         self.progress_at = self.slowest_reply = self.told_to_wait_until = 0.0
         self.settled = 0
         """How many items have been delivered or given up."""
-        self._sender, self._limits = sender, limits
+        self.sender, self._limits = sender, limits
         self._weigh, self._lose, self._reroute = contained(weigh), lose, reroute
         self._waiting: deque[tuple[Any, int]] = deque()
         self._taken: list[tuple[Any, int]] = []
@@ -148,7 +148,6 @@ class ExportQueue:
                 else:
                     self._send_next(math.inf)
                     threads.stay_unlisted()
-        self._sender.close()
 
     @contained
     def _send_next(self, timeout: float) -> None:
@@ -194,7 +193,7 @@ class ExportQueue:
         self._part = len(self._taken)
 
     def _attempt(self, batch: list[Any], timeout: float) -> Reply:
-        sender, began = self._sender, time.monotonic()
+        sender, began = self.sender, time.monotonic()
         # A program that forks should not wait long for an endpoint that is known to be failing.
         grace = _GRACE_WHILE_FAILING if self._works is False else sender.fork_grace
         try:

@@ -66,9 +66,6 @@ class Recording:
                 return Reply("unreachable")
         return Reply("accepted")
 
-    def move_to(self, folder: str) -> None:
-        self.folder = folder
-
     def _notice_rotation(self) -> None:
         """A file that is not as we left it needs all the totals again."""
         try:

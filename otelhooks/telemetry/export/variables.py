@@ -1,15 +1,24 @@
 """Reading the standard `OTEL_*` variables, in which an empty value means that there is none.
 
-It imports nothing: a process that never needed otelhooks asks `has_backend` as it exits.
+It imports nothing of ours: a process that never needed otelhooks asks `has_backend` as it exits.
 """
 
 import os
+from collections.abc import Mapping
 
 SIGNALS = ("traces", "logs", "metrics")
 
+_remembered: dict[str, str] = {}
+
+
+def remember(environment: Mapping[str, str]) -> None:
+    """These apply if the program, or a test, has cleared its environment by the first event."""
+    _remembered.clear()
+    _remembered.update(item for item in environment.items() if item[0].startswith("OTEL_"))
+
 
 def text(variable: str) -> str:
-    return os.environ.get(variable, "").strip()
+    return os.environ.get(variable, _remembered.get(variable, "")).strip()
 
 
 def for_otlp(signal: str, suffix: str) -> str:

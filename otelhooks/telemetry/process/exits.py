@@ -18,11 +18,14 @@ _MAX_FLUSH = 5.0
 _WHILE_THREADS_RUN = 0.5
 _REPORTING_TAKES = 0.5
 
-_flushing_at_exit: list[int] = []
-"""Not empty during that flush. Signals that come meanwhile are added."""
-_forks: list[bool] = []
-"""Not empty in a forked child."""
-at_fork(after_in_child=functools.partial(_forks.append, True))
+
+class _Process:
+    is_forked = is_flushing_at_exit = False
+    signal_meanwhile = 0
+    """A signal that came during that flush, and that we die of afterwards."""
+
+
+at_fork(after_in_child=lambda: setattr(_Process, "is_forked", True))
 
 
 class Leaver(Protocol):
@@ -49,15 +52,17 @@ class AfterAtexit:
         self._was_called = True
 
     def __del__(self) -> None:
-        # One that another handler registered is freed uncalled; so is one that a program clears.
+        # Uncalled, it was either registered during exit, or the program has cleared the handlers.
+        # Only in the second case is there Python code above us, and then this is not the end.
         if not self._was_called and sys._getframe().f_back is not None:
             return
-        _flushing_at_exit.append(0)
+        _Process.is_flushing_at_exit = True
         try:
             self._last()
         finally:
-            if number := _flushing_at_exit.pop():
-                _die_of(number)
+            _Process.is_flushing_at_exit = False
+            if _Process.signal_meanwhile:
+                _die_of(_Process.signal_meanwhile)
         # After an uncaught Ctrl-C, Python sets a flag by which it dies of SIGINT. Any `exec` clears
         # it, and modules that the flush imports run some. An `exec` that raises Ctrl-C sets it.
         if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
@@ -73,8 +78,8 @@ def flush_before_leaving(leaver: Leaver) -> None:
 
 
 def flush_and_die(leaver: Leaver, number: int) -> None:
-    if _flushing_at_exit:  # The main thread is flushing already, and will die of it afterwards.
-        _flushing_at_exit.append(number)
+    if _Process.is_flushing_at_exit:
+        _Process.signal_meanwhile = number
         return
     try:
         _flush(leaver, _MAX_FLUSH)
@@ -91,7 +96,7 @@ class _ExitCall:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         path = args[0] if self._takes_a_path and args else 0
-        # `execvp` tries many paths.
+        # `execvp` tries each folder on the path, and we flush only for the call that can succeed.
         if not (EXIT_CALLS.is_made and (isinstance(path, int) or os.access(path, os.X_OK))):
             return self._original(*args, **kwargs)
         with suppress(BaseException):  # Not even Ctrl-C would have stopped the original.
@@ -120,7 +125,11 @@ def _time_to_flush() -> float:
         return 0
     others = [each for each in threading.enumerate() if each is not threading.main_thread()]
     # For a forked worker this is the ordinary end, during which daemon threads always run on.
-    return _WHILE_THREADS_RUN if any(not (_forks and t.daemon) for t in others) else _MAX_FLUSH
+    return (
+        _WHILE_THREADS_RUN
+        if any(not (_Process.is_forked and t.daemon) for t in others)
+        else _MAX_FLUSH
+    )
 
 
 def _flush(leaver: Leaver, seconds: float) -> None:

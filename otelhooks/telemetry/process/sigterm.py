@@ -43,7 +43,7 @@ class SigtermHandler:
         self._address = None
         self._listener = SignalListener(self._is_in_charge, self._handler.handle)
         self._held: list[int] = []
-        # A C function, which Ctrl-C can't interrupt and so leave the signal blocked.
+        # Not a Python function, which Ctrl-C could interrupt with the signal still blocked.
         release = functools.partial(_signal.pthread_sigmask, signal.SIG_UNBLOCK, self._held)
         at_fork(before=self._hold, after_in_child=self._after_fork)
         at_fork(after_in_parent=release, after_in_child=release)

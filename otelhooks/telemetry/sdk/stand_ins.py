@@ -48,8 +48,9 @@ class StandIns:
 
     def begin(self) -> None:
         if self._first_use is not None:
-            self._first_use = None
-            self._bind_existing_instruments()
+            self._bind_existing_instruments(has_begun=True)
+            self._first_use = None  # Only now, so that no other thread finds a tripwire left.
+            self._bind_existing_instruments()  # Any that one has made meanwhile.
 
     def use(self, providers: dict[str, Any]) -> None:
         """`providers` has one for each signal that we export."""
@@ -63,6 +64,11 @@ class StandIns:
     def provider(self, signal: str) -> Any:
         """Where `signal` goes now: the application's provider, else ours, else None."""
         return application_provider(signal) or self.providers.get(signal)
+
+    def _try_to_begin(self) -> bool:
+        if first_use := self._first_use:
+            first_use()
+        return self._first_use is None
 
     def _reset_lock(self) -> None:
         # Older SDKs raise KeyError in the second of two threads that create the same instrument.
@@ -86,8 +92,7 @@ class StandIns:
         def resolve(proxy: Any) -> Any:
             if application_provider(signal) is not None:
                 return original(proxy)
-            if first_use := self._first_use:
-                first_use()
+            self._try_to_begin()
             if (provider := self.providers.get(signal)) is None:
                 return original(proxy)
             cached = vars(proxy).get("_otelhooks")
@@ -113,20 +118,20 @@ class StandIns:
                 API_PROXIES.replace(proxy_class, name, binding(create))
 
     @_for_metrics
-    def _bind_existing_instruments(self) -> None:
+    def _bind_existing_instruments(self, has_begun: bool = False) -> None:
         for meter in list(metrics._internal._PROXY_METER_PROVIDER._meters):
             for instrument in list(meter._instruments):
-                self._bind(meter, instrument)
+                self._bind(meter, instrument, has_begun)
 
     @_for_metrics
-    def _bind(self, meter: Any, instrument: Any) -> None:
+    def _bind(self, meter: Any, instrument: Any, has_begun: bool = False) -> None:
         if application_provider("metrics") is not None:
             return
         if isinstance(instrument, metrics.Asynchronous):
             self._connect()
-        elif self._first_use is not None:
+        elif self._first_use is not None and not has_begun:
             vars(instrument).pop("_otelhooks", None)
-            instrument.on_meter_set(_Tripwire(self._first_use, instrument))
+            instrument.on_meter_set(_Tripwire(self._try_to_begin, instrument))
             return
         provider = self.providers.get("metrics") or _NOWHERE
         with self.creating_instrument:
@@ -138,16 +143,15 @@ class StandIns:
 
 
 class _Tripwire:
-    """Passes for a meter and its instrument. A measurement calls `first_use`, and goes on."""
+    """Passes for a meter and its instrument. A measurement calls `begin`, and goes on."""
 
-    def __init__(self, first_use: Callable[[], object], instrument: Any) -> None:
-        self._first_use, self._instrument = first_use, instrument
+    def __init__(self, begin: Callable[[], bool], instrument: Any) -> None:
+        self._begin, self._instrument = begin, instrument
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("create_"):
             return lambda *_, **__: self
-        self._first_use()
-        return getattr(self._instrument, name)
+        return getattr(self._instrument, name) if self._begin() else lambda *_, **__: None
 
 
 @_for_spans

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.firing import FIRES, finish, numbers, start
 from tests.support.receiver import Receiver
-from tests.support.timeouts import impatient, with_timeouts
+from tests.support.timeouts import with_timeouts
 
 pytestmark = pytest.mark.fault
 
@@ -109,6 +109,6 @@ def test_a_value_that_cannot_be_encoded_is_lost_alone_and_shutdown_says_so(progr
 
 def test_an_exporter_that_cannot_be_built_is_quoted(programs, receiver):
     env = {**receiver.env, "OTEL_PYTHON_EXPORTER_OTLP_HTTP_TRACES_CREDENTIAL_PROVIDER": "absent"}
-    source = impatient("import otelhooks; otelhooks.fire_hook('a.b')")
+    source = with_timeouts("import otelhooks; otelhooks.fire_hook('a.b')", RETRY_FOR=0)
     stderr = programs.run(source, "--events", "span", env=env).stderr
     assert "1 event (export_failed)" in stderr and "'absent'" in stderr

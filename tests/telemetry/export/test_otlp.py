@@ -86,7 +86,7 @@ def test_what_a_partial_success_rejects_is_counted(programs, protocol, events, s
     source = "import otelhooks; [otelhooks.fire_hook('a.b') for _ in range(10)]"
     with Receiver(protocol) as receiver:
         receiver.answer = in_turn(signal, Answer(rejected=3))
-        env = {**receiver.env, "OTEL_BSP_SCHEDULE_DELAY": "600000"}
+        env = receiver.env | {f"OTEL_{each}_SCHEDULE_DELAY": "600000" for each in ("BSP", "BLRP")}
         stderr = programs.run(source, "--events", events, env=env).stderr
     assert (receiver.dropped()["event", "rejected"], len(attempts(receiver, signal))) == (3, 1)
     assert "3 events (rejected)" in stderr and "over quota" in stderr
@@ -218,3 +218,25 @@ def test_guards_and_plugins_hold_when_telemetry_cannot_start(programs, receiver,
         otelhooks.fire_hook("a.b")
     """
     assert programs.python(source, env=receiver.env | {variable: "pigeon"}).stdout == "heard\n"
+
+
+def test_a_delta_that_never_arrives_is_counted(programs, receiver):
+    receiver.answer = lambda signal, _: Answer(503) if signal == "metrics" else None
+    env = {**receiver.env, "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "delta"}
+    stderr = programs.run(with_timeouts(FIRE, RETRY_FOR=0), env=env).stderr
+    assert "2 metric points (export_failed)" in stderr
+
+
+@pytest.mark.parametrize("no_proxy", ["127.0.0.1", "10.0.0.0/8, 127.0.0.0/8"])
+def test_no_proxy_takes_a_host_or_a_range_and_a_header_any_letters(programs, receiver, no_proxy):
+    with Receiver(takes=()) as proxy:
+        env = {
+            "http_proxy": proxy.url,
+            "no_proxy": no_proxy,
+            "OTEL_EXPORTER_OTLP_HEADERS": "a=%C3%A9",
+        }
+        programs.run(FIRE, env=receiver.env | env)
+    assert (proxy.attempts, attempts(receiver)[0].headers["a"].encode("latin-1")) == (
+        [],
+        "é".encode(),
+    )

@@ -50,6 +50,34 @@ def test_forking_during_an_export_loses_and_doubles_nothing(programs, protocol):
     assert numbers(receiver) == list(range(80))
 
 
+@pytest.mark.parametrize("module", ["otelhooks.telemetry.probe", "opentelemetry.sdk.trace"])
+def test_a_fork_while_another_thread_is_loading_us(programs, receiver, module):
+    source = f"""
+        import os, sys, threading
+        loading, forked = threading.Event(), threading.Event()
+
+        def pause(event, args):
+            if event == "import" and args[0] == {module!r} and not loading.is_set():
+                loading.set()
+                forked.wait()
+
+        def fire(number):
+            import otelhooks
+            otelhooks.fire_hook("a.b", dict(number=number))
+
+        sys.addaudithook(pause)
+        threading.Thread(target=fire, args=[0]).start()
+        loading.wait()
+        if os.fork() == 0:
+            fire(1)
+            os._exit(0)
+        forked.set()
+        assert os.wait()[1] == 0
+    """
+    programs.run(source, env=receiver.env)
+    assert numbers(receiver) == [0, 1]
+
+
 def test_a_fork_does_not_wait_for_a_collector_that_hangs(programs, protocol):
     source = (
         FIRES

@@ -16,7 +16,8 @@ _GRPC_PORT = 4317
 _TIMEOUT = 10.0
 _MOST_SECONDS = 180
 _NO_LIMIT = 86_400.0
-_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+=[\t -~]*", re.ASCII)
+_HTTP_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+=[^\0\r\n]*", re.ASCII)
+_GRPC_HEADER = re.compile(r"[\w.-]+=[ -~]*", re.ASCII)
 
 
 @dataclass(frozen=True, repr=False)  # The URL and the headers may hold credentials.
@@ -48,7 +49,7 @@ class Endpoint:
         url = _url(signal, protocol)
         scheme, insecure = url.partition("://")[0].lower(), read("INSECURE").lower() == "true"
         return cls(
-            *(signal, protocol, url, _headers(read("HEADERS")), compression),
+            *(signal, protocol, url, _headers(read("HEADERS"), protocol), compression),
             _timeout(read("TIMEOUT")),
             scheme == "http" or (insecure and scheme != "https"),
             *(read("CERTIFICATE"), read("CLIENT_CERTIFICATE"), read("CLIENT_KEY")),
@@ -83,14 +84,16 @@ def _url(signal: str, protocol: str) -> str:
     return url
 
 
-def _headers(listed: str) -> dict[str, str]:
-    headers = {}
+def _headers(listed: str, protocol: str) -> dict[str, str]:
+    headers, valid = {}, _GRPC_HEADER if protocol == "grpc" else _HTTP_HEADER
     for position, item in enumerate(listed.split(","), 1):
         name, equals, value = (unquote(part).strip() for part in item.partition("="))
-        if _HEADER.fullmatch(name + equals + value):
+        if valid.fullmatch(name + equals + value):
             headers[name.lower()] = value
         elif item.strip():  # It is not quoted, since it is likely to hold a token.
-            message = "otelhooks: item %d of OTEL_EXPORTER_OTLP_HEADERS is not name=value (ignored)"
+            message = (
+                "otelhooks: item %d of OTEL_EXPORTER_OTLP_HEADERS is no valid header (ignored)"
+            )
             warn_once(position, message, position)
     return headers
 

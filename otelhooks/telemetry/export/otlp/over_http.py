@@ -7,6 +7,7 @@ request has its own connection, so that we hold no descriptor while there is not
 import base64
 import gzip
 import http.client
+import ipaddress
 import os
 import socket
 import ssl
@@ -59,12 +60,12 @@ class HttpSender:
         }
         if endpoint.compression in _COMPRESSORS:
             self._headers["content-encoding"] = endpoint.compression
-        self._credentials = dict(endpoint.headers)
+        self._credentials = {name: _as_sent(value) for name, value in endpoint.headers.items()}
         if url.username is not None:
             login = f"{unquote(url.username)}:{unquote(url.password or '')}".encode()
             self._credentials["authorization"] = f"Basic {base64.b64encode(login).decode()}"
         self._opener = urllib.request.OpenerDirector()
-        self._opener.add_handler(urllib.request.ProxyHandler())
+        self._opener.add_handler(urllib.request.ProxyHandler(_proxies(url.hostname or "")))
         self._opener.add_handler(_Handler(endpoint))
 
     def send(self, batch: Any, timeout: float) -> Reply:
@@ -123,6 +124,22 @@ class _Handler(urllib.request.AbstractHTTPHandler):
         return self.do_open(
             partial(_connection, http.client.HTTPSConnection), request, context=context
         )
+
+
+def _as_sent(value: str) -> str:
+    """UTF-8, by way of the Latin-1 in which `http.client` writes a header."""
+    return value.encode(errors="surrogateescape").decode("latin-1")
+
+
+def _proxies(host: str) -> dict[str, str]:
+    """`urllib` knows neither ALL_PROXY nor a range in NO_PROXY, which is usual in a cluster."""
+    found = urllib.request.getproxies()
+    for entry in found.get("no", "").split(","):
+        with suppress(ValueError):
+            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
+                return {}
+    chosen = {scheme: found.get(scheme) or found.get("all") for scheme in ("http", "https")}
+    return {scheme: proxy for scheme, proxy in chosen.items() if proxy}
 
 
 def _connection(kind: Any, host: str, **options: Any) -> Any:
