@@ -68,7 +68,7 @@ def say_in_passing(unsent: int) -> None:
     """The process must end now, so this takes no lock and does not wait for a full pipe."""
     with suppress(OSError):
         if logger.isEnabledFor(logging.WARNING) and select.select([], [2], [], 0)[1]:
-            line = f"otelhooks: spans and logs not exported, since a thread is exiting: {unsent:,}"
+            line = f"otelhooks: not exported: {unsent:,} (spans and logs), as a thread is exiting"
             os.write(2, f"{line}\n".encode())
 
 
