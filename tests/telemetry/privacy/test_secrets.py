@@ -10,7 +10,9 @@ SECRET = """
     stripe_key encryption_key ssh_key auth_header db_pass token_value access_tokens GITHUB_TOKEN_2
     session_key Set-Cookie connection_string
 """
-HARMLESS = "key idempotency_key cache_key author token_type auth_method passed keyword s3_key"
+HARMLESS = """
+    key idempotency_key cache_key author token_type auth_method passed keyword tokenizer s3_key
+"""
 
 
 class Login(NamedTuple):
