@@ -10,7 +10,7 @@ from otelhooks import kit
 
 IDENTIFYING = re.compile(
     r".*(_id|_name|_ms|_tokens|_type|status|phase)|cwd|timestamp|board|assignee|model|provider"
-    r"|temperature|step|iteration|operation|cancel|end_step|skip_append|tools_(available|used)"
+    r"|temperature|finish_reason|step|iteration|operation|cancel|end_step|skip_append|tools_(available|used)"
 )
 EXPORTED = [getattr(otelhooks, name) for name in otelhooks.__all__]
 PAYLOADS = {

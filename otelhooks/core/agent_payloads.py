@@ -11,6 +11,7 @@ from traceback import format_exception
 from typing import Any, ClassVar, Self
 
 from otelhooks.core.payloads import Alias, HookInput, alias, content, field_names, update
+from otelhooks.core.usage import token_counts
 
 
 class BaseEvent(ABC):
@@ -118,6 +119,11 @@ class AfterLLMInput(_Request):
     usage: Any = content(None)
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    finish_reason: str | None = None
+    tool_calls: list[Any] = content([])
     duration_ms: float | None = None
 
     model_response: Alias[Any] = alias("response")
@@ -132,17 +138,6 @@ class AfterLLMInput(_Request):
         for name, count in token_counts(self.usage).items():
             if getattr(self, name) is None:
                 setattr(self, name, count)
-
-
-def token_counts(usage: object) -> dict[str, int]:
-    """Providers name their counts in one of two ways."""
-    found = {
-        f"{ours}_tokens": count
-        for ours, theirs in (("input", "prompt"), ("output", "completion"))
-        for name in (f"{theirs}_tokens", f"{ours}_tokens")
-        if (count := usage.get(name) if isinstance(usage, Mapping) else getattr(usage, name, None))
-    }
-    return {name: count for name, count in found.items() if isinstance(count, int)}
 
 
 @dataclass(kw_only=True)

@@ -44,7 +44,8 @@ class Metrics:
         self._time_in_status = series(names.TIME_IN_STATUS, names.BOARD, names.STATUS)
         model = (names.OPERATION, names.PROVIDER, names.REQUEST_MODEL)
         ending = (names.OUTCOME, names.ERROR_TYPE)
-        self._tokens = series(names.TOKEN_USAGE, *model, names.TOKEN_TYPE)
+        whose = (names.AGENT_NAME, names.SOURCE)
+        self._tokens = series(names.TOKEN_USAGE, *model, *whose, names.TOKEN_TYPE)
         self._operations = {
             "chat": series(names.CHAT_DURATION, *model, *ending),
             "execute_tool": series(names.TOOL_DURATION, names.TOOL_NAME, *ending),

@@ -24,7 +24,7 @@ MAX_FRAMES = 32
 
 _IDENTIFYING = re.compile(
     r"(.*_)?(id|status|ms|seconds)|(agent|tool|job|step)_name|operation"
-    r"|board|assignee|(response_)?model|provider|queue|phase|error_type|duration"
+    r"|board|assignee|(response_)?model|provider|queue|phase|error_type|duration|finish_reason"
 )
 _CONTENT = re.compile(
     r"(.*_)?(prompt|message|msg|response|completion|result|input|output|argument|arg|kwarg|param"
@@ -34,7 +34,7 @@ _CONTENT = re.compile(
 _GENAI_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _GENAI_CONTENT = (
     *("prompt", "system_prompt", "messages", "message", "response", "output", "chunk"),
-    *("tool_input", "tool_output"),
+    *("tool_input", "tool_output", "tool_calls"),
 )
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 import re
+from bisect import bisect
 from collections import deque
 from collections.abc import Iterable, Mapping
 from datetime import date, time, timedelta
@@ -22,6 +23,7 @@ MAX_NAME = 256
 MAX_TEXT = 8192
 MAX_DEPTH = 8
 MAX_ITEMS = 100
+SHORTEST_CUT = 200
 
 _TEXTUAL = (UUID, PurePath, Decimal, date, time, timedelta)
 _A_NAME = re.compile(r"[\w.-]{1,64}")
@@ -64,7 +66,29 @@ def plain(value: object, secret: Secrecy = None) -> Any:
 def attribute(value: Any) -> Scalar:
     """Nested values go as JSON text, since older SDKs and most backends drop maps."""
     found = scalar(value)
-    return text(json.dumps(value, ensure_ascii=False)) if found is None else found
+    return text(as_json(shortened(value))) if found is None else found
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def shortened(value: Any, limit: int = MAX_TEXT) -> Any:
+    """A plain value whose longest strings are cut, if that makes it fit `limit` as valid JSON."""
+    if len(as_json(value)) <= limit:
+        return value
+    lengths = range(SHORTEST_CUT, limit)
+    fitting = bisect(lengths, limit, key=lambda length: len(as_json(cut(value, length))))
+    return cut(value, lengths[max(fitting - 1, 0)])
+
+
+def cut(value: Any, length: int) -> Any:
+    """A plain value with no string longer than `length`."""
+    if isinstance(value, dict):
+        return {key: cut(item, length) for key, item in value.items()}
+    if isinstance(value, list):
+        return [cut(item, length) for item in value]
+    return text(value, length) if isinstance(value, str) else value
 
 
 def type_name(value: object) -> str:

@@ -1,5 +1,6 @@
 """Recognising a secret by the name that it goes under, or by its place in a text."""
 
+import json
 import re
 from functools import lru_cache
 from typing import Literal
@@ -30,6 +31,7 @@ _URL_PASSWORD = re.compile(r"(://[^\s/:@\"]*:)[^\s/\"]+@")
 _URL_TOKEN = re.compile(r"(://)[^\s/:@\"]{16,}@")
 _BEARER = re.compile(r"(Bearer )[\w.~+/=-]{8,}")
 _ASSIGNMENT = re.compile(r"([?&]?)(?<![\w.-])([\w.-]{1,64})=")
+_JSON_KEY = re.compile(r'"([\w.-]{1,64})"\s*:\s*')
 _VALUE = re.compile(r"[\"']?([^\s&#;,)\"']+)")
 
 
@@ -53,7 +55,9 @@ def is_count(text: str) -> bool:
 
 
 def masked_in_text(text: str) -> str:
-    """`text` without URLs' passwords, bearer tokens, and what follows the likes of `api_key=`."""
+    """`text` without URLs' passwords, bearer tokens, and values named like `api_key`."""
+    if '":' in text:
+        text = _masked_in_json(text)
     if "://" in text:
         text = _URL_TOKEN.sub(rf"\1{MASK}@", _URL_PASSWORD.sub(rf"\1{MASK}@", text))
     if "Bearer " in text:
@@ -64,4 +68,18 @@ def masked_in_text(text: str) -> str:
         value = secret and _VALUE.match(text, assignment.end())
         if value and (secret == "always" or not is_count(value[1])):
             text = text[: value.start(1)] + MASK + text[value.end(1) :]
+    return text
+
+
+def _masked_in_json(text: str) -> str:
+    """A tool call's arguments travel as JSON text, which a stream may have cut anywhere."""
+    for key in [*_JSON_KEY.finditer(text)][::-1]:
+        if secret := secrecy(key[1]):
+            try:
+                value, end = json.JSONDecoder().raw_decode(text, key.end())
+            except (ValueError, RecursionError):
+                value, end = "", len(text)
+            is_number = isinstance(value, int | float | None) or is_count(str(value))
+            if secret == "always" or not is_number:
+                text = f'{text[: key.end()]}"{MASK}"{text[end:]}'
     return text

@@ -4,15 +4,36 @@ from collections.abc import Mapping
 from typing import Any
 
 from otelhooks.telemetry import names
-from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
-from otelhooks.telemetry.privacy.sanitise import Scalar
+from otelhooks.telemetry.spans import messages
 
-_MAX_MESSAGES = 20
+_WELL_KNOWN_PROVIDERS = {
+    spelling: name
+    for name, spellings in {
+        "anthropic": "claude",
+        "aws.bedrock": "bedrock amazon_bedrock bedrock_converse amazon_bedrock_converse",
+        "azure.ai.inference": "azure_ai",
+        "azure.ai.openai": "azure azure_openai",
+        "cohere": "cohere_chat",
+        "gcp.gemini": "gemini google google_genai google_gla",
+        "gcp.vertex_ai": "vertex vertex_ai vertexai google_vertex google_vertexai google_cloud",
+        "ibm.watsonx.ai": "watsonx ibm",
+        "mistral_ai": "mistral mistralai",
+        "x_ai": "xai grok",
+        "openai": "openai",
+    }.items()
+    for spelling in spellings.split()
+}
 
 _OF_ALL = {"agent_name": names.AGENT_NAME, "session_id": names.CONVERSATION_ID}
 _MODEL = {"provider": names.PROVIDER, "model": names.REQUEST_MODEL}
-_USAGE = {"input_tokens": names.INPUT_TOKENS, "output_tokens": names.OUTPUT_TOKENS}
+_USAGE = {
+    "input_tokens": names.INPUT_TOKENS,
+    "output_tokens": names.OUTPUT_TOKENS,
+    "cache_read_tokens": names.CACHE_READ_TOKENS,
+    "cache_write_tokens": names.CACHE_WRITE_TOKENS,
+    "reasoning_tokens": names.REASONING_TOKENS,
+}
 _ATTRIBUTES = {
     "invoke_agent": {**_OF_ALL, **_MODEL},
     "chat": {**_OF_ALL, **_MODEL, **_USAGE, "response_model": names.RESPONSE_MODEL},
@@ -28,38 +49,36 @@ _ATTRIBUTES = {
 IDENTIFYING = frozenset({*_OF_ALL, *_MODEL, "tool_name", "call_id", "run_id"})
 
 
-def attributes(operation: str, fields: Mapping[str, Any], capture: Capture) -> dict[str, Scalar]:
+def attributes(operation: str, fields: Mapping[str, Any], capture: Capture) -> dict[str, Any]:
     rest = dict(fields)
-    found: dict[str, Scalar | None] = {names.OPERATION: operation}
+    found: dict[str, Any] = {names.OPERATION: operation}
     for field, name in _ATTRIBUTES[operation].items():
         found[name] = capture.field(field, rest.pop(field, None))
     if operation != "execute_tool":
-        prompt, messages, response = (rest.pop(k, None) for k in ("prompt", "messages", "response"))
-        if capture.opens("messages") and messages:
-            listed = messages if isinstance(messages, list | tuple) else [messages]
-            found[names.INPUT_MESSAGES] = capture.field("messages", _messages(listed, "user"))
-        elif capture.opens("prompt") and prompt:
-            found[names.INPUT_MESSAGES] = capture.field("prompt", _messages([prompt], "user"))
-        if capture.opens("response") and response:
-            said = _messages([response], "assistant")
-            found[names.OUTPUT_MESSAGES] = capture.field("response", said)
+        provider = str(found[names.PROVIDER]).lower().replace("-", "_")
+        found[names.PROVIDER] = _WELL_KNOWN_PROVIDERS.get(provider, found[names.PROVIDER])
+        if reason := capture.field("finish_reason", rest.get("finish_reason")):
+            found[names.FINISH_REASONS] = (str(reason),)
+        found |= _conversation(rest, capture)
     return {**capture.data(rest), **{k: v for k, v in found.items() if v not in (None, "")}}
 
 
-def _messages(messages: Any, role: str) -> list[dict[str, Any]]:
-    """Each as a role and parts. Of a long conversation, only the latest are kept."""
-    plain = [sanitise.plain(message) for message in messages[-_MAX_MESSAGES:]]
-    return [_message(m if isinstance(m, dict) else {"content": m}, role) for m in plain]
-
-
-def _message(message: dict[str, Any], role: str) -> dict[str, Any]:
-    content = message.get("content", None if "role" in message else message)
-    parts: list[dict[str, Any]] = (
-        [{"type": "text", "content": sanitise.attribute(content)}] if content else []
-    )
-    for call in message.get("tool_calls") or ():
-        if isinstance(call, dict):
-            function = call["function"] if isinstance(call.get("function"), dict) else call
-            named = {key: function.get(key) for key in ("name", "arguments")}
-            parts.append({"type": "tool_call", "id": call.get("id") or "", **named})
-    return {"role": message.get("role") or role, "parts": parts}
+def _conversation(rest: dict[str, Any], capture: Capture) -> dict[str, Any]:
+    """What was said, if the user lets it out. Those fields are taken out of `rest`."""
+    said = {key: rest.pop(key, None) for key in ("prompt", "messages", "response", "tool_calls")}
+    said["system_prompt"] = rest.get("system_prompt")
+    said = {key: value for key, value in said.items() if capture.opens(key) and value}
+    found = {}
+    if key := next((key for key in ("messages", "prompt") if key in said), None):
+        is_listed = key == "messages" and isinstance(said[key], list | tuple)
+        listed = said[key] if is_listed else [said[key]]
+        found[names.INPUT_MESSAGES] = capture.field(key, messages.of_input(listed))
+    if "system_prompt" in said:
+        parts = messages.parts_of(said["system_prompt"])
+        found[names.SYSTEM_INSTRUCTIONS] = capture.field("system_prompt", parts)
+    if "response" in said or "tool_calls" in said:
+        answer = messages.of_output(
+            said.get("response"), said.get("tool_calls"), rest.get("finish_reason")
+        )
+        found[names.OUTPUT_MESSAGES] = capture.field("response", answer)
+    return found

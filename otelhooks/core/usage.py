@@ -1,0 +1,81 @@
+"""Token counts, from a usage object in any of the main providers' and frameworks' spellings."""
+
+from collections.abc import Mapping
+from functools import reduce
+
+_SPELLINGS = {
+    "input_tokens": (
+        "prompt_tokens",
+        "input_tokens",
+        "prompt_token_count",
+        "promptTokenCount",
+        "inputTokens",
+    ),
+    "output_tokens": (
+        "completion_tokens",
+        "output_tokens",
+        "candidates_token_count",
+        "candidatesTokenCount",
+        "outputTokens",
+    ),
+    "cache_read_tokens": (
+        "prompt_tokens_details.cached_tokens",
+        "input_tokens_details.cached_tokens",
+        "input_token_details.cache_read",
+        "cache_read_input_tokens",
+        "cache_read_tokens",
+        "cached_content_token_count",
+        "cachedContentTokenCount",
+        "cacheReadInputTokens",
+    ),
+    "cache_write_tokens": (
+        "prompt_tokens_details.cache_write_tokens",
+        "input_tokens_details.cache_write_tokens",
+        "input_token_details.cache_creation",
+        "cache_creation_input_tokens",
+        "cache_write_tokens",
+        "cacheWriteInputTokens",
+        "cacheCreationInputTokens",
+    ),
+    "reasoning_tokens": (
+        "completion_tokens_details.reasoning_tokens",
+        "output_tokens_details.reasoning_tokens",
+        "output_tokens_details.thinking_tokens",
+        "output_token_details.reasoning",
+        "details.reasoning_tokens",
+        "thoughts_token_count",
+        "thoughtsTokenCount",
+    ),
+}
+
+COUNTS = tuple(_SPELLINGS)
+
+
+def token_counts(usage: object) -> dict[str, int]:
+    """As the GenAI conventions count: input includes cached tokens, and output reasoning ones."""
+    if usage is None:
+        return {}
+    found = {name: _first(usage, *spellings) for name, spellings in _SPELLINGS.items()}
+    if _leaves_out_the_cache(usage, found["input_tokens"] + found["output_tokens"]):
+        found["input_tokens"] += found["cache_read_tokens"] + found["cache_write_tokens"]
+    # Gemini counts these two apart.
+    found["output_tokens"] += _first(usage, "thoughts_token_count", "thoughtsTokenCount")
+    found["input_tokens"] += _first(usage, "tool_use_prompt_token_count", "toolUsePromptTokenCount")
+    return {name: count for name, count in found.items() if count}
+
+
+def _leaves_out_the_cache(usage: object, total: int) -> bool:
+    """Anthropic and Bedrock do. LiteLLM and Strands borrow their names, but their totals tell."""
+    theirs = ("cache_read_input_tokens", "cache_creation_input_tokens", "cacheReadInputTokens")
+    is_cached = _first(usage, *theirs, "cacheWriteInputTokens", "cacheCreationInputTokens")
+    is_converted = _first(usage, "prompt_tokens") or _first(usage, "totalTokens") == total > 0
+    return bool(is_cached) and not is_converted
+
+
+def _first(usage: object, *paths: str) -> int:
+    counts = (reduce(_member, path.split("."), usage) for path in paths)
+    return next((count for count in counts if isinstance(count, int) and count), 0)
+
+
+def _member(holder: object, name: str) -> object:
+    return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
