@@ -7,9 +7,12 @@ from otelhooks.core.context import holding
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
 from otelhooks.core.payloads import given as fields_of
+from otelhooks.core.probes import Outcome
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.text import Private
+from otelhooks.patching.agent_calls import AgentRun, ModelRequest, ToolCall, text_of
 from otelhooks.patching.buses.event import LibraryEvent
+from otelhooks.patching.buses.hooks import LibraryHooks
 from otelhooks.patching.buses.subscribers import Verdict
 from otelhooks.patching.introspect import (
     arguments_of,
@@ -26,7 +29,7 @@ from otelhooks.patching.jobs.job import (
 )
 from otelhooks.patching.kanban.changes import Change, announce_changes
 from otelhooks.patching.kanban.sqlite_tap import sqlite_changes
-from otelhooks.patching.library_call import AgentRun, Failed, LibraryCall
+from otelhooks.patching.library_call import Failed, LibraryCall
 from otelhooks.patching.proxies import Overlay
 from otelhooks.patching.seams import Integration, Seam, after, seams
 from otelhooks.telemetry.sdk.instrumentors import is_traced_by_another
@@ -41,12 +44,16 @@ __all__ = [  # noqa: RUF022
     # A library's call as an operation.
     "LibraryCall",
     "AgentRun",
+    "ToolCall",
+    "ModelRequest",
     "Failed",
     "HookDenied",
     "is_traced_by_another",
     # A library's event, with its timed subscribers.
     "LibraryEvent",
+    "LibraryHooks",
     "Verdict",
+    "Outcome",
     "Decision",
     "Private",
     "Overlay",
@@ -66,6 +73,7 @@ __all__ = [  # noqa: RUF022
     "replace_argument",
     "field",
     "fields_of",
+    "text_of",
     "is_coroutine_function",
     "holding",
 ]

@@ -8,7 +8,7 @@ from otelhooks.core.emission import Emission, HookTimeout
 from otelhooks.core.faults import warn_once
 from otelhooks.core.probes import Outcome
 from otelhooks.core.results import ALLOW, Decision, HookResult, Ruling, StepAbortError
-from otelhooks.core.snapshots import snapshot
+from otelhooks.core.snapshots import differs, snapshot
 from otelhooks.core.subscriptions import Subscription
 from otelhooks.core.text import Private, refusal
 
@@ -17,8 +17,10 @@ class NeedsLoop(RuntimeError):
     """An async hook was asked by sync code on a running event loop, which can't wait for it."""
 
 
-def take_answer(emission: Emission, subscription: Subscription, answer: object) -> HookResult:
-    """Apply what a subscriber returned, and give the result that it stands for."""
+def take_answer(
+    emission: Emission, subscription: Subscription, answer: object, seen: object
+) -> HookResult:
+    """Apply what a subscriber returned, having `seen` a payload. Gives the result it stands for."""
     who = subscription.subscriber
     if subscription.observe:
         if isinstance(answer, HookResult) and not answer.is_allowed():
@@ -27,14 +29,17 @@ def take_answer(emission: Emission, subscription: Subscription, answer: object) 
         return ALLOW
     if who.is_approver and not (answer is True or isinstance(answer, HookResult)):
         answer = HookResult.deny(refusal("Not approved", emission.asks[0].reason))
-    result = _as_result(emission, answer)
+    result = _as_result(emission, answer, seen)
+    if result is None and emission.policy.decides:
+        kind = type(answer).__name__
+        raise TypeError(f"A hook returns None, True, False or a HookResult, not {kind}")
+    if who.is_dry_run:
+        _say_what_it_would_do(emission, who.name, result or ALLOW)
+        return result or ALLOW
     if result is not None:
         emission.results.append(result)
         if result is not ALLOW:
             _apply(emission, subscription, result)
-    elif emission.policy.decides:
-        kind = type(answer).__name__
-        raise TypeError(f"A hook returns None, True, False or a HookResult, not {kind}")
     if emission.policy.read_only:
         _undo_changes(emission, who.name)
     return result or ALLOW
@@ -44,13 +49,13 @@ def take_error(
     emission: Emission, subscription: Subscription, error: BaseException
 ) -> tuple[Outcome, BaseException | None, str | None]:
     """Apply what a subscriber raised. Returns the outcome, error and reason for its span."""
-    who, policy, is_hook = subscription.subscriber, emission.policy, not subscription.observe
+    who, policy, is_hook = subscription.subscriber, emission.policy, not subscription.has_no_say
     reason: str
     if is_hook and isinstance(error, policy.propagates):
         emission.raised = error
-    if is_hook and isinstance(error, StepAbortError):
+    if not subscription.observe and isinstance(error, StepAbortError):
         reason = Private(str(error) or "StepAbortError", "StepAbortError")
-        take_answer(emission, subscription, HookResult.deny(reason))
+        take_answer(emission, subscription, HookResult.deny(reason), emission.payload)
         return "deny", None, reason
     if is_hook and emission.raised is error:
         reason = f"raised {type(error).__name__}"
@@ -83,18 +88,18 @@ def refuse(
 
 def warn_of_changes(payload: Any, fixed: Mapping[str, Any], who: str = "a hook") -> bool:
     """Whether hooks have changed any of the `fixed` fields, which can have no effect."""
-    changed = [key for key, value in fixed.items() if _differs(getattr(payload, key, value), value)]
+    changed = [key for key, value in fixed.items() if differs(getattr(payload, key, value), value)]
     for key in changed:
         message = "otelhooks: %s changed %s on %s, where it is too late or not supported: ignored"
         warn_once(("fixed", who, key, payload.event_name), message, who, key, payload.event_name)
     return bool(changed)
 
 
-def _as_result(emission: Emission, answer: object) -> HookResult | None:
+def _as_result(emission: Emission, answer: object, seen: object) -> HookResult | None:
     """None if a hook can't mean anything by that answer."""
     if isinstance(answer, HookResult) and answer.is_denied():
         return answer
-    if (emission.policy.decides or emission.shape.can_cancel) and _is_cancelled(emission.payload):
+    if (emission.policy.decides or emission.shape.can_cancel) and _is_cancelled(seen):
         return HookResult.deny("cancel was set")
     if answer is None or answer is True:
         return ALLOW
@@ -127,6 +132,15 @@ def _apply(emission: Emission, hook: Subscription, result: HookResult) -> None:
         emission.asks += (Decision("ask", emission.payload, Private(result.reason), by),)
 
 
+def _say_what_it_would_do(emission: Emission, by: str, result: HookResult) -> None:
+    if result.is_allowed():
+        return
+    target = emission.target or emission.data.get("tool_name")
+    what = f"{emission.name} for {target}" if target else emission.name
+    message = "otelhooks: dry run: %s would %s %s"
+    warn_once((by, result.decision, what), message, by, result.decision, what)
+
+
 def _warn_unless_enforced(emission: Emission, by: str) -> None:
     if not emission.enforces():
         said = "otelhooks: %s denied %s, but that can't be stopped from here: the denial is ignored"
@@ -136,10 +150,3 @@ def _warn_unless_enforced(emission: Emission, by: str) -> None:
 def _undo_changes(emission: Emission, by: str) -> None:
     if warn_of_changes(emission.payload, payloads.given(emission.original), by):
         vars(emission.payload).update(vars(snapshot(emission.original)))
-
-
-def _differs(one: object, other: object) -> bool:
-    try:
-        return one is not other and bool(one != other)
-    except Exception:
-        return True

@@ -38,8 +38,9 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
                 continue
             call = probe and probe.call(emission, subscription.subscriber)
             try:
-                if subscription.observe:
-                    answer = subscription.callback(snapshot(payload))
+                seen = payload
+                if subscription.has_no_say:
+                    answer = subscription.callback(seen := snapshot(payload))
                 else:
                     answer = subscription.callback(payload)
                     if none_means_allow and answer is None:
@@ -49,7 +50,7 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
                     if call:
                         call.awaits(answer)
                     answer = yield from wait(answer, subscription).__await__()
-                result = take_answer(emission, subscription, answer)
+                result = take_answer(emission, subscription, answer, seen)
             except (Exception, StepAbortError) as error:
                 ending = take_error(emission, subscription, error)
                 if call:

@@ -66,6 +66,8 @@ async def _decide(
         wait = on_this_loop
     elif _get_running_loop() is not None:
         wait = _refuse_to_wait
+    for hook in hooks:
+        hook.was_asked = hook.was_asked or emission.reaches(hook)
     await dispatch(emission, hooks, wait)
     while emission.asks and not emission.stopped:
         await _put_to_approver(emission, approver, wait)

@@ -31,6 +31,9 @@ class Policy(NamedTuple):
     heard_elsewhere: bool = False
     """A library's own subscribers hear it too, and their spans need a parent."""
 
+    is_frequent: bool = False
+    """It comes for each token or so. By default, only its slow or failed calls get a span."""
+
     measured_elsewhere: bool = False
     """It ends a job whose span has already recorded the duration."""
 

@@ -31,17 +31,27 @@ NAME_FIELDS = {
 class SubscriberCall(Protocol):
     """One call of one subscriber. It is ended in the context in which it was started."""
 
-    def awaits(self, awaitable: object, any_thread: bool = False) -> None:
-        """The call goes on as `awaitable`. With `any_thread`, a library may move it to another."""
+    def awaits(self, awaitable: object) -> None:
+        """The call goes on as `awaitable`."""
 
     def end(
-        self,
-        outcome: Outcome,
-        error: BaseException | None = None,
-        reason: str | None = None,
-        library_enforces: bool = False,
-    ) -> None:
-        """`library_enforces` is for a library's own subscriber, whose denial it obeys itself."""
+        self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
+    ) -> None: ...
+
+
+class LibrarySubscriberCall(SubscriberCall, Protocol):
+    """One call of a library's own subscriber, which may wrap other work, or go on elsewhere."""
+
+    enforced: bool
+    """The library obeys its denial."""
+    fails_open: bool
+    """It is a guard, and the library goes ahead if it raises."""
+
+    def step_aside(self) -> None:
+        """Its span stops being current, so that the call may be ended in another context."""
+
+    def paused(self) -> AbstractContextManager[object]:
+        """The time in this block is not the subscriber's own."""
 
 
 class Work(Protocol):
@@ -49,6 +59,9 @@ class Work(Protocol):
 
     def current(self) -> AbstractContextManager[object]:
         """Make this work the parent of whatever happens inside the block."""
+
+    def step(self) -> AbstractContextManager[object]:
+        """The same for one step of a generator, which resumes under the span that it left open."""
 
     def current_while(self, holds: Callable[[], bool]) -> Callable[[bool], bool] | None:
         """Make it the parent from here on, whenever `holds()`.
@@ -75,10 +88,25 @@ class Probe(Protocol):
     def call(self, emission: Emission, subscriber: Subscriber) -> SubscriberCall | None:
         """A subscriber is about to be called. None if its calls are not to be timed."""
 
+    def library_call(
+        self, emission: Emission, subscriber: Subscriber
+    ) -> LibrarySubscriberCall | None:
+        """The same for a library's own subscriber."""
+
     def work(
-        self, kind: str, fields: Mapping[str, Any], source: str, parent: Carrier | None = None
+        self,
+        kind: str,
+        fields: Mapping[str, Any],
+        source: str,
+        parent: Carrier | None = None,
+        *,
+        has_span: bool = True,
+        at: int | None = None,
     ) -> Work | None:
-        """Start work below `parent`, or with None below whatever is current."""
+        """Start work below `parent`, or else below whatever is current; now, or `at` a past time.
+
+        Unless it `has_span`, another instrumentor makes its span, and we only measure it.
+        """
 
     def carrier(self) -> Carrier | None:
         """The current span, for `work` or `below` to take as a parent elsewhere."""

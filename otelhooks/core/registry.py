@@ -42,6 +42,7 @@ class HookRegistry:
         timeout: float | None = None,
         fail_open: bool = False,
         observe: bool = False,
+        dry_run: bool = False,
     ) -> Callable[[F], F]:
         """A decorator that subscribes a function, as `add_hook` does, and returns it."""
 
@@ -55,6 +56,7 @@ class HookRegistry:
                 timeout=timeout,
                 fail_open=fail_open,
                 observe=observe,
+                dry_run=dry_run,
             )
             return callback
 
@@ -92,6 +94,7 @@ class HookRegistry:
         timeout: float | None = None,
         fail_open: bool = False,
         observe: bool = False,
+        dry_run: bool = False,
         adapts: object = None,
         subscriber: Subscriber | None = None,
         background: bool = False,
@@ -105,13 +108,15 @@ class HookRegistry:
             raise TypeError(f"A subscriber must be callable, and {function!r} is not")
         if not isinstance(priority, int | float):
             raise TypeError(f"priority must be a number, not {priority!r}")
+        if observe and dry_run:
+            raise ValueError("dry_run is for a guard: an observer has no answer to try out")
         check_timeout(function, timeout)
         order = next(_serial)
         subscription = Subscription(
             id=f"hook-{order}",
             event=key,
             callback=callback,
-            subscriber=subscriber or Subscriber.of(function, name),
+            subscriber=subscriber or Subscriber.of(function, name)._replace(is_dry_run=dry_run),
             order=order,
             priority=priority,
             matcher=_compile(matcher),

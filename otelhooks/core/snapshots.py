@@ -23,6 +23,20 @@ def snapshot(payload: T) -> T:
     return twin
 
 
+def copied(value: T) -> T:
+    """One value, with its dicts, lists and sets copied."""
+    twin: T = _copy(value, {}, 0)
+    return twin
+
+
+def differs(one: object, other: object) -> bool:
+    """`!=`, which some values, such as arrays, can't answer."""
+    try:
+        return one is not other and bool(one != other)
+    except Exception:
+        return True
+
+
 def _copy(value: Any, copies: dict[int, Any], depth: int) -> Any:
     if not isinstance(value, _CONTAINERS) or depth > _MAX_DEPTH:
         return value

@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 
@@ -20,6 +20,8 @@ class Subscriber(NamedTuple):
     version: str | None = None
     is_approver: bool = False
     """It may wait for a person, so it is never slow."""
+    is_dry_run: bool = False
+    """Its answer is recorded, and has no effect."""
 
     def location(self) -> str:
         return f"{self.file}:{self.line}" if self.file else ""
@@ -60,6 +62,13 @@ class Subscription:
     """On a running loop, the emitter never waits for it."""
     owner: object = None
     """The object behind this and other subscriptions, which must hear all of them in order."""
+    was_asked: bool = False
+    """Some decision has been put to it."""
+    has_no_say: bool = field(init=False)
+    """An observer or a dry run. It gets a copy of the payload."""
+
+    def __post_init__(self) -> None:
+        self.has_no_say = self.observe or self.subscriber.is_dry_run
 
     def identity(self) -> int:
         return id(self.callback if self.owner is None else self.owner)

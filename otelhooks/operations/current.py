@@ -16,6 +16,7 @@ from otelhooks.core import loops
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.context import current_operation, holding
 from otelhooks.core.probes import Work
+from otelhooks.operations.crossings import CallInProgress
 
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
@@ -37,12 +38,13 @@ class Scope:
         self.owner = owner
         self.offers_call_id = offers_call_id
         self.ended = False
+        self.call: CallInProgress | None = None
 
     @block
-    def entered(self) -> Steps[None]:
-        """Be current for a block that does not yield."""
-        token = current_operation.set(_Current(self))
-        with self.work.current() if self.work else nullcontext():
+    def entered(self, as_a_step: bool = False) -> Steps[None]:
+        """Be current for a block that does not yield, such as one step of a generator."""
+        token, work = current_operation.set(_Current(self)), self.work
+        with nullcontext() if work is None else work.step() if as_a_step else work.current():
             yield
         current_operation.reset(token)
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from otelhooks.core import events, payloads, probes
-from otelhooks.core.agent_payloads import token_counts
 from otelhooks.core.decisions import decision_on
 from otelhooks.core.emission import PROGRAM, Emission
 from otelhooks.core.pipeline import process
@@ -15,7 +14,9 @@ from otelhooks.core.probes import NAME_FIELDS, Outcome
 from otelhooks.core.registry import HookRegistry
 from otelhooks.core.results import Decision, HookDenied, StepAbortError
 from otelhooks.core.text import message_of
+from otelhooks.core.usage import COUNTS, token_counts
 from otelhooks.operations import current
+from otelhooks.operations.crossings import CallInProgress
 
 _EVENTS = {
     "agent": ("before_agent", "after_agent"),
@@ -37,6 +38,7 @@ class Lifecycle:
     data: Any
     """The payload as the latest hooks left it."""
     scope: current.Scope
+    _ends_at: int | None = None
 
     def __init__(
         self,
@@ -58,25 +60,36 @@ class Lifecycle:
         self._source = source
         self._has_hooks, self._has_span = has_hooks, has_span
         self._owner = owner
+        self._part_of: CallInProgress | None = None
 
     def set(self, results: Mapping[str, Any]) -> None:
         self.results |= payloads.canonical(events.payload_class(self._after), results)
 
-    def name_run(self, run_id: str) -> None:
-        self.fields["run_id"] = run_id
-        self.scope.ids = {**self.scope.ids, "run_id": run_id}
+    def rename(self, **ids: str) -> None:
+        """Give other ids to whatever happens inside it from now on."""
+        self.scope.ids = {**self.scope.ids, **ids}
 
     async def begin(self, awaited: bool) -> None:
         """Start the span and ask the before-hooks. If they deny, end and raise `HookDenied`."""
         self._open()
-        if not self._has_hooks:
-            return
         try:
-            self._obey(await self.ask(self._before, self.fields, awaited))
+            if self._has_hooks:
+                self._obey(await self.ask(self._before, self.fields, awaited))
+            else:
+                self._take_as_given(self._before)
         except BaseException as error:
             await self.end(error, awaited)
             raise
+        if self._kind in _CALLS:
+            self.scope.call = CallInProgress(self._kind, self.fields, self._source, self._registry)
         self._started = time.perf_counter()
+
+    async def recount(self, since: int, until: int, flaw: BaseException | None) -> None:
+        """All of it has happened already, between two `time_ns`. The hooks are only told."""
+        self._open(since)
+        await self._tell(self._before, self.fields, awaited=True)
+        self._started, self._ends_at = time.perf_counter() - (until - since) / 1e9, until
+        await self.end(None, awaited=True, result_is_out=True, flaw=flaw)
 
     async def end(
         self,
@@ -85,48 +98,75 @@ class Lifecycle:
         *,
         result_is_out: bool = False,
         flaw: BaseException | None = None,
+        means: Outcome | None = None,
     ) -> None:
         """Ask the after-hooks or announce `error`, and end the span. Only the first call counts.
 
         Once the `result_is_out`, the hooks can't withhold it and are only told. A `flaw` marks the
-        span as failed, although there is a result for the hooks.
+        span as failed, although there is a result for the hooks. If `error` is a library's control
+        flow, it `means` another outcome.
         """
         if self.scope.ended:
             return
         self.scope.ended = True
-        duration_ms = round((time.perf_counter() - self._started) * 1000, 3)
-        self.fields |= {**self.results, "duration_ms": duration_ms}
-        if self._kind == "llm":
-            self.fields = {**token_counts(self.fields.get("usage")), **self.fields}
+        self._gather_results()
         try:
-            if self._has_hooks and error is None:
+            if not self._has_hooks:
+                self._take_as_given(self._after)
+            elif error is None:
                 await self._succeed(awaited, result_is_out)
-            elif self._has_hooks and error is not None:
+            elif means not in ("allow", "ask"):
                 # Code that is being cancelled or closed must not be made to wait.
-                await self._fail(error, awaited and isinstance(error, Exception))
+                await self._fail(error, awaited and isinstance(error, Exception), means)
         except BaseException as raised:
-            error = raised
+            error, means = raised, None
             raise
         finally:
-            if self.scope.work is not None:
+            if (work := self.scope.work) is not None:
                 error = flaw if error is None else error
-                self.scope.work.end(_outcome(error), {**self.fields, "error": error})
+                work.end(means or _outcome(error), {**self.fields, "error": error}, self._ends_at)
+            # A task that it started may keep the scope, but must not keep the call's arguments.
+            self.scope.owner = self.scope.call = self._owner = None
 
     async def ask(self, event: str, fields: Mapping[str, Any], awaited: bool) -> Decision:
         with self.scope.entered():
             question = self._emission(event, fields, QUESTION, awaited)
             return await decision_on(question, self._registry)
 
-    def _open(self) -> None:
+    def _open(self, at: int | None = None) -> None:
         if hasattr(self, "scope"):
             raise RuntimeError("An operation can be entered only once")
+        outer = current.scope()
+        if outer and outer.call and outer.call.is_the_same(self._kind, self.fields, self._source):
+            self._part_of = outer.call
+            self._has_hooks &= outer.call.registry is not self._registry
+            self.fields["call_id"] = outer.ids["call_id"]
         offers_call_id = self._kind not in _CALLS and bool(self.fields.get("call_id"))
         fields = self.fields = _with_ids(self._kind, self.fields)
-        probe = probes.active if self._has_span else None
-        work = probe.work(self._kind, fields, self._source) if probe else None
+        work = None
+        if (probe := probes.active) and not self._part_of:
+            work = probe.work(self._kind, fields, self._source, has_span=self._has_span, at=at)
         ids = {name: fields[name] for name in _IDS if fields.get(name)}
         self.scope = current.Scope(ids, work, self._owner, offers_call_id)
         self._started = time.perf_counter()
+
+    def _take_as_given(self, event: str) -> None:
+        """No hook is asked, so the payload is as the call has it."""
+        shape = events.SHAPES.get(event) or events.shape_of(event)
+        self.data = shape.build(self.fields, time.time_ns())
+
+    def _gather_results(self) -> None:
+        duration_ms = round((time.perf_counter() - self._started) * 1000, 3)
+        self.fields |= {**self.results, "duration_ms": duration_ms}
+        if self._kind != "llm":
+            return
+        self.fields = {**token_counts(self.fields.get("usage")), **self.fields}
+        if (inside := self.scope.call) is not None:
+            has_counts = any(self.fields.get(name) for name in COUNTS)
+            found = {**inside.details, **({} if has_counts else inside.tokens)}
+            self.fields |= {k: v for k, v in found.items() if not self.fields.get(k)}
+        if self._part_of is not None:
+            self._part_of.take_in(self.fields)
 
     async def _succeed(self, awaited: bool, result_is_out: bool) -> None:
         fields = {**self.fields, **({"status": "completed"} if self._kind == "job" else {})}
@@ -145,11 +185,12 @@ class Lifecycle:
                 return await decision_on(question, self._registry)
             except BaseException as error:
                 if question.decision is None:  # Cancelled before the observers heard of an end.
-                    await self._fail(error, awaited=False)
+                    await self._fail(error, awaited=False, means=None)
                 raise
 
-    async def _fail(self, error: BaseException, awaited: bool) -> None:
-        status = {"error": "failed", "cancelled": "cancelled"}.get(_outcome(error), "denied")
+    async def _fail(self, error: BaseException, awaited: bool, means: Outcome | None) -> None:
+        statuses = {"error": "failed", "cancelled": "cancelled"}
+        status = statuses.get(means or _outcome(error), "denied")
         fields = {**self.fields, "status": status, "error_type": type(error).__qualname__}
         if self._kind == "job":
             fields["status"] = self.fields["status"] = status.replace("denied", "cancelled")

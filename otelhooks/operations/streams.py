@@ -83,14 +83,14 @@ class Stream:
 
         async def finish(closing: Awaitable[Any]) -> Any:
             try:
-                with self._scope.entered():
+                with self._scope.entered(as_a_step=True):
                     return await closing
             finally:
                 await self._end(ending, True)
 
         result = None
         try:
-            with self._scope.entered():
+            with self._scope.entered(as_a_step=True):
                 result = close()
         finally:
             if not inspect.isawaitable(result):
@@ -112,7 +112,7 @@ class Stream:
     async def _advance(self, resume: Callable[[], Any], awaited: bool) -> tuple[bool, Any]:
         """Whether the stream has finished; and its next chunk, or else what it returned."""
         try:
-            with self._scope.entered():
+            with self._scope.entered(as_a_step=True):
                 chunk = await resume() if awaited else resume()
         except (StopIteration, StopAsyncIteration) as finished:
             await self._end(None, awaited)

@@ -1,11 +1,12 @@
 """Running one call of a function as an operation, for `@tool` and for integrations alike."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
 
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
+from otelhooks.core.probes import Outcome
 from otelhooks.core.results import HookDenied
 from otelhooks.operations.lifecycle import Lifecycle
 from otelhooks.operations.streams import Stream
@@ -22,6 +23,9 @@ class WrappedCall:
     """Set it if the call failed or was denied, although it returned. No after-hook is asked."""
     flaw: BaseException | None = None
     """Set it if the result reports a failure. The span fails, and the after-hooks still get it."""
+
+    control_flow: ClassVar[Mapping[str, Outcome]] = {}
+    """The names of the library's exceptions that are no errors, and the outcome that each means."""
 
     _lifecycle: Lifecycle
 
@@ -97,6 +101,9 @@ class WrappedCall:
         if self.is_stream(result):
             stream = Stream(result, self._lifecycle.scope, self._pass_chunk, self._end_stream)
             return self._hand_out(stream)
+        return await self._put_to_hooks(result, awaited)
+
+    async def _put_to_hooks(self, result: Any, awaited: bool) -> Any:
         contained(self.returned)(result)
         try:
             await self._end(None, awaited)
@@ -119,4 +126,13 @@ class WrappedCall:
         self, error: BaseException | None, awaited: bool, result_is_out: bool = False
     ) -> None:
         error = self.stopped_by if error is None else error  # An exception may be falsy.
-        await self._lifecycle.end(error, awaited, result_is_out=result_is_out, flaw=self.flaw)
+        means = meaning_of(error, self.control_flow)
+        await self._lifecycle.end(
+            error, awaited, result_is_out=result_is_out, flaw=self.flaw, means=means
+        )
+
+
+def meaning_of(error: BaseException | None, control_flow: Mapping[str, Outcome]) -> Outcome | None:
+    """By the name of its class or of a base, so that the library need not be imported."""
+    names = (cls.__name__ for cls in type(error).__mro__)
+    return next((control_flow[name] for name in names if name in control_flow), None)

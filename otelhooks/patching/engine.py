@@ -30,12 +30,13 @@ class Patch:
     """A handle on one patch. `status` is pending, applied, missing (see `reason`) or undone."""
 
     def __init__(
-        self, label: str, target: object, apply: Callable[["Patch", Any], None], member: str = ""
+        self, label: str, target: object, apply: Callable[["Patch", Any], None], loss: str = ""
     ) -> None:
+        """`loss` says what it means if an integration's seam is missing."""
         self.target = target if isinstance(target, str) else _describe(target)
         self.status: Literal["pending", "applied", "missing", "undone"] = "pending"
         self.reason: str | None = None
-        self._member = member
+        self._loss = loss
         self._label = label
         self._apply = apply
         self._undo: list[Callable[[], object]] = []
@@ -91,7 +92,8 @@ class Patch:
 
     def _give_up(self, reason: str) -> None:
         self.status, self.reason = "missing", reason
-        key = self._label if self._member else (self._label, self.target)
+        key = (self._label, self._loss or self.target)
+        reason += f", so {self._loss}" if self._loss else ""
         message = "otelhooks: can't patch %s (%s): %s"
         warn_once(("patch", key), message, self.target, self._label, reason)
 

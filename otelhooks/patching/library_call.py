@@ -1,16 +1,16 @@
 """A library's own call as an operation. An integration subclasses `LibraryCall` for each kind."""
 
 import inspect
-from collections.abc import AsyncGenerator, Generator, Mapping
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from contextlib import AbstractContextManager
 from copy import copy
 from typing import Any, ClassVar, Self
 
 from otelhooks.core.answers import warn_of_changes
 from otelhooks.core.dispatch import run_now
-from otelhooks.core.faults import internal_error, warn_once
+from otelhooks.core.faults import contained, internal_error, warn_once
 from otelhooks.core.probes import NAME_FIELDS
 from otelhooks.core.registry import default
-from otelhooks.core.results import HookDenied
 from otelhooks.operations import current
 from otelhooks.operations.lifecycle import Lifecycle
 from otelhooks.operations.operation import Kind
@@ -18,6 +18,8 @@ from otelhooks.operations.streams import Stream, async_yield_from
 from otelhooks.operations.wrapped_call import WrappedCall
 from otelhooks.patching.introspect import arguments_of, parameters
 from otelhooks.patching.stream_proxy import StreamProxy
+
+_RESULTS = ("response", "tool_output")
 
 
 class Failed(Exception):
@@ -34,9 +36,9 @@ class LibraryCall(WrappedCall):
     kind: ClassVar[Kind]
     source: str
     """The integration's name, for `otelhooks.source`."""
-    has_hooks: ClassVar[bool] = True
+    has_hooks = True
     """False for only a span and ids, where the library announces the events in another way."""
-    rewritable: ClassVar[tuple[str, ...]] = ()
+    rewritable: tuple[str, ...] = ()
     """The fields that `before` passes on to the call. A change to any other gets a warning."""
 
     def __init__(self, function: Any, instance: Any, args: Any, kwargs: Any) -> None:
@@ -55,6 +57,15 @@ class LibraryCall(WrappedCall):
 
     def before(self) -> None:
         """Pass the hooks' changes on from `data` to the call, with `replace`."""
+
+    def after(self, result: Any) -> Any:
+        """Unless a subclass passes the after-hooks' changes on, they get a warning."""
+        warn_of_changes(self.data, {k: v for k, v in self.results.items() if k in _RESULTS})
+        return result
+
+    def is_last(self, chunk: Any) -> bool:
+        """Whether this chunk of an async generator is the call's result, for the after-hooks."""
+        return False
 
     def has_span(self) -> bool:
         """False if another instrumentor already makes one for this call."""
@@ -83,7 +94,8 @@ class LibraryCall(WrappedCall):
 
     def name_run(self, run_id: str) -> None:
         """Take the library's own id for the run, once it has one."""
-        self._lifecycle.name_run(run_id)
+        self._lifecycle.fields["run_id"] = run_id
+        self._lifecycle.rename(run_id=run_id)
 
     def give_up(self, error: BaseException) -> None:
         """End the operation now, since the library no longer waits for the call."""
@@ -113,10 +125,45 @@ class LibraryCall(WrappedCall):
         cls, function: Any, instance: Any, args: Any, kwargs: Any
     ) -> AsyncGenerator[Any, Any]:
         async def start() -> Any:
-            call = cls._for(function, instance, args, kwargs)
-            return function(*args, **kwargs) if call is None else await call._arun()
+            if (call := cls._for(function, instance, args, kwargs)) is None:
+                return function(*args, **kwargs)
+            result = await call._arun()
+            return result if result is None or inspect.isasyncgen(result) else _only(result)
 
         return async_yield_from(start)()
+
+    # For a call that no one function spans. `arguments` are for `fields` to read.
+
+    @classmethod
+    def of(cls, instance: Any, **arguments: Any) -> Self | None:
+        """None if it is to be left alone. Go on with `start` and `finish`, or with `recount`."""
+        return cls._for(_nothing, instance, (), arguments)
+
+    async def start(self, awaited: bool = True) -> None:
+        """Ask the before-hooks, and then call `before`. Raises `HookDenied`."""
+        await self._lifecycle.begin(awaited)
+        self._invoke()
+
+    def inside(self) -> AbstractContextManager[None]:
+        """Be the current operation for a block."""
+        return self._lifecycle.scope.entered()
+
+    def enter(self) -> Callable[[], None]:
+        """Be the current operation from here until it ends. Returns an undo."""
+        scope = self._lifecycle.scope
+        return scope.enter_while(lambda: not scope.ended)
+
+    async def finish(self, result: Any, awaited: bool = True) -> Any:
+        """Put the result to the after-hooks. Returns what `after` or `denied` does."""
+        return await self._put_to_hooks(result, awaited)
+
+    async def fail(self, error: BaseException) -> None:
+        await self._end(error, awaited=True)
+
+    async def recount(self, result: Any, since: int, until: int) -> None:
+        """It has happened, between two `time.time_ns()`. A hook's denial gets a warning."""
+        contained(self.returned)(result)
+        await self._lifecycle.recount(since, until, self.flaw)
 
     @classmethod
     def _check_definition(cls) -> None:
@@ -143,9 +190,9 @@ class LibraryCall(WrappedCall):
         fields = call.fields()
         if fields is None:
             return None
-        options: dict[str, Any] = {"has_hooks": cls.has_hooks, "has_span": call.has_span()}
+        options: dict[str, Any] = {"has_hooks": call.has_hooks, "has_span": call.has_span()}
         call._lifecycle = Lifecycle(cls.kind, fields, default, call.source, owner=call, **options)
-        offered = call._lifecycle.fields.items() if cls.has_hooks else ()
+        offered = call._lifecycle.fields.items() if call.has_hooks else ()
         call._fixed = {k: copy(v) for k, v in offered if v and k not in cls.rewritable}
         return call
 
@@ -155,17 +202,19 @@ class LibraryCall(WrappedCall):
         self.before()
         return self._function(*self._args, **self._kwargs)
 
+    async def _pass_chunk(self, chunk: Any, awaited: bool) -> Any:
+        if contained(self.is_last)(chunk):
+            return await self._put_to_hooks(chunk, awaited)
+        return await super()._pass_chunk(chunk, awaited)
+
     def _hand_out(self, stream: Stream) -> Any:
         is_generator = inspect.isgenerator(stream.source) or inspect.isasyncgen(stream.source)
         return stream.as_generator() if is_generator else StreamProxy(stream)
 
 
-class AgentRun(LibraryCall):
-    """A run of an agent whose model requests leave through the `openai` client or LiteLLM.
+def _nothing(**_: Any) -> None:
+    pass
 
-    Those integrations make each such request an operation inside this one.
-    """
 
-    kind = "agent"
-    denied_request: HookDenied | None = None
-    """Frameworks retry a request that raised. After a denial, each retry gets the same."""
+async def _only(chunk: Any) -> AsyncGenerator[Any, None]:
+    yield chunk

@@ -6,6 +6,7 @@ from functools import partial
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from inspect import iscoroutine
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from otelhooks.core.faults import contained
@@ -16,6 +17,7 @@ from otelhooks.patching.engine import (
     place_to_wrap,
     when_imported,
     wrap,
+    wrap_methods,
 )
 from otelhooks.patching.proxies import Wrapper
 
@@ -26,12 +28,21 @@ class Seam(NamedTuple):
     target: str
     """As pkg.module:Class, or pkg.module for a function."""
     name: str
-    wrapper: Wrapper
+    wrapper: Callable[..., Any]
     """Called as `wrapper(wrapped, instance, args, kwargs)`, in place of the function."""
     optional: bool = False
     """Some supported releases or installations lack it, so its absence is no cause to warn."""
     covers: bool = False
     """It announces all that `target` does, so a user's rule for that target stands aside."""
+    everywhere: bool = False
+    """It is a function that other modules import by name, and they get the wrapper too."""
+    guards: bool = False
+    """Our hooks are asked here, as they are at any seam of a `LibraryCall` that has hooks."""
+    in_subclasses: bool = False
+    """See `LibraryHooks.overrides`."""
+
+    def holds_guards(self) -> bool:
+        return self.guards or getattr(getattr(self.wrapper, "__self__", None), "has_hooks", False)
 
 
 class Integration:
@@ -95,12 +106,14 @@ def after(then: Callable[..., object]) -> Wrapper:
 
 def patch_seam(seam: Seam, integration: Integration) -> Patch:
     """Wrap its function now, or when its module is imported."""
-    patch = Patch(integration.name, seam.target, partial(_wrap, seam), seam.name)
+    loss = "no guard is asked there" if seam.holds_guards() else "that part goes unseen"
+    patch = Patch(integration.name, seam.target, partial(_wrap, seam), loss)
     module = seam.target.partition(":")[0]
     root = module.partition(".")[0]
 
     def check() -> None:
-        if patch.status == "pending" and not seam.optional and not _exists(module):
+        # A module that never comes would leave the seam pending for ever.
+        if patch.status == "pending" and not seam.optional and not is_installed(module):
             patch._give_up(f"there is no module {module}")
 
     # One of the integration's own packages may just not be installed. Any other must be.
@@ -113,23 +126,35 @@ def patch_seam(seam: Seam, integration: Integration) -> Patch:
 
 
 def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
+    if seam.in_subclasses:
+        wrap_methods(patch, owner, seam.wrapper)
+        return
     # Found by inheritance, so that a method may move between a class and its mixins.
     owners = [c for c in getattr(owner, "__mro__", [owner]) if seam.name in vars(c)]
     if not owners and not seam.optional:
         raise Missing(f"it has no {seam.name}")
     if owners:
         place = owner if owners[0] is owner else place_to_wrap(owner, owners[0])
-        wrap(patch, place, seam.name, seam.wrapper)
+        for each in _importers(owner, seam.name) if seam.everywhere else [place]:
+            wrap(patch, each, seam.name, seam.wrapper)
     if seam.covers:
         cover_exactly(patch, owner)
 
 
-def _exists(module: str) -> bool:
-    """Without importing anything: a module that never comes would leave a seam pending for ever."""
+def _importers(module: ModuleType, name: str) -> list[ModuleType]:
+    """Each loaded module that has `module`'s function by that name, `module` included."""
+    function = vars(module)[name]
+    plain = (each for each in list(sys.modules.values()) if type(each) is ModuleType)
+    return [module, *(each for each in plain if vars(each).get(name) is function)]
+
+
+def is_installed(module: str) -> bool:
+    """Without importing anything, not even the packages above it."""
     root, *parts = module.split(".")
-    if root not in sys.modules:
+    spec = None if root in sys.modules else find_spec(root)
+    if spec is None and root not in sys.modules:
         return False
-    path = getattr(sys.modules[root], "__path__", None)
+    path = spec.submodule_search_locations if spec else getattr(sys.modules[root], "__path__", None)
     for part in parts:
         spec = PathFinder.find_spec(part, list(path)) if path else None
         if spec is None:

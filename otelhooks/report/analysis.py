@@ -104,6 +104,8 @@ class Analysis:
             )
             if name.startswith(names.STALLED_SPAN):
                 subscriber.stalled_for((end - start) / 1e9, attributes)
+            elif isinstance(own_ms := attributes.get(names.OWN_MS), int | float):
+                subscriber.called(own_ms / 1000, attributes)
             else:
                 subscriber.called((end - start) / 1e9, attributes)
             if attributes.get(names.OUTCOME) in _DENIED:

@@ -21,6 +21,7 @@ def add_hook(
     timeout: float | None = None,
     fail_open: bool = False,
     observe: bool = False,
+    dry_run: bool = False,
 ) -> str: ...
 
 
@@ -36,6 +37,7 @@ def add_hook(
     timeout: float | None = None,
     fail_open: bool = False,
     observe: bool = False,
+    dry_run: bool = False,
 ) -> Callable[[F], F]: ...
 
 
@@ -50,12 +52,14 @@ def add_hook(
     timeout: float | None = None,
     fail_open: bool = False,
     observe: bool = False,
+    dry_run: bool = False,
 ) -> str | Callable[[F], F]:
     """Subscribe `callback` to an event or a `*` pattern and return an id, or act as a decorator.
 
     Lower priorities run first, and ties in the order added. `matcher` is a regular expression for
     the start of the event's target. `timeout` cancels an async subscriber after that many seconds.
-    With `observe`, the subscriber runs after the hooks, on a copy, and has no say.
+    With `observe`, the subscriber runs after the hooks, on a copy, and has no say. With `dry_run`,
+    it runs among them, also on a copy, and its answer is only recorded.
     """
     options: dict[str, Any] = {
         "priority": priority,
@@ -64,6 +68,7 @@ def add_hook(
         "timeout": timeout,
         "fail_open": fail_open,
         "observe": observe,
+        "dry_run": dry_run,
     }
     if callback is None:
         return (registry or default).on(event, **options)

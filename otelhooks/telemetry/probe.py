@@ -21,7 +21,8 @@ from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.spans import context
 from otelhooks.telemetry.spans.events import EventPlacer, ExportedEvent
-from otelhooks.telemetry.spans.operations import OperationSpan
+from otelhooks.telemetry.spans.library_subscribers import LibrarySubscriberCall
+from otelhooks.telemetry.spans.operations import Operation, OperationSpan, SpanElsewhere
 from otelhooks.telemetry.spans.subscribers import CallTiming, SubscriberCall
 
 _LOST_ITEM = {"too_deep": "event", "internal_error": "error"}
@@ -48,7 +49,7 @@ class TelemetryProbe:
     def open(self, emission: Emission, heard: bool) -> None:
         if (
             (heard or emission.policy.heard_elsewhere)
-            and self.settings.handler_spans == "all"
+            and self._calls.mode_for(emission) == "all"
             and self.to.traces()
             and not self._disabled(emission.name)
             and not trace.get_current_span().get_span_context().is_valid
@@ -84,12 +85,26 @@ class TelemetryProbe:
         return SubscriberCall(self._calls, emission, subscriber)
 
     @contained
+    def library_call(
+        self, emission: Emission, subscriber: Subscriber
+    ) -> LibrarySubscriberCall | None:
+        if self._disabled(emission.name) or self._disabled(subscriber.name):
+            return None
+        return LibrarySubscriberCall(self._calls, emission, subscriber)
+
+    @contained
     def work(
-        self, kind: str, fields: Mapping[str, Any], source: str, parent: Carrier | None = None
-    ) -> OperationSpan | None:
-        return OperationSpan(
-            self.to.tracer, self._on_spans, self.metrics, kind, fields, source, parent
-        )
+        self,
+        kind: str,
+        fields: Mapping[str, Any],
+        source: str,
+        parent: Carrier | None = None,
+        *,
+        has_span: bool = True,
+        at: int | None = None,
+    ) -> Operation:
+        work = OperationSpan if has_span else SpanElsewhere
+        return work(self.to.tracer, self._on_spans, self.metrics, kind, fields, source, parent, at)
 
     @contained
     def carrier(self) -> Carrier:
@@ -101,6 +116,11 @@ class TelemetryProbe:
 
     def short_lived_forks(self) -> AbstractContextManager[object]:
         return self.metrics.short_lived_forks()
+
+    def lets_content_out(self) -> bool:
+        """Whether spans may have prompts, arguments and results, all of them and unredacted."""
+        wanted = ("messages", "response", "tool_input", "tool_output")
+        return self.settings.redact is None and all(map(self._on_spans.opens, wanted))
 
     def reset_after_fork(self) -> None:
         """What is open, counted or running belongs to the parent."""

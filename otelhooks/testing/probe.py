@@ -49,13 +49,9 @@ class _ErrorKeepingCall(SubscriberCall):
     errors: list[BaseException]
 
     def end(
-        self,
-        outcome: Outcome,
-        error: BaseException | None = None,
-        reason: str | None = None,
-        library_enforces: bool = False,
+        self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
     ) -> None:
         if error is not None:
             error.add_note(f"Raised by {self._subscriber.name}, on {self._emission.name}")
             self.errors.append(error)
-        super().end(outcome, error, reason, library_enforces)
+        super().end(outcome, error, reason)

@@ -52,8 +52,9 @@ def test_an_unknown_version_loses_only_the_seams_that_moved(programs, receiver):
     )
     source = "from praisonaiagents.agent.agent import Agent; print(Agent().chat('hi'))"
     result = programs.run(source, env=receiver.env)
-    (warning,) = result.stderr.splitlines()
-    assert (result.stdout, "can't patch praisonaiagents" in warning) == ("hello\n", True)
+    losses = sorted(warning.rpartition(", so ")[2] for warning in result.stderr.splitlines())
+    assert losses == ["no guard is asked there", "that part goes unseen"]
+    assert (result.stdout, "can't patch praisonaiagents" in result.stderr) == ("hello\n", True)
     assert [span.name for span in receiver.spans()] == ["invoke_agent future"]
 
 

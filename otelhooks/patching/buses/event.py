@@ -14,7 +14,7 @@ from otelhooks.core.policy import NOTICE, QUESTION, Policy
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision
 from otelhooks.core.subscriptions import Subscriber
-from otelhooks.patching.buses.subscribers import Judge, Verdict, timed
+from otelhooks.patching.buses.subscribers import Judge, Timing, Verdict, timed
 
 Theirs = Callable[[], Awaitable[tuple[Mapping[str, Any], Decision | None]]]
 """Runs the library's subscribers. Returns the data as they left it, and any denial of theirs."""
@@ -105,7 +105,8 @@ class LibraryEvent:
                 self.denials.append(Decision(verdict.outcome, None, verdict.reason, who.name))
             return verdict
 
-        return timed(function, self._emission, who, verdict_on, enforced)
+        emission = self._emission
+        return timed(function, Timing(lambda: emission, who, verdict_on, enforced))
 
     @contained
     def announce(self) -> None:

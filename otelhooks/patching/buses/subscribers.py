@@ -1,15 +1,20 @@
 """Timing a library's own subscriber, which the library goes on calling in its own way."""
 
-import asyncio
 import functools
-from collections.abc import Callable
+import inspect
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from otelhooks.core import probes
+from otelhooks.core.blocks import Steps, block
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
-from otelhooks.core.probes import Outcome, SubscriberCall
+from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber, is_async
+from otelhooks.core.text import Private, message_of
+from otelhooks.operations.wrapped_call import meaning_of
+from otelhooks.patching.buses.steps import each_step_inside
 
 
 class Verdict(NamedTuple):
@@ -30,53 +35,149 @@ If it returns None, returning counts as `allow` and raising as `error`.
 """
 
 
-def timed(
-    function: Callable[..., Any],
-    emission: Emission,
-    subscriber: Subscriber,
-    judge: Judge,
-    enforced: bool,
-) -> Callable[..., Any]:
+class Timing(NamedTuple):
+    """How the calls of one subscriber are timed and judged."""
+
+    emission: Callable[[], Emission]
+    subscriber: Subscriber
+    judge: Judge | None = None
+    enforced: bool = True
+    fails_open: bool = False
+    inner: str | int | None = None
+    """Of middleware, the name or position of the argument through which the work goes on."""
+    control_flow: Mapping[str, Outcome] = {}
+
+
+def timed(function: Callable[..., Any], timing: Timing) -> Callable[..., Any]:
     """A stand-in for `function`, sync or async as that is, whose calls get a span and a metric."""
 
-    def end(call: SubscriberCall | None, result: Any, error: BaseException | None) -> None:
-        verdict = contained(judge)(result, error) or _usual_verdict(error)
-        if call is not None:
-            call.end(verdict.outcome, verdict.error, verdict.reason, enforced)
-
     def run(*args: Any, **kwargs: Any) -> Any:
-        call = _begin(emission, subscriber)
-        try:
-            result = function(*args, **kwargs)
-        except BaseException as error:
-            end(call, None, error)
-            raise
-        end(call, result, None)
-        return result
+        call = _Call(timing)
+        with call.ending_on_error():
+            result = call.make(function, args, kwargs)
+        return call.follow(result)
 
     async def arun(*args: Any, **kwargs: Any) -> Any:
-        call = _begin(emission, subscriber)
-        try:
-            result = await function(*args, **kwargs)
-        except BaseException as error:
-            end(call, None, error)
-            raise
-        end(call, result, None)
-        return result
+        call = _Call(timing)
+        with call.ending_on_error():
+            result = call.make(function, args, kwargs)
+        return await call.finish(result)
 
     return functools.wraps(function)(arun if is_async(function) else run)
 
 
-def _begin(emission: Emission, subscriber: Subscriber) -> SubscriberCall | None:
-    call = probes.active.call(emission, subscriber) if probes.active else None
-    if call is not None:
-        # If it turns out slow, the sampler looks for it in this task and in every thread.
-        task = asyncio._get_running_loop() and asyncio.current_task()
-        call.awaits(task and task.get_coro(), any_thread=True)
-    return call
+class _Call:
+    """One call. Its clock stops while the work that it wraps is running."""
 
+    def __init__(self, timing: Timing) -> None:
+        self._timing = timing
+        self._went_on = False
+        self._not_its_errors: list[BaseException] = []
+        probe = probes.active
+        self._timer = probe.library_call(timing.emission(), timing.subscriber) if probe else None
+        if self._timer is not None:
+            self._timer.enforced, self._timer.fails_open = timing.enforced, timing.fails_open
 
-def _usual_verdict(error: BaseException | None) -> Verdict:
-    if isinstance(error, Exception):
-        return Verdict("error", error=error)
-    return Verdict("allow" if error is None else "cancelled")
+    def make(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        at = self._timing.inner
+        if isinstance(at, str) and at in kwargs:
+            kwargs = {**kwargs, at: self._off_the_clock(kwargs[at])}
+        elif isinstance(at, int) and at < len(args):
+            args = (*args[:at], self._off_the_clock(args[at]), *args[at + 1 :])
+        else:
+            self._went_on = True
+        return function(*args, **kwargs)
+
+    def follow(self, result: Any) -> Any:
+        """A plain function may return a coroutine or an async generator, which is its real work."""
+        if not (inspect.iscoroutine(result) or inspect.isasyncgen(result)):
+            self._end(result, None)
+            return result
+        if self._timer is not None:
+            self._timer.step_aside()
+        return self.finish(result) if inspect.iscoroutine(result) else self._in_steps(result)
+
+    async def finish(self, awaitable: Awaitable[Any]) -> Any:
+        if self._timer is not None:
+            self._timer.awaits(awaitable)
+        with self.ending_on_error():
+            result = await awaitable
+        self._end(result, None)
+        return result
+
+    @block
+    def ending_on_error(self) -> Steps[None]:
+        if (error := (yield)) is not None:
+            self._end(None, error)
+
+    def _in_steps(self, generator: AsyncGenerator[Any, Any]) -> AsyncGenerator[Any, Any]:
+        """Its consumer's time is not its own either."""
+        if self._timer is not None:
+            self._timer.awaits(generator)
+        between_steps = self._paused()
+        between_steps.__enter__()
+
+        @block
+        def step() -> Steps[None]:
+            nonlocal between_steps
+            between_steps.__exit__(None, None, None)
+            error = yield
+            between_steps = self._paused()
+            between_steps.__enter__()
+            if error is not None:
+                self._end(None, None if isinstance(error, StopAsyncIteration) else error)
+
+        return each_step_inside(step, generator, on_close=lambda: self._end(None, None))
+
+    def _off_the_clock(self, inner: Any) -> Any:
+        """A stand-in for a handler, or for a stream, that middleware is given."""
+        if not callable(inner):
+            self._went_on = True
+            return each_step_inside(self._going_on, aiter(inner))
+
+        async def finish(awaitable: Awaitable[Any]) -> Any:
+            with self._going_on():
+                return await awaitable
+
+        def go_on(*args: Any, **kwargs: Any) -> Any:
+            with self._going_on():
+                result = inner(*args, **kwargs)
+            if inspect.isasyncgen(result):
+                return each_step_inside(self._going_on, result)
+            return finish(result) if inspect.iscoroutine(result) else result
+
+        async def ago_on(*args: Any, **kwargs: Any) -> Any:
+            return await finish(inner(*args, **kwargs))
+
+        return functools.wraps(inner)(ago_on if is_async(inner) else go_on)
+
+    @block
+    def _going_on(self) -> Steps[None]:
+        self._went_on = True
+        with self._paused():
+            error = yield
+        if error is not None:
+            self._not_its_errors.append(error)
+
+    def _paused(self) -> AbstractContextManager[object]:
+        return nullcontext() if self._timer is None else self._timer.paused()
+
+    def _end(self, result: Any, error: BaseException | None) -> None:
+        timer, self._timer = self._timer, None
+        verdict = self._verdict(result, error)
+        self._not_its_errors.clear()
+        if timer is not None:
+            timer.end(verdict.outcome, verdict.error, verdict.reason)
+
+    def _verdict(self, result: Any, error: BaseException | None) -> Verdict:
+        if isinstance(error, Exception) and any(error is each for each in self._not_its_errors):
+            return Verdict("allow")
+        judge = self._timing.judge
+        if judge is not None and (verdict := contained(judge)(result, error)):
+            return verdict
+        if outcome := meaning_of(error, self._timing.control_flow):
+            return Verdict(outcome, Private(message_of(error)))
+        if error is not None:
+            is_crash = isinstance(error, Exception)
+            return Verdict("error", error=error) if is_crash else Verdict("cancelled")
+        return Verdict("allow" if self._went_on else "deny")

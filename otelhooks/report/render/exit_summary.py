@@ -21,10 +21,12 @@ def print_summary(totals: Totals, settings: Settings, notes: Iterable[str]) -> N
         events[labels[names.EVENT]] += int(point.sum)
     outcomes: dict[Who, Counter[str]] = {}
     seconds: dict[Who, float] = {}
+    remarks: dict[Who, str] = {}
     for labels, point in totals.points.of(names.HANDLER_DURATION):
         who = (labels[names.SUBSCRIBER], labels.get(names.LOCATION, ""))
         outcomes.setdefault(who, Counter())[labels[names.OUTCOME]] += point.count
         seconds[who] = seconds.get(who, 0) + point.sum
+        remarks[who] = "  (dry run)" if names.ENFORCED in labels else ""
 
     terminal = Terminal(stderr=True, max_rows=_MAX_ROWS)
     calls = sum(counts.total() for counts in outcomes.values())
@@ -37,7 +39,11 @@ def print_summary(totals: Totals, settings: Settings, notes: Iterable[str]) -> N
     trouble = {w: (c["error"] + c["timeout"], c["deny"] + c["block"]) for w, c in outcomes.items()}
     terminal.table(
         ["errors", "denials", "subscriber"],
-        [[*(f"{n:,}" for n in counts), _name(w)] for w, counts in trouble.items() if any(counts)],
+        [
+            [*(f"{n:,}" for n in counts), _name(who) + remarks[who]]
+            for who, counts in trouble.items()
+            if any(counts)
+        ],
     )
     terminal.table(
         ["count", "dropped"],

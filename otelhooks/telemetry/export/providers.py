@@ -18,6 +18,7 @@ from otelhooks.telemetry.export.queue import ExportQueue, Limits
 from otelhooks.telemetry.export.recording import Recording, RecordingSender
 from otelhooks.telemetry.export.sender import ExporterSender, Sender, otlp_sender
 from otelhooks.telemetry.metrics.totals import Totals
+from otelhooks.telemetry.privacy.library_spans import Screen
 from otelhooks.telemetry.probe import TelemetryProbe
 from otelhooks.telemetry.process import threads
 from otelhooks.telemetry.sdk import providers, randomness
@@ -48,7 +49,7 @@ class OwnProviders:
         self.records_the_application = False
         # A forked child keeps its parent's, which the application's providers already hold.
         self.recorders: dict[str, Any] = parent.recorders if parent else {}
-        self._totals, self._losses = totals, Losses(probe)
+        self._totals, self._losses, self._probe = totals, Losses(probe), probe
         self._queues: dict[str, list[ExportQueue]] = {
             name: [] for name in ("logs", "traces", "recording", "metrics")
         }
@@ -101,7 +102,7 @@ class OwnProviders:
         is_wanted = signal == "traces" or is_ours or takes_logs(provider)
         if is_wanted and getattr(provider, "_otelhooks_recorder", None) is not recorder:
             vars(provider)["_otelhooks_recorder"] = recorder
-            add(recorder)
+            add(self._screened(recorder) if is_ours and signal == "traces" else recorder)
 
     def has_backend(self) -> bool:
         return bool(self._scraped) or any(self._queues[signal] for signal in variables.SIGNALS)
@@ -177,7 +178,7 @@ class OwnProviders:
         losses = self._losses
         if signal == "traces":
             queue = ExportQueue(sender, _limits("BSP"), sizes.of_span, losses.of_spans)
-            self._provider(signal).add_span_processor(SpanQueuer(queue))
+            self._provider(signal).add_span_processor(self._screened(SpanQueuer(queue)))
         elif signal == "logs":
             reroute = partial(losses.reroute_logs, self._queues["traces"])
             queue = ExportQueue(sender, _limits("BLRP"), sizes.of_log, losses.of_logs, reroute)
@@ -187,6 +188,9 @@ class OwnProviders:
             queue = ExportQueue(whole, _OF_METRICS, weigh, losses.of_metrics, losses.refuse_metrics)
             self._readers.append(metric_batches.reader_for(sender, queue))
         self._queues[signal].append(queue)
+
+    def _screened(self, queuer: SpanQueuer) -> Screen:
+        return Screen(queuer, lambda: self._probe().lets_content_out())
 
     def _provider(self, signal: str) -> Any:
         if signal not in self.providers:

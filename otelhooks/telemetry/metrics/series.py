@@ -60,6 +60,7 @@ class Series:
         for label, value in zip(self._labels, values, strict=True):
             if isinstance(value, Subscriber):
                 labels.append((label, sanitise.name(value.name)))
+                labels += [(names.ENFORCED, "false")] if value.is_dry_run else []
                 label, value = names.LOCATION, value.location()
             if value:
                 labels.append((label, sanitise.text(str(value), 4 * sanitise.MAX_NAME)))

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from typing import Any
 
 from otelhooks.telemetry.sdk.guard import falls_back
 
@@ -9,9 +10,14 @@ from otelhooks.telemetry.sdk.guard import falls_back
 @falls_back("a call that another instrumentor traces gets a span of ours too", to=False)
 def is_traced_by_another(package: str) -> bool:
     """Whether some other OpenTelemetry instrumentor is already making spans for `package`."""
+    package = package.replace("-", "_")
     module = sys.modules.get("opentelemetry.instrumentation.instrumentor")
-    classes = module.BaseInstrumentor.__subclasses__() if module else []
+    classes = _below(module.BaseInstrumentor) if module else []
     made = (cls._instance for cls in classes if cls._instance is not None)
     active = [each for each in made if each.is_instrumented_by_opentelemetry]
     needs = (need for each in active for need in each.instrumentation_dependencies())
-    return any(re.split(r"[^\w-]", need)[0].lower() == package for need in needs)
+    return any(re.split(r"[^\w-]", need)[0].lower().replace("-", "_") == package for need in needs)
+
+
+def _below(cls: Any) -> list[Any]:
+    return [each for subclass in cls.__subclasses__() for each in (subclass, *_below(subclass))]

@@ -8,6 +8,8 @@ from opentelemetry import metrics, trace
 
 from otelhooks.core import unpatched
 from otelhooks.core.process_changes import API_PROXIES, at_fork
+from otelhooks.telemetry import names
+from otelhooks.telemetry.privacy.library_spans import AGENT_LIBRARIES
 from otelhooks.telemetry.sdk.global_providers import application_provider
 from otelhooks.telemetry.sdk.guard import falls_back
 from otelhooks.telemetry.sdk.logs import logs_api
@@ -17,6 +19,15 @@ _for_spans = falls_back(_NEEDS_OWN.format("spans"), to=None)
 _for_logs = falls_back(_NEEDS_OWN.format("logs"), to=None)
 _for_metrics = falls_back(_NEEDS_OWN.format("metrics"), to=None)
 _NOWHERE = metrics.NoOpMeterProvider()
+_OF_OPERATIONS = {
+    metric.name
+    for metric in (
+        names.CHAT_DURATION,
+        names.TOOL_DURATION,
+        names.AGENT_DURATION,
+        names.TOKEN_USAGE,
+    )
+}
 
 
 class StandIns:
@@ -134,6 +145,8 @@ class StandIns:
             instrument.on_meter_set(_Tripwire(self._try_to_begin, instrument))
             return
         provider = self.providers.get("metrics") or _NOWHERE
+        if AGENT_LIBRARIES.match(meter.name) and instrument._name in _OF_OPERATIONS:
+            provider = _NOWHERE  # We measure the same, and a backend would add the two up.
         with self.creating_instrument:
             if vars(instrument).get("_otelhooks") is not provider:
                 instrument.on_meter_set(

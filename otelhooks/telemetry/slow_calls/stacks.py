@@ -37,7 +37,7 @@ def find(
     With `any_thread` it is a library's subscriber, which may have been sent to another thread.
     """
     threads = _other_threads()
-    awaited = [] if getattr(awaitable, "cr_running", False) else list(_awaited(awaitable))
+    awaited = [] if _is_running(awaitable) else list(_awaited(awaitable))
     if awaited and not (any_thread and _start(awaited, subscriber) is None):
         return _cut(awaited, subscriber), None
     for ident in (thread, *threads) if any_thread else (thread,):
@@ -102,13 +102,22 @@ def _callers(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def _is_running(awaitable: Any) -> bool:
+    """An async generator says that it is running even while it awaits."""
+    return bool(getattr(awaitable, "cr_running", False)) or not getattr(awaitable, "ag_await", True)
+
+
 def _awaited(awaitable: Any) -> Iterator[FrameType]:
     for _ in range(200):
-        frame = getattr(awaitable, "cr_frame", None) or getattr(awaitable, "gi_frame", None)
+        frame = _first(awaitable, "cr_frame", "gi_frame", "ag_frame")
         if frame is None:
             return
         yield frame
-        awaitable = getattr(awaitable, "cr_await", None) or getattr(awaitable, "gi_yieldfrom", None)
+        awaitable = _first(awaitable, "cr_await", "gi_yieldfrom", "ag_await")
+
+
+def _first(awaitable: Any, *names: str) -> Any:
+    return next(filter(None, (getattr(awaitable, name, None) for name in names)), None)
 
 
 def _start(frames: list[FrameType], subscriber: Subscriber) -> int | None:

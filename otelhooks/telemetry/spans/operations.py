@@ -5,7 +5,9 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from opentelemetry import trace
+from opentelemetry.context import Context, attach, detach, get_current
 
+from otelhooks.core.blocks import Steps, block
 from otelhooks.core.emission import PROGRAM
 from otelhooks.core.faults import contained
 from otelhooks.core.probes import NAME_FIELDS, Carrier, Outcome
@@ -26,8 +28,10 @@ _KINDS = {
 }
 
 
-class OperationSpan:
-    """Starts with the work, and gets its attributes at the end, once hooks have changed them."""
+class Operation:
+    """Starts with the work, and is measured at the end, once hooks have changed its fields."""
+
+    _span: trace.Span
 
     def __init__(
         self,
@@ -38,24 +42,28 @@ class OperationSpan:
         fields: Mapping[str, Any],
         source: str,
         parent: Carrier | None,
+        at: int | None,
     ) -> None:
         self._capture = capture
         self._metrics = metrics
         self._source = source
-        self._verb, span_kind = _KINDS[kind]
+        self._verb, self._span_kind = _KINDS[kind]
+        self._left_in: Context | None = None
         name_field = NAME_FIELDS[kind]
-        subject = capture.field(name_field, fields.get(name_field))
-        # What samplers and a span that never ends can go by. The rest waits for the hooks' changes.
-        known = {k: v for k, v in fields.items() if k in genai.IDENTIFYING}
-        self._span = tracer.start_span(
-            f"{self._verb} {subject or ''}".strip(),
-            None if parent is None else context.extract(parent),
-            span_kind,
-            {**self._attributes(known), names.SOURCE: source},
-        )
+        self._subject = capture.field(name_field, fields.get(name_field)) or ""
+        self._start(tracer, fields, None if parent is None else context.extract(parent), at)
 
-    def current(self) -> AbstractContextManager[None]:
+    def current(self) -> AbstractContextManager[object]:
         return context.below(self._span)
+
+    @block
+    def step(self) -> Steps[None]:
+        ours = self._left_in or trace.set_span_in_context(self._span)
+        token = attach(ours)
+        yield
+        if (left_in := get_current()) is not ours:
+            self._left_in = left_in
+        detach(token)
 
     @contained
     def current_while(self, holds: Callable[[], bool]) -> Callable[[bool], bool]:
@@ -63,24 +71,70 @@ class OperationSpan:
 
     @contained
     def end(self, outcome: Outcome, fields: Mapping[str, Any], at: int | None = None) -> None:
-        span, error = self._span, fields.get("error")
+        error = fields.get("error")
         attributes = {**self._attributes({**fields, "error": None}), names.OUTCOME: outcome}
         if isinstance(error, HookDenied):
             attributes |= self._capture.decision(error.decision)
         elif outcome == "error" and isinstance(error, BaseException):
             attributes[names.ERROR_TYPE] = sanitise.type_name(error)
-            mark_failed(span, error, self._capture)
         elif outcome == "error":
             attributes[names.ERROR_TYPE] = sanitise.name(fields.get("error_type") or "_OTHER")
-            span.set_status(trace.StatusCode.ERROR)
-        span.set_attributes(attributes)
-        span.end(at)
+        self._end(attributes, error, at)
         if self._verb != "job":
-            self._metrics.operation(attributes, span)
+            self._metrics.operation(attributes, self._span)
         elif self._source != PROGRAM:  # The program's own are measured from job_completed.
-            self._metrics.job_ran(attributes, span)
+            self._metrics.job_ran(attributes, self._span)
 
-    def _attributes(self, fields: Mapping[str, Any]) -> dict[str, sanitise.Scalar]:
+    def _start(
+        self, tracer: trace.Tracer, fields: Mapping[str, Any], above: Context | None, at: int | None
+    ) -> None:
+        raise NotImplementedError
+
+    def _end(self, attributes: Mapping[str, Any], error: object, at: int | None) -> None:
+        raise NotImplementedError
+
+    def _attributes(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         if self._verb in ("job", "step"):
-            return self._capture.data(fields)
-        return genai.attributes(self._verb, fields, self._capture)
+            return {**self._capture.data(fields), names.SOURCE: self._source}
+        return {**genai.attributes(self._verb, fields, self._capture), names.SOURCE: self._source}
+
+
+class OperationSpan(Operation):
+    """Work with a span of ours."""
+
+    def _start(
+        self, tracer: trace.Tracer, fields: Mapping[str, Any], above: Context | None, at: int | None
+    ) -> None:
+        # What samplers and a span that never ends can go by. The rest waits for the hooks' changes.
+        known = self._attributes({k: v for k, v in fields.items() if k in genai.IDENTIFYING})
+        name = f"{self._verb} {self._subject}".strip()
+        self._span = tracer.start_span(name, above, self._span_kind, known, start_time=at)
+
+    def _end(self, attributes: Mapping[str, Any], error: object, at: int | None) -> None:
+        if names.ERROR_TYPE in attributes and isinstance(error, BaseException):
+            mark_failed(self._span, error, self._capture)
+        elif names.ERROR_TYPE in attributes:
+            self._span.set_status(trace.StatusCode.ERROR)
+        self._span.set_attributes(attributes)
+        self._span.end(at)
+
+
+class SpanElsewhere(Operation):
+    """Work whose span another instrumentor makes, around ours or inside it.
+
+    If there is no trace yet, a plain span holds theirs, our events and our hooks together in one.
+    """
+
+    def _start(
+        self, tracer: trace.Tracer, fields: Mapping[str, Any], above: Context | None, at: int | None
+    ) -> None:
+        self._span = trace.get_current_span(above)
+        self._is_ours = not self._span.get_span_context().is_valid
+        if self._is_ours:
+            name = f"{names.HOLDER_SPAN}{self._subject or self._verb}"
+            attributes = {names.SOURCE: self._source}
+            self._span = tracer.start_span(name, above, attributes=attributes, start_time=at)
+
+    def _end(self, attributes: Mapping[str, Any], error: object, at: int | None) -> None:
+        if self._is_ours:
+            self._span.end(at)

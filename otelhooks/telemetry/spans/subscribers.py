@@ -42,7 +42,7 @@ class CallTiming:
         self, to: Destinations, settings: Settings, capture: Capture, metrics: Metrics
     ) -> None:
         self.to = to
-        self.mode = settings.handler_spans
+        self._mode = settings.handler_spans
         self.shows_stacks = settings.capture != "none"
         self.slow_seconds = settings.slow_ms / 1000
         self.capture = capture
@@ -51,6 +51,12 @@ class CallTiming:
         self.backlog = BacklogBlame(self.slow_seconds)
         self.once_slow: set[Subscriber] = set()
 
+    def mode_for(self, emission: Emission) -> str:
+        """Which calls get a span: all, slow or off."""
+        if self._mode != "auto":
+            return self._mode
+        return "slow" if emission.policy.is_frequent else "all"
+
 
 class SubscriberCall:
     """Times one call, and gives it a span: from the start, or afterwards if it was slow or failed.
@@ -58,7 +64,11 @@ class SubscriberCall:
     While it runs, the watcher's thread may call `look` to sample its stack.
     """
 
+    enforced = False
+    """A denial is obeyed, although the event's policy doesn't say so."""
+
     # Most calls never set these.
+    _not_its_own = 0.0
     _span: trace.Span | None = None
     _awaitable: Any = None
     _any_thread = False
@@ -72,41 +82,38 @@ class SubscriberCall:
         self._subscriber = subscriber
         self._thread = get_ident()
         self._loop = _get_running_loop()
-        live = shared.mode == "all" or (shared.once_slow and subscriber in shared.once_slow)
+        self._mode = shared.mode_for(emission)
+        live = self._mode == "all" or (shared.once_slow and subscriber in shared.once_slow)
         if live and shared.to.traces():
             self._span = self._start_span(names.HOOK_SPAN, emission.trace, None)
-            self._token = context.attach(trace.set_span_in_context(self._span))
+            self._enter(self._span)
         self.started = perf_counter()
         shared.watcher.running.add(self)
         if shared.watcher.is_idle:
             shared.watcher.wake()
             self.started = perf_counter()
 
-    def awaits(self, awaitable: object, any_thread: bool = False) -> None:
-        self._awaitable, self._any_thread = awaitable, any_thread
+    def awaits(self, awaitable: object) -> None:
+        self._awaitable = awaitable
 
     def end(
-        self,
-        outcome: Outcome,
-        error: BaseException | None = None,
-        reason: str | None = None,
-        library_enforces: bool = False,
+        self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
     ) -> None:
         seconds = perf_counter() - self.started
-        shared, emission, span = self._shared, self._emission, self._span
+        shared, emission, span, who = self._shared, self._emission, self._span, self._subscriber
         try:
             shared.watcher.running.discard(self)
-            slow = seconds >= shared.slow_seconds and not self._subscriber.is_approver
-            if span is not None:
-                context.detach(self._token)
-            known = {} if emission.queued_at is None else self._queued(emission.queued_at, seconds)
-            if outcome in _OBJECTIONS and not (library_enforces or emission.enforces()):
+            slow = seconds >= shared.slow_seconds and not who.is_approver
+            known = self._leave(seconds, outcome)
+            if emission.queued_at is not None:
+                known |= self._queued(emission.queued_at, seconds)
+            if outcome in _OBJECTIONS and (
+                who.is_dry_run or not (self.enforced or emission.enforces())
+            ):
                 known[names.ENFORCED] = False
             if span is not None or slow or outcome != "allow":
                 span = self._finish(seconds, slow, outcome, error, reason, known)
-            shared.metrics.calls.record(
-                seconds, self._subscriber, emission.name, outcome, span=span
-            )
+            shared.metrics.calls.record(seconds, who, emission.name, outcome, span=span)
         except Exception as fault:  # As `contained` would, without its cost on every call.
             internal_error("SubscriberCall.end", fault)
 
@@ -138,6 +145,15 @@ class SubscriberCall:
         elapsed = perf_counter() - self.started
         if elapsed >= self._shared.slow_seconds and not self._subscriber.is_approver:
             self._note_slow(elapsed, self._stalled(elapsed), returned=False)
+
+    def _enter(self, span: trace.Span) -> None:
+        self._token = context.attach(trace.set_span_in_context(span))
+
+    def _leave(self, seconds: float, outcome: Outcome) -> dict[str, Scalar]:
+        """Undo `_enter`. Returns any further attributes for the span."""
+        if self._span is not None:
+            context.detach(self._token)
+        return {}
 
     def _stalled(self, elapsed: float) -> dict[str, Scalar]:
         """Its own span may never end, so send one that says how far it has got."""
@@ -173,9 +189,10 @@ class SubscriberCall:
             attributes.pop(names.CAUSE, None)
             attributes |= self._why()
             self._note_slow(seconds, attributes, returned=True)
-        if span is None and (shared.mode == "slow" or self._id) and shared.to.traces():
-            span = self._start_span(names.HOOK_SPAN, self._emission.trace, seconds, ended)
-            if slow and shared.mode == "slow" and len(shared.once_slow) < MAX_NAMES:
+        if span is None and (self._mode == "slow" or self._id) and shared.to.traces():
+            ago = seconds + self._not_its_own
+            span = self._start_span(names.HOOK_SPAN, self._emission.trace, ago, ended)
+            if slow and self._mode == "slow" and len(shared.once_slow) < MAX_NAMES:
                 shared.once_slow.add(self._subscriber)
         if span is None:
             return None

@@ -19,7 +19,7 @@ class AgentCall(LibraryCall):
 class _Run(AgentCall, AgentRun):
     """One prompt to an agent, and its answer or its stream of text."""
 
-    rewritable = ("prompt",)
+    rewritable, swallows_denials = ("prompt",), True
 
     def fields(self) -> Mapping[str, Any] | None:
         outer, agent = _Run.current(), self.instance

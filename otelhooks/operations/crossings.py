@@ -1,0 +1,57 @@
+"""One call may cross several seams, as when a framework's tool is an MCP tool or a `@tool`.
+
+It is still one operation, the outermost, so that guards are asked once and tokens count once.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from otelhooks.core.context import current_emission
+from otelhooks.core.emission import PROGRAM
+from otelhooks.core.registry import HookRegistry
+from otelhooks.core.snapshots import differs
+from otelhooks.core.usage import COUNTS
+
+_DATA = (str, bytes, int, float, list, tuple, set, dict)
+
+
+class CallInProgress:
+    """A tool's call or a model request that the hooks have let through, seen from inside it."""
+
+    def __init__(
+        self, kind: str, fields: Mapping[str, Any], source: str, registry: HookRegistry
+    ) -> None:
+        self.registry = registry
+        """Whose hooks have had their say."""
+        self.tokens: Counter[str] = Counter()
+        """Of the requests inside it."""
+        self.details: dict[str, Any] = {}
+        """What else the latest of those found out."""
+        self._kind, self._fields, self._source = kind, fields, source
+        self._emission = current_emission.get()
+
+    def is_the_same(self, kind: str, fields: Mapping[str, Any], source: str) -> bool:
+        """Whether an operation that starts inside this one is only this one again."""
+        is_by_a_hook = current_emission.get() is not self._emission
+        if kind != self._kind or is_by_a_hook or source == self._source == PROGRAM:
+            return False
+        if kind == "llm":
+            return True
+        return fields.get("tool_name") == self._fields.get("tool_name") and _adds_no_data(
+            self._fields.get("tool_input") or {}, fields.get("tool_input") or {}
+        )
+
+    def take_in(self, fields: Mapping[str, Any]) -> None:
+        """An inner one has ended."""
+        self.tokens.update({name: fields[name] for name in COUNTS if fields.get(name)})
+        wanted = ("provider", "model", "response_model", "finish_reason")
+        self.details = {name: fields[name] for name in wanted if fields.get(name)}
+
+
+def _adds_no_data(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> bool:
+    """A framework may add its context object. Any other change is for the guards to see."""
+    return all(name in inner for name in outer) and not any(
+        differs(outer[name], value) if name in outer else isinstance(value, _DATA)
+        for name, value in inner.items()
+    )

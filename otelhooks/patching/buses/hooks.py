@@ -1,0 +1,94 @@
+"""A framework's own hooks, callbacks, guardrails and middleware, timed where it calls them."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from otelhooks.core import probes
+from otelhooks.core.emission import Emission
+from otelhooks.core.faults import contained
+from otelhooks.core.policy import Policy
+from otelhooks.core.probes import Outcome
+from otelhooks.core.subscriptions import Subscriber
+from otelhooks.patching.buses.subscribers import Judge, Timing, timed
+from otelhooks.patching.proxies import Overlay, Wrapper
+from otelhooks.patching.seams import Seam
+
+_INSTRUMENTORS = ("logfire", "openinference", "opentelemetry")
+_NAMES_IN_ADAPTERS = ("func", "handler")
+
+
+class LibraryHooks:
+    """Times the hooks that a library's users give it. Their events don't reach our subscribers."""
+
+    def __init__(
+        self, source: str, built_in: Iterable[str], control_flow: Mapping[str, Outcome] = {}
+    ) -> None:
+        """Functions of the `built_in` packages are left out.
+
+        `control_flow` names the library's exceptions that are no errors, with what each means.
+        """
+        self._source = source
+        self._built_in = tuple(f"{package}." for package in (*built_in, *_INSTRUMENTORS))
+        self._control_flow = control_flow
+
+    def timed(
+        self,
+        event: str,
+        function: Any,
+        judge: Judge | None = None,
+        *,
+        inner: str | int | None = None,
+        fails_open: bool = False,
+        is_frequent: bool = False,
+    ) -> Any:
+        """A stand-in for the library to call in place of `function`.
+
+        Middleware goes on with the work through its argument `inner`, a name or a position. It is
+        judged by its own time, and denies by not going on. A guard `fails_open` if the library goes
+        ahead after it raises. A hook that `is_frequent` gets a span only when slow or failed.
+        """
+        who = self._subscriber_of(function) if probes.active is not None else None
+        if who is None:
+            return function
+        policy, source = Policy(is_frequent=is_frequent), self._source
+        emission = partial(Emission, f"{source}.{event}", {}, policy, None, source)
+        timing = Timing(emission, who, judge, True, fails_open, inner, self._control_flow)
+        return timed(function, timing)
+
+    def overlay(self, event: str, holder: Any, name: str, *how: Any, **options: Any) -> Any:
+        """`holder` for one call, with its attribute `name` timed."""
+        function = getattr(holder, name, None)
+        stand_in = self.timed(event, function, *how, **options)
+        return holder if stand_in is function else Overlay(holder, **{name: stand_in})
+
+    def overrides(self, target: str, names: str, time: Callable[[str, Any], Any]) -> Seam:
+        """A seam on the methods of users' subclasses of `target` that match the regex `names`.
+
+        It is for a library that calls them from many places. `time(name, method)` calls `timed`.
+        """
+
+        def choose(name: str, function: Any) -> Wrapper | None:
+            if not re.fullmatch(names, name) or self._is_built_in(function):
+                return None
+            return lambda method, _, args, kwargs: time(name, method)(*args, **kwargs)
+
+        return Seam(target, "its subclasses", choose, in_subclasses=True)
+
+    @contained
+    def _subscriber_of(self, function: Any) -> Subscriber | None:
+        """The user's function, which a decorator of the library's may hold in a closure."""
+        if callable(function) and not self._is_built_in(function):
+            return Subscriber.of(function)
+        code = getattr(function, "__code__", None)
+        cells = zip(code.co_freevars, function.__closure__ or (), strict=True) if code else ()
+        held = next((cell for name, cell in cells if name in _NAMES_IN_ADAPTERS), None)
+        return held and self._subscriber_of(held.cell_contents)
+
+    def _is_built_in(self, function: Any) -> bool:
+        while isinstance(function, partial):
+            function = function.func
+        module = getattr(inspect.unwrap(function), "__module__", None)
+        return f"{module}.".startswith(self._built_in)
