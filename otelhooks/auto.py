@@ -1,4 +1,4 @@
-"""`import otelhooks.auto` is `configure()`, except that nothing it meets can stop the program."""
+"""`import otelhooks.auto` is `configure()`, except that only `hooks` can stop the program."""
 
 from otelhooks import wiring as _wiring
 from otelhooks.core.faults import contained as _contained

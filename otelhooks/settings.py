@@ -74,6 +74,19 @@ def _plugins(value: object) -> tuple[tuple[str, Mapping[str, Any]], ...]:
     return tuple(value.items())
 
 
+def _hooks(value: object) -> tuple[str, ...]:
+    """Names of modules, and absolute paths of files."""
+    paths = (os.fspath(each) if isinstance(each, os.PathLike) else each for each in _items(value))
+    return tuple(
+        os.path.abspath(os.path.expanduser(each)) if is_path(each) else each
+        for each in _names(list(paths))
+    )
+
+
+def is_path(hooks: str) -> bool:
+    return hooks.lower().endswith(".py") or os.sep in hooks or "/" in hooks
+
+
 def _folder(value: object) -> str:
     if not isinstance(value, str | os.PathLike) or not str(value).strip():
         raise ValueError(f"must be a folder, not {value!r}")
@@ -97,7 +110,7 @@ class Settings:
     """Every setting, with its default and the function that checks a value for it."""
 
     events: str = _setting("auto", _one_of("auto", "span", "log", "both"))
-    handler_spans: str = _setting("all", _one_of("all", "slow", "off"))
+    handler_spans: str = _setting("auto", _one_of("auto", "all", "slow", "off"))
     slow_ms: float = _setting(100.0, _milliseconds)
     capture: str = _setting("metadata", _one_of("none", "metadata", "content"))
     capture_fields: tuple[str, ...] = _setting((), _names)
@@ -105,6 +118,7 @@ class Settings:
     out: str | None = _setting(None, _folder)
     kanban: tuple[rules.KanbanRule, ...] = _setting((), _rules(rules.KanbanRule))
     jobs: tuple[rules.JobsRule, ...] = _setting((), _rules(rules.JobsRule))
+    hooks: tuple[str, ...] = _setting((), _hooks)
     plugins: tuple[tuple[str, Mapping[str, Any]], ...] = _setting((), _plugins)
     disable: tuple[str, ...] = _setting((), _names)
 
@@ -181,7 +195,18 @@ def _from_file() -> list[tuple[str, object, str]]:
     except OSError as error:
         raise SettingsError(f"the settings file: {error.strerror}") from None
     table = file and _table_in(file)
-    return [(key, value, str(file)) for key, value in (table or {}).items()]
+    return [
+        (key, _beside(file, value) if file and key.lower() == "hooks" else value, str(file))
+        for key, value in (table or {}).items()
+    ]
+
+
+def _beside(file: Path, hooks: object) -> list[object]:
+    """A file's `hooks` must not depend on the folder in which the program is started."""
+    return [
+        file.parent / os.path.expanduser(each) if isinstance(each, str) and is_path(each) else each
+        for each in _items(hooks)
+    ]
 
 
 def _table_in(file: Path) -> Mapping[str, Any] | None:

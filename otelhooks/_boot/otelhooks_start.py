@@ -78,6 +78,9 @@ def start(wait: bool = True) -> None:
     except Exception as error:
         if getattr(error, "name", None) != "otelhooks":  # Else a child, run by another Python.
             print(f"otelhooks: not started in this process: {error!a}", file=sys.stderr)
+    except SystemExit as refusal:  # The hooks can't be loaded. Python is too young to raise that.
+        print(refusal, file=sys.stderr, flush=True)
+        os._exit(1)
     except BaseException:  # After a Ctrl-C, the next trigger tries again.
         _starter.clear()
         raise
@@ -124,19 +127,19 @@ class _Finder:
             return None
         self._finding.add(name)
         try:
-            spec = _find_spec(name)
+            spec = _find_spec(name, path)
         finally:
             self._finding.discard(name)
         if spec is not None:
-            spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+            spec.loader = _Loader(spec.loader, path)  # type: ignore[assignment]
         return spec
 
 
 class _Loader:
     """Starts otelhooks here, not in the finder, which runs under a lock on all imports."""
 
-    def __init__(self, loader: "Any") -> None:
-        self._loader = loader
+    def __init__(self, loader: "Any", path: "Any") -> None:
+        self._loader, self._path = loader, path
         self._has_run = False
 
     def __getattr__(self, name: str) -> "Any":
@@ -149,7 +152,7 @@ class _Loader:
             self._loader, self._has_run = sys.modules[spec.name].__loader__, True
             return sys.modules[spec.name]
         # Found anew, since there is now a finder that patches it once it has run.
-        if not _is_waiting and (found := _find_spec(spec.name)):
+        if not _is_waiting and (found := _find_spec(spec.name, self._path)):
             self._loader = found.loader
         if spec.loader is self:
             spec.loader = self._loader
@@ -161,9 +164,9 @@ class _Loader:
             self._loader.exec_module(module)
 
 
-def _find_spec(name: str) -> "ModuleSpec | None":
+def _find_spec(name: str, path: "Any" = None) -> "ModuleSpec | None":
     finders = (each for each in sys.meta_path if hasattr(each, "find_spec"))
-    return next(filter(None, (finder.find_spec(name, None) for finder in finders)), None)
+    return next(filter(None, (finder.find_spec(name, path) for finder in finders)), None)
 
 
 def _is_main_interpreter() -> bool:

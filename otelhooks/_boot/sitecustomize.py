@@ -39,6 +39,10 @@ def _complain(fault, advice):  # type: (str, str) -> None
         os.environ["_OTELHOOKS_COMPLAINED"] = "1"
         words = ["otelhooks:", sys.executable, fault + ", so it is not instrumented;", advice]
         sys.stderr.write(" ".join(words) + "\n")
+    if _is_top() and os.environ.get("OTELHOOKS_HOOKS"):
+        sys.stderr.write("otelhooks: the hooks can't be loaded, so the program is not run\n")
+        sys.stderr.flush()
+        os._exit(1)
 
 
 _boot()

@@ -6,6 +6,9 @@ from typing import Any
 from otelhooks import settings
 from otelhooks.cli.integration_checks import Row, import_problem, integration_rows, module_of
 from otelhooks.core import process_changes
+from otelhooks.core.registry import default
+from otelhooks.core.text import some
+from otelhooks.loading.hook_modules import NotLoaded
 from otelhooks.loading.loader import loader
 from otelhooks.telemetry.export import from_environment, variables
 from otelhooks.telemetry.export.otlp.endpoint import Endpoint
@@ -15,11 +18,12 @@ _TIMEOUT = 2.0
 
 
 def findings(chosen: settings.Settings, no_import: bool) -> dict[str, list[Row]]:
-    loader.switch_on(chosen, load_plugins=not no_import)
+    loader.switch_on(chosen, load_plugins=not no_import, load_hooks=False)
     return {
         "Settings": list(_settings(chosen)),
         "Integrations": list(integration_rows(no_import)),
         "Rules and plugins": list(_rules(chosen, no_import)),
+        "Hooks": [_hooks(each, no_import) for each in chosen.hooks],
         "Changes to the process": [_change(change, chosen) for change in process_changes.ALL],
         "Backend": [_signal(signal) for signal in variables.SIGNALS],
     }
@@ -48,6 +52,17 @@ def _rules(chosen: settings.Settings, no_import: bool) -> Iterator[Row]:
     for name, _ in chosen.plugins:
         why = loader.plugins.get(name)
         yield name, "pending" if no_import else "missing" if why else "applied", why or ""
+
+
+def _hooks(hooks: str, no_import: bool) -> Row:
+    if no_import:
+        return hooks, "pending", "not imported"
+    before = len(default._subscriptions)
+    try:
+        loader.load_hooks(hooks)
+    except NotLoaded as why:
+        return hooks, "missing", str(why).partition(f"{hooks}: ")[2]
+    return hooks, "applied", some(len(default._subscriptions) - before, "subscription")
 
 
 def _change(change: process_changes.ProcessChange, chosen: settings.Settings) -> Row:

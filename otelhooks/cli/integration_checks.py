@@ -4,16 +4,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import import_module, metadata
-from importlib.util import find_spec
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion
 
-from otelhooks.loading import catalogue
+from otelhooks.loading import blind_spots, catalogue
 from otelhooks.loading.catalogue import Entry
 from otelhooks.loading.loader import Unusable, loader
 from otelhooks.patching.engine import Patch
-from otelhooks.patching.seams import Integration
+from otelhooks.patching.seams import Integration, is_installed
 
 Row = tuple[str, str, str]
 
@@ -25,6 +24,9 @@ def integration_rows(no_import: bool) -> Iterator[Row]:
         yield "threads", "disabled", "by the settings"
     else:
         yield "threads", "pending", "until the first operation"
+    for package, framework in blind_spots.uncovered(loader.entries).items():
+        if is_installed(package):
+            yield framework, "not covered", blind_spots.CONSEQUENCE
 
 
 def module_of(patch: Patch) -> str:
@@ -46,12 +48,12 @@ def _row(entry: Entry, no_import: bool) -> Row:
     try:
         integration = loader.integration_of(entry)
     except Unusable as why:
-        if isinstance(why.__cause__, ImportError) and not _is_installed(entry.package):
+        if isinstance(why.__cause__, ImportError) and not is_installed(entry.package):
             return entry.name, "pending", f"not installed; {why}"
         return entry.name, "missing", str(why)
     if loader.is_disabled(entry, integration):
         return integration.name, "disabled", "by the settings"
-    present = list(filter(_is_installed, integration.packages))
+    present = list(filter(is_installed, integration.packages))
     if not present:
         return integration.name, "pending", "not installed"
     versions = ", ".join(_versions(integration, present))
@@ -105,10 +107,3 @@ def _distributions(package: str) -> list[str]:
 
 
 _packages_distributions = cache(metadata.packages_distributions)
-
-
-def _is_installed(package: str) -> bool:
-    try:
-        return find_spec(package) is not None
-    except ImportError:  # A dotted name, whose parent is not there.
-        return False

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -43,13 +44,14 @@ def _starts_program(word: str) -> bool:
 @click.command(cls=_Run, options_metavar="[FLAGS] SCRIPT [ARGS] | -m MODULE [ARGS] | -- COMMAND")
 @click.option("--out", metavar="DIR", help="Record here, for otelhooks report.")
 @click.option("--events", metavar="auto|span|log|both", help="Where events go.")
-@click.option("--handler-spans", metavar="all|slow|off", help="Which subscriber calls get a span.")
+@click.option("--handler-spans", metavar="auto|all|slow|off", help="Which calls get a span.")
 @click.option("--slow-ms", metavar="MS", help="When a subscriber counts as slow. Default 100.")
 @click.option("--capture", metavar="none|metadata|content", help="What may leave the process.")
 @click.option("--capture-fields", metavar="FIELD", multiple=True, help="Export this field too.")
 @click.option("--redact", metavar="MODULE:FUNCTION", help="Has the last word on every value.")
 @click.option("--kanban", metavar="MODULE:CLASS", multiple=True, help="Patch this task store.")
 @click.option("--jobs", metavar="MODULE:CLASS", multiple=True, help="Patch this job manager.")
+@click.option("--hooks", metavar="FILE|MODULE", multiple=True, help="Import these subscribers.")
 @click.option("--plugins", metavar="NAME", multiple=True, help="Load this class hook.")
 @click.option(
     "--disable", metavar="NAME", multiple=True, help="An integration, event or subscriber."
@@ -75,6 +77,8 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
     chosen = settings.load()
     if chosen.out:
         os.environ[f"{settings.PREFIX}OUT"] = chosen.out  # Absolute, for the same reason.
+    if chosen.hooks:
+        os.environ[f"{settings.PREFIX}HOOKS"] = ",".join(map(_located, chosen.hooks))
     logging.disable()  # The program will give any warnings.
     from_environment.check()
 
@@ -85,12 +89,18 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
     _become(command)
 
 
+def _located(hooks: str) -> str:
+    """A module beside the program becomes a file, which a child in another folder can find."""
+    file = os.path.abspath(f"{hooks}.py")
+    return file if hooks.isidentifier() and os.path.isfile(file) else hooks
+
+
 def _triggers(chosen: settings.Settings) -> set[str]:
-    """The top-level packages whose import starts otelhooks in a process."""
-    targets = [str(rule.target).partition(":")[0] for rule in (*chosen.kanban, *chosen.jobs)]
-    modules = ["opentelemetry", *targets, *(entry.package for entry in catalogue.entries())]
-    marks = {hook.AT_ONCE: chosen.plugins, hook.HAS_RULES: targets}
-    return {name.partition(".")[0] for name in modules} | {m for m, on in marks.items() if on}
+    """The packages whose import starts otelhooks in a process."""
+    targets = [re.split("[.:]", str(rule.target))[0] for rule in (*chosen.kanban, *chosen.jobs)]
+    known = [*(entry.package for entry in catalogue.entries()), *catalogue.UNCOVERED]
+    marks = {hook.AT_ONCE: chosen.plugins or chosen.hooks, hook.HAS_RULES: targets}
+    return {"opentelemetry", *targets, *known} | {mark for mark, on in marks.items() if on}
 
 
 def _command(program: list[str]) -> list[str]:

@@ -23,6 +23,31 @@ _BUILT_IN = {
 }
 """Each module below `otelhooks.integrations`, and the packages of its `INTEGRATION`."""
 
+UNCOVERED = {
+    "agent_framework": "Microsoft Agent Framework",
+    "agentscope": "AgentScope",
+    "agno": "Agno",
+    "atomic_agents": "Atomic Agents",
+    "autogen": "AG2",
+    "autogen_core": "AutoGen",
+    "beeai_framework": "BeeAI",
+    "camel.agents": "CAMEL",
+    "dspy": "DSPy",
+    "griptape": "Griptape",
+    "haystack.components": "Haystack",
+    "langroid": "Langroid",
+    "letta": "Letta",
+    "livekit.agents": "LiveKit Agents",
+    "llama_index.core": "LlamaIndex",
+    "metagpt": "MetaGPT",
+    "mirascope": "Mirascope",
+    "pipecat": "Pipecat",
+    "qwen_agent": "Qwen-Agent",
+    "semantic_kernel": "Semantic Kernel",
+    "smolagents": "smolagents",
+}
+"""Agent frameworks that no built-in integration covers, by a package that each imports."""
+
 
 class Entry(NamedTuple):
     """`load()` gives the integration to apply when `package` is imported."""

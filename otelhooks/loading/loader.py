@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from otelhooks.core.faults import contained, warn, warn_once
 from otelhooks.core.process_changes import THREAD_STARTS
-from otelhooks.loading import catalogue, on_first_use  # noqa: F401  Imported for its effect.
+from otelhooks.loading import blind_spots, catalogue, on_first_use  # noqa: F401  For its effect.
 from otelhooks.loading.catalogue import Entry
 from otelhooks.operations import current
 from otelhooks.patching.engine import Patch, when_imported
@@ -37,10 +37,13 @@ class Loader:
         self.rules: dict[Rule, Patch] = {}
         self.plugins: dict[str, str | None] = {}
         """Each plugin that the settings name, and why it is not loaded."""
+        self._hooks: set[str] = set()
         self._settings = Settings()
 
     @contained
-    def switch_on(self, settings: Settings | None = None, load_plugins: bool = True) -> None:
+    def switch_on(
+        self, settings: Settings | None = None, load_plugins: bool = True, load_hooks: bool = True
+    ) -> None:
         """With no `settings`, this reads them, unless it has been called before."""
         if settings is None and self.entries:
             return
@@ -51,6 +54,8 @@ class Loader:
                 self._undo(name)
         for entry in list(self.entries):
             when_imported(entry.package, partial(self._apply, entry))
+        for package, framework in blind_spots.uncovered(self.entries).items():
+            when_imported(package, partial(blind_spots.warn_at_exit, framework))
         self._warn_of_misspelt_disables()
         for rule in (*settings.kanban, *settings.jobs):
             if rule not in self.rules:
@@ -58,6 +63,16 @@ class Loader:
         for name, config in settings.plugins if load_plugins else ():
             if name not in self.plugins:
                 self._load_plugin(name, config)
+        for hooks in settings.hooks if load_hooks else ():
+            self.load_hooks(hooks)
+
+    def load_hooks(self, hooks: str) -> None:
+        """Raises `NotLoaded`, which ends the program."""
+        from otelhooks.loading import hook_modules
+
+        if hooks not in self._hooks:
+            self._hooks.add(hooks)  # First, since the module may call `configure` itself.
+            hook_modules.load(hooks)
 
     def carry_operations_into_threads(self) -> None:
         self.switch_on()
@@ -67,10 +82,12 @@ class Loader:
             THREAD_STARTS.undone_by(self._leave_threads_until_the_next_operation)
 
     def notes(self, summary: bool) -> Iterator[str]:
-        """The user's rules that had no effect. Those that are missing have had their warning."""
+        """Where we were blind. A rule that is missing has had its warning."""
         for patch in self.rules.values():
             if patch.status == "pending" or (summary and patch.status == "missing"):
                 yield f"The rule for {patch.target} never applied: {patch.reason}"
+        for framework in blind_spots.imported(self.entries) if summary else ():
+            yield f"otelhooks doesn't cover {framework}: {blind_spots.CONSEQUENCE}"
 
     def is_disabled(self, entry: Entry, integration: Integration | None = None) -> bool:
         """Once it is loaded, by its own name or by that of any of its entries."""

@@ -1,13 +1,12 @@
 """Class hooks that the settings name."""
 
-import os
 import pkgutil
-import sys
 from collections.abc import Mapping
 from importlib.metadata import entry_points
 from typing import Any
 
 from otelhooks.core.text import did_you_mean
+from otelhooks.loading.paths import on_the_path, script_folder
 from otelhooks.styles.classes import load_hook
 
 GROUP = "otelhooks.hooks"
@@ -31,10 +30,5 @@ def _installed(name: str) -> Any:
 
 
 def _import(target: str) -> Any:
-    # Under `otelhooks run`, we start before Python puts the script's folder on the path.
-    folder = os.path.abspath(os.path.dirname("".join(sys.argv[:1])))
-    sys.path.append(folder)
-    try:
+    with on_the_path(script_folder()):
         return pkgutil.resolve_name(target)
-    finally:
-        del sys.path[len(sys.path) - 1 - sys.path[::-1].index(folder)]
