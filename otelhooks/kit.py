@@ -30,15 +30,16 @@ from otelhooks.patching.jobs.job import (
 from otelhooks.patching.kanban.changes import Change, announce_changes
 from otelhooks.patching.kanban.sqlite_tap import sqlite_changes
 from otelhooks.patching.library_call import Failed, LibraryCall
-from otelhooks.patching.proxies import Overlay
-from otelhooks.patching.seams import Integration, Seam, after, seams
-from otelhooks.telemetry.sdk.instrumentors import is_traced_by_another
+from otelhooks.patching.proxies import Overlay, rebound
+from otelhooks.patching.seams import Integration, Seam, after, in_subclasses, seams
+from otelhooks.telemetry.sdk.instrumentors import is_traced_by_another, libraries_have_spans
 
 __all__ = [  # noqa: RUF022
     # Saying what to wrap.
     "Integration",
     "Seam",
     "seams",
+    "in_subclasses",
     "after",
     "contained",
     # A library's call as an operation.
@@ -49,6 +50,7 @@ __all__ = [  # noqa: RUF022
     "Failed",
     "HookDenied",
     "is_traced_by_another",
+    "libraries_have_spans",
     # A library's event, with its timed subscribers.
     "LibraryEvent",
     "LibraryHooks",
@@ -57,6 +59,7 @@ __all__ = [  # noqa: RUF022
     "Decision",
     "Private",
     "Overlay",
+    "rebound",
     "run_now",
     # A job.
     "Job",

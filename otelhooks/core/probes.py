@@ -117,6 +117,9 @@ class Probe(Protocol):
     def short_lived_forks(self) -> AbstractContextManager[object]:
         """A child that is forked and ends inside the block counts as part of this process."""
 
+    def hears_libraries(self) -> bool:
+        """Whether spans that a library makes through the global API go anywhere."""
+
     def dropped(self, reason: str, count: int = 1) -> None:
         """Count what the pipeline had to give up."""
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
@@ -23,8 +23,10 @@ class WrappedCall:
     """Set it if the call failed or was denied, although it returned. No after-hook is asked."""
     flaw: BaseException | None = None
     """Set it if the result reports a failure. The span fails, and the after-hooks still get it."""
+    is_whole = False
+    """Set it once a stream's answer is out. Leaving the rest unread then cancels nothing."""
 
-    control_flow: ClassVar[Mapping[str, Outcome]] = {}
+    control_flow: Mapping[str, Outcome] = {}
     """The names of the library's exceptions that are no errors, and the outcome that each means."""
 
     _lifecycle: Lifecycle
@@ -48,6 +50,9 @@ class WrappedCall:
     def chunk(self, chunk: Any) -> None:
         """Note one piece of a result that is a stream."""
 
+    def stream_ended(self) -> None:
+        """Note what the pieces came to, with `set`."""
+
     def _invoke(self) -> Any:
         """Call the function, with the arguments as the hooks left them."""
         raise NotImplementedError
@@ -63,6 +68,13 @@ class WrappedCall:
         """Add to what the after-hooks and the span get: `tool_output`, `response`, `usage`, ..."""
         self._lifecycle.set(results)
 
+    async def finish(self, result: Any, awaited: bool = True) -> Any:
+        """Put the result to the after-hooks, or follow a stream. The caller gets what returns."""
+        if self.is_stream(result):
+            stream = Stream(result, self._lifecycle.scope, self._pass_chunk, self._end_stream)
+            return self._hand_out(stream)
+        return await self._put_to_hooks(result, awaited)
+
     def _run(self) -> Any:
         # No coroutine is around the call: Python would turn its StopIteration into a RuntimeError.
         try:
@@ -77,7 +89,7 @@ class WrappedCall:
             raise
         if inspect.iscoroutine(result):
             return self._await(lambda: result)
-        return run_now(self._finish(result, awaited=False))
+        return run_now(self.finish(result, awaited=False))
 
     async def _arun(self) -> Any:
         try:
@@ -95,13 +107,7 @@ class WrappedCall:
         except BaseException as error:
             await self._end(error, awaited=True)
             raise
-        return await self._finish(result, awaited=True)
-
-    async def _finish(self, result: Any, awaited: bool) -> Any:
-        if self.is_stream(result):
-            stream = Stream(result, self._lifecycle.scope, self._pass_chunk, self._end_stream)
-            return self._hand_out(stream)
-        return await self._put_to_hooks(result, awaited)
+        return await self.finish(result, awaited=True)
 
     async def _put_to_hooks(self, result: Any, awaited: bool) -> Any:
         contained(self.returned)(result)
@@ -120,7 +126,11 @@ class WrappedCall:
         return chunk
 
     async def _end_stream(self, error: BaseException | None, awaited: bool) -> None:
-        await self._end(error, awaited, result_is_out=True)
+        if self._lifecycle.scope.ended:
+            return
+        contained(self.stream_ended)()
+        is_left_unread = self.is_whole and not isinstance(error, Exception)
+        await self._end(None if is_left_unread else error, awaited, result_is_out=True)
 
     async def _end(
         self, error: BaseException | None, awaited: bool, result_is_out: bool = False

@@ -1,5 +1,6 @@
 """What every agent framework has: runs, tool calls and model requests."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -10,7 +11,7 @@ from otelhooks.core.snapshots import copied, differs
 from otelhooks.patching.introspect import field
 from otelhooks.patching.library_call import Failed, LibraryCall
 
-_CLIENTS = ("openai", "anthropic", "litellm")
+_OF_A_CLIENT = re.compile("openai|anthropic|lite_?llm")
 
 
 class AgentRun(LibraryCall):
@@ -21,6 +22,9 @@ class AgentRun(LibraryCall):
     """The argument that has the prompt. Hooks can rewrite it when it is text."""
     swallows_denials: ClassVar[bool] = False
     """The library retries a denied request, and returns as if it had failed."""
+
+    is_traced = False
+    """Set it in `fields` if the library or an instrumentor makes the spans of this run."""
 
     denied_request: HookDenied | None = None
 
@@ -34,6 +38,9 @@ class AgentRun(LibraryCall):
     def before(self) -> None:
         if self.prompt_argument and "prompt" in self.rewritable:
             self.replace(self.prompt_argument, self.data.prompt)
+
+    def has_span(self) -> bool:
+        return not self.is_traced
 
     def hand_over_to(self, agent_name: str) -> None:
         """From now on, the run's calls are another agent's."""
@@ -49,7 +56,8 @@ class _InRun(LibraryCall):
 class ToolCall(_InRun):
     """A tool's call. Hooks can rewrite both ends, and the model reads a denial as its result."""
 
-    kind, rewritable = "tool", ("tool_input",)
+    kind = "tool"
+    rewritable: tuple[str, ...] = ("tool_input",)
 
     # For subclasses to override.
 
@@ -122,7 +130,7 @@ class ModelRequest(_InRun):
     @staticmethod
     def is_seen_at_its_client(model: object) -> bool:
         """Whether a framework's `model` uses a client that we cover, where hooks can rewrite."""
-        return any(name in cls.__module__ for cls in type(model).__mro__ for name in _CLIENTS)
+        return any(_OF_A_CLIENT.search(cls.__module__) for cls in type(model).__mro__)
 
     def request(self, model: Any, provider: Any, messages: Any, **more: Any) -> dict[str, Any]:
         """For `fields`. Each of `messages` is a dict with a role and content."""
@@ -133,6 +141,12 @@ class ModelRequest(_InRun):
         elif outer is not None and outer.kind == "agent":
             self.source, self.has_hooks = outer.source, outer.has_hooks
         return {"model": model, "provider": provider, **_conversation(messages), **more}
+
+    def set(self, **results: Any) -> None:
+        """A run's response is its model's last words, unless its integration knows better."""
+        super().set(**results)
+        if self._agent_run is not None and results.get("response"):
+            self._agent_run.set(response=results["response"])
 
     def denied(self, denial: HookDenied) -> Any:
         if self._agent_run is not None and self._agent_run.swallows_denials:
@@ -157,4 +171,4 @@ def text_of(content: Any) -> str:
 def _conversation(messages: Any) -> dict[str, Any]:
     """Some providers send a tool's result as the user's, but that has no text."""
     said = (text_of(field(m, ["content"])) for m in messages[::-1] if field(m, ["role"]) == "user")
-    return {"messages": list(messages), "prompt": next(filter(None, said), "")}
+    return {"messages": copied(list(messages)), "prompt": next(filter(None, said), "")}

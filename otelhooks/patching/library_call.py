@@ -1,23 +1,23 @@
 """A library's own call as an operation. An integration subclasses `LibraryCall` for each kind."""
 
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator, Mapping
-from contextlib import AbstractContextManager
-from copy import copy
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Mapping
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from typing import Any, ClassVar, Self
 
 from otelhooks.core.answers import warn_of_changes
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained, internal_error, warn_once
-from otelhooks.core.probes import NAME_FIELDS
+from otelhooks.core.probes import NAME_FIELDS, Outcome
 from otelhooks.core.registry import default
+from otelhooks.core.snapshots import copied
 from otelhooks.operations import current
 from otelhooks.operations.lifecycle import Lifecycle
 from otelhooks.operations.operation import Kind
 from otelhooks.operations.streams import Stream, async_yield_from
 from otelhooks.operations.wrapped_call import WrappedCall
 from otelhooks.patching.introspect import arguments_of, parameters
-from otelhooks.patching.stream_proxy import StreamProxy
+from otelhooks.patching.stream_proxy import proxy_of
 
 _RESULTS = ("response", "tool_output")
 
@@ -30,7 +30,7 @@ class LibraryCall(WrappedCall):
     """One call of a library's function, with our hooks at both ends and a span around it.
 
     Set `kind` and `source`, and define `fields`. A seam's wrapper is then `sync`, `awaiting`,
-    `generator` or `async_generator`, whichever the library's function is.
+    `generator`, `async_generator` or `async_context`, as the library's function is.
     """
 
     kind: ClassVar[Kind]
@@ -97,6 +97,10 @@ class LibraryCall(WrappedCall):
         self._lifecycle.fields["run_id"] = run_id
         self._lifecycle.rename(run_id=run_id)
 
+    def ends_as(self, outcome: Outcome) -> None:
+        """The result is none: it stands for a pause (`ask`) or the library's refusal (`deny`)."""
+        self.stopped_by, self.control_flow = Failed(outcome), {Failed.__name__: outcome}
+
     def give_up(self, error: BaseException) -> None:
         """End the operation now, since the library no longer waits for the call."""
         self.stopped_by = error
@@ -132,6 +136,30 @@ class LibraryCall(WrappedCall):
 
         return async_yield_from(start)()
 
+    @classmethod
+    @asynccontextmanager
+    async def async_context(
+        cls, function: Any, instance: Any, args: Any, kwargs: Any
+    ) -> AsyncIterator[Any]:
+        """Its result is the value of the `async with`. Only a run is current in the block."""
+        call = cls._for(function, instance, args, kwargs)
+        if call is None:
+            async with function(*args, **kwargs) as value:
+                yield value
+            return
+        await call._lifecycle.begin(awaited=True)
+        try:
+            async with AsyncExitStack() as stack:
+                leave = stack.callback(call.enter())
+                value = await stack.enter_async_context(call._invoke())
+                if cls.kind != "agent":
+                    leave()
+                yield value
+        except BaseException as error:
+            await call.fail(error)
+            raise
+        await call._put_to_hooks(value, awaited=True)
+
     # For a call that no one function spans. `arguments` are for `fields` to read.
 
     @classmethod
@@ -153,12 +181,13 @@ class LibraryCall(WrappedCall):
         scope = self._lifecycle.scope
         return scope.enter_while(lambda: not scope.ended)
 
-    async def finish(self, result: Any, awaited: bool = True) -> Any:
-        """Put the result to the after-hooks. Returns what `after` or `denied` does."""
-        return await self._put_to_hooks(result, awaited)
-
     async def fail(self, error: BaseException) -> None:
         await self._end(error, awaited=True)
+
+    async def conclude(self, result: Any) -> None:
+        """Like `finish`, when the result is out already. A hook's denial gets a warning."""
+        contained(self.returned)(result)
+        await self._end(None, awaited=True, result_is_out=True)
 
     async def recount(self, result: Any, since: int, until: int) -> None:
         """It has happened, between two `time.time_ns()`. A hook's denial gets a warning."""
@@ -193,7 +222,7 @@ class LibraryCall(WrappedCall):
         options: dict[str, Any] = {"has_hooks": call.has_hooks, "has_span": call.has_span()}
         call._lifecycle = Lifecycle(cls.kind, fields, default, call.source, owner=call, **options)
         offered = call._lifecycle.fields.items() if call.has_hooks else ()
-        call._fixed = {k: copy(v) for k, v in offered if v and k not in cls.rewritable}
+        call._fixed = {k: copied(v) for k, v in offered if v and k not in call.rewritable}
         return call
 
     def _invoke(self) -> Any:
@@ -203,13 +232,13 @@ class LibraryCall(WrappedCall):
         return self._function(*self._args, **self._kwargs)
 
     async def _pass_chunk(self, chunk: Any, awaited: bool) -> Any:
-        if contained(self.is_last)(chunk):
+        if not self._lifecycle.scope.ended and contained(self.is_last)(chunk):
             return await self._put_to_hooks(chunk, awaited)
         return await super()._pass_chunk(chunk, awaited)
 
     def _hand_out(self, stream: Stream) -> Any:
         is_generator = inspect.isgenerator(stream.source) or inspect.isasyncgen(stream.source)
-        return stream.as_generator() if is_generator else StreamProxy(stream)
+        return stream.as_generator() if is_generator else proxy_of(stream)
 
 
 def _nothing(**_: Any) -> None:

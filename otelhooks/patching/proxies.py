@@ -5,6 +5,7 @@ import inspect
 import pkgutil
 from collections.abc import Callable
 from operator import itemgetter
+from types import MethodType
 from typing import Any
 
 import wrapt
@@ -34,6 +35,13 @@ class _Function(wrapt.FunctionWrapper):  # type: ignore[type-arg]
     __bound_function_wrapper__ = _Bound
     _self_home: tuple[Any, str]
     _self_reduce: Callable[[], Any]
+    _self_on_class: Any = None
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        """Libraries find overrides by `Child.method is Base.method`, which must stay true."""
+        if instance is None and self._self_on_class is not None:
+            return self._self_on_class
+        return super().__get__(instance, owner)
 
     def __reduce_ex__(self, protocol: object) -> Any:
         return self._self_reduce()
@@ -66,6 +74,8 @@ def _at_home(function: _Function, owner: Any, name: str) -> _Function:
     """Pickle it by the place where it is kept, which need not be where it was defined."""
     place = f"{owner.__name__}:{name}" if inspect.ismodule(owner) else None
     function._self_home = (owner, name)
+    if place is None and inspect.isfunction(function.__wrapped__):
+        function._self_on_class = function.__get__(None, owner)
     function._self_reduce = lambda: (
         (pkgutil.resolve_name, (place,)) if place else (getattr, (owner, name))
     )
@@ -77,6 +87,10 @@ def proxy(function: Callable[..., Any], wrapper: Wrapper, reduce: Callable[[], A
     stand_in = _Function(function, wrapper)
     stand_in._self_reduce = reduce
     return stand_in
+
+
+def is_proxy(function: object) -> bool:
+    return type(function) is _Function
 
 
 def as_itself(function: object) -> tuple[Any, ...]:
@@ -99,3 +113,11 @@ class Overlay:
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # For isinstance.
         return type(self._target)
+
+
+def rebound(method: Any, instance: object) -> Any:
+    """A wrapper's `wrapped` method, to be called on `instance`, such as an `Overlay`."""
+    if getattr(method, "__self__", None) is instance:
+        return method
+    # When it was called through its class, wrapt has bound it with a partial of its own.
+    return MethodType(getattr(method, "__func__", None) or method.__wrapped__, instance)

@@ -39,7 +39,7 @@ class Seam(NamedTuple):
     guards: bool = False
     """Our hooks are asked here, as they are at any seam of a `LibraryCall` that has hooks."""
     in_subclasses: bool = False
-    """See `LibraryHooks.overrides`."""
+    """See `in_subclasses` and `LibraryHooks.overrides`."""
 
     def holds_guards(self) -> bool:
         return self.guards or getattr(getattr(self.wrapper, "__self__", None), "has_hooks", False)
@@ -81,6 +81,16 @@ def _check(seam: object) -> None:
 def seams(target: str, **wrappers: Wrapper) -> list[Seam]:
     """Several seams on one target. Each keyword names a function."""
     return [Seam(target, name, wrapper) for name, wrapper in wrappers.items()]
+
+
+def in_subclasses(target: str, **wrappers: Wrapper) -> Seam:
+    """A seam on the methods by which subclasses implement `target`, as tools and models do."""
+    base = target.partition(":")[2]
+
+    def choose(name: str, function: Any) -> Wrapper | None:
+        return None if function.__qualname__ == f"{base}.{name}" else wrappers.get(name)
+
+    return Seam(target, ", ".join(wrappers), choose, guards=True, in_subclasses=True)
 
 
 def after(then: Callable[..., object]) -> Wrapper:
@@ -127,6 +137,8 @@ def patch_seam(seam: Seam, integration: Integration) -> Patch:
 
 def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
     if seam.in_subclasses:
+        if lost := [name for name in seam.name.split(", ") if not hasattr(owner, name)]:
+            raise Missing(f"it has no {lost[0]}")
         wrap_methods(patch, owner, seam.wrapper)
         return
     # Found by inheritance, so that a method may move between a class and its mixins.

@@ -19,6 +19,7 @@ from otelhooks.telemetry.metrics.instruments import Metrics
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
+from otelhooks.telemetry.sdk.stand_ins import stand_ins
 from otelhooks.telemetry.spans import context
 from otelhooks.telemetry.spans.events import EventPlacer, ExportedEvent
 from otelhooks.telemetry.spans.library_subscribers import LibrarySubscriberCall
@@ -116,6 +117,9 @@ class TelemetryProbe:
 
     def short_lived_forks(self) -> AbstractContextManager[object]:
         return self.metrics.short_lived_forks()
+
+    def hears_libraries(self) -> bool:
+        return stand_ins.provider("traces") is not None
 
     def lets_content_out(self) -> bool:
         """Whether spans may have prompts, arguments and results, all of them and unredacted."""

@@ -2,7 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from otelhooks.core.policy import Policy
 from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.patching.buses.subscribers import Judge, Timing, timed
-from otelhooks.patching.proxies import Overlay, Wrapper
+from otelhooks.patching.proxies import Overlay, Wrapper, as_itself, is_proxy, proxy
 from otelhooks.patching.seams import Seam
 
 _INSTRUMENTORS = ("logfire", "openinference", "opentelemetry")
@@ -64,18 +65,45 @@ class LibraryHooks:
         stand_in = self.timed(event, function, *how, **options)
         return holder if stand_in is function else Overlay(holder, **{name: stand_in})
 
-    def overrides(self, target: str, names: str, time: Callable[[str, Any], Any]) -> Seam:
-        """A seam on the methods of users' subclasses of `target` that match the regex `names`.
+    def overrides(self, target: str, like: str, time: Callable[[str, Any], Any]) -> Seam:
+        """A seam on the hooks in users' subclasses of `target`, whose names are `like` a regex.
 
         It is for a library that calls them from many places. `time(name, method)` calls `timed`.
         """
 
         def choose(name: str, function: Any) -> Wrapper | None:
-            if not re.fullmatch(names, name) or self._is_built_in(function):
+            if not re.fullmatch(like, name) or self._subscriber_of(function) is None:
                 return None
             return lambda method, _, args, kwargs: time(name, method)(*args, **kwargs)
 
-        return Seam(target, "its subclasses", choose, in_subclasses=True)
+        return Seam(target, "__init_subclass__", choose, in_subclasses=True)
+
+    @contextmanager
+    def swapped(self, holder: Any, name: str, **options: Any) -> Iterator[None]:
+        """The callback `holder.name`, or each in that list, is timed during the block.
+
+        It is the last resort, for a call in the middle of a long function. The stand-in compares
+        and pickles as the callback does.
+        """
+
+        def stand_in(function: Any) -> Any:
+            timed = self.timed(name, function, **options)
+            if timed is function or is_proxy(function):
+                return function
+            return proxy(function, lambda _, __, a, k: timed(*a, **k), partial(as_itself, function))
+
+        state = getattr(holder, "__dict__", {})
+        theirs = state.get(name)
+        ours = list(map(stand_in, theirs)) if isinstance(theirs, list) else stand_in(theirs)
+        if ours is theirs or not ours:
+            yield
+            return
+        state[name] = ours
+        try:
+            yield
+        finally:
+            if state.get(name) is ours and ours == theirs:
+                state[name] = theirs
 
     @contained
     def _subscriber_of(self, function: Any) -> Subscriber | None:

@@ -31,7 +31,8 @@ class Verdict(NamedTuple):
 Judge = Callable[[Any, BaseException | None], Verdict | None]
 """Gets what a subscriber returned and what it raised, and knows the library's ways of saying no.
 
-If it returns None, returning counts as `allow` and raising as `error`.
+If it returns None, returning counts as `allow` and raising as `error`. It is not asked about a
+result that middleware only passes on.
 """
 
 
@@ -79,6 +80,8 @@ class _Call:
             self._timer.enforced, self._timer.fails_open = timing.enforced, timing.fails_open
 
     def make(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        # A hook on errors raises the one that it was given, so as not to handle it.
+        self._not_its_errors += [a for a in (*args, *kwargs.values()) if isinstance(a, Exception)]
         at = self._timing.inner
         if isinstance(at, str) and at in kwargs:
             kwargs = {**kwargs, at: self._off_the_clock(kwargs[at])}
@@ -171,6 +174,8 @@ class _Call:
 
     def _verdict(self, result: Any, error: BaseException | None) -> Verdict:
         if isinstance(error, Exception) and any(error is each for each in self._not_its_errors):
+            return Verdict("allow")
+        if error is None and self._went_on and self._timing.inner is not None:
             return Verdict("allow")
         judge = self._timing.judge
         if judge is not None and (verdict := contained(judge)(result, error)):

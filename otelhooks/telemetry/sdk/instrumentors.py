@@ -4,6 +4,7 @@ import re
 import sys
 from typing import Any
 
+from otelhooks.core import probes
 from otelhooks.telemetry.sdk.guard import falls_back
 
 
@@ -17,6 +18,11 @@ def is_traced_by_another(package: str) -> bool:
     active = [each for each in made if each.is_instrumented_by_opentelemetry]
     needs = (need for each in active for need in each.instrumentation_dependencies())
     return any(re.split(r"[^\w-]", need)[0].lower().replace("-", "_") == package for need in needs)
+
+
+def libraries_have_spans() -> bool:
+    """Whether the spans that a library makes by itself, through the global API, are exported."""
+    return probes.active is None or probes.active.hears_libraries()
 
 
 def _below(cls: Any) -> list[Any]:
