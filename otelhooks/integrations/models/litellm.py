@@ -1,23 +1,55 @@
-"""LiteLLM: its requests during an agent's run."""
+"""LiteLLM: `completion` and `responses`, for any provider."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
 
 from otelhooks.integrations.models.request import Request
-from otelhooks.kit import Integration, seams
+from otelhooks.kit import Integration, Seam, is_traced_by_another
+
+_TRACING_CALLBACKS = ("otel", "logfire", "arize", "arize_phoenix", "OpenTelemetry")
 
 
 class _Request(Request):
-    client = "litellm"
+    source = "litellm"
 
-    def provider(self) -> str:
-        prefix, slash, _ = str(self.arguments.get("model")).partition("/")
-        return prefix if slash else "openai"
+    def fields(self) -> Mapping[str, Any] | None:
+        asked = self.arguments
+        if asked.get("acompletion") or asked.get("aresponses"):  # The async one calls the sync.
+            return None
+        prefix, slash, _ = str(asked.get("model")).partition("/")
+        self._provider = asked.get("custom_llm_provider") or (prefix if slash else "openai")
+        return self.of_body(asked, self._provider)
+
+    def send(self, changes: dict[str, Any]) -> None:
+        for name, value in changes.items():
+            self.replace(name, value)
+
+    async def finish(self, result: Any, awaited: bool = True) -> Any:
+        """For a model without a prefix, only the answer says who gave it."""
+        if provider := getattr(result, "_hidden_params", {}).get("custom_llm_provider"):
+            self.set(provider=provider)
+        return await super().finish(result, awaited)
+
+    def is_traced(self) -> bool:
+        litellm = sys.modules["litellm"]
+        callbacks = (*litellm.callbacks, *litellm.success_callback)
+        names = (each if isinstance(each, str) else type(each).__name__ for each in callbacks)
+        return (
+            any(name in _TRACING_CALLBACKS for name in names)
+            or is_traced_by_another("litellm")
+            or (self._provider in ("openai", "azure") and is_traced_by_another("openai"))
+        )
 
 
 INTEGRATION = Integration(
     "litellm",
     packages=["litellm"],
     seams=[
-        *seams("litellm", completion=_Request.sync, acompletion=_Request.awaiting),
-        *seams("litellm", responses=_Request.sync, aresponses=_Request.awaiting),
+        Seam("litellm", "completion", _Request.sync, everywhere=True),
+        Seam("litellm", "acompletion", _Request.awaiting, everywhere=True),
+        Seam("litellm", "responses", _Request.sync, everywhere=True),
+        Seam("litellm", "aresponses", _Request.awaiting, everywhere=True),
     ],
     versions={"litellm": "==1.114.*"},
 )

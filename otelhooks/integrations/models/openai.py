@@ -1,26 +1,26 @@
-"""The `openai` client: its requests during an agent's run."""
+"""The `openai` client: Chat Completions and Responses."""
 
-from otelhooks.integrations.models.request import Request
-from otelhooks.kit import Integration, Seam
+from otelhooks.integrations.models.stainless import ClientRequest
+from otelhooks.kit import Integration
+
+_HOSTS = {
+    "api.anthropic.com": "anthropic",
+    "api.deepseek.com": "deepseek",
+    "api.groq.com": "groq",
+    "api.mistral.ai": "mistral_ai",
+    "api.perplexity.ai": "perplexity",
+    "api.x.ai": "x_ai",
+    "generativelanguage.googleapis.com": "gcp.gemini",
+}
 
 
-class _Request(Request):
-    client = "openai"
+class _Request(ClientRequest):
+    source, paths = "openai", ("/chat/completions", "/responses")
+
+    def provider(self) -> str:
+        host = self.instance.base_url.host
+        is_azure = "Azure" in type(self.instance).__name__ or host.endswith(".azure.com")
+        return "azure.ai.openai" if is_azure else _HOSTS.get(host, "openai")
 
 
-_CHAT = "openai.resources.chat.completions.completions"
-_RESPONSES = "openai.resources.responses.responses"
-
-INTEGRATION = Integration(
-    "openai",
-    packages=["openai"],
-    seams=[
-        Seam(f"{_CHAT}:Completions", "create", _Request.sync),
-        Seam(f"{_CHAT}:Completions", "parse", _Request.sync, optional=True),
-        Seam(f"{_CHAT}:AsyncCompletions", "create", _Request.awaiting),
-        Seam(f"{_CHAT}:AsyncCompletions", "parse", _Request.awaiting, optional=True),
-        Seam(f"{_RESPONSES}:Responses", "create", _Request.sync),
-        Seam(f"{_RESPONSES}:AsyncResponses", "create", _Request.awaiting),
-    ],
-    versions={"openai": "==3.76.*"},
-)
+INTEGRATION = Integration("openai", "openai", _Request.seams(), {"openai": "==3.76.*"})

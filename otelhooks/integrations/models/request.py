@@ -1,124 +1,109 @@
-"""A model request in OpenAI's Chat Completions or Responses format, which LiteLLM shares."""
+"""A request to a model, seen where it leaves through a client, in a framework's run or not."""
 
+import sys
+import traceback
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
-from otelhooks.kit import AgentRun, HookDenied, LibraryCall, field, is_traced_by_another
+from otelhooks.integrations.models import answers
+from otelhooks.kit import AgentRun, ModelRequest, field, is_traced_by_another, text_of
+
+_KEYS = {
+    "messages": ("messages", "input"),
+    "system_prompt": ("system", "instructions"),
+    "model": ("model",),
+    "temperature": ("temperature",),
+    "max_tokens": ("max_tokens", "max_completion_tokens", "max_output_tokens"),
+}
+"""Each field of `before_llm`, and its names in a request's body."""
 
 
-class Request(LibraryCall):
-    """A request that an agent's run makes, seen where it leaves through a client."""
+class Request(ModelRequest):
+    """In the format of Chat Completions, Responses or Anthropic's Messages."""
 
-    kind, rewritable = "llm", ("messages", "prompt", "model", "temperature", "max_tokens")
-    source = "a model client"  # Until `fields` finds the run, and takes its source.
-    client: ClassVar[str]
-    """The client's package."""
+    rewritable = (*_KEYS, "prompt")
 
-    @classmethod
-    def sync(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        _refuse_a_retry()
-        return super().sync(function, instance, args, kwargs)
+    _streamed: answers.Streamed | None = None
 
-    @classmethod
-    async def awaiting(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        _refuse_a_retry()
-        return await super().awaiting(function, instance, args, kwargs)
+    def send(self, changes: dict[str, Any]) -> None:
+        """Have the request go out with these values in its body."""
+        raise NotImplementedError
 
-    def provider(self) -> str:
-        return "openai"
+    def is_traced(self) -> bool:
+        """Whether the client itself, or an instrumentor of it, makes a span."""
+        raise NotImplementedError
 
-    def fields(self) -> Mapping[str, Any] | None:
-        run = AgentRun.current()
-        if run is None:  # The program's own, a tool's, or LiteLLM's use of the openai client.
-            return None
-        self._agent_run, self.source, asked = run, run.source, self.arguments
-        self._key = "input" if "input" in asked else "messages"
-        given = asked.get(self._key) or []
-        self._messages = [{"role": "user", "content": given}] if isinstance(given, str) else given
-        self._prompt = _text(field(_last_from_user(self._messages), ["content"]))
-        return {
-            "messages": list(self._messages),
-            "prompt": self._prompt,
-            "model": asked.get("model"),
-            "provider": self.provider(),
-            **{name: asked[name] for name in ("temperature", "max_tokens") if name in asked},
-        }
+    def of_body(self, body: Mapping[str, Any], provider: str | None) -> dict[str, Any]:
+        """For `fields`."""
+        self._keys = {name: next(filter(body.__contains__, k), k[0]) for name, k in _KEYS.items()}
+        if "input" in body:
+            self._keys |= {"system_prompt": "instructions", "max_tokens": "max_output_tokens"}
+        elif self.source != "anthropic":  # Chat Completions has it among the messages.
+            self.rewritable = tuple(name for name in self.rewritable if name != "system_prompt")
+        self._given = given = {name: body.get(key) for name, key in self._keys.items()}
+        if isinstance(given["messages"], str):
+            given["messages"] = [{"role": "user", "content": given["messages"]}]
+        given["messages"] = list(given["messages"] or ())
+        given["system_prompt"] = text_of(given["system_prompt"]) or None
+        fields = self.request(provider=provider, **given)
+        self._prompt = fields["prompt"]
+        return fields
 
     def before(self) -> None:
-        messages = self.data.messages
+        wanted = {name: getattr(self.data, name) for name in _KEYS if name in self.rewritable}
         if self.data.prompt != self._prompt:
-            last = _last_from_user(messages)
-            messages = [_saying(m, self.data.prompt) if m is last else m for m in messages]
-        if messages != self._messages:
-            self.replace(self._key, messages)
-        for name in ("model", "temperature", "max_tokens"):
-            value = getattr(self.data, name)
-            if value is not None and value != self.arguments.get(name):
-                self.replace(name, value)
+            wanted["messages"] = _asking(wanted["messages"], self.data.prompt)
+        changes = {k: v for k, v in wanted.items() if v is not None and v != self._given[k]}
+        if changes:
+            self.send({self._keys[name]: value for name, value in changes.items()})
 
     def returned(self, result: Any) -> None:
-        self._count(result)
-        self.set(response="".join(getattr(part, name) for part, name in _texts(result)))
+        self.set(**answers.read(result))
 
     def after(self, result: Any) -> Any:
         if self.data.response != self.results.get("response"):
-            for number, (part, name) in enumerate(_texts(result)):
-                setattr(part, name, "" if number else self.data.response)
+            answers.rewrite(result, self.data.response)
         return result
-
-    def denied(self, denial: HookDenied) -> Any:
-        self._agent_run.stopped_by = self._agent_run.denied_request = denial
-        raise denial
 
     def is_stream(self, result: Any) -> bool:
         return hasattr(result, "__next__") or hasattr(result, "__anext__")
 
     def chunk(self, chunk: Any) -> None:
-        self._count(getattr(chunk, "response", None) or chunk)
-        deltas = [choice.delta.content for choice in getattr(chunk, "choices", None) or ()]
-        if getattr(chunk, "type", None) == "response.output_text.delta":
-            deltas = [chunk.delta]
-        self.set(response=self.results.get("response", "") + "".join(filter(None, deltas)))
+        self._streamed = self._streamed or answers.Streamed()
+        self._streamed.add(chunk)
+
+    def stream_ended(self) -> None:
+        if self._streamed is not None:
+            self.set(**self._streamed.read())
+            self.is_whole = self._streamed.is_whole()
 
     def has_span(self) -> bool:
-        return not is_traced_by_another(self.client)
-
-    def _count(self, answer: Any) -> None:
-        if usage := getattr(answer, "usage", None):
-            self.set(usage=usage, response_model=getattr(answer, "model", None))
-
-
-def _refuse_a_retry() -> None:
-    """Once a request of this run is denied, neither the hooks nor the model are asked again."""
-    run = AgentRun.current()
-    if run is not None and run.denied_request is not None:
-        raise run.denied_request
+        run = AgentRun.current()
+        if run is None or run.source == "langchain":
+            return not (self.is_traced() or _is_traced_through_langchain())
+        return run.has_span() and not self.is_traced()
 
 
-def _last_from_user(messages: list[Any]) -> Any:
-    return next((m for m in reversed(messages) if field(m, ["role"]) == "user"), None)
+def _is_traced_through_langchain() -> bool:
+    """Its instrumentors see its own model classes, in a graph or not, and no other request."""
+    if not is_traced_by_another("langchain_core"):
+        return False
+    frames = traceback.walk_stack(sys._getframe())
+    modules = (frame.f_globals.get("__name__") for frame, _ in frames)
+    return "langchain_core.language_models.chat_models" in modules
 
 
-def _saying(message: dict[str, Any], text: str) -> dict[str, Any]:
-    """`message` with other text, and the same images and files."""
-    content = message.get("content")
-    if not isinstance(content, list):
-        return {**message, "content": text}
-    kind = next((part["type"] for part in content if "text" in part), "text")
-    others = [part for part in content if "text" not in part]
-    return {**message, "content": [{"type": kind, "text": text}, *others]}
-
-
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        return "".join(field(part, ["text"]) or "" for part in content)
-    return content or ""
-
-
-def _texts(result: Any) -> list[tuple[Any, str]]:
-    """Each object that holds some of the answer's text, and the attribute that does."""
-    parts = [(choice.message, "content") for choice in getattr(result, "choices", None) or ()][:1]
-    for item in getattr(result, "output", None) or ():
-        if getattr(item, "type", None) == "message":
-            parts += [(part, "text") for part in item.content]
-    return [(part, name) for part, name in parts if isinstance(getattr(part, name, None), str)]
+def _asking(messages: list[Any], prompt: str) -> list[Any]:
+    """`messages`, with other text in the user's last words, but the same images and files."""
+    from_user = [each for each in messages if field(each, ["role"]) == "user"]
+    last = next((m for m in from_user[::-1] if text_of(field(m, ["content"]))), None)
+    if last is None:
+        return [*messages, {"role": "user", "content": prompt}]
+    content: Any = prompt
+    if isinstance(parts := last["content"], list):
+        kind = next(part["type"] for part in parts if "text" in part)
+        others = [part for part in parts if "text" not in part]
+        # Anthropic wants the results of tools to come first.
+        results = [part for part in others if part.get("type") == "tool_result"]
+        content = [*results, {"type": kind, "text": prompt}, *others[len(results) :]]
+    return [{**last, "content": content} if each is last else each for each in messages]
