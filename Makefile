@@ -61,6 +61,12 @@ $(BIN)/uv:
 	$(INSTALL) $(FLAGS) --target .venvs/$* --group $*
 	@touch $@
 
+# Whole environments, as a user would install them: some frameworks cap the SDK's version.
+.venvs/agents.ok .venvs/crewai.ok: .venvs/%.ok: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venvs/$*
+	$(BIN)/uv pip install --quiet --python .venvs/$* --editable . --group $*
+	@touch $@
+
 .venvs/redis.ok: | .venv/dev.ok
 	$(BIN)/python tests/support/install.py .venvs/redis redis-server
 	@touch $@

@@ -11,10 +11,19 @@ from otelhooks.core.faults import contained
 GROUP = "otelhooks.integrations"
 
 _BUILT_IN = {
+    "agents.langchain": ("langchain_core", "langchain", "langgraph.pregel"),
+    "agents.openai_agents": ("agents._config",),  # Many programs have an `agents` of their own.
+    "agents.pydantic_ai": ("pydantic_ai",),
+    "agents.strands": ("strands",),
+    "agents.crewai": ("crewai",),
+    "agents.google_adk": ("google.adk",),
+    "agents.mcp": ("mcp",),
+    "agents.claude_agent_sdk": ("claude_agent_sdk",),
     "agents.praisonai": ("praisonaiagents", "praisonai_bot", "praisonai"),
     "agents.selectools": ("selectools",),
     "agents.amrita": ("amrita_sense",),
     "models.openai": ("openai",),
+    "models.anthropic": ("anthropic",),
     "models.litellm": ("litellm",),
     "boards.hermes": ("hermes_cli",),
     "jobs.apscheduler": ("apscheduler",),

@@ -1,0 +1,77 @@
+"""The Claude Agent SDK. Its agent runs in another process, and talks to this one in JSON lines."""
+
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, nullcontext
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from otelhooks.integrations.agents.claude_agent_sdk.conversation import Conversation
+from otelhooks.integrations.agents.claude_agent_sdk.hooks import with_timed_hooks
+from otelhooks.integrations.agents.claude_agent_sdk.tools import ToolHere
+from otelhooks.kit import Integration, Overlay, Seam, ToolCall, in_subclasses, rebound
+
+_A_PERSON_MAY_TAKE = 24 * 3600
+_conversations: WeakKeyDictionary[Any, Conversation] = WeakKeyDictionary()
+"""By transport."""
+
+
+def _conversation_of(query: Any) -> Conversation:
+    return _conversations.setdefault(query.transport, Conversation(query.sdk_mcp_servers))
+
+
+def _initialize(wrapped: Any, query: Any, args: Any, kwargs: Any) -> Any:
+    """Only a hook can stop a tool in the other process. It has a cost, so a guard must want it."""
+    tools = _conversation_of(query).tools
+    if ToolCall.is_guarded():
+        query.hooks = dict(query.hooks)
+        for event, hook in {"PreToolUse": tools.before, "PostToolUse": tools.after}.items():
+            ours = {"matcher": None, "hooks": [hook], "timeout": _A_PERSON_MAY_TAKE}
+            query.hooks[event] = [*query.hooks.get(event, ()), ours]
+    return wrapped(*args, **kwargs)
+
+
+async def _write(wrapped: Any, transport: Any, args: Any, kwargs: Any) -> Any:
+    if (conversation := _conversations.get(transport)) is not None:
+        message = json.loads(args[0])
+        if message.get("type") == "user" and await conversation.ask(message):
+            args = (json.dumps(message) + "\n",)
+    return await wrapped(*args, **kwargs)
+
+
+async def _read_messages(wrapped: Any, query: Any, args: Any, kwargs: Any) -> Any:
+    conversation, transport = _conversation_of(query), query.transport
+
+    async def read() -> AsyncGenerator[Any, None]:
+        async for message in transport.read_messages():
+            await conversation.hear(message)
+            yield message
+
+    try:
+        async with aclosing(read()) as messages:
+            reading = Overlay(transport, read_messages=lambda: messages)
+            return await rebound(wrapped, Overlay(query, transport=reading))(*args, **kwargs)
+    finally:
+        conversation.close()
+
+
+async def _handle_control_request(wrapped: Any, query: Any, args: Any, kwargs: Any) -> Any:
+    run = _conversation_of(query).run
+    with nullcontext() if run is None else run.inside():
+        timed = with_timed_hooks(query, args[0]["request"])
+        return await rebound(wrapped, timed)(*args, **kwargs)
+
+
+_QUERY = "claude_agent_sdk._internal.query:Query"
+INTEGRATION = Integration(
+    "claude_agent_sdk",
+    packages=["claude_agent_sdk"],
+    seams=[
+        Seam(_QUERY, "initialize", _initialize, guards=True),
+        Seam(_QUERY, "_read_messages", _read_messages),
+        Seam(_QUERY, "_handle_control_request", _handle_control_request),
+        Seam(_QUERY, "_handle_sdk_mcp_request", ToolHere.awaiting),
+        in_subclasses("claude_agent_sdk._internal.transport:Transport", write=_write),
+    ],
+    versions={"claude-agent-sdk": "==0.2.*"},
+)

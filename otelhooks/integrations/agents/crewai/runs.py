@@ -1,0 +1,81 @@
+"""A crew's work, its agents' runs, and requests to models that use no client that we cover."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from otelhooks.kit import (
+    AgentRun,
+    LibraryCall,
+    ModelRequest,
+    Seam,
+    after,
+    field,
+    in_subclasses,
+    is_traced_by_another,
+    seams,
+)
+
+
+class _Crew(LibraryCall):
+    """Holds the runs of a crew's agents together in one trace."""
+
+    kind, source = "step", "crewai"
+
+    def fields(self) -> Mapping[str, Any] | None:
+        """A crew that streams returns at once, and calls this again on a thread."""
+        return None if self.instance.stream else {"step_name": self.instance.name or "crew"}
+
+    def has_span(self) -> bool:
+        return not is_traced_by_another("crewai")
+
+
+class _Run(AgentRun):
+    source, control_flow, swallows_denials = "crewai", {"HookAborted": "deny"}, True
+    prompt_argument = "messages"
+
+    def fields(self) -> Mapping[str, Any] | None:
+        if (outer := _Run.current()) is not None and outer.instance is self.instance:
+            return None  # An agent retries by calling itself.
+        self.is_traced = is_traced_by_another("crewai")
+        if "task" in self.arguments:
+            task = [{"role": "user", "content": self.arguments["task"].description}]
+            return self.run(self.instance.role, task)
+        return self.run(self.instance.role, self.arguments["messages"])
+
+    def returned(self, result: Any) -> None:
+        self.set(response=field(result, ["raw"]) or result)
+
+
+class _Request(ModelRequest):
+    source = "crewai"
+
+    def fields(self) -> Mapping[str, Any] | None:
+        llm, said = self.instance, next(iter(self.arguments.values()))
+        is_litellm = any(cls.__module__ == "crewai.llm" for cls in type(llm).__mro__)
+        if is_litellm or self.is_seen_at_its_client(llm):
+            return None
+        messages = [{"role": "user", "content": said}] if isinstance(said, str) else said
+        return self.request(llm.model, llm.provider, messages)
+
+    def returned(self, result: Any) -> None:
+        self.set(**{"tool_calls" if isinstance(result, list) else "response": result})
+
+
+def _note_usage(_: Any, usage_data: Any) -> None:
+    if (request := _Request.current()) is not None:
+        request.set(usage=usage_data)
+
+
+_MODEL = "crewai.llms.base_llm:BaseLLM"
+SEAMS = [
+    *seams("crewai.crew:Crew", kickoff=_Crew.sync, akickoff=_Crew.awaiting),
+    *seams(
+        "crewai.agent.core:Agent",
+        execute_task=_Run.sync,
+        aexecute_task=_Run.awaiting,
+        kickoff=_Run.sync,
+        kickoff_async=_Run.awaiting,
+    ),
+    in_subclasses(_MODEL, call=_Request.sync, acall=_Request.awaiting),
+    Seam(_MODEL, "_track_token_usage_internal", after(_note_usage)),
+]

@@ -1,0 +1,11 @@
+"""The OpenAI Agents SDK."""
+
+from otelhooks.integrations.agents.openai_agents import hooks, runs, tools
+from otelhooks.kit import Integration
+
+INTEGRATION = Integration(
+    "openai_agents",
+    packages=["agents._config"],
+    seams=[*hooks.SEAMS, *runs.SEAMS, *tools.SEAMS],
+    versions={"openai-agents": "==0.28.*"},
+)

@@ -1,0 +1,42 @@
+"""The guardrails and lifecycle hooks of the OpenAI Agents SDK."""
+
+from functools import partial
+from typing import Any
+
+from otelhooks.kit import LibraryHooks, Seam, Verdict, field, rebound
+
+_hooks = LibraryHooks("openai_agents", built_in=["agents"])
+
+
+def _run_guardrail(event: str, wrapped: Any, guardrail: Any, args: Any, kwargs: Any) -> Any:
+    timed = _hooks.overlay(event, guardrail, "guardrail_function", _judge)
+    return _as_its_own(guardrail, rebound(wrapped, timed)(*args, **kwargs))
+
+
+async def _as_its_own(guardrail: Any, running: Any) -> Any:
+    """A result names its guardrail, which must not be the overlay."""
+    result = await running
+    if hasattr(result, "guardrail"):
+        result.guardrail = guardrail
+    return result
+
+
+def _judge(answer: Any, _: BaseException | None) -> Verdict | None:
+    behaviour = field(answer, ["behavior"]) or {}
+    if behaviour.get("type") == "reject_content":
+        return Verdict("deny", behaviour["message"])
+    ends_the_run = behaviour.get("type") == "raise_exception"
+    return Verdict("deny") if ends_the_run or field(answer, ["tripwire_triggered"]) else None
+
+
+_GUARDRAILS = {
+    "agents.guardrail:InputGuardrail": "input_guardrail",
+    "agents.guardrail:OutputGuardrail": "output_guardrail",
+    "agents.tool_guardrails:ToolInputGuardrail": "tool_input_guardrail",
+    "agents.tool_guardrails:ToolOutputGuardrail": "tool_output_guardrail",
+}
+SEAMS = [
+    *(Seam(cls, "run", partial(_run_guardrail, event)) for cls, event in _GUARDRAILS.items()),
+    _hooks.overrides("agents.lifecycle:RunHooksBase", r"on_\w+", _hooks.timed),
+    _hooks.overrides("agents.lifecycle:AgentHooksBase", r"on_\w+", _hooks.timed),
+]

@@ -1,0 +1,103 @@
+"""The tools of the OpenAI Agents SDK that run in this process."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from otelhooks.kit import HookDenied, Seam, ToolCall, field
+
+
+class _Function(ToolCall):
+    source = "openai_agents"
+
+    def fields(self) -> Mapping[str, Any]:
+        tool, text = self.arguments["function_tool"], self.arguments["arguments"]
+        try:
+            given = json.loads(text or "{}")
+        except ValueError:  # A tool of the user's own making may still take it.
+            given = None
+        arguments = given if isinstance(given, dict) else {"input": text}
+        call_id = self.arguments["context"].tool_call_id
+        return self.tool(tool.name, arguments, call_id, tool.params_json_schema)
+
+    def pass_on(self, arguments: dict[str, Any]) -> None:
+        text = self.arguments["context"].tool_arguments = json.dumps(arguments)
+        self.replace("arguments", text)
+
+    def output_of(self, result: Any) -> Any:
+        if result.is_sdk_generated_error:
+            self.failed(result.output)
+        return result.output
+
+    def with_output(self, result: Any, output: Any) -> Any:
+        return replace(result, output=output)
+
+    def refusal(self, text: str) -> Any:
+        from agents.tool import _FunctionToolInvocationResult
+
+        return _FunctionToolInvocationResult(text, is_sdk_generated_error=True)
+
+
+class _Action(ToolCall):
+    """A shell's command, a patch, a custom tool's text, or a step on a computer."""
+
+    source, rewritable = "openai_agents", ()
+
+    _result: Any = None
+
+    def fields(self) -> Mapping[str, Any]:
+        run = self.arguments.get("call") or self.arguments["action"]
+        tool = next(value for name, value in vars(run).items() if name.endswith("_tool"))
+        call = run.tool_call
+        self._call = call if isinstance(call, dict) else call.model_dump(exclude_none=True)
+        given = field(self._call, ["action", "operation"])
+        rest = {k: v for k, v in self._call.items() if k in ("input", "actions", "operations")}
+        return self.tool(tool.name, given or rest, self._call.get("call_id"))
+
+    def pass_on(self, arguments: dict[str, Any]) -> None:
+        """The SDK has tied its approval to the call as it is, so a change only gets a warning."""
+
+    def output_of(self, result: Any) -> Any:
+        if result.type == "tool_approval_item":
+            return self.ends_as("ask")
+        self._result = result
+        if field(result.raw_item, ["status"]) == "failed":
+            self.failed(result.output)
+        return result.output
+
+    def with_output(self, result: Any, output: Any) -> Any:
+        """In place, since the run has already kept this item."""
+        result.output, result.raw_item = output, self._raw_item(str(output), failed=False)
+        return result
+
+    def denied(self, denial: HookDenied) -> Any:
+        if self._call["type"] == "computer_call":  # Its result can only be a screenshot.
+            raise denial
+        return super().denied(denial)
+
+    def refusal(self, text: str) -> Any:
+        from agents import ToolCallOutputItem
+
+        item = self._result or ToolCallOutputItem(self.arguments["agent"], {}, text)
+        item.output, item.raw_item = text, self._raw_item(text, failed=True)
+        return item
+
+    def _raw_item(self, text: str, failed: bool) -> dict[str, Any]:
+        kind = self._call["type"]
+        item = {"type": f"{kind}_output", "call_id": self._call["call_id"], "output": text}
+        if kind == "shell_call":
+            outcome = {"type": "exit", "exit_code": int(failed)}
+            item["output"] = [{"stdout": text, "stderr": "", "outcome": outcome}]
+        elif kind == "apply_patch_call":
+            item["status"] = "failed" if failed else "completed"
+        return item
+
+
+SEAMS = [
+    Seam("agents.tool", "_invoke_function_tool_with_metadata", _Function.awaiting, everywhere=True),
+    *(
+        Seam(f"agents.run_internal.tool_actions:{kind}Action", "execute", _Action.awaiting)
+        for kind in ("Shell", "LocalShell", "ApplyPatch", "CustomTool", "Computer")
+    ),
+]
