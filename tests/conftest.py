@@ -12,7 +12,8 @@ from tests.support.memory import Memory
 from tests.support.programs import QUIET_LIBRARIES, Programs
 from tests.support.receiver import Receiver
 
-for variable in [name for name in os.environ if name.startswith(("OTEL", "_OTELHOOKS", "OPENAI"))]:
+_OF_THE_MACHINE = ("OTEL", "_OTELHOOKS", "OPENAI", "ANTHROPIC", "CLAUDE")
+for variable in [name for name in os.environ if name.startswith(_OF_THE_MACHINE)]:
     del os.environ[variable]
 os.environ.update(QUIET_LIBRARIES)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each program would compile LiteLLM anew.

@@ -18,6 +18,21 @@ QUIET_LIBRARIES = {
     "DO_NOT_TRACK": "1",
     "PRAISONAI_TELEMETRY_DISABLED": "true",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "LANGSMITH_TRACING": "false",
+    "LOGFIRE_SEND_TO_LOGFIRE": "false",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_DISABLE_TRACKING": "true",
+    "CREWAI_DISABLE_VERSION_CHECK": "true",
+    "CREWAI_TRACING_ENABLED": "false",
+    "ANONYMIZED_TELEMETRY": "False",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "NO_GCE_CHECK": "true",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "DISABLE_AUTOUPDATER": "1",
+    "DISABLE_ERROR_REPORTING": "1",
+    "DISABLE_TELEMETRY": "1",
     # PraisonAI counts tokens with tiktoken, which would download what LiteLLM has in this folder.
     "TIKTOKEN_CACHE_DIR": f"{sysconfig.get_path('purelib')}/litellm/litellm_core_utils/tokenizers",
 }
@@ -39,8 +54,13 @@ def packages(name):
 class Programs:
     def __init__(self, folder):
         self.folder = folder
+        self.interpreter = sys.executable
         (folder / "home").mkdir()
         self.env = {**os.environ, "HOME": str(folder / "home"), "PYTHONUNBUFFERED": "1"}
+
+    def use(self, environment):
+        """Run from now on in a whole environment of its own."""
+        self.interpreter = f"{packages(environment)}/bin/python"
 
     def write(self, source, name="app.py"):
         file = self.folder / name
@@ -53,10 +73,10 @@ class Programs:
         return self.otelhooks("run", *flags, self.write(source), **options)
 
     def python(self, source, **options):
-        return self.command(sys.executable, self.write(source), **options)
+        return self.command(self.interpreter, self.write(source), **options)
 
     def otelhooks(self, *args, **options):
-        return self.command(*OTELHOOKS, *args, **options)
+        return self.command(self.interpreter, *OTELHOOKS[1:], *args, **options)
 
     def command(self, *args, env=None, status=0, input=None):
         with self.start(*args, env=env) as process:

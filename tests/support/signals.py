@@ -119,6 +119,14 @@ class Signals:
         wanted = (labels or {}).items()
         return sum(p.count for p in self.points(name) if wanted <= p.labels.items())
 
+    def tokens(self):
+        """Input and output, by our metric."""
+        points = self.points("gen_ai.client.token.usage")
+        return tuple(
+            sum(p.sum for p in points if p.labels["gen_ai.token.type"] == kind)
+            for kind in ("input", "output")
+        )
+
     def dropped(self):
         drops = {}
         for point in self.points("otelhooks.dropped"):

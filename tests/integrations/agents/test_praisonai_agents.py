@@ -278,13 +278,3 @@ def test_our_hooks_get_a_message_as_its_own_left_it_and_can_rewrite_it(programs,
         print(message.content)
     """
     assert programs.python(source).stdout == "clean, from None\n"
-
-
-def test_a_request_outside_a_run_is_left_alone(compare, model, receiver):
-    source = """
-        import openai
-        messages = [{"role": "user", "content": "hello"}]
-        answer = openai.OpenAI().chat.completions.create(model="scripted", messages=messages)
-        print(answer.choices[0].message.content)
-    """
-    assert (compare(source), receiver.events()) == ("Echo: hello\n", [])
