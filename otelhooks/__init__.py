@@ -104,8 +104,9 @@ else:
             if name in names.split():
                 if _hook:  # Another thread may be half-way through starting us.
                     _hook.start()
-                _import_module("otelhooks.loading.on_first_use")
+                on_first_use = _import_module("otelhooks.loading.on_first_use")
                 found = globals()[name] = getattr(_import_module(f"otelhooks.{module}"), name)
+                on_first_use.expect_mix_up(name)
                 return found
         raise AttributeError(f"module 'otelhooks' has no attribute {name!r}")
 

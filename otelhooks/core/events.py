@@ -107,6 +107,11 @@ class HookEvent(StrEnum, metaclass=_Spellable):
     AFTER_MESSAGE = MESSAGE_SENDING
     TOOL_RESULT_PERSIST = AFTER_TOOL
 
+    @classmethod
+    def _missing_(cls, value: object) -> "HookEvent | None":
+        """Makes `HookEvent("before_message")` work for every spelling of an event."""
+        return resolve_hook_event(value)
+
 
 _SYNONYMS = {
     HookEvent.BEFORE_TOOL: ("agent.tool_call", "agent.tool_start", "on_tool_start"),

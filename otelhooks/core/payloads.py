@@ -78,6 +78,16 @@ class JobInput(HookInput):
     wait_ms: float | None = None
 
 
+class _InExtra:
+    """Text that only some emitters give. It stays in `extra`, and reads as "" when absent."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, payload: HookInput | None, owner: object = None) -> Any:
+        return self if payload is None else payload.extra.get(self._name, "")
+
+
 @dataclass
 class JobCompletedInput(JobInput):
     """`status` is completed, failed, cancelled or lost."""
@@ -86,6 +96,12 @@ class JobCompletedInput(JobInput):
     error: str | None = content(None)
     error_type: str | None = None
     duration_ms: float | None = None
+
+    # Where PraisonAI sends the result.
+    deliver = _InExtra()
+    platform = _InExtra()
+    chat_id = _InExtra()
+    thread_id = _InExtra()
 
 
 class Alias(Generic[T]):

@@ -17,6 +17,8 @@ class HookResult:
     suppress_output: bool = False
 
     def __post_init__(self) -> None:
+        if self.decision is None:  # PraisonAI's other spelling of allow.
+            self.decision = "allow"
         if self.decision not in ("allow", "deny", "block", "ask"):
             raise ValueError(f"A decision is allow, deny, block or ask, not {self.decision!r}")
 
@@ -44,9 +46,11 @@ class HookResult:
         return cls("block", reason)
 
     @classmethod
-    def ask(cls, prompt: str) -> Self:
-        """Leave it to the approver, unless a later hook denies."""
-        return cls("ask", prompt)
+    def ask(cls, prompt: str | None = None, *, reason: str | None = None) -> Self:
+        """Leave it to the approver, unless a later hook denies. PraisonAI says `reason`."""
+        if prompt is not None and reason is not None:
+            raise TypeError("ask takes its question as prompt or as reason, not as both")
+        return cls("ask", reason if prompt is None else prompt)
 
     def is_allowed(self) -> bool:
         return self.decision == "allow"

@@ -17,7 +17,7 @@ _METHODS = {
 
 _DICT_KEYS = {
     "on_agent_start": ("before_agent", "messages"),
-    "on_agent_end": ("after_agent", "response", "usage"),
+    "on_agent_end": ("after_agent", "final_message", "final_usage"),
     "on_llm_start": ("before_llm", "messages", "model"),
     "on_llm_end": ("after_llm", "response", "usage"),
     "on_tool_start": ("before_tool", "tool_name", "tool_args"),
@@ -89,7 +89,19 @@ def _adapter(function: Callable[..., object], fields: Iterable[str]) -> Callable
 def _field(event: object, name: str) -> object:
     if name == "seconds":
         return (getattr(event, "duration_ms", None) or 0) / 1000
+    if name == "final_message":
+        return _ending(event)[0]
+    if name == "final_usage":
+        return _ending(event)[1]
     return getattr(event, name, None)
+
+
+def _ending(event: Any) -> tuple[object, object]:
+    """A run's last message and its usage. selectools has both in the run's result."""
+    result = event.response
+    if event.usage is None and hasattr(result, "message") and hasattr(result, "usage"):
+        return result.message, result.usage
+    return result, event.usage
 
 
 def _check(

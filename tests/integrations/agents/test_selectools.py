@@ -131,3 +131,44 @@ def test_a_tool_that_times_out_has_failed(compare, receiver):
     )
     assert receiver.span("execute_tool").attributes["error.type"] == "TimeoutError"
     assert (len(receiver.events("agent.tool_error")), receiver.events("after_tool")) == (1, [])
+
+
+@pytest.mark.parametrize("way", [WAYS["async"], WAYS["streaming"]], ids=["async", "streaming"])
+def test_a_request_that_its_client_sees_too_is_heard_once(programs, model, receiver, way):
+    listen = """
+        from otelhooks import add_hook
+        add_hook("*_llm", lambda event: print(event.event_name), observe=True)
+    """
+    source = "\n".join(map(textwrap.dedent, (AGENT, listen, f"agent = make(); {way}")))
+    heard = [word for word in programs.run(source, env=receiver.env).stdout.split() if "_" in word]
+    assert heard == ["before_llm", "after_llm"] * 2
+    assert len(receiver.spans("chat")) == len(model.requests) == 2
+
+
+def test_our_observer_classes_work_in_its_config_under_plain_python(programs):
+    observers = """
+        from otelhooks import AgentObserver, AsyncAgentObserver
+
+        class Plain(AgentObserver):
+            def on_run_end(self, run_id, result):
+                print("plain", result.content)
+
+        class Awaited(AsyncAgentObserver):
+            blocking = True
+            async def a_on_run_end(self, run_id, result):
+                print("awaited", result.content)
+
+        asyncio.run(make(Plain(), Awaited()).arun("hi"))
+    """
+    result = programs.python(textwrap.dedent(AGENT) + textwrap.dedent(observers))
+    assert result.stdout.splitlines() == ["plain Echo: hi", "awaited Echo: hi"]
+
+
+def test_the_dict_gets_a_runs_message_and_usage(programs, model):
+    hooks = """
+        from otelhooks import add_observer
+        add_observer({"on_agent_end": lambda said, usage: print(said.content, usage.total_tokens)})
+        make().run("hi")
+    """
+    result = programs.python(textwrap.dedent(AGENT) + textwrap.dedent(hooks))
+    assert result.stdout == f"Echo: hi {model.requests[0]['usage']['total_tokens']}\n"

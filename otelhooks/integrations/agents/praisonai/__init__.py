@@ -1,12 +1,24 @@
 """PraisonAI: its agents, its own hook system, its kanban store and its three job managers."""
 
-from otelhooks.integrations.agents.praisonai import agents, board, hooks, jobs
+from otelhooks.integrations.agents.praisonai import (
+    agents,
+    board,
+    call_sites,
+    hooks,
+    jobs,
+    namesakes,
+    subscribers,
+)
 from otelhooks.kit import Integration
 
 INTEGRATION = Integration(
     "praisonai",
     packages=["praisonaiagents", "praisonai_bot", "praisonai"],
-    seams=[*agents.SEAMS, *hooks.SEAMS, *board.SEAMS, *jobs.SEAMS],
+    seams=[
+        seam
+        for part in (agents, hooks, call_sites, subscribers, namesakes, board, jobs)
+        for seam in part.SEAMS
+    ],
     versions={
         "praisonaiagents": ">=1.7.4,<=1.7.17",
         "praisonai-bot": ">=0.1.3,<=0.1.16",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from otelhooks.integrations.agents.praisonai import namesakes
 from otelhooks.kit import AgentRun, Failed, HookDenied, LibraryCall, LibraryEvent, seams
 
 
@@ -12,6 +13,7 @@ class AgentCall(LibraryCall):
     source = "praisonai"
 
     def of_agent(self) -> dict[str, Any]:
+        namesakes.warn_of_our_registry(self.instance)
         session_id = getattr(self.instance, "_session_id", None)
         return {"agent_name": self.instance.name, "session_id": session_id}
 

@@ -1,4 +1,4 @@
-"""PraisonAI's own hook system: spans for its subscribers, and its other events for ours.
+"""PraisonAI's own hook system: its events, for our subscribers.
 
 We never register as its subscriber: it denies a call for which a hook is still busy with another.
 """
@@ -14,12 +14,9 @@ from typing import Any
 from otelhooks.integrations.agents.praisonai.agents import AgentCall
 from otelhooks.kit import (
     Decision,
-    Failed,
     HookDenied,
     LibraryEvent,
     Private,
-    Seam,
-    Verdict,
     arguments_of,
     fields_of,
     holding,
@@ -27,11 +24,11 @@ from otelhooks.kit import (
     seams,
 )
 
-_OF_OPERATIONS = {
+OF_OPERATIONS = {
     f"{end}_{kind}" for end in ("before", "after") for kind in ("agent", "llm", "tool")
 }
-"""Our subscribers hear these from the operations, so here we only time PraisonAI's."""
-_GATES = {"before_tool_definitions", "message_received", "message_sending"}
+"""When an agent fires one of these, our subscribers hear it from the operation instead."""
+GATES = {"before_tool_definitions", "message_received", "message_sending"}
 """The other events on which PraisonAI obeys a denial."""
 
 delivering: ContextVar[LibraryEvent | None] = ContextVar("otelhooks.praisonai.event", default=None)
@@ -71,20 +68,29 @@ def forward(event: LibraryEvent) -> None:
         runner.execute_sync(hooks.HookEvent(event.name), cls(**named, extra=given))
 
 
+def caller() -> tuple[str, str]:
+    """The module and the function that called the method which we wrap."""
+    frame: Any = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("wrapt", "otelhooks.")):
+        frame = frame.f_back
+    return frame.f_globals.get("__name__", ""), frame.f_code.co_name
+
+
 async def _relay(theirs: Callable[[], Awaitable[Any]], asked: dict[str, Any], awaited: bool) -> Any:
     """Around PraisonAI's run of its subscribers for one event, which returns their results."""
     kind, given = asked["event"].value, asked["input_data"]
     outer = delivering.get()
     if outer is not None and outer.name == LibraryEvent.name_for(kind, "praisonai"):
         return await theirs()  # `execute_sync` calls `execute`.
-    listened_to = kind in _GATES or has_subscribers(kind)
+    listened_to = kind in GATES or has_subscribers(kind)
     event = LibraryEvent(
         kind, "praisonai", _fields(given), target=asked.get("target"), has_subscribers=listened_to
     )
-    if event.name in _GATES:
+    if event.name in GATES:
         return await _ask(event, theirs, asked, awaited)
     job_id = getattr(given, "job_id", "") if event.name == "job_completed" else None
-    if event.name in _OF_OPERATIONS or job_id in announced_jobs:
+    is_an_agents = event.name in OF_OPERATIONS and caller()[0].startswith("praisonaiagents.agent.")
+    if is_an_agents or job_id in announced_jobs:
         with announced_jobs.get(job_id, nullcontext)():
             return await _only_time(event, theirs)
     await event.tell(awaited=awaited)
@@ -127,16 +133,17 @@ async def _ask(
 
 
 def _fields(given: Any) -> dict[str, Any]:
-    return {key: value for key, value in fields_of(given).items() if value is not None}
+    """An event that names no agent belongs to the one that is running."""
+    return {k: v for k, v in fields_of(given).items() if k != "agent_name" or v is not None}
 
 
 def _denial(results: list[Any]) -> Decision | None:
     denials = (r for r in results if r.output is not None and r.output.is_denied())
     result = next(denials, None)
-    return result and Decision(result.output.decision, None, _reason(result), result.hook_name)
+    return result and Decision(result.output.decision, None, reason_of(result), result.hook_name)
 
 
-def _reason(result: Any) -> str | None:
+def reason_of(result: Any) -> str | None:
     """For a hook that crashed, PraisonAI puts the exception's message in the reason."""
     reason: str | None = result.output.reason
     return reason if result.success else Private(reason, "the hook failed")
@@ -154,74 +161,6 @@ async def _execute(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
     return await _relay(theirs, arguments_of(wrapped, args, kwargs), awaited=True)
 
 
-async def _execute_single(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
-    """PraisonAI calls one subscriber, and returns how that went."""
-    event, hook = delivering.get(), args[0]
-    run = wrapped
-    if event is not None:
-        subscriber = getattr(hook, "func", None) or hook.name
-        obeyed = event.name in _OF_OPERATIONS | _GATES
-        run = event.timed(wrapped, _verdict, subscriber=subscriber, enforced=obeyed)
-    with holding(delivering, None):  # What the subscriber fires is an event of its own.
-        return await run(*args, **kwargs)
-
-
-def _verdict(result: Any, raised: BaseException | None) -> Verdict | None:
-    if raised is not None:
-        return None
-    if result.success or (result.exit_code is not None and result.output.is_denied()):
-        return Verdict(result.output.decision, _reason(result))
-    timed_out = "timed out after" in str(result.error)
-    return Verdict("timeout" if timed_out else "error", error=Failed(result.error))
-
-
-# PraisonAI skips an event that has no subscribers, so we tell it that there are some. We say that
-# only to its own call sites: the program must still get the true answer.
-
-
-def _is_wanted(kind: Any) -> bool:
-    event = LibraryEvent(str(getattr(kind, "value", kind)), "praisonai")
-    return event.name not in _OF_OPERATIONS and event.is_wanted()
-
-
-def _caller() -> tuple[str, str]:
-    """The module and the function that called the wrapped method."""
-    frame: Any = sys._getframe(2)
-    while frame.f_globals.get("__name__", "").startswith("wrapt"):
-        frame = frame.f_back
-    return frame.f_globals.get("__name__", ""), frame.f_code.co_name
-
-
-def _has_hooks(wrapped: Any, registry: Any, args: Any, kwargs: Any) -> Any:
-    if found := wrapped(*args, **kwargs):
-        return found
-    module, _ = _caller()
-    is_call_site = module.startswith("praisonai") and not module.endswith((".registry", ".manager"))
-    return bool(is_call_site and args and _is_wanted(args[0]))
-
-
-class _EmptyButTrue(list[Any]):
-    """Gets `fire_hook` past its test for subscribers, without giving it one to call."""
-
-    def __bool__(self) -> bool:
-        return True
-
-
-def _get_hooks(wrapped: Any, registry: Any, args: Any, kwargs: Any) -> Any:
-    found = wrapped(*args, **kwargs)
-    if found or delivering.get() is not None or _caller()[1] != "fire_hook":
-        return found
-    return _EmptyButTrue() if args and _is_wanted(args[0]) else found
-
-
-SEAMS: list[Seam] = [
-    *seams(
-        "praisonaiagents.hooks.runner:HookRunner",
-        execute=_execute,
-        execute_sync=_execute_sync,
-        _execute_single=_execute_single,
-    ),
-    *seams(
-        "praisonaiagents.hooks.registry:HookRegistry", has_hooks=_has_hooks, get_hooks=_get_hooks
-    ),
-]
+SEAMS = seams(
+    "praisonaiagents.hooks.runner:HookRunner", execute=_execute, execute_sync=_execute_sync
+)

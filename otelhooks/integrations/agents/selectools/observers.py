@@ -1,78 +1,12 @@
-"""selectools: its observer events, and spans for its runs, model calls, tools and observers.
-
-Tool calls are operations, so hooks can stop them. Everything else can only be heard.
-"""
+"""What it tells its observers: our subscribers hear it too, and each observer is timed."""
 
 from collections.abc import Iterable, Mapping
-from contextvars import ContextVar
 from typing import Any
 
-from otelhooks.kit import (
-    Failed,
-    Integration,
-    LibraryCall,
-    LibraryEvent,
-    Overlay,
-    arguments_of,
-    contained,
-    is_traced_by_another,
-    seams,
-)
+from otelhooks.integrations.agents.selectools.calls import AGENT, GRAPH, Chat, Run, starting
+from otelhooks.kit import LibraryEvent, Overlay, arguments_of, contained, seams
 
 _OF_OPERATIONS = ("on_tool_start", "on_tool_end", "on_tool_error")
-
-_starting: ContextVar[dict[str, Any]] = ContextVar("otelhooks.selectools")
-"""The latest `on_tool_start`, which has the ids that `Tool.execute` is not given."""
-
-
-class _Run(LibraryCall):
-    """An agent's or a graph's run. Its events come from `_relay`."""
-
-    kind, source, has_hooks = "agent", "selectools", False
-
-    def fields(self) -> Mapping[str, Any] | None:
-        outer = _Run.current()
-        if outer is not None and outer.instance is self.instance:  # A graph's run calls its arun.
-            return None
-        return {"agent_name": getattr(self.instance, "name", None)}
-
-
-class _Chat(LibraryCall):
-    """A request to the provider. Its answer and its usage come from `_relay`."""
-
-    kind, source, has_hooks = "llm", "selectools", False
-
-    def fields(self) -> Mapping[str, Any]:
-        agent = self.instance
-        return {"model": agent._effective_model, "provider": getattr(agent.provider, "name", None)}
-
-    def returned(self, result: Any) -> None:
-        if "response" not in self.results:  # It turns the provider's error into a message.
-            self.stopped_by = Failed(result.content)
-
-    def has_span(self) -> bool:
-        return not is_traced_by_another(str(getattr(self.instance.provider, "name", None)))
-
-
-class _Tool(LibraryCall):
-    """A tool's call, which our hooks can rewrite or stop."""
-
-    kind, source, rewritable = "tool", "selectools", ("tool_input",)
-
-    def fields(self) -> Mapping[str, Any]:
-        name, started = self.instance.name, _starting.get({})
-        ids = {k: started[k] for k in ("run_id", "call_id") if started.get("tool_name") == name}
-        started["call"] = self
-        return {**ids, "tool_name": name, "tool_input": dict(self.arguments["params"])}
-
-    def before(self) -> None:
-        self.replace("params", self.data.tool_input)
-
-    def returned(self, result: Any) -> None:
-        self.set(tool_output=result)
-
-    def after(self, result: Any) -> Any:
-        return self.data.tool_output
 
 
 @contained
@@ -83,12 +17,12 @@ def _relay(method: str, args: Any, kwargs: Any = None) -> None:
     declared = getattr(AgentObserver(), method, None)
     data = arguments_of(declared, args, kwargs or {}) if declared else {}
     if method == "on_tool_start":
-        _starting.set(data)
-    elif method == "on_tool_error" and (call := _starting.get({}).get("call")):
+        starting.set(data)
+    elif method == "on_tool_error" and (call := starting.get({}).get("call")):
         call.give_up(data["error"])  # After a time-out, the tool is still running in its thread.
-    elif method == "on_run_start" and (run := _Run.current()):
+    elif method == "on_run_start" and (run := Run.current()):
         run.name_run(data["run_id"])
-    elif method == "on_llm_end" and (chat := _Chat.current()):
+    elif method == "on_llm_end" and (chat := Chat.current()):
         chat.set(response=data["response"], usage=data["usage"])
     if method not in _OF_OPERATIONS:
         _event(method, data).announce()
@@ -125,8 +59,20 @@ def _notify_observers(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
 
 async def _anotify_observers(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
     """Always called beside `_notify_observers`, which has relayed the event."""
-    observed = _observed_by(agent, _timed(agent.config.observers, f"a_{args[0]}"))
-    return await wrapped.__func__(observed, *args, **kwargs)
+    method = f"a_{args[0]}"
+    observers = [_accepted(each, method) for each in _timed(agent.config.observers, method)]
+    return await wrapped.__func__(_observed_by(agent, observers), *args, **kwargs)
+
+
+def _accepted(observer: Any, method: str) -> Any:
+    """It awaits only subclasses of its own `AsyncAgentObserver`, so ours must pass for one."""
+    from selectools.observer import AsyncAgentObserver
+
+    bases = ((cls.__module__.partition(".")[0], cls.__name__) for cls in observer.__class__.__mro__)
+    if ("otelhooks", "AsyncAgentObserver") not in bases:
+        return observer
+    handler = getattr(observer, method, None)
+    return Overlay(AsyncAgentObserver(), blocking=observer.blocking, **{method: handler})
 
 
 def _wire_fallback(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
@@ -157,18 +103,10 @@ async def _run_magentic(wrapped: Any, supervisor: Any, args: Any, kwargs: Any) -
     return await wrapped.__func__(Overlay(supervisor, _observers=observers), *args, **kwargs)
 
 
-_AGENT = "selectools.agent.core:Agent"
-_GRAPH = "selectools.orchestration.graph:AgentGraph"
-
-_SEAMS = [
-    *seams(_AGENT, run=_Run.sync, arun=_Run.awaiting, astream=_Run.async_generator),
-    *seams(_AGENT, _call_provider=_Chat.sync, _acall_provider=_Chat.awaiting),
-    *seams(_AGENT, _notify_observers=_notify_observers, _anotify_observers=_anotify_observers),
-    *seams(_AGENT, _wire_fallback_observer=_wire_fallback),
-    *seams("selectools.tools.base:Tool", execute=_Tool.sync, aexecute=_Tool.awaiting),
-    *seams(_GRAPH, arun=_Run.awaiting, astream=_Run.async_generator, _notify=_notify_graph),
+SEAMS = [
+    *seams(AGENT, _notify_observers=_notify_observers, _anotify_observers=_anotify_observers),
+    *seams(AGENT, _wire_fallback_observer=_wire_fallback),
+    *seams(GRAPH, _notify=_notify_graph),
     *seams("selectools.orchestration.supervisor:SupervisorAgent", _run_magentic=_run_magentic),
     *seams("selectools.evals.suite:EvalSuite", _notify_observers=_notify_suite),
 ]
-
-INTEGRATION = Integration("selectools", ["selectools"], _SEAMS, versions={"selectools": "==1.3.0"})

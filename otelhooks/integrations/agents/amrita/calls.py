@@ -1,0 +1,91 @@
+"""Amrita's chats and tool calls.
+
+Its ReAct strategies put each tool call to our hooks as an event. Other strategies only use
+`call_tool`, so the hooks are asked there unless they have just allowed that very call.
+"""
+
+import json
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from otelhooks.kit import Decision, LibraryCall, Seam, ToolCall, holding
+
+_allowed: ContextVar[list[tuple[Any, ...]]] = ContextVar("otelhooks.amrita.allowed")
+"""The call that the hooks last allowed in this task, until it is made."""
+_refusals: ContextVar[dict[str, str] | None] = ContextVar("otelhooks.amrita.refusals", default=None)
+"""For one round of tool calls, what the model is to hear of each that our hooks denied."""
+
+
+def parsed(arguments: str) -> dict[str, Any]:
+    try:
+        found = json.loads(arguments or "{}")
+    except ValueError:
+        found = None
+    return found if isinstance(found, dict) else {"unparsed": arguments}
+
+
+def note(decision: Decision) -> None:
+    """Our hooks have decided on the event for a tool's call, or for its result."""
+    call, refusals = decision.data, _refusals.get()
+    has_run = call.event_name == "after_tool"
+    if decision and not has_run:
+        _allowed.set([(call.call_id, call.tool_name, call.tool_input)])
+    elif not decision and refusals is not None:
+        what = "The result of {} was withheld" if has_run else "The call of {} was denied"
+        refusals[call.call_id] = f"{what.format(call.tool_name)}: {decision.reason or 'by policy'}"
+
+
+async def _run_tool_calls(wrapped: Any, strategy: Any, args: Any, kwargs: Any) -> Any:
+    """Amrita tells the model that a cancelled call was repeated too often. We say why instead."""
+    refusals: dict[str, str] = {}
+    with holding(_refusals, refusals):
+        results = await wrapped(*args, **kwargs)
+    return [(call, refusals.get(call.id, text), error) for call, text, error in results]
+
+
+class _Tool(ToolCall):
+    """A tool's call. If its events have been put to the hooks, this adds only the span."""
+
+    source = "amrita"
+
+    def fields(self) -> Mapping[str, Any]:
+        call, allowed = self.arguments["tool_call"], _allowed.get([])
+        name, arguments = call.function.name, parsed(call.function.arguments)
+        if (call.id, name, arguments) in allowed:
+            allowed.clear()
+            self.has_hooks = False
+        return self.tool(name, arguments, call.id)
+
+    def pass_on(self, arguments: dict[str, Any]) -> None:
+        call = self.arguments["tool_call"].model_copy(deep=True)
+        call.function.arguments = json.dumps(arguments)
+        self.replace("tool_call", call)
+
+
+class _Chat(LibraryCall):
+    """One prompt and its answer: a span and ids. Requests inside it follow its `has_hooks`."""
+
+    kind, source, has_hooks = "agent", "amrita", False
+
+    def fields(self) -> Mapping[str, Any]:
+        return {"session_id": self.instance.session_id}
+
+    def before(self) -> None:
+        self.has_hooks = True  # Some workflows have no events for the model, so its client asks.
+
+
+def leave_requests_to_amrita() -> None:
+    """It has announced this chat's `before_llm`, so from now on the client adds only spans."""
+    if chat := _Chat.current():
+        chat.has_hooks = False
+
+
+_STRATEGY = "amrita_core.agent.strategy:_StrategyBase"
+_REACT = "amrita_core.builtins.agent.react_base:BaseReActAgentStrategy"
+
+SEAMS = [  # Optional, since amrita-sense can be used without amrita-core.
+    Seam("amrita_core.chatmanager.chat_object:ChatObject", "_entry", _Chat.awaiting, optional=True),
+    Seam(_STRATEGY, "call_tool", _Tool.awaiting, optional=True),
+    Seam(_REACT, "_run_tool_calls_concurrently", _run_tool_calls, optional=True),
+]
