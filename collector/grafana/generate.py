@@ -49,13 +49,18 @@ def subscribers() -> list[Panel]:
 
 
 def agents() -> list[Panel]:
-    tokens = series(n.TOKEN_USAGE, "sum")
+    # Other instrumentors may record the same tokens in this metric, but without our label.
+    tokens = series(n.TOKEN_USAGE, "sum", where=one_of(n.SOURCE, ".+"))
     return [
         per_second("Runs", series(n.AGENT_DURATION), n.AGENT_NAME, n.OUTCOME),
         latency("Time in a run, p95", n.AGENT_DURATION, n.AGENT_NAME),
         counts("Tool calls", series(n.TOOL_DURATION), n.TOOL_NAME, n.OUTCOME),
         latency("Time in a tool, p95", n.TOOL_DURATION, n.TOOL_NAME),
-        counts("Tokens", tokens, n.REQUEST_MODEL, n.TOKEN_TYPE),
+        counts("Tokens by agent", tokens, n.AGENT_NAME, n.TOKEN_TYPE),
+        counts("Tokens by model", tokens, n.REQUEST_MODEL, n.TOKEN_TYPE),
+        per_second(
+            "Model calls", series(n.CHAT_DURATION, where=one_of(n.OUTCOME, ".+")), n.OUTCOME
+        ),
         latency("Time in a model call, p95", n.CHAT_DURATION, n.REQUEST_MODEL),
         trace_list("Runs", traces(f'span.{n.OPERATION} = "invoke_agent"')),
         trace_list("Traces with a denial", traces(f'span.{n.OUTCOME} =~ "deny|block"')),

@@ -120,8 +120,9 @@ class Signals:
         return sum(p.count for p in self.points(name) if wanted <= p.labels.items())
 
     def tokens(self):
-        """Input and output, by our metric."""
-        points = self.points("gen_ai.client.token.usage")
+        """Input and output, by our series of that metric."""
+        everyones = self.points("gen_ai.client.token.usage")
+        points = [point for point in everyones if "otelhooks.source" in point.labels]
         return tuple(
             sum(p.sum for p in points if p.labels["gen_ai.token.type"] == kind)
             for kind in ("input", "output")

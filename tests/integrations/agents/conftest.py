@@ -1,4 +1,5 @@
 import json
+import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ def play(programs, model, receiver):
         script = FOLDER / f"with_{framework}.py"
         if before:
             rest = f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
-            script = programs.write(f"{before}\n{rest}")
+            script = programs.write(f"{textwrap.dedent(before)}\n{rest}")
         command = [script, json.dumps(prompts)]
         if how == "plain":
             done = programs.command(programs.interpreter, *command)

@@ -96,7 +96,8 @@ def test_guards_on_runs_and_requests_hold_or_are_loud(framework, play, model):
     words = ("forbidden", "unspeakable", "Byzantium")
     done = play(framework, [(way, word) for word in words for way in ways], "guarded")
     sent, warnings = str(model.requests), "\n".join(done.warnings)
-    assert (done.answers[:2], "forbidden" in sent) == (["HookDenied: no such run"] * 2, False)
+    assert done.answers[:2] == ["HookDenied: Denied by policy.doorman: no such run"] * 2
+    assert "forbidden" not in sent
     if framework == "claude_agent_sdk":
         assert "policy.editor" in warnings
     else:

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from otelhooks.integrations.agents.claude_agent_sdk.conversation import Conversation
 from otelhooks.integrations.agents.claude_agent_sdk.hooks import with_timed_hooks
 from otelhooks.integrations.agents.claude_agent_sdk.tools import ToolHere
-from otelhooks.kit import Integration, Overlay, Seam, ToolCall, in_subclasses, rebound
+from otelhooks.kit import Integration, Overlay, Seam, ToolCall, field, in_subclasses, rebound
 
 _A_PERSON_MAY_TAKE = 24 * 3600
 _conversations: WeakKeyDictionary[Any, Conversation] = WeakKeyDictionary()
@@ -17,7 +17,10 @@ _conversations: WeakKeyDictionary[Any, Conversation] = WeakKeyDictionary()
 
 
 def _conversation_of(query: Any) -> Conversation:
-    return _conversations.setdefault(query.transport, Conversation(query.sdk_mcp_servers))
+    options = field(query.transport, ["_options"])
+    is_resumed = bool(field(options, ["resume"]) or field(options, ["continue_conversation"]))
+    new = Conversation(query.sdk_mcp_servers, is_resumed)
+    return _conversations.setdefault(query.transport, new)
 
 
 def _initialize(wrapped: Any, query: Any, args: Any, kwargs: Any) -> Any:

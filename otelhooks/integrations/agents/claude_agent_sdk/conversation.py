@@ -37,7 +37,9 @@ class _Request(ModelRequest):
     source = "claude_agent_sdk"
 
     def fields(self) -> Mapping[str, Any]:
-        return self.request(self.instance["model"], "anthropic", [])
+        run = self.arguments["run"]
+        said = [{"role": "user", "content": run.data.prompt}] if run else []
+        return self.request(self.instance["model"], "anthropic", said)
 
     def returned(self, result: Any) -> None:
         calls = [block for block in result["content"] if block["type"] == "tool_use"]
@@ -51,8 +53,9 @@ class Conversation:
     true totals. So each request is held until the next, and the last makes up the difference.
     """
 
-    def __init__(self, servers_here: Iterable[str]) -> None:
+    def __init__(self, servers_here: Iterable[str], is_resumed: bool) -> None:
         self.tools = ToolsThere(servers_here)
+        self._is_resumed = is_resumed
         self._runs: deque[_Run] = deque()
         self._held: dict[str, Any] | None = None
         self._counted: Counter[str] = Counter()
@@ -81,7 +84,7 @@ class Conversation:
             elif frame.get("type") == "user":
                 await self._hear_tools(frame)
             elif frame.get("type") == "result":
-                await self._announce_request(frame.get("modelUsage"))
+                await self._settle_tokens(frame)
         if frame.get("type") == "result" and self._runs:
             await self._runs.popleft().conclude(frame)
 
@@ -111,14 +114,22 @@ class Conversation:
                 await self.tools.hear_result(block, block["tool_use_id"] in refused)
         self._idle_since = time.time_ns()
 
-    async def _announce_request(self, totals: Mapping[str, Any] | None = None) -> None:
-        """`totals` are by model, since the agent's process started."""
+    async def _settle_tokens(self, result: dict[str, Any]) -> None:
+        """Its totals are the whole conversation's. Its `usage` is the run's, less sub-agents."""
+        by_model = (result.get("modelUsage") or {}).values()
+        totals = Counter({n: sum(m.get(key, 0) for m in by_model) for n, key in _COUNTS.items()})
+        known = _counts(result) if self._is_resumed else totals
+        await self._announce_request(known - self._counted)
+        self._counted, self._is_resumed = totals, False
+
+    async def _announce_request(self, uncounted: Counter[str] | None = None) -> None:
         answer, self._held = self._held, None
-        if answer is None or (request := _Request.of(answer)) is None:
+        if answer is None or (request := _Request.of(answer, run=self.run)) is None:
             return
-        usage = {name: answer["usage"].get(name) or 0 for name in _COUNTS}
-        for name, spelling in _COUNTS.items() if totals else ():
-            total = sum(each.get(spelling, 0) for each in (totals or {}).values())
-            usage[name] = max(usage[name], total - self._counted[name])
-        self._counted.update(usage)
-        await request.recount({**answer, "usage": usage}, self._held_since, self._held_until)
+        usage = _counts(answer) | (uncounted or Counter())
+        self._counted += usage
+        await request.recount({**answer, "usage": dict(usage)}, self._held_since, self._held_until)
+
+
+def _counts(message: Mapping[str, Any]) -> Counter[str]:
+    return Counter({name: (message.get("usage") or {}).get(name) or 0 for name in _COUNTS})

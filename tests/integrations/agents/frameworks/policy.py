@@ -9,7 +9,7 @@ from otelhooks import HookResult, add_hook
 def guard(call):
     city = call.tool_input.get("city")
     sys.stderr.write(f"ASKED {call.tool_name} {city}\n")
-    if city == "Mordor" or "Mordor" in call.tool_input.get("command", ""):
+    if "Mordor" in str(call.tool_input):
         return HookResult.deny("one does not go there")
     if city == "Lutetia":
         call.tool_input["city"] = "Paris"

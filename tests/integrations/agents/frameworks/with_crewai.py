@@ -42,7 +42,10 @@ def guardrail(output):
 
 
 def make(role="forecaster", llm=None):
-    llm, tools = llm or LLM(model="openai/scripted"), [] if llm else [weather, ask_scout]
+    llm, tools = (
+        llm or LLM(model="scripted", provider="openai"),
+        [] if llm else [weather, ask_scout],
+    )
     return Agent(role=role, goal="Forecast", backstory="None", llm=llm, tools=tools, cache=False)
 
 
@@ -84,7 +87,9 @@ def own_model(prompt):
 def bare_model(prompt):
     schema = {"name": "weather", "description": "The weather.", "parameters": {"type": "object"}}
     tools, functions = [{"type": "function", "function": schema}], {"weather": forecast}
-    return LLM(model="openai/scripted").call(prompt, tools, available_functions=functions)
+    return LLM(model="scripted", provider="openai").call(
+        prompt, tools, available_functions=functions
+    )
 
 
 play(sync=sync, awaited=awaited, streamed=streamed, own_model=own_model, bare_model=bare_model)
