@@ -128,3 +128,12 @@ def test_a_patch_that_cannot_apply_says_why(target, rule, reason, warnings_logge
 def test_the_summary_names_a_rule_that_never_applied(programs):
     result = programs.run("pass", "--kanban", "shop.board:Store")
     assert "shop.board:Store never applied: shop.board has not been imported" in result.stderr
+
+
+def test_a_library_can_still_tell_an_inherited_method_from_an_override():
+    class Child(Store):
+        pass
+
+    patch = patch_kanban(Store)
+    assert Child.move_task is Store.move_task
+    patch.undo()

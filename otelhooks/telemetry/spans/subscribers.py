@@ -107,9 +107,8 @@ class SubscriberCall:
             known = self._leave(seconds, outcome)
             if emission.queued_at is not None:
                 known |= self._queued(emission.queued_at, seconds)
-            if outcome in _OBJECTIONS and (
-                who.is_dry_run or not (self.enforced or emission.enforces())
-            ):
+            is_ignored = outcome in _OBJECTIONS and not (self.enforced or emission.enforces())
+            if is_ignored or who.is_dry_run:
                 known[names.ENFORCED] = False
             if span is not None or slow or outcome != "allow":
                 span = self._finish(seconds, slow, outcome, error, reason, known)
