@@ -9,13 +9,7 @@ from opentelemetry.trace import Status
 
 from otelhooks.core.faults import contained
 from otelhooks.telemetry import names
-
-AGENT_LIBRARIES = re.compile(
-    r"(strands|gcp\.vertex\.agent|google\.adk|mcp-python-sdk|fastmcp|pydantic-ai|com\.anthropic"
-    r"|anthropic|litellm|crewai|openinference|agent_framework|agentscope|autogen|haystack"
-    r"|llamaindex|livekit-agents|pipecat|semantic_kernel)($|[. -])"
-)
-"""The scopes of agent libraries that make telemetry of their own as soon as there is a provider."""
+from otelhooks.telemetry.sdk.instrumentors import AGENT_LIBRARIES
 
 # What is known to be harmless is listed, since each release of a library may add more content.
 _HARMLESS = re.compile(

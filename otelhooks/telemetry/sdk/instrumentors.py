@@ -7,6 +7,13 @@ from typing import Any
 from otelhooks.core import probes
 from otelhooks.telemetry.sdk.guard import falls_back
 
+AGENT_LIBRARIES = re.compile(
+    r"(strands|gcp\.vertex\.agent|google\.adk|mcp-python-sdk|fastmcp|pydantic-ai|com\.anthropic"
+    r"|anthropic|litellm|crewai|openinference|agent_framework|agentscope|autogen|haystack"
+    r"|llamaindex|livekit-agents|pipecat|semantic_kernel)($|[. -])"
+)
+"""The scopes of agent libraries that make telemetry of their own as soon as there is a provider."""
+
 
 @falls_back("a call that another instrumentor traces gets a span of ours too", to=False)
 def is_traced_by_another(package: str) -> bool:

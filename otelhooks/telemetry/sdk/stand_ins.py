@@ -9,9 +9,9 @@ from opentelemetry import metrics, trace
 from otelhooks.core import unpatched
 from otelhooks.core.process_changes import API_PROXIES, at_fork
 from otelhooks.telemetry import names
-from otelhooks.telemetry.privacy.library_spans import AGENT_LIBRARIES
 from otelhooks.telemetry.sdk.global_providers import application_provider
 from otelhooks.telemetry.sdk.guard import falls_back
+from otelhooks.telemetry.sdk.instrumentors import AGENT_LIBRARIES
 from otelhooks.telemetry.sdk.logs import logs_api
 
 _NEEDS_OWN = "the application's own {} are exported only if it sets a provider"
