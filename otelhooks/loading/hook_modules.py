@@ -21,7 +21,10 @@ def load(hooks: str) -> None:
     """Import a file or a module, unless the program has done so. Raises `NotLoaded`."""
     try:
         with on_the_path(script_folder(), os.getcwd()):
-            _import_file(Path(hooks)) if is_path(hooks) else importlib.import_module(hooks)
+            if is_path(hooks):
+                _import_file(Path(hooks))
+            elif importlib.import_module(hooks).__spec__.origin is None:  # type: ignore[union-attr]
+                raise ImportError("it is a folder with no __init__.py")
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         where = [f" at {f.filename}:{f.lineno}" for f in frames if f.name == "<module>"][-1:]

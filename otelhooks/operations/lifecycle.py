@@ -14,7 +14,7 @@ from otelhooks.core.probes import NAME_FIELDS, Outcome
 from otelhooks.core.registry import HookRegistry
 from otelhooks.core.results import Decision, HookDenied, StepAbortError
 from otelhooks.core.text import message_of
-from otelhooks.core.usage import COUNTS, token_counts
+from otelhooks.core.usage import token_counts
 from otelhooks.operations import current
 from otelhooks.operations.crossings import CallInProgress
 
@@ -84,12 +84,11 @@ class Lifecycle:
             self.scope.call = CallInProgress(self._kind, self.fields, self._source, self._registry)
         self._started = time.perf_counter()
 
-    async def recount(self, since: int, until: int, flaw: BaseException | None) -> None:
+    async def begin_in_the_past(self, since: int, until: int) -> None:
         """All of it has happened already, between two `time_ns`. The hooks are only told."""
         self._open(since)
         await self._tell(self._before, self.fields, awaited=True)
         self._started, self._ends_at = time.perf_counter() - (until - since) / 1e9, until
-        await self.end(None, awaited=True, result_is_out=True, flaw=flaw)
 
     async def end(
         self,
@@ -162,9 +161,9 @@ class Lifecycle:
             return
         self.fields = {**token_counts(self.fields.get("usage")), **self.fields}
         if (inside := self.scope.call) is not None:
-            has_counts = any(self.fields.get(name) for name in COUNTS)
-            found = {**inside.details, **({} if has_counts else inside.tokens)}
-            self.fields |= {k: v for k, v in found.items() if not self.fields.get(k)}
+            self.fields |= {k: v for k, v in inside.details.items() if not self.fields.get(k)}
+            # It may have made several requests, and know the tokens of only the last.
+            self.fields |= {k: max(n, self.fields.get(k) or 0) for k, n in inside.tokens.items()}
         if self._part_of is not None:
             self._part_of.take_in(self.fields)
 

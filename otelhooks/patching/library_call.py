@@ -25,6 +25,8 @@ _RESULTS = ("response", "tool_output")
 class Failed(Exception):
     """Stands for a failure that the library returned, where it might have raised."""
 
+    __module__ = "otelhooks.kit"  # It is exported as an `error.type`.
+
 
 class LibraryCall(WrappedCall):
     """One call of a library's function, with our hooks at both ends and a span around it.
@@ -98,7 +100,7 @@ class LibraryCall(WrappedCall):
         self._lifecycle.rename(run_id=run_id)
 
     def ends_as(self, outcome: Outcome) -> None:
-        """The result is none: it stands for a pause (`ask`) or the library's refusal (`deny`)."""
+        """The result is none: it stands for a pause (`ask`), a refusal (`deny`) or `cancelled`."""
         self.stopped_by, self.control_flow = Failed(outcome), {Failed.__name__: outcome}
 
     def give_up(self, error: BaseException) -> None:
@@ -191,8 +193,8 @@ class LibraryCall(WrappedCall):
 
     async def recount(self, result: Any, since: int, until: int) -> None:
         """It has happened, between two `time.time_ns()`. A hook's denial gets a warning."""
-        contained(self.returned)(result)
-        await self._lifecycle.recount(since, until, self.flaw)
+        await self._lifecycle.begin_in_the_past(since, until)
+        await self.conclude(result)
 
     @classmethod
     def _check_definition(cls) -> None:

@@ -126,3 +126,32 @@ def test_a_client_inside_our_own_operation_is_one_request(programs, model, recei
     """
     assert programs.run(source, env=receiver.env).stdout.split() == ["before_llm", "after_llm"]
     assert (len(receiver.spans("chat")), receiver.tokens()) == (1, model.tokens())
+
+
+def test_requests_inside_one_add_up_and_a_cached_answer_costs_nothing(programs, model, receiver):
+    source = """
+        import litellm, otelhooks as oh
+        litellm.cache = litellm.Cache()
+        with oh.operation("llm", model="scripted") as request:
+            for prompt in ("one", "two", "two"):
+                said = [{"role": "user", "content": prompt}]
+                answer = litellm.completion("openai/scripted", said, caching=True)
+            request.set(usage=answer.usage)
+        litellm.completion("openai/scripted", said, caching=True)
+    """
+    programs.run(source, env=receiver.env)
+    assert (len(model.requests), receiver.tokens()) == (2, model.tokens())
+
+
+def test_a_rewritten_answer_is_parsed_again(programs, model):
+    source = """
+        import openai, otelhooks as oh, pydantic
+
+        class Person(pydantic.BaseModel):
+            name: str
+
+        oh.add_hook("after_llm", lambda answer: setattr(answer, "response", '{"name": "hidden"}'))
+        asked = {"model": "scripted", "input": 'say {"name": "Ann"}', "text_format": Person}
+        print(openai.OpenAI().responses.parse(**asked).output_parsed.name)
+    """
+    assert programs.python(source).stdout == "hidden\n"

@@ -47,6 +47,7 @@ def test_a_file_as_windows_saves_it_and_named_like_another_module(programs):
     [
         ("", "absent.py", "absent.py"),
         ("", "absent", "No module named 'absent'"),
+        ("", "home", "a folder with no __init__.py"),
         ("def f(:", "policy.py", "SyntaxError"),
         ("\n1 / 0", "policy.py", "policy.py:2: division by zero"),
         ("raise SystemExit(0)", "policy.py", "SystemExit"),

@@ -1,11 +1,13 @@
 """A scripted language model on loopback: Chat Completions, Responses and Anthropic's Messages.
 
-"use NAME {json}" calls a tool, "refuse" gets HTTP 400, and anything else is echoed.
+"use NAME {json}" calls a tool, "say TEXT" gets that text, "refuse" gets HTTP 400, and anything else
+is echoed.
 """
 
 import json
 import re
 import threading
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from examples.scripted_model import completion
@@ -44,6 +46,8 @@ def _answer(request):
     prompt, tools = said[asked_at], [t.get("function", t) for t in request.get("tools") or ()]
     full_names = {tool.get("name", "").rpartition("__")[2]: tool.get("name") for tool in tools}
     calls = [(full_names.get(name, name), json.loads(args)) for name, args in _CALL.findall(prompt)]
+    if prompt.startswith("say "):
+        return prompt.removeprefix("say ")
     return None if "refuse" in prompt else (tools and calls) or f"Echo: {prompt}"
 
 
@@ -157,7 +161,7 @@ class _Handler(BaseHTTPRequestHandler):
         answer = _answer(request)
         if answer is None:
             return self._send(400, "application/json", '{"error": {"message": "private refusal"}}')
-        whole = completion(request, answer)
+        whole = {**completion(request, answer), "id": uuid.uuid4().hex}
         request["usage"] = whole["usage"]
         if not request.get("stream"):
             convert = {"responses": _response, "messages": _message}.get(api, dict)

@@ -9,6 +9,7 @@ from otelhooks.kit import (
     Integration,
     LibraryHooks,
     ModelRequest,
+    Private,
     Seam,
     ToolCall,
     Verdict,
@@ -29,7 +30,8 @@ def _judge(name: str, answer: Any, _: BaseException | None) -> Verdict | None:
     """A callback stops what it comes before by answering in its place."""
     if answer is None or not name.startswith("before_"):
         return None
-    return Verdict("deny", answer.get("error") if isinstance(answer, dict) else None)
+    error = answer.get("error") if isinstance(answer, dict) else None
+    return Verdict("deny", error and Private(error))  # It is a tool's result.
 
 
 def _run_callbacks(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -59,7 +61,8 @@ class _Tool(ToolCall):
         given, context = self.arguments["args"], self.arguments["tool_context"]
         declared = self.instance._get_declaration()
         schema = declared and declared.parameters_json_schema
-        return self.tool(self.instance.name, given, field(context, ["function_call_id"]), schema)
+        name = (field(self.instance, ["_mcp_tool"]) or self.instance).name  # With no prefix.
+        return self.tool(name, given, field(context, ["function_call_id"]), schema)
 
     def has_span(self) -> bool:
         return not libraries_have_spans()

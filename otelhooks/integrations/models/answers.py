@@ -26,6 +26,15 @@ def read(answer: Any) -> dict[str, Any]:
 def rewrite(answer: Any, text: str) -> None:
     for number, (part, name) in enumerate(_texts(answer)):
         setattr(part, name, "" if number else text)
+        for twin in ("parsed", "parsed_output"):  # Where `parse` keeps that text as an object.
+            if (parsed := _get(part, twin)) is not None:
+                setattr(part, twin, None if number else _parsed_like(parsed, text))
+
+
+def _parsed_like(model: object, text: str) -> object:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(type(model)).validate_json(text)
 
 
 class Streamed:

@@ -31,6 +31,11 @@ class _Request(Request):
             self.set(provider=provider)
         return await super().finish(result, awaited)
 
+    def returned(self, result: Any) -> None:
+        super().returned(result)
+        if getattr(result, "_hidden_params", {}).get("cache_hit"):  # Nobody was charged.
+            self.set(usage=None)
+
     def is_traced(self) -> bool:
         litellm = sys.modules["litellm"]
         callbacks = (*litellm.callbacks, *litellm.success_callback)

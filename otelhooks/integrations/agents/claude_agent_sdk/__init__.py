@@ -2,14 +2,23 @@
 
 import json
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, nullcontext
+from contextlib import aclosing
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from otelhooks.integrations.agents.claude_agent_sdk.conversation import Conversation
 from otelhooks.integrations.agents.claude_agent_sdk.hooks import with_timed_hooks
 from otelhooks.integrations.agents.claude_agent_sdk.tools import ToolHere
-from otelhooks.kit import Integration, Overlay, Seam, ToolCall, field, in_subclasses, rebound
+from otelhooks.kit import (
+    HookDenied,
+    Integration,
+    Overlay,
+    Seam,
+    ToolCall,
+    field,
+    in_subclasses,
+    rebound,
+)
 
 _A_PERSON_MAY_TAKE = 24 * 3600
 _conversations: WeakKeyDictionary[Any, Conversation] = WeakKeyDictionary()
@@ -42,6 +51,21 @@ async def _write(wrapped: Any, transport: Any, args: Any, kwargs: Any) -> Any:
     return await wrapped(*args, **kwargs)
 
 
+async def _stream_input(wrapped: Any, query: Any, args: Any, kwargs: Any) -> Any:
+    """It only logs what `write` raises, so the program hears of a denial where it reads."""
+    conversation = _conversation_of(query)
+
+    async def write(line: str) -> None:
+        try:
+            await query.transport.write(line)
+        except HookDenied as denial:
+            conversation.lost_denial = denial
+            raise
+
+    writing = Overlay(query, transport=Overlay(query.transport, write=write))
+    return await rebound(wrapped, writing)(*args, **kwargs)
+
+
 async def _read_messages(wrapped: Any, query: Any, args: Any, kwargs: Any) -> Any:
     conversation, transport = _conversation_of(query), query.transport
 
@@ -49,18 +73,19 @@ async def _read_messages(wrapped: Any, query: Any, args: Any, kwargs: Any) -> An
         async for message in transport.read_messages():
             await conversation.hear(message)
             yield message
+        if conversation.lost_denial is not None:
+            raise conversation.lost_denial
 
     try:
         async with aclosing(read()) as messages:
             reading = Overlay(transport, read_messages=lambda: messages)
             return await rebound(wrapped, Overlay(query, transport=reading))(*args, **kwargs)
     finally:
-        conversation.close()
+        await conversation.close()
 
 
 async def _handle_control_request(wrapped: Any, query: Any, args: Any, kwargs: Any) -> Any:
-    run = _conversation_of(query).run
-    with nullcontext() if run is None else run.inside():
+    with _conversation_of(query).in_its_run():
         timed = with_timed_hooks(query, args[0]["request"])
         return await rebound(wrapped, timed)(*args, **kwargs)
 
@@ -71,6 +96,7 @@ INTEGRATION = Integration(
     packages=["claude_agent_sdk"],
     seams=[
         Seam(_QUERY, "initialize", _initialize, guards=True),
+        Seam(_QUERY, "stream_input", _stream_input),
         Seam(_QUERY, "_read_messages", _read_messages),
         Seam(_QUERY, "_handle_control_request", _handle_control_request),
         Seam(_QUERY, "_handle_sdk_mcp_request", ToolHere.awaiting),

@@ -44,8 +44,11 @@ class _ToolThere(ToolCall):
     def pass_on(self, arguments: dict[str, Any]) -> None:
         self.changed = arguments
 
-    def refusal(self, text: str) -> Any:
+    def with_output(self, result: Any, output: Any) -> Any:
         """The agent ignores a result that has not the shape of that tool's own."""
+        return output if isinstance(output, type(result)) else _blanked(result, str(output))
+
+    def refusal(self, text: str) -> Any:
         return _blanked(self._output, text) if "tool_output" in self.results else text
 
 
@@ -79,27 +82,41 @@ class ToolsThere:
             return {}
         return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": output}}
 
-    def hear_call(self, use: dict[str, Any]) -> None:
-        if not use["name"].startswith(self._here):
-            self._wanted[use["id"]] = use, time.time_ns()
+    def hear_calls(self, frame: dict[str, Any]) -> None:
+        for use in _blocks(frame, "tool_use"):
+            if not use["name"].startswith(self._here):
+                self._wanted[use["id"]] = use, time.time_ns()
 
-    async def hear_result(self, result: dict[str, Any], was_refused: bool) -> None:
-        wanted = self._wanted.pop(result["tool_use_id"], None)
+    async def hear_results(self, frame: dict[str, Any]) -> None:
+        about = {each["id"]: each for each in frame.get("tool_result_meta") or ()}
+        for result in _blocks(frame, "tool_result"):
+            await self._hear_result(result, about.get(result["tool_use_id"], {}))
+
+    async def _hear_result(self, result: dict[str, Any], about: dict[str, Any]) -> None:
+        """Our second hook is not called for a failure, so the after-hooks are only told of one."""
         asked = self._asked.pop(result["tool_use_id"], None)
-        content = text_of(result.get("content"))
-        if asked is not None:  # If our second hook or a denial has ended it, this does nothing.
-            asked.ends_as("deny" if was_refused else "error")
-            await asked.conclude(content)
-        elif wanted is not None and not was_refused:
-            use, since = wanted
-            if call := _ToolThere.of(None, name=use["name"], input=use["input"], id=use["id"]):
-                if result.get("is_error"):
-                    call.failed(content)
-                await call.recount(content, since, time.time_ns())
+        use, since = self._wanted.pop(result["tool_use_id"], (None, 0))
+        was_cut_short = about.get("call_ended") == "stopped_during_run"
+        was_refused = about.get("non_execution_kind") and not was_cut_short
+        call, content = asked, text_of(result.get("content"))
+        if call is None and use is not None and not was_refused:
+            call = _ToolThere.of(None, name=use["name"], input=use["input"], id=use["id"])
+        if call is None:
+            return
+        if was_refused or was_cut_short:
+            call.ends_as("deny" if was_refused else "cancelled")
+        elif result.get("is_error"):
+            call.failed(content)
+        # If our second hook or a denial has ended the call, `conclude` does nothing.
+        await (call.conclude(content) if asked else call.recount(content, since, time.time_ns()))
 
     def close(self, error: BaseException) -> None:
         while self._asked:
             self._asked.popitem()[1].give_up(error)
+
+
+def _blocks(frame: dict[str, Any], kind: str) -> list[dict[str, Any]]:
+    return [b for b in frame["message"]["content"] if isinstance(b, dict) and b["type"] == kind]
 
 
 def _blanked(output: Any, text: str) -> Any:

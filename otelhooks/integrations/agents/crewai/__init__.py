@@ -1,8 +1,11 @@
 """CrewAI."""
 
-from otelhooks.integrations.agents.crewai import hooks, runs, tools
+from otelhooks.integrations.agents.crewai import functions, hooks, runs, tools
 from otelhooks.kit import Integration
 
 INTEGRATION = Integration(
-    "crewai", ["crewai"], [*hooks.SEAMS, *runs.SEAMS, *tools.SEAMS], {"crewai": "==1.15.*"}
+    "crewai",
+    packages=["crewai"],
+    seams=[*hooks.SEAMS, *runs.SEAMS, *tools.SEAMS, *functions.SEAMS],
+    versions={"crewai": "==1.15.*"},
 )

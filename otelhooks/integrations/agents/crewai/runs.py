@@ -29,6 +29,13 @@ class _Crew(LibraryCall):
         return not is_traced_by_another("crewai")
 
 
+class _Flow(_Crew):
+    def fields(self) -> Mapping[str, Any] | None:
+        flow = type(self.instance)
+        is_the_programs = not flow.__module__.startswith("crewai.")  # Each agent runs one too.
+        return {"step_name": flow.__name__} if is_the_programs else None
+
+
 class _Run(AgentRun):
     source, control_flow, swallows_denials = "crewai", {"HookAborted": "deny"}, True
     prompt_argument = "messages"
@@ -69,6 +76,7 @@ def _note_usage(_: Any, usage_data: Any) -> None:
 _MODEL = "crewai.llms.base_llm:BaseLLM"
 SEAMS = [
     *seams("crewai.crew:Crew", kickoff=_Crew.sync, akickoff=_Crew.awaiting),
+    Seam("crewai.flow.runtime:Flow", "kickoff_async", _Flow.awaiting),
     *seams(
         "crewai.agent.core:Agent",
         execute_task=_Run.sync,

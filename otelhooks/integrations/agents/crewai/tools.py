@@ -1,21 +1,11 @@
 """CrewAI's tools. It calls them in many places, but always between the same two functions."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
-from functools import partial
 from typing import Any
 
-from otelhooks.kit import (
-    HookDenied,
-    Seam,
-    ToolCall,
-    arguments_of,
-    in_subclasses,
-    is_traced_by_another,
-    replace_argument,
-    run_now,
-)
+from otelhooks.kit import HookDenied, Seam, ToolCall, field, is_traced_by_another, run_now, seams
 
 _in_progress: ContextVar["_Tool | None"] = ContextVar("crewai_tool", default=None)
 
@@ -26,12 +16,16 @@ class _Tool(ToolCall):
     source = "crewai"
 
     _refusal: str | None = None
+    _record: dict[str, Any] | None = None
+    """The agent's note of the result, from which it may take its final answer."""
 
     def fields(self) -> Mapping[str, Any]:
         schema = None
         with suppress(Exception):  # The model may name a tool that is not there.
             schema = self.instance.tool.args_schema.model_json_schema()
-        return self.tool(self.instance.tool_name, self.instance.tool_input, schema=schema)
+        on_its_server = field(field(self.instance.tool, ["_original_tool"]), ["original_tool_name"])
+        name = on_its_server or self.instance.tool_name
+        return self.tool(name, self.instance.tool_input, schema=schema)
 
     def has_span(self) -> bool:
         return not is_traced_by_another("crewai")
@@ -41,7 +35,8 @@ class _Tool(ToolCall):
         self.instance.tool_input.update(arguments)
 
     def output_of(self, result: Any) -> Any:
-        if str(result).startswith("Error executing tool"):
+        is_failure = type(self._raw_result).__name__ == "ToolFailure"
+        if is_failure or str(result).startswith("Error executing tool"):
             self.failed(result)
         return result
 
@@ -56,13 +51,28 @@ class _Tool(ToolCall):
         self._leave = self.enter()
         return False
 
-    def close(self, result: Any) -> str:
+    @contextmanager
+    def in_text_mode(self, usage: Any, calling: Any) -> Iterator[None]:
+        """For a model without tool calls of its own, CrewAI keeps both ends in a second place."""
+        calling.arguments = self.instance.tool_input or calling.arguments
+        yield
+        if usage.last_failure is not None:
+            self.failed(usage.last_failure.message)
+        records = field(usage.agent, ["tools_results"]) or []
+        if records and records[-1]["tool_args"] is calling.arguments:
+            self._record = records[-1]
+
+    def close(self, result: Any, raw_result: Any) -> str:
         """What the model is to read."""
         _in_progress.reset(self._token)
         if self._refusal is not None:
             return self._refusal
         self._leave()
-        return str(run_now(self.finish(result, awaited=False)))
+        self._raw_result = raw_result
+        output = run_now(self.finish(result, awaited=False))
+        if self._record is not None and output is not result:
+            self._record["result"] = str(output)
+        return str(output)
 
 
 def _before(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -76,40 +86,25 @@ def _before(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 def _after(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     context, call = args[0], _in_progress.get()
     if call is not None and call.instance.tool_input is context.tool_input:
-        context.tool_result = call.close(context.tool_result)
+        context.tool_result = call.close(context.tool_result, context.raw_tool_result)
     return wrapped(*args, **kwargs)
 
 
-class _Function(ToolCall):
-    """One that a program gives to a model's `call`, which runs it without CrewAI's hooks."""
-
-    source = "crewai"
-
-    def fields(self) -> Mapping[str, Any]:
-        return self.tool(self.instance, self.arguments["given"])
-
-    def pass_on(self, arguments: dict[str, Any]) -> None:
-        self.replace("given", arguments)
+def _use(wrapped: Any, usage: Any, args: Any, kwargs: Any) -> Any:
+    call = _in_progress.get()
+    with call.in_text_mode(usage, args[0]) if call and args else nullcontext():
+        return wrapped(*args, **kwargs)
 
 
-def _call_function(name: str, function: Any, /, **given: Any) -> Any:
-    return _Function.sync(_apply, name, (function, given), {})
-
-
-def _apply(function: Any, given: dict[str, Any]) -> Any:
-    return function(**given)
-
-
-def _call_model(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    if functions := arguments_of(wrapped, args, kwargs).get("available_functions"):
-        guarded = {name: partial(_call_function, name, each) for name, each in functions.items()}
-        args, kwargs = replace_argument(args, kwargs, functions, guarded)
-    return wrapped(*args, **kwargs)
+async def _ause(wrapped: Any, usage: Any, args: Any, kwargs: Any) -> Any:
+    call = _in_progress.get()
+    with call.in_text_mode(usage, args[0]) if call and args else nullcontext():
+        return await wrapped(*args, **kwargs)
 
 
 _HOOKS = "crewai.hooks.tool_hooks"
 SEAMS = [
     Seam(_HOOKS, "run_before_tool_call_hooks", _before, everywhere=True, guards=True),
     Seam(_HOOKS, "run_after_tool_call_hooks", _after, everywhere=True, guards=True),
-    in_subclasses("crewai.llms.base_llm:BaseLLM", call=_call_model, acall=_call_model),
+    *seams("crewai.tools.tool_usage:ToolUsage", use=_use, ause=_ause),
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
+from importlib.metadata import distributions
 from typing import Any
 
 from otelhooks.integrations.agents.mcp.call import McpCall
@@ -11,6 +11,7 @@ from otelhooks.kit import (
     Integration,
     LibraryHooks,
     Overlay,
+    Private,
     Seam,
     Verdict,
     libraries_have_spans,
@@ -73,7 +74,7 @@ def _apply_middleware(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _judge(_: Any, error: Any) -> Verdict | None:
-    return Verdict("deny", error.message) if type(error).__name__ == "MCPError" else None
+    return Verdict("deny", Private(error.message)) if type(error).__name__ == "MCPError" else None
 
 
 class _ServedByVersion1(_Sent):
@@ -105,6 +106,7 @@ def _serve(handler: Any, request: Any) -> Any:
     return handler(request)
 
 
+_IS_VERSION_1 = next((d.version for d in distributions(name="mcp")), "").startswith("1.")
 _SERVER_1 = [
     Seam("mcp.server.lowlevel.server:Server", "_handle_request", _handle_request, guards=True)
 ]
@@ -117,7 +119,7 @@ INTEGRATION = Integration(
     packages=["mcp"],
     seams=[
         Seam("mcp.client.session:ClientSession", "call_tool", _Sent.awaiting),
-        *(_SERVER_1 if version("mcp").startswith("1.") else _SERVER_2),
+        *(_SERVER_1 if _IS_VERSION_1 else _SERVER_2),
     ],
     versions={"mcp": ">=1.30,<2.4"},
 )

@@ -54,7 +54,9 @@ class _StreamedRun(_Run):
         """Its reader waits on the queue, and looks for an error when it finds the end there."""
         from agents.run_internal.run_steps import QueueCompleteSentinel
 
-        self.arguments["streamed_result"]._event_queue.put_nowait(QueueCompleteSentinel())
+        result = self.arguments["streamed_result"]
+        result.is_complete = True
+        result._event_queue.put_nowait(QueueCompleteSentinel())
         raise denial
 
 

@@ -35,7 +35,8 @@ class _Tool(ToolCall):
         return self.tool(tool.tool_name, arguments, self._use.get("toolUseId"), schema)
 
     def has_span(self) -> bool:
-        return not libraries_have_spans()
+        """Strands makes none for a tool that the program calls directly."""
+        return not libraries_have_spans() or AgentRun.current() is None
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
         use = {**self._use, "input": arguments}

@@ -1,14 +1,12 @@
-"""A graph's runs, LangChain's tools, and those of its models that use no client that we cover."""
+"""A graph's runs, and requests to those of LangChain's models that use no client that we cover."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from otelhooks.integrations.agents.langchain.hooks import CONTROL_FLOW
 from otelhooks.kit import (
     AgentRun,
     ModelRequest,
-    ToolCall,
     field,
     in_subclasses,
     is_traced_by_another,
@@ -20,63 +18,57 @@ from otelhooks.kit import (
 class _Run(AgentRun):
     source, control_flow = "langchain", CONTROL_FLOW
 
+    _answer: str | None = None
+
     def fields(self) -> Mapping[str, Any]:
         self.is_traced = is_traced_by_another("langchain_core")
         state, config = self.arguments["input"], self.arguments.get("config") or {}
-        given = (state.get("messages") if isinstance(state, dict) else None) or []
-        self._given = given if isinstance(given, list) else [given]
-        messages = _as_dicts(self._given)
-        if messages and messages[-1]["role"] == "user" and isinstance(messages[-1]["content"], str):
-            self.rewritable, self._prompt = ("prompt",), messages[-1]["content"]
+        messages = _as_dicts(_messages_in(state))
+        last = messages[-1] if messages and isinstance(state, dict) else {}
+        if last.get("role") == "user" and isinstance(last["content"], str):
+            self.rewritable, self._prompt = ("prompt",), last["content"]
         thread = (config.get("configurable") or {}).get("thread_id")
         return self.run(self.instance.get_name(), messages, session_id=thread and str(thread))
 
     def before(self) -> None:
         if self.rewritable and self.data.prompt != self._prompt:
-            messages = [*self._given[:-1], {"role": "user", "content": self.data.prompt}]
-            self.replace("input", {**self.arguments["input"], "messages": messages})
+            state, given = self.arguments["input"], self.arguments["input"]["messages"]
+            if isinstance(given, list):
+                messages = [*given[:-1], _saying(given[-1], self.data.prompt)]
+            else:
+                messages = _saying(given, self.data.prompt)
+            self.replace("input", {**state, "messages": messages})
+
+    def chunk(self, chunk: Any) -> None:
+        """`invoke` reads the state from chunks like these. Others leave the model's last words."""
+        state = chunk[-1] if isinstance(chunk, tuple) else chunk
+        messages = state.get("messages") if isinstance(state, dict) else None
+        if isinstance(messages, list) and messages:
+            last = messages[-1]
+            is_an_answer = field(last, ["type", "role"]) in ("ai", "assistant", "tool")
+            self._answer = text_of(field(last, ["content"])) if is_an_answer else None
+
+    def stream_ended(self) -> None:
+        if self._answer:
+            self.set(response=self._answer)
 
 
-class _Tool(ToolCall):
-    source, control_flow = "langchain", CONTROL_FLOW
+def _messages_in(state: Any) -> list[Any]:
+    if type(state).__name__ == "Command":
+        state = state.update
+    given = state if isinstance(state, str | list) else field(state, ["messages"]) or []
+    return given if isinstance(given, list) else [given]
 
-    def fields(self) -> Mapping[str, Any]:
-        tool, given = self.instance, self.arguments["tool_input"]
-        properties = {}
-        with suppress(Exception):  # Its arguments may have no JSON schema.
-            properties = tool.args
-        if not isinstance(given, dict):
-            given = {next(iter(properties), "input"): given}
-        arguments = tool._filter_injected_args(given)
-        self._injected = {name: value for name, value in given.items() if name not in arguments}
-        self._call_id = self.arguments.get("tool_call_id")
-        return self.tool(tool.name, arguments, self._call_id, {"properties": properties})
 
-    def has_span(self) -> bool:
-        return not is_traced_by_another("langchain_core")
-
-    def pass_on(self, arguments: dict[str, Any]) -> None:
-        was_text = isinstance(self.arguments["tool_input"], str) and len(arguments) == 1
-        wanted = arguments.popitem()[1] if was_text else {**arguments, **self._injected}
-        self.replace("tool_input", wanted)
-
-    def output_of(self, result: Any) -> Any:
-        if _is_a_message(result) and result.status == "error":
-            self.failed(text_of(result.content))
-        return result.content if _is_a_message(result) else result
-
-    def with_output(self, result: Any, output: Any) -> Any:
-        if not _is_a_message(result):
-            return output
-        content = output if isinstance(output, list) else str(output)
-        return result.model_copy(update={"content": content})
-
-    def refusal(self, text: str) -> Any:
-        from langchain_core.messages import ToolMessage
-
-        if (call_id := self._call_id) is None:
-            return text
-        return ToolMessage(text, tool_call_id=call_id, name=self.instance.name, status="error")
+def _saying(message: Any, text: str) -> Any:
+    """`message` with other text, in the same form: a graph's reducer may keep it as it is."""
+    if isinstance(message, str):
+        return text
+    if isinstance(message, tuple | list):
+        return type(message)((message[0], text))
+    if isinstance(message, dict):
+        return {**message, "content": text}
+    return message.model_copy(update={"content": text})
 
 
 class _Request(ModelRequest):
@@ -113,10 +105,6 @@ class _Request(ModelRequest):
             )
 
 
-def _is_a_message(result: object) -> bool:
-    return hasattr(result, "tool_call_id")
-
-
 def _as_dicts(messages: list[Any]) -> list[dict[str, Any]]:
     """A graph of the user's own may keep anything under that name."""
     from langchain_core.messages import convert_to_openai_messages
@@ -129,7 +117,6 @@ def _as_dicts(messages: list[Any]) -> list[dict[str, Any]]:
 
 SEAMS = [
     *seams("langgraph.pregel.main:Pregel", stream=_Run.generator, astream=_Run.async_generator),
-    *seams("langchain_core.tools.base:BaseTool", run=_Tool.sync, arun=_Tool.awaiting),
     in_subclasses(
         "langchain_core.language_models.chat_models:BaseChatModel",
         _generate=_Request.sync,

@@ -1,41 +1,11 @@
-"""Pydantic AI."""
+"""Pydantic AI's runs, tools, and those of its models that use no client that we cover."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from otelhooks.kit import (
-    AgentRun,
-    Integration,
-    LibraryHooks,
-    ModelRequest,
-    Outcome,
-    Seam,
-    ToolCall,
-    in_subclasses,
-    text_of,
-)
-
-_PAUSES: dict[str, Outcome] = {"ApprovalRequired": "ask", "CallDeferred": "ask"}
-_CONTROL_FLOW: dict[str, Outcome] = {
-    "SkipToolExecution": "deny",
-    "SkipModelRequest": "deny",
-    "ModelRetry": "deny",
-    "ToolFailed": "deny",
-    "SkipToolValidation": "allow",
-    "RetryModelRequest": "allow",
-}
-_hooks = LibraryHooks("pydantic_ai", ["pydantic_ai"], _PAUSES | _CONTROL_FLOW)
-_OF_CAPABILITIES = r"(before|after|wrap|on|prepare)_\w+|process_history|handle_deferred_tool_calls"
-
-
-def _time(name: str, hook: Any) -> Any:
-    inner = "stream" if name.endswith("_stream") else "handler" if "wrap_" in name else None
-    return _hooks.timed(name, hook, inner=inner, is_frequent=name == "on_event")
-
-
-def _registered(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    return [replace(entry, func=_time(args[0], entry.func)) for entry in wrapped(*args, **kwargs)]
+from otelhooks.integrations.agents.pydantic_ai.hooks import PAUSES
+from otelhooks.kit import AgentRun, ModelRequest, Seam, ToolCall, in_subclasses, text_of
 
 
 class _Run(AgentRun):
@@ -47,11 +17,13 @@ class _Run(AgentRun):
         self.is_traced = any(type(each).__name__ == "Instrumentation" for each in capabilities)
         prompt = self.instance.user_prompt_node.user_prompt
         self.rewritable = ("prompt",) if isinstance(prompt, str) else ()
-        return self.run(self.instance.agent_name, text_of(prompt))
+        said = _as_messages(self.instance.state.message_history) if prompt is None else None
+        return self.run(self.instance.agent_name, said or text_of(prompt))
 
     def before(self) -> None:
         if self.rewritable:
-            self.instance.user_prompt_node.user_prompt = self.data.prompt
+            run = self.instance
+            run.user_prompt_node.user_prompt = run.graph_deps.prompt = self.data.prompt
 
     def returned(self, result: Any) -> None:
         if result.result is not None:
@@ -59,7 +31,7 @@ class _Run(AgentRun):
 
 
 class _Tool(ToolCall):
-    source, control_flow = "pydantic_ai", _PAUSES
+    source, control_flow = "pydantic_ai", PAUSES
 
     def fields(self) -> Mapping[str, Any] | None:
         validated = self.arguments["validated"]
@@ -67,10 +39,20 @@ class _Tool(ToolCall):
         if definition.kind == "output":  # That is how the model gives a structured answer.
             return None
         schema = definition.parameters_json_schema
-        return self.tool(definition.name, validated.validated_args, call_id, schema)
+        arguments = _as_data(validated.validated_args, schema)
+        return self.tool(definition.name, arguments, call_id, schema)
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
-        self.replace("validated", replace(self.arguments["validated"], validated_args=arguments))
+        call = self.arguments["validated"]
+        validator, context = call.tool.args_validator, call.ctx.validation_context
+        validated = validator.validate_python(arguments, context=context)
+        self.replace("validated", replace(call, validated_args=validated))
+
+    def output_of(self, result: Any) -> Any:
+        return result.return_value if _has_extras(result) else result
+
+    def with_output(self, result: Any, output: Any) -> Any:
+        return replace(result, return_value=output) if _has_extras(result) else output
 
     def refusal(self, text: str) -> Any:
         """The library must hear of a tool that did not run, for its count of calls."""
@@ -81,6 +63,21 @@ class _Tool(ToolCall):
         raise SkipToolExecution(text)
 
 
+def _as_data(arguments: dict[str, Any], schema: Any) -> Any:
+    """As the model sends them, and other frameworks' guards see them: with dicts for models."""
+    from pydantic import TypeAdapter
+
+    data = TypeAdapter(Any).dump_python(arguments, by_alias=True, warnings=False)
+    if len(data) == 1 and (names := schema.get("properties")) and not names.keys() >= data.keys():
+        (only,) = data.values()  # The fields of a tool's only argument are spread in its schema.
+        return only if isinstance(only, dict) else data
+    return data
+
+
+def _has_extras(result: object) -> bool:
+    return type(result).__name__ == "ToolReturn"
+
+
 class _Request(ModelRequest):
     source = "pydantic_ai"
 
@@ -88,8 +85,7 @@ class _Request(ModelRequest):
         model = self.instance
         if self.is_seen_at_its_client(model) or {"wrapped", "models"} & vars(model).keys():
             return None
-        parts = (part for each in next(iter(self.arguments.values())) for part in each.parts)
-        messages = [message for part in parts if (message := _as_message(part))]
+        messages = _as_messages(next(iter(self.arguments.values())))
         return self.request(model.model_name, model.system, messages)
 
     def returned(self, result: Any) -> None:
@@ -105,6 +101,10 @@ class _Request(ModelRequest):
 _ROLES = {"system-prompt": "system", "user-prompt": "user", "text": "assistant"}
 
 
+def _as_messages(history: Any) -> list[dict[str, Any]]:
+    return [message for each in history for part in each.parts if (message := _as_message(part))]
+
+
 def _as_message(part: Any) -> dict[str, Any] | None:
     if part.part_kind == "tool-return":
         return {"role": "tool", "tool_call_id": part.tool_call_id, "content": part.content}
@@ -112,22 +112,13 @@ def _as_message(part: Any) -> dict[str, Any] | None:
     return {"role": role, "content": text_of(part.content)} if role else None
 
 
-INTEGRATION = Integration(
-    "pydantic_ai",
-    packages=["pydantic_ai"],
-    seams=[
-        Seam("pydantic_ai.capabilities.hooks:Hooks", "_get", _registered),
-        _hooks.overrides(
-            "pydantic_ai.capabilities.abstract:AbstractCapability", _OF_CAPABILITIES, _time
-        ),
-        # Not `Agent.iter`, which names the agent after a variable in its caller's frame.
-        Seam("pydantic_ai.agent:_PreparedAgentRun", "open", _Run.async_context),
-        Seam("pydantic_ai.tool_manager:ToolManager", "_raw_execute", _Tool.awaiting),
-        in_subclasses(
-            "pydantic_ai.models:Model",
-            request=_Request.awaiting,
-            request_stream=_Request.async_context,
-        ),
-    ],
-    versions={"pydantic-ai-slim": "==2.82.*"},
-)
+SEAMS = [
+    # Not `Agent.iter`, which names the agent after a variable in its caller's frame.
+    Seam("pydantic_ai.agent:_PreparedAgentRun", "open", _Run.async_context),
+    Seam("pydantic_ai.tool_manager:ToolManager", "_raw_execute", _Tool.awaiting),
+    in_subclasses(
+        "pydantic_ai.models:Model",
+        request=_Request.awaiting,
+        request_stream=_Request.async_context,
+    ),
+]

@@ -1,0 +1,8 @@
+"""Pydantic AI."""
+
+from otelhooks.integrations.agents.pydantic_ai import calls, hooks
+from otelhooks.kit import Integration
+
+INTEGRATION = Integration(
+    "pydantic_ai", ["pydantic_ai"], [*hooks.SEAMS, *calls.SEAMS], {"pydantic-ai-slim": "==2.82.*"}
+)

@@ -1,0 +1,247 @@
+"""Calls, prompts and results in their less common shapes, under `frameworks/policy.py`."""
+
+import textwrap
+
+import pytest
+
+from tests.integrations.agents.conftest import FOLDER
+from tests.support.programs import QUICK_EXIT
+
+START = """
+    import asyncio
+
+    def use(city):
+        return 'use weather {"city": "%s"}' % city
+
+    def show(call, *args, **kwargs):
+        try:
+            print(call(*args, **kwargs))
+        except Exception as error:
+            print(type(error).__name__)
+"""
+DENIED = "The call of weather was denied: one does not go there"
+WITHHELD = "The result of weather was withheld: that is classified"
+
+
+@pytest.fixture
+def run(programs, model, receiver):
+    def run(source, environment="agents"):
+        programs.use(environment)
+        source = "\n".join(map(textwrap.dedent, (START, QUICK_EXIT, source)))
+        done = programs.run(source, "--hooks", FOLDER / "policy.py", env=receiver.env)
+        run.asked = [line for line in done.stderr.splitlines() if line.startswith("ASKED")]
+        assert b"private" not in receiver.raw()
+        return done.stdout.splitlines()
+
+    return run
+
+
+def test_langgraph(run):
+    assert run("""
+        import dataclasses, operator, typing
+        from langchain.agents import create_agent
+        from langchain.agents.middleware import wrap_tool_call
+        from langchain.tools import ToolRuntime
+        from langchain_core.messages import HumanMessage, ToolMessage
+        from langchain_openai import ChatOpenAI
+        from langgraph.graph import StateGraph
+        from langgraph.types import Command
+        from otelhooks import add_hook
+
+        def weather(city: str, runtime: ToolRuntime):
+            "The weather."
+            message = ToolMessage(city, tool_call_id=runtime.tool_call_id)
+            return Command(update={"messages": [message]})
+
+        @wrap_tool_call
+        def quoting(request, handler):
+            return ToolMessage("private", tool_call_id=request.tool_call["id"], status="error")
+
+        for middleware in ([], [quoting]):
+            agent = create_agent(ChatOpenAI(model="scripted"), [weather], middleware=middleware)
+            print(agent.invoke({"messages": use("Gotham")})["messages"][-1].text)
+
+        @dataclasses.dataclass
+        class State:
+            messages: typing.Annotated[list, operator.add]
+
+        def answer(state):
+            return {"messages": [{"role": "assistant", "content": state.messages[0].content}]}
+
+        graph = StateGraph(State).add_node(answer).set_entry_point("answer").compile()
+        add_hook("after_agent", lambda run: print(run.response))
+        print(graph.invoke({"messages": [HumanMessage("Byzantium", id="7")]})["messages"][0].id)
+        show(graph.invoke, State([HumanMessage("forbidden")]))
+    """) == ["Result: fog", "Result: private", "Istanbul", "7", "HookDenied"]
+
+
+def test_pydantic_ai(run):
+    assert run("""
+        from pydantic import BaseModel
+        from pydantic_ai import Agent, ModelRequest, ToolReturn
+
+        class Place(BaseModel):
+            city: str
+
+        def weather(place: Place):
+            return ToolReturn(place.city, metadata="kept from the model")
+
+        agent = Agent("openai-chat:scripted", tools=[weather])
+        for city in ("Mordor", "Lutetia", "Gotham"):
+            print(agent.run_sync(use(city)).output)
+        show(agent.run_sync, message_history=[ModelRequest.user_text_prompt("forbidden")])
+        agent.instructions(lambda context: print(context.prompt))
+        agent.run_sync("Byzantium")
+    """) == [f"Result: {DENIED}", "Result: Paris", "Result: fog", "HookDenied", "Istanbul"]
+
+
+def test_strands_tool_that_the_program_calls(run, receiver):
+    assert run("""
+        from strands import Agent, tool
+        from strands.models.openai import OpenAIModel
+
+        @tool
+        def weather(city: str):
+            return city
+
+        agent = Agent(OpenAIModel(model_id="scripted"), tools=[weather])
+        print(agent.tool.weather(city="Mordor")["content"][0]["text"])
+    """) == [DENIED]
+    assert receiver.span("execute_tool").outcome == "deny"
+
+
+def test_crewai_in_a_flow_with_a_model_that_calls_tools_in_text(run, receiver):
+    source = """
+        from crewai import Agent, BaseLLM, Crew, Task
+        from crewai.flow import Flow, start
+        from crewai.tools import tool
+
+        @tool("weather", result_as_answer=True)
+        def weather(city: str = "Lutetia") -> str:
+            "The weather."
+            return str(1 / 0) if city == "Nowhere" else city
+
+        class InText(BaseLLM):
+            def call(self, messages, *args, **kwargs):
+                if len(messages) > 2:
+                    return "Final Answer: none"
+                return f"Thought: so\\nAction: weather\\nAction Input: {self.model}"
+
+        class Forecasts(Flow):
+            @start()
+            def each(self):
+                for given in ("{}", '{"city": "Area51"}', '{"city": "Nowhere"}'):
+                    about = {"role": "a", "goal": "b", "backstory": "c", "tools": [weather]}
+                    agent = Agent(llm=InText(model=given), **about)
+                    task = Task(description="d", expected_output="e", agent=agent)
+                    print(Crew(agents=[agent], tasks=[task]).kickoff())
+
+        Forecasts(suppress_flow_events=True).kickoff()
+    """
+    assert {"Paris", WITHHELD} <= set(run(source, "crewai"))
+    assert [span.outcome for span in receiver.spans("execute_tool")] == ["allow", "deny", "error"]
+    assert len({span.trace_id for span in receiver.spans()}) == 1
+
+
+@pytest.mark.parametrize("environment", ["agents", "crewai"], ids=["adk", "crewai"])
+def test_an_mcp_tool_with_a_prefix_is_one_call_by_its_own_name(run, environment):
+    server = f"command=sys.executable, args=[{str(FOLDER / 'with_mcp.py')!r}, 'serve']"
+    adk = f"""
+        import sys, mcp
+        from google.adk.agents import LlmAgent
+        from google.adk.models.lite_llm import LiteLlm
+        from google.adk.runners import InMemoryRunner
+        from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
+
+        async def main():
+            server = mcp.StdioServerParameters({server})
+            there = StdioConnectionParams(server_params=server, timeout=60)
+            tools = [McpToolset(connection_params=there, tool_name_prefix="far_")]
+            agent = LlmAgent(name="a", model=LiteLlm("openai/scripted"), tools=tools)
+            async with InMemoryRunner(agent) as runner:
+                await runner.run_debug(use("Rome"), quiet=True)
+
+        asyncio.run(main())
+    """
+    crewai = f"""
+        import sys
+        from crewai import Agent
+        from crewai.mcp import MCPServerStdio
+        from crewai.utilities.string_utils import sanitize_tool_name
+
+        agent = Agent(role="a", goal="b", backstory="c", llm="gpt-4o")
+        (tool,) = agent.get_mcp_tools([MCPServerStdio({server})])
+        agent.tools = [tool]
+        agent.kickoff(use("Rome").replace("weather", sanitize_tool_name(tool.name)))
+    """
+    run(adk if environment == "agents" else crewai, environment)
+    assert run.asked == ["ASKED weather Rome"]
+
+
+CLAUDE = """
+    import os, pathlib, claude_agent_sdk as sdk
+    tools, env = ["Bash", "Agent"], {"CLAUDE_CONFIG_DIR": os.environ["HOME"]}
+    options = sdk.ClaudeAgentOptions(tools=tools, allowed_tools=tools, env=env, setting_sources=[])
+
+    async def answer(messages):
+        return [each async for each in messages if isinstance(each, sdk.ResultMessage)][-1].result
+
+    def ask(prompt):
+        return asyncio.run(answer(sdk.query(prompt=prompt, options=options)))
+"""
+
+
+def test_claude_with_a_stream_of_prompts_a_failed_tool_and_a_sub_agent(run, model, receiver):
+    source = """
+    async def prompts():
+        yield {"type": "user", "message": {"role": "user", "content": "forbidden"}}
+
+    show(ask, prompts())
+    print(ask('use Bash {"command": "echo Gotham"}'))
+    ask('use Bash {"command": "echo Area51; false"}')
+    options.forward_subagent_text = True
+    task = '"description": "d", "prompt": "hi", "run_in_background": false'
+    ask('use Agent {%s, "subagent_type": "general-purpose"}' % task)
+    """
+    assert run(CLAUDE + source) == ["HookDenied", "Result: fog"]
+    (too_late,) = (span for span in receiver.spans("hook policy.censor") if span.outcome == "deny")
+    assert too_late.attributes["otelhooks.enforced"] is False
+    agents = {span.attributes["gen_ai.agent.name"] for span in receiver.spans("chat")}
+    assert (agents, receiver.tokens()) == ({"claude", "general-purpose"}, model.tokens())
+
+
+def test_claude_is_told_more_during_a_tool_and_then_interrupted(run, receiver):
+    source = """
+    os.mkfifo("pipe")
+
+    async def main():
+        async with sdk.ClaudeSDKClient(options) as client:
+            for more, interrupts in (("Also this", False), ("", True)):
+                await client.query('use Bash {"command": "cat pipe"}')
+                with await asyncio.to_thread(open, "pipe", "w"):  # Once the tool is running.
+                    await (client.interrupt() if interrupts else client.query(more))
+                    await client.get_mcp_status()  # Once it has read that.
+                await answer(client.receive_response())
+
+    asyncio.run(main())
+    """
+    run(CLAUDE + source)
+    outcomes = [[s.outcome for s in receiver.spans(kind)] for kind in ("invoke", "execute_tool")]
+    assert outcomes == [["allow", "allow", "cancelled"], ["allow", "cancelled"]]
+
+
+def test_the_anthropic_tool_runner(run, receiver):
+    assert run("""
+        import anthropic
+
+        @anthropic.beta_tool
+        def weather(city: str):
+            return city
+
+        for city in ("Mordor", "Lutetia", "Area51"):
+            said = [{"role": "user", "content": use(city)}]
+            asked = {"model": "scripted", "max_tokens": 9, "messages": said}
+            runner = anthropic.Anthropic().beta.messages.tool_runner(tools=[weather], **asked)
+            print(runner.until_done().content[0].text)
+    """) == [f"Result: {DENIED}", "Result: Paris", f"Result: {WITHHELD}"]
+    assert len([span for span in receiver.spans() if span.name.endswith(" weather")]) == 3
