@@ -38,7 +38,6 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
                 continue
             call = probe and probe.call(emission, subscription.subscriber)
             try:
-                seen = payload
                 if subscription.has_no_say:
                     answer = subscription.callback(seen := snapshot(payload))
                 else:
@@ -46,6 +45,7 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
                     if none_means_allow and answer is None:
                         results.append(ALLOW)  # The usual case, without further calls.
                         continue
+                    seen = payload
                 if answer is not None and isawaitable(answer):
                     if call:
                         call.awaits(answer)
