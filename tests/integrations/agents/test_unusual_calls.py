@@ -134,7 +134,8 @@ def test_crewai_in_a_flow_with_a_model_that_calls_tools_in_text(run, receiver):
                     about = {"role": "a", "goal": "b", "backstory": "c", "tools": [weather]}
                     agent = Agent(llm=InText(model=given), **about)
                     task = Task(description="d", expected_output="e", agent=agent)
-                    print(Crew(agents=[agent], tasks=[task]).kickoff())
+                    answer = Crew(agents=[agent], tasks=[task]).kickoff()
+                    print(f"\\n{answer}\\n", end="")  # In one write: its threads print too.
 
         Forecasts(suppress_flow_events=True).kickoff()
     """

@@ -38,5 +38,6 @@ def play(**ways):
             answer = asyncio.run(answer) if inspect.iscoroutine(answer) else answer
         except Exception as error:
             answer = f"{type(error).__name__}: {error}"
-        print("ANSWER", json.dumps([str(answer).strip(), sorted(_ran)]))
+        # In one write, since CrewAI prints from other threads.
+        sys.stdout.write(f"ANSWER {json.dumps([str(answer).strip(), sorted(_ran)])}\n")
         _ran.clear()
