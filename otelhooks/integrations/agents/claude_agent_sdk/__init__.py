@@ -26,10 +26,11 @@ _conversations: WeakKeyDictionary[Any, Conversation] = WeakKeyDictionary()
 
 
 def _conversation_of(query: Any) -> Conversation:
-    options = field(query.transport, ["_options"])
-    is_resumed = bool(field(options, ["resume"]) or field(options, ["continue_conversation"]))
-    new = Conversation(query.sdk_mcp_servers, is_resumed)
-    return _conversations.setdefault(query.transport, new)
+    if query.transport not in _conversations:
+        options = field(query.transport, ["_options"])
+        is_resumed = bool(field(options, ["resume"]) or field(options, ["continue_conversation"]))
+        _conversations[query.transport] = Conversation(query.sdk_mcp_servers, is_resumed)
+    return _conversations[query.transport]
 
 
 def _initialize(wrapped: Any, query: Any, args: Any, kwargs: Any) -> Any:
