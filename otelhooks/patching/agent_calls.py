@@ -85,6 +85,13 @@ class ToolCall(_InRun):
         hooks = (*default._route("before_tool"), *default._route("after_tool"))
         return any(not hook.has_no_say for hook in hooks)
 
+    @staticmethod
+    def refusal_text(call: Any, reason: str | None) -> str:
+        """What the model hears of a denial. `call` is the payload of either end's event."""
+        has_run = call.event_name == "after_tool"
+        what = "The result of {} was withheld" if has_run else "The call of {} was denied"
+        return f"{what.format(call.tool_name)}: {reason or 'by policy'}"
+
     def tool(
         self, name: str, arguments: Mapping[str, Any], call_id: Any = None, schema: Any = None
     ) -> dict[str, Any]:
@@ -117,9 +124,7 @@ class ToolCall(_InRun):
         return result
 
     def denied(self, denial: HookDenied) -> Any:
-        has_run = self.data.event_name == "after_tool"
-        what = "The result of {} was withheld" if has_run else "The call of {} was denied"
-        return self.refusal(f"{what.format(self.data.tool_name)}: {denial.reason or 'by policy'}")
+        return self.refusal(self.refusal_text(self.data, denial.reason))
 
 
 class ModelRequest(_InRun):

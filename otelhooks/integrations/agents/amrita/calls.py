@@ -28,12 +28,10 @@ def parsed(arguments: str) -> dict[str, Any]:
 def note(decision: Decision) -> None:
     """Our hooks have decided on the event for a tool's call, or for its result."""
     call, refusals = decision.data, _refusals.get()
-    has_run = call.event_name == "after_tool"
-    if decision and not has_run:
+    if decision and call.event_name == "before_tool":
         _allowed.set([(call.call_id, call.tool_name, call.tool_input)])
     elif not decision and refusals is not None:
-        what = "The result of {} was withheld" if has_run else "The call of {} was denied"
-        refusals[call.call_id] = f"{what.format(call.tool_name)}: {decision.reason or 'by policy'}"
+        refusals[call.call_id] = ToolCall.refusal_text(call, decision.reason)
 
 
 async def _run_tool_calls(wrapped: Any, strategy: Any, args: Any, kwargs: Any) -> Any:
