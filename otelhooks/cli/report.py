@@ -9,12 +9,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from otelhooks.core.text import duration, printable
 
 _UNITS = {"us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "min": 60}
+_NO_CALLS = (
+    "the recording has no subscriber calls, so --fail-over had nothing to check. "
+    "`otelhooks doctor` lists what is timed; a bus of your own needs --bus"
+)
 
 
 def _seconds(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
@@ -31,7 +36,10 @@ def _seconds(_: click.Context, __: click.Parameter, text: str | None) -> float |
 @click.option("--html", metavar="FILE", help="Also write one self-contained page.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with times in seconds.")
 @click.option(
-    "--fail-over", metavar="TIME", callback=_seconds, help="Exit 1 if any call took longer."
+    "--fail-over",
+    metavar="TIME",
+    callback=_seconds,
+    help="Exit 1 if any call took longer, or there was none.",
 )
 @click.option("--top", type=click.IntRange(1), default=20, metavar="N", help="Rows to a table.")
 def report(folder: Path, html: str | None, as_json: bool, fail_over: float | None, top: int) -> int:
@@ -63,10 +71,16 @@ def report(folder: Path, html: str | None, as_json: bool, fail_over: float | Non
         click.echo(json.dumps(found, indent=2))
     else:
         terminal.print_report(found, top)
-    over = [row for row in found["subscribers"] if fail_over is not None and row["max"] > fail_over]
-    for row in over[:top]:
-        click.echo(printable(f"otelhooks: {row['name']} took {duration(row['max'])}"), err=True)
-    return int(bool(over))
+    failures = [] if fail_over is None else _failures(found["subscribers"], fail_over)
+    for failure in failures[:top]:
+        click.echo(printable(f"otelhooks: {failure}"), err=True)
+    return int(bool(failures))
+
+
+def _failures(subscribers: list[dict[str, Any]], limit: float) -> list[str]:
+    if not any(row["calls"] for row in subscribers):
+        return [_NO_CALLS]
+    return [f"{r['name']} took {duration(r['max'])}" for r in subscribers if r["max"] > limit]
 
 
 @contextmanager

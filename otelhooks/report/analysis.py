@@ -28,6 +28,7 @@ class Analysis:
     def __init__(self, files: list[Path], progress: Progress) -> None:
         self.boards = boards.Boards()
         self.start, self.end = 2**64, 0
+        self._measured = (self.start, self.end)
         self._denials, self._jobs = Denials(), Jobs()
         self._subscribers: dict[tuple[object, ...], SubscriberCalls] = {}
         self._events: Counter[str] = Counter()
@@ -63,9 +64,12 @@ class Analysis:
 
     def to_json(self) -> Json:
         subscribers = [subscriber.to_json() for subscriber in self._subscribers.values()]
+        start, end = self.start, self.end
+        if any(row["estimated"] for row in subscribers):  # Only the metrics saw all the calls.
+            start, end = min(start, self._measured[0]), max(end, self._measured[1])
         return {
             "format": 1,
-            "seconds": max(self.end - self.start, 0) / 1e9,
+            "seconds": max(end - start, 0) / 1e9,
             "spans": self._spans,
             "skipped_lines": self._skipped,
             "events": dict(Counter({**self._events, **self._counted_events}).most_common()),
@@ -152,6 +156,9 @@ class Analysis:
     def _point(self, name: str, point: Json) -> None:
         labels = reader.attributes(point)
         count = int(point.get("count") or point.get("asInt") or point.get("asDouble") or 0)
+        if since := int(point.get("startTimeUnixNano", 0)):
+            until = int(point["timeUnixNano"])
+            self._measured = (min(self._measured[0], since), max(self._measured[1], until))
         if name == names.EVENTS.name:
             self._counted_events[str(labels[names.EVENT])] += count
         elif name == names.DROPPED.name:

@@ -13,6 +13,7 @@ from otelhooks.telemetry.metrics.totals import OTHER, Totals, Who
 from otelhooks.telemetry.privacy import sanitise
 
 _MAX_ROWS = 15
+_MAX_SHARES = 5
 
 
 def print_summary(totals: Totals, settings: Settings, notes: Iterable[str]) -> None:
@@ -22,11 +23,14 @@ def print_summary(totals: Totals, settings: Settings, notes: Iterable[str]) -> N
     outcomes: dict[Who, Counter[str]] = {}
     seconds: dict[Who, float] = {}
     remarks: dict[Who, str] = {}
+    ever_slow: set[Who] = {(OTHER, ""), *totals.worst}
     for labels, point in totals.points.of(names.HANDLER_DURATION):
         who = (labels[names.SUBSCRIBER], labels.get(names.LOCATION, ""))
         outcomes.setdefault(who, Counter())[labels[names.OUTCOME]] += point.count
         seconds[who] = seconds.get(who, 0) + point.sum
         remarks[who] = "  (dry run)" if names.ENFORCED in labels else ""
+        if point.max >= settings.slow_ms / 1000:  # An approver may be, and is not to blame.
+            ever_slow.add(who)
 
     terminal = Terminal(stderr=True, max_rows=_MAX_ROWS)
     calls = sum(counts.total() for counts in outcomes.values())
@@ -35,6 +39,11 @@ def print_summary(totals: Totals, settings: Settings, notes: Iterable[str]) -> N
     terminal.table(
         ["max", "total", f"over {settings.slow_ms:g} ms", "slow subscriber"],
         _slow(totals, outcomes, seconds),
+    )
+    quick = {who: total for who, total in seconds.items() if who not in ever_slow}
+    terminal.table(
+        ["of the run", "total", "calls", "each", "quick subscriber that adds up"],
+        _largest_shares(quick, outcomes, totals.seconds(), settings),
     )
     trouble = {w: (c["error"] + c["timeout"], c["deny"] + c["block"]) for w, c in outcomes.items()}
     terminal.table(
@@ -65,11 +74,27 @@ def _slow(
     for who, worst in totals.worst.items():
         total = seconds.get(who, 0) + (0 if worst.returned else worst.seconds)
         calls = outcomes.get(who, Counter()).total() + (not worst.returned)
-        doing = ["" if worst.returned else "never returned;", worst.cause.replace("_", " the ")]
-        why = " ".join(filter(None, [*doing, worst.place and f"at {nearby(worst.place)}"]))
+        place, cause = totals.places[who].usual() if worst.returned else (worst.place, worst.cause)
+        doing = ["" if worst.returned else "never returned;", cause.replace("_", " the ")]
+        why = " ".join(filter(None, [*doing, place and f"at {nearby(place)}"]))
         share = f"{totals.slow_calls[who]:,} of {calls:,}"
         rows.append((total, [duration(worst.seconds), duration(total), share, [_name(who), why]]))
     return [row for _, row in sorted(rows, key=lambda ranked: -ranked[0])]
+
+
+def _largest_shares(
+    seconds: dict[Who, float], outcomes: dict[Who, Counter[str]], run: float, settings: Settings
+) -> list[list[str]]:
+    """Those whose calls would be a slow one, taken together."""
+    rows = []
+    for who, total in sorted(seconds.items(), key=lambda item: -item[1])[:_MAX_SHARES]:
+        if total >= settings.slow_ms / 1000:
+            calls, share = outcomes[who].total(), total / max(run, 1e-3)
+            percent = f"{share:.0%}" if share >= 0.01 else "<1%"
+            rows.append(
+                [percent, duration(total), f"{calls:,}", duration(total / calls), _name(who)]
+            )
+    return rows
 
 
 def _unheard(heard: set[Who], settings: Settings) -> list[list[str]]:

@@ -1,12 +1,13 @@
-"""Each subscriber's calls: how long, how they ended, and why the slowest was slow."""
+"""Each subscriber's calls: how long, how they ended, and why the slow ones were slow."""
 
 import re
 from collections import Counter
 from typing import Any
 
-from otelhooks.report.reader import Json
+from otelhooks.report.reader import Json, texts
 from otelhooks.report.views.durations import Durations
 from otelhooks.telemetry import names
+from otelhooks.telemetry.slow_calls.places import Places
 
 ADVICE = {
     names.WAITING: "Give that wait a time-out, or hand it to a queue or a thread.",
@@ -29,6 +30,9 @@ class SubscriberCalls:
         self.spanned: Counter[str] = Counter()
         self.counted: Counter[str] = Counter()
         self.slowest: tuple[float, Json] = (0, {})
+        self.places = Places()
+        self.examples: dict[tuple[str, str], Json] = {}
+        """For each line and cause, the attributes of the longest call that was seen there."""
         self.stalled: dict[str, tuple[float, Json]] = {}
         self.recovered: set[str] = set()
 
@@ -37,8 +41,8 @@ class SubscriberCalls:
         self.spanned[attributes.get(names.OUTCOME, "allow")] += 1
         if names.CALL_ID in attributes:
             self.recovered.add(attributes[names.CALL_ID])
-        if attributes.get(names.SLOW) and _is_worse((seconds, attributes), self.slowest):
-            self.slowest = (seconds, attributes)
+        if attributes.get(names.SLOW):
+            self._was_slow(seconds, attributes)
 
     def stalled_for(self, seconds: float, attributes: Json) -> None:
         call = attributes.get(names.CALL_ID, "")
@@ -48,7 +52,8 @@ class SubscriberCalls:
     def to_json(self) -> Json:
         hung = [stall for call, stall in self.stalled.items() if call not in self.recovered]
         spread, outcomes = self.durations.to_json(), self.spanned | self.counted
-        seconds, why = max([self.slowest, *hung], key=lambda call: call[0])
+        seconds, worst = max([self.slowest, *hung], key=lambda call: call[0])
+        why = self.examples.get(self.places.usual(), {}) if worst is self.slowest[1] else worst
         cause, behind = why.get(names.CAUSE), None
         if not why and self.behind:
             cause, behind = names.QUEUED, self.behind.most_common(1)[0][0]
@@ -62,7 +67,7 @@ class SubscriberCalls:
             "errors": outcomes["error"] + outcomes["timeout"],
             "denials": outcomes["deny"] + outcomes["block"],
             "never_returned": len(hung),
-            "interrupted": why.get(names.OUTCOME) in ("cancelled", "timeout"),
+            "interrupted": worst.get(names.OUTCOME) in ("cancelled", "timeout"),
             "slow": bool(seconds),
             "cause": cause and str(cause),
             "advice": ADVICE.get(str(cause)),
@@ -72,10 +77,13 @@ class SubscriberCalls:
             "max_queue_wait": self.waits.to_json()["max"],
         }
 
-
-def _is_worse(call: tuple[float, Json], worst: tuple[float, Json]) -> bool:
-    """A call that was sampled says more than a longer one that was not."""
-    return (names.CAUSE in call[1], call[0]) > (names.CAUSE in worst[1], worst[0])
+    def _was_slow(self, seconds: float, attributes: Json) -> None:
+        if seconds > self.slowest[0]:
+            self.slowest = (seconds, attributes)
+        place, cause = texts(attributes, names.SLOW_AT, names.CAUSE)
+        self.places.add(place, cause, seconds)
+        if (seen := self.places.seen.get((place, cause))) and seen[1] == seconds:
+            self.examples[place, cause] = attributes
 
 
 def _frames(stack: Any) -> list[Json]:

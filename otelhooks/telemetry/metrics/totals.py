@@ -1,10 +1,12 @@
 """This process's totals, for the summary and the recording. They need no SDK and no backend."""
 
+import time
 from collections import Counter
 from typing import Any, NamedTuple
 
 from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics.points import Points
+from otelhooks.telemetry.slow_calls.places import Places
 
 MAX_NAMES = 1000
 OTHER = "(other)"
@@ -16,8 +18,8 @@ Who = tuple[str, str]
 _SUMMARISED = (names.EVENTS, names.DROPPED, names.HANDLER_DURATION)
 
 
-class Worst(NamedTuple):
-    """A subscriber's longest call, with why and where it was slow."""
+class SlowCall(NamedTuple):
+    """How long a call took, and why and where."""
 
     seconds: float
     cause: str
@@ -26,7 +28,7 @@ class Worst(NamedTuple):
 
 
 class Totals:
-    """Every series of our metrics, and each slow subscriber's worst call. The session owns it."""
+    """Every series of our metrics, and each subscriber's slow calls. The session owns it."""
 
     def __init__(self) -> None:
         self.reset()
@@ -34,26 +36,35 @@ class Totals:
     def reset(self) -> None:
         self.points = Points()
         self.slow_calls: Counter[Who] = Counter()
-        self.worst: dict[Who, Worst] = {}
+        self.worst: dict[Who, SlowCall] = {}
+        self.places: dict[Who, Places] = {}
 
-    def slow(self, who: Who, call: Worst, count: int = 1) -> None:
-        if who in self.worst or len(self.worst) < MAX_NAMES:
-            self.slow_calls[who] += count
-            self.worst[who] = max(call, self.worst.get(who, call))
+    def slow(self, who: Who, call: SlowCall) -> None:
+        if places := self._count_slow(who, call, 1):
+            places.add(call.place, call.cause, call.seconds)
+
+    def seconds(self) -> float:
+        """How long the run has lasted."""
+        return (time.time_ns() - self.points.started) / 1e9
 
     def drops(self) -> Counter[tuple[str, str]]:
         series = self.points.of(names.DROPPED)
         return Counter({(k[names.DROP_ITEM], k[names.DROP_REASON]): int(p.sum) for k, p in series})
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        """Empty if there is nothing to show."""
+        found = {
             "points": [
                 [number, labels, point.count, point.sum, point.max]
                 for number, metric in enumerate(_SUMMARISED)
                 for labels, point in self.points.of(metric)
             ],
-            "slow": [[who, call, self.slow_calls[who]] for who, call in dict(self.worst).items()],
+            "slow": [
+                [who, call, self.slow_calls[who], list(self.places[who].seen.items())]
+                for who, call in dict(self.worst).items()
+            ],
         }
+        return {**found, "started": self.points.started} if any(found.values()) else {}
 
     def add_json(self, other: dict[str, Any]) -> None:
         """Take in as much of a child's totals as the summary shows."""
@@ -62,5 +73,16 @@ class Totals:
             point.count += count
             point.sum += total
             point.max = max(point.max, longest)
-        for who, call, count in other["slow"]:
-            self.slow(tuple(who), Worst(*call), count)
+        for who, worst, count, seen in other["slow"]:
+            if places := self._count_slow(tuple(who), SlowCall(*worst), count):
+                for (place, cause), (calls, longest) in seen:
+                    places.add(place, cause, longest, calls)
+        self.points.started = min(self.points.started, other["started"])
+
+    def _count_slow(self, who: Who, worst: SlowCall, count: int) -> Places | None:
+        if who not in self.worst and len(self.worst) >= MAX_NAMES:
+            return None
+        places = self.places.setdefault(who, Places())
+        self.slow_calls[who] += count
+        self.worst[who] = max(worst, self.worst.get(who, worst))
+        return places

@@ -30,8 +30,7 @@ class ChildTotals:
         """Leave our totals for the top process. False if that has ended, as it has for a daemon."""
         if not _is_alive(self._top):
             return False
-        totals = self._totals.to_json()
-        if any(totals.values()):
+        if totals := self._totals.to_json():
             with suppress(OSError):
                 self._folder.mkdir(mode=0o700, exist_ok=True)
                 (self._folder / os.urandom(16).hex()).write_text(json.dumps(totals))

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import sysconfig
 import threading
 import time
 from collections.abc import Iterator
@@ -12,11 +11,11 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from otelhooks.core.subscriptions import Subscriber
+from otelhooks.telemetry.slow_calls.places import is_in_library
 
 MAX_FRAMES = 32
 
 _OURS = str(Path(__file__).parents[2]) + os.sep
-_LIBRARIES = ("<", *{sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
 
 class Frame(NamedTuple):
@@ -40,11 +39,13 @@ def find(
     awaited = [] if _is_running(awaitable) else list(_awaited(awaitable))
     if awaited and not (any_thread and _start(awaited, subscriber) is None):
         return _cut(awaited, subscriber), None
-    for ident in (thread, *threads) if any_thread else (thread,):
+    for ident in (thread, *threads) if any_thread else ():
         frames = list(_callers(threads.get(ident)))[::-1]
-        if not any_thread or _start(frames, subscriber) is not None:
+        if _start(frames, subscriber) is not None:
             return _cut(frames, subscriber), ident
-    return _cut(awaited, subscriber), None
+    if awaited:
+        return _cut(awaited, subscriber), None
+    return _cut(list(_callers(threads.get(thread)))[::-1], subscriber), thread
 
 
 def in_callback(thread: int) -> Stack:
@@ -57,7 +58,8 @@ def in_callback(thread: int) -> Stack:
 
 def place(stack: Stack) -> str:
     """The innermost frame in the user's own code, since that is the line to change."""
-    own = [f for f in stack if f.file == stack[0].file or not f.file.startswith(_LIBRARIES)]
+    own = [frame for frame in stack if not is_in_library(frame.file)]
+    own = own or [frame for frame in stack if frame.file == stack[0].file]
     return f"{own[-1].file}:{own[-1].line} in {own[-1].function}" if own else ""
 
 

@@ -19,7 +19,7 @@ from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.metrics.instruments import Metrics
-from otelhooks.telemetry.metrics.totals import MAX_NAMES, Worst
+from otelhooks.telemetry.metrics.totals import MAX_NAMES, SlowCall
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.privacy.sanitise import Scalar
@@ -31,6 +31,8 @@ from otelhooks.telemetry.slow_calls.watcher import Watcher
 
 MIN_STALL = 1.0
 """A call has stalled after ten times `slow_ms`, but never before this many seconds."""
+LIVE_CALLS = 20
+"""After a slow call, so many are traced as they run, in the hope of catching the next in detail."""
 
 _OBJECTIONS = ("deny", "block", "ask")
 
@@ -49,13 +51,20 @@ class CallTiming:
         self.metrics = metrics
         self.watcher = Watcher(self.slow_seconds)
         self.backlog = BacklogBlame(self.slow_seconds)
-        self.once_slow: set[Subscriber] = set()
+        self.live_calls: dict[Subscriber, int] = {}
+        """How many are left to each subscriber that was slow lately."""
 
     def mode_for(self, emission: Emission) -> str:
         """Which calls get a span: all, slow or off."""
         if self._mode != "auto":
             return self._mode
         return "slow" if emission.policy.is_frequent else "all"
+
+    def spend_live_call(self, subscriber: Subscriber) -> bool:
+        left = self.live_calls.pop(subscriber, 0)
+        if left > 1:
+            self.live_calls[subscriber] = left - 1
+        return left > 0
 
 
 class SubscriberCall:
@@ -83,7 +92,7 @@ class SubscriberCall:
         self._thread = get_ident()
         self._loop = _get_running_loop()
         self._mode = shared.mode_for(emission)
-        live = self._mode == "all" or (shared.once_slow and subscriber in shared.once_slow)
+        live = self._mode == "all" or (shared.live_calls and shared.spend_live_call(subscriber))
         if live and shared.to.traces():
             self._span = self._start_span(names.HOOK_SPAN, emission.trace, None)
             self._enter(self._span)
@@ -188,11 +197,11 @@ class SubscriberCall:
             attributes.pop(names.CAUSE, None)
             attributes |= self._why()
             self._note_slow(seconds, attributes, returned=True)
+            if self._mode == "slow" and len(shared.live_calls) < MAX_NAMES:
+                shared.live_calls[self._subscriber] = LIVE_CALLS
         if span is None and (self._mode == "slow" or self._id) and shared.to.traces():
             ago = seconds + self._not_its_own
             span = self._start_span(names.HOOK_SPAN, self._emission.trace, ago, ended)
-            if slow and self._mode == "slow" and len(shared.once_slow) < MAX_NAMES:
-                shared.once_slow.add(self._subscriber)
         if span is None:
             return None
         attributes |= {names.OUTCOME: outcome, names.SLOW: slow}
@@ -222,7 +231,7 @@ class SubscriberCall:
         subscriber = self._subscriber
         who = (sanitise.name(subscriber.name), sanitise.text(subscriber.location()))
         cause, place = (str(why.get(name, "")) for name in (names.CAUSE, names.SLOW_AT))
-        self._shared.metrics.totals.slow(who, Worst(seconds, cause, place, returned))
+        self._shared.metrics.totals.slow(who, SlowCall(seconds, cause, place, returned))
 
     def _start_span(
         self, prefix: str, above: Any, ago: float | None, now: int | None = None
