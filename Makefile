@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
-EXTRA := praisonai-silent hermes selectools agents crewai ecosystem redis
+EXTRA := praisonai-silent hermes selectools agents crewai events ecosystem redis
 # Tests take from 1 ms to 20 s, so a worker that runs out takes some from the other.
 PYTEST := pytest -n 2 --dist worksteal
 
@@ -29,9 +29,10 @@ test-browser: .venv/dev.ok
 test-backends: .venvs/backends.ok
 	$(BIN)/pytest tests/backends
 
-bench: .venv/dev.ok .venvs/ecosystem.ok
+bench: .venv/dev.ok .venvs/ecosystem.ok .venvs/events.ok
 	@for part in dispatch telemetry boards processes report; do \
 		$(BIN)/python -m benchmarks.$$part || exit; done
+	@.venvs/events/bin/python -m benchmarks.event_systems
 
 dashboards: .venv/dev.ok
 	$(BIN)/python -m collector.grafana.generate
@@ -65,6 +66,16 @@ $(BIN)/uv:
 .venvs/agents.ok .venvs/crewai.ok: .venvs/%.ok: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venvs/$*
 	$(BIN)/uv pip install --quiet --python .venvs/$* --editable . --group $*
+	@touch $@
+
+# The sources of four of its packages are unpacked in it, for their test suites.
+.venvs/events.ok: pyproject.toml | .venv/dev.ok
+	$(BIN)/python tests/support/install.py $(CURDIR)/.venvs/events-python python=3.12
+	$(BIN)/uv venv --quiet --clear --seed --python .venvs/events-python/bin/python .venvs/events
+	$(BIN)/uv pip install --quiet --python .venvs/events --editable . --group events
+	cd .venvs/events && bin/pip download --quiet --no-deps --no-binary blinker,django,pluggy,pyee \
+		--dest sources $$(bin/pip freeze | grep -iE '^(blinker|django|pluggy|pyee)==')
+	cd .venvs/events/sources && for each in *.tar.gz; do tar -xzf $$each || exit; done
 	@touch $@
 
 .venvs/redis.ok: | .venv/dev.ok

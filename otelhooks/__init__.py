@@ -30,6 +30,7 @@ _LAZY = {
     "core.teardown": "HookLoadError",
     "operations.operation": "Operation operation",
     "operations.tool": "tool",
+    "patching.buses.home_made.patch": "patch_bus",
     "patching.engine": "Patch",
     "patching.jobs.patch": "patch_jobs",
     "patching.kanban.patch": "patch_kanban",
@@ -73,6 +74,7 @@ if TYPE_CHECKING:
     from otelhooks.core.teardown import HookLoadError
     from otelhooks.operations.operation import Operation, operation
     from otelhooks.operations.tool import tool
+    from otelhooks.patching.buses.home_made.patch import patch_bus
     from otelhooks.patching.engine import Patch
     from otelhooks.patching.jobs.patch import patch_jobs
     from otelhooks.patching.kanban.patch import patch_kanban
@@ -173,6 +175,7 @@ __all__ = [
     "on_event",
     "on_precompletion",
     "operation",
+    "patch_bus",
     "patch_jobs",
     "patch_kanban",
     "register_display_callback",

@@ -14,6 +14,9 @@ from otelhooks.patching.agent_calls import AgentRun, ModelRequest, ToolCall, tex
 from otelhooks.patching.buses.event import LibraryEvent
 from otelhooks.patching.buses.hooks import LibraryHooks
 from otelhooks.patching.buses.subscribers import Verdict
+from otelhooks.patching.buses.systems.signal_names import signal_name
+from otelhooks.patching.buses.systems.stored import StoredListeners
+from otelhooks.patching.buses.systems.system import EventSystem, as_given
 from otelhooks.patching.introspect import (
     arguments_of,
     field,
@@ -31,7 +34,7 @@ from otelhooks.patching.kanban.changes import Change, announce_changes
 from otelhooks.patching.kanban.sqlite_tap import sqlite_changes
 from otelhooks.patching.library_call import Failed, LibraryCall
 from otelhooks.patching.proxies import Overlay, rebound
-from otelhooks.patching.seams import Integration, Seam, after, in_subclasses, seams
+from otelhooks.patching.seams import Integration, Seam, after, in_subclasses, seams, timing_seams
 from otelhooks.telemetry.sdk.instrumentors import is_traced_by_another, libraries_have_spans
 
 __all__ = [  # noqa: RUF022
@@ -39,6 +42,7 @@ __all__ = [  # noqa: RUF022
     "Integration",
     "Seam",
     "seams",
+    "timing_seams",
     "in_subclasses",
     "after",
     "contained",
@@ -61,6 +65,11 @@ __all__ = [  # noqa: RUF022
     "Overlay",
     "rebound",
     "run_now",
+    # An event system, with its timed subscribers.
+    "EventSystem",
+    "StoredListeners",
+    "signal_name",
+    "as_given",
     # A job.
     "Job",
     "JobEnding",

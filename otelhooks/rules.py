@@ -1,4 +1,4 @@
-"""What a user can say about a store or a job manager, in Python or in TOML."""
+"""What a user can say about a store, a job manager or a bus, in Python or in TOML."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -54,9 +54,19 @@ class JobsRule(Rule):
     id_field: str = ""
 
 
+@dataclass(frozen=True)
+class BusRule(Rule):
+    """An event bus's names, where they are not the conventional ones."""
+
+    publish: Names = ()
+    ignore: Names = ()
+    subscribers: Names = ()
+    call: Names = ()
+
+
 R = TypeVar("R", bound=Rule)
 
-_METHOD_KEYS = "create move claim delete bulk get list submit run cancel".split()  # noqa: SIM905
+_METHOD_KEYS = "create move claim delete bulk get list submit run cancel publish".split()  # noqa: SIM905
 _TARGET = re.compile(r"\w+(\.\w+)*(:\w+(\.\w+)*)?")
 
 

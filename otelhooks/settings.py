@@ -16,6 +16,8 @@ from otelhooks.core.text import did_you_mean
 
 PREFIX = "OTELHOOKS_"
 CONFIG_VARIABLE = "OTELHOOKS_CONFIG"
+OFF_BY_DEFAULT = ("logging",)
+"""The integrations that wait for `enable`."""
 
 Redact = Callable[[str, Any], Any]
 
@@ -53,6 +55,10 @@ def _names(value: object) -> tuple[str, ...]:
     if not all(isinstance(name, str) for name in names):
         raise ValueError(f"must be a list of names, not {value!r}")
     return tuple(names)
+
+
+def _optional_integrations(value: object) -> tuple[str, ...]:
+    return tuple(map(_one_of(*OFF_BY_DEFAULT), _names(value)))
 
 
 def _rules(rule_class: type[rules.R]) -> Callable[[object], tuple[rules.R, ...]]:
@@ -118,12 +124,20 @@ class Settings:
     out: str | None = _setting(None, _folder)
     kanban: tuple[rules.KanbanRule, ...] = _setting((), _rules(rules.KanbanRule))
     jobs: tuple[rules.JobsRule, ...] = _setting((), _rules(rules.JobsRule))
+    bus: tuple[rules.BusRule, ...] = _setting((), _rules(rules.BusRule))
     hooks: tuple[str, ...] = _setting((), _hooks)
     plugins: tuple[tuple[str, Mapping[str, Any]], ...] = _setting((), _plugins)
+    enable: tuple[str, ...] = _setting((), _optional_integrations)
     disable: tuple[str, ...] = _setting((), _names)
 
     origins: Mapping[str, str] = field(default_factory=dict, compare=False)
     """Where each setting that is not at its default came from."""
+
+    def all_rules(self) -> tuple[rules.Rule, ...]:
+        return (*self.kanban, *self.jobs, *self.bus)
+
+    def leaves_off(self, integration: str) -> bool:
+        return integration in OFF_BY_DEFAULT and integration not in self.enable
 
     def disables(self, name: str) -> bool:
         standard = os.environ.get("OTEL_PYTHON_DISABLED_INSTRUMENTATIONS", "").lower()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from otelhooks.core import probes, process_changes
 from otelhooks.loading.loader import loader
-from otelhooks.settings import load
+from otelhooks.settings import Settings, load
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
@@ -31,6 +31,7 @@ def instrument(
 def uninstrument() -> None:
     """Stop exporting. Subscribers, and the integrations that feed them, carry on."""
     probes.active = None
+    loader.follow_telemetry(False)
 
 
 def configure(**settings: Any) -> None:
@@ -55,6 +56,7 @@ def shutdown(timeout: float = 30.0) -> bool:
     Returns whether all of it was sent. The sending happens by itself at exit.
     """
     flushed = not _has_session() or _session().shutdown(timeout)
+    loader.follow_telemetry(False)
     process_changes.undo_all()
     return flushed
 
@@ -66,7 +68,7 @@ def attach(providers: list[Any], settings: dict[str, Any], strict: bool) -> None
 
         _session().instrument(Destinations(*providers), chosen)
     finally:
-        loader.switch_on(chosen)
+        _switch_on(chosen)
 
 
 def start(settings: dict[str, Any], strict: bool) -> None:
@@ -74,7 +76,12 @@ def start(settings: dict[str, Any], strict: bool) -> None:
     try:
         _session().configure(chosen, now=strict)
     finally:  # Guards and plugins don't depend on telemetry.
-        loader.switch_on(chosen)
+        _switch_on(chosen)
+
+
+def _switch_on(chosen: Settings) -> None:
+    loader.follow_telemetry(probes.active is not None)
+    loader.switch_on(chosen)
 
 
 def _has_session() -> bool:

@@ -18,6 +18,7 @@ _TIMEOUT = 2.0
 
 
 def findings(chosen: settings.Settings, no_import: bool) -> dict[str, list[Row]]:
+    loader.follow_telemetry(True)
     loader.switch_on(chosen, load_plugins=not no_import, load_hooks=False)
     return {
         "Settings": list(_settings(chosen)),

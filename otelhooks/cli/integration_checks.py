@@ -1,5 +1,7 @@
 """What `otelhooks doctor` says of each integration: whether it applies, and to which versions."""
 
+import platform
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -13,6 +15,7 @@ from otelhooks.loading.catalogue import Entry
 from otelhooks.loading.loader import Unusable, loader
 from otelhooks.patching.engine import Patch
 from otelhooks.patching.seams import Integration, is_installed
+from otelhooks.settings import OFF_BY_DEFAULT
 
 Row = tuple[str, str, str]
 
@@ -44,7 +47,8 @@ def import_problem(module: str) -> str | None:
 
 def _row(entry: Entry, no_import: bool) -> Row:
     if loader.is_disabled(entry):
-        return entry.name, "disabled", "by the settings"
+        is_optional = entry.name in OFF_BY_DEFAULT
+        return entry.name, "disabled", "until enable names it" if is_optional else "by the settings"
     try:
         integration = loader.integration_of(entry)
     except Unusable as why:
@@ -66,7 +70,7 @@ def _try_out(integration: Integration, packages: list[str], versions: str) -> Ro
     """Import the packages, and each of their modules that the integration wraps something in."""
     name = integration.name
     problems = [why for package in packages if (why := import_problem(package))]
-    patches = loader.applied[name].patches if name in loader.applied else []
+    patches = list(loader.applied[name].patches.values()) if name in loader.applied else []
     roots = {package.partition(".")[0] for package in packages}
     needed = {seam.target.partition(":")[0] for seam in integration.seams if not seam.optional}
     for module in dict.fromkeys(map(module_of, patches)):
@@ -80,6 +84,8 @@ def _try_out(integration: Integration, packages: list[str], versions: str) -> Ro
 
 def _versions(integration: Integration, present: list[str]) -> list[str]:
     """Each installed distribution's version, with a remark if it has not been tested."""
+    if present[0] in sys.stdlib_module_names:
+        return [f"Python {platform.python_version()}"]
     tested = integration.versions
     if not isinstance(tested, Mapping):
         tested = {name: tested or "" for package in present for name in _distributions(package)}

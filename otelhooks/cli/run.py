@@ -51,8 +51,10 @@ def _starts_program(word: str) -> bool:
 @click.option("--redact", metavar="MODULE:FUNCTION", help="Has the last word on every value.")
 @click.option("--kanban", metavar="MODULE:CLASS", multiple=True, help="Patch this task store.")
 @click.option("--jobs", metavar="MODULE:CLASS", multiple=True, help="Patch this job manager.")
+@click.option("--bus", metavar="MODULE:CLASS", multiple=True, help="Time this bus's subscribers.")
 @click.option("--hooks", metavar="FILE|MODULE", multiple=True, help="Import these subscribers.")
 @click.option("--plugins", metavar="NAME", multiple=True, help="Load this class hook.")
+@click.option("--enable", metavar="logging", multiple=True, help="Time log handlers too.")
 @click.option(
     "--disable", metavar="NAME", multiple=True, help="An integration, event or subscriber."
 )
@@ -97,8 +99,9 @@ def _located(hooks: str) -> str:
 
 def _triggers(chosen: settings.Settings) -> set[str]:
     """The packages whose import starts otelhooks in a process."""
-    targets = [re.split("[.:]", str(rule.target))[0] for rule in (*chosen.kanban, *chosen.jobs)]
-    known = [*(entry.package for entry in catalogue.entries()), *catalogue.UNCOVERED]
+    targets = [re.split("[.:]", str(rule.target))[0] for rule in chosen.all_rules()]
+    known = [entry.package for entry in catalogue.entries() if not chosen.leaves_off(entry.name)]
+    known += catalogue.UNCOVERED
     marks = {hook.AT_ONCE: chosen.plugins or chosen.hooks, hook.HAS_RULES: targets}
     return {"opentelemetry", *targets, *known} | {mark for mark, on in marks.items() if on}
 

@@ -50,8 +50,10 @@ class LibrarySubscriberCall(SubscriberCall, Protocol):
     def step_aside(self) -> None:
         """Its span stops being current, so that the call may be ended in another context."""
 
-    def paused(self) -> AbstractContextManager[object]:
-        """The time in this block is not the subscriber's own."""
+    def pause(self) -> None:
+        """The time from here until `resume` is not the subscriber's own."""
+
+    def resume(self) -> None: ...
 
 
 class Work(Protocol):
@@ -81,6 +83,9 @@ class Probe(Protocol):
 
     def export(self, emission: Emission) -> None:
         """Export the event itself: at once, or for a decision when the hooks have reached it."""
+
+    def count(self, emission: Emission) -> None:
+        """Only count it: an event system's events are too many to export."""
 
     def close(self, emission: Emission) -> None:
         """The emitter is about to get control back."""

@@ -1,6 +1,6 @@
 """Applies each integration when its library is imported, and what the settings name at once."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,10 +10,14 @@ from otelhooks.core.process_changes import THREAD_STARTS
 from otelhooks.loading import blind_spots, catalogue, on_first_use  # noqa: F401  For its effect.
 from otelhooks.loading.catalogue import Entry
 from otelhooks.operations import current
-from otelhooks.patching.engine import Patch, when_imported
+from otelhooks.patching.engine import Patch, patches, when_imported
 from otelhooks.patching.seams import Integration, patch_seam
-from otelhooks.rules import JobsRule, KanbanRule, Rule
+from otelhooks.rules import BusRule, JobsRule, KanbanRule, Rule
 from otelhooks.settings import Settings, load
+
+_HELP_FOR_A_BUS = (
+    "If it did call some, name its method with publish, and where it keeps them with subscribers."
+)
 
 
 class Unusable(Exception):
@@ -21,11 +25,12 @@ class Unusable(Exception):
 
 
 class Applied(NamedTuple):
-    """An integration that is in effect, with a patch for each of its seams."""
+    """An integration that is in effect, with a patch for each of its seams that is in place."""
 
     entry: Entry
     integration: Integration
-    patches: list[Patch]
+    patches: dict[int, Patch]
+    """By the seam's position."""
 
 
 class Loader:
@@ -37,6 +42,7 @@ class Loader:
         self.rules: dict[Rule, Patch] = {}
         self.plugins: dict[str, str | None] = {}
         """Each plugin that the settings name, and why it is not loaded."""
+        self._has_telemetry = False
         self._hooks: set[str] = set()
         self._settings = Settings()
 
@@ -57,7 +63,7 @@ class Loader:
         for package, framework in blind_spots.uncovered(self.entries).items():
             when_imported(package, partial(blind_spots.warn_at_exit, framework))
         self._warn_of_misspelt_disables()
-        for rule in (*settings.kanban, *settings.jobs):
+        for rule in settings.all_rules():
             if rule not in self.rules:
                 self.rules[rule] = _patch_by(rule)
         for name, config in settings.plugins if load_plugins else ():
@@ -65,6 +71,13 @@ class Loader:
                 self._load_plugin(name, config)
         for hooks in settings.hooks if load_hooks else ():
             self.load_hooks(hooks)
+
+    @contained
+    def follow_telemetry(self, is_on: bool) -> None:
+        """Seams that only time subscribers are in place only while it is on."""
+        self._has_telemetry = is_on
+        for applied in list(self.applied.values()):
+            self._patch(applied)
 
     def load_hooks(self, hooks: str) -> None:
         """Raises `NotLoaded`, which ends the program."""
@@ -81,11 +94,20 @@ class Loader:
         if not THREAD_STARTS.is_made:
             THREAD_STARTS.undone_by(self._leave_threads_until_the_next_operation)
 
-    def notes(self, summary: bool) -> Iterator[str]:
-        """Where we were blind. A rule that is missing has had its warning."""
+    def notes(self, summary: bool, sources: Collection[str] = ()) -> Iterator[str]:
+        """Where we were blind. A rule that is missing has had its warning.
+
+        `sources` are those of the events that this process and its children have counted.
+        """
+        buses = [patch for patch in patches if patch._label == "bus"]
+        heard = [patch for patch in buses if patch._source() in sources]
         for patch in self.rules.values():
-            if patch.status == "pending" or (summary and patch.status == "missing"):
+            never = patch.status == "pending" or (summary and patch.status == "missing")
+            if never and patch not in heard:
                 yield f"The rule for {patch.target} never applied: {patch.reason}"
+        for patch in buses:
+            if patch.status == "applied" and patch not in heard:
+                yield f"The rule for {patch.target} timed no subscriber. {_HELP_FOR_A_BUS}"
         for framework in blind_spots.imported(self.entries) if summary else ():
             yield f"otelhooks doesn't cover {framework}: {blind_spots.CONSEQUENCE}"
 
@@ -95,7 +117,7 @@ class Loader:
         if integration is not None:
             entries = (each for each in self.entries if each.package in integration.packages)
             names += [integration.name, *(each.name for each in entries)]
-        return any(map(self._settings.disables, names))
+        return self._settings.leaves_off(entry.name) or any(map(self._settings.disables, names))
 
     def integration_of(self, entry: Entry) -> Integration:
         """Import it. Raises `Unusable`."""
@@ -127,11 +149,19 @@ class Loader:
             return
         if integration.name not in self.applied and not self.is_disabled(entry, integration):
             # Noted first: patching may import another of its packages, and so come back here.
-            applied = self.applied[integration.name] = Applied(entry, integration, [])
-            applied.patches.extend(patch_seam(each, integration) for each in integration.seams)
+            applied = self.applied[integration.name] = Applied(entry, integration, {})
+            self._patch(applied)
+
+    def _patch(self, applied: Applied) -> None:
+        for at, seam in enumerate(applied.integration.seams):
+            is_wanted = self._has_telemetry or not seam.only_times
+            if is_wanted and at not in applied.patches:
+                applied.patches[at] = patch_seam(seam, applied.integration)
+            elif not is_wanted and at in applied.patches:
+                applied.patches.pop(at).undo()
 
     def _undo(self, name: str) -> None:
-        for patch in self.applied.pop(name).patches if name in self.applied else ():
+        for patch in self.applied.pop(name).patches.values() if name in self.applied else ():
             patch.undo()
 
     def _leave_threads_until_the_next_operation(self) -> None:
@@ -157,9 +187,12 @@ class Loader:
 
 
 def _patch_by(rule: Rule) -> Patch:
+    from otelhooks.patching.buses.home_made import patch as bus
     from otelhooks.patching.jobs import patch as jobs
     from otelhooks.patching.kanban import patch as kanban
 
+    if isinstance(rule, BusRule):
+        return bus.apply(rule)
     if isinstance(rule, JobsRule):
         return jobs.apply(rule)
     assert isinstance(rule, KanbanRule)

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable, Hashable
-from functools import partial, reduce
+from functools import partial, reduce, wraps
 from types import FunctionType, ModuleType
 from typing import Any, Literal
 
@@ -57,6 +57,10 @@ class Patch:
             self.status, self.reason = "undone", None
             patches.remove(self)
             self._unwrap()
+
+    def _source(self) -> str:
+        """The last word of the target, by which a bus's events are known."""
+        return self.target.replace(":", ".").rpartition(".")[2]
 
     def _await(self, module: str, path: list[str]) -> None:
         self.reason = f"{module} has not been imported"
@@ -115,9 +119,18 @@ def wrap(patch: Patch, owner: Any, name: str, wrapper: Wrapper) -> None:
     """Wrap the function that `owner` defines as `name`, or override the one that it inherits."""
     if (owner, name) in patch._wrapped:
         return
+    make = proxies.override if vars(owner).get(name) is None else proxies.member
+    _put(patch, owner, name, make(owner, name, wrapper, lambda: (owner, name) in patch._wrapped))
+
+
+def replace(patch: Patch, owner: Any, name: str, make: Callable[[Any], Any]) -> None:
+    """Put the plain function `make(original)` in its place, where a wrapper would cost too much."""
+    original = inspect.getattr_static(owner, name)
+    _put(patch, owner, name, wraps(original)(make(original)))
+
+
+def _put(patch: Patch, owner: Any, name: str, ours: object) -> None:
     original = vars(owner).get(name)
-    make = proxies.override if original is None else proxies.member
-    ours = make(owner, name, wrapper, lambda: (owner, name) in patch._wrapped)
     setattr(owner, name, ours)
     patch._wrapped.add((owner, name))
 

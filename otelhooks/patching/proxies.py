@@ -89,6 +89,16 @@ def proxy(function: Callable[..., Any], wrapper: Wrapper, reduce: Callable[[], A
     return stand_in
 
 
+class StandIn(_Function):
+    """Called in a subscriber's place. It equals the subscriber, and prints and pickles as that."""
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+    def __reduce_ex__(self, protocol: object) -> Any:
+        return as_itself(self.__wrapped__)
+
+
 def is_proxy(function: object) -> bool:
     return type(function) is _Function
 

@@ -15,6 +15,7 @@ from otelhooks.patching.engine import (
     Patch,
     cover_exactly,
     place_to_wrap,
+    replace,
     when_imported,
     wrap,
     wrap_methods,
@@ -40,6 +41,8 @@ class Seam(NamedTuple):
     """Our hooks are asked here, as they are at any seam of a `LibraryCall` that has hooks."""
     in_subclasses: bool = False
     """See `in_subclasses` and `LibraryHooks.overrides`."""
+    only_times: bool = False
+    """See `timing_seams`."""
 
     def holds_guards(self) -> bool:
         return self.guards or getattr(getattr(self.wrapper, "__self__", None), "has_hooks", False)
@@ -81,6 +84,14 @@ def _check(seam: object) -> None:
 def seams(target: str, **wrappers: Wrapper) -> list[Seam]:
     """Several seams on one target. Each keyword names a function."""
     return [Seam(target, name, wrapper) for name, wrapper in wrappers.items()]
+
+
+def timing_seams(target: str, **makers: Callable[[Any], Callable[..., Any]]) -> list[Seam]:
+    """Seams that are in place only while telemetry is on, for functions that are called often.
+
+    Each keyword names a function. `maker(original)` returns the plain function that replaces it.
+    """
+    return [Seam(target, name, make, only_times=True) for name, make in makers.items()]
 
 
 def in_subclasses(target: str, **wrappers: Wrapper) -> Seam:
@@ -148,7 +159,7 @@ def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
     if owners:
         place = owner if owners[0] is owner else place_to_wrap(owner, owners[0])
         for each in _importers(owner, seam.name) if seam.everywhere else [place]:
-            wrap(patch, each, seam.name, seam.wrapper)
+            (replace if seam.only_times else wrap)(patch, each, seam.name, seam.wrapper)
     if seam.covers:
         cover_exactly(patch, owner)
 

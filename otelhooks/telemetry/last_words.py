@@ -10,11 +10,12 @@ from contextlib import suppress
 from otelhooks.core.faults import contained, logger, warn
 from otelhooks.core.text import printable, some
 from otelhooks.settings import Settings
+from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.process.child_totals import ChildTotals
 
 Notes = Callable[..., Iterable[str]]
-"""`notes(summary)` supplies lines for the summary, or the few that are worth a warning."""
+"""`notes(summary, sources)` supplies lines for the summary, or the few that are worth a warning."""
 PrintSummary = Callable[[Totals, Settings, Iterable[str]], None]
 
 
@@ -39,7 +40,8 @@ class LastWords:
             return
         if self.children is not None:
             self.children.collect()
-        notes = self._notes(summary=summary_of is not None) if self.notes_are_due else ()
+        sources = {labels[names.SOURCE] for labels, _ in self._totals.points.of(names.EVENTS)}
+        notes = self._notes(summary_of is not None, sources) if self.notes_are_due else ()
         self.notes_are_due = False
         if summary_of is not None:
             self._print_summary(self._totals, summary_of, notes)

@@ -75,6 +75,11 @@ class TelemetryProbe:
         self.metrics.event(emission, data, attributes)
 
     @contained
+    def count(self, emission: Emission) -> None:
+        if not self._disabled(emission.name):
+            self.metrics.count(emission)
+
+    @contained
     def close(self, emission: Emission) -> None:
         if emission.trace is not None:
             trace.get_current_span(emission.trace).end()

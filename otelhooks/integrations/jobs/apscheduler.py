@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from otelhooks.integrations.events import apscheduler as listeners
 from otelhooks.kit import (
     Integration,
     Job,
@@ -232,6 +233,7 @@ _SEAMS = [
         for module in ("base", "pool", "asyncio", "debug", "gevent", "tornado", "twisted")
         for name, wrapper in (("run_job", _run_job), ("run_coroutine_job", _run_coroutine_job))
     ),
+    *listeners.SEAMS,
 ]
 
 INTEGRATION = Integration(

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from otelhooks.integrations.events import celery as signals
 from otelhooks.kit import Integration, Job, JobEnding, after, contained, is_traced_by_another, seams
 
 _HEADER = "otelhooks"
@@ -97,6 +98,7 @@ _SEAMS = [
         on_failure=after(_failed),
         _announce_revoked=after(lambda request, *_: _end_from_main_process(request, "cancelled")),
     ),
+    *signals.SEAMS,
 ]
 
 INTEGRATION = Integration("celery", ["celery"], _SEAMS, versions={"celery": "==5.7.0"})

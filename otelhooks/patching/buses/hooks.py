@@ -1,6 +1,5 @@
 """A framework's own hooks, callbacks, guardrails and middleware, timed where it calls them."""
 
-import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,16 +8,12 @@ from typing import Any
 
 from otelhooks.core import probes
 from otelhooks.core.emission import Emission
-from otelhooks.core.faults import contained
 from otelhooks.core.policy import Policy
 from otelhooks.core.probes import Outcome
-from otelhooks.core.subscriptions import Subscriber
 from otelhooks.patching.buses.subscribers import Judge, Timing, timed
+from otelhooks.patching.buses.users_code import UsersCode
 from otelhooks.patching.proxies import Overlay, Wrapper, as_itself, is_proxy, proxy
 from otelhooks.patching.seams import Seam
-
-_INSTRUMENTORS = ("logfire", "openinference", "opentelemetry")
-_NAMES_IN_ADAPTERS = ("func", "handler")
 
 
 class LibraryHooks:
@@ -32,7 +27,7 @@ class LibraryHooks:
         `control_flow` names the library's exceptions that are no errors, with what each means.
         """
         self._source = source
-        self._built_in = tuple(f"{package}." for package in (*built_in, *_INSTRUMENTORS))
+        self._users_code = UsersCode(built_in, held_as=("func", "handler"))
         self._control_flow = control_flow
 
     def timed(
@@ -51,7 +46,7 @@ class LibraryHooks:
         judged by its own time, and denies by not going on. A guard `fails_open` if the library goes
         ahead after it raises. A hook that `is_frequent` gets a span only when slow or failed.
         """
-        who = self._subscriber_of(function) if probes.active is not None else None
+        who = self._users_code.behind(function) if probes.active is not None else None
         if who is None:
             return function
         policy, source = Policy(is_frequent=is_frequent), self._source
@@ -72,7 +67,7 @@ class LibraryHooks:
         """
 
         def choose(name: str, function: Any) -> Wrapper | None:
-            if not re.fullmatch(like, name) or self._subscriber_of(function) is None:
+            if not re.fullmatch(like, name) or self._users_code.behind(function) is None:
                 return None
             return lambda method, _, args, kwargs: time(name, method)(*args, **kwargs)
 
@@ -104,19 +99,3 @@ class LibraryHooks:
         finally:
             if state.get(name) is ours and ours == theirs:
                 state[name] = theirs
-
-    @contained
-    def _subscriber_of(self, function: Any) -> Subscriber | None:
-        """The user's function, which a decorator of the library's may hold in a closure."""
-        if callable(function) and not self._is_built_in(function):
-            return Subscriber.of(function)
-        code = getattr(function, "__code__", None)
-        cells = zip(code.co_freevars, function.__closure__ or (), strict=True) if code else ()
-        held = next((cell for name, cell in cells if name in _NAMES_IN_ADAPTERS), None)
-        return held and self._subscriber_of(held.cell_contents)
-
-    def _is_built_in(self, function: Any) -> bool:
-        while isinstance(function, partial):
-            function = function.func
-        module = getattr(inspect.unwrap(function), "__module__", None)
-        return f"{module}.".startswith(self._built_in)

@@ -3,7 +3,6 @@
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from otelhooks.core import probes
@@ -117,16 +116,13 @@ class _Call:
         """Its consumer's time is not its own either."""
         if self._timer is not None:
             self._timer.awaits(generator)
-        between_steps = self._paused()
-        between_steps.__enter__()
+        self._pause()
 
         @block
         def step() -> Steps[None]:
-            nonlocal between_steps
-            between_steps.__exit__(None, None, None)
+            self._resume()
             error = yield
-            between_steps = self._paused()
-            between_steps.__enter__()
+            self._pause()
             if error is not None:
                 self._end(None, None if isinstance(error, StopAsyncIteration) else error)
 
@@ -157,13 +153,19 @@ class _Call:
     @block
     def _going_on(self) -> Steps[None]:
         self._went_on = True
-        with self._paused():
-            error = yield
+        self._pause()
+        error = yield
+        self._resume()
         if error is not None:
             self._not_its_errors.append(error)
 
-    def _paused(self) -> AbstractContextManager[object]:
-        return nullcontext() if self._timer is None else self._timer.paused()
+    def _pause(self) -> None:
+        if self._timer is not None:
+            self._timer.pause()
+
+    def _resume(self) -> None:
+        if self._timer is not None:
+            self._timer.resume()
 
     def _end(self, result: Any, error: BaseException | None) -> None:
         timer, self._timer = self._timer, None

@@ -83,15 +83,18 @@ class Metrics:
     def _series(self, metric: names.Metric, *labels: str) -> Series:
         return self._all.setdefault(metric.name, Series(self._to, self.totals, metric, *labels))
 
+    def count(self, emission: Emission) -> None:
+        provider = self._to.provider("metrics")
+        if provider is not self._provider or readers_of(provider) is not self._readers:
+            self.rebind()  # The application has set its own provider, or added a reader.
+        self._events.record(1, emission.name, emission.source)
+
     def event(
         self, emission: Emission, data: Mapping[str, Any], exported: Mapping[str, Any]
     ) -> None:
         """Labels come from the exported attributes, so that `redact` has had its say."""
         name = emission.name
-        provider = self._to.provider("metrics")
-        if provider is not self._provider or readers_of(provider) is not self._readers:
-            self.rebind()  # The application has set its own provider, or added a reader.
-        self._events.record(1, name, emission.source)
+        self.count(emission)
         if name == "job_started" and _is_amount(wait := data.get("wait_ms")):
             self._job_wait.record(wait / 1000, _label(exported, "job_name"))
         elif name == "job_completed" and not emission.policy.measured_elsewhere:

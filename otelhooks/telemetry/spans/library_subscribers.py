@@ -5,7 +5,6 @@ from time import perf_counter
 
 from opentelemetry import trace
 
-from otelhooks.core.blocks import Steps, block
 from otelhooks.core.faults import contained, warn_once
 from otelhooks.core.probes import Outcome
 from otelhooks.telemetry import names
@@ -30,18 +29,18 @@ class LibrarySubscriberCall(SubscriberCall):
         if undo is not None:
             undo(False)
 
-    @block
-    def paused(self) -> Steps[None]:
+    def pause(self) -> None:
         """Pauses may overlap, as when middleware has two calls of its handler under way."""
-        watcher = self._shared.watcher
         self._pauses += 1
         if self._pauses == 1:
             self._paused_at = perf_counter()
-            watcher.running.discard(self)
-        yield
+            self._shared.watcher.running.discard(self)
+
+    def resume(self) -> None:
         self._pauses -= 1
         if not (self._pauses or self._has_ended):
             self._skip_the_pause()
+            watcher = self._shared.watcher
             watcher.running.add(self)
             if watcher.is_idle:
                 watcher.wake()

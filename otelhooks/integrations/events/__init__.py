@@ -1,0 +1,1 @@
+"""Event systems. Their subscribers are timed, and their events only counted."""

@@ -1,0 +1,45 @@
+"""blinker's signals, and so Flask's."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from otelhooks.kit import EventSystem, Integration, as_given, signal_name, timing_seams
+
+_signals = EventSystem("blinker", built_in=["blinker", "flask"])
+
+
+def _receivers_for(original: Any) -> Any:
+    def timed(signal: Any, sender: Any) -> Iterator[Any]:
+        event = _signals.event(getattr(signal, "name", None) or signal_name(signal, sender))
+        return map(event.timed, original(signal, sender))
+
+    def receivers_for(self: Any, sender: Any) -> Any:
+        """It is public too, and any caller but the two ways to send gets the real receivers."""
+        if self.receivers and sys._getframe(1).f_globals.get("__name__") == "blinker.base":
+            return timed(self, sender)
+        return original(self, sender)
+
+    return receivers_for
+
+
+def _send(original: Any) -> Any:
+    def send(self: Any, /, *sender: Any, **kwargs: Any) -> Any:
+        responses = original(self, *sender, **kwargs)
+        return responses and as_given(responses)
+
+    return send
+
+
+def _send_async(original: Any) -> Any:
+    async def send_async(self: Any, /, *sender: Any, **kwargs: Any) -> Any:
+        return as_given(await original(self, *sender, **kwargs))
+
+    return send_async
+
+
+_SEAMS = timing_seams(
+    "blinker.base:Signal", receivers_for=_receivers_for, send=_send, send_async=_send_async
+)
+
+INTEGRATION = Integration("blinker", ["blinker"], _SEAMS, {"blinker": "==1.9.*"})

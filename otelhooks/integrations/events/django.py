@@ -1,0 +1,88 @@
+"""Django's signals, and its `on_commit` callbacks."""
+
+import sys
+from typing import Any
+
+from otelhooks.kit import EventSystem, Integration, as_given, signal_name, timing_seams
+
+_DISPATCHER = "django.dispatch.dispatcher"
+
+_signals = EventSystem("django", built_in=["django"])
+_commits = EventSystem("django")  # Even `model.save` is there because the program put it there.
+
+
+def _live_receivers(original: Any) -> Any:
+    """Each of the four ways to send calls what this returns."""
+
+    def live_receivers(self: Any, sender: Any) -> Any:
+        plain, awaited = original(self, sender)
+        if not (plain or awaited):
+            return plain, awaited
+        timed = _signals.event(signal_name(self, sender)).timed
+        # Async receivers run side by side in one context, where each would see another's span.
+        return list(map(timed, plain)), [timed(each, nests=len(awaited) == 1) for each in awaited]
+
+    return live_receivers
+
+
+def _send(original: Any) -> Any:
+    dispatcher = vars(sys.modules[_DISPATCHER])
+    nobody, is_djangos_own = dispatcher["NO_RECEIVERS"], original.__globals__ is dispatcher
+
+    def send(self: Any, sender: Any, **named: Any) -> Any:
+        # Django's own short cut, so that a signal with no receivers costs what it did.
+        if is_djangos_own and (
+            not self.receivers or self.sender_receivers_cache.get(sender) is nobody
+        ):
+            return []
+        return as_given(original(self, sender, **named))
+
+    return send
+
+
+def _asend(original: Any) -> Any:
+    async def asend(self: Any, sender: Any, **named: Any) -> Any:
+        return as_given(await original(self, sender, **named))
+
+    return asend
+
+
+def _on_commit(original: Any) -> Any:
+    """Outside a transaction the callback runs at once. Inside one, Django keeps it as it is."""
+
+    def on_commit(self: Any, func: Any, *args: Any, **kwargs: Any) -> Any:
+        return original(self, func if self.in_atomic_block else _timed(func), *args, **kwargs)
+
+    return on_commit
+
+
+def _run_commit_hooks(original: Any) -> Any:
+    def run_and_clear_commit_hooks(self: Any) -> Any:
+        if not self.in_atomic_block:
+            self.run_on_commit = [(ids, _timed(f), *how) for ids, f, *how in self.run_on_commit]
+        return original(self)
+
+    return run_and_clear_commit_hooks
+
+
+def _timed(callback: Any) -> Any:
+    return _commits.event("on_commit").timed(callback)
+
+
+_SEAMS = [
+    *timing_seams(
+        f"{_DISPATCHER}:Signal",
+        _live_receivers=_live_receivers,
+        send=_send,
+        send_robust=_send,
+        asend=_asend,
+        asend_robust=_asend,
+    ),
+    *timing_seams(
+        "django.db.backends.base.base:BaseDatabaseWrapper",
+        on_commit=_on_commit,
+        run_and_clear_commit_hooks=_run_commit_hooks,
+    ),
+]
+
+INTEGRATION = Integration("django", ["django.dispatch"], _SEAMS, {"django": ">=5.2,<6.2"})

@@ -1,0 +1,64 @@
+"""pluggy's hook implementations, and so pytest's plugins and `conftest.py` files."""
+
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+from otelhooks.kit import EventSystem, Integration, Outcome, Overlay, timing_seams
+
+__tracebackhide__ = True  # From pytest's failures.
+
+_PYTESTS_OUTCOMES: dict[str, Outcome] = {
+    **dict.fromkeys(("Skipped", "SkipTest", "XFailed", "Exit"), "allow"),
+    "Failed": "deny",
+}
+_RUN_THE_TESTS = {
+    "pytest_cmdline_main",
+    "pytest_runtestloop",
+    "pytest_pyfunc_call",
+    "pytest_fixture_setup",
+}
+"""A plugin that takes over one of these takes as long as the tests do, and is not to blame."""
+
+
+def _meaning(error: BaseException) -> Outcome | None:
+    frames = traceback.walk_tb(error.__traceback__)
+    if any(frame.f_code.co_name == "_multicall" for frame, _ in frames):
+        return "allow"  # It came from an implementation further in, or from a test.
+    known = (_PYTESTS_OUTCOMES.get(kind.__name__) for kind in type(error).__mro__)
+    return next(filter(None, known), None)
+
+
+_hooks = EventSystem("pluggy", built_in=["pluggy", "_pytest"], meaning=_meaning)
+
+
+class _Implementations(list[Any]):
+    """A monitor finds the real ones in here. pluggy calls them in reverse, and gets them timed."""
+
+    hook: str
+
+    def __reversed__(self) -> Iterator[Any]:
+        event = _hooks.event(self.hook)
+        for each in super().__reversed__():
+            wraps = each.wrapper or each.hookwrapper
+            if _hooks.times(each.function) and (wraps or self.hook not in _RUN_THE_TESTS):
+                yield Overlay(each, function=event.timed_alone(each.function, wraps=wraps))
+            else:
+                yield each
+
+
+def _hookexec(_: Any) -> Any:
+    """The original only passes the call on. We do that in its place, as warnings count frames."""
+
+    def hookexec(self: Any, hook_name: str, methods: Any, kwargs: Any, firstresult: bool) -> Any:
+        methods = _Implementations(methods)
+        methods.hook = hook_name
+        with _hooks.nested():
+            return self._inner_hookexec(hook_name, methods, kwargs, firstresult)
+
+    return hookexec
+
+
+_SEAMS = timing_seams("pluggy:PluginManager", _hookexec=_hookexec)
+
+INTEGRATION = Integration("pluggy", ["pluggy"], _SEAMS, {"pluggy": "==1.7.*"})

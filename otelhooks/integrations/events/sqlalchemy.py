@@ -1,0 +1,24 @@
+"""SQLAlchemy's listeners. It calls them from some thirty places, but registers them in one."""
+
+from typing import Any
+
+from otelhooks.kit import EventSystem, Integration, StoredListeners, timing_seams
+
+_listeners = StoredListeners(
+    EventSystem("sqlalchemy", built_in=["sqlalchemy"], held_as=["validator"])  # `@validates`.
+)
+
+
+def _listen(original: Any) -> Any:
+    def listen(self: Any, *args: Any, **kwargs: Any) -> Any:
+        # A key with a wrapper has been here before. `remove` and `contains` go by `fn` either way.
+        if self.fn_wrap is None:
+            self = self.with_wrapper(_listeners.timed(self.identifier, self.fn))
+        return original(self, *args, **kwargs)
+
+    return listen
+
+
+_SEAMS = timing_seams("sqlalchemy.event.registry:_EventKey", listen=_listen)
+
+INTEGRATION = Integration("sqlalchemy", ["sqlalchemy"], _SEAMS, {"sqlalchemy": ">=2,<2.2"})

@@ -1,0 +1,1 @@
+"""Event systems, whose subscribers are many and quick, and get a span only when slow."""

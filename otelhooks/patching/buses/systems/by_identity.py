@@ -1,0 +1,26 @@
+"""Remembering something about an object, without keeping it alive or asking for its hash."""
+
+import weakref
+from contextlib import suppress
+from typing import TypeVar
+
+V = TypeVar("V")
+
+
+class ByIdentity(dict[int, V]):
+    """Look things up by `id(key)`. An entry goes when its object does."""
+
+    def __init__(self) -> None:
+        self._references: dict[int, object] = {}
+
+    def remember(self, key: object, value: V) -> V:
+        number = id(key)
+
+        def forget(_: object) -> None:
+            self.pop(number, None)
+            self._references.pop(number, None)
+
+        with suppress(TypeError):  # It takes no weak reference, so we would not hear of its end.
+            self._references[number] = weakref.ref(key, forget)
+            self[number] = value
+        return value

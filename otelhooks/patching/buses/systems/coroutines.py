@@ -1,0 +1,38 @@
+"""Timing a subscriber's coroutine, from when it starts. That may be much later, or never."""
+
+from collections.abc import Coroutine
+from typing import Any
+
+from otelhooks.patching.buses.systems.own_time import Fail, Start
+
+__tracebackhide__ = True  # From pytest's failures.
+
+
+def followed(coroutine: Any, start: Start, fail: Fail) -> Coroutine[Any, Any, Any]:
+    """A coroutine of the same name, which awaits `coroutine`."""
+    ours: Any = _follow(_Held(coroutine), start, fail)
+    ours.__name__, ours.__qualname__ = coroutine.__name__, coroutine.__qualname__
+    return ours  # type: ignore[no-any-return]
+
+
+class _Held:
+    """If ours is cancelled before it starts, Python must not warn that theirs was never awaited."""
+
+    def __init__(self, coroutine: Coroutine[Any, Any, Any]) -> None:
+        self.coroutine = coroutine
+
+    def __del__(self) -> None:
+        self.coroutine.close()
+
+
+async def _follow(held: _Held, start: Start, fail: Fail) -> Any:
+    if (timer := start()) is None:
+        return await held.coroutine
+    timer.awaits(held.coroutine)
+    try:
+        result = await held.coroutine
+    except BaseException as error:
+        fail(timer, error)
+        raise
+    timer.end("allow")
+    return result

@@ -1,0 +1,98 @@
+"""Subscribers that contain other work, as pluggy's do. Their clock stops while that work runs."""
+
+import threading
+from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, nullcontext
+from types import GeneratorType
+from typing import Any
+
+from otelhooks.core.blocks import Steps, block
+from otelhooks.core.probes import LibrarySubscriberCall
+
+__tracebackhide__ = True  # From pytest's failures.
+
+Start = Callable[[], LibrarySubscriberCall | None]
+Fail = Callable[[LibrarySubscriberCall, BaseException], None]
+
+
+class _Running(threading.local):
+    timer: LibrarySubscriberCall | None = None
+
+
+_running = _Running()
+_NOTHING_TO_PAUSE = nullcontext()
+
+
+def nested() -> AbstractContextManager[object]:
+    """A block whose time does not belong to the subscriber that is running, if one is."""
+    return _NOTHING_TO_PAUSE if _running.timer is None else _paused(_running.timer)
+
+
+@block
+def _paused(timer: LibrarySubscriberCall) -> Steps[None]:
+    _running.timer = None
+    timer.pause()
+    yield
+    timer.resume()
+    _running.timer = timer
+
+
+def call(start: Start, fail: Fail, function: Any, _: object, args: Any, kwargs: Any) -> Any:
+    if (timer := start()) is None:
+        return function(*args, **kwargs)
+    outer, _running.timer = _running.timer, timer
+    try:
+        result = function(*args, **kwargs)
+    except BaseException as error:
+        fail(timer, error)
+        raise
+    finally:
+        _running.timer = outer
+    timer.end("allow")
+    return result
+
+
+def around(start: Start, fail: Fail, function: Any, _: object, args: Any, kwargs: Any) -> Any:
+    result = function(*args, **kwargs)
+    timer = start() if type(result) is GeneratorType else None
+    return result if timer is None else _Stretches(result, timer, fail)
+
+
+class _Stretches:
+    """Passes for a generator, and times it only while it runs."""
+
+    def __init__(
+        self, generator: Generator[Any, Any, Any], timer: LibrarySubscriberCall, fail: Fail
+    ) -> None:
+        self._generator, self._timer, self._fail = generator, timer, fail
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._generator, name)
+
+    def __next__(self) -> Any:
+        return self._run(self._generator.send, None)
+
+    def send(self, value: object) -> Any:
+        self._timer.resume()
+        return self._run(self._generator.send, value)
+
+    def throw(self, error: BaseException) -> Any:
+        self._timer.resume()
+        return self._run(self._generator.throw, error)
+
+    def _run(self, step: Callable[[Any], Any], value: object) -> Any:
+        timer = self._timer
+        outer, _running.timer = _running.timer, timer
+        try:
+            yielded = step(value)
+        except StopIteration:
+            timer.end("allow")
+            raise
+        except BaseException as error:
+            self._fail(timer, error)
+            raise
+        finally:
+            _running.timer = outer
+        timer.step_aside()
+        timer.pause()
+        return yielded

@@ -1,0 +1,163 @@
+"""An event system, and the stand-ins through which it calls its users' subscribers."""
+
+from collections.abc import Callable, Iterable
+from enum import Enum
+from functools import lru_cache, partial
+from types import CoroutineType, MethodType
+from typing import Any, NamedTuple
+
+from otelhooks.core import probes
+from otelhooks.core.emission import Emission
+from otelhooks.core.policy import Policy
+from otelhooks.core.probes import LibrarySubscriberCall, Outcome
+from otelhooks.core.subscriptions import Subscriber, is_async
+from otelhooks.patching.buses.systems import own_time
+from otelhooks.patching.buses.systems.by_identity import ByIdentity
+from otelhooks.patching.buses.systems.coroutines import followed
+from otelhooks.patching.buses.users_code import UsersCode
+from otelhooks.patching.introspect import label
+from otelhooks.patching.proxies import StandIn
+
+__tracebackhide__ = True  # From pytest's failures.
+
+_QUIET = Policy(is_frequent=True)
+
+
+class _Known(NamedTuple):
+    subscriber: Subscriber | None
+    is_async: bool
+
+
+class EventSystem:
+    """Times the subscribers of signals or emitters. Their events are counted, and go no further.
+
+    Functions of the `built_in` packages are left out, unless they are closures that hold a user's
+    function under a name in `held_as`. `meaning(error)` may say that an exception is no error.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        built_in: Iterable[str] = (),
+        held_as: Iterable[str] = (),
+        meaning: Callable[[BaseException], Outcome | None] = lambda error: None,
+    ) -> None:
+        self._users_code = UsersCode((*built_in, "otelhooks"), held_as)
+        self._meaning = meaning
+        self._known: ByIdentity[_Known] = ByIdentity()
+        # Nothing in these differs from one occurrence to the next.
+        self._emission = lru_cache(1024)(
+            lambda name: Emission(f"{source}.{name}", {}, _QUIET, None, source)
+        )
+
+    def event(self, name: object, *, counts: bool = True) -> "Occurrence":
+        """One occurrence. If it `counts`, that is when it first reaches a timed subscriber."""
+        return Occurrence(self, self._emission(name if type(name) is str else _text(name)), counts)
+
+    def times(self, function: object) -> bool:
+        return self._about(function).subscriber is not None
+
+    nested = staticmethod(own_time.nested)
+
+    def _about(self, function: object) -> _Known:
+        key = function.__func__ if type(function) is MethodType else function
+        return self._known.get(id(key)) or self._known.remember(
+            key, _Known(self._users_code.behind(function), is_async(function))
+        )
+
+
+class Occurrence:
+    """One event, on its way to the library's subscribers."""
+
+    __slots__ = ("_emission", "_is_uncounted", "_system")
+
+    def __init__(self, system: EventSystem, emission: Emission, counts: bool) -> None:
+        self._system, self._emission, self._is_uncounted = system, emission, counts
+
+    def timed(self, function: Any, *, subscriber: Any = None, nests: bool = True) -> Any:
+        """A stand-in for the library to call, or `function` itself if that is built in.
+
+        It is named after `subscriber`, if `function` only leads to that. Unless it `nests`, an
+        async subscriber's span is never the current one.
+        """
+        who, is_async = self._system._about(function if subscriber is None else subscriber)
+        if who is None:
+            return function
+        call = partial(self._await, who, nests) if is_async else partial(self._call, who)
+        return StandIn(function, call)
+
+    def timed_alone(self, function: Any, *, wraps: bool = False) -> Any:
+        """The same, less the time that it spends in `EventSystem.nested` blocks.
+
+        One that `wraps` is a generator, and the work that it wraps is done while it yields.
+        """
+        who, is_async = self._system._about(function)
+        if who is None or is_async:
+            return self.timed(function)
+        how = own_time.around if wraps else own_time.call
+        return StandIn(function, partial(how, partial(self._start, who), self._fail))
+
+    def count(self) -> None:
+        self._is_uncounted = False
+        if (probe := probes.active) is not None:
+            probe.count(self._emission)
+
+    def _start(self, who: Subscriber) -> LibrarySubscriberCall | None:
+        if self._is_uncounted:
+            self.count()
+        probe = probes.active
+        return None if probe is None else probe.library_call(self._emission, who)
+
+    def _fail(self, timer: LibrarySubscriberCall, error: BaseException) -> None:
+        if outcome := self._system._meaning(error):
+            timer.end(outcome)
+        elif isinstance(error, Exception):
+            timer.end("error", error)
+        else:
+            timer.end("cancelled")
+
+    def _call(self, who: Subscriber, function: Any, _: object, args: Any, kwargs: Any) -> Any:
+        if (timer := self._start(who)) is None:
+            return function(*args, **kwargs)
+        try:
+            result = function(*args, **kwargs)
+        except BaseException as error:
+            self._fail(timer, error)
+            raise
+        if type(result) is CoroutineType:  # That is the rest of its work.
+            timer.step_aside()
+            timer.pause()
+            return followed(result, partial(_resumed, timer), self._fail)
+        timer.end("allow")
+        return result
+
+    def _await(
+        self, who: Subscriber, nests: bool, function: Any, _: object, args: Any, kwargs: Any
+    ) -> Any:
+        def start() -> LibrarySubscriberCall | None:
+            if (timer := self._start(who)) is not None and not nests:
+                timer.step_aside()
+            return timer
+
+        result = function(*args, **kwargs)
+        return followed(result, start, self._fail) if type(result) is CoroutineType else result
+
+
+def as_given(responses: Any) -> Any:
+    """A signal's list of (receiver, response) pairs, with no stand-in left in it."""
+    for at, pair in enumerate(responses):
+        if type(pair[0]) is StandIn:
+            responses[at] = (pair[0].__wrapped__, pair[1])
+    return responses
+
+
+def _resumed(timer: LibrarySubscriberCall) -> LibrarySubscriberCall:
+    timer.resume()
+    return timer
+
+
+def _text(name: object) -> str | None:
+    """Of any other object only the class is named, since its text may be private."""
+    if isinstance(name, str | int | Enum):
+        return label(name)
+    return (name if isinstance(name, type) else type(name)).__name__
