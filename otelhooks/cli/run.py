@@ -100,9 +100,10 @@ def _located(hooks: str) -> str:
 def _triggers(chosen: settings.Settings) -> set[str]:
     """The packages whose import starts otelhooks in a process."""
     targets = [re.split("[.:]", str(rule.target))[0] for rule in chosen.all_rules()]
-    known = [entry.package for entry in catalogue.entries() if not chosen.leaves_off(entry.name)]
+    known = [e.package for e in catalogue.entries() if e.name not in settings.OFF_BY_DEFAULT]
     known += catalogue.UNCOVERED
-    marks = {hook.AT_ONCE: chosen.plugins or chosen.hooks, hook.HAS_RULES: targets}
+    # We can't wait for `logging`: `asyncio` imports it, and we need all of `asyncio` to start.
+    marks = {hook.AT_ONCE: chosen.plugins or chosen.hooks or chosen.enable, hook.HAS_RULES: targets}
     return {"opentelemetry", *targets, *known} | {mark for mark, on in marks.items() if on}
 
 

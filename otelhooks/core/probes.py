@@ -47,6 +47,9 @@ class LibrarySubscriberCall(SubscriberCall, Protocol):
     fails_open: bool
     """It is a guard, and the library goes ahead if it raises."""
 
+    def returned(self) -> None:
+        """The same as `end("allow")`, and quicker."""
+
     def step_aside(self) -> None:
         """Its span stops being current, so that the call may be ended in another context."""
 

@@ -9,7 +9,7 @@ from opentelemetry import trace
 
 from otelhooks.core import events
 from otelhooks.core.emission import Emission
-from otelhooks.core.faults import contained, warn_once
+from otelhooks.core.faults import contained, internal_error, warn_once
 from otelhooks.core.probes import Carrier
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.settings import Settings
@@ -32,7 +32,8 @@ _LOST_ITEM = {"too_deep": "event", "internal_error": "error"}
 class TelemetryProbe:
     """Implements `core.probes.Probe`, for one set of settings and destinations.
 
-    Its methods are `contained`, so that a fault in telemetry is counted and never raised.
+    Its methods are `contained`, so that a fault in telemetry is counted and never raised. The two
+    that run for every signal do the same by hand, which is quicker.
     """
 
     def __init__(self, to: Destinations, settings: Settings, totals: Totals) -> None:
@@ -74,10 +75,12 @@ class TelemetryProbe:
         self.placer.record(ExportedEvent(name, attributes, emission.at), emission.trace)
         self.metrics.event(emission, data, attributes)
 
-    @contained
     def count(self, emission: Emission) -> None:
-        if not self._disabled(emission.name):
-            self.metrics.count(emission)
+        try:
+            if not self._disabled(emission.name):
+                self.metrics.count(emission)
+        except Exception as fault:
+            internal_error("TelemetryProbe.count", fault)
 
     @contained
     def close(self, emission: Emission) -> None:
@@ -90,13 +93,15 @@ class TelemetryProbe:
             return None
         return SubscriberCall(self._calls, emission, subscriber)
 
-    @contained
     def library_call(
         self, emission: Emission, subscriber: Subscriber
     ) -> LibrarySubscriberCall | None:
-        if self._disabled(emission.name) or self._disabled(subscriber.name):
-            return None
-        return LibrarySubscriberCall(self._calls, emission, subscriber)
+        try:
+            if not (self._disabled(emission.name) or self._disabled(subscriber.name)):
+                return LibrarySubscriberCall(self._calls, emission, subscriber)
+        except Exception as fault:
+            internal_error("TelemetryProbe.library_call", fault)
+        return None
 
     @contained
     def work(

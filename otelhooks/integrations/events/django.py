@@ -20,7 +20,8 @@ def _live_receivers(original: Any) -> Any:
             return plain, awaited
         timed = _signals.event(signal_name(self, sender)).timed
         # Async receivers run side by side in one context, where each would see another's span.
-        return list(map(timed, plain)), [timed(each, nests=len(awaited) == 1) for each in awaited]
+        awaited = awaited and [timed(each, nests=len(awaited) == 1) for each in awaited]
+        return [timed(each) for each in plain], awaited
 
     return live_receivers
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from typing import Any
 
 from otelhooks.core import unpatched
@@ -10,18 +10,19 @@ from otelhooks.telemetry.names import Metric
 
 Labels = tuple[tuple[str, str], ...]
 
+_BATCH = 100
+
 
 class Point:
     """The sums of one series. For a counter, only `sum` matters.
 
-    Reading takes no lock, since a signal handler may read while the interrupted code has it.
+    Values are added up a batch at a time, which is quicker. `Points.of` adds up the rest.
     """
-
-    __slots__ = ("_bounds", "_lock", "buckets", "count", "exemplars", "max", "min", "sum")
 
     def __init__(self, metric: Metric) -> None:
         self._bounds = metric.buckets
-        self._lock = unpatched.RLock()
+        self._lock = unpatched.Lock()
+        self._latest: list[float] = []
         self.count = 0
         self.sum: float = 0
         self.min, self.max = math.inf, 0.0
@@ -30,17 +31,31 @@ class Point:
         """For each bucket, its latest value that has a span: the value, its time and that span."""
 
     def add(self, amount: float, span: Any = None) -> None:
-        bucket = bisect_left(self._bounds, amount)
-        with self._lock:
-            self.sum += amount
-            self.buckets[bucket] += 1
-            if amount < self.min:
-                self.min = amount
-            if amount > self.max:
-                self.max = amount
-            self.count += 1
-            if span is not None:
-                self.exemplars[bucket] = (amount, time.time_ns(), span.get_span_context())
+        self._latest.append(amount)
+        if span is not None:
+            bucket = bisect_left(self._bounds, amount)
+            self.exemplars[bucket] = (amount, time.time_ns(), span.get_span_context())
+        if len(self._latest) >= _BATCH:
+            self.add_up()
+
+    def add_up(self) -> None:
+        """It soon gives up, since a signal handler may read while the interrupted code is here."""
+        if not self._lock.acquire(timeout=0.1):
+            return
+        try:
+            batch = sorted(self._latest)
+            del self._latest[: len(batch)]
+            if batch:
+                self._take_in(batch)
+        finally:
+            self._lock.release()
+
+    def _take_in(self, batch: list[float]) -> None:
+        self.sum += sum(batch)
+        self.min, self.max = min(self.min, batch[0]), max(self.max, batch[-1])
+        ends = [0, *(bisect_right(batch, bound) for bound in self._bounds), len(batch)]
+        self.buckets = [n + ends[at + 1] - ends[at] for at, n in enumerate(self.buckets)]
+        self.count += len(batch)
 
 
 class Points:
@@ -61,4 +76,6 @@ class Points:
 
     def of(self, metric: Metric) -> list[tuple[dict[str, str], Point]]:
         series = list(self._table.get(metric, {}).items())
+        for _, point in series:
+            point.add_up()
         return [(dict(labels), point) for labels, point in series if point.count]

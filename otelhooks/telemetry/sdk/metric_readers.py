@@ -3,7 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from otelhooks.telemetry.sdk.guard import falls_back, version
+from otelhooks.telemetry.sdk.guard import MOVED, falls_back, version, warn_moved
 
 if TYPE_CHECKING:
     from otelhooks.telemetry.metrics.producer import Producer
@@ -13,13 +13,14 @@ _SLOWER = "metrics go through the SDK's instruments, which is slower"
 _DEFAULT_CARDINALITY = 2000
 
 
-@falls_back(_SLOWER, to=None)
 def readers_of(provider: Any) -> Any:
     """An SDK provider's readers, in an object that is replaced when one is added or removed."""
     kind: type = type(provider)
-    if not _takes_producers(kind):
+    try:
+        return provider._measurement_consumer._reader_storages if _takes_producers(kind) else None
+    except MOVED as error:  # As `falls_back` would, without its cost on every event.
+        warn_moved(_SLOWER, error)
         return None
-    return provider._measurement_consumer._reader_storages
 
 
 @falls_back(_SLOWER, to=None)

@@ -76,7 +76,7 @@ class Publication:
         """What the publishing code gets for `value`. It is the same each time, so `is` holds."""
         if id(value) in self._shown:
             return self._shown[id(value)]
-        if type(value) in (StandIn, View):
+        if issubclass(type(value), StandIn | View):
             return value
         if isinstance(value, weakref.ref):
             shown: Any = StandIn(value, lambda *_: self.show(topic, value()))

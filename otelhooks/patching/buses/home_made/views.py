@@ -94,7 +94,7 @@ class View(wrapt.ObjectProxy):  # type: ignore[type-arg]
 def without_stand_ins(value: Any, depth: int = 3) -> Any:
     """`value` as it would be without us. A list, a set or a dict is mended in place."""
     kind = type(value)
-    if kind is View or kind is StandIn:
+    if issubclass(kind, StandIn | View):
         return value.__wrapped__
     if depth == 0 or not issubclass(kind, list | tuple | set | dict):
         return value

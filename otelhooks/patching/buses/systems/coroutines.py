@@ -34,5 +34,5 @@ async def _follow(held: _Held, start: Start, fail: Fail) -> Any:
     except BaseException as error:
         fail(timer, error)
         raise
-    timer.end("allow")
+    timer.returned()
     return result

@@ -48,7 +48,7 @@ def call(start: Start, fail: Fail, function: Any, _: object, args: Any, kwargs: 
         raise
     finally:
         _running.timer = outer
-    timer.end("allow")
+    timer.returned()
     return result
 
 
@@ -86,7 +86,7 @@ class _Stretches:
         try:
             yielded = step(value)
         except StopIteration:
-            timer.end("allow")
+            timer.returned()
             raise
         except BaseException as error:
             self._fail(timer, error)

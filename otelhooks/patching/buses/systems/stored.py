@@ -22,6 +22,7 @@ class StoredListeners:
         """One function has one stand-in, since the library may go by identity."""
         if not self._system.times(function):
             return function
+        self._latest = threading.local()  # Or its first call might pass for the last event's.
 
         def call(function: Any, _: object, args: Any, kwargs: Any) -> Any:
             occurrence = self._system.event(event, counts=self._is_new(event, function, args))

@@ -83,8 +83,9 @@ class Occurrence:
         who, is_async = self._system._about(function if subscriber is None else subscriber)
         if who is None:
             return function
-        call = partial(self._await, who, nests) if is_async else partial(self._call, who)
-        return StandIn(function, call)
+        if is_async:
+            return StandIn(function, partial(self._await, who, nests))
+        return _Timed(function, (self, who))  # type: ignore[arg-type]
 
     def timed_alone(self, function: Any, *, wraps: bool = False) -> Any:
         """The same, less the time that it spends in `EventSystem.nested` blocks.
@@ -103,10 +104,12 @@ class Occurrence:
             probe.count(self._emission)
 
     def _start(self, who: Subscriber) -> LibrarySubscriberCall | None:
+        if (probe := probes.active) is None:
+            return None
         if self._is_uncounted:
-            self.count()
-        probe = probes.active
-        return None if probe is None else probe.library_call(self._emission, who)
+            self._is_uncounted = False
+            probe.count(self._emission)
+        return probe.library_call(self._emission, who)
 
     def _fail(self, timer: LibrarySubscriberCall, error: BaseException) -> None:
         if outcome := self._system._meaning(error):
@@ -115,21 +118,6 @@ class Occurrence:
             timer.end("error", error)
         else:
             timer.end("cancelled")
-
-    def _call(self, who: Subscriber, function: Any, _: object, args: Any, kwargs: Any) -> Any:
-        if (timer := self._start(who)) is None:
-            return function(*args, **kwargs)
-        try:
-            result = function(*args, **kwargs)
-        except BaseException as error:
-            self._fail(timer, error)
-            raise
-        if type(result) is CoroutineType:  # That is the rest of its work.
-            timer.step_aside()
-            timer.pause()
-            return followed(result, partial(_resumed, timer), self._fail)
-        timer.end("allow")
-        return result
 
     def _await(
         self, who: Subscriber, nests: bool, function: Any, _: object, args: Any, kwargs: Any
@@ -143,12 +131,32 @@ class Occurrence:
         return followed(result, start, self._fail) if type(result) is CoroutineType else result
 
 
+class _Timed(StandIn):
+    """For a plain function. It does the work itself, in half the time that a wrapper would take."""
+
+    _self_wrapper: Any
+    """In place of one, the event and the subscriber."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        event, who = self._self_wrapper
+        if (timer := event._start(who)) is None:
+            return self.__wrapped__(*args, **kwargs)
+        try:
+            result = self.__wrapped__(*args, **kwargs)
+        except BaseException as error:
+            event._fail(timer, error)
+            raise
+        if type(result) is CoroutineType:  # That is the rest of its work.
+            timer.step_aside()
+            timer.pause()
+            return followed(result, partial(_resumed, timer), event._fail)
+        timer.returned()
+        return result
+
+
 def as_given(responses: Any) -> Any:
     """A signal's list of (receiver, response) pairs, with no stand-in left in it."""
-    for at, pair in enumerate(responses):
-        if type(pair[0]) is StandIn:
-            responses[at] = (pair[0].__wrapped__, pair[1])
-    return responses
+    return [(f.__wrapped__ if isinstance(f, StandIn) else f, answer) for f, answer in responses]
 
 
 def _resumed(timer: LibrarySubscriberCall) -> LibrarySubscriberCall:

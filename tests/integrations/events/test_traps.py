@@ -1,0 +1,159 @@
+"""What is particular to one library, where a stand-in could do harm or miss the subscriber."""
+
+import pytest
+
+
+@pytest.fixture
+def calls(programs, receiver):
+    programs.use("events")
+
+    def count():
+        points = receiver.points("otelhooks.handler.duration")
+        return {
+            (
+                p.labels["otelhooks.subscriber"].removeprefix("__main__."),
+                p.labels["otelhooks.event"],
+            ): p.count
+            for p in points
+        }
+
+    return count
+
+
+def test_sqlalchemys_ways_to_listen(calls, compare):
+    source = """
+        from sqlalchemy import create_engine, event, text
+        from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, validates
+
+        class Base(DeclarativeBase):
+            pass
+
+        def inherited(mapper, connection, target):
+            print("inherited")
+
+        event.listen(Base, "before_insert", inherited, propagate=True)
+
+        class Task(Base):
+            __tablename__ = "task"
+            id: Mapped[int] = mapped_column(primary_key=True)
+            status: Mapped[str]
+
+            @validates("status")
+            def lower(self, key, value):
+                return value.lower()
+
+        engine = create_engine("sqlite://")
+        Base.metadata.create_all(engine)
+
+        @event.listens_for(Session, "after_commit", once=True)
+        def once(session):
+            print("once")
+
+        @event.listens_for(Task, "after_insert", named=True)
+        def named(target, **rest):
+            print(target.status, sorted(rest))
+
+        @event.listens_for(engine, "before_execute")
+        def legacy(conn, clauseelement, multiparams, params):
+            print("legacy")
+
+        with Session(engine) as session:
+            for status in "A", "B":
+                session.add(Task(status=status))
+                session.commit()
+        event.remove(Base, "before_insert", inherited)
+    """
+    assert compare("import warnings; warnings.simplefilter('ignore')", source).count("once") == 1
+    assert calls() == {
+        ("inherited", "sqlalchemy.before_insert"): 2,
+        ("Task.lower", "sqlalchemy.set"): 2,
+        ("once", "sqlalchemy.after_commit"): 1,
+        ("named", "sqlalchemy.after_insert"): 2,
+        ("legacy", "sqlalchemy.before_execute"): 2,
+    }
+
+
+def test_a_celery_receiver_that_is_retried_is_named_after_itself(calls, compare):
+    source = """
+        from celery import Celery, signals
+
+        app = Celery(broker="memory://")
+
+        @signals.task_success.connect(retry=True)
+        def celebrate(result, **named):
+            print(result)
+
+        @app.task
+        def work():
+            return "done"
+
+        work.apply()
+    """
+    assert compare(source) == "done\n"
+    assert calls() == {("celebrate", "celery.task_success"): 1}
+
+
+def test_a_handler_that_is_cancelled_before_it_starts_gives_no_warning(calls, compare):
+    source = """
+        import asyncio, gc, sys
+        from pyee.asyncio import AsyncIOEventEmitter
+
+        sys.stderr = sys.stdout
+
+        async def handler():
+            print("started")
+
+        async def main():
+            emitter = AsyncIOEventEmitter()
+            emitter.on("a", handler)
+            emitter.once("a", lambda: handler())
+            emitter.emit("a")
+            print([task.get_coro().__qualname__ for task in emitter._waiting])
+            emitter.cancel()
+            await asyncio.sleep(0)
+
+        asyncio.run(main())
+        gc.collect()
+    """
+    assert compare(source) == "['handler', 'handler']\n"
+    assert calls() == {}
+
+
+def test_a_signal_is_named_after_its_variable(calls, compare):
+    source = """
+        from blinker import Signal
+
+        class Lazy:
+            def __getattribute__(self, name):
+                print("woken")
+
+        class Shop:
+            opened = Signal()
+
+            def __init__(self):
+                self.closed = Signal()
+
+        def hear(sender):
+            pass
+
+        lazy, shop, paid = Lazy(), Shop(), Signal()
+        (lambda: [(s.connect(hear), s.send()) for s in (paid, Shop.opened, shop.closed, Signal())])()
+    """
+    assert compare(source) == ""
+    names = ["blinker.closed", "blinker.opened", "blinker.paid", "blinker.signal"]
+    assert sorted(event for _, event in calls()) == names
+
+
+LOGS = """
+    import logging
+    logging.basicConfig()
+    logging.warning("paid")
+    logging.getLogger("otelhooks").warning("ours")
+"""
+
+
+@pytest.mark.parametrize(("flags", "timed"), [((), 0), (("--enable", "Logging"), 1)])
+def test_log_handlers_are_timed_only_when_enabled_and_never_for_our_own_records(
+    programs, flags, timed
+):
+    assert f", {timed} subscriber call" in programs.run(LOGS, *flags).stderr
