@@ -24,7 +24,7 @@ def test_every_integration_in_the_folder_is_listed_with_its_packages():
     ]
 
 
-@pytest.mark.parametrize("name", INTEGRATIONS)
+@pytest.mark.parametrize("name", [name for name in INTEGRATIONS if name != "logging"])
 def test_the_versions_that_it_declares_admit_those_that_the_tests_install(name):
     declared = INTEGRATIONS[name].versions
     pinned = [

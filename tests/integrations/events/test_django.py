@@ -1,9 +1,10 @@
 import os
+import re
 import signal
 import socket
 import urllib.request
 
-from tests.support.programs import OTELHOOKS
+from tests.support.programs import OTELHOOKS, ROOT
 
 PROJECT = {
     "manage.py": """
@@ -122,3 +123,12 @@ def test_django_is_patched_only_while_telemetry_is_on(programs):
     done = programs.python(SIGNAL + source)
     assert "2 events, 2 subscriber calls" in done.stderr
     assert done.stdout == ""  # Our registry heard nothing.
+
+
+def test_the_manuals_example_has_the_two_culprits_that_it_shows(programs):
+    example = ROOT / "examples" / "django_shop.py"
+    assert "import otelhooks" not in example.read_text()
+    summary = programs.otelhooks("run", "--slow-ms", "250", example).stderr.replace(f"{ROOT}/", "")
+    page = (ROOT / "docs" / "slow-subscribers.md").read_text()
+    shown = re.findall(r"(?:__main__\S+ |waiting at) examples/\S+", page)
+    assert len(set(shown)) == 3 and [each for each in shown if each not in summary] == []

@@ -137,7 +137,7 @@ def test_a_signal_is_named_after_its_variable(calls, compare):
             pass
 
         lazy, shop, paid = Lazy(), Shop(), Signal()
-        (lambda: [(s.connect(hear), s.send()) for s in (paid, Shop.opened, shop.closed, Signal())])()
+        [(s.connect(hear), s.send()) for s in (paid, Shop.opened, shop.closed, Signal())]
     """
     assert compare(source) == ""
     names = ["blinker.closed", "blinker.opened", "blinker.paid", "blinker.signal"]
