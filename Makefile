@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
-EXTRA := praisonai-silent hermes selectools agents crewai events ecosystem redis
+EXTRA := praisonai-silent hermes selectools agents crewai events events-old ecosystem redis
 # Tests take from 1 ms to 20 s, so a worker that runs out takes some from the other.
 PYTEST := pytest -n 2 --dist worksteal
 

@@ -34,6 +34,7 @@ from otelhooks.patching.kanban.changes import Change, announce_changes
 from otelhooks.patching.kanban.sqlite_tap import sqlite_changes
 from otelhooks.patching.library_call import Failed, LibraryCall
 from otelhooks.patching.proxies import Overlay, rebound
+from otelhooks.patching.recompile import inside
 from otelhooks.patching.seams import Integration, Seam, after, in_subclasses, seams, timing_seams
 from otelhooks.telemetry.sdk.instrumentors import is_traced_by_another, libraries_have_spans
 
@@ -43,6 +44,7 @@ __all__ = [  # noqa: RUF022
     "Seam",
     "seams",
     "timing_seams",
+    "inside",
     "in_subclasses",
     "after",
     "contained",

@@ -58,10 +58,9 @@ class JobsRule(Rule):
 class BusRule(Rule):
     """An event bus's names, where they are not the conventional ones."""
 
+    call: Names = ()
     publish: Names = ()
     ignore: Names = ()
-    subscribers: Names = ()
-    call: Names = ()
 
 
 R = TypeVar("R", bound=Rule)

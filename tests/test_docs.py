@@ -34,7 +34,7 @@ def test_settings_example(programs, monkeypatch, source, _):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", re.sub("`.*?`", "", page.read_text()))
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 

@@ -15,10 +15,6 @@ from otelhooks.patching.seams import Integration, patch_seam
 from otelhooks.rules import BusRule, JobsRule, KanbanRule, Rule
 from otelhooks.settings import Settings, load
 
-_HELP_FOR_A_BUS = (
-    "If it did call some, name its method with publish, and where it keeps them with subscribers."
-)
-
 
 class Unusable(Exception):
     """An entry does not lead to an integration that can be applied. The message says why."""
@@ -97,7 +93,7 @@ class Loader:
     def notes(self, summary: bool, sources: Collection[str] = ()) -> Iterator[str]:
         """Where we were blind. A rule that is missing has had its warning.
 
-        `sources` are those of the events that this process and its children have counted.
+        `sources` are those whose subscribers this process or its children have timed.
         """
         buses = [patch for patch in patches if patch._label == "bus"]
         heard = [patch for patch in buses if patch._source() in sources]
@@ -107,7 +103,7 @@ class Loader:
                 yield f"The rule for {patch.target} never applied: {patch.reason}"
         for patch in buses:
             if patch.status == "applied" and patch not in heard:
-                yield f"The rule for {patch.target} timed no subscriber. {_HELP_FOR_A_BUS}"
+                yield f"The rule for {patch.target} timed no subscriber: is `call` needed?"
         for framework in blind_spots.imported(self.entries) if summary else ():
             yield f"otelhooks doesn't cover {framework}: {blind_spots.CONSEQUENCE}"
 

@@ -75,7 +75,7 @@ class Patch:
     def _found(self, path: list[str], module: ModuleType, running: bool = False) -> None:
         def apply() -> None:
             if self.status == "pending":
-                self._try(lambda: reduce(getattr, path, module))
+                self._try(lambda: reduce(_member, path, module))
 
         running = running or script_classes.is_running(module)
         if running and path and path[0] not in vars(module):
@@ -159,7 +159,7 @@ def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper
     """
     if isinstance(target, ModuleType):
         for name, function in list(vars(target).items()):
-            ours = _is_a(function, FunctionType) and function.__module__.startswith(target.__name__)
+            ours = is_a(function, FunctionType) and function.__module__.startswith(target.__name__)
             if ours and (wrapper := choose(name, function)):
                 wrap(patch, target, name, wrapper)
         return bool(patch._wrapped)
@@ -170,8 +170,8 @@ def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper
         for definer in cls.__mro__:
             owner = definer if issubclass(definer, target) else place_to_wrap(cls, definer)
             for name, member in list(vars(definer).items()):
-                function = member.__func__ if _is_a(member, classmethod) else member
-                if not _is_a(function, FunctionType):
+                function = member.__func__ if is_a(member, classmethod) else member
+                if not is_a(function, FunctionType):
                     continue
                 in_use = owner is definer or inspect.getattr_static(cls, name) is member
                 if in_use and (wrapper := choose(name, function)):
@@ -179,7 +179,7 @@ def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper
 
     for member in with_subclasses(target):
         cover(member)
-    _on_subclass(patch, target, cover)
+    on_subclass(patch, target, cover)
     return bool(patch._wrapped)
 
 
@@ -205,7 +205,7 @@ def when_imported(module: str, then: Callable[[], object]) -> None:
     wrapt.register_post_import_hook(lambda _: then(), module)
 
 
-def _is_a(value: object, kind: type) -> bool:
+def is_a(value: object, kind: type) -> bool:
     """It sees through a wrapper, but unlike `isinstance` it doesn't wake a lazy object."""
     is_wrapped = issubclass(type(value), wrapt.FunctionWrapper)
     return isinstance(value, kind) if is_wrapped else issubclass(type(value), kind)
@@ -220,7 +220,7 @@ def _only_for(target: type, wrapper: Wrapper) -> Wrapper:
     return check
 
 
-def _on_subclass(patch: Patch, target: Any, cover: Callable[[type], None]) -> None:
+def on_subclass(patch: Patch, target: Any, cover: Callable[[type], None]) -> None:
     previous = vars(target).get("__init_subclass__")
 
     def init_subclass(cls: Any, /, **kwargs: Any) -> None:
@@ -245,6 +245,13 @@ def _on_subclass(patch: Patch, target: Any, cover: Callable[[type], None]) -> No
     ours: Any = classmethod(init_subclass)
     target.__init_subclass__ = ours
     patch._undo.append(restore)
+
+
+def _member(owner: Any, name: str) -> Any:
+    """Python's own message would blame a circular import, as the module's is not quite over."""
+    if not hasattr(owner, name):
+        raise Missing(f"{_describe(owner)} has no attribute {name!r}")
+    return getattr(owner, name)
 
 
 def _describe(target: Any) -> str:

@@ -40,7 +40,8 @@ class LastWords:
             return
         if self.children is not None:
             self.children.collect()
-        sources = {labels[names.SOURCE] for labels, _ in self._totals.points.of(names.EVENTS)}
+        calls = self._totals.points.of(names.HANDLER_DURATION)
+        sources = {labels[names.EVENT].partition(".")[0] for labels, _ in calls}
         notes = self._notes(summary_of is not None, sources) if self.notes_are_due else ()
         self.notes_are_due = False
         if summary_of is not None:

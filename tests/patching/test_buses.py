@@ -1,14 +1,12 @@
 """Home-made buses, of the shapes that people write."""
 
 import asyncio
-import copy
 import enum
 import gc
 import heapq
 import inspect
-import pickle
+import sys
 import threading
-import types
 import weakref
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +15,7 @@ from dataclasses import dataclass, field
 import pytest
 
 import otelhooks
+from tests.patching import bus_module
 
 
 class Listed:
@@ -44,9 +43,9 @@ class Topics:
     def unsubscribe(self, function):
         self.__topics["paid"] = [f for f in self.__topics["paid"] if f is not function]
 
-    def emit(self, event):
-        for each in self._listeners(event):
-            each(event)
+    def emit(self, topic):
+        for each in self._listeners(topic):
+            each(topic)
 
     def _listeners(self, topic):
         return self.__topics.get("*", []) + self.__topics.get(topic, [])
@@ -150,23 +149,52 @@ class OnTheClass:
             each(event)
 
 
-def as_a_module():
-    source = """
-handlers = {"paid": []}
+class Entry:
+    def __init__(self, function):
+        self.function = function
 
-def subscribe(function):
-    handlers["paid"].append(function)
+    def __call__(self, *args):
+        return self.function(*args)
 
-def unsubscribe(function):
-    handlers["paid"] = [each for each in handlers["paid"] if each is not function]
 
-def publish(event):
-    for each in handlers[event]:
-        each(event)
-"""
-    module = types.ModuleType("shop.events")
-    exec(source, vars(module))
-    return module
+def call_safely(handler, event):
+    handler(event)
+
+
+class ByHelpers:
+    def __init__(self):
+        self._entries = []
+
+    def subscribe(self, function):
+        def wrapper(event):
+            function(event)
+
+        self._entries.append((function, Entry(wrapper)))
+
+    def unsubscribe(self, function):
+        self._entries = [pair for pair in self._entries if pair[0] is not function]
+
+    def publish(self, topic):
+        for _, entry in self._entries:
+            self._deliver(entry, topic)
+
+    @staticmethod
+    def _deliver(entry, topic):
+        call_safely(entry, topic)
+
+
+class ById(Listed):
+    def publish(self, event):
+        by_id = {id(each): {"fn": each, "filter": bool} for each in self.subscribers}
+        for each in self.subscribers:
+            match by_id[id(each)]:
+                case {"fn": _} as entry if entry["filter"](event):
+                    entry["fn"](event)
+
+
+class Heap(Ranked):
+    def subscribe(self, function):
+        heapq.heappush(self.subscribers, (len(self.subscribers), function))
 
 
 @pytest.fixture
@@ -193,10 +221,12 @@ def events(telemetry):
     [
         *((kind, f"{kind.__name__}.publish") for kind in (Listed, Ranked, Records, Weak, Pooled)),
         (OnTheClass, "OnTheClass.publish"),
-        (Gathering, "Gathering._dispatch"),
+        (Gathering, "Gathering.publish"),
         (Topics, "Topics.paid"),
-        (Patterns, "Patterns.paid"),
-        (as_a_module, "events.paid"),
+        (Patterns, "Patterns.publish"),
+        (ById, "ById.publish"),
+        (Heap, "Heap.publish"),
+        (lambda: bus_module, "bus_module.paid"),
     ],
 )
 def test_subscribers_from_before_and_after_the_patch_are_timed_and_can_leave(
@@ -226,65 +256,96 @@ def test_subscribers_from_before_and_after_the_patch_are_timed_and_can_leave(
     assert alive() is None
 
 
-def test_a_subscriber_finds_the_bus_as_it_would_without_us(telemetry, patch):
-    patch(Listed)
-    bus, seen = Listed(), []
-    container = bus.subscribers
-
-    def inspect_the_bus(event):
-        bus.subscribe(len)
-        copies = (copy.copy(bus.subscribers), copy.deepcopy(bus.subscribers), [*bus.subscribers])
-        seen.extend(each[0] is inspect_the_bus and type(each) is list for each in copies)
-        seen.append(repr(bus.subscribers) == repr(container))
-
-    bus.subscribe(inspect_the_bus)
+def test_the_subscriber_is_found_behind_the_buss_own_wrappers(telemetry, patch):
+    patch(ByHelpers)
+    bus = ByHelpers()
+    bus.subscribe(len)
+    bus.subscribe(repr)
     bus.publish("paid")
-    assert seen == [True] * 4
-    assert bus.subscribers is container and container[0] is inspect_the_bus and container[1] is len
+    assert (timed(telemetry), events(telemetry)) == ({"len": 1, "repr": 1}, {"ByHelpers.paid": 1})
 
 
-def test_what_the_publishing_code_stores_or_returns_is_the_programs_own(telemetry, patch):
-    class Once(Listed):
+def test_the_bus_only_ever_sees_the_programs_own_functions(telemetry, patch):
+    class Careful(Listed):
+        def publish(self, event, sender=None):
+            self.caller = sys._getframe(1).f_code.co_name
+            return {each: each(event) for each in self.subscribers if each is not sender}
+
+    bus = Careful()
+    publish, bus.subscribers = bus.publish, [len, repr]
+    patch(Careful)
+    (returned,) = publish("paid", sender=repr)
+    assert returned is len and bus.caller.startswith("test_the_bus")
+    assert timed(telemetry) == {"len": 1}
+
+
+def test_a_later_subclass_is_timed_and_undo_puts_all_the_code_back(telemetry, patch):
+    code = Listed.publish.__code__
+    handle = patch(Listed)
+
+    class Twice(Listed):
         def publish(self, event):
-            for each in self.subscribers:
-                if each(event):
-                    self.unsubscribe(each)
-                    yielded = each
-            return [yielded], pickle.dumps(yielded)
+            super().publish(event)
+            self.subscribers[0](event)
 
-    patch(Once)
-    bus = Once()
-    bus.subscribers = [len, print]
-    (returned,), pickled = bus.publish("paid")
-    assert returned is len and pickle.loads(pickled) is len
-    assert len(bus.subscribers) == 1 and bus.subscribers[0] is print
-    assert timed(telemetry) == {"len": 1, "print": 1}
+    bus = Twice()
+    bus.subscribe(len)
+    bus.publish("paid")
+    handle.undo()
+    bus.publish("paid")
+    assert timed(telemetry) == {"len": 2} and Listed.publish.__code__ is code
+
+
+def test_a_workers_calls_are_timed_although_their_event_is_unknown(telemetry, patch):
+    class Queued(Listed):
+        def publish(self, event):
+            self.worker = threading.Thread(target=self._work, args=[event])
+
+        def _work(self, event):
+            for each in self.subscribers:
+                threading.Thread(target=each, args=[event]).run()
+
+    patch(Queued)
+    bus = Queued()
+    bus.subscribe(len)
+    bus.publish("paid")
+    bus.worker.run()
+    (point,) = telemetry.points("otelhooks.handler.duration")
+    assert (point.labels["otelhooks.event"], events(telemetry)) == ("Queued.call", {})
 
 
 def test_publications_that_overlap_in_threads_are_all_timed(telemetry, patch):
     patch(Listed)
     bus, together = Listed(), threading.Barrier(4, timeout=30)
-    container = bus.subscribers
     bus.subscribe(lambda event: together.wait())
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(bus.publish, range(400)))
     assert timed(telemetry) == {"<lambda>": 400}
-    assert bus.subscribers is container
 
 
-def test_a_topic_may_be_a_class_or_an_enum_and_a_wildcard_is_no_second_event(telemetry, patch):
-    class Bus:
-        def publish(self, topic):
-            for each in [*self.topics[topic], *self.topics["*"]]:
-                each("")
+def test_a_topic_may_be_text_an_enum_a_class_or_an_object(telemetry, patch):
+    patch(Topics)
+    bus = Topics()
+    bus._Topics__topics["*"] = [repr]
+    for topic in "paid", enum.Enum("Kind", ["PAID"]).PAID, Entry, Entry(None), 7:
+        bus.publish(topic)
+    assert events(telemetry) == {"Topics.paid": 2, "Topics.Entry": 2, "Topics.emit": 1}
 
-    patch(Bus)
-    bus, kind = Bus(), enum.Enum("Kind", ["PAID"])
-    bus.topics = {kind.PAID: [len], Subscription: [len], "*": [repr]}
-    bus.publish(kind.PAID)
-    bus.publish(Subscription)
-    assert events(telemetry) == {"Bus.paid": 1, "Bus.Subscription": 1}
-    assert timed(telemetry) == {"len": 2, "repr": 2}
+
+def test_a_subscriber_may_be_beside_the_bus_or_a_method_of_it(telemetry, patch):
+    class Shop(Listed):
+        def count(self, event):
+            pass
+
+    patch(Shop)
+    patch(bus_module)
+    shop = Shop()
+    shop.subscribe(shop.count)
+    shop.publish("paid")
+    bus_module.subscribe(bus_module.unsubscribe)
+    bus_module.publish("paid")
+    bus_module.unsubscribe(bus_module.unsubscribe)
+    assert timed(telemetry) == {"count": 1, "unsubscribe": 1}
 
 
 class Town:
@@ -295,9 +356,6 @@ class Town:
         for person in self.people:
             person.gossip(news)
 
-    def send_bill(self):
-        pass
-
 
 class Person:
     def gossip(self, news):
@@ -305,7 +363,7 @@ class Person:
 
 
 def test_a_rule_names_what_convention_cannot_find(telemetry, patch):
-    patch(Town, publish="shout", subscribers="people", call="gossip")
+    patch(Town, publish="shout", call="gossip")
     Town(Person()).shout("news")
     assert (timed(telemetry), events(telemetry)) == ({"gossip": 1}, {"Town.shout": 1})
 
@@ -313,9 +371,11 @@ def test_a_rule_names_what_convention_cannot_find(telemetry, patch):
 @pytest.mark.parametrize(
     ("target", "rule", "reason"),
     [
-        (Person, {}, "no method has a conventional name"),
+        (Town, {}, "it calls nothing that looks like a subscriber"),
+        (Town, {"call": "gosip"}, "it never calls a 'gosip'"),
+        ("tests.patching.bus_module:Buss", {}, "bus_module has no attribute 'Buss'"),
         (Town, {"publish": "shuot"}, "it has no 'shuot'"),
-        (as_a_module, {}, "it is a function"),
+        (call_safely, {}, "it is a function"),
     ],
 )
 def test_a_rule_that_cannot_apply_says_why(patch, warnings_logged, target, rule, reason):
@@ -324,37 +384,30 @@ def test_a_rule_that_cannot_apply_says_why(patch, warnings_logged, target, rule,
 
 
 def test_a_rule_that_timed_nothing_says_so_at_the_end(telemetry, patch, warnings_logged):
-    patch(Town)
+    patch(Topics)
     patch(Listed)
-    Town(Person()).shout("news")
     bus = Listed()
     bus.subscribe(len)
     bus.publish("paid")
     otelhooks.shutdown()
     (warning,) = warnings_logged()
-    assert ":Town timed no subscriber" in warning
+    assert ":Topics timed no subscriber" in warning
 
 
-class ById(Listed):
-    def publish(self, event):
-        return [{id(len): "known"}[id(each)] for each in self.subscribers]
+def test_a_source_that_has_changed_is_never_run(programs):
+    programs.write("def publish(handler):\n    return handler(1)", "bus.py")
+    source = """
+        import bus, otelhooks, pathlib
+        pathlib.Path("bus.py").write_text("def publish(handler):\\n    return handler(2)")
+        print(otelhooks.patch_bus(bus).reason, bus.publish(str))
+    """
+    assert programs.python(source).stdout.endswith("has changed since it was imported 1\n")
 
 
-class Heap(Listed):
-    def subscribe(self, function):
-        heapq.heappush(self.subscribers, function)
-
-    def publish(self, event):
-        return ["known" for _ in self.subscribers]
-
-
-@pytest.mark.parametrize(("kind", "why"), [(ById, "id()"), (Heap, "heapq")])
-def test_a_bus_that_would_notice_is_left_alone(telemetry, patch, warnings_logged, kind, why):
-    patch(kind)
-    bus = kind()
-    bus.subscribe(len)
-    assert bus.publish("paid") == ["known"]
-    assert why in warnings_logged()[0]
+def test_a_bus_in_a_command_is_timed(programs):
+    source = "class Bus:\n def emit(self, f): f('')\notelhooks.patch_bus(Bus); Bus().emit(len)"
+    command = f"import otelhooks.auto\n{source}"
+    assert "1 subscriber call" in programs.command(sys.executable, "-c", command, "arg").stderr
 
 
 def test_a_bus_in_the_script_is_named_on_the_command_line_and_heard_from_a_child(programs):

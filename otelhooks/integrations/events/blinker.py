@@ -6,7 +6,8 @@ from typing import Any
 
 from otelhooks.kit import EventSystem, Integration, as_given, signal_name, timing_seams
 
-_signals = EventSystem("blinker", built_in=["blinker", "flask"])
+# Flask's `abort` raises an `HTTPException`.
+_signals = EventSystem("blinker", ["blinker", "flask"], control_flow={"HTTPException": "deny"})
 
 
 def _receivers_for(original: Any) -> Any:

@@ -15,10 +15,13 @@ def _live_receivers(original: Any) -> Any:
     """Each of the four ways to send calls what this returns."""
 
     def live_receivers(self: Any, sender: Any) -> Any:
-        plain, awaited = original(self, sender)
-        if not (plain or awaited):
-            return plain, awaited
+        found = original(self, sender)
+        if found in ([], ([], [])):
+            return found
         timed = _signals.event(signal_name(self, sender)).timed
+        if type(found) is list:  # Before Django 5, which has no async receivers.
+            return [timed(each) for each in found]
+        plain, awaited = found
         # Async receivers run side by side in one context, where each would see another's span.
         awaited = awaited and [timed(each, nests=len(awaited) == 1) for each in awaited]
         return [timed(each) for each in plain], awaited
@@ -70,15 +73,10 @@ def _timed(callback: Any) -> Any:
     return _commits.event("on_commit").timed(callback)
 
 
+_SIGNAL = f"{_DISPATCHER}:Signal"
 _SEAMS = [
-    *timing_seams(
-        f"{_DISPATCHER}:Signal",
-        _live_receivers=_live_receivers,
-        send=_send,
-        send_robust=_send,
-        asend=_asend,
-        asend_robust=_asend,
-    ),
+    *timing_seams(_SIGNAL, _live_receivers=_live_receivers, send=_send, send_robust=_send),
+    *(s._replace(optional=True) for s in timing_seams(_SIGNAL, asend=_asend, asend_robust=_asend)),
     *timing_seams(
         "django.db.backends.base.base:BaseDatabaseWrapper",
         on_commit=_on_commit,
@@ -86,4 +84,4 @@ _SEAMS = [
     ),
 ]
 
-INTEGRATION = Integration("django", ["django.dispatch"], _SEAMS, {"django": ">=5.2,<6.2"})
+INTEGRATION = Integration("django", ["django.dispatch"], _SEAMS, {"django": ">=4.2,<6.2"})

@@ -1,9 +1,10 @@
 """The standard library's log handlers. It is off unless the `enable` setting names it."""
 
+from contextlib import AbstractContextManager, nullcontext
 from logging import LogRecord, getLevelName
 from typing import Any
 
-from otelhooks.kit import EventSystem, Integration, timing_seams
+from otelhooks.kit import EventSystem, Integration, inside, timing_seams
 
 _handlers = EventSystem("logging")  # Even an `SMTPHandler` is there because the program added it.
 
@@ -11,25 +12,21 @@ _OF_TELEMETRY = ("otelhooks", "opentelemetry")
 """Loggers whose records are not timed: timing one may log another."""
 
 
-def _call_handlers(original: Any) -> Any:
-    def call_handlers(self: Any, record: LogRecord) -> Any:
+def _make_record(original: Any) -> Any:
+    def make_record(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        record = original(self, *args, **kwargs)
         if _is_the_programs(record):
             _handlers.event(_level(record)).count()
-        return original(self, record)
+        return record
 
-    return call_handlers
+    return make_record
 
 
-def _handle(original: Any) -> Any:
+def _timing(handler: Any, record: LogRecord) -> AbstractContextManager[object]:
     """This includes the handler's filters, and the wait for its lock."""
-
-    def handle(self: Any, record: LogRecord) -> Any:
-        if not _is_the_programs(record):
-            return original(self, record)
-        event = _handlers.event(_level(record), counts=False)
-        return event.timed(original, subscriber=self.emit)(self, record)
-
-    return handle
+    if not _is_the_programs(record):
+        return nullcontext()
+    return _handlers.event(_level(record), counts=False).timing(handler.emit)
 
 
 def _is_the_programs(record: object) -> bool:
@@ -42,8 +39,9 @@ def _level(record: LogRecord) -> str:
 
 
 _SEAMS = [
-    *timing_seams("logging:Logger", callHandlers=_call_handlers),
-    *timing_seams("logging:Handler", handle=_handle),
+    *timing_seams("logging:Logger", makeRecord=_make_record),
+    # A handler that passes records on to loguru counts frames, to find who logged.
+    *timing_seams("logging:Handler", handle=inside(_timing)),
 ]
 
 INTEGRATION = Integration("logging", ["logging"], _SEAMS)

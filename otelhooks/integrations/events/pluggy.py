@@ -21,15 +21,15 @@ _RUN_THE_TESTS = {
 """A plugin that takes over one of these takes as long as the tests do, and is not to blame."""
 
 
-def _meaning(error: BaseException) -> Outcome | None:
+def _is_passing(error: BaseException) -> bool:
+    """Whether it came from an implementation further in, or from a test."""
     frames = traceback.walk_tb(error.__traceback__)
-    if any(frame.f_code.co_name == "_multicall" for frame, _ in frames):
-        return "allow"  # It came from an implementation further in, or from a test.
-    known = (_PYTESTS_OUTCOMES.get(kind.__name__) for kind in type(error).__mro__)
-    return next(filter(None, known), None)
+    return any(frame.f_code.co_name == "_multicall" for frame, _ in frames)
 
 
-_hooks = EventSystem("pluggy", built_in=["pluggy", "_pytest"], meaning=_meaning)
+_hooks = EventSystem(
+    "pluggy", built_in=["pluggy", "_pytest"], control_flow=_PYTESTS_OUTCOMES, is_passing=_is_passing
+)
 
 
 class _Implementations(list[Any]):
@@ -40,15 +40,17 @@ class _Implementations(list[Any]):
     def __reversed__(self) -> Iterator[Any]:
         event = _hooks.event(self.hook)
         for each in super().__reversed__():
-            wraps = each.wrapper or each.hookwrapper
+            wraps = each.hookwrapper or getattr(each, "wrapper", False)  # Since pluggy 1.1.
             if _hooks.times(each.function) and (wraps or self.hook not in _RUN_THE_TESTS):
                 yield Overlay(each, function=event.timed_alone(each.function, wraps=wraps))
             else:
                 yield each
 
 
-def _hookexec(_: Any) -> Any:
+def _hookexec(original: Any) -> Any:
     """The original only passes the call on. We do that in its place, as warnings count frames."""
+    if (original.__code__.co_names, original.__code__.co_argcount) != (("_inner_hookexec",), 5):
+        raise AttributeError("its _hookexec is not the one that we know")
 
     def hookexec(self: Any, hook_name: str, methods: Any, kwargs: Any, firstresult: bool) -> Any:
         methods = _Implementations(methods)
@@ -61,4 +63,4 @@ def _hookexec(_: Any) -> Any:
 
 _SEAMS = timing_seams("pluggy:PluginManager", _hookexec=_hookexec)
 
-INTEGRATION = Integration("pluggy", ["pluggy"], _SEAMS, {"pluggy": "==1.7.*"})
+INTEGRATION = Integration("pluggy", ["pluggy"], _SEAMS, {"pluggy": ">=1.0,<1.8"})

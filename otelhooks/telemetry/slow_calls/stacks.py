@@ -43,9 +43,11 @@ def find(
         frames = list(_callers(threads.get(ident)))[::-1]
         if _start(frames, subscriber) is not None:
             return _cut(frames, subscriber), ident
-    if awaited:
+    frames = list(_callers(threads.get(thread)))[::-1]
+    # If our own frames are gone too, it is parked in a greenlet, as async SQLAlchemy's are.
+    if awaited or not any(map(_is_ours, frames)):
         return _cut(awaited, subscriber), None
-    return _cut(list(_callers(threads.get(thread)))[::-1], subscriber), thread
+    return _cut(frames, subscriber), thread
 
 
 def in_callback(thread: int) -> Stack:

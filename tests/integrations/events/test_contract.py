@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support.programs import Programs
+from tests.support.programs import Programs, packages
 from tests.support.receiver import Receiver
 
 PLAY = Path(__file__).with_name("programs") / "play.py"
@@ -28,8 +28,16 @@ EVENTS = {
     "Logging handle": "logging.warning",
     "HomeMade topics": "Bus.order_paid",
 }
-ON_OLDER_RELEASES = ["Django asend_robust", "OnCommit atomic", "Pyee once", "Pyee asyncio"]
-"""The main environment has Django 5.2 and pyee 13, the last for Python 3.11."""
+ON_OLDER_RELEASES = [
+    # The main environment has Django 5.2 and pyee 13, the last for Python 3.11.
+    *(
+        "Django asend_robust older",
+        "OnCommit atomic older",
+        "Pyee once older",
+        "Pyee asyncio older",
+    ),
+    *("Django send_robust oldest", "OnCommit atomic oldest", "Pluggy call oldest"),
+]
 
 
 class Played(NamedTuple):
@@ -40,14 +48,13 @@ class Played(NamedTuple):
     telemetry: Receiver
 
 
-@pytest.fixture(scope="module", params=[*EVENTS, *(f"{each} older" for each in ON_OLDER_RELEASES)])
+@pytest.fixture(scope="module", params=[*EVENTS, *ON_OLDER_RELEASES])
 def played(request, tmp_path_factory):
-    programs, system = (
-        Programs(tmp_path_factory.mktemp("play")),
-        request.param.removesuffix(" older"),
-    )
+    programs, system = Programs(tmp_path_factory.mktemp("play")), request.param.partition(" old")[0]
     if system == request.param:
         programs.use("events")
+    elif request.param.endswith("oldest"):
+        programs.env["PYTHONPATH"] = packages("events-old")
     flags = {"Logging": ["--enable", "logging"], "HomeMade": ["--bus", "shop:Bus"]}
     command = [PLAY, *system.split()]
     plain = programs.command(programs.interpreter, *command)

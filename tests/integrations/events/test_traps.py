@@ -157,3 +157,72 @@ def test_log_handlers_are_timed_only_when_enabled_and_never_for_our_own_records(
     programs, flags, timed
 ):
     assert f", {timed} subscriber call" in programs.run(LOGS, *flags).stderr
+
+
+def test_a_log_handler_that_counts_frames_finds_the_caller(programs, calls, compare):
+    programs.env["OTELHOOKS_ENABLE"] = "logging"
+    source = """
+        import logging, sys
+        from loguru import logger
+
+        class ToLoguru(logging.Handler):
+            def emit(self, record):
+                logger.opt(depth=6).info(record.getMessage())
+
+        def pay():
+            logging.getLogger("shop").warning("paid")
+
+        logger.add(sys.stdout, format="{function} {message}")
+        logging.root.addHandler(ToLoguru())
+        pay()
+    """
+    assert compare(source) == "pay paid\n"
+    assert calls() == {("ToLoguru.emit", "logging.warning"): 1}
+
+
+def test_a_listener_in_async_sqlalchemy_does_not_block_the_loop(calls, compare, receiver):
+    source = """
+        import asyncio
+        from sqlalchemy import event, util
+        from sqlalchemy.ext.asyncio import create_async_engine
+
+        engine = create_async_engine("sqlite+aiosqlite://")
+        event.listen(engine.sync_engine, "begin", lambda _: util.await_only(asyncio.sleep(0.3)))
+
+        async def main():
+            async with engine.begin():
+                pass
+            await engine.dispose()
+
+        asyncio.run(main())
+    """
+    compare(source)
+    assert receiver.span("hook ").attributes["otelhooks.cause"] == "waiting"
+
+
+def test_a_flood_of_names_hides_no_subscriber(calls, compare):
+    source = """
+        import pyee
+
+        emitter = pyee.EventEmitter()
+        for number in range(3000):
+            emitter.once(f"reply:{number}", repr)
+            emitter.emit(f"reply:{number}", "")
+        emitter.on("paid", len)
+        emitter.emit("paid", "")
+    """
+    compare(source)
+    counted = calls()
+    assert (len(counted), counted["builtins.len", "pyee.(other)"]) == (202, 1)
+
+
+def test_flasks_abort_is_a_denial(calls, compare, receiver):
+    source = """
+        import flask
+
+        flask.request_started.connect(lambda app: flask.abort(403), weak=False)
+        print(flask.Flask("shop").test_client().get("/").status_code)
+    """
+    assert compare(source) == "403\n"
+    span = receiver.span("hook ")
+    assert span.outcome == "deny" and "otelhooks.enforced" not in span.attributes

@@ -1,6 +1,6 @@
 """`patch_bus`: timing the subscribers of a bus that we have never seen.
 
-Such a bus calls its subscribers straight from a list, with no function in between to wrap. So while
-it publishes, that list is swapped for a view of it. The publishing code finds timed stand-ins in
-the view, all other code finds the real subscribers, and the list never holds anything else.
+Such a bus calls its subscribers straight from a list, with no function in between to wrap.
+Stand-ins in that list would spread through the program, and break each test by `is`. So we leave
+its data alone, and recompile its functions with `callback(event)` as `timed(callback)(event)`.
 """

@@ -1,28 +1,18 @@
-"""Finding the methods that publish, and wrapping them."""
+"""Finding a bus's functions, and giving them their new code."""
 
-import re
-from inspect import isfunction
-from types import ModuleType
+import inspect
+import sys
+from collections.abc import Iterator
+from functools import partial
+from types import FunctionType, ModuleType
 from typing import Any
 
 from otelhooks import rules
-from otelhooks.core import probes
-from otelhooks.core.faults import contained
-from otelhooks.core.subscriptions import is_async
-from otelhooks.patching.buses.home_made.publication import Publication
-from otelhooks.patching.buses.home_made.survey import Survey
-from otelhooks.patching.buses.home_made.views import without_stand_ins
-from otelhooks.patching.buses.systems.system import EventSystem
-from otelhooks.patching.engine import Missing, Patch, once, with_subclasses, wrap_methods
-from otelhooks.patching.proxies import Wrapper
+from otelhooks.patching.buses.home_made.edits import Edits
+from otelhooks.patching.buses.home_made.timing import BusTiming
+from otelhooks.patching.engine import Missing, Patch, is_a, on_subclass, once, with_subclasses
+from otelhooks.patching.recompile import NO_SOURCE, code_within, recompiled
 from otelhooks.rules import BusRule
-
-__tracebackhide__ = True  # From pytest's failures.
-
-_PUBLISHES = re.compile(
-    r"__call__|_?(a|async_)?(publish|emit|fire|dispatch|notify|trigger|broadcast|announce|deliver"
-    r"|send|post|handle|invoke|call|raise_event|run_(hook|callback|handler)s?)(_\w+|[A-Z]\w*)?"
-)
 
 
 def patch_bus(target: object, **rule: Any) -> Patch:
@@ -30,55 +20,81 @@ def patch_bus(target: object, **rule: Any) -> Patch:
 
     Conventional names need no `rule`. A target that is not imported yet is patched then.
     """
-    is_named = isinstance(target, str) or isfunction(target)
-    return apply(rules.make(BusRule, target if is_named else _kind(target), rule))
+    is_a_bus = not (isinstance(target, str | type | ModuleType) or inspect.isroutine(target))
+    return apply(rules.make(BusRule, type(target) if is_a_bus else target, rule))
 
 
 def apply(rule: BusRule) -> Patch:
-    def cover(patch: Patch, target: Any) -> None:
-        target = _kind(target)
+    def cover(patch: Patch, found: Any) -> None:
+        # Many programs name their one bus, and not its class.
+        target = found if isinstance(found, type | ModuleType) else type(found)
+        if _is_standard(target):
+            raise Missing(f"it is a {type(found).__name__}: give the bus's class, or its module")
         rules.check_names(rule, with_subclasses(target))
-        system = EventSystem(patch._source())
-
-        def choose(name: str, function: Any) -> Wrapper | None:
-            publishes = name in rule.publish or _PUBLISHES.fullmatch(name)
-            if not publishes or name in rule.ignore:
-                return None
-            return _wrapper(system, rule, function)
-
-        if not wrap_methods(patch, target, choose):
-            raise Missing("no method has a conventional name: name the one that calls with publish")
+        editor = _Editor(patch, rule)
+        for each in with_subclasses(target):
+            editor.edit(each)
+        if _reach(target) and not editor.done:
+            raise Missing(NO_SOURCE)
+        if unused := [name for name in rule.call if name not in editor.edits.called]:
+            raise Missing(f"it never calls a {unused[0]!r}, which the rule names under call")
+        if not editor.edits.called:
+            raise Missing("it calls nothing that looks like a subscriber: name that with call")
+        if isinstance(target, type):
+            on_subclass(patch, target, editor.edit)
 
     return once(("bus", rule), rule.target, cover)
 
 
-def _kind(target: object) -> object:
-    """Many programs name their one bus, and not its class."""
-    if isfunction(target):
-        raise Missing("it is a function: give its class or module, and name it with publish")
-    return target if isinstance(target, type | ModuleType) else type(target)
+class _Editor:
+    """Gives each function of one bus its new code, once."""
+
+    def __init__(self, patch: Patch, rule: BusRule) -> None:
+        self._patch, self._timing = patch, BusTiming(patch._source())
+        self.edits = Edits(rule)
+        self.done: set[FunctionType] = set()
+
+    def edit(self, target: Any) -> None:
+        functions = [each for each in _reach(target) if each not in self.done]
+        for function, code in recompiled(functions, self.edits.apply, self._timing).items():
+            self.done.add(function)
+            self._patch._undo.append(partial(setattr, function, "__code__", function.__code__))
+            function.__code__ = code
+            self._timing.callers |= {id(c): c for c in code_within(code) if "timed" in c.co_names}
 
 
-def _wrapper(system: EventSystem, rule: BusRule, function: Any) -> Wrapper:
-    surveys: dict[type, Survey] = {}
+def _reach(target: Any) -> list[FunctionType]:
+    """Its functions, with the functions and classes in the same module that they name."""
+    if isinstance(target, type):
+        todo = list(_functions(target))
+    else:
+        todo = [f for each in list(vars(target).values()) for f in _beside(vars(target), each)]
+    found: list[FunctionType] = []
+    while todo:
+        if (function := todo.pop()) not in found:
+            found.append(function)
+            module = function.__globals__
+            names = (name for code in code_within(function.__code__) for name in code.co_names)
+            todo += [f for name in names for f in _beside(module, module.get(name))]
+    return found
 
-    @contained
-    def publication_by(bus: object) -> Publication | None:
-        kind = bus if isinstance(bus, type) else type(bus)
-        if kind not in surveys:
-            surveys[kind] = Survey(kind, function, rule)
-        return Publication(system, surveys[kind], bus) if surveys[kind].names else None
 
-    def publish(wrapped: Any, bus: Any, args: Any, kwargs: Any) -> Any:
-        if probes.active is None or (publication := publication_by(bus)) is None:
-            return wrapped(*args, **kwargs)
-        with publication:
-            return without_stand_ins(wrapped(*args, **kwargs))
+def _beside(module: dict[str, Any], value: object) -> list[FunctionType]:
+    return [function for function in _functions(value) if function.__globals__ is module]
 
-    async def apublish(wrapped: Any, bus: Any, args: Any, kwargs: Any) -> Any:
-        if probes.active is None or (publication := publication_by(bus)) is None:
-            return await wrapped(*args, **kwargs)
-        with publication:
-            return without_stand_ins(await wrapped(*args, **kwargs))
 
-    return apublish if is_async(function) else publish
+def _functions(value: Any) -> Iterator[FunctionType]:
+    """Those of a class, or the one behind any decorators."""
+    members = [value]
+    if is_a(value, type):
+        members = [m for cls in value.__mro__ if not _is_standard(cls) for m in vars(cls).values()]
+    for member in members:
+        if any(is_a(member, kind) for kind in (FunctionType, classmethod, staticmethod)):
+            function = inspect.unwrap(member)
+            if type(function) is FunctionType:
+                yield function
+
+
+def _is_standard(target: Any) -> bool:
+    module = target.__name__ if isinstance(target, ModuleType) else target.__module__
+    return str(module).partition(".")[0] in sys.stdlib_module_names

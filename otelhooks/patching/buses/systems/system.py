@@ -1,16 +1,18 @@
 """An event system, and the stand-ins through which it calls its users' subscribers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
-from functools import lru_cache, partial
+from functools import partial
 from types import CoroutineType, MethodType
 from typing import Any, NamedTuple
 
 from otelhooks.core import probes
+from otelhooks.core.blocks import Steps, block
 from otelhooks.core.emission import Emission
 from otelhooks.core.policy import Policy
 from otelhooks.core.probes import LibrarySubscriberCall, Outcome
 from otelhooks.core.subscriptions import Subscriber, is_async
+from otelhooks.operations.wrapped_call import meaning_of
 from otelhooks.patching.buses.systems import own_time
 from otelhooks.patching.buses.systems.by_identity import ByIdentity
 from otelhooks.patching.buses.systems.coroutines import followed
@@ -19,6 +21,9 @@ from otelhooks.patching.introspect import label
 from otelhooks.patching.proxies import StandIn
 
 __tracebackhide__ = True  # From pytest's failures.
+
+MAX_EVENTS = 200
+"""Names may have ids in them, and must not use up the series that tell subscribers apart."""
 
 _QUIET = Policy(is_frequent=True)
 
@@ -32,7 +37,8 @@ class EventSystem:
     """Times the subscribers of signals or emitters. Their events are counted, and go no further.
 
     Functions of the `built_in` packages are left out, unless they are closures that hold a user's
-    function under a name in `held_as`. `meaning(error)` may say that an exception is no error.
+    function under a name in `held_as`. `control_flow` names the exceptions that are no errors, with
+    what each means. `is_passing(error)` says that a subscriber only let that error through.
     """
 
     def __init__(
@@ -40,24 +46,30 @@ class EventSystem:
         source: str,
         built_in: Iterable[str] = (),
         held_as: Iterable[str] = (),
-        meaning: Callable[[BaseException], Outcome | None] = lambda error: None,
+        control_flow: Mapping[str, Outcome] = {},
+        is_passing: Callable[[BaseException], bool] = lambda error: False,
     ) -> None:
+        self._source = source
         self._users_code = UsersCode((*built_in, "otelhooks"), held_as)
-        self._meaning = meaning
+        self._control_flow, self._is_passing = control_flow, is_passing
         self._known: ByIdentity[_Known] = ByIdentity()
-        # Nothing in these differs from one occurrence to the next.
-        self._emission = lru_cache(1024)(
-            lambda name: Emission(f"{source}.{name}", {}, _QUIET, None, source)
-        )
+        self._emissions: dict[str, Emission] = {}
 
     def event(self, name: object, *, counts: bool = True) -> "Occurrence":
         """One occurrence. If it `counts`, that is when it first reaches a timed subscriber."""
-        return Occurrence(self, self._emission(name if type(name) is str else _text(name)), counts)
+        text = name if type(name) is str else _text(name)
+        return Occurrence(self, self._emissions.get(text) or self._emission(text), counts)
 
     def times(self, function: object) -> bool:
         return self._about(function).subscriber is not None
 
     nested = staticmethod(own_time.nested)
+
+    def _emission(self, name: str) -> Emission:
+        """One serves for every occurrence, as it holds no data."""
+        name = name if len(self._emissions) < MAX_EVENTS else "(other)"
+        made = Emission(f"{self._source}.{name}", {}, _QUIET, None, self._source)
+        return self._emissions.setdefault(name, made)
 
     def _about(self, function: object) -> _Known:
         key = function.__func__ if type(function) is MethodType else function
@@ -74,13 +86,12 @@ class Occurrence:
     def __init__(self, system: EventSystem, emission: Emission, counts: bool) -> None:
         self._system, self._emission, self._is_uncounted = system, emission, counts
 
-    def timed(self, function: Any, *, subscriber: Any = None, nests: bool = True) -> Any:
+    def timed(self, function: Any, *, nests: bool = True) -> Any:
         """A stand-in for the library to call, or `function` itself if that is built in.
 
-        It is named after `subscriber`, if `function` only leads to that. Unless it `nests`, an
-        async subscriber's span is never the current one.
+        Unless it `nests`, an async subscriber's span is never the current one.
         """
-        who, is_async = self._system._about(function if subscriber is None else subscriber)
+        who, is_async = self._system._about(function)
         if who is None:
             return function
         if is_async:
@@ -98,6 +109,15 @@ class Occurrence:
         how = own_time.around if wraps else own_time.call
         return StandIn(function, partial(how, partial(self._start, who), self._fail))
 
+    @block
+    def timing(self, subscriber: Any) -> Steps[None]:
+        """The block is one call of `subscriber`."""
+        who = self._system._about(subscriber).subscriber
+        timer = None if who is None else self._start(who)
+        error = yield
+        if timer is not None:
+            timer.returned() if error is None else self._fail(timer, error)
+
     def count(self) -> None:
         self._is_uncounted = False
         if (probe := probes.active) is not None:
@@ -112,7 +132,10 @@ class Occurrence:
         return probe.library_call(self._emission, who)
 
     def _fail(self, timer: LibrarySubscriberCall, error: BaseException) -> None:
-        if outcome := self._system._meaning(error):
+        if self._system._is_passing(error):
+            timer.returned()
+        elif outcome := meaning_of(error, self._system._control_flow):
+            timer.enforced = True
             timer.end(outcome)
         elif isinstance(error, Exception):
             timer.end("error", error)
@@ -164,8 +187,8 @@ def _resumed(timer: LibrarySubscriberCall) -> LibrarySubscriberCall:
     return timer
 
 
-def _text(name: object) -> str | None:
+def _text(name: object) -> str:
     """Of any other object only the class is named, since its text may be private."""
     if isinstance(name, str | int | Enum):
-        return label(name)
+        return str(label(name))
     return (name if isinstance(name, type) else type(name)).__name__

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from types import SimpleNamespace
+from types import ModuleType
 
 
 class System:
@@ -15,8 +15,6 @@ class System:
 
 
 class Django(System):
-    awaits = True
-
     def __init__(self, way):
         global order_paid
         from django.conf import settings
@@ -24,6 +22,7 @@ class Django(System):
 
         settings.configure(DEBUG=True)
         order_paid = Signal()
+        self.awaits = hasattr(order_paid, "asend")
         self._send = getattr(order_paid, way)
         self.subscribe, self.unsubscribe = order_paid.connect, order_paid.disconnect
 
@@ -104,7 +103,9 @@ class Pluggy(System):
         assert implementations == self._manager.hook.order_paid.get_hookimpls()
 
     def subscribe(self, function):
-        self._manager.register(SimpleNamespace(order_paid=function), function.__name__)
+        plugin = ModuleType(function.__name__)
+        plugin.order_paid = function
+        self._manager.register(plugin)
 
     def unsubscribe(self, function):
         self._manager.unregister(name=function.__name__)
