@@ -35,4 +35,6 @@ def compare(title, ours, peer_name, peer, calls, must=None):
 
 
 def _time(seconds):
+    if seconds >= 1:
+        return f"{seconds:8.1f} s "
     return f"{seconds * 1e6:8.2f} us" if seconds < 1e-3 else f"{seconds * 1e3:8.1f} ms"

@@ -53,8 +53,11 @@ def _hookexec(original: Any) -> Any:
         raise AttributeError("its _hookexec is not the one that we know")
 
     def hookexec(self: Any, hook_name: str, methods: Any, kwargs: Any, firstresult: bool) -> Any:
-        methods = _Implementations(methods)
-        methods.hook = hook_name
+        for each in methods:
+            if _hooks.times(each.function):  # Most of pytest's hooks have only its own.
+                methods = _Implementations(methods)
+                methods.hook = hook_name
+                break
         with _hooks.nested():
             return self._inner_hookexec(hook_name, methods, kwargs, firstresult)
 
