@@ -19,7 +19,7 @@ AGENT = """
     @simple_tool
     def add(a: int, b: int) -> str:
         '''Add.'''
-        print("add ran with", a, b)
+        print(f"add ran with {a} {b}\\n", end="")  # One write: tools may run side by side.
         return f"private {a + b}"
 
     async def ask(prompt, workflow=None, **options):

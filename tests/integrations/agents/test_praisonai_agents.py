@@ -11,7 +11,7 @@ AGENT = """
 
     def add(a: int, b: int) -> str:
         '''Add two numbers.'''
-        print("add ran with", a, b)
+        print(f"add ran with {a} {b}\\n", end="")  # One write: tools may run side by side.
         return f"private {a + b}"
 
     def crash(why: str) -> str:
