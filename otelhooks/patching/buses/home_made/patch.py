@@ -34,7 +34,7 @@ def apply(rule: BusRule) -> Patch:
         editor = _Editor(patch, rule)
         for each in with_subclasses(target):
             editor.edit(each)
-        if _reach(target) and not editor.done:
+        if not editor.done and _reach(target):
             raise Missing(NO_SOURCE)
         if unused := [name for name in rule.call if name not in editor.edits.called]:
             raise Missing(f"it never calls a {unused[0]!r}, which the rule names under call")

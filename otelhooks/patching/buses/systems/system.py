@@ -68,8 +68,10 @@ class EventSystem:
     def _emission(self, name: str) -> Emission:
         """One serves for every occurrence, as it holds no data."""
         name = name if len(self._emissions) < MAX_EVENTS else "(other)"
-        made = Emission(f"{self._source}.{name}", {}, _QUIET, None, self._source)
-        return self._emissions.setdefault(name, made)
+        if name not in self._emissions:
+            source = self._source
+            self._emissions[name] = Emission(f"{source}.{name}", {}, _QUIET, None, source)
+        return self._emissions[name]
 
     def _about(self, function: object) -> _Known:
         key = function.__func__ if type(function) is MethodType else function
