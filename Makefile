@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
-EXTRA := praisonai-silent hermes selectools agents crewai events events-old ecosystem redis
+EXTRA := praisonai-silent hermes selectools agents crewai events events-old boards queues
+EXTRA += ecosystem redis postgres
 # Tests take from 1 ms to 20 s, so a worker that runs out takes some from the other.
 PYTEST := pytest -n 2 --dist worksteal
 
@@ -68,11 +69,23 @@ $(BIN)/uv:
 	$(BIN)/uv pip install --quiet --python .venvs/$* --editable . --group $*
 	@touch $@
 
+# These need a newer Python than our oldest.
+.venvs/newer-python.ok: | .venv/dev.ok
+	$(BIN)/python tests/support/install.py $(CURDIR)/.venvs/newer-python python=3.12
+	@touch $@
+
+define with_newer_python
+	$(BIN)/uv venv --quiet --clear --seed --python .venvs/newer-python/bin/python .venvs/$1
+	$(BIN)/uv pip install --quiet --python .venvs/$1 --editable . --group $1
+endef
+
+.venvs/boards.ok .venvs/queues.ok: .venvs/%.ok: pyproject.toml .venvs/newer-python.ok
+	$(call with_newer_python,$*)
+	@touch $@
+
 # The sources of four of its packages are unpacked in it, for their test suites.
-.venvs/events.ok: pyproject.toml | .venv/dev.ok
-	$(BIN)/python tests/support/install.py $(CURDIR)/.venvs/events-python python=3.12
-	$(BIN)/uv venv --quiet --clear --seed --python .venvs/events-python/bin/python .venvs/events
-	$(BIN)/uv pip install --quiet --python .venvs/events --editable . --group events
+.venvs/events.ok: pyproject.toml .venvs/newer-python.ok
+	$(call with_newer_python,events)
 	cd .venvs/events && bin/pip download --quiet --no-deps --no-binary blinker,django,pluggy,pyee \
 		--dest sources $$(bin/pip freeze | grep -iE '^(blinker|django|pluggy|pyee)==')
 	cd .venvs/events/sources && for each in *.tar.gz; do tar -xzf $$each || exit; done
@@ -80,6 +93,10 @@ $(BIN)/uv:
 
 .venvs/redis.ok: | .venv/dev.ok
 	$(BIN)/python tests/support/install.py .venvs/redis redis-server
+	@touch $@
+
+.venvs/postgres.ok: | .venv/dev.ok
+	$(BIN)/python tests/support/install.py $(CURDIR)/.venvs/postgres postgresql=18
 	@touch $@
 
 # Prometheus is Debian's, unpacked and not installed, since conda-forge's lacks promtool.
