@@ -18,7 +18,7 @@ _waiting: list[tuple[ModuleType, str, Callable[[], object]]] = []
 def is_script(module: str) -> bool:
     """Whether `module` is what this process runs as `__main__`."""
     if sys.argv[:1] == ["-m"]:  # At start-up, before Python has found the file.
-        return module == "__main__" or module in sys.orig_argv
+        return module in ("__main__", sys.orig_argv[-len(sys.argv)].removeprefix("-m"))
     spec = getattr(sys.modules.get("__main__"), "__spec__", None)
     return module in ("__main__", spec.name if spec else Path("".join(sys.argv[:1])).stem)
 
