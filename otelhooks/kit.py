@@ -31,7 +31,7 @@ from otelhooks.patching.jobs.job import (
     short_lived_forks,
 )
 from otelhooks.patching.kanban.changes import Change, announce_changes
-from otelhooks.patching.kanban.sqlite_tap import sqlite_changes
+from otelhooks.patching.kanban.tables.sqlite_changes import sqlite_changes
 from otelhooks.patching.library_call import Failed, LibraryCall
 from otelhooks.patching.proxies import Overlay, rebound
 from otelhooks.patching.recompile import inside

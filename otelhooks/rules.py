@@ -15,10 +15,13 @@ class Rule:
     target: object
     """A class, a module, "pkg.module:Class" or "pkg.module"."""
 
+    def subject(self) -> str:
+        return str(self.target)
+
 
 @dataclass(frozen=True)
 class KanbanRule(Rule):
-    """A store's methods and fields, where their names are not the conventional ones."""
+    """A board's methods and fields, where their names are not the conventional ones."""
 
     # Methods, in addition to those with conventional names.
     create: Names = ()
@@ -40,6 +43,14 @@ class KanbanRule(Rule):
     blocked: Names = ("blocked",)
     failed: Names = ("failed", "error")
     exclusive: bool = False
+    table: str = ""
+    """In any SQLite database. It takes the place of `target`."""
+
+    def subject(self) -> str:
+        return f"table {self.table}" if self.table else super().subject()
+
+    def names_methods(self) -> bool:
+        return any(getattr(self, key, None) for key in _METHOD_KEYS)
 
 
 @dataclass(frozen=True)
@@ -49,9 +60,11 @@ class JobsRule(Rule):
     submit: Names = ()
     run: Names = ()
     cancel: Names = ()
+    fail: Names = ()
     ignore: Names = ()
     get: str = ""
     id_field: str = ""
+    error_field: str = ""
 
 
 @dataclass(frozen=True)
@@ -65,7 +78,7 @@ class BusRule(Rule):
 
 R = TypeVar("R", bound=Rule)
 
-_METHOD_KEYS = "create move claim delete bulk get list submit run cancel publish".split()  # noqa: SIM905
+_METHOD_KEYS = "create move claim delete bulk get list submit run cancel fail publish".split()  # noqa: SIM905
 _TARGET = re.compile(r"\w+(\.\w+)*(:\w+(\.\w+)*)?")
 
 
@@ -86,7 +99,20 @@ def make(rule_class: type[R], target: object, options: Mapping[str, object]) -> 
         elif type(value) is not type(defaults[key]):
             raise TypeError(f"{key} must be a {type(defaults[key]).__name__}, not {value!r}")
         values[key] = value
+    _check_subject(target, values)
     return rule_class(target, **values)
+
+
+def _check_subject(target: object, values: Mapping[str, Any]) -> None:
+    if not values.get("table"):
+        if target is None:
+            raise ValueError("it has no target")
+    elif target is not None:
+        raise ValueError("it has both a target and a table")
+    elif unfit := [
+        key for key in (*_METHOD_KEYS, "ignore", "id_arg", "exclusive") if key in values
+    ]:
+        raise ValueError(f"{unfit[0]} is for a store's methods, and a table has none")
 
 
 def check_names(rule: Rule, classes: Sequence[object]) -> None:
@@ -94,8 +120,19 @@ def check_names(rule: Rule, classes: Sequence[object]) -> None:
     for key in _METHOD_KEYS:
         names = getattr(rule, key, ())
         for name in [names] if isinstance(names, str) else names:
-            if name and not any(hasattr(each, name) for each in classes):
+            has = _may_have if key == "list" else hasattr
+            if name and not any(has(each, name) for each in classes):
                 raise AttributeError(f"it has no {name!r}, which the rule names under {key}")
+
+
+def _may_have(cls: object, path: str) -> bool:
+    """An instance's attribute shows only in its class's annotations, or in its methods' code."""
+    name = path.partition(".")[0]
+    members = [m for each in getattr(cls, "__mro__", ()) for m in vars(each).values()]
+    codes = (getattr(member, "__code__", None) for member in members)
+    declared = (getattr(each, "__annotations__", ()) for each in getattr(cls, "__mro__", ()))
+    named = (*declared, *(code.co_names for code in codes if code))
+    return hasattr(cls, name) or any(name in names for names in named)
 
 
 def from_setting(rule_class: type[R], item: object) -> R:
@@ -104,6 +141,4 @@ def from_setting(rule_class: type[R], item: object) -> R:
             raise TypeError(f"a rule is a target or a table, not {item!r}")
         return make(rule_class, item, {})
     options = {str(key).lower().replace("-", "_"): value for key, value in item.items()}
-    if "target" not in options:
-        raise ValueError("it has no target")
-    return make(rule_class, options.pop("target"), options)
+    return make(rule_class, options.pop("target", None), options)

@@ -123,6 +123,7 @@ class Settings:
     redact: Redact | str | None = _setting(None, _function)
     out: str | None = _setting(None, _folder)
     kanban: tuple[rules.KanbanRule, ...] = _setting((), _rules(rules.KanbanRule))
+    kanban_table: tuple[str, ...] = _setting((), _names)
     jobs: tuple[rules.JobsRule, ...] = _setting((), _rules(rules.JobsRule))
     bus: tuple[rules.BusRule, ...] = _setting((), _rules(rules.BusRule))
     hooks: tuple[str, ...] = _setting((), _hooks)
@@ -134,7 +135,11 @@ class Settings:
     """Where each setting that is not at its default came from."""
 
     def all_rules(self) -> tuple[rules.Rule, ...]:
-        return (*self.kanban, *self.jobs, *self.bus)
+        ruled = {rule.table.lower() for rule in self.kanban}
+        tables = (
+            rules.KanbanRule(None, table=t) for t in self.kanban_table if t.lower() not in ruled
+        )
+        return (*self.kanban, *tables, *self.jobs, *self.bus)
 
     def leaves_off(self, integration: str) -> bool:
         return integration in OFF_BY_DEFAULT and integration not in self.enable

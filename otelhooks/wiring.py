@@ -90,9 +90,10 @@ def _has_session() -> bool:
 
 @cache
 def _session() -> "Session":
+    from otelhooks.loading import notes
     from otelhooks.telemetry.session import Session
 
-    return Session(loader.notes, _print_summary)
+    return Session(notes, _print_summary)
 
 
 def _print_summary(*what: Any) -> None:

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from otelhooks import settings
-from otelhooks.cli.integration_checks import Row, import_problem, integration_rows, module_of
+from otelhooks.cli.integration_checks import Row, integration_rows
+from otelhooks.cli.rule_checks import rule_rows
 from otelhooks.core import process_changes
 from otelhooks.core.registry import default
 from otelhooks.core.text import some
 from otelhooks.loading.hook_modules import NotLoaded
 from otelhooks.loading.loader import loader
+from otelhooks.rules import Rule
 from otelhooks.telemetry.export import from_environment, variables
 from otelhooks.telemetry.export.otlp.endpoint import Endpoint
 from otelhooks.telemetry.export.sender import otlp_sender
@@ -35,21 +37,19 @@ def _settings(chosen: settings.Settings) -> Iterator[Row]:
         value = getattr(chosen, name)
         if isinstance(value, tuple):
             # Of a plugin, only its name: its configuration may hold secrets.
-            items = (v[0] if name == "plugins" else getattr(v, "target", v) for v in value)
+            items = (v[0] if name == "plugins" else _subject(v) for v in value)
             value = ", ".join(map(str, items))
         shown = f"{value:g}" if isinstance(value, float) else str(value or "-")
         yield name, shown, chosen.origins.get(name, "default")
 
 
+def _subject(item: object) -> object:
+    return item.subject() if isinstance(item, Rule) else item
+
+
 def _rules(chosen: settings.Settings, no_import: bool) -> Iterator[Row]:
-    for patch in loader.rules.values():
-        why = None if no_import or patch.status != "pending" else import_problem(module_of(patch))
-        failed = why is not None and patch.status == "pending"
-        yield (
-            patch.target,
-            "missing" if failed else patch.status,
-            (failed and why) or patch.reason or "",
-        )
+    for rule, patch in loader.rules.items():
+        yield from rule_rows(rule, patch, no_import)
     for name, _ in chosen.plugins:
         why = loader.plugins.get(name)
         yield name, "pending" if no_import else "missing" if why else "applied", why or ""

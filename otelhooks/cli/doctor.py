@@ -11,7 +11,12 @@ from otelhooks import settings
 from otelhooks.core.text import printable
 
 _BAD = ("missing", "failed")
-_COLOURS = {"applied": "green", "accepted": "green", "missing": "red", "failed": "red"}
+_COLOURS = {
+    "applied": "green",
+    "accepted": "green",
+    "better": "yellow",
+    **dict.fromkeys(_BAD, "red"),
+}
 
 
 @click.command()

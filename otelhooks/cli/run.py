@@ -49,7 +49,8 @@ def _starts_program(word: str) -> bool:
 @click.option("--capture", metavar="none|metadata|content", help="What may leave the process.")
 @click.option("--capture-fields", metavar="FIELD", multiple=True, help="Export this field too.")
 @click.option("--redact", metavar="MODULE:FUNCTION", help="Has the last word on every value.")
-@click.option("--kanban", metavar="MODULE:CLASS", multiple=True, help="Patch this task store.")
+@click.option("--kanban", metavar="MODULE:CLASS", multiple=True, help="A model or store of tasks.")
+@click.option("--kanban-table", metavar="TABLE", multiple=True, help="A SQLite table of tasks.")
 @click.option("--jobs", metavar="MODULE:CLASS", multiple=True, help="Patch this job manager.")
 @click.option("--bus", metavar="MODULE:CLASS", multiple=True, help="Time this bus's subscribers.")
 @click.option("--hooks", metavar="FILE|MODULE", multiple=True, help="Import these subscribers.")
@@ -99,7 +100,7 @@ def _located(hooks: str) -> str:
 
 def _triggers(chosen: settings.Settings) -> set[str]:
     """The packages whose import starts otelhooks in a process."""
-    targets = [re.split("[.:]", str(rule.target))[0] for rule in chosen.all_rules()]
+    targets = [re.split("[.:]", str(rule.target or "sqlite3"))[0] for rule in chosen.all_rules()]
     known = [e.package for e in catalogue.entries() if e.name not in settings.OFF_BY_DEFAULT]
     known += catalogue.UNCOVERED
     # We can't wait for `logging`: `asyncio` imports it, and we need all of `asyncio` to start.

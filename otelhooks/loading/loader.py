@@ -1,6 +1,6 @@
 """Applies each integration when its library is imported, and what the settings name at once."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from otelhooks.core.process_changes import THREAD_STARTS
 from otelhooks.loading import blind_spots, catalogue, on_first_use  # noqa: F401  For its effect.
 from otelhooks.loading.catalogue import Entry
 from otelhooks.operations import current
-from otelhooks.patching.engine import Patch, patches, when_imported
+from otelhooks.patching.engine import Patch, when_imported
 from otelhooks.patching.seams import Integration, patch_seam
 from otelhooks.rules import BusRule, JobsRule, KanbanRule, Rule
 from otelhooks.settings import Settings, load
@@ -89,23 +89,6 @@ class Loader:
         self._apply(catalogue.THREADS)
         if not THREAD_STARTS.is_made:
             THREAD_STARTS.undone_by(self._leave_threads_until_the_next_operation)
-
-    def notes(self, summary: bool, sources: Collection[str] = ()) -> Iterator[str]:
-        """Where we were blind. A rule that is missing has had its warning.
-
-        `sources` are those whose subscribers this process or its children have timed.
-        """
-        buses = [patch for patch in patches if patch._label == "bus"]
-        heard = [patch for patch in buses if patch._source() in sources]
-        for patch in self.rules.values():
-            never = patch.status == "pending" or (summary and patch.status == "missing")
-            if never and patch not in heard:
-                yield f"The rule for {patch.target} never applied: {patch.reason}"
-        for patch in buses:
-            if patch.status == "applied" and patch not in heard:
-                yield f"The rule for {patch.target} timed no subscriber: is `call` needed?"
-        for framework in blind_spots.imported(self.entries) if summary else ():
-            yield f"otelhooks doesn't cover {framework}: {blind_spots.CONSEQUENCE}"
 
     def is_disabled(self, entry: Entry, integration: Integration | None = None) -> bool:
         """Once it is loaded, by its own name or by that of any of its entries."""

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from functools import partial, reduce, wraps
 from types import FunctionType, ModuleType
 from typing import Any, Literal
@@ -41,6 +41,14 @@ class Patch:
         self._apply = apply
         self._undo: list[Callable[[], object]] = []
         self._wrapped: set[tuple[object, str]] = set()
+        # What lets a rule be checked.
+        self._subject: Any = None
+        self._findings: dict[str, tuple[str, str]] = {}
+        """For `doctor`: what became of each method or column, and why."""
+        self._source_name = ""
+        """The `source` of its events."""
+        self._if_silent = ""
+        """The likely cause, should it hear nothing."""
         patches.append(self)
         if isinstance(target, str):
             module, _, path = target.partition(":")
@@ -57,10 +65,6 @@ class Patch:
             self.status, self.reason = "undone", None
             patches.remove(self)
             self._unwrap()
-
-    def _source(self) -> str:
-        """The last word of the target, by which a bus's events are known."""
-        return self.target.replace(":", ".").rpartition(".")[2]
 
     def _await(self, module: str, path: list[str]) -> None:
         self.reason = f"{module} has not been imported"
@@ -86,7 +90,9 @@ class Patch:
 
     def _try(self, find: Callable[[], object]) -> None:
         try:
-            self._apply(self, find())
+            self._subject = find()
+            self._source_name = str(getattr(self._subject, "__name__", ""))
+            self._apply(self, self._subject)
         except Exception as error:
             self._unwrap()
             plain = isinstance(error, Missing | AttributeError)
@@ -127,6 +133,13 @@ def replace(patch: Patch, owner: Any, name: str, make: Callable[[Any], Any]) -> 
     """Put the plain function `make(original)` in its place, where a wrapper would cost too much."""
     original = inspect.getattr_static(owner, name)
     _put(patch, owner, name, wraps(original)(make(original)))
+
+
+def replace_for_good(owner: type, **makers: Callable[[Any], Any]) -> None:
+    """The same for seams that many patches share. With no patch left, they just pass calls on."""
+    for name, make in makers.items():
+        original = inspect.getattr_static(owner, name)
+        setattr(owner, name, wraps(original)(make(original)))
 
 
 def _put(patch: Patch, owner: Any, name: str, ours: object) -> None:
@@ -171,6 +184,8 @@ def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper
             owner = definer if issubclass(definer, target) else place_to_wrap(cls, definer)
             for name, member in list(vars(definer).items()):
                 function = member.__func__ if is_a(member, classmethod) else member
+                if is_a(member, staticmethod) and not name.startswith("_"):
+                    patch._findings.setdefault(name, ("skipped", "it is a static method"))
                 if not is_a(function, FunctionType):
                     continue
                 in_use = owner is definer or inspect.getattr_static(cls, name) is member
@@ -181,6 +196,14 @@ def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper
         cover(member)
     on_subclass(patch, target, cover)
     return bool(patch._wrapped)
+
+
+def note_unnamed(patch: Patch, name: str, ignored: Collection[str]) -> None:
+    """Say, for `doctor`, why a rule leaves this method alone."""
+    if name in ignored:
+        patch._findings[name] = "skipped", "the rule ignores it"
+    elif not name.startswith("_"):
+        patch._findings.setdefault(name, ("skipped", "not a usual name, nor named in the rule"))
 
 
 def with_subclasses(target: Any) -> list[Any]:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 from uuid import UUID
 
@@ -12,8 +12,10 @@ from otelhooks.core.subscriptions import is_async
 
 
 def field(record: Any, names: Iterable[str]) -> Any:
-    """The first of `names` that a dict, a database row or an object has."""
+    """The first of `names` that a dict, a database row or an object has. One may be dotted."""
     for name in names:
+        if "." in name and not (isinstance(record, Mapping) and name in record):
+            return reduce(lambda part, step: field(part, [step]), name.split("."), record)
         if isinstance(record, Mapping):
             if name in record:
                 return record[name]

@@ -6,17 +6,24 @@ import select
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import Protocol
 
 from otelhooks.core.faults import contained, logger, warn
 from otelhooks.core.text import printable, some
 from otelhooks.settings import Settings
-from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.process.child_totals import ChildTotals
 
-Notes = Callable[..., Iterable[str]]
-"""`notes(summary, sources)` supplies lines for the summary, or the few that are worth a warning."""
 PrintSummary = Callable[[Totals, Settings, Iterable[str]], None]
+
+
+class Notes(Protocol):
+    """Knows the rules, and so where we were blind."""
+
+    def rules_in_effect(self) -> Iterable[tuple[str, ...]]: ...
+
+    def notes(self, summary: bool, totals: Totals) -> Iterable[str]:
+        """Lines for the summary, or the few that are worth a warning."""
 
 
 class LastWords:
@@ -34,15 +41,16 @@ class LastWords:
     @contained
     def say(self, summary_of: Settings | None, complaint: str) -> None:
         """With no `summary_of`, there are only warnings. `complaint` is the backend's."""
+        self._totals.rules.update(self._notes.rules_in_effect())
         if self.children is not None and not self.is_top():
             if not self.children.hand_in():
                 self._warn_of_losses(complaint)
             return
         if self.children is not None:
             self.children.collect()
-        calls = self._totals.points.of(names.HANDLER_DURATION)
-        sources = {labels[names.EVENT].partition(".")[0] for labels, _ in calls}
-        notes = self._notes(summary_of is not None, sources) if self.notes_are_due else ()
+        notes = (
+            self._notes.notes(summary_of is not None, self._totals) if self.notes_are_due else ()
+        )
         self.notes_are_due = False
         if summary_of is not None:
             self._print_summary(self._totals, summary_of, notes)

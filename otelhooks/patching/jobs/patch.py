@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import sys
 from contextlib import suppress
 from functools import partial
 from inspect import iscoroutine
@@ -16,6 +17,7 @@ from otelhooks.patching.engine import (
     Missing,
     Patch,
     is_covered,
+    note_unnamed,
     once,
     with_subclasses,
     wrap_methods,
@@ -32,7 +34,7 @@ from otelhooks.patching.introspect import (
 )
 from otelhooks.patching.jobs.followed import Followed
 from otelhooks.patching.jobs.job import Job, JobEnding, job_ending
-from otelhooks.patching.jobs.submission import Submission, submitting
+from otelhooks.patching.jobs.submission import Submission, running, submitting
 from otelhooks.patching.proxies import Wrapper
 from otelhooks.rules import JobsRule
 
@@ -44,6 +46,12 @@ _ROLES = {
     "completed": r"(complete|finish)_job|mark_(completed?|done|succeeded)",
     "failed": r"fail_job|mark_failed",
 }
+_KEYS = {"submit": "submit", "run": "run", "cancel": "cancel", "failed": "fail"}
+"""The roles that a rule can give to other methods, and the key for each."""
+_ASSUMED = (
+    "as run; the ending is assumed: a job has completed unless this raises. "
+    "If it catches errors, say where they go, with fail, error_field or get"
+)
 _GETTERS = ("get_job", "get_status", "get_job_status", "job_status", "status")
 _JOB_PARAMETER = re.compile(r"(job|task)(_?(id|key|name|uuid))?|[jt]?id_?|_id|key|name|uu?id")
 _NEW_STATUS = re.compile(r"(new_?)?(value|status|state|text|message|msg)?")
@@ -61,10 +69,52 @@ def patch_jobs(target: object, *, registry: HookRegistry | None = None, **rule: 
 def apply(rule: JobsRule, registry: HookRegistry | None = None) -> Patch:
     def cover(patch: Patch, target: Any) -> None:
         rules.check_names(rule, with_subclasses(target))
-        if not wrap_methods(patch, target, _Managers(target, rule, registry).choose):
+        if not wrap_methods(
+            patch, target, partial(_Managers(target, rule, registry).choose, patch)
+        ):
             raise Missing("no method has a conventional name: name them with submit, run, cancel")
+        patch._if_silent = "no wrapped method was given a job. `otelhooks doctor` lists them"
+        _explain_endings(patch, target, rule)
 
     return once(("jobs", rule, registry or default), rule.target, cover)
+
+
+def _explain_endings(patch: Patch, target: Any, rule: JobsRule) -> None:
+    """A worker that swallows its job's error looks like one that succeeded."""
+    roles = {name: _role_of(name, rule) for _, name in patch._wrapped}
+    getters = filter(None, (_getter_name(member, rule) for member in with_subclasses(target)))
+    if getter := next(getters, None):
+        patch._findings[getter] = "called", "to read how a job ended"
+    if not (getter or rule.error_field or "failed" in roles.values()):
+        for name in (name for name, role in roles.items() if role == "run"):
+            patch._findings[name] = "wrapped", _ASSUMED
+
+
+def _role_of(name: str, rule: JobsRule) -> str | None:
+    named = (role for role, key in _KEYS.items() if name in getattr(rule, key))
+    conventional = (role for role, names in _ROLES.items() if re.fullmatch(names, name))
+    return None if name in rule.ignore else next(named, None) or next(conventional, None)
+
+
+def _getter_name(manager: object, rule: JobsRule) -> str | None:
+    """A method that only reads. A plain `get` often takes a job or a result away, as does a
+    `get_job` that is not told which job, and `status(value)` may set one. We call those only if
+    the rule names them.
+    """
+    if rule.get:
+        return rule.get
+    for name in _GETTERS:
+        getter = getattr(manager, name, None)
+        listed = parameters(getter) if callable(getter) else ()
+        first = next((each for each in listed if each != "self"), "")
+        is_told_which = first in _id_fields(rule) or _JOB_PARAMETER.fullmatch(first)
+        if is_told_which or (name != "get_job" and not _NEW_STATUS.fullmatch(first)):
+            return name
+    return None
+
+
+def _id_fields(rule: JobsRule) -> tuple[str, ...]:
+    return (rule.id_field,) if rule.id_field else ("job_id", "id", "task_id")
 
 
 class _Managers:
@@ -75,15 +125,15 @@ class _Managers:
         self._registry = registry or default
         self._source = str(target.__name__)
         self._module = target if isinstance(target, ModuleType) else None
-        self._id_fields = (rule.id_field,) if rule.id_field else ("job_id", "id", "task_id")
+        self._id_fields = _id_fields(rule)
         self._followed = Followed()
 
-    def choose(self, name: str, function: Any) -> Wrapper | None:
-        named = (role for role in ("submit", "run", "cancel") if name in getattr(self._rule, role))
-        conventional = (role for role, names in _ROLES.items() if re.fullmatch(names, name))
-        role = next(named, None) or next(conventional, None)
-        if role is None or name in self._rule.ignore:
+    def choose(self, patch: Patch, name: str, function: Any) -> Wrapper | None:
+        role = _role_of(name, self._rule)
+        if role is None:
+            note_unnamed(patch, name, self._rule.ignore)
             return None
+        patch._findings[name] = "wrapped", f"as {_KEYS.get(role, 'complete')}"
 
         def sync(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
             if role == "run":
@@ -108,7 +158,10 @@ class _Managers:
         call = _ManagerCall(self._module or manager, method, args, kwargs)
         submission = self._submission(call) if role == "submit" else None
         if submission is None:
-            if (yield call) is None:
+            if method.__name__ in self._rule.fail:
+                self._told_of_failure(call)
+                yield call
+            elif (yield call) is None:
                 self._reported(role, call)
             return
         token = submitting.set(submission)
@@ -165,13 +218,22 @@ class _Managers:
             if not submission.has_function:
                 job.start()
             return
-        status = self._status(call.manager, submission.key or job.id)
+        status = _status_in(self._record(call.manager, submission.key or job.id))
         # A function that is already running may ignore the request, so wait for how it ends.
         if status is None and not (submission.has_function and job.started_at is not None):
             status = "cancelled" if role == "cancel" else role
         if ending := job_ending(status):
             arguments = call.arguments()
             job.end(ending, arguments.get("result"), arguments.get("error"))
+
+    @contained
+    def _told_of_failure(self, call: "_ManagerCall") -> None:
+        """Before the method runs, since it may well submit the job again."""
+        submission = self._find(call) or running.get()
+        given = (*call.args, *call.kwargs.values(), sys.exception())
+        error = next((each for each in given if isinstance(each, BaseException)), None)
+        if submission is not None:
+            submission.job.end("failed", error=error or call.arguments().get("error"))
 
     def _run(self, method: Any, manager: Any, args: Any, kwargs: Any) -> Any:
         call = _ManagerCall(self._module or manager, method, args, kwargs)
@@ -180,9 +242,13 @@ class _Managers:
             return method(*args, **kwargs)
 
         def end(job: Job, ending: JobEnding, result: Any = None, error: Any = None) -> None:
-            # Workers often catch the job's error, and only note it in its status.
-            status = None if error else self._status(call.manager, submission.key or job.id)
-            job.end(job_ending(status) or ending, result, error)
+            # Workers often catch the job's error, and only note it in its record.
+            record = None if error else self._record(call.manager, submission.key or job.id)
+            if not error and (error := self._error_in(record, *args, *kwargs.values(), result)):
+                ending = "failed"
+            else:
+                ending = job_ending(_status_in(record)) or ending
+            job.end(ending, result, error)
 
         return submission.run(partial(method, *args, **kwargs), end)
 
@@ -202,6 +268,11 @@ class _Managers:
             submission.key, submission.id = key, self._shown(call)
             self._followed.add_unknown(call.manager, submission)
         return None if submission.has_function else submission
+
+    @contained
+    def _error_in(self, *records: object) -> Any:
+        names = [self._rule.error_field] if self._rule.error_field else []
+        return next(filter(None, (field(record, names) for record in records)), None)
 
     def _is_covered(self, call: "_ManagerCall") -> bool:
         return self._registry is default and is_covered(call.manager)
@@ -233,29 +304,19 @@ class _Managers:
         names = (field(record, ("job_name", "name", "kind")) for record in records)
         return next((name for name in names if isinstance(name, str)), self._source)
 
-    def _status(self, manager: object, job_id: object) -> str | None:
+    def _record(self, manager: object, job_id: object) -> Any:
         with suppress(Exception):
-            getter = self._getter(manager)
-            if getter is not None and not is_coroutine_function(getter):
-                record = getter(job_id)
-                status = field(record, ("status", "state")) or record
-                return None if status is None else str(label(status)).lower()
+            name = _getter_name(manager, self._rule)
+            if name and not is_coroutine_function(getter := getattr(manager, name)):
+                return getter(job_id)
         return None
 
-    def _getter(self, manager: object) -> Any:
-        """A method that only reads. A plain `get` often takes a job or a result away, as does a
-        `get_job` that is not told which job, and `status(value)` may set one. We call those only if
-        the rule names them.
-        """
-        if self._rule.get:
-            return getattr(manager, self._rule.get)
-        for name in _GETTERS:
-            getter = getattr(manager, name, None)
-            first = next(iter(parameters(getter)), "") if callable(getter) else ""
-            is_told_which = first in self._id_fields or _JOB_PARAMETER.fullmatch(first)
-            if is_told_which or (name != "get_job" and not _NEW_STATUS.fullmatch(first)):
-                return getter
-        return None
+
+def _status_in(record: object) -> str | None:
+    with suppress(Exception):
+        status = field(record, ("status", "state")) or record
+        return None if status is None else str(label(status)).lower()
+    return None
 
 
 class _ManagerCall:

@@ -12,6 +12,7 @@ from inspect import iscoroutine
 from typing import Any
 
 from otelhooks.core import loops
+from otelhooks.core.context import holding
 from otelhooks.core.faults import contained
 from otelhooks.core.probes import Carrier
 from otelhooks.patching.introspect import is_coroutine_function
@@ -19,6 +20,7 @@ from otelhooks.patching.jobs.job import Job, JobEnding
 from otelhooks.patching.proxies import as_itself, proxy
 
 submitting: ContextVar["Submission | None"] = ContextVar("otelhooks.submitting", default=None)
+running: ContextVar["Submission | None"] = ContextVar("otelhooks.running", default=None)
 
 _ID_WAIT = 0.25
 
@@ -69,11 +71,13 @@ class Submission:
                 self.accepted(None)
             self.job = self.job.again()
         # What the job itself submits is a job of its own.
-        token = submitting.set(None)
-        try:
-            return self.job.attempt(call, end and partial(end, self.job))
-        finally:
-            submitting.reset(token)
+        with holding(submitting, None), holding(running, self):
+            outcome = self.job.attempt(call, end and partial(end, self.job))
+        return self._while_running(outcome) if iscoroutine(outcome) else outcome
+
+    async def _while_running(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        with holding(running, self):
+            return await coroutine
 
     @contained
     def accepted(self, job_id: object, future: Any = None) -> None:

@@ -100,22 +100,23 @@ class Metrics:
         elif name == "job_completed" and not emission.policy.measured_elsewhere:
             self.job_ran(exported, None)
         elif name in _BOARD_EVENTS:
-            board = _label(exported, "board") or "default"
-            task = (emission.source, board, sanitise.name(data.get("task_id")))
-            status, since = self._arrivals.pop(task, (None, 0))
-            if (
-                status is not None
-                and status == _label(exported, "from_status")
-                and emission.at >= since
-            ):
-                self._time_in_status.record((emission.at - since) / 1e9, board, status)
-            if name != "kanban_task_deleted":
-                self._arrivals[task] = (
-                    _label(exported, "to_status") or _label(exported, "status"),
-                    emission.at,
-                )
-                if len(self._arrivals) > MAX_TASKS:
-                    self._arrivals.popitem(last=False)
+            self._task_changed(emission, sanitise.name(data.get("task_id")), exported)
+
+    def _task_changed(self, emission: Emission, task_id: str, exported: Mapping[str, Any]) -> None:
+        board = _label(exported, "board") or "default"
+        left = _label(exported, "from_status")
+        entered = _label(exported, "to_status") or _label(exported, "status")
+        is_deleted = emission.name == "kanban_task_deleted"
+        if (shown := _label(exported, "task_id")) is not None:
+            self.totals.histories.add(emission.source, shown, left, None if is_deleted else entered)
+        task = (emission.source, board, task_id)
+        status, since = self._arrivals.pop(task, (None, 0))
+        if status is not None and status == left and emission.at >= since:
+            self._time_in_status.record((emission.at - since) / 1e9, board, status)
+        if not is_deleted:
+            self._arrivals[task] = (entered, emission.at)
+            if len(self._arrivals) > MAX_TASKS:
+                self._arrivals.popitem(last=False)
 
     def job_ran(self, exported: Mapping[str, Any], span: Span | None) -> None:
         """Measured where the job ran, which need not be where its end is announced."""

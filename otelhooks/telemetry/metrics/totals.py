@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from otelhooks.telemetry import names
+from otelhooks.telemetry.metrics.histories import Histories
 from otelhooks.telemetry.metrics.points import Points
 from otelhooks.telemetry.slow_calls.places import Places
 
@@ -38,6 +39,9 @@ class Totals:
         self.slow_calls: Counter[Who] = Counter()
         self.worst: dict[Who, SlowCall] = {}
         self.places: dict[Who, Places] = {}
+        self.histories = Histories()
+        self.rules: set[tuple[str, ...]] = set()
+        """Those that were in effect, here or in a child."""
 
     def slow(self, who: Who, call: SlowCall) -> None:
         if places := self._count_slow(who, call, 1):
@@ -51,6 +55,16 @@ class Totals:
         series = self.points.of(names.DROPPED)
         return Counter({(k[names.DROP_ITEM], k[names.DROP_REASON]): int(p.sum) for k, p in series})
 
+    def events_from(self, source: str) -> Counter[str]:
+        series = self.points.of(names.EVENTS)
+        return Counter(
+            {k[names.EVENT]: int(p.sum) for k, p in series if k.get(names.SOURCE) == source}
+        )
+
+    def has_timed(self, source: str) -> bool:
+        calls = self.points.of(names.HANDLER_DURATION)
+        return any(labels[names.EVENT].partition(".")[0] == source for labels, _ in calls)
+
     def to_json(self) -> dict[str, Any]:
         """Empty if there is nothing to show."""
         found = {
@@ -63,6 +77,8 @@ class Totals:
                 [who, call, self.slow_calls[who], list(self.places[who].seen.items())]
                 for who, call in dict(self.worst).items()
             ],
+            "histories": self.histories.to_json(),
+            "rules": list(self.rules),
         }
         return {**found, "started": self.points.started} if any(found.values()) else {}
 
@@ -77,6 +93,8 @@ class Totals:
             if places := self._count_slow(tuple(who), SlowCall(*worst), count):
                 for (place, cause), (calls, longest) in seen:
                     places.add(place, cause, longest, calls)
+        self.histories.add_json(other["histories"])
+        self.rules.update(map(tuple, other["rules"]))
         self.points.started = min(self.points.started, other["started"])
 
     def _count_slow(self, who: Who, worst: SlowCall, count: int) -> Places | None:

@@ -343,3 +343,38 @@ def test_a_job_that_is_retried_before_submit_returns_is_submitted_once(heard):
         *[("job_started", "running")] * 2,
         ("job_submitted", "pending"),
     ]
+
+
+class Swallowing:
+    def enqueue(self, job):
+        return job["id"]
+
+    def run_job(self, job):
+        try:
+            return 1 / job["by"]
+        except ZeroDivisionError as error:
+            job["outcome"] = {"error": repr(error)}
+            self._report()
+
+    async def process_job(self, job):
+        try:
+            return 1 / job["by"]
+        except ZeroDivisionError as error:
+            job["outcome"] = {"error": repr(error)}
+            self._report()
+
+    def _report(self):
+        pass
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("rule", [{"fail": "_report"}, {"error_field": "outcome.error"}])
+def test_a_rule_can_say_where_a_swallowed_error_goes(heard, rule, is_async):
+    patch_jobs(Swallowing, **rule)
+    manager = Swallowing()
+    for by in (1, 0):
+        manager.enqueue(job := {"id": f"by-{by}", "by": by})
+        asyncio.run(manager.process_job(job)) if is_async else manager.run_job(job)
+    ends = [event for event in heard if event.event_name == "job_completed"]
+    assert [event.status for event in ends] == ["completed", "failed"]
+    assert "division by zero" in ends[1].error

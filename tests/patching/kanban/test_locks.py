@@ -9,7 +9,7 @@ import pytest
 import trio.testing
 
 from otelhooks import drain, patch_kanban
-from otelhooks.patching.kanban import lock_check, turns
+from otelhooks.patching.kanban.stores import lock_check, turns
 from tests.support.boards import story
 
 GLOBAL = threading.Lock()

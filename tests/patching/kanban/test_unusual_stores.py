@@ -9,7 +9,7 @@ from collections.abc import MutableMapping
 import pytest
 
 from otelhooks import drain, patch_kanban
-from otelhooks.patching.kanban import lock_check
+from otelhooks.patching.kanban.stores import lock_check
 from tests.support.boards import story
 
 
@@ -179,3 +179,42 @@ def test_a_standard_base_class_stays_as_it_is_and_its_methods_are_heard(heard):
     assert (story(heard).count("deleted"), calls) == (2, ["mixin"])
     patch.undo()
     assert Board.clear is MutableMapping.clear
+
+
+@pytest.mark.parametrize("path", ["cards", "state.cards"])
+def test_dotted_fields_and_a_list_that_is_an_attribute(heard, path):
+    class Board:
+        def __init__(self):
+            self.state = self
+            self.cards = {7: {"uuid": "its other id", "place": {"name": "todo"}}}
+
+        def move_card(self, card_id, name):
+            self.cards[card_id]["place"] = {"name": name}
+
+        def clear(self):
+            self.cards = {}
+
+    patch_kanban(Board, list=path, status_field="place.name")
+    board = Board()
+    board.move_card(7, "doing")
+    board.clear()
+    assert story(heard) == ["moved todo>doing", "deleted"]
+    assert {event.task_id for event in heard} == {7}
+
+
+def test_an_id_that_was_freed_unheard_is_a_new_task(heard):
+    class Board:
+        def get_task(self, task_id):
+            return rows.get(task_id)
+
+        def create_task(self):
+            rows[task_id := max(rows, default=0) + 1] = "todo"
+            return task_id
+
+    rows = {}
+    patch_kanban(Board)
+    board = Board()
+    for _ in range(2):
+        board.create_task(), board.create_task()
+        rows.clear()
+    assert story(heard) == ["created todo"] * 4

@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Iterator
 from functools import partial
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from otelhooks import rules
@@ -31,6 +31,8 @@ def apply(rule: BusRule) -> Patch:
         if _is_standard(target):
             raise Missing(f"it is a {type(found).__name__}: give the bus's class, or its module")
         rules.check_names(rule, with_subclasses(target))
+        patch._source_name = patch.target.replace(":", ".").rpartition(".")[2]
+        patch._if_silent = "is `call` needed?"
         editor = _Editor(patch, rule)
         for each in with_subclasses(target):
             editor.edit(each)
@@ -50,7 +52,7 @@ class _Editor:
     """Gives each function of one bus its new code, once."""
 
     def __init__(self, patch: Patch, rule: BusRule) -> None:
-        self._patch, self._timing = patch, BusTiming(patch._source())
+        self._patch, self._timing = patch, BusTiming(patch._source_name)
         self.edits = Edits(rule)
         self.done: set[FunctionType] = set()
 
@@ -60,7 +62,12 @@ class _Editor:
             self.done.add(function)
             self._patch._undo.append(partial(setattr, function, "__code__", function.__code__))
             function.__code__ = code
+            self._note(function, code)
             self._timing.callers |= {id(c): c for c in code_within(code) if "timed" in c.co_names}
+
+    def _note(self, function: FunctionType, code: CodeType) -> None:
+        if any("timed" in each.co_names for each in code_within(code)):
+            self._patch._findings[function.__name__] = "wrapped", "it calls subscribers"
 
 
 def _reach(target: Any) -> list[FunctionType]:

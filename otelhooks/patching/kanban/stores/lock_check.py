@@ -13,7 +13,7 @@ from otelhooks.core import loops
 from otelhooks.core.faults import contained
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.introspect import is_coroutine_function
-from otelhooks.patching.kanban.lock_search import Place, places_for
+from otelhooks.patching.kanban.stores.lock_search import Place, places_for
 
 PATIENCE = 1.0
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from types import CellType, FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
-from otelhooks.patching.kanban.code_names import Chain, chains_in
+from otelhooks.patching.kanban.stores.code_names import Chain, chains_in
 
 _MAX_FUNCTIONS = 40
 _LOCK_LIBRARIES = {"_thread", "threading", "multiprocessing", "gevent", "eventlet"}

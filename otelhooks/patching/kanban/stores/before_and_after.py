@@ -10,8 +10,9 @@ from typing import Any
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.in_order import InOrder
 from otelhooks.patching.kanban.changes import Change
-from otelhooks.patching.kanban.conventions import Kind, Reader, Task
-from otelhooks.patching.kanban.ledger import Interest, Ledger, Readings
+from otelhooks.patching.kanban.stores.conventions import Kind, Reader
+from otelhooks.patching.kanban.stores.ledger import Interest, Ledger, Readings
+from otelhooks.patching.kanban.tasks import Task
 
 Found = list[tuple[Change, InOrder]]
 
@@ -38,6 +39,8 @@ class Comparison:
         if ids is not None:
             await self._note(ids, outer)
         elif kind == "create":
+            if outer is None:
+                await self._forget_freed_ids()
             may_repeat = any(v and _MAY_REPEAT.search(k) for k, v in arguments.items())
             if may_repeat or reader.method not in self._returning_ids:
                 await self._note_board(outer)
@@ -90,6 +93,13 @@ class Comparison:
             self.ledger.note({key: task})
             any_found |= task is not None
         return any_found
+
+    async def _forget_freed_ids(self) -> None:
+        """A store may give out its highest id again, after a deletion that we didn't hear."""
+        while self.reader.getter and (highest := self.ledger.highest_id()) is not None:
+            if await self._get(highest, may_be_gone=True) is not None:
+                return
+            self.ledger.forget(highest)
 
     async def _note_board(self, outer: "Comparison | None") -> None:
         if self.reader.lister and not (outer and outer.interest.whole_board):

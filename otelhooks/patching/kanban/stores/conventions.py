@@ -4,18 +4,18 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sized
 from enum import Enum
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.introspect import field, is_id, label, parameters
-from otelhooks.patching.kanban.code_names import may_take_away
-from otelhooks.patching.kanban.lock_check import LockCheck
+from otelhooks.patching.kanban.stores.code_names import may_take_away
+from otelhooks.patching.kanban.stores.lock_check import LockCheck
+from otelhooks.patching.kanban.tasks import ASSIGNEES, BOARDS, ID_FIELDS, IDS, NOUNS, STATUSES, Task
 from otelhooks.rules import KanbanRule
 
 Kind = Literal["create", "move", "claim", "delete", "bulk"]
 
-_NOUNS = ("task", "card", "item", "ticket", "issue", "todo")
-_A_NOUN = f"_({'|'.join(_NOUNS)})"
+_A_NOUN = f"_({'|'.join(NOUNS)})"
 _KINDS: dict[Kind, str] = {
     "bulk": r"(bulk|batch)_\w+|clear|purge(_\w+)?",
     "create": rf"(create|add|insert|new|save|put|upsert)({_A_NOUN}s?|_many)?",
@@ -30,32 +30,16 @@ _KINDS: dict[Kind, str] = {
 }
 _READ = ("get", "find", "fetch", "load", "read")
 _GETTERS = (
-    *(f"{verb}_{noun}" for noun in _NOUNS for verb in _READ),
+    *(f"{verb}_{noun}" for noun in NOUNS for verb in _READ),
     *("get_task_by_id", "get_by_id", *_READ, "__getitem__"),
 )
 _LISTERS = (
-    *(f"{verb}_{noun}s" for noun in _NOUNS for verb in ("list", "all", "get_all", "get")),
+    *(f"{verb}_{noun}s" for noun in NOUNS for verb in ("list", "all", "get_all", "get")),
     *("list_all", "get_all", "list", "all", "tasks"),
 )
-_IDS = (*(f"{noun}_id" for noun in _NOUNS), "id", "tid")
-_STATUSES = ("status", "state", "column", "stage", "lane")
-_ASSIGNEES = ("assignee", "claimed_by", "assigned_to", "owner", "worker", "worker_id")
 _NOT_A_TASK = re.compile(r"worker|agent|owner|assignee|user|board|queue|limit|count|second|age$")
 _NOT_AN_ID = re.compile(r"(worker|agent|consumer)(_id|_name)?|timeout|block|wait|(file)?path|file")
 _SURELY_READS = re.compile(rf"(get|find){_A_NOUN}|\w+_by_id|(list|all|get_all)_\w+")
-
-
-class Task(NamedTuple):
-    """What we keep of a record. It is a copy: getters often return the live object."""
-
-    id: Any
-    status: str
-    assignee: Any
-    board: Any
-    title: Any
-
-    def __repr__(self) -> str:
-        return f"Task(id={self.id!r}, status={self.status!r})"
 
 
 def kind_of(method: str, rule: KanbanRule) -> Kind | None:
@@ -75,7 +59,7 @@ def readers(store: object, rule: KanbanRule) -> tuple[str | None, str | None]:
         )
         return next((name for name in found if named or _only_reads(store, name, rule)), None)
 
-    return first(rule.get, _GETTERS), first(rule.list, _LISTERS)
+    return first(rule.get, _GETTERS), rule.list or first("", _LISTERS)
 
 
 def _only_reads(store: object, name: str, rule: KanbanRule) -> bool:
@@ -99,8 +83,21 @@ def _id_parameter(listed: list[inspect.Parameter], rule: KanbanRule) -> str:
     """Which of a getter's parameters takes the id."""
     names = [p.name for p in listed]
     required = [p.name for p in listed if p.default is p.empty] or names
-    known = (name for name in (rule.id_arg, *_IDS) if name in names)
+    known = (name for name in (rule.id_arg, *IDS) if name in names)
     return next(known, required[-1] if required else "")
+
+
+def _lister(store: object, path: str) -> Any:
+    """A method, or an attribute that the store may replace as it goes."""
+    member = inspect.getattr_static(store, path, None)
+    if callable(member) or isinstance(member, classmethod):
+        return getattr(store, path)
+
+    def read() -> Any:
+        found = field(store, [path]) if "." in path else getattr(store, path)
+        return found() if inspect.ismethod(found) else found
+
+    return read
 
 
 class Reader:
@@ -115,7 +112,8 @@ class Reader:
         arguments: Mapping[str, Any],
         locks: LockCheck,
     ) -> None:
-        self.getter, self.lister = (name and getattr(store, name) for name in names)
+        self.getter: Any = names[0] and getattr(store, names[0])
+        self.lister: Any = names[1] and _lister(store, names[1])
         self.method = method
         self.is_deleted: Callable[[object], bool] = lambda record: False
         self.running_calls: Sized = ()
@@ -123,12 +121,12 @@ class Reader:
         self._rule = rule
         self._locks = locks
         self._arguments = arguments
-        self._id_fields = (rule.id_field,) if rule.id_field else ("id", *_IDS, "key", "uuid")
+        self._id_fields = (rule.id_field,) if rule.id_field else ID_FIELDS
 
     def named_ids(self) -> list[Any] | None:
         """The tasks that the call's arguments name, or None if they name none."""
         own = [self._rule.id_arg] if self._rule.id_arg else []
-        for name in (*own, *_IDS, *_NOUNS, self._id_parameter()):
+        for name in (*own, *IDS, *NOUNS, self._id_parameter()):
             if (task_id := self.id_of(self._arguments.get(name))) is not None:
                 return [task_id]
             several = self._arguments.get(f"{name}s", self._arguments.get(name))
@@ -169,12 +167,12 @@ class Reader:
             found = [record for column in found.values() for record in column]
         return [
             (r, await self.get(r)) if is_id(r) and self.getter else (self.id_of(r), r)
-            for r in found
+            for r in list(found)
         ]
 
     def has_status(self, record: object) -> bool:
-        names = (self._rule.status_field,) if self._rule.status_field else _STATUSES
-        return any(hasattr(type(record), name) for name in names)
+        names = (self._rule.status_field,) if self._rule.status_field else STATUSES
+        return any(hasattr(type(record), name.partition(".")[0]) for name in names)
 
     def task(self, task_id: object, record: Any) -> Task | None:
         rule = self._rule
@@ -182,15 +180,17 @@ class Reader:
             return None
         if isinstance(record, str | Enum):
             return Task(task_id, str(label(record)), None, rule.board or "default", None)
-        status = field(record, (rule.status_field,) if rule.status_field else _STATUSES)
+        status = field(record, (rule.status_field,) if rule.status_field else STATUSES)
         if status is None:
             raise Missing(f"a {type(record).__name__} has no status: name it with status_field")
-        own_id = self.id_of(record)
+        # A task that the store numbers may have a `uuid` too, by which the store doesn't know it.
+        is_numbered = type(task_id) is int and not rule.id_field
+        own_id = field(record, ("id", *IDS)) if is_numbered else self.id_of(record)
         return Task(
             task_id if own_id is None else own_id,
             str(label(status)),
-            field(record, (rule.assignee_field,) if rule.assignee_field else _ASSIGNEES),
-            rule.board or label(field(record, ("board", "board_id"))) or "default",
+            field(record, (rule.assignee_field,) if rule.assignee_field else ASSIGNEES),
+            rule.board or label(field(record, BOARDS)) or "default",
             field(record, ("title",)),
         )
 

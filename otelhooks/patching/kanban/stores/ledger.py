@@ -6,6 +6,7 @@ change, and afterwards compares what it reads with what the ledger last knew.
 
 import threading
 import time
+from bisect import bisect_left, insort
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +14,8 @@ from itertools import count
 
 from otelhooks.patching.in_order import InOrder
 from otelhooks.patching.kanban.changes import Change
-from otelhooks.patching.kanban.conventions import Kind, Task
+from otelhooks.patching.kanban.stores.conventions import Kind
+from otelhooks.patching.kanban.tasks import Task, change_between
 
 MAX_REMEMBERED = 10_000
 
@@ -58,6 +60,8 @@ class Ledger:
         self._entries: dict[str, _Entry] = {}
         # For when there is no "before" to read: a repeated create, or a record changed in place.
         self._remembered: OrderedDict[str, Task] = OrderedDict()
+        self._numbers: list[int] = []
+        """The ids among those that are numbers, sorted."""
 
     def enter(self, interest: Interest) -> None:
         with self.lock:
@@ -76,12 +80,16 @@ class Ledger:
     def created(self, task: Task) -> list[tuple[Change, InOrder]]:
         with self.lock:
             self._remember(str(task.id), task)
-        return [(_change(None, task, time.time_ns()), InOrder())]
+        return [(change_between(None, task, time.time_ns()), InOrder())]
 
     def forget(self, task_id: object) -> None:
-        """What we last read of it was rolled back."""
+        """What we last read of it was rolled back, or it was deleted unheard."""
         with self.lock:
-            self._remembered.pop(str(task_id), None)
+            self._remember(str(task_id), None)
+
+    def highest_id(self) -> int | None:
+        with self.lock:
+            return self._numbers[-1] if self._numbers else None
 
     def existing(self) -> list[Task]:
         with self.lock:
@@ -116,7 +124,7 @@ class Ledger:
                 stale = True  # Another call compared meanwhile, and either may have read last.
                 continue
             if _differ(before, after):
-                change = _change(before, after, time.time_ns())
+                change = change_between(before, after, time.time_ns())
                 change.claimed = bool(before and after) and self._claimed(
                     interest, key, before, after
                 )
@@ -132,7 +140,7 @@ class Ledger:
         task, at = interest.met[key]
         for other in self.interests:
             other.met.pop(key, None)
-        return [(_change(None, task, at), InOrder())]
+        return [(change_between(None, task, at), InOrder())]
 
     def _claimed(self, by: Interest, key: str, before: Task | None, after: Task | None) -> bool:
         taken = bool(before and after and after.assignee and after.assignee != before.assignee)
@@ -143,25 +151,18 @@ class Ledger:
         )
 
     def _remember(self, key: str, task: Task | None) -> None:
-        self._remembered.pop(key, None)
+        earlier = self._remembered.pop(key, None)
+        if earlier is not None and type(earlier.id) is int:
+            del self._numbers[bisect_left(self._numbers, earlier.id)]
         if task is not None:
             self._remembered[key] = task
+            if type(task.id) is int:
+                insort(self._numbers, task.id)
             if len(self._remembered) > MAX_REMEMBERED:
-                self._remembered.popitem(last=False)
+                self._remember(next(iter(self._remembered)), None)
 
 
 def _differ(one: Task | None, other: Task | None) -> bool:
     if one is None or other is None:
         return one is not other
     return (one.status, one.assignee) != (other.status, other.assignee)
-
-
-def _change(before: Task | None, after: Task | None, at: int) -> Change:
-    task = after or before
-    assert task is not None
-    details = {"board": task.board, "assignee": task.assignee}
-    if task.title is not None:
-        details["title"] = task.title
-    return Change(
-        task.id, before.status if before else None, after.status if after else None, details, at=at
-    )

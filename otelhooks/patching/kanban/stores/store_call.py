@@ -1,9 +1,11 @@
 """One call to a patched store, from the read before it to the announcement after it."""
 
+import sys
 from collections.abc import Awaitable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from functools import partial
+from importlib import import_module
 from typing import Any, Protocol
 
 from otelhooks.core.faults import contained, count_drop, warn_once
@@ -11,9 +13,9 @@ from otelhooks.core.registry import HookRegistry
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.in_order import InOrder
 from otelhooks.patching.introspect import is_refusal
-from otelhooks.patching.kanban import sqlalchemy_session
-from otelhooks.patching.kanban.before_and_after import Comparison, Found
 from otelhooks.patching.kanban.changes import deferred, emissions, publish
+from otelhooks.patching.kanban.stores import sqlalchemy_session
+from otelhooks.patching.kanban.stores.before_and_after import Comparison, Found
 from otelhooks.rules import KanbanRule
 
 current_call: ContextVar["StoreCall | None"] = ContextVar("otelhooks.kanban", default=None)
@@ -44,6 +46,8 @@ class StoreCall:
     ) -> None:
         self._database = database
         self._uncommitted = False
+        self._django: list[Any] = []
+        """Django's connections that are in a transaction, and that our reads have used."""
         self.board = board
         self.outer = outer
         self.open = True
@@ -123,6 +127,8 @@ class StoreCall:
                 self._database.at_commit(
                     announce, partial(self._comparison.ledger.forget, change.task_id)
                 )
+            elif self._django:
+                _djangos_commits().at_commit(self._django[0], announce)
             else:
                 queue.add(announce)
                 self._queues.append(queue)
@@ -136,7 +142,10 @@ class StoreCall:
         )
         try:
             try:
-                with nullcontext() if may_flush or database is None else database.unflushed():
+                with (
+                    nullcontext() if may_flush or database is None else database.unflushed(),
+                    self._noting_djangos_use(),
+                ):
                     await reading
             finally:
                 if database is not None and not was_open:
@@ -144,6 +153,8 @@ class StoreCall:
         except Exception as error:
             if database is not None and database.is_broken() and not was_broken:
                 raise error.__cause__ or error from None
+            if any(connection.needs_rollback for connection in self._django):
+                return False  # Whatever the call changed is about to be undone.
             message = "otelhooks: can't tell what %s.%s changed: %s"
             why = str(error) if isinstance(error, Missing) else type(error).__name__
             source, name = self.board.source, self._method.__name__
@@ -153,3 +164,12 @@ class StoreCall:
         finally:
             self.reading = False
         return True
+
+    def _noting_djangos_use(self) -> AbstractContextManager[object]:
+        if "django.db.models" not in sys.modules:
+            return nullcontext()
+        return _djangos_commits().transactions_used(self._django)  # type: ignore[no-any-return]
+
+
+def _djangos_commits() -> Any:
+    return import_module("otelhooks.patching.kanban.models.django.commits")

@@ -1,0 +1,84 @@
+"""Where we were blind, for the summary or for a warning at exit."""
+
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple
+
+from otelhooks.core.text import some
+from otelhooks.loading import blind_spots
+from otelhooks.loading.loader import loader
+from otelhooks.patching.engine import Patch, is_covered, patches
+
+if TYPE_CHECKING:
+    from otelhooks.telemetry.metrics.totals import Totals
+
+_KINDS = ("kanban", "jobs", "bus")
+_MAX_EXAMPLES = 3
+
+
+class RuleInEffect(NamedTuple):
+    """What one process knows of a rule that it applied. Its children's reach the top process."""
+
+    kind: str
+    target: str
+    source: str
+    if_silent: str
+    """Empty if an integration speaks for the target, so that silence is right."""
+    bypassed_by: str
+
+
+def rules_in_effect() -> Iterator[RuleInEffect]:
+    for patch in list(patches):
+        if patch._label in _KINDS and patch.status == "applied":
+            if_silent = "" if is_covered(patch._subject) else patch._if_silent
+            bypassed_by = ", ".join(_early_imports(patch))
+            yield RuleInEffect(
+                patch._label, patch.target, patch._source_name, if_silent, bypassed_by
+            )
+
+
+def notes(summary: bool, totals: "Totals") -> Iterator[str]:
+    """Without a `summary`, a rule that is missing has had its warning."""
+    in_effect = sorted(RuleInEffect(*each) for each in totals.rules)
+    for patch in loader.rules.values():
+        never = patch.status == "pending" or (summary and patch.status == "missing")
+        if never and not any((patch._label, patch.target) == rule[:2] for rule in in_effect):
+            yield f"The rule for {patch.target} never applied: {patch.reason}"
+    for rule in {each[:2]: each for each in in_effect}.values():
+        yield from (f"The rule for {rule.target} {flaw}" for flaw in _flaws(rule, totals))
+    for framework in blind_spots.imported(loader.entries) if summary else ():
+        yield f"otelhooks doesn't cover {framework}: {blind_spots.CONSEQUENCE}"
+
+
+def _flaws(rule: RuleInEffect, totals: "Totals") -> Iterator[str]:
+    events = totals.events_from(rule.source)
+    if rule.kind == "bus":
+        if not totals.has_timed(rule.source):
+            yield f"timed no subscriber: {rule.if_silent}"
+    elif not events and rule.if_silent:
+        yield f"heard nothing: {rule.if_silent}"
+    if rule.bypassed_by:
+        yield f"misses calls of {rule.bypassed_by}: imported by name before the patch"
+    if tasks := totals.histories.with_gaps(rule.source):
+        yield (
+            f"has a gap in the history of {some(len(tasks), 'task')} "
+            f"({', '.join(tasks[:_MAX_EXAMPLES])}): another program made a change, or code that "
+            "the rule can't hear. `otelhooks doctor` may know a better rule"
+        )
+    waiting = events["job_submitted"] - max(events["job_started"], events["job_completed"])
+    if rule.kind == "jobs" and waiting > 0:
+        yield (
+            f"heard of {some(waiting, 'job')} that never started: if a worker ran them, run it "
+            "under otelhooks too, and name its method with `run`"
+        )
+
+
+def _early_imports(patch: Patch) -> Iterator[str]:
+    """Each name under which another module holds one of the functions unwrapped."""
+    wrapped = [vars(m)[name] for m, name in patch._wrapped if isinstance(m, ModuleType)]
+    originals = {id(f.__wrapped__): f.__wrapped__ for f in wrapped if hasattr(f, "__wrapped__")}
+    for name, module in list(sys.modules.items()) if originals else ():
+        for attribute, value in list(vars(module).items()) if type(module) is ModuleType else ():
+            if id(value) in originals and value.__module__ != name:
+                yield f"{name}.{attribute}"

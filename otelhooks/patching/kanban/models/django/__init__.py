@@ -1,0 +1,1 @@
+"""Django's models. Only a program that has imported Django imports this."""

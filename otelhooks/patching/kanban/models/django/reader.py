@@ -1,0 +1,79 @@
+"""Reading a Django model's tasks, with SQL that is compiled once for each connection."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.utils import translation
+
+from otelhooks.patching.kanban.models.model import Rows, in_batches
+
+if TYPE_CHECKING:
+    from otelhooks.patching.kanban.models.django.model import DjangoModel
+
+
+class Reader:
+    """A queryset would cost as much as the `save` that it watches."""
+
+    def __init__(self, model: "DjangoModel", connection: Any) -> None:
+        self._model = model
+        self._connection = connection
+        self._pk = model.cls._meta.pk
+        self.table = connection.ops.quote_name(model.cls._meta.db_table)
+        self.key = connection.ops.quote_name(self._pk.column)
+        columns = [F("pk"), *(_expression(model, role) for role in model.columns)]
+        named = {f"otelhooks_{at}": column for at, column in enumerate(columns)}
+        query = QuerySet(model.cls).order_by().annotate(**named).values_list(*named).query
+        self._compiler = query.get_compiler(connection=connection)
+        self._sql, self._params = self._compiler.as_sql()
+        self._converters = self._compiler.get_converters([s[0] for s in self._compiler.select])
+        self._words = {} if "." in model.columns["status"] else _words(model.field("status"))
+
+    @staticmethod
+    def of(model: "DjangoModel", connection: Any) -> "Reader":
+        readers: dict[object, Reader] = vars(connection).setdefault("_otelhooks_readers", {})
+        return readers.get(model) or readers.setdefault(model, Reader(model, connection))
+
+    def where(self, cursor: Any, condition: str, params: Sequence[Any], lock: str = "") -> Rows:
+        lock = lock if self._connection.features.has_select_for_update else ""
+        cursor.execute(f"{self._sql} WHERE {condition} {lock}", (*self._params, *params))
+        rows = cursor.fetchall()
+        if self._converters:
+            rows = self._compiler.apply_converters(rows, self._converters)
+        found = {}
+        for key, *values in rows:
+            row = dict(zip(self._model.columns, values, strict=True))
+            if self._words:
+                row["status"] = self._words.get(row["status"], row["status"])
+            found[key] = self._model.board.task(row)
+        return found
+
+    def by_key(self, cursor: Any, keys: Sequence[Any]) -> Rows:
+        found: Rows = {}
+        for batch in in_batches(keys):
+            found |= self.where(cursor, *self.among(self._pk, batch))
+        return found
+
+    def among(self, field: Any, values: Sequence[Any]) -> tuple[str, list[Any]]:
+        column = self._connection.ops.quote_name(field.column)
+        params = [field.get_db_prep_value(value, self._connection) for value in values]
+        return f"{self.table}.{column} IN ({', '.join(['%s'] * len(params))})", params
+
+
+def _expression(model: "DjangoModel", role: str) -> Any:
+    """A related row is read by a subquery: a join would not follow a row that we waited for."""
+    field, (_, *path) = model.field(role), model.columns[role].split(".")
+    if not (path and field.is_relation):
+        return F("__".join([field.attname, *path]))
+    link = {field.target_field.name: OuterRef(field.attname)}
+    related = QuerySet(field.related_model).order_by().filter(**link)
+    return Subquery(related.values("__".join(path))[:1])
+
+
+def _words(field: Any) -> dict[Any, str]:
+    """A choice that is stored as a number is known by its label, as an enum is by its name."""
+    numbered = [(value, name) for value, name in field.flatchoices if isinstance(value, int)]
+    if not numbered:
+        return {}
+    with translation.override(None):
+        return {value: str(name).lower().replace(" ", "_") for value, name in numbered}

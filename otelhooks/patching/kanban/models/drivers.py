@@ -1,0 +1,81 @@
+"""Transactions, as the drivers below an ORM see them. The ORM's own idea may be wrong."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from otelhooks.core.blocks import Steps, block
+from otelhooks.patching.engine import Missing
+
+_IDLE, _FAILED = 0, 3  # libpq's transaction statuses.
+
+
+class Connection:
+    """What we need of an ORM's connection, to hold a table's rows still around one statement."""
+
+    def __init__(
+        self, vendor: str, dbapi: Any, execute: Callable[[str], object], table: str, key: str
+    ) -> None:
+        """`table` and its primary `key` are quoted."""
+        if vendor not in ("sqlite", "postgresql"):
+            raise Missing(f"its database is {vendor}, and we know only SQLite and PostgreSQL")
+        self._is_sqlite = vendor == "sqlite"
+        self._dbapi = dbapi
+        self._execute = execute
+        self._write_nothing = f"UPDATE {table} SET {key} = {key} WHERE 0"
+
+    @block
+    def transaction(self) -> Steps[bool]:
+        """In autocommit, one of our own. Gives whether it is that, and so ends with the block.
+
+        SQLite can't lock rows, and fails at once if a reader turns writer while another writes. So
+        we first wait for the write lock, as the statement itself would have.
+        """
+        if not self._commits_at_once():
+            if self._is_sqlite:
+                self._execute(self._write_nothing)
+            yield False
+            return
+        self._execute("BEGIN IMMEDIATE" if self._is_sqlite else "BEGIN")
+        error = yield True
+        try:
+            self._execute("COMMIT")  # Even after an error: autocommit would keep what was done.
+        except Exception:
+            with suppress(Exception):
+                self._execute("ROLLBACK")
+            if error is None:
+                raise
+
+    def _commits_at_once(self) -> bool:
+        dbapi = self._dbapi
+        is_set = getattr(dbapi, "autocommit", None) is True
+        is_set = is_set or (self._is_sqlite and dbapi.isolation_level is None)
+        return is_set and not is_in_transaction(dbapi)
+
+
+def is_in_transaction(dbapi: Any) -> bool:
+    driver = _driver(dbapi)
+    if hasattr(driver, "info"):  # psycopg.
+        return bool(driver.info.transaction_status != _IDLE)
+    if hasattr(driver, "is_in_transaction"):  # asyncpg.
+        return bool(driver.is_in_transaction())
+    return bool(getattr(driver, "in_transaction", True))
+
+
+def can_commit(dbapi: Any) -> bool:
+    """After an error in a transaction, PostgreSQL takes a commit and silently rolls back."""
+    driver = _driver(dbapi)
+    if hasattr(driver, "info"):
+        return bool(driver.info.transaction_status != _FAILED)
+    if hasattr(driver, "in_transaction"):  # SQLite.
+        return True
+    try:
+        dbapi.cursor().execute("SELECT 1")
+    except Exception:
+        return False
+    return True
+
+
+def _driver(dbapi: Any) -> Any:
+    """SQLAlchemy wraps an async driver's connection in a sync one."""
+    return getattr(dbapi, "driver_connection", dbapi)

@@ -1,0 +1,80 @@
+"""Hears SQLAlchemy's transactions end. Its own `commit` event comes before the commit."""
+
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from sqlalchemy.engine import Connection, RootTransaction
+from sqlalchemy.orm import SessionTransaction
+
+from otelhooks.patching.engine import replace_for_good
+from otelhooks.patching.kanban.changes import Announcement, publish
+from otelhooks.patching.kanban.models import drivers, journal
+from otelhooks.patching.kanban.models.journal import Journal
+
+_in_session: ContextVar[list[Announcement] | None] = ContextVar("otelhooks.commit", default=None)
+"""While a session commits: what waits until it has given its connections back to the pool."""
+
+
+def at_commit(connection: Any, announce: Announcement) -> None:
+    Journal.begun_on(connection).pending.append(announce)
+
+
+@cache
+def hear_commits() -> None:
+    replace_for_good(
+        Connection,
+        _savepoint_impl=journal.noting_savepoint,
+        _rollback_to_savepoint_impl=journal.rolling_back_to_savepoint,
+        _release_savepoint_impl=_release_savepoint,
+        _rollback_impl=journal.discarding,
+    )
+    replace_for_good(RootTransaction, _do_commit=_commit_connection)
+    replace_for_good(SessionTransaction, commit=_commit_session)
+
+
+def _commit_connection(original: Any) -> Any:
+    def _do_commit(transaction: Any) -> None:
+        connection = transaction.connection
+        pending = Journal.end(connection) if transaction.is_active else []
+        is_real = pending and not connection.invalidated and drivers.can_commit(_dbapi(connection))
+        original(transaction)
+        if is_real:
+            _committed(pending)
+
+    return _do_commit
+
+
+def _release_savepoint(original: Any) -> Any:
+    def _release_savepoint_impl(connection: Any, name: str) -> None:
+        original(connection, name)
+        # `sqlite3` begins only at the first write. To release a savepoint from before is to commit.
+        if Journal.of(connection) and not drivers.is_in_transaction(_dbapi(connection)):
+            _committed(Journal.end(connection))
+
+    return _release_savepoint_impl
+
+
+def _commit_session(original: Any) -> Any:
+    def commit(transaction: Any, *args: Any, **kwargs: Any) -> None:
+        committed: list[Announcement] = []
+        token = _in_session.set(committed)
+        try:
+            original(transaction, *args, **kwargs)
+        finally:
+            _in_session.reset(token)
+            if committed:
+                _committed(committed)
+
+    return commit
+
+
+def _committed(announcements: list[Announcement]) -> None:
+    if (waiting := _in_session.get()) is None:
+        publish(announcements)
+    else:
+        waiting += announcements
+
+
+def _dbapi(connection: Any) -> Any:
+    return connection.connection.dbapi_connection

@@ -1,0 +1,128 @@
+"""A SQLAlchemy model's columns, and the seam through which all writes to them pass."""
+
+from functools import cache, cached_property, partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from otelhooks.core.faults import contained
+from otelhooks.patching.engine import Missing, replace_for_good
+from otelhooks.patching.kanban.models.model import Model
+from otelhooks.patching.kanban.models.sqlalchemy import commits
+from otelhooks.patching.kanban.models.sqlalchemy.inserts import Insert
+from otelhooks.patching.kanban.models.sqlalchemy.statements import UpdateOrDelete, bare
+from otelhooks.patching.kanban.rows import Board, choose_columns
+
+
+class SQLAlchemyModel(Model):
+    """All of its table is watched: also its subclasses' rows, and statements made with Core."""
+
+    def __init__(self, cls: Any, board: Board) -> None:
+        super().__init__(cls, board)
+        # Only what needs no configured mappers: the classes that it refers to may not exist yet.
+        mapper = self._mapper = sa.inspect(cls)
+        self._all = dict(mapper.columns.items())
+        table: Any = mapper.local_table
+        if len(table.primary_key) != 1:
+            raise Missing("its primary key is not one column")
+        self.table, (self.key,) = table, table.primary_key
+        key = mapper.get_property_by_column(self.key).key
+        self._all[key] = self.key
+        dotted = [f for f in vars(board.rule).values() if isinstance(f, str) and "." in f]
+        related = [name for name in (f.partition(".")[0] for f in dotted) if name in dir(cls)]
+        self.columns = choose_columns(board.rule, dict.fromkeys([*self._all, *related]), key)
+        status = self.columns["status"].partition(".")[0]
+        if mapper.inherits and status in mapper.inherits.columns:
+            raise Missing(f"its status is that of {mapper.inherits.class_.__name__}: name that")
+        self.columns = {role: name for role, name in self.columns.items() if self._is_own(name)}
+
+    def is_relation(self, name: str) -> bool:
+        return bool(getattr(self._all.get(name), "foreign_keys", None))
+
+    def hear_statements(self) -> None:
+        _hear_statements()
+
+    @cached_property
+    def select(self) -> Any:
+        """The primary key, and then each of `columns`."""
+        columns = (self._expression(name).label(role) for role, name in self.columns.items())
+        return sa.select(self.key.label("otelhooks_key"), *columns).select_from(self.table)
+
+    @cache  # noqa: B019  A model lasts as long as its class.
+    def by_key(self, is_single: bool, lock: str = "") -> Any:
+        keys: Any = sa.bindparam("keys", expanding=not is_single)
+        query = self.select.where(self.key == keys if is_single else self.key.in_(keys))
+        return self.locking(query, lock) if lock else query
+
+    def locking(self, query: Any, lock: str) -> Any:
+        """An `update` lock lets other rows still be made to point at these. A `delete` doesn't."""
+        return query.with_for_update(of=self.table, key_share=lock == "update")
+
+    def may_change(self, statement: Any, parameters: Any) -> bool:
+        """Whether an UPDATE can come to an event."""
+        if self._quiet_columns is None:
+            return True
+        values = statement._values or dict(getattr(statement, "_ordered_values", None) or ())
+        given = {name for name in (parameters[0] if parameters else ()) if name in self.table.c}
+        names = {getattr(column, "key", column) for column in values} | given
+        return not (names and names <= self._quiet_columns)
+
+    @cached_property
+    def _quiet_columns(self) -> set[str] | None:
+        """Those that can be set without an event. None if a task can change with any of them."""
+        loud: set[Any] = set()
+        for role in {"id", "status", "assignee"} & {*self.columns}:
+            name = self.columns[role].partition(".")[0]
+            is_column = name in self._all
+            loud |= {self._all[name]} if is_column else self._mapper.attrs[name].local_columns
+        if any(not isinstance(c, sa.Column) or c.onupdate or c.server_onupdate for c in loud):
+            return None
+        return {column.key for column in self.table.c if column not in loud}
+
+    def _is_own(self, name: str) -> bool:
+        return getattr(self._all.get(name.partition(".")[0]), "table", self.table) is self.table
+
+    def _expression(self, name: str) -> Any:
+        """A related row is read by a subquery: a join would not follow a row that we waited for."""
+        first, _, rest = name.partition(".")
+        if first in self._all:
+            column = self._all[first]
+            return column[tuple(rest.split("."))].as_string() if rest else column
+        relation = self._mapper.relationships[first]
+        if rest not in relation.mapper.columns:
+            raise Missing(f"{relation.mapper.class_.__name__} has no column {rest!r}")
+        link = [local == remote for local, remote in relation.local_remote_pairs]
+        related = sa.select(relation.mapper.columns[rest]).where(*link).correlate(self.table)
+        return related.limit(1).scalar_subquery()
+
+
+@cache
+def _hear_statements() -> None:
+    """A flush, the bulk forms and `session.execute` all come down to this method."""
+    replace_for_good(sa.Connection, _execute_clauseelement=_executing)
+    commits.hear_commits()
+
+
+def _executing(original: Any) -> Any:
+    def execute(self: Any, elem: Any, distilled_parameters: Any, execution_options: Any) -> Any:
+        table = getattr(bare(elem), "table", None) if elem.is_dml else None
+        models = table is not None and Model.watched.get(table._deannotate())
+        if not models:
+            return original(self, elem, distilled_parameters, execution_options)
+
+        def run(elem: Any) -> Any:
+            return original(self, elem, distilled_parameters, execution_options)
+
+        for model in models:
+            run = partial(_watch, model, self, distilled_parameters, execution_options, run)
+        return run(elem)
+
+    return execute
+
+
+def _watch(model: Any, connection: Any, parameters: Any, options: Any, run: Any, elem: Any) -> Any:
+    statement = bare(elem)
+    if statement.is_update and not contained(model.may_change)(statement, parameters):
+        return run(elem)
+    kind = Insert if statement.is_insert else UpdateOrDelete
+    return kind(model, connection, elem, parameters, options, run).watch(partial(run, elem))

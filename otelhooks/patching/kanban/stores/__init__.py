@@ -1,0 +1,1 @@
+"""Any store as a board, by reading its tasks before and after each call."""

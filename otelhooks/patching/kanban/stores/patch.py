@@ -1,0 +1,164 @@
+"""Wrapping the methods of a store that may change its tasks."""
+
+import inspect
+import os
+import weakref
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+from otelhooks import rules
+from otelhooks.core import loops
+from otelhooks.core.dispatch import run_now
+from otelhooks.core.faults import contained
+from otelhooks.core.process_changes import at_fork
+from otelhooks.core.registry import HookRegistry, default
+from otelhooks.patching.engine import (
+    Missing,
+    Patch,
+    is_covered,
+    note_unnamed,
+    with_subclasses,
+    wrap_methods,
+)
+from otelhooks.patching.introspect import arguments_of, is_coroutine_function
+from otelhooks.patching.kanban.stores import conventions, sqlalchemy_session
+from otelhooks.patching.kanban.stores.before_and_after import Comparison
+from otelhooks.patching.kanban.stores.conventions import Kind, Reader
+from otelhooks.patching.kanban.stores.ledger import Ledger
+from otelhooks.patching.kanban.stores.lock_check import LockCheck
+from otelhooks.patching.kanban.stores.store_call import StoreCall, current_call
+from otelhooks.patching.kanban.stores.turns import Turns
+from otelhooks.patching.proxies import Wrapper
+from otelhooks.rules import KanbanRule
+
+_READ_WHEN_CANCELLED = 1.0
+_NEEDS_LIST = ", but it sees only tasks that it is given: say how all are read, with list"
+
+_ledgers: dict[tuple[int, int], Ledger] = {}
+at_fork(after_in_child=_ledgers.clear)  # A thread that the child lacks may hold their locks.
+
+
+def cover(patch: Patch, target: Any, rule: KanbanRule, registry: HookRegistry | None) -> None:
+    rules.check_names(rule, with_subclasses(target))
+    if not is_readable(target, rule):
+        raise Missing("it has no get_task or list_tasks that only reads: name one with get or list")
+    board = _Board(target, rule, registry)
+    if not wrap_methods(patch, target, partial(board.choose, patch)):
+        raise Missing("no method has a conventional name: name them with create, move, ...")
+    patch._if_silent = "no call of a wrapped method changed a task. `otelhooks doctor` lists them"
+    for member in with_subclasses(target):
+        for name, what in zip(conventions.readers(member, rule), ("a task", "all"), strict=True):
+            if name:
+                patch._findings[name] = "called", f"to read {what}"
+
+
+def is_readable(target: Any, rule: KanbanRule) -> bool:
+    return any(any(conventions.readers(member, rule)) for member in with_subclasses(target))
+
+
+class _Board:
+    """What the calls under one patch share."""
+
+    def __init__(self, target: Any, rule: KanbanRule, registry: HookRegistry | None) -> None:
+        self.rule = rule
+        self.registry = registry or default
+        self.source = str(target.__name__)
+        self._module = target if isinstance(target, ModuleType) else None
+        self._readers: dict[type, tuple[str | None, str | None]] = {}
+        self._can_list = any(conventions.readers(c, rule)[1] for c in with_subclasses(target))
+        self._returning_ids: set[str] = set()
+        self._locks = LockCheck()
+        self._turns_by_process: dict[int, Turns] = {}
+
+    def choose(self, patch: Patch, name: str, function: Any) -> Wrapper | None:
+        kind = conventions.kind_of(name, self.rule)
+        if kind is None:
+            note_unnamed(patch, name, self.rule.ignore)
+            return None
+        if inspect.isgeneratorfunction(inspect.unwrap(function)):
+            patch._findings[name] = "skipped", "it is a generator"
+            return None
+        is_blind = kind == "bulk" and not self._can_list
+        patch._findings[name] = "wrapped", f"as {kind}{_NEEDS_LIST if is_blind else ''}"
+        return partial(self._async if is_coroutine_function(function) else self._sync, kind)
+
+    def _sync(self, kind: Kind, wrapped: Any, store: Any, args: Any, kwargs: Any) -> Any:
+        call = self._begin(kind, wrapped, store, args, kwargs)
+        if call is None:
+            return wrapped(*args, **kwargs)
+
+        def compared() -> Any:
+            with call:
+                run_now(call.before())
+                try:
+                    return call.returned(wrapped(*args, **kwargs))
+                finally:
+                    run_now(call.after())
+
+        try:
+            return self._turns().take(compared) if self.rule.exclusive else compared()
+        finally:
+            call.announce()
+
+    async def _async(self, kind: Kind, wrapped: Any, store: Any, args: Any, kwargs: Any) -> Any:
+        call = self._begin(kind, wrapped, store, args, kwargs)
+        if call is None:
+            return await wrapped(*args, **kwargs)
+
+        async def compared() -> Any:
+            with call:
+                await call.before()
+                try:
+                    result = call.returned(await wrapped(*args, **kwargs))
+                    await call.after()
+                except BaseException as error:
+                    if isinstance(error, Exception) or loops.is_cancellation(error):
+                        with loops.cleaning_up(_READ_WHEN_CANCELLED):
+                            await call.after()
+                    raise
+                return result
+
+        takes_turns = self.rule.exclusive and call.outer is None and loops.is_running()
+        try:
+            return await (self._turns().await_and_take(compared) if takes_turns else compared())
+        finally:
+            call.announce()
+
+    def _turns(self) -> Turns:
+        """A forked child has its own: the thread that had the turn is not there to give it back."""
+        turns = self._turns_by_process
+        return turns.get(os.getpid()) or turns.setdefault(os.getpid(), Turns(self.source))
+
+    @contained
+    def _begin(
+        self, kind: Kind, wrapped: Any, store: Any, args: Any, kwargs: Any
+    ) -> StoreCall | None:
+        store = self._module or store
+        outer = current_call.get()
+        if (outer and outer.reading) or (self.registry is default and is_covered(store)):
+            return None
+        names = self._readers.get(type(store)) or conventions.readers(store, self.rule)
+        self._readers[type(store)] = names
+        arguments = arguments_of(wrapped, args, kwargs)
+        reader = Reader(store, names, self.rule, wrapped.__name__, arguments, self._locks)
+        if inspect.iscoroutinefunction(reader.getter) and not is_coroutine_function(wrapped):
+            return None  # It can only have scheduled a change, through a method that we do wrap.
+        nested = outer and outer.open and outer.board.registry is self.registry
+        comparison = Comparison(_ledger_of(store, self.registry), reader, kind, self._returning_ids)
+        reader.running_calls = comparison.ledger.interests
+        database = sqlalchemy_session.find(
+            store, reader.getter or reader.lister, arguments.values()
+        )
+        reader.is_deleted = database.is_deleted if database else reader.is_deleted
+        return StoreCall(self, wrapped, arguments, comparison, outer if nested else None, database)
+
+
+def _ledger_of(store: object, registry: HookRegistry) -> Ledger:
+    key = (id(store), id(registry))
+    if key not in _ledgers:
+        try:
+            weakref.finalize(store, _ledgers.pop, key, None).atexit = False
+        except TypeError:  # With __slots__ we can't see it die, so its class's stores share one.
+            return _ledger_of(type(store), registry)
+    return _ledgers.get(key) or _ledgers.setdefault(key, Ledger())

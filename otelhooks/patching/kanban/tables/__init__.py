@@ -1,0 +1,1 @@
+"""A SQLite table as a board, by triggers that only our own connections have."""

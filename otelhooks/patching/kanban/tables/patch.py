@@ -1,0 +1,51 @@
+"""Gives each SQLite connection that the process opens a tap on one table."""
+
+import sqlite3
+import sys
+from asyncio import get_running_loop
+from contextvars import copy_context
+from functools import cache, partial
+from typing import Any
+
+from otelhooks.patching.engine import Patch, replace_for_good, when_imported, wrap
+from otelhooks.patching.kanban.rows import Board
+from otelhooks.patching.kanban.tables import connections
+from otelhooks.patching.kanban.tables.tap import Tap
+
+_SAME_THREAD, _FACTORY = 4, 5  # Among the arguments of `sqlite3.connect`.
+
+
+def tap(patch: Patch, board: Board) -> None:
+    def connect(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        if len(args) > _FACTORY:
+            args = (*args[:_FACTORY], connections.tapped(args[_FACTORY]), *args[_FACTORY + 1 :])
+        else:
+            factory = kwargs.get("factory", sqlite3.Connection)
+            kwargs = {**kwargs, "factory": connections.tapped(factory)}
+        connection = wrapped(*args, **kwargs)
+        if isinstance(connection, connections.Connection):
+            in_one_thread = [*args[_SAME_THREAD:], kwargs.get("check_same_thread", True)][0]
+            connection._taps += (Tap(patch, board, len(connection._taps), bool(in_one_thread)),)
+        return connection
+
+    for module in (sqlite3, sqlite3.dbapi2):
+        wrap(patch, module, "connect", connect)
+    when_imported("aiosqlite.core", _announce_on_the_callers_loop)
+    patch._source_name = board.source
+    patch._if_silent = "no SQLite database that was opened with sqlite3.connect has it"
+    patch._findings["sqlite3.connect"] = "wrapped", "the columns are checked as each file is opened"
+
+
+@cache
+def _announce_on_the_callers_loop() -> None:
+    """aiosqlite works in a thread that has neither the caller's trace, nor its loop."""
+
+    def on_its_behalf(original: Any) -> Any:
+        async def _execute(self: Any, fn: Any, *args: Any, **kwargs: Any) -> Any:
+            context = copy_context()
+            context.run(connections.callers_loop.set, get_running_loop())
+            return await original(self, partial(context.run, fn), *args, **kwargs)
+
+        return _execute
+
+    replace_for_good(sys.modules["aiosqlite.core"].Connection, _execute=on_its_behalf)

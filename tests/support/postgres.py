@@ -1,0 +1,44 @@
+"""A real PostgreSQL, on a free loopback port."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.programs import packages
+
+_SETTINGS = "-h 127.0.0.1 -k '' -c deadlock_timeout=20ms"
+
+
+@contextmanager
+def postgres_server():
+    """Gives a function that makes an empty database, and returns its URL."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    with tempfile.TemporaryDirectory() as folder:
+        home, user = Path(packages("postgres")), None
+        if (
+            os.geteuid() == 0
+        ):  # It refuses to run as root, and another user may not reach our files.
+            home, user = shutil.copytree(home, Path(folder, "home"), symlinks=True), "nobody"
+            shutil.chown(folder, user)
+        env = {"PGDATA": f"{folder}/data", "PGHOST": "127.0.0.1", "PGPORT": port, "PGUSER": "test"}
+        options = {"user": user, "cwd": folder, "env": env, "stdout": subprocess.DEVNULL}
+
+        def run(program, *args):
+            subprocess.run([home / "bin" / program, *args], check=True, **options)
+
+        def new_database():
+            run("createdb", name := uuid.uuid4().hex)
+            return f"postgresql://test@127.0.0.1:{port}/{name}"
+
+        run("initdb", "--username=test", "--auth=trust", "--no-sync", "--encoding=UTF8")
+        run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "-o", _SETTINGS)
+        try:
+            yield new_database
+        finally:
+            run("pg_ctl", "stop", "--wait", "--mode=immediate")
