@@ -30,10 +30,11 @@ test-browser: .venv/dev.ok
 test-backends: .venvs/backends.ok
 	$(BIN)/pytest tests/backends
 
-bench: .venv/dev.ok .venvs/ecosystem.ok .venvs/events.ok
+bench: .venv/dev.ok $(patsubst %,.venvs/%.ok,ecosystem events boards postgres)
 	@for part in dispatch telemetry boards processes report; do \
 		$(BIN)/python -m benchmarks.$$part || exit; done
 	@.venvs/events/bin/python -m benchmarks.event_systems
+	@.venvs/boards/bin/python -m benchmarks.models
 
 dashboards: .venv/dev.ok
 	$(BIN)/python -m collector.grafana.generate
