@@ -67,13 +67,15 @@ def _submit_job(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
         return wrapped(*args, **kwargs)
     job = firing.job
     try:
-        result = wrapped(*args, **kwargs)
-    except BaseException:
+        return wrapped(*args, **kwargs)
+    except BaseException as error:
         _forget(job.id, firing)
+        is_skipped = type(error).__name__ == "MaxInstancesReachedError"
+        job.end("cancelled" if is_skipped else "failed", error=error)
         raise
-    with job.in_submitters_trace():
-        job.submitted(job.id)
-    return result
+    finally:
+        with job.in_submitters_trace():
+            job.submitted(job.id)
 
 
 @contained

@@ -1,56 +1,90 @@
-"""Celery. The submitter's trace and the time of sending travel in one message header."""
+"""Celery. The stamp travels in a message header."""
 
 import functools
-import time
+import sys
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from otelhooks.integrations.events import celery as signals
-from otelhooks.kit import Integration, Job, JobEnding, after, contained, is_traced_by_another, seams
+from otelhooks.integrations.jobs.stamps import KEY, received, stamp
+from otelhooks.kit import (
+    Integration,
+    Job,
+    JobEnding,
+    Seam,
+    after,
+    contained,
+    is_traced_by_another,
+    seams,
+)
 
-_HEADER = "otelhooks"
 _ENDINGS: dict[str, JobEnding] = {"IGNORED": "completed", "REJECTED": "cancelled"}
 _KILLED: dict[str, JobEnding] = {"WorkerLostError": "lost", "TimeLimitExceeded": "failed"}
 
 
+# Submitting.
+
+
+def _publish(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    headers = kwargs.get("headers")
+    job = _stamp(headers)
+    result = wrapped(*args, **kwargs)
+    if job is not None:
+        job.submitted(headers["id"], announce=not headers.get("retries"))
+    return result
+
+
 @contained
-def _job(name: str, task_id: str, request: Mapping[str, Any]) -> Job:
-    sent = request.get(_HEADER) or {}
-    ready = sent.get("at")
-    if ready and isinstance(eta := request.get("eta"), str):  # A countdown is not a wait.
-        ready = max(ready, datetime.fromisoformat(eta).timestamp())
-    queue = (request.get("delivery_info") or {}).get("routing_key")
-    carrier, has_span = sent.get("carrier"), not is_traced_by_another("celery")
-    job = Job(name, "celery", carrier=carrier, submitted_at=ready, has_span=has_span, queue=queue)
-    job.submitted(task_id, announce=bool(request.get("is_eager")) and not request.get("retries"))
+def _stamp(headers: Any) -> Job | None:
+    if not headers or not {"lang", "task", "id"} <= headers.keys():
+        return None  # It is no task, or is in message protocol 1, which has no headers.
+    job = Job.now(headers["task"], "celery")
+    # A retry comes with the last attempt's stamp. It keeps that trace, but its wait begins now.
+    earlier = headers.get(KEY, {}) if headers.get("retries") else {}
+    headers[KEY] = stamp(earlier.get("carrier") or job.carrier)
     return job
 
 
-def _create_task_sender(wrapped: Any, amqp: Any, args: Any, kwargs: Any) -> Any:
-    send = wrapped(*args, **kwargs)
+# Running. A worker builds a "tracer" for each task, and runs the task by calling that.
 
-    @functools.wraps(send)
-    def send_and_announce(producer: Any, name: str, message: Any, *args: Any, **kwargs: Any) -> Any:
-        headers = message[0]
-        if "id" not in headers:  # Message protocol 1 has no headers to carry anything in.
-            return send(producer, name, message, *args, **kwargs)
-        job = Job.now(name, "celery")
-        headers[_HEADER] = {"carrier": job.carrier, "at": time.time()}
-        result = send(producer, name, message, *args, **kwargs)
-        job.submitted(headers["id"], announce=not headers.get("retries"))
-        return result
 
-    return send_and_announce
+@contained
+def _receive(name: str, task_id: str, request: Mapping[str, Any]) -> Job:
+    sent, eta = request.get(KEY), request.get("eta")
+    due = datetime.fromisoformat(eta).timestamp() if sent and isinstance(eta, str) else None
+    queue = (request.get("delivery_info") or {}).get("routing_key")
+    has_span = not is_traced_by_another("celery")
+    job = received(name, "celery", task_id, sent, due, has_span=has_span, queue=queue)
+    if request.get("is_eager") and not request.get("retries"):
+        job.submitted(task_id)
+    return job
 
 
 def _build_tracer(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    trace_task = wrapped(*args, **kwargs)
-    name = args[0] if args else kwargs["name"]
+    return _announcing(wrapped(*args, **kwargs), args[0] if args else kwargs["name"])
+
+
+def _workloop(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    _catch_up()
+    return wrapped(*args, **kwargs)
+
+
+@contained
+def _catch_up() -> None:
+    """A pool's child builds its tracers before `worker_process_init`, which may switch us on."""
+    if worker := getattr(sys.modules.get("celery.app.trace"), "_localized", None):
+        for name, task in worker[0].items():
+            task.__trace__ = task.__trace__ and _announcing(task.__trace__, name)
+
+
+def _announcing(trace_task: Any, name: str) -> Any:
+    if hasattr(trace_task, "_otelhooks_announces"):
+        return trace_task
 
     @functools.wraps(trace_task)
     def run(uuid: str, task_args: Any, task_kwargs: Any, request: Any = None) -> Any:
-        job = _job(name, uuid, request or {})
+        job = _receive(name, uuid, request or {})
         if job is None:
             return trace_task(uuid, task_args, task_kwargs, request)
         job.start()
@@ -64,6 +98,7 @@ def _build_tracer(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         _ended(job, traced)
         return traced
 
+    vars(run)["_otelhooks_announces"] = True
     return run
 
 
@@ -71,32 +106,53 @@ def _build_tracer(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 def _ended(job: Job, traced: Any) -> None:
     if traced.info is None:
         return job.end("completed", traced.retval)
-    cause = getattr(traced.info.retval, "exc", None) or traced.info.retval
-    return job.end(_ENDINGS.get(traced.info.state, "failed"), error=cause)
+    state, cause = traced.info.state, getattr(traced.info.retval, "exc", None)
+    if job.name == "celery.chord_unlock" and state == "RETRY" and cause is None:
+        return job.end("completed")  # It polls for a chord's results by retrying.
+    return job.end(_ENDINGS.get(state, "failed"), error=cause or traced.info.retval)
+
+
+# Endings that the worker's main process decides.
 
 
 def _failed(request: Any, exc_info: Any, *_: Any, return_ok: bool = False, **__: Any) -> None:
     error = getattr(exc_info.exception, "exc", exc_info.exception)
+    if request._already_revoked or request._already_cancelled:
+        return
     if not return_ok and (status := _KILLED.get(type(error).__name__)):
-        _end_from_main_process(request, status, error)
-    elif isinstance(error, SystemExit | KeyboardInterrupt) and not request._already_revoked:
-        _end_from_main_process(request, "lost", error)
+        _end(request.request_dict, status, error)
+    elif isinstance(error, SystemExit | KeyboardInterrupt):
+        _end(request.request_dict, "lost", error)
 
 
-def _end_from_main_process(
-    request: Any, status: JobEnding, error: BaseException | None = None
-) -> None:
-    if job := _job(request.name, request.id, request.request_dict):
+def _cancelled(request: Any, *_: Any, **__: Any) -> None:
+    _end(request.request_dict, "cancelled")
+
+
+def _refused(_: Any, body: Any, message: Any, exc: Exception) -> None:
+    if "task" in (message.headers or ()):
+        _end({**message.headers, "delivery_info": message.delivery_info}, "failed", exc)
+
+
+def _end(request: Mapping[str, Any], status: JobEnding, error: BaseException | None = None) -> None:
+    if job := _receive(request["task"], request["id"], request):
         job.end(status, error=error)
 
 
 _SEAMS = [
-    *seams("celery.app.amqp:AMQP", _create_task_sender=_create_task_sender),
-    *seams("celery.app.trace", build_tracer=_build_tracer),
+    Seam("kombu.messaging:Producer", "publish", _publish),
+    Seam("celery.app.trace", "build_tracer", _build_tracer, everywhere=True),
+    Seam("billiard.pool:Worker", "workloop", _workloop),
     *seams(
         "celery.worker.request:Request",
         on_failure=after(_failed),
-        _announce_revoked=after(lambda request, *_: _end_from_main_process(request, "cancelled")),
+        _announce_revoked=after(_cancelled),
+        _announce_cancelled=after(_cancelled),
+    ),
+    *seams(
+        "celery.worker.consumer.consumer:Consumer",
+        on_unknown_task=after(_refused),
+        on_invalid_task=after(_refused),
     ),
     *signals.SEAMS,
 ]

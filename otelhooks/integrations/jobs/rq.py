@@ -5,19 +5,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from otelhooks.integrations.jobs.stamps import KEY, UNKNOWN, received
 from otelhooks.kit import (
     Integration,
     Job,
     JobEnding,
     Seam,
     after,
+    arguments_of,
     contained,
     current_carrier,
     seams,
     short_lived_forks,
 )
 
-_FIELD = "otelhooks"
 _WAITING = ("queued", "deferred", "scheduled", "rate_limited")
 
 
@@ -25,7 +26,7 @@ def _job(record: Any, status: JobEnding | None = None) -> Job:
     try:
         name = record.func_name
     except Exception:  # It can't be unpickled here, which rq reports when it tries to run it.
-        name = "unknown"
+        name = UNKNOWN
     queued = record.enqueued_at and record.enqueued_at.timestamp()
     carrier = vars(record).get("_otelhooks_carrier", {})
     job = Job(name, "rq", carrier=carrier, submitted_at=queued, queue=record.origin)
@@ -44,12 +45,12 @@ def _create(wrapped: Any, cls: Any, args: Any, kwargs: Any) -> Any:
 def _to_dict(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
     fields = wrapped(*args, **kwargs)
     if carrier := vars(record).get("_otelhooks_carrier"):
-        fields[_FIELD] = json.dumps(carrier)
+        fields[KEY] = json.dumps(carrier)
     return fields
 
 
 def _restored(record: Any, raw_data: Any) -> None:
-    if stored := raw_data.get(_FIELD.encode()) or raw_data.get(_FIELD):
+    if stored := raw_data.get(KEY.encode()) or raw_data.get(KEY):
         record._otelhooks_carrier = json.loads(stored)
 
 
@@ -123,6 +124,23 @@ def _perform(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
         raise
 
 
+# Endings that are decided outside the job's own process.
+
+
+def _failed(_: Any, job: Any, *__: Any, **___: Any) -> None:
+    """Its process was killed or stopped, or the worker that took it died before starting it."""
+    if "_otelhooks_job" not in vars(job):
+        _job(job, "cancelled" if job.get_status(refresh=False) == "stopped" else "lost")
+
+
+def _fetch_dequeued_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    found = wrapped(*args, **kwargs)
+    if found is None:
+        job = received(UNKNOWN, "rq", arguments_of(wrapped, args, kwargs).get("job_id"), None)
+        job.end("cancelled", error="it expired in the queue")
+    return found
+
+
 def _cancel(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
     stored = contained(record.connection.hget)(record.key, "status")  # The object's may be stale.
     result = wrapped(*args, **kwargs)
@@ -144,13 +162,19 @@ _SEAMS = [
         delete=_cancel,
     ),
     Seam("rq.queue:Queue", "enqueue_job", after(_enqueued), covers=True),
-    *seams("rq.queue:Queue", schedule_job=after(_enqueued), run_sync=_perform_job),
+    *seams(
+        "rq.queue:Queue",
+        schedule_job=after(_enqueued),
+        run_sync=_perform_job,
+        _fetch_dequeued_job=_fetch_dequeued_job,
+    ),
+    # That module calls it only for an abandoned job, once it is stored as failed or retried.
+    Seam("rq.registry", "release_slot", after(lambda _, job: _job(job, "lost"))),
     *seams(
         "rq.worker:Worker",
         execute_job=_execute_job,
         perform_job=_perform_job,
-        handle_work_horse_killed=after(lambda _, job, *args: _job(job, "lost")),
-        _handle_stopped_job=after(lambda _, job, *args: _job(job, "cancelled")),
+        handle_job_failure=after(_failed),
     ),
     *seams(
         "redis.client:Pipeline",
