@@ -35,6 +35,11 @@ _BUILT_IN = {
     "jobs.apscheduler": ("apscheduler",),
     "jobs.rq": ("rq",),
     "jobs.celery": ("celery",),
+    "jobs.dramatiq": ("dramatiq",),
+    "jobs.huey": ("huey",),
+    "jobs.arq": ("arq",),
+    "jobs.django_tasks": ("django.tasks", "django_tasks_db"),
+    "jobs.starlette": ("starlette",),
 }
 """Each module below `otelhooks.integrations`, and the packages of its `INTEGRATION`."""
 

@@ -1,0 +1,127 @@
+"""Dramatiq, with any broker: each tells its middleware what it does, and we listen there.
+
+The stamp is one of a message's options, but only while the message is with the broker. Callbacks
+get the options as an argument, so we take it out before the program sees them.
+"""
+
+from contextvars import ContextVar
+from typing import Any
+
+from otelhooks.integrations.jobs.stamps import KEY, Stamp, received, stamp
+from otelhooks.kit import Integration, Job, JobEnding, contained, holding, seams
+
+_NOT_FAILURES = ("RateLimitExceeded", "Shutdown")
+
+_attempt: ContextVar[Job | None] = ContextVar("otelhooks_dramatiq_attempt", default=None)
+_sending: ContextVar[tuple[Stamp, Job] | None] = ContextVar(
+    "otelhooks_dramatiq_sending", default=None
+)
+"""The new job that a broker is storing, and the stamp by which we know its message."""
+
+
+def _emit_before(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    result = wrapped(*args, **kwargs)
+    if args[:1] == ("enqueue",):
+        _stamp(*args[1:])
+    elif args[:1] == ("delay_message",):
+        _delayed(*args[1:])
+    return result
+
+
+def _emit_after(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    signal, job = args[0] if args else None, _attempt.get()
+    if signal == "enqueue":
+        _stored(*args[1:])
+    elif signal == "nack" and job is None:
+        _refused(*args[1:])
+    elif signal in ("process_message", "skip_message") and job is not None:
+        with job.in_its_trace():  # Middleware sends callbacks and a pipeline's next step.
+            result = wrapped(*args, **kwargs)
+        _end(job, *args, **kwargs)
+        return result
+    return wrapped(*args, **kwargs)
+
+
+# Submitting. A retry, and a delayed message that falls due, are enqueued again but are no new job.
+
+
+@contained
+def _stamp(message: Any, delay_ms: int | None = None) -> None:
+    delay, attempt = (delay_ms or 0) / 1000, _attempt.get()
+    if attempt is not None and attempt.id == message.message_id:
+        message.options[KEY] = stamp(attempt.carrier, delay)
+    elif KEY not in message.options:
+        job = Job.now(message.actor_name, "dramatiq", queue=_queue_of(message))
+        sent = message.options[KEY] = stamp(job.carrier, delay)
+        _sending.set((sent, job))
+
+
+@contained
+def _stored(message: Any, *_: Any) -> None:
+    sent, sending = message.options.pop(KEY, None), _sending.get()
+    if sending is not None and sending[0] is sent:
+        _sending.set(None)
+        sending[1].submitted(message.message_id)
+
+
+@contained
+def _delayed(message: Any) -> None:
+    """Without a stamp, it would pass for a new job when this worker moves it to its queue."""
+    message.options.setdefault(KEY, {"at": message.options["eta"] / 1000})
+
+
+def _queue_of(message: Any) -> str:
+    return str(message.queue_name).removesuffix(".DQ")  # Each has a twin for delayed messages.
+
+
+# Running.
+
+
+@contained
+def _receive(message: Any) -> Job:
+    sent = message.options.pop(KEY, None)
+    due = message.options.get("requeue_timestamp", message.message_timestamp) / 1000
+    name, queue = message.actor_name, _queue_of(message)
+    return received(name, "dramatiq", message.message_id, sent, due, queue=queue)
+
+
+def _process_message(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    with holding(_attempt, _receive(args[0] if args else kwargs["message"])):
+        return wrapped(*args, **kwargs)
+
+
+def _call_actor(wrapped: Any, actor: Any, args: Any, kwargs: Any) -> Any:
+    job = _attempt.get()
+    if job is None or job.started_at is not None or job.name != actor.actor_name:
+        return wrapped(*args, **kwargs)
+    job.start()
+    with job.running():
+        return wrapped(*args, **kwargs)
+
+
+@contained
+def _end(job: Job, signal: str, message: Any, result: Any = None, exception: Any = None) -> None:
+    status: JobEnding
+    if exception is not None:
+        status = "cancelled" if type(exception).__name__ in _NOT_FAILURES else "failed"
+    elif signal == "skip_message" or (message.failed and job.started_at is None):
+        status, exception = "cancelled", message._exception or "it was skipped"
+    else:
+        status = "failed" if message.failed else "completed"
+    job.end(status, result, exception)
+
+
+@contained
+def _refused(message: Any) -> None:
+    """It never reached a worker's thread, since its actor is unknown."""
+    if job := _receive(message):
+        job.end("failed", error=message._exception)
+
+
+_SEAMS = [
+    *seams("dramatiq.broker:Broker", emit_before=_emit_before, emit_after=_emit_after),
+    *seams("dramatiq.worker:WorkerThread", process_message=_process_message),
+    *seams("dramatiq.actor:Actor", __call__=_call_actor),
+]
+
+INTEGRATION = Integration("dramatiq", ["dramatiq"], _SEAMS, versions={"dramatiq": "==2.2.1"})

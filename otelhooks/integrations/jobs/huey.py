@@ -1,0 +1,183 @@
+"""huey, with any storage.
+
+Its message is a pickled tuple with no spare field. So the stamp follows the pickle, where
+`pickle.loads` ignores it, and is compressed and signed with it.
+"""
+
+import json
+from contextlib import ExitStack
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import UTC
+from typing import Any, NamedTuple
+
+from otelhooks.integrations.jobs.stamps import KEY, Stamp, received, stamp
+from otelhooks.kit import Integration, Job, JobEnding, after, contained, holding, seams
+
+_STAMP = "_otelhooks_stamp"
+"""An attribute of each task that has been submitted. Enqueueing it again makes no new job."""
+_MARK = f"\n{KEY}:".encode()
+_CANCELLING_SIGNALS = ("revoked", "expired", "interrupted")
+_NOT_FAILURES = ("CancelExecution", "RateLimitExceeded", "TaskLockedException")
+
+
+@dataclass
+class _Parcel:
+    """A message and its stamp, on their way between `Huey` and its serializer."""
+
+    sent: Stamp | None = None
+    message: Any = None
+
+
+class _Attempt(NamedTuple):
+    job: Job
+    until_executed: ExitStack
+
+
+_parcel: ContextVar[_Parcel | None] = ContextVar("otelhooks_huey_parcel", default=None)
+_is_dequeuing = ContextVar("otelhooks_huey_is_dequeuing", default=False)
+_attempts: dict[int, _Attempt] = {}
+"""By the `id` of the task. The consumer's main thread reports on those that it interrupts."""
+
+
+def _name_of(task: Any) -> str:
+    return f"{type(task).__module__}.{type(task).__name__}"
+
+
+# Submitting.
+
+
+def _enqueue(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:
+    task = args[0] if args else kwargs.get("task")
+    is_task = hasattr(task, "revoke_id")  # A group or a chord enqueues each of its tasks.
+    if not is_task or hasattr(task, _STAMP):
+        return wrapped(*args, **kwargs)
+    job, runs_here = Job.now(_name_of(task), "huey", queue=huey.name), huey.immediate
+    vars(task)[_STAMP] = stamp(job.carrier)
+    if runs_here:
+        job.submitted(task.id)
+    try:
+        result = wrapped(*args, **kwargs)
+    finally:
+        vars(task).pop(_STAMP, None)
+    if not runs_here:
+        job.submitted(task.id)
+    return result
+
+
+# Carrying the stamp.
+
+
+def _serialize_task(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    task = args[0] if args else kwargs.get("task")
+    with holding(_parcel, _Parcel(getattr(task, _STAMP, None))):
+        return wrapped(*args, **kwargs)
+
+
+def _pickle(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    data, parcel = wrapped(*args, **kwargs), _parcel.get()
+    return data + _MARK + json.dumps(parcel.sent).encode() if parcel and parcel.sent else data
+
+
+def _unpickle(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    message = wrapped(*args, **kwargs)
+    if parcel := _parcel.get():
+        parcel.message, parcel.sent = message, _stamp_in(*args, **kwargs)
+    return message
+
+
+@contained
+def _stamp_in(data: bytes) -> Stamp | None:
+    is_stamped = data[-1:] == b"}"  # A pickle ends in a full stop.
+    return json.loads(bytes(data).rpartition(_MARK)[2]) if is_stamped else None
+
+
+def _deserialize_task(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:
+    parcel = _Parcel()
+    try:
+        with holding(_parcel, parcel):
+            task = wrapped(*args, **kwargs)
+    except Exception as error:
+        if _is_dequeuing.get() and parcel.message is not None:
+            _unknown(huey, parcel, error)
+        raise
+    setattr(task, _STAMP, parcel.sent)
+    return task
+
+
+def _dequeue(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    with holding(_is_dequeuing, True):  # Listing the queue reads messages too, but loses none.
+        return wrapped(*args, **kwargs)
+
+
+@contained
+def _unknown(huey: Any, parcel: _Parcel, error: Exception) -> None:
+    job = received(parcel.message.name, "huey", parcel.message.id, parcel.sent, queue=huey.name)
+    job.end("failed", error=error)
+
+
+# Running.
+
+
+@contained
+def _receive(huey: Any, task: Any) -> Job:
+    sent, due = getattr(task, _STAMP, None), None
+    if sent and task.eta:
+        due = task.eta.replace(tzinfo=UTC if huey.utc else None).timestamp()
+    return received(_name_of(task), "huey", task.id, sent, due, queue=huey.name)
+
+
+def _execute(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:
+    task = args[0] if args else kwargs.get("task")
+    if (job := _receive(huey, task)) is None:
+        return wrapped(*args, **kwargs)
+    try:
+        with ExitStack() as until_executed:
+            _attempts[id(task)] = _Attempt(job, until_executed)
+            return wrapped(*args, **kwargs)
+    except BaseException as error:  # Such as a result that can't be stored.
+        job.end("failed", error=error)
+        raise
+    finally:
+        _attempts.pop(id(task), None)
+
+
+def _starting(_: Any, task: Any) -> None:
+    """Its span stays current while huey enqueues what follows it, such as a pipeline's steps."""
+    if attempt := _attempts.get(id(task)):
+        attempt.job.start()
+        attempt.until_executed.enter_context(attempt.job.in_its_trace())
+
+
+def _ran(_: Any, task: Any, task_value: Any, exception: BaseException | None) -> None:
+    if attempt := _attempts.get(id(task)):
+        status: JobEnding = "cancelled" if type(exception).__name__ in _NOT_FAILURES else "failed"
+        attempt.job.end("completed" if exception is None else status, task_value, exception)
+
+
+def _signalled(_: Any, signal: str, task: Any, *__: Any, **___: Any) -> None:
+    if (attempt := _attempts.get(id(task))) is None:
+        return
+    job = attempt.job
+    if signal == "retrying":
+        setattr(task, _STAMP, stamp(job.carrier))
+    elif signal in _CANCELLING_SIGNALS or (signal == "canceled" and job.started_at is None):
+        job.end("cancelled", error=f"it was {signal}")
+
+
+_SEAMS = [
+    *seams(
+        "huey.api:Huey",
+        enqueue=_enqueue,
+        serialize_task=_serialize_task,
+        deserialize_task=_deserialize_task,
+        dequeue=_dequeue,
+        execute=_execute,
+        _timeout_context=after(_starting),  # The last call before the task's own code.
+        _run_post_execute=after(_ran),
+        _emit=after(_signalled),
+    ),
+    *seams("huey.serializer:Serializer", _serialize=_pickle, _deserialize=_unpickle),
+]
+
+INTEGRATION = Integration("huey", ["huey"], _SEAMS, versions={"huey": "==3.5.6"})
