@@ -1,4 +1,24 @@
-"""What the tests of every job queue ask of the exported events."""
+"""A broker for the tests of job queues, and what they all ask of the exported events."""
+
+import contextlib
+import socket
+import subprocess
+
+from tests.support.programs import packages
+
+
+@contextlib.contextmanager
+def redis_server():
+    """The URL of a new Redis on a loopback port."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    command = [f"{packages('redis')}/bin/redis-server", "--bind", "127.0.0.1", "--port", port]
+    with subprocess.Popen([*command, "--save", ""], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert any("Ready to accept" in line for line in server.stdout)
+            yield f"redis://127.0.0.1:{port}"
+        finally:
+            server.kill()
 
 
 def endings(receiver):
