@@ -83,3 +83,25 @@ def test_executors_that_were_imported_before_the_first_hook_are_heard(programs):
         "logging.disable()", "import otelhooks; otelhooks.add_hook('job_completed', print)"
     )
     assert programs.python(source).stdout.count("JobCompletedInput") == 6
+
+
+def test_a_firing_that_is_skipped_while_the_last_still_runs_is_cancelled(compare, receiver):
+    source = """
+        import logging, threading
+        from apscheduler import events
+        from apscheduler.schedulers.background import BackgroundScheduler
+
+        logging.disable()
+        skipped = threading.Event()
+        scheduler = BackgroundScheduler(job_defaults={"misfire_grace_time": None})
+        scheduler.add_job(skipped.wait, "interval", seconds=0.01, name="slow")
+        scheduler.add_listener(
+            lambda _: (scheduler.pause(), skipped.set()), events.EVENT_JOB_MAX_INSTANCES
+        )
+        scheduler.start()
+        skipped.wait()
+        scheduler.shutdown()
+    """
+    compare(source)
+    assert endings(receiver) == [("slow", "cancelled"), ("slow", "completed")]
+    assert [len(receiver.events(name)) for name in ("job_submitted", "job_started")] == [2, 1]

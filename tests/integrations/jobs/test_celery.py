@@ -98,3 +98,64 @@ def test_a_worker_of_greenlets(programs, receiver, redis, pool):
     assert (done.stdout, "otelhooks:" in done.stderr) == ("'private 3'\n" * 5, False)
     assert (endings(receiver), len(receiver.events())) == ([("add", "completed")] * 5, 15)
     assert_in_the_submitters_trace(receiver)
+
+
+@pytest.mark.parametrize(
+    ("signal", "pool"),
+    [
+        ("celeryd_init", "solo"),
+        ("worker_init", "threads"),
+        ("worker_init", "prefork"),
+        ("worker_process_init", "prefork"),
+    ],
+)
+def test_a_worker_that_is_configured_in_one_of_its_signals(programs, receiver, redis, signal, pool):
+    late = f"""
+    from celery import signals
+
+    @signals.{signal}.connect
+    def configure(**_):
+        import otelhooks
+
+        otelhooks.configure()
+    """
+    programs.write(CELERY_TASKS + late, "tasks.py")
+    programs.python(CELERY.replace("prefork", pool) % "tasks.add.s(1, 2)", env=receiver.env)
+    assert endings(receiver) == [("add", "completed")]
+    assert len(receiver.spans("job tasks.add")) == 1
+
+
+def test_a_chords_polling_is_no_failure_and_an_unknown_task_is(compare, receiver):
+    source = """
+        import logging, threading
+        from celery import Celery, chord, signals
+        from celery.contrib.testing.worker import start_worker
+        from opentelemetry import trace
+
+        logging.disable()
+        app = Celery(broker="memory://", backend="file://.")
+        app.conf.broker_transport_options = {"polling_interval": 0.01}
+        app.conf.result_chord_retry_interval = 0.01
+        polled = threading.Event()
+        signals.task_retry.connect(lambda **_: polled.set(), weak=False)
+
+        @app.task
+        def part():
+            return polled.wait()
+
+        @app.task
+        def total(parts):
+            return sum(parts)
+
+        with start_worker(app, pool="threads", concurrency=3, perform_ping_check=False):
+            with trace.get_tracer("app").start_as_current_span("request"):
+                results = app.send_task("absent"), chord([part.s(), part.s()])(total.s())
+            print([result.get(propagate=False, interval=0.01) for result in results])
+    """
+    assert compare(source) == "[NotRegistered('absent'), 2]\n"
+    assert set(endings(receiver)) == {
+        ("absent", "failed"),
+        *[(name, "completed") for name in ("chord_unlock", "part", "total")],
+    }
+    assert len(receiver.spans("job celery.chord_unlock")) > 1
+    assert_in_the_submitters_trace(receiver)

@@ -3,7 +3,7 @@
 from tests.support.jobs import assert_in_the_submitters_trace, endings
 
 RQ_TASKS = """
-    import os, rq, signal
+    import os, rq.command, signal
 
     class Worker(rq.Worker):
         def unsubscribe(self):
@@ -17,6 +17,11 @@ RQ_TASKS = """
 
     def die():
         os.kill(os.getpid(), signal.SIGKILL)
+
+    def stop():
+        job = rq.get_current_job()
+        rq.command.send_stop_job_command(job.connection, job.id)
+        signal.pause()
 """
 
 
@@ -74,3 +79,43 @@ def test_rq(compare, programs, receiver, redis):
         p for p in receiver.points("otelhooks.job.duration") if "tasks.add" in p.labels.values()
     ]
     assert sorted(point.count for point in adds) == [1, 3]
+
+
+def test_jobs_that_were_abandoned_stopped_expired_or_refused(compare, programs, receiver, redis):
+    programs.write(RQ_TASKS, "tasks.py")
+    source = """
+        import contextlib, logging, os, time
+        from opentelemetry import trace
+        from redis import Redis
+        from rq import Queue, Retry
+        from rq.exceptions import DuplicateJobError
+        import tasks
+
+        logging.disable()
+        queue = Queue(connection=Redis.from_url(os.environ["REDIS_URL"]))
+        queue.connection.flushall()
+        with trace.get_tracer("app").start_as_current_span("request"):
+            jobs = [queue.enqueue(tasks.crash), queue.enqueue(tasks.add, 1, 2, retry=Retry(1))]
+            for _ in range(2):
+                with contextlib.suppress(DuplicateJobError):
+                    jobs.append(queue.enqueue(tasks.stop, job_id="one", unique=True))
+            queue.connection.expire(queue.enqueue(tasks.die).key, 0)
+
+        dead = tasks.Worker([queue], connection=queue.connection)
+        for job in jobs[:2]:  # A worker takes these, and is never heard of again.
+            queue.remove(job)
+            dead.prepare_execution(job)
+            dead.prepare_job_execution(job)
+        queue.started_job_registry.cleanup(time.time() + 3600)
+        tasks.Worker([queue], connection=queue.connection).work(burst=True)
+        print(*(job.get_status().value for job in jobs))
+    """
+    assert compare(source) == "failed finished stopped\n"
+    assert endings(receiver) == [
+        ("add", "completed"),
+        ("add", "lost"),
+        ("crash", "lost"),
+        ("stop", "cancelled"),
+        ("unknown", "cancelled"),
+    ]
+    assert len(receiver.events("job_submitted")) == 4

@@ -1,0 +1,58 @@
+"""django-tasks-db, whose queue is a table in the program's own transactions."""
+
+from tests.support.jobs import assert_in_the_submitters_trace, endings
+
+TASKS = """
+    import asyncio, contextlib, logging, os, tempfile
+    import django
+    from django.conf import settings
+    from django.core.management import call_command
+    from django.db import transaction
+    from django.tasks import task
+    from opentelemetry import trace
+
+    database = os.path.join(tempfile.mkdtemp(dir="."), "tasks.db")
+    settings.configure(
+        INSTALLED_APPS=["django_tasks_db"],
+        DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": database}},
+        TASKS={"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}},
+    )
+    django.setup()
+    logging.disable()
+    call_command("migrate", verbosity=0)
+
+    @task
+    async def mail():
+        pass
+
+    @task
+    def unstorable():
+        return object()
+
+    @task
+    def absent():
+        pass
+
+    with trace.get_tracer("app").start_as_current_span("request"):
+        with transaction.atomic():
+            results = [mail.enqueue()]
+            with contextlib.suppress(ValueError), transaction.atomic():
+                mail.enqueue()
+                raise ValueError
+        results += [asyncio.run(mail.aenqueue()), unstorable.enqueue(), absent.enqueue()]
+    del absent
+    call_command("db_worker", "--batch", "--no-startup-delay", "--no-reload", verbosity=0)
+    print(*type(results[0].db_result).objects.values_list("status", flat=True))
+"""
+
+
+def test_only_committed_tasks_are_submitted_and_each_ends_as_its_row(compare, programs, receiver):
+    programs.use("queues")
+    assert compare(TASKS) == "SUCCESSFUL SUCCESSFUL FAILED FAILED\n"
+    assert endings(receiver) == [
+        ("absent", "failed"),
+        *[("mail", "completed")] * 2,
+        ("unstorable", "failed"),
+    ]
+    assert len(receiver.events("job_submitted")) == 4
+    assert_in_the_submitters_trace(receiver)
