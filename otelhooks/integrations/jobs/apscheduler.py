@@ -70,6 +70,7 @@ def _submit_job(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
         return wrapped(*args, **kwargs)
     except BaseException as error:
         _forget(job.id, firing)
+        # A firing that the executor refuses ends here. That event waits for `submitted`, below.
         is_skipped = type(error).__name__ == "MaxInstancesReachedError"
         job.end("cancelled" if is_skipped else "failed", error=error)
         raise

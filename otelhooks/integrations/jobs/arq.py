@@ -101,10 +101,11 @@ class _Attempt:
 
     @contained
     def end(self) -> None:
-        error, self.error = self.error, None  # Its traceback leads back to this object.
+        result, error = self._result, self.error
+        self._result = self.error = None  # Tasks that the job has spawned keep this object alive.
         if error is None:
             if self._try:  # Otherwise the worker broke off, and the job is still in the queue.
-                self._job.end("completed", self._result)
+                self._job.end("completed", result)
             return
         self._job.end("cancelled" if self._is_cancellation(error) else "failed", error=error)
         _failures[self._job_id, self._try] = time.time()

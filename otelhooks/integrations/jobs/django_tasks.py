@@ -31,10 +31,13 @@ def _run(job: Job | None, call: Any, record: Any) -> Any:
 
 
 def _call(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    if (job := _attempt.get()) is None:
+    """Notes the exception, of which the backends keep only text."""
+    try:
         return wrapped(*args, **kwargs)
-    with job.running():  # To note the exception, of which the backends keep only text.
-        return wrapped(*args, **kwargs)
+    except BaseException as error:
+        if (job := _attempt.get()) is not None and not job.ended:
+            job.error = error
+        raise
 
 
 @contained

@@ -50,6 +50,8 @@ def _name_of(task: Any) -> str:
 def _enqueue(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:
     task = args[0] if args else kwargs.get("task")
     is_task = hasattr(task, "revoke_id")  # A group or a chord enqueues each of its tasks.
+    if attempt := _attempts.get(id(task)):  # A retry, whose wait begins now.
+        setattr(task, _STAMP, stamp(attempt.job.carrier))
     if not is_task or hasattr(task, _STAMP):
         return wrapped(*args, **kwargs)
     job, runs_here = Job.now(_name_of(task), "huey", queue=huey.name), huey.immediate
@@ -159,9 +161,7 @@ def _signalled(_: Any, signal: str, task: Any, *__: Any, **___: Any) -> None:
     if (attempt := _attempts.get(id(task))) is None:
         return
     job = attempt.job
-    if signal == "retrying":
-        setattr(task, _STAMP, stamp(job.carrier))
-    elif signal in _CANCELLING_SIGNALS or (signal == "canceled" and job.started_at is None):
+    if signal in _CANCELLING_SIGNALS or (signal == "canceled" and job.started_at is None):
         job.end("cancelled", error=f"it was {signal}")
 
 

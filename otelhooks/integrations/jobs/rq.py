@@ -136,9 +136,14 @@ def _failed(_: Any, job: Any, *__: Any, **___: Any) -> None:
 def _fetch_dequeued_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     found = wrapped(*args, **kwargs)
     if found is None:
-        job = received(UNKNOWN, "rq", arguments_of(wrapped, args, kwargs).get("job_id"), None)
-        job.end("cancelled", error="it expired in the queue")
+        _expired(arguments_of(wrapped, args, kwargs))
     return found
+
+
+@contained
+def _expired(call: dict[str, Any]) -> None:
+    """Its id was still in the queue, but its record is gone, and its name and trace with that."""
+    received(UNKNOWN, "rq", call["job_id"], None).end("cancelled", error="it expired")
 
 
 def _cancel(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:

@@ -106,6 +106,7 @@ def test_a_worker_of_greenlets(programs, receiver, redis, pool):
         ("celeryd_init", "solo"),
         ("worker_init", "threads"),
         ("worker_init", "prefork"),
+        ("worker_process_init", "solo"),
         ("worker_process_init", "prefork"),
     ],
 )
@@ -125,16 +126,15 @@ def test_a_worker_that_is_configured_in_one_of_its_signals(programs, receiver, r
     assert len(receiver.spans("job tasks.add")) == 1
 
 
-def test_a_chords_polling_is_no_failure_and_an_unknown_task_is(compare, receiver):
+def test_a_chords_polling_is_no_failure_and_an_unknown_task_is(compare, receiver, redis):
     source = """
-        import logging, threading
+        import logging, os, threading
         from celery import Celery, chord, signals
         from celery.contrib.testing.worker import start_worker
         from opentelemetry import trace
 
         logging.disable()
-        app = Celery(broker="memory://", backend="file://.")
-        app.conf.broker_transport_options = {"polling_interval": 0.01}
+        app = Celery(broker=os.environ["REDIS_URL"], backend="file://.")  # Redis needs no polling.
         app.conf.result_chord_retry_interval = 0.01
         polled = threading.Event()
         signals.task_retry.connect(lambda **_: polled.set(), weak=False)
@@ -150,9 +150,9 @@ def test_a_chords_polling_is_no_failure_and_an_unknown_task_is(compare, receiver
         with start_worker(app, pool="threads", concurrency=3, perform_ping_check=False):
             with trace.get_tracer("app").start_as_current_span("request"):
                 results = app.send_task("absent"), chord([part.s(), part.s()])(total.s())
-            print([result.get(propagate=False, interval=0.01) for result in results])
+            print(results[1].get(interval=0.01), results[0].state)
     """
-    assert compare(source) == "[NotRegistered('absent'), 2]\n"
+    assert compare(source) == "2 FAILURE\n"
     assert set(endings(receiver)) == {
         ("absent", "failed"),
         *[(name, "completed") for name in ("chord_unlock", "part", "total")],

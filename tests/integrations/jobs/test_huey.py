@@ -87,4 +87,6 @@ def test_pipelines_chords_and_retries(compare, receiver, immediate):
         ("total", "completed"),
     ]
     assert len(receiver.events("job_submitted")) == 6
+    first, retry = receiver.spans("job __main__.crash")
+    assert retry.data["wait_ms"] <= (retry.start - first.end) / 1e6
     assert_in_the_submitters_trace(receiver)
