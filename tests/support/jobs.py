@@ -26,6 +26,11 @@ def endings(receiver):
     return sorted((e.data["job_name"].rpartition(".")[2], e.data["status"]) for e in done)
 
 
+def assert_the_retry_has_its_own_wait(receiver, name):
+    first, retry = receiver.spans(f"job {name}")
+    assert retry.data["wait_ms"] <= (retry.start - first.start) / 1e6
+
+
 def assert_in_the_submitters_trace(receiver):
     trace_id = receiver.span("request").trace_id
     assert {event.trace_id for event in receiver.events("job_")} == {trace_id}

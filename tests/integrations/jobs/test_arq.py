@@ -2,7 +2,11 @@
 
 import pytest
 
-from tests.support.jobs import assert_in_the_submitters_trace, endings
+from tests.support.jobs import (
+    assert_in_the_submitters_trace,
+    assert_the_retry_has_its_own_wait,
+    endings,
+)
 
 ARQ = """
     import asyncio, json, logging, os
@@ -56,6 +60,7 @@ def test_what_it_decides_by_itself(compare, receiver):
     ]
     assert [len(receiver.events(name)) for name in ("job_submitted", "job_started")] == [4, 3]
     assert receiver.span("job hang").attributes["error.type"] == "TimeoutError"
+    assert_the_retry_has_its_own_wait(receiver, "again")
 
 
 @pytest.mark.parametrize("stop", ["await job.abort(poll_delay=0.01)", "worker.handle_sig(15)"])

@@ -4,7 +4,11 @@ import sys
 
 import pytest
 
-from tests.support.jobs import assert_in_the_submitters_trace, endings
+from tests.support.jobs import (
+    assert_in_the_submitters_trace,
+    assert_the_retry_has_its_own_wait,
+    endings,
+)
 from tests.support.programs import OTELHOOKS, packages
 
 CELERY_TASKS = """
@@ -69,6 +73,7 @@ def test_celery(compare, programs, receiver, redis):
         ("leave", "lost"),
     ]
     assert {s.attributes["error.type"] for s in receiver.spans("job tasks.crash")} == {"ValueError"}
+    assert_the_retry_has_its_own_wait(receiver, "tasks.crash")
     assert_in_the_submitters_trace(receiver)
 
 
@@ -112,6 +117,7 @@ def test_a_worker_of_greenlets(programs, receiver, redis, pool):
 )
 def test_a_worker_that_is_configured_in_one_of_its_signals(programs, receiver, redis, signal, pool):
     late = f"""
+    import celery.worker.consumer  # It imports `build_tracer` by name.
     from celery import signals
 
     @signals.{signal}.connect

@@ -2,7 +2,11 @@
 
 import pytest
 
-from tests.support.jobs import assert_in_the_submitters_trace, endings
+from tests.support.jobs import (
+    assert_in_the_submitters_trace,
+    assert_the_retry_has_its_own_wait,
+    endings,
+)
 
 HUEY = """
     import contextlib, logging
@@ -87,6 +91,5 @@ def test_pipelines_chords_and_retries(compare, receiver, immediate):
         ("total", "completed"),
     ]
     assert len(receiver.events("job_submitted")) == 6
-    first, retry = receiver.spans("job __main__.crash")
-    assert retry.data["wait_ms"] <= (retry.start - first.end) / 1e6
+    assert_the_retry_has_its_own_wait(receiver, "__main__.crash")
     assert_in_the_submitters_trace(receiver)
