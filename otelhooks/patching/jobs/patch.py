@@ -28,33 +28,19 @@ from otelhooks.patching.introspect import (
     is_coroutine_function,
     is_id,
     is_refusal,
-    label,
-    parameters,
     replace_argument,
 )
+from otelhooks.patching.jobs.conventions import KEYS, getter_name, id_fields, role_of, status_in
 from otelhooks.patching.jobs.followed import Followed
 from otelhooks.patching.jobs.job import Job, JobEnding, job_ending
 from otelhooks.patching.jobs.submission import Submission, running, submitting
 from otelhooks.patching.proxies import Wrapper
 from otelhooks.rules import JobsRule
 
-_ROLES = {
-    "submit": r"(submit|enqueue|schedule|spawn|launch|defer)(_job|_task)?"
-    r"|(start|add|create|queue)_job|run_in_background|apply_async",
-    "run": r"_?(run|execute|process|perform)_job",
-    "cancel": r"(cancel|abort|revoke)(_job|_task)?|(stop|kill)_job",
-    "completed": r"(complete|finish)_job|mark_(completed?|done|succeeded)",
-    "failed": r"fail_job|mark_failed",
-}
-_KEYS = {"submit": "submit", "run": "run", "cancel": "cancel", "failed": "fail"}
-"""The roles that a rule can give to other methods, and the key for each."""
 _ASSUMED = (
     "as run; the ending is assumed: a job has completed unless this raises. "
     "If it catches errors, say where they go, with fail, error_field or get"
 )
-_GETTERS = ("get_job", "get_status", "get_job_status", "job_status", "status")
-_JOB_PARAMETER = re.compile(r"(job|task)(_?(id|key|name|uuid))?|[jt]?id_?|_id|key|name|uu?id")
-_NEW_STATUS = re.compile(r"(new_?)?(value|status|state|text|message|msg)?")
 _CALLBACK = re.compile(r"on_\w+|\w*callback")
 
 
@@ -69,9 +55,8 @@ def patch_jobs(target: object, *, registry: HookRegistry | None = None, **rule: 
 def apply(rule: JobsRule, registry: HookRegistry | None = None) -> Patch:
     def cover(patch: Patch, target: Any) -> None:
         rules.check_names(rule, with_subclasses(target))
-        if not wrap_methods(
-            patch, target, partial(_Managers(target, rule, registry).choose, patch)
-        ):
+        managers = _Managers(target, rule, registry)
+        if not wrap_methods(patch, target, partial(managers.choose, patch)):
             raise Missing("no method has a conventional name: name them with submit, run, cancel")
         patch._if_silent = "no wrapped method was given a job. `otelhooks doctor` lists them"
         _explain_endings(patch, target, rule)
@@ -79,42 +64,16 @@ def apply(rule: JobsRule, registry: HookRegistry | None = None) -> Patch:
     return once(("jobs", rule, registry or default), rule.target, cover)
 
 
+@contained
 def _explain_endings(patch: Patch, target: Any, rule: JobsRule) -> None:
     """A worker that swallows its job's error looks like one that succeeded."""
-    roles = {name: _role_of(name, rule) for _, name in patch._wrapped}
-    getters = filter(None, (_getter_name(member, rule) for member in with_subclasses(target)))
+    roles = {name: role_of(name, rule) for _, name in patch._wrapped}
+    getters = filter(None, (getter_name(member, rule) for member in with_subclasses(target)))
     if getter := next(getters, None):
         patch._findings[getter] = "called", "to read how a job ended"
     if not (getter or rule.error_field or "failed" in roles.values()):
         for name in (name for name, role in roles.items() if role == "run"):
             patch._findings[name] = "wrapped", _ASSUMED
-
-
-def _role_of(name: str, rule: JobsRule) -> str | None:
-    named = (role for role, key in _KEYS.items() if name in getattr(rule, key))
-    conventional = (role for role, names in _ROLES.items() if re.fullmatch(names, name))
-    return None if name in rule.ignore else next(named, None) or next(conventional, None)
-
-
-def _getter_name(manager: object, rule: JobsRule) -> str | None:
-    """A method that only reads. A plain `get` often takes a job or a result away, as does a
-    `get_job` that is not told which job, and `status(value)` may set one. We call those only if
-    the rule names them.
-    """
-    if rule.get:
-        return rule.get
-    for name in _GETTERS:
-        getter = getattr(manager, name, None)
-        listed = parameters(getter) if callable(getter) else ()
-        first = next((each for each in listed if each != "self"), "")
-        is_told_which = first in _id_fields(rule) or _JOB_PARAMETER.fullmatch(first)
-        if is_told_which or (name != "get_job" and not _NEW_STATUS.fullmatch(first)):
-            return name
-    return None
-
-
-def _id_fields(rule: JobsRule) -> tuple[str, ...]:
-    return (rule.id_field,) if rule.id_field else ("job_id", "id", "task_id")
 
 
 class _Managers:
@@ -125,15 +84,15 @@ class _Managers:
         self._registry = registry or default
         self._source = str(target.__name__)
         self._module = target if isinstance(target, ModuleType) else None
-        self._id_fields = _id_fields(rule)
+        self._id_fields = id_fields(rule)
         self._followed = Followed()
 
     def choose(self, patch: Patch, name: str, function: Any) -> Wrapper | None:
-        role = _role_of(name, self._rule)
+        role = role_of(name, self._rule)
         if role is None:
             note_unnamed(patch, name, self._rule.ignore)
             return None
-        patch._findings[name] = "wrapped", f"as {_KEYS.get(role, 'complete')}"
+        patch._findings[name] = "wrapped", f"as {KEYS.get(role, 'complete')}"
 
         def sync(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
             if role == "run":
@@ -218,7 +177,7 @@ class _Managers:
             if not submission.has_function:
                 job.start()
             return
-        status = _status_in(self._record(call.manager, submission.key or job.id))
+        status = status_in(self._record(call.manager, submission.key or job.id))
         # A function that is already running may ignore the request, so wait for how it ends.
         if status is None and not (submission.has_function and job.started_at is not None):
             status = "cancelled" if role == "cancel" else role
@@ -247,7 +206,7 @@ class _Managers:
             if not error and (error := self._error_in(record, *args, *kwargs.values(), result)):
                 ending = "failed"
             else:
-                ending = job_ending(_status_in(record)) or ending
+                ending = job_ending(status_in(record)) or ending
             job.end(ending, result, error)
 
         return submission.run(partial(method, *args, **kwargs), end)
@@ -306,17 +265,10 @@ class _Managers:
 
     def _record(self, manager: object, job_id: object) -> Any:
         with suppress(Exception):
-            name = _getter_name(manager, self._rule)
+            name = getter_name(manager, self._rule)
             if name and not is_coroutine_function(getter := getattr(manager, name)):
                 return getter(job_id)
         return None
-
-
-def _status_in(record: object) -> str | None:
-    with suppress(Exception):
-        status = field(record, ("status", "state")) or record
-        return None if status is None else str(label(status)).lower()
-    return None
 
 
 class _ManagerCall:
