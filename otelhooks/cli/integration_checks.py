@@ -1,5 +1,6 @@
 """What `otelhooks doctor` says of each integration: whether it applies, and to which versions."""
 
+import os
 import platform
 import sys
 from collections.abc import Iterator, Mapping
@@ -18,6 +19,8 @@ from otelhooks.patching.seams import Integration, is_installed
 from otelhooks.settings import OFF_BY_DEFAULT
 
 Row = tuple[str, str, str]
+
+_DJANGO = "DJANGO_SETTINGS_MODULE"
 
 
 def integration_rows(no_import: bool) -> Iterator[Row]:
@@ -39,10 +42,22 @@ def module_of(patch: Patch) -> str:
 def import_problem(module: str) -> str | None:
     """Import it, or say why that can't be done."""
     try:
+        if os.environ.get(
+            _DJANGO
+        ):  # Django's models can't be imported before its apps are loaded.
+            _set_up_django()
         import_module(module)
     except (Exception, SystemExit) as error:
+        if type(error).__name__ == "ImproperlyConfigured" and not os.environ.get(_DJANGO):
+            return f"importing {module} needs {_DJANGO}"
         return f"importing {module} raised {error!r}"
     return None
+
+
+@cache
+def _set_up_django() -> None:
+    with suppress(Exception):  # Only a module that needs it will fail, and say why.
+        import_module("django").setup()
 
 
 def _row(entry: Entry, no_import: bool) -> Row:

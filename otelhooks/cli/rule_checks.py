@@ -27,7 +27,7 @@ _HAS_A_STATUS = re.compile(
 
 
 def rule_rows(rule: Rule, patch: Patch, no_import: bool) -> Iterator[Row]:
-    why = None if no_import or patch.status != "pending" else _import(module_of(patch))
+    why = None if no_import or patch.status != "pending" else import_problem(module_of(patch))
     if why is not None and patch.status == "pending":
         yield patch.target, "missing", why
         return
@@ -38,14 +38,6 @@ def rule_rows(rule: Rule, patch: Patch, no_import: bool) -> Iterator[Row]:
     if isinstance(rule, KanbanRule) and not rule.table and is_store and patch._subject is not None:
         for flag in dict.fromkeys(_better_flags(_modules_near(patch._subject))):
             yield f"  {flag}", "better", "it hears each commit, whichever code makes it"
-
-
-def _import(module: str) -> str | None:
-    """Django's models can be imported only once its apps are loaded."""
-    if os.environ.get("DJANGO_SETTINGS_MODULE"):
-        with suppress(Exception):  # Importing the module will say what is wrong.
-            __import__("django").setup()
-    return import_problem(module)
 
 
 def _better_flags(modules: list[ModuleType]) -> Iterator[str]:

@@ -1,9 +1,8 @@
-import socket
-import subprocess
 import textwrap
 
 import pytest
 
+from tests.support.jobs import redis_server
 from tests.support.model import Model
 from tests.support.programs import QUICK_EXIT, packages
 
@@ -41,11 +40,6 @@ def compare(programs, receiver):
 
 @pytest.fixture
 def redis(programs):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
-    command = [f"{packages('redis')}/bin/redis-server", "--bind", "127.0.0.1", "--port", port]
-    with subprocess.Popen([*command, "--save", ""], stdout=subprocess.PIPE, text=True) as server:
-        assert any("Ready to accept" in line for line in server.stdout)
-        programs.env["REDIS_URL"] = f"redis://127.0.0.1:{port}"
+    with redis_server() as url:
+        programs.env["REDIS_URL"] = url
         yield
-        server.kill()
