@@ -1,5 +1,6 @@
 """What is particular to Django's models, on its newest release and on our oldest."""
 
+import re
 import textwrap
 
 import pytest
@@ -167,3 +168,37 @@ for each in model("Child", Task), model("Plain"), model("Base", meta={"abstract"
         "it has no column for the status: set status_field. It has id",
         "it is abstract: name a model that has a table",
     ]
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_another_process_that_gets_in_between_our_read_and_the_statement(programs, database):
+    source = """
+def get_in_first(execute, sql, *rest):
+    if sql.startswith(("INSERT", "UPDATE")):
+        truth.rows(f"INSERT INTO task VALUES ({next(ids)}, 'todo', '') RETURNING id")
+    return execute(sql, *rest)
+
+ids = iter([1, 3])
+with connection.execute_wrapper(get_in_first):
+    how = {"update_conflicts": True, "unique_fields": ["id"], "update_fields": ["status"]}
+    Task.objects.bulk_create([Task(id=1, status="a"), Task(id=2)], **how)
+    assert Task.objects.filter(status="todo").update(status="b") == 1
+assert said() == [(2, None, "todo"), (2, "todo", "b")]
+"""
+    assert "an upsert met a row that had just been made" in programs.python(PRELUDE + source).stderr
+
+
+def test_doctor_in_a_project(programs):
+    programs.use("boards")
+    programs.write('INSTALLED_APPS = ["shop"]', "settings.py")
+    programs.write('kanban = ["shop.models:Task"]', "otelhooks.toml")
+    source = """
+        from django.db import models
+
+        class Task(models.Model):
+            lane = models.ForeignKey("self", models.CASCADE)
+    """
+    programs.write(source, "shop/models.py")
+    assert "needs DJANGO_SETTINGS_MODULE" in programs.otelhooks("doctor", status=1).stdout
+    shown = programs.otelhooks("doctor", env={"DJANGO_SETTINGS_MODULE": "settings"}).stdout
+    assert re.search(r"lane +the status +a foreign key", shown)

@@ -45,5 +45,5 @@ def test_a_models_events_are_what_happened(programs, database, orm, processes):
 @pytest.mark.parametrize("orm", ORMS[:3])
 def test_a_tables_events_are_what_happened(programs, database, orm):
     found = play(programs, orm, ["--kanban-table", "task"], processes=4)
-    # An ORM's connections have SQLite's clock, by which two processes' commits can tie.
-    assert sorted(found["heard"], key=str) == sorted(found["happened"], key=str)
+    order = str if orm == "django" else itemgetter(0)  # In its autocommit, timestamps can tie.
+    assert sorted(found["heard"], key=order) == sorted(found["happened"], key=order)

@@ -129,3 +129,20 @@ def test_what_cannot_be_told_is_said(check):
     """
     why = "an INSERT neither gives nor returns its primary key"
     check(source, f"otelhooks: can't tell what changed in Task: {why}")
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_an_upsert_that_lost_a_race_does_not_claim_to_have_made_the_row(check):
+    source = """
+        @sa.event.listens_for(engine, "before_cursor_execute")
+        def get_in_first(connection, cursor, sql, *_):
+            if sql.startswith("INSERT"):
+                truth.rows("INSERT INTO task VALUES (1, 'theirs', '') RETURNING id")
+
+        upsert = insert(Task).on_conflict_do_update(index_elements=["id"], set_={"status": "b"})
+        session.execute(upsert.values([{"id": 1}, {"id": 2}]))
+        session.commit()
+        assert said() == [(2, None, "todo")]
+    """
+    why = "an upsert met a row that had just been made"
+    check(source, f"otelhooks: can't tell what changed in Task: {why}")

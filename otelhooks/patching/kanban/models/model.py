@@ -1,22 +1,10 @@
-"""What the ORMs have in common: a watched model, and a statement that writes to it."""
+"""A watched model, whichever ORM it is of."""
 
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 
-from otelhooks.core.faults import count_drop, warn_once
-from otelhooks.patching.engine import Missing, Patch
-from otelhooks.patching.kanban.changes import Announcement, publish
-from otelhooks.patching.kanban.models import drivers
-from otelhooks.patching.kanban.rows import Board, Write
-from otelhooks.patching.kanban.tasks import Task
-
-MAX_KEYS = 1000
-"""In one query, for every database's limit on parameters."""
-
-Rows = dict[Any, Task]
-"""By primary key."""
+from otelhooks.patching.engine import Patch
+from otelhooks.patching.kanban.rows import Board
 
 
 class Model(ABC):
@@ -48,84 +36,3 @@ class Model(ABC):
             is_key = role == "status" and self.is_relation(column)
             advice = "a foreign key: for words in place of keys, make status_field dotted"
             patch._findings[column] = f"the {role}", advice if is_key else ""
-
-
-class Statement(ABC):
-    """One INSERT, UPDATE or DELETE. We lock and read its rows, let it run, and read them again."""
-
-    database_errors: ClassVar[tuple[type[Exception], ...]]
-
-    def __init__(self, board: Board) -> None:
-        self.board = board
-
-    @abstractmethod
-    def connect(self) -> drivers.Connection: ...
-
-    @abstractmethod
-    def before(self) -> Rows:
-        """The rows that it will write, locked. Raises `Missing` if they can't be told."""
-
-    @abstractmethod
-    def run(self) -> Any: ...
-
-    @abstractmethod
-    def after(self, before: Rows, result: Any) -> Rows: ...
-
-    @abstractmethod
-    def at_commit(self, announce: Announcement) -> None: ...
-
-    def watch(self, unwatched: Callable[[], Any]) -> Any:
-        """A database's error in our reads is raised: it is the wait or the deadlock that the
-        statement would have met, and it may have ended the transaction.
-        """
-        try:
-            connection = self.connect()
-        except self.database_errors:
-            raise
-        except Exception as error:
-            return self._without_us(unwatched, error)
-        with connection.transaction() as is_ours:
-            try:
-                before = self.before()
-            except self.database_errors:
-                raise
-            except Exception as error:
-                return self._without_us(unwatched, error)
-            result = self.run()
-            writes = self._writes(before, result)
-        if writes and is_ours:
-            publish([self.board.deferred(writes)])
-        elif writes:
-            self.at_commit(self.board.deferred(writes))
-        return result
-
-    def check_count(self, before: Rows, written: object) -> None:
-        if isinstance(written, int) and written > len(before):
-            self._lose(Missing("rows came to match a statement as it ran"), written - len(before))
-
-    def _writes(self, before: Rows, result: Any) -> list[Write]:
-        try:
-            after = self.after(before, result)
-        except self.database_errors:
-            raise
-        except Exception as error:
-            self._lose(error)
-            return []
-        at = time.time_ns()  # The rows are still locked, so this orders changes across processes.
-        pairs = ((before.get(key), after.get(key)) for key in {**before, **after})
-        return [(old, new, at) for old, new in pairs if old != new]
-
-    def _without_us(self, unwatched: Callable[[], Any], error: Exception) -> Any:
-        result = unwatched()  # If the statement itself is wrong, this says so.
-        self._lose(error)
-        return result
-
-    def _lose(self, error: Exception, count: int = 1) -> None:
-        source = self.board.source
-        why = str(error) if isinstance(error, Missing) else type(error).__name__
-        warn_once((source, why), "otelhooks: can't tell what changed in %s: %s", source, why)
-        count_drop("unreadable", count)
-
-
-def in_batches(keys: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (keys[at : at + MAX_KEYS] for at in range(0, len(keys), MAX_KEYS))

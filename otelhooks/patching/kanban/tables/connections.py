@@ -6,6 +6,7 @@ classes the program asks for.
 
 import re
 import sqlite3
+import time
 from asyncio import AbstractEventLoop
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -43,6 +44,8 @@ class Connection(sqlite3.Connection):
     _taps: tuple[Tap, ...] = ()
     _may_be_writing = False
     """A statement with RETURNING commits only once its last row has been fetched."""
+    _locked_at: int | None = None
+    """The latest time at which the transaction was still open."""
 
     def cursor(self, factory: Any = sqlite3.Cursor) -> Any:
         return super().cursor(_with(Cursor, factory))
@@ -119,14 +122,18 @@ class Connection(sqlite3.Connection):
         """With `autocommit=False`, a new transaction begins as soon as one `has_ended`."""
         try:
             is_fresh = has_ended and getattr(self, "autocommit", None) is False
-            if (self.in_transaction and not is_fresh) or not self._has_news():
+            if self.in_transaction and not is_fresh:
+                self._locked_at = time.time_ns()
+                return
+            locked_at, self._locked_at = self._locked_at, None
+            if not self._has_news():
                 return
             if self._may_be_writing and not is_fresh:
                 sqlite3.Cursor(self).execute("SAVEPOINT otelhooks").execute("RELEASE otelhooks")
         except sqlite3.Error:  # It is closed, or that statement is still in progress.
             return
         self._may_be_writing = False
-        announcements = [found for tap in self._taps if (found := tap.drain(self))]
+        announcements = [found for tap in self._taps if (found := tap.drain(self, locked_at))]
         loop = callers_loop.get()
         if loop is None or loop.is_closed():
             publish(announcements)

@@ -64,7 +64,7 @@ class Tap:
         return self._drained + self._deleted + len(self._entries(connection, "rowid"))
 
     @contained
-    def drain(self, connection: sqlite3.Connection) -> Announcement | None:
+    def drain(self, connection: sqlite3.Connection, locked_at: int | None) -> Announcement | None:
         """Only between transactions, when all that is in the log has been committed."""
         with self._lock:
             self.changes_seen = _total_changes(connection)
@@ -72,7 +72,7 @@ class Tap:
             if not entries or self._patch.status != "applied":
                 return None
             self._drained = entries[-1][0]
-            return self._board.deferred(list(self._writes(entries)))
+            return self._board.deferred(list(self._writes(entries, locked_at or time.time_ns())))
 
     def _entries(self, connection: sqlite3.Connection, what: str) -> list[Any]:
         if not self.is_in_place and self._has_log:
@@ -80,8 +80,8 @@ class Tap:
         sql = f"SELECT {what} FROM temp.{self._name} WHERE rowid > ?"
         return self._query(connection, sql, self._drained) if self._has_log else []
 
-    def _writes(self, entries: list[Any]) -> Iterator[Write]:
-        found, now = None, time.time_ns()
+    def _writes(self, entries: list[Any], latest: int) -> Iterator[Write]:
+        found = None
         for _, kind, at, *values in entries:
             old = None if kind == INSERT else self._task(values[: len(ROLES)])
             new = None if kind in (FOUND, DELETE) else self._task(values[len(ROLES) :])
@@ -89,7 +89,8 @@ class Tap:
                 old = found
             found = old if kind == FOUND else None
             if kind != FOUND:
-                at = at if self._in_one_thread else min(now, at + 999_999)
+                # SQLite's clock gives only the millisecond. Within that, ours decides.
+                at = at if self._has_clock else min(latest, at + 999_999)
                 self._last_at = max(at, self._last_at + 1)
                 yield old, new, self._last_at
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.utils import translation
 
-from otelhooks.patching.kanban.models.model import Rows, in_batches
+from otelhooks.patching.kanban.models.statement import Rows, in_batches
 
 if TYPE_CHECKING:
     from otelhooks.patching.kanban.models.django.model import DjangoModel

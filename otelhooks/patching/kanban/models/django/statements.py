@@ -12,7 +12,7 @@ from otelhooks.patching.kanban.changes import Announcement
 from otelhooks.patching.kanban.models import drivers
 from otelhooks.patching.kanban.models.django import commits
 from otelhooks.patching.kanban.models.django.reader import Reader
-from otelhooks.patching.kanban.models.model import MAX_KEYS, Rows, Statement
+from otelhooks.patching.kanban.models.statement import MAX_KEYS, WAS_UPDATED, Rows, Statement
 
 if TYPE_CHECKING:
     from otelhooks.patching.kanban.models.django.model import DjangoModel
@@ -109,13 +109,7 @@ class Insert(_DjangoStatement):
             self._ignored = self._reader.by_key(self._cursor, self._keys)
         if query.on_conflict is not OnConflict.UPDATE:
             return {}
-        tests = [
-            self._reader.among(field, [getattr(obj, field.attname) for obj in query.objs])
-            for field in query.unique_fields
-        ]
-        condition = " AND ".join(sql for sql, _ in tests)
-        params = [param for _, some in tests for param in some]
-        return self._reader.where(self._cursor, condition, params, _AS_FOR_UPDATE)
+        return self._reader.where(self._cursor, *self._conflict(), _AS_FOR_UPDATE)
 
     def run(self) -> Any:
         theirs = self._returning
@@ -127,7 +121,18 @@ class Insert(_DjangoStatement):
 
     def after(self, before: Rows, result: Any) -> Rows:
         rows = self._reader.by_key(self._cursor, [*before, *self._keys])
+        if self._query.on_conflict is OnConflict.UPDATE and self._connection.vendor == "postgresql":
+            condition, params = self._conflict()
+            updated = self._reader.where(self._cursor, f"{condition} AND {WAS_UPDATED}", params)
+            return self.without_raced(before, rows, updated)
         return {key: task for key, task in rows.items() if key not in self._ignored}
+
+    def _conflict(self) -> tuple[str, list[Any]]:
+        tests = [
+            self._reader.among(field, [getattr(obj, field.attname) for obj in self._query.objs])
+            for field in self._query.unique_fields
+        ]
+        return " AND ".join(sql for sql, _ in tests), [each for _, some in tests for each in some]
 
     def _must_ask_for_keys(self) -> bool:
         features = self._connection.features

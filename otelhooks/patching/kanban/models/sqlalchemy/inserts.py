@@ -5,8 +5,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.kanban.models.model import Rows, in_batches
 from otelhooks.patching.kanban.models.sqlalchemy.statements import SQLAlchemyStatement
+from otelhooks.patching.kanban.models.statement import WAS_UPDATED, Rows, in_batches
 
 
 class Insert(SQLAlchemyStatement):
@@ -20,23 +20,28 @@ class Insert(SQLAlchemyStatement):
         conflict = statement._post_values_clause
         self._is_upsert = "REPLACE" in words or hasattr(conflict, "update_values_to_set")
         if self._is_upsert:
-            return self._conflicting()
-        self._may_skip = bool(words) or conflict is not None
-        self._keys = None if self._may_skip else self._values_of(key)
+            return self._conflicting(self._model.locking(self._model.select, "update"))
+        may_skip = bool(words) or conflict is not None
+        self._keys = None if may_skip else self._values_of(key)
         is_one_row = len(self._parameters) <= 1 and not (
             statement._multi_values or statement._inline
         )
         is_told = statement._returning or statement._return_defaults
-        if self._keys is None and not is_told and (self._may_skip or not is_one_row):
+        if self._keys is None and not is_told and (may_skip or not is_one_row):
             self._asked_for_keys = True
             self._given = self._returning_keys()
         return {}
 
     def after(self, before: Rows, result: Any) -> Rows:
-        if self._is_upsert:
-            return self._conflicting()
-        keys = self._keys_in(result) if self._keys is None else self._keys
-        return self._by_key(keys)
+        if not self._is_upsert:
+            return self._by_key(self._keys_in(result) if self._keys is None else self._keys)
+        select = self._model.select
+        rows = self._conflicting(select)
+        if self._connection.dialect.name == "sqlite":
+            return rows
+        return self.without_raced(
+            before, rows, self._conflicting(select.where(sa.text(WAS_UPDATED)))
+        )
 
     def _returning_keys(self) -> Any:
         statement, key = self._statement, self._model.key
@@ -67,15 +72,14 @@ class Insert(SQLAlchemyStatement):
         convert = result._metadata._processors[at] or (lambda value: value)
         return [convert(row[at]) for row in result.cursor_strategy._rowbuffer]
 
-    def _conflicting(self) -> Rows:
+    def _conflicting(self, query: Any) -> Rows:
         columns = self._conflict_columns()
         values = [self._values_of(column) for column in columns]
         if None in values:
             raise Missing("an upsert doesn't give the columns on which it conflicts as values")
         found: Rows = {}
         for batch in in_batches(list(zip(*values, strict=True))):
-            query = self._model.select.where(sa.tuple_(*columns).in_(batch))
-            found |= self._read(self._model.locking(query, "update"))
+            found |= self._read(query.where(sa.tuple_(*columns).in_(batch)))
         return found
 
     def _conflict_columns(self) -> list[Any]:

@@ -11,8 +11,8 @@ from sqlalchemy.sql import visitors
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.kanban.changes import Announcement
 from otelhooks.patching.kanban.models import drivers
-from otelhooks.patching.kanban.models.model import MAX_KEYS, Rows, Statement, in_batches
 from otelhooks.patching.kanban.models.sqlalchemy import commits
+from otelhooks.patching.kanban.models.statement import MAX_KEYS, Rows, Statement, in_batches
 
 if TYPE_CHECKING:
     from otelhooks.patching.kanban.models.sqlalchemy.model import SQLAlchemyModel

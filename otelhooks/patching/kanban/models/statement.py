@@ -1,0 +1,99 @@
+"""One statement that writes to a watched model, whichever ORM it is of."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from typing import Any, ClassVar, TypeVar
+
+from otelhooks.core.faults import count_drop, warn_once
+from otelhooks.patching.engine import Missing
+from otelhooks.patching.kanban.changes import Announcement, publish
+from otelhooks.patching.kanban.models import drivers
+from otelhooks.patching.kanban.rows import Board
+from otelhooks.patching.kanban.tasks import Task
+
+T = TypeVar("T")
+
+MAX_KEYS = 1000
+"""In one query, for every database's limit on parameters."""
+
+WAS_UPDATED = "xmax <> 0"
+"""In PostgreSQL, an upsert leaves its lock's mark on the rows that it updates, and on no others."""
+
+Rows = dict[Any, Task]
+"""By primary key."""
+
+
+class Statement(ABC):
+    """An INSERT, UPDATE or DELETE. We lock and read its rows, let it run, and read them again."""
+
+    database_errors: ClassVar[tuple[type[Exception], ...]]
+
+    def __init__(self, board: Board) -> None:
+        self.board = board
+        self._why_blind = ""
+
+    @abstractmethod
+    def connect(self) -> drivers.Connection: ...
+
+    @abstractmethod
+    def before(self) -> Rows:
+        """The rows that it will write, locked. Raises `Missing` if they can't be told."""
+
+    @abstractmethod
+    def run(self) -> Any: ...
+
+    @abstractmethod
+    def after(self, before: Rows, result: Any) -> Rows: ...
+
+    @abstractmethod
+    def at_commit(self, announce: Announcement) -> None: ...
+
+    def watch(self, unwatched: Callable[[], Any]) -> Any:
+        connection = self._try(self.connect)
+        with connection.transaction() if connection else nullcontext() as is_ours:
+            before = self._try(self.before) if connection else None
+            result = unwatched() if before is None else self.run()
+            after = None if before is None else self._try(self.after, before, result)
+            at = time.time_ns()  # While the rows are locked, so it orders processes' changes.
+        if before is None or after is None:
+            self.lose(self._why_blind)
+            return result
+        pairs = ((before.get(key), after.get(key)) for key in {**before, **after})
+        if writes := [(old, new, at) for old, new in pairs if old != new]:
+            announce = self.board.deferred(writes)
+            publish([announce]) if is_ours else self.at_commit(announce)
+        return result
+
+    def check_count(self, before: Rows, written: object) -> None:
+        if isinstance(written, int) and written > len(before):
+            self.lose("rows came to match a statement as it ran", written - len(before))
+
+    def without_raced(self, before: Rows, after: Rows, updated: Rows) -> Rows:
+        """An upsert may update a row that another process made after we looked."""
+        kept = {key: task for key, task in after.items() if key in before or key not in updated}
+        if len(kept) < len(after):
+            self.lose("an upsert met a row that had just been made", len(after) - len(kept))
+        return kept
+
+    def lose(self, why: str, count: int = 1) -> None:
+        source = self.board.source
+        warn_once((source, why), "otelhooks: can't tell what changed in %s: %s", source, why)
+        count_drop("unreadable", count)
+
+    def _try(self, step: Callable[..., T], *args: Any) -> T | None:
+        """A database's error is raised: it is the wait or the deadlock that the statement would
+        have met, and it may have ended the transaction. Any other only leaves us blind.
+        """
+        try:
+            return step(*args)
+        except self.database_errors:
+            raise
+        except Exception as error:
+            self._why_blind = str(error) if isinstance(error, Missing) else type(error).__name__
+            return None
+
+
+def in_batches(keys: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (keys[at : at + MAX_KEYS] for at in range(0, len(keys), MAX_KEYS))
