@@ -4,6 +4,7 @@ import sqlite3
 import sys
 import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 
@@ -12,6 +13,7 @@ import pytest
 
 import otelhooks
 from otelhooks import patch_kanban
+from otelhooks.patching.kanban.tables.log import Log
 from tests.support.boards import story
 
 SCHEMA = "CREATE TABLE tasks (id INTEGER PRIMARY KEY, status NOT NULL, owner, title)"
@@ -248,3 +250,72 @@ def test_named_columns_and_undoing(heard):
     assert story(heard) == ["created none", "moved none>2", "done"]
     with closing(sqlite3.connect(":memory:")) as db:
         assert type(db) is sqlite3.Connection
+
+
+def test_looking_for_the_table_leaves_no_error_behind(connect):
+    db = connect()
+    for name in "ab":
+        db.executescript(f"CREATE TABLE {name} (x); INSERT INTO {name} VALUES (1); -- Done.")
+    with pytest.raises(OverflowError):
+        db.execute("INSERT INTO a VALUES (?)", [2**64])
+
+
+def test_total_changes_from_another_thread_and_after_a_rollback(db):
+    db.execute("BEGIN")
+    add(db, 1, 2)
+    db.rollback()
+    add(db, 1)
+    with ThreadPoolExecutor() as elsewhere:  # As aiosqlite reads it.
+        assert elsewhere.submit(lambda: db.total_changes).result() == 3
+
+
+def test_what_another_thread_has_not_committed_is_left_alone(db, connect, heard, monkeypatch):
+    shared, news = connect(check_same_thread=False), Log.news
+
+    def as_another_thread_begins_to_write(log, connection):
+        monkeypatch.setattr(Log, "news", news)
+        sqlite3.Cursor(shared).execute("INSERT INTO tasks (id, status) VALUES (2, 'undone')")
+        return news(log, connection)
+
+    add(shared, 1)
+    monkeypatch.setattr(Log, "news", as_another_thread_begins_to_write)
+    shared.commit()
+    shared.rollback()
+    assert story(heard) == ["created todo"]
+
+
+def test_a_locked_file_holds_up_only_what_it_would_have(db, connect):
+    db.execute("BEGIN EXCLUSIVE")
+    connect(timeout=1000).execute("BEGIN")
+    with pytest.raises(sqlite3.OperationalError, match="database is locked"):
+        add(connect(timeout=0), 1)
+
+
+@pytest.mark.parametrize("mode", MODES, ids=str)
+def test_a_rollback_leaves_the_programs_select_running(db, connect, mode):
+    add(db, 1, 2, 3)
+    other = connect(**mode)
+    for _ in other.execute("SELECT * FROM tasks"):
+        other.execute("SAVEPOINT each")
+        other.execute("CREATE TABLE IF NOT EXISTS tasks (id)")
+        other.execute("ROLLBACK TO each")
+
+
+def test_a_checkpoint_of_a_new_wal(db):
+    add(db, 1)
+    db.execute("PRAGMA journal_mode = wal").fetchall()
+    assert db.execute("PRAGMA wal_checkpoint").fetchone()[0] == 0
+
+
+def test_rows_that_can_be_gone_through_once_outlive_anothers_migration(db, connect, heard):
+    add(db, 1)
+    connect().execute("ALTER TABLE tasks DROP COLUMN title")
+    db.executemany("INSERT INTO tasks (status) VALUES (?)", iter(["a", "b"]))
+    assert story(heard) == ["created todo", "created a", "created b"]
+
+
+def test_a_commit_that_goes_around_us_is_heard_at_the_close(db, connect, heard):
+    add(other := connect(), 1)
+    other.isolation_level = None
+    other.close()
+    assert story(heard) == ["created todo"]

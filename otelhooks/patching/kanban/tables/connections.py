@@ -1,4 +1,4 @@
-"""A `sqlite3` connection and cursor that keep their taps in place, and drain them after a commit.
+"""A `sqlite3` connection and cursor that tell their taps of each statement and each commit.
 
 `sqlite3` has no commit hook, and its classes can't be patched, so these are mixed into whichever
 classes the program asks for.
@@ -6,21 +6,19 @@ classes the program asks for.
 
 import re
 import sqlite3
-import time
-from asyncio import AbstractEventLoop
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from contextvars import ContextVar
-from functools import cache
+from functools import cache, cached_property, partial
+from itertools import chain
 from typing import Any
 
-from otelhooks.patching.kanban.changes import publish
-from otelhooks.patching.kanban.tables import scripts
-from otelhooks.patching.kanban.tables.tap import Tap
+from otelhooks.patching.kanban.tables import queries
+from otelhooks.patching.kanban.tables.taps import Taps, all_changes
 
-callers_loop: ContextVar[AbstractEventLoop | None] = ContextVar("otelhooks.loop", default=None)
-
-_FIRST_WORD = re.compile(r"(?:\s|--[^\n]*+|/\*.*?\*/)*+(\w*)", re.DOTALL)
+_SEMICOLON_OR_QUOTED = re.compile(
+    r""";|'[^']*'|"[^"]*"|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/""", re.DOTALL
+)
 
 
 def tapped(factory: Any) -> Any:
@@ -41,11 +39,9 @@ def _mixed(mixin: type, theirs: type) -> type:
 
 
 class Connection(sqlite3.Connection):
-    _taps: tuple[Tap, ...] = ()
-    _may_be_writing = False
-    """A statement with RETURNING commits only once its last row has been fetched."""
-    _locked_at: int | None = None
-    """The latest time at which the transaction was still open."""
+    @cached_property
+    def _taps(self) -> Taps:
+        return Taps()
 
     def cursor(self, factory: Any = sqlite3.Cursor) -> Any:
         return super().cursor(_with(Cursor, factory))
@@ -61,113 +57,106 @@ class Connection(sqlite3.Connection):
 
     def commit(self) -> None:
         super().commit()
-        self._announce(has_ended=True)
+        self._taps.ended(self)
 
     def rollback(self) -> None:
         super().rollback()
-        self._doubt()
-        self._announce(has_ended=True)
+        self._taps.ended(self, is_undone=True)
 
     def __exit__(self, *exception: Any) -> Any:
         try:
             super().__exit__(*exception)
-        except BaseException:
-            self._doubt()
-            raise
-        if exception[0] is not None:
-            self._doubt()
-        self._announce(has_ended=True)
+        finally:  # A commit that fails is rolled back.
+            with suppress(sqlite3.ProgrammingError):
+                self._taps.ended(self, is_undone=bool(exception[0] or sys.exception()))
         return False
+
+    def close(self) -> None:
+        """Something may have committed without our methods, as setting `isolation_level` does."""
+        with suppress(sqlite3.Error):
+            if any(tap.log.exists for tap in self._taps):
+                sqlite3.Connection.rollback(self)
+                self._taps.ended(self, is_undone=True)
+        super().close()
 
     def set_authorizer(self, authorizer_callback: Any) -> None:
         """It is the program's own statements that it is there to judge."""
 
         def authorize(*about: Any) -> Any:
-            if any(tap.is_ours(trigger=about[-1]) for tap in taps):
-                return sqlite3.SQLITE_OK
-            return authorizer_callback(*about)
+            return sqlite3.SQLITE_OK if queries.is_ours(about[-1]) else authorizer_callback(*about)
 
-        taps = self._taps
         super().set_authorizer(authorizer_callback and authorize)
 
     @property
     def total_changes(self) -> int:
-        return super().total_changes - sum(tap.own_changes(self) or 0 for tap in self._taps)
-
-    def _run(self, execute: Callable[..., Any], sql: Any, parameters: Any) -> Any:
-        found = _FIRST_WORD.match(sql) if isinstance(sql, str) else None
-        verb = found[1].upper() if found else "PRAGMA"  # For `sqlite3` to refuse.
-        for tap in self._taps:
-            tap.prepare(self, verb, sql)
-        try:
-            return execute(sql, parameters)
-        except sqlite3.Error as error:
-            self._doubt()
-            mended = [tap for tap in self._taps if tap.mend(self, error)]
-            if not mended or isinstance(parameters, Iterator):  # That can't be gone through again.
-                self._announce()
-                raise
-        return self._run(execute, sql, parameters)
-
-    def _doubt(self) -> None:
-        """A rollback may have taken the triggers with it."""
-        for tap in self._taps:
-            tap.is_in_place = False
-
-    def _has_news(self) -> bool:
-        changes = super().total_changes
-        return any(tap.changes_seen != changes for tap in self._taps)
-
-    def _announce(self, has_ended: bool = False) -> None:
-        """With `autocommit=False`, a new transaction begins as soon as one `has_ended`."""
-        try:
-            is_fresh = has_ended and getattr(self, "autocommit", None) is False
-            if self.in_transaction and not is_fresh:
-                self._locked_at = time.time_ns()
-                return
-            locked_at, self._locked_at = self._locked_at, None
-            if not self._has_news():
-                return
-            if self._may_be_writing and not is_fresh:
-                sqlite3.Cursor(self).execute("SAVEPOINT otelhooks").execute("RELEASE otelhooks")
-        except sqlite3.Error:  # It is closed, or that statement is still in progress.
-            return
-        self._may_be_writing = False
-        announcements = [found for tap in self._taps if (found := tap.drain(self, locked_at))]
-        loop = callers_loop.get()
-        if loop is None or loop.is_closed():
-            publish(announcements)
-        elif announcements:
-            loop.call_soon_threadsafe(publish, announcements)
+        changes: int = all_changes(self)
+        return changes - sum(tap.log.own_changes for tap in self._taps)
 
 
 class Cursor(sqlite3.Cursor):
     connection: Connection
 
     def execute(self, sql: str, parameters: Any = (), /) -> Any:
-        connection = self.connection
-        connection._run(super().execute, sql, parameters)
-        if self.description and not connection.in_transaction and "RETURNING" in sql.upper():
-            connection._may_be_writing = True
+        connection, execute = self.connection, partial(super().execute, sql, parameters)
+        if not isinstance(sql, str):
+            return execute()
+        taps = connection._taps
+        returns = "RETURNING" in sql.upper()
+        taps.may_be_writing |= returns
+        taps.run(connection, sql, execute)
+        if returns and not connection.in_transaction:
             self.__class__ = _with(_Returning, type(self))
-        connection._announce()
+        taps.announce(connection)
         return self
 
     def executemany(self, sql: str, parameters: Any, /) -> Any:
-        self.connection._run(super().executemany, sql, parameters)
-        self.connection._announce()
+        if not isinstance(sql, str):
+            return super().executemany(sql, parameters)
+        execute = partial(super().executemany, sql, _Resumable(parameters))
+        self.connection._taps.run(self.connection, sql, execute)
+        self.connection._taps.announce(self.connection)
         return self
 
     def executescript(self, script: str, /) -> Any:
-        connection = self.connection
-        if scripts.changes_the_schema(script):
-            super().executescript("")  # It commits, where the whole script would have.
-            scripts.run_in_steps(connection, Connection.cursor(connection), script)
-            return self
-        connection._run(lambda sql, _: sqlite3.Cursor.executescript(self, sql), script, iter(()))
-        connection._doubt()
-        connection._announce()
+        """In steps, since it may make the table and then fill it."""
+        connection, as_script = self.connection, super().executescript
+        if not isinstance(script, str) or "\0" in script:
+            return as_script(script)
+        as_script("")  # It commits, where the whole script would have.
+        for sql in _statements(script):
+            # A further `executescript` would commit the transaction that this script has begun.
+            run = partial(_run_to_its_end, connection) if connection.in_transaction else as_script
+            connection._taps.run(connection, sql, partial(run, sql))
+            connection._taps.announce(connection)
+        connection._taps.announce(connection)
         return self
+
+
+class _Resumable:
+    """The rows of an `executemany`. A second try goes on from the one at which the first failed."""
+
+    def __init__(self, rows: Iterable[Any]) -> None:
+        self._rows = iter(rows)
+        self._unfinished: list[Any] = []
+
+    def __iter__(self) -> Iterator[Any]:
+        for row in chain(self._unfinished, self._rows):
+            self._unfinished = [row]
+            yield row
+
+
+def _run_to_its_end(connection: Connection, sql: str) -> None:
+    sqlite3.Cursor(connection).execute(sql).fetchall()
+
+
+def _statements(script: str) -> Iterator[str]:
+    start = 0
+    for found in _SEMICOLON_OR_QUOTED.finditer(script):
+        if found[0] == ";" and sqlite3.complete_statement(sql := script[start : found.end()]):
+            start = found.end()
+            yield sql
+    if script[start:].strip():
+        yield script[start:]
 
 
 def _then_announce(name: str) -> Any:
@@ -175,7 +164,7 @@ def _then_announce(name: str) -> Any:
         try:
             return getattr(super(_Returning, self), name)(*args, **kwargs)
         finally:
-            self.connection._announce()
+            self.connection._taps.announce(self.connection)
 
     return method
 

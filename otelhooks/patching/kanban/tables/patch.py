@@ -9,7 +9,7 @@ from typing import Any
 
 from otelhooks.patching.engine import Patch, replace_for_good, when_imported, wrap
 from otelhooks.patching.kanban.rows import Board
-from otelhooks.patching.kanban.tables import connections
+from otelhooks.patching.kanban.tables import connections, taps
 from otelhooks.patching.kanban.tables.tap import Tap
 
 _SAME_THREAD, _FACTORY = 4, 5  # Among the arguments of `sqlite3.connect`.
@@ -24,15 +24,16 @@ def tap(patch: Patch, board: Board) -> None:
             kwargs = {**kwargs, "factory": connections.tapped(factory)}
         connection = wrapped(*args, **kwargs)
         if isinstance(connection, connections.Connection):
-            in_one_thread = [*args[_SAME_THREAD:], kwargs.get("check_same_thread", True)][0]
-            connection._taps += (Tap(patch, board, len(connection._taps), bool(in_one_thread)),)
+            connection._taps.append(new := Tap(patch, board, len(connection._taps)))
+            if [*args[_SAME_THREAD:], kwargs.get("check_same_thread", True)][0]:
+                new.use_our_clock(connection)
         return connection
 
     for module in (sqlite3, sqlite3.dbapi2):
         wrap(patch, module, "connect", connect)
     when_imported("aiosqlite.core", _announce_on_the_callers_loop)
     patch._source_name = board.source
-    patch._if_silent = "no SQLite database that was opened with sqlite3.connect has it"
+    patch._if_silent = "no query ran in a database that has it, and came from sqlite3.connect"
     patch._findings["sqlite3.connect"] = "wrapped", "the columns are checked as each file is opened"
 
 
@@ -43,7 +44,7 @@ def _announce_on_the_callers_loop() -> None:
     def on_its_behalf(original: Any) -> Any:
         async def _execute(self: Any, fn: Any, *args: Any, **kwargs: Any) -> Any:
             context = copy_context()
-            context.run(connections.callers_loop.set, get_running_loop())
+            context.run(taps.callers_loop.set, get_running_loop())
             return await original(self, partial(context.run, fn), *args, **kwargs)
 
         return _execute

@@ -1,7 +1,7 @@
-"""Hears every change to a SQLite table of tasks, from inside the transaction that makes it.
+"""For an integration whose library opens the connection, and tells it where transactions end.
 
-Temporary triggers belong to one connection and leave nothing in the file. They see the true old
-and new row under the write lock, which reading before and after can't when writers race.
+It hears each change to an agent's table of tasks, claims and failures included. Temporary triggers
+see the true old and new row under the write lock, and leave nothing in the file.
 """
 
 import sqlite3

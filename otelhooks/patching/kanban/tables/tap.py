@@ -1,181 +1,128 @@
-"""One connection's tap on one table: putting it in place, and draining what it has heard."""
+"""One connection's tap on one table: keeping its triggers in place, whatever the program does."""
 
 import re
 import sqlite3
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import partial
-from typing import Any
+from contextlib import nullcontext, suppress
+from sqlite3 import Connection
+from typing import Literal
 
-from otelhooks.core.faults import contained, warn_once
+from otelhooks.core.faults import warn_once
 from otelhooks.patching.engine import Missing, Patch
-from otelhooks.patching.kanban.changes import Announcement
-from otelhooks.patching.kanban.rows import Board, Write, choose_columns
+from otelhooks.patching.kanban.rows import Board, choose_columns
 from otelhooks.patching.kanban.tables import triggers
-from otelhooks.patching.kanban.tables.triggers import DELETE, FOUND, INSERT, ROLES
-from otelhooks.patching.kanban.tasks import Task
+from otelhooks.patching.kanban.tables.log import Log
+from otelhooks.patching.kanban.tables.queries import PREFIX, query, quoted, without_waiting
 
-_MAX_DRAINED = 1000
 _WRITES = ("INSERT", "UPDATE", "DELETE", "REPLACE")
+_MAY_REMOVE_IT = ("CREATE", "DROP", "ALTER", "PRAGMA", "ROLLBACK", "VACUUM")
 _SQLITES_CLOCK = "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000000"
 _LOST_COLUMN = re.compile(r"no such column: (OLD|NEW|found)\.")
-_total_changes = sqlite3.Connection.total_changes.__get__
+_IF_NOT_EXISTS = re.compile(r"IF\s+NOT\s+EXISTS", re.IGNORECASE)
 
 
 class Tap:
-    """It doesn't keep its connection, which must be closed as soon as the program lets go of it."""
+    """Its methods are given the connection, so that it doesn't keep that alive."""
 
-    def __init__(self, patch: Patch, board: Board, number: int, in_one_thread: bool) -> None:
-        self.is_in_place = False
-        self.changes_seen = 0
-        """SQLite's count of changed rows, when we last drained."""
-        self._patch, self._board = patch, board
-        self._name = f"otelhooks_tap{number}"
-        self._in_one_thread = in_one_thread
-        self._has_clock = self._has_log = self._is_querying = self._is_lacking = False
-        self._drained = self._swept = self._deleted = self._last_at = 0
-        self._lock = threading.RLock()
+    def __init__(self, patch: Patch, board: Board, number: int) -> None:
+        self.patch, self.board = patch, board
+        self.log = Log(f"{PREFIX}{number}", board)
+        self.clock = _SQLITES_CLOCK
+        self._state: Literal["unknown", "no table", "settled"] = "unknown"
 
-    def prepare(self, connection: sqlite3.Connection, verb: str, sql: str) -> None:
-        """Before each of the program's statements."""
-        if verb in ("CREATE", "DROP", "ALTER", "PRAGMA", "ROLLBACK", "VACUUM"):
-            self.is_in_place = False
-            # Our triggers would keep a column from being dropped, and follow a renamed table.
-            if verb == "ALTER" or (verb == "CREATE" and self._is_named_in(sql)):
-                self._lift(connection)
-        elif self.is_in_place:
-            if verb in _WRITES and self._drained - self._swept > _MAX_DRAINED:
-                self._sweep(connection)
-        elif verb != "SELECT" or not self._is_lacking or self._is_named_in(sql):
-            self._put_in_place(connection)
+    def use_our_clock(self, connection: Connection) -> None:
+        """It is finer, but a Python function can deadlock a connection that threads share."""
+        connection.create_function(f"{self.log.name}_now", 0, time.time_ns)
+        self.clock = f"{self.log.name}_now()"
 
-    def mend(self, connection: sqlite3.Connection, error: sqlite3.Error) -> bool:
-        """Whether a statement failed only because another connection took a column that we log."""
-        return _LOST_COLUMN.match(str(error)) is not None and bool(self._lift(connection))
+    def has_a_coarse_clock(self) -> bool:
+        return self.clock is _SQLITES_CLOCK
 
-    def is_ours(self, trigger: str | None) -> bool:
-        return self._is_querying or (trigger or "").startswith(self._name)
-
-    @contained
-    def own_changes(self, connection: sqlite3.Connection) -> int:
-        """Our share of SQLite's count of changed rows."""
-        return self._drained + self._deleted + len(self._entries(connection, "rowid"))
-
-    @contained
-    def drain(self, connection: sqlite3.Connection, locked_at: int | None) -> Announcement | None:
-        """Only between transactions, when all that is in the log has been committed."""
-        with self._lock:
-            self.changes_seen = _total_changes(connection)
-            entries = self._entries(connection, "rowid, *")
-            if not entries or self._patch.status != "applied":
-                return None
-            self._drained = entries[-1][0]
-            return self._board.deferred(list(self._writes(entries, locked_at or time.time_ns())))
-
-    def _entries(self, connection: sqlite3.Connection, what: str) -> list[Any]:
-        if not self.is_in_place and self._has_log:
-            self._has_log = self._name in triggers.existing(self._asking(connection), self._name)
-        sql = f"SELECT {what} FROM temp.{self._name} WHERE rowid > ?"
-        return self._query(connection, sql, self._drained) if self._has_log else []
-
-    def _writes(self, entries: list[Any], latest: int) -> Iterator[Write]:
-        found = None
-        for _, kind, at, *values in entries:
-            old = None if kind == INSERT else self._task(values[: len(ROLES)])
-            new = None if kind in (FOUND, DELETE) else self._task(values[len(ROLES) :])
-            if kind == INSERT and found and new and found.id == new.id:
-                old = found
-            found = old if kind == FOUND else None
-            if kind != FOUND:
-                # SQLite's clock gives only the millisecond. Within that, ours decides.
-                at = at if self._has_clock else min(latest, at + 999_999)
-                self._last_at = max(at, self._last_at + 1)
-                yield old, new, self._last_at
-
-    def _task(self, values: list[Any]) -> Task:
-        readable = (value.hex() if isinstance(value, bytes) else value for value in values)
-        return self._board.task(dict(zip(ROLES, readable, strict=True)))
-
-    @contained
-    def _put_in_place(self, connection: sqlite3.Connection) -> None:
-        query, table = self._asking(connection), self._board.source
-        with self._lock:
-            try:
-                query(f"EXPLAIN SELECT 1 FROM main.{triggers.quoted(table)}")
-            except sqlite3.Error:  # It has no such table, or the program is about to hear worse.
-                self._is_lacking = True
-                return
-            try:
-                self._create_what_is_missing(connection)
-                self._patch._if_silent = "no commit changed a task"
-            except (Missing, sqlite3.Error) as why:
-                if getattr(why, "sqlite_errorname", "") == "SQLITE_READONLY":
-                    return
-                if str(why).startswith("no such table"):
-                    return
-                self._patch._if_silent = str(why)
-                warn_once((table, str(why)), "otelhooks: can't tap the table %s: %s", table, why)
-            self.is_in_place = True
-
-    def _create_what_is_missing(self, connection: sqlite3.Connection) -> None:
-        query, name, table = self._asking(connection), self._name, self._board.source
-        existing = triggers.existing(query, name)
-        self._has_log = name in existing
-        if len(existing) > 1:
-            return
-        present = triggers.columns_of(query, name, table)
-        has_rowid = self._board.rule.id_field.lower() == "rowid"
-        columns = choose_columns(self._board.rule, present + ["rowid"] * has_rowid)
-        if dotted := [column for column in columns.values() if column not in [*present, "rowid"]]:
-            raise Missing(f"it has no column {dotted[0]!r}")
-        if not self._has_log:
-            triggers.create_log(query, name)
-            self._has_log, self._drained, self._swept = True, 0, 0
-        triggers.create(query, name, table, columns, self._clock(connection))
-
-    def _clock(self, connection: sqlite3.Connection) -> str:
-        """Ours is finer, but a Python function can deadlock a connection that threads share."""
-        if self._in_one_thread and not self._has_clock:
-            connection.create_function(f"{self._name}_now", 0, time.time_ns)
-            self._has_clock = True
-        return f"{self._name}_now()" if self._has_clock else _SQLITES_CLOCK
-
-    def _lift(self, connection: sqlite3.Connection) -> bool:
-        """Returns whether there were triggers."""
-        query = self._asking(connection)
-        try:
-            if had_triggers := self._has_log and len(triggers.existing(query, self._name)) > 1:
-                triggers.drop(query, self._name)
-        except sqlite3.Error:  # The program's own statement is about to meet the same.
-            return False
-        return had_triggers
-
-    def _sweep(self, connection: sqlite3.Connection) -> None:
-        """Only before a write, which hides ours from `changes()`. The last entry keeps count."""
+    def doubt(self, connection: Connection) -> None:
+        """After anything that may have undone our work."""
+        self._state = "unknown"
         with suppress(sqlite3.Error):
-            before = _total_changes(connection)
-            self._query(connection, f"DELETE FROM temp.{self._name} WHERE rowid < ?", self._drained)
-            self._deleted += _total_changes(connection) - before
-            self._swept = self._drained
+            self.log.look_again(connection)
+
+    def is_due(self, verb: str, sql: str, in_transaction: bool) -> bool:
+        """Whether to `place` it before this statement. Another process may have made the table."""
+        if self._state == "settled" or verb in _MAY_REMOVE_IT:
+            return False
+        is_busy_elsewhere = in_transaction or verb == "SELECT"
+        return self._state == "unknown" or not is_busy_elsewhere or self._is_named_in(sql)
+
+    def place(self, connection: Connection, verb: str) -> None:
+        """A write would wait for a locked file, so we do that for it, and fail in its place."""
+        may_write = verb in (*_WRITES, "WITH")
+        try:
+            with nullcontext() if may_write else without_waiting(connection):
+                query(connection, f"EXPLAIN SELECT 1 FROM main.{quoted(self.board.source)}")
+                self._create(connection)
+        except (Missing, sqlite3.Error) as why:
+            self._give_up(why, may_write)
+        else:
+            self._state, self.patch._if_silent = "settled", "no commit changed a task"
+
+    def make_way(self, connection: Connection, verb: str, sql: str) -> None:
+        """Before each of the program's statements."""
+        if not self.log.exists:
+            return
+        with suppress(sqlite3.Error):  # The program's own statement is about to meet the same.
+            if verb in _WRITES:
+                self.log.sweep(connection)
+            elif verb == "ALTER" or (verb == "CREATE" and self._may_make_it(connection, sql)):
+                # Our triggers would keep a column from being dropped, and follow a renamed table.
+                triggers.drop(connection, self.log.name)
+            elif verb == "PRAGMA" and "wal_checkpoint" in sql.lower():
+                # With temporary tables, a checkpoint fails unless the new WAL has been read.
+                query(connection, "PRAGMA main.schema_version")
+
+    def after(self, connection: Connection, verb: str) -> None:
+        if verb in _MAY_REMOVE_IT:
+            self.doubt(connection)
+
+    def mend(self, connection: Connection, error: sqlite3.Error) -> bool:
+        """Whether a statement failed only because another connection took a column that we log."""
+        if not (_LOST_COLUMN.match(str(error)) and triggers.existing(connection, self.log.name)):
+            return False
+        triggers.drop(connection, self.log.name)
+        return True
+
+    def _create(self, connection: Connection) -> None:
+        name, table, rule = self.log.name, self.board.source, self.board.rule
+        if self.log.exists:
+            if len(triggers.existing(connection, name)) == triggers.COUNT:
+                return
+            triggers.drop(connection, name)
+        present = triggers.columns_of(connection, name, table)
+        present += ["rowid"] if rule.id_field.lower() == "rowid" else []
+        columns = choose_columns(rule, present)
+        if dotted := [column for column in columns.values() if column not in present]:
+            raise Missing(f"it has no column {dotted[0]!r}")
+        self.log.create(connection)
+        triggers.create(connection, name, table, columns, self.clock)
+
+    def _give_up(self, why: Exception, may_write: bool) -> None:
+        code = getattr(why, "sqlite_errorname", "")
+        if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            self._state = "unknown"
+            if may_write:
+                raise why
+        elif str(why).startswith("no such table"):
+            self._state = "no table"
+        elif isinstance(why, Missing) or code == "SQLITE_ERROR":
+            self._state, self.patch._if_silent = "settled", str(why)
+            table = self.board.source
+            warn_once((table, str(why)), "otelhooks: can't tap the table %s: %s", table, why)
+        # With any other error, such as a closed or read-only file, the program can't write either.
+
+    def _may_make_it(self, connection: Connection, sql: str) -> bool:
+        """Then any triggers are left from one that another connection dropped.
+
+        Rolling back a change of ours to the schema would abort the program's unfinished SELECTs.
+        """
+        is_likely_idle = connection.in_transaction and _IF_NOT_EXISTS.search(sql)
+        return self._is_named_in(sql) and not is_likely_idle
 
     def _is_named_in(self, sql: str) -> bool:
-        return self._board.source.lower() in sql.lower()
-
-    def _asking(self, connection: sqlite3.Connection) -> triggers.Query:
-        return partial(self._query, connection)
-
-    def _query(self, connection: sqlite3.Connection, sql: str, *parameters: Any) -> list[Any]:
-        """As plain tuples and text, whatever the program has chosen for its own."""
-        with self._lock:
-            theirs, connection.text_factory = connection.text_factory, _text
-            self._is_querying = True
-            try:
-                return sqlite3.Cursor(connection).execute(sql, parameters).fetchall()
-            finally:
-                connection.text_factory, self._is_querying = theirs, False
-
-
-def _text(raw: bytes) -> str:
-    return raw.decode(errors="replace")
+        return self.board.source.lower() in sql.lower()

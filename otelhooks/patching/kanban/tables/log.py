@@ -1,0 +1,92 @@
+"""The temporary table in which a tap's triggers note each change.
+
+It is part of the program's transaction, so SQLite itself undoes an entry with a statement that
+fails, a savepoint or a rollback. Between transactions, all that is in it has been committed.
+"""
+
+from collections.abc import Iterator
+from sqlite3 import Connection
+from typing import Any
+
+from otelhooks.patching.kanban.rows import Board, Write
+from otelhooks.patching.kanban.tables.queries import query, texts
+from otelhooks.patching.kanban.tasks import Task
+
+ROLES = ("id", "status", "assignee", "board", "title")
+FOUND, INSERT, UPDATE, DELETE = range(4)
+"""The kinds of entry. `OR REPLACE` fires no trigger for the row that goes, so we log it first."""
+
+_MAX_DRAINED = 1000
+
+
+class Log:
+    """Entries are known by their `rowid`, which counts up."""
+
+    def __init__(self, name: str, board: Board) -> None:
+        self.name = name
+        self.exists = False
+        self.own_changes = 0
+        """Its share of SQLite's count of changed rows."""
+        self._board = board
+        self._swept = self._drained = self._last = 0
+        self._last_time = 0
+
+    def look_again(self, connection: Connection) -> None:
+        """A rollback may have shortened it, or taken it away."""
+        named = "SELECT 1 FROM temp.sqlite_master WHERE name = ?"
+        self.exists = self.exists and bool(query(connection, named, self.name))
+        self._last = self._last_entry(connection)
+
+    def create(self, connection: Connection) -> None:
+        if not self.exists:
+            columns = ", ".join(f"{when}_{role}" for when in ("old", "new") for role in ROLES)
+            query(connection, f"CREATE TEMP TABLE {self.name} (kind, at, {columns})")
+            self.exists, self._swept, self._drained, self._last = True, 0, 0, 0
+
+    def count(self, connection: Connection) -> None:
+        """After a statement that changed something."""
+        before, self._last = self._last, self._last_entry(connection)
+        self.own_changes += max(self._last - before, 0)
+
+    def has_news(self) -> bool:
+        return self._last > self._drained
+
+    def news(self, connection: Connection) -> list[Any]:
+        sql = f"SELECT rowid, * FROM temp.{self.name} WHERE rowid > ?"
+        return texts(connection, sql, self._drained)
+
+    def take(self, entries: list[Any], latest: int | None) -> list[Write]:
+        """If their clock gave only the millisecond, then within that they are at `latest`."""
+        self._drained = entries[-1][0]
+        writes = []
+        for old, new, at in self._changes(entries):
+            at = at if latest is None else min(latest, at + 999_999)
+            self._last_time = max(at, self._last_time + 1)
+            writes.append((old, new, self._last_time))
+        return writes
+
+    def sweep(self, connection: Connection) -> None:
+        """Only before a write, which hides ours from `changes()`. The last entry keeps count."""
+        if self.exists and self._drained - self._swept > _MAX_DRAINED:
+            query(connection, f"DELETE FROM temp.{self.name} WHERE rowid < ?", self._drained)
+            self.own_changes += query(connection, "SELECT changes()")[0][0]
+            self._swept = self._drained
+
+    def _last_entry(self, connection: Connection) -> int:
+        sql = f"SELECT max(rowid) FROM temp.{self.name}"
+        return (self.exists and query(connection, sql)[0][0]) or 0
+
+    def _changes(self, entries: list[Any]) -> Iterator[Write]:
+        found = None
+        for _, kind, at, *values in entries:
+            old = None if kind == INSERT else self._task(values[: len(ROLES)])
+            new = None if kind in (FOUND, DELETE) else self._task(values[len(ROLES) :])
+            if kind == INSERT and found and new and found.id == new.id:
+                old = found
+            found = old if kind == FOUND else None
+            if kind != FOUND:
+                yield old, new, at
+
+    def _task(self, values: list[Any]) -> Task:
+        readable = (value.hex() if isinstance(value, bytes) else value for value in values)
+        return self._board.task(dict(zip(ROLES, readable, strict=True)))

@@ -1,0 +1,58 @@
+"""Our own statements on the program's connection, made so that they leave no trace on it."""
+
+import sqlite3
+import threading
+from contextlib import suppress
+from typing import Any
+
+from otelhooks.core.blocks import Steps, block
+
+PREFIX = "otelhooks_tap"
+"""Of the name of all that we create."""
+
+_asking: set[int] = set()
+
+
+def query(connection: sqlite3.Connection, sql: str, *parameters: Any) -> list[Any]:
+    """Its rows are plain tuples, whatever factory the program has set."""
+    cursor = sqlite3.Cursor(connection)
+    _asking.add(threading.get_ident())
+    try:
+        return cursor.execute(sql, parameters).fetchall()
+    except sqlite3.Error:
+        with suppress(sqlite3.Error):
+            cursor.execute("SELECT 1").fetchall()  # Or `sqlite3` may raise our error again, later.
+        raise
+    finally:
+        _asking.discard(threading.get_ident())
+
+
+def texts(connection: sqlite3.Connection, sql: str, *parameters: Any) -> list[Any]:
+    """The same, for rows that hold text. It need not be UTF-8."""
+    theirs, connection.text_factory = connection.text_factory, _decode
+    try:
+        return query(connection, sql, *parameters)
+    finally:
+        connection.text_factory = theirs
+
+
+def is_ours(trigger: str | None) -> bool:
+    """For an authorizer, which is told which trigger a statement is in."""
+    return threading.get_ident() in _asking or (trigger or "").startswith(PREFIX)
+
+
+@block
+def without_waiting(connection: sqlite3.Connection) -> Steps[None]:
+    ((milliseconds,),) = query(connection, "PRAGMA busy_timeout")
+    query(connection, "PRAGMA busy_timeout = 0")
+    yield
+    query(connection, f"PRAGMA busy_timeout = {milliseconds}")
+
+
+def quoted(name: str) -> str:
+    """Not in double quotes, which SQLite takes for a string if there is no such column."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+def _decode(raw: bytes) -> str:
+    return raw.decode(errors="replace")
