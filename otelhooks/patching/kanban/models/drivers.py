@@ -22,6 +22,7 @@ class Connection:
         self._is_sqlite = vendor == "sqlite"
         self._dbapi = dbapi
         self._execute = execute
+        self._table = table
         self._write_nothing = f"UPDATE {table} SET {key} = {key} WHERE 0"
 
     @block
@@ -37,7 +38,7 @@ class Connection:
             yield False
             return
         self._execute("BEGIN IMMEDIATE" if self._is_sqlite else "BEGIN")
-        error = yield True
+        error = yield True  # What the block raised, or None.
         try:
             self._execute("COMMIT")  # Even after an error: autocommit would keep what was done.
         except Exception:
@@ -45,6 +46,24 @@ class Connection:
                 self._execute("ROLLBACK")
             if error is None:
                 raise
+
+    def try_out(self, read: Callable[[], object], errors: tuple[type[Exception], ...]) -> None:
+        """Raises `Missing` if we may not read the table, and leaves the transaction unharmed."""
+        self._execute("SAVEPOINT otelhooks")
+        try:
+            read()
+        except errors as error:
+            self._execute("ROLLBACK TO otelhooks")
+            raise Missing(f"reading it failed: {str(error).splitlines()[0]}") from None
+        finally:
+            self._execute("RELEASE otelhooks")
+
+    def has_row_security(self) -> bool:
+        if self._is_sqlite:
+            return False
+        cursor, name = self._dbapi.cursor(), self._table.replace("'", "''")
+        cursor.execute(f"SELECT row_security_active('{name}')")
+        return bool(cursor.fetchone()[0])
 
     def _commits_at_once(self) -> bool:
         dbapi = self._dbapi
@@ -63,8 +82,13 @@ def is_in_transaction(dbapi: Any) -> bool:
 
 
 def can_commit(dbapi: Any) -> bool:
-    """After an error in a transaction, PostgreSQL takes a commit and silently rolls back."""
+    """A commit succeeds, and does nothing, if the database or raw SQL has rolled back already.
+
+    PostgreSQL does so after any error in the transaction.
+    """
     driver = _driver(dbapi)
+    if not is_in_transaction(dbapi):
+        return False
     if hasattr(driver, "info"):
         return bool(driver.info.transaction_status != _FAILED)
     if hasattr(driver, "in_transaction"):  # SQLite.

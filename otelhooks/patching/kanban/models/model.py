@@ -11,14 +11,16 @@ class Model(ABC):
     """A model under one rule. Its constructor raises `Missing` if the rule doesn't fit."""
 
     watched: ClassVar[dict[object, list[Any]]] = {}
-    """By whatever the ORM's statements know their table by."""
+    """By `known_as`, which is what the ORM's statements know their table by."""
 
-    table: Any
+    known_as: object
     columns: dict[str, str]
 
     @abstractmethod
     def __init__(self, cls: Any, board: Board) -> None:
         self.board = board
+        self.has_row_security: dict[object, bool] = {}
+        """For each database in which we have found that we may read its table."""
 
     @abstractmethod
     def hear_statements(self) -> None:
@@ -29,8 +31,8 @@ class Model(ABC):
 
     def watch(self, patch: Patch) -> None:
         self.hear_statements()
-        self.watched.setdefault(self.table, []).append(self)
-        patch._undo.append(lambda: self.watched[self.table].remove(self))
+        self.watched.setdefault(self.known_as, []).append(self)
+        patch._undo.append(lambda: self.watched[self.known_as].remove(self))
         patch._if_silent = "no commit changed a task through the ORM"
         for role, column in self.columns.items():
             is_key = role == "status" and self.is_relation(column)

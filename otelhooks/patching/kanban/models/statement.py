@@ -10,7 +10,7 @@ from otelhooks.core.faults import count_drop, warn_once
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.kanban.changes import Announcement, publish
 from otelhooks.patching.kanban.models import drivers
-from otelhooks.patching.kanban.rows import Board
+from otelhooks.patching.kanban.models.model import Model
 from otelhooks.patching.kanban.tasks import Task
 
 T = TypeVar("T")
@@ -30,12 +30,17 @@ class Statement(ABC):
 
     database_errors: ClassVar[tuple[type[Exception], ...]]
 
-    def __init__(self, board: Board) -> None:
-        self.board = board
+    def __init__(self, model: Model, database: object) -> None:
+        self.board = model.board
+        self._has_row_security, self._database = model.has_row_security, database
         self._why_blind = ""
 
     @abstractmethod
     def connect(self) -> drivers.Connection: ...
+
+    @abstractmethod
+    def read_nothing(self) -> object:
+        """Our locking query, for no rows."""
 
     @abstractmethod
     def before(self) -> Rows:
@@ -53,7 +58,7 @@ class Statement(ABC):
     def watch(self, unwatched: Callable[[], Any]) -> Any:
         connection = self._try(self.connect)
         with connection.transaction() if connection else nullcontext() as is_ours:
-            before = self._try(self.before) if connection else None
+            before = self._try(self._begin, connection) if connection else None
             result = unwatched() if before is None else self.run()
             after = None if before is None else self._try(self.after, before, result)
             at = time.time_ns()  # While the rows are locked, so it orders processes' changes.
@@ -65,6 +70,14 @@ class Statement(ABC):
             announce = self.board.deferred(writes)
             publish([announce]) if is_ours else self.at_commit(announce)
         return result
+
+    def may_hold_to(self, rows: Rows, is_delete: bool) -> bool:
+        """Whether to run it on just these rows, in place of those that its filter would find.
+
+        Asked again, a filter may choose others: it may be random, or another process may write.
+        But row security lets us lock only what may be updated, and more may be deleted.
+        """
+        return len(rows) <= MAX_KEYS and not (is_delete and self._has_row_security[self._database])
 
     def check_count(self, before: Rows, written: object) -> None:
         if isinstance(written, int) and written > len(before):
@@ -81,6 +94,12 @@ class Statement(ABC):
         source = self.board.source
         warn_once((source, why), "otelhooks: can't tell what changed in %s: %s", source, why)
         count_drop("unreadable", count)
+
+    def _begin(self, connection: drivers.Connection) -> Rows:
+        if self._database not in self._has_row_security:
+            connection.try_out(self.read_nothing, self.database_errors)
+            self._has_row_security[self._database] = connection.has_row_security()
+        return self.before()
 
     def _try(self, step: Callable[..., T], *args: Any) -> T | None:
         """A database's error is raised: it is the wait or the deadlock that the statement would

@@ -18,7 +18,7 @@ class DjangoModel(Model):
         super().__init__(cls, board)
         if cls._meta.abstract:
             raise Missing("it is abstract: name a model that has a table")
-        self.table = self.cls = cls._meta.concrete_model
+        self.known_as = self.cls = cls._meta.concrete_model
         meta = self.cls._meta
         if not meta.pk.column:
             raise Missing("its primary key has several columns")

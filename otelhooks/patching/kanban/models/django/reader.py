@@ -51,13 +51,28 @@ class Reader:
     def by_key(self, cursor: Any, keys: Sequence[Any]) -> Rows:
         found: Rows = {}
         for batch in in_batches(keys):
-            found |= self.where(cursor, *self.among(self._pk, batch))
+            params = [self._pk.get_db_prep_value(key, self._connection) for key in batch]
+            found |= self.where(cursor, f"{self.table}.{self.key} IN {_slots(batch)}", params)
         return found
 
-    def among(self, field: Any, values: Sequence[Any]) -> tuple[str, list[Any]]:
-        column = self._connection.ops.quote_name(field.column)
-        params = [field.get_db_prep_value(value, self._connection) for value in values]
-        return f"{self.table}.{column} IN ({', '.join(['%s'] * len(params))})", params
+    def in_order(
+        self, cursor: Any, fields: list[Any], rows: Sequence[list[Any]], test: str, lock: str
+    ) -> Rows:
+        """Those with these values, locked in the order given. Another order could deadlock."""
+        connection = self._connection
+        columns = ", ".join(f"{self.table}.{connection.ops.quote_name(f.column)}" for f in fields)
+        pairs = (pair for row in rows for pair in zip(fields, row, strict=True))
+        params = [field.get_db_prep_value(value, connection) for field, value in pairs]
+        condition = f"({columns}) IN ({', '.join(map(_slots, rows))}) AND {test}"
+        if not (lock and connection.features.has_select_for_update):
+            return self.where(cursor, condition, params)
+        places = (f"WHEN ({columns}) = {_slots(row)} THEN {at}" for at, row in enumerate(rows))
+        ordered = f"{condition} ORDER BY CASE {' '.join(places)} END"
+        return self.where(cursor, ordered, params * 2, lock)
+
+
+def _slots(values: Sequence[Any]) -> str:
+    return f"({', '.join(['%s'] * len(values))})"
 
 
 def _expression(model: "DjangoModel", role: str) -> Any:

@@ -7,12 +7,19 @@ from django.core.exceptions import EmptyResultSet, FullResultSet
 from django.db import Error
 from django.db.models.constants import OnConflict
 from django.db.models.sql import Query
+from django.db.models.sql.where import AND, ExtraWhere
 
+from otelhooks.patching.engine import Missing
 from otelhooks.patching.kanban.changes import Announcement
 from otelhooks.patching.kanban.models import drivers
 from otelhooks.patching.kanban.models.django import commits
 from otelhooks.patching.kanban.models.django.reader import Reader
-from otelhooks.patching.kanban.models.statement import MAX_KEYS, WAS_UPDATED, Rows, Statement
+from otelhooks.patching.kanban.models.statement import (
+    WAS_UPDATED,
+    Rows,
+    Statement,
+    in_batches,
+)
 
 if TYPE_CHECKING:
     from otelhooks.patching.kanban.models.django.model import DjangoModel
@@ -25,7 +32,7 @@ class _DjangoStatement(Statement):
     database_errors = (Error,)
 
     def __init__(self, model: "DjangoModel", compiler: Any, run: Callable[..., Any]) -> None:
-        super().__init__(model.board)
+        super().__init__(model, compiler.connection.alias)
         self._model, self._pk = model, model.cls._meta.pk
         self._compiler, self._query = compiler, compiler.query
         self._connection = compiler.connection
@@ -40,6 +47,13 @@ class _DjangoStatement(Statement):
             connection.vendor, connection.connection, self._cursor.execute, reader.table, reader.key
         )
 
+    def read_nothing(self) -> object:
+        return self._reader.where(self._cursor, "1 = 0", (), _AS_FOR_UPDATE)
+
+    def watch(self, unwatched: Callable[[], Any]) -> Any:
+        is_refused = self._connection.needs_rollback
+        return unwatched() if is_refused else super().watch(unwatched)
+
     def at_commit(self, announce: Announcement) -> None:
         commits.at_commit(self._connection, announce)
 
@@ -47,17 +61,23 @@ class _DjangoStatement(Statement):
 class UpdateOrDelete(_DjangoStatement):
     """Its own WHERE finds the rows."""
 
-    def before(self) -> Rows:
+    def watch(self, unwatched: Callable[[], Any]) -> Any:
         try:
-            condition, params = self._condition()
-        except EmptyResultSet:
-            return {}
-        lock = _AS_FOR_UPDATE if hasattr(self._query, "values") else "FOR UPDATE"
-        rows = self._reader.where(self._cursor, condition, params, lock)
-        if len(rows) <= MAX_KEYS and not self._is_by_key():
-            # Asked again, a filter may choose other rows: it may be random, or others may write.
-            self._query.clear_where()
-            self._query.add_filter("pk__in", list(rows))
+            self._filter = self._compile_filter()
+        except EmptyResultSet:  # Django knows that no row matches, and will send nothing.
+            return unwatched()
+        except Exception as error:
+            result = unwatched()  # If the filter itself is wrong, this says so.
+            self.lose(type(error).__name__)
+            return result
+        return super().watch(unwatched)
+
+    def before(self) -> Rows:
+        is_delete = not hasattr(self._query, "values")
+        lock = "FOR UPDATE" if is_delete else _AS_FOR_UPDATE
+        rows = self._reader.where(self._cursor, *self._filter, lock)
+        if not self._is_by_key() and self.may_hold_to(rows, is_delete):
+            self._hold_to(rows)
         return rows
 
     def run(self) -> Any:
@@ -67,8 +87,15 @@ class UpdateOrDelete(_DjangoStatement):
         self.check_count(before, getattr(result, "rowcount", result))
         return self._reader.by_key(self._cursor, list(before))
 
-    def _condition(self) -> tuple[str, Any]:
-        query, reader = self._query, self._reader
+    def _hold_to(self, rows: Rows) -> None:
+        self._query.clear_where()
+        if rows:
+            self._query.add_filter("pk__in", list(rows))
+        else:  # For an empty list, Django would skip the statement.
+            self._query.where.add(ExtraWhere(["1 = 0"], ()), AND)
+
+    def _compile_filter(self) -> tuple[str, Any]:
+        query, reader = self._query, Reader.of(self._model, self._connection)
         if any(uses for alias, uses in query.alias_refcount.items() if alias != query.base_table):
             joined = query.chain(Query)
             joined.clear_ordering(force=True)
@@ -109,7 +136,7 @@ class Insert(_DjangoStatement):
             self._ignored = self._reader.by_key(self._cursor, self._keys)
         if query.on_conflict is not OnConflict.UPDATE:
             return {}
-        return self._reader.where(self._cursor, *self._conflict(), _AS_FOR_UPDATE)
+        return self._conflicting(lock=_AS_FOR_UPDATE)
 
     def run(self) -> Any:
         theirs = self._returning
@@ -117,22 +144,25 @@ class Insert(_DjangoStatement):
         rows = self._run(fields)
         if self._pk in fields:
             self._keys = [row[fields.index(self._pk)] for row in rows if row]
-        return rows if fields is theirs else [row[:-1] for row in rows if theirs]
+        if fields is theirs:
+            return rows
+        return [row[:-1] for row in rows] if theirs else []  # Without the key that we added.
 
     def after(self, before: Rows, result: Any) -> Rows:
         rows = self._reader.by_key(self._cursor, [*before, *self._keys])
         if self._query.on_conflict is OnConflict.UPDATE and self._connection.vendor == "postgresql":
-            condition, params = self._conflict()
-            updated = self._reader.where(self._cursor, f"{condition} AND {WAS_UPDATED}", params)
-            return self.without_raced(before, rows, updated)
+            return self.without_raced(before, rows, self._conflicting(WAS_UPDATED))
         return {key: task for key, task in rows.items() if key not in self._ignored}
 
-    def _conflict(self) -> tuple[str, list[Any]]:
-        tests = [
-            self._reader.among(field, [getattr(obj, field.attname) for obj in self._query.objs])
-            for field in self._query.unique_fields
-        ]
-        return " AND ".join(sql for sql, _ in tests), [each for _, some in tests for each in some]
+    def _conflicting(self, test: str = "1 = 1", lock: str = "") -> Rows:
+        fields = self._query.unique_fields
+        values = [[getattr(obj, field.attname) for field in fields] for obj in self._query.objs]
+        if any(hasattr(value, "resolve_expression") for row in values for value in row):
+            raise Missing("an upsert doesn't give the columns on which it conflicts as values")
+        found: Rows = {}
+        for batch in in_batches(values):
+            found |= self._reader.in_order(self._cursor, fields, batch, test, lock)
+        return found
 
     def _must_ask_for_keys(self) -> bool:
         features = self._connection.features

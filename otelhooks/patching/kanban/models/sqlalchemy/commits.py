@@ -28,6 +28,7 @@ def hear_commits() -> None:
         _rollback_to_savepoint_impl=journal.rolling_back_to_savepoint,
         _release_savepoint_impl=_release_savepoint,
         _rollback_impl=journal.discarding,
+        _rollback_twophase_impl=journal.discarding,
     )
     replace_for_good(RootTransaction, _do_commit=_commit_connection)
     replace_for_good(SessionTransaction, commit=_commit_session)
@@ -37,12 +38,17 @@ def _commit_connection(original: Any) -> Any:
     def _do_commit(transaction: Any) -> None:
         connection = transaction.connection
         pending = Journal.end(connection) if transaction.is_active else []
-        is_real = pending and not connection.invalidated and drivers.can_commit(_dbapi(connection))
+        is_real = pending and not connection.invalidated and _can_commit(transaction)
         original(transaction)
         if is_real:
             _committed(pending)
 
     return _do_commit
+
+
+def _can_commit(transaction: Any) -> bool:
+    is_prepared = getattr(transaction, "_is_prepared", False)  # For a commit in two phases.
+    return is_prepared or drivers.can_commit(_dbapi(transaction.connection))
 
 
 def _release_savepoint(original: Any) -> Any:

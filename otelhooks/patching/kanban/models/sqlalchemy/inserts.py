@@ -1,64 +1,74 @@
 """Which rows one of SQLAlchemy's INSERTs writes."""
 
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.engine import cursor
 
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.kanban.models.sqlalchemy.statements import SQLAlchemyStatement
-from otelhooks.patching.kanban.models.statement import WAS_UPDATED, Rows, in_batches
+from otelhooks.patching.kanban.models.statement import WAS_UPDATED, Rows
+
+
+def kind_of(statement: Any) -> type[SQLAlchemyStatement]:
+    updates = hasattr(statement._post_values_clause, "update_values_to_set")
+    replaces = any("REPLACE" in str(prefix).upper() for prefix, _ in statement._prefixes)
+    return Upsert if updates or replaces else Insert
 
 
 class Insert(SQLAlchemyStatement):
-    """Its rows are found by their keys; an upsert's, by the columns on which it conflicts."""
+    """Its rows are found by their keys. If it would tell us none, we have it return them."""
 
-    _is_upsert = _asked_for_keys = False
+    _asked_for_keys = False
 
     def before(self) -> Rows:
         statement, key = self._statement, self._model.key
-        words = " ".join(str(prefix) for prefix, _ in statement._prefixes).upper()
-        conflict = statement._post_values_clause
-        self._is_upsert = "REPLACE" in words or hasattr(conflict, "update_values_to_set")
-        if self._is_upsert:
-            return self._conflicting(self._model.locking(self._model.select, "update"))
-        may_skip = bool(words) or conflict is not None
-        self._keys = None if may_skip else self._values_of(key)
-        is_one_row = len(self._parameters) <= 1 and not (
-            statement._multi_values or statement._inline
-        )
-        is_told = statement._returning or statement._return_defaults
-        if self._keys is None and not is_told and (may_skip or not is_one_row):
+        if self._given_keys is None and not self._tells_its_keys():
             self._asked_for_keys = True
-            self._given = self._returning_keys()
+            # Unlike `returning`, `return_defaults` leaves the program its `inserted_primary_key`.
+            self._given = (
+                statement.return_defaults(key, supplemental_cols=[key])
+                if statement.select is None
+                else statement.returning(key)
+            )
         return {}
 
     def after(self, before: Rows, result: Any) -> Rows:
-        if not self._is_upsert:
-            return self._by_key(self._keys_in(result) if self._keys is None else self._keys)
-        select = self._model.select
-        rows = self._conflicting(select)
-        if self._connection.dialect.name == "sqlite":
-            return rows
-        return self.without_raced(
-            before, rows, self._conflicting(select.where(sa.text(WAS_UPDATED)))
-        )
+        if self._asked_for_keys:
+            return self._by_key(self._take_keys(result))
+        return self._by_key(self._given_keys or self._keys_in(result))
 
-    def _returning_keys(self) -> Any:
-        statement, key = self._statement, self._model.key
-        if statement.select is not None:
-            return statement.returning(key)
-        # Unlike `returning`, this leaves the program its `inserted_primary_key`.
-        return statement.return_defaults(key, supplemental_cols=[key])
+    @cached_property
+    def _given_keys(self) -> Any:
+        if self._may_skip_rows():
+            return None
+        return _values_of(self._model.key, self._statement, self._parameters)
+
+    def _may_skip_rows(self) -> bool:
+        return bool(self._statement._prefixes) or self._statement._post_values_clause is not None
+
+    def _tells_its_keys(self) -> bool:
+        statement = self._statement
+        if statement._returning or statement._supplemental_returning:
+            return True
+        is_many = len(self._parameters) > 1 or statement._multi_values or statement._inline
+        return not self._may_skip_rows() and bool(statement._return_defaults or not is_many)
+
+    def _take_keys(self, result: Any) -> list[Any]:
+        """And leave the result as it would have been without our RETURNING."""
+        keys = [row._mapping[self._model.key] for row in result.all()]
+        context = result.context
+        context._rowcount = len(keys)
+        if not keys:
+            context.inserted_primary_key_rows = context._setup_ins_pk_from_empty()
+        result._metadata, result.cursor_strategy = cursor._NO_RESULT_METADATA, cursor._NO_CURSOR_DML
+        return keys
 
     def _keys_in(self, result: Any) -> list[Any]:
-        key = self._model.key
-        if self._asked_for_keys:
-            keys = [row._mapping[key] for row in result.all()]
-            result.context._rowcount = len(keys)  # As it would have been, without RETURNING.
-            return keys
         if not (self._statement._returning or self._statement._supplemental_returning):
             keys = [row[0] for row in result.inserted_primary_key_rows if row]
-        elif result._metadata._has_key(key):
+        elif result._metadata._has_key(self._model.key):
             keys = self._peek(result)
         else:
             keys = [None]
@@ -72,34 +82,55 @@ class Insert(SQLAlchemyStatement):
         convert = result._metadata._processors[at] or (lambda value: value)
         return [convert(row[at]) for row in result.cursor_strategy._rowbuffer]
 
-    def _conflicting(self, query: Any) -> Rows:
-        columns = self._conflict_columns()
-        values = [self._values_of(column) for column in columns]
-        if None in values:
+
+class Upsert(SQLAlchemyStatement):
+    """Its rows are found by the columns on which it conflicts."""
+
+    def before(self) -> Rows:
+        return self._conflicting("update")
+
+    def after(self, before: Rows, result: Any) -> Rows:
+        rows = self._conflicting()
+        rows |= self._by_key(
+            [key for key in before if key not in rows]
+        )  # It changed those columns.
+        if self._connection.dialect.name == "sqlite":
+            return rows
+        return self.without_raced(before, rows, self._conflicting("", sa.text(WAS_UPDATED)))
+
+    def _conflicting(self, lock: str = "", *tests: Any) -> Rows:
+        given = [
+            (columns, [_values_of(each, self._statement, self._parameters) for each in columns])
+            for columns in self._unique_columns()
+        ]
+        if all(None in values for _, values in given):
             raise Missing("an upsert doesn't give the columns on which it conflicts as values")
         found: Rows = {}
-        for batch in in_batches(list(zip(*values, strict=True))):
-            found |= self._read(query.where(sa.tuple_(*columns).in_(batch)))
+        for columns, values in given:
+            if None not in values:
+                found |= self._in_order(columns, list(zip(*values, strict=True)), lock, *tests)
         return found
 
-    def _conflict_columns(self) -> list[Any]:
+    def _unique_columns(self) -> list[list[Any]]:
+        """Those that it names. If it names none, it conflicts on any."""
         table, conflict = self._model.table, self._statement._post_values_clause
-        if name := getattr(conflict, "constraint_target", None):
-            found = next((each for each in table.constraints if each.name == name), None)
-            if found is None:
-                raise Missing(f"the model doesn't declare the constraint {name}")
-            return list(found.columns)
-        named = getattr(conflict, "inferred_target_elements", None) or [self._model.key]
-        by_name = {column.name: column for column in table.c}
-        return [by_name[getattr(each, "name", each)] for each in named]
+        if named := getattr(conflict, "inferred_target_elements", None):
+            by_name = {column.name: column for column in table.c}
+            return [[by_name[getattr(each, "name", each)] for each in named]]
+        name = getattr(conflict, "constraint_target", None)
+        unique = [
+            *(c for c in table.constraints if isinstance(c, sa.UniqueConstraint)),
+            *(index for index in table.indexes if index.unique),
+        ]
+        return [list(c.columns) for c in (table.primary_key, *unique) if name in (None, c.name)]
 
-    def _values_of(self, column: Any) -> list[Any] | None:
-        """One for each row, or None unless the program gave them all as plain values."""
-        statement = self._statement
-        rows = [row for batch in statement._multi_values for row in batch]
-        rows = rows or [{**(statement._values or {}), **each} for each in self._parameters or [{}]]
-        values = [_value_in(row, column) for row in rows]
-        return None if any(value is None for value in values) else values
+
+def _values_of(column: Any, statement: Any, parameters: Any) -> Any:
+    """One for each row, or None unless the program gave them all as plain values."""
+    rows = [row for batch in statement._multi_values for row in batch]
+    rows = rows or [{**(statement._values or {}), **each} for each in parameters or [{}]]
+    values = [_value_in(row, column) for row in rows]
+    return None if any(value is None for value in values) else values
 
 
 def _value_in(row: Any, column: Any) -> Any:
@@ -107,5 +138,5 @@ def _value_in(row: Any, column: Any) -> Any:
         return None
     value = row.get(column.key, row.get(column))
     if isinstance(value, sa.BindParameter):
-        return row.get(value.key, value.effective_value)
+        return row.get(value.key, value.value)
     return None if isinstance(value, sa.ClauseElement) else value

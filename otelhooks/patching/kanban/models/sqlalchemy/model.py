@@ -8,9 +8,12 @@ import sqlalchemy as sa
 from otelhooks.core.faults import contained
 from otelhooks.patching.engine import Missing, replace_for_good
 from otelhooks.patching.kanban.models.model import Model
-from otelhooks.patching.kanban.models.sqlalchemy import commits
-from otelhooks.patching.kanban.models.sqlalchemy.inserts import Insert
-from otelhooks.patching.kanban.models.sqlalchemy.statements import UpdateOrDelete, bare
+from otelhooks.patching.kanban.models.sqlalchemy import commits, inserts
+from otelhooks.patching.kanban.models.sqlalchemy.statements import (
+    UpdateOrDelete,
+    bare,
+    values_set_by,
+)
 from otelhooks.patching.kanban.rows import Board, choose_columns
 
 
@@ -26,6 +29,7 @@ class SQLAlchemyModel(Model):
         if len(table.primary_key) != 1:
             raise Missing("its primary key is not one column")
         self.table, (self.key,) = table, table.primary_key
+        self.known_as = table.name
         key = mapper.get_property_by_column(self.key).key
         self._all[key] = self.key
         dotted = [f for f in vars(board.rule).values() if isinstance(f, str) and "." in f]
@@ -62,7 +66,7 @@ class SQLAlchemyModel(Model):
         """Whether an UPDATE can come to an event."""
         if self._quiet_columns is None:
             return True
-        values = statement._values or dict(getattr(statement, "_ordered_values", None) or ())
+        values = values_set_by(statement)
         given = {name for name in (parameters[0] if parameters else ()) if name in self.table.c}
         names = {getattr(column, "key", column) for column in values} | given
         return not (names and names <= self._quiet_columns)
@@ -80,7 +84,8 @@ class SQLAlchemyModel(Model):
         return {column.key for column in self.table.c if column not in loud}
 
     def _is_own(self, name: str) -> bool:
-        return getattr(self._all.get(name.partition(".")[0]), "table", self.table) is self.table
+        column = self._all.get(name.partition(".")[0])
+        return not isinstance(column, sa.Column) or column.table is self.table
 
     def _expression(self, name: str) -> Any:
         """A related row is read by a subquery: a join would not follow a row that we waited for."""
@@ -91,8 +96,10 @@ class SQLAlchemyModel(Model):
         relation = self._mapper.relationships[first]
         if rest not in relation.mapper.columns:
             raise Missing(f"{relation.mapper.class_.__name__} has no column {rest!r}")
-        link = [local == remote for local, remote in relation.local_remote_pairs]
-        related = sa.select(relation.mapper.columns[rest]).where(*link).correlate(self.table)
+        column = relation.mapper.columns[rest]
+        theirs = column.table.alias().corresponding_column  # It may be this very table.
+        link = [local == theirs(remote) for local, remote in relation.local_remote_pairs]
+        related = sa.select(theirs(column)).where(*link).correlate(self.table)
         return related.limit(1).scalar_subquery()
 
 
@@ -105,8 +112,8 @@ def _hear_statements() -> None:
 
 def _executing(original: Any) -> Any:
     def execute(self: Any, elem: Any, distilled_parameters: Any, execution_options: Any) -> Any:
-        table = getattr(bare(elem), "table", None) if elem.is_dml else None
-        models = table is not None and Model.watched.get(table._deannotate())
+        table = _table_of(bare(elem)) if elem.is_dml else None
+        models = Model.watched.get(getattr(table, "name", None))
         if not models:
             return original(self, elem, distilled_parameters, execution_options)
 
@@ -120,9 +127,23 @@ def _executing(original: Any) -> Any:
     return execute
 
 
+def _table_of(statement: Any) -> Any:
+    """With joined inheritance, the ORM runs one bulk statement once for each of the tables."""
+    notes = statement._annotations
+    table = notes.get("_emit_insert_table", notes.get("_emit_update_table", statement.table))
+    return (table.element if isinstance(table, sa.Alias) else table)._deannotate()
+
+
 def _watch(model: Any, connection: Any, parameters: Any, options: Any, run: Any, elem: Any) -> Any:
     statement = bare(elem)
-    if statement.is_update and not contained(model.may_change)(statement, parameters):
+    table = _table_of(statement)
+    is_quiet = statement.is_update and not contained(model.may_change)(statement, parameters)
+    if is_quiet or getattr(table, "schema", None) != model.table.schema:
         return run(elem)
-    kind = Insert if statement.is_insert else UpdateOrDelete
-    return kind(model, connection, elem, parameters, options, run).watch(partial(run, elem))
+    kind = inserts.kind_of(statement) if statement.is_insert else UpdateOrDelete
+    watched = kind(model, connection, elem, parameters, options, run)
+    if table is model.table and not isinstance(statement.table, sa.Alias):
+        return watched.watch(partial(run, elem))
+    result = run(elem)
+    watched.lose("a statement writes to an alias or a copy of its table")
+    return result

@@ -12,7 +12,7 @@ from otelhooks.patching.engine import Missing
 from otelhooks.patching.kanban.changes import Announcement
 from otelhooks.patching.kanban.models import drivers
 from otelhooks.patching.kanban.models.sqlalchemy import commits
-from otelhooks.patching.kanban.models.statement import MAX_KEYS, Rows, Statement, in_batches
+from otelhooks.patching.kanban.models.statement import Rows, Statement, in_batches
 
 if TYPE_CHECKING:
     from otelhooks.patching.kanban.models.sqlalchemy.model import SQLAlchemyModel
@@ -40,21 +40,28 @@ class SQLAlchemyStatement(Statement):
         options: Any,
         run: Callable[[Any], Any],
     ) -> None:
-        super().__init__(model.board)
+        super().__init__(model, connection.engine.url)
         self._model, self._connection, self._run = model, connection, run
         self._given, self._statement = given, bare(given)
         self._parameters = parameters
-        schemas = (options or {}).get(_SCHEMAS) or given._execution_options.get(_SCHEMAS)
-        self._options = {_SCHEMAS: schemas} if schemas else None
+        merged = given._execution_options.merge_with(connection._execution_options, options or {})
+        self._schemas = merged.get(_SCHEMAS) or {}
 
     def connect(self) -> drivers.Connection:
-        connection, model = self._connection, self._model
-        quote = connection.dialect.identifier_preparer
-        names = quote.format_table(model.table), quote.format_column(model.key)
-        dbapi = connection.connection.dbapi_connection
+        connection, table = self._connection, self._model.table
+        names = connection.dialect.identifier_preparer
+        schema = self._schemas.get(table.schema, table.schema)
+        name = f"{names.quote_schema(schema)}." if schema else ""
         return drivers.Connection(
-            connection.dialect.name, dbapi, connection.exec_driver_sql, *names
+            connection.dialect.name,
+            connection.connection.dbapi_connection,
+            connection.exec_driver_sql,
+            name + names.quote(table.name),
+            names.format_column(self._model.key),
         )
+
+    def read_nothing(self) -> object:
+        return self._read(self._model.locking(self._model.select.where(sa.false()), "update"))
 
     def run(self) -> Any:
         result = self._run(self._given)
@@ -67,16 +74,31 @@ class SQLAlchemyStatement(Statement):
         commits.at_commit(self._connection, announce)
 
     def _read(self, query: Any, parameters: Any = None) -> Rows:
-        rows = self._connection.execute(query, parameters, execution_options=self._options)
+        options = {_SCHEMAS: self._schemas} if self._schemas else None
+        rows = self._connection.execute(query, parameters, execution_options=options)
         roles, task = self._model.columns, self.board.task
         return {key: task(dict(zip(roles, values, strict=True))) for key, *values in rows}
 
     def _by_key(self, keys: Sequence[Any], lock: str = "") -> Rows:
         if len(keys) == 1:
             return self._read(self._model.by_key(True, lock), {"keys": keys[0]})
+        if lock:
+            return self._in_order([self._model.key], [(key,) for key in keys], lock)
         found: Rows = {}
         for batch in in_batches(keys):
-            found |= self._read(self._model.by_key(False, lock), {"keys": batch})
+            found |= self._read(self._model.by_key(False), {"keys": batch})
+        return found
+
+    def _in_order(self, columns: list[Any], rows: list[Any], lock: str, *tests: Any) -> Rows:
+        """Those with these values, locked in the order given. Another order could deadlock."""
+        found: Rows = {}
+        together = sa.tuple_(*columns)
+        for batch in in_batches(rows):
+            query = self._model.select.where(together.in_(batch), *tests)
+            if lock and self._connection.dialect.name != "sqlite":
+                places = ((together == row, at) for at, row in enumerate(batch))
+                query = self._model.locking(query.order_by(sa.case(*places)), lock)
+            found |= self._read(query)
         return found
 
 
@@ -88,16 +110,16 @@ class UpdateOrDelete(SQLAlchemyStatement):
         lock = "update" if statement.is_update else "delete"
         if (key := self._key_parameter()) is not None:
             return self._by_key([each.get(key.key, key.effective_value) for each in sets], lock)
-        query = self._model.locking(self._model.select.where(*statement._where_criteria), lock)
+        query = self._model.select.where(*statement._where_criteria)
+        query = query.add_cte(*statement._independent_ctes)
+        query = query.select_from(*getattr(statement, "_extra_froms", ()))  # `DELETE … USING`.
         if any(getattr(part, "is_dml", False) for part in visitors.iterate(query)):
-            raise Missing("a statement's filter writes too")
+            raise Missing("a statement has another one inside it")
         rows: Rows = {}
         for each in sets:
-            rows |= self._read(query, each)
-        if len(rows) <= MAX_KEYS and self._is_self_contained():
-            # Asked again, a filter may choose other rows: it may be random, or others may write.
-            self._given = statement._generate()
-            self._given._where_criteria = (self._model.key.in_(list(rows)),)
+            rows |= self._read(self._model.locking(query, lock), each)
+        if self.may_hold_to(rows, statement.is_delete) and self._needs_only_its_rows():
+            self._hold_to(rows)
         return rows
 
     def after(self, before: Rows, result: Any) -> Rows:
@@ -114,18 +136,40 @@ class UpdateOrDelete(SQLAlchemyStatement):
         for test in tests:
             is_equality = getattr(test, "operator", None) is operator.eq
             if is_equality and test.left._deannotate() is self._model.key:
-                return test.right if isinstance(test.right, sa.BindParameter) else None
+                is_plain = isinstance(test.right, sa.BindParameter) and not test.right.callable
+                return test.right if is_plain else None
         return None
 
-    def _is_self_contained(self) -> bool:
-        """Whether its filter chose exactly the rows that ours did, and nothing else needs it."""
-        statement = self._statement
+    def _hold_to(self, rows: Rows) -> None:
+        self._given = self._statement._generate()
+        self._given._where_criteria = (self._model.key.in_(list(rows)),)
+
+    def _needs_only_its_rows(self) -> bool:
+        """Whether its filter would choose as our copy did, and the rest can do without it."""
+        statement, table = self._statement, self._model.table
         if any(self._parameters) or statement._with_options or statement is not self._given:
             return False
-        values = getattr(statement, "_values", None) or {}
-        parts = (*values.values(), *statement._returning)
-        sources = {source for part in parts for source in getattr(part, "_from_objects", ())}
-        return sources <= {self._model.table} and not getattr(statement, "_ordered_values", None)
+        if statement._independent_ctes or getattr(statement, "_extra_froms", ()):
+            return False
+        if _sources(statement._where_criteria) <= {table}:
+            return True
+        # It is an `UPDATE … FROM`. Text or a subquery may refer to those other tables too.
+        rest = [*values_set_by(statement).values(), *statement._returning]
+        parts = (part for each in rest for part in visitors.iterate(each))
+        return _sources(rest) <= {table} and not any(map(_is_opaque, parts))
+
+
+def values_set_by(statement: Any) -> dict[Any, Any]:
+    ordered = getattr(statement, "_ordered_values", None)
+    return dict(getattr(statement, "_values", None) or ordered or ())
+
+
+def _sources(parts: Any) -> set[Any]:
+    return {source for part in parts for source in getattr(part, "_from_objects", ())}
+
+
+def _is_opaque(part: Any) -> bool:
+    return isinstance(part, sa.TextClause | sa.ScalarSelect) or getattr(part, "is_literal", False)
 
 
 def _conjuncts(test: Any) -> list[Any]:
