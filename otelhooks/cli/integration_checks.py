@@ -42,9 +42,7 @@ def module_of(patch: Patch) -> str:
 def import_problem(module: str) -> str | None:
     """Import it, or say why that can't be done."""
     try:
-        if os.environ.get(
-            _DJANGO
-        ):  # Django's models can't be imported before its apps are loaded.
+        if os.environ.get(_DJANGO):  # Django's models can't be imported before its apps are loaded.
             _set_up_django()
         import_module(module)
     except (Exception, SystemExit) as error:

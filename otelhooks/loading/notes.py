@@ -52,11 +52,10 @@ def notes(summary: bool, totals: "Totals") -> Iterator[str]:
 
 
 def _flaws(rule: RuleInEffect, totals: "Totals") -> Iterator[str]:
-    events = totals.events_from(rule.source)
     if rule.kind == "bus":
         if not totals.has_timed(rule.source):
             yield f"timed no subscriber: {rule.if_silent}"
-    elif not events and rule.if_silent:
+    elif not totals.has_events_from(rule.source) and rule.if_silent:
         yield f"heard nothing: {rule.if_silent}"
     if rule.bypassed_by:
         yield f"misses calls of {rule.bypassed_by}: imported by name before the patch"
@@ -66,7 +65,7 @@ def _flaws(rule: RuleInEffect, totals: "Totals") -> Iterator[str]:
             f"({', '.join(tasks[:_MAX_EXAMPLES])}): another program made a change, or code that "
             "the rule can't hear. `otelhooks doctor` may know a better rule"
         )
-    waiting = events["job_submitted"] - max(events["job_started"], events["job_completed"])
+    waiting = totals.jobs.count(rule.source, "submitted") - totals.jobs.count(rule.source, "taken")
     if rule.kind == "jobs" and waiting > 0:
         yield (
             f"heard of {some(waiting, 'job')} that never started: if a worker ran them, run it "

@@ -114,7 +114,8 @@ def test_a_gap_and_a_job_that_never_started(notes):
             shop.move_task(task, "done")
         queue = shop.Queue()
         queue.enqueue("waits")
-        queue.run_job(queue.enqueue("runs"))
+        queue.run_job(queue.enqueue("is retried"))
+        queue.run_job("is retried")
     """
     assert [
         n.partition(": ")[0] for n in notes(source, "--kanban", "shop", "--jobs", "shop:Queue")

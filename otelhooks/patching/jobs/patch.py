@@ -68,6 +68,8 @@ def apply(rule: JobsRule, registry: HookRegistry | None = None) -> Patch:
 def _explain_endings(patch: Patch, target: Any, rule: JobsRule) -> None:
     """A worker that swallows its job's error looks like one that succeeded."""
     roles = {name: role_of(name, rule) for _, name in patch._wrapped}
+    if not {"submit", "run"} & {*roles.values()}:
+        patch._findings["submit, run"] = "not found", "so no job is heard: name those methods"
     getters = filter(None, (getter_name(member, rule) for member in with_subclasses(target)))
     if getter := next(getters, None):
         patch._findings[getter] = "called", "to read how a job ended"

@@ -29,6 +29,11 @@ class Histories:
             if s == source and _has_gap(balance)
         ]
 
+    def count(self, source: str, status: str) -> int:
+        """How many ever entered it, of those that we don't hear leave."""
+        balances = list(self._balances.items())
+        return sum(balance.get(status, 0) > 0 for (s, _), balance in balances if s == source)
+
     def to_json(self) -> list[Any]:
         """None stands for those that didn't fit."""
         return [*self._balances.items(), *[None] * self._is_full]

@@ -20,6 +20,7 @@ from otelhooks.telemetry.sdk.metric_readers import producer_for, readers_of
 
 MAX_TASKS = 10_000
 
+_JOB_STAGES = {"job_submitted": "submitted", "job_started": "taken", "job_completed": "taken"}
 _BOARD_EVENTS = ("kanban_task_created", "kanban_task_moved", "kanban_task_deleted")
 
 
@@ -95,6 +96,8 @@ class Metrics:
         """Labels come from the exported attributes, so that `redact` has had its say."""
         name = emission.name
         self.count(emission)
+        if name in _JOB_STAGES and (job_id := _label(exported, "job_id")) is not None:
+            self.totals.jobs.add(emission.source, job_id, None, _JOB_STAGES[name])
         if name == "job_started" and _is_amount(wait := data.get("wait_ms")):
             self._job_wait.record(wait / 1000, _label(exported, "job_name"))
         elif name == "job_completed" and not emission.policy.measured_elsewhere:

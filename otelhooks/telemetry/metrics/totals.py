@@ -40,6 +40,8 @@ class Totals:
         self.worst: dict[Who, SlowCall] = {}
         self.places: dict[Who, Places] = {}
         self.histories = Histories()
+        self.jobs = Histories()
+        """Each job's events, as statuses that it enters."""
         self.rules: set[tuple[str, ...]] = set()
         """Those that were in effect, here or in a child."""
 
@@ -55,11 +57,8 @@ class Totals:
         series = self.points.of(names.DROPPED)
         return Counter({(k[names.DROP_ITEM], k[names.DROP_REASON]): int(p.sum) for k, p in series})
 
-    def events_from(self, source: str) -> Counter[str]:
-        series = self.points.of(names.EVENTS)
-        return Counter(
-            {k[names.EVENT]: int(p.sum) for k, p in series if k.get(names.SOURCE) == source}
-        )
+    def has_events_from(self, source: str) -> bool:
+        return any(k.get(names.SOURCE) == source for k, _ in self.points.of(names.EVENTS))
 
     def has_timed(self, source: str) -> bool:
         calls = self.points.of(names.HANDLER_DURATION)
@@ -78,6 +77,7 @@ class Totals:
                 for who, call in dict(self.worst).items()
             ],
             "histories": self.histories.to_json(),
+            "jobs": self.jobs.to_json(),
             "rules": list(self.rules),
         }
         return {**found, "started": self.points.started} if any(found.values()) else {}
@@ -94,6 +94,7 @@ class Totals:
                 for (place, cause), (calls, longest) in seen:
                     places.add(place, cause, longest, calls)
         self.histories.add_json(other["histories"])
+        self.jobs.add_json(other["jobs"])
         self.rules.update(map(tuple, other["rules"]))
         self.points.started = min(self.points.started, other["started"])
 

@@ -7,12 +7,14 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from otelhooks.core.faults import warn_once
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.in_order import InOrder
+from otelhooks.patching.introspect import field
 from otelhooks.patching.kanban.changes import Change
 from otelhooks.patching.kanban.stores.conventions import Kind, Reader
 from otelhooks.patching.kanban.stores.ledger import Interest, Ledger, Readings
-from otelhooks.patching.kanban.tasks import Task
+from otelhooks.patching.kanban.tasks import STATUSES, Task
 
 Found = list[tuple[Change, InOrder]]
 
@@ -52,6 +54,8 @@ class Comparison:
         if self.interest.kind == "create":
             for item in result if isinstance(result, list) else [result]:
                 task_id = self.reader.id_of(item)
+                if task_id is None and not self.interest.keys and field(item, STATUSES) is not None:
+                    self._warn_of_no_id(item)
                 if task_id is not None and str(task_id) not in self._ids:
                     self._returning_ids.add(self.reader.method)
                     self._add(task_id)
@@ -68,6 +72,11 @@ class Comparison:
                     queue(ledger.late_creation(self.interest, key))
                 changes, stale = ledger.compare(self.interest, readings, ticket)
                 queue(changes)
+
+    def _warn_of_no_id(self, record: object) -> None:
+        if not self.interest.whole_board:
+            message = "otelhooks: %s returned a %s that has no id: name it with id_field"
+            warn_once(self.reader.method, message, self.reader.method, type(record).__name__)
 
     def _add(self, task_id: object) -> None:
         self._ids[str(task_id)] = task_id

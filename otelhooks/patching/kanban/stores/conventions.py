@@ -182,7 +182,12 @@ class Reader:
             return Task(task_id, str(label(record)), None, rule.board or "default", None)
         status = field(record, (rule.status_field,) if rule.status_field else STATUSES)
         if status is None:
-            raise Missing(f"a {type(record).__name__} has no status: name it with status_field")
+            lack = (
+                repr(rule.status_field)
+                if rule.status_field
+                else "status: name it with status_field"
+            )
+            raise Missing(f"a {type(record).__name__} has no {lack}")
         # A task that the store numbers may have a `uuid` too, by which the store doesn't know it.
         is_numbered = type(task_id) is int and not rule.id_field
         own_id = field(record, ("id", *IDS)) if is_numbered else self.id_of(record)

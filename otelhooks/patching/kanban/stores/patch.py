@@ -46,7 +46,7 @@ def cover(patch: Patch, target: Any, rule: KanbanRule, registry: HookRegistry | 
     board = _Board(target, rule, registry)
     if not wrap_methods(patch, target, partial(board.choose, patch)):
         raise Missing("no method has a conventional name: name them with create, move, ...")
-    patch._if_silent = "no call of a wrapped method changed a task. `otelhooks doctor` lists them"
+    patch._if_silent = "we saw no wrapped method change a task. `otelhooks doctor` lists them"
     for member in with_subclasses(target):
         for name, what in zip(conventions.readers(member, rule), ("a task", "all"), strict=True):
             if name:
