@@ -124,7 +124,8 @@ def test_many_rows_and_the_programs_count_of_queries(check):
         Task.objects.bulk_create(Task() for _ in range(2500))
         with CaptureQueriesContext(connection) as queries:
             assert Task.objects.filter(id__gt=1).update(status="done") == 2499
-        assert (len(queries), len(said())) == (1, 4999)
+            assert Task.objects.filter(status="nobody's").update(status="done") == 0
+        assert (len(queries), len(said())) == (2, 4999)
     """)
 
 
@@ -202,3 +203,33 @@ def test_doctor_in_a_project(programs):
     assert "needs DJANGO_SETTINGS_MODULE" in programs.otelhooks("doctor", status=1).stdout
     shown = programs.otelhooks("doctor", env={"DJANGO_SETTINGS_MODULE": "settings"}).stdout
     assert re.search(r"lane +the status +a foreign key", shown)
+
+
+def test_a_table_that_we_cannot_read_yet_is_left_alone(programs, database):
+    source = """
+text = models.TextField
+Ahead = model("Ahead", meta={"db_table": "task"}, status=text(), title=text())
+otelhooks.patch_kanban(Ahead)
+Task.objects.create()
+with transaction.atomic():
+    assert Ahead.objects.update(status="a") == 1
+assert Task.objects.get().status == "a"
+"""
+    assert "changed in Ahead: reading it failed" in programs.python(PRELUDE + source).stderr
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_row_security_that_lets_more_be_deleted_than_updated(programs, database):
+    source = """
+Task.objects.bulk_create([Task(), Task()])
+connection.cursor().execute('''
+    ALTER TABLE task ENABLE ROW LEVEL SECURITY;
+    CREATE POLICY r ON task FOR SELECT USING (true);
+    CREATE POLICY d ON task FOR DELETE USING (true);
+    CREATE POLICY u ON task FOR UPDATE USING (id = 1);
+    GRANT ALL ON task TO pg_monitor;
+    SET ROLE pg_monitor
+''')
+assert Task.objects.filter(status="todo").delete()[0] == 2
+"""
+    assert "can't tell what changed in Task" in programs.python(PRELUDE + source).stderr

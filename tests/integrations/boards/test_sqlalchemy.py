@@ -146,3 +146,75 @@ def test_an_upsert_that_lost_a_race_does_not_claim_to_have_made_the_row(check):
     """
     why = "an upsert met a row that had just been made"
     check(source, f"otelhooks: can't tell what changed in Task: {why}")
+
+
+def test_statements_that_lean_on_other_tables(check):
+    check("""
+        class Bug(Task):
+            __tablename__ = "bug"
+            id = orm.mapped_column(sa.ForeignKey("task.id"), primary_key=True)
+            verdict = sa.Column(sa.Text)
+
+        Base.metadata.create_all(engine)
+        session.execute(sa.insert(Bug), [{"verdict": "a"}, {"verdict": "b"}])
+        bug, twin = Bug.__table__, Bug.__table__.alias()
+        verdict = sa.select(twin.c.verdict).where(twin.c.id == bug.c.id).scalar_subquery()
+        session.execute(Task.__table__.update().where(bug.c.id == Task.id).values(status=verdict))
+        session.execute(sa.update(Bug), [{"id": 2, "status": "c", "verdict": "c"}])
+        first = sa.select(sa.func.min(bug.c.id).label("id")).cte("first")
+        session.execute(move("d").add_cte(first).where(sa.text("id IN (SELECT id FROM first)")))
+        session.commit()
+        assert said()[2:] == [(1, "todo", "a"), (2, "todo", "b"), (2, "b", "c"), (1, "a", "d")]
+    """)
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_rows_are_locked_in_the_order_of_the_statement(check):
+    check("""
+        import threading
+        session.add_all([Task(id=2), Task(id=1)])
+        session.commit()
+        session.execute(move("last in the file").where(Task.id == 1))
+        session.commit()
+
+        def both():
+            with orm.Session(engine) as other, other.begin():
+                other.execute(sa.update(Task), [{"id": n, "status": "b"} for n in (1, 2)])
+
+        session.execute(move("a").where(Task.id == 1))
+        (thread := threading.Thread(target=both)).start()
+        while not truth.rows("SELECT 1 FROM pg_locks WHERE NOT granted"):
+            pass
+        session.execute(move("a").where(Task.id == 2))
+        session.commit()
+        thread.join()
+        assert [after for *_, after in sorted(said()[3:])] == ["b", "a", "b", "a"]
+    """)
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_translated_schema_and_a_rollback_that_sqlite_makes(check):
+    check("""
+        class Card(Base):
+            __tablename__, __table_args__ = "card", {"schema": "tenant"}
+            id = sa.Column(sa.Integer, primary_key=True)
+            status = sa.Column(sa.Text)
+
+        otelhooks.patch_kanban(Card)
+        engine = engine.execution_options(schema_translate_map={"tenant": None})
+        Card.__table__.create(engine)
+        with engine.begin() as connection:
+            connection.execute(sa.insert(Card).values(status="a"))
+        with engine.begin() as connection, suppress(sa.exc.IntegrityError):
+            connection.execute(sa.update(Card).values(status="undone"))
+            connection.execute(sa.insert(Card).values(id=1).prefix_with("OR ROLLBACK"))
+        assert said() == [(1, None, "a")]
+    """)
+
+
+def test_a_copy_of_the_table_is_not_silent(check):
+    source = """
+        session.execute(sa.table("task", sa.column("status")).update().values(status="a"))
+    """
+    why = "a statement writes to an alias or a copy of its table"
+    check(source, f"otelhooks: can't tell what changed in Task: {why}")

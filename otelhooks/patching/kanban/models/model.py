@@ -19,8 +19,8 @@ class Model(ABC):
     @abstractmethod
     def __init__(self, cls: Any, board: Board) -> None:
         self.board = board
-        self.has_row_security: dict[object, bool] = {}
-        """For each database in which we have found that we may read its table."""
+        self.readable_in: set[object] = set()
+        """The databases in which we have tried our query."""
 
     @abstractmethod
     def hear_statements(self) -> None:

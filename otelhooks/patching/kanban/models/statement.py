@@ -32,7 +32,7 @@ class Statement(ABC):
 
     def __init__(self, model: Model, database: object) -> None:
         self.board = model.board
-        self._has_row_security, self._database = model.has_row_security, database
+        self._readable_in, self._database = model.readable_in, database
         self._why_blind = ""
 
     @abstractmethod
@@ -77,7 +77,7 @@ class Statement(ABC):
         Asked again, a filter may choose others: it may be random, or another process may write.
         But row security lets us lock only what may be updated, and more may be deleted.
         """
-        return len(rows) <= MAX_KEYS and not (is_delete and self._has_row_security[self._database])
+        return len(rows) <= MAX_KEYS and not (is_delete and self._driver.has_row_security())
 
     def check_count(self, before: Rows, written: object) -> None:
         if isinstance(written, int) and written > len(before):
@@ -96,9 +96,10 @@ class Statement(ABC):
         count_drop("unreadable", count)
 
     def _begin(self, connection: drivers.Connection) -> Rows:
-        if self._database not in self._has_row_security:
+        self._driver = connection
+        if self._database not in self._readable_in:
             connection.try_out(self.read_nothing, self.database_errors)
-            self._has_row_security[self._database] = connection.has_row_security()
+            self._readable_in.add(self._database)
         return self.before()
 
     def _try(self, step: Callable[..., T], *args: Any) -> T | None:

@@ -32,8 +32,9 @@ class Tap:
 
     def use_our_clock(self, connection: Connection) -> None:
         """It is finer, but a Python function can deadlock a connection that threads share."""
-        connection.create_function(f"{self.log.name}_now", 0, time.time_ns)
-        self.clock = f"{self.log.name}_now()"
+        with suppress(sqlite3.Error):  # A subclass may open its database later.
+            connection.create_function(f"{self.log.name}_now", 0, time.time_ns)
+            self.clock = f"{self.log.name}_now()"
 
     def has_a_coarse_clock(self) -> bool:
         return self.clock is _SQLITES_CLOCK

@@ -76,7 +76,7 @@ class UpdateOrDelete(_DjangoStatement):
         is_delete = not hasattr(self._query, "values")
         lock = "FOR UPDATE" if is_delete else _AS_FOR_UPDATE
         rows = self._reader.where(self._cursor, *self._filter, lock)
-        if not self._is_by_key() and self.may_hold_to(rows, is_delete):
+        if self._keys_named() != len(rows) and self.may_hold_to(rows, is_delete):
             self._hold_to(rows)
         return rows
 
@@ -109,16 +109,15 @@ class UpdateOrDelete(_DjangoStatement):
             return "1 = 1", ()
         return sql, params
 
-    def _is_by_key(self) -> bool:
+    def _keys_named(self) -> int | None:
+        """How many, if its filter is just a key or a list of them, as a `save`'s is."""
         where = self._query.where
-        if where.negated or len(where.children) != 1:
-            return False
-        lookup = where.children[0]
-        return (
-            getattr(lookup, "lookup_name", None) in ("exact", "in")
-            and getattr(lookup.lhs, "target", None) is self._pk
-            and lookup.rhs_is_direct_value()
-        )
+        lookup: Any = where.children[0] if len(where.children) == 1 and not where.negated else None
+        kind = getattr(lookup, "lookup_name", None)
+        is_by_key = kind in ("exact", "in") and getattr(lookup.lhs, "target", None) is self._pk
+        if not (is_by_key and lookup.rhs_is_direct_value()):
+            return None
+        return 1 if kind == "exact" else len(lookup.rhs)
 
 
 class Insert(_DjangoStatement):

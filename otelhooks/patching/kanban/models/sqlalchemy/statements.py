@@ -107,9 +107,18 @@ class UpdateOrDelete(SQLAlchemyStatement):
 
     def before(self) -> Rows:
         statement, sets = self._statement, self._parameters or [{}]
-        lock = "update" if statement.is_update else "delete"
-        if (key := self._key_parameter()) is not None:
-            return self._by_key([each.get(key.key, key.effective_value) for each in sets], lock)
+        lock, key = "update" if statement.is_update else "delete", self._key_parameter()
+        if key is None:
+            rows = self._by_filter(sets, lock)
+        else:
+            rows = self._by_key([each.get(key.key, key.value) for each in sets], lock)
+        may_find_others = (key is None or not rows) and self._needs_only_its_rows()
+        if may_find_others and self.may_hold_to(rows, statement.is_delete):
+            self._hold_to(rows)
+        return rows
+
+    def _by_filter(self, sets: Sequence[dict[str, Any]], lock: str) -> Rows:
+        statement = self._statement
         query = self._model.select.where(*statement._where_criteria)
         query = query.add_cte(*statement._independent_ctes)
         query = query.select_from(*getattr(statement, "_extra_froms", ()))  # `DELETE … USING`.
@@ -118,8 +127,6 @@ class UpdateOrDelete(SQLAlchemyStatement):
         rows: Rows = {}
         for each in sets:
             rows |= self._read(self._model.locking(query, lock), each)
-        if self.may_hold_to(rows, statement.is_delete) and self._needs_only_its_rows():
-            self._hold_to(rows)
         return rows
 
     def after(self, before: Rows, result: Any) -> Rows:
