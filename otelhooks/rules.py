@@ -99,14 +99,14 @@ def make(rule_class: type[R], target: object, options: Mapping[str, object]) -> 
         elif type(value) is not type(defaults[key]):
             raise TypeError(f"{key} must be a {type(defaults[key]).__name__}, not {value!r}")
         values[key] = value
-    _check_subject(target, values)
+    _check_subject(rule_class, target, values)
     return rule_class(target, **values)
 
 
-def _check_subject(target: object, values: Mapping[str, Any]) -> None:
+def _check_subject(rule_class: type[Rule], target: object, values: Mapping[str, Any]) -> None:
     if not values.get("table"):
         if target is None:
-            raise ValueError("it has no target")
+            raise ValueError(f"it has no target{' or table' if rule_class is KanbanRule else ''}")
     elif target is not None:
         raise ValueError("it has both a target and a table")
     elif unfit := [

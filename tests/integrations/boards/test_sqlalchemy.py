@@ -218,3 +218,19 @@ def test_a_copy_of_the_table_is_not_silent(check):
     """
     why = "a statement writes to an alias or a copy of its table"
     check(source, f"otelhooks: can't tell what changed in Task: {why}")
+
+
+def test_a_subscribers_own_commit_and_an_upsert_that_repeats_itself(check):
+    check("""
+        @otelhooks.add_hook("kanban_task_done")
+        def follow_up(event):
+            upsert = insert(Task).on_conflict_do_update(index_elements=["id"], set_={"note": "x"})
+            with engine.begin() as connection:
+                connection.execute(upsert, [{"id": 2}, {"id": 2}])
+
+        session.add(task := Task())
+        session.commit()
+        task.status = "done"
+        session.commit()
+        assert said()[1:] == [(1, "todo", "done"), (2, None, "todo")]
+    """)

@@ -301,10 +301,14 @@ def test_a_rollback_leaves_the_programs_select_running(db, connect, mode):
         other.execute("ROLLBACK TO each")
 
 
-def test_a_checkpoint_of_a_new_wal(db):
+@pytest.mark.parametrize("mode", MODES, ids=str)
+def test_checkpoints(db, connect, mode):
     add(db, 1)
     db.execute("PRAGMA journal_mode = wal").fetchall()
     assert db.execute("PRAGMA wal_checkpoint").fetchone()[0] == 0
+    add(other := connect(**mode), 2)
+    other.commit()
+    assert [other.execute("PRAGMA wal_checkpoint").fetchone()[0] for _ in "12"] == [0, 0]
 
 
 def test_rows_that_can_be_gone_through_once_outlive_anothers_migration(db, connect, heard):

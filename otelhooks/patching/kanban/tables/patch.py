@@ -12,7 +12,9 @@ from otelhooks.patching.kanban.rows import Board
 from otelhooks.patching.kanban.tables import connections, taps
 from otelhooks.patching.kanban.tables.tap import Tap
 
-_SAME_THREAD, _FACTORY = 4, 5  # Among the arguments of `sqlite3.connect`.
+_PARAMETERS = ("database", "timeout", "detect_types", "isolation_level", "check_same_thread")
+"""Those of `sqlite3.connect` that come before `factory`."""
+_FACTORY = len(_PARAMETERS)
 
 
 def tap(patch: Patch, board: Board) -> None:
@@ -25,7 +27,8 @@ def tap(patch: Patch, board: Board) -> None:
         connection = wrapped(*args, **kwargs)
         if isinstance(connection, connections.Connection):
             connection._taps.append(new := Tap(patch, board, len(connection._taps)))
-            if [*args[_SAME_THREAD:], kwargs.get("check_same_thread", True)][0]:
+            by_position = dict(zip(_PARAMETERS, args, strict=False))
+            if {**by_position, **kwargs}.get("check_same_thread", True):
                 new.use_our_clock(connection)
         return connection
 
@@ -33,7 +36,7 @@ def tap(patch: Patch, board: Board) -> None:
         wrap(patch, module, "connect", connect)
     when_imported("aiosqlite.core", _announce_on_the_callers_loop)
     patch._source_name = board.source
-    patch._if_silent = "no query ran in a database that has it, and came from sqlite3.connect"
+    patch._if_silent = "no database that was queried through sqlite3.connect had that table"
     patch._findings["sqlite3.connect"] = "wrapped", "the columns are checked as each file is opened"
 
 

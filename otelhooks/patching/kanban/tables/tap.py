@@ -14,6 +14,8 @@ from otelhooks.patching.kanban.tables import triggers
 from otelhooks.patching.kanban.tables.log import Log
 from otelhooks.patching.kanban.tables.queries import PREFIX, query, quoted, without_waiting
 
+CHECKPOINT = "PRAGMA wal_checkpoint"
+
 _WRITES = ("INSERT", "UPDATE", "DELETE", "REPLACE")
 _MAY_REMOVE_IT = ("CREATE", "DROP", "ALTER", "PRAGMA", "ROLLBACK", "VACUUM")
 _SQLITES_CLOCK = "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000000"
@@ -39,7 +41,7 @@ class Tap:
     def has_a_coarse_clock(self) -> bool:
         return self.clock is _SQLITES_CLOCK
 
-    def doubt(self, connection: Connection) -> None:
+    def look_again(self, connection: Connection) -> None:
         """After anything that may have undone our work."""
         self._state = "unknown"
         with suppress(sqlite3.Error):
@@ -47,7 +49,7 @@ class Tap:
 
     def is_due(self, verb: str, sql: str, in_transaction: bool) -> bool:
         """Whether to `place` it before this statement. Another process may have made the table."""
-        if self._state == "settled" or verb in _MAY_REMOVE_IT:
+        if self._state == "settled" or verb in (*_MAY_REMOVE_IT, CHECKPOINT):
             return False
         is_busy_elsewhere = in_transaction or verb == "SELECT"
         return self._state == "unknown" or not is_busy_elsewhere or self._is_named_in(sql)
@@ -74,13 +76,13 @@ class Tap:
             elif verb == "ALTER" or (verb == "CREATE" and self._may_make_it(connection, sql)):
                 # Our triggers would keep a column from being dropped, and follow a renamed table.
                 triggers.drop(connection, self.log.name)
-            elif verb == "PRAGMA" and "wal_checkpoint" in sql.lower():
+            elif verb == CHECKPOINT and not connection.in_transaction:
                 # With temporary tables, a checkpoint fails unless the new WAL has been read.
                 query(connection, "PRAGMA main.schema_version")
 
     def after(self, connection: Connection, verb: str) -> None:
         if verb in _MAY_REMOVE_IT:
-            self.doubt(connection)
+            self.look_again(connection)
 
     def mend(self, connection: Connection, error: sqlite3.Error) -> bool:
         """Whether a statement failed only because another connection took a column that we log."""

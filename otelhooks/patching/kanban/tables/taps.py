@@ -14,7 +14,7 @@ from typing import Any
 from otelhooks.core.faults import contained
 from otelhooks.patching.kanban.changes import Announcement, publish
 from otelhooks.patching.kanban.tables.queries import query
-from otelhooks.patching.kanban.tables.tap import Tap
+from otelhooks.patching.kanban.tables.tap import CHECKPOINT, Tap
 
 callers_loop: ContextVar[AbstractEventLoop | None] = ContextVar("otelhooks.loop", default=None)
 """Set in a thread that works on behalf of a loop, whose subscribers belong on that loop."""
@@ -39,22 +39,21 @@ class Taps(list[Tap]):
         self._lock = threading.RLock()
 
     def run(self, connection: Connection, sql: str, execute: Callable[[], Any]) -> None:
-        verb = _FIRST_WORD.match(sql)[1].upper()  # type: ignore[index]  # It always matches.
+        verb = _verb_of(sql)
         with self._lock:
             self._prepare(connection, verb, sql)
         try:
             execute()
         except BaseException as error:
-            if not self._failed(connection, error):
-                self.announce(connection)
-                raise
-        else:
-            with self._lock:
-                self._count(connection)
-                for tap in self:
-                    tap.after(connection, verb)
-            return
-        self.run(connection, sql, execute)
+            if self._was_our_fault(connection, error):
+                return self.run(connection, sql, execute)
+            self.announce(connection)
+            raise
+        with self._lock:
+            self._count(connection)
+            for tap in self:
+                tap.after(connection, verb)
+        return None
 
     def ended(self, connection: Connection, is_undone: bool = False) -> None:
         """After `commit` or `rollback`."""
@@ -62,7 +61,7 @@ class Taps(list[Tap]):
         with self._lock:
             self._count(connection)
             for tap in self if is_undone else ():
-                tap.doubt(connection)
+                tap.look_again(connection)
         self.announce(connection)
 
     def announce(self, connection: Connection) -> None:
@@ -78,21 +77,19 @@ class Taps(list[Tap]):
             loop.call_soon_threadsafe(publish, announcements)
 
     def _prepare(self, connection: Connection, verb: str, sql: str) -> None:
-        is_empty, self._is_fresh = self._is_in_empty_transaction(connection), False
+        is_empty = self._is_in_empty_transaction(connection)
+        self._is_fresh &= verb == CHECKPOINT
         in_transaction = connection.in_transaction and not is_empty
-        for tap in self:
-            if tap.is_due(verb, sql, in_transaction):
-                self._place(connection, tap, verb, is_empty)
-            tap.make_way(connection, verb, sql)
-
-    def _place(self, connection: Connection, tap: Tap, verb: str, is_empty: bool) -> None:
-        """Outside a transaction if we can, so that no rollback takes it away."""
-        if is_empty:
-            query(connection, "COMMIT")
+        due = [tap for tap in self if tap.is_due(verb, sql, in_transaction)]
+        # No rollback should take a new tap away, and our reads must not hold up a checkpoint.
+        steps_out = is_empty and (due or verb == CHECKPOINT) and _commit(connection)
         try:
-            tap.place(connection, verb)
+            for tap in due:
+                tap.place(connection, verb)
+            for tap in self:
+                tap.make_way(connection, verb, sql)
         finally:
-            if is_empty:
+            if steps_out:
                 query(connection, "BEGIN")
 
     def _is_in_empty_transaction(self, connection: Connection) -> bool:
@@ -110,12 +107,12 @@ class Taps(list[Tap]):
                     tap.log.count(connection)
             self._written_at = time.time_ns()
 
-    def _failed(self, connection: Connection, error: BaseException) -> bool:
-        """Returns whether that was our doing, and is now mended."""
+    def _was_our_fault(self, connection: Connection, error: BaseException) -> bool:
+        """If so, it is now mended."""
         with self._lock, suppress(sqlite3.Error):
             self._count(connection)
             for tap in self:
-                tap.doubt(connection)
+                tap.look_again(connection)
             if isinstance(error, sqlite3.Error):
                 return bool([tap for tap in self if tap.mend(connection, error)])
         return False
@@ -144,3 +141,17 @@ class Taps(list[Tap]):
                 if tap.patch.status == "applied":
                     announcements.append(tap.board.deferred(writes))
         return announcements
+
+
+def _verb_of(sql: str) -> str:
+    found = _FIRST_WORD.match(sql)
+    verb = found[1].upper() if found else ""
+    return CHECKPOINT if verb == "PRAGMA" and "wal_checkpoint" in sql.lower() else verb
+
+
+def _commit(connection: Connection) -> bool:
+    try:
+        query(connection, "COMMIT")
+    except sqlite3.OperationalError:  # A RETURNING is still being read.
+        return False
+    return True

@@ -157,7 +157,7 @@ class Insert(_DjangoStatement):
         fields = self._query.unique_fields
         values = [[getattr(obj, field.attname) for field in fields] for obj in self._query.objs]
         if any(hasattr(value, "resolve_expression") for row in values for value in row):
-            raise Missing("an upsert doesn't give the columns on which it conflicts as values")
+            raise Missing("an upsert has no plain value for a column on which it conflicts")
         found: Rows = {}
         for batch in in_batches(values):
             found |= self._reader.in_order(self._cursor, fields, batch, test, lock)

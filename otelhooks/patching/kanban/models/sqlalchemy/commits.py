@@ -1,6 +1,7 @@
 """Hears SQLAlchemy's transactions end. Its own `commit` event comes before the commit."""
 
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -12,8 +13,17 @@ from otelhooks.patching.kanban.changes import Announcement, publish
 from otelhooks.patching.kanban.models import drivers, journal
 from otelhooks.patching.kanban.models.journal import Journal
 
-_in_session: ContextVar[list[Announcement] | None] = ContextVar("otelhooks.commit", default=None)
-"""While a session commits: what waits until it has given its connections back to the pool."""
+
+@dataclass
+class _SessionCommit:
+    """Its announcements wait until the session has given its connections back to the pool."""
+
+    waiting: list[Announcement] = field(default_factory=list)
+    is_over: bool = False
+    """Subscribers run in a copy of the flush's context, in which this commit is still current."""
+
+
+_current: ContextVar[_SessionCommit | None] = ContextVar("otelhooks.commit", default=None)
 
 
 def at_commit(connection: Any, announce: Announcement) -> None:
@@ -63,23 +73,23 @@ def _release_savepoint(original: Any) -> Any:
 
 def _commit_session(original: Any) -> Any:
     def commit(transaction: Any, *args: Any, **kwargs: Any) -> None:
-        committed: list[Announcement] = []
-        token = _in_session.set(committed)
+        token = _current.set(this := _SessionCommit())
         try:
             original(transaction, *args, **kwargs)
         finally:
-            _in_session.reset(token)
-            if committed:
-                _committed(committed)
+            _current.reset(token)
+            this.is_over = True
+            if this.waiting:
+                _committed(this.waiting)
 
     return commit
 
 
 def _committed(announcements: list[Announcement]) -> None:
-    if (waiting := _in_session.get()) is None:
+    if (commit := _current.get()) is None or commit.is_over:
         publish(announcements)
     else:
-        waiting += announcements
+        commit.waiting += announcements
 
 
 def _dbapi(connection: Any) -> Any:

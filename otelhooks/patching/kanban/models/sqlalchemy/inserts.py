@@ -94,21 +94,28 @@ class Upsert(SQLAlchemyStatement):
         rows |= self._by_key(
             [key for key in before if key not in rows]
         )  # It changed those columns.
-        if self._connection.dialect.name == "sqlite":
+        # If it offers a new row twice, it updates that itself, which looks like a race.
+        repeats = any(len({*map(repr, values)}) < len(values) for _, values in self._conflicts)
+        if repeats or self._connection.dialect.name == "sqlite":
             return rows
         return self.without_raced(before, rows, self._conflicting("", sa.text(WAS_UPDATED)))
 
     def _conflicting(self, lock: str = "", *tests: Any) -> Rows:
-        given = [
-            (columns, [_values_of(each, self._statement, self._parameters) for each in columns])
-            for columns in self._unique_columns()
-        ]
-        if all(None in values for _, values in given):
-            raise Missing("an upsert doesn't give the columns on which it conflicts as values")
         found: Rows = {}
-        for columns, values in given:
+        for columns, values in self._conflicts:
+            found |= self._in_order(columns, values, lock, *tests)
+        return found
+
+    @cached_property
+    def _conflicts(self) -> list[tuple[list[Any], list[Any]]]:
+        """Each set of unique columns, with its values in each row."""
+        found = []
+        for columns in self._unique_columns():
+            values = [_values_of(each, self._statement, self._parameters) for each in columns]
             if None not in values:
-                found |= self._in_order(columns, list(zip(*values, strict=True)), lock, *tests)
+                found.append((columns, list(zip(*values, strict=True))))
+        if not found:
+            raise Missing("an upsert has no plain value for a column on which it conflicts")
         return found
 
     def _unique_columns(self) -> list[list[Any]]:
