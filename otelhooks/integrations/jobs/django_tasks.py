@@ -4,14 +4,17 @@ We don't listen to its signals: a backend on top of rq or huey sends them too, a
 integration has announced the job already.
 """
 
+import json
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from otelhooks.integrations.jobs.stamps import KEY, received
 from otelhooks.kit import Integration, Job, contained, current_carrier, holding, seams
 
 _SOURCE = "django_tasks"
+_SHUTDOWN = (KeyboardInterrupt, SystemExit)  # The worker raises the second, at a second signal.
+_MARK = f"{KEY}:"
 
 _attempt: ContextVar[Job | None] = ContextVar("otelhooks_django_task", default=None)
 
@@ -45,7 +48,7 @@ def _end(job: Job, record: Any) -> None:
     if record.status == "SUCCESSFUL":
         job.end("completed", record.return_value)
     else:
-        job.end("cancelled" if isinstance(job.error, KeyboardInterrupt) else "failed")
+        job.end("cancelled" if isinstance(job.error, _SHUTDOWN) else "failed")
 
 
 @contained
@@ -63,16 +66,12 @@ def _execute_task(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     return _run(job, partial(wrapped, *args, **kwargs), result)
 
 
-# django-tasks-db. A row keeps {"args": ..., "kwargs": ...}, and the trace is a third key there.
-
-
-def _add_carrier(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    stored, carrier = wrapped(*args, **kwargs), current_carrier()
-    is_arguments = isinstance(stored, dict) and stored.keys() == {"args", "kwargs"}
-    return {**stored, KEY: {"carrier": carrier}} if carrier and is_arguments else stored
+# django-tasks-db. Its rows have no spare column, so the trace waits in `traceback`. That is blank
+# and unread until the task has run, and any worker then overwrites it.
 
 
 def _enqueue(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    _stamp_new_rows()
     job = _new_job(args[0] if args else kwargs["task"])
     result = wrapped(*args, **kwargs)
     if job is not None:
@@ -81,11 +80,26 @@ def _enqueue(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 async def _aenqueue(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    _stamp_new_rows()
     job = _new_job(args[0] if args else kwargs["task"])
     result = await wrapped(*args, **kwargs)
     if job is not None:  # Django has no transactions in async code.
         job.submitted(result.id)
     return result
+
+
+@cache
+@contained
+def _stamp_new_rows() -> None:
+    from django.db.models.signals import pre_save
+
+    pre_save.connect(_stamp, sender="django_tasks_database.DBTaskResult")
+
+
+@contained
+def _stamp(instance: Any, **_: Any) -> None:
+    if instance._state.adding and not instance.traceback and (carrier := current_carrier()):
+        instance.traceback = _MARK + json.dumps({"carrier": carrier})
 
 
 @contained
@@ -98,14 +112,17 @@ def _submit_once_committed(job: Job, result: Any) -> None:
         with job.in_submitters_trace():
             job.submitted(job_id)
 
-    connection.on_commit(submit) if connection.in_atomic_block else submit()
+    if connection.in_atomic_block:
+        connection.on_commit(submit)
+    else:
+        submit()
 
 
 @contained
 def _receive(row: Any) -> Job:
     is_deferred = row.run_after.year < 9999  # That year stands for "at once".
     due = max(row.enqueued_at, row.run_after) if is_deferred else row.enqueued_at
-    sent = row.args_kwargs.get(KEY)
+    sent = json.loads(row.traceback[len(_MARK) :]) if row.traceback.startswith(_MARK) else None
     return received(
         row.task_path, _SOURCE, str(row.id), sent, due.timestamp(), queue=row.queue_name
     )
@@ -119,7 +136,6 @@ def _run_task(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 _SEAMS = [
     *seams("django.tasks.base:Task", call=_call),
     *seams("django.tasks.backends.immediate:ImmediateBackend", _execute_task=_execute_task),
-    *seams("django_tasks_db.backend", normalize_json=_add_carrier),
     *seams("django_tasks_db.backend:DatabaseBackend", enqueue=_enqueue, aenqueue=_aenqueue),
     *seams("django_tasks_db.management.commands.db_worker:Worker", run_task=_run_task),
 ]

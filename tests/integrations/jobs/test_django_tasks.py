@@ -40,9 +40,12 @@ TASKS = """
                 mail.enqueue()
                 raise ValueError
         results += [asyncio.run(mail.aenqueue()), unstorable.enqueue(), absent.enqueue()]
+    rows = type(results[0].db_result).objects
+    assert rows.filter(args_kwargs={"args": [], "kwargs": {}}).count() == 4
     del absent
     call_command("db_worker", "--batch", "--no-startup-delay", "--no-reload", verbosity=0)
-    print(*type(results[0].db_result).objects.values_list("status", flat=True))
+    assert not rows.filter(traceback__startswith="otelhooks").exists()
+    print(*rows.values_list("status", flat=True))
 """
 
 
