@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 EXTRA := praisonai-silent hermes selectools agents crewai events events-old boards queues
-EXTRA += ecosystem redis postgres
+EXTRA += queues-old ecosystem redis postgres
 # Tests take from 1 ms to 20 s, so a worker that runs out takes some from the other.
 PYTEST := pytest -n 2 --dist worksteal
 

@@ -272,9 +272,10 @@ def on_subclass(patch: Patch, target: Any, cover: Callable[[type], None]) -> Non
 
 def _member(owner: Any, name: str) -> Any:
     """Python's own message would blame a circular import, as the module's is not quite over."""
-    if not hasattr(owner, name):
-        raise Missing(f"{_describe(owner)} has no attribute {name!r}")
-    return getattr(owner, name)
+    for each in name.split("|"):
+        if hasattr(owner, each):
+            return getattr(owner, each)
+    raise Missing(f"{_describe(owner)} has no attribute {name!r}")
 
 
 def _describe(target: Any) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from otelhooks.integrations.jobs.stamps import KEY, Stamp, received, stamp
 from otelhooks.kit import Integration, Job, JobEnding, contained, holding, seams
 
-_NOT_FAILURES = ("RateLimitExceeded", "Shutdown")
+_NOT_FAILURES = ("Abort", "RateLimitExceeded", "Shutdown")
 
 _attempt: ContextVar[Job | None] = ContextVar("otelhooks_dramatiq_attempt", default=None)
 _sending: ContextVar[tuple[Stamp, Job] | None] = ContextVar(
@@ -113,15 +113,15 @@ def _end(job: Job, signal: str, message: Any, result: Any = None, exception: Any
 
 @contained
 def _refused(message: Any) -> None:
-    """It never reached a worker's thread, since its actor is unknown."""
+    """It was rejected before it reached a worker's thread, as when its actor is unknown."""
     if job := _receive(message):
         job.end("failed", error=message._exception)
 
 
 _SEAMS = [
     *seams("dramatiq.broker:Broker", emit_before=_emit_before, emit_after=_emit_after),
-    *seams("dramatiq.worker:WorkerThread", process_message=_process_message),
+    *seams("dramatiq.worker:WorkerThread|_WorkerThread", process_message=_process_message),
     *seams("dramatiq.actor:Actor", __call__=_call_actor),
 ]
 
-INTEGRATION = Integration("dramatiq", ["dramatiq"], _SEAMS, versions={"dramatiq": "==2.2.1"})
+INTEGRATION = Integration("dramatiq", ["dramatiq"], _SEAMS, versions={"dramatiq": ">=1.17,<2.3"})

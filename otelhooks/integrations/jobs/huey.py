@@ -9,13 +9,14 @@ from contextlib import ExitStack
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC
-from typing import Any, NamedTuple
+from typing import Any
 
 from otelhooks.integrations.jobs.stamps import KEY, Stamp, received, stamp
-from otelhooks.kit import Integration, Job, JobEnding, after, contained, holding, seams
+from otelhooks.kit import Integration, Job, after, contained, holding, seams
 
 _STAMP = "_otelhooks_stamp"
-"""An attribute of each task that has been submitted. Enqueueing it again makes no new job."""
+"""An attribute of a task that is being enqueued, or came from the queue: there, None if it had no
+stamp. To enqueue a task that has the attribute makes no new job."""
 _MARK = f"\n{KEY}:".encode()
 _CANCELLING_SIGNALS = ("revoked", "expired", "interrupted")
 _NOT_FAILURES = ("CancelExecution", "RateLimitExceeded", "TaskLockedException")
@@ -29,9 +30,30 @@ class _Parcel:
     message: Any = None
 
 
-class _Attempt(NamedTuple):
-    job: Job
-    until_executed: ExitStack
+class _Attempt:
+    """Stands in for one task's `execute`, and ends the job once huey has stored the outcome."""
+
+    def __init__(self, job: Job, execute: Any) -> None:
+        self.job = job
+        self.in_its_trace = ExitStack()
+        """Also while huey enqueues what follows the task, such as a pipeline's steps."""
+        self._execute = execute
+        self._result: Any = None
+
+    def __call__(self) -> Any:
+        self.job.start()
+        self.in_its_trace.enter_context(self.job.in_its_trace())
+        with self.job.running():
+            self._result = self._execute()
+        return self._result
+
+    def end(self) -> None:
+        if (error := self.job.error) is not None:
+            self.job.end(
+                "cancelled" if type(error).__name__ in _NOT_FAILURES else "failed", error=error
+            )
+        elif self.job.started_at is not None:
+            self.job.end("completed", self._result)
 
 
 _parcel: ContextVar[_Parcel | None] = ContextVar("otelhooks_huey_parcel", default=None)
@@ -130,31 +152,21 @@ def _receive(huey: Any, task: Any) -> Job:
 
 
 def _execute(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:
-    task = args[0] if args else kwargs.get("task")
+    task = args[0] if args else kwargs["task"]
     if (job := _receive(huey, task)) is None:
         return wrapped(*args, **kwargs)
+    attempt = _attempts[id(task)] = task.execute = _Attempt(job, task.execute)
     try:
-        with ExitStack() as until_executed:
-            _attempts[id(task)] = _Attempt(job, until_executed)
-            return wrapped(*args, **kwargs)
+        with attempt.in_its_trace:
+            result = wrapped(*args, **kwargs)
     except BaseException as error:  # Such as a result that can't be stored.
         job.end("failed", error=error)
         raise
     finally:
         _attempts.pop(id(task), None)
-
-
-def _starting(_: Any, task: Any) -> None:
-    """Its span stays current while huey enqueues what follows it, such as a pipeline's steps."""
-    if attempt := _attempts.get(id(task)):
-        attempt.job.start()
-        attempt.until_executed.enter_context(attempt.job.in_its_trace())
-
-
-def _ran(_: Any, task: Any, task_value: Any, exception: BaseException | None) -> None:
-    if attempt := _attempts.get(id(task)):
-        status: JobEnding = "cancelled" if type(exception).__name__ in _NOT_FAILURES else "failed"
-        attempt.job.end("completed" if exception is None else status, task_value, exception)
+        vars(task).pop("execute", None)
+    attempt.end()
+    return result
 
 
 def _signalled(_: Any, signal: str, task: Any, *__: Any, **___: Any) -> None:
@@ -163,6 +175,8 @@ def _signalled(_: Any, signal: str, task: Any, *__: Any, **___: Any) -> None:
     job = attempt.job
     if signal in _CANCELLING_SIGNALS or (signal == "canceled" and job.started_at is None):
         job.end("cancelled", error=f"it was {signal}")
+    elif signal in ("complete", "retrying"):  # In immediate mode, the next task runs inside this.
+        attempt.end()
 
 
 _SEAMS = [
@@ -173,11 +187,9 @@ _SEAMS = [
         deserialize_task=_deserialize_task,
         dequeue=_dequeue,
         execute=_execute,
-        _timeout_context=after(_starting),  # The last call before the task's own code.
-        _run_post_execute=after(_ran),
         _emit=after(_signalled),
     ),
     *seams("huey.serializer:Serializer", _serialize=_pickle, _deserialize=_unpickle),
 ]
 
-INTEGRATION = Integration("huey", ["huey"], _SEAMS, versions={"huey": "==3.5.6"})
+INTEGRATION = Integration("huey", ["huey"], _SEAMS, versions={"huey": ">=2.5,<3.6"})

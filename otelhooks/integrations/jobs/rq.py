@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from datetime import UTC
 from functools import partial
 from typing import Any
 
@@ -27,7 +28,7 @@ def _job(record: Any, status: JobEnding | None = None) -> Job:
         name = record.func_name
     except Exception:  # It can't be unpickled here, which rq reports when it tries to run it.
         name = UNKNOWN
-    queued = record.enqueued_at and record.enqueued_at.timestamp()
+    queued = record.enqueued_at and record.enqueued_at.replace(tzinfo=UTC).timestamp()
     carrier = vars(record).get("_otelhooks_carrier", {})
     job = Job(name, "rq", carrier=carrier, submitted_at=queued, queue=record.origin)
     if status is not None:

@@ -10,7 +10,7 @@ from redis import Redis
 
 from tests.integrations.jobs.programs.scenario import BACK_OFF
 from tests.support.jobs import assert_in_the_submitters_trace, redis_server
-from tests.support.programs import OTELHOOKS, Programs
+from tests.support.programs import OTELHOOKS, Programs, packages
 from tests.support.receiver import Receiver
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -35,6 +35,7 @@ class System(NamedTuple):
     lacks: tuple[str, ...] = ()
     has_worker: bool = True
     back_off: float = BACK_OFF
+    is_old: bool = False
 
     @property
     def source(self):
@@ -52,6 +53,8 @@ SYSTEMS = [
     System("dramatiq"),
     System("huey redis", "scenario."),
     System("huey sqlite", "scenario."),
+    System("dramatiq", is_old=True),
+    System("huey sqlite", "scenario.", is_old=True),
     System("arq"),
     System("django_tasks database", "__main__.", lacks=("flaky", "never")),
     System("django_tasks immediate", "__main__.", lacks=("flaky", "never"), has_worker=False),
@@ -81,6 +84,8 @@ def run(tmp_path_factory):
         programs = Programs(tmp_path_factory.mktemp("jobs"))
         if system.source not in ("celery", "rq", "apscheduler"):
             programs.use("queues")
+        if system.is_old:
+            programs.env["PYTHONPATH"] = packages("queues-old")
         Redis.from_url(url).flushall()
         command, output = [PROGRAMS / f"with_{system.source}.py", *system.name.split()[1:]], ""
         with Receiver() as receiver:
@@ -107,7 +112,7 @@ def run(tmp_path_factory):
 
 
 def over(systems):
-    return pytest.mark.parametrize("system", systems, ids=lambda system: system.name)
+    return pytest.mark.parametrize("system", systems, ids=lambda s: s.name + " (old)" * s.is_old)
 
 
 every_system = over(SYSTEMS)

@@ -1,6 +1,7 @@
 import os
 import queue
 import sys
+from pathlib import Path
 
 import scenario
 from huey import RedisHuey, SqliteHuey
@@ -21,7 +22,7 @@ def witness(signal, task, *_):
 
 
 def submit():
-    add("private", other=" sum", id="add")
+    Path("id").write_text(add("private", other=" sum").id)
     crash()
     never().revoke()
     flaky()
@@ -33,7 +34,7 @@ def work():
     consumer.start()
     words = dict(ended.get() for _ in range(5))
     consumer.stop_flag.set()
-    return words, huey.result("add")
+    return words, huey.result(Path("id").read_text())
 
 
 scenario.main(submit, work)
