@@ -47,10 +47,10 @@ class Change:
         if self.before is None or self.after is None:
             yield "kanban_task_created" if self.before is None else "kanban_task_deleted"
             return
-        moved = self.before != self.after
+        moved, after = self.before != self.after, str(self.after).lower()
 
         def arrived_in(statuses: tuple[str, ...]) -> bool:
-            return moved and any(s.lower() == str(self.after).lower() for s in statuses)
+            return moved and after in map(str.lower, statuses)
 
         if moved:
             yield "kanban_task_moved"

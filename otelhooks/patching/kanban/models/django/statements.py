@@ -63,6 +63,7 @@ class UpdateOrDelete(_DjangoStatement):
 
     def watch(self, unwatched: Callable[[], Any]) -> Any:
         try:
+            self._keys = self._keys_named()
             self._filter = self._compile_filter()
         except EmptyResultSet:  # Django knows that no row matches, and will send nothing.
             return unwatched()
@@ -76,7 +77,8 @@ class UpdateOrDelete(_DjangoStatement):
         is_delete = not hasattr(self._query, "values")
         lock = "FOR UPDATE" if is_delete else _AS_FOR_UPDATE
         rows = self._reader.where(self._cursor, *self._filter, lock)
-        if self._keys_named() != len(rows) and self.may_hold_to(rows, is_delete):
+        may_find_others = self._keys is None or len(self._keys) != len(rows)
+        if may_find_others and self.may_hold_to(rows, is_delete):
             self._hold_to(rows)
         return rows
 
@@ -96,6 +98,9 @@ class UpdateOrDelete(_DjangoStatement):
 
     def _compile_filter(self) -> tuple[str, Any]:
         query, reader = self._query, Reader.of(self._model, self._connection)
+        if self._keys is not None and len(self._keys) == 1:  # The quick way, for a `save`.
+            key = self._pk.get_db_prep_value(self._keys[0], self._connection, prepared=True)
+            return f"{reader.table}.{reader.key} = %s", [key]
         if any(uses for alias, uses in query.alias_refcount.items() if alias != query.base_table):
             joined = query.chain(Query)
             joined.clear_ordering(force=True)
@@ -109,15 +114,15 @@ class UpdateOrDelete(_DjangoStatement):
             return "1 = 1", ()
         return sql, params
 
-    def _keys_named(self) -> int | None:
-        """How many, if its filter is just a key or a list of them, as a `save`'s is."""
+    def _keys_named(self) -> list[Any] | None:
+        """If its filter is just a key or a list of them, as a `save`'s is."""
         where = self._query.where
         lookup: Any = where.children[0] if len(where.children) == 1 and not where.negated else None
         kind = getattr(lookup, "lookup_name", None)
         is_by_key = kind in ("exact", "in") and getattr(lookup.lhs, "target", None) is self._pk
         if not (is_by_key and lookup.rhs_is_direct_value()):
             return None
-        return 1 if kind == "exact" else len(lookup.rhs)
+        return [lookup.rhs] if kind == "exact" else list(lookup.rhs)
 
 
 class Insert(_DjangoStatement):

@@ -72,10 +72,12 @@ def _release_savepoint(original: Any) -> Any:
 
 
 def _commit_session(original: Any) -> Any:
-    def commit(transaction: Any, *args: Any, **kwargs: Any) -> None:
+    def commit(transaction: Any, *args: Any, **kwargs: Any) -> Any:
+        if transaction._parent is not None:  # A flush's, or a savepoint.
+            return original(transaction, *args, **kwargs)
         token = _current.set(this := _SessionCommit())
         try:
-            original(transaction, *args, **kwargs)
+            return original(transaction, *args, **kwargs)
         finally:
             _current.reset(token)
             this.is_over = True

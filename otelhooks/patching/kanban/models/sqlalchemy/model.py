@@ -129,14 +129,15 @@ def _executing(original: Any) -> Any:
 
 def _table_of(statement: Any) -> Any:
     """With joined inheritance, the ORM runs one bulk statement once for each of the tables."""
-    notes = statement._annotations
-    table = notes.get("_emit_insert_table", notes.get("_emit_update_table", statement.table))
-    return (table.element if isinstance(table, sa.Alias) else table)._deannotate()
+    table = statement.table
+    if notes := statement._annotations:
+        table = notes.get("_emit_insert_table", notes.get("_emit_update_table", table))
+    return table.element if isinstance(table, sa.Alias) else table
 
 
 def _watch(model: Any, connection: Any, parameters: Any, options: Any, run: Any, elem: Any) -> Any:
     statement = bare(elem)
-    table = _table_of(statement)
+    table = _table_of(statement)._deannotate()
     is_quiet = statement.is_update and not contained(model.may_change)(statement, parameters)
     if is_quiet or getattr(table, "schema", None) != model.table.schema:
         return run(elem)
