@@ -1,16 +1,17 @@
 """What watching a model or a table adds. It needs the "boards" environment, and runs PostgreSQL."""
 
+import gc
 import itertools
 import multiprocessing
 import os
 import sqlite3
 import sys
 import tempfile
-import time
 import tracemalloc
-from contextlib import suppress
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib import import_module
+from types import FunctionType
 
 import otelhooks
 from benchmarks.timing import best, per_call, show
@@ -75,61 +76,59 @@ def sqlalchemy_work(board):
     return saver(board.Task), saver(Order), fill, lambda status: run(update.values(status=status))
 
 
-def serve(pipe, orm, url, is_patched):
-    """In a process of its own, so that the peer has none of our seams."""
-    os.environ["DATABASE"] = url
-    board = import_module(f"{orm.lower()}_board")
-    heard = itertools.count()
-    if is_patched:
-        otelhooks.patch_kanban(board.Task)
-        otelhooks.add_hook("kanban_task_moved", lambda _: next(heard) and None)
-    save, save_other, fill, update = {"Django": django_work, "SQLAlchemy": sqlalchemy_work}[orm](
-        board
+def seams():
+    """Each method of an ORM that we have replaced."""
+    members = (
+        (cls, name, member)
+        for cls in gc.get_objects()
+        if issubclass(type(cls), type)
+        for name, member in vars(cls).items()
+        if type(member) is FunctionType and hasattr(member, "__wrapped__")
     )
+    return [each for each in members if "kanban" in each[2].__code__.co_filename]
+
+
+def model(orm, where, url, must=None):
+    """The peer is the same work on the same row, with the ORM's own methods put back."""
+    os.environ["DATABASE"] = url
+    board, heard = import_module(f"{orm.lower()}_board"), itertools.count()
+    otelhooks.patch_kanban(board.Task)
+    otelhooks.add_hook("kanban_task_moved", lambda _: next(heard) and None)
+    save, save_other, fill, update = (django_work if orm == "Django" else sqlalchemy_work)(board)
+    ours = seams()
+
+    def timed(work, is_patched):
+        for cls, name, seam in ours:
+            setattr(cls, name, seam if is_patched else seam.__wrapped__)
+        per_call(work, 10)  # Whichever comes first in a round would otherwise find cold caches.
+        first, seconds = next(heard), per_call(work, 20)
+        assert next(heard) - first - 1 == (20 if is_patched and work is save else 0)
+        return seconds
 
     def update_all(count):
         fill(count)
         first, seconds = next(heard), per_call(partial(update, f"a{count}"), 1)
-        assert next(heard) == first + count + 1
+        assert next(heard) - first - 1 == count
         tracemalloc.start()
         update(f"b{count}")
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return seconds, peak
 
-    work = {
-        "save": partial(per_call, save),
-        "other": partial(per_call, save_other),
-        "all": update_all,
-    }
-    with suppress(EOFError):
-        while True:
-            name, count = pipe.recv()
-            pipe.send(work[name](count))
-
-
-def start(*how):
-    ours, theirs = multiprocessing.Pipe()
-    multiprocessing.get_context("spawn").Process(
-        target=serve, args=(theirs, *how), daemon=True
-    ).start()
-    return lambda *work: ours.send(work) or ours.recv()
-
-
-def model(orm, where, new_url, must=None):
-    ours, peer = start(orm, new_url(), True), start(orm, new_url(), False)
-    for work, title, limit in (
-        ("save", "A move", must),
-        ("other", "  another model", must and 1.02),
-    ):
-        found = best(partial(ours, work, 20), partial(peer, work, 20), rounds=150)
-        show(f"{title}, {orm} on {where}", found[0], "unpatched", found[1], limit)
+    other = (save_other, "  another model", must and 1.02)
+    for work, title, limit in (save, f"A move, {orm} on {where}", must), other:
+        plain, patched = best(partial(timed, work, False), partial(timed, work, True), rounds=200)
+        show(title, patched, "unpatched", plain, limit)
     if must:
-        (small, small_peak), (large, large_peak) = ours("all", 10_000), ours("all", 100_000)
+        (small, small_peak), (large, peak) = update_all(10_000), update_all(100_000)
         show("  update() of 100,000 rows", large, "10,000", small, 12)
-        print(
-            f"{'  its memory':52}{large_peak / 1e6:8.1f} MB  {large_peak / small_peak:5.2f}x 10,000"
-        )
+        print(f"{'  its memory':52}{peak / 1e6:8.1f} MB  {peak / small_peak:5.2f}x 10,000")
+
+
+def in_a_new_process(*how):
+    """A process can set Django up only once."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(model, *how).result()
 
 
 def table(folder):
@@ -164,9 +163,9 @@ def table(folder):
 def main():
     with tempfile.TemporaryDirectory() as folder, postgres_server() as new_database:
         for orm in ("Django", "SQLAlchemy"):
-            model(orm, "a SQLite file", lambda: f"sqlite:///{folder}/{time.time_ns()}.db", must=2)
-            model(orm, "SQLite in memory", lambda: "sqlite:///:memory:")
-            model(orm, "PostgreSQL", new_database)
+            in_a_new_process(orm, "a SQLite file", f"sqlite:///{folder}/{orm}.db", 2)
+            in_a_new_process(orm, "SQLite in memory", "sqlite:///:memory:")
+            in_a_new_process(orm, "PostgreSQL", new_database())
         table(folder)
 
 
