@@ -323,3 +323,12 @@ def test_a_commit_that_goes_around_us_is_heard_at_the_close(db, connect, heard):
     other.isolation_level = None
     other.close()
     assert story(heard) == ["created todo"]
+
+
+@pytest.mark.parametrize("mode", [m for m in MODES if m in ({}, {"autocommit": False})], ids=str)
+def test_we_never_commit_what_went_around_us(db, connect, mode):
+    other = connect(**mode)
+    sqlite3.Cursor(other).execute("INSERT INTO tasks (status) VALUES ('undone')")
+    add(other, 2)
+    other.rollback()
+    assert db.execute("SELECT * FROM tasks").fetchall() == []

@@ -94,16 +94,16 @@ class Taps(list[Tap]):
 
     def _is_in_empty_transaction(self, connection: Connection) -> bool:
         """With `autocommit=False`, each transaction begins as soon as the last has ended."""
-        is_always_open = self._is_fresh and getattr(connection, "autocommit", None) is False
-        return is_always_open and connection.in_transaction
+        if not (self._is_fresh and getattr(connection, "autocommit", None) is False):
+            return False
+        has_unseen_writes = all_changes(connection) != self._counted  # By a cursor that isn't ours.
+        return connection.in_transaction and not has_unseen_writes
 
     def _count(self, connection: Connection) -> None:
         if (changes := all_changes(connection)) != self._counted:
             self._counted = changes
             for tap in self:
-                with suppress(
-                    sqlite3.Error
-                ):  # It was just rolled back, which we are about to hear.
+                with suppress(sqlite3.Error):  # A rollback took the log, as we are about to find.
                     tap.log.count(connection)
             self._written_at = time.time_ns()
 
@@ -135,9 +135,8 @@ class Taps(list[Tap]):
         announcements = []
         for tap, entries in news:
             if entries:
-                writes = tap.log.take(
-                    entries, self._written_at if tap.has_a_coarse_clock() else None
-                )
+                latest = self._written_at if tap.has_a_coarse_clock() else None
+                writes = tap.log.take(entries, latest)
                 if tap.patch.status == "applied":
                     announcements.append(tap.board.deferred(writes))
         return announcements
