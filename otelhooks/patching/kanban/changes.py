@@ -50,7 +50,7 @@ class Change:
         moved, after = self.before != self.after, str(self.after).lower()
 
         def arrived_in(statuses: tuple[str, ...]) -> bool:
-            return moved and after in map(str.lower, statuses)
+            return moved and after in [each.lower() for each in statuses]
 
         if moved:
             yield "kanban_task_moved"
