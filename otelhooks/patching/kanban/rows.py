@@ -29,7 +29,7 @@ Write = tuple[Task | None, Task | None, int]
 
 def choose_columns(rule: KanbanRule, present: Collection[str], key: str = "") -> dict[str, str]:
     """The column for each field of a `Task` that has one. `key` is the primary key, if known."""
-    spelt = {name.lower(): name for name in present}
+    spelt, listed = {name.lower(): name for name in present}, ", ".join(present)
 
     def choose(role: str, usual: Iterable[str], is_needed: bool = False) -> str | None:
         named = getattr(rule, f"{role}_field", "")
@@ -37,9 +37,10 @@ def choose_columns(rule: KanbanRule, present: Collection[str], key: str = "") ->
         names = [first] if named else [name + end for end in ("", "_id") for name in usual]
         if found := next((spelt[name.lower()] for name in names if name.lower() in spelt), None):
             return found + dot + rest
-        if named or is_needed:
-            lack = f"{first!r}, which {role}_field names" if named else f"{role}: set {role}_field"
-            raise Missing(f"it has no column {'' if named else 'for the '}{lack}. {_has(present)}")
+        if named:
+            raise Missing(f"it has no column {first!r}, which {role}_field names. It has {listed}")
+        if is_needed:
+            raise Missing(f"it has no column for the {role}: set {role}_field. It has {listed}")
         return None
 
     chosen = {
@@ -50,10 +51,6 @@ def choose_columns(rule: KanbanRule, present: Collection[str], key: str = "") ->
         "title": choose("title", ["title"]),
     }
     return {role: column for role, column in chosen.items() if column}
-
-
-def _has(present: Collection[str]) -> str:
-    return f"It has {', '.join(present)}"
 
 
 class Board:

@@ -36,7 +36,8 @@ class Histories:
 
     def to_json(self) -> list[Any]:
         """None stands for those that didn't fit."""
-        return [*self._balances.items(), *[None] * self._is_full]
+        kept = list(self._balances.items())
+        return [*kept, None] if self._is_full else kept
 
     def add_json(self, other: list[Any]) -> None:
         if other and (self._is_full or None in other):  # A part of a history would look like a gap.

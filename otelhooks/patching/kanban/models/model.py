@@ -22,8 +22,9 @@ class Model(ABC):
         self.readable_in: set[object] = set()
         """The databases in which we have tried our query."""
 
+    @staticmethod
     @abstractmethod
-    def hear_statements(self) -> None:
+    def hear_statements() -> None:
         """Patch the ORM, once for all its models."""
 
     @abstractmethod

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Awaitable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -171,5 +171,6 @@ class StoreCall:
         return _djangos_commits().transactions_used(self._django)  # type: ignore[no-any-return]
 
 
+@cache
 def _djangos_commits() -> Any:
     return import_module("otelhooks.patching.kanban.models.django.commits")

@@ -28,6 +28,9 @@ class DjangoModel(Model):
             raise Missing(f"its status is in the table of {owner.__name__}: name that model")
         self.columns = {r: c for r, c in self.columns.items() if self.field(r).model is self.cls}
         self.columns.setdefault("id", meta.pk.name)
+        self._loud = [self.field(r) for r in ("id", "status", "assignee") if r in self.columns]
+        """The fields whose change comes to an event."""
+        self._is_generated = any(getattr(field, "generated", False) for field in self._loud)
 
     def field(self, role: str) -> Any:
         return self._fields[self.columns[role].partition(".")[0]]
@@ -37,22 +40,19 @@ class DjangoModel(Model):
 
     def may_change(self, values: list[tuple[Any, ...]]) -> bool:
         """Whether an UPDATE of these fields can come to an event."""
-        fields = [self.field(role) for role in ("id", "status", "assignee") if role in self.columns]
-        is_generated = any(getattr(field, "generated", False) for field in fields)
-        return is_generated or any(field in fields for field, *_ in values)
+        return self._is_generated or any(field in self._loud for field, *_ in values)
 
-    def hear_statements(self) -> None:
-        _hear_statements()
-
-
-@cache
-def _hear_statements() -> None:
-    """`save`, `update`, the bulk forms and cascades all come down to these three compilers."""
-    replace_for_good(compiler.SQLInsertCompiler, execute_sql=_inserting)
-    replace_for_good(compiler.SQLDeleteCompiler, execute_sql=_changing)
-    replace_for_good(compiler.SQLUpdateCompiler, execute_sql=_changing)
-    if hasattr(compiler.SQLUpdateCompiler, "execute_returning_sql"):
-        replace_for_good(compiler.SQLUpdateCompiler, execute_returning_sql=_changing_and_returning)
+    @staticmethod
+    @cache
+    def hear_statements() -> None:
+        """`save`, `update`, the bulk forms and cascades all come down to these three compilers."""
+        replace_for_good(compiler.SQLInsertCompiler, execute_sql=_inserting)
+        replace_for_good(compiler.SQLDeleteCompiler, execute_sql=_changing)
+        replace_for_good(compiler.SQLUpdateCompiler, execute_sql=_changing)
+        if hasattr(compiler.SQLUpdateCompiler, "execute_returning_sql"):
+            replace_for_good(
+                compiler.SQLUpdateCompiler, execute_returning_sql=_changing_and_returning
+            )
 
 
 def _inserting(original: Any) -> Any:

@@ -43,8 +43,12 @@ class SQLAlchemyModel(Model):
     def is_relation(self, name: str) -> bool:
         return bool(getattr(self._all.get(name), "foreign_keys", None))
 
-    def hear_statements(self) -> None:
-        _hear_statements()
+    @staticmethod
+    @cache
+    def hear_statements() -> None:
+        """A flush, the bulk forms and `session.execute` all come down to this method."""
+        replace_for_good(sa.Connection, _execute_clauseelement=_executing)
+        commits.hear_commits()
 
     @cached_property
     def select(self) -> Any:
@@ -101,13 +105,6 @@ class SQLAlchemyModel(Model):
         link = [local == theirs(remote) for local, remote in relation.local_remote_pairs]
         related = sa.select(theirs(column)).where(*link).correlate(self.table)
         return related.limit(1).scalar_subquery()
-
-
-@cache
-def _hear_statements() -> None:
-    """A flush, the bulk forms and `session.execute` all come down to this method."""
-    replace_for_good(sa.Connection, _execute_clauseelement=_executing)
-    commits.hear_commits()
 
 
 def _executing(original: Any) -> Any:
