@@ -101,6 +101,17 @@ def _folder(value: object) -> str:
     return str(folder)
 
 
+def _size(value: object) -> int:
+    """In bytes. A kB is 1,000 of them, and a KiB 1,024."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", str(value).strip().lower())
+    if found is None:
+        raise ValueError(f"must be a size, such as 500MB, not {value!r}")
+    size = float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
+    if not 10_000 <= size < 2**63:
+        raise ValueError(f"must be 10kB or more, such as 500MB, not {value!r}")
+    return int(size)
+
+
 def _function(value: object) -> Redact | str:
     if callable(value) or (isinstance(value, str) and re.fullmatch(r"[\w.]+:[\w.]+", value)):
         return value
@@ -122,6 +133,7 @@ class Settings:
     capture_fields: tuple[str, ...] = _setting((), _names)
     redact: Redact | str | None = _setting(None, _function)
     out: str | None = _setting(None, _folder)
+    out_max: int | None = _setting(None, _size)
     kanban: tuple[rules.KanbanRule, ...] = _setting((), _rules(rules.KanbanRule))
     kanban_table: tuple[str, ...] = _setting((), _names)
     jobs: tuple[rules.JobsRule, ...] = _setting((), _rules(rules.JobsRule))

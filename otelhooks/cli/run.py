@@ -42,7 +42,8 @@ def _starts_program(word: str) -> bool:
 
 
 @click.command(cls=_Run, options_metavar="[FLAGS] SCRIPT [ARGS] | -m MODULE [ARGS] | -- COMMAND")
-@click.option("--out", metavar="DIR", help="Record here, for otelhooks report.")
+@click.option("--out", metavar="DIR", help="Record here, for otelhooks view and report.")
+@click.option("--out-max", metavar="SIZE", help="Compress it, and keep it under, say, 500MB.")
 @click.option("--events", metavar="auto|span|log|both", help="Where events go.")
 @click.option("--handler-spans", metavar="auto|all|slow|off", help="Which calls get a span.")
 @click.option("--slow-ms", metavar="MS", help="When a subscriber counts as slow. Default 100.")
@@ -80,6 +81,8 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
     chosen = settings.load()
     if chosen.out:
         os.environ[f"{settings.PREFIX}OUT"] = chosen.out  # Absolute, for the same reason.
+    elif flags["out_max"]:
+        raise click.UsageError("--out-max limits a recording, so it needs --out DIR")
     if chosen.hooks:
         os.environ[f"{settings.PREFIX}HOOKS"] = ",".join(map(_located, chosen.hooks))
     logging.disable()  # The program will give any warnings.

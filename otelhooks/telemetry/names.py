@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 SCOPE = "otelhooks"
 
+PART_FILES = f"part-{'[0-9]' * 8}.jsonl.gz"
+TOTALS_FILE = "totals.jsonl.gz"
+
 EVENT_PREFIX = "otelhooks."
 EMIT_SPAN = "emit "
 HOOK_SPAN = "hook "
@@ -91,6 +94,7 @@ _JOBS = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 360
 _STAYS = (0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14400, 86400, 604800)
 
 EVENTS = Metric("otelhooks.events", "{event}", "Events fired")
+DENIALS = Metric("otelhooks.denials", "{denial}", "Decisions that were to deny or block")
 DROPPED = Metric("otelhooks.dropped", "{item}", "Events, deliveries, spans and logs that were lost")
 HANDLER_DURATION = Metric("otelhooks.handler.duration", "s", "Time in one subscriber call", _CALLS)
 HANDLER_WAIT = Metric("otelhooks.handler.wait", "s", "Time in a loop's backlog", _CALLS)

@@ -129,7 +129,7 @@ class Session:
         own = self._own = self._own or self._build(records=out is not None)
         if own is not None:
             if out is not None:
-                own.record(out, logs=probe.settings.events in ("log", "both"))
+                own.record(out, probe.settings.out_max, probe.settings.events in ("log", "both"))
             stand_ins.use(own.providers)
             probe.to.look_again()
             probe.metrics.rebind()

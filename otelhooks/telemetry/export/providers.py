@@ -15,7 +15,7 @@ from otelhooks.telemetry.export.losses import Losses
 from otelhooks.telemetry.export.otlp.endpoint import Endpoint
 from otelhooks.telemetry.export.processors import LogQueuer, SpanQueuer
 from otelhooks.telemetry.export.queue import ExportQueue, Limits
-from otelhooks.telemetry.export.recording import Recording, RecordingSender
+from otelhooks.telemetry.export.recording.writer import Recording, RecordingSender
 from otelhooks.telemetry.export.sender import ExporterSender, Sender, otlp_sender
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy.library_spans import Screen
@@ -78,12 +78,13 @@ class OwnProviders:
             self._stops.append(threads.repeat(interval, self._collect))
         randomness.redirect_draws()
 
-    def record(self, folder: str, logs: bool) -> None:
+    def record(self, folder: str, max_bytes: int | None, logs: bool) -> None:
         """Start the recording, or carry it on in another folder."""
+        recording = self._recording or Recording(self.identity.resource, self._totals)
+        recording.move_to(folder, max_bytes)
         if self._recording is None:
-            self._recording = Recording(folder, self.identity.resource, self._totals)
-            self._start_recording(self._recording)
-        self._recording.folder = folder
+            self._recording = recording
+            self._start_recording(recording)
         self._provider("traces")
         if logs:
             self._provider("logs")

@@ -39,6 +39,7 @@ class Metrics:
         self.calls = series(names.HANDLER_DURATION, names.SUBSCRIBER, names.EVENT, names.OUTCOME)
         self.queue_wait = series(names.HANDLER_WAIT, names.SUBSCRIBER, names.QUEUED_BEHIND)
         self._events = series(names.EVENTS, names.EVENT, names.SOURCE)
+        self._denials = series(names.DENIALS, names.DECIDED_BY, names.EVENT)
         self._dropped = series(names.DROPPED, names.DROP_ITEM, names.DROP_REASON)
         self._job_wait = series(names.JOB_WAIT, names.JOB_NAME)
         self._job_duration = series(names.JOB_DURATION, names.JOB_NAME, names.JOB_STATUS)
@@ -96,6 +97,8 @@ class Metrics:
         """Labels come from the exported attributes, so that `redact` has had its say."""
         name = emission.name
         self.count(emission)
+        if exported.get(names.DECISION) in ("deny", "block"):
+            self._denials.record(1, exported.get(names.DECIDED_BY), name)
         if name in _JOB_STAGES and (job_id := _label(exported, "job_id")) is not None:
             self.totals.jobs.add(emission.source, job_id, None, _JOB_STAGES[name])
         if name == "job_started" and _is_amount(wait := data.get("wait_ms")):

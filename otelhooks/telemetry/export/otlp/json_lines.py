@@ -15,7 +15,7 @@ from otelhooks.telemetry.metrics.points import Point
 
 Json = dict[str, Any]
 
-_CUMULATIVE = 2
+_DELTA, _CUMULATIVE = 1, 2
 
 
 def spans(batch: Iterable[Any]) -> Json:
@@ -26,22 +26,19 @@ def logs(batch: Iterable[Any]) -> Json:
     return _grouped("Logs", "logRecords", batch, lambda log: _log(log.log_record))
 
 
-def metrics(resource: Any, scope: Any, encoded: list[Json]) -> Json:
-    scoped = [{"scope": _scope(scope), "metrics": encoded}]
+def metric(
+    resource: Any, scope: Any, definition: names.Metric, points: list[Json], is_delta: bool
+) -> Json:
+    data = {"dataPoints": points, "aggregationTemporality": _DELTA if is_delta else _CUMULATIVE}
+    kind = {"histogram": data} if definition.buckets else {"sum": {**data, "isMonotonic": True}}
+    metrics = [{"name": definition.name, "unit": definition.unit, **kind}]
+    scoped = [{"scope": _scope(scope), "metrics": metrics}]
     return {"resourceMetrics": [{"resource": _resource(resource), "scopeMetrics": scoped}]}
 
 
-def metric(
-    definition: names.Metric, series: list[tuple[dict[str, str], Point]], start: int
-) -> Json:
+def point(definition: names.Metric, labels: dict[str, str], sums: Point, start: int) -> Json:
     times = {"startTimeUnixNano": str(start), "timeUnixNano": str(time.time_ns())}
-    points = [
-        {"attributes": _attributes(labels), **times, **_amounts(definition, point)}
-        for labels, point in series
-    ]
-    data = {"dataPoints": points, "aggregationTemporality": _CUMULATIVE}
-    kind = {"histogram": data} if definition.buckets else {"sum": {**data, "isMonotonic": True}}
-    return {"name": definition.name, "unit": definition.unit, **kind}
+    return {"attributes": _attributes(labels), **times, **_amounts(definition, sums)}
 
 
 def _amounts(definition: names.Metric, point: Point) -> Json:

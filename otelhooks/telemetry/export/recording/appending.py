@@ -1,0 +1,34 @@
+"""Adding to a file of the recording.
+
+It is opened for each line. So it is made anew if it has been removed or rotated, and we hold no
+descriptor that the program could close and reuse for a file of its own.
+"""
+
+import os
+from pathlib import Path
+
+
+def append(file: Path, data: bytes) -> int:
+    """Write all of it or nothing. Returns the file's new size."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(file, "ab", buffering=0, opener=privately) as stream:
+        written = 0
+        try:
+            while written < len(data):
+                written += stream.write(data[written:])
+        except OSError:  # The disk is full.
+            if written:
+                stream.truncate(stream.tell() - written)
+            raise
+        return stream.tell()
+
+
+def size_of(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except OSError:
+        return 0
+
+
+def privately(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
