@@ -1,19 +1,28 @@
 """The `otelhooks` command."""
 
+import pkgutil
 import sys
 
 import click
 
-from otelhooks.cli.doctor import doctor
-from otelhooks.cli.report import report
-from otelhooks.cli.run import run
 from otelhooks.core.version import __version__
 from otelhooks.settings import SettingsError
 
+_COMMANDS = ("run", "view", "report", "tail", "show", "doctor")
 
-@click.group(
-    commands=[run, report, doctor], context_settings={"help_option_names": ["-h", "--help"]}
-)
+
+class _Commands(click.Group):
+    """Imports a command only when it is asked for, so that `run` starts quickly."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        is_known = cmd_name in _COMMANDS
+        return pkgutil.resolve_name(f"{__name__}.{cmd_name}:{cmd_name}") if is_known else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="otelhooks %(version)s")
 def cli() -> None:
     """See an agent program's events and subscribers as OpenTelemetry."""

@@ -1,40 +1,67 @@
-"""`otelhooks report`: who was slow, where and why."""
+"""`otelhooks report`: who was slow, where and why; and whether that has got worse."""
 
-import gc
 import json
 import os
 import re
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import click
 
+from otelhooks.cli import recordings
 from otelhooks.core.text import duration, printable
+from otelhooks.report.index.selection import Window
+from otelhooks.report.pages import addresses, wording
+from otelhooks.report.render import as_json, terminal
+from otelhooks.report.render.one_file import one_file
+from otelhooks.report.render.tables import Terminal
+from otelhooks.report.views import comparison
+from otelhooks.report.views.recording import has_anything
+from otelhooks.report.views.subscribers import Subscriber, subscribers
 
-_UNITS = {"us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "min": 60}
 _NO_CALLS = (
     "the recording has no subscriber calls, so --fail-over had nothing to check. "
     "`otelhooks doctor` lists what is timed; a bus of your own needs --bus"
 )
+_NONE_IN_BOTH = "no subscriber was called in both recordings, so --fail-slower had nothing to check"
 
 
 def _seconds(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([a-z]+)", text.strip().lower())
-    if match is None or match[2] not in _UNITS:
+    if text is not None and addresses.seconds_in(text) is None:
         raise click.BadParameter(f"give a time with its unit, such as 100ms or 2s, not {text!r}")
-    return float(match[1]) * _UNITS[match[2]]
+    return None if text is None else addresses.seconds_in(text)
+
+
+def _moment(_: click.Context, __: click.Parameter, text: str | None) -> int:
+    try:
+        return 0 if text is None else addresses.moment(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _share(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    if text is not None and not re.fullmatch(r"\d+(\.\d+)? ?%", text.strip()):
+        raise click.BadParameter(f"give a percentage, such as 20%, not {text!r}")
+    return None if text is None else float(text.strip()[:-1]) / 100
 
 
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path))
-@click.option("--html", metavar="FILE", help="Also write one self-contained page.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, with times in seconds.")
+@click.option("--html", metavar="FILE", help="Also write the page of `view`, as one file.")
+@click.option("--json", "in_json", is_flag=True, help="Print JSON, with times in seconds.")
+@click.option("--since", metavar="10m|DATE", callback=_moment, help="Only from then on.")
+@click.option(
+    "--against",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="Compare with an earlier recording.",
+)
+@click.option(
+    "--fail-slower",
+    metavar="20%",
+    callback=_share,
+    help="Exit 1 if a subscriber got that much slower.",
+)
 @click.option(
     "--fail-over",
     metavar="TIME",
@@ -42,60 +69,72 @@ def _seconds(_: click.Context, __: click.Parameter, text: str | None) -> float |
     help="Exit 1 if any call took longer, or there was none.",
 )
 @click.option("--top", type=click.IntRange(1), default=20, metavar="N", help="Rows to a table.")
-def report(folder: Path, html: str | None, as_json: bool, fail_over: float | None, top: int) -> int:
+def report(
+    folder: Path,
+    html: str | None,
+    in_json: bool,
+    since: int,
+    against: Path | None,
+    fail_slower: float | None,
+    fail_over: float | None,
+    top: int,
+) -> int:
     """Rank the subscribers in a recording by the time that they took.
 
     FOLDER is what `otelhooks run --out` or the Collector's file exporter wrote, or one file of it.
     """
-    from otelhooks.report import reader
-    from otelhooks.report.analysis import Analysis
-    from otelhooks.report.render import page, terminal
-    from otelhooks.report.views import traces
+    if fail_slower is not None and against is None:
+        raise click.UsageError("--fail-slower needs --against, with the recording to compare with")
+    before = None
+    if against is not None:
+        with recordings.reading(recordings.opened(against)) as snapshot:
+            before = comparison.timings(subscribers(snapshot))
 
-    gc.disable()  # Parsed JSON has no cycles, and looking for them would take half the time.
-    try:
-        files = reader.files_in(folder)
-        with _progress(sum(file.stat().st_size for file in files) * (2 if html else 1)) as advance:
-            analysis = Analysis(files, advance)
-            found = analysis.to_json()
-            if html:
-                slowest = traces.waterfalls(files, analysis.slowest_traces(), advance)
-                timelines = analysis.boards.timelines(analysis.start, analysis.end)
-                _write_privately(html, page.page(found, slowest, timelines))
-    except reader.NothingToReport as error:
-        raise click.UsageError(printable(f"nothing to report: {error}")) from None
-    except OSError as error:
-        raise click.UsageError(printable(f"{error.filename}: {error.strerror}")) from None
-
-    if as_json:
+    out = Terminal(max_rows=top)
+    # Printed afterwards, so that a pager which waits doesn't keep the index from other commands.
+    with out.held_back(), recordings.reading(recordings.opened(folder)) as whole:
+        snapshot = whole.during(Window(since))
+        if not has_anything(snapshot):
+            end, start = wording.clock(snapshot.end), wording.clock(since)
+            raise recordings.nothing(f"the recording ends at {end}, and --since is {start}")
+        rows = subscribers(snapshot)
+        changes = None if before is None else comparison.changes(before, comparison.timings(rows))
+        if html:
+            _write_privately(html, one_file(snapshot, folder.resolve().name))
+        if in_json:
+            found = as_json.report(snapshot, rows, changes)
+        else:
+            terminal.print_report(out, snapshot, rows, top)
+            terminal.print_changes(out, changes or [])
+        failures = [*_too_long(rows, fail_over), *_slower(changes or [], fail_slower)]
+    if in_json:
         click.echo(json.dumps(found, indent=2))
-    else:
-        terminal.print_report(found, top)
-    failures = [] if fail_over is None else _failures(found["subscribers"], fail_over)
     for failure in failures[:top]:
         click.echo(printable(f"otelhooks: {failure}"), err=True)
     return int(bool(failures))
 
 
-def _failures(subscribers: list[dict[str, Any]], limit: float) -> list[str]:
-    if not any(row["calls"] for row in subscribers):
+def _too_long(rows: list[Subscriber], limit: float | None) -> list[str]:
+    if limit is None:
+        return []
+    if not any(row.spread.count for row in rows):
         return [_NO_CALLS]
-    return [f"{r['name']} took {duration(r['max'])}" for r in subscribers if r["max"] > limit]
+    return [f"{row.name} took {duration(row.spread.max)}" for row in rows if row.spread.max > limit]
 
 
-@contextmanager
-def _progress(size: int) -> Iterator[Callable[[int], object]]:
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        yield partial(bar.advance, bar.add_task("Reading", total=size))
+def _slower(changes: list[comparison.Change], share: float | None) -> list[str]:
+    if share is None:
+        return []
+    if not any(row.calls_before and row.calls_after for row in changes):
+        return [_NONE_IN_BOTH]
+    return [
+        f"{row.name} went from {duration(row.before or 0)} to {duration(row.after or 0)} a call"
+        for row in changes
+        if row.is_slower(share)
+    ]
 
 
 def _write_privately(file: str, text: str) -> None:
     """The page holds what the recording does."""
-    with open(file, "w", encoding="utf-8", newline="", opener=partial(os.open, mode=0o600)) as out:
-        out.write(text)
+    with open(file, "wb", opener=partial(os.open, mode=0o600)) as out:
+        out.write(text.encode(errors="replace"))

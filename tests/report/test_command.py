@@ -4,8 +4,8 @@ import shutil
 import subprocess
 
 import pytest
-
 from otelhooks.report.views.durations import Durations
+
 from tests.support.programs import OTELHOOKS, ROOT
 
 RECORDED = ROOT / "tests" / "released" / "0.1.0" / "recording"

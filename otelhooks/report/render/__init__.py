@@ -1,1 +1,1 @@
-"""The views as text and as a page."""
+"""Writes pages as HTML or text, and the views as JSON."""

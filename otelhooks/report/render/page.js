@@ -1,217 +1,205 @@
 "use strict";
-// Recorded text only ever becomes a text node or a title, never markup.
+// The pages come as HTML in which all recorded text is escaped: from the server, or from `saved` in
+// a file of `report --html`. This script only chooses one by the address, and keeps it up to date.
 
-const report = JSON.parse(document.getElementById("report").textContent);
-const STATUS_COLOURS = ["#5b83c4", "#e09a36", "#9370cf", "#48a7b8", "#a08458", "#8c939b"];
-const ENDING_COLOURS = new Map([["done", "#3f9e78"], ["blocked", "#c9566b"], ["failed", "#cf3434"]]);
+const saved = JSON.parse(document.getElementById("saved").textContent);
+const [main, form, state] = ["main", "form", "#state"].map((name) => document.querySelector(name));
+const WINDOW = ["since", "until"];
+const POLL_MS = 700;
 
-function element(tag, properties = {}, ...children) {
-  const { style, ...rest } = properties;
-  const made = Object.assign(document.createElement(tag), rest);
-  Object.assign(made.style, style);
-  made.append(...children.flat().filter((child) => child || child === 0));
-  return made;
+let latest = { version: "", html: "" };
+let sorting = new Map(); // For a table's place on the page: its column, and 1 or -1.
+let turn = 0; // An answer to an earlier turn is out of date.
+let timer, typing;
+
+// Addresses, such as #/calls?kind=tool&since=10m
+
+function parse(hash) {
+  const [path, query] = hash.replace(/^#/, "").split(/\?(.*)/s);
+  return { path: path || "/", values: new URLSearchParams(query) };
 }
-const div = (className, ...children) => element("div", { className }, ...children);
-const note = (text) => element("p", { className: "dim" }, text);
-const number = (count) => count.toLocaleString("en");
-const some = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-const sum = (values) => values.reduce((a, b) => a + b, 0);
-const percent = (share) => `${100 * share}%`;
-const nearby = (path) => (path?.startsWith(report.here) ? path.slice(report.here.length) : path);
+const write = ({ path, values }) => `#${path}${String(values) ? `?${values}` : ""}`;
+const here = () => parse(location.hash);
 
-function duration(seconds) {
-  for (const [unit, size] of [["h", 3600], ["min", 60], ["s", 1], ["ms", 1e-3]]) {
-    if (seconds >= size) return `${(seconds / size).toFixed(seconds / size >= 10 ? 0 : 1)} ${unit}`;
+function savedPage(address) {
+  const values = [...address.values].filter(([name]) => name !== "span" && name !== "q");
+  return savedPages.get(write({ path: address.path, values: new URLSearchParams(values) }));
+}
+const savedPages = new Map(Object.entries(saved?.pages ?? {}).map(([at, html]) => [write(parse(at)), html]));
+
+function pointLink(link) {
+  const address = parse(link.getAttribute("href"));
+  if (saved) {
+    if (!savedPage(address)) link.removeAttribute("href");
+    return;
   }
-  return `${Math.round(seconds * 1e6)} µs`;
-}
-
-// Tables. A column is [heading, the value to sort by, how to show it].
-
-function table(columns, rows, sortedBy) {
-  const body = element("tbody");
-  const className = (column) => (typeof column[1](rows[0]) === "string" ? "words" : "");
-  const cell = (column, row) => element("td", { className: className(column) }, (column[2] ?? column[1])(row));
-  const headings = columns.map((column, at) =>
-    element("th", { className: className(column), scope: "col" }, element("button", { onclick: () => sort(at) }, column[0])),
-  );
-
-  function sort(at) {
-    const [, key] = columns[at];
-    const was = headings[at].ariaSort;
-    const rising = was ? was === "descending" : className(columns[at]) === "words";
-    headings.forEach((heading) => (heading.ariaSort = null));
-    headings[at].ariaSort = rising ? "ascending" : "descending";
-    const sorted = [...rows].sort((a, b) => ((key(a) > key(b)) - (key(a) < key(b))) * (rising ? 1 : -1));
-    body.replaceChildren(...sorted.map((row) => element("tr", {}, columns.map((column) => cell(column, row)))));
+  if (link.closest("nav") || !WINDOW.some((name) => address.values.has(name))) {
+    for (const name of WINDOW) set(address.values, name, here().values.get(name));
   }
-
-  sort(columns.findIndex(([heading]) => heading === sortedBy));
-  return div("card scroll", element("table", {}, element("thead", {}, element("tr", {}, headings)), body));
+  link.setAttribute("href", write(address));
 }
 
-const counted = (heading, key) => [heading, key, (row) => number(key(row))];
+const set = (values, name, value) => (value ? values.set(name, value) : values.delete(name));
 
-function timed(heading, field, spreadOf = (row) => row) {
-  const show = (spread) => {
-    if (!spread.buckets.length && !spread[field]) return "–";
-    return (spread.estimated && field.startsWith("p") ? "~" : "") + duration(spread[field]);
-  };
-  return [heading, (row) => spreadOf(row)[field], (row) => show(spreadOf(row))];
+// Drawing.
+
+function draw() {
+  const fresh = document.createElement("template");
+  fresh.innerHTML = latest.html;
+  fresh.content.querySelectorAll("a").forEach(pointLink);
+  fresh.content.querySelectorAll("table").forEach((table, place) => sort(table, sorting.get(place)));
+  if (saved) hideUnmatched(fresh.content, here().values.get("q") ?? "");
+  patch(main, fresh.content);
+
+  const article = main.querySelector("article");
+  document.title = `${main.querySelector("h1").textContent} · otelhooks`;
+  for (const tab of document.querySelectorAll("nav a")) {
+    pointLink(tab);
+    tab.ariaCurrent = parse(tab.hash).path === article.dataset.tab ? "page" : null;
+  }
+  form.elements.period.disabled = !article.dataset.narrows;
 }
 
-// Both axes are logarithmic, so that one slow call shows beside a million quick ones.
-function distribution(row) {
-  const position = (seconds) => Math.log10(Math.max(seconds ?? 200, 1e-6) / 1e-6) / Math.log10(2e8);
-  const tallest = Math.log1p(Math.max(...row.buckets.map((bucket) => bucket.count)));
-  const bars = row.buckets.map(({ above, up_to, count }) =>
-    element("i", {
-      className: row.slow && (up_to ?? Infinity) >= row.max ? "slow" : "",
-      title: `${some(count, "call")} ${up_to ? `from ${duration(above)} to ${duration(up_to)}` : `over ${duration(above)}`}`,
-      style: {
-        left: percent(position(above)),
-        width: `calc(${percent(position(up_to) - position(above))} - 1px)`,
-        height: percent(0.15 + (0.85 * Math.log1p(count)) / tallest),
-      },
-    }),
-  );
-  return div("spread", bars);
-}
-
-// Lanes, for waterfalls and the board.
-
-function bar(start, seconds, whole, properties) {
-  const style = { left: percent(start / whole), width: percent(seconds / whole), ...properties.style };
-  return element("i", { ...properties, style });
-}
-const lane = (label, bars, figure) => div("lane", label, div("track", bars), element("span", {}, figure));
-const axis = (whole) => div("lane", div(""), div("axis", element("span", {}, "0"), element("span", {}, duration(whole))), div(""));
-const legend = (entries) => div("legend", entries.map(([text, swatch]) => element("span", {}, element("i", swatch), text)));
-
-function waterfall(trace, at) {
-  const whole = Math.max(trace.seconds, 1e-9);
-  const lanes = trace.spans.map((span) => {
-    const title = [span.name, nearby(span.note)].filter(Boolean).join("\n");
-    const label = element("span", { title, style: { paddingLeft: `${Math.min(span.depth, 8)}em` } }, span.name);
-    return lane(label, bar(span.start, span.seconds, whole, { className: span.kind, title }), duration(span.seconds));
+// Changes only what differs, so that focus, selection and opened spans outlast an update.
+function patch(old, fresh) {
+  const [olds, news] = [[...old.childNodes], [...fresh.childNodes]];
+  olds.slice(news.length).forEach((node) => node.remove());
+  news.forEach((node, at) => {
+    const kept = olds[at];
+    if (!kept) return old.append(node);
+    if (node.nodeName === "DETAILS") {
+      node.open = olds.some((other) => other.open && other.dataset.span === node.dataset.span);
+    }
+    if (kept.isEqualNode(node)) return;
+    if (kept.nodeName !== node.nodeName || !node.attributes) return kept.replaceWith(node);
+    for (const name of kept.getAttributeNames()) if (!node.hasAttribute(name)) kept.removeAttribute(name);
+    for (const { name, value } of node.attributes) kept.setAttribute(name, value);
+    patch(kept, node);
   });
-  return element(
-    "details",
-    { className: "card", open: at < 2 },
-    element("summary", {}, element("b", {}, duration(whole)), ` ${trace.spans[0]?.name ?? ""} `, element("span", { className: "place" }, trace.id)),
-    lanes,
-    axis(whole),
-    trace.left_out ? note(`${some(trace.left_out, "shorter span")} left out.`) : null,
-  );
 }
 
-function timeline() {
-  const statuses = [...new Set(report.timelines.flatMap((task) => task.stays.map((stay) => stay.status)))];
-  const colour = (status) => ENDING_COLOURS.get(status) ?? STATUS_COLOURS[statuses.indexOf(status) % STATUS_COLOURS.length];
-  const swatch = (status) => ({ style: { background: colour(status) } });
-  const whole = Math.max(report.seconds, 1e-9);
-  const lanes = report.timelines.map(({ task, stays }) =>
-    lane(
-      element("span", { title: task }, task),
-      stays.map(({ status, start, end }) => bar(start, end - start, whole, { ...swatch(status), title: `${status} for ${duration(end - start)}` })),
-      stays.length > 1 ? duration(stays.at(-1).start - stays[0].start) : "",
-    ),
-  );
-  return [
-    note("The tasks that took longest from their first status to their last."),
-    div("card timeline", legend(statuses.map((status) => [status, swatch(status)])), lanes, axis(whole)),
-  ];
+function sort(table, [column, direction] = []) {
+  const heading = table.tHead.rows[0].cells[column];
+  if (!heading) return;
+  const key = ({ cells }) => (cells[column].dataset.value ? Number(cells[column].dataset.value) : cells[column].textContent);
+  const rows = [...table.tBodies[0].rows].sort((a, b) => ((key(a) > key(b)) - (key(a) < key(b))) * direction);
+  table.tBodies[0].append(...rows);
+  heading.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
 }
 
-// The page.
-
-function finding(row, headline) {
-  const stack = row.stack.map((frame) => `${nearby(frame.file)}:${frame.line} in ${frame.function}`);
-  return div(
-    "card finding",
-    element("p", {}, element("b", {}, row.name), ` ${headline}`),
-    stack.length > 1 && element("pre", {}, stack.join("\n")),
-    row.advice && note(row.advice),
-  );
+function hideUnmatched(page, search) {
+  const words = search.toLowerCase().split(/\s+/);
+  for (const row of page.querySelectorAll("tbody tr, .finding, details")) {
+    row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));
+  }
 }
 
-const section = (title, items, build) => items.length > 0 && element("section", {}, element("h2", {}, title), build());
-const findings = report.subscribers.map((row, at) => report.findings[at] && finding(row, report.findings[at])).filter(Boolean);
-const calls = sum(report.subscribers.map((row) => row.calls));
+function showControls() {
+  const { values } = here();
+  const { q, period, since, until } = form.elements;
+  if (document.activeElement !== q) q.value = values.get("q") ?? "";
+  const from = values.get("since") ?? "";
+  const isPreset = !values.has("until") && [...period.options].some((option) => option.value === from);
+  period.value = isPreset ? from : "custom";
+  document.getElementById("custom").hidden = isPreset;
+  for (const field of [since, until]) {
+    if (document.activeElement !== field) field.value = isPreset ? "" : (values.get(field.name) ?? "");
+  }
+}
 
-document.querySelector("main").replaceChildren(
-  ...[
-    element("h1", {}, "otelhooks report"),
-    note(`${some(sum(Object.values(report.events)), "event")} and ${some(calls, "call")} of ${some(report.subscribers.length, "subscriber")}, in ${duration(report.seconds)}.`),
-    report.skipped_lines > 0 && note(`Skipped ${some(report.skipped_lines, "torn or unreadable line")}.`),
-    section("What was slow", findings, () => findings.slice(0, 5)),
-    section("Subscribers", report.subscribers, () => [
-      table(
-        [
-          ["Subscriber", (row) => row.name, (row) => [row.name, div("place", nearby(row.location))]],
-          timed("Total", "total"),
-          counted("Calls", (row) => row.calls),
-          timed("p50", "p50"),
-          timed("p95", "p95"),
-          timed("Max", "max"),
-          counted("Errors", (row) => row.errors),
-          counted("Denials", (row) => row.denials),
-          ["Calls, 1 µs to 1 min", (row) => row.p95, distribution],
-        ],
-        report.subscribers,
-        "Total",
-      ),
-      report.subscribers.some((row) => row.estimated) && note("~ is estimated from a histogram. The other figures are exact."),
-    ]),
-    section("Slowest traces", report.traces, () => [
-      legend(["slow", "denied", "failed"].map((kind) => [kind, { className: kind }])),
-      ...report.traces.map(waterfall),
-    ]),
-    section("Denials", report.denials, () =>
-      table(
-        [
-          ["By", (row) => row.by],
-          ["Event", (row) => row.event + (row.tools.length ? ` (${row.tools.join(", ")})` : "")],
-          ["Reason", (row) => row.reason + (row.enforced ? "" : " [ignored]")],
-          counted("Count", (row) => row.count),
-        ],
-        report.denials,
-        "Count",
-      ),
-    ),
-    section("Board", report.statuses, () => [
-      table(
-        [
-          ["Status", (row) => (row.board === "default" ? row.status : `${row.board}: ${row.status}`)],
-          timed("Total", "total"),
-          counted("Stays", (row) => row.count),
-          timed("p50", "p50"),
-          timed("p95", "p95"),
-          timed("Max", "max"),
-          counted("Now there", (row) => row.now_there),
-        ],
-        report.statuses,
-        "Total",
-      ),
-      ...timeline(),
-    ]),
-    section("Jobs", report.jobs, () =>
-      table(
-        [
-          ["Job", (row) => row.name],
-          ["Ended", (row) => Object.entries(row.endings).map(([status, count]) => `${number(count)} ${status}`).join(", ")],
-          timed("Wait p50", "p50", (row) => row.wait),
-          timed("Wait max", "max", (row) => row.wait),
-          timed("Run p50", "p50", (row) => row.run),
-          timed("Run max", "max", (row) => row.run),
-        ],
-        report.jobs,
-        "Run max",
-      ),
-    ),
-    section("Dropped", report.drops, () =>
-      table([["Item", (row) => row.item], ["Reason", (row) => row.reason], counted("Count", (row) => row.count)], report.drops, "Count"),
-    ),
-  ].filter(Boolean),
-);
+// Loading.
+
+async function load() {
+  clearTimeout(timer);
+  const mine = ++turn;
+  if (saved) {
+    const missing = "<article><h1 tabindex=-1>Left out</h1><p>This file doesn't hold that page. otelhooks view has it.</p></article>";
+    latest.html = savedPage(here()) ?? missing;
+    draw();
+    return true;
+  }
+  try {
+    const query = new URLSearchParams({ at: write(here()).slice(1), known: latest.version });
+    const reply = await fetch(`page?${query}`);
+    const html = await reply.text();
+    if (mine !== turn) return false;
+    if (!reply.ok) throw new Error(html);
+    if (reply.status === 200) {
+      latest = { version: reply.headers.get("Version"), html };
+      draw();
+    }
+    say("Live", "live");
+  } catch (error) {
+    if (mine !== turn) return false;
+    say(error instanceof TypeError ? "otelhooks view has stopped" : error.message, "stopped");
+  }
+  timer = setTimeout(() => document.hidden || load(), POLL_MS);
+  return true;
+}
+
+function say(text, look) {
+  if (state.textContent !== text) Object.assign(state, { textContent: text, className: look });
+}
+
+let shown = null;
+
+async function arrive() {
+  const address = here();
+  const subject = [address.path, ...["id", "kind", "name", "span"].map((name) => address.values.get(name))].join();
+  const isElsewhere = subject !== shown;
+  const isFirst = shown === null;
+  if (isElsewhere) sorting = new Map();
+  latest.version = "";
+  showControls();
+  if (!(await load()) || !isElsewhere) return;
+  shown = subject;
+  const span = [...main.querySelectorAll("details")].find((lane) => lane.dataset.span === address.values.get("span"));
+  if (span) span.open = true;
+  if (span || !isFirst) (span?.firstElementChild ?? main.querySelector("h1"))?.focus({ preventScroll: true });
+  if (span) span.scrollIntoView({ block: "center" });
+  else scrollTo(0, history.state?.top ?? 0);
+}
+
+// Controls.
+
+function narrow(changes, replaces) {
+  const address = here();
+  for (const [name, value] of Object.entries(changes)) set(address.values, name, value);
+  history[replaces ? "replaceState" : "pushState"](null, "", write(address));
+  arrive();
+}
+
+form.addEventListener("submit", (event) => event.preventDefault());
+form.elements.q.addEventListener("input", ({ target }) => {
+  clearTimeout(typing);
+  typing = setTimeout(() => narrow({ q: target.value }, here().values.has("q")), 150);
+});
+form.addEventListener("change", ({ target }) => {
+  if (WINDOW.includes(target.name)) narrow({ since: form.elements.since.value, until: form.elements.until.value });
+  else if (target.name === "period" && target.value === "custom") document.getElementById("custom").hidden = false;
+  else if (target.name === "period") narrow({ since: target.value, until: "" });
+});
+
+main.addEventListener("click", ({ target }) => {
+  if (target.closest("a")) history.replaceState({ top: scrollY }, ""); // For Back.
+  const heading = target.closest("button")?.closest("th");
+  if (!heading) return;
+  const was = heading.getAttribute("aria-sort");
+  const rises = was ? was === "descending" : heading.className === "words";
+  sorting.set([...main.querySelectorAll("table")].indexOf(heading.closest("table")), [heading.cellIndex, rises ? 1 : -1]);
+  draw();
+});
+
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.closest("input, select")) return;
+  event.preventDefault();
+  form.elements.q.focus();
+});
+addEventListener("hashchange", arrive);
+document.addEventListener("visibilitychange", () => document.hidden || saved || load());
+
+history.scrollRestoration = "manual";
+form.elements.period.hidden = Boolean(saved);
+document.querySelector("footer").textContent = saved?.note ?? "";
+if (saved) say("Saved report", "");
+arrive();

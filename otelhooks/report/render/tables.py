@@ -1,6 +1,7 @@
 """Tables for a terminal, in which every cell is only ever text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.padding import Padding
@@ -19,11 +20,25 @@ class Terminal:
     def __init__(self, stderr: bool = False, max_rows: int | None = None) -> None:
         self._console = Console(stderr=stderr, highlight=False)
         self._max_rows = max_rows
+        self._held: list[str] | None = None
         if not self._console.is_terminal:
             self._console.width = 1000  # A log file or a pipe should get whole lines.
 
+    @contextmanager
+    def held_back(self) -> Iterator[None]:
+        """Print nothing until the block ends, and nothing at all if it fails."""
+        self._held = []
+        try:
+            yield
+            held = self._held
+        finally:
+            self._held = None
+        self._write("".join(held))
+
     def line(self, text: str, style: str = "") -> None:
-        self._console.print(Text(printable(text), style), soft_wrap=True)
+        with self._console.capture() as captured:
+            self._console.print(Text(printable(text), style), soft_wrap=True)
+        self._write(captured.get())
 
     def note(self, text: str, style: str = "") -> None:
         self.line("")
@@ -43,7 +58,15 @@ class Terminal:
         with self._console.capture() as captured:
             self._console.print(Padding(table, (1, 0, 0, 1), expand=False))
         lines = captured.get().splitlines()
-        self._console.file.write("".join(f"{line.rstrip()}\n" for line in lines))
+        self._write("".join(f"{line.rstrip()}\n" for line in lines))
+
+    def _write(self, text: str) -> None:
+        if self._held is not None:
+            self._held.append(text)
+            return
+        encoding = self._console.encoding
+        self._console.file.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        self._console.file.flush()
 
 
 def _text(cell: Cell) -> Text:

@@ -1,1 +1,1 @@
-"""What a recording says about each kind of thing in it."""
+"""What a recording says, as typed figures. Every command and page goes by these."""

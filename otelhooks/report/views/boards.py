@@ -1,87 +1,96 @@
-"""Each task's history. It can only be put in order at the end, so until then it is kept packed."""
+"""How long tasks stay in each status, which of them are stuck, and each one's history."""
 
-import heapq
-import struct
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import chain, groupby, pairwise
+from dataclasses import dataclass
 
-from otelhooks.report.reader import Json
-from otelhooks.report.views.durations import Durations
-from otelhooks.telemetry import names
+from otelhooks.report.index.selection import Selection, Window
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.reading import events, items
+from otelhooks.report.reading.items import Item
+from otelhooks.report.views.spreads import Spread, spread_of
 
-EVENTS = ("kanban_task_created", "kanban_task_moved", "kanban_task_deleted")
-MAX_TIMELINES = 60
-_MAX_STAYS = 200
-_BOARD, _TASK, _STATUS, _TO_STATUS = (
-    names.DATA + field for field in ("board", "task_id", "status", "to_status")
-)
+MIN_STUCK = 1.0
+"""A task is stuck after three times the status's p95, but never before this many seconds."""
 
-# A hash of the task, the time and the column; then the task's id. Big-endian, so that bytes sort.
-_ARRIVAL = struct.Struct(">qQI")
-
-Column = tuple[str, str]
-"""A board and a status, which is empty once the task is deleted."""
+_ENDINGS = {
+    *("done", "completed", "complete", "finished", "closed", "resolved", "archived"),
+    *("failed", "error", "cancelled", "canceled", "rejected"),
+}
 
 
-class Boards:
-    """Collects each task's arrivals in a status, from which come the stays and timelines."""
+@dataclass
+class Status:
+    board: str
+    name: str
+    arrivals: Selection
+    spread: Spread
+    """Of the stays that began in the window, and have ended."""
+    ever: Selection
+    """The arrivals of the whole recording, which tell who is there at its end."""
+    stuck: Selection | None
+    """The arrivals so early that a task which is still there is stuck. None for an ending."""
 
-    def __init__(self) -> None:
-        self._arrivals: list[bytes] = []
-        self._columns: dict[Column, int] = {}
+    @property
+    def now_there(self) -> int:
+        return self.ever.untimed
 
-    def event(self, name: str, at: int, attributes: Json) -> None:
-        if (task := attributes.get(_TASK)) is None:
-            return
-        status = attributes.get(_TO_STATUS) or attributes.get(_STATUS, "")
-        board = attributes.get(_BOARD) or "default"
-        column = (str(board), "" if name == "kanban_task_deleted" else str(status))
-        number = self._columns.setdefault(column, len(self._columns))
-        packed = _ARRIVAL.pack(hash((board, task)), at % 2**64, number)
-        self._arrivals.append(packed + str(task).encode("utf-8", "replace"))
+    @property
+    def now_stuck(self) -> int:
+        return self.stuck.untimed if self.stuck else 0
 
-    def statuses(self) -> list[Json]:
-        """Only stays that have ended. `now_there` counts the others."""
-        stays: dict[Column, Durations] = defaultdict(Durations)
-        now_there: Counter[Column] = Counter()
-        # One flat pass, since building `_histories` is too slow for a million tasks.
-        columns = list(self._columns)
-        self._arrivals.sort()
-        arrivals = chain(map(_ARRIVAL.unpack_from, self._arrivals), [(None, 0, 0)])
-        for (task, since, number), (next_task, until, next_number) in pairwise(arrivals):
-            if task != next_task:
-                now_there[columns[number]] += 1
-            elif (since, number) != (until, next_number):  # Not the twin from `events="both"`.
-                stays[columns[number]].values.append((until - since) / 1e9)
-        rows = [
-            {"board": key[0], "status": key[1], "now_there": now_there[key], **stays[key].to_json()}
-            for key in sorted({*stays, *now_there})
-            if key[1]
-        ]
-        return sorted(rows, key=lambda row: -row["total"])
 
-    def timelines(self, start: int, end: int) -> list[Json]:
-        """Of the tasks that took longest from their first event to their last."""
-        slowest = heapq.nlargest(
-            MAX_TIMELINES, self._histories(), lambda t: t[1][-1][0] - t[1][0][0]
-        )
-        return [
-            {
-                "task": task if history[0][1][0] == "default" else f"{history[0][1][0]}/{task}",
-                "stays": [
-                    {"status": status, "start": (since - start) / 1e9, "end": (until - start) / 1e9}
-                    for (since, (_, status)), (until, _) in pairwise([*history, (end, ("", ""))])
-                    if status
-                ][:_MAX_STAYS],
-            }
-            for task, history in sorted(slowest, key=lambda timeline: timeline[1][0])
-        ]
+@dataclass
+class Waiting:
+    """A task in a status that is not an ending, at the end of the recording."""
 
-    def _histories(self) -> Iterator[tuple[str, list[tuple[int, Column]]]]:
-        columns = list(self._columns)
-        self._arrivals.sort()
-        for _, of_task in groupby(self._arrivals, lambda arrival: arrival[:8]):
-            arrivals = dict.fromkeys(of_task)  # With `events="both"` each is there twice.
-            history = [(at, columns[n]) for _, at, n in map(_ARRIVAL.unpack_from, arrivals)]
-            yield next(iter(arrivals))[_ARRIVAL.size :].decode(), history
+    arrival: Item
+    seconds: float
+    status: Status
+    is_stuck: bool
+
+
+def statuses(snapshot: Snapshot) -> list[Status]:
+    whole = snapshot.during(Window())
+    done = whole.all().where(event=events.DONE, origin=items.EVENT).by("place", "name")
+    rows = []
+    for board, on_board in whole.of_kind(items.STAY).by("place").items():
+        ever = {name: of for name, of in on_board.by("name").items() if name}  # Not the deleted.
+        usual = {name: spread_of(of, items.STAY) for name, of in ever.items()}
+        endings = {name for name in ever if name.lower() in _ENDINGS or (board, name) in done}
+        # On a board with words of its own, the ending is where most tasks went and none left.
+        never_left = [name for name in ever if not usual[name].count]
+        endings = endings or set(sorted(never_left, key=lambda name: ever[name].untimed)[-1:])
+        for name in ever:
+            p95 = usual[name].p95 or max(spread.p95 for spread in usual.values())
+            early = Window(until=max(whole.end - int(max(3 * p95, MIN_STUCK) * 1e9), 0))
+            arrivals, long_ago = (
+                during.of_kind(items.STAY).where(place=board, name=name)
+                for during in (snapshot, whole.during(early))
+            )
+            spread = usual[name] if whole is snapshot else spread_of(arrivals, items.STAY)
+            stuck = None if name in endings else long_ago
+            rows.append(Status(board, name, arrivals, spread, ever[name], stuck))
+    return sorted(rows, key=lambda row: (-row.spread.total, row.board, row.name))
+
+
+def waiting(snapshot: Snapshot, of: list[Status], limit: int) -> list[Waiting]:
+    """Those that are stuck first, and then by how long they have been there."""
+    rows = [
+        Waiting(arrival, (snapshot.end - arrival.at) / 1e9, status, place < stuck)
+        for status in of
+        if status.now_there and status.stuck
+        for stuck in [status.now_stuck]
+        for place, arrival in enumerate(status.ever.first("oldest untimed", limit))
+    ]
+    return sorted(rows, key=lambda row: (not row.is_stuck, -row.seconds))[:limit]
+
+
+def histories(snapshot: Snapshot, task: str) -> list[list[Item]]:
+    """One for each board that has this id, and for each time that it was created. Newest first."""
+    arrivals = [item for item in snapshot.with_key(task) if item.labels.kind == items.STAY]
+    found: list[list[Item]] = []
+    for arrival in sorted(arrivals, key=lambda item: item.labels.place):
+        is_same_board = found and found[-1][0].labels.place == arrival.labels.place
+        if not is_same_board or arrival.labels.event == events.CREATED:
+            found.append([])
+        found[-1].append(arrival)
+    return sorted(found, key=lambda history: -history[-1].at)

@@ -1,43 +1,56 @@
 """Who denied what, how often, and whether that was enforced."""
 
-from collections import Counter, defaultdict
+from dataclasses import dataclass
 
-from otelhooks.report.reader import Json, texts
-from otelhooks.telemetry import names
+from otelhooks.report.index.selection import Selection
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.reading import items
 
-_MAX_TARGETS = 5
+_WHO = ("denied_by", "event", "is_ignored")
 
 
-class Denials:
-    """A denial can show as a subscriber's span, as a decision on an event, or as both."""
+@dataclass
+class Denial:
+    by: str
+    event: str
+    reason: str
+    count: int
+    tools: list[str]
+    enforced: bool
+    calls: Selection | None
+    """None for those that only a metric tells of."""
 
-    def __init__(self) -> None:
-        self._from_spans: Counter[tuple[str, ...]] = Counter()
-        self._from_events: Counter[tuple[str, ...]] = Counter()
-        self._targets: dict[tuple[str, ...], set[str]] = defaultdict(set)
-        self._ignored: set[tuple[str, ...]] = set()
 
-    def span(self, attributes: Json) -> None:
-        key = texts(attributes, names.SUBSCRIBER, names.EVENT, names.REASON)
-        self._from_spans[key] += 1
-        if attributes.get(names.ENFORCED) is False:
-            self._ignored.add(key)
+def recorded(snapshot: Snapshot) -> Selection:
+    """Each denial once, though it may show as a subscriber's span and on an event too."""
+    told = snapshot.all().matching(lambda labels: labels.denied_by, kind=items.DENIAL)
+    origins = {
+        who: max((items.EVENT, items.SPAN), key=lambda origin: of.where(origin=origin).recorded)
+        for who, of in told.by(*_WHO).items()
+    }
+    return told.matching(
+        lambda it: it.origin == origins.get((it.denied_by, it.event, it.is_ignored))
+    )
 
-    def event(self, attributes: Json) -> None:
-        key = texts(attributes, names.DECIDED_BY, names.EVENT, names.REASON)
-        self._from_events[key] += 1
-        if (tool := attributes.get(names.DATA + "tool_name")) and len(
-            self._targets[key]
-        ) < _MAX_TARGETS:
-            self._targets[key].add(str(tool))
 
-    def to_json(self) -> list[Json]:
-        return [
-            {
-                **dict(zip(("by", "event", "reason"), key, strict=True)),
-                "count": count,
-                "tools": sorted(self._targets[key]),
-                "enforced": key not in self._ignored,
-            }
-            for key, count in (self._from_spans | self._from_events).most_common()
-        ]
+def denials(snapshot: Snapshot) -> list[Denial]:
+    detailed = recorded(snapshot)
+    rows = [
+        Denial(
+            by,
+            event,
+            reason,
+            calls.count,
+            sorted(filter(None, calls.by("tool"))),
+            not ignored,
+            calls,
+        )
+        for (by, event, ignored, reason), calls in detailed.by(*_WHO, "reason").items()
+    ]
+    known = {who: calls.count for who, calls in detailed.by(*_WHO).items()}
+    counted = snapshot.all().matching(lambda it: it.denied_by and it.origin == items.METRIC)
+    for (by, event, ignored), points in counted.by(*_WHO).items():
+        count = max(of_metric.count for of_metric in points.by("kind").values())
+        if (more := count - known.get((by, event, ignored), 0)) > 0:
+            rows.append(Denial(by, event, "", more, [], not ignored, None))
+    return sorted(rows, key=lambda row: (-row.count, row.by))

@@ -1,41 +1,46 @@
 """Each job's endings, and how long it waited and ran."""
 
-from collections import Counter, defaultdict
+from dataclasses import dataclass
 
-from otelhooks.report.reader import Json, texts
-from otelhooks.report.views.durations import Durations
-from otelhooks.telemetry import names
+from otelhooks.report.index.selection import Selection
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.reading import items
+from otelhooks.report.reading.items import Item
+from otelhooks.report.views.spreads import Spread, spread_of
+
+FAILED = ("failed", "lost")
 
 
-class Jobs:
-    """Totals by job name, from the `job_started` and `job_completed` events."""
+@dataclass
+class Job:
+    """All the attempts at the jobs of one name."""
 
-    def __init__(self) -> None:
-        self._endings: dict[str, Counter[str]] = defaultdict(Counter)
-        self._waits: dict[str, Durations] = defaultdict(Durations)
-        self._runs: dict[str, Durations] = defaultdict(Durations)
+    name: str
+    attempts: Selection
+    starts: Selection
+    wait: Spread
+    run: Spread
 
-    def event(self, name: str, attributes: Json) -> None:
-        job, status = texts(attributes, names.DATA + "job_name", names.DATA + "status")
-        if name == "job_started":
-            self._add(self._waits[job], attributes, "wait_ms")
-        elif name == "job_completed":
-            self._endings[job][status] += 1
-            self._add(self._runs[job], attributes, "duration_ms")
+    @property
+    def endings(self) -> dict[str, Selection]:
+        return self.attempts.by("outcome")
 
-    def to_json(self) -> list[Json]:
-        rows: list[Json] = [
-            {
-                "name": job or "(unnamed)",
-                "endings": dict(self._endings[job]),
-                "wait": self._waits[job].to_json(),
-                "run": self._runs[job].to_json(),
-            }
-            for job in sorted({*self._endings, *self._waits})
-        ]
-        return sorted(rows, key=lambda row: -row["run"]["total"])
+    @property
+    def failures(self) -> Selection:
+        return self.attempts.where(outcome=FAILED)
 
-    def _add(self, durations: Durations, attributes: Json, field: str) -> None:
-        value = attributes.get(names.DATA + field)
-        if isinstance(value, float | int) or str(value).isdecimal():
-            durations.values.append(float(str(value)) / 1000)
+
+def jobs(snapshot: Snapshot) -> list[Job]:
+    ended, started = snapshot.of_kind(items.JOB), snapshot.of_kind(items.JOB_WAIT)
+    attempts, starts = ended.by("name"), started.by("name")
+    rows = []
+    for name in sorted({*attempts, *starts}):
+        of_job = attempts.get(name) or ended.where(name=name)
+        waits = starts.get(name) or started.where(name=name)
+        spreads = spread_of(waits, items.JOB_WAIT), spread_of(of_job, items.JOB)
+        rows.append(Job(name or "(unnamed)", of_job, waits, *spreads))
+    return sorted(rows, key=lambda row: -row.run.total)
+
+
+def history(snapshot: Snapshot, job: str) -> list[Item]:
+    return [item for item in snapshot.with_key(job) if item.labels.event.startswith("job_")]

@@ -1,11 +1,16 @@
 """Each subscriber's calls: how long, how they ended, and why the slow ones were slow."""
 
-import re
-from collections import Counter
-from typing import Any
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from otelhooks.report.reader import Json, texts
-from otelhooks.report.views.durations import Durations
+from otelhooks.report.index.selection import Selection, Window
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.reading import items
+from otelhooks.report.reading.items import Item
+from otelhooks.report.views import details
+from otelhooks.report.views.denials import denials
+from otelhooks.report.views.spreads import Spread, spread_of
 from otelhooks.telemetry import names
 from otelhooks.telemetry.slow_calls.places import Places
 
@@ -15,77 +20,122 @@ ADVICE = {
     names.BLOCKING_LOOP: "Nothing else runs meanwhile. Await the call, or use asyncio.to_thread.",
     names.QUEUED: "No one call is slow. Speed up what is ahead of it, or fire fewer events.",
 }
-
-_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)$', re.MULTILINE)
-
-
-class SubscriberCalls:
-    """What the spans and the metrics say of one subscriber. Either may have missed calls."""
-
-    def __init__(self, name: str, location: str) -> None:
-        self.name, self.location = name, location
-        self.durations = Durations()
-        self.waits = Durations()
-        self.behind: Counter[str] = Counter()
-        self.spanned: Counter[str] = Counter()
-        self.counted: Counter[str] = Counter()
-        self.slowest: tuple[float, Json] = (0, {})
-        self.places = Places()
-        self.examples: dict[tuple[str, str], Json] = {}
-        """For each line and cause, the attributes of the longest call that was seen there."""
-        self.stalled: dict[str, tuple[float, Json]] = {}
-        self.recovered: set[str] = set()
-
-    def called(self, seconds: float, attributes: Json) -> None:
-        self.durations.values.append(seconds)
-        self.spanned[attributes.get(names.OUTCOME, "allow")] += 1
-        if names.CALL_ID in attributes:
-            self.recovered.add(attributes[names.CALL_ID])
-        if attributes.get(names.SLOW):
-            self._was_slow(seconds, attributes)
-
-    def stalled_for(self, seconds: float, attributes: Json) -> None:
-        call = attributes.get(names.CALL_ID, "")
-        if seconds > self.stalled.get(call, (0, {}))[0]:
-            self.stalled[call] = (seconds, attributes)
-
-    def to_json(self) -> Json:
-        hung = [stall for call, stall in self.stalled.items() if call not in self.recovered]
-        spread, outcomes = self.durations.to_json(), self.spanned | self.counted
-        seconds, worst = max([self.slowest, *hung], key=lambda call: call[0])
-        why = self.examples.get(self.places.usual(), {}) if worst is self.slowest[1] else worst
-        cause, behind = why.get(names.CAUSE), None
-        if not why and self.behind:
-            cause, behind = names.QUEUED, self.behind.most_common(1)[0][0]
-        return {
-            "name": self.name,
-            "location": self.location or None,
-            "calls": spread.pop("count") + len(hung),
-            **spread,
-            "total": spread["total"] + sum(waited for waited, _ in hung),
-            "max": max([spread["max"], *(waited for waited, _ in hung)]),
-            "errors": outcomes["error"] + outcomes["timeout"],
-            "denials": outcomes["deny"] + outcomes["block"],
-            "never_returned": len(hung),
-            "interrupted": worst.get(names.OUTCOME) in ("cancelled", "timeout"),
-            "slow": bool(seconds),
-            "cause": cause and str(cause),
-            "advice": ADVICE.get(str(cause)),
-            "slow_at": why.get(names.SLOW_AT) and str(why[names.SLOW_AT]),
-            "stack": _frames(why.get(names.CODE_STACK, "")),
-            "queued_behind": behind,
-            "max_queue_wait": self.waits.to_json()["max"],
-        }
-
-    def _was_slow(self, seconds: float, attributes: Json) -> None:
-        if seconds > self.slowest[0]:
-            self.slowest = (seconds, attributes)
-        place, cause = texts(attributes, names.SLOW_AT, names.CAUSE)
-        self.places.add(place, cause, seconds)
-        if (seen := self.places.seen.get((place, cause))) and seen[1] == seconds:
-            self.examples[place, cause] = attributes
+_MAX_STALLS = 10_000
 
 
-def _frames(stack: Any) -> list[Json]:
-    found = _FRAME.findall(str(stack))
-    return [{"file": file, "line": int(line), "function": name} for file, line, name in found]
+@dataclass
+class Subscriber:
+    name: str
+    location: str
+    calls: Selection
+    """Those that returned."""
+    backlog: Selection
+    hung: list[Item] = field(default_factory=list)
+    """The last word of each call that has not, longest first."""
+    denials: int = 0
+
+    @cached_property
+    def spread(self) -> Spread:
+        spread, waits = spread_of(self.calls, items.HOOK), [call.time / 1e9 for call in self.hung]
+        spread.count += len(waits)
+        spread.total += sum(waits)
+        spread.max = max([spread.max, *waits])
+        return spread
+
+    @property
+    def errors(self) -> Selection:
+        return self.calls.where(outcome=items.FAILED)
+
+    @property
+    def slow(self) -> Selection:
+        return self.calls.where(is_slow=True)
+
+    @cached_property
+    def worst(self) -> Item | None:
+        """A call that hangs, or else the longest slow one."""
+        return next(iter(self.hung or self.slow.first("longest", 1)), None)
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self.worst is not None and self.worst.labels.outcome in ("cancelled", "timeout")
+
+    @cached_property
+    def example(self) -> Item | None:
+        """The call that best shows why it is slow: the longest at the line where most were seen."""
+        if self.hung or self.worst is None:
+            return self.worst
+        places, by_place = Places(), self.slow.by("slow_at", "cause")
+        for (place, cause), calls in by_place.items():
+            longest = max(tally.times[-1] for tally in calls.tallies())
+            places.add(place, cause, longest, calls.count)
+        return by_place[places.usual()].first("longest", 1)[0]
+
+    @cached_property
+    def queued_behind(self) -> str | None:
+        """Told only if it was not slow itself."""
+        ahead = {name: waits.count for name, waits in self.backlog.by("behind").items() if name}
+        return None if self.worst else max(ahead, key=ahead.__getitem__, default=None)
+
+    @property
+    def cause(self) -> str | None:
+        if self.example is not None:
+            return self.example.labels.cause or None
+        return self.queued_behind and names.QUEUED
+
+    @property
+    def longest_in_backlog(self) -> float:
+        return spread_of(self.backlog, items.BACKLOG).max
+
+    def stack(self, snapshot: Snapshot) -> list[details.Frame]:
+        found = details.of_spans(snapshot, [self.example]) if self.example else {}
+        return [frame for span in found.values() for frame in span.slow_stack]
+
+
+def subscribers(snapshot: Snapshot) -> list[Subscriber]:
+    """Those that took most time first."""
+    calls, backlog, hung = (
+        snapshot.of_kind(items.HOOK),
+        snapshot.of_kind(items.BACKLOG),
+        _hung(snapshot),
+    )
+    called, waited = calls.by("name", "place"), backlog.by("name", "place")
+    rows = [
+        Subscriber(
+            name,
+            place,
+            called.get((name, place)) or calls.where(name=name, place=place),
+            waited.get((name, place)) or backlog.where(name=name, place=place),
+            hung.get((name, place), []),
+        )
+        for name, place in {*called, *hung}
+    ]
+    rows.sort(key=lambda row: (-row.spread.total, row.name, row.location))
+    _count_denials(snapshot, rows)
+    return rows
+
+
+def _hung(snapshot: Snapshot) -> dict[tuple[str, str], list[Item]]:
+    since, until = snapshot.window
+    stalls = snapshot.during(Window(until=until)).of_kind(items.STALL).first("longest", _MAX_STALLS)
+    last_words: dict[str, Item] = {}
+    for stall in stalls:
+        last_words.setdefault(stall.key, stall)
+    found = defaultdict(list)
+    for call, stall in last_words.items():
+        # A stall is reported again each time that it doubles, so it may have lasted until then.
+        reaches_window = stall.end + stall.length >= since
+        if reaches_window and all(i.labels.kind != items.HOOK for i in snapshot.with_key(call)):
+            found[stall.labels.name, stall.labels.place].append(stall)
+    return found
+
+
+def _count_denials(snapshot: Snapshot, rows: list[Subscriber]) -> None:
+    """A crash or an unanswered ask denies too, but only the decision says so, and by name alone."""
+    unclaimed: Counter[str] = Counter()
+    for denial in denials(snapshot):
+        unclaimed[denial.by] += denial.count
+    for row in rows:
+        row.denials = row.calls.where(outcome=items.DENIED).count
+        unclaimed[row.name] -= row.denials
+    for row in sorted(rows, key=lambda row: -row.calls.where(outcome=(*items.FAILED, "ask")).count):
+        row.denials += max(unclaimed.pop(row.name, 0), 0)

@@ -1,71 +1,120 @@
-"""A second pass, for the spans of a few chosen traces."""
+"""One trace, or one run's part of it, as rows in the order of its tree."""
 
+import heapq
 from collections import defaultdict
-from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass
 
-from otelhooks.report import reader
-from otelhooks.report.reader import Json, Progress
-from otelhooks.telemetry import names
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.index.trees import Tree
+from otelhooks.report.reading import items
+from otelhooks.report.reading.items import Item
+from otelhooks.report.views import details
 
-MAX_SPANS = 80
-_ERROR = (2, "STATUS_CODE_ERROR")
-
-
-def waterfalls(files: list[Path], trace_ids: list[str], progress: Progress) -> list[Json]:
-    found: dict[str, list[Json]] = {trace_id: [] for trace_id in trace_ids}
-    counts = dict.fromkeys(trace_ids, 0)
-    needles = [trace_id.encode() for trace_id in trace_ids]
-    for line in reader.lines(files, progress):
-        if not any(needle in line for needle in needles):
-            continue
-        with suppress(*reader.MALFORMED):
-            for signal, _, items in reader.batches(line):
-                for span in items if signal == "Spans" else ():
-                    if (spans := found.get(span["traceId"])) is not None:
-                        counts[span["traceId"]] += 1
-                        spans.append(_bar(span))
-                        if len(spans) > 10 * MAX_SPANS:
-                            spans[:] = _longest(spans)
-    traces = [_trace(key, _longest(spans), counts[key]) for key, spans in found.items() if spans]
-    return sorted(traces, key=lambda trace: -trace["seconds"])
+MAX_SPANS = 300
+MAX_EVENTS = 1000
 
 
-def _bar(span: Json) -> Json:
-    attributes = reader.attributes(span)
-    start = int(span["startTimeUnixNano"])
-    kind = "slow" if attributes.get(names.SLOW) else "plain"
-    if attributes.get(names.OUTCOME) in ("deny", "block"):
-        kind = "denied"
-    if span.get("status", {}).get("code") in _ERROR:
-        kind = "failed"
-    notes = (attributes.get(key) for key in (names.SLOW_AT, names.REASON, names.ERROR_TYPE))
-    return {
-        "id": str(span["spanId"]),
-        "parent": str(span.get("parentSpanId", "")),
-        "name": str(span["name"]),
-        "kind": kind,
-        "note": str(next(filter(None, notes), "")),
-        "start": start,
-        "seconds": (int(span["endTimeUnixNano"]) - start) / 1e9,
-    }
+@dataclass
+class Row:
+    item: Item
+    depth: int
+    span: details.Span
+    """Its events include those that were recorded as logs."""
 
 
-def _longest(spans: list[Json]) -> list[Json]:
-    return sorted(spans, key=lambda span: (span["kind"] == "plain", -span["seconds"]))[:MAX_SPANS]
+@dataclass
+class Trace:
+    start: int
+    length: int
+    rows: list[Row]
+    loose_events: list[details.Event]
+    """Logs whose span is not recorded: not yet, or never."""
+    runs: list[Item]
+    spans_left_out: int
+    events_left_out: int
 
 
-def _trace(trace_id: str, spans: list[Json], count: int) -> Json:
-    """Depth first. A span whose parent is not among them is a root."""
-    present, children = {span["id"] for span in spans}, defaultdict(list)
-    for span in sorted(spans, key=lambda span: -span["start"]):
-        children[span["parent"] if span["parent"] in present else None].append(span)
-    start, rows = min(span["start"] for span in spans), []
-    stack = [(span, 0) for span in children.pop(None, [])]
+def trace(snapshot: Snapshot, trace_id: str, focus: str = "", below: str = "") -> Trace | None:
+    """The span `focus` is never left out. With `below`, only that span and those under it."""
+    if not (found := snapshot.in_trace(trace_id)):
+        return None
+    tree = Tree(found)
+    if below:
+        found = [item for item in found if tree.nearest(item.span, below.__eq__) == below] or found
+    spans = [item for item in found if item.labels.origin == items.SPAN]
+    shown = _chosen(spans, focus)
+    described = details.of_spans(snapshot, list(shown.values()))
+    events = [item for item in found if item.labels.origin == items.EVENT]
+    kept = [e for e in events if e.parent in shown or e.parent not in tree.spans]
+    kept = heapq.nsmallest(
+        MAX_EVENTS, kept, key=lambda event: (not event.labels.denied_by, event.at)
+    )
+    loose = _attach(snapshot, kept, described)
+    start = min(item.at for item in found)
+    return Trace(
+        start,
+        max(item.end for item in found) - start,
+        [
+            Row(item, depth, described[item.id])
+            for item, depth in _ordered(shown, tree)
+            if item.id in described
+        ],
+        loose,
+        sorted((item for item in found if item.labels.kind == items.RUN), key=lambda run: run.at),
+        len(spans) - len(shown),
+        len(events) - len(kept),
+    )
+
+
+def longest(snapshot: Snapshot, limit: int) -> list[tuple[Item, str]]:
+    """The longest span of each of the longest traces, with its name."""
+    found: dict[str, Item] = {}
+    for span in snapshot.all().where(origin=items.SPAN).first("longest", 6 * limit):
+        found.setdefault(span.trace, span)
+    spans = list(found.values())[:limit]
+    described = details.of_spans(snapshot, spans)
+    return [(span, described[span.id].name) for span in spans if span.id in described]
+
+
+def _chosen(spans: list[Item], focus: str) -> dict[str, Item]:
+    """Half are the longest. The rest are the notable ones, with each kind of trouble in turn."""
+    by_length = sorted(spans, key=lambda span: -span.length)
+    seen: dict[items.Labels, int] = defaultdict(int)
+    ranks = {}
+    for place, span in enumerate(by_length):
+        labels = span.labels
+        seen[labels] += 1
+        if span.id == focus or place < MAX_SPANS // 2:
+            ranks[span.id] = (0, 0)
+        elif labels.is_slow or labels.outcome not in ("", "allow"):
+            ranks[span.id] = (1, seen[labels])
+        else:
+            ranks[span.id] = (2, place)
+    return {span.id: span for span in sorted(by_length, key=lambda s: ranks[s.id])[:MAX_SPANS]}
+
+
+def _ordered(shown: dict[str, Item], tree: Tree) -> list[tuple[Item, int]]:
+    """Depth first, each under the nearest span above it that is shown."""
+    children = defaultdict(list)
+    for span in sorted(shown.values(), key=lambda span: (-span.at, span.length)):
+        above = tree.nearest(span.parent, shown.__contains__)
+        children[above if above in shown else ""].append(span)
+    rows, stack = [], [(span, 0) for span in children.pop("", [])]
     while stack:
-        span, depth = stack.pop()
-        shown = {key: span[key] for key in ("name", "kind", "note", "seconds")}
-        rows.append({**shown, "depth": depth, "start": (span["start"] - start) / 1e9})
-        stack += [(child, depth + 1) for child in children.pop(span["id"], [])]
-    seconds = max((row["start"] + row["seconds"] for row in rows), default=0)
-    return {"id": trace_id, "seconds": seconds, "spans": rows, "left_out": count - len(rows)}
+        rows.append(row := stack.pop())
+        stack += [(child, row[1] + 1) for child in children.pop(row[0].id, [])]
+    return rows
+
+
+def _attach(
+    snapshot: Snapshot, events: list[Item], spans: dict[str, details.Span]
+) -> list[details.Event]:
+    """Add to the spans their events that were recorded as logs. Returns those that have no span."""
+    held = {(event.at, event.name) for span in spans.values() for event in span.events}
+    logs = [event for event in events if (event.at, event.labels.event) not in held]
+    described = details.of_events(snapshot, logs)
+    loose: list[details.Event] = []
+    for log in logs:
+        if event := described.get((log.at, log.labels.event)):
+            (spans[log.parent].events if log.parent in spans else loose).append(event)
+    return loose

@@ -82,7 +82,10 @@ class Recording:
         for labels, point in points.of(metric):
             count, before = self._written.get(point, (0, {}))
             if count != point.count:
-                changed[point] = (point.count, now := json_lines.point(metric, labels, point, start))
+                changed[point] = (
+                    point.count,
+                    now := json_lines.point(metric, labels, point, start),
+                )
                 encoded.append(deltas.since(before, now) if is_delta and before else now)
         if encoded:
             scope = InstrumentationScope(names.SCOPE, __version__)

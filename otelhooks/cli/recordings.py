@@ -1,0 +1,74 @@
+"""What the commands that read a recording share: opening it, and saying what is wrong with it."""
+
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from otelhooks.core.text import printable
+from otelhooks.report.index.database import Index
+from otelhooks.report.index.following import Progress
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.reading.files import files_in
+from otelhooks.report.views.recording import has_anything
+
+
+def opened(folder: Path) -> Index:
+    """Its index, up to date. The first time, that reads all of it."""
+    with one_line_errors():
+        if not folder.exists():
+            raise nothing(f"there is no folder {folder}")
+        if not files_in(folder):
+            hint = f"make one with: otelhooks run --out {folder} app.py"
+            raise nothing(f"{folder} holds no recording (*.jsonl, *.json); {hint}")
+        index = Index(folder)
+        with _progress_bar() as progress, index.up_to_date(progress) as snapshot:
+            readable, skipped = snapshot.lines
+            if not readable and not skipped:
+                raise nothing(f"the files in {folder} are empty")
+            if not readable:
+                raise nothing("no line there is OTLP JSON, with one whole export request to a line")
+            if not has_anything(snapshot):
+                raise nothing("the recording has no otelhooks events or subscribers")
+    return index
+
+
+@contextmanager
+def reading(index: Index) -> Iterator[Snapshot]:
+    with one_line_errors(), index.up_to_date() as snapshot:
+        yield snapshot
+
+
+def nothing(why: str) -> click.UsageError:
+    return click.UsageError(printable(f"nothing to report: {why}"))
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise click.UsageError(printable(f"{error.filename}: {error.strerror}")) from None
+    except sqlite3.Error as error:
+        hint = (
+            "it is a cache in $XDG_CACHE_HOME/otelhooks or ~/.cache/otelhooks, and can be deleted"
+        )
+        raise click.UsageError(f"the index failed: {error}; {hint}") from None
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

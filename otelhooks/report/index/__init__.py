@@ -1,0 +1,1 @@
+"""Keeps a recording's items in SQLite, each once, with sums that make any lookup quick."""

@@ -1,0 +1,79 @@
+"""The index as a whole: opening it, sharing it with other commands, and making it anew."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from otelhooks.report.index import following, location
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.index.store import Store
+
+_BEGIN = f"""
+    PRAGMA synchronous = OFF;
+    PRAGMA cache_size = -48000;
+    BEGIN EXCLUSIVE;
+    {files(__package__).joinpath("schema.sql").read_text("utf-8")}
+"""
+
+
+class Index:
+    """One recording's index. Any number of threads and commands may use it, one at a time."""
+
+    def __init__(self, recording: Path) -> None:
+        self._recording = recording.resolve()
+        self._lock = threading.Lock()
+        self._file: Path | None = None
+        self._store: Store | None = None
+
+    @contextmanager
+    def up_to_date(self, progress: following.Progress = lambda *_: None) -> Iterator[Snapshot]:
+        """Read what is new in the recording, and hold the index still until the block ends."""
+        with self._lock:
+            try:
+                store = self._catch_up(progress)
+            except sqlite3.DatabaseError:  # It has been deleted under us, or damaged.
+                if self._file is not None:
+                    self._file.unlink(missing_ok=True)
+                store = self._catch_up(progress)
+            try:
+                yield Snapshot(store)
+            finally:
+                store.db.commit()
+
+    def _catch_up(self, progress: following.Progress) -> Store:
+        store = self._store = self._store or Store(self._connect())
+        try:
+            _begin(store.db)
+            store.learn_new_series()
+            following.catch_up(store, self._recording, progress)
+        except BaseException:
+            self._store = None
+            store.db.close()
+            raise
+        return store
+
+    def _connect(self) -> sqlite3.Connection:
+        try:
+            self._file = location.index_file(self._recording)
+        except (
+            OSError,
+            RuntimeError,
+        ):  # There is no cache to write to, so SQLite uses a temporary file.
+            self._file = None
+        return sqlite3.connect(
+            self._file or "", timeout=0.2, isolation_level=None, check_same_thread=False
+        )
+
+
+def _begin(db: sqlite3.Connection) -> None:
+    """Wait for any other command, in short steps, so that Ctrl-C is heard."""
+    while True:
+        try:
+            db.executescript(_BEGIN)
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise

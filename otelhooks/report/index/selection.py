@@ -1,0 +1,124 @@
+"""Some series within a stretch of time: their figures, and the items behind those."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from otelhooks.report.index import blocks
+from otelhooks.report.index.blocks import Tally
+from otelhooks.report.index.store import END_OF_TIME, Store, listed
+from otelhooks.report.reading import items, metrics
+from otelhooks.report.reading.histograms import Histogram
+from otelhooks.report.reading.items import Item, Labels, Usage
+
+Filters = dict[str, tuple[object, ...]]
+"""For some labels, the values that they may have."""
+
+# For each order: how to rank blocks, which of them can hold such items, and how to rank the items.
+_ORDERS = {
+    "newest": ("last DESC", "1", "ORDER BY at DESC"),
+    "longest": ("longest DESC", "1", "ORDER BY time DESC"),
+    "most tokens": ("most_tokens DESC", "1", "ORDER BY tokens DESC"),
+    "oldest untimed": ("earliest", "untimed", f"AND time = {items.UNTIMED} ORDER BY at"),
+}
+
+
+class Window(NamedTuple):
+    """From `since` to just before `until`, in nanoseconds."""
+
+    since: int = 0
+    until: int = END_OF_TIME
+
+
+class Sums(dict[int, list[Tally]]):
+    """Each series' tallies within a window, read when they are first needed."""
+
+    def __init__(self, store: Store, window: Window) -> None:
+        self.store, self.window = store, window
+
+    def __missing__(self, series: int) -> list[Tally]:
+        since, until = self.window
+        if self.store.labels[series].origin == items.METRIC:
+            until -= metrics.INTERVAL  # A later point would count what came after the window.
+        self[series] = list(blocks.tallies(self.store, series, since, until))
+        return self[series]
+
+
+class Selection:
+    """Spans and events are *recorded* one by one, and metrics *count* them."""
+
+    def __init__(self, sums: Sums, series: list[int], filters: Filters | None = None) -> None:
+        self._sums, self._series, self._labels = sums, series, sums.store.labels
+        self.filters = filters or {}
+        """What narrowed it, from which a link can select it again."""
+
+    def where(self, **wanted: object) -> "Selection":
+        """Each label's value, or a tuple of the values that will do."""
+        filters = {k: v if isinstance(v, tuple) else (v,) for k, v in wanted.items()}
+        series = self._series
+        for label, values in filters.items():
+            series = [n for n in series if getattr(self._labels[n], label) in values]
+        return Selection(self._sums, series, self.filters | filters)
+
+    def matching(self, test: Callable[[Labels], object], **filters: object) -> "Selection":
+        """`filters` name the test, for links."""
+        series = [number for number in self._series if test(self._labels[number])]
+        return Selection(self._sums, series, self.filters | {k: (v,) for k, v in filters.items()})
+
+    def by(self, *labels: str) -> dict[Any, "Selection"]:
+        """Its parts that have anything in the window, by one label or a tuple of several."""
+        groups = defaultdict(list)
+        for number in self._series:
+            if self._sums[number]:
+                groups[tuple(getattr(self._labels[number], k) for k in labels)].append(number)
+        return {
+            values if len(labels) > 1 else values[0]: Selection(
+                self._sums,
+                series,
+                self.filters | {k: (v,) for k, v in zip(labels, values, strict=True)},
+            )
+            for values, series in groups.items()
+        }
+
+    def tallies(self, of_metrics: bool = False) -> list[Tally]:
+        return [tally for number in self._only(of_metrics) for tally in self._sums[number]]
+
+    @property
+    def recorded(self) -> int:
+        return sum(tally.count for tally in self.tallies())
+
+    @property
+    def untimed(self) -> int:
+        return sum(tally.untimed for tally in self.tallies())
+
+    @property
+    def counted(self) -> Histogram:
+        return Histogram.total([tally.counted for tally in self.tallies(of_metrics=True)])
+
+    @property
+    def count(self) -> int:
+        """By whichever saw more: spans may be left out or dropped, and a kill loses metrics."""
+        return max(self.recorded, sum(t.counted.count for t in self.tallies(of_metrics=True)))
+
+    @property
+    def usage(self) -> Usage:
+        return Usage.total(tally.usage for tally in self.tallies())
+
+    def first(self, order: str, limit: int) -> list[Item]:
+        """They lie in the first few blocks in that order, or in those at the window's ends."""
+        of_blocks, which, of_items = _ORDERS[order]
+        since, until = self._sums.window
+        return self._sums.store.select(
+            "JOIN (SELECT series AS chosen, max(first, ?1) AS earliest, min(last, ?2 - 1) AS latest"
+            f"     FROM blocks WHERE series IN {listed(self._only(False))}"
+            f"     AND first < ?2 AND last >= ?1 AND {which}"
+            f"     ORDER BY first < ?1 OR last >= ?2 DESC, {of_blocks} LIMIT ?3) "
+            f"WHERE series = chosen AND at BETWEEN earliest AND latest {of_items} LIMIT ?4",
+            *(since, until, limit + self._blocks_at_ends(), limit),
+        )
+
+    def _blocks_at_ends(self) -> int:
+        return 0 if self._sums.window == Window() else 2 * len(self._series)
+
+    def _only(self, of_metrics: bool) -> list[int]:
+        return [n for n in self._series if (self._labels[n].origin == items.METRIC) == of_metrics]

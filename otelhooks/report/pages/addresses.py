@@ -1,0 +1,85 @@
+"""A page's address, such as `/calls?kind=tool&name=search&since=10m`."""
+
+import re
+import time
+from datetime import datetime
+from urllib.parse import parse_qs, urlencode
+
+from otelhooks.report.index.selection import Selection, Window
+from otelhooks.report.index.store import END_OF_TIME
+from otelhooks.report.reading import items
+from otelhooks.report.reading.items import Item, Labels
+
+_UNITS = {"us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+class NoSuchPage(Exception):
+    """The message says what is wrong with the address."""
+
+
+class Address:
+    def __init__(self, text: str) -> None:
+        self.path, _, query = text.partition("?")
+        self.values = parse_qs(query, keep_blank_values=True)
+
+    def get(self, name: str) -> str:
+        return self.values.get(name, [""])[0]
+
+    def with_values(self, **changes: object) -> str:
+        """The page adds the window to every link itself."""
+        kept = {k: tuple(v) for k, v in self.values.items() if k not in ("since", "until")}
+        return to(self.path, **{k: v for k, v in (kept | changes).items() if v is not None})
+
+    @property
+    def window(self) -> Window:
+        since, until = self.get("since"), self.get("until")
+        try:
+            return Window(moment(since) if since else 0, moment(until) if until else END_OF_TIME)
+        except ValueError as error:
+            raise NoSuchPage(str(error)) from None
+
+    @property
+    def filters(self) -> dict[str, tuple[object, ...]]:
+        """Those of its values that are labels."""
+        flags = {name for name, kind in Labels.__annotations__.items() if kind is bool}
+        return {
+            name: tuple(value == "True" if name in flags else value for value in values)
+            for name, values in self.values.items()
+            if name in Labels.__struct_fields__ and name != "kind"
+        }
+
+    def finds(self, *texts: str) -> bool:
+        """Whether each word of the search is in one of these."""
+        whole = " ".join(texts).casefold()
+        return all(word in whole for word in self.get("q").casefold().split())
+
+
+def to(path: str, **values: object) -> str:
+    query = urlencode(dict(sorted(values.items())), doseq=True)
+    return f"{path}?{query}" if query else path
+
+
+def to_calls(calls: Selection, **values: object) -> str:
+    return to("/calls", **calls.filters, **values)
+
+
+def to_item(item: Item) -> str | None:
+    """A run's own page, and else its place in its trace."""
+    if item.labels.kind == items.RUN:
+        return to("/run", id=item.key)
+    return to("/trace", id=item.trace, span=item.span) if item.trace else None
+
+
+def seconds_in(text: str) -> float | None:
+    match = re.fullmatch(r"(\d{1,9}\.?\d*|\.\d+) ?([a-z]+)", text.strip().lower())
+    return float(match[1]) * _UNITS[match[2]] if match and match[2] in _UNITS else None
+
+
+def moment(text: str) -> int:
+    """In nanoseconds. It is so long before now, or a date: local, unless it has a zone."""
+    try:
+        ago = seconds_in(text)
+        at = datetime.fromisoformat(text.strip()).timestamp() if ago is None else time.time() - ago
+    except (ValueError, OverflowError):
+        raise ValueError(f"give a time such as 10m, 2h or 2026-03-01T14:30, not {text!r}") from None
+    return min(max(round(at * 1e6) * 1000, 0), END_OF_TIME)

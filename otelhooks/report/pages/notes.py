@@ -1,0 +1,70 @@
+"""What a reader must know to trust the figures."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from otelhooks.core.text import some
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.pages.parts import Note, Text
+from otelhooks.report.pages.wording import clock
+from otelhooks.report.views import prices
+from otelhooks.report.views.operations import Operation
+from otelhooks.report.views.recording import Program
+from otelhooks.report.views.spreads import Spread
+
+_MAX_NAMES = 4
+
+
+class _Timed(Protocol):
+    @property
+    def spread(self) -> Spread: ...
+
+
+def about(programs: list[Program]) -> str:
+    if not programs:
+        return "No program was recorded in this time."
+    names = _some_of(program.name or "(unnamed)" for program in programs)
+    start, end = clock(programs[0].start), clock(max(program.end for program in programs))
+    day = start.partition(" ")[0]
+    starts = f", started {len(programs):,} times" if len(programs) > 1 else ""
+    return f"{names}{starts}, from {start} to {end.removeprefix(day).strip()}"
+
+
+def of_recording(snapshot: Snapshot) -> list[Note]:
+    found = []
+    if (at := snapshot.details_from) is not None and snapshot.window.since < at:
+        whole = (
+            "Totals are of the whole run"
+            if not snapshot.window.since
+            else "Nothing earlier is counted here"
+        )
+        found.append(f"Details are from {clock(at)} on: the older part was dropped. {whole}.")
+    if skipped := snapshot.lines[1]:
+        found.append(f"Skipped {some(skipped, 'torn or unreadable line')}.")
+    return [Note([Text(text)], is_warning=True) for text in found]
+
+
+def more(count: int, which: str = "") -> list[Note]:
+    """No list is cut short in silence."""
+    return [Note([Text(f"And {count:,} more {which}".strip() + ".")])] if count > 0 else []
+
+
+def estimates(rows: Iterable[_Timed]) -> list[Note]:
+    text = "~ is estimated from a histogram. The other figures are exact."
+    return [Note([Text(text)])] if any(row.spread.estimated for row in rows) else []
+
+
+def costs(rows: list[Operation]) -> list[Note]:
+    if not any(row.spending.usage.input or row.spending.usage.output for row in rows):
+        return []
+    if not prices.are_known():
+        return [Note([Text("For costs: pip install genai-prices")])]
+    unpriced = _some_of(sorted(model for row in rows for model in row.spending.unpriced))
+    missing = f" It has none for {unpriced}." if unpriced else ""
+    return [Note([Text(f"Costs go by the list prices in genai-prices.{missing}")])]
+
+
+def _some_of(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = [f"and {len(distinct) - _MAX_NAMES:,} more"] if len(distinct) > _MAX_NAMES else []
+    return ", ".join([*distinct[:_MAX_NAMES], *rest])

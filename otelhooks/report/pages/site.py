@@ -1,0 +1,54 @@
+"""Finds the page for an address."""
+
+from otelhooks.report.index.selection import Window
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.pages import calls, notes, one_thing, tabs
+from otelhooks.report.pages.addresses import Address, NoSuchPage, to
+from otelhooks.report.pages.parts import Note, Page, Section, Table, Text, words
+from otelhooks.report.views import ids
+
+TABS = {
+    "/": ("Overview", tabs.overview),
+    "/subscribers": ("Subscribers", tabs.of_subscribers),
+    "/runs": ("Runs", tabs.of_runs),
+    "/tools": ("Tools and models", tabs.of_tools),
+    "/denials": ("Denials", tabs.of_denials),
+    "/board": ("Board", tabs.of_board),
+    "/jobs": ("Jobs", tabs.of_jobs),
+    "/events": ("Events", tabs.of_events),
+}
+_PAGES = {
+    **{path: page for path, (_, page) in TABS.items()},
+    "/calls": calls.page,
+    "/run": one_thing.run,
+    "/trace": one_thing.trace,
+    "/task": one_thing.task,
+    "/job": one_thing.job,
+}
+
+
+def page_at(snapshot: Snapshot, text: str) -> Page:
+    """A wrong address gets a page that says what is wrong."""
+    address = Address(text)
+    try:
+        if address.path not in _PAGES:
+            raise NoSuchPage(f"there is no page at {address.path!r}")
+        if address.window != Window():
+            snapshot = snapshot.during(address.window)
+        page = _PAGES[address.path](snapshot, address)
+    except NoSuchPage as error:
+        message = str(error)
+        note = Note([Text(f"{message[0].upper()}{message[1:]}.")], is_warning=True)
+        return Page("Not found", "", [], [Section("", [note])])
+    top = notes.of_recording(snapshot) if page.can_narrow else []
+    page.sections[:0] = [Section("", top), _with_this_id(snapshot, address.get("q").strip())]
+    return page
+
+
+def _with_this_id(snapshot: Snapshot, search: str) -> Section:
+    """A search on any page also finds runs, traces, tasks and jobs by id."""
+    text = search.removeprefix("task ").removeprefix("job ").removeprefix("run ")
+    found = ids.find(snapshot, text, 10) if text else []
+    links = [Text(f"{what} {id}", to(f"/{what}", id=id), "name") for what, id in found]
+    table = Table([words("By id")], [[[link]] for link in links], sorts=False)
+    return Section("", [table] if found else [])

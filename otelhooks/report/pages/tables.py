@@ -1,0 +1,181 @@
+"""The tables that the pages and `otelhooks report` share. A count links to the calls behind it."""
+
+from otelhooks.core.text import nearby
+from otelhooks.report.pages import wording
+from otelhooks.report.pages.addresses import to, to_calls
+from otelhooks.report.pages.parts import Cell, Column, Distribution, Table, Text, figures, words
+from otelhooks.report.pages.wording import count_of, number, percentiles, total
+from otelhooks.report.reading import items
+from otelhooks.report.views import boards, prices
+from otelhooks.report.views.denials import Denial
+from otelhooks.report.views.jobs import Job
+from otelhooks.report.views.operations import Operation
+from otelhooks.report.views.recording import Program
+from otelhooks.report.views.subscribers import Subscriber
+
+_MAX_TOOLS = 20
+
+
+def subscribers(rows: list[Subscriber]) -> Table:
+    columns = figures("Total", "Calls", "p50", "p95", "Max", "Errors", "Denials")
+    return Table(
+        [words("Subscriber"), *columns, Column("1 us to 1 min", "picture")],
+        [
+            [
+                [
+                    Text(row.name, to_calls(row.calls), "name"),
+                    Text(nearby(row.location), style="place"),
+                ],
+                [total(row.spread)],
+                [number(row.spread.count, to_calls(row.calls))],
+                *percentiles(row.spread, row.calls),
+                [count_of(row.errors)],
+                [number(row.denials, to("/calls", kind=items.DENIAL, denied_by=row.name))],
+                [Distribution(row.spread.buckets)],
+            ]
+            for row in rows
+        ],
+    )
+
+
+def denials(rows: list[Denial]) -> Table:
+    return Table(
+        [words("By"), Column("Denials")],
+        [[denial(row), [number(row.count, _to_denials(row))]] for row in rows],
+    )
+
+
+def denial(row: Denial) -> list[Text]:
+    more = [f"and {len(row.tools) - _MAX_TOOLS:,} more"] if len(row.tools) > _MAX_TOOLS else []
+    tools = f" ({', '.join([*row.tools[:_MAX_TOOLS], *more])})" if row.tools else ""
+    reason = f": {row.reason}" if row.reason else ""
+    remarks = ["" if row.enforced else "[ignored]", "" if row.calls else "[no details]"]
+    return [
+        Text(row.by, _to_denials(row), "name"),
+        Text(" ".join(filter(None, [f"on {row.event}{tools}{reason}", *remarks]))),
+    ]
+
+
+def _to_denials(row: Denial) -> str | None:
+    return to_calls(row.calls) if row.calls else None
+
+
+def operations(kind: str, rows: list[Operation]) -> Table:
+    """Of agents, models or tools."""
+    subject = {items.RUN: "Agent", items.MODEL: "Model", items.TOOL: "Tool"}[kind]
+    titles = [
+        "Total",
+        "Runs" if kind == items.RUN else "Calls",
+        "p50",
+        "p95",
+        "Max",
+        "Errors",
+        "Denials",
+    ]
+    if kind != items.TOOL:
+        titles += ["Tokens in", "Tokens out", *["Cost"] * prices.are_known()]
+    return Table([words(subject), *figures(*titles)], [_operation(kind, row) for row in rows])
+
+
+def _operation(kind: str, row: Operation) -> list[Cell]:
+    cells: list[Cell] = [
+        [Text(row.name or "(unnamed)", to_calls(row.calls), "name")],
+        [total(row.spread)],
+        [count_of(row.calls)],
+        *percentiles(row.spread, row.calls),
+        [count_of(row.errors)],
+        [count_of(row.denials)],
+    ]
+    if kind != items.TOOL:
+        whose = {"agent" if kind == items.RUN else "name": row.name}
+        link, usage = (
+            to("/calls", kind=items.MODEL, order="most tokens", **whose),
+            row.spending.usage,
+        )
+        cells += [[number(usage.input, link)], [number(usage.output, link)]]
+        cells += [[wording.cost(row.spending)]] if prices.are_known() else []
+    return cells
+
+
+def statuses(rows: list[boards.Status]) -> Table:
+    return Table(
+        [words("Board status"), *figures("Total", "Stays", "p50", "p95", "Max", "Now there")],
+        [
+            [
+                [Text(wording.status(row.board, row.name), to_calls(row.arrivals), "name")],
+                [total(row.spread)],
+                [number(row.spread.count, to_calls(row.arrivals, order="longest"))],
+                *percentiles(row.spread, row.arrivals),
+                [number(row.now_there, to_calls(row.ever, order="oldest untimed"))],
+            ]
+            for row in rows
+        ],
+    )
+
+
+def waiting(rows: list[boards.Waiting]) -> Table:
+    return Table(
+        [words("Task"), words("Status"), *figures("There for", "Usual p95")],
+        [
+            [
+                [Text(row.arrival.key, to("/task", id=row.arrival.key), "name")],
+                [
+                    Text(f"in {wording.status(row.status.board, row.status.name)}"),
+                    *[Text("stuck", style="slow")] * row.is_stuck,
+                ],
+                [wording.time(row.seconds)],
+                percentiles(row.status.spread, row.status.arrivals)[1],
+            ]
+            for row in rows
+        ],
+        sorts=False,
+    )
+
+
+def jobs(rows: list[Job]) -> Table:
+    return Table(
+        [words("Job"), words("Attempts"), *figures("Wait p50", "Wait max", "Run p50", "Run max")],
+        [
+            [
+                [Text(row.name, to_calls(row.attempts), "name")],
+                [
+                    Text(
+                        f"{calls.count:,} {ending}", to_calls(calls), wording.outcome(ending).style
+                    )
+                    for ending, calls in sorted(row.endings.items())
+                ],
+                *percentiles(row.wait, row.starts)[::2],
+                *percentiles(row.run, row.attempts)[::2],
+            ]
+            for row in rows
+        ],
+    )
+
+
+def drops(rows: list[tuple[str, str, int]]) -> Table:
+    cells: list[list[Cell]] = [[[Text(f"{i}: {reason}")], [number(n)]] for i, reason, n in rows]
+    return Table([words("Dropped"), Column("Count")], cells)
+
+
+def programs(rows: list[Program]) -> Table:
+    """Newest first. Each links to its own stretch of time."""
+    return Table(
+        [words("Program"), *figures("Started", "Lasted", "Processes")],
+        [
+            [
+                [Text(row.name or "(unnamed)", _during(row), "name")],
+                [Text(wording.clock(row.start), value=row.start)],
+                [wording.time((row.end - row.start) / 1e9)],
+                [number(len(row.processes))],
+            ]
+            for row in reversed(rows)
+        ],
+    )
+
+
+def _during(program: Program) -> str:
+    since, until = (
+        wording.clock(at, "milliseconds").replace(" ", "T")
+        for at in (program.start, program.end + 10**6)
+    )
+    return to("/", since=since, until=until)

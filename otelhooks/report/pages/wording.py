@@ -1,0 +1,112 @@
+"""Figures and recorded things, in the words that every page uses."""
+
+from datetime import datetime
+
+from otelhooks.core.text import duration, nearby
+from otelhooks.report.index.runs import UNFINISHED
+from otelhooks.report.index.selection import Selection
+from otelhooks.report.pages.addresses import to, to_calls
+from otelhooks.report.pages.parts import Cell, Text, Tone
+from otelhooks.report.reading import items
+from otelhooks.report.reading.items import Item, Labels
+from otelhooks.report.views.details import Frame
+from otelhooks.report.views.spending import Spending
+from otelhooks.report.views.spreads import Spread
+
+NOTHING = Text("-", value=-1)
+_MAX_FRAMES = 8
+_OUTCOMES: dict[str, tuple[str, Tone]] = {
+    "deny": ("denied", "denied"),
+    "block": ("blocked", "denied"),
+    "ask": ("asked", "denied"),
+    "error": ("failed", "failed"),
+    "failed": ("failed", "failed"),
+    "lost": ("lost", "failed"),
+    "timeout": ("timed out", "failed"),
+    UNFINISHED: ("not finished", "slow"),
+}
+
+
+def number(count: int, link: str | None = None) -> Text:
+    return Text(f"{count:,}", link if count else None, value=count)
+
+
+def count_of(calls: Selection) -> Text:
+    return number(calls.count, to_calls(calls))
+
+
+def time(seconds: float, link: str | None = None, is_estimate: bool = False) -> Text:
+    return Text("~" * is_estimate + duration(seconds), link, value=seconds)
+
+
+def percentiles(spread: Spread, calls: Selection) -> list[Cell]:
+    """Its p50, p95 and maximum."""
+    longest = time(spread.max, to_calls(calls, order="longest")) if spread.count else NOTHING
+    if not spread.buckets:
+        return [[NOTHING], [NOTHING], [longest]]
+    return [*([time(p, None, spread.estimated)] for p in (spread.p50, spread.p95)), [longest]]
+
+
+def total(spread: Spread) -> Text:
+    return time(spread.total) if spread.count else NOTHING
+
+
+def cost(spending: Spending) -> Text:
+    """With a plus, if some of its models have no price."""
+    if (dollars := spending.cost) is None:
+        return NOTHING
+    amount = f"{dollars:,.2f}" if dollars >= 1 else f"{dollars:.4f}"
+    return Text(f"${amount}{'+' if spending.unpriced else ''}", value=dollars)
+
+
+def clock(at: int, precision: str = "seconds") -> str:
+    """In this machine's time zone."""
+    return datetime.fromtimestamp(at / 1e9).isoformat(" ", precision)
+
+
+def doing(cause: str | None, place: str) -> str:
+    """Why a call was slow, and where."""
+    what = (cause or "and could not be sampled").replace("_", " the ")
+    return f"{what} at {nearby(place)}" if place else what
+
+
+def stack(frames: list[Frame], whole: bool = False) -> list[str]:
+    lines = [f"{nearby(frame.file)}:{frame.line} in {frame.function}" for frame in frames]
+    half = _MAX_FRAMES // 2
+    return lines if whole or len(lines) <= _MAX_FRAMES else [*lines[:half], "...", *lines[-half:]]
+
+
+def status(board: str, name: str) -> str:
+    return name if board == "default" else f"{board}: {name}"
+
+
+def outcome(name: str, link: str | None = None) -> Text:
+    word, tone = _OUTCOMES.get(name, ("ok" if name == "allow" else name, "quiet"))
+    return Text(word, link, tone)
+
+
+def trouble(labels: Labels) -> list[Text]:
+    """Badges for all that was not as usual, and then why."""
+    ended = "deny" if labels.denied_by and labels.outcome not in items.DENIED else labels.outcome
+    found = [] if ended in ("", "allow", "running") else [outcome(ended)]
+    flags: list[tuple[object, str, Tone]] = [
+        (labels.is_ignored, "not enforced", "quiet"),
+        (labels.failed_open, "failed open", "failed"),
+        (labels.is_slow, "stalled" if labels.kind == items.STALL else "slow", "slow"),
+    ]
+    found += [Text(word, style=tone) for is_so, word, tone in flags if is_so]
+    by = labels.denied_by if labels.origin == items.EVENT else ""
+    why = [
+        ": ".join(filter(None, [by and f"by {by}", labels.reason])),
+        labels.error,
+        doing(labels.cause, labels.slow_at) if labels.cause else "",
+    ]
+    return found + [Text(text, style="aside") for text in why if text]
+
+
+def owner(item: Item) -> list[Text]:
+    """A link to the task, the job or the run that it is about."""
+    if item.key and item.labels.origin == items.EVENT:
+        what = "job" if item.labels.event.startswith("job_") else "task"
+        return [Text(f"{what} {item.key}", to(f"/{what}", id=item.key))]
+    return []

@@ -1,0 +1,1 @@
+"""Turns OTLP JSON lines, ours or the Collector's, into typed items."""

@@ -1,0 +1,128 @@
+"""Runs, model calls and tool calls, from our spans and events, and other libraries' spans."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from otelhooks.report.reading import items, otlp
+from otelhooks.report.reading.items import MODEL, RUN, TOOL, Item, Labels, Usage
+from otelhooks.report.reading.otlp import Attributes
+from otelhooks.telemetry import names
+
+PROMPT_SIZES = (0, 32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000)
+"""Where models' prices step up. Requests between two of these can be priced together."""
+
+_ROLES = {
+    **dict.fromkeys(("invoke_agent", "AGENT", "agent"), RUN),
+    **dict.fromkeys(("execute_tool", "TOOL", "tool"), TOOL),
+    **dict.fromkeys(("chat", "text_completion", "generate_content", "embeddings"), MODEL),
+    **dict.fromkeys(("LLM", "EMBEDDING", "llm"), MODEL),
+}
+ENDINGS = {"after_agent": RUN, "after_llm": MODEL, "after_tool": TOOL, "on_error": None}
+_OUTCOMES = {"failed": "error", "denied": "deny", "cancelled": "cancelled"}
+
+# Each fact's spellings: today's conventions, our events', and then older ones and OpenInference's.
+_AGENT = (names.AGENT_NAME, f"{names.DATA}agent_name", "agent.name", "agent_name")
+_NAMES = {
+    RUN: _AGENT,
+    TOOL: (names.TOOL_NAME, f"{names.DATA}tool_name", "tool.name"),
+    MODEL: (
+        *(names.REQUEST_MODEL, f"{names.DATA}model", names.RESPONSE_MODEL),
+        *("llm.model_name", "embedding.model_name"),
+    ),
+}
+_PROVIDER = (names.PROVIDER, f"{names.DATA}provider", "gen_ai.system", "llm.provider", "llm.system")
+_CALL = (names.TOOL_CALL_ID, f"{names.DATA}call_id")
+_USAGE = (
+    (
+        *(names.INPUT_TOKENS, f"{names.DATA}input_tokens"),
+        *("gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
+    ),
+    (
+        *(names.OUTPUT_TOKENS, f"{names.DATA}output_tokens"),
+        *("gen_ai.usage.completion_tokens", "llm.token_count.completion"),
+    ),
+    (
+        *(names.CACHE_READ_TOKENS, f"{names.DATA}cache_read_tokens"),
+        *("gen_ai.usage.cache_read_input_tokens", "llm.token_count.prompt_details.cache_read"),
+    ),
+    (
+        *(names.CACHE_WRITE_TOKENS, f"{names.DATA}cache_write_tokens"),
+        *("gen_ai.usage.cache_write_input_tokens", "llm.token_count.prompt_details.cache_write"),
+    ),
+)
+_DURATION, _RUN_ID, _PARENT_RUN_ID, _OPERATION, _STATUS, _ERROR_TYPE = (
+    names.DATA + field
+    for field in ("duration_ms", "run_id", "parent_run_id", "operation", "status", "error_type")
+)
+
+
+def describe_span(item: Item, span: otlp.Span, said: Attributes) -> None:
+    """Our model and tool spans count as they are. The rest depend on their whole trace."""
+    operation = said.get(names.OPERATION) or said.get("openinference.span.kind")
+    if operation is None and _first(said, _NAMES[MODEL]) and _first(said, _USAGE[0]):
+        operation = "chat"
+    if (role := _ROLES.get(operation or "")) is None:
+        return
+    is_ours = names.SOURCE in said
+    kind = role if is_ours and role != RUN else items.OTHER
+    outcome = said.get(names.OUTCOME) or item.labels.outcome or "allow"
+    error = said.get(names.ERROR_TYPE, "")
+    unnamed = "" if is_ours else span.name
+    _describe(item, said, kind, items.SPAN, role, outcome, error, unnamed)
+
+
+def ending(event: Item, said: Attributes) -> Iterator[Item]:
+    """The event that ends a call stands for it where another instrumentor makes the span."""
+    role, outcome, error = ENDINGS[event.labels.event], said.get(names.DECISION, "allow"), ""
+    if role is None:
+        role = _ROLES.get(said.get(_OPERATION, ""))
+        outcome = _OUTCOMES.get(said.get(_STATUS, ""), "error")
+        error = said.get(_ERROR_TYPE, "") if outcome == "error" else ""
+    time = items.nanoseconds(said.get(_DURATION))
+    if role is not None and time != items.UNTIMED and _RUN_ID in said:
+        at, identity = max(event.at - time, 0), _first(said, (*_CALL, _RUN_ID))
+        item = Item(event.labels, at, identity, time, time, event.trace, event.parent)
+        _describe(item, said, items.OTHER, items.ENDING, role, outcome, error, "")
+        yield item
+
+
+def _describe(
+    item: Item,
+    said: Attributes,
+    kind: str,
+    origin: str,
+    role: str,
+    outcome: str,
+    error: str,
+    unnamed: str,
+) -> None:
+    item.run = said.get(_RUN_ID, "")
+    item.call = said.get(_PARENT_RUN_ID, "") if role == RUN else _first(said, _CALL)
+    if (time := items.nanoseconds(said.get(_DURATION))) != items.UNTIMED:
+        item.time = time
+    provider, size = "", 0
+    if role == MODEL:
+        counts = [_first(said, spellings) for spellings in _USAGE]
+        usage = Usage(*[int(n) if n.isdecimal() and len(n) < 15 else 0 for n in counts])
+        item.tokens, item.data = usage.input + usage.output, items.as_json(usage)
+        provider = _first(said, _PROVIDER)
+        size = PROMPT_SIZES[max(bisect_left(PROMPT_SIZES, usage.input) - 1, 0)]
+    item.labels = Labels(
+        kind,
+        origin,
+        name=_first(said, _NAMES[role]) or unnamed,
+        place=provider,
+        outcome=outcome,
+        error=error,
+        agent=_first(said, _AGENT),
+        role=role,
+        is_foreign=names.SOURCE not in said,
+        prompt_size=size,
+    )
+
+
+def _first(said: Attributes, spellings: tuple[str, ...]) -> str:
+    for spelling in spellings:
+        if spelling in said:
+            return said[spelling]
+    return ""

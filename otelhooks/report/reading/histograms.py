@@ -1,0 +1,56 @@
+"""What a metric counted."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from operator import sub
+from typing import Self
+
+import msgspec
+
+from otelhooks.report.reading import otlp
+
+
+class Histogram(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A counter's has only `count`, and an exponential one no buckets."""
+
+    count: int = 0
+    sum: float = 0
+    min: float | None = None
+    max: float | None = None
+    buckets: tuple[int, ...] = ()
+    """Always by our bounds for the metric, so that any two can be added."""
+
+    @classmethod
+    def of(cls, point: otlp.Point, bounds: tuple[float, ...]) -> Self:
+        count = point.count or point.as_int or int(point.as_double)
+        buckets = point.bucket_counts
+        if buckets and (point.explicit_bounds != bounds or len(buckets) != len(bounds) + 1):
+            moved = [0] * (len(bounds) + 1)
+            for edge, calls in zip((*point.explicit_bounds, math.inf), buckets, strict=True):
+                moved[bisect_left(bounds, edge)] += calls
+            buckets = tuple(moved)
+        return cls(min(max(count, 0), 2**53), point.sum, point.min, point.max, buckets)
+
+    @classmethod
+    def total(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        buckets = [part.buckets for part in parts if part.count]
+        return cls(
+            sum(part.count for part in parts),
+            sum(part.sum for part in parts),
+            min((part.min for part in parts if part.min is not None), default=None),
+            max((part.max for part in parts if part.max is not None), default=None),
+            tuple(map(sum, zip(*buckets, strict=False))),  # None, if any part has none.
+        )
+
+    def since(self, earlier: Self) -> Self:
+        """Between two cumulative points. Its min and max are known only if they changed."""
+        return type(self)(
+            self.count - earlier.count,
+            self.sum - earlier.sum,
+            self.min if self.min != earlier.min else None,
+            self.max if self.max != earlier.max else None,
+            tuple(map(sub, self.buckets, earlier.buckets)),
+        )

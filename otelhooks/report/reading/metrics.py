@@ -1,0 +1,81 @@
+"""Our metrics' points as items, each of which says only what is new."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Protocol
+
+from otelhooks.report.reading import items, otlp
+from otelhooks.report.reading.histograms import Histogram
+from otelhooks.report.reading.items import Item, Labels
+from otelhooks.telemetry import names
+
+INTERVAL = 10**9
+"""A series that changes is written about this often, so that is how much a point may cover."""
+
+_ENDING = {"outcome": names.OUTCOME, "error": names.ERROR_TYPE}
+_SUBSCRIBER = {"name": names.SUBSCRIBER, "place": names.LOCATION}
+_MODEL = {"name": names.REQUEST_MODEL, "place": names.PROVIDER}
+_METRICS = {
+    names.HANDLER_DURATION: (items.HOOK, {**_SUBSCRIBER, **_ENDING, "event": names.EVENT}),
+    names.HANDLER_WAIT: (items.BACKLOG, {**_SUBSCRIBER, "behind": names.QUEUED_BEHIND}),
+    names.EVENTS: (items.OTHER, {"event": names.EVENT}),
+    names.DENIALS: (items.DENIAL, {"denied_by": names.DECIDED_BY, "event": names.EVENT}),
+    names.DROPPED: (items.DROP, {"name": names.DROP_ITEM, "reason": names.DROP_REASON}),
+    names.JOB_WAIT: (items.JOB_WAIT, {"name": names.JOB_NAME}),
+    names.JOB_DURATION: (items.JOB, {"name": names.JOB_NAME, "outcome": names.JOB_STATUS}),
+    names.TIME_IN_STATUS: (items.STAY, {"name": names.STATUS, "place": names.BOARD}),
+    names.AGENT_DURATION: (items.RUN, {"name": names.AGENT_NAME, **_ENDING}),
+    names.TOOL_DURATION: (items.TOOL, {"name": names.TOOL_NAME, **_ENDING}),
+    names.CHAT_DURATION: (items.MODEL, {**_MODEL, **_ENDING}),
+    names.TOKEN_USAGE: (
+        items.TOKENS,
+        {**_MODEL, "agent": names.AGENT_NAME, "outcome": names.TOKEN_TYPE},
+    ),
+}
+_BY_NAME = {metric.name: metric for metric in _METRICS}
+BOUNDS = {kind: metric.buckets for metric, (kind, _) in _METRICS.items()}
+
+
+class Latest(Protocol):
+    """The last point of each cumulative series, with its time."""
+
+    def get(self, stream: str) -> tuple[int, Histogram] | None: ...
+    def put(self, stream: str, at: int, point: Histogram) -> None: ...
+
+
+def items_of(batch: otlp.Batch, scoped: otlp.Scoped, latest: Latest) -> Iterator[Item]:
+    process = bytes(batch.resource.attributes)
+    for metric in scoped.metrics:
+        ours = _BY_NAME.get(metric.name)
+        points = metric.histogram or metric.sum or metric.exponential_histogram
+        # Frameworks record the GenAI metrics too, of the same calls.
+        is_theirs = metric.name.startswith("gen_ai.") and scoped.scope.name != names.SCOPE
+        if ours is None or points is None or is_theirs:
+            continue
+        for point in points.data_points:
+            start, end = point.start_time_unix_nano, point.time_unix_nano
+            labels, series = _series(metric.name, process, bytes(point.attributes))
+            stream, counted = f"{series}{start:x}", Histogram.of(point, ours.buckets)
+            at = start or end
+            if not points.are_deltas():
+                then, earlier = latest.get(stream) or (start - 1, None)
+                if end <= then:
+                    continue
+                latest.put(stream, end, counted)
+                at = max(then + 1, end - INTERVAL)
+                counted = counted if earlier is None else counted.since(earlier)
+            if counted.count > 0:
+                yield Item(labels, at, series, length=end - at, data=items.as_json(counted))
+
+
+@lru_cache(maxsize=4096)
+def _series(metric: str, process: bytes, raw: bytes) -> tuple[Labels, str]:
+    """Its labels, and an id that tells it from any other series with those."""
+    said, (kind, fields) = otlp.attributes(raw), _METRICS[_BY_NAME[metric]]
+    found = {field: said.get(attribute, "") for field, attribute in fields.items()}
+    if kind == items.HOOK and found["outcome"] in items.DENIED:
+        found["denied_by"] = found["name"]
+    labels = Labels(kind, items.METRIC, is_ignored=names.ENFORCED in said, **found)  # type: ignore[arg-type]
+    whole = (metric, sorted(otlp.attributes(process).items()), sorted(said.items()))
+    return labels, hashlib.blake2b(ascii(whole).encode(), digest_size=8).hexdigest()

@@ -1,0 +1,91 @@
+"""`report --html`: the pages nearest to the overview, as many as one file can hold."""
+
+import heapq
+import itertools
+from collections.abc import Iterator
+
+from otelhooks.core.text import some
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.pages import site, wording
+from otelhooks.report.pages.addresses import Address
+from otelhooks.report.pages.parts import (
+    Cell,
+    Choices,
+    Finding,
+    Note,
+    Page,
+    Part,
+    Table,
+    Text,
+    Waterfall,
+)
+from otelhooks.report.render import html
+from otelhooks.report.render.document import document
+
+MAX_PAGES = 500
+MAX_CHARACTERS = 6_000_000
+_SINGLES = ("/trace", "/run", "/task", "/job")
+
+
+def one_file(snapshot: Snapshot, name: str) -> str:
+    """Links at the top of a table count as nearest, so every list has its first few saved."""
+    order = itertools.count()
+    queue = [(0, next(order), tab) for tab in site.TABS]
+    pages: dict[str, str] = {}
+    room = MAX_CHARACTERS
+    while queue and len(pages) < MAX_PAGES and room > 0:
+        distance, _, link = heapq.heappop(queue)
+        if (key := _key(link)) not in pages:
+            page = site.page_at(snapshot, link)
+            pages[key] = html.of_page(page)
+            room -= len(pages[key])
+            for steps, further in _links(page):
+                heapq.heappush(queue, (distance + steps, next(order), further))
+    left_out = {_key(link) for _, _, link in queue} - pages.keys()
+    return document(name, {"pages": pages, "note": _note(snapshot, list(pages), left_out)})
+
+
+def _key(link: str) -> str:
+    """A trace is saved once, whichever of its spans is asked for."""
+    return Address(link).with_values(span=None)
+
+
+def _links(page: Page) -> Iterator[tuple[int, str]]:
+    """Each with the number of steps that it counts as."""
+    for section in page.sections:
+        for part in section.parts:
+            for steps, cell in _cells(part):
+                for piece in cell:
+                    if isinstance(piece, Text) and piece.to and "since=" not in piece.to:
+                        yield steps + ("rows=" in piece.to) * MAX_PAGES, piece.to
+    yield from ((2, text.to) for text in page.lead if isinstance(text, Text) and text.to)
+
+
+def _cells(part: Part) -> list[tuple[int, Cell]]:
+    match part:
+        case Finding():
+            return [(1, [*part.links, *part.text])]
+        case Table():
+            return [(2 + place, cell) for place, row in enumerate(part.rows) for cell in row]
+        case Waterfall():
+            return [(3 + place, lane.text) for place, lane in enumerate(part.lanes)]
+        case Choices():
+            return [(3, part.choices)]
+        case Note():
+            return [(3, part.text)]
+    return []
+
+
+def _note(snapshot: Snapshot, kept: list[str], left_out: set[str]) -> str:
+    paths = [Address(link).path for link in kept]
+    held = ", ".join(some(n, path[1:]) for path in _SINGLES if (n := paths.count(path)))
+    since = f" from {wording.clock(snapshot.window.since)} on" if snapshot.window.since else ""
+    lost = (
+        f"It leaves out the rest, and {some(len(left_out), 'link')} to them lead nowhere."
+        if left_out
+        else "Nothing that it lists is left out."
+    )
+    return (
+        f"This file holds all the figures{since}, the top of each list, and {held or 'no traces'}. "
+        f"{lost} To search all of the recording or narrow it by time, use otelhooks view."
+    )

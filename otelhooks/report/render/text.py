@@ -1,0 +1,91 @@
+"""The parts of a page, in a terminal."""
+
+from otelhooks.core.text import duration
+from otelhooks.report.pages.parts import (
+    Cell,
+    Facts,
+    Finding,
+    Lane,
+    Note,
+    Page,
+    Part,
+    Split,
+    Table,
+    Text,
+    Waterfall,
+)
+from otelhooks.report.render.tables import Terminal
+
+_IDS = ("run_id", "call_id", "parent_run_id", "source", "agent_name")
+
+
+def print_page(terminal: Terminal, page: Page) -> None:
+    terminal.line(page.title, "bold")
+    if lead := of_cell([text for text in page.lead if isinstance(text, Text) and not text.to]):
+        terminal.line(lead)
+    for section in page.sections:
+        if section.title and section.parts:
+            terminal.note(section.title, "bold")
+        for part in section.parts:
+            print_part(terminal, part)
+
+
+def print_part(terminal: Terminal, part: Part) -> None:
+    match part:
+        case Table():
+            _table(terminal, part)
+        case Note():
+            terminal.note(of_cell(part.text), "yellow" if part.is_warning else "dim")
+        case Facts():
+            terminal.note(", ".join(f"{name.lower()} {fact.text}" for name, fact in part.facts))
+        case Split():
+            whole = sum(part.shares.values()) or 1
+            rows = [[duration(t), f"{t / whole:.0%}", name] for name, t in part.shares.items()]
+            terminal.table(["time", "share", "in"], rows)
+        case Finding():
+            terminal.note(of_cell(part.text), "bold")
+            for frame in part.stack:
+                terminal.line(f"      {frame}", "dim")
+            if part.advice:
+                terminal.line(f"    {part.advice}")
+        case Waterfall():
+            terminal.table(["at", "time", "what"], [*map(_lane, part.lanes)])
+
+
+def of_cell(cell: Cell) -> str:
+    whole, was_badge = "", False
+    for piece in cell:
+        if isinstance(piece, Text) and piece.text:
+            is_badge = piece.style in ("failed", "slow", "denied", "quiet")
+            is_apart = is_badge or piece.style in ("aside", "place")
+            gap = ", " if is_badge and was_badge else "  " if is_apart or was_badge else " "
+            whole, was_badge = f"{whole}{gap}{piece.text}" if whole else piece.text, is_badge
+    return whole
+
+
+def of_fields(fields: dict[str, str], without: tuple[str, ...] = _IDS) -> str:
+    return " ".join(f"{name}={value}" for name, value in fields.items() if name not in without)
+
+
+def _table(terminal: Terminal, table: Table) -> None:
+    """The figures first, and then all the words as one column."""
+    figures, words = (
+        [at for at, column in enumerate(table.columns) if column.holds == holds]
+        for holds in ("figure", "words")
+    )
+    terminal.table(
+        [table.columns[at].title.lower() for at in (*figures, words[0])],
+        [
+            [*(of_cell(row[at]) for at in figures), "  ".join(of_cell(row[at]) for at in words)]
+            for row in table.rows
+        ],
+    )
+
+
+def _lane(lane: Lane) -> list[str | list[str]]:
+    indent = "  " * lane.depth
+    below = [f"- {moment.name} {of_fields(moment.fields)}" for moment in lane.moments]
+    for title, frames in lane.stacks.items():
+        below += [f"{title}:", *(f"  {frame}" for frame in frames)]
+    what = [indent + of_cell(lane.text), *(f"{indent}    {line}" for line in below)]
+    return [duration(lane.start), lane.figure, what]

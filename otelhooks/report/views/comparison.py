@@ -1,0 +1,68 @@
+"""Each subscriber's time for a call, before and after."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from otelhooks.report.views.subscribers import Subscriber
+
+NOISE = 1e-3
+"""A call that gained less than this many seconds is no slower, whatever share that is."""
+
+
+class Timing(NamedTuple):
+    calls: int = 0
+    total: float = 0
+    max: float = 0
+    was_slow: bool = False
+
+
+@dataclass
+class Change:
+    """In seconds for a call. One side is None if the subscriber was not called there."""
+
+    name: str
+    before: float | None
+    after: float | None
+    calls_before: int
+    calls_after: int
+
+    @property
+    def gain(self) -> float:
+        return (self.after or 0) - (self.before or 0)
+
+    def is_slower(self, by: float) -> bool:
+        return self.before is not None and self.gain > max(by * self.before, NOISE)
+
+
+def timings(rows: list[Subscriber]) -> dict[str, Timing]:
+    """By name alone, since a fix moves the lines."""
+    found: dict[str, Timing] = defaultdict(Timing)
+    for row in rows:
+        so_far, spread = found[row.name], row.spread
+        found[row.name] = Timing(
+            so_far.calls + spread.count,
+            so_far.total + spread.total,
+            max(so_far.max, spread.max),
+            so_far.was_slow or row.worst is not None,
+        )
+    return dict(found)
+
+
+def changes(before: dict[str, Timing], after: dict[str, Timing]) -> list[Change]:
+    """The largest first."""
+    rows = []
+    for name in {*before, *after}:
+        old, new = before.get(name, Timing()), after.get(name, Timing())
+        # One pause of the machine can outweigh a hundred quick calls. A slow call is no such pause.
+        trims = not (old.was_slow or new.was_slow) and 1 not in (old.calls, new.calls)
+        rows.append(Change(name, _mean(old, trims), _mean(new, trims), old.calls, new.calls))
+    return sorted(rows, key=lambda row: (-abs(row.gain), row.name))
+
+
+def _mean(timing: Timing, without_longest: bool) -> float | None:
+    if not timing.calls:
+        return None
+    if without_longest:
+        return max(timing.total - timing.max, 0) / (timing.calls - 1)
+    return timing.total / timing.calls

@@ -1,0 +1,38 @@
+"""What an id belongs to."""
+
+from typing import Literal, NamedTuple
+
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.reading import items
+from otelhooks.report.reading.items import Labels
+
+MIN_PREFIX = 4
+
+
+class Found(NamedTuple):
+    what: Literal["run", "trace", "task", "job"]
+    id: str
+
+
+def find(snapshot: Snapshot, text: str, limit: int) -> list[Found]:
+    """All that has this very id; or else, all whose id begins with it."""
+    found = _having(snapshot, text) or _having(snapshot, text.lower())
+    if found or len(text) < MIN_PREFIX:
+        return found
+    ids = [*snapshot.ids_from(text, "key", limit), *snapshot.ids_from(text.lower(), "trace", limit)]
+    return [each for whole in ids for each in _having(snapshot, whole)][:limit]
+
+
+def _having(snapshot: Snapshot, id: str) -> list[Found]:
+    found = {Found(what, id) for item in snapshot.with_key(id) if (what := _what(item.labels))}
+    if id and snapshot.ids_from(id, "trace", 1) == [id]:
+        found.add(Found("trace", id))
+    return sorted(found)
+
+
+def _what(labels: Labels) -> Literal["run", "task", "job"] | None:
+    if labels.kind == items.RUN:
+        return "run"
+    if labels.kind == items.STAY:
+        return "task"
+    return "job" if labels.event.startswith("job_") and labels.origin == items.EVENT else None

@@ -1,0 +1,75 @@
+"""The recording as a whole: its programs, its events, and what it lost."""
+
+from dataclasses import dataclass, field
+
+from otelhooks.report.index.selection import Selection
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.reading import items
+
+EVENT = "event"
+"""What links call the selection of all events, which are of several kinds."""
+
+
+@dataclass
+class Program:
+    """One run of a program: the processes of one service whose lives overlap."""
+
+    name: str
+    start: int
+    end: int
+    processes: set[str] = field(default_factory=set)
+
+
+def programs(snapshot: Snapshot) -> list[Program]:
+    lives: dict[tuple[str, str], Program] = {}
+    for heard in snapshot.processes:
+        if heard.service or heard.id.strip():  # The totals of dropped parts are nobody's.
+            new = Program(heard.service, heard.first, heard.last, {heard.id})
+            life = lives.setdefault((heard.service, heard.id), new)
+            life.end = max(life.end, heard.last)
+    found: list[Program] = []
+    latest: dict[str, Program] = {}
+    for life in lives.values():
+        if (program := latest.get(life.name)) and life.start <= program.end:
+            program.end = max(program.end, life.end)
+            program.processes |= life.processes
+        else:
+            found.append(life)
+            latest[life.name] = life
+    since, until = snapshot.window
+    return [program for program in found if program.start < until and program.end >= since]
+
+
+def seconds(snapshot: Snapshot, by_metrics_too: bool) -> float:
+    """From its first span or event to its last, within the window."""
+    heard = [p for p in snapshot.processes if by_metrics_too or not p.is_metric]
+    start = max(min((process.first for process in heard), default=0), snapshot.window.since)
+    end = min(max((process.last for process in heard), default=0), snapshot.window.until)
+    return max(end - start, 0) / 1e9
+
+
+def all_events(snapshot: Snapshot) -> Selection:
+    counter = (items.OTHER, items.METRIC)
+    return snapshot.all().matching(
+        lambda it: it.origin == items.EVENT or (it.kind, it.origin) == counter, kind=EVENT
+    )
+
+
+def events(snapshot: Snapshot) -> dict[str, Selection]:
+    """The most frequent first."""
+    return dict(sorted(all_events(snapshot).by("event").items(), key=lambda pair: -pair[1].count))
+
+
+def drops(snapshot: Snapshot) -> list[tuple[str, str, int]]:
+    """Each item, reason and count."""
+    found = snapshot.of_kind(items.DROP).by("name", "reason").items()
+    rows = [(item, reason, points.count) for (item, reason), points in found]
+    return sorted(rows, key=lambda row: -row[2])
+
+
+def spans(snapshot: Snapshot) -> Selection:
+    return snapshot.all().where(origin=items.SPAN)
+
+
+def has_anything(snapshot: Snapshot) -> bool:
+    return bool(snapshot.all().matching(lambda it: it.event or it.role).by("kind"))

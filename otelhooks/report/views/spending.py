@@ -1,0 +1,58 @@
+"""Tokens, and what they cost."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from otelhooks.report.index.run_totals import ModelUse
+from otelhooks.report.index.selection import Selection
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.reading import items
+from otelhooks.report.reading.items import Usage
+from otelhooks.report.views import prices
+
+
+@dataclass
+class Spending:
+    uses: list[ModelUse]
+
+    @cached_property
+    def usage(self) -> Usage:
+        return Usage.total(use.usage for use in self.uses)
+
+    @property
+    def cost(self) -> float | None:
+        """In US dollars, of the models that have a price."""
+        known = [cost for cost in map(prices.dollars, self._with_tokens()) if cost is not None]
+        return sum(known) if known else None
+
+    @property
+    def unpriced(self) -> list[str]:
+        return sorted({use.model for use in self._with_tokens() if prices.dollars(use) is None})
+
+    def _with_tokens(self) -> list[ModelUse]:
+        return [use for use in self.uses if use.usage.input or use.usage.output]
+
+
+def spending(snapshot: Snapshot, **of: object) -> Spending:
+    """Of all models' calls, or those of a model's `name` or an `agent`."""
+    calls, counted = (snapshot.of_kind(kind).where(**of) for kind in (items.MODEL, items.TOKENS))
+    uses = [
+        ModelUse(model, provider, alike.recorded, alike.usage)
+        for (model, provider, _), alike in calls.by("name", "place", "prompt_size").items()
+        if alike.recorded
+    ]
+    for model, tokens in counted.by("name").items():
+        uses += _unrecorded(model, tokens, calls.where(name=model))
+    return Spending(uses)
+
+
+def _unrecorded(model: str, tokens: Selection, calls: Selection) -> list[ModelUse]:
+    """What the metric counted of calls that were dropped or not sampled."""
+    sent, received = (tokens.where(outcome=way).counted for way in ("input", "output"))
+    known = calls.usage
+    rest = Usage(max(int(sent.sum) - known.input, 0), max(int(received.sum) - known.output, 0))
+    if rest == Usage():
+        return []
+    with_tokens = calls.matching(lambda labels: labels.outcome == "allow").recorded
+    provider = next(iter(tokens.by("place")))
+    return [ModelUse(model, provider, max(sent.count - with_tokens, 1), rest)]

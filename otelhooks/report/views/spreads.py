@@ -1,0 +1,81 @@
+"""A spread of durations, known exactly from spans and events, or roughly from a histogram."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import pairwise
+
+import msgspec
+
+from otelhooks.report.index.selection import Selection
+from otelhooks.report.reading import items, metrics
+from otelhooks.report.reading.histograms import Histogram
+
+_EXACT_BOUNDS = metrics.BOUNDS[items.HOOK]
+
+
+class Bucket(msgspec.Struct):
+    above: float
+    up_to: float | None
+    count: int
+
+
+class Spread(msgspec.Struct):
+    """In seconds. If it is `estimated`, only its percentiles are."""
+
+    count: int
+    total: float
+    p50: float
+    p95: float
+    max: float
+    estimated: bool
+    buckets: list[Bucket]
+
+
+def spread_of(calls: Selection, kind: str) -> Spread:
+    tallies, counted = calls.tallies(), calls.counted
+    runs = [tally.times for tally in tallies if tally.times]
+    count, total = sum(map(len, runs)), sum(tally.total for tally in tallies) / 1e9
+    longest = max((run[-1] for run in runs), default=0) / 1e9
+    if counted.count > count:
+        return _estimated(counted, metrics.BOUNDS[kind], longest)
+    if counted.count == count and kind == items.HOOK:  # A span's time includes its own cost.
+        total, longest = counted.sum, max(longest, counted.max or 0)
+    edges = [_up_to(runs, round(bound * 1e9)) for bound in _EXACT_BOUNDS]
+    buckets = _buckets(_EXACT_BOUNDS, [b - a for a, b in pairwise([0, *edges, count])])
+    p50, p95 = (_exact(runs, math.ceil(share * count)) for share in (0.5, 0.95))
+    return Spread(count, max(total, longest), p50, p95, longest, False, buckets)
+
+
+def _up_to(runs: Sequence[Sequence[int]], time: int) -> int:
+    return sum([bisect_right(run, time) for run in runs])
+
+
+def _exact(runs: Sequence[Sequence[int]], rank: int) -> float:
+    """The least time with `rank` calls up to it. The sorted runs never need to be merged."""
+    times = range(max((run[-1] for run in runs), default=0) + 1)
+    return bisect_left(times, rank, key=lambda time: _up_to(runs, time)) / 1e9
+
+
+def _estimated(counted: Histogram, bounds: tuple[float, ...], longest_span: float) -> Spread:
+    buckets = _buckets(bounds, counted.buckets) or [Bucket(0.0, None, counted.count)]
+    # Within a window, the metric tells its maximum only if that was a new record.
+    longest = max(longest_span, counted.max or 0, buckets[-1].above, counted.sum / counted.count)
+
+    def percentile(share: float) -> float:
+        rank = math.ceil(share * counted.count)
+        for bucket in buckets:
+            if rank <= bucket.count:
+                high = min(bucket.up_to or longest, longest)
+                low = min(max(bucket.above, counted.min or 0), high)
+                return low + (high - low) * rank / bucket.count
+            rank -= bucket.count
+        return longest
+
+    total = max(counted.sum, longest)
+    return Spread(counted.count, total, percentile(0.5), percentile(0.95), longest, True, buckets)
+
+
+def _buckets(bounds: tuple[float, ...], counts: Sequence[int]) -> list[Bucket]:
+    every = zip((0.0, *bounds), (*bounds, None), counts, strict=False)
+    return [Bucket(above, up_to, count) for above, up_to, count in every if count > 0]
