@@ -57,7 +57,7 @@ def _derived(trace: list[Item]) -> list[Item]:
         totals = run_totals.add_up(run, inside[key])
         run.tokens = sum(used.usage.input + used.usage.output for used in totals.models)
         run.data = items.as_json(totals)
-        if totals.denials:
+        if totals.denials or run.labels.outcome in items.DENIED:
             run.labels = replace(run.labels, has_denials=True)
     return [*runs.by_key.values(), *calls]
 

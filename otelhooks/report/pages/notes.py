@@ -26,7 +26,7 @@ def about(programs: list[Program]) -> str:
     names = _some_of(program.name or "(unnamed)" for program in programs)
     start, end = clock(programs[0].start), clock(max(program.end for program in programs))
     day = start.partition(" ")[0]
-    starts = f", started {len(programs):,} times" if len(programs) > 1 else ""
+    starts = f" ({len(programs):,} starts)" if len(programs) > 1 else ""
     return f"{names}{starts}, from {start} to {end.removeprefix(day).strip()}"
 
 

@@ -36,7 +36,7 @@ def runs(found: list[Item]) -> Table:
         words("Run"),
         words("Ended"),
         *figures(*titles),
-        Column("Model, tools, hooks", "picture"),
+        Column("Where its time went", "picture"),
     ]
     return Table(columns, [_run(Run(item)) for item in found], sorts=False)
 

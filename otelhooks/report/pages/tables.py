@@ -70,7 +70,7 @@ def operations(kind: str, rows: list[Operation]) -> Table:
         "p95",
         "Max",
         "Errors",
-        "Denials",
+        "With denials" if kind == items.RUN else "Denials",
     ]
     if kind != items.TOOL:
         titles += ["Tokens in", "Tokens out", *["Cost"] * prices.are_known()]

@@ -60,6 +60,7 @@ class Labels(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, cache_ha
     prompt_size: int = 0
     """The largest of `PROMPT_SIZES` that a request's input exceeded."""
     has_denials: bool = False
+    """A run was denied, or something in it was."""
 
     denied_by: str = ""
     reason: str = ""

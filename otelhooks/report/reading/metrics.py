@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Protocol
 
+import msgspec
+from msgspec.structs import replace
+
 from otelhooks.report.reading import items, otlp
 from otelhooks.report.reading.histograms import Histogram
 from otelhooks.report.reading.items import Item, Labels
@@ -74,8 +77,11 @@ def _series(metric: str, process: bytes, raw: bytes) -> tuple[Labels, str]:
     """Its labels, and an id that tells it from any other series with those."""
     said, (kind, fields) = otlp.attributes(raw), _METRICS[_BY_NAME[metric]]
     found = {field: said.get(attribute, "") for field, attribute in fields.items()}
-    if kind == items.HOOK and found["outcome"] in items.DENIED:
-        found["denied_by"] = found["name"]
-    labels = Labels(kind, items.METRIC, is_ignored=names.ENFORCED in said, **found)  # type: ignore[arg-type]
+    labels = msgspec.convert({"kind": kind, "origin": items.METRIC, **found}, Labels)
+    if kind == items.HOOK:
+        denied_by = labels.name if labels.outcome in items.DENIED else ""
+        labels = replace(labels, denied_by=denied_by, is_ignored=names.ENFORCED in said)
+    elif kind == items.RUN:
+        labels = replace(labels, has_denials=labels.outcome in items.DENIED)
     whole = (metric, sorted(otlp.attributes(process).items()), sorted(said.items()))
     return labels, hashlib.blake2b(ascii(whole).encode(), digest_size=8).hexdigest()

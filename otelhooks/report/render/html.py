@@ -85,7 +85,7 @@ def _cell(cell: Cell) -> Iterable[str]:
         if isinstance(piece, Text):
             yield from (_text(piece), " ") if piece.text else ()
         else:
-            yield _split(piece) if isinstance(piece, Split) else _small_buckets(piece.buckets)
+            yield _small_split(piece) if isinstance(piece, Split) else _small_buckets(piece.buckets)
 
 
 def _text(text: Text) -> Html:
@@ -190,8 +190,14 @@ def _split(split: Split) -> Html:
         _tag("i", class_=part, style=f"width:{time / whole:.2%}")
         for part, time in split.shares.items()
     )
-    said = ", ".join(f"{part} {time / whole:.0%}" for part, time in split.shares.items())
-    return _tag("span", *bars, class_="split", role="img", aria_label=said)
+    return _tag("span", *bars, class_="split", aria_hidden="true")
+
+
+def _small_split(split: Split) -> Html:
+    whole = sum(split.shares.values()) or 1
+    shares = [(part, time / whole) for part, time in split.shares.items()]
+    said = ", ".join(f"{part} {share:.0%}" for part, share in shares if share >= 0.05)
+    return Html(_split(split) + _tag("span", said, class_="aside"))
 
 
 def _legend(split: Split) -> Html:
@@ -225,7 +231,9 @@ def _labelled_buckets(buckets: list[Bucket]) -> Html:
     rows = (
         _tag(
             "li",
-            _tag("span", f"up to {duration(b.up_to)}" if b.up_to else f"over {duration(b.above)}"),
+            _tag(
+                "span", f"{duration(b.above)} {f'to {duration(b.up_to)}' if b.up_to else 'or more'}"
+            ),
             _tag("span", _tag("i", style=f"width:{b.count / most:.1%}"), class_="track"),
             _tag("span", f"{b.count:,}", class_="figure"),
         )

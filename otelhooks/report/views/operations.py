@@ -27,6 +27,9 @@ class Operation:
 
     @property
     def denials(self) -> Selection:
+        """Of an agent, the runs that had one: most frameworks go on after it."""
+        if self.calls.filters["kind"] == (items.RUN,):
+            return self.calls.where(has_denials=True)
         return self.calls.where(outcome=items.DENIED)
 
 
