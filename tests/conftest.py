@@ -12,7 +12,7 @@ from tests.support.memory import Memory
 from tests.support.programs import QUIET_LIBRARIES, Programs
 from tests.support.receiver import Receiver
 
-_OF_THE_MACHINE = ("OTEL", "_OTELHOOKS", "OPENAI", "ANTHROPIC", "CLAUDE")
+_OF_THE_MACHINE = ("XDG_CACHE", "OTEL", "_OTELHOOKS", "OPENAI", "ANTHROPIC", "CLAUDE")
 for variable in [name for name in os.environ if name.startswith(_OF_THE_MACHINE)]:
     del os.environ[variable]
 os.environ.update(QUIET_LIBRARIES)

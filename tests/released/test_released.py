@@ -21,6 +21,14 @@ from otelhooks import settings
 
 HERE = Path(__file__).parent
 CHECKSUMS = {"0.1.0": "647e2b2a26914386fb5c19dc4970b04d698081e05d8e72829d5b290caa3414d5"}
+# That release cut these down to the metric's maximum, which was less than a call in a trace.
+CORRECTED = {
+    "0.1.0": {
+        "__main__.audit": {"max": 0.001530072, "p95": 0.001201014},
+        "__main__.needs_review": {"max": 0.000131065},
+        "__main__.notify_owner": {"max": 0.300266518, "p95": 0.300252692},
+    }
+}
 
 
 def released(pattern):
@@ -56,6 +64,8 @@ def test_its_files_are_unchanged(release):
 @released("report.json")
 def test_its_recording_gives_the_same_report(report, file):
     then, now = json.loads(file.read_text()), report(file.with_name("recording"))
+    for row in then["subscribers"]:
+        row |= CORRECTED[file.parent.name].get(row["name"], {})
     assert_only_keys_were_added(then, now)
     assert now["events"] == then["events"]  # Its keys are data, so a new one would be wrong.
 

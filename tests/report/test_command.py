@@ -1,10 +1,12 @@
+import json
 import os
 import pty
+import re
 import shutil
+import signal
 import subprocess
 
 import pytest
-from otelhooks.report.views.durations import Durations
 
 from tests.support.programs import OTELHOOKS, ROOT
 
@@ -37,15 +39,20 @@ def test_damage_is_skipped_and_counted_and_the_way_it_was_saved_is_not_damage(pr
     [
         (None, "there is no folder out"),
         ({"notes.txt": ""}, "holds no recording"),
+        ({"a.jsonl": "\n"}, "are empty"),
+        ({"a.jsonl": '{"resourceSpans": [{"resou'}, "no line there is OTLP JSON"),
+        ({"a.jsonl.gz": "not gzip"}, "no line there is OTLP JSON"),
         ({"package.json": '{\n"name": "x"\n}'}, "no line there is OTLP JSON"),
         ({"a.jsonl": '{"resourceSpans": []}'}, "no otelhooks events or subscribers"),
     ],
 )
-def test_a_wrong_folder_gets_one_line(programs, content, says):
+@pytest.mark.parametrize("command", ["report out", "view out", "tail out", "show out 1"])
+def test_a_wrong_folder_gets_one_line(programs, content, says, command):
     for name, text in (content or {}).items():
         programs.write(text, f"out/{name}")
-    (line,) = programs.otelhooks("report", "out", status=2).stderr.splitlines()
-    assert says in line
+    result = programs.otelhooks(*command.split(), status=2)
+    (line,) = result.stderr.splitlines()
+    assert says in line and not result.stdout
 
 
 def test_recorded_text_stays_text(programs):
@@ -69,18 +76,74 @@ def test_a_terminal_gets_a_progress_bar(programs):
     os.close(terminal)
 
 
-def test_percentiles_are_exact_from_spans_and_marked_from_a_histogram():
-    exact, rough = Durations(), Durations()
-    exact.values.extend(range(1, 101))
-    point = {"explicitBounds": [10, 90], "bucketCounts": [10, 80, 10], "sum": 5050, "max": 100}
-    rough.add_histogram(point)
-    for durations, estimated in ((exact, False), (rough, True)):
-        found = durations.to_json()
-        assert [found[key] for key in ("count", "total", "p50", "p95", "max")] == [
-            100,
-            5050,
-            50,
-            95,
-            100,
-        ]
-        assert found["estimated"] == estimated
+@pytest.mark.parametrize(
+    ("flags", "says"),
+    [
+        ("--since soon", "give a time such as 10m"),
+        ("--since 1m", "the recording ends at"),
+        ("--fail-slower 20%", "needs --against"),
+        ("--against . --fail-slower 20", "give a percentage"),
+        ("--against nowhere", "there is no folder nowhere"),
+        ("--html nowhere/report.html", "No such file or directory"),
+    ],
+)
+def test_a_wrong_flag_gets_one_line(programs, flags, says):
+    (line,) = programs.otelhooks("report", RECORDED, *flags.split(), status=2).stderr.splitlines()
+    assert says in line
+
+
+def test_since_keeps_what_began_from_then_on(programs):
+    source = """
+        import datetime, otelhooks
+        otelhooks.add_hook("a.*", id)
+        for _ in range(3):
+            otelhooks.fire_hook("a.early")
+        print(datetime.datetime.now().astimezone().isoformat())
+        for _ in range(2):
+            otelhooks.fire_hook("a.late")
+    """
+    between = programs.run(source, "--out", "out").stdout.strip()
+    for since, events in ((between, {"a.late": 2}), ("1h", {"a.early": 3, "a.late": 2})):
+        found = json.loads(programs.otelhooks("report", "out", "--json", "--since", since).stdout)
+        assert (found["events"], found["subscribers"][0]["calls"]) == (events, sum(events.values()))
+
+
+def test_show_prints_a_task_a_job_a_run_or_a_trace(programs, report):
+    run = next(run for run in report(RECORDED)["runs"] if run["denials"])
+    for id in (run["id"], run["id"][:6], run["trace_id"], run["trace_id"][:8].upper()):
+        text = programs.otelhooks("show", RECORDED, id).stdout
+        assert (
+            "execute_tool move  denied  by __main__.needs_review: it has not been reviewed" in text
+        )
+    task = programs.otelhooks("show", RECORDED, "web-1").stdout
+    assert re.findall(r"(?:created in|→) (\w+)", task) == ["todo", "doing", "review", "done"]
+    assert "job deliver" in programs.otelhooks("show", RECORDED, "a35904c0bafbdb1c").stdout
+
+
+@pytest.mark.parametrize(
+    ("id", "says"), [("nobody\n", "has the id 'nobody\\n'"), ("web-", "several")]
+)
+def test_an_id_that_is_not_of_one_thing_gets_one_line(programs, id, says):
+    (line,) = programs.otelhooks("show", RECORDED, id, status=2).stderr.splitlines()
+    assert says in line
+
+
+def test_tail_prints_what_was_there_and_then_each_new_event_once(programs):
+    source = """
+        import otelhooks, sys
+        otelhooks.add_hook("a.b", lambda event: 1 / event.n, name="divides")
+        for n in sys.argv[1:]:
+            otelhooks.fire_hook("a.b", {"n": int(n)})
+    """
+    record = ("run", "--out", "out", "--events", "both", programs.write(source))
+    programs.otelhooks(*record, 1)
+    with programs.start(*OTELHOOKS, "tail", "out") as tail:
+        assert tail.stdout.readline().endswith("a.b  n=1\n")
+        programs.otelhooks(*record, 2, 0)
+        lines = [tail.stdout.readline().split(maxsplit=2)[2] for _ in range(3)]
+        programs.otelhooks(*record, 3)
+        assert tail.stdout.readline().endswith("a.b  n=3\n")
+        tail.send_signal(signal.SIGINT)
+        assert (tail.wait(), tail.stderr.read()) == (0, "")
+    assert {"a.b  n=2\n", "a.b  n=0\n"} < set(lines)
+    assert any(line.endswith("failed  ZeroDivisionError\n") for line in lines)

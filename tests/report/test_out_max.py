@@ -1,0 +1,137 @@
+"""A recording with a limit."""
+
+import gzip
+import os
+import stat
+import time
+
+import pytest
+
+from otelhooks import settings
+from otelhooks.report.index.database import Index
+from tests.report.test_recording import Recorded
+
+WORK = """
+    import contextlib, multiprocessing, sys
+    from otelhooks import HookDenied, HookResult, add_hook, flush, operation
+    add_hook("before_tool", lambda call: HookResult.deny("no"), name="denies", matcher="rm")
+    add_hook("before_tool", lambda call: {}["x"], name="crashes", matcher="mv")
+
+    def work():
+        for n in range(100):
+            with operation("job", name="j"), operation("agent", name="a"):
+                with operation("llm", model="m") as chat:
+                    chat.set(input_tokens=10, output_tokens=3)
+                with contextlib.suppress(HookDenied), operation("tool", name=["rm", "mv", "ls", "ls"][n % 4]):
+                    pass
+            if n % 5 == 0:
+                flush()
+
+    children = [multiprocessing.get_context("fork").Process(target=work) for _ in range(3)]
+    for child in children:
+        child.start()
+    work()
+    for child in children:
+        child.join()
+"""
+
+
+def totals(found):
+    return {
+        "events": found["events"]["after_llm"],
+        "subscribers": {
+            row["name"]: (row["calls"], row["denials"]) for row in found["subscribers"]
+        },
+        "denials": sum(row["count"] for row in found["denials"]),
+        "agent": [(row["runs"], row["input_tokens"]) for row in found["agents"]],
+        "model": [(row["calls"], row["output_tokens"]) for row in found["models"]],
+        "tools": {row["name"]: (row["calls"], row["denials"]) for row in found["tools"]},
+        "jobs": [row["endings"] for row in found["jobs"]],
+    }
+
+
+def truth(runs):
+    each = runs // 4
+    return {
+        "events": runs,
+        "subscribers": {"denies": (each, each), "crashes": (each, each)},
+        "denials": 2 * each,
+        "agent": [(runs, 10 * runs)],
+        "model": [(runs, 3 * runs)],
+        "tools": {"rm": (each, each), "mv": (each, each), "ls": (2 * each, 0)},
+        "jobs": [{"completed": runs}],
+    }
+
+
+def test_the_oldest_part_goes_and_the_totals_stay_true(programs, report, figures):
+    out = programs.folder / "out"
+    for runs in (400, 800):
+        began = time.time()
+        programs.run(WORK, "--out", "out", "--out-max", "100kB")
+        assert sum(file.stat().st_size for file in out.iterdir()) < 115_000
+        found = figures()
+        assert totals(found) == truth(runs)
+        assert 0 < len(found["runs"]) == runs - found["runs_left_out"] < 400
+    assert totals(report()) == truth(800) and report()["spans"] == found["spans"]
+    assert began < found["details_from"] < time.time()
+    assert "Details are from" in programs.otelhooks("report", "out").stdout
+    assert {stat.S_IMODE(file.stat().st_mode) for file in out.iterdir()} == {0o600}
+
+
+def test_until_then_it_is_whole_and_is_otlp_that_gzip_reads(programs, report):
+    programs.run(WORK, "--out", "out", "--out-max", "500MB")
+    (part,) = (programs.folder / "out").iterdir()
+    found = report()
+    assert (totals(found), found["details_from"], len(found["runs"])) == (truth(400), None, 400)
+    programs.write(gzip.decompress(part.read_bytes()).decode(), "plain/a.jsonl")
+    assert len(Recorded(programs.folder / "plain").spans("invoke_agent")) == 400
+    assert part.stat().st_size < (programs.folder / "plain" / "a.jsonl").stat().st_size / 5
+    assert "execute_tool" in programs.otelhooks("show", "out", found["runs"][-1]["id"]).stdout
+
+
+def test_other_files_are_left_alone_and_a_dead_process_holds_no_lock(programs, report):
+    programs.run(WORK, "--out", "out")
+    earlier = {
+        *(programs.folder / "out").iterdir(),
+        programs.folder / programs.write("", "out/notes"),
+    }
+    os.utime(programs.folder / programs.write("", "out/totals.draft"), (0, 0))
+    programs.run(WORK, "--out", "out", "--out-max", "50kB")
+    added = set((programs.folder / "out").iterdir()) - earlier
+    assert all(file.exists() for file in earlier)
+    assert sum(file.stat().st_size for file in added) < 65_000
+    assert totals(report()) == truth(800)
+
+
+def test_a_part_that_is_being_written_is_read_up_to_its_last_whole_line(programs, figures):
+    programs.run(WORK, "--out", "whole", "--out-max", "500MB")
+    (whole,) = (programs.folder / "whole").iterdir()
+    (part := programs.folder / "out" / whole.name).parent.mkdir()
+    data = whole.read_bytes()
+    for start in range(0, len(data), 20_011):
+        with part.open("ab") as growing:
+            growing.write(data[start : start + 20_011])
+        found = figures()
+    assert (totals(found), found["skipped_lines"]) == (truth(400), 0)
+    assert found["spans"] == figures(Index(whole.parent))["spans"]
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [("500MB", 500_000_000), ("1.5 gib", 3 * 2**29), ("64k", 64_000), (20_000, 20_000)],
+)
+def test_sizes(text, size):
+    assert settings.load({"out_max": text}).out_max == size
+
+
+@pytest.mark.parametrize(
+    ("flags", "says"),
+    [
+        ("--out out --out-max 500", "10kB or more"),
+        ("--out-max lots", "such as 500MB"),
+        ("--out-max 1GB", "needs --out"),
+    ],
+)
+def test_a_wrong_limit_gets_one_line(programs, flags, says):
+    (line,) = programs.run("", *flags.split(), status=2).stderr.splitlines()
+    assert says in line
