@@ -109,6 +109,8 @@ def _size(value: object) -> int:
     size = float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
     if not 10_000 <= size < 2**63:
         raise ValueError(f"must be 10kB or more, such as 500MB, not {value!r}")
+    if os.name == "nt":
+        raise ValueError("is not supported on Windows, where processes can't safely share a file")
     return int(size)
 
 

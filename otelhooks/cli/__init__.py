@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from otelhooks.core.text import printable
 from otelhooks.core.version import __version__
 from otelhooks.settings import SettingsError
 
@@ -37,6 +38,10 @@ def main() -> None:
         sys.exit(error.exit_code)
     except SettingsError as error:
         click.echo(f"otelhooks: {error}", err=True)
+        sys.exit(2)
+    except OSError as error:
+        cause = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
+        click.echo(f"otelhooks: {printable(cause)}", err=True)
         sys.exit(2)
     except click.Abort:
         sys.exit(130)

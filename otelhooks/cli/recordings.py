@@ -18,7 +18,7 @@ from otelhooks.report.views.recording import has_anything
 
 def opened(folder: Path) -> Index:
     """Its index, up to date. The first time, that reads all of it."""
-    with one_line_errors():
+    with _index_errors():
         if not folder.exists():
             raise nothing(f"there is no folder {folder}")
         if not files_in(folder):
@@ -38,7 +38,7 @@ def opened(folder: Path) -> Index:
 
 @contextmanager
 def reading(index: Index) -> Iterator[Snapshot]:
-    with one_line_errors(), index.up_to_date() as snapshot:
+    with _index_errors(), index.up_to_date() as snapshot:
         yield snapshot
 
 
@@ -47,18 +47,12 @@ def nothing(why: str) -> click.UsageError:
 
 
 @contextmanager
-def one_line_errors() -> Iterator[None]:
+def _index_errors() -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise click.UsageError(printable(f"{error.filename}: {error.strerror}")) from None
     except sqlite3.Error as error:
-        hint = (
-            "it is a cache in $XDG_CACHE_HOME/otelhooks or ~/.cache/otelhooks, and can be deleted"
-        )
-        raise click.UsageError(f"the index failed: {error}; {hint}") from None
+        place = "$XDG_CACHE_HOME or ~/.cache"
+        raise click.UsageError(f"the index, in {place}, failed: {error}; try again") from None
 
 
 @contextmanager

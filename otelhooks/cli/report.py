@@ -68,7 +68,9 @@ def _share(_: click.Context, __: click.Parameter, text: str | None) -> float | N
     callback=_seconds,
     help="Exit 1 if any call took longer, or there was none.",
 )
-@click.option("--top", type=click.IntRange(1), default=20, metavar="N", help="Rows to a table.")
+@click.option(
+    "--top", type=click.IntRange(1, 10**6), default=20, metavar="N", help="Rows to a table."
+)
 def report(
     folder: Path,
     html: str | None,

@@ -6,7 +6,7 @@ import click
 
 from otelhooks.cli import recordings
 from otelhooks.core.text import printable
-from otelhooks.report.pages import one_thing, site
+from otelhooks.report.pages import notes, site
 from otelhooks.report.pages.addresses import to
 from otelhooks.report.render import text
 from otelhooks.report.render.tables import Terminal
@@ -25,7 +25,7 @@ def show(folder: Path, id: str) -> None:
     with recordings.reading(recordings.opened(folder)) as snapshot:
         found = ids.find(snapshot, id, 5)
         if not found:
-            raise click.UsageError(one_thing.unknown(snapshot, "run, trace, task or job", id))
+            raise click.UsageError(notes.unknown(snapshot, "run, trace, task or job", id))
         if len({each.id for each in found}) > 1:
             several = ", ".join(f"{each.what} {each.id}" for each in found)
             raise click.UsageError(printable(f"several ids begin with {id!r}, such as {several}"))

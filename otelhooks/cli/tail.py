@@ -8,6 +8,7 @@ import click
 
 from otelhooks.cli import recordings
 from otelhooks.core.text import duration
+from otelhooks.report.index.selection import Window
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.pages import waterfalls, wording
 from otelhooks.report.reading import items
@@ -28,17 +29,27 @@ def tail(folder: Path) -> None:
     Each line starts with the time and the start of its trace's id, which `otelhooks show` takes.
     """
     index, terminal = recordings.opened(folder), Terminal()
-    last_line = None
+    last_line, latest = None, 0
     with suppress(KeyboardInterrupt):
         while True:
             with terminal.held_back(), recordings.reading(index) as snapshot:
-                if last_line is None:
-                    new = snapshot.all().matching(_is_told).first("newest", _FIRST_FEW)[::-1]
-                else:
-                    new = [item for item in snapshot.since_line(last_line) if _is_told(item.labels)]
-                last_line = snapshot.last_line
+                new = _news(snapshot, last_line, latest)
+                last_line, latest = (
+                    snapshot.line_numbers.stop - 1,
+                    max([latest, *(i.at for i in new)]),
+                )
                 _print(terminal, snapshot, new)
             time.sleep(_LOOK_EVERY)
+
+
+def _news(snapshot: Snapshot, last_line: int | None, latest: int) -> list[Item]:
+    if last_line is None:
+        return snapshot.all().matching(_is_told).first("newest", _FIRST_FEW)[::-1]
+    if last_line in snapshot.line_numbers:
+        return [item for item in snapshot.since_line(last_line) if _is_told(item.labels)]
+    # The index has started again, as when a file is rotated, so only time tells what is new.
+    later = snapshot.during(Window(since=latest + 1)).all().matching(_is_told)
+    return later.first("newest", later.recorded)[::-1]
 
 
 def _is_told(labels: Labels) -> bool:

@@ -70,6 +70,7 @@ def take_error(
         is_ours = isinstance(error, NeedsLoop | HookTimeout)
         reason = str(error) if is_ours else f"it raised {type(error).__name__}"
         refuse(emission, who.name, f"{who.name} failed: {reason}", error)
+    emission.failed_open = is_hook and policy.fails_closed and not emission.stopped
     return "timeout" if isinstance(error, HookTimeout) else "error", error, None
 
 

@@ -34,6 +34,8 @@ class Emission:
     """The hooks' questions that the approver has yet to answer."""
     raised: BaseException | None = None
     """What a hook raised, if the policy propagates it."""
+    failed_open = False
+    """The latest subscriber to raise was a guard with `fail_open`, so the event went on."""
     queued_at: float | None = None
     """When it joined a loop's backlog, by `time.perf_counter`."""
     trace: Any = None

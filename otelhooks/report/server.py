@@ -12,12 +12,13 @@ from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs
 
 from otelhooks.report.index.database import Index
-from otelhooks.report.pages import site
+from otelhooks.report.pages import site, wording
 from otelhooks.report.pages.addresses import Address
 from otelhooks.report.render import html
 from otelhooks.report.render.document import document
 
 _LOOPBACK = "127.0.0.1"
+_QUIET_AFTER = 10
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
@@ -82,13 +83,17 @@ class _Handler(BaseHTTPRequestHandler):
                 tick = int(time.time() / 5) if Address(address).get("since") else 0
                 version = f"{snapshot.version}-{tick}"
                 page = None if version == known else site.page_at(snapshot, address)
+                is_quiet = time.time() - snapshot.end / 1e9 > _QUIET_AFTER
+                quiet = wording.clock(snapshot.end) if snapshot.end and is_quiet else ""
         except (OSError, sqlite3.Error) as error:
             self._reply(HTTPStatus.INTERNAL_SERVER_ERROR, f"Can't read the recording: {error}")
             return
         if page is None:
-            self._reply(HTTPStatus.NO_CONTENT, "")
+            self._reply(HTTPStatus.NO_CONTENT, "", Quiet=quiet)
         else:
-            self._reply(HTTPStatus.OK, html.of_page(page), "text/html", Version=version)
+            self._reply(
+                HTTPStatus.OK, html.of_page(page), "text/html", Version=version, Quiet=quiet
+            )
 
     def _reply(self, status: HTTPStatus, text: str, kind: str = "text/plain", **more: str) -> None:
         body = text.encode(errors="replace")

@@ -4,9 +4,6 @@ from typing import NamedTuple
 
 SCOPE = "otelhooks"
 
-PART_FILES = f"part-{'[0-9]' * 8}.jsonl.gz"
-TOTALS_FILE = "totals.jsonl.gz"
-
 EVENT_PREFIX = "otelhooks."
 EMIT_SPAN = "emit "
 HOOK_SPAN = "hook "
@@ -40,6 +37,9 @@ BOARD = "otelhooks.kanban.board"
 STATUS = "otelhooks.kanban.status"
 DROP_REASON = "otelhooks.dropped.reason"
 DROP_ITEM = "otelhooks.dropped.item"
+
+OTHER = "(other)"
+"""The value of every label of the series that takes in what is past a metric's cap."""
 
 COMPUTING = "computing"
 WAITING = "waiting"

@@ -79,6 +79,8 @@ class Session:
             process_changes.SIGNAL_CALL.undo()
             process_changes.SIGTERM_HANDLER.undo()
         stand_ins.wait(self._begin, self._connect)
+        if settings.out:
+            stand_ins.when_tracing_is_set_up(self._record_the_applications_spans)
         if now or self._own is not None:
             self._connect()
 
@@ -262,6 +264,13 @@ class Session:
         if variables.has_backend() and not self._totals.points.metrics():
             return False  # It would have got the first event.
         return not (probe.to.any() or variables.sdk_disabled())
+
+    @contained
+    def _record_the_applications_spans(self) -> None:
+        """They don't pass through us, and may be all that tells of a framework we don't know."""
+        if self._probe is not None:
+            self._begin()
+            self._probe.to.look_again()
 
     def _record_from(self, signal: str, provider: object) -> None:
         if self._own is not None:

@@ -98,7 +98,7 @@ def test_every_count_opens_that_many_calls(shop, visit):
     for address, count in counts.items():
         page.goto("about:blank")
         page.goto(f"{shop.url}{address}&rows=1000")
-        rows = page.locator("section").last.locator("tbody tr")
+        rows = page.locator(".list tbody tr")
         expect(rows, address).to_have_count(count)
         expect(rows.locator("a.name[href]"), address).to_have_count(count)
 
@@ -146,7 +146,7 @@ def test_search_and_time_narrow_a_view_and_back_undoes_each(shop, visit):
     expect(names(page)).to_have_text(["refund policy"])
     page.get_by_label("Time").select_option("custom")
     page.get_by_label("From").fill("2100-01-01T00:00")
-    expect(page.locator("main")).to_contain_text("No subscriber calls")
+    expect(page.locator("main")).to_contain_text("No subscriber calls match")
     tab(page, "Runs")
     expect(page.locator("main")).to_contain_text("No agents")
     page.go_back()
@@ -217,6 +217,39 @@ def test_the_page_follows_the_program_and_keeps_its_place(programs, visit):
             expect(heading).to_be_focused()
             expect(names(page)).to_have_text(["second", "first"])
         expect(page.get_by_role("status")).to_have_text("otelhooks view has stopped")
+
+
+def test_a_list_waits_while_the_keyboard_is_in_it(programs, visit):
+    source = """
+        import otelhooks, sys
+        otelhooks.fire_hook("job_completed", dict(job_id=sys.argv[1], status="failed"))
+    """
+    record = ("run", "--out", "out", programs.write(source))
+    programs.otelhooks(*record, "first")
+    with viewing(programs, "out") as url:
+        page = visit(f"{url}#/jobs")
+        page.locator(".list a").first.press("Tab")
+        programs.otelhooks(*record, "second")
+        expect(page.get_by_role("link", name="2 failed")).to_be_visible()
+        expect(page.locator(":focus")).to_have_text("job first")
+        page.keyboard.press("/")
+        expect(page.locator(".list tbody tr")).to_have_count(2)
+
+
+def test_a_search_finds_reasons_error_types_and_ids(page):
+    for name, search, found in [
+        ("Denials", "the limit", "refund policy"),
+        ("Jobs", "serve", "serve"),
+    ]:
+        tab(page, name)
+        page.get_by_label("Search").fill(search)
+        expect(page.locator("a.name:visible").first).to_have_text(found)
+    tab(page, "Overview")
+    page.get_by_label("Search").fill("TimeoutError")
+    expect(page.locator(".finding:visible a.name")).to_have_text(["serve", "clerk", "refund"])
+    page.get_by_label("Search").fill("62")
+    page.keyboard.press("Enter")
+    expect(page.locator("a:focus")).to_contain_text("task 62")
 
 
 def test_the_file_says_what_it_left_out(shop, visit):

@@ -141,6 +141,7 @@ def test_tail_prints_what_was_there_and_then_each_new_event_once(programs):
         assert tail.stdout.readline().endswith("a.b  n=1\n")
         programs.otelhooks(*record, 2, 0)
         lines = [tail.stdout.readline().split(maxsplit=2)[2] for _ in range(3)]
+        min((programs.folder / "out").iterdir(), key=os.path.getmtime).unlink()
         programs.otelhooks(*record, 3)
         assert tail.stdout.readline().endswith("a.b  n=3\n")
         tail.send_signal(signal.SIGINT)

@@ -4,7 +4,12 @@ import re
 
 import pytest
 
+from otelhooks.report.index.database import Index
+from otelhooks.report.pages import tables
+from otelhooks.report.pages.addresses import Address
+from otelhooks.report.views import recording
 from otelhooks.report.views.comparison import Timing, changes
+from otelhooks.report.views.subscribers import subscribers
 from tests.report.test_recording import Recorded
 from tests.support.otlp_lines import emitted, hook, span, write
 
@@ -14,7 +19,7 @@ GUARDS = """
     add_hook("before_tool", lambda call: HookResult.ask("sure?"), name="asks", matcher="a")
     add_hook("before_tool", lambda call: {}["x"], name="crashes", matcher="b")
     add_hook("before_tool", lambda call: HookResult.deny("no"), name="denies", matcher="t")
-    add_hook("before_tool", lambda call: HookResult.deny("no"), name="on trial", dry_run=True, priority=1)
+    add_hook("before_tool", lambda call: False, name="on trial", dry_run=True, priority=1)
     for name in ["a", "b", *(f"t{n}" for n in range(7))]:
         with suppress(HookDenied), operation("tool", name=name):
             pass
@@ -112,7 +117,10 @@ def test_a_second_run_into_one_folder_invents_no_stays(programs, report):
     [
         (Timing(100, 0.0003, 0.00001), Timing(100, 0.003, 0.0001), False),  # Microseconds.
         (Timing(10, 0.0001, 0.00001), Timing(10, 0.0501, 0.05), False),  # One pause.
-        (Timing(10, 0.0001, 0.00001), Timing(10, 0.3001, 0.3, was_slow=True), True),
+        (Timing(100, 0.501, 0.5), Timing(20, 0.5002, 0.5), False),  # One call warms up.
+        (Timing(100, 0.501, 0.5), Timing(100, 0.2, 0.002), True),
+        (Timing(10, 0.0001, 0.00001), Timing(10, 0.6001, 0.3), True),  # Slow now and then.
+        (Timing(10, 0.0001, 0.00001), Timing(10, 3.0001, 3, has_hung=True), True),
         (Timing(10, 0.1, 0.01), Timing(10, 0.115, 0.0115), False),
         (Timing(10, 0.1, 0.01), Timing(10, 0.13, 0.013), True),
         (Timing(10, 0.1, 0.01), Timing(1000, 10, 0.01), False),  # Only called more often.
@@ -135,3 +143,42 @@ def test_fail_slower(programs):
     assert compare("slow", "quick", 1).stderr == "otelhooks: h went from 10 ms to 20 ms a call\n"
     assert re.search(r"20 ms +10 ms +-50% +h", compare("quick", "slow", 0).stdout)
     assert "nothing to check" in compare("other", "quick", 1).stderr
+
+
+def test_a_guard_of_ours_that_fails_open_is_named(programs, report):
+    source = """
+        import otelhooks
+        otelhooks.add_hook("before_tool", lambda call: 1 / 0, name="lax", fail_open=True)
+        otelhooks.add_hook("before_tool", lambda call: 1 / 0, name="watches", observe=True)
+        assert otelhooks.decide("before_tool")
+    """
+    programs.run(source, "--out", "out")
+    found = {row["name"]: row["failed_open"] for row in report()["subscribers"]}
+    assert found == {"lax": 1, "watches": 0}
+    assert "the call went ahead unguarded" in programs.otelhooks("report", "out").stdout
+
+
+def test_jobs_past_the_metrics_cap_count_once(programs, report):
+    source = """
+        import otelhooks
+        for n in range(2010):
+            otelhooks.fire_hook("job_completed", dict(job_name=f"j{n}", duration_ms=1))
+    """
+    programs.run(source, "--out", "out")
+    assert sum(job["run"]["count"] for job in report()["jobs"]) == 2010
+
+
+def test_a_programs_own_window_holds_all_that_its_metrics_counted(programs, file):
+    source = """
+        import otelhooks
+        otelhooks.add_hook("a.b", id)
+        for n in range(50):
+            otelhooks.fire_hook("a.b")
+            n % 10 or otelhooks.flush()
+    """
+    for _ in range(2):
+        programs.run(source, "--out", "out", "--handler-spans", "off")
+    with Index(file.parent).up_to_date() as snapshot:
+        rows = tables.programs(recording.programs(snapshot)).rows
+        windows = [snapshot.during(Address(row[0][0].to).window) for row in rows]
+        assert [subscribers(window)[0].spread.count for window in windows] == [50, 50]

@@ -61,6 +61,8 @@ def test_percentiles_from_a_histogram_are_marked(file, figures):
     (row,) = figures()["subscribers"]
     found = [row[key] for key in ("calls", "total", "p50", "max", "estimated")]
     assert found == [100, 190, 1.75, 3, True]
+    file.write_text(file.read_text().replace("190", '"NaN"'))
+    assert figures()["skipped_lines"] == 1
 
 
 def test_a_recording_that_comes_in_pieces_ends_as_if_read_at_once(file, figures):

@@ -1,7 +1,6 @@
 """A recording with a limit."""
 
 import gzip
-import os
 import stat
 import time
 
@@ -9,6 +8,7 @@ import pytest
 
 from otelhooks import settings
 from otelhooks.report.index.database import Index
+from otelhooks.telemetry.export.recording import deltas
 from tests.report.test_recording import Recorded
 
 WORK = """
@@ -22,7 +22,8 @@ WORK = """
             with operation("job", name="j"), operation("agent", name="a"):
                 with operation("llm", model="m") as chat:
                     chat.set(input_tokens=10, output_tokens=3)
-                with contextlib.suppress(HookDenied), operation("tool", name=["rm", "mv", "ls", "ls"][n % 4]):
+                name = ["rm", "mv", "ls", "ls"][n % 4]
+                with contextlib.suppress(HookDenied), operation("tool", name=name):
                     pass
             if n % 5 == 0:
                 flush()
@@ -89,18 +90,42 @@ def test_until_then_it_is_whole_and_is_otlp_that_gzip_reads(programs, report):
     assert "execute_tool" in programs.otelhooks("show", "out", found["runs"][-1]["id"]).stdout
 
 
-def test_other_files_are_left_alone_and_a_dead_process_holds_no_lock(programs, report):
+def test_other_files_are_left_alone(programs, report):
     programs.run(WORK, "--out", "out")
     earlier = {
         *(programs.folder / "out").iterdir(),
         programs.folder / programs.write("", "out/notes"),
     }
-    os.utime(programs.folder / programs.write("", "out/totals.draft"), (0, 0))
     programs.run(WORK, "--out", "out", "--out-max", "50kB")
     added = set((programs.folder / "out").iterdir()) - earlier
     assert all(file.exists() for file in earlier)
     assert sum(file.stat().st_size for file in added) < 65_000
     assert totals(report()) == truth(800)
+
+
+@pytest.mark.parametrize("step", ["unlink", "replace"])
+def test_a_process_that_is_killed_as_it_drops_a_part_loses_nothing(programs, report, step):
+    """It dies at its first step after the new totals are complete, with nothing left to write."""
+    programs.run(WORK, "--out", "out", "--out-max", "100kB")
+    source = f"""
+        import os, pathlib
+        from otelhooks.telemetry.export.recording.parts import Parts
+        original = pathlib.Path.{step}
+        def die(file, *args, **kwargs):
+            return os._exit(9) if file.name.startswith("part-") else original(file, *args, **kwargs)
+        pathlib.Path.{step} = die
+        Parts(pathlib.Path("out"), 50_000).append(os.urandom(9000))
+    """
+    programs.python(source, status=9)
+    programs.run(WORK, "--out", "out", "--out-max", "100kB")
+    assert totals(report()) == truth(800)
+    assert sum(file.stat().st_size for file in (programs.folder / "out").iterdir()) < 115_000
+
+
+def test_a_drop_is_told_though_the_part_held_no_metrics(programs, report):
+    programs.run(WORK, "--out", "out", "--out-max", "500MB")
+    (programs.folder / "out" / "totals.jsonl.gz").write_bytes(gzip.compress(deltas.added_up([])))
+    assert report()["details_from"] == pytest.approx(report()["runs"][0]["start"], abs=0.1)
 
 
 def test_a_part_that_is_being_written_is_read_up_to_its_last_whole_line(programs, figures):

@@ -101,3 +101,45 @@ def test_without_the_price_library_there_is_no_cost(file, figures, monkeypatch):
     monkeypatch.setattr(prices, "are_known", prices.are_known.__wrapped__)
     write(file, work("chat", "gpt-4o", 0, 1, tokens=(5, 5)))
     assert [(row["input_tokens"], row["cost"]) for row in figures()["models"]] == [(5, None)]
+
+
+def test_an_unknown_frameworks_agent_has_the_tokens_of_our_requests_below_it(file, figures):
+    run = work("invoke_agent", "theirs", 0, 100, run=None)
+    stream_end = work("chat", "m", 31, 31, run=None, tokens=(5, 1))
+    merged = work("execute_tool", "(merged tools)", 40, 41, run, run=None)
+    write(file, work("chat", "m", 10, 30, run, tokens=(5, 1)), run, stream_end, merged)
+    found = figures()
+    assert (tokens(found["agents"]), tokens(found["models"])) == ({"theirs": (5, 1)}, {"m": (5, 1)})
+    assert found["tools"] == []
+
+
+def test_a_request_counts_once_though_its_two_spans_are_in_two_traces(file, figures):
+    run = work("invoke_agent", "theirs", 0, 100, run=None)
+    theirs = work("chat", "m", 10, 30, run, run=None, tokens=(5, 1))
+    write(file, work("chat", "m", 11, 29, tokens=(5, 1)), theirs, run)
+    found = figures()
+    assert (tokens(found["models"]), found["runs"][0]["input_tokens"]) == ({"m": (5, 1)}, 5)
+
+
+def test_their_work_beside_ours_is_no_twin(file, figures):
+    request = span("request", 0, 100)
+    ours, theirs = (work("invoke_agent", str(r), 0, 100, request, run=r) for r in ("ours", None))
+    chats = (
+        work("chat", "a", 0, 90, ours, "ours", (7, 1)),
+        work("chat", "b", 0, 90, theirs, None, (9, 1)),
+    )
+    write(file, request, ours, theirs, *chats)
+    assert tokens(figures()["agents"]) == {"ours": (7, 1), "None": (9, 1)}
+
+
+def test_an_application_with_its_own_provider_and_no_event_of_ours_is_recorded(programs, report):
+    source = """
+        from opentelemetry import trace
+        from opentelemetry.sdk.trace import TracerProvider
+        trace.set_tracer_provider(TracerProvider())
+        said = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "m"}
+        said |= {"gen_ai.usage.input_tokens": 5, "gen_ai.usage.output_tokens": 1}
+        trace.get_tracer("app").start_span("chat m", attributes=said).end()
+    """
+    programs.run(source, "--out", "out")
+    assert tokens(report()["models"]) == {"m": (5, 1)}

@@ -56,7 +56,7 @@ def test_a_wrong_address_gets_a_page_that_says_why(programs):
         "/calls?kind=x": "no such kind",
         "/?since=soon": "Give a time such as",
         "/?since=9999-12-31": "No program was recorded",
-        "/calls?kind=hook&rows=-1&order=x&prompt_size=y&name=%00%ff": "None here",
+        "/calls?kind=hook&rows=-1&order=x&prompt_size=y&name=%00%ff": "No subscriber calls here",
     }
     with viewing(programs, RECORDED) as url:
         for address, says in wrong.items():

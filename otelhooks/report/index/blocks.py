@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import msgspec
 
 from otelhooks.report.index.store import END_OF_TIME, Store
-from otelhooks.report.reading import items
+from otelhooks.report.reading import items, metrics
 from otelhooks.report.reading.histograms import Histogram
 from otelhooks.report.reading.items import Usage
 
@@ -42,14 +42,19 @@ _histograms_from = msgspec.json.Decoder(list[Histogram]).decode
 
 def tallies(store: Store, series: int, since: int, until: int) -> Iterator[Tally]:
     """Of the items from `since` to just before `until`."""
+    # A metric's point covers up to a second, all of which must be in the window.
+    is_metric = store.labels[series].origin == items.METRIC
+    safely_inside = until - metrics.INTERVAL if is_metric else until
     blocks = store.db.execute(
         "SELECT first, last, tally FROM blocks WHERE series = ? AND first < ? AND last >= ?",
         (series, until, since),
     )
     for first, last, packed in blocks:
-        if since <= first and last < until:
+        if since <= first and last < safely_inside:
             yield _tally_from(packed)
-        elif found := _add_up(store, series, max(first, since), min(last + 1, until)):
+            continue
+        edge = max(first, since), min(last + 1, until)
+        if found := _add_up(store, series, *edge, ended_by=until if is_metric else END_OF_TIME):
             yield found[0]
 
 
@@ -83,13 +88,13 @@ def _end_of_block(store: Store, series: int, since: int) -> int:
 
 
 def _add_up(
-    store: Store, series: int, since: int, until: int
+    store: Store, series: int, since: int, until: int, ended_by: int = END_OF_TIME
 ) -> tuple[Tally, int, int, int] | None:
     """Their tally, the times of the first and the last, and the most tokens that one has."""
     joined_times, joined_data, first, last, most_tokens = store.db.execute(
         "SELECT group_concat(time), group_concat(nullif(data, '')), min(at), max(at), max(tokens) "
-        "FROM items WHERE series = ? AND at >= ? AND at < ?",
-        (series, since, until),
+        "FROM items WHERE series = ? AND at >= ? AND at < ? AND at + length <= ?",
+        (series, since, until, ended_by),
     ).fetchone()
     if first is None:
         return None

@@ -35,44 +35,50 @@ class Index:
             try:
                 store = self._catch_up(progress)
             except sqlite3.DatabaseError:  # It has been deleted under us, or damaged.
-                if self._file is not None:
-                    self._file.unlink(missing_ok=True)
+                self._discard()
                 store = self._catch_up(progress)
             try:
                 yield Snapshot(store)
+            except sqlite3.DatabaseError:
+                self._discard()
+                raise
             finally:
-                store.db.commit()
+                store.db.rollback()
 
     def _catch_up(self, progress: following.Progress) -> Store:
         store = self._store = self._store or Store(self._connect())
         try:
-            _begin(store.db)
-            store.learn_new_series()
+            _begin(store)
             following.catch_up(store, self._recording, progress)
+            store.db.commit()
+            _begin(store)
         except BaseException:
             self._store = None
             store.db.close()
             raise
         return store
 
+    def _discard(self) -> None:
+        self._store = None
+        if self._file is not None:
+            self._file.unlink(missing_ok=True)
+
     def _connect(self) -> sqlite3.Connection:
         try:
             self._file = location.index_file(self._recording)
-        except (
-            OSError,
-            RuntimeError,
-        ):  # There is no cache to write to, so SQLite uses a temporary file.
+        except (OSError, RuntimeError):  # With no cache to write to, SQLite uses a temporary file.
             self._file = None
         return sqlite3.connect(
             self._file or "", timeout=0.2, isolation_level=None, check_same_thread=False
         )
 
 
-def _begin(db: sqlite3.Connection) -> None:
+def _begin(store: Store) -> None:
     """Wait for any other command, in short steps, so that Ctrl-C is heard."""
     while True:
         try:
-            db.executescript(_BEGIN)
+            store.db.executescript(_BEGIN)
+            store.learn_new_series()
             return
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:

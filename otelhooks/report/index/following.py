@@ -10,7 +10,7 @@ from otelhooks.report.index import blocks, runs, stays
 from otelhooks.report.index.store import Store, listed
 from otelhooks.report.index.streams import LatestPoints
 from otelhooks.report.reading import files, items, lines, otlp
-from otelhooks.telemetry import names
+from otelhooks.telemetry import file_names
 
 Progress = Callable[[int, int], object]
 """Told how many bytes have been read, and of how many."""
@@ -73,7 +73,7 @@ def _forget_stale(store: Store, present: dict[Path, os.stat_result]) -> dict[Pat
     known = {Path(os.fsdecode(name)): _Known(*rest) for name, *rest in rows}
     stale = [file for file in known if not _has_only_grown(file, known[file], present.get(file))]
     # Any file but a part may hold what others repeat or build on, so then we start again.
-    if not all(file.match(names.PART_FILES) or file.name == names.TOTALS_FILE for file in stale):
+    if not all(file.match(file_names.PARTS) or file.name == file_names.TOTALS for file in stale):
         for table in ("files", "lines", "processes", "items", "blocks", "streams"):
             store.db.execute(f"DELETE FROM {table}")
         return {}

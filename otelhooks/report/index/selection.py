@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from otelhooks.report.index import blocks
 from otelhooks.report.index.blocks import Tally
 from otelhooks.report.index.store import END_OF_TIME, Store, listed
-from otelhooks.report.reading import items, metrics
+from otelhooks.report.reading import items
 from otelhooks.report.reading.histograms import Histogram
 from otelhooks.report.reading.items import Item, Labels, Usage
 
@@ -17,7 +17,7 @@ Filters = dict[str, tuple[object, ...]]
 # For each order: how to rank blocks, which of them can hold such items, and how to rank the items.
 _ORDERS = {
     "newest": ("last DESC", "1", "ORDER BY at DESC"),
-    "longest": ("longest DESC", "1", "ORDER BY time DESC"),
+    "longest": ("longest DESC", "1", "AND time >= 0 ORDER BY time DESC"),
     "most tokens": ("most_tokens DESC", "1", "ORDER BY tokens DESC"),
     "oldest untimed": ("earliest", "untimed", f"AND time = {items.UNTIMED} ORDER BY at"),
 }
@@ -37,10 +37,7 @@ class Sums(dict[int, list[Tally]]):
         self.store, self.window = store, window
 
     def __missing__(self, series: int) -> list[Tally]:
-        since, until = self.window
-        if self.store.labels[series].origin == items.METRIC:
-            until -= metrics.INTERVAL  # A later point would count what came after the window.
-        self[series] = list(blocks.tallies(self.store, series, since, until))
+        self[series] = list(blocks.tallies(self.store, series, *self.window))
         return self[series]
 
 
@@ -49,6 +46,7 @@ class Selection:
 
     def __init__(self, sums: Sums, series: list[int], filters: Filters | None = None) -> None:
         self._sums, self._series, self._labels = sums, series, sums.store.labels
+        self.window = sums.window
         self.filters = filters or {}
         """What narrowed it, from which a link can select it again."""
 
@@ -80,12 +78,20 @@ class Selection:
             for values, series in groups.items()
         }
 
+    def labels(self) -> list[Labels]:
+        """Of its series that have anything in the window."""
+        return [self._labels[number] for number in self._series if self._sums[number]]
+
     def tallies(self, of_metrics: bool = False) -> list[Tally]:
         return [tally for number in self._only(of_metrics) for tally in self._sums[number]]
 
     @property
     def recorded(self) -> int:
         return sum(tally.count for tally in self.tallies())
+
+    @property
+    def timed(self) -> int:
+        return sum(len(tally.times) for tally in self.tallies())
 
     @property
     def untimed(self) -> int:
@@ -107,7 +113,7 @@ class Selection:
     def first(self, order: str, limit: int) -> list[Item]:
         """They lie in the first few blocks in that order, or in those at the window's ends."""
         of_blocks, which, of_items = _ORDERS[order]
-        since, until = self._sums.window
+        since, until = self.window
         return self._sums.store.select(
             "JOIN (SELECT series AS chosen, max(first, ?1) AS earliest, min(last, ?2 - 1) AS latest"
             f"     FROM blocks WHERE series IN {listed(self._only(False))}"
@@ -118,7 +124,7 @@ class Selection:
         )
 
     def _blocks_at_ends(self) -> int:
-        return 0 if self._sums.window == Window() else 2 * len(self._series)
+        return 0 if self.window == Window() else 2 * len(self._series)
 
     def _only(self, of_metrics: bool) -> list[int]:
         return [n for n in self._series if (self._labels[n].origin == items.METRIC) == of_metrics]

@@ -1,5 +1,6 @@
 """Questions to the index. All that the views know of it is here, and in `selection`."""
 
+import copy
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,9 @@ from otelhooks.report.index.selection import Selection, Sums, Window
 from otelhooks.report.index.store import Store, listed
 from otelhooks.report.reading import files, items, otlp
 from otelhooks.report.reading.items import Item
-from otelhooks.telemetry import names
+from otelhooks.telemetry import file_names, names
+
+_NOT_ALL_DETAILED = (items.HOOK, items.BACKLOG, items.DROP)
 
 
 class Process(NamedTuple):
@@ -34,13 +37,17 @@ class Snapshot:
         self._sums = Sums(store, self.window)
 
     def during(self, window: Window) -> "Snapshot":
-        return self if window == self.window else Snapshot(self._store, window)
+        if window == self.window:
+            return self
+        other = copy.copy(self)  # What it has found out is true in any window.
+        other.window, other._sums = window, Sums(self._store, window)
+        return other
 
     def all(self) -> Selection:
-        return Selection(self._sums, list(self._store.labels))
+        return Selection(self._sums, [n for of_kind in self._series.values() for n in of_kind])
 
     def of_kind(self, kind: str) -> Selection:
-        return self.all().where(kind=kind)
+        return Selection(self._sums, self._series.get(kind, []), {"kind": (kind,)})
 
     def in_trace(self, trace: str) -> list[Item]:
         return self._store.in_trace(trace)
@@ -80,8 +87,10 @@ class Snapshot:
                     yield from (scoped for b in otlp.batches(line) for scoped in b.scopes())
 
     @property
-    def last_line(self) -> int:
-        return int(self._row("SELECT coalesce(max(id), 0) FROM lines")[0])
+    def line_numbers(self) -> range:
+        """They only rise. If the index starts again, all the lines get new ones."""
+        (first,), (last,) = (self._row(f"SELECT {end}(id) FROM lines") for end in ("min", "max"))
+        return range(first, last + 1) if first else range(0)
 
     @property
     def version(self) -> str:
@@ -111,9 +120,25 @@ class Snapshot:
     @cached_property
     def details_from(self) -> int | None:
         """If the oldest part has been dropped, when that ended."""
-        query = "SELECT name, last FROM processes JOIN files ON id = file WHERE service = ''"
-        ends = self._store.db.execute(query)
-        return next((int(at) for n, at in ends if os.fsdecode(n).endswith(names.TOTALS_FILE)), None)
+        rows = self._store.db.execute("SELECT name, id FROM files")
+        totals = [number for name, number in rows if name.endswith(file_names.TOTALS.encode())]
+        if not totals:
+            return None
+        (summed,) = self._row("SELECT max(last) FROM processes WHERE file = ?", totals[0])
+        kept = min(
+            (process.first for process in self.processes if not process.is_metric), default=0
+        )
+        return int(max(summed or 0, kept))
+
+    @cached_property
+    def _series(self) -> dict[str, list[int]]:
+        """By kind. Past its cap a metric lumps calls together, which details would tell again."""
+        found = defaultdict(list)
+        for number, labels in self._store.labels.items():
+            is_lumped = labels.origin == items.METRIC and labels.name == names.OTHER
+            if not is_lumped or labels.kind in _NOT_ALL_DETAILED or self.details_from:
+                found[labels.kind].append(number)
+        return found
 
     def _row(self, query: str, *values: object) -> tuple[Any, ...]:
         return tuple(self._store.db.execute(query, values).fetchone())

@@ -6,8 +6,12 @@ for it. Another library's span counts only if it is of a call that we didn't see
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import accumulate
 
+from msgspec.structs import replace
+
+from otelhooks.report.index.store import Store, listed
 from otelhooks.report.index.trees import Tree
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
@@ -15,27 +19,35 @@ from otelhooks.report.reading.items import Item
 
 def distinct_work(trace: list[Item], tree: Tree) -> list[Item]:
     work = [item for item in trace if item.labels.role]
-    theirs = [item for item in work if item.labels.is_foreign]
-    ours = [i for i in work if i.labels.origin == items.SPAN and not i.labels.is_foreign]
-    spanned = set(map(_identity, ours))
-    ours += [i for i in work if i.labels.origin == items.ENDING and _identity(i) not in spanned]
-    if not theirs:
+    spans = [item for item in work if item.labels.origin == items.SPAN]
+    ours = [span for span in spans if not span.labels.is_foreign]
+    if len(ours) == len(work):
         return ours
+    spanned = set(map(_identity, ours))
+    endings = [i for i in work if i.labels.origin == items.ENDING and _identity(i) not in spanned]
     alike = defaultdict(list)
-    for item in ours:
-        alike[_likeness(item)].append(item)
+    for ending in endings:
+        alike[_likeness(ending)].append(ending)
+        _take_failure(ending, tree.spans.get(ending.parent))
     times = {likeness: _Times(found) for likeness, found in alike.items()}
 
+    # An ending is on whatever span was current, so only its time tells which of theirs is its own.
     def is_unseen(span: Item) -> bool:
         if (seen := times.get(_likeness(span))) is None:
             return True
         above = tree.work_above(span)
-        is_called_by_tool = (
-            span.labels.role == items.RUN and above and above.labels.role == items.TOOL
-        )
-        return not seen.has_one_within(span) and bool(is_called_by_tool or not seen.covers(span))
+        is_delegate = span.labels.role == items.RUN and above and above.labels.role == items.TOOL
+        return not seen.has_one_within(span) and bool(is_delegate or not seen.covers(span))
 
-    return ours + [span for span in _without_wrappers(theirs, tree) if is_unseen(span)]
+    return [*ours, *endings, *filter(is_unseen, _theirs_alone(spans, tree))]
+
+
+def _take_failure(ending: Item, span: Item | None) -> None:
+    """A framework may hand a tool's error to the model as a result. Only its span says so."""
+    if span is None or span.labels.role != items.TOOL or _likeness(span) != _likeness(ending):
+        return
+    if (span.labels.outcome, ending.labels.outcome) == ("error", "allow"):
+        ending.labels = replace(ending.labels, outcome="error", error=span.labels.error)
 
 
 def _identity(item: Item) -> tuple[str, str]:
@@ -47,16 +59,38 @@ def _likeness(item: Item) -> tuple[str, str]:
     return item.labels.role, item.labels.name if item.labels.role == items.TOOL else ""
 
 
-def _without_wrappers(spans: list[Item], tree: Tree) -> list[Item]:
-    """Of two spans for one call, one inside the other, the inner; unless it lacks the tokens."""
+def _theirs_alone(spans: list[Item], tree: Tree) -> list[Item]:
+    """Spans of one call lie one inside another. Ours counts, or else the innermost with tokens."""
+    outermost: dict[str, str] = {}
     extra = set()
-    for span in spans:
-        above = tree.work_above(span)
-        if above is None or above.labels.role != span.labels.role:
+    for span in sorted(spans, key=lambda span: (span.at, -span.length)):
+        above, labels = tree.work_above(span), span.labels
+        outermost[span.id] = span.id
+        if above is None or above.labels.role != labels.role:
             continue
-        if span.labels.role == items.MODEL or above.labels.name == span.labels.name:
+        if labels.role == items.MODEL or above.labels.name == labels.name:
+            outermost[span.id] = outermost.get(above.id, above.id)
             extra.add(span.id if above.tokens and not span.tokens else above.id)
-    return [span for span in spans if span.id not in extra]
+    with_ours = {outermost[span.id] for span in spans if not span.labels.is_foreign}
+    return [span for span in spans if span.id not in extra and outermost[span.id] not in with_ours]
+
+
+def finder_of_ours(store: Store) -> Callable[[Item], Item | None]:
+    """For another library's request, ours with the same tokens that was made within its time.
+
+    Some instrumentors don't make their span current. Ours is then beside it, or in another trace.
+    """
+    ours = listed(store.series_where(lambda it: it.role == items.MODEL and not it.is_foreign))
+    where = f"WHERE series IN {ours} AND at BETWEEN ?1 AND ?2 AND at + length <= ?2 AND tokens = ?3"
+
+    def find(call: Item) -> Item | None:
+        if call.labels.is_foreign and call.tokens:
+            return next(
+                iter(store.select(f"{where} LIMIT 1", call.at, call.end, call.tokens)), None
+            )
+        return None
+
+    return find
 
 
 class _Times:

@@ -1,176 +1,100 @@
-"""What needs attention, the most urgent kind first."""
+"""Findings about what was denied, failed, got stuck or was lost."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator
 
 from otelhooks.core.text import duration, some
 from otelhooks.report.index.selection import Selection
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import tables, wording
+from otelhooks.report.pages import notes, searching, tables, wording
 from otelhooks.report.pages.addresses import Address, to, to_calls, to_item
 from otelhooks.report.pages.parts import Finding, Note, Text
 from otelhooks.report.reading import items
 from otelhooks.report.views import boards, denials, jobs, recording
-from otelhooks.report.views.subscribers import ADVICE, Subscriber
+from otelhooks.report.views.subscribers import Subscriber
 
-T = TypeVar("T")
 _MAX_ERROR_TYPES = 3
+_WHAT_RAISES = (
+    (items.RUN, "Run failed", "agents", "/runs"),
+    (items.MODEL, "Model failed", "models", "/tools"),
+    (items.TOOL, "Tool failed", "tools", "/tools"),
+    (items.HOOK, "Hook failed", "subscribers", "/subscribers"),
+)
 
 
-def of_subscribers(
-    snapshot: Snapshot, rows: list[Subscriber], limit: int
-) -> Iterator[Finding | Note]:
-    """Hangs, slow subscribers and guards that failed open."""
-
-    def finding(row: Subscriber) -> Finding:
-        return slowness(snapshot, row)
-
-    hung = sorted((row for row in rows if row.hung), key=lambda row: -row.spread.max)
-    slow = [row for row in rows if not row.hung and (row.worst or row.cause)]
-    slow.sort(key=lambda row: -row.spread.max)
-    yield from _first(hung, max(limit, 20), finding, "that hung", "/subscribers")
-    yield from _first(slow, limit, finding, "that were slow", "/subscribers")
-    crashed = [(row.name, row.calls.where(failed_open=True)) for row in rows]
-    crashed = [(name, calls) for name, calls in crashed if calls.count]
-    yield from _first(crashed, limit, _failed_open, "that failed open", "/subscribers")
+def failed_open(rows: list[Subscriber], limit: int) -> Iterator[Finding | Note]:
+    guards = [
+        (row.name, calls) for row in rows if (calls := row.calls.where(failed_open=True)).count
+    ]
+    for name, calls in guards[:limit]:
+        crashes = f"crashed {some(calls.count, 'time')}"
+        yield _failures("Failed open", name, calls, crashes, ", and the call went ahead unguarded")
+    yield from notes.more(len(guards) - limit, "that failed open", "/subscribers")
 
 
 def of_the_rest(snapshot: Snapshot, address: Address, limit: int) -> Iterator[Finding | Note]:
-    """Denials, failed jobs, stuck tasks, drops, and then whatever else has raised."""
-    denied = [
-        d for d in denials.denials(snapshot) if address.finds(d.by, d.event, d.reason, *d.tools)
-    ]
-    yield from _first(denied, limit, _denial, "that denied", "/denials")
-    failed = [job for job in jobs.jobs(snapshot) if job.failures.count and address.finds(job.name)]
-    failed.sort(key=lambda job: -job.failures.count)
-    yield from _first(failed, limit, _failed_job, "whose attempts failed", "/jobs")
-    stuck = [s for s in boards.statuses(snapshot) if s.now_stuck and address.finds(s.board, s.name)]
-    yield from _first(stuck, limit, lambda s: _stuck(snapshot, s), "with stuck tasks", "/board")
+    for find in (_denials, _failed_jobs, _stuck_tasks, _drops, _errors):
+        yield from find(snapshot, address, limit)
+
+
+def _denials(snapshot: Snapshot, address: Address, limit: int) -> Iterator[Finding | Note]:
+    rows = [row for row in denials.denials(snapshot) if address.finds(*row.words)]
+    for row in rows[:limit]:
+        links = _links(row.calls, "denial") if row.calls else [Text(some(row.count, "denial"))]
+        yield Finding("Denied", "denied", tables.denial(row), links=links)
+    yield from notes.more(len(rows) - limit, "kinds of denial", "/denials")
+
+
+def _failed_jobs(snapshot: Snapshot, address: Address, limit: int) -> Iterator[Finding | Note]:
+    rows = [job for job in jobs.jobs(snapshot) if searching.narrowed(job.failures, address).count]
+    for job in sorted(rows, key=lambda job: -job.failures.count)[:limit]:
+        share = f"failed in {job.failures.count:,} of {some(job.attempts.count, 'attempt')}"
+        yield _failures("Job failed", job.name, job.failures, share)
+    yield from notes.more(len(rows) - limit, "jobs with failures", "/jobs")
+
+
+def _stuck_tasks(snapshot: Snapshot, address: Address, limit: int) -> Iterator[Finding | Note]:
+    rows = [s for s in boards.statuses(snapshot) if s.now_stuck and address.finds(s.board, s.name)]
+    for status in rows[:limit]:
+        (longest,) = boards.waiting(snapshot, [status], 1)
+        task, where = longest.arrival.key, wording.status(status.board, status.name)
+        text = f"has been in {where} for {duration(longest.seconds)}"
+        if status.spread.count:
+            text += f", where 95% of stays end within {duration(status.spread.p95)}"
+        there = Text(f"{status.now_there:,} there", to_calls(status.ever, order="oldest untimed"))
+        name = Text(f"Task {task}", to("/task", id=task), "name")
+        yield Finding(
+            "Stuck", "slow", [name, Text(text)], links=[Text(f"{status.now_stuck:,} stuck"), there]
+        )
+    yield from notes.more(len(rows) - limit, "statuses with stuck tasks", "/board")
+
+
+def _drops(snapshot: Snapshot, address: Address, limit: int) -> Iterator[Finding | Note]:
+    """There are few kinds, and no other page has them, so all are told."""
     for item, reason, count in recording.drops(snapshot):
         if address.finds(item, reason):
-            text = f"{some(count, item.replace('_', ' '))} never arrived: {reason}"
-            yield Finding("Dropped", "quiet", [Text(text)])
-    for kind, tab in (
-        (items.RUN, "/runs"),
-        (items.MODEL, "/tools"),
-        (items.TOOL, "/tools"),
-        (items.HOOK, "/subscribers"),
-    ):
-        calls = snapshot.of_kind(kind).where(outcome=items.FAILED)
-        raised = [(kind, name, of) for name, of in calls.by("name").items() if address.finds(name)]
-        raised.sort(key=lambda row: -row[2].count)
-        yield from _first(raised, limit, _raised, "with errors", tab)
-
-
-def slowness(snapshot: Snapshot, row: Subscriber) -> Finding:
-    links = []
-    if row.example is not None:
-        links.append(Text("Open its trace", to_item(row.example)))
-    if slow := row.slow.count:
-        links.append(
-            Text(
-                f"{slow:,} slow of {some(row.spread.count, 'call')}",
-                to_calls(row.slow, order="longest"),
+            yield Finding(
+                "Dropped", "quiet", [Text(item, style="name"), Text(f"{reason}: {count:,} lost")]
             )
-        )
-    if len(row.hung) > 1:
-        stalls = to("/calls", kind=items.STALL, name=row.name, place=row.location, order="longest")
-        links.append(Text(f"{len(row.hung):,} calls that hung", stalls))
-    return Finding(
-        *(("Hung", "failed") if row.hung else ("Slow", "slow")),
-        text=[Text(row.name, to_calls(row.calls), "name"), Text(_headline(row))],
-        stack=wording.stack(row.stack(snapshot)),
-        advice=ADVICE.get(row.cause or "", ""),
-        links=links,
-    )
 
 
-def _headline(row: Subscriber) -> str:
-    if row.worst is None or row.example is None:
-        wait = duration(row.longest_in_backlog)
-        return f"sat in the queue for up to {wait}, behind {row.queued_behind}"
-    doing = wording.doing(row.cause, row.example.labels.slow_at)
-    if row.hung:
-        return f"had not returned after {duration(row.worst.time / 1e9)}, {doing}"
-    took = "was interrupted after" if row.was_interrupted else "took up to"
-    return f"{took} {duration(row.spread.max)}, {doing}"
+def _errors(snapshot: Snapshot, address: Address, limit: int) -> Iterator[Finding | Note]:
+    for kind, label, which, tab in _WHAT_RAISES:
+        failed = searching.narrowed(snapshot.of_kind(kind).where(outcome=items.FAILED), address)
+        rows = sorted(failed.by("name").items(), key=lambda row: -row[1].count)
+        for name, calls in rows[:limit]:
+            yield _failures(label, name, calls, f"failed {some(calls.count, 'time')}")
+        yield from notes.more(len(rows) - limit, f"{which} with errors", tab)
 
 
-def _first(
-    rows: Sequence[T], limit: int, finding: Callable[[T], Finding], what: str, tab: str
-) -> Iterator[Finding | Note]:
-    yield from map(finding, rows[:limit])
-    if len(rows) > limit:
-        yield Note([Text(f"And {len(rows) - limit:,} more {what}.", tab)])
-
-
-def _failed_open(guard: tuple[str, Selection]) -> Finding:
-    name, calls = guard
-    crashes = f"crashed {some(calls.count, 'time')}{_with_errors(calls)}"
-    text = f"{crashes}, and the library went ahead without it"
-    return Finding("Failed open", "failed", _about(name, calls, text), links=_links(calls, "call"))
-
-
-def _denial(row: denials.Denial) -> Finding:
-    links = _links(row.calls, "denial") if row.calls else [Text(some(row.count, "denial"))]
-    return Finding("Denied", "denied", tables.denial(row), links=links)
-
-
-def _failed_job(job: jobs.Job) -> Finding:
-    calls = job.failures
-    text = (
-        f"failed in {calls.count:,} of {some(job.attempts.count, 'attempt')}{_with_errors(calls)}"
-    )
-    return Finding(
-        "Job failed", "failed", _about(job.name, calls, text), links=_links(calls, "failure")
-    )
-
-
-def _stuck(snapshot: Snapshot, status: boards.Status) -> Finding:
-    (longest,) = boards.waiting(snapshot, [status], 1)
-    task, where = longest.arrival.key, wording.status(status.board, status.name)
-    usual = (
-        f", where 95% of stays end within {duration(status.spread.p95)}"
-        if status.spread.count
-        else ""
-    )
-    return Finding(
-        "Stuck",
-        "slow",
-        [
-            Text(f"Task {task}", to("/task", id=task), "name"),
-            Text(f"has been in {where} for {duration(longest.seconds)}{usual}"),
-        ],
-        links=[
-            Text(
-                f"{status.now_stuck:,} stuck, of {status.now_there:,} there",
-                to_calls(status.ever, order="oldest untimed"),
-            )
-        ],
-    )
-
-
-def _raised(row: tuple[str, str, Selection]) -> Finding:
-    kind, name, calls = row
-    text = f"failed {some(calls.count, 'time')}{_with_errors(calls)}"
-    return Finding(
-        f"{kind.title()} failed", "failed", _about(name, calls, text), links=_links(calls, "error")
-    )
-
-
-def _about(name: str, calls: Selection, text: str) -> list[Text]:
-    return [Text(name or "(unnamed)", to_calls(calls), "name"), Text(text)]
-
-
-def _with_errors(calls: Selection) -> str:
+def _failures(label: str, name: str, calls: Selection, what: str, and_then: str = "") -> Finding:
     types = sorted(calls.by("error").items(), key=lambda pair: -pair[1].count)
-    named = [name for name, _ in types if name]
-    more = ["others"] if len(named) > _MAX_ERROR_TYPES else []
-    return f", with {' or '.join([*named[:_MAX_ERROR_TYPES], *more])}" if named else ""
+    named = [error for error, _ in types if error]
+    shown = named if len(named) <= _MAX_ERROR_TYPES else [*named[:_MAX_ERROR_TYPES], "others"]
+    text = f"{what}, with {' or '.join(shown)}" if named else what
+    about = [Text(name or "(unnamed)", to_calls(calls), "name"), Text(text + and_then)]
+    return Finding(label, "failed", about, links=_links(calls, "failure"))
 
 
 def _links(calls: Selection, noun: str) -> list[Text]:
-    latest = [
-        Text("Open the latest", to_item(item)) for item in calls.first("newest", 1) if item.trace
-    ]
+    latest = [Text("Open the latest", to_item(i)) for i in calls.first("newest", 1) if i.trace]
     return [*latest, Text(some(calls.count, noun), to_calls(calls))]

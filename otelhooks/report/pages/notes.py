@@ -33,24 +33,28 @@ def about(programs: list[Program]) -> str:
 def of_recording(snapshot: Snapshot) -> list[Note]:
     found = []
     if (at := snapshot.details_from) is not None and snapshot.window.since < at:
-        whole = (
-            "Totals are of the whole run"
-            if not snapshot.window.since
-            else "Nothing earlier is counted here"
-        )
-        found.append(f"Details are from {clock(at)} on: the older part was dropped. {whole}.")
+        start = min(process.first for process in snapshot.processes)
+        totals = "are of the whole run" if snapshot.window.since <= start else "leave out that part"
+        dropped = f"Details are from {clock(at)} on: the older part was dropped."
+        found.append(f"{dropped} Totals {totals}. Tasks that last moved in it are missing.")
     if skipped := snapshot.lines[1]:
         found.append(f"Skipped {some(skipped, 'torn or unreadable line')}.")
     return [Note([Text(text)], is_warning=True) for text in found]
 
 
-def more(count: int, which: str = "") -> list[Note]:
+def more(count: int, which: str = "", link: str | None = None) -> list[Note]:
     """No list is cut short in silence."""
-    return [Note([Text(f"And {count:,} more {which}".strip() + ".")])] if count > 0 else []
+    return [Note([Text(f"And {count:,} more {which}".strip() + ".", link)])] if count > 0 else []
+
+
+def unknown(snapshot: Snapshot, what: str, id: str) -> str:
+    at = snapshot.details_from
+    dropped = "" if at is None else f"; details before {clock(at)} were dropped"
+    return f"no {what} has the id {id!r}{dropped}"
 
 
 def estimates(rows: Iterable[_Timed]) -> list[Note]:
-    text = "~ is estimated from a histogram. The other figures are exact."
+    text = "~ is estimated, since not every call has a span. The other figures are exact."
     return [Note([Text(text)])] if any(row.spread.estimated for row in rows) else []
 
 
@@ -60,7 +64,7 @@ def costs(rows: list[Operation]) -> list[Note]:
     if not prices.are_known():
         return [Note([Text("For costs: pip install genai-prices")])]
     unpriced = _some_of(sorted(model for row in rows for model in row.spending.unpriced))
-    missing = f" It has none for {unpriced}." if unpriced else ""
+    missing = f" These models have no price there: {unpriced}." if unpriced else ""
     return [Note([Text(f"Costs go by the list prices in genai-prices.{missing}")])]
 
 

@@ -13,7 +13,7 @@ def table(kind: str, found: list[Item]) -> Table:
     if kind == items.RUN:
         return runs(found)
     is_timed, has_tokens = kind not in (items.DENIAL, recording.EVENT), kind == items.MODEL
-    columns = figures("When", *["Time"] * is_timed, *["Tokens"] * has_tokens)
+    columns = figures("When", *["Duration"] * is_timed, *["Tokens"] * has_tokens)
     return Table(
         [words("What"), words("Details"), *columns],
         [
@@ -31,7 +31,7 @@ def table(kind: str, found: list[Item]) -> Table:
 
 
 def runs(found: list[Item]) -> Table:
-    titles = ["Started", "Time", "Denials", "Errors", "Tokens", *["Cost"] * prices.are_known()]
+    titles = ["Started", "Duration", "Denials", "Errors", "Tokens", *["Cost"] * prices.are_known()]
     columns = [
         words("Run"),
         words("Ended"),
@@ -58,7 +58,7 @@ def _run(run: Run) -> list[Cell]:
     inside = " · inside another" if item.call else ""
     return [
         [Text(subject(item), link, "name"), Text(f"{item.key}{inside}", style="place")],
-        wording.trouble(item.labels) or [wording.outcome("allow")],
+        wording.ending(item.labels),
         [_when(item, "seconds")],
         [wording.time(item.length / 1e9)],
         *([wording.number(n, link)] for n in (run.totals.denials, run.totals.errors, item.tokens)),
@@ -71,7 +71,7 @@ def _context(item: Item) -> list[Text]:
     labels = item.labels
     if labels.kind in (items.HOOK, items.STALL) or labels.tool:
         return [Text(f"on {labels.event}", style="aside")]
-    return [Text(f"by {labels.agent}", style="aside")] if labels.agent else []
+    return [Text(f"in {labels.agent}", style="aside")] if labels.agent else []
 
 
 def _when(item: Item, precision: str = "milliseconds") -> Text:

@@ -2,13 +2,13 @@
 
 from otelhooks.report.index.selection import Window
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import calls, notes, one_thing, tabs
+from otelhooks.report.pages import calls, notes, one_thing, overview, tabs, tasks
 from otelhooks.report.pages.addresses import Address, NoSuchPage, to
 from otelhooks.report.pages.parts import Note, Page, Section, Table, Text, words
 from otelhooks.report.views import ids
 
 TABS = {
-    "/": ("Overview", tabs.overview),
+    "/": ("Overview", overview.page),
     "/subscribers": ("Subscribers", tabs.of_subscribers),
     "/runs": ("Runs", tabs.of_runs),
     "/tools": ("Tools and models", tabs.of_tools),
@@ -22,7 +22,7 @@ _PAGES = {
     "/calls": calls.page,
     "/run": one_thing.run,
     "/trace": one_thing.trace,
-    "/task": one_thing.task,
+    "/task": tasks.page,
     "/job": one_thing.job,
 }
 

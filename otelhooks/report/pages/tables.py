@@ -19,11 +19,12 @@ _MAX_TOOLS = 20
 def subscribers(rows: list[Subscriber]) -> Table:
     columns = figures("Total", "Calls", "p50", "p95", "Max", "Errors", "Denials")
     return Table(
-        [words("Subscriber"), *columns, Column("1 us to 1 min", "picture")],
+        [words("Subscriber"), *columns, Column("Spread", "picture")],
         [
             [
                 [
                     Text(row.name, to_calls(row.calls), "name"),
+                    *[Text("hung", style="failed")] * bool(row.hung),
                     Text(nearby(row.location), style="place"),
                 ],
                 [total(row.spread)],
@@ -115,7 +116,7 @@ def statuses(rows: list[boards.Status]) -> Table:
 
 def waiting(rows: list[boards.Waiting]) -> Table:
     return Table(
-        [words("Task"), words("Status"), *figures("There for", "Usual p95")],
+        [words("Task"), words("Status"), *figures("There for", "p95 there")],
         [
             [
                 [Text(row.arrival.key, to("/task", id=row.arrival.key), "name")],
@@ -138,18 +139,21 @@ def jobs(rows: list[Job]) -> Table:
         [
             [
                 [Text(row.name, to_calls(row.attempts), "name")],
-                [
-                    Text(
-                        f"{calls.count:,} {ending}", to_calls(calls), wording.outcome(ending).style
-                    )
-                    for ending, calls in sorted(row.endings.items())
-                ],
+                _endings(row),
                 *percentiles(row.wait, row.starts)[::2],
                 *percentiles(row.run, row.attempts)[::2],
             ]
             for row in rows
         ],
     )
+
+
+def _endings(job: Job) -> list[Text]:
+    found = [
+        Text(f"{calls.count:,} {ending}", to_calls(calls), wording.outcome(ending).style)
+        for ending, calls in sorted(job.endings.items())
+    ]
+    return found + [Text(f"{job.not_ended:,} not ended", style="slow")] * bool(job.not_ended)
 
 
 def drops(rows: list[tuple[str, str, int]]) -> Table:

@@ -1,186 +1,117 @@
-"""The pages that the navigation leads to."""
+"""The pages beside the overview. Each has a table of sums, and most then list the latest calls."""
 
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import calls, findings, notes, tables, wording
+from otelhooks.report.pages import calls, notes, searching, tables, wording
 from otelhooks.report.pages.addresses import Address, to, to_calls
-from otelhooks.report.pages.parts import (
-    Column,
-    Facts,
-    Note,
-    Page,
-    Part,
-    Section,
-    Table,
-    Text,
-    words,
-)
+from otelhooks.report.pages.parts import Cell, Page, Part, Section, Table, Text, figures, words
 from otelhooks.report.reading import items
 from otelhooks.report.views import boards, denials, jobs, operations, recording, traces
-from otelhooks.report.views.spending import spending
+from otelhooks.report.views.operations import Operation
 from otelhooks.report.views.subscribers import subscribers
 
 MAX_ROWS = 300
-_MAX_FINDINGS = 6
-
-
-def overview(snapshot: Snapshot, address: Address) -> Page:
-    rows = subscribers(snapshot)
-    searched = [row for row in rows if address.finds(row.name, row.location)]
-    found: list[Part] = [
-        *findings.of_subscribers(snapshot, searched, _MAX_FINDINGS),
-        *findings.of_the_rest(snapshot, address, _MAX_FINDINGS),
-    ]
-    nothing = (
-        "Nothing matches." if address.get("q") else "Nothing hung, was slow, was denied or failed."
-    )
-    spent = spending(snapshot)
-    facts = [
-        (
-            "Events",
-            wording.number(sum(e.count for e in recording.events(snapshot).values()), "/events"),
-        ),
-        ("Subscriber calls", wording.number(sum(row.spread.count for row in rows), "/subscribers")),
-        ("Runs", wording.number(_count(snapshot, items.RUN), "/runs")),
-        ("Tool calls", wording.number(_count(snapshot, items.TOOL), "/tools")),
-        ("Tokens", wording.number(spent.usage.input + spent.usage.output, "/tools")),
-        ("Cost", wording.cost(spent)),
-        (
-            "Job attempts",
-            wording.number(
-                sum(
-                    job.count for job in snapshot.of_kind(items.JOB).by("name", "outcome").values()
-                ),
-                "/jobs",
-            ),
-        ),
-    ]
-    programs = recording.programs(snapshot)
-    return Page(
-        "Overview",
-        "/",
-        [Text(notes.about(programs))],
-        [
-            Section("", [Facts([(name, fact) for name, fact in facts if (fact.value or 0) > 0])]),
-            Section("Needs attention", found or [Note([Text(nothing)])]),
-            _section("Programs", tables.programs(programs), "programs"),
-        ],
-    )
+_MAX_WAITING = 15
+_MAX_TRACES = 10
 
 
 def of_subscribers(snapshot: Snapshot, address: Address) -> Page:
-    rows = [
-        r for r in subscribers(snapshot) if address.finds(r.name, r.location, *r.calls.by("event"))
-    ]
-    table = _section("", tables.subscribers(rows), "subscriber calls", notes.estimates(rows))
-    return Page(
-        "Subscribers", "/subscribers", [Text("Those that took most time come first.")], [table]
-    )
+    every = subscribers(snapshot)
+    rows = [row for row in every if searching.finds(address, row.calls, row.name, row.location)]
+    parts = _shown(tables.subscribers(rows), "subscriber calls", address) + notes.estimates(rows)
+    lead = Text("Those that took most time come first.")
+    return Page("Subscribers", "/subscribers", [lead], [Section("", parts)])
 
 
 def of_runs(snapshot: Snapshot, address: Address) -> Page:
-    rows = [row for row in operations.agents(snapshot) if address.finds(row.name)]
-    agents = _section(
-        "Agents",
-        tables.operations(items.RUN, rows),
-        "agents",
-        notes.estimates(rows),
-        notes.costs(rows),
-    )
-    lead = "A run's tokens include those of the runs inside it. An agent's are only its own."
-    runs = calls.listing(snapshot.of_kind(items.RUN), items.RUN, address)
-    return Page("Runs", "/runs", [Text(lead)], [agents, Section("Each run", runs)])
+    sections = [
+        Section("Agents", _operations(items.RUN, operations.agents(snapshot), "agents", address)),
+        Section("Each run", calls.listing(snapshot.of_kind(items.RUN), items.RUN, address)),
+    ]
+    lead = Text("A run's tokens include those of the runs inside it. An agent's are only its own.")
+    return Page("Runs", "/runs", [lead], sections)
 
 
 def of_tools(snapshot: Snapshot, address: Address) -> Page:
-    sections = []
-    for title, kind, view in (
-        ("Tools", items.TOOL, operations.tools),
-        ("Models", items.MODEL, operations.models),
-    ):
-        rows = [row for row in view(snapshot) if address.finds(row.name)]
-        remarks = notes.estimates(rows), notes.costs(rows)
-        sections.append(_section(title, tables.operations(kind, rows), f"{kind} calls", *remarks))
-    return Page(
-        "Tools and models",
-        "/tools",
-        [Text("Their times leave out the guards around them.")],
-        sections,
-    )
+    sections = [
+        Section("Tools", _operations(items.TOOL, operations.tools(snapshot), "tools", address)),
+        Section("Models", _operations(items.MODEL, operations.models(snapshot), "models", address)),
+    ]
+    lead = Text("Their times leave out the guards around them.")
+    return Page("Tools and models", "/tools", [lead], sections)
 
 
 def of_denials(snapshot: Snapshot, address: Address) -> Page:
-    rows = [
-        d for d in denials.denials(snapshot) if address.finds(d.by, d.event, d.reason, *d.tools)
-    ]
+    rows = [row for row in denials.denials(snapshot) if address.finds(*row.words)]
     latest = calls.listing(denials.recorded(snapshot), items.DENIAL, address)
-    lead = "A guard that crashes denies too, and so does an ask that nobody answers."
     sections = [
-        _section("", tables.denials(rows), "denials"),
+        Section("", _shown(tables.denials(rows), "denials", address)),
         Section("Each denial", latest if rows else []),
     ]
-    return Page("Denials", "/denials", [Text(lead)], sections)
+    lead = Text("A guard that crashes denies too, and so does an ask that nobody answers.")
+    return Page("Denials", "/denials", [lead], sections)
 
 
 def of_board(snapshot: Snapshot, address: Address) -> Page:
     rows = [row for row in boards.statuses(snapshot) if address.finds(row.board, row.name)]
-    waiting = boards.waiting(snapshot, rows, calls.FIRST_FEW // 2)
+    waiting = boards.waiting(snapshot, rows, _MAX_WAITING)
     moves = calls.listing(snapshot.of_kind(items.STAY), items.STAY, address)
-    lead = f"Who is where is as of {wording.clock(snapshot.end)}, the end of the recording."
     sections = [
         Section("Waiting longest", [tables.waiting(waiting)] if waiting else []),
-        _section("Statuses", tables.statuses(rows), "tasks", notes.estimates(rows)),
+        Section(
+            "Statuses", _shown(tables.statuses(rows), "statuses", address) + notes.estimates(rows)
+        ),
         Section("Each change", moves if rows else []),
     ]
-    return Page("Board", "/board", [Text(lead)], sections)
+    now = wording.clock(min(snapshot.end, snapshot.window.until))
+    return Page(
+        "Board", "/board", [Text(f"As of {now}. A stay is one task's time in a status.")], sections
+    )
 
 
 def of_jobs(snapshot: Snapshot, address: Address) -> Page:
-    every = jobs.jobs(snapshot)
-    rows = [
-        row for row in every if address.finds(row.name, *row.endings, *row.attempts.by("error"))
-    ]
+    rows = [row for row in jobs.jobs(snapshot) if searching.finds(address, row.attempts, row.name)]
     attempts = calls.listing(snapshot.of_kind(items.JOB), items.JOB, address)
     sections = [
-        _section("", tables.jobs(rows), "jobs"),
+        Section("", _shown(tables.jobs(rows), "jobs", address)),
         Section("Each attempt", attempts if rows else []),
     ]
-    return Page(
-        "Jobs", "/jobs", [Text("A job that is retried has an attempt for each try.")], sections
-    )
+    lead = Text("A job that is retried has an attempt for each try.")
+    return Page("Jobs", "/jobs", [lead], sections)
 
 
 def of_events(snapshot: Snapshot, address: Address) -> Page:
-    events = Table(
-        [words("Event"), Column("Count")],
+    events: list[list[Cell]] = [
+        [[Text(name, to_calls(of), "name")], [wording.count_of(of)]]
+        for name, of in recording.events(snapshot).items()
+        if address.finds(name)
+    ]
+    longest: list[list[Cell]] = [
         [
-            [[Text(name, to_calls(of), "name")], [wording.count_of(of)]]
-            for name, of in recording.events(snapshot).items()
-            if address.finds(name)
-        ],
-    )
-    longest = Table(
-        [words("Trace"), Column("Started"), Column("Time")],
-        [
-            [
-                [Text(name, to("/trace", id=span.trace), "name")],
-                [Text(wording.clock(span.at), value=span.at)],
-                [wording.time(span.length / 1e9)],
-            ]
-            for span, name in traces.longest(snapshot, 10)
-            if address.finds(name)
-        ],
-    )
-    sections = [_section("Events", events, "events"), _section("Longest traces", longest, "traces")]
+            [Text(name, to("/trace", id=span.trace), "name")],
+            [Text(wording.clock(span.at), value=span.at)],
+            [wording.time(span.length / 1e9)],
+        ]
+        for span, name in traces.longest(snapshot, _MAX_TRACES)
+        if address.finds(name)
+    ]
+    counts = Table([words("Event"), *figures("Count")], events)
+    times = Table([words("Trace"), *figures("Started", "Duration")], longest)
+    sections = [
+        Section("Events", _shown(counts, "events", address)),
+        Section("Longest traces", [times] if longest else []),
+    ]
     return Page("Events and traces", "/events", [], sections)
 
 
-def _section(title: str, table: Table, what: str, *remarks: list[Note]) -> Section:
+def _operations(kind: str, every: list[Operation], what: str, address: Address) -> list[Part]:
+    rows = [row for row in every if searching.finds(address, row.calls, row.name)]
+    table = _shown(tables.operations(kind, rows), what, address)
+    return [*table, *notes.estimates(rows), *notes.costs(rows)]
+
+
+def _shown(table: Table, what: str, address: Address) -> list[Part]:
     if not table.rows:
-        return Section(title, [Note([Text(f"No {what} here.")])])
-    cut = notes.more(len(table.rows) - MAX_ROWS, "that a search can find")
+        return [searching.nothing(what, address)]
+    more = notes.more(len(table.rows) - MAX_ROWS, "that a search can find")
     del table.rows[MAX_ROWS:]
-    return Section(title, [table, *cut, *(note for some in remarks for note in some)])
-
-
-def _count(snapshot: Snapshot, kind: str) -> int:
-    return sum(calls.count for calls in snapshot.of_kind(kind).by("name").values())
+    return [table, *more]

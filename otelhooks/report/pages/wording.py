@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from otelhooks.core.text import duration, nearby
-from otelhooks.report.index.runs import UNFINISHED
 from otelhooks.report.index.selection import Selection
 from otelhooks.report.pages.addresses import to, to_calls
 from otelhooks.report.pages.parts import Cell, Text, Tone
@@ -23,7 +22,7 @@ _OUTCOMES: dict[str, tuple[str, Tone]] = {
     "failed": ("failed", "failed"),
     "lost": ("lost", "failed"),
     "timeout": ("timed out", "failed"),
-    UNFINISHED: ("not finished", "slow"),
+    items.UNFINISHED: ("not finished", "slow"),
 }
 
 
@@ -92,7 +91,7 @@ def trouble(labels: Labels) -> list[Text]:
     flags: list[tuple[object, str, Tone]] = [
         (labels.is_ignored, "not enforced", "quiet"),
         (labels.failed_open, "failed open", "failed"),
-        (labels.is_slow, "stalled" if labels.kind == items.STALL else "slow", "slow"),
+        (labels.is_slow, "had not returned" if labels.kind == items.STALL else "slow", "slow"),
     ]
     found += [Text(word, style=tone) for is_so, word, tone in flags if is_so]
     by = labels.denied_by if labels.origin == items.EVENT else ""
@@ -104,9 +103,15 @@ def trouble(labels: Labels) -> list[Text]:
     return found + [Text(text, style="aside") for text in why if text]
 
 
+def ending(run: Labels) -> list[Text]:
+    return [outcome("allow")] * (run.outcome == "allow") + trouble(run)
+
+
 def owner(item: Item) -> list[Text]:
     """A link to the task, the job or the run that it is about."""
     if item.key and item.labels.origin == items.EVENT:
         what = "job" if item.labels.event.startswith("job_") else "task"
         return [Text(f"{what} {item.key}", to(f"/{what}", id=item.key))]
+    if item.run and item.labels.agent:
+        return [Text(f"run {item.run[:8]}", to("/run", id=item.run))]
     return []

@@ -51,6 +51,7 @@ def item_of(event: otlp.Event, trace: str, span: str) -> Item | None:
             denied_by=said.get(names.DECIDED_BY) or "(unknown)",
             reason=said.get(names.REASON, ""),
             tool=said.get(_TOOL, ""),
+            agent=said.get(f"{names.DATA}agent_name", ""),
         )
     return item
 

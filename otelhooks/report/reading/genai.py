@@ -1,5 +1,6 @@
 """Runs, model calls and tool calls, from our spans and events, and other libraries' spans."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
@@ -17,6 +18,8 @@ _ROLES = {
     **dict.fromkeys(("chat", "text_completion", "generate_content", "embeddings"), MODEL),
     **dict.fromkeys(("LLM", "EMBEDDING", "llm"), MODEL),
 }
+# Marked as calls by ADK, and by OpenInference for LlamaIndex and the OpenAI Agents SDK.
+_NO_CALL = re.compile(r"^execute_tool \(merged|\._prepare_chat_with_tools$|^handoff to ")
 ENDINGS = {"after_agent": RUN, "after_llm": MODEL, "after_tool": TOOL, "on_error": None}
 _OUTCOMES = {"failed": "error", "denied": "deny", "cancelled": "cancelled"}
 
@@ -57,17 +60,22 @@ _DURATION, _RUN_ID, _PARENT_RUN_ID, _OPERATION, _STATUS, _ERROR_TYPE = (
 
 
 def describe_span(item: Item, span: otlp.Span, said: Attributes) -> None:
-    """Our model and tool spans count as they are. The rest depend on their whole trace."""
+    """Our spans of tools, and of agents' requests, count as they are. The rest need their trace."""
     operation = said.get(names.OPERATION) or said.get("openinference.span.kind")
     if operation is None and _first(said, _NAMES[MODEL]) and _first(said, _USAGE[0]):
         operation = "chat"
     if (role := _ROLES.get(operation or "")) is None:
         return
     is_ours = names.SOURCE in said
-    kind = role if is_ours and role != RUN else items.OTHER
+    is_log = item.length == 0  # Logfire tells of a stream's end in a span of no length.
+    if not is_ours and (is_log or _NO_CALL.search(span.name)):
+        return
+    is_whole = role == TOOL or (role == MODEL and names.AGENT_NAME in said)
+    kind = role if is_ours and is_whole else items.OTHER
     outcome = said.get(names.OUTCOME) or item.labels.outcome or "allow"
     error = said.get(names.ERROR_TYPE, "")
-    unnamed = "" if is_ours else span.name
+    # OpenInference names an agent's span after its method, as in `researcher.run`.
+    unnamed = "" if is_ours else span.name.partition(".")[0] if role == RUN else span.name
     _describe(item, said, kind, items.SPAN, role, outcome, error, unnamed)
 
 

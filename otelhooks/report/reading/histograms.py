@@ -10,6 +10,8 @@ import msgspec
 
 from otelhooks.report.reading import otlp
 
+_MOST = 2**50
+
 
 class Histogram(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """A counter's has only `count`, and an exponential one no buckets."""
@@ -24,13 +26,17 @@ class Histogram(msgspec.Struct, frozen=True, array_like=True, gc=False):
     @classmethod
     def of(cls, point: otlp.Point, bounds: tuple[float, ...]) -> Self:
         count = point.count or point.as_int or int(point.as_double)
+        if not math.isfinite(point.sum + (point.min or 0) + (point.max or 0)):
+            raise ValueError("not a number")
         buckets = point.bucket_counts
         if buckets and (point.explicit_bounds != bounds or len(buckets) != len(bounds) + 1):
             moved = [0] * (len(bounds) + 1)
             for edge, calls in zip((*point.explicit_bounds, math.inf), buckets, strict=True):
                 moved[bisect_left(bounds, edge)] += calls
             buckets = tuple(moved)
-        return cls(min(max(count, 0), 2**53), point.sum, point.min, point.max, buckets)
+        return cls(
+            min(max(count, 0), _MOST), min(max(point.sum, 0), _MOST), point.min, point.max, buckets
+        )
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:

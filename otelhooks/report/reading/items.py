@@ -33,6 +33,7 @@ DERIVED = "derived"
 
 DENIED = ("deny", "block")
 FAILED = ("error", "timeout")
+UNFINISHED = "unfinished"
 
 UNTIMED = -1
 """In place of an item's time. For a stay, it means that the task is still there."""

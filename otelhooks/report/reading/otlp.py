@@ -88,7 +88,7 @@ class Point(_Message):
     sum: float = 0
     min: float | None = None
     max: float | None = None
-    bucket_counts: tuple[_Amount, ...] = ()
+    bucket_counts: tuple[Annotated[int, msgspec.Meta(ge=0, le=2**50)], ...] = ()
     explicit_bounds: tuple[float, ...] = ()
 
 

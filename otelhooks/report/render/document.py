@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -23,6 +24,8 @@ def document(name: str, saved: dict[str, object] | None = None) -> str:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         connect="'self'" if saved is None else "'none'",
         style=style,
-        # With no "<" in it, recorded text can't end the element that it is in.
-        saved=json.dumps(saved, ensure_ascii=False).replace("<", "\\u003c"),
+        # Only these two could end the element that it is in, or hide that element's end.
+        saved=re.sub(
+            "<(?=/script|!)", r"\\u003c", json.dumps(saved, ensure_ascii=False), flags=re.I
+        ),
     )

@@ -9,7 +9,7 @@ from otelhooks.core.text import duration, nearby, some
 from otelhooks.report.render.tables import Terminal
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
-from otelhooks.telemetry.metrics.totals import OTHER, Totals, Who
+from otelhooks.telemetry.metrics.totals import Totals, Who
 from otelhooks.telemetry.privacy import sanitise
 
 _MAX_ROWS = 15
@@ -23,7 +23,7 @@ def print_summary(totals: Totals, settings: Settings, notes: Iterable[str]) -> N
     outcomes: dict[Who, Counter[str]] = {}
     seconds: dict[Who, float] = {}
     remarks: dict[Who, str] = {}
-    ever_slow: set[Who] = {(OTHER, ""), *totals.worst}
+    ever_slow: set[Who] = {(names.OTHER, ""), *totals.worst}
     for labels, point in totals.points.of(names.HANDLER_DURATION):
         who = (labels[names.SUBSCRIBER], labels.get(names.LOCATION, ""))
         outcomes.setdefault(who, Counter())[labels[names.OUTCOME]] += point.count
@@ -98,7 +98,7 @@ def _largest_shares(
 
 
 def _unheard(heard: set[Who], settings: Settings) -> list[list[str]]:
-    if (OTHER, "") in heard:  # There were too many series to tell.
+    if (names.OTHER, "") in heard:  # There were too many series to tell.
         return []
     return [
         [s.event, _name(who)]

@@ -119,7 +119,7 @@ def _table(table: Table) -> Html:
         for row in table.rows
     ]
     whole = _tag("table", _tag("thead", _tag("tr", *headings)), _tag("tbody", *rows))
-    return _tag("div", whole, class_="card table")
+    return _tag("div", whole, class_="card table" if table.sorts else "card table list")
 
 
 def _td(cell: Cell, title: str, holds: str) -> Html:

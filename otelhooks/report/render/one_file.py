@@ -23,7 +23,7 @@ from otelhooks.report.render import html
 from otelhooks.report.render.document import document
 
 MAX_PAGES = 500
-MAX_CHARACTERS = 6_000_000
+MAX_CHARACTERS = 5_000_000
 _SINGLES = ("/trace", "/run", "/task", "/job")
 
 
@@ -66,7 +66,11 @@ def _cells(part: Part) -> list[tuple[int, Cell]]:
         case Finding():
             return [(1, [*part.links, *part.text])]
         case Table():
-            return [(2 + place, cell) for place, row in enumerate(part.rows) for cell in row]
+            return [
+                (_steps_to(part, place), cell)
+                for place, row in enumerate(part.rows)
+                for cell in row
+            ]
         case Waterfall():
             return [(3 + place, lane.text) for place, lane in enumerate(part.lanes)]
         case Choices():
@@ -74,6 +78,14 @@ def _cells(part: Part) -> list[tuple[int, Cell]]:
         case Note():
             return [(3, part.text)]
     return []
+
+
+def _steps_to(table: Table, place: int) -> int:
+    """Rows of sums, and calls that went wrong, are saved before the ordinary calls."""
+    texts = [piece for cell in table.rows[place] for piece in cell if isinstance(piece, Text)]
+    if table.sorts or any(text.style in ("failed", "denied", "slow") for text in texts):
+        return 1 + place // 4
+    return 4 + 2 * place
 
 
 def _note(snapshot: Snapshot, kept: list[str], left_out: set[str]) -> str:

@@ -2,7 +2,7 @@
 
 from otelhooks.core.text import duration, some
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import findings, notes, tables
+from otelhooks.report.pages import findings, notes, slowness, tables
 from otelhooks.report.pages.parts import Part
 from otelhooks.report.reading import items
 from otelhooks.report.render import text
@@ -30,7 +30,8 @@ def print_report(
     stuck = [row for row in boards.waiting(snapshot, statuses, top) if row.is_stuck]
     parts: list[Part] = [
         tables.subscribers(subscribers),
-        *findings.of_subscribers(snapshot, subscribers, top),
+        *slowness.hung_and_slow(snapshot, subscribers, top),
+        *findings.failed_open(subscribers, top),
         tables.denials(denials.denials(snapshot)),
         tables.operations(items.RUN, agents),
         tables.operations(items.MODEL, models),
@@ -50,15 +51,15 @@ def print_report(
 
 
 def print_changes(terminal: Terminal, changes: list[Change]) -> None:
+    def times(*seconds: float | None) -> list[str]:
+        return ["-" if each is None else duration(each) for each in seconds]
+
     rows = [
-        [
-            *(duration(t) if t is not None else "-" for t in (row.before, row.after)),
-            _verdict(row),
-            row.name,
-        ]
-        for row in changes
+        [*times(c.max_before or None, c.max_after or None, c.before, c.after), _verdict(c), c.name]
+        for c in changes
     ]
-    terminal.table(["a call before", "a call now", "change", "subscriber"], rows)
+    titles = ["max before", "max now", "a call before", "a call now", "change", "subscriber"]
+    terminal.table(titles, rows)
 
 
 def _verdict(row: Change) -> str:
@@ -66,5 +67,6 @@ def _verdict(row: Change) -> str:
         return "new" if row.before is None else "gone"
     if abs(row.gain) <= NOISE:
         return f"under {duration(NOISE)}"
-    ratio = row.after / max(row.before, 1e-9)
-    return f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio - 1:+.0%}"
+    return (
+        f"+{duration(row.gain)}" if row.gain > 9 * row.before else f"{row.gain / row.before:+.0%}"
+    )

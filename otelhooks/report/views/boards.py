@@ -1,6 +1,8 @@
 """How long tasks stay in each status, which of them are stuck, and each one's history."""
 
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 
 from otelhooks.report.index.selection import Selection, Window
 from otelhooks.report.index.snapshot import Snapshot
@@ -25,7 +27,7 @@ class Status:
     spread: Spread
     """Of the stays that began in the window, and have ended."""
     ever: Selection
-    """The arrivals of the whole recording, which tell who is there at its end."""
+    """The arrivals from the start of the recording, which tell who is still there."""
     stuck: Selection | None
     """The arrivals so early that a task which is still there is stuck. None for an ending."""
 
@@ -49,7 +51,7 @@ class Waiting:
 
 
 def statuses(snapshot: Snapshot) -> list[Status]:
-    whole = snapshot.during(Window())
+    whole = snapshot.during(Window(until=snapshot.window.until))
     done = whole.all().where(event=events.DONE, origin=items.EVENT).by("place", "name")
     rows = []
     for board, on_board in whole.of_kind(items.STAY).by("place").items():
@@ -61,7 +63,7 @@ def statuses(snapshot: Snapshot) -> list[Status]:
         endings = endings or set(sorted(never_left, key=lambda name: ever[name].untimed)[-1:])
         for name in ever:
             p95 = usual[name].p95 or max(spread.p95 for spread in usual.values())
-            early = Window(until=max(whole.end - int(max(3 * p95, MIN_STUCK) * 1e9), 0))
+            early = Window(until=max(_now(snapshot) - int(max(3 * p95, MIN_STUCK) * 1e9), 0))
             arrivals, long_ago = (
                 during.of_kind(items.STAY).where(place=board, name=name)
                 for during in (snapshot, whole.during(early))
@@ -75,7 +77,7 @@ def statuses(snapshot: Snapshot) -> list[Status]:
 def waiting(snapshot: Snapshot, of: list[Status], limit: int) -> list[Waiting]:
     """Those that are stuck first, and then by how long they have been there."""
     rows = [
-        Waiting(arrival, (snapshot.end - arrival.at) / 1e9, status, place < stuck)
+        Waiting(arrival, (_now(snapshot) - arrival.at) / 1e9, status, place < stuck)
         for status in of
         if status.now_there and status.stuck
         for stuck in [status.now_stuck]
@@ -94,3 +96,38 @@ def histories(snapshot: Snapshot, task: str) -> list[list[Item]]:
             found.append([])
         found[-1].append(arrival)
     return sorted(found, key=lambda history: -history[-1].at)
+
+
+def of_task(snapshot: Snapshot, last: Item) -> Waiting | None:
+    """None if the task has ended."""
+    for status in statuses(snapshot):
+        if (status.board, status.name) == (last.labels.place, last.labels.name) and status.stuck:
+            is_stuck = last.at < status.stuck.window.until
+            return Waiting(last, (_now(snapshot) - last.at) / 1e9, status, is_stuck)
+    return None
+
+
+def causes(snapshot: Snapshot, history: list[Item]) -> list[Item | None]:
+    """For each move, the last denial or failed call in its trace since the move before."""
+
+    @cache
+    def troubles(trace: str) -> list[Item]:
+        return sorted(filter(_went_wrong, snapshot.in_trace(trace)), key=lambda item: -item.end)
+
+    return [
+        None,
+        *(
+            next((item for item in troubles(move.trace) if before.at < item.end <= move.at), None)
+            for before, move in pairwise(history)
+        ),
+    ]
+
+
+def _went_wrong(item: Item) -> bool:
+    labels = item.labels
+    has_failed = labels.kind in (items.TOOL, items.MODEL) and labels.outcome in items.FAILED
+    return has_failed or bool(labels.denied_by and not labels.is_ignored)
+
+
+def _now(snapshot: Snapshot) -> int:
+    return min(snapshot.end, snapshot.window.until)

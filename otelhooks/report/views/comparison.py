@@ -14,7 +14,7 @@ class Timing(NamedTuple):
     calls: int = 0
     total: float = 0
     max: float = 0
-    was_slow: bool = False
+    has_hung: bool = False
 
 
 @dataclass
@@ -26,6 +26,8 @@ class Change:
     after: float | None
     calls_before: int
     calls_after: int
+    max_before: float
+    max_after: float
 
     @property
     def gain(self) -> float:
@@ -44,7 +46,7 @@ def timings(rows: list[Subscriber]) -> dict[str, Timing]:
             so_far.calls + spread.count,
             so_far.total + spread.total,
             max(so_far.max, spread.max),
-            so_far.was_slow or row.worst is not None,
+            so_far.has_hung or bool(row.hung),
         )
     return dict(found)
 
@@ -52,12 +54,13 @@ def timings(rows: list[Subscriber]) -> dict[str, Timing]:
 def changes(before: dict[str, Timing], after: dict[str, Timing]) -> list[Change]:
     """The largest first."""
     rows = []
-    for name in {*before, *after}:
+    for name in sorted({*before, *after}):
         old, new = before.get(name, Timing()), after.get(name, Timing())
-        # One pause of the machine can outweigh a hundred quick calls. A slow call is no such pause.
-        trims = not (old.was_slow or new.was_slow) and 1 not in (old.calls, new.calls)
-        rows.append(Change(name, _mean(old, trims), _mean(new, trims), old.calls, new.calls))
-    return sorted(rows, key=lambda row: (-abs(row.gain), row.name))
+        # One pause of the machine, or a first call that warms up, can outweigh a hundred others.
+        trims = not (old.has_hung or new.has_hung) and 1 not in (old.calls, new.calls)
+        means = _mean(old, trims), _mean(new, trims)
+        rows.append(Change(name, *means, old.calls, new.calls, old.max, new.max))
+    return sorted(rows, key=lambda row: (-abs(row.gain), -abs(row.max_after - row.max_before)))
 
 
 def _mean(timing: Timing, without_longest: bool) -> float | None:

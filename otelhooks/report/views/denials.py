@@ -20,6 +20,10 @@ class Denial:
     calls: Selection | None
     """None for those that only a metric tells of."""
 
+    @property
+    def words(self) -> list[str]:
+        return [self.by, self.event, self.reason, *self.tools]
+
 
 def recorded(snapshot: Snapshot) -> Selection:
     """Each denial once, though it may show as a subscriber's span and on an event too."""

@@ -26,6 +26,11 @@ class Job:
         return self.attempts.by("outcome")
 
     @property
+    def not_ended(self) -> int:
+        """Those that are running, or whose worker was killed."""
+        return max(self.starts.recorded - self.attempts.recorded, 0)
+
+    @property
     def failures(self) -> Selection:
         return self.attempts.where(outcome=FAILED)
 

@@ -42,6 +42,7 @@ def programs(snapshot: Snapshot) -> list[Program]:
 
 def seconds(snapshot: Snapshot, by_metrics_too: bool) -> float:
     """From its first span or event to its last, within the window."""
+    by_metrics_too |= snapshot.details_from is not None
     heard = [p for p in snapshot.processes if by_metrics_too or not p.is_metric]
     start = max(min((process.first for process in heard), default=0), snapshot.window.since)
     end = min(max((process.last for process in heard), default=0), snapshot.window.until)
@@ -57,7 +58,9 @@ def all_events(snapshot: Snapshot) -> Selection:
 
 def events(snapshot: Snapshot) -> dict[str, Selection]:
     """The most frequent first."""
-    return dict(sorted(all_events(snapshot).by("event").items(), key=lambda pair: -pair[1].count))
+    return dict(
+        sorted(all_events(snapshot).by("event").items(), key=lambda pair: (-pair[1].count, pair[0]))
+    )
 
 
 def drops(snapshot: Snapshot) -> list[tuple[str, str, int]]:

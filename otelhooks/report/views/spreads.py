@@ -12,6 +12,7 @@ from otelhooks.report.reading import items, metrics
 from otelhooks.report.reading.histograms import Histogram
 
 _EXACT_BOUNDS = metrics.BOUNDS[items.HOOK]
+_FAIR_SAMPLE = 10
 
 
 class Bucket(msgspec.Struct):
@@ -37,13 +38,18 @@ def spread_of(calls: Selection, kind: str) -> Spread:
     runs = [tally.times for tally in tallies if tally.times]
     count, total = sum(map(len, runs)), sum(tally.total for tally in tallies) / 1e9
     longest = max((run[-1] for run in runs), default=0) / 1e9
+    p50, p95 = (_exact(runs, math.ceil(share * count)) for share in (0.5, 0.95))
     if counted.count > count:
-        return _estimated(counted, metrics.BOUNDS[kind], longest)
+        spread = _estimated(counted, metrics.BOUNDS[kind], longest)
+        # The calls that are left are a better guide than wide buckets. But a subscriber's are no
+        # fair sample, since it may have spans only when it is slow.
+        if count >= _FAIR_SAMPLE and kind != items.HOOK:
+            spread.p50, spread.p95 = p50, p95
+        return spread
     if counted.count == count and kind == items.HOOK:  # A span's time includes its own cost.
         total, longest = counted.sum, max(longest, counted.max or 0)
     edges = [_up_to(runs, round(bound * 1e9)) for bound in _EXACT_BOUNDS]
     buckets = _buckets(_EXACT_BOUNDS, [b - a for a, b in pairwise([0, *edges, count])])
-    p50, p95 = (_exact(runs, math.ceil(share * count)) for share in (0.5, 0.95))
     return Spread(count, max(total, longest), p50, p95, longest, False, buckets)
 
 
@@ -60,7 +66,8 @@ def _exact(runs: Sequence[Sequence[int]], rank: int) -> float:
 def _estimated(counted: Histogram, bounds: tuple[float, ...], longest_span: float) -> Spread:
     buckets = _buckets(bounds, counted.buckets) or [Bucket(0.0, None, counted.count)]
     # Within a window, the metric tells its maximum only if that was a new record.
-    longest = max(longest_span, counted.max or 0, buckets[-1].above, counted.sum / counted.count)
+    mean = counted.sum / counted.count
+    longest = max(longest_span, counted.max or buckets[-1].above, mean)
 
     def percentile(share: float) -> float:
         rank = math.ceil(share * counted.count)
@@ -68,7 +75,8 @@ def _estimated(counted: Histogram, bounds: tuple[float, ...], longest_span: floa
             if rank <= bucket.count:
                 high = min(bucket.up_to or longest, longest)
                 low = min(max(bucket.above, counted.min or 0), high)
-                return low + (high - low) * rank / bucket.count
+                # Any higher, and the calls above it alone would come to more than the total.
+                return min(low + (high - low) * rank / bucket.count, mean / (1 - share))
             rank -= bucket.count
         return longest
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from otelhooks.report.index.selection import Selection, Window
 from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.index.store import END_OF_TIME
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
 from otelhooks.report.views import details
@@ -93,11 +94,8 @@ class Subscriber:
 
 def subscribers(snapshot: Snapshot) -> list[Subscriber]:
     """Those that took most time first."""
-    calls, backlog, hung = (
-        snapshot.of_kind(items.HOOK),
-        snapshot.of_kind(items.BACKLOG),
-        _hung(snapshot),
-    )
+    calls, backlog = snapshot.of_kind(items.HOOK), snapshot.of_kind(items.BACKLOG)
+    hung = _hung(snapshot)
     called, waited = calls.by("name", "place"), backlog.by("name", "place")
     rows = [
         Subscriber(
@@ -122,8 +120,8 @@ def _hung(snapshot: Snapshot) -> dict[tuple[str, str], list[Item]]:
         last_words.setdefault(stall.key, stall)
     found = defaultdict(list)
     for call, stall in last_words.items():
-        # A stall is reported again each time that it doubles, so it may have lasted until then.
-        reaches_window = stall.end + stall.length >= since
+        # A stall is reported again only when it has doubled, so the last word may be that old.
+        reaches_window = stall.end + (stall.length if until == END_OF_TIME else 0) >= since
         if reaches_window and all(i.labels.kind != items.HOOK for i in snapshot.with_key(call)):
             found[stall.labels.name, stall.labels.place].append(stall)
     return found

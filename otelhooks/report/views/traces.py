@@ -41,7 +41,9 @@ def trace(snapshot: Snapshot, trace_id: str, focus: str = "", below: str = "") -
     tree = Tree(found)
     if below:
         found = [item for item in found if tree.nearest(item.span, below.__eq__) == below] or found
-    spans = [item for item in found if item.labels.origin == items.SPAN]
+    every = sorted((i for i in found if i.labels.origin == items.SPAN), key=lambda i: i.length)
+    # A call that stalls is told of again and again. Its last word is enough.
+    spans = [*{span.key or span.id: span for span in every}.values()]
     shown = _chosen(spans, focus)
     described = details.of_spans(snapshot, list(shown.values()))
     events = [item for item in found if item.labels.origin == items.EVENT]

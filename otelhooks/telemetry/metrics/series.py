@@ -11,7 +11,7 @@ from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.metrics.points import Labels
 from otelhooks.telemetry.metrics.relay import Relay
-from otelhooks.telemetry.metrics.totals import OTHER, Totals
+from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.sdk.metric_readers import producer_for
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
@@ -54,7 +54,9 @@ class Series:
 
     def _bind(self, values: tuple[object, ...]) -> list[Sink]:
         if len(self._sinks) >= MAX_SERIES:
-            self._overflow = self._overflow or self._open(tuple((k, OTHER) for k in self._labels))
+            self._overflow = self._overflow or self._open(
+                tuple((k, names.OTHER) for k in self._labels)
+            )
             return self._overflow
         labels: list[tuple[str, str]] = []
         for label, value in zip(self._labels, values, strict=True):

@@ -10,8 +10,6 @@ from otelhooks.telemetry.metrics.points import Points
 from otelhooks.telemetry.slow_calls.places import Places
 
 MAX_NAMES = 1000
-OTHER = "(other)"
-"""The value of every label of the series that takes in what is past a metric's cap."""
 
 Who = tuple[str, str]
 """A subscriber's name and location, as its metrics are labelled."""

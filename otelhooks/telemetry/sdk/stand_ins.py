@@ -41,6 +41,7 @@ class StandIns:
         self.providers: dict[str, Any] = {}
         self._first_use: Callable[[], object] | None = None
         self._connect: Callable[[], object] = lambda: None
+        self._on_tracing: Callable[[], object] = lambda: None
         self._reset_lock()
         at_fork(after_in_child=self._reset_lock)
 
@@ -56,6 +57,19 @@ class StandIns:
             self._redirect_loggers()
             self._redirect_new_instruments()
         self._bind_existing_instruments()
+
+    @_for_spans
+    def when_tracing_is_set_up(self, tell: Callable[[], object]) -> None:
+        """Call it once the application has set its own tracer provider."""
+        self._on_tracing = tell
+        if getattr(original := trace._set_tracer_provider, "__module__", "") == __name__:
+            return
+
+        def set_and_tell(*args: Any, **kwargs: Any) -> None:
+            original(*args, **kwargs)
+            self._on_tracing()
+
+        API_PROXIES.replace(trace, "_set_tracer_provider", set_and_tell)
 
     def begin(self) -> None:
         if self._first_use is not None:

@@ -212,6 +212,8 @@ class SubscriberCall:
         span.set_attributes(attributes)
         if error is not None:
             mark_failed(span, error, shared.capture)
+            if self._emission.failed_open:
+                span.set_attribute(names.FAILED_OPEN, True)
         span.end(ended)
         return span
 

@@ -11,7 +11,7 @@ from pathlib import Path
 def append(file: Path, data: bytes) -> int:
     """Write all of it or nothing. Returns the file's new size."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with open(file, "ab", buffering=0, opener=privately) as stream:
+    with open(file, "ab", buffering=0, opener=_privately) as stream:
         written = 0
         try:
             while written < len(data):
@@ -30,5 +30,5 @@ def size_of(file: Path) -> int:
         return 0
 
 
-def privately(path: str, flags: int) -> int:
+def _privately(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)

@@ -5,18 +5,19 @@ any other. Each line is compressed by itself and added in one write. Such a file
 """
 
 import gzip
-import time
-from contextlib import suppress
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from otelhooks.telemetry import names
+from otelhooks.telemetry import file_names
 from otelhooks.telemetry.export.recording import deltas
-from otelhooks.telemetry.export.recording.appending import append, privately, size_of
+from otelhooks.telemetry.export.recording.appending import append, size_of
 
 MAX_PART = 2**20
 """A reader unpacks a part from its start to find one trace, so parts are small."""
 _DROP_AT_ONCE = 10
-_ABANDONED_AFTER = 60
+_SUMS_UP_TO = ".totals"
 
 
 class Parts:
@@ -41,44 +42,51 @@ class Parts:
         parts = self._parts()
         if parts and self._has_room(parts[-1], needed):
             return parts[-1]
-        while surplus := self._surplus(max(needed, self._part_bytes)):
-            if not self._drop(surplus[:_DROP_AT_ONCE]):
-                break
+        if parts:
+            self._make_room(max(needed, self._part_bytes))
         number = int(parts[-1].name.split(".")[0].removeprefix("part-")) if parts else 0
         return self._folder / f"part-{number + 1:08}.jsonl.gz"
 
     def _parts(self) -> list[Path]:
-        return sorted(self._folder.glob(names.PART_FILES))
+        return sorted(self._folder.glob(file_names.PARTS))
+
+    def _make_room(self, needed: int) -> None:
+        """Unless another process is at it. One that was killed at it has left the rest to us."""
+        with suppress(BlockingIOError), _locked(self._folder):
+            for draft in self._folder.glob(f"{file_names.PARTS}{_SUMS_UP_TO}"):
+                self._drop_up_to(draft)
+            while surplus := self._surplus(needed)[:_DROP_AT_ONCE]:
+                sums = deltas.added_up([self._folder / file_names.TOTALS, *surplus])
+                (unfinished := self._folder / "totals.draft").unlink(missing_ok=True)
+                append(unfinished, gzip.compress(sums))
+                self._drop_up_to(unfinished.replace(f"{surplus[-1]}{_SUMS_UP_TO}"))
 
     def _surplus(self, needed: int) -> list[Path]:
         """The oldest parts, which must go. Never the newest, which others may be writing."""
         parts = self._parts()
-        room = self._max_bytes - needed - size_of(self._folder / names.TOTALS_FILE)
+        room = self._max_bytes - needed - size_of(self._folder / file_names.TOTALS)
         for at in reversed(range(len(parts))):
             room -= size_of(parts[at])
             if room < 0:
                 return parts[: min(at + 1, len(parts) - 1)]
         return []
 
-    def _drop(self, parts: list[Path]) -> bool:
-        """Add their metrics to the totals, and delete them. False if another process is at it.
-
-        The draft of the new totals is also the lock, since only one process can create it.
-        """
-        totals, draft = self._folder / names.TOTALS_FILE, self._folder / "totals.draft"
-        with suppress(FileNotFoundError):
-            if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER:
-                draft.unlink()
-        try:
-            open(draft, "xb", opener=privately).close()
-        except FileExistsError:
-            return False
-        try:
-            draft.write_bytes(gzip.compress(deltas.added_up([totals, *parts])))
-            for part in parts:
+    def _drop_up_to(self, draft: Path) -> None:
+        """A draft of the totals is named after the last part that it includes."""
+        for part in self._parts():
+            if part.name < draft.name:
                 part.unlink(missing_ok=True)
-            draft.replace(totals)
-        except BaseException:
-            draft.unlink(missing_ok=True)
-            raise
-        return True
+        draft.replace(self._folder / file_names.TOTALS)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    import fcntl  # Not on Windows, where the settings refuse `out_max`.
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # A child that was forked meanwhile shares it.
+        os.close(descriptor)

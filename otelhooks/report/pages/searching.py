@@ -1,0 +1,30 @@
+"""What a search looks at."""
+
+from otelhooks.report.index.selection import Selection
+from otelhooks.report.pages import wording
+from otelhooks.report.pages.addresses import Address
+from otelhooks.report.pages.parts import Note, Text
+from otelhooks.report.reading.items import Labels
+
+
+def narrowed(calls: Selection, address: Address) -> Selection:
+    if not address.get("q"):
+        return calls
+    return calls.matching(lambda labels: address.finds(*_texts(labels)))
+
+
+def finds(address: Address, calls: Selection, *more: str) -> bool:
+    """Whether a row matches by these words, or by the reason or the error of any of its calls."""
+    if address.finds(*more):
+        return True
+    return any(address.finds(*more, *_texts(labels)) for labels in calls.labels())
+
+
+def nothing(what: str, address: Address) -> Note:
+    search = address.get("q")
+    return Note([Text(f"No {what} match “{search}”." if search else f"No {what} here.")])
+
+
+def _texts(labels: Labels) -> list[str]:
+    names = [labels.name, labels.place, labels.event, labels.agent, labels.tool, labels.outcome]
+    return names + [text.text for text in wording.trouble(labels)]
