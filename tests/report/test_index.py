@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otelhooks.report.index import blocks
+from otelhooks.report.index import blocks, following
 from otelhooks.report.index.database import Index
 from otelhooks.report.index.selection import Window
-from otelhooks.report.reading import items
+from otelhooks.report.reading import ahead, items
 from otelhooks.report.views.spreads import spread_of
 from tests.support.otlp_lines import MS, START, attributes, hook, write
 from tests.support.programs import ROOT
@@ -129,3 +129,12 @@ def test_commands_share_an_index(file, figures):
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(figures, [Index(file.parent) for _ in range(4)])
     assert [*map(calls, found)] == [2000] * 4
+
+
+def test_a_second_process_reads_the_same_and_tells_what_went_wrong(file, figures, monkeypatch):
+    shutil.copytree(RECORDED, file.parent)
+    expected = figures(Index(RECORDED))
+    monkeypatch.setattr(following, "_WORTH_A_PROCESS", 0)
+    assert figures() == expected
+    with pytest.raises(IsADirectoryError):
+        list(ahead.read([(file.parent, 0)]))

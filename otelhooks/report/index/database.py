@@ -14,6 +14,7 @@ from otelhooks.report.index.store import Store
 _BEGIN = f"""
     PRAGMA synchronous = OFF;
     PRAGMA cache_size = -48000;
+    PRAGMA threads = 1;
     BEGIN EXCLUSIVE;
     {files(__package__).joinpath("schema.sql").read_text("utf-8")}
 """

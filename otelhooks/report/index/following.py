@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import astuple, dataclass
+from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
 
 from otelhooks.report.index import blocks, runs, stays
 from otelhooks.report.index.store import Store, listed
-from otelhooks.report.index.streams import LatestPoints
-from otelhooks.report.reading import files, items, lines, otlp
+from otelhooks.report.index.streams import Streams
+from otelhooks.report.reading import ahead, files, items, lines
 from otelhooks.telemetry import file_names
 
 Progress = Callable[[int, int], object]
@@ -21,12 +22,21 @@ _INDEXES = (
 )
 
 
-class _Known(NamedTuple):
+_WORTH_A_PROCESS = 4 * 2**20
+
+
+@dataclass
+class _File:
+    """A row of the table `files`."""
+
     id: int
     size: int = 0
     modified: int = 0
     fingerprint: int = 0
     offset: int = 0
+    readable: int = 0
+    skipped: int = 0
+    torn: bool = False
 
 
 def catch_up(store: Store, recording: Path, progress: Progress) -> None:
@@ -43,17 +53,11 @@ def catch_up(store: Store, recording: Path, progress: Progress) -> None:
 def _follow(store: Store, recording: Path, progress: Progress) -> None:
     present = _present(recording)
     known = _forget_stale(store, present)
-    grown = {
-        file: status.st_size - (known[file].size if file in known else 0)
-        for file, status in present.items()
-        if file not in known or known[file].size != status.st_size
-    }
-    done, total = 0, sum(grown.values())
-    for file, new_bytes in grown.items():
-        start = done + new_bytes - present[file].st_size
-        with suppress(FileNotFoundError):
-            _read(store, file, known.get(file), lambda n, at=start: progress(at + n, total))  # type: ignore[misc]
-        done += new_bytes
+    grown = {}
+    for path, status in present.items():
+        if path not in known or known[path].size != status.st_size:
+            grown[path] = known.get(path) or _new_file(store, path)
+    _read(store, grown, present, progress)
     # A part that was dropped meanwhile is in the totals now, and must not count twice.
     if grown and not present.keys() <= _present(recording).keys():
         _follow(store, recording, progress)
@@ -67,10 +71,10 @@ def _present(recording: Path) -> dict[Path, os.stat_result]:
     return found
 
 
-def _forget_stale(store: Store, present: dict[Path, os.stat_result]) -> dict[Path, _Known]:
+def _forget_stale(store: Store, present: dict[Path, os.stat_result]) -> dict[Path, _File]:
     """Returns the files that are still as we read them, but for what has been appended."""
-    rows = store.db.execute("SELECT name, id, size, modified, fingerprint, offset FROM files")
-    known = {Path(os.fsdecode(name)): _Known(*rest) for name, *rest in rows}
+    rows = store.db.execute("SELECT * FROM files")
+    known = {Path(os.fsdecode(name)): _File(number, *rest) for number, name, *rest in rows}
     stale = [file for file in known if not _has_only_grown(file, known[file], present.get(file))]
     # Any file but a part may hold what others repeat or build on, so then we start again.
     if not all(file.match(file_names.PARTS) or file.name == file_names.TOTALS for file in stale):
@@ -82,7 +86,7 @@ def _forget_stale(store: Store, present: dict[Path, os.stat_result]) -> dict[Pat
     return known
 
 
-def _has_only_grown(file: Path, known: _Known, now: os.stat_result | None) -> bool:
+def _has_only_grown(file: Path, known: _File, now: os.stat_result | None) -> bool:
     if now is None or now.st_size < known.size:
         return False
     if now.st_size == known.size:
@@ -103,41 +107,41 @@ def _forget(store: Store, numbers: list[int]) -> None:
         store.db.execute(f"DELETE FROM {table} WHERE {column} IN {listed(numbers)}")
 
 
-def _read(store: Store, file: Path, known: _Known | None, tell: Callable[[int], object]) -> None:
-    status, db = file.stat(), store.db
-    fingerprint = files.fingerprint(file, status.st_size)
-    if known is None:
-        added = db.execute("INSERT INTO files (name) VALUES (?)", [os.fsencode(file)])
-        known = _Known(added.lastrowid or 0)
-    offset, readable, skipped, torn = known.offset, 0, 0, 0
-    latest = LatestPoints(db)
-    for line in files.lines(file, offset):
-        tell(line.on_disk)
-        is_blank = not line.text or line.text.isspace()
-        try:
-            for sent in lines.read(line.text, latest) if not is_blank else ():
-                _add(store, sent, known.id, line.start)
-            readable += not is_blank
-        except otlp.MALFORMED:
-            if not line.is_whole:  # Its end may be on the way.
-                torn = 1
-                break
-            skipped += 1
-        offset = line.end
-    latest.save()
-    db.execute(
-        "UPDATE files SET size = ?, modified = ?, fingerprint = ?, offset = ?, "
-        "readable = readable + ?, skipped = skipped + ?, torn = ? WHERE id = ?",
-        (
-            status.st_size,
-            status.st_mtime_ns,
-            fingerprint,
-            offset,
-            readable,
-            skipped,
-            torn,
-            known.id,
-        ),
+def _new_file(store: Store, path: Path) -> _File:
+    added = store.db.execute("INSERT INTO files (name) VALUES (?)", [os.fsencode(path)])
+    return _File(added.lastrowid or 0)
+
+
+def _read(
+    store: Store, grown: dict[Path, _File], present: dict[Path, os.stat_result], progress: Progress
+) -> None:
+    rows, streams = list(grown.values()), Streams(store.db)
+    ends = list(accumulate(present[path].st_size - file.size for path, file in grown.items()))
+    for path, file in grown.items():
+        file.size, file.modified, file.torn = (
+            present[path].st_size,
+            present[path].st_mtime_ns,
+            False,
+        )
+        with suppress(FileNotFoundError):
+            file.fingerprint = files.fingerprint(path, file.size)
+    read = ahead.read if ends and ends[-1] > _WORTH_A_PROCESS else lines.read
+    for line in read([(path, file.offset) for path, file in grown.items()]):
+        file = rows[line.file]
+        progress(ends[line.file] - file.size + line.on_disk, ends[-1])
+        file.readable += line.verdict == "readable"
+        file.skipped += line.verdict == "skipped"
+        file.torn = line.verdict == "torn"
+        file.offset = line.start if file.torn else line.end
+        for sent in line.sent:
+            if sent.items and sent.items[0].labels.origin == items.METRIC:
+                sent.items = streams.news_in(sent.items)
+            _add(store, sent, file.id, line.start)
+    streams.save()
+    store.db.executemany(
+        "UPDATE files SET (size, modified, fingerprint, offset, readable, skipped, torn) "
+        "= (?2, ?3, ?4, ?5, ?6, ?7, ?8) WHERE id = ?1",
+        map(astuple, rows),
     )
 
 

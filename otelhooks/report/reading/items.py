@@ -93,7 +93,7 @@ class Usage(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return cls(*map(sum, zip(*map(msgspec.structs.astuple, usages), strict=True)))
 
 
-class Item(msgspec.Struct, gc=False):
+class Item(msgspec.Struct, array_like=True, gc=False):
     """Times are in nanoseconds. No two items have the same labels, `at` and `id`."""
 
     labels: Labels

@@ -1,37 +1,64 @@
-"""All that one line holds."""
+"""All that each new line of some files holds."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
 
-from otelhooks.report.reading import events, genai, metrics, otlp, spans
+import msgspec
+
+from otelhooks.report.reading import events, files, genai, metrics, otlp, spans
 from otelhooks.report.reading.items import Item
 
 
-class FromProcess(NamedTuple):
-    """The items that one process sent."""
+class FromProcess(msgspec.Struct, array_like=True, gc=False):
+    """The items that one process sent, all of one signal."""
 
     service: str
     process: str
     items: list[Item]
 
 
-def read(line: bytes, latest: metrics.Latest) -> list[FromProcess]:
-    """Raises one of `otlp.MALFORMED`."""
-    found = []
-    for batch in otlp.batches(line):
-        items: list[Item] = []
-        for scoped in batch.scopes():
-            for span in scoped.spans:
-                items.append(item := spans.item_of(span))
-                if span.events:
-                    spanned = "" if item.labels.is_foreign else item.labels.role
-                    _add_events(items, span.events, span.trace_id, span.span_id, spanned)
-            for log in scoped.log_records:
-                _add_events(items, (log,), log.trace_id, log.span_id, "")
-            items += metrics.items_of(batch, scoped, latest)
-        said = otlp.attributes(batch.resource.attributes)
-        process = f"{said.get('service.instance.id', '')} {said.get('process.pid', '')}"
-        found.append(FromProcess(said.get("service.name", ""), process, items))
-    return found
+class Read(msgspec.Struct, array_like=True, gc=False):
+    """One line. It is `torn` if its end may still be on the way. The places are `files.Line`'s."""
+
+    file: int
+    start: int
+    end: int
+    on_disk: int
+    verdict: Literal["readable", "blank", "skipped", "torn"]
+    sent: list[FromProcess]
+
+
+def read(unread: list[tuple[Path, int]]) -> Iterator[Read]:
+    """Each file from an offset on. Its number is its place in the list."""
+    for number, (file, offset) in enumerate(unread):
+        with suppress(FileNotFoundError):  # It has just been dropped.
+            for line in files.lines(file, offset):
+                found = Read(number, line.start, line.end, line.on_disk, "blank", [])
+                try:
+                    if line.text and not line.text.isspace():
+                        found.verdict = "readable"
+                        found.sent = [*map(_from_process, otlp.batches(line.text))]
+                except otlp.MALFORMED:
+                    found.verdict = "skipped" if line.is_whole else "torn"
+                yield found
+
+
+def _from_process(batch: otlp.Batch) -> FromProcess:
+    items: list[Item] = []
+    for scoped in batch.scopes():
+        for span in scoped.spans:
+            items.append(item := spans.item_of(span))
+            if span.events:
+                spanned = "" if item.labels.is_foreign else item.labels.role
+                _add_events(items, span.events, span.trace_id, span.span_id, spanned)
+        for log in scoped.log_records:
+            _add_events(items, (log,), log.trace_id, log.span_id, "")
+        items += metrics.items_of(batch, scoped)
+    said = otlp.attributes(batch.resource.attributes)
+    process = f"{said.get('service.instance.id', '')} {said.get('process.pid', '')}"
+    return FromProcess(said.get("service.name", ""), process, items)
 
 
 def _add_events(

@@ -1,9 +1,8 @@
-"""Our metrics' points as items, each of which says only what is new."""
+"""Our metrics' points as items."""
 
 import hashlib
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -40,14 +39,8 @@ _BY_NAME = {metric.name: metric for metric in _METRICS}
 BOUNDS = {kind: metric.buckets for metric, (kind, _) in _METRICS.items()}
 
 
-class Latest(Protocol):
-    """The last point of each cumulative series, with its time."""
-
-    def get(self, stream: str) -> tuple[int, Histogram] | None: ...
-    def put(self, stream: str, at: int, point: Histogram) -> None: ...
-
-
-def items_of(batch: otlp.Batch, scoped: otlp.Scoped, latest: Latest) -> Iterator[Item]:
+def items_of(batch: otlp.Batch, scoped: otlp.Scoped) -> Iterator[Item]:
+    """A cumulative point has its stream's id as `call`. What is new in it depends on the last."""
     process = bytes(batch.resource.attributes)
     for metric in scoped.metrics:
         ours = _BY_NAME.get(metric.name)
@@ -59,17 +52,10 @@ def items_of(batch: otlp.Batch, scoped: otlp.Scoped, latest: Latest) -> Iterator
         for point in points.data_points:
             start, end = point.start_time_unix_nano, point.time_unix_nano
             labels, series = _series(metric.name, process, bytes(point.attributes))
-            stream, counted = f"{series}{start:x}", Histogram.of(point, ours.buckets)
-            at = start or end
-            if not points.are_deltas():
-                then, earlier = latest.get(stream) or (start - 1, None)
-                if end <= then:
-                    continue
-                latest.put(stream, end, counted)
-                at = max(then + 1, end - INTERVAL)
-                counted = counted if earlier is None else counted.since(earlier)
-            if counted.count > 0:
-                yield Item(labels, at, series, length=end - at, data=items.as_json(counted))
+            counted = items.as_json(Histogram.of(point, ours.buckets))
+            stream = "" if points.are_deltas() else f"{series}{start:x}"
+            at = min(start or end, end)
+            yield Item(labels, at, series, length=end - at, call=stream, data=counted)
 
 
 @lru_cache(maxsize=4096)

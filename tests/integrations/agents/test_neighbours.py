@@ -35,7 +35,8 @@ def is_a_tools(span):
 
 
 @pytest.mark.parametrize(("framework", "setup"), NEIGHBOURS.values(), ids=NEIGHBOURS)
-def test_beside(framework, setup, play, model, receiver):
+def test_beside(framework, setup, play, model, receiver, programs, report):
+    programs.env["OTELHOOKS_OUT"] = "out"
     prompts = [("sync", weather("Paris")), ("awaited", weather("Rome", "Mordor"))]
     done = play(framework, prompts, "guarded", before=setup)
     assert (done.ran, done.warnings) == ([["Paris"], ["Rome"]], [])
@@ -46,6 +47,24 @@ def test_beside(framework, setup, play, model, receiver):
     assert sum(map(is_a_tools, spans)) in (2, 3)  # Some make none for the call that is denied.
     assert receiver.tokens() == model.tokens()
     assert [span.outcome for span in receiver.spans("hook policy.guard")].count("deny") == 1
+    assert_the_report_counts_each_once(report(), model)
+
+
+@pytest.mark.parametrize("framework", ["strands", "google_adk"])
+def test_the_report_of_a_framework_that_makes_its_own_spans(
+    framework, play, model, programs, report
+):
+    programs.env["OTELHOOKS_OUT"] = "out"
+    play(framework, [("sync", weather("Paris")), ("awaited", weather("Rome", "Mordor"))], "guarded")
+    assert_the_report_counts_each_once(report(), model)
+
+
+def assert_the_report_counts_each_once(found, model):
+    assert [row["calls"] for row in found["models"]] == [len(model.requests)]
+    for rows in (found["models"], found["agents"], found["runs"]):
+        assert sum(row["input_tokens"] for row in rows) == model.tokens()[0]
+    assert [(row["calls"], row["denials"]) for row in found["tools"]] == [(3, 1)]
+    assert [(run["tool_calls"], run["denials"]) for run in found["runs"]] == [(1, 0), (2, 1)]
 
 
 @pytest.mark.parametrize(("capture", "is_out"), [("none", False), ("content", True)])
