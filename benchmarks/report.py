@@ -7,8 +7,9 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 from urllib.request import ProxyHandler, build_opener
@@ -76,19 +77,37 @@ def get(url, address):
         return reply.read().decode()
 
 
+def megabytes(pid):
+    """Of a process and its children, now."""
+    with suppress(OSError, TypeError):  # It has just ended.
+        own = int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        return own + sum(map(megabytes, children))
+    return 0
+
+
 @contextmanager
 def first_view(folder):
-    """Yields its address, how long the overview took with no index, and a way to ask its memory."""
+    """Yields its address, how long the overview took with no index, and its memory as it goes."""
     with tempfile.TemporaryDirectory() as cache:
         began, command = time.perf_counter(), [*OTELHOOKS, "view", folder, "--no-open"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-        with subprocess.Popen(
-            command, env={**os.environ, "XDG_CACHE_HOME": cache}, **pipes
-        ) as view:
+        view, sizes = (
+            subprocess.Popen(command, env={**os.environ, "XDG_CACHE_HOME": cache}, **pipes),
+            [],
+        )
+
+        def watch():
+            while view.poll() is None:
+                sizes.append(megabytes(view.pid))
+                time.sleep(0.1)
+
+        threading.Thread(target=watch).start()
+        with view:
             try:
                 url = view.stdout.readline().strip()
                 get(url, "/")
-                yield url, time.perf_counter() - began, Path(f"/proc/{view.pid}/status")
+                yield url, time.perf_counter() - began, sizes
             finally:
                 view.send_signal(signal.SIGINT)
 
@@ -121,9 +140,8 @@ def compare(title, *program, source=None):
         with first_view(enlarge(folder / "sample", folder / "tenth", SPANS // 10)) as (_, tenth, _):
             big = enlarge(folder / "sample", folder / "big", SPANS) / "big.jsonl"
         loads = timed(subprocess.run, [sys.executable, "-c", LOADS, big], check=True)
-        with first_view(big.parent) as (url, first, status):
+        with first_view(big.parent) as (url, first, sizes):
             times = lookups(url)
-            megabytes = int(re.search(r"VmHWM:\s+(\d+)", status.read_text())[1]) / 1000
             delay = max(until_shown(url, big.parent))
         print(f"view on a million spans of {title} ({big.stat().st_size / 1e6:,.0f} MB):")
     show("  the first view", first, "json.loads", loads, must=3)
@@ -131,7 +149,7 @@ def compare(title, *program, source=None):
     slowest = max(times, key=times.get)
     print(f"  the slowest of {len(times)} lookups: {times[slowest] * 1000:.0f} ms, ", end="")
     print(f"{times[slowest] / loads:.4f}x json.loads (must 0.02), for {slowest}")
-    print(f"  at most {megabytes:.0f} MB (must 300); a new event within {delay:.1f} s (must 3)")
+    print(f"  at most {max(sizes):.0f} MB (must 300); a new event within {delay:.1f} s (must 3)")
 
 
 def until_shown(url, folder):

@@ -1,11 +1,14 @@
 """How long each task stayed in each status, which only its next event tells."""
 
-from itertools import groupby, pairwise
-from operator import itemgetter
+from itertools import pairwise
+
+import msgspec
 
 from otelhooks.report.index.store import Store, listed
 from otelhooks.report.reading import events, items
 from otelhooks.report.reading.items import Labels
+
+_arrivals_from = msgspec.json.Decoder(list[tuple[int, int]]).decode
 
 
 def measure(store: Store, after_line: int) -> None:
@@ -14,15 +17,15 @@ def measure(store: Store, after_line: int) -> None:
     if store.changed.keys().isdisjoint(series):
         return
     store.list_new("key", series, after_line)
-    arrivals = store.db.execute(
-        "SELECT key, at, series FROM items INDEXED BY by_key WHERE key != '' "
-        f"AND key IN (SELECT value FROM new) AND +series IN {listed(series)} ORDER BY key"
+    moved = store.db.execute(
+        "SELECT key, group_concat('[' || at || ',' || series || ']') FROM items INDEXED BY by_key "
+        f"WHERE key != '' AND key IN (SELECT value FROM new) AND +series IN {listed(series)} "
+        "GROUP BY key HAVING count(*) > 1"
     )
-    for task, of_task in groupby(arrivals, itemgetter(0)):
-        if len(history := list(of_task)) == 1:
-            continue
-        history.sort(key=lambda arrival: (store.labels[arrival[2]].place, arrival))
-        for (_, since, number), (_, until, next_number) in pairwise(history):
+    for task, arrivals in moved:
+        history = _arrivals_from(f"[{arrivals}]")
+        history.sort(key=lambda arrival: (store.labels[arrival[1]].place, arrival))
+        for (since, number), (until, next_number) in pairwise(history):
             stay, following = store.labels[number], store.labels[next_number]
             if stay.place == following.place:
                 time = until - since if _ends(following, stay) else items.ENDED_UNSEEN
