@@ -11,9 +11,10 @@ import click
 from otelhooks.cli import recordings
 from otelhooks.core.text import duration, printable
 from otelhooks.report.index.selection import Window
-from otelhooks.report.pages import addresses, wording
+from otelhooks.report.pages import addresses
+from otelhooks.report.pages.pieces import wording
 from otelhooks.report.render import as_json, terminal
-from otelhooks.report.render.one_file import one_file
+from otelhooks.report.render.html.one_file import one_file
 from otelhooks.report.render.tables import Terminal
 from otelhooks.report.views import comparison
 from otelhooks.report.views.recording import has_anything

@@ -6,8 +6,9 @@ import click
 
 from otelhooks.cli import recordings
 from otelhooks.core.text import printable
-from otelhooks.report.pages import notes, site
+from otelhooks.report.pages import site
 from otelhooks.report.pages.addresses import to
+from otelhooks.report.pages.pieces import notes
 from otelhooks.report.render import text
 from otelhooks.report.render.tables import Terminal
 from otelhooks.report.views import ids

@@ -10,7 +10,7 @@ from otelhooks.cli import recordings
 from otelhooks.core.text import duration
 from otelhooks.report.index.selection import Window
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import waterfalls, wording
+from otelhooks.report.pages.pieces import waterfalls, wording
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item, Labels
 from otelhooks.report.render import text

@@ -12,10 +12,11 @@ from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs
 
 from otelhooks.report.index.database import Index
-from otelhooks.report.pages import site, wording
+from otelhooks.report.pages import site
 from otelhooks.report.pages.addresses import Address
-from otelhooks.report.render import html
-from otelhooks.report.render.document import document
+from otelhooks.report.pages.pieces import wording
+from otelhooks.report.render.html.document import document
+from otelhooks.report.render.html.pages import as_html
 
 _LOOPBACK = "127.0.0.1"
 _QUIET_AFTER = 10
@@ -91,9 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
         if page is None:
             self._reply(HTTPStatus.NO_CONTENT, "", Quiet=quiet)
         else:
-            self._reply(
-                HTTPStatus.OK, html.of_page(page), "text/html", Version=version, Quiet=quiet
-            )
+            self._reply(HTTPStatus.OK, as_html(page), "text/html", Version=version, Quiet=quiet)
 
     def _reply(self, status: HTTPStatus, text: str, kind: str = "text/plain", **more: str) -> None:
         body = text.encode(errors="replace")

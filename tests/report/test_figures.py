@@ -5,8 +5,8 @@ import re
 import pytest
 
 from otelhooks.report.index.database import Index
-from otelhooks.report.pages import tables
 from otelhooks.report.pages.addresses import Address
+from otelhooks.report.pages.pieces import tables
 from otelhooks.report.views import recording
 from otelhooks.report.views.comparison import Timing, changes
 from otelhooks.report.views.subscribers import subscribers

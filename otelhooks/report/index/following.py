@@ -7,7 +7,8 @@ from dataclasses import astuple, dataclass
 from itertools import accumulate
 from pathlib import Path
 
-from otelhooks.report.index import blocks, runs, stays
+from otelhooks.report.index import blocks, stays
+from otelhooks.report.index.runs.deriving import derive_runs
 from otelhooks.report.index.store import Store, listed
 from otelhooks.report.index.streams import Streams
 from otelhooks.report.reading import ahead, files, items, lines
@@ -46,7 +47,7 @@ def catch_up(store: Store, recording: Path, progress: Progress) -> None:
         for statement in _INDEXES:  # After the first reading, since sorting at once is quicker.
             store.db.execute(statement)
         stays.measure(store, last_line)
-        runs.derive(store, last_line)
+        derive_runs(store, last_line)
         blocks.renew(store)
 
 

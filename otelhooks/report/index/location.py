@@ -29,7 +29,7 @@ def index_file(recording: Path) -> Path:
 def _version() -> str:
     """It changes with the code that fills the index."""
     report = Path(__file__).parent.parent
-    patterns = ("reading/*.py", "index/*.py", "index/*.sql")
+    patterns = ("reading/*.py", "index/**/*.py", "index/*.sql")
     sources = sorted(file for pattern in patterns for file in report.glob(pattern))
     return _digest(b"".join(source.read_bytes() for source in sources))
 

@@ -3,7 +3,6 @@
 from otelhooks.core.text import nearby
 from otelhooks.report.index.selection import Selection, Window
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import notes, rows, searching, slowness, wording
 from otelhooks.report.pages.addresses import Address, NoSuchPage, to_calls
 from otelhooks.report.pages.parts import (
     Choices,
@@ -18,6 +17,7 @@ from otelhooks.report.pages.parts import (
     Text,
     words,
 )
+from otelhooks.report.pages.pieces import notes, rows, searching, slowness, wording
 from otelhooks.report.reading import items
 from otelhooks.report.views import denials, recording
 from otelhooks.report.views.spreads import spread_of

@@ -2,7 +2,6 @@
 
 from otelhooks.core.text import duration, some
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import notes, rows, waterfalls, wording
 from otelhooks.report.pages.addresses import Address, NoSuchPage, to, to_item
 from otelhooks.report.pages.parts import (
     Facts,
@@ -16,6 +15,7 @@ from otelhooks.report.pages.parts import (
     figures,
     words,
 )
+from otelhooks.report.pages.pieces import notes, rows, waterfalls, wording
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
 from otelhooks.report.views import jobs, traces

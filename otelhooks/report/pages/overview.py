@@ -2,9 +2,9 @@
 
 from otelhooks.report.index.selection import Selection
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import findings, notes, searching, slowness, tables, wording
 from otelhooks.report.pages.addresses import Address
 from otelhooks.report.pages.parts import Facts, Finding, Note, Page, Section, Text
+from otelhooks.report.pages.pieces import findings, notes, searching, slowness, tables, wording
 from otelhooks.report.reading import items
 from otelhooks.report.views import recording
 from otelhooks.report.views.spending import spending

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from otelhooks.report.views.spreads import Bucket
 
@@ -19,6 +19,10 @@ class Text:
     value: float | None = None
     """What a figure sorts by."""
 
+    @property
+    def is_badge(self) -> bool:
+        return self.style in get_args(Tone)
+
 
 @dataclass
 class Distribution:
@@ -29,7 +33,12 @@ class Distribution:
 class Split:
     """How a whole divides, in seconds."""
 
-    shares: dict[str, float]
+    times: dict[str, float]
+
+    def parts(self) -> list[tuple[str, float, float]]:
+        """Each one's name, time and share."""
+        whole = sum(self.times.values()) or 1
+        return [(name, time, time / whole) for name, time in self.times.items()]
 
 
 Cell = Sequence[Text | Distribution | Split]

@@ -2,9 +2,10 @@
 
 from otelhooks.report.index.selection import Window
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import calls, notes, one_thing, overview, tabs, tasks
+from otelhooks.report.pages import calls, one_thing, overview, tabs, tasks
 from otelhooks.report.pages.addresses import Address, NoSuchPage, to
 from otelhooks.report.pages.parts import Note, Page, Section, Table, Text, words
+from otelhooks.report.pages.pieces import notes
 from otelhooks.report.views import ids
 
 TABS = {

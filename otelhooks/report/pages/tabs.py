@@ -1,9 +1,10 @@
 """The pages beside the overview. Each has a table of sums, and most then list the latest calls."""
 
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import calls, notes, searching, tables, wording
+from otelhooks.report.pages import calls
 from otelhooks.report.pages.addresses import Address, to, to_calls
 from otelhooks.report.pages.parts import Cell, Page, Part, Section, Table, Text, figures, words
+from otelhooks.report.pages.pieces import notes, searching, tables, wording
 from otelhooks.report.reading import items
 from otelhooks.report.views import boards, denials, jobs, operations, recording, traces
 from otelhooks.report.views.operations import Operation

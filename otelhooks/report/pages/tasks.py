@@ -2,9 +2,9 @@
 
 from otelhooks.core.text import duration
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import notes, rows, waterfalls, wording
 from otelhooks.report.pages.addresses import Address, NoSuchPage, to_item
 from otelhooks.report.pages.parts import Lane, Page, Part, Section, Text, Waterfall
+from otelhooks.report.pages.pieces import notes, rows, waterfalls, wording
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
 from otelhooks.report.views import boards, details

@@ -2,8 +2,8 @@
 
 from otelhooks.core.text import duration, some
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import findings, notes, slowness, tables
 from otelhooks.report.pages.parts import Part
+from otelhooks.report.pages.pieces import findings, notes, slowness, tables
 from otelhooks.report.reading import items
 from otelhooks.report.render import text
 from otelhooks.report.render.tables import Terminal
@@ -23,9 +23,8 @@ def print_report(
     programs = recording.programs(snapshot)
     terminal.line(notes.about(programs))
 
-    agents, models, tools = (
-        v(snapshot) for v in (operations.agents, operations.models, operations.tools)
-    )
+    agents, models = operations.agents(snapshot), operations.models(snapshot)
+    tools = operations.tools(snapshot)
     statuses = boards.statuses(snapshot)
     stuck = [row for row in boards.waiting(snapshot, statuses, top) if row.is_stuck]
     parts: list[Part] = [

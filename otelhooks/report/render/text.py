@@ -39,8 +39,7 @@ def print_part(terminal: Terminal, part: Part) -> None:
         case Facts():
             terminal.note(", ".join(f"{name.lower()} {fact.text}" for name, fact in part.facts))
         case Split():
-            whole = sum(part.shares.values()) or 1
-            rows = [[duration(t), f"{t / whole:.0%}", name] for name, t in part.shares.items()]
+            rows = [[duration(time), f"{share:.0%}", name] for name, time, share in part.parts()]
             terminal.table(["time", "share", "in"], rows)
         case Finding():
             terminal.note(of_cell(part.text), "bold")
@@ -56,7 +55,7 @@ def of_cell(cell: Cell) -> str:
     whole, was_badge = "", False
     for piece in cell:
         if isinstance(piece, Text) and piece.text:
-            is_badge = piece.style in ("failed", "slow", "denied", "quiet")
+            is_badge = piece.is_badge
             is_apart = is_badge or piece.style in ("aside", "place")
             gap = ", " if is_badge and was_badge else "  " if is_apart or was_badge else " "
             whole, was_badge = f"{whole}{gap}{piece.text}" if whole else piece.text, is_badge

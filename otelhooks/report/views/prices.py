@@ -4,7 +4,7 @@ import importlib.util
 from contextlib import suppress
 from functools import cache, lru_cache
 
-from otelhooks.report.index.run_totals import ModelUse
+from otelhooks.report.index.runs.totals import ModelUse
 from otelhooks.report.reading.items import Usage
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 from otelhooks.core.text import some
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.pages.parts import Note, Text
-from otelhooks.report.pages.wording import clock
+from otelhooks.report.pages.pieces.wording import clock
 from otelhooks.report.views import prices
 from otelhooks.report.views.operations import Operation
 from otelhooks.report.views.recording import Program

@@ -1,8 +1,8 @@
 """A trace as lanes, with each span's events, reason, error and stacks."""
 
 from otelhooks.core.text import duration, nearby, some
-from otelhooks.report.pages import wording
 from otelhooks.report.pages.parts import Lane, Moment, Note, Part, Text, Waterfall
+from otelhooks.report.pages.pieces import wording
 from otelhooks.report.reading import items
 from otelhooks.report.reading.otlp import Attributes
 from otelhooks.report.views import details

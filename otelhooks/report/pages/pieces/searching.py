@@ -1,9 +1,9 @@
 """What a search looks at."""
 
 from otelhooks.report.index.selection import Selection
-from otelhooks.report.pages import wording
 from otelhooks.report.pages.addresses import Address
 from otelhooks.report.pages.parts import Note, Text
+from otelhooks.report.pages.pieces import wording
 from otelhooks.report.reading.items import Labels
 
 

@@ -1,8 +1,8 @@
 """Tables with one row for each call, run or event. Each row opens its trace."""
 
-from otelhooks.report.pages import wording
 from otelhooks.report.pages.addresses import to_item
 from otelhooks.report.pages.parts import Cell, Column, Split, Table, Text, figures, words
+from otelhooks.report.pages.pieces import wording
 from otelhooks.report.reading import events, items
 from otelhooks.report.reading.items import Item
 from otelhooks.report.views import prices, recording

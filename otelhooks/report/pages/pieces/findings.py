@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from otelhooks.core.text import duration, some
 from otelhooks.report.index.selection import Selection
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import notes, searching, tables, wording
 from otelhooks.report.pages.addresses import Address, to, to_calls, to_item
 from otelhooks.report.pages.parts import Finding, Note, Text
+from otelhooks.report.pages.pieces import notes, searching, tables, wording
 from otelhooks.report.reading import items
 from otelhooks.report.views import boards, denials, jobs, recording
 from otelhooks.report.views.subscribers import Subscriber

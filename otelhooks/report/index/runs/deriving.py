@@ -5,15 +5,16 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from otelhooks.report.index import run_totals, twins
-from otelhooks.report.index.belonging import Runs
+from otelhooks.report.index.runs import twins
+from otelhooks.report.index.runs.belonging import Runs
+from otelhooks.report.index.runs.totals import add_up
 from otelhooks.report.index.store import Store, listed
 from otelhooks.report.index.trees import Tree
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import DERIVED, RUN, UNFINISHED, Item, Labels
 
 
-def derive(store: Store, after_line: int) -> None:
+def derive_runs(store: Store, after_line: int) -> None:
     """Anew, for each trace that has new items."""
     if not store.series_where(lambda labels: labels.role):
         return
@@ -66,7 +67,7 @@ def _add_totals(run: Item, inside: list[Item]) -> None:
     if run.labels.outcome == UNFINISHED:
         run.at = min([run.at, *(item.at for item in inside)])
         run.length = max([run.at, *(item.end for item in inside)]) - run.at
-    totals = run_totals.add_up(run, inside)
+    totals = add_up(run, inside)
     run.tokens = sum(used.usage.input + used.usage.output for used in totals.models)
     run.data = items.as_json(totals)
     if totals.denials or run.labels.outcome in items.DENIED:

@@ -1,10 +1,10 @@
 """The tables that the pages and `otelhooks report` share. A count links to the calls behind it."""
 
 from otelhooks.core.text import nearby
-from otelhooks.report.pages import wording
 from otelhooks.report.pages.addresses import to, to_calls
 from otelhooks.report.pages.parts import Cell, Column, Distribution, Table, Text, figures, words
-from otelhooks.report.pages.wording import count_of, number, percentiles, total
+from otelhooks.report.pages.pieces import wording
+from otelhooks.report.pages.pieces.wording import count_of, number, percentiles, total
 from otelhooks.report.reading import items
 from otelhooks.report.views import boards, prices
 from otelhooks.report.views.denials import Denial
@@ -89,10 +89,8 @@ def _operation(kind: str, row: Operation) -> list[Cell]:
     ]
     if kind != items.TOOL:
         whose = {"agent" if kind == items.RUN else "name": row.name}
-        link, usage = (
-            to("/calls", kind=items.MODEL, order="most tokens", **whose),
-            row.spending.usage,
-        )
+        link = to("/calls", kind=items.MODEL, order="most tokens", **whose)
+        usage = row.spending.usage
         cells += [[number(usage.input, link)], [number(usage.output, link)]]
         cells += [[wording.cost(row.spending)]] if prices.are_known() else []
     return cells

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from otelhooks.core.text import some
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import site, wording
+from otelhooks.report.pages import site
 from otelhooks.report.pages.addresses import Address
 from otelhooks.report.pages.parts import (
     Cell,
@@ -19,8 +19,9 @@ from otelhooks.report.pages.parts import (
     Text,
     Waterfall,
 )
-from otelhooks.report.render import html
-from otelhooks.report.render.document import document
+from otelhooks.report.pages.pieces import wording
+from otelhooks.report.render.html.document import document
+from otelhooks.report.render.html.pages import as_html
 
 MAX_PAGES = 500
 MAX_CHARACTERS = 5_000_000
@@ -37,7 +38,7 @@ def one_file(snapshot: Snapshot, name: str) -> str:
         distance, _, link = heapq.heappop(queue)
         if (key := _key(link)) not in pages:
             page = site.page_at(snapshot, link)
-            pages[key] = html.of_page(page)
+            pages[key] = as_html(page)
             room -= len(pages[key])
             for steps, further in _links(page):
                 heapq.heappush(queue, (distance + steps, next(order), further))

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from otelhooks.core.text import duration, some
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import notes, wording
 from otelhooks.report.pages.addresses import to_calls, to_item
 from otelhooks.report.pages.parts import Finding, Note, Text
+from otelhooks.report.pages.pieces import notes, wording
 from otelhooks.report.views import recording
 from otelhooks.report.views.subscribers import ADVICE, Subscriber
 

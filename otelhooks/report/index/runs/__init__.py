@@ -1,0 +1,1 @@
+"""Works out runs, and counts each call once, from a whole trace."""

@@ -1,0 +1,1 @@
+"""The tables, findings and words that several pages use."""
