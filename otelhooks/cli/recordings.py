@@ -28,7 +28,7 @@ def opened(folder: Path) -> Index:
         with _progress_bar() as progress, index.up_to_date(progress) as snapshot:
             readable, skipped = snapshot.lines
             if not readable and not skipped:
-                raise nothing(f"the files in {folder} are empty")
+                raise nothing(f"{folder} has no lines yet")
             if not readable:
                 raise nothing("no line there is OTLP JSON, with one whole export request to a line")
             if not has_anything(snapshot):

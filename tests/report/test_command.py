@@ -39,7 +39,7 @@ def test_damage_is_skipped_and_counted_and_the_way_it_was_saved_is_not_damage(pr
     [
         (None, "there is no folder out"),
         ({"notes.txt": ""}, "holds no recording"),
-        ({"a.jsonl": "\n"}, "are empty"),
+        ({"a.jsonl": "\n"}, "has no lines yet"),
         ({"a.jsonl": '{"resourceSpans": [{"resou'}, "no line there is OTLP JSON"),
         ({"a.jsonl.gz": "not gzip"}, "no line there is OTLP JSON"),
         ({"package.json": '{\n"name": "x"\n}'}, "no line there is OTLP JSON"),

@@ -11,7 +11,7 @@ from otelhooks.report.views.operations import Operation
 from otelhooks.report.views.subscribers import subscribers
 
 MAX_ROWS = 300
-_MAX_WAITING = 15
+_MAX_WAITING = 8
 _MAX_TRACES = 10
 
 
@@ -55,9 +55,11 @@ def of_denials(snapshot: Snapshot, address: Address) -> Page:
 def of_board(snapshot: Snapshot, address: Address) -> Page:
     rows = [row for row in boards.statuses(snapshot) if address.finds(row.board, row.name)]
     waiting = boards.waiting(snapshot, rows, _MAX_WAITING)
+    others = sum(row.now_there for row in rows if row.stuck) - len(waiting)
+    longest: list[Part] = [tables.waiting(waiting), *notes.more(others, "under “Now there”")]
     moves = calls.listing(snapshot.of_kind(items.STAY), items.STAY, address)
     sections = [
-        Section("Waiting longest", [tables.waiting(waiting)] if waiting else []),
+        Section("Waiting longest", longest if waiting else []),
         Section(
             "Statuses", _shown(tables.statuses(rows), "statuses", address) + notes.estimates(rows)
         ),
