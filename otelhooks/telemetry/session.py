@@ -80,7 +80,7 @@ class Session:
             process_changes.SIGTERM_HANDLER.undo()
         stand_ins.wait(self._begin, self._connect)
         if settings.out:
-            stand_ins.when_tracing_is_set_up(self._record_the_applications_spans)
+            stand_ins.wait_for_own_provider(self._record_the_applications_spans)
         if now or self._own is not None:
             self._connect()
 
@@ -267,7 +267,7 @@ class Session:
 
     @contained
     def _record_the_applications_spans(self) -> None:
-        """They don't pass through us, and may be all that tells of a framework we don't know."""
+        """They may be all that tells of a framework that we don't know."""
         if self._probe is not None:
             self._begin()
             self._probe.to.look_again()

@@ -132,14 +132,31 @@ def test_their_work_beside_ours_is_no_twin(file, figures):
     assert tokens(figures()["agents"]) == {"ours": (7, 1), "None": (9, 1)}
 
 
-def test_an_application_with_its_own_provider_and_no_event_of_ours_is_recorded(programs, report):
+def test_an_applications_own_provider_is_recorded_from_its_first_span(programs, report):
     source = """
+        import os
         from opentelemetry import trace
         from opentelemetry.sdk.trace import TracerProvider
         trace.set_tracer_provider(TracerProvider())
+        os.environ["OTEL_SERVICE_NAME"] = "late"
         said = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "m"}
         said |= {"gen_ai.usage.input_tokens": 5, "gen_ai.usage.output_tokens": 1}
         trace.get_tracer("app").start_span("chat m", attributes=said).end()
+        import otelhooks
+        otelhooks.fire_hook("a.b")
     """
     programs.run(source, "--out", "out")
     assert tokens(report()["models"]) == {"m": (5, 1)}
+    assert "late" in [program["name"] for program in report()["programs"]]
+
+
+def test_of_their_two_spans_for_one_run_the_one_with_the_error_counts(file, figures):
+    outer = {**work("invoke_agent", "a", 0, 100, run=None), "status": {"code": 2}}
+    write(file, outer, span("a.run", 1, 99, {"openinference.span.kind": "AGENT"}, outer))
+    assert [(run["agent"], run["outcome"]) for run in figures()["runs"]] == [("a", "error")]
+
+
+def test_their_request_beside_ours_counts_once_though_ours_has_no_tokens(file, figures):
+    run = work("invoke_agent", "a", 0, 100)
+    write(file, run, work("chat", "m", 11, 29, run), work("chat", "m", 10, 30, run, None, (5, 1)))
+    assert [row["calls"] for row in figures()["models"]] == [1]

@@ -41,7 +41,6 @@ class StandIns:
         self.providers: dict[str, Any] = {}
         self._first_use: Callable[[], object] | None = None
         self._connect: Callable[[], object] = lambda: None
-        self._on_tracing: Callable[[], object] = lambda: None
         self._reset_lock()
         at_fork(after_in_child=self._reset_lock)
 
@@ -59,17 +58,16 @@ class StandIns:
         self._bind_existing_instruments()
 
     @_for_spans
-    def when_tracing_is_set_up(self, tell: Callable[[], object]) -> None:
-        """Call it once the application has set its own tracer provider."""
-        self._on_tracing = tell
-        if getattr(original := trace._set_tracer_provider, "__module__", "") == __name__:
+    def wait_for_own_provider(self, first_span: Callable[[], object]) -> None:
+        """Spans of a provider that the application sets don't pass the proxies."""
+        if (original := trace._set_tracer_provider).__module__ == __name__:
             return
 
-        def set_and_tell(*args: Any, **kwargs: Any) -> None:
-            original(*args, **kwargs)
-            self._on_tracing()
+        def set_and_watch(provider: Any, *args: Any, **kwargs: Any) -> None:
+            original(provider, *args, **kwargs)
+            _watch(provider, first_span)
 
-        API_PROXIES.replace(trace, "_set_tracer_provider", set_and_tell)
+        API_PROXIES.replace(trace, "_set_tracer_provider", set_and_watch)
 
     def begin(self) -> None:
         if self._first_use is not None:
@@ -179,6 +177,14 @@ class _Tripwire:
         if name.startswith("create_"):
             return lambda *_, **__: self
         return getattr(self._instrument, name) if self._begin() else lambda *_, **__: None
+
+
+@_for_spans
+def _watch(provider: Any, first_span: Callable[[], object]) -> None:
+    if hasattr(provider, "add_span_processor"):
+        from otelhooks.telemetry.sdk.first_span import FirstSpan  # It loads the SDK.
+
+        provider.add_span_processor(FirstSpan(first_span))
 
 
 @_for_spans

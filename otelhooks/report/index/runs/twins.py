@@ -60,7 +60,7 @@ def _likeness(item: Item) -> tuple[str, str]:
 
 
 def _theirs_alone(spans: list[Item], tree: Tree) -> list[Item]:
-    """Spans of one call lie one inside another. Ours counts, or else the innermost with tokens."""
+    """Spans of one call lie one inside another. Ours counts, or else the inner."""
     outermost: dict[str, str] = {}
     extra = set()
     for span in sorted(spans, key=lambda span: (span.at, -span.length)):
@@ -70,25 +70,32 @@ def _theirs_alone(spans: list[Item], tree: Tree) -> list[Item]:
             continue
         if labels.role == items.MODEL or above.labels.name == labels.name:
             outermost[span.id] = outermost.get(above.id, above.id)
-            extra.add(span.id if above.tokens and not span.tokens else above.id)
+            extra.add(span.id if _tells(above) > _tells(span) else above.id)
     with_ours = {outermost[span.id] for span in spans if not span.labels.is_foreign}
     return [span for span in spans if span.id not in extra and outermost[span.id] not in with_ours]
+
+
+def _tells(span: Item) -> tuple[bool, bool]:
+    """The outer span counts instead, if only it has the tokens or the error."""
+    return span.tokens > 0, span.labels.outcome == "error"
 
 
 def finder_of_ours(store: Store) -> Callable[[Item], Item | None]:
     """For another library's request, ours with the same tokens that was made within its time.
 
     Some instrumentors don't make their span current. Ours is then beside it, or in another trace.
+    If ours has no tokens, as with `capture="none"`, it must be in the same trace.
     """
     ours = listed(store.series_where(lambda it: it.role == items.MODEL and not it.is_foreign))
-    where = f"WHERE series IN {ours} AND at BETWEEN ?1 AND ?2 AND at + length <= ?2 AND tokens = ?3"
+    query = (
+        f"WHERE series IN {ours} AND at BETWEEN ?1 AND ?2 AND at + length <= ?2 "
+        "AND CASE tokens WHEN 0 THEN trace = ?4 ELSE tokens = ?3 END LIMIT 1"
+    )
 
     def find(call: Item) -> Item | None:
-        if call.labels.is_foreign and call.tokens:
-            return next(
-                iter(store.select(f"{where} LIMIT 1", call.at, call.end, call.tokens)), None
-            )
-        return None
+        if not (call.labels.is_foreign and call.labels.role == items.MODEL):
+            return None
+        return next(iter(store.select(query, call.at, call.end, call.tokens, call.trace)), None)
 
     return find
 
