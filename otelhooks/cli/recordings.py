@@ -26,7 +26,7 @@ def opened(folder: Path) -> Index:
             raise nothing(f"{folder} holds no recording (*.jsonl, *.json); {hint}")
         index = Index(folder)
         with _progress_bar() as progress, index.up_to_date(progress) as snapshot:
-            readable, skipped = snapshot.lines
+            readable, skipped = snapshot.readable_lines, snapshot.skipped_lines
             if not readable and not skipped:
                 raise nothing(f"{folder} has no lines yet")
             if not readable:

@@ -11,7 +11,7 @@ import click
 from otelhooks.cli import recordings
 from otelhooks.core.text import duration, printable
 from otelhooks.report.index.selection import Window
-from otelhooks.report.pages import addresses
+from otelhooks.report.pages import times
 from otelhooks.report.pages.pieces import wording
 from otelhooks.report.render import as_json, terminal
 from otelhooks.report.render.html.one_file import one_file
@@ -28,14 +28,14 @@ _NONE_IN_BOTH = "no subscriber was called in both recordings, so --fail-slower h
 
 
 def _seconds(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    if text is not None and addresses.seconds_in(text) is None:
+    if text is not None and times.seconds_in(text) is None:
         raise click.BadParameter(f"give a time with its unit, such as 100ms or 2s, not {text!r}")
-    return None if text is None else addresses.seconds_in(text)
+    return None if text is None else times.seconds_in(text)
 
 
 def _moment(_: click.Context, __: click.Parameter, text: str | None) -> int:
     try:
-        return 0 if text is None else addresses.moment(text)
+        return 0 if text is None else times.moment(text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 

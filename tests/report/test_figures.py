@@ -96,6 +96,11 @@ def test_a_move_that_was_not_seen_makes_no_stay(file, figures):
     assert rows == {"todo": (0, 0), "done": (0, 1)}
 
 
+def test_a_task_that_is_created_and_moved_in_one_instant_has_moved(file, figures):
+    write(file, moved(1, 0, "todo", "done"), created(1, 0), created(2, 9000))
+    assert [row["task"] for row in figures()["waiting"]] == ["2"]
+
+
 def test_a_second_run_into_one_folder_invents_no_stays(programs, report):
     source = """
         from otelhooks import fire_hook

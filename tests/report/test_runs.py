@@ -1,5 +1,6 @@
 """Runs, their time and their tokens."""
 
+import gzip
 import sys
 from itertools import permutations
 
@@ -160,3 +161,22 @@ def test_their_request_beside_ours_counts_once_though_ours_has_no_tokens(file, f
     run = work("invoke_agent", "a", 0, 100)
     write(file, run, work("chat", "m", 11, 29, run), work("chat", "m", 10, 30, run, None, (5, 1)))
     assert [row["calls"] for row in figures()["models"]] == [1]
+
+
+def test_a_run_follows_its_trace_as_that_gains_a_link_and_loses_a_part(file, figures):
+    run = work("invoke_agent", "a", 0, 100)
+    between = span("the application's", 10, 20, parent=run)
+    lines = [
+        (work("execute_tool", "t", 1, 2, run),),
+        (run, hook("h", 11, 12, between, outcome="deny")),
+        (between,),
+    ]
+    for number, line in enumerate(lines):
+        write(file.with_name("line"), *line)
+        part = file.with_name(f"part-{number:08}.jsonl.gz")
+        part.write_bytes(gzip.compress(file.with_name("line").read_bytes()))
+        file.with_name("line").unlink()
+        found = figures()
+    assert [(run["tool_calls"], run["denials"]) for run in found["runs"]] == [(1, 1)]
+    file.with_name("part-00000000.jsonl.gz").unlink()
+    assert [(run["tool_calls"], run["denials"]) for run in figures()["runs"]] == [(0, 1)]

@@ -102,6 +102,8 @@ def _forget(store: Store, numbers: list[int]) -> None:
     spans = f"SELECT series, min(at), max(at) FROM items WHERE {theirs} GROUP BY series"
     for series, first, last in store.db.execute(spans).fetchall():
         where = f"series = ? AND at BETWEEN ? AND ? AND {theirs}"
+        traces = store.db.execute(f"SELECT trace FROM items WHERE {where}", (series, first, last))
+        store.thinned.update(trace for (trace,) in traces)
         store.db.execute(f"DELETE FROM items WHERE {where}", (series, first, last))
         store.note_change(series, first, last)
     for table, column in (("lines", "file"), ("processes", "file"), ("files", "id")):

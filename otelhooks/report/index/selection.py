@@ -1,7 +1,7 @@
 """Some series within a stretch of time: their figures, and the items behind those."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from otelhooks.report.index import blocks
@@ -11,6 +11,8 @@ from otelhooks.report.reading import items
 from otelhooks.report.reading.histograms import Histogram
 from otelhooks.report.reading.items import Item, Labels, Usage
 
+Series = dict[int, None]
+"""Their numbers, as a set that keeps its order."""
 Filters = dict[str, tuple[object, ...]]
 """For some labels, the values that they may have."""
 
@@ -19,7 +21,7 @@ _ORDERS = {
     "newest": ("last DESC", "1", "ORDER BY at DESC"),
     "longest": ("longest DESC", "1", "AND time >= 0 ORDER BY time DESC"),
     "most tokens": ("most_tokens DESC", "1", "ORDER BY tokens DESC"),
-    "oldest untimed": ("earliest", "untimed", f"AND time = {items.UNTIMED} ORDER BY at"),
+    "still there": ("earliest", "untimed", f"AND time = {items.UNTIMED} ORDER BY at"),
 }
 
 
@@ -44,7 +46,7 @@ class Sums(dict[int, list[Tally]]):
 class Selection:
     """Spans and events are *recorded* one by one, and metrics *count* them."""
 
-    def __init__(self, sums: Sums, series: list[int], filters: Filters | None = None) -> None:
+    def __init__(self, sums: Sums, series: Series, filters: Filters | None = None) -> None:
         self._sums, self._series, self._labels = sums, series, sums.store.labels
         self.window = sums.window
         self.filters = filters or {}
@@ -53,15 +55,18 @@ class Selection:
     def where(self, **wanted: object) -> "Selection":
         """Each label's value, or a tuple of the values that will do."""
         filters = {k: v if isinstance(v, tuple) else (v,) for k, v in wanted.items()}
-        series = self._series
+        # Starting from the fewest, a table of a thousand names needn't look at all for each.
+        having = (self._sums.store.series_having(*each) for each in filters.items())
+        candidates: list[Collection[int]] = [self._series, *having]
+        series = [n for n in min(candidates, key=len) if n in self._series]
         for label, values in filters.items():
             series = [n for n in series if getattr(self._labels[n], label) in values]
-        return Selection(self._sums, series, self.filters | filters)
+        return self._of(series, filters)
 
     def matching(self, test: Callable[[Labels], object], **filters: object) -> "Selection":
         """`filters` name the test, for links."""
         series = [number for number in self._series if test(self._labels[number])]
-        return Selection(self._sums, series, self.filters | {k: (v,) for k, v in filters.items()})
+        return self._of(series, {label: (value,) for label, value in filters.items()})
 
     def by(self, *labels: str) -> dict[Any, "Selection"]:
         """Its parts that have anything in the window, by one label or a tuple of several."""
@@ -70,10 +75,8 @@ class Selection:
             if self._sums[number]:
                 groups[tuple(getattr(self._labels[number], k) for k in labels)].append(number)
         return {
-            values if len(labels) > 1 else values[0]: Selection(
-                self._sums,
-                series,
-                self.filters | {k: (v,) for k, v in zip(labels, values, strict=True)},
+            values if len(labels) > 1 else values[0]: self._of(
+                series, {label: (value,) for label, value in zip(labels, values, strict=True)}
             )
             for values, series in groups.items()
         }
@@ -122,6 +125,9 @@ class Selection:
             f"WHERE series = chosen AND at BETWEEN earliest AND latest {of_items} LIMIT ?4",
             *(since, until, limit + self._blocks_at_ends(), limit),
         )
+
+    def _of(self, series: list[int], filters: Filters) -> "Selection":
+        return Selection(self._sums, dict.fromkeys(series), self.filters | filters)
 
     def _blocks_at_ends(self) -> int:
         return 0 if self.window == Window() else 2 * len(self._series)

@@ -3,18 +3,19 @@
 import copy
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
-from otelhooks.report.index.selection import Selection, Sums, Window
+from otelhooks.report.index.selection import Selection, Series, Sums, Window
 from otelhooks.report.index.store import Store, listed
 from otelhooks.report.reading import files, items, otlp
-from otelhooks.report.reading.items import Item
+from otelhooks.report.reading.items import Item, Labels
 from otelhooks.telemetry import file_names, names
 
+T = TypeVar("T")
 _NOT_ALL_DETAILED = (items.HOOK, items.BACKLOG, items.DROP)
 
 
@@ -35,19 +36,20 @@ class Snapshot:
         self._store = store
         self.window = window or Window()
         self._sums = Sums(store, self.window)
+        self.views: dict[object, Any] = {}
 
     def during(self, window: Window) -> "Snapshot":
         if window == self.window:
             return self
         other = copy.copy(self)  # What it has found out is true in any window.
-        other.window, other._sums = window, Sums(self._store, window)
+        other.window, other._sums, other.views = window, Sums(self._store, window), {}
         return other
 
     def all(self) -> Selection:
-        return Selection(self._sums, [n for of_kind in self._series.values() for n in of_kind])
+        return Selection(self._sums, self._series)
 
     def of_kind(self, kind: str) -> Selection:
-        return Selection(self._sums, self._series.get(kind, []), {"kind": (kind,)})
+        return Selection(self._sums, self._by_kind.get(kind, {}), {"kind": (kind,)})
 
     def in_trace(self, trace: str) -> list[Item]:
         return self._store.in_trace(trace)
@@ -99,11 +101,13 @@ class Snapshot:
             map(str, self._row("SELECT count(*), max(modified), total(size) FROM files"))
         )
 
+    @property
+    def readable_lines(self) -> int:
+        return int(self._row("SELECT total(readable) FROM files")[0])
+
     @cached_property
-    def lines(self) -> tuple[int, int]:
-        """How many were read, and how many were torn or unreadable."""
-        readable, skipped = self._row("SELECT total(readable), total(skipped + torn) FROM files")
-        return int(readable), int(skipped)
+    def skipped_lines(self) -> int:
+        return int(self._row("SELECT total(skipped + torn) FROM files")[0])
 
     @cached_property
     def processes(self) -> list[Process]:
@@ -131,14 +135,33 @@ class Snapshot:
         return int(max(summed or 0, kept))
 
     @cached_property
-    def _series(self) -> dict[str, list[int]]:
-        """By kind. Past its cap a metric lumps calls together, which details would tell again."""
-        found = defaultdict(list)
-        for number, labels in self._store.labels.items():
+    def _series(self) -> Series:
+        """Past its cap a metric lumps calls together, which their details would tell again."""
+
+        def counts(labels: Labels) -> bool:
             is_lumped = labels.origin == items.METRIC and labels.name == names.OTHER
-            if not is_lumped or labels.kind in _NOT_ALL_DETAILED or self.details_from:
-                found[labels.kind].append(number)
+            return not is_lumped or labels.kind in _NOT_ALL_DETAILED or bool(self.details_from)
+
+        return dict.fromkeys(self._store.series_where(counts))
+
+    @cached_property
+    def _by_kind(self) -> dict[str, Series]:
+        found: dict[str, Series] = defaultdict(dict)
+        for number in self._series:
+            found[self._store.labels[number].kind][number] = None
         return found
 
     def _row(self, query: str, *values: object) -> tuple[Any, ...]:
         return tuple(self._store.db.execute(query, values).fetchone())
+
+
+def once_for_each_snapshot(view: Callable[[Snapshot], T]) -> Callable[[Snapshot], T]:
+    """For a view that many of the pages in one saved file ask for."""
+
+    @wraps(view)
+    def remembered(snapshot: Snapshot) -> T:
+        if view not in snapshot.views:
+            snapshot.views[view] = view(snapshot)
+        return cast(T, snapshot.views[view])
+
+    return remembered

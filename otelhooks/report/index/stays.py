@@ -24,12 +24,17 @@ def measure(store: Store, after_line: int) -> None:
     )
     for task, arrivals in moved:
         history = _arrivals_from(f"[{arrivals}]")
-        history.sort(key=lambda arrival: (store.labels[arrival[1]].place, arrival))
+        history.sort(key=lambda arrival: order(store.labels[arrival[1]], arrival[0]))
         for (since, number), (until, next_number) in pairwise(history):
             stay, following = store.labels[number], store.labels[next_number]
             if stay.place == following.place:
                 time = until - since if _ends(following, stay) else items.ENDED_UNSEEN
                 store.set_time(number, since, task, time)
+
+
+def order(arrival: Labels, at: int) -> tuple[str, int, bool]:
+    """Of one id's events: by board and time. A coarse clock may give a creation no head start."""
+    return arrival.place, at, arrival.event != events.CREATED
 
 
 def _ends(following: Labels, stay: Labels) -> bool:

@@ -4,6 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import chain
 
 import msgspec
 from msgspec.structs import astuple
@@ -25,7 +26,10 @@ class Store:
         self.db = db
         self.labels: dict[int, Labels] = {}
         self.series: dict[Labels, int] = {}
+        self._by_label: dict[str, dict[object, list[int]]] = {}
         self.changed: dict[int, tuple[int, int]] = {}
+        self.thinned: set[str] = set()
+        """The traces that have lost items, as a part was dropped."""
 
     def learn_new_series(self) -> None:
         """Another command may have added some. None is ever removed."""
@@ -33,9 +37,18 @@ class Store:
         for number, text in rows:
             self.labels[number] = labels = _labels_from(text)
             self.series[labels] = number
+            self._by_label.clear()
 
     def series_where(self, test: Callable[[Labels], object]) -> list[int]:
         return [number for number, labels in self.labels.items() if test(labels)]
+
+    def series_having(self, label: str, values: tuple[object, ...]) -> list[int]:
+        if label not in self._by_label:
+            found = self._by_label[label] = {}
+            for number, labels in self.labels.items():
+                found.setdefault(getattr(labels, label), []).append(number)
+        lists = [self._by_label[label].get(value, []) for value in dict.fromkeys(values)]
+        return lists[0] if len(lists) == 1 else [*chain(*lists)]
 
     def add(self, items: list[Item]) -> None:
         """Any that is there already is left out."""

@@ -1,16 +1,12 @@
 """A page's address, such as `/calls?kind=tool&name=search&since=10m`."""
 
-import re
-import time
-from datetime import datetime
 from urllib.parse import parse_qs, urlencode
 
 from otelhooks.report.index.selection import Selection, Window
 from otelhooks.report.index.store import END_OF_TIME
+from otelhooks.report.pages.times import moment
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item, Labels
-
-_UNITS = {"us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
 class NoSuchPage(Exception):
@@ -68,18 +64,3 @@ def to_item(item: Item) -> str | None:
     if item.labels.kind == items.RUN:
         return to("/run", id=item.key)
     return to("/trace", id=item.trace, span=item.span) if item.trace else None
-
-
-def seconds_in(text: str) -> float | None:
-    match = re.fullmatch(r"(\d{1,9}\.?\d*|\.\d+) ?([a-z]+)", text.strip().lower())
-    return float(match[1]) * _UNITS[match[2]] if match and match[2] in _UNITS else None
-
-
-def moment(text: str) -> int:
-    """In nanoseconds. It is so long before now, or a date: local, unless it has a zone."""
-    try:
-        ago = seconds_in(text)
-        at = datetime.fromisoformat(text.strip()).timestamp() if ago is None else time.time() - ago
-    except (ValueError, OverflowError):
-        raise ValueError(f"give a time such as 10m, 2h or 2026-03-01T14:30, not {text!r}") from None
-    return min(max(round(at * 1e6) * 1000, 0), END_OF_TIME)

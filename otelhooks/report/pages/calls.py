@@ -35,7 +35,7 @@ _KINDS = {
     items.MODEL: ("Model calls", "/tools", (*_TIMED, "most tokens")),
     items.TOOL: ("Tool calls", "/tools", _TIMED),
     items.DENIAL: ("Denials", "/denials", ("newest",)),
-    items.STAY: ("Stays", "/board", (*_TIMED, "oldest untimed")),
+    items.STAY: ("Stays", "/board", (*_TIMED, "still there")),
     items.JOB: ("Attempts", "/jobs", _TIMED),
     items.JOB_WAIT: ("Waits", "/jobs", _TIMED),
     recording.EVENT: ("Events", "/events", ("newest",)),
@@ -62,7 +62,7 @@ def page(snapshot: Snapshot, address: Address) -> Page:
     if (kind := address.get("kind")) not in _KINDS:
         raise NoSuchPage(f"there is no such kind of call as {kind!r}")
     title, tab, _ = _KINDS[kind]
-    if address.get("order") == "oldest untimed":  # Whenever they came.
+    if address.get("order") == "still there":  # Whenever they came.
         snapshot = snapshot.during(Window(until=snapshot.window.until))
     calls = _selected(snapshot, kind).where(**address.filters)
     subject = next(filter(None, map(address.get, ("name", "denied_by", "event", "agent"))), "")
@@ -86,7 +86,7 @@ def listing(calls: Selection, kind: str, address: Address) -> list[Part]:
     limit = min(int(asked), _MAX_ROWS) if asked.isdecimal() and len(asked) < 9 else _FIRST_FEW
     calls = searching.narrowed(calls.where(**address.filters), address)
     found = calls.first(order, limit)
-    total = {"oldest untimed": calls.untimed, "longest": calls.timed}.get(order, calls.recorded)
+    total = {"still there": calls.untimed, "longest": calls.timed}.get(order, calls.recorded)
     parts: list[Part] = [*_choices(kind, order, address)]
     if found:
         parts.append(rows.table(kind, found))
@@ -121,9 +121,7 @@ def _choices(kind: str, order: str, address: Address) -> list[Choices]:
         return Text(text, None if is_chosen else address.with_values(rows=None, **values))
 
     orders = _KINDS[kind][2]
-    links = [
-        choice(o.replace("oldest untimed", "still there"), o == order, order=o) for o in orders
-    ]
+    links = [choice(o, o == order, order=o) for o in orders]
     found = [Choices("Order", links)] if len(orders) > 1 else []
     if kind == items.RUN:
         now = {name: address.filters.get(name) for name in _ALL_RUNS}

@@ -10,7 +10,7 @@ from otelhooks.report.views import boards, denials, jobs, operations, recording,
 from otelhooks.report.views.operations import Operation
 from otelhooks.report.views.subscribers import subscribers
 
-MAX_ROWS = 300
+MAX_ROWS = 2000
 _MAX_WAITING = 8
 _MAX_TRACES = 10
 
@@ -55,7 +55,7 @@ def of_denials(snapshot: Snapshot, address: Address) -> Page:
 def of_board(snapshot: Snapshot, address: Address) -> Page:
     rows = [row for row in boards.statuses(snapshot) if address.finds(row.board, row.name)]
     waiting = boards.waiting(snapshot, rows, _MAX_WAITING)
-    others = sum(row.now_there for row in rows if row.stuck) - len(waiting)
+    others = sum(row.now_there for row in rows if not row.is_ending) - len(waiting)
     longest: list[Part] = [tables.waiting(waiting), *notes.more(others, "under “Now there”")]
     moves = calls.listing(snapshot.of_kind(items.STAY), items.STAY, address)
     sections = [
@@ -115,6 +115,6 @@ def _operations(kind: str, every: list[Operation], what: str, address: Address) 
 def _shown(table: Table, what: str, address: Address) -> list[Part]:
     if not table.rows:
         return [searching.nothing(what, address)]
-    more = notes.more(len(table.rows) - MAX_ROWS, "that a search can find")
+    more = notes.more(len(table.rows) - MAX_ROWS, "that a search in otelhooks view can find")
     del table.rows[MAX_ROWS:]
     return [table, *more]

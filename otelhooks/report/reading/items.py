@@ -110,7 +110,7 @@ class Item(msgspec.Struct, array_like=True, gc=False):
     """An id that it is looked up by: a run's, a task's, a job's or a stalled call's."""
     run: str = ""
     call: str = ""
-    """The id of a model or tool call. For a run, that of the run above it."""
+    """The id of a model or tool call, of the run above a run, or of a point's stream."""
     tokens: int = 0
     data: str = ""
     """As JSON: a model call's `Usage`, a point's `Histogram`, or a run's `RunTotals`."""

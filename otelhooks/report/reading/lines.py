@@ -68,5 +68,5 @@ def _add_events(
     for event in found:
         if item := events.item_of(event, trace, span):
             items.append(item)
-            if genai.ENDINGS.get(item.labels.event, spanned) != spanned:
+            if (name := item.labels.event) in genai.ENDINGS and genai.ENDINGS[name] != spanned:
                 items += genai.ending(item, otlp.attributes(event.attributes))

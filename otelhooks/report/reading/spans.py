@@ -16,7 +16,9 @@ def item_of(span: otlp.Span) -> Item:
     length = max(span.end_time_unix_nano - at, 0)
     item = Item(_PLAIN, at, span.span_id, length, length, span.trace_id, span.parent_span_id)
     raw = bytes(span.attributes)
-    if span.name.startswith(_CALLS) and (call := _call(span.name.startswith(_CALLS[1]), raw)):
+    if span.name.startswith(_CALLS) and (
+        call := _call(span.name.startswith(names.STALLED_SPAN), raw)
+    ):
         item.labels, item.key, own_time = call
         if own_time != items.UNTIMED:
             item.time = own_time

@@ -26,7 +26,7 @@ def report(snapshot: Snapshot, subscribers: list[Subscriber], changes: list[Chan
         "format": 1,
         "seconds": recording.seconds(snapshot, any(row.spread.estimated for row in subscribers)),
         "spans": recording.spans(snapshot).count,
-        "skipped_lines": snapshot.lines[1],
+        "skipped_lines": snapshot.skipped_lines,
         "details_from": snapshot.details_from and snapshot.details_from / 1e9,
         "programs": [
             {

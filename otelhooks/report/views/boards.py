@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
+from otelhooks.report.index import stays
 from otelhooks.report.index.selection import Selection, Window
-from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.index.snapshot import Snapshot, once_for_each_snapshot
 from otelhooks.report.reading import events, items
 from otelhooks.report.reading.items import Item
 from otelhooks.report.views.spreads import Spread, spread_of
@@ -28,8 +29,9 @@ class Status:
     """Of the stays that began in the window, and have ended."""
     ever: Selection
     """The arrivals from the start of the recording, which tell who is still there."""
-    stuck: Selection | None
-    """The arrivals so early that a task which is still there is stuck. None for an ending."""
+    long_ago: Selection
+    """The arrivals so early that a task which is still there is stuck."""
+    is_ending: bool
 
     @property
     def now_there(self) -> int:
@@ -37,7 +39,7 @@ class Status:
 
     @property
     def now_stuck(self) -> int:
-        return self.stuck.untimed if self.stuck else 0
+        return 0 if self.is_ending else self.long_ago.untimed
 
 
 @dataclass
@@ -50,6 +52,7 @@ class Waiting:
     is_stuck: bool
 
 
+@once_for_each_snapshot
 def statuses(snapshot: Snapshot) -> list[Status]:
     whole = snapshot.during(Window(until=snapshot.window.until))
     done = whole.all().where(event=events.DONE, origin=items.EVENT).by("place", "name")
@@ -61,27 +64,28 @@ def statuses(snapshot: Snapshot) -> list[Status]:
         # On a board with words of its own, the ending is where most tasks went and none left.
         never_left = [name for name in ever if not usual[name].count]
         endings = endings or set(sorted(never_left, key=lambda name: ever[name].untimed)[-1:])
+        longest_p95 = max((spread.p95 for spread in usual.values()), default=0)
         for name in ever:
-            p95 = usual[name].p95 or max(spread.p95 for spread in usual.values())
+            p95 = usual[name].p95 or longest_p95
             early = Window(until=max(_now(snapshot) - int(max(3 * p95, MIN_STUCK) * 1e9), 0))
             arrivals, long_ago = (
                 during.of_kind(items.STAY).where(place=board, name=name)
                 for during in (snapshot, whole.during(early))
             )
             spread = usual[name] if whole is snapshot else spread_of(arrivals, items.STAY)
-            stuck = None if name in endings else long_ago
-            rows.append(Status(board, name, arrivals, spread, ever[name], stuck))
+            rows.append(
+                Status(board, name, arrivals, spread, ever[name], long_ago, name in endings)
+            )
     return sorted(rows, key=lambda row: (-row.spread.total, row.board, row.name))
 
 
 def waiting(snapshot: Snapshot, of: list[Status], limit: int) -> list[Waiting]:
     """Those that are stuck first, and then by how long they have been there."""
     rows = [
-        Waiting(arrival, (_now(snapshot) - arrival.at) / 1e9, status, place < stuck)
+        _waiting(snapshot, arrival, status)
         for status in of
-        if status.now_there and status.stuck
-        for stuck in [status.now_stuck]
-        for place, arrival in enumerate(status.ever.first("oldest untimed", limit))
+        if status.now_there and not status.is_ending
+        for arrival in status.ever.first("still there", limit)
     ]
     return sorted(rows, key=lambda row: (not row.is_stuck, -row.seconds))[:limit]
 
@@ -90,7 +94,7 @@ def histories(snapshot: Snapshot, task: str) -> list[list[Item]]:
     """One for each board that has this id, and for each time that it was created. Newest first."""
     arrivals = [item for item in snapshot.with_key(task) if item.labels.kind == items.STAY]
     found: list[list[Item]] = []
-    for arrival in sorted(arrivals, key=lambda item: item.labels.place):
+    for arrival in sorted(arrivals, key=lambda item: stays.order(item.labels, item.at)):
         is_same_board = found and found[-1][0].labels.place == arrival.labels.place
         if not is_same_board or arrival.labels.event == events.CREATED:
             found.append([])
@@ -101,9 +105,8 @@ def histories(snapshot: Snapshot, task: str) -> list[list[Item]]:
 def of_task(snapshot: Snapshot, last: Item) -> Waiting | None:
     """None if the task has ended."""
     for status in statuses(snapshot):
-        if (status.board, status.name) == (last.labels.place, last.labels.name) and status.stuck:
-            is_stuck = last.at < status.stuck.window.until
-            return Waiting(last, (_now(snapshot) - last.at) / 1e9, status, is_stuck)
+        if (status.board, status.name) == (last.labels.place, last.labels.name):
+            return None if status.is_ending else _waiting(snapshot, last, status)
     return None
 
 
@@ -127,6 +130,11 @@ def _went_wrong(item: Item) -> bool:
     labels = item.labels
     has_failed = labels.kind in (items.TOOL, items.MODEL) and labels.outcome in items.FAILED
     return has_failed or bool(labels.denied_by and not labels.is_ignored)
+
+
+def _waiting(snapshot: Snapshot, arrival: Item, status: Status) -> Waiting:
+    is_stuck = arrival.at < status.long_ago.window.until
+    return Waiting(arrival, (_now(snapshot) - arrival.at) / 1e9, status, is_stuck)
 
 
 def _now(snapshot: Snapshot) -> int:

@@ -56,16 +56,13 @@ def changes(before: dict[str, Timing], after: dict[str, Timing]) -> list[Change]
     rows = []
     for name in sorted({*before, *after}):
         old, new = before.get(name, Timing()), after.get(name, Timing())
-        # One pause of the machine, or a first call that warms up, can outweigh a hundred others.
-        trims = not (old.has_hung or new.has_hung) and 1 not in (old.calls, new.calls)
-        means = _mean(old, trims), _mean(new, trims)
+        means = _mean(old), _mean(new)
         rows.append(Change(name, *means, old.calls, new.calls, old.max, new.max))
     return sorted(rows, key=lambda row: (-abs(row.gain), -abs(row.max_after - row.max_before)))
 
 
-def _mean(timing: Timing, without_longest: bool) -> float | None:
-    if not timing.calls:
-        return None
-    if without_longest:
+def _mean(timing: Timing) -> float | None:
+    """Less the longest call: a warm-up, or one pause of the machine, can outweigh all the rest."""
+    if timing.calls > 1 and not timing.has_hung:
         return max(timing.total - timing.max, 0) / (timing.calls - 1)
-    return timing.total / timing.calls
+    return timing.total / timing.calls if timing.calls else None

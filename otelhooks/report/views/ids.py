@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.reading import items
+from otelhooks.report.reading import events, items
 from otelhooks.report.reading.items import Labels
 
 MIN_PREFIX = 4
@@ -24,15 +24,16 @@ def find(snapshot: Snapshot, text: str, limit: int) -> list[Found]:
 
 
 def _having(snapshot: Snapshot, id: str) -> list[Found]:
-    found = {Found(what, id) for item in snapshot.with_key(id) if (what := _what(item.labels))}
+    found = {Found(what, id) for item in snapshot.with_key(id) if (what := owner_of(item.labels))}
     if id and snapshot.ids_from(id, "trace", 1) == [id]:
         found.add(Found("trace", id))
     return sorted(found)
 
 
-def _what(labels: Labels) -> Literal["run", "task", "job"] | None:
+def owner_of(labels: Labels) -> Literal["run", "task", "job"] | None:
+    """What the key of an item with these labels is the id of."""
     if labels.kind == items.RUN:
         return "run"
     if labels.kind == items.STAY:
         return "task"
-    return "job" if labels.event.startswith("job_") and labels.origin == items.EVENT else None
+    return "job" if labels.origin == items.EVENT and labels.event in events.OF_JOBS else None

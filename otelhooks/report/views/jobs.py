@@ -6,6 +6,7 @@ from otelhooks.report.index.selection import Selection
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
+from otelhooks.report.views import ids
 from otelhooks.report.views.spreads import Spread, spread_of
 
 FAILED = ("failed", "lost")
@@ -48,4 +49,4 @@ def jobs(snapshot: Snapshot) -> list[Job]:
 
 
 def history(snapshot: Snapshot, job: str) -> list[Item]:
-    return [item for item in snapshot.with_key(job) if item.labels.event.startswith("job_")]
+    return [item for item in snapshot.with_key(job) if ids.owner_of(item.labels) == "job"]

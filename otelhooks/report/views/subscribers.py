@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from otelhooks.report.index.selection import Selection, Window
-from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.index.snapshot import Snapshot, once_for_each_snapshot
 from otelhooks.report.index.store import END_OF_TIME
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
@@ -92,6 +92,7 @@ class Subscriber:
         return [frame for span in found.values() for frame in span.slow_stack]
 
 
+@once_for_each_snapshot
 def subscribers(snapshot: Snapshot) -> list[Subscriber]:
     """Those that took most time first."""
     calls, backlog = snapshot.of_kind(items.HOOK), snapshot.of_kind(items.BACKLOG)

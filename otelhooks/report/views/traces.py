@@ -11,7 +11,7 @@ from otelhooks.report.reading.items import Item
 from otelhooks.report.views import details
 
 MAX_SPANS = 300
-MAX_EVENTS = 1000
+MAX_LOGS = 1000
 
 
 @dataclass
@@ -47,11 +47,11 @@ def trace(snapshot: Snapshot, trace_id: str, focus: str = "", below: str = "") -
     shown = _chosen(spans, focus)
     described = details.of_spans(snapshot, list(shown.values()))
     events = [item for item in found if item.labels.origin == items.EVENT]
-    kept = [e for e in events if e.parent in shown or e.parent not in tree.spans]
-    kept = heapq.nsmallest(
-        MAX_EVENTS, kept, key=lambda event: (not event.labels.denied_by, event.at)
-    )
-    loose = _attach(snapshot, kept, described)
+    held = {(event.at, event.name) for span in described.values() for event in span.events}
+    others = [event for event in events if (event.at, event.labels.event) not in held]
+    logs = [log for log in others if log.parent in shown or log.parent not in tree.spans]
+    logs = heapq.nsmallest(MAX_LOGS, logs, key=lambda log: (not log.labels.denied_by, log.at))
+    loose = _attach(snapshot, logs, described)
     start = min(item.at for item in found)
     return Trace(
         start,
@@ -64,7 +64,7 @@ def trace(snapshot: Snapshot, trace_id: str, focus: str = "", below: str = "") -
         loose,
         sorted((item for item in found if item.labels.kind == items.RUN), key=lambda run: run.at),
         len(spans) - len(shown),
-        len(events) - len(kept),
+        len(others) - len(logs),
     )
 
 
@@ -109,11 +109,9 @@ def _ordered(shown: dict[str, Item], tree: Tree) -> list[tuple[Item, int]]:
 
 
 def _attach(
-    snapshot: Snapshot, events: list[Item], spans: dict[str, details.Span]
+    snapshot: Snapshot, logs: list[Item], spans: dict[str, details.Span]
 ) -> list[details.Event]:
     """Add to the spans their events that were recorded as logs. Returns those that have no span."""
-    held = {(event.at, event.name) for span in spans.values() for event in span.events}
-    logs = [event for event in events if (event.at, event.labels.event) not in held]
     described = details.of_events(snapshot, logs)
     loose: list[details.Event] = []
     for log in logs:

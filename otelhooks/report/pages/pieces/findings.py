@@ -60,7 +60,7 @@ def _stuck_tasks(snapshot: Snapshot, address: Address, limit: int) -> Iterator[F
         text = f"has been in {where} for {duration(longest.seconds)}"
         if status.spread.count:
             text += f", where 95% of stays end within {duration(status.spread.p95)}"
-        there = Text(f"{status.now_there:,} there", to_calls(status.ever, order="oldest untimed"))
+        there = Text(f"{status.now_there:,} there", to_calls(status.ever, order="still there"))
         name = Text(f"Task {task}", to("/task", id=task), "name")
         yield Finding(
             "Stuck", "slow", [name, Text(text)], links=[Text(f"{status.now_stuck:,} stuck"), there]

@@ -37,7 +37,7 @@ def of_recording(snapshot: Snapshot) -> list[Note]:
         totals = "are of the whole run" if snapshot.window.since <= start else "leave out that part"
         dropped = f"Details are from {clock(at)} on: the older part was dropped."
         found.append(f"{dropped} Totals {totals}. Tasks that last moved in it are missing.")
-    if skipped := snapshot.lines[1]:
+    if skipped := snapshot.skipped_lines:
         found.append(f"Skipped {some(skipped, 'torn or unreadable line')}.")
     return [Note([Text(text)], is_warning=True) for text in found]
 

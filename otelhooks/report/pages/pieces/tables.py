@@ -105,7 +105,7 @@ def statuses(rows: list[boards.Status]) -> Table:
                 [total(row.spread)],
                 [number(row.spread.count, to_calls(row.arrivals, order="longest"))],
                 *percentiles(row.spread, row.arrivals),
-                [number(row.now_there, to_calls(row.ever, order="oldest untimed"))],
+                [number(row.now_there, to_calls(row.ever, order="still there"))],
             ]
             for row in rows
         ],

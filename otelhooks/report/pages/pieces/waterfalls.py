@@ -10,7 +10,6 @@ from otelhooks.report.views.traces import Row, Trace
 from otelhooks.telemetry import names
 
 _MAX_VALUE = 2000
-_MAX_EVENTS = 200
 _TOLD_ELSEWHERE = (names.CODE_STACK, names.EXCEPTION_STACKTRACE, names.EVENT)
 
 
@@ -44,7 +43,7 @@ def _lane(row: Row, start: int) -> Lane:
     item, span = row.item, row.span
     raised = details.frames(span.exception.get(names.EXCEPTION_STACKTRACE, ""))
     stacks = {"Where it was slow": span.slow_stack, "Where it raised": raised}
-    events = sorted(span.events, key=lambda event: event.at)[:_MAX_EVENTS]
+    events = sorted(span.events, key=lambda event: event.at)
     trouble = _trouble(row)
     tones = [text.style for text in trouble if text.style in ("failed", "denied", "slow")]
     look = item.labels.role or (items.HOOK if item.labels.kind == items.HOOK else "other")

@@ -8,6 +8,7 @@ from otelhooks.report.pages.addresses import to, to_calls
 from otelhooks.report.pages.parts import Cell, Text, Tone
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item, Labels
+from otelhooks.report.views import ids
 from otelhooks.report.views.details import Frame
 from otelhooks.report.views.spending import Spending
 from otelhooks.report.views.spreads import Spread
@@ -79,9 +80,9 @@ def status(board: str, name: str) -> str:
     return name if board == "default" else f"{board}: {name}"
 
 
-def outcome(name: str, link: str | None = None) -> Text:
+def outcome(name: str) -> Text:
     word, tone = _OUTCOMES.get(name, ("ok" if name == "allow" else name, "quiet"))
-    return Text(word, link, tone)
+    return Text(word, style=tone)
 
 
 def trouble(labels: Labels) -> list[Text]:
@@ -109,8 +110,7 @@ def ending(run: Labels) -> list[Text]:
 
 def owner(item: Item) -> list[Text]:
     """A link to the task, the job or the run that it is about."""
-    if item.key and item.labels.origin == items.EVENT:
-        what = "job" if item.labels.event.startswith("job_") else "task"
+    if item.key and (what := ids.owner_of(item.labels)):
         return [Text(f"{what} {item.key}", to(f"/{what}", id=item.key))]
     if item.run and item.labels.agent:
         return [Text(f"run {item.run[:8]}", to("/run", id=item.run))]

@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import time
 from collections.abc import Iterator
 
 from otelhooks.core.text import some
@@ -25,6 +26,7 @@ from otelhooks.report.render.html.pages import as_html
 
 MAX_PAGES = 500
 MAX_CHARACTERS = 5_000_000
+MAX_SECONDS = 15
 _SINGLES = ("/trace", "/run", "/task", "/job")
 
 
@@ -33,8 +35,10 @@ def one_file(snapshot: Snapshot, name: str) -> str:
     order = itertools.count()
     queue = [(0, next(order), tab) for tab in site.TABS]
     pages: dict[str, str] = {}
-    room = MAX_CHARACTERS
-    while queue and len(pages) < MAX_PAGES and room > 0:
+    room, deadline = MAX_CHARACTERS, time.monotonic() + MAX_SECONDS
+    while queue and len(pages) < MAX_PAGES:
+        if len(pages) >= len(site.TABS) and (room <= 0 or time.monotonic() > deadline):
+            break
         distance, _, link = heapq.heappop(queue)
         if (key := _key(link)) not in pages:
             page = site.page_at(snapshot, link)
@@ -99,6 +103,6 @@ def _note(snapshot: Snapshot, kept: list[str], left_out: set[str]) -> str:
         else "Nothing that it lists is left out."
     )
     return (
-        f"This file holds all the figures{since}, the top of each list, and {held or 'no traces'}. "
+        f"This file holds the tables{since}, the top of each list, and {held or 'no traces'}. "
         f"{lost} To search all of the recording or narrow it by time, use otelhooks view."
     )
