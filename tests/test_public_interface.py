@@ -66,7 +66,7 @@ def interface():
     yield from describe("kit.Integration", kit.Integration)
     yield f"kit.Seam{signature(kit.Seam)}"
     yield f"entry point group {catalogue.GROUP}"
-    for command in cli.commands.values():
+    for command in (cli.get_command(None, name) for name in cli.list_commands(None)):
         yield from (f"otelhooks {command.name} {param.opts[0]}" for param in command.params)
     yield from (
         f"setting {name} = {getattr(settings.Settings(), name)!r}" for name in settings.PARSERS
