@@ -13,6 +13,7 @@ from otelhooks.report.index.store import Store
 
 _BEGIN = f"""
     PRAGMA synchronous = OFF;
+    PRAGMA page_size = 16384;
     PRAGMA cache_size = -48000;
     PRAGMA threads = 1;
     BEGIN EXCLUSIVE;

@@ -21,9 +21,8 @@ _INDEXES = (
     "CREATE INDEX IF NOT EXISTS by_trace ON items (trace) WHERE trace != ''",
     "CREATE INDEX IF NOT EXISTS by_key ON items (key) WHERE key != ''",
 )
-
-
 _WORTH_A_PROCESS = 4 * 2**20
+"""With fewer new bytes than this, starting a second process costs more than it saves."""
 
 
 @dataclass
@@ -121,11 +120,8 @@ def _read(
     rows, streams = list(grown.values()), Streams(store.db)
     ends = list(accumulate(present[path].st_size - file.size for path, file in grown.items()))
     for path, file in grown.items():
-        file.size, file.modified, file.torn = (
-            present[path].st_size,
-            present[path].st_mtime_ns,
-            False,
-        )
+        file.size, file.modified = present[path].st_size, present[path].st_mtime_ns
+        file.torn = False
         with suppress(FileNotFoundError):
             file.fingerprint = files.fingerprint(path, file.size)
     read = ahead.read if ends and ends[-1] > _WORTH_A_PROCESS else lines.read

@@ -1,6 +1,7 @@
 """Items in and out of the database, which holds a number in place of their labels."""
 
 import sqlite3
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -24,6 +25,7 @@ class Store:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
+        weakref.finalize(self, db.close).atexit = False  # A thread may be using it then.
         self.labels: dict[int, Labels] = {}
         self.series: dict[Labels, int] = {}
         self._by_label: dict[str, dict[object, list[int]]] = {}
