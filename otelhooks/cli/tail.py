@@ -34,10 +34,8 @@ def tail(folder: Path) -> None:
         while True:
             with terminal.held_back(), recordings.reading(index) as snapshot:
                 new = _news(snapshot, last_line, latest)
-                last_line, latest = (
-                    snapshot.line_numbers.stop - 1,
-                    max([latest, *(i.at for i in new)]),
-                )
+                last_line = snapshot.line_numbers.stop - 1
+                latest = max([latest, *(item.at for item in new)])
                 _print(terminal, snapshot, new)
             time.sleep(_LOOK_EVERY)
 
@@ -60,8 +58,9 @@ def _is_told(labels: Labels) -> bool:
 def _print(terminal: Terminal, snapshot: Snapshot, new: list[Item]) -> None:
     events = details.of_events(snapshot, (i for i in new if i.labels.origin == items.EVENT))
     for item in new:
-        labels, trouble = item.labels, text.of_cell(wording.trouble(item.labels))
+        labels = item.labels
         if labels.origin == items.SPAN:
+            trouble = text.of_cell(wording.trouble(labels))
             what = f"{labels.name} on {labels.event} took {duration(item.time / 1e9)}  {trouble}"
         else:
             event = events.get((item.at, labels.event))

@@ -89,6 +89,10 @@ class Selection:
         return [tally for number in self._only(of_metrics) for tally in self._sums[number]]
 
     @property
+    def is_empty(self) -> bool:
+        return not any(self._sums[number] for number in self._series)
+
+    @property
     def recorded(self) -> int:
         return sum(tally.count for tally in self.tallies())
 

@@ -52,10 +52,10 @@ class Snapshot:
         return Selection(self._sums, self._by_kind.get(kind, {}), {"kind": (kind,)})
 
     def in_trace(self, trace: str) -> list[Item]:
-        return self._store.in_trace(trace)
+        return self._store.select("WHERE trace = ? AND trace != ''", trace)
 
     def with_key(self, key: str) -> list[Item]:
-        return self._store.with_key(key)
+        return self._store.select("WHERE key = ? AND key != '' ORDER BY at", key)
 
     def ids_from(self, start: str, column: str, limit: int) -> list[str]:
         """Traces or keys that begin with this."""

@@ -84,12 +84,6 @@ class Store:
         labels, rows = self.labels, self.db.execute(f"SELECT items.* FROM items {rest}", values)
         return [Item(labels[row[0]], *row[1:]) for row in rows]
 
-    def in_trace(self, trace: str) -> list[Item]:
-        return self.select("WHERE trace = ? AND trace != ''", trace)
-
-    def with_key(self, key: str) -> list[Item]:
-        return self.select("WHERE key = ? AND key != '' ORDER BY at", key)
-
     def list_new(self, column: str, series: Iterable[int], after_line: int) -> None:
         """Fill the table `new` with the trace or key of each item just added to these series."""
         self.db.execute("CREATE TEMP TABLE IF NOT EXISTS new (value TEXT, at INT)")

@@ -68,8 +68,9 @@ def page(snapshot: Snapshot, address: Address) -> Page:
     subject = next(filter(None, map(address.get, ("name", "denied_by", "event", "agent"))), "")
     subscriber = _subscriber(snapshot, address)
     hung = subscriber.hung if subscriber else []
-    is_slow = subscriber and (subscriber.worst or subscriber.cause)
-    why = [slowness.of_subscriber(snapshot, subscriber)] if subscriber and is_slow else []
+    why = []
+    if subscriber and subscriber.was_late:
+        why.append(slowness.of_subscriber(snapshot, subscriber))
     sections = [
         Section("", [*_figures(calls, kind, len(hung)), *why]),
         Section("How they ended", _endings(calls)),

@@ -65,7 +65,7 @@ def of_board(snapshot: Snapshot, address: Address) -> Page:
         ),
         Section("Each change", moves if rows else []),
     ]
-    now = wording.clock(min(snapshot.end, snapshot.window.until))
+    now = wording.clock(boards.now(snapshot))
     return Page(
         "Board", "/board", [Text(f"As of {now}. A stay is one task's time in a status.")], sections
     )

@@ -62,8 +62,8 @@ def of_cell(cell: Cell) -> str:
     return whole
 
 
-def of_fields(fields: dict[str, str], without: tuple[str, ...] = _IDS) -> str:
-    return " ".join(f"{name}={value}" for name, value in fields.items() if name not in without)
+def of_fields(fields: dict[str, str]) -> str:
+    return " ".join(f"{name}={value}" for name, value in fields.items() if name not in _IDS)
 
 
 def _table(terminal: Terminal, table: Table) -> None:

@@ -10,13 +10,15 @@ from otelhooks.report.index.snapshot import Snapshot, once_for_each_snapshot
 from otelhooks.report.reading import events, items
 from otelhooks.report.reading.items import Item
 from otelhooks.report.views.spreads import Spread, spread_of
+from otelhooks.rules import KanbanRule
 
 MIN_STUCK = 1.0
 """A task is stuck after three times the status's p95, but never before this many seconds."""
 
 _ENDINGS = {
-    *("done", "completed", "complete", "finished", "closed", "resolved", "archived"),
-    *("failed", "error", "cancelled", "canceled", "rejected"),
+    *KanbanRule.done,
+    *KanbanRule.failed,
+    *("resolved", "archived", "cancelled", "canceled", "rejected"),
 }
 
 
@@ -67,7 +69,7 @@ def statuses(snapshot: Snapshot) -> list[Status]:
         longest_p95 = max((spread.p95 for spread in usual.values()), default=0)
         for name in ever:
             p95 = usual[name].p95 or longest_p95
-            early = Window(until=max(_now(snapshot) - int(max(3 * p95, MIN_STUCK) * 1e9), 0))
+            early = Window(until=max(now(snapshot) - int(max(3 * p95, MIN_STUCK) * 1e9), 0))
             arrivals, long_ago = (
                 during.of_kind(items.STAY).where(place=board, name=name)
                 for during in (snapshot, whole.during(early))
@@ -134,8 +136,8 @@ def _went_wrong(item: Item) -> bool:
 
 def _waiting(snapshot: Snapshot, arrival: Item, status: Status) -> Waiting:
     is_stuck = arrival.at < status.long_ago.window.until
-    return Waiting(arrival, (_now(snapshot) - arrival.at) / 1e9, status, is_stuck)
+    return Waiting(arrival, (now(snapshot) - arrival.at) / 1e9, status, is_stuck)
 
 
-def _now(snapshot: Snapshot) -> int:
+def now(snapshot: Snapshot) -> int:
     return min(snapshot.end, snapshot.window.until)

@@ -38,11 +38,9 @@ class Job:
 
 def jobs(snapshot: Snapshot) -> list[Job]:
     ended, started = snapshot.of_kind(items.JOB), snapshot.of_kind(items.JOB_WAIT)
-    attempts, starts = ended.by("name"), started.by("name")
     rows = []
-    for name in sorted({*attempts, *starts}):
-        of_job = attempts.get(name) or ended.where(name=name)
-        waits = starts.get(name) or started.where(name=name)
+    for name in sorted({*ended.by("name"), *started.by("name")}):
+        of_job, waits = ended.where(name=name), started.where(name=name)
         spreads = spread_of(waits, items.JOB_WAIT), spread_of(of_job, items.JOB)
         rows.append(Job(name or "(unnamed)", of_job, waits, *spreads))
     return sorted(rows, key=lambda row: -row.run.total)

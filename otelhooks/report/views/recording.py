@@ -75,4 +75,4 @@ def spans(snapshot: Snapshot) -> Selection:
 
 
 def has_anything(snapshot: Snapshot) -> bool:
-    return bool(snapshot.all().matching(lambda it: it.event or it.role).by("kind"))
+    return not snapshot.all().matching(lambda it: it.event or it.role).is_empty

@@ -84,6 +84,11 @@ class Subscriber:
         return self.queued_behind and names.QUEUED
 
     @property
+    def was_late(self) -> bool:
+        """It hung, had a slow call, or waited long for its turn."""
+        return bool(self.worst or self.cause)
+
+    @property
     def longest_in_backlog(self) -> float:
         return spread_of(self.backlog, items.BACKLOG).max
 
@@ -97,16 +102,15 @@ def subscribers(snapshot: Snapshot) -> list[Subscriber]:
     """Those that took most time first."""
     calls, backlog = snapshot.of_kind(items.HOOK), snapshot.of_kind(items.BACKLOG)
     hung = _hung(snapshot)
-    called, waited = calls.by("name", "place"), backlog.by("name", "place")
     rows = [
         Subscriber(
             name,
             place,
-            called.get((name, place)) or calls.where(name=name, place=place),
-            waited.get((name, place)) or backlog.where(name=name, place=place),
+            calls.where(name=name, place=place),
+            backlog.where(name=name, place=place),
             hung.get((name, place), []),
         )
-        for name, place in {*called, *hung}
+        for name, place in {*calls.by("name", "place"), *hung}
     ]
     rows.sort(key=lambda row: (-row.spread.total, row.name, row.location))
     _count_denials(snapshot, rows)

@@ -20,7 +20,7 @@ def hung_and_slow(
 ) -> Iterator[Finding | Note]:
     by_longest = sorted(rows, key=lambda row: -row.spread.max)
     hung = [row for row in by_longest if row.hung]
-    slow = [row for row in by_longest if not row.hung and (row.worst or row.cause)]
+    slow = [row for row in by_longest if not row.hung and row.was_late]
     for found, most, which in ((hung, max(limit, _MAX_HUNG), "hung"), (slow, limit, "were slow")):
         yield from (of_subscriber(snapshot, row) for row in found[:most])
         yield from notes.more(len(found) - most, f"that {which}", "/subscribers")
@@ -31,7 +31,7 @@ def adding_up(snapshot: Snapshot, rows: list[Subscriber]) -> Iterator[Finding]:
     seconds = recording.seconds(snapshot, by_metrics_too=True)
     for row in rows:
         total, calls = row.spread.total, row.spread.count
-        if not (row.worst or row.cause) and total >= max(_LARGE_SHARE * seconds, _NOTICEABLE):
+        if not row.was_late and total >= max(_LARGE_SHARE * seconds, _NOTICEABLE):
             share = f"took {duration(total)} in {duration(seconds)}"
             name = Text(row.name, to_calls(row.calls), "name")
             text = Text(f"{share}, at {duration(total / calls)} a call")
