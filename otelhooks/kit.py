@@ -1,6 +1,6 @@
 """What an integration is made of. The built-in ones use nothing else, and neither need yours.
 
-docs/adding-an-integration.md has a worked example, and docs/kit.md a line on each name.
+docs/how-to/adding-an-integration.md has a worked example, and docs/reference/kit.md a line on each name.
 """
 
 from otelhooks.core.context import holding

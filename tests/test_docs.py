@@ -8,7 +8,7 @@ from otelhooks import settings
 from otelhooks.telemetry import names
 from tests.support.programs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(language):
@@ -39,19 +39,19 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_telemetry_name_is_listed():
-    page = (ROOT / "docs" / "telemetry.md").read_text()
+    page = (ROOT / "docs/reference/telemetry.md").read_text()
     public = [value for key, value in vars(names).items() if re.fullmatch("[A-Z][A-Z_]+", key)]
     exported = [getattr(value, "name", value) for value in public]
     assert [name for name in exported if f"`{name}" not in page] == []
 
 
 def test_every_setting_is_listed():
-    page = (ROOT / "docs" / "settings.md").read_text()
+    page = (ROOT / "docs/reference/settings.md").read_text()
     assert [name for name in settings.PARSERS if f"`{name}`" not in page] == []
 
 
 def test_the_architecture_page_names_only_files_that_exist():
-    page = (ROOT / "docs" / "architecture.md").read_text()
+    page = (ROOT / "docs/reference/architecture.md").read_text()
     named = re.findall(r"[\w/]*\w+\.py\b|(?:\w+/)+(?=[`,\s])", page)
     absent = [p for p in named if not ((ROOT / p).exists() or any(ROOT.glob(f"otelhooks/**/{p}")))]
     assert (absent, len(named) > 50) == ([], True)

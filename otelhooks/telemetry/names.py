@@ -1,4 +1,4 @@
-"""Every name that otelhooks exports. Each is a contract, listed in docs/telemetry.md."""
+"""Every name that otelhooks exports. Each is a contract, listed in docs/reference/telemetry.md."""
 
 from typing import NamedTuple
 

@@ -9,7 +9,7 @@ import pytest
 from otelhooks.loading import catalogue
 from tests.support.programs import ROOT
 
-PAGE = (ROOT / "docs" / "adding-an-integration.md").read_text()
+PAGE = (ROOT / "docs/how-to/adding-an-integration.md").read_text()
 FILES = dict(re.findall(r'^```\w+ title="(.*?)"\n(.*?)^```', PAGE, re.M | re.S))
 COMMANDS = re.findall(r"^```console\n\$ (.*?)\n(.*?)^```", PAGE, re.M | re.S)
 USERS_HOME = {"HOME": os.path.expanduser("~")}  # For their package index and cache.

@@ -119,7 +119,7 @@ def test_what_ends_after_shutdown_is_in_the_warning_at_exit(programs, receiver):
 
 
 def test_these_are_the_documented_items_and_reasons():
-    page = (ROOT / "docs" / "telemetry.md").read_text()
+    page = (ROOT / "docs/reference/telemetry.md").read_text()
     table = page.partition("## Drops")[2].partition("\n## ")[0]
     cells = [row.split("|")[1:3] for row in table.splitlines()]
     documented = {word for row in cells for word in re.findall(r"`(\w+)`", " ".join(row))}

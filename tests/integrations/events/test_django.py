@@ -129,6 +129,6 @@ def test_the_manuals_example_has_the_two_culprits_that_it_shows(programs):
     example = ROOT / "examples" / "django_shop.py"
     assert "import otelhooks" not in example.read_text()
     summary = programs.otelhooks("run", "--slow-ms", "250", example).stderr.replace(f"{ROOT}/", "")
-    page = (ROOT / "docs" / "slow-subscribers.md").read_text()
+    page = (ROOT / "docs/how-to/slow-subscribers.md").read_text()
     shown = re.findall(r"(?:__main__\S+ |waiting at) examples/\S+", page)
     assert len(set(shown)) == 3 and [each for each in shown if each not in summary] == []
