@@ -1,6 +1,7 @@
 """What an integration is made of. The built-in ones use nothing else, and neither need yours.
 
-docs/how-to/adding-an-integration.md has a worked example, and docs/reference/kit.md a line on each name.
+docs/how-to/adding-an-integration.md has a worked example.
+docs/reference/kit.md has a line on each name.
 """
 
 from otelhooks.core.context import holding
