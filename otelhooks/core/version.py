@@ -1,1 +1,4 @@
-__version__ = "0.1.0"
+__version__ = "0.2.0"
+
+# No release breaks a program, so a class hook that was written for one of these still loads.
+EARLIER_RELEASES = ("0.1.0",)

@@ -8,7 +8,7 @@ from packaging.version import InvalidVersion, Version
 
 from otelhooks.core import events
 from otelhooks.core.teardown import HookLoadError
-from otelhooks.core.version import __version__
+from otelhooks.core.version import EARLIER_RELEASES, __version__
 
 _TEXTS = ("label", "name", "description", "version", "compatible_framework_version")
 
@@ -50,9 +50,14 @@ def _names(value: object) -> tuple[str, ...] | None:
 def _version_faults(version: str, wanted: str) -> list[str]:
     try:
         Version(version)
-        suits = SpecifierSet(wanted).contains(__version__, prereleases=True)
+        admitted = SpecifierSet(wanted, prereleases=True)
     except InvalidVersion:
         return [f"version must be a PEP 440 version such as '1.0', not {version!r}"]
     except InvalidSpecifier:
         return [f"compatible_framework_version must be a specifier such as '>=0.1', not {wanted!r}"]
-    return [] if suits else [f"it needs otelhooks {wanted}, and this is {__version__}"]
+    if any(release in admitted for release in (__version__, *EARLIER_RELEASES)):
+        return []
+    return [
+        f"it needs otelhooks {wanted}, and this is {__version__}, "
+        f"which also loads hooks for {', '.join(EARLIER_RELEASES)}"
+    ]
