@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 EXTRA := praisonai-silent hermes selectools agents crewai events events-old boards queues
-EXTRA += queues-old ecosystem redis postgres
+EXTRA += queues-old ecosystem redis postgres demo
 # Tests take from 1 ms to 20 s, so a worker that runs out takes some from the other.
 PYTEST := pytest -n 2 --dist worksteal
 
@@ -12,8 +12,8 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test test-faults test-integrations test-browser test-backends test-versions
 .PHONY: bench dashboards lint clean
 
-demo: .venv/demo.ok
-	@$(BIN)/otelhooks run examples/board_and_jobs.py
+demo: .venvs/demo.ok
+	@.venvs/demo/bin/otelhooks run examples/support_agent.py
 
 test: lint
 	$(BIN)/$(PYTEST) --ignore tests/integrations -m "not fault"
@@ -27,7 +27,7 @@ test-integrations: .venv/dev.ok $(EXTRA:%=.venvs/%.ok)
 test-browser: .venv/dev.ok
 	$(BIN)/pytest tests/browser
 
-test-backends: .venvs/backends.ok
+test-backends: .venvs/backends.ok .venvs/demo.ok
 	$(BIN)/pytest tests/backends
 
 bench: .venv/dev.ok $(patsubst %,.venvs/%.ok,ecosystem events boards postgres)
@@ -52,7 +52,7 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 
-.venv/demo.ok .venv/dev.ok: .venv/%.ok: pyproject.toml | $(BIN)/uv
+.venv/dev.ok: .venv/%.ok: pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable . --group $*
 	$(INSTALL) --no-deps --group praisonai
 	@touch $@
@@ -65,7 +65,7 @@ $(BIN)/uv:
 	@touch $@
 
 # Whole environments, as a user would install them: some frameworks cap the SDK's version.
-.venvs/agents.ok .venvs/crewai.ok: .venvs/%.ok: pyproject.toml | $(BIN)/uv
+.venvs/agents.ok .venvs/crewai.ok .venvs/demo.ok: .venvs/%.ok: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venvs/$*
 	$(BIN)/uv pip install --quiet --python .venvs/$* --editable . --group $*
 	@touch $@
