@@ -12,7 +12,8 @@ from importlib import import_module as _import_module
 from otelhooks.core import unfinished_imports as _unfinished_imports  # noqa: F401
 from otelhooks.core.version import __version__
 
-TYPE_CHECKING = False  # Without importing `typing`.
+# Without importing `typing`. The annotation keeps Jedi from taking the imports below for dead code.
+TYPE_CHECKING: bool = False
 
 _LAZY = {
     "core.agent_payloads": (

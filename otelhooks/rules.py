@@ -1,4 +1,7 @@
-"""What a user can say about a store, a job manager or a bus, in Python or in TOML."""
+"""What a user can say about a store, a job manager or a bus, in Python or in TOML.
+
+`keywords.py` has the same keys with their types and meanings, for editors.
+"""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -126,7 +126,10 @@ def _setting(default: Any, parse: Callable[[object], object]) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    """Every setting, with its default and the function that checks a value for it."""
+    """Every setting, with its default and the function that checks a value for it.
+
+    `keywords.py` has the same names with the types that a caller may pass, for editors.
+    """
 
     events: str = _setting("auto", _one_of("auto", "span", "log", "both"))
     handler_spans: str = _setting("auto", _one_of("auto", "all", "slow", "off"))

@@ -1,7 +1,8 @@
 """Turning telemetry and the integrations on and off."""
 
+from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from otelhooks.core import probes, process_changes
 from otelhooks.loading.loader import loader
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
     from opentelemetry.trace import TracerProvider
 
+    from otelhooks.keywords import SettingsKeywords
     from otelhooks.telemetry.session import Session
 
 
@@ -18,7 +20,7 @@ def instrument(
     tracer_provider: "TracerProvider | None" = None,
     logger_provider: Any = None,
     meter_provider: "MeterProvider | None" = None,
-    **settings: Any,
+    **settings: "Unpack[SettingsKeywords]",
 ) -> None:
     """Export the events and subscribers of every registry, and switch on the integrations.
 
@@ -34,7 +36,7 @@ def uninstrument() -> None:
     loader.follow_telemetry(False)
 
 
-def configure(**settings: Any) -> None:
+def configure(**settings: "Unpack[SettingsKeywords]") -> None:
     """Build the providers that the application lacks from the `OTEL_*` variables, and instrument.
 
     With no endpoint or exporter set it opens no socket, and prints a summary at exit.
@@ -61,7 +63,7 @@ def shutdown(timeout: float = 30.0) -> bool:
     return flushed
 
 
-def attach(providers: list[Any], settings: dict[str, Any], strict: bool) -> None:
+def attach(providers: list[Any], settings: Mapping[str, object], strict: bool) -> None:
     chosen = load(settings, strict=strict)
     try:
         from otelhooks.telemetry.export.destinations import Destinations
@@ -71,7 +73,7 @@ def attach(providers: list[Any], settings: dict[str, Any], strict: bool) -> None
         _switch_on(chosen)
 
 
-def start(settings: dict[str, Any], strict: bool) -> None:
+def start(settings: Mapping[str, object], strict: bool) -> None:
     chosen = load(settings, strict=strict)
     try:
         _session().configure(chosen, now=strict)

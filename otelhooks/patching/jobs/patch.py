@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from inspect import iscoroutine
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from otelhooks import rules
 from otelhooks.core.blocks import Steps, block
@@ -37,6 +37,9 @@ from otelhooks.patching.jobs.submission import Submission, running, submitting
 from otelhooks.patching.proxies import Wrapper
 from otelhooks.rules import JobsRule
 
+if TYPE_CHECKING:
+    from otelhooks.keywords import JobsKeywords
+
 _ASSUMED = (
     "as run; the ending is assumed: a job has completed unless this raises. "
     "If it catches errors, say where they go, with fail, error_field or get"
@@ -44,7 +47,9 @@ _ASSUMED = (
 _CALLBACK = re.compile(r"on_\w+|\w*callback")
 
 
-def patch_jobs(target: object, *, registry: HookRegistry | None = None, **rule: Any) -> Patch:
+def patch_jobs(
+    target: object, *, registry: HookRegistry | None = None, **rule: "Unpack[JobsKeywords]"
+) -> Patch:
     """Make a job manager announce its jobs. `target` is a class, a module or "pkg.module:Class".
 
     Conventional method names need no `rule`. A target that is not imported yet is patched then.

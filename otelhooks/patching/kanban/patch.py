@@ -1,7 +1,7 @@
 """`patch_kanban`: board events for a SQLite table, an ORM's model or any store."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from otelhooks import rules
 from otelhooks.core.registry import HookRegistry, default
@@ -11,9 +11,12 @@ from otelhooks.patching.kanban.rows import Board
 from otelhooks.patching.kanban.stores import patch as stores
 from otelhooks.rules import KanbanRule
 
+if TYPE_CHECKING:
+    from otelhooks.keywords import KanbanKeywords
+
 
 def patch_kanban(
-    target: object = None, *, registry: HookRegistry | None = None, **rule: Any
+    target: object = None, *, registry: HookRegistry | None = None, **rule: "Unpack[KanbanKeywords]"
 ) -> Patch:
     """Make a board announce its changes.
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from otelhooks import rules
 from otelhooks.patching.buses.home_made.edits import Edits
@@ -14,8 +14,11 @@ from otelhooks.patching.engine import Missing, Patch, is_a, on_subclass, once, w
 from otelhooks.patching.recompile import NO_SOURCE, code_within, recompiled
 from otelhooks.rules import BusRule
 
+if TYPE_CHECKING:
+    from otelhooks.keywords import BusKeywords
 
-def patch_bus(target: object, **rule: Any) -> Patch:
+
+def patch_bus(target: object, **rule: "Unpack[BusKeywords]") -> Patch:
     """Time the subscribers of an event bus. `target` is a class, a module or "pkg.module:Class".
 
     Conventional names need no `rule`. A target that is not imported yet is patched then.
