@@ -22,32 +22,47 @@ def instrument(
     meter_provider: "MeterProvider | None" = None,
     **settings: "Unpack[SettingsKeywords]",
 ) -> None:
-    """Export the events and subscribers of every registry, and switch on the integrations.
+    """Turn on telemetry and the integrations, in an application that sets up OpenTelemetry itself.
 
-    It uses the given providers, else the application's global ones, even if those are set later.
-    It installs none. A second call replaces the first. A wrong setting raises `ValueError`.
+    A provider that you leave out is the global one, even if that is set later. No provider is
+    installed, and `out` records nothing. A second call replaces the first.
+
+    Raises:
+        ValueError: A setting is unknown, or has a wrong value.
+        SystemExit: A module in `hooks` failed to load.
     """
     attach([tracer_provider, logger_provider, meter_provider], settings, strict=True)
 
 
 def uninstrument() -> None:
-    """Stop exporting. Subscribers, and the integrations that feed them, carry on."""
+    """Stop exporting, and stop timing the subscribers of event systems.
+
+    Your subscribers carry on, and so do the integrations that announce events to them.
+    """
     probes.active = None
     loader.follow_telemetry(False)
 
 
 def configure(**settings: "Unpack[SettingsKeywords]") -> None:
-    """Build the providers that the application lacks from the `OTEL_*` variables, and instrument.
+    """Turn on telemetry and the integrations, and set up OpenTelemetry from the `OTEL_*` variables.
 
-    With no endpoint or exporter set it opens no socket, and prints a summary at exit.
+    Only the providers that the application lacks are built. With no endpoint or exporter set, no
+    socket is opened and a summary is printed at exit. A second call replaces the settings.
+
+    Raises:
+        ValueError: A setting or an `OTEL_*` variable is wrong.
+        SystemExit: A module in `hooks` failed to load.
     """
     start(settings, strict=True)
 
 
 def flush(timeout: float = 10.0) -> bool:
-    """Send what is queued, and carry on. Returns whether all of it went within `timeout` seconds.
+    """Send the telemetry that is queued, and carry on.
 
-    It is for a serverless handler, whose process is frozen once it has returned.
+    Call it at the end of a serverless handler, whose process is frozen once it has returned.
+
+    Returns:
+        Whether all of it was sent within `timeout` seconds.
     """
     return not _has_session() or _session().flush(timeout)
 
@@ -55,7 +70,10 @@ def flush(timeout: float = 10.0) -> bool:
 def shutdown(timeout: float = 30.0) -> bool:
     """Send what `configure` has queued, stop exporting, and undo our changes to the process.
 
-    Returns whether all of it was sent. The sending happens by itself at exit.
+    Most programs don't need this, since what is queued is also sent at exit.
+
+    Returns:
+        Whether all of it was sent within `timeout` seconds.
     """
     flushed = not _has_session() or _session().shutdown(timeout)
     loader.follow_telemetry(False)

@@ -15,12 +15,13 @@ from otelhooks.core.usage import token_counts
 
 
 class BaseEvent(ABC):
-    """An event object for `MatcherFactory.trigger_event`."""
+    """The base class of the events that `MatcherFactory.trigger_event` takes."""
 
     __slots__ = ()
 
     @abstractmethod
-    def get_event_type(self) -> str: ...
+    def get_event_type(self) -> str:
+        """Return the event's name. A subclass must define this."""
 
 
 class ConstructableEvent(BaseEvent):
@@ -30,12 +31,13 @@ class ConstructableEvent(BaseEvent):
 
     @classmethod
     @abstractmethod
-    def constructor(cls, *args: Any, **kwargs: Any) -> Self: ...
+    def constructor(cls, *args: Any, **kwargs: Any) -> Self:
+        """Build the event from the state of a run. A subclass must define this."""
 
 
 @dataclass
 class AgentRunState:
-    """What the step events are built from."""
+    """Where your agent's loop has got to. A step event's `constructor` copies fields from it."""
 
     run_id: str = ""
     step: int = 0
@@ -49,10 +51,12 @@ class AgentRunState:
 
 @dataclass(kw_only=True)
 class RunInput(HookInput):
-    """The payload of any `agent.*` event. The ids come from the operation that it is fired in."""
+    """The payload of `interaction`, `task_complete` and `agent.*` events with no other class."""
 
     run_id: str = ""
+    """The id of the agent's run. It comes from the operation in which the event is fired."""
     call_id: str = ""
+    """The id of the tool call or model call. It comes from the operation too."""
 
 
 class _Typed(BaseEvent):
@@ -61,6 +65,7 @@ class _Typed(BaseEvent):
     event_type: ClassVar[str]
 
     def get_event_type(self) -> str:
+        """Return the event's name, for `MatcherFactory.trigger_event`."""
         return self.event_type
 
 
@@ -72,7 +77,9 @@ class BeforeAgentInput(RunInput):
     messages: list[Any] = content([])
     system_prompt: str | None = content(None)
     parent_run_id: str | None = None
+    """The run inside which this one was started, if any."""
     tools_available: list[str] = field(default_factory=list)
+    """The names of the agent's tools, if the emitter gives them."""
 
     conversation_history: Alias[list[Any]] = alias("messages")
 
@@ -84,7 +91,9 @@ class AfterAgentInput(BeforeAgentInput):
     response: Any = content(None)
     usage: Any = content(None)
     tools_used: list[str] = field(default_factory=list)
+    """Empty unless the emitter gives it."""
     total_tokens: int = 0
+    """0 unless the emitter gives it."""
     duration_ms: float | None = None
 
     result: Alias[Any] = alias("response")
@@ -117,8 +126,11 @@ class AfterLLMInput(_Request):
 
     response: Any = content(None)
     usage: Any = content(None)
+    """The provider's own object or dict of token counts."""
     input_tokens: int | None = None
+    """Includes cached tokens."""
     output_tokens: int | None = None
+    """Includes reasoning tokens."""
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
@@ -132,6 +144,7 @@ class AfterLLMInput(_Request):
 
     @property
     def tokens_used(self) -> int:
+        """The sum of `input_tokens` and `output_tokens`."""
         return (self.input_tokens or 0) + (self.output_tokens or 0)
 
     def __post_init__(self) -> None:
@@ -152,6 +165,7 @@ class _InStep(RunInput, _Typed, ConstructableEvent):
 
     @classmethod
     def constructor(cls, state: AgentRunState) -> Self:
+        """Build the event from the fields that it shares with `state`."""
         event_class: type = cls
         values = {k: v for k, v in vars(state).items() if k in field_names(event_class)}
         if "arguments" in values:
@@ -167,6 +181,7 @@ class StepIntroEvent(_InStep):
 
     step_name: str = ""
     override_phase: str | None = None
+    """For a handler to set, and your loop to read."""
 
 
 @dataclass(kw_only=True)
@@ -176,6 +191,7 @@ class StepIterationEvent(_InStep):
     event_type = "agent.step_iteration"
 
     end_step: bool = False
+    """A handler sets it to tell your loop to end the step."""
 
 
 @dataclass(kw_only=True)
@@ -186,7 +202,9 @@ class StepLeaveEvent(_InStep):
 
     step_name: str = ""
     override_verb: str | None = content(None)
+    """For a handler to set, and your loop to read."""
     override_object: str | None = content(None)
+    """Likewise."""
     duration_ms: float | None = None
 
 
@@ -194,6 +212,7 @@ class StepLeaveEvent(_InStep):
 class _ToolCall(_InStep):
     tool_name: str = ""
     tool_input: dict[str, Any] = content({})
+    """The tool's arguments, by name."""
 
     arguments: Alias[dict[str, Any]] = alias("tool_input")
     tool_args: Alias[dict[str, Any]] = alias("tool_input")
@@ -202,12 +221,13 @@ class _ToolCall(_InStep):
 
 @dataclass(kw_only=True)
 class BeforeToolInput(_ToolCall):
-    """The payload of `before_tool`. Setting `cancel` denies the call."""
+    """The payload of `before_tool`. The tool runs with `tool_input` as the hooks leave it."""
 
     event_type = "agent.tool_call"
 
     tool_description: str | None = content(None)
     cancel: bool = False
+    """Setting it denies the call."""
 
     def _modify(self, changes: Mapping[str, Any]) -> None:
         """A key of `modified_input` is one argument, unless it stands for all of them."""
@@ -225,8 +245,11 @@ class AfterToolInput(_ToolCall):
     event_type = "agent.tool_return"
 
     tool_output: Any = content(None)
+    """What the tool returned. A hook may replace it."""
     tool_error: str | None = content(None)
+    """The error's message, if a framework turned the tool's failure into a result."""
     skip_append: bool = False
+    """A handler sets it to tell your loop to keep the result from the model."""
     duration_ms: float | None = None
 
     result: Alias[Any] = alias("tool_output")
@@ -235,12 +258,15 @@ class AfterToolInput(_ToolCall):
 
 @dataclass(kw_only=True)
 class OnErrorInput(RunInput):
-    """An operation did not finish. `status` is failed, denied or cancelled."""
+    """The payload of `on_error` and `agent.tool_error`: an operation did not finish."""
 
     error: BaseException | None = content(None)
     error_type: str = ""
+    """The name of the error's class."""
     status: str = "failed"
+    """`failed`, `denied` or `cancelled`."""
     operation: str = ""
+    """The kind of operation, such as `tool`."""
     tool_name: str = ""
     tool_input: dict[str, Any] = content({})
     duration_ms: float | None = None
@@ -250,10 +276,12 @@ class OnErrorInput(RunInput):
 
     @property
     def error_message(self) -> str:
+        """The error as text."""
         return str(self.extra.get("error_message", self.error or ""))
 
     @property
     def stack_trace(self) -> str | None:
+        """The error's traceback as text."""
         raised = isinstance(self.error, BaseException)
         return "".join(format_exception(self.error)) if raised else self.extra.get("stack_trace")
 

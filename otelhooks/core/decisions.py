@@ -22,9 +22,17 @@ def decide(
     target: str | None = None,
     registry: HookRegistry | None = None,
 ) -> Decision:
-    """Ask the hooks whether something may happen. One that raises or times out denies.
+    """Ask the hooks whether something may happen. The arguments are those of `fire_hook`.
 
-    On a running event loop an async hook can't be waited for, and denies: use `adecide` there.
+    A hook that raises or times out denies, unless it was added with `fail_open`. On a running
+    asyncio loop an async hook denies too, since sync code can't wait for it: use `adecide` there.
+
+    Returns:
+        A `Decision`, which is true only if the hooks allow. A denial is not raised.
+
+    Raises:
+        ValueError: The event is unknown and has no dot in its name.
+        TypeError: `data` is not a mapping.
     """
     return run_now(decision_on(_question(event, data, target, awaited=False), registry or default))
 
@@ -36,16 +44,22 @@ async def adecide(
     target: str | None = None,
     registry: HookRegistry | None = None,
 ) -> Decision:
-    """`decide`, awaiting async hooks on the running loop."""
+    """The same as `decide`, for async code. It awaits async hooks on the running loop."""
     return await decision_on(_question(event, data, target, awaited=True), registry or default)
 
 
 def set_approver(
     approver: Approver | None, *, registry: HookRegistry | None = None, timeout: float | None = None
 ) -> None:
-    """Have `approver` answer hooks that ask. With none, an ask is a denial.
+    """Set the function that decides when a hook answers `HookResult.ask`.
 
-    It gets a `Decision` whose `reason` is the question. Only True or `HookResult.allow()` approves.
+    With no approver, every such question ends in a denial.
+
+    Args:
+        approver: Gets a `Decision` whose `reason` is the question, and may be async. It approves
+            only by returning `True` or `HookResult.allow()`. `None` removes the approver.
+        registry: Whose questions it answers, if not those of the default registry.
+        timeout: Seconds after which an async approver is cancelled, which denies.
     """
     if approver is not None and not callable(approver):
         raise TypeError(f"An approver must be callable, and {approver!r} is not")

@@ -17,7 +17,7 @@ class _Spellable(EnumType):
 
 
 class HookEvent(StrEnum, metaclass=_Spellable):
-    """The built-in events. A member, its value and its name are three spellings of one event."""
+    """The built-in events. Wherever a member is taken, its name or its value will do too."""
 
     KANBAN_TASK_CREATED = auto()
     KANBAN_TASK_MOVED = auto()
@@ -149,12 +149,24 @@ _VALID_NAME = re.compile(r"[^\s*]{1,200}")
 
 
 def resolve_hook_event(event: object) -> HookEvent | None:
-    """The member that `event` spells, or None."""
+    """Return the `HookEvent` that has this name, value or synonym, or else `None`."""
     return _BUILT_IN.get(event) if isinstance(event, str) else None
 
 
 def declare_event(name: str, payload_class: type[HookInput] | None = None) -> str:
-    """Make `name` a known event, and return it. Its subscribers get a `payload_class`."""
+    """Make an event of your own known. A name with a dot in it works without this.
+
+    Args:
+        name: From 1 to 200 characters, with no space and no `*`.
+        payload_class: A dataclass that extends `HookInput`. Subscribers get an instance of it.
+
+    Returns:
+        The event's name.
+
+    Raises:
+        ValueError: The name is not valid, or is that of a built-in event.
+        TypeError: `payload_class` does not extend `HookInput`.
+    """
     if not _VALID_NAME.fullmatch(name):
         raise ValueError(f"An event name has 1 to 200 characters and no space or '*': {name!r}")
     if name in _BUILT_IN:

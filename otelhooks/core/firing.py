@@ -22,11 +22,20 @@ def fire_hook(
     target: str | None = None,
     registry: HookRegistry | None = None,
 ) -> list[HookResult]:
-    """Announce that something has happened, and return the hooks' answers.
+    """Announce that something has happened. To ask whether it may happen, use `decide`.
 
-    With no event loop running, subscribers have run when this returns. On a running loop it
-    returns `[]` at once, and they run later, in firing order, on the payload as it is now.
-    A bad event, a bad payload or a subscriber that raises is logged, never raised.
+    With no event loop running, the subscribers have run when this returns. On an asyncio loop they
+    run later, in firing order, and see the payload as it is now. An unknown event, bad data or a
+    subscriber's error is logged, never raised.
+
+    Args:
+        event: A built-in or declared event, or any name with a dot in it.
+        data: The payload's fields. Keys that match no field go to its `extra`.
+        target: What a subscriber's `matcher` is matched against. By default, `data["tool_name"]`.
+        registry: Whose subscribers to call, if not those of the default registry.
+
+    Returns:
+        The hooks' answers, in order. On an asyncio loop the list is empty.
     """
     try:
         # An event that has been fired before, by its exported name, has a route already.
@@ -57,7 +66,11 @@ def fire_hook(
 
 
 async def drain(timeout: float | None = None) -> bool:
-    """Wait for this loop's pending deliveries. Returns False if `timeout` seconds passed first."""
+    """Wait until the events that were fired on this event loop have reached their subscribers.
+
+    Returns:
+        `False` if `timeout` seconds passed first.
+    """
     wait = trio_backlog.drain if loops.running_trio() else background.drain
     return await wait(timeout)
 

@@ -19,17 +19,23 @@ def content(default: Any) -> Any:
 
 @dataclass
 class HookInput:
-    """The fields of every event. Keys that match no field are in `extra`."""
+    """The payload that a subscriber gets. Every other payload class extends it."""
 
     session_id: str = ""
+    """The conversation that the event belongs to, if any."""
     cwd: str = field(default_factory=os.getcwd)
+    """The working directory."""
     event_name: str = ""
+    """The event, under the name by which it is exported."""
     timestamp: str = field(default_factory=lambda: str(time.time()))
+    """When it was fired, in seconds since 1970, as text."""
     agent_name: str | None = None
+    """The agent that the event belongs to, if any."""
     extra: dict[str, Any] = content({})
+    """The emitter's keys that match no field. They can be read as attributes too."""
 
     def to_dict(self) -> dict[str, Any]:
-        """Every field and every extra, in one flat dict."""
+        """Return the fields and the contents of `extra` in one flat dict."""
         payload_class: type = type(self)
         named = {name: getattr(self, name, None) for name in field_names(payload_class).values()}
         return {**self.extra, **named}
@@ -63,9 +69,12 @@ class KanbanHookInput(HookInput):
     task_id: str = ""
     board: str = "default"
     status: str = ""
+    """The task's status."""
     assignee: str | None = None
     from_status: str | None = None
+    """The status that it left, if any."""
     to_status: str | None = None
+    """The status that it entered, if any."""
 
 
 @dataclass
@@ -74,8 +83,10 @@ class JobInput(HookInput):
 
     job_id: str = ""
     status: str = ""
+    """`pending` when it is submitted, and `running` when it starts."""
     job_name: str = ""
     wait_ms: float | None = None
+    """How long it waited before it started, if that is known."""
 
 
 class _InExtra:
@@ -90,11 +101,17 @@ class _InExtra:
 
 @dataclass
 class JobCompletedInput(JobInput):
-    """`status` is completed, failed, cancelled or lost."""
+    """The payload of `job_completed`.
+
+    Its `status` is `completed`, `failed`, `cancelled` or `lost`.
+    For a PraisonAI job, `deliver`, `platform`, `chat_id` and `thread_id` say where the result goes.
+    """
 
     result: Any = content(None)
     error: str | None = content(None)
+    """The error's message."""
     error_type: str | None = None
+    """The name of the error's class."""
     duration_ms: float | None = None
 
     # Where PraisonAI sends the result.

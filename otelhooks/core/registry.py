@@ -23,7 +23,11 @@ _lock = unpatched.RLock()
 
 
 class HookRegistry:
-    """An isolated set of subscriptions. It holds its subscribers strongly."""
+    """A set of subscribers. Make one to keep some apart from those of the default registry.
+
+    Pass it as `registry=` both where you subscribe and where you fire. A registry keeps its
+    subscribers alive until they are removed.
+    """
 
     def __init__(self) -> None:
         self._subscriptions: dict[str, Subscription] = {}
@@ -44,7 +48,7 @@ class HookRegistry:
         observe: bool = False,
         dry_run: bool = False,
     ) -> Callable[[F], F]:
-        """A decorator that subscribes a function, as `add_hook` does, and returns it."""
+        """Return a decorator that subscribes a function. The arguments are `add_hook`'s."""
 
         def subscribe(callback: F) -> F:
             self._subscribe(
@@ -63,7 +67,10 @@ class HookRegistry:
         return subscribe
 
     def list_hooks(self) -> dict[str, list[dict[str, Any]]]:
-        """Each event or pattern that has subscribers, with them in calling order."""
+        """Return the subscribers of each event or pattern, in the order in which they are called.
+
+        Each is a dict of `id`, `name`, `priority`, `matcher` and `observe`.
+        """
         with _lock:
             return {
                 event: [_describe(s) for s in sorted(group.values(), key=Subscription.rank)]
@@ -71,7 +78,7 @@ class HookRegistry:
             }
 
     def clear(self, event: str | None = None) -> None:
-        """Remove the subscriptions made for one event or pattern, or all and the approver."""
+        """Remove the subscribers of one event or pattern. By default, all and the approver."""
         with _lock:
             group = (
                 self._subscriptions
@@ -228,7 +235,7 @@ default = HookRegistry()
 
 
 def get_default_registry() -> HookRegistry:
-    """The process-wide registry, used wherever `registry=` is left out."""
+    """Return the registry that is used wherever `registry=` is left out."""
     return default
 
 

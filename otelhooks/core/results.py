@@ -8,13 +8,18 @@ Ruling = Literal["allow", "deny", "block", "ask"]
 
 @dataclass
 class HookResult:
-    """A hook's answer. `modified_input` changes the payload for later hooks and for the emitter."""
+    """A hook's answer. Make one with `allow`, `deny`, `block` or `ask`, or from its fields."""
 
     decision: Ruling = "allow"
+    """One of `"allow"`, which is the default, `"deny"`, `"block"` and `"ask"`."""
     reason: str | None = None
+    """Why the hook says so. For an ask, the question."""
     modified_input: dict[str, Any] | None = None
+    """Changes to the payload's fields. On `before_tool`, changes to the tool's arguments."""
     additional_context: str | None = None
+    """For code written for PraisonAI. `fire_hook` hands it back, and nothing acts on it."""
     suppress_output: bool = False
+    """Likewise only handed back."""
 
     def __post_init__(self) -> None:
         if self.decision is None:  # PraisonAI's other spelling of allow.
@@ -34,31 +39,39 @@ class HookResult:
 
     @classmethod
     def allow(cls, reason: str | None = None) -> Self:
+        """Let the next hook run. Returning `None` does the same."""
         return cls("allow", reason)
 
     @classmethod
     def deny(cls, reason: str) -> Self:
+        """Refuse the work. Later hooks are skipped, and an operation raises `HookDenied`."""
         return cls("deny", reason)
 
     @classmethod
     def block(cls, reason: str | None = None) -> Self:
-        """Stop the work without an error."""
+        """The same as `deny`, except that a `@tool` returns `None` in place of raising."""
         return cls("block", reason)
 
     @classmethod
     def ask(cls, prompt: str | None = None, *, reason: str | None = None) -> Self:
-        """Leave it to the approver, unless a later hook denies. PraisonAI says `reason`."""
+        """Put a question to the approver, unless a later hook denies.
+
+        `reason` is PraisonAI's name for `prompt`. Giving both raises `TypeError`.
+        """
         if prompt is not None and reason is not None:
             raise TypeError("ask takes its question as prompt or as reason, not as both")
         return cls("ask", reason if prompt is None else prompt)
 
     def is_allowed(self) -> bool:
+        """Return whether the answer is to allow."""
         return self.decision == "allow"
 
     def is_denied(self) -> bool:
+        """Return whether the answer is to deny or to block. An ask is neither."""
         return self.decision in ("deny", "block")
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the fields as a dict."""
         return asdict(self)
 
 
@@ -68,23 +81,31 @@ ALLOW = HookResult.allow()
 
 @dataclass(frozen=True)
 class Decision:
-    """What the hooks decided. It is true only if they allow."""
+    """What the hooks decided together. In an `if`, it is true only if they allow."""
 
     decision: Ruling
+    """One of `"allow"`, `"deny"` and `"block"`. An approver is given one with `"ask"`."""
     data: Any = field(repr=False)
     """The payload, as the hooks left it."""
     reason: str | None = None
+    """Why it was denied or blocked. For an ask, the question."""
     by: str | None = None
-    """The name of the subscriber or approver who decided. None if nobody objected."""
+    """The name of the subscriber or approver that decided. `None` if no hook objected."""
     error: BaseException | None = field(default=None, repr=False)
-    """Set if `by` did not mean to deny, but crashed or timed out."""
+    """The exception, if `by` denied only because it raised or timed out."""
 
     def __bool__(self) -> bool:
         return self.decision == "allow"
 
 
 class HookDenied(Exception):
-    """Hooks denied or blocked an operation. `decision` has the details."""
+    """Raised by an operation or a `@tool` that the hooks have stopped.
+
+    Attributes:
+        decision (Decision): The whole decision, with the payload.
+        reason (str | None): Why it was stopped.
+        by (str | None): The name of the subscriber or approver that stopped it.
+    """
 
     def __init__(self, decision: Decision) -> None:
         super().__init__(decision)
@@ -98,4 +119,7 @@ class HookDenied(Exception):
 
 
 class StepAbortError(BaseException):
-    """A hook raises it to stop the work. `except Exception` on the way does not catch it."""
+    """Raise it in a hook to deny. `MatcherFactory.trigger_event` then raises it to its caller.
+
+    It is a `BaseException`, so `except Exception` does not catch it.
+    """

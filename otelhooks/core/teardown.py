@@ -19,7 +19,10 @@ _living: dict[int, tuple[int, Callable[[], object]]] = {}
 
 
 class HookLoadError(ValueError):
-    """A class hook has wrong metadata, does not suit this version, or failed its set-up."""
+    """Raised by `load_hook`: the metadata is wrong, the version is unsuitable or set-up failed.
+
+    It is a `ValueError`.
+    """
 
 
 async def set_up(name: str, step: Callable[[], Any], awaited: bool) -> Any:

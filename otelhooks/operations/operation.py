@@ -15,10 +15,20 @@ Kind = Literal["agent", "llm", "tool", "step", "job"]
 
 
 def operation(kind: Kind, /, *, registry: HookRegistry | None = None, **fields: Any) -> "Operation":
-    """A sync or async context manager for an agent's run, a model or tool call, a step or a job.
+    """Put hooks and a span around a block of an agent's work. Use it in `with` or `async with`.
 
-    `fields` are its payload; `name` stands for its `agent_name`, `model`, `tool_name` and so on.
-    Entering or leaving raises `HookDenied` if the hooks deny or block.
+    Entering asks the hooks of the kind's first event, such as `before_llm`. Leaving asks those of
+    its last, such as `after_llm`, or announces the block's error.
+
+    Args:
+        kind: `"agent"` for a run, `"llm"` for a model call, `"tool"`, `"step"` or `"job"`.
+        registry: Whose hooks to ask, if not those of the default registry.
+        **fields: The payload, such as `prompt`. `name` sets the kind's own field for a name:
+            `agent_name`, `model`, `tool_name`, `step_name` or `job_name`.
+
+    Raises:
+        HookDenied: The hooks denied or blocked, on entering or on leaving.
+        ValueError: `kind` is none of the five.
     """
     if kind not in NAME_FIELDS:
         raise ValueError(f"An operation is one of {', '.join(NAME_FIELDS)}, not {kind!r}")
@@ -28,7 +38,7 @@ def operation(kind: Kind, /, *, registry: HookRegistry | None = None, **fields: 
 
 
 class Operation:
-    """What `operation` returns."""
+    """The context manager that `operation` returns. It can be entered once."""
 
     def __init__(self, lifecycle: Lifecycle) -> None:
         self._lifecycle = lifecycle
@@ -40,10 +50,11 @@ class Operation:
 
     @data.setter
     def data(self, payload: Any) -> None:
+        """The payload as the hooks left it. Read inputs inside the block, and results after it."""
         self._lifecycle.data = payload
 
     def set(self, **results: Any) -> None:
-        """Add to what the after-hooks and the span get: `result`, `response`, `usage`, ..."""
+        """Give the results, such as `response` and `usage`, for the after-hooks and the span."""
         self._lifecycle.set(results)
 
     def __enter__(self) -> Self:

@@ -24,10 +24,15 @@ def tool(*, name: str | None = None, registry: HookRegistry | None = None) -> Ca
 def tool(
     function: Any = None, /, *, name: str | None = None, registry: HookRegistry | None = None
 ) -> Any:
-    """Put a function or generator, sync or async, under the tool hooks.
+    """Make each call of a function a tool operation. Use it as `@tool` or `@tool(name=...)`.
 
-    They may rewrite its arguments and its result. A denial raises `HookDenied`; a block makes the
-    call return None.
+    Hooks on `before_tool` may rewrite the arguments, and hooks on `after_tool` the result. If they
+    deny, the call raises `HookDenied`. If they block, it returns `None`.
+
+    Args:
+        function: A function or a generator, sync or async.
+        name: The `tool_name` in its events. By default, the function's name.
+        registry: Whose hooks to ask, if not those of the default registry.
     """
     if function is None:
         return functools.partial(tool, name=name, registry=registry)

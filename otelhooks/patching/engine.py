@@ -27,7 +27,13 @@ class Missing(Exception):
 
 
 class Patch:
-    """A handle on one patch. `status` is pending, applied, missing (see `reason`) or undone."""
+    """What `patch_kanban`, `patch_jobs` and `patch_bus` return.
+
+    Attributes:
+        status (str): `pending` until the target is imported. Then `applied`, or `missing` if it
+            can't be patched. `undone` after `undo`.
+        reason (str | None): Why it is pending or missing.
+    """
 
     def __init__(
         self, label: str, target: object, apply: Callable[["Patch", Any], None], loss: str = ""
@@ -60,7 +66,7 @@ class Patch:
         return f"<Patch {self.target}: {self.status}{f' ({self.reason})' if self.reason else ''}>"
 
     def undo(self) -> None:
-        """Remove our wrappers, and only ours."""
+        """Remove this patch. Wrappers that others have put on the target stay."""
         if self.status != "undone":
             self.status, self.reason = "undone", None
             patches.remove(self)

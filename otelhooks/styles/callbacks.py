@@ -15,10 +15,17 @@ def register_display_callback(
     *,
     registry: HookRegistry | None = None,
 ) -> str:
-    """Call `fn` with those fields of each `kind` event that it names. Returns an id.
+    """Subscribe a function that only watches, and takes an event's fields as its arguments.
 
-    A required parameter that the event lacks gets None, and `**kwargs` gets every field.
-    `is_async` is accepted for code written for PraisonAI, and is not needed.
+    Args:
+        kind: Any event's name, such as `"interaction"`.
+        fn: Gets the fields that its parameters name, and may be async. A required parameter that
+            the event lacks gets `None`, and `**kwargs` gets every field.
+        is_async: Ignored. It is accepted for code that was written for PraisonAI.
+        registry: Where to subscribe, if not in the default registry.
+
+    Returns:
+        An id for `remove_hook`.
     """
     parameters = inspect.signature(fn).parameters.values()
     takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters)

@@ -17,23 +17,31 @@ EventType = events.HookEvent
 
 
 class BaseEventHook:
-    """Declare the metadata, override `on_triggered`, and pass the class to `load_hook`.
+    """The base class of a plugin: an observer with metadata, a configuration, set-up and teardown.
 
-    Each of the three `on_` methods may be sync or async.
+    Set the attributes from `label` to `event_types`, override `on_triggered`, and pass the class to
+    `load_hook`. Each of the three `on_` methods may be sync or async.
     """
 
     label: ClassVar[str]
+    """A short id. It names the hook in telemetry, in errors and in its logger."""
     name: ClassVar[str]
+    """A name for people to read."""
     description: ClassVar[str]
+    """What the hook does."""
     version: ClassVar[str]
+    """The hook's own version, such as `"1.0"`."""
     compatible_framework_version: ClassVar[str]
-    """A PEP 440 specifier for the version of otelhooks, such as ">=0.1,<1"."""
+    """A specifier such as `">=0.1"`. It must admit this release of otelhooks or an earlier one."""
     authors: ClassVar[Iterable[str]]
+    """At least one name."""
     event_types: ClassVar[Iterable[str]] = ()
+    """The events or patterns that it subscribes to when it is loaded. By default, none."""
 
     config: dict[str, Any]
+    """A copy of the configuration that `load_hook` was given."""
     logger: logging.LoggerAdapter[logging.Logger]
-    """Takes `{}` placeholders."""
+    """The `otelhooks.hooks.<label>` logger. Its messages take `{}` placeholders."""
 
     _metadata: Metadata
     _registry: HookRegistry | None = None
@@ -42,17 +50,19 @@ class BaseEventHook:
         """Runs before the first event. If it raises, the hook is not loaded."""
 
     def on_triggered(self, event: Any) -> Awaitable[None] | None:
-        """Gets a copy of the payload of each event that the hook subscribes to."""
+        """Runs for each event that the hook subscribes to, with a copy of the payload."""
 
     def on_teardown(self) -> Awaitable[None] | None:
-        """Runs at `unload_hook`, or when the process exits."""
+        """Runs once, at `unload_hook` or when the process exits normally."""
 
     @property
     def subscribed_event_types(self) -> frozenset[str]:
+        """The events and patterns that it subscribes to now."""
         owned = self._registry._owned_by(self) if self._registry else ()
         return _Spellings(events.resolve_hook_event(s.event) or s.event for s in owned)
 
     def subscribe_to_event_type(self, event_type: str) -> None:
+        """Hear one more event or pattern. Call it in `on_setup` or later, until it is unloaded."""
         if self._registry is None:
             raise RuntimeError(f"{type(self).__name__} is not loaded: use load_hook")
         if events.require_or_pattern(event_type) not in self.subscribed_event_types:
@@ -64,6 +74,7 @@ class BaseEventHook:
             )
 
     def unsubscribe_from_event_type(self, event_type: str) -> None:
+        """Stop hearing an event or a pattern."""
         if self._registry is not None:
             self._registry._disown(self, event_type)
 
@@ -71,24 +82,39 @@ class BaseEventHook:
 def load_hook(
     cls: type[H], config: Mapping[str, Any] | None = None, registry: HookRegistry | None = None
 ) -> H:
-    """Check a class hook, set it up and subscribe it. Raises `HookLoadError` if it can't."""
+    """Check a class hook's metadata, run its `on_setup`, and subscribe it.
+
+    Args:
+        cls: A subclass of `BaseEventHook`.
+        config: Becomes the hook's `config`.
+        registry: Where to subscribe, if not in the default registry.
+
+    Returns:
+        The instance, for `unload_hook`.
+
+    Raises:
+        HookLoadError: The hook can't be loaded. Nothing is left subscribed.
+    """
     return run_now(_load(cls, config, registry or default, awaited=False))
 
 
 async def aload_hook(
     cls: type[H], config: Mapping[str, Any] | None = None, registry: HookRegistry | None = None
 ) -> H:
-    """`load_hook`, for an async `on_setup` that must run on the current loop."""
+    """The same as `load_hook`, but an async `on_setup` runs on the current event loop."""
     return await _load(cls, config, registry or default, awaited=True)
 
 
 def unload_hook(hook: BaseEventHook) -> None:
-    """Unsubscribe it and tear it down, once. An error in the teardown is logged."""
+    """Unsubscribe a class hook, and run its `on_teardown`.
+
+    An error in the teardown is logged. A second call does nothing.
+    """
     run_now(_unload(hook, awaited=False))
 
 
 async def aunload_hook(hook: BaseEventHook) -> None:
-    """`unload_hook`, for an async `on_teardown` that must run on the current loop."""
+    """The same as `unload_hook`, but an async `on_teardown` runs on the current event loop."""
     await _unload(hook, awaited=True)
 
 

@@ -54,12 +54,30 @@ def add_hook(
     observe: bool = False,
     dry_run: bool = False,
 ) -> str | Callable[[F], F]:
-    """Subscribe `callback` to an event or a `*` pattern and return an id, or act as a decorator.
+    """Subscribe a function to an event. Without `callback`, this is a decorator.
 
-    Lower priorities run first, and ties in the order added. `matcher` is a regular expression for
-    the start of the event's target. `timeout` cancels an async subscriber after that many seconds.
-    With `observe`, the subscriber runs after the hooks, on a copy, and has no say. With `dry_run`,
-    it runs among them, also on a copy, and its answer is only recorded.
+    Args:
+        event: An event's name, or a pattern such as `"kanban_task_*"` or `"*"`.
+        callback: Gets the payload, and may be async. It can answer with a `HookResult`, or with
+            `None` or `True` to allow and `False` to deny.
+        priority: Lower runs first. Ties run in the order in which they were added.
+        matcher: A regular expression for the start of the event's target, such as a tool's name.
+            An event with no target reaches every subscriber.
+        registry: Where to subscribe, if not in the default registry.
+        name: Shown in telemetry in place of the function's name.
+        timeout: Seconds after which an async subscriber is cancelled.
+        fail_open: Lets the work go ahead if this guard raises or times out. Otherwise that denies.
+        observe: Makes it an observer. It runs after the hooks, even after a denial, and its answer
+            is ignored. It gets its own copy of the payload's dicts, lists and sets.
+        dry_run: Tries a guard out. Its answer is recorded, but neither that nor its changes and
+            errors have any effect.
+
+    Returns:
+        An id for `remove_hook`. The decorator returns the function unchanged.
+
+    Raises:
+        ValueError: The event is unknown and has no dot in its name, `matcher` is not a regular
+            expression, a sync subscriber has a `timeout`, or an observer has `dry_run`.
     """
     options: dict[str, Any] = {
         "priority": priority,
@@ -76,10 +94,18 @@ def add_hook(
 
 
 def remove_hook(hook_id: str, *, registry: HookRegistry | None = None) -> bool:
-    """Unsubscribe, and say whether the id was found. Events already fired are still delivered."""
+    """Unsubscribe by the id that `add_hook` returned. Events already fired are still delivered.
+
+    Returns:
+        Whether the id was found.
+    """
     return (registry or default)._unsubscribe(hook_id)
 
 
 def has_hook(event: str, *, registry: HookRegistry | None = None) -> bool:
-    """Whether anything subscribes to `event`, by name or by pattern."""
+    """Return whether anything subscribes to `event`, by its name or by a pattern.
+
+    Raises:
+        ValueError: The event is unknown and has no dot in its name.
+    """
     return bool((registry or default)._route(events.require(event)))

@@ -16,7 +16,10 @@ F = TypeVar("F", bound=Callable[..., object])
 
 
 class Matcher:
-    """Subscribes handlers, as hooks, to one type of event. It is also a decorator."""
+    """A decorator that subscribes handlers to one event. The arguments are those of `on_event`.
+
+    A handler is a hook like any other, so it may change the event or deny it.
+    """
 
     def __init__(
         self, event_type: str, priority: int = 100, *, registry: HookRegistry | None = None
@@ -30,6 +33,7 @@ class Matcher:
         return handler
 
     def handle(self) -> Callable[[F], F]:
+        """Return the decorator. `@matcher.handle()` is the same as `@matcher`."""
         return self
 
     def remove(self) -> None:
@@ -38,7 +42,7 @@ class Matcher:
 
 
 class MatcherFactory:
-    """The emitter's side of matchers, under the name that Amrita gives it."""
+    """What your own loop calls to run the handlers. The name is the one that Amrita uses."""
 
     @staticmethod
     async def trigger_event(
@@ -47,10 +51,11 @@ class MatcherFactory:
         *,
         registry: HookRegistry | None = None,
     ) -> None:
-        """Hand `event` itself to each hook in turn.
+        """Hand `event` itself to each hook in turn. Read their changes from it afterwards.
 
-        `StepAbortError` and the exceptions in `exception_ignored` propagate. Others are logged,
-        and the chain goes on; except that on a tool call a crash, like a denial, sets `cancel`.
+        A denial skips the later hooks, and sets the event's `cancel` if it has one. If a hook
+        raises `StepAbortError` or an exception in `exception_ignored`, that is raised here. Any
+        other error is logged and the next hook runs, but on `before_tool` it counts as a denial.
         """
         if not isinstance(event, BaseEvent):
             raise TypeError(f"trigger_event takes an instance of BaseEvent, not {event!r}")
@@ -77,7 +82,16 @@ class MatcherFactory:
 def on_event(
     event_type: str, priority: int = 100, *, registry: HookRegistry | None = None
 ) -> Matcher:
-    """Use it as `@on_event(type)` or as `@on_event(type).handle()`."""
+    """Subscribe a handler, as `@on_event("agent.tool_call")`.
+
+    Args:
+        event_type: An event's name, or a pattern.
+        priority: Lower runs first.
+        registry: Where to subscribe, if not in the default registry.
+
+    Returns:
+        A `Matcher`, which is the decorator. Keep it if you want to `remove` its handlers later.
+    """
     return Matcher(event_type, priority, registry=registry)
 
 
@@ -100,4 +114,6 @@ class _Shorthand:
 
 
 on_precompletion = _Shorthand("before_llm")
+"""`on_event` for `before_llm`. Use it as it is, or as `@on_precompletion(priority=5)`."""
 on_completion = _Shorthand("after_llm")
+"""`on_event` for `after_llm`. Use it as it is, or as `@on_completion(priority=5)`."""

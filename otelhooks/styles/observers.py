@@ -35,9 +35,16 @@ def add_observer(
     observer: AgentObserver | Mapping[str, Callable[..., object]],
     registry: HookRegistry | None = None,
 ) -> None:
-    """Subscribe the methods that `observer` overrides. Adding it again changes nothing.
+    """Subscribe the methods that an observer overrides. Adding it again changes nothing.
 
-    A dict of hooks is taken too, but is deprecated.
+    Args:
+        observer: An instance of a subclass of `AgentObserver`. A dict of functions works too, but
+            is deprecated.
+        registry: Where to subscribe, if not in the default registry.
+
+    Raises:
+        ValueError: It has an `on_*` or `a_on_*` method that we don't know, such as a misspelt one.
+        TypeError: It is a class, not an instance.
     """
     registry = registry or default
     if isinstance(observer, type):
@@ -54,7 +61,7 @@ def add_observer(
 
 
 def remove_observer(observer: object, registry: HookRegistry | None = None) -> bool:
-    """Unsubscribe it, and say whether it was subscribed."""
+    """Unsubscribe an observer, and return whether it was subscribed."""
     return (registry or default)._disown(observer)
 
 

@@ -19,7 +19,10 @@ _abandoned = threading.Event()
 
 
 def ask_at_terminal(ask: Decision) -> HookResult | Awaitable[HookResult]:
-    """For `set_approver`. Only "y" or "yes" approves. With no terminal on stdin, it denies."""
+    """An approver that asks the person at the terminal. Pass it to `set_approver`.
+
+    The question goes to stderr, and only "y" or "yes" approves. If stdin is no terminal, it denies.
+    """
     if sys.stdin is None or not sys.stdin.isatty():
         return HookResult.deny(refusal("There is no terminal at which to ask", ask.reason))
     emission = current_emission.get()

@@ -15,19 +15,23 @@ __all__ = ["Captured", "capture"]
 
 
 class Captured:
-    """What has happened so far inside `capture`."""
+    """What has happened so far inside `capture`.
+
+    Attributes:
+        events (list[Any]): A copy of each event's payload, from every registry, in order.
+        spans (list[ReadableSpan]): The spans that have ended, with content captured.
+        errors (list[BaseException]): What subscribers raised. Empty it if you expected that.
+        registry (HookRegistry): The default registry.
+    """
 
     def __init__(self) -> None:
         self.registry: HookRegistry = default
         self.events: list[Any] = []
-        """A copy of each event's payload, from every registry, in order."""
         self.spans: list[ReadableSpan] = []
-        """Those that have ended."""
         self.errors: list[BaseException] = []
-        """What subscribers raised. Empty it if you expected that."""
 
     def named(self, event: str) -> list[Any]:
-        """The payloads of one event, by any of its spellings."""
+        """Return the payloads of one event. Any of its spellings will do."""
         name = require(event)
         return [payload for payload in self.events if payload.event_name == name]
 
@@ -41,10 +45,14 @@ class Captured:
 
 @contextmanager
 def capture(*, keep_hooks: bool = False) -> Iterator[Captured]:
-    """Give the block an empty default registry, or with `keep_hooks` a copy of it.
+    """Isolate a test's hooks, and collect its events and spans. Use it in a `with` statement.
 
-    Nothing is exported meanwhile. At the end, the registry and telemetry are as they were, and what
-    subscribers raised is raised.
+    Inside the block the default registry is empty, and nothing is exported. Afterwards the registry
+    and telemetry are as they were, and any error that a subscriber raised is raised again. With
+    pytest, the `otelhooks_capture` fixture does the same.
+
+    Args:
+        keep_hooks: Start from a copy of the default registry, not from an empty one.
     """
     from otelhooks.loading.loader import loader
     from otelhooks.testing.probe import CapturingProbe

@@ -50,9 +50,19 @@ _CALLBACK = re.compile(r"on_\w+|\w*callback")
 def patch_jobs(
     target: object, *, registry: HookRegistry | None = None, **rule: "Unpack[JobsKeywords]"
 ) -> Patch:
-    """Make a job manager announce its jobs. `target` is a class, a module or "pkg.module:Class".
+    """Make a job manager announce `job_submitted`, `job_started` and `job_completed`.
 
-    Conventional method names need no `rule`. A target that is not imported yet is patched then.
+    Args:
+        target: The manager's class or module. A name such as `"shop.workers:Pool"` is patched when
+            its module is imported.
+        registry: Whose subscribers hear the events, if not those of the default registry.
+
+    Returns:
+        A `Patch`. If it can't be applied, its `status` says so and a warning is logged.
+
+    Raises:
+        TypeError: A key of the rule is unknown, or its value has the wrong type.
+        ValueError: The target's name is malformed.
     """
     return apply(rules.make(JobsRule, target, rule), registry)
 

@@ -18,10 +18,20 @@ if TYPE_CHECKING:
 def patch_kanban(
     target: object = None, *, registry: HookRegistry | None = None, **rule: "Unpack[KanbanKeywords]"
 ) -> Patch:
-    """Make a board announce its changes.
+    """Make a task board announce its changes as `kanban_task_*` events.
 
-    `target` is a model, a class, a module or "pkg.module:Class". One that is not imported yet is
-    patched then. For a SQLite table, give `table` in its place. Usual names need no other `rule`.
+    Args:
+        target: A Django, SQLAlchemy or SQLModel model, or a class or module that stores tasks. A
+            name such as `"shop.models:Task"` is patched when its module is imported. For a SQLite
+            table, give `table` instead.
+        registry: Whose subscribers hear the events, if not those of the default registry.
+
+    Returns:
+        A `Patch`. If it can't be applied, its `status` says so and a warning is logged.
+
+    Raises:
+        TypeError: A key of the rule is unknown, or its value has the wrong type.
+        ValueError: The target's name is malformed, or there is not exactly one of it and `table`.
     """
     return apply(rules.make(KanbanRule, target, rule), registry)
 

@@ -19,9 +19,18 @@ if TYPE_CHECKING:
 
 
 def patch_bus(target: object, **rule: "Unpack[BusKeywords]") -> Patch:
-    """Time the subscribers of an event bus. `target` is a class, a module or "pkg.module:Class".
+    """Time the subscribers of your own event bus. Its source files must be readable.
 
-    Conventional names need no `rule`. A target that is not imported yet is patched then.
+    Args:
+        target: The bus's class or module, or an instance, which stands for its class. A name such
+            as `"shop.events:Bus"` is patched when its module is imported.
+
+    Returns:
+        A `Patch`. If it can't be applied, its `status` says so and a warning is logged.
+
+    Raises:
+        TypeError: A key of the rule is unknown, or its value has the wrong type.
+        ValueError: The target's name is malformed.
     """
     is_a_bus = not (isinstance(target, str | type | ModuleType) or inspect.isroutine(target))
     return apply(rules.make(BusRule, type(target) if is_a_bus else target, rule))
