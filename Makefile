@@ -10,7 +10,7 @@ PYTEST := pytest -n 2 --dist worksteal
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-faults test-integrations test-browser test-backends test-versions
-.PHONY: bench dashboards lint clean
+.PHONY: bench dashboards reference lint clean
 
 demo: .venvs/demo.ok
 	@.venvs/demo/bin/otelhooks run examples/support_agent.py
@@ -38,6 +38,9 @@ bench: .venv/dev.ok $(patsubst %,.venvs/%.ok,ecosystem events boards postgres)
 
 dashboards: .venv/dev.ok
 	$(BIN)/python -m collector.grafana.generate
+
+reference: .venv/dev.ok
+	$(BIN)/python -m docs.generate_api
 
 lint: .venv/dev.ok
 	$(BIN)/ruff check

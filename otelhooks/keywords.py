@@ -117,7 +117,7 @@ class SettingsKeywords(TypedDict, total=False):
     handler_spans: Literal["auto", "all", "slow", "off"] | None
     """Which calls of subscribers get a span."""
     slow_ms: float | None
-    """The time from which a call counts as slow."""
+    """A call that takes this many milliseconds counts as slow."""
     capture: Literal["none", "metadata", "content"] | None
     """What may leave the process."""
     capture_fields: OneOrMany[str] | None
@@ -129,13 +129,13 @@ class SettingsKeywords(TypedDict, total=False):
     out_max: int | str | None
     """The recording's largest size, in bytes or as in `"500MB"`."""
     kanban: OneOrMany[str | type | KanbanSetting] | None
-    """Boards to patch."""
+    """Boards to patch: targets, or dicts of a `target` and `patch_kanban`'s keys."""
     kanban_table: OneOrMany[str] | None
     """SQLite tables to treat as boards."""
     jobs: OneOrMany[str | type | JobsSetting] | None
-    """Job managers to patch."""
+    """Job managers to patch: targets, or dicts of a `target` and `patch_jobs`'s keys."""
     bus: OneOrMany[str | type | BusSetting] | None
-    """Event buses to patch."""
+    """Event buses to patch: targets, or dicts of a `target` and `patch_bus`'s keys."""
     hooks: OneOrMany[str | PathLike[str]] | None
     """Files or modules of subscribers to import."""
     plugins: OneOrMany[str] | Mapping[str, Mapping[str, Any]] | None

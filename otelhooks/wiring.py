@@ -25,7 +25,8 @@ def instrument(
     """Turn on telemetry and the integrations, in an application that sets up OpenTelemetry itself.
 
     A provider that you leave out is the global one, even if that is set later. No provider is
-    installed, and `out` records nothing. A second call replaces the first.
+    installed. The settings are those of `configure`, except that `out` records nothing. A second
+    call replaces the first.
 
     Raises:
         ValueError: A setting is unknown, or has a wrong value.
@@ -48,6 +49,8 @@ def configure(**settings: "Unpack[SettingsKeywords]") -> None:
 
     Only the providers that the application lacks are built. With no endpoint or exporter set, no
     socket is opened and a summary is printed at exit. A second call replaces the settings.
+
+    A setting that is left out, or is `None`, comes from its variable or the settings file.
 
     Raises:
         ValueError: A setting or an `OTEL_*` variable is wrong.

@@ -40,13 +40,21 @@ class AgentRunState:
     """Where your agent's loop has got to. A step event's `constructor` copies fields from it."""
 
     run_id: str = ""
+    """The id of the agent's run."""
     step: int = 0
+    """The number of the current step."""
     phase: str | None = None
+    """Your loop's name for what the step is doing."""
     iteration: int = 0
+    """The number of the turn within the step."""
     tool_name: str = ""
+    """The tool that is being called."""
     call_id: str = ""
+    """The id of that call."""
     arguments: dict[str, Any] = content({})
+    """Its arguments, by name."""
     result: Any = content(None)
+    """What it returned."""
 
 
 @dataclass(kw_only=True)
@@ -74,8 +82,11 @@ class BeforeAgentInput(RunInput):
     """The payload of `before_agent`."""
 
     prompt: Any = content("")
+    """What the agent is asked."""
     messages: list[Any] = content([])
+    """The conversation so far."""
     system_prompt: str | None = content(None)
+    """The agent's instructions."""
     parent_run_id: str | None = None
     """The run inside which this one was started, if any."""
     tools_available: list[str] = field(default_factory=list)
@@ -89,12 +100,15 @@ class AfterAgentInput(BeforeAgentInput):
     """The payload of `after_agent`."""
 
     response: Any = content(None)
+    """The agent's answer."""
     usage: Any = content(None)
+    """The emitter's own object or dict of token counts."""
     tools_used: list[str] = field(default_factory=list)
-    """Empty unless the emitter gives it."""
+    """The names of the tools that were called, if the emitter gives them."""
     total_tokens: int = 0
-    """0 unless the emitter gives it."""
+    """The tokens of the whole run, if the emitter gives them."""
     duration_ms: float | None = None
+    """How long the run took."""
 
     result: Alias[Any] = alias("response")
     execution_time_ms: Alias[float | None] = alias("duration_ms")
@@ -103,12 +117,19 @@ class AfterAgentInput(BeforeAgentInput):
 @dataclass(kw_only=True)
 class _Request(RunInput, _Typed):
     prompt: str = content("")
+    """What the model is asked, as text."""
     messages: list[Any] = content([])
+    """The messages that are sent."""
     system_prompt: str | None = content(None)
+    """The model's instructions."""
     model: str = ""
+    """The name of the model that is asked for."""
     provider: str | None = None
+    """Who serves it, such as `openai`."""
     temperature: float | None = None
+    """The request's temperature, if the emitter gives it."""
     max_tokens: int | None = None
+    """The request's limit on output, if the emitter gives it."""
 
 
 @dataclass(kw_only=True)
@@ -125,18 +146,25 @@ class AfterLLMInput(_Request):
     event_type = "after_llm"
 
     response: Any = content(None)
+    """The model's answer."""
     usage: Any = content(None)
     """The provider's own object or dict of token counts."""
     input_tokens: int | None = None
-    """Includes cached tokens."""
+    """The tokens sent, including cached ones."""
     output_tokens: int | None = None
-    """Includes reasoning tokens."""
+    """The tokens generated, including those of reasoning."""
     cache_read_tokens: int | None = None
+    """The input tokens that were read from the provider's cache."""
     cache_write_tokens: int | None = None
+    """The input tokens that were written to it."""
     reasoning_tokens: int | None = None
+    """The output tokens that went on reasoning."""
     finish_reason: str | None = None
+    """Why the model stopped."""
     tool_calls: list[Any] = content([])
+    """The tool calls that the model asks for."""
     duration_ms: float | None = None
+    """How long the call took."""
 
     model_response: Alias[Any] = alias("response")
     result: Alias[Any] = alias("response")
@@ -158,8 +186,11 @@ class _InStep(RunInput, _Typed, ConstructableEvent):
     """A payload that a matcher-style loop builds from its `AgentRunState`."""
 
     step: int | None = None
+    """The number of the step, in a loop that has steps."""
     phase: str | None = None
+    """The loop's name for what the step is doing."""
     iteration: int | None = None
+    """The number of the turn within the step."""
 
     step_index: Alias[int | None] = alias("step")
 
@@ -180,8 +211,9 @@ class StepIntroEvent(_InStep):
     event_type = "agent.step_intro"
 
     step_name: str = ""
+    """The `name` of the step's operation."""
     override_phase: str | None = None
-    """For a handler to set, and your loop to read."""
+    """A handler sets it to give your loop another phase for the step."""
 
 
 @dataclass(kw_only=True)
@@ -201,16 +233,19 @@ class StepLeaveEvent(_InStep):
     event_type = "agent.step_leave"
 
     step_name: str = ""
+    """The `name` of the step's operation."""
     override_verb: str | None = content(None)
-    """For a handler to set, and your loop to read."""
+    """A handler sets it to change the verb in your loop's summary of the step."""
     override_object: str | None = content(None)
-    """Likewise."""
+    """A handler sets it to change the object in that summary."""
     duration_ms: float | None = None
+    """How long the step took."""
 
 
 @dataclass(kw_only=True)
 class _ToolCall(_InStep):
     tool_name: str = ""
+    """The tool's name. A `matcher` is matched against it."""
     tool_input: dict[str, Any] = content({})
     """The tool's arguments, by name."""
 
@@ -226,6 +261,7 @@ class BeforeToolInput(_ToolCall):
     event_type = "agent.tool_call"
 
     tool_description: str | None = content(None)
+    """What the model was told about the tool, if the emitter gives it."""
     cancel: bool = False
     """Setting it denies the call."""
 
@@ -251,6 +287,7 @@ class AfterToolInput(_ToolCall):
     skip_append: bool = False
     """A handler sets it to tell your loop to keep the result from the model."""
     duration_ms: float | None = None
+    """How long the call took."""
 
     result: Alias[Any] = alias("tool_output")
     execution_time_ms: Alias[float | None] = alias("duration_ms")
@@ -261,6 +298,7 @@ class OnErrorInput(RunInput):
     """The payload of `on_error` and `agent.tool_error`: an operation did not finish."""
 
     error: BaseException | None = content(None)
+    """The exception. For a denial, it is a `HookDenied`."""
     error_type: str = ""
     """The name of the error's class."""
     status: str = "failed"
@@ -268,9 +306,13 @@ class OnErrorInput(RunInput):
     operation: str = ""
     """The kind of operation, such as `tool`."""
     tool_name: str = ""
+    """The tool's name, if the operation was a tool call."""
     tool_input: dict[str, Any] = content({})
+    """That call's arguments."""
     duration_ms: float | None = None
+    """How long the operation had run."""
     context: dict[str, Any] = content({})
+    """Details from the emitter, such as selectools. Our operations leave it empty."""
 
     tool_args: Alias[dict[str, Any]] = alias("tool_input")
 

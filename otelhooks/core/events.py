@@ -17,7 +17,10 @@ class _Spellable(EnumType):
 
 
 class HookEvent(StrEnum, metaclass=_Spellable):
-    """The built-in events. Wherever a member is taken, its name or its value will do too."""
+    """The built-in events. Wherever a member is taken, its name or its value will do too.
+
+    A member is a string. Its value is its name in lower case, except for those with a dotted value.
+    """
 
     KANBAN_TASK_CREATED = auto()
     KANBAN_TASK_MOVED = auto()

@@ -67,10 +67,13 @@ class KanbanHookInput(HookInput):
     """The payload of every `kanban_task_*` event."""
 
     task_id: str = ""
+    """The task's id, as text."""
     board: str = "default"
+    """The board's name."""
     status: str = ""
     """The task's status."""
     assignee: str | None = None
+    """Who has the task, if anyone."""
     from_status: str | None = None
     """The status that it left, if any."""
     to_status: str | None = None
@@ -82,9 +85,11 @@ class JobInput(HookInput):
     """The payload of `job_submitted` and `job_started`."""
 
     job_id: str = ""
+    """The job's id, as text."""
     status: str = ""
     """`pending` when it is submitted, and `running` when it starts."""
     job_name: str = ""
+    """What kind of job it is: usually the name of its function."""
     wait_ms: float | None = None
     """How long it waited before it started, if that is known."""
 
@@ -108,11 +113,13 @@ class JobCompletedInput(JobInput):
     """
 
     result: Any = content(None)
+    """What the job returned."""
     error: str | None = content(None)
     """The error's message."""
     error_type: str | None = None
     """The name of the error's class."""
     duration_ms: float | None = None
+    """How long this attempt ran."""
 
     # Where PraisonAI sends the result.
     deliver = _InExtra()

@@ -45,12 +45,11 @@ class Operation:
 
     @property
     def data(self) -> Any:
-        """The payload, as the before-hooks left it inside the block, and the after-hooks after."""
+        """The payload as the hooks left it. Read inputs inside the block, and results after it."""
         return self._lifecycle.data
 
     @data.setter
     def data(self, payload: Any) -> None:
-        """The payload as the hooks left it. Read inputs inside the block, and results after it."""
         self._lifecycle.data = payload
 
     def set(self, **results: Any) -> None:

@@ -56,6 +56,7 @@ def patch_jobs(
         target: The manager's class or module. A name such as `"shop.workers:Pool"` is patched when
             its module is imported.
         registry: Whose subscribers hear the events, if not those of the default registry.
+        **rule: The keys that it needs if its names are not the usual ones.
 
     Returns:
         A `Patch`. If it can't be applied, its `status` says so and a warning is logged.

@@ -25,13 +25,15 @@ def patch_kanban(
             name such as `"shop.models:Task"` is patched when its module is imported. For a SQLite
             table, give `table` instead.
         registry: Whose subscribers hear the events, if not those of the default registry.
+        **rule: The keys that it needs if its names are not the usual ones.
 
     Returns:
         A `Patch`. If it can't be applied, its `status` says so and a warning is logged.
 
     Raises:
         TypeError: A key of the rule is unknown, or its value has the wrong type.
-        ValueError: The target's name is malformed, or there is not exactly one of it and `table`.
+        ValueError: The target's name is malformed. Or both a target and a `table` are given, or
+            neither, or a `table` with keys that name methods.
     """
     return apply(rules.make(KanbanRule, target, rule), registry)
 

@@ -24,6 +24,7 @@ def patch_bus(target: object, **rule: "Unpack[BusKeywords]") -> Patch:
     Args:
         target: The bus's class or module, or an instance, which stands for its class. A name such
             as `"shop.events:Bus"` is patched when its module is imported.
+        **rule: The keys that it needs if its names are not the usual ones.
 
     Returns:
         A `Patch`. If it can't be applied, its `status` says so and a warning is logged.
