@@ -28,8 +28,8 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
     """Call each subscriber in turn, inside its span, and apply its answer to `emission`."""
     probe = probes.active
     payload, results = emission.payload, emission.results
-    # Otherwise a hook that returns None needs its span ended, or may have changed the payload.
-    none_means_allow = probe is None and emission.policy is FIRED and not emission.shape.can_cancel
+    # Otherwise a hook that returns None may have changed the payload, and that may matter.
+    none_means_allow = emission.policy is FIRED and not emission.shape.can_cancel
     token = current_emission.set(emission)
     emission.running = True
     try:
@@ -43,7 +43,9 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
                 else:
                     answer = subscription.callback(payload)
                     if none_means_allow and answer is None:
-                        results.append(ALLOW)  # The usual case, without further calls.
+                        results.append(ALLOW)  # The usual case, without further checks.
+                        if call:
+                            call.returned()
                         continue
                     seen = payload
                 if answer is not None and isawaitable(answer):

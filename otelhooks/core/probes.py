@@ -34,6 +34,9 @@ class SubscriberCall(Protocol):
     def awaits(self, awaitable: object) -> None:
         """The call goes on as `awaitable`."""
 
+    def returned(self) -> None:
+        """The same as `end("allow")`, and quicker."""
+
     def end(
         self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
     ) -> None: ...
@@ -46,9 +49,6 @@ class LibrarySubscriberCall(SubscriberCall, Protocol):
     """The library obeys its denial."""
     fails_open: bool
     """It is a guard, and the library goes ahead if it raises."""
-
-    def returned(self) -> None:
-        """The same as `end("allow")`, and quicker."""
 
     def step_aside(self) -> None:
         """Its span stops being current, so that the call may be ended in another context."""

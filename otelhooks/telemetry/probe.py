@@ -32,8 +32,8 @@ _LOST_ITEM = {"too_deep": "event", "internal_error": "error"}
 class TelemetryProbe:
     """Implements `core.probes.Probe`, for one set of settings and destinations.
 
-    Its methods are `contained`, so that a fault in telemetry is counted and never raised. The two
-    that run for every signal do the same by hand, which is quicker.
+    Its methods are `contained`, so that a fault in telemetry is counted and never raised. Those
+    that run for every event or subscriber do the same by hand, which is quicker.
     """
 
     def __init__(self, to: Destinations, settings: Settings, totals: Totals) -> None:
@@ -47,33 +47,36 @@ class TelemetryProbe:
         synonyms = {events.lookup(name) for name in settings.disable}
         self._disabled = lru_cache(1024)(lambda name: name in synonyms or settings.disables(name))
 
-    @contained
     def open(self, emission: Emission, heard: bool) -> None:
-        if (
-            (heard or emission.policy.heard_elsewhere)
-            and self._calls.mode_for(emission) == "all"
-            and self.to.traces()
-            and not self._disabled(emission.name)
-            and not trace.get_current_span().get_span_context().is_valid
-        ):
+        is_heard = heard or emission.policy.heard_elsewhere
+        if is_heard and self._calls.modes[emission.policy.is_frequent] == "all":
+            self._give_a_parent(emission)
+
+    @contained
+    def _give_a_parent(self, emission: Emission) -> None:
+        """Outside any span, the subscribers' spans would each be a trace of their own."""
+        if self._disabled(emission.name) or trace.get_current_span().get_span_context().is_valid:
+            return
+        if (tracer := self.to.live_tracer()) is not None:
             name = sanitise.name(emission.name)
-            span = self.to.tracer.start_span(
+            span = tracer.start_span(
                 names.EMIT_SPAN + name, attributes={names.EVENT: name}, start_time=emission.at
             )
             emission.trace = trace.set_span_in_context(span)
 
-    @contained
     def export(self, emission: Emission) -> None:
-        if self._disabled(emission.name):
-            return
-        name = sanitise.name(emission.name)
-        data = emission.final_data()
-        attributes = self._capture.data(data, own=emission.policy.programs_own_data)
-        attributes |= {names.EVENT: name, names.SOURCE: emission.source}
-        if emission.decision is not None:
-            attributes |= self._capture.decision(emission.decision)
-        self.placer.record(ExportedEvent(name, attributes, emission.at), emission.trace)
-        self.metrics.event(emission, data, attributes)
+        try:
+            if self._disabled(emission.name):
+                return
+            name, data = sanitise.name(emission.name), emission.final_data()
+            attributes = self._capture.data(data, emission.policy.programs_own_data)
+            attributes[names.EVENT], attributes[names.SOURCE] = name, emission.source
+            if emission.decision is not None:
+                attributes |= self._capture.decision(emission.decision)
+            self.placer.record(ExportedEvent(name, attributes, emission.at), emission.trace)
+            self.metrics.event(emission, data, attributes)
+        except Exception as fault:
+            internal_error("TelemetryProbe.export", fault)
 
     def count(self, emission: Emission) -> None:
         try:
@@ -82,16 +85,20 @@ class TelemetryProbe:
         except Exception as fault:
             internal_error("TelemetryProbe.count", fault)
 
-    @contained
     def close(self, emission: Emission) -> None:
-        if emission.trace is not None:
-            trace.get_current_span(emission.trace).end()
+        try:
+            if emission.trace is not None:
+                trace.get_current_span(emission.trace).end()
+        except Exception as fault:
+            internal_error("TelemetryProbe.close", fault)
 
-    @contained
     def call(self, emission: Emission, subscriber: Subscriber) -> SubscriberCall | None:
-        if self._disabled(emission.name) or self._disabled(subscriber.name):
-            return None
-        return SubscriberCall(self._calls, emission, subscriber)
+        try:
+            if not (self._disabled(emission.name) or self._disabled(subscriber.name)):
+                return SubscriberCall(self._calls, emission, subscriber)
+        except Exception as fault:
+            internal_error("TelemetryProbe.call", fault)
+        return None
 
     def library_call(
         self, emission: Emission, subscriber: Subscriber

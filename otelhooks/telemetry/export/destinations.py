@@ -8,7 +8,7 @@ from opentelemetry import metrics, trace
 
 from otelhooks.core.version import __version__
 from otelhooks.telemetry import names
-from otelhooks.telemetry.sdk.global_providers import has_shut_down
+from otelhooks.telemetry.sdk.global_providers import READERS, has_shut_down
 from otelhooks.telemetry.sdk.logs import logs_api, takes_logs
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
 
@@ -48,23 +48,29 @@ class Destinations:
         return cast(trace.Tracer, self._writers["traces"])
 
     @property
-    def logger(self) -> Any:
-        self.provider("logs")
-        return self._writers["logs"]
-
-    @property
     def meter(self) -> metrics.Meter:
         self.provider("metrics")
         return cast(metrics.Meter, self._writers["metrics"])
 
-    def traces(self) -> bool:
-        return self.provider("traces") is not None and not self._has_shut_down("traces")
+    def live_tracer(self) -> trace.Tracer | None:
+        """Our tracer, if its spans go anywhere.
 
-    def logs(self) -> bool:
+        An exit handler may fire an event after the application's provider has shut down.
+        """
+        provider = self.provider("traces")
+        is_live = provider is not None and not has_shut_down("traces", provider)
+        return self._writers["traces"] if is_live else None
+
+    def live_logger(self) -> Any:
+        """The same for our logger."""
         provider = self.provider("logs")
-        if self.ours("logs") and time.monotonic() < self._no_logs_until:
-            return False
-        return takes_logs(provider) and not self._has_shut_down("logs")
+        if self._no_logs_until and time.monotonic() < self._no_logs_until and self.ours("logs"):
+            return None
+        is_live = takes_logs(provider) and not has_shut_down("logs", provider)
+        return self._writers["logs"] if is_live else None
+
+    def traces(self) -> bool:
+        return self.live_tracer() is not None
 
     def logs_are_a_risk(self) -> bool:
         """Whether an event should rather go in the application's traces than in our untried logs.
@@ -93,10 +99,6 @@ class Destinations:
         milliseconds = max(int((deadline - time.monotonic()) * 1000), 1)
         return False not in [flush(milliseconds) for flush in flushes]
 
-    def _has_shut_down(self, signal: str) -> bool:
-        """An exit handler may fire an event after the application's provider has had its turn."""
-        return has_shut_down(signal, self._seen.get(signal))
-
     def look_again(self) -> None:
         """Tell `on_provider` of each provider anew."""
         self._seen.clear()
@@ -105,7 +107,7 @@ class Destinations:
 
     def provider(self, signal: str) -> Any:
         """Where `signal` goes now. If that has changed, our tracer, logger or meter follows."""
-        provider = self._given[signal] or stand_ins.provider(signal)
+        provider = self._given[signal] or READERS[signal]() or stand_ins.providers.get(signal)
         if provider is not self._seen.get(signal):
             self._writers[signal] = _writer(signal, provider)
             self._seen[signal] = provider

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from otelhooks.telemetry.export.otlp.batches import pairs
+
 _OVERHEAD = 100
 
 
@@ -19,13 +21,14 @@ def of_log(log: Any) -> int:
 
 def _of_attributes(attributes: Any) -> int:
     size = 0
-    # The SDK's own mapping is slow to iterate, and this runs on the program's time.
-    for key, value in attributes.copy().items() if attributes else ():
+    for key, value in pairs(attributes):
         size += len(key) + (len(value) if type(value) is str and value.isascii() else _of(value))
     return size
 
 
 def _of(value: object) -> int:
+    if type(value) in (int, bool, float):
+        return 8
     if isinstance(value, str | bytes):
         return len(value) * (1 if value.isascii() or isinstance(value, bytes) else 3)
     if isinstance(value, tuple | list):

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Mapping
 from functools import lru_cache
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from otelhooks.core.faults import warn_once
 from otelhooks.core.results import Decision
@@ -38,8 +38,22 @@ _GENAI_CONTENT = (
 )
 
 
-@lru_cache(maxsize=2048)
-def _kind(key: str) -> Literal["identifying", "content", "about_content", "other"]:
+_Kind = Literal["identifying", "content", "about_content", "other"]
+
+
+class _Field(NamedTuple):
+    """All that a field's name says about its export."""
+
+    name: str
+    attribute: str
+    kind: _Kind
+    secret: secrets.Secrecy
+    is_open: bool
+    passes_words: bool
+    """A plain word in it is exported as it is."""
+
+
+def _kind(key: str) -> _Kind:
     if _IDENTIFYING.fullmatch(secrets.words(key)):
         return "identifying"
     if content := _CONTENT.fullmatch(secrets.words(key)):
@@ -61,31 +75,31 @@ class Capture:
         )
         self._opened |= dict.fromkeys(settings.capture_fields, True)
         self._redact = settings.redact
+        self._field = lru_cache(maxsize=2048)(self._describe)
 
     def data(self, data: Mapping[Any, Any], own: bool = False) -> dict[str, Scalar]:
         """A payload as attributes. `own` says that the program passed it to `fire_hook`."""
         attributes: dict[str, Scalar] = {}
         room = MAX_RECORD
         for key, value in islice(data.items(), 4 * MAX_FIELDS):
-            key = sanitise.name(key)
-            exported = self.field(key, value, own)
-            if isinstance(exported, str):
+            if value is None:
+                continue
+            field = self._field(key if type(key) is str else sanitise.name(key), own)
+            exported: Scalar | None
+            if field.passes_words and type(value) is str and sanitise.is_word(value):
+                exported = value
+            elif (exported := self._exported(field, value, own)) is None:
+                continue
+            elif isinstance(exported, str):
                 exported = sanitise.text(exported, max(room, SHORT))
                 room -= len(exported)
-            if exported is not None and len(attributes) < MAX_FIELDS:
-                attributes[names.DATA + key] = exported
+            attributes[field.attribute] = exported
+            if len(attributes) == MAX_FIELDS:
+                break
         return attributes
 
-    def field(self, key: str, value: object, own: bool = False) -> Scalar | None:
-        if value is None:
-            return None
-        secret = secrets.secrecy(key)
-        if self.opens(key):
-            return self._redacted(key, sanitise.plain(value, secret))
-        found = self._harmless_part(_kind(key), value, own)
-        if found is None:
-            return None
-        return self._redacted(key, sanitise.plain(found, secret) if secret else found)
+    def field(self, key: str, value: object) -> Scalar | None:
+        return None if value is None else self._exported(self._field(key, False), value, False)
 
     def opens(self, key: str) -> bool:
         """Whether the user has let this field out, whatever it holds."""
@@ -119,22 +133,39 @@ class Capture:
             attributes[names.EXCEPTION_MESSAGE] = message
         return attributes
 
-    def _harmless_part(self, kind: str, value: object, own: bool) -> Scalar | None:
+    def _describe(self, key: str, own: bool) -> _Field:
+        name = sanitise.name(key)
+        kind, secret, is_open = _kind(name), secrets.secrecy(name), self.opens(name)
+        passes_words = not (secret or self._redact) and (is_open or self._shows_text(kind, own))
+        return _Field(name, names.DATA + name, kind, secret, is_open, passes_words)
+
+    def _exported(self, field: _Field, value: object, own: bool) -> Scalar | None:
+        if field.is_open:
+            return self._redacted(field.name, sanitise.plain(value, field.secret))
+        found = self._harmless_part(field.kind, value, own)
+        if found is None or not (field.secret or self._redact):
+            return found
+        return self._redacted(field.name, sanitise.plain(found, field.secret))
+
+    def _shows_text(self, kind: _Kind, own: bool) -> bool:
+        return kind == "identifying" or (kind == "other" and own and self._level != "none")
+
+    def _harmless_part(self, kind: _Kind, value: object, own: bool) -> Scalar | None:
         if self._level == "none" and kind != "identifying":
             return None
         if isinstance(value, BaseException):
             return sanitise.type_name(value)
+        if kind == "content":
+            return None
         try:
             found = sanitise.scalar(value)
         except Exception:  # A subclass whose __str__ raises.
-            return None
-        if kind == "content" or (kind == "about_content" and isinstance(found, str)):
             return None
         if not isinstance(found, str):
             return found
         if kind == "identifying":
             return sanitise.text(found, sanitise.MAX_NAME)
-        return found if own and len(found) <= SHORT else None
+        return found if self._shows_text(kind, own) and len(found) <= SHORT else None
 
     def _redacted(self, key: str, value: Any) -> Scalar | None:
         if self._redact is not None:

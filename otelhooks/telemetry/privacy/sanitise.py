@@ -28,6 +28,9 @@ SHORTEST_CUT = 200
 _TEXTUAL = (UUID, PurePath, Decimal, date, time, timedelta)
 _A_NAME = re.compile(r"[\w.-]{1,64}")
 
+is_word = re.compile(r"[\w.:/<>-]{0,128}", re.ASCII).fullmatch
+"""Most names, ids and statuses are like this: too plain to hold a secret or to need cutting."""
+
 
 def text(value: str, limit: int = MAX_TEXT) -> str:
     if len(value) > limit:
@@ -37,12 +40,16 @@ def text(value: str, limit: int = MAX_TEXT) -> str:
 
 
 def name(value: object) -> str:
+    if type(value) is str and is_word(value):
+        return value
     found = scalar(value)
     return text(type(value).__qualname__ if found is None else str(found), MAX_NAME)
 
 
 def scalar(value: object) -> Scalar | None:
     """`value` as one string, number or boolean, or None if it is more than that."""
+    if type(value) is str and is_word(value):
+        return value
     if isinstance(value, Enum):
         return scalar(value.value) if isinstance(value.value, str) else text(value.name)
     if isinstance(value, str):

@@ -13,7 +13,7 @@ from otelhooks.telemetry.sdk.logs import logs_api
 
 def application_provider(signal: str) -> Any:
     """The global provider that the application has set, or None."""
-    return _READERS[signal]()
+    return READERS[signal]()
 
 
 def has_shut_down(signal: str, provider: Any) -> bool:
@@ -49,7 +49,7 @@ def _reader(module: str, variable: str, public_getter: Callable[[], Any]) -> Cal
     return read
 
 
-_READERS = {
+READERS = {
     "traces": _reader("opentelemetry.trace", "_TRACER_PROVIDER", trace.get_tracer_provider),
     "logs": _reader(
         f"{logs_api.__name__}._internal", "_LOGGER_PROVIDER", logs_api.get_logger_provider
@@ -58,3 +58,4 @@ _READERS = {
         "opentelemetry.metrics._internal", "_METER_PROVIDER", metrics.get_meter_provider
     ),
 }
+"""For each signal, a quick way to its `application_provider`."""

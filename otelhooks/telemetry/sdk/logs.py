@@ -1,9 +1,7 @@
 """The logs API and SDK. Their packages have an underscore only in the releases before 1.46."""
 
 import importlib
-from collections.abc import Callable
 from functools import cache
-from importlib.util import find_spec
 from typing import Any
 
 from otelhooks.telemetry.sdk import detectors
@@ -19,17 +17,9 @@ def logs_sdk() -> Any:
         return importlib.import_module(f"opentelemetry.sdk.{_PACKAGE}")
 
 
-def log_encoder() -> Callable[[Any], Any]:
-    logs_sdk()  # The encoder imports it.
-    package = "opentelemetry.exporter.otlp.proto.common"
-    name = "log_encoder" if find_spec(f"{package}.log_encoder") else "_log_encoder"
-    encode: Callable[[Any], Any] = importlib.import_module(f"{package}.{name}").encode_logs
-    return encode
-
-
 def takes_logs(provider: Any) -> bool:
     """False for the empty provider that `OTEL_LOGS_EXPORTER=none` leaves behind."""
-    if provider is None or isinstance(provider, logs_api.NoOpLoggerProvider):
+    if provider is None or type(provider) is logs_api.NoOpLoggerProvider:
         return False
     try:
         return bool(provider._multi_log_record_processor._log_record_processors)

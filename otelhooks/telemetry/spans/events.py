@@ -17,6 +17,7 @@ from otelhooks.telemetry.sdk.spans import event_limit
 
 MAX_TEXT_ON_SPAN = 256_000
 _FIRST_SWEEP = 64
+_INFO = logs_api.SeverityNumber.INFO
 
 
 class ExportedEvent(NamedTuple):
@@ -97,7 +98,7 @@ class EventPlacer:
             return False
         if (getattr(span, "start_time", None) or self._forked_at) < self._forked_at:
             return False
-        size = sum(len(v) for v in record.attributes.values() if isinstance(v, str))
+        size = sum([len(value) for value in record.attributes.values() if type(value) is str])
         with self._lock:
             placed = self._on_spans.get(id(span)) or _EventsOnSpan(span)
             # A full span silently evicts its oldest events: leave half for the application's own.
@@ -113,12 +114,12 @@ class EventPlacer:
         return True
 
     def _in_log(self, record: ExportedEvent, context: Context | None) -> bool:
-        if not self._to.logs():
+        if (logger := self._to.live_logger()) is None:
             return False
-        self._to.logger.emit(
+        logger.emit(
             timestamp=record.at,
             context=context,
-            severity_number=logs_api.SeverityNumber.INFO,
+            severity_number=_INFO,
             severity_text="INFO",
             event_name=names.EVENT_PREFIX + record.event,
             body=record.event,

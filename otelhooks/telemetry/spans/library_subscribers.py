@@ -5,7 +5,7 @@ from time import perf_counter
 
 from opentelemetry import trace
 
-from otelhooks.core.faults import contained, internal_error, warn_once
+from otelhooks.core.faults import contained, warn_once
 from otelhooks.core.probes import Outcome
 from otelhooks.telemetry import names
 from otelhooks.telemetry.privacy.sanitise import Scalar
@@ -19,8 +19,6 @@ class LibrarySubscriberCall(SubscriberCall):
     fails_open = False
 
     _any_thread = True
-    _pauses = 0
-    _has_ended = False
     _undo: Callable[[bool], bool] | None = None
 
     @contained
@@ -44,19 +42,6 @@ class LibrarySubscriberCall(SubscriberCall):
             watcher.running.add(self)
             if watcher.is_idle:
                 watcher.wake()
-
-    def returned(self) -> None:
-        """A short way to `end("allow")`, for the many calls of which there is nothing to say."""
-        seconds, shared = perf_counter() - self.started, self._shared
-        if self._span is not None or self._pauses or seconds >= shared.slow_seconds:
-            return self.end("allow")
-        self._has_ended = True
-        try:
-            shared.watcher.running.discard(self)
-            shared.metrics.calls.record(seconds, self._subscriber, self._emission.name, "allow")
-        except Exception as fault:
-            internal_error("LibrarySubscriberCall.returned", fault)
-        return None
 
     def end(
         self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None

@@ -44,7 +44,9 @@ class CallTiming:
         self, to: Destinations, settings: Settings, capture: Capture, metrics: Metrics
     ) -> None:
         self.to = to
-        self._mode = settings.handler_spans
+        mode = settings.handler_spans
+        self.modes = {False: "all", True: "slow"} if mode == "auto" else {False: mode, True: mode}
+        """Which calls get a span (all, slow or off), by whether their event is frequent."""
         self.shows_stacks = settings.capture != "none"
         self.slow_seconds = settings.slow_ms / 1000
         self.capture = capture
@@ -53,12 +55,6 @@ class CallTiming:
         self.backlog = BacklogBlame(self.slow_seconds)
         self.live_calls: dict[Subscriber, int] = {}
         """How many are left to each subscriber that was slow lately."""
-
-    def mode_for(self, emission: Emission) -> str:
-        """Which calls get a span: all, slow or off."""
-        if self._mode != "auto":
-            return self._mode
-        return "slow" if emission.policy.is_frequent else "all"
 
     def spend_live_call(self, subscriber: Subscriber) -> bool:
         left = self.live_calls.pop(subscriber, 0)
@@ -78,6 +74,8 @@ class SubscriberCall:
 
     # Most calls never set these.
     _not_its_own = 0.0
+    _pauses = 0
+    _has_ended = False
     _span: trace.Span | None = None
     _awaitable: Any = None
     _any_thread = False
@@ -91,19 +89,33 @@ class SubscriberCall:
         self._subscriber = subscriber
         self._thread = get_ident()
         self._loop = _get_running_loop()
-        self._mode = shared.mode_for(emission)
-        live = self._mode == "all" or (shared.live_calls and shared.spend_live_call(subscriber))
-        if live and shared.to.traces():
+        mode = self._mode = shared.modes[emission.policy.is_frequent]
+        if mode == "all" or (shared.live_calls and shared.spend_live_call(subscriber)):
             self._span = self._start_span(names.HOOK_SPAN, emission.trace, None)
-            self._enter(self._span)
+            if self._span is not None:
+                self._enter(self._span)
+        watcher = shared.watcher
         self.started = perf_counter()
-        shared.watcher.running.add(self)
-        if shared.watcher.is_idle:
-            shared.watcher.wake()
+        watcher.running.add(self)
+        if watcher.is_idle:
+            watcher.wake()
             self.started = perf_counter()
 
     def awaits(self, awaitable: object) -> None:
         self._awaitable = awaitable
+
+    def returned(self) -> None:
+        """A short way to `end("allow")`, for the many calls of which there is nothing to say."""
+        seconds, shared, emission = perf_counter() - self.started, self._shared, self._emission
+        if self._span or self._pauses or emission.queued_at or seconds >= shared.slow_seconds:
+            return self.end("allow")
+        self._has_ended = True
+        try:
+            shared.watcher.running.discard(self)
+            shared.metrics.calls.record(seconds, self._subscriber, emission.name, "allow")
+        except Exception as fault:
+            internal_error("SubscriberCall.returned", fault)
+        return None
 
     def end(
         self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
@@ -167,9 +179,8 @@ class SubscriberCall:
         """Its own span may never end, so send one that says how far it has got."""
         self._stalled_for, self._id = elapsed, self._id or os.urandom(8).hex()
         why = self._why()
-        if self._shared.to.traces():
-            above = trace.set_span_in_context(self._span) if self._span else self._emission.trace
-            span = self._start_span(names.STALLED_SPAN, above or context.Context(), elapsed)
+        above = trace.set_span_in_context(self._span) if self._span else self._emission.trace
+        if span := self._start_span(names.STALLED_SPAN, above or context.Context(), elapsed):
             span.set_attributes({**why, names.SLOW: True})
             span.end()
         return why
@@ -199,7 +210,7 @@ class SubscriberCall:
             self._note_slow(seconds, attributes, returned=True)
             if self._mode == "slow" and len(shared.live_calls) < MAX_NAMES:
                 shared.live_calls[self._subscriber] = LIVE_CALLS
-        if span is None and (self._mode == "slow" or self._id) and shared.to.traces():
+        if span is None and (self._mode == "slow" or self._id):
             ago = seconds + self._not_its_own
             span = self._start_span(names.HOOK_SPAN, self._emission.trace, ago, ended)
         if span is None:
@@ -237,12 +248,12 @@ class SubscriberCall:
 
     def _start_span(
         self, prefix: str, above: Any, ago: float | None, now: int | None = None
-    ) -> trace.Span:
+    ) -> trace.Span | None:
+        if (tracer := self._shared.to.live_tracer()) is None:
+            return None
         name, attributes = _identity(prefix, self._subscriber, self._emission.name)
         start = None if ago is None else (now or time.time_ns()) - int(ago * 1e9)
-        return self._shared.to.tracer.start_span(
-            name, above, attributes=attributes, start_time=start
-        )
+        return tracer.start_span(name, above, attributes=attributes, start_time=start)
 
 
 @lru_cache(maxsize=4096)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from otelhooks.telemetry import names
+from otelhooks.telemetry.export.otlp.batches import by_origin, pairs
 from otelhooks.telemetry.metrics.points import Point
 
 Json = dict[str, Any]
@@ -56,17 +57,14 @@ def _amounts(definition: names.Metric, point: Point) -> Json:
 
 
 def _grouped(signal: str, key: str, batch: Iterable[Any], encode: Callable[[Any], Json]) -> Json:
-    groups: dict[tuple[int, int], tuple[Any, list[Json]]] = {}
-    for item in batch:
-        origin = (id(item.resource), id(item.instrumentation_scope))
-        groups.setdefault(origin, (item, []))[1].append(encode(item))
+    def of_scope(items: list[Any]) -> Json:
+        return {"scope": _scope(items[0].instrumentation_scope), key: [*map(encode, items)]}
+
     return {
         f"resource{signal}": [
-            {
-                "resource": _resource(first.resource),
-                f"scope{signal}": [{"scope": _scope(first.instrumentation_scope), key: items}],
-            }
-            for first, items in groups.values()
+            {"resource": _resource(scopes[0][0].resource), f"scope{signal}": [of_scope(items)]}
+            for scopes in by_origin(batch)
+            for items in scopes
         ]
     }
 
@@ -125,7 +123,7 @@ def _ids(holder: Any) -> Json:
 
 
 def _attributes(attributes: Mapping[str, Any] | None) -> list[Json]:
-    return [{"key": key, "value": _value(value)} for key, value in (attributes or {}).items()]
+    return [{"key": key, "value": _value(value)} for key, value in pairs(attributes)]
 
 
 def _value(value: Any) -> Json:
@@ -140,7 +138,7 @@ def _value(value: Any) -> Json:
     if isinstance(value, bytes):
         return {"bytesValue": base64.b64encode(value).decode()}
     if isinstance(value, Mapping):
-        return {"kvlistValue": {"values": _attributes(value)}}
+        return {"kvlistValue": {"values": _attributes(dict(value))}}
     if isinstance(value, list | tuple):
         return {"arrayValue": {"values": [*map(_value, value)]}}
     return {} if value is None else {"stringValue": str(value)}

@@ -11,10 +11,9 @@ from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 from google.rpc.status_pb2 import Status
 
+from otelhooks.telemetry.export.otlp import protobuf
 from otelhooks.telemetry.export.sender import Reply
-from otelhooks.telemetry.sdk.logs import log_encoder
 
-_ENCODERS = "opentelemetry.exporter.otlp.proto.common"
 _REJECTED = {
     "traces": "rejected_spans",
     "logs": "rejected_log_records",
@@ -63,10 +62,11 @@ class Messages:
 
 
 def _encoder(signal: str) -> Callable[[Any], Any]:
-    if signal == "logs":
-        return log_encoder()
-    module, name = ("trace", "spans") if signal == "traces" else (signal, signal)
-    return getattr(import_module(f"{_ENCODERS}.{module}_encoder"), f"encode_{name}")  # type: ignore[no-any-return]
+    if signal != "metrics":
+        return protobuf.spans if signal == "traces" else protobuf.logs
+    from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
+
+    return encode_metrics
 
 
 def _with_hex_ids(holder: dict[str, Any]) -> dict[str, Any]:
