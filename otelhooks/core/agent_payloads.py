@@ -117,7 +117,7 @@ class AfterAgentInput(BeforeAgentInput):
 @dataclass(kw_only=True)
 class _Request(RunInput, _Typed):
     prompt: str = content("")
-    """What the model is asked, as text."""
+    """What the model is asked. From an integration, the text of the user's last message."""
     messages: list[Any] = content([])
     """The messages that are sent."""
     system_prompt: str | None = content(None)

@@ -67,11 +67,11 @@ class KanbanHookInput(HookInput):
     """The payload of every `kanban_task_*` event."""
 
     task_id: str = ""
-    """The task's id, as text."""
+    """The task's id."""
     board: str = "default"
     """The board's name."""
     status: str = ""
-    """The task's status."""
+    """The task's status after the change. For a deleted task, its last status."""
     assignee: str | None = None
     """Who has the task, if anyone."""
     from_status: str | None = None
@@ -85,7 +85,7 @@ class JobInput(HookInput):
     """The payload of `job_submitted` and `job_started`."""
 
     job_id: str = ""
-    """The job's id, as text."""
+    """The job's id."""
     status: str = ""
     """`pending` when it is submitted, and `running` when it starts."""
     job_name: str = ""
