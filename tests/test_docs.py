@@ -32,10 +32,29 @@ def test_settings_example(programs, monkeypatch, source, _):
     assert settings.load() != settings.Settings()
 
 
+def prose(page):
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(), flags=re.M | re.S)
+
+
+def anchors(page):
+    """As GitHub makes them from the headings. A repeated one gets a number."""
+    found = []
+    for heading in re.findall(r"^#+ (.*)", prose(page), re.M):
+        title = re.sub(r"\]\(.*?\)", "", heading)
+        found.append(re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-"))
+    return [f"{a}-{n}" if (n := found[:i].count(a)) else a for i, a in enumerate(found)]
+
+
+def leads_somewhere(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", re.sub("`.*?`", "", page.read_text()))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)", re.sub("`.*?`", "", prose(page)))
+    assert [link for link in links if not leads_somewhere(link, page)] == []
 
 
 def test_every_telemetry_name_is_listed():
