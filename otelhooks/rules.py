@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
+from otelhooks.core.annotations import annotations_of
+
 Names = tuple[str, ...]
 
 
@@ -133,7 +135,7 @@ def _may_have(cls: object, path: str) -> bool:
     name = path.partition(".")[0]
     members = [m for each in getattr(cls, "__mro__", ()) for m in vars(each).values()]
     codes = (getattr(member, "__code__", None) for member in members)
-    declared = (getattr(each, "__annotations__", ()) for each in getattr(cls, "__mro__", ()))
+    declared = map(annotations_of, getattr(cls, "__mro__", ()))
     named = (*declared, *(code.co_names for code in codes if code))
     return hasattr(cls, name) or any(name in names for names in named)
 

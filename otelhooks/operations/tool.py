@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, overload
 
+from otelhooks.core.annotations import signature_of
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.subscriptions import is_async
@@ -39,7 +40,7 @@ def tool(
     if not callable(function):
         raise TypeError(f"@tool goes on a function, not on {function!r}; a name goes in name=")
     tool_name = name or getattr(function, "__name__", type(function).__name__)
-    signature = inspect.signature(function)
+    signature = signature_of(function)
 
     def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _ToolCall:
         return _ToolCall(function, signature.bind(*args, **kwargs), tool_name, registry or default)

@@ -8,6 +8,7 @@ from functools import lru_cache, reduce
 from typing import Any
 from uuid import UUID
 
+from otelhooks.core.annotations import annotations_of, signature_of
 from otelhooks.core.subscriptions import is_async
 
 
@@ -62,8 +63,18 @@ def parameters(function: Any) -> Mapping[str, inspect.Parameter]:
 
 @lru_cache(maxsize=1024)
 def _parameters(function: Any, bound: bool) -> Mapping[str, inspect.Parameter]:
-    listed = list(inspect.signature(function).parameters.values())[bound:]
+    listed = list(signature_of(function).parameters.values())[bound:]
     return {p.name: p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+def promises_a_result(function: Any) -> bool:
+    """Whether it is annotated to return something other than `None`."""
+    return _return_annotation(getattr(function, "__func__", function)) not in (None, "None")
+
+
+@lru_cache(maxsize=1024)
+def _return_annotation(function: Any) -> object:
+    return annotations_of(function).get("return")
 
 
 def is_coroutine_function(function: Any) -> bool:

@@ -1,10 +1,10 @@
 """Callbacks that only watch, and take an event's fields as keyword arguments."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
 from otelhooks.core import payloads
+from otelhooks.core.annotations import signature_of
 from otelhooks.core.registry import HookRegistry, default
 
 
@@ -27,7 +27,7 @@ def register_display_callback(
     Returns:
         An id for `remove_hook`.
     """
-    parameters = inspect.signature(fn).parameters.values()
+    parameters = signature_of(fn).parameters.values()
     takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters)
     named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
 

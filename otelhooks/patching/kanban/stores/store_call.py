@@ -12,7 +12,7 @@ from otelhooks.core.faults import contained, count_drop, warn_once
 from otelhooks.core.registry import HookRegistry
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.in_order import InOrder
-from otelhooks.patching.introspect import is_refusal
+from otelhooks.patching.introspect import is_refusal, promises_a_result
 from otelhooks.patching.kanban.changes import deferred, emissions, publish
 from otelhooks.patching.kanban.stores import sqlalchemy_session
 from otelhooks.patching.kanban.stores.before_and_after import Comparison, Found
@@ -76,8 +76,8 @@ class StoreCall:
 
     def returned(self, result: Any) -> Any:
         # A claim that lost a race sees the winner's change, perhaps through another connection.
-        promised = getattr(self._method, "__annotations__", {}).get("return") not in (None, "None")
-        self._may_have_changed |= not (is_refusal(result) or (result is None and promised))
+        found_nothing = result is None and promises_a_result(self._method)
+        self._may_have_changed |= not (is_refusal(result) or found_nothing)
         contained(self._comparison.returned)(result)
         return result
 
