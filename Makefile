@@ -10,7 +10,7 @@ PYTEST := pytest -n 2 --dist worksteal
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-faults test-integrations test-browser test-backends test-versions
-.PHONY: bench dashboards reference lint clean
+.PHONY: test-newest integration-environments bench dashboards reference lint clean
 
 demo: .venvs/demo.ok
 	@.venvs/demo/bin/otelhooks run examples/support_agent.py
@@ -21,8 +21,21 @@ test: lint
 test-faults: .venv/dev.ok
 	$(BIN)/$(PYTEST) --ignore tests/integrations -m fault
 
-test-integrations: .venv/dev.ok $(EXTRA:%=.venvs/%.ok)
+test-integrations: integration-environments
 	$(BIN)/$(PYTEST) tests/integrations
+
+integration-environments: .venv/dev.ok $(EXTRA:%=.venvs/%.ok)
+
+# The same in a copy of the checkout, which builds environments of its own without the pins.
+NEWEST := .venvs/newest
+OLD_ON_PURPOSE := praisonai-silent events-old queues-old
+test-newest: .venv/dev.ok
+	rm -rf $(NEWEST) && mkdir -p $(NEWEST)
+	cp -R $(wildcard *) $(NEWEST)
+	$(BIN)/python tests/support/newest.py unpin $(NEWEST) $(OLD_ON_PURPOSE)
+	$(MAKE) -C $(NEWEST) integration-environments
+	@$(BIN)/python tests/support/newest.py compare $(NEWEST)
+	$(MAKE) -C $(NEWEST) test-integrations
 
 test-browser: .venv/dev.ok
 	$(BIN)/pytest tests/browser
@@ -114,22 +127,20 @@ endef
 	cd .venvs/backends && apt-get download -qq prometheus && dpkg -x prometheus_*.deb debian
 	@touch $@
 
-# One whole environment for each Python, with the lowest or the newest dependencies.
-test-versions: .venv/dev.ok
-	$(call in_version,3.11,lowest-direct)
-	$(call in_version,3.12,highest)
-	$(call in_version,3.13,highest)
+test-versions: test-on-3.11 test-on-3.12 test-on-3.13 test-on-3.14
 
 # The integration tests that need no more than the "test" and "praisonai" groups.
 ON_EVERY_PYTHON := $(addprefix tests/integrations/agents/test_praisonai_,example.py hooks.py)
 
-define in_version
-	rm -rf .venvs/$1
-	$(BIN)/python tests/support/install.py $(CURDIR)/.venvs/python$1 python=$1
-	$(BIN)/uv venv --quiet --python .venvs/python$1/bin/python .venvs/$1
-	$(BIN)/uv pip install --quiet --python .venvs/$1 --resolution $2 --editable .
-	$(BIN)/uv pip install --quiet --python .venvs/$1 --group test
-	$(BIN)/uv pip install --quiet --python .venvs/$1 --no-deps --group praisonai
-	.venvs/$1/bin/$(PYTEST) --ignore tests/integrations --ignore tests/styles/test_typing.py
-	.venvs/$1/bin/$(PYTEST) $(ON_EVERY_PYTHON)
-endef
+# One whole environment for each Python: the oldest gets our lowest dependencies.
+RESOLUTION := highest
+test-on-3.11: RESOLUTION := lowest-direct
+test-on-%: .venv/dev.ok
+	rm -rf .venvs/$*
+	$(BIN)/python tests/support/install.py $(CURDIR)/.venvs/python$* python=$*
+	$(BIN)/uv venv --quiet --python .venvs/python$*/bin/python .venvs/$*
+	$(BIN)/uv pip install --quiet --python .venvs/$* --resolution $(RESOLUTION) --editable .
+	$(BIN)/uv pip install --quiet --python .venvs/$* --group test
+	$(BIN)/uv pip install --quiet --python .venvs/$* --no-deps --group praisonai
+	.venvs/$*/bin/$(PYTEST) --ignore tests/integrations --ignore tests/styles/test_typing.py
+	.venvs/$*/bin/$(PYTEST) $(ON_EVERY_PYTHON)
