@@ -49,6 +49,11 @@ bench: .venv/dev.ok $(patsubst %,.venvs/%.ok,ecosystem events boards postgres)
 	@.venvs/events/bin/python -m benchmarks.event_systems
 	@.venvs/boards/bin/python -m benchmarks.models
 
+MINUTES ?= 60
+.PHONY: soak
+soak: .venvs/soak.ok .venvs/redis.ok
+	.venvs/soak/bin/python -m benchmarks.soak --minutes $(MINUTES)
+
 dashboards: .venv/dev.ok
 	$(BIN)/python -m collector.grafana.generate
 
@@ -81,7 +86,7 @@ $(BIN)/uv:
 	@touch $@
 
 # Whole environments, as a user would install them: some frameworks cap the SDK's version.
-.venvs/agents.ok .venvs/crewai.ok .venvs/demo.ok: .venvs/%.ok: pyproject.toml | $(BIN)/uv
+.venvs/agents.ok .venvs/crewai.ok .venvs/demo.ok .venvs/soak.ok: .venvs/%.ok: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venvs/$*
 	$(BIN)/uv pip install --quiet --python .venvs/$* --editable . --group $*
 	@touch $@

@@ -1,0 +1,68 @@
+"""Each process's memory, threads and descriptors, and whether they stayed flat."""
+
+from collections import defaultdict
+from statistics import median
+from typing import NamedTuple
+
+MB = 10**6
+NOISE = 1.5 * MB
+"""What memory may gain from the middle window to the last, beside what the caches explain."""
+BOUNDED = 40 * MB
+"""What it may gain in all: full caches, and the pages that an outage's backlog has touched."""
+CACHED_ORDERS = 10_000
+"""A process remembers this many tasks and jobs: see `MAX_TASKS` in otelhooks/telemetry/metrics."""
+BYTES_PER_CACHED_ORDER = 1200
+POOLED_DESCRIPTORS = 2
+"""Celery's pool opens one more connection the first time that two threads submit at once."""
+
+
+class Sample(NamedTuple):
+    memory: int
+    threads: int
+    descriptors: int
+    orders: int
+
+
+class Usage:
+    def __init__(self):
+        self._samples = defaultdict(lambda: defaultdict(list))
+        """By process, and then by the phase of the run."""
+
+    def sample(self, phase, deployment):
+        """Returns the memory of all the processes."""
+        total = 0
+        for name, process in deployment.processes():
+            orders = deployment.orders_handled_by(process.pid)
+            now = Sample(process.memory_info().rss, process.num_threads(), process.num_fds(), orders)
+            self._samples[name][phase].append(now)
+            total += now.memory
+        return total
+
+    def rows(self):
+        for name, phases in self._samples.items():
+            windows = [phases[phase] for phase in ("early", "middle", "last")]
+            if not all(windows):
+                yield name, "did not live through the run", False
+                continue
+            everything = [sample for samples in phases.values() for sample in samples]
+            peak = Sample(*map(max, zip(*everything, strict=True)))
+            early, middle, last = map(_level, windows)
+            cached = min(last.orders, CACHED_ORDERS) - min(middle.orders, CACHED_ORDERS)
+            allowed, gained = NOISE + cached * BYTES_PER_CACHED_ORDER, last.memory - middle.memory
+            memory = " ".join(f"{each.memory / MB:5.1f}" for each in (early, middle, last))
+            yield (
+                f"{name}: MB",
+                f"{memory}, peak {peak.memory / MB:5.1f}; since the middle {gained / MB:+.1f}"
+                f" of {allowed / MB:.1f} allowed; {last.orders:,.0f} orders",
+                gained <= allowed and last.memory - early.memory <= BOUNDED,
+            )
+            for what, slack in (("threads", 0), ("descriptors", POOLED_DESCRIPTORS)):
+                first, second, third, most = (getattr(s, what) for s in (early, middle, last, peak))
+                figures = f"{first:5} {second:5} {third:5}, peak {most:5}"
+                yield f"  {what}", figures, third <= first + slack
+
+
+def _level(window):
+    """Threads and descriptors come and go with each request, but a leak raises their floor."""
+    memory, threads, descriptors, orders = zip(*window, strict=True)
+    return Sample(median(memory), min(threads), min(descriptors), median(orders))
