@@ -100,7 +100,7 @@ def soak(folder, minutes):
 @click.option("--minutes", type=click.IntRange(min=5), default=60)
 def main(minutes):
     folder = Path(tempfile.mkdtemp(prefix="otelhooks-soak-"))
-    print(f"The logs and the recording are in {folder}, which is kept if a check fails.", flush=True)
+    print(f"Logs and recording: {folder} (kept if a check fails)", flush=True)
     rows = soak(folder, minutes)
     print(f"\n{'':38}early   mid  last")
     for name, figures, passed in rows:

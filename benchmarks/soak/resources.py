@@ -12,6 +12,8 @@ BOUNDED = 40 * MB
 CACHED_ORDERS = 10_000
 """A process remembers this many tasks and jobs: see `MAX_TASKS` in otelhooks/telemetry/metrics."""
 BYTES_PER_CACHED_ORDER = 1200
+PASSING_THREADS = 1
+"""The thread that watches for slow calls ends in a lull, which only some windows have."""
 POOLED_DESCRIPTORS = 2
 """Celery's pool opens one more connection the first time that two threads submit at once."""
 
@@ -32,10 +34,10 @@ class Usage:
         """Returns the memory of all the processes."""
         total = 0
         for name, process in deployment.processes():
-            orders = deployment.orders_handled_by(process.pid)
-            now = Sample(process.memory_info().rss, process.num_threads(), process.num_fds(), orders)
+            memory, orders = process.memory_info().rss, deployment.orders_handled_by(process.pid)
+            now = Sample(memory, process.num_threads(), process.num_fds(), orders)
             self._samples[name][phase].append(now)
-            total += now.memory
+            total += memory
         return total
 
     def rows(self):
@@ -56,7 +58,7 @@ class Usage:
                 f" of {allowed / MB:.1f} allowed; {last.orders:,.0f} orders",
                 gained <= allowed and last.memory - early.memory <= BOUNDED,
             )
-            for what, slack in (("threads", 0), ("descriptors", POOLED_DESCRIPTORS)):
+            for what, slack in (("threads", PASSING_THREADS), ("descriptors", POOLED_DESCRIPTORS)):
                 first, second, third, most = (getattr(s, what) for s in (early, middle, last, peak))
                 figures = f"{first:5} {second:5} {third:5}, peak {most:5}"
                 yield f"  {what}", figures, third <= first + slack

@@ -60,6 +60,7 @@ def tell_accounts(**named):
 def ship(order_id):
     order = Order.objects.filter(pk=order_id)
     order.update(status="packing", shipped_by_pid=os.getpid())
+    time.sleep(0.08)  # As if it asked a carrier. It is long enough to give both workers jobs.
     if order_id % 10 == 0:
         order.update(status="failed")
         raise LookupError("out of stock")
