@@ -43,6 +43,7 @@ class Watch:
         end = self.elapsed() + seconds
         while self.elapsed() < end:
             time.sleep(2)
+            self._load.raise_if_failed()
             memory = self.usage.sample(name, self._deployment)
             size = self._deployment.recording_size()
             self.peak_size = max(self.peak_size, size)

@@ -9,27 +9,31 @@ from http.client import HTTPConnection
 from itertools import count
 
 ORDERS_A_SECOND = 12
-QUESTIONS_A_SECOND = 1
+QUESTIONS_A_SECOND = 2
 
 
 class Load:
     def __init__(self, port):
         self.did = Counter()
-        self._port, self._stopping = port, threading.Event()
+        self._port, self._stopping, self._customers = port, threading.Event(), []
 
     @contextmanager
     def running(self):
-        """It begins once the service has answered, and raises at the end if a request failed."""
+        """It begins once the service has answered."""
         self._order(0)
         rates = {self._order: ORDERS_A_SECOND, self._ask: QUESTIONS_A_SECOND}
         with ThreadPoolExecutor() as pool:
-            customers = [pool.submit(self._repeat, *each) for each in rates.items()]
+            self._customers = [pool.submit(self._repeat, *each) for each in rates.items()]
             try:
                 yield
             finally:
                 self._stopping.set()
-        for customer in customers:
-            customer.result()
+        self.raise_if_failed()
+
+    def raise_if_failed(self):
+        for customer in self._customers:
+            if customer.done():
+                customer.result()
 
     def _repeat(self, request, rate):
         """On a busy machine the load falls behind, and makes up for a second of that at most."""

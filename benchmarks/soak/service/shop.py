@@ -26,7 +26,7 @@ settings.configure(
 django.setup()
 
 queue = Celery("shop", broker=os.environ["REDIS_URL"], backend=os.environ["REDIS_URL"])
-queue.conf.update(task_ignore_result=True, task_store_errors_even_if_ignored=True)
+queue.conf.update(task_ignore_result=True, task_store_errors_even_if_ignored=True, result_expires=0)
 
 
 class Order(models.Model):
