@@ -1,7 +1,6 @@
 """Token counts, from a usage object in any of the main providers' and frameworks' spellings."""
 
 from collections.abc import Mapping
-from functools import reduce
 
 _SPELLINGS = {
     "input_tokens": (
@@ -55,6 +54,8 @@ def token_counts(usage: object) -> dict[str, int]:
     """As the GenAI conventions count: input includes cached tokens, and output reasoning ones."""
     if usage is None:
         return {}
+    if hasattr(type(usage), "__pydantic_fields_set__"):  # It is slow to say that it lacks a name.
+        usage = dict(usage)  # type: ignore[call-overload]
     found = {name: _first(usage, *spellings) for name, spellings in _SPELLINGS.items()}
     if _leaves_out_the_cache(usage, found["input_tokens"] + found["output_tokens"]):
         found["input_tokens"] += found["cache_read_tokens"] + found["cache_write_tokens"]
@@ -73,9 +74,17 @@ def _leaves_out_the_cache(usage: object, total: int) -> bool:
 
 
 def _first(usage: object, *paths: str) -> int:
-    counts = (reduce(_member, path.split("."), usage) for path in paths)
-    return next((count for count in counts if isinstance(count, int) and count), 0)
+    for path in paths:
+        outer, _, inner = path.partition(".")
+        count = _member(usage, outer)
+        if count is None:
+            continue
+        if inner:
+            count = _member(count, inner)
+        if isinstance(count, int) and count:
+            return count
+    return 0
 
 
 def _member(holder: object, name: str) -> object:
-    return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
+    return holder.get(name) if isinstance(holder, (dict, Mapping)) else getattr(holder, name, None)

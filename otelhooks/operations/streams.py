@@ -2,13 +2,28 @@
 
 import inspect
 from asyncio import CancelledError
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
-from functools import partial
-from typing import Any, Self
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Protocol, Self
 
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.results import HookDenied
 from otelhooks.operations.current import Scope
+
+_BLOCKED = object()
+"""In place of a chunk: a hook has ended the stream quietly."""
+
+
+class Listener(Protocol):
+    """The operation that a stream is the result of."""
+
+    def _hear(self, chunk: Any) -> bool:
+        """Note a chunk. Returns True if it must go through `_pass_chunk` instead."""
+
+    async def _pass_chunk(self, chunk: Any, awaited: bool) -> Any:
+        """Put a chunk to the hooks, and return what the consumer gets."""
+
+    async def _end_stream(self, error: BaseException | None, awaited: bool) -> None: ...
 
 
 class Stream:
@@ -18,18 +33,12 @@ class Stream:
     the source is exhausted, raises, is closed or is dropped.
     """
 
-    def __init__(
-        self,
-        source: Any,
-        scope: Scope,
-        pass_chunk: Callable[[Any, bool], Awaitable[Any]],
-        end: Callable[[BaseException | None, bool], Coroutine[Any, Any, None]],
-    ) -> None:
-        """`pass_chunk` returns what the consumer gets. Both are told whether they are awaited."""
+    def __init__(self, source: Any, scope: Scope | None, listener: Listener) -> None:
+        """A source that only reads from a socket needs no `scope`, and is quicker without."""
         self.source = source
         self._scope = scope
-        self._pass_chunk = pass_chunk
-        self._end = end
+        self._listener = listener
+        self._end = listener._end_stream
 
     def __del__(self) -> None:
         """A generator that was never started runs no code when it is dropped, so we end it here."""
@@ -52,27 +61,27 @@ class Stream:
         return self
 
     def __next__(self) -> Any:
-        return self._step(partial(next, self.source))
+        return self._step(next, self.source)
 
     def send(self, value: object) -> Any:
-        return self._step(partial(self.source.send, value))
+        return self._step(self.source.send, value)
 
     def throw(self, *error: Any) -> Any:
-        resume = _throwing(self.source.throw, [error])
+        held = [error]
         del error
-        return self._step(resume)
+        return self._step(self._throw, held)
 
     def close(self) -> Any:
         return self.close_with(self.source.close)
 
     async def __anext__(self) -> Any:
-        return await self._astep(partial(anext, self.source))
+        return await self._astep(anext, self.source)
 
     async def asend(self, value: object) -> Any:
-        return await self._astep(partial(self.source.asend, value))
+        return await self._astep(self.source.asend, value)
 
     def athrow(self, error: BaseException) -> Awaitable[Any]:
-        return self._astep(_throwing(self.source.athrow, [(error,)]))
+        return self._astep(self._athrow, [error])
 
     async def aclose(self) -> Any:
         return await self.close_with(self.source.aclose)
@@ -83,60 +92,70 @@ class Stream:
 
         async def finish(closing: Awaitable[Any]) -> Any:
             try:
-                with self._scope.entered(as_a_step=True):
+                with self._inside():
                     return await closing
             finally:
                 await self._end(ending, True)
 
         result = None
         try:
-            with self._scope.entered(as_a_step=True):
+            with self._inside():
                 result = close()
         finally:
             if not inspect.isawaitable(result):
                 run_now(self._end(ending, False))
         return finish(result) if inspect.isawaitable(result) else result
 
-    def _step(self, resume: Callable[[], Any]) -> Any:
-        finished, value = run_now(self._advance(resume, awaited=False))
-        if finished:
-            raise StopIteration(value)
-        return value
+    def _inside(self) -> AbstractContextManager[object]:
+        return nullcontext() if self._scope is None else self._scope.entered(as_a_step=True)
 
-    async def _astep(self, resume: Callable[[], Any]) -> Any:
-        finished, value = await self._advance(resume, awaited=True)
-        if finished:
-            raise StopAsyncIteration
-        return value
+    # These two empty `held`. The exception's traceback will hold our frames, which must not hold
+    # it in turn.
 
-    async def _advance(self, resume: Callable[[], Any], awaited: bool) -> tuple[bool, Any]:
-        """Whether the stream has finished; and its next chunk, or else what it returned."""
+    def _throw(self, held: list[Any]) -> Any:
+        return self.source.throw(*held.pop())
+
+    def _athrow(self, held: list[Any]) -> Any:
+        return self.source.athrow(held.pop())
+
+    def _step(self, resume: Callable[[Any], Any], argument: object) -> Any:
         try:
-            with self._scope.entered(as_a_step=True):
-                chunk = await resume() if awaited else resume()
-        except (StopIteration, StopAsyncIteration) as finished:
-            await self._end(None, awaited)
-            return True, getattr(finished, "value", None)
+            if self._scope is None:
+                chunk = resume(argument)
+            else:
+                with self._scope.entered(as_a_step=True):
+                    chunk = resume(argument)
         except BaseException as error:
-            await self._end(error, awaited)
+            run_now(self._end(None if isinstance(error, StopIteration) else error, False))
             raise
+        if self._listener._hear(chunk) and (chunk := run_now(self._pass(chunk, False))) is _BLOCKED:
+            raise StopIteration
+        return chunk
+
+    async def _astep(self, resume: Callable[[Any], Any], argument: object) -> Any:
         try:
-            return False, await self._pass_chunk(chunk, awaited)
+            if self._scope is None:
+                chunk = await resume(argument)
+            else:
+                with self._scope.entered(as_a_step=True):
+                    chunk = await resume(argument)
+        except BaseException as error:
+            await self._end(None if isinstance(error, StopAsyncIteration) else error, True)
+            raise
+        if self._listener._hear(chunk) and (chunk := await self._pass(chunk, True)) is _BLOCKED:
+            raise StopAsyncIteration
+        return chunk
+
+    async def _pass(self, chunk: Any, awaited: bool) -> Any:
+        try:
+            return await self._listener._pass_chunk(chunk, awaited)
         except BaseException as error:
             close = getattr(self.source, "aclose" if awaited else "close", lambda: None)
             if inspect.isawaitable(closing := self.close_with(close, error)):
                 await closing
             if isinstance(error, HookDenied) and error.decision.decision == "block":
-                return True, None
+                return _BLOCKED
             raise
-
-
-def _throwing(throw: Callable[..., Any], held: list[Any]) -> Callable[[], Any]:
-    """A call of `throw` that empties `held`.
-
-    The exception's traceback will hold our frames, which must not hold it in turn.
-    """
-    return lambda: throw(*held.pop())
 
 
 def async_yield_from(

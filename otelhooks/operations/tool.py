@@ -98,6 +98,9 @@ class _ToolCall(WrappedCall):
             positional += value if parameter.kind is parameter.VAR_POSITIONAL else [value]
         return self._function(*positional, **named)
 
+    def _hear(self, chunk: Any) -> bool:
+        return True
+
     async def _pass_chunk(self, chunk: Any, awaited: bool) -> Any:
         fields = {"tool_name": self.data.tool_name, "chunk": chunk}
         decision = await self._lifecycle.ask("agent.tool_chunk", fields, awaited)

@@ -71,8 +71,7 @@ class WrappedCall:
     async def finish(self, result: Any, awaited: bool = True) -> Any:
         """Put the result to the after-hooks, or follow a stream. The caller gets what returns."""
         if self.is_stream(result):
-            stream = Stream(result, self._lifecycle.scope, self._pass_chunk, self._end_stream)
-            return self._hand_out(stream)
+            return self._hand_out(result)
         return await self._put_to_hooks(result, awaited)
 
     def _run(self) -> Any:
@@ -117,13 +116,15 @@ class WrappedCall:
             return self.denied(denial)
         return self.after(result) if self.stopped_by is None else result
 
-    def _hand_out(self, stream: Stream) -> Any:
+    def _hand_out(self, source: Any) -> Any:
         """What the caller gets in place of the stream that the function returned."""
-        return stream.as_generator()
+        return Stream(source, self._lifecycle.scope, self).as_generator()
+
+    def _hear(self, chunk: Any) -> bool:
+        raise NotImplementedError
 
     async def _pass_chunk(self, chunk: Any, awaited: bool) -> Any:
-        contained(self.chunk)(chunk)
-        return chunk
+        raise NotImplementedError
 
     async def _end_stream(self, error: BaseException | None, awaited: bool) -> None:
         if self._lifecycle.scope.ended:

@@ -40,6 +40,8 @@ class LibraryCall(WrappedCall):
     """The integration's name, for `otelhooks.source`."""
     has_hooks = True
     """False for only a span and ids, where the library announces the events in another way."""
+    only_reads = False
+    """Its stream object only reads from a socket, so the operation need not be current there."""
     rewritable: tuple[str, ...] = ()
     """The fields that `before` passes on to the call. A change to any other gets a warning."""
 
@@ -233,14 +235,22 @@ class LibraryCall(WrappedCall):
         self.before()
         return self._function(*self._args, **self._kwargs)
 
-    async def _pass_chunk(self, chunk: Any, awaited: bool) -> Any:
-        if not self._lifecycle.scope.ended and contained(self.is_last)(chunk):
-            return await self._put_to_hooks(chunk, awaited)
-        return await super()._pass_chunk(chunk, awaited)
+    def _hear(self, chunk: Any) -> bool:
+        try:  # As `contained` would, without its cost on every token.
+            if self.is_last(chunk) and not self._lifecycle.scope.ended:
+                return True
+            self.chunk(chunk)
+        except Exception as error:
+            internal_error(f"{type(self).__qualname__}.chunk", error)
+        return False
 
-    def _hand_out(self, stream: Stream) -> Any:
-        is_generator = inspect.isgenerator(stream.source) or inspect.isasyncgen(stream.source)
-        return stream.as_generator() if is_generator else proxy_of(stream)
+    async def _pass_chunk(self, chunk: Any, awaited: bool) -> Any:
+        return await self._put_to_hooks(chunk, awaited)
+
+    def _hand_out(self, source: Any) -> Any:
+        if inspect.isgenerator(source) or inspect.isasyncgen(source):
+            return super()._hand_out(source)
+        return proxy_of(Stream(source, None if self.only_reads else self._lifecycle.scope, self))
 
 
 def _nothing(**_: Any) -> None:

@@ -36,7 +36,7 @@ class _SyncProxy(_Proxy):
         return self
 
     def __next__(self) -> Any:
-        return next(self._self_stream)
+        return self._self_stream.__next__()
 
     def __enter__(self) -> Any:
         self.__wrapped__.__enter__()

@@ -46,13 +46,13 @@ class Streamed:
         self._found: dict[str, Any] = {}
 
     def add(self, chunk: Any) -> None:
-        kind = _get(chunk, "type")
-        if kind in ("response.completed", "response.incomplete", "response.failed"):
+        # Asked first, since a pydantic model is slow to say that it lacks an attribute.
+        if (choices := getattr(chunk, "choices", None)) or (kind := _get(chunk, "type")) is None:
+            self._add_completion_chunk(chunk, choices or ())
+        elif kind in ("response.completed", "response.incomplete", "response.failed"):
             self._note(**read(chunk.response))
         elif kind == "response.output_text.delta":
             self._text.append(chunk.delta)
-        elif kind is None:
-            self._add_completion_chunk(chunk)
         else:
             self._add_anthropic_event(kind, chunk)
 
@@ -63,14 +63,21 @@ class Streamed:
         calls = [{**call, "arguments": "".join(call["arguments"])} for call in self._calls.values()]
         return {"response": "".join(self._text), "tool_calls": calls, **self._found}
 
-    def _add_completion_chunk(self, chunk: Any) -> None:
-        self._note(usage=_get(chunk, "usage"), response_model=_get(chunk, "model"))
-        for choice in _get(chunk, "choices") or ():
-            if _get(choice, "index"):  # Only the first of several alternatives is followed.
+    def _add_completion_chunk(self, chunk: Any, choices: Any) -> None:
+        """It runs for each token, so it does without `_get` and `_note`."""
+        found = self._found
+        if usage := getattr(chunk, "usage", None):
+            found["usage"] = usage
+        if model := getattr(chunk, "model", None):
+            found["response_model"] = model
+        for choice in choices:
+            if getattr(choice, "index", 0):  # Only the first of several alternatives is followed.
                 continue
-            self._note(finish_reason=_get(choice, "finish_reason"))
-            self._text.append(_get(choice, "delta", "content") or "")
-            for call in _get(choice, "delta", "tool_calls") or ():
+            if reason := getattr(choice, "finish_reason", None):
+                found["finish_reason"] = reason
+            delta = getattr(choice, "delta", None)
+            self._text.append(getattr(delta, "content", None) or "")
+            for call in getattr(delta, "tool_calls", None) or ():
                 name, more = _get(call, "function", "name"), _get(call, "function", "arguments")
                 self._call(_get(call, "index"), _get(call, "id"), name).append(more or "")
 

@@ -13,7 +13,7 @@ from otelhooks.core.pipeline import process
 from otelhooks.core.policy import NOTICE, QUESTION, Policy
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision
-from otelhooks.core.subscriptions import Subscriber
+from otelhooks.core.subscriptions import Subscriber, is_async
 from otelhooks.patching.buses.subscribers import Judge, Timing, Verdict, timed
 
 Theirs = Callable[[], Awaitable[tuple[Mapping[str, Any], Decision | None]]]
@@ -105,8 +105,8 @@ class LibraryEvent:
                 self.denials.append(Decision(verdict.outcome, None, verdict.reason, who.name))
             return verdict
 
-        emission = self._emission
-        return timed(function, Timing(lambda: emission, who, verdict_on, enforced))
+        timing = Timing(self._emission, who, verdict_on, enforced)
+        return timed(function, timing, is_async(function))
 
     @contained
     def announce(self) -> None:

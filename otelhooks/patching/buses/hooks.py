@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from otelhooks.core import probes
@@ -46,18 +46,25 @@ class LibraryHooks:
         judged by its own time, and denies by not going on. A guard `fails_open` if the library goes
         ahead after it raises. A hook that `is_frequent` gets a span only when slow or failed.
         """
-        who = self._users_code.behind(function) if probes.active is not None else None
-        if who is None:
+        who, is_async = self._users_code.about(function)
+        if who is None or probes.active is None:
             return function
-        policy, source = Policy(is_frequent=is_frequent), self._source
-        emission = partial(Emission, f"{source}.{event}", {}, policy, None, source)
+        emission = _emission(self._source, event, is_frequent)
         timing = Timing(emission, who, judge, True, fails_open, inner, self._control_flow)
-        return timed(function, timing)
+        return timed(function, timing, is_async)
 
-    def overlay(self, event: str, holder: Any, name: str, *how: Any, **options: Any) -> Any:
+    def overlay(
+        self,
+        event: str,
+        holder: Any,
+        name: str,
+        judge: Judge | None = None,
+        *,
+        is_frequent: bool = False,
+    ) -> Any:
         """`holder` for one call, with its attribute `name` timed."""
         function = getattr(holder, name, None)
-        stand_in = self.timed(event, function, *how, **options)
+        stand_in = self.timed(event, function, judge, is_frequent=is_frequent)
         return holder if stand_in is function else Overlay(holder, **{name: stand_in})
 
     def overrides(self, target: str, like: str, time: Callable[[str, Any], Any]) -> Seam:
@@ -67,7 +74,7 @@ class LibraryHooks:
         """
 
         def choose(name: str, function: Any) -> Wrapper | None:
-            if not re.fullmatch(like, name) or self._users_code.behind(function) is None:
+            if not re.fullmatch(like, name) or not self._users_code.about(function).subscriber:
                 return None
             return lambda method, _, args, kwargs: time(name, method)(*args, **kwargs)
 
@@ -99,3 +106,9 @@ class LibraryHooks:
         finally:
             if state.get(name) is ours and ours == theirs:
                 state[name] = theirs
+
+
+@lru_cache(maxsize=1024)
+def _emission(source: str, event: str, is_frequent: bool) -> Emission:
+    """One serves for every occurrence, as it holds no data."""
+    return Emission(f"{source}.{event}", {}, Policy(is_frequent=is_frequent), None, source)

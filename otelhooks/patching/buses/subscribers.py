@@ -9,11 +9,12 @@ from otelhooks.core import probes
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
-from otelhooks.core.probes import Outcome
+from otelhooks.core.probes import LibrarySubscriberCall, Outcome
 from otelhooks.core.subscriptions import Subscriber, is_async
 from otelhooks.core.text import Private, message_of
 from otelhooks.operations.wrapped_call import meaning_of
 from otelhooks.patching.buses.steps import each_step_inside
+from otelhooks.patching.proxies import StandIn
 
 
 class Verdict(NamedTuple):
@@ -38,7 +39,7 @@ result that middleware only passes on.
 class Timing(NamedTuple):
     """How the calls of one subscriber are timed and judged."""
 
-    emission: Callable[[], Emission]
+    emission: Emission
     subscriber: Subscriber
     judge: Judge | None = None
     enforced: bool = True
@@ -47,53 +48,80 @@ class Timing(NamedTuple):
     """Of middleware, the name or position of the argument through which the work goes on."""
     control_flow: Mapping[str, Outcome] = {}
 
+    def start(self) -> LibrarySubscriberCall | None:
+        probe = probes.active
+        return probe.library_call(self.emission, self.subscriber) if probe else None
 
-def timed(function: Callable[..., Any], timing: Timing) -> Callable[..., Any]:
+
+def timed(function: Callable[..., Any], timing: Timing, is_async: bool) -> Callable[..., Any]:
     """A stand-in for `function`, sync or async as that is, whose calls get a span and a metric."""
+    if not is_async:
+        return (_Subscriber if timing.inner is None else _Middleware)(function, timing)  # type: ignore[arg-type]
 
-    def run(*args: Any, **kwargs: Any) -> Any:
-        call = _Call(timing)
-        with call.ending_on_error():
-            result = call.make(function, args, kwargs)
-        return call.follow(result)
+    async def run(*args: Any, **kwargs: Any) -> Any:
+        call = _Call(timing, timing.start(), args, kwargs)
+        return await call.finish(call.make(function, args, kwargs))
 
-    async def arun(*args: Any, **kwargs: Any) -> Any:
-        call = _Call(timing)
-        with call.ending_on_error():
-            result = call.make(function, args, kwargs)
-        return await call.finish(result)
+    return functools.wraps(function)(run)
 
-    return functools.wraps(function)(arun if is_async(function) else run)
+
+class _Middleware(StandIn):
+    _self_wrapper: Any
+    """In place of one, the `Timing`."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        call = _Call(self._self_wrapper, self._self_wrapper.start(), args, kwargs)
+        return call.follow(call.make(self.__wrapped__, args, kwargs))
+
+
+class _Subscriber(StandIn):
+    """It may be called for each token, so it makes a `_Call` only if there is more to judge."""
+
+    _self_wrapper: Any
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        timing = self._self_wrapper
+        timer = timing.start()
+        try:
+            result = self.__wrapped__(*args, **kwargs)
+        except BaseException as error:
+            _Call(timing, timer, args, kwargs).end(None, error)
+            raise
+        if result is None and timing.judge is None and timer is not None:
+            return timer.returned()
+        return _Call(timing, timer, args, kwargs).follow(result)
 
 
 class _Call:
     """One call. Its clock stops while the work that it wraps is running."""
 
-    def __init__(self, timing: Timing) -> None:
-        self._timing = timing
-        self._went_on = False
-        self._not_its_errors: list[BaseException] = []
-        probe = probes.active
-        self._timer = probe.library_call(timing.emission(), timing.subscriber) if probe else None
-        if self._timer is not None:
-            self._timer.enforced, self._timer.fails_open = timing.enforced, timing.fails_open
+    def __init__(
+        self, timing: Timing, timer: LibrarySubscriberCall | None, args: Any, kwargs: Any
+    ) -> None:
+        self._timing, self._timer = timing, timer
+        self._went_on = timing.inner is None
+        # A hook on errors raises the one that it was given, so as not to handle it.
+        self._not_its_errors: list[BaseException] = [
+            each for each in (*args, *kwargs.values()) if isinstance(each, Exception)
+        ]
+        if timer is not None:
+            timer.enforced, timer.fails_open = timing.enforced, timing.fails_open
 
     def make(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        # A hook on errors raises the one that it was given, so as not to handle it.
-        self._not_its_errors += [a for a in (*args, *kwargs.values()) if isinstance(a, Exception)]
         at = self._timing.inner
-        if isinstance(at, str) and at in kwargs:
-            kwargs = {**kwargs, at: self._off_the_clock(kwargs[at])}
-        elif isinstance(at, int) and at < len(args):
-            args = (*args[:at], self._off_the_clock(args[at]), *args[at + 1 :])
-        else:
-            self._went_on = True
-        return function(*args, **kwargs)
+        with self._ending_on_error():
+            if isinstance(at, str) and at in kwargs:
+                kwargs = {**kwargs, at: self._off_the_clock(kwargs[at])}
+            elif isinstance(at, int) and at < len(args):
+                args = (*args[:at], self._off_the_clock(args[at]), *args[at + 1 :])
+            else:
+                self._went_on = True
+            return function(*args, **kwargs)
 
     def follow(self, result: Any) -> Any:
         """A plain function may return a coroutine or an async generator, which is its real work."""
         if not (inspect.iscoroutine(result) or inspect.isasyncgen(result)):
-            self._end(result, None)
+            self.end(result, None)
             return result
         if self._timer is not None:
             self._timer.step_aside()
@@ -102,15 +130,15 @@ class _Call:
     async def finish(self, awaitable: Awaitable[Any]) -> Any:
         if self._timer is not None:
             self._timer.awaits(awaitable)
-        with self.ending_on_error():
+        with self._ending_on_error():
             result = await awaitable
-        self._end(result, None)
+        self.end(result, None)
         return result
 
     @block
-    def ending_on_error(self) -> Steps[None]:
+    def _ending_on_error(self) -> Steps[None]:
         if (error := (yield)) is not None:
-            self._end(None, error)
+            self.end(None, error)
 
     def _in_steps(self, generator: AsyncGenerator[Any, Any]) -> AsyncGenerator[Any, Any]:
         """Its consumer's time is not its own either."""
@@ -124,9 +152,9 @@ class _Call:
             error = yield
             self._pause()
             if error is not None:
-                self._end(None, None if isinstance(error, StopAsyncIteration) else error)
+                self.end(None, None if isinstance(error, StopAsyncIteration) else error)
 
-        return each_step_inside(step, generator, on_close=lambda: self._end(None, None))
+        return each_step_inside(step, generator, on_close=lambda: self.end(None, None))
 
     def _off_the_clock(self, inner: Any) -> Any:
         """A stand-in for a handler, or for a stream, that middleware is given."""
@@ -167,7 +195,7 @@ class _Call:
         if self._timer is not None:
             self._timer.resume()
 
-    def _end(self, result: Any, error: BaseException | None) -> None:
+    def end(self, result: Any, error: BaseException | None) -> None:
         timer, self._timer = self._timer, None
         verdict = self._verdict(result, error)
         self._not_its_errors.clear()

@@ -3,12 +3,21 @@
 import inspect
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from types import MethodType
+from typing import Any, NamedTuple
 
 from otelhooks.core.faults import contained
-from otelhooks.core.subscriptions import Subscriber
+from otelhooks.core.subscriptions import Subscriber, is_async
+from otelhooks.patching.buses.by_identity import ByIdentity
 
 _INSTRUMENTORS = ("logfire", "openinference", "opentelemetry")
+
+
+class Known(NamedTuple):
+    """Whose function it is: None stands for the library's own."""
+
+    subscriber: Subscriber | None
+    is_async: bool
 
 
 class UsersCode:
@@ -20,15 +29,23 @@ class UsersCode:
     def __init__(self, built_in: Iterable[str], held_as: Iterable[str]) -> None:
         self._built_in = tuple(f"{package}." for package in (*built_in, *_INSTRUMENTORS))
         self._held_as = tuple(held_as)
+        self._known: ByIdentity[Known] = ByIdentity()
+
+    def about(self, function: object) -> Known:
+        """It is worked out once for each function."""
+        key = function.__func__ if type(function) is MethodType else function
+        return self._known.get(id(key)) or self._known.remember(
+            key, Known(self._behind(function), is_async(function))
+        )
 
     @contained
-    def behind(self, function: Any) -> Subscriber | None:
+    def _behind(self, function: Any) -> Subscriber | None:
         if callable(function) and not self._is_built_in(function):
             return Subscriber.of(function)
         code = getattr(function, "__code__", None)
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True) if code else ()
         held = next((cell for name, cell in cells if name in self._held_as), None)
-        return held and self.behind(held.cell_contents)
+        return held and self._behind(held.cell_contents)
 
     def _is_built_in(self, function: Any) -> bool:
         while isinstance(function, partial):

@@ -1,7 +1,7 @@
 """Metrics through an `ExportQueue`, in pieces, so that a request that is too large can be split."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -71,6 +71,29 @@ def reader_for(sender: Sender, queue: ExportQueue) -> export.MetricReader:
     return export.PeriodicExportingMetricReader(_Queuer(sender, queue), math.inf, math.inf)
 
 
+def takes_our_sums(sender: Sender) -> bool:
+    """Whether it wants metrics just as we add them up: cumulative, and in our own buckets."""
+    if isinstance(sender, ExporterSender):
+        return False
+    deltas, aggregations = _otlp_preferences()
+    is_explicit = isinstance(
+        aggregations[metrics.Histogram], view.ExplicitBucketHistogramAggregation
+    )
+    return (
+        not deltas and is_explicit and type(exemplar_filter()) is metrics.TraceBasedExemplarFilter
+    )
+
+
+def enqueue(collected: Iterable[export.ResourceMetrics], queue: ExportQueue) -> None:
+    for resource in collected:
+        for scope in resource.scope_metrics:
+            for metric in scope.metrics:
+                points: Any = metric.data.data_points
+                for at in range(0, len(points), _POINTS_TO_A_PIECE):
+                    data = replace(metric.data, data_points=points[at : at + _POINTS_TO_A_PIECE])
+                    queue.put(Piece(resource, scope, replace(metric, data=data)))
+
+
 def exemplar_filter() -> metrics.ExemplarFilter:
     """The SDK would raise on an empty value, or one in capitals."""
     found: metrics.ExemplarFilter = _chosen("OTEL_METRICS_EXEMPLAR_FILTER", _EXEMPLAR_FILTERS)()
@@ -86,8 +109,7 @@ class _Queuer(export.MetricExporter):
         self._queue = queue
 
     def export(self, metrics_data: Any, *_: Any, **__: Any) -> export.MetricExportResult:
-        for piece in _pieces(metrics_data):
-            self._queue.put(piece)
+        enqueue(metrics_data.resource_metrics, self._queue)
         return export.MetricExportResult.SUCCESS
 
     def force_flush(self, *_: Any, **__: Any) -> bool:
@@ -95,16 +117,6 @@ class _Queuer(export.MetricExporter):
 
     def shutdown(self, *_: Any, **__: Any) -> None:
         pass
-
-
-def _pieces(collected: export.MetricsData) -> Iterator[Piece]:
-    for resource in collected.resource_metrics:
-        for scope in resource.scope_metrics:
-            for metric in scope.metrics:
-                points: Any = metric.data.data_points
-                for at in range(0, len(points), _POINTS_TO_A_PIECE):
-                    data = replace(metric.data, data_points=points[at : at + _POINTS_TO_A_PIECE])
-                    yield Piece(resource, scope, replace(metric, data=data))
 
 
 def _otlp_preferences() -> tuple[Any, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Self
 
-from opentelemetry.sdk.metrics.export import MetricReader
+from opentelemetry.sdk.metrics.export import MetricReader, ResourceMetrics
 from opentelemetry.sdk.trace import sampling
 
 from otelhooks.core.faults import warn_once
@@ -17,12 +17,14 @@ from otelhooks.telemetry.export.processors import LogQueuer, SpanQueuer
 from otelhooks.telemetry.export.queue import ExportQueue, Limits
 from otelhooks.telemetry.export.recording.writer import Recording, RecordingSender
 from otelhooks.telemetry.export.sender import ExporterSender, Sender, otlp_sender
+from otelhooks.telemetry.metrics.producer import Producer
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy.library_spans import Screen
 from otelhooks.telemetry.probe import TelemetryProbe
 from otelhooks.telemetry.process import threads
 from otelhooks.telemetry.sdk import providers, randomness
 from otelhooks.telemetry.sdk.logs import logs_sdk, takes_logs
+from otelhooks.telemetry.sdk.metric_readers import bypass
 
 QUEUE_SIZE = 100_000
 _LAST_TRY = 0.4
@@ -57,6 +59,9 @@ class OwnProviders:
         self._scraped: list[MetricReader] = []
         self._stops: list[Callable[[], None]] = []
         self._recording: Recording | None = None
+        self._takes_our_sums = True
+        self._sums: Producer | None = None
+        """Our metrics, if they can bypass the meter provider, whose instruments are slow."""
         # First, since what stops our own client from loading is likely to pass, and is raised.
         loaded = [
             (signal, name, otlp_sender(each) if isinstance(each, Endpoint) else each)
@@ -73,6 +78,8 @@ class OwnProviders:
             self.providers["metrics"] = providers.for_metrics(
                 readers, identity.for_metrics, metric_batches.exemplar_filter()
             )
+        if self._readers and self._takes_our_sums and not self._scraped:
+            self._sums = bypass(self.providers["metrics"])
         if self._readers:
             interval = number("OTEL_METRIC_EXPORT_INTERVAL", 60_000) / 1000
             self._stops.append(threads.repeat(interval, self._collect))
@@ -188,6 +195,7 @@ class OwnProviders:
             whole, weigh = metric_batches.Reassembling(sender), metric_batches.Piece.size
             queue = ExportQueue(whole, _OF_METRICS, weigh, losses.of_metrics, losses.refuse_metrics)
             self._readers.append(metric_batches.reader_for(sender, queue))
+            self._takes_our_sums &= metric_batches.takes_our_sums(sender)
         self._queues[signal].append(queue)
 
     def _screened(self, queuer: SpanQueuer) -> Screen:
@@ -230,6 +238,11 @@ class OwnProviders:
     def _collect(self) -> None:
         for reader in self._readers:
             reader.collect()
+        if self._sums is not None:
+            resource = self.identity.for_metrics
+            ours = ResourceMetrics(resource, self._sums.produce(), resource.schema_url)
+            for queue in self._queues["metrics"]:
+                metric_batches.enqueue([ours], queue)
 
     def _stop(self) -> None:
         while self._stops:

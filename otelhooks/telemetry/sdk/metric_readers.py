@@ -1,7 +1,7 @@
 """Handing our own sums straight to a meter provider's readers, which costs less than its API."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from otelhooks.telemetry.sdk.guard import MOVED, falls_back, version, warn_moved
 
@@ -27,8 +27,11 @@ def readers_of(provider: Any) -> Any:
 def producer_for(provider: Any) -> "Producer | None":
     """Our `Producer` on an SDK meter provider, or None if measurements must go through the API.
 
-    They must before SDK 1.46, and wherever the provider or a reader has a setting of its own.
+    They must wherever the provider or a reader has a setting of its own, and for an application's
+    provider before SDK 1.46.
     """
+    if bypassing := getattr(provider, "__dict__", {}).get("_otelhooks_bypass"):
+        return cast("Producer", bypassing)
     readers = readers_of(provider)
     if not (readers and _has_default_settings(provider) and all(map(_takes_as_is, readers))):
         if earlier := getattr(provider, "_otelhooks", None):  # A reader has been added since.
@@ -39,6 +42,14 @@ def producer_for(provider: Any) -> "Producer | None":
     ours: Producer = vars(provider).setdefault("_otelhooks", Producer())
     for reader in readers:
         reader._metric_producers = (*(p for p in reader._metric_producers if p is not ours), ours)
+    return ours
+
+
+def bypass(provider: Any) -> "Producer":
+    """For a provider of our own. Its readers never see these sums: the caller exports them."""
+    from otelhooks.telemetry.metrics.producer import Producer
+
+    ours = vars(provider)["_otelhooks_bypass"] = Producer()
     return ours
 
 

@@ -13,8 +13,9 @@ _FOR_EACH_TOKEN = ("on_llm_new_token", "on_stream_event")
 
 
 def _timed(handler: Any, event: str) -> Any:
-    is_frequent = event in _FOR_EACH_TOKEN
-    return _hooks.overlay(event, handler, event, _judge_handler, is_frequent=is_frequent)
+    if event in _FOR_EACH_TOKEN:
+        return _hooks.overlay(event, handler, event, is_frequent=True)
+    return _hooks.overlay(event, handler, event, _judge_handler)
 
 
 def _judge_handler(_: Any, error: BaseException | None) -> Verdict | None:

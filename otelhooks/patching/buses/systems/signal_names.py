@@ -8,7 +8,7 @@ from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.patching.buses.systems.by_identity import ByIdentity
+from otelhooks.patching.buses.by_identity import ByIdentity
 
 _MAX_MODULES = 8
 """How far out from the sender we look. A program may make signals by the thousand."""

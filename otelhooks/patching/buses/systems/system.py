@@ -3,18 +3,17 @@
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from functools import partial
-from types import CoroutineType, MethodType
-from typing import Any, NamedTuple
+from types import CoroutineType
+from typing import Any
 
 from otelhooks.core import probes
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.emission import Emission
 from otelhooks.core.policy import Policy
 from otelhooks.core.probes import LibrarySubscriberCall, Outcome
-from otelhooks.core.subscriptions import Subscriber, is_async
+from otelhooks.core.subscriptions import Subscriber
 from otelhooks.operations.wrapped_call import meaning_of
 from otelhooks.patching.buses.systems import own_time
-from otelhooks.patching.buses.systems.by_identity import ByIdentity
 from otelhooks.patching.buses.systems.coroutines import followed
 from otelhooks.patching.buses.users_code import UsersCode
 from otelhooks.patching.introspect import label
@@ -26,11 +25,6 @@ MAX_EVENTS = 200
 """Names may have ids in them, and must not use up the series that tell subscribers apart."""
 
 _QUIET = Policy(is_frequent=True)
-
-
-class _Known(NamedTuple):
-    subscriber: Subscriber | None
-    is_async: bool
 
 
 class EventSystem:
@@ -50,9 +44,8 @@ class EventSystem:
         is_passing: Callable[[BaseException], bool] = lambda error: False,
     ) -> None:
         self._source = source
-        self._users_code = UsersCode((*built_in, "otelhooks"), held_as)
+        self._about = UsersCode((*built_in, "otelhooks"), held_as).about
         self._control_flow, self._is_passing = control_flow, is_passing
-        self._known: ByIdentity[_Known] = ByIdentity()
         self._emissions: dict[str, Emission] = {}
 
     def event(self, name: object, *, counts: bool = True) -> "Occurrence":
@@ -72,12 +65,6 @@ class EventSystem:
             source = self._source
             self._emissions[name] = Emission(f"{source}.{name}", {}, _QUIET, None, source)
         return self._emissions[name]
-
-    def _about(self, function: object) -> _Known:
-        key = function.__func__ if type(function) is MethodType else function
-        return self._known.get(id(key)) or self._known.remember(
-            key, _Known(self._users_code.behind(function), is_async(function))
-        )
 
 
 class Occurrence:
