@@ -1,0 +1,34 @@
+"""The ways back to the old behaviour that docs/how-to/upgrading.md gives."""
+
+import re
+import tomllib
+
+from otelhooks.loading import catalogue
+from tests.support.programs import ROOT
+
+PAGE = (ROOT / "docs/how-to/upgrading.md").read_text()
+(OLD_REACH,) = re.findall(r"^```toml\n(.*?)^```", PAGE, re.M | re.S)
+
+
+def test_the_list_to_disable_names_only_integrations():
+    listed = set(tomllib.loads(OLD_REACH)["disable"])
+    assert listed and listed <= {entry.name for entry in catalogue.entries()}
+
+
+def test_with_that_list_a_guard_is_not_asked_in_the_new_frameworks_or_clients(programs):
+    programs.use("agents")
+    programs.write(
+        """
+        from otelhooks import add_hook
+        add_hook("before_*", lambda call: print("asked", call.event_name))
+        """,
+        "policy.py",
+    )
+    command = ("run", "--hooks", "policy.py", ROOT / "examples/two_frameworks.py")
+
+    def asked():
+        return set(re.findall(r"asked (\w+)", programs.otelhooks(*command).stdout))
+
+    assert asked() == {"before_agent", "before_llm", "before_tool"}
+    programs.write(OLD_REACH, "otelhooks.toml")
+    assert asked() == set()
