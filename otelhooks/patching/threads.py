@@ -28,7 +28,7 @@ def _start(wrapped: Any, thread: Any, args: Any, kwargs: Any) -> Any:
     scope = current.scope()
     if scope is not None and thread.ident is None and "run" not in vars(thread):
 
-        def run() -> None:
+        def run(*_: Any) -> None:  # Sentry wraps this too, and passes it the thread.
             del thread.run
             scope.enter_while(lambda: not scope.ended)
             thread.run()

@@ -44,9 +44,9 @@ def alone(programs, example):
 
 @pytest.fixture
 def beside(programs, example):
-    def run(set_up, *flags):
+    def run(set_up):
         policy = ROOT / "examples" / "policy.py"
-        done = programs.otelhooks("run", *flags, "--hooks", policy, example(set_up))
+        done = programs.otelhooks("run", "--hooks", policy, example(set_up))
         assert "denied: a refund over 100 needs a person" in done.stdout
         assert "Traceback" not in done.stderr
 
@@ -125,11 +125,29 @@ def test_sentry_alone_has_the_prompts_and_not_the_callback(alone, sentry):
 
 
 def test_beside_sentry_each_gets_its_own_spans(beside, sentry, receiver):
-    beside(SENTRY, "--disable", "threads")
+    beside(SENTRY)
     assert (sentry.count(b'"name":"chat scripted"'), b"AuditLog" in sentry) == (6, False)
     assert (names(receiver)["chat scripted"], names(receiver)[CALLBACK]) == (6, 3)
 
 
 def test_sentrys_otlp_integration_gets_our_spans(beside, sentry):
-    beside(SENTRY_OVER_OTLP, "--disable", "threads")
+    beside(SENTRY_OVER_OTLP)
     assert sentry.count(CALLBACK.encode()) == 3
+
+
+def test_a_thread_that_starts_in_an_operation_runs_beside_sentry(programs, sentry):
+    programs.use("demo")
+    source = """
+    import threading, otelhooks, sentry_sdk
+
+    sentry_sdk.init()
+
+    @otelhooks.tool
+    def work():
+        thread = threading.Thread(target=print, args=["ran"])
+        thread.start()
+        thread.join()
+
+    work()
+    """
+    assert programs.run(source).stdout == "ran\n"
