@@ -42,12 +42,41 @@ def inside(manager: Callable[..., AbstractContextManager[object]]) -> Callable[[
     def make(original: Any) -> Any:
         if original.__code__.co_argcount != manager.__code__.co_argcount:
             raise Missing("it has other parameters than it had")
-        if (code := recompiled([original], edit, manager).get(original)) is None:
-            raise Missing(NO_SOURCE)
-        rest = (original.__name__, original.__defaults__, original.__closure__)
-        return FunctionType(code, original.__globals__, *rest)
+        return _remade(original, edit, manager)
 
     return make
+
+
+def calling_through(call: Callable[..., Any]) -> Callable[[Any], Any]:
+    """Like `inside`, but `getattr(holder, name)(*a, **k)` becomes `call(holder, name, a, k)`."""
+
+    def edit(function: Definition) -> None:
+        before = ast.dump(function)
+        if ast.dump(_CallsByName().visit(function)) == before:
+            raise Missing("it no longer calls its hooks by name")
+
+    return lambda original: _remade(original, edit, call)
+
+
+class _CallsByName(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node:
+            case ast.Call(
+                ast.Call(ast.Name("getattr"), [holder, name]),
+                [ast.Starred(args)],
+                [ast.keyword(None, kwargs)],
+            ):
+                return ast.copy_location(helper("__call__", holder, name, args, kwargs), node)
+        return self.generic_visit(node)
+
+
+def _remade(original: Any, edit: Callable[[Definition], object], helper: object) -> FunctionType:
+    if type(original) is not FunctionType:  # New code would leave out what the wrapper does.
+        raise Missing("another library has wrapped it")
+    if (code := recompiled([original], edit, helper).get(original)) is None:
+        raise Missing(NO_SOURCE)
+    rest = (original.__name__, original.__defaults__, original.__closure__)
+    return FunctionType(code, original.__globals__, *rest)
 
 
 def recompiled(

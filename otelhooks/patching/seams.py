@@ -168,7 +168,7 @@ def _importers(module: ModuleType, name: str) -> list[ModuleType]:
     """Each loaded module that has `module`'s function by that name, `module` included."""
     function = vars(module)[name]
     plain = (each for each in list(sys.modules.values()) if type(each) is ModuleType)
-    return [module, *(each for each in plain if vars(each).get(name) is function)]
+    return list(dict.fromkeys([module, *(m for m in plain if vars(m).get(name) is function)]))
 
 
 def is_installed(module: str) -> bool:

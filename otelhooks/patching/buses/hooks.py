@@ -1,18 +1,20 @@
 """A framework's own hooks, callbacks, guardrails and middleware, timed where it calls them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from otelhooks.core import probes
 from otelhooks.core.emission import Emission
 from otelhooks.core.policy import Policy
 from otelhooks.core.probes import Outcome
-from otelhooks.patching.buses.subscribers import Judge, Timing, timed
+from otelhooks.core.subscriptions import Subscriber
+from otelhooks.patching.buses.subscribers import Judge, Timing, call, timed
 from otelhooks.patching.buses.users_code import UsersCode
 from otelhooks.patching.proxies import Overlay, Wrapper, as_itself, is_proxy, proxy
+from otelhooks.patching.recompile import calling_through
 from otelhooks.patching.seams import Seam
 
 
@@ -66,6 +68,35 @@ class LibraryHooks:
         function = getattr(holder, name, None)
         stand_in = self.timed(event, function, judge, is_frequent=is_frequent)
         return holder if stand_in is function else Overlay(holder, **{name: stand_in})
+
+    def called_by_name(
+        self, target: str, name: str, judge: Judge, frequent: Collection[str] = ()
+    ) -> Seam:
+        """A seam on a function that calls hooks as `getattr(holder, event)(*args, **kwargs)`.
+
+        It edits that call in the function's source, since a wrapper and an overlay would cost too
+        much for the `frequent` events. Those are not judged.
+        """
+        about = self._users_code.about
+
+        @lru_cache(maxsize=1024)
+        def timing(event: str, who: Subscriber) -> Timing:
+            emission = _emission(self._source, event, True)
+            return Timing(emission, who, control_flow=self._control_flow)
+
+        def call_hook(holder: Any, event: str, args: Any, kwargs: Any) -> Any:
+            function = getattr(holder, event)
+            who, is_async = about(function)
+            if who is None:
+                return function(*args, **kwargs)
+            if event not in frequent:
+                return self.timed(event, function, judge)(*args, **kwargs)
+            if is_async:
+                return self.timed(event, function, is_frequent=True)(*args, **kwargs)
+            return call(function, timing(event, who), args, kwargs)
+
+        remake = cache(calling_through(call_hook))
+        return Seam(target, name, remake, everywhere=True, only_times=True)
 
     def overrides(self, target: str, like: str, time: Callable[[str, Any], Any]) -> Seam:
         """A seam on the hooks in users' subclasses of `target`, whose names are `like` a regex.

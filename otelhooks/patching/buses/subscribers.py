@@ -48,48 +48,36 @@ class Timing(NamedTuple):
     """Of middleware, the name or position of the argument through which the work goes on."""
     control_flow: Mapping[str, Outcome] = {}
 
-    def start(self) -> LibrarySubscriberCall | None:
-        probe = probes.active
-        return probe.library_call(self.emission, self.subscriber) if probe else None
-
 
 def timed(function: Callable[..., Any], timing: Timing, is_async: bool) -> Callable[..., Any]:
     """A stand-in for `function`, sync or async as that is, whose calls get a span and a metric."""
     if not is_async:
-        return (_Subscriber if timing.inner is None else _Middleware)(function, timing)  # type: ignore[arg-type]
+        return StandIn(function, lambda _, __, args, kwargs: call(function, timing, args, kwargs))
 
     async def run(*args: Any, **kwargs: Any) -> Any:
-        call = _Call(timing, timing.start(), args, kwargs)
-        return await call.finish(call.make(function, args, kwargs))
+        probe = probes.active
+        timer = probe and probe.library_call(timing.emission, timing.subscriber)
+        each = _Call(timing, timer, args, kwargs)
+        return await each.finish(each.make(function, args, kwargs))
 
     return functools.wraps(function)(run)
 
 
-class _Middleware(StandIn):
-    _self_wrapper: Any
-    """In place of one, the `Timing`."""
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        call = _Call(self._self_wrapper, self._self_wrapper.start(), args, kwargs)
-        return call.follow(call.make(self.__wrapped__, args, kwargs))
-
-
-class _Subscriber(StandIn):
-    """It may be called for each token, so it makes a `_Call` only if there is more to judge."""
-
-    _self_wrapper: Any
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        timing = self._self_wrapper
-        timer = timing.start()
-        try:
-            result = self.__wrapped__(*args, **kwargs)
-        except BaseException as error:
-            _Call(timing, timer, args, kwargs).end(None, error)
-            raise
-        if result is None and timing.judge is None and timer is not None:
-            return timer.returned()
-        return _Call(timing, timer, args, kwargs).follow(result)
+def call(function: Callable[..., Any], timing: Timing, args: Any, kwargs: Any) -> Any:
+    """Make one timed call. It may come for each token, so the usual case needs no `_Call`."""
+    probe = probes.active
+    timer = probe and probe.library_call(timing.emission, timing.subscriber)
+    if timing.inner is not None:
+        middleware = _Call(timing, timer, args, kwargs)
+        return middleware.follow(middleware.make(function, args, kwargs))
+    try:
+        result = function(*args, **kwargs)
+    except BaseException as error:
+        _Call(timing, timer, args, kwargs).end(None, error)
+        raise
+    if result is None and timing.judge is None and timer is not None:
+        return timer.returned()
+    return _Call(timing, timer, args, kwargs).follow(result)
 
 
 class _Call:

@@ -23,11 +23,6 @@ def _judge_handler(_: Any, error: BaseException | None) -> Verdict | None:
     return Verdict("allow") if isinstance(error, NotImplementedError) else None
 
 
-def _handle_event(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    handlers, event, *rest = args
-    return wrapped([_timed(handler, event) for handler in handlers], event, *rest, **kwargs)
-
-
 def _handle_for_one(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     handler, event, *rest = args
     return wrapped(_timed(handler, event), event, *rest, **kwargs)
@@ -46,7 +41,7 @@ def _judge_middleware(result: Any, _: BaseException | None) -> Verdict | None:
 
 _MANAGER = "langchain_core.callbacks.manager"
 SEAMS = [
-    Seam(_MANAGER, "handle_event", _handle_event, everywhere=True),
+    _hooks.called_by_name(_MANAGER, "handle_event", _judge_handler, _FOR_EACH_TOKEN),
     Seam(_MANAGER, "_ahandle_event_for_handler", _handle_for_one),
     _hooks.overrides(
         "langchain.agents.middleware.types:AgentMiddleware",
