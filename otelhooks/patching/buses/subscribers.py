@@ -56,7 +56,7 @@ def timed(function: Callable[..., Any], timing: Timing, is_async: bool) -> Calla
 
     async def run(*args: Any, **kwargs: Any) -> Any:
         probe = probes.active
-        timer = probe and probe.library_call(timing.emission, timing.subscriber)
+        timer = probe.library_call(timing.emission, timing.subscriber) if probe else None
         each = _Call(timing, timer, args, kwargs)
         return await each.finish(each.make(function, args, kwargs))
 
@@ -66,7 +66,7 @@ def timed(function: Callable[..., Any], timing: Timing, is_async: bool) -> Calla
 def call(function: Callable[..., Any], timing: Timing, args: Any, kwargs: Any) -> Any:
     """Make one timed call. It may come for each token, so the usual case needs no `_Call`."""
     probe = probes.active
-    timer = probe and probe.library_call(timing.emission, timing.subscriber)
+    timer = probe.library_call(timing.emission, timing.subscriber) if probe else None
     if timing.inner is not None:
         middleware = _Call(timing, timer, args, kwargs)
         return middleware.follow(middleware.make(function, args, kwargs))
