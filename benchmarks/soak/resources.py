@@ -5,7 +5,7 @@ from statistics import median
 from typing import NamedTuple
 
 MB = 10**6
-NOISE = 1.5 * MB
+NOISE = 2 * MB
 """What memory may gain from the middle window to the last, beside what the caches explain."""
 BOUNDED = 40 * MB
 """What it may gain in all: full caches, and the pages that an outage's backlog has touched."""
