@@ -69,7 +69,7 @@ def compare(title, must=None, sampler=sampling.ALWAYS_ON, **settings):
 
 def main():
     compare("A log event, three spans and metrics", must=1.0)
-    compare('  with handler_spans="slow"', must=0.35, handler_spans="slow")
+    compare('  with handler_spans="slow"', must=0.2, handler_spans="slow")
     compare("  in a trace that is not sampled", sampler=sampling.ALWAYS_OFF)
 
 

@@ -10,7 +10,7 @@ from otelhooks.core.faults import contained
 from otelhooks.core.subscriptions import Subscriber, is_async
 from otelhooks.patching.buses.by_identity import ByIdentity
 
-_INSTRUMENTORS = ("logfire", "openinference", "opentelemetry")
+_INSTRUMENTORS = ("logfire", "openinference", "opentelemetry", "sentry_sdk")
 
 
 class Known(NamedTuple):
