@@ -1,7 +1,7 @@
 """For `make test-newest`, which tests a copy of the checkout with its libraries' pins lifted.
 
 newest.py unpin COPY GROUP...   lifts the copy's pins, except in these dependency groups
-newest.py compare COPY          prints what was installed there in place of each pin
+newest.py compare COPY          prints each pin that was passed there, and by which version
 """
 
 import re
@@ -15,6 +15,7 @@ from packaging.requirements import Requirement
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
 GROUPS = PROJECT["dependency-groups"]
+IN_THE_MAIN_ENVIRONMENT = ("dev", "test", "praisonai")
 PIN = re.compile("==|~=")
 
 
@@ -31,21 +32,16 @@ def unpin(copy, *kept):
 
 def compare(copy):
     for group, lines in GROUPS.items():
+        folder = Path(copy, ".venv" if group in IN_THE_MAIN_ENVIRONMENT else f".venvs/{group}")
+        site_packages = next(folder.glob("lib/python*/site-packages"), folder)
         for pin in map(Requirement, filter(is_pinned, lines)):
-            for found in distributions(name=pin.name, path=[site_packages(copy, group)]):
-                change = "as pinned" if found.version in pin.specifier else f"not {pin.specifier}"
-                print(f"{group}: {pin.name} {found.version}, {change}")
+            for found in distributions(name=pin.name, path=[str(site_packages)]):
+                if found.version not in pin.specifier:
+                    print(f"{group}: {pin} -> {found.version}")
 
 
 def is_pinned(line):
     return isinstance(line, str) and PIN.search(line.partition(";")[0])
-
-
-def site_packages(copy, group):
-    """A group has a whole environment, or a plain folder, or else is a part of `.venv`."""
-    own = Path(copy, ".venvs", group)
-    folder = own if own.is_dir() else Path(copy, ".venv")
-    return str(next(folder.glob("lib/python*/site-packages"), folder))
 
 
 if __name__ == "__main__":
