@@ -34,6 +34,8 @@ class Destinations:
             "metrics": meter_provider,
         }
         self._writers = {signal: _writer(signal, given) for signal, given in self._given.items()}
+        self._deferring: Any = None
+        """The quicker tracer that our own provider has for subscribers."""
         self._no_logs_until = 0.0
         self.is_awaited = False
         """Our providers are wanted, but are not ready."""
@@ -52,14 +54,15 @@ class Destinations:
         self.provider("metrics")
         return cast(metrics.Meter, self._writers["metrics"])
 
-    def live_tracer(self) -> trace.Tracer | None:
+    def live_tracer(self, for_subscriber: bool = False) -> trace.Tracer | None:
         """Our tracer, if its spans go anywhere.
 
         An exit handler may fire an event after the application's provider has shut down.
         """
         provider = self.provider("traces")
-        is_live = provider is not None and not has_shut_down("traces", provider)
-        return self._writers["traces"] if is_live else None
+        if self._deferring is None and (provider is None or has_shut_down("traces", provider)):
+            return None
+        return cast(trace.Tracer, (for_subscriber and self._deferring) or self._writers["traces"])
 
     def live_logger(self) -> Any:
         """The same for our logger."""
@@ -110,6 +113,8 @@ class Destinations:
         provider = self._given[signal] or READERS[signal]() or stand_ins.providers.get(signal)
         if provider is not self._seen.get(signal):
             self._writers[signal] = _writer(signal, provider)
+            if signal == "traces":
+                self._deferring = getattr(provider, "__dict__", {}).get("_otelhooks_deferring")
             self._seen[signal] = provider
             self.on_provider(signal, provider)
         return provider

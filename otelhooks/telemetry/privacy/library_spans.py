@@ -27,7 +27,9 @@ class Screen(SpanProcessor):
     @contained
     def on_end(self, span: ReadableSpan) -> None:
         scope = span.instrumentation_scope
-        is_a_librarys = scope is not None and AGENT_LIBRARIES.match(scope.name)
+        is_a_librarys = (
+            scope is not None and scope.name != names.SCOPE and AGENT_LIBRARIES.match(scope.name)
+        )
         self._inner.on_end(
             _screened(span) if is_a_librarys and not self._lets_content_out() else span
         )

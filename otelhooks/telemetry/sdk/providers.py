@@ -5,8 +5,11 @@ from typing import Any
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.trace import TracerProvider
 
+from otelhooks.core.version import __version__
+from otelhooks.telemetry.names import SCOPE
 from otelhooks.telemetry.sdk.logs import logs_sdk
 from otelhooks.telemetry.sdk.randomness import SystemIds
+from otelhooks.telemetry.spans.deferred import DeferringTracer, can_defer
 
 
 class _NotForAChild:
@@ -20,7 +23,10 @@ class _NotForAChild:
 
 
 def for_traces(resource: Any, sampler: Any) -> Any:
-    return _build(TracerProvider, resource, sampler=sampler, id_generator=SystemIds())
+    provider = _build(TracerProvider, resource, sampler=sampler, id_generator=SystemIds())
+    if can_defer():
+        provider._otelhooks_deferring = DeferringTracer(provider.get_tracer(SCOPE, __version__))
+    return provider
 
 
 def for_logs(resource: Any) -> Any:

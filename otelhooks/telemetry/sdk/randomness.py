@@ -4,8 +4,10 @@ OpenTelemetry draws on it. That would shift a seeded program's numbers, and repe
 one run to the next.
 """
 
+import os
 import random
 import sys
+from contextvars import ContextVar
 
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 
@@ -16,14 +18,22 @@ _SYSTEM = random.SystemRandom()
 _DRAWING = ("opentelemetry.exporter.otlp.", "opentelemetry.sdk.metrics.")
 
 
+chosen_span_id: ContextVar[int | None] = ContextVar("otelhooks.span_id", default=None)
+"""For a span that has been known by an id before the SDK makes it."""
+
+
+def new_span_id() -> int:
+    return int.from_bytes(os.urandom(8)) or 1
+
+
 class SystemIds(RandomIdGenerator):
     """Trace and span ids from the operating system's randomness."""
 
     def generate_span_id(self) -> int:
-        return _SYSTEM.getrandbits(64) or 1
+        return chosen_span_id.get() or new_span_id()
 
     def generate_trace_id(self) -> int:
-        return _SYSTEM.getrandbits(128) or 1
+        return int.from_bytes(os.urandom(16)) or 1
 
 
 def redirect_draws() -> None:

@@ -220,12 +220,14 @@ class SubscriberCall:
             reason = reason and Private(reason) if outcome == "ask" else reason
             if (why := shared.capture.reason(reason)) is not None:
                 attributes[names.REASON] = why
-        span.set_attributes(attributes)
         if error is not None:
             mark_failed(span, error, shared.capture)
             if self._emission.failed_open:
-                span.set_attribute(names.FAILED_OPEN, True)
-        span.end(ended)
+                attributes[names.FAILED_OPEN] = True
+        end_quickly = getattr(type(span), "end_if_untouched", None)  # See `deferred.py`.
+        if not (end_quickly and end_quickly(span, attributes, ended)):
+            span.set_attributes(attributes)
+            span.end(ended)
         return span
 
     def _why(self) -> dict[str, Scalar]:
@@ -249,7 +251,7 @@ class SubscriberCall:
     def _start_span(
         self, prefix: str, above: Any, ago: float | None, now: int | None = None
     ) -> trace.Span | None:
-        if (tracer := self._shared.to.live_tracer()) is None:
+        if (tracer := self._shared.to.live_tracer(for_subscriber=True)) is None:
             return None
         name, attributes = _identity(prefix, self._subscriber, self._emission.name)
         start = None if ago is None else (now or time.time_ns()) - int(ago * 1e9)
