@@ -27,15 +27,14 @@ from otelhooks.patching.introspect import (
 from otelhooks.patching.jobs.job import (
     Job,
     JobEnding,
+    Stamp,
     current_carrier,
-    job_ending,
     short_lived_forks,
 )
 from otelhooks.patching.kanban.changes import Change, announce_changes
-from otelhooks.patching.kanban.tables.sqlite_changes import sqlite_changes
 from otelhooks.patching.library_call import Failed, LibraryCall
 from otelhooks.patching.proxies import Overlay, rebound
-from otelhooks.patching.recompile import inside
+from otelhooks.patching.recompile import body_within
 from otelhooks.patching.seams import Integration, Seam, after, in_subclasses, seams, timing_seams
 from otelhooks.telemetry.sdk.instrumentors import is_traced_by_another, libraries_have_spans
 
@@ -45,7 +44,7 @@ __all__ = [  # noqa: RUF022
     "Seam",
     "seams",
     "timing_seams",
-    "inside",
+    "body_within",
     "in_subclasses",
     "after",
     "contained",
@@ -76,13 +75,12 @@ __all__ = [  # noqa: RUF022
     # A job.
     "Job",
     "JobEnding",
-    "job_ending",
+    "Stamp",
     "current_carrier",
     "short_lived_forks",
     # A board change.
     "Change",
     "announce_changes",
-    "sqlite_changes",
     # Reading a library's calls and objects.
     "arguments_of",
     "replace_argument",

@@ -56,5 +56,5 @@ def test_with_telemetry_off_the_library_calls_its_own_function():
 
 
 def test_a_wrong_ending_is_named(internal_errors):
-    Job.now("backup", "lib").end("success")
+    Job.new("backup", "lib").end("success")
     assert "not as 'success'" in str(internal_errors.pop())

@@ -14,8 +14,9 @@ from packaging.version import InvalidVersion
 from otelhooks.loading import blind_spots, catalogue
 from otelhooks.loading.catalogue import Entry
 from otelhooks.loading.loader import Unusable, loader
+from otelhooks.patching.apply_seams import is_installed
 from otelhooks.patching.engine import Patch
-from otelhooks.patching.seams import Integration, is_installed
+from otelhooks.patching.seams import Integration
 from otelhooks.settings import OFF_BY_DEFAULT
 
 Row = tuple[str, str, str]

@@ -10,8 +10,9 @@ from otelhooks.core.process_changes import THREAD_STARTS
 from otelhooks.loading import blind_spots, catalogue, on_first_use  # noqa: F401  For its effect.
 from otelhooks.loading.catalogue import Entry
 from otelhooks.operations import current
+from otelhooks.patching.apply_seams import patch_seam
 from otelhooks.patching.engine import Patch, when_imported
-from otelhooks.patching.seams import Integration, patch_seam
+from otelhooks.patching.seams import Integration
 from otelhooks.rules import BusRule, JobsRule, KanbanRule, Rule
 from otelhooks.settings import Settings, load
 

@@ -12,11 +12,14 @@ from otelhooks.core.annotations import annotations_of, signature_of
 from otelhooks.core.subscriptions import is_async
 
 
-def field(record: Any, names: Iterable[str]) -> Any:
-    """The first of `names` that a dict, a database row or an object has. One may be dotted."""
-    for name in names:
+def field(record: Any, names: str | Iterable[str]) -> Any:
+    """A value from a dict, a database row or an object, or None if it has none by that name.
+
+    Of several names, the first that it has counts. A dotted name goes through nested records.
+    """
+    for name in (names,) if isinstance(names, str) else names:
         if "." in name and not (isinstance(record, Mapping) and name in record):
-            return reduce(lambda part, step: field(part, [step]), name.split("."), record)
+            return reduce(field, name.split("."), record)
         if isinstance(record, Mapping):
             if name in record:
                 return record[name]

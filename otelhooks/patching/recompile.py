@@ -29,7 +29,7 @@ def enclose(function: Definition, manager: ast.expr) -> None:
     function.body = [ast.copy_location(block, function.body[0])]
 
 
-def inside(manager: Callable[..., AbstractContextManager[object]]) -> Callable[[Any], Any]:
+def body_within(manager: Callable[..., AbstractContextManager[object]]) -> Callable[[Any], Any]:
     """For `timing_seams`: the function's body runs in `with manager(its arguments)`.
 
     Unlike a wrapper this adds no frame, so it suits a function whose callees count frames.
@@ -48,7 +48,7 @@ def inside(manager: Callable[..., AbstractContextManager[object]]) -> Callable[[
 
 
 def calling_through(call: Callable[..., Any]) -> Callable[[Any], Any]:
-    """Like `inside`, but `getattr(holder, name)(*a, **k)` becomes `call(holder, name, a, k)`."""
+    """A maker that turns each `getattr(holder, name)(*a, **k)` into `call(holder, name, a, k)`."""
 
     def edit(function: Definition) -> None:
         before = ast.dump(function)

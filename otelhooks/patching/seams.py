@@ -1,29 +1,16 @@
 """How an integration says what it wraps."""
 
-import sys
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
-from importlib.machinery import PathFinder
-from importlib.util import find_spec
+from dataclasses import KW_ONLY, dataclass
 from inspect import iscoroutine
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.patching.engine import (
-    Missing,
-    Patch,
-    cover_exactly,
-    place_to_wrap,
-    replace,
-    when_imported,
-    wrap,
-    wrap_methods,
-)
 from otelhooks.patching.proxies import Wrapper
 
 
-class Seam(NamedTuple):
+@dataclass(frozen=True)
+class Seam:
     """One function of a library, and our wrapper. If a release moves it, only this seam is lost."""
 
     target: str
@@ -31,6 +18,7 @@ class Seam(NamedTuple):
     name: str
     wrapper: Callable[..., Any]
     """Called as `wrapper(wrapped, instance, args, kwargs)`, in place of the function."""
+    _: KW_ONLY
     optional: bool = False
     """Some supported releases or installations lack it, so its absence is no cause to warn."""
     covers: bool = False
@@ -40,12 +28,9 @@ class Seam(NamedTuple):
     guards: bool = False
     """Our hooks are asked here, as they are at any seam of a `LibraryCall` that has hooks."""
     in_subclasses: bool = False
-    """See `in_subclasses` and `LibraryHooks.overrides`."""
+    """Not for integrations: `in_subclasses` and `LibraryHooks.overrides` set it."""
     only_times: bool = False
-    """See `timing_seams`."""
-
-    def holds_guards(self) -> bool:
-        return self.guards or getattr(getattr(self.wrapper, "__self__", None), "has_hooks", False)
+    """Not for integrations: `timing_seams` and `LibraryHooks.called_by_name` set it."""
 
 
 class Integration:
@@ -123,65 +108,3 @@ def after(then: Callable[..., object]) -> Wrapper:
         return result
 
     return wrapper
-
-
-def patch_seam(seam: Seam, integration: Integration) -> Patch:
-    """Wrap its function now, or when its module is imported."""
-    loss = "no guard is asked there" if seam.holds_guards() else "that part goes unseen"
-    patch = Patch(integration.name, seam.target, partial(_wrap, seam), loss)
-    module = seam.target.partition(":")[0]
-    root = module.partition(".")[0]
-
-    def check() -> None:
-        # A module that never comes would leave the seam pending for ever.
-        if patch.status == "pending" and not seam.optional and not is_installed(module):
-            patch._give_up(f"there is no module {module}")
-
-    # One of the integration's own packages may just not be installed. Any other must be.
-    is_its_own = any(package.partition(".")[0] == root for package in integration.packages)
-    if is_its_own or root in sys.modules or find_spec(root):
-        when_imported(root, check)
-    else:
-        check()
-    return patch
-
-
-def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
-    if seam.in_subclasses:
-        if lost := [name for name in seam.name.split(", ") if not hasattr(owner, name)]:
-            raise Missing(f"it has no {lost[0]}")
-        wrap_methods(patch, owner, seam.wrapper)
-        return
-    # Found by inheritance, so that a method may move between a class and its mixins.
-    owners = [c for c in getattr(owner, "__mro__", [owner]) if seam.name in vars(c)]
-    if not owners and not seam.optional:
-        raise Missing(f"it has no {seam.name}")
-    if owners:
-        place = owner if owners[0] is owner else place_to_wrap(owner, owners[0])
-        for each in _importers(owner, seam.name) if seam.everywhere else [place]:
-            (replace if seam.only_times else wrap)(patch, each, seam.name, seam.wrapper)
-    if seam.covers:
-        cover_exactly(patch, owner)
-
-
-def _importers(module: ModuleType, name: str) -> list[ModuleType]:
-    """Each loaded module that has `module`'s function by that name, `module` included."""
-    function = vars(module)[name]
-    plain = (each for each in list(sys.modules.values()) if type(each) is ModuleType)
-    return list(dict.fromkeys([module, *(m for m in plain if vars(m).get(name) is function)]))
-
-
-def is_installed(module: str) -> bool:
-    """Without importing anything, not even the packages above it."""
-    root, *parts = module.split(".")
-    spec = None if root in sys.modules else find_spec(root)
-    if spec is None and root not in sys.modules:
-        return False
-    path = spec.submodule_search_locations if spec else getattr(sys.modules[root], "__path__", None)
-    for part in parts:
-        spec = PathFinder.find_spec(part, list(path)) if path else None
-        if spec is None:
-            return module in sys.modules
-        locations: Any = spec.submodule_search_locations
-        path = getattr(locations, "_path", locations)
-    return True

@@ -8,7 +8,7 @@ import pytest
 import wrapt
 
 from otelhooks.kit import Integration, LibraryHooks, Verdict
-from otelhooks.patching.seams import patch_seam
+from otelhooks.patching.apply_seams import patch_seam
 
 LIBRARY = """
 def tell(handler, event, *args, **kwargs):

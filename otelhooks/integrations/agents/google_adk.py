@@ -35,7 +35,7 @@ def _judge(name: str, answer: Any, _: BaseException | None) -> Verdict | None:
 
 
 def _run_callbacks(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    kind = field(kwargs.get("callback_type"), ["name"])
+    kind = field(kwargs.get("callback_type"), "name")
     name = f"{kind.lower()}_callback" if kind else "callback"
     return wrapped([_time(name, callback) for callback in args[0]], *args[1:], **kwargs)
 
@@ -61,8 +61,8 @@ class _Tool(ToolCall):
         given, context = self.arguments["args"], self.arguments["tool_context"]
         declared = self.instance._get_declaration()
         schema = declared and declared.parameters_json_schema
-        name = (field(self.instance, ["_mcp_tool"]) or self.instance).name  # With no prefix.
-        return self.tool(name, given, field(context, ["function_call_id"]), schema)
+        name = (field(self.instance, "_mcp_tool") or self.instance).name  # With no prefix.
+        return self.tool(name, given, field(context, "function_call_id"), schema)
 
     def has_span(self) -> bool:
         return not libraries_have_spans()
@@ -71,8 +71,8 @@ class _Tool(ToolCall):
         self.replace("args", arguments)
 
     def output_of(self, result: Any) -> Any:
-        actions = field(self.arguments["tool_context"], ["actions"])
-        if field(actions, ["requested_tool_confirmations"]):
+        actions = field(self.arguments["tool_context"], "actions")
+        if field(actions, "requested_tool_confirmations"):
             self.ends_as("ask")
         elif isinstance(result, dict) and result.get("error"):
             self.failed(result["error"])
@@ -98,7 +98,7 @@ class _Request(ModelRequest):
         return not chunk.partial
 
     def returned(self, result: Any) -> None:
-        parts = field(result.content, ["parts"]) or []
+        parts = field(result.content, "parts") or []
         calls = [part.function_call for part in parts if part.function_call]
         self.set(
             response=_text(parts),

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from otelhooks.kit import Change, Integration, Seam, announce_changes, contained, sqlite_changes
+from otelhooks.integrations.boards.tasks_table import task_changes
+from otelhooks.kit import Change, Integration, Seam, announce_changes, contained
 
 
 @contextmanager
 def _write_txn(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Iterator[Any]:
     connection = args[0] if args else kwargs["conn"]
-    with sqlite_changes(connection) as changes, wrapped(*args, **kwargs) as given:
+    with task_changes(connection) as changes, wrapped(*args, **kwargs) as given:
         yield given
     # Not reached after a rollback, since it raises.
     if changes:

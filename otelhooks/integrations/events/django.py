@@ -1,6 +1,7 @@
 """Django's signals, and its `on_commit` callbacks."""
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 from otelhooks.kit import EventSystem, Integration, as_given, signal_name, timing_seams
@@ -76,7 +77,7 @@ def _timed(callback: Any) -> Any:
 _SIGNAL = f"{_DISPATCHER}:Signal"
 _SEAMS = [
     *timing_seams(_SIGNAL, _live_receivers=_live_receivers, send=_send, send_robust=_send),
-    *(s._replace(optional=True) for s in timing_seams(_SIGNAL, asend=_asend, asend_robust=_asend)),
+    *(replace(s, optional=True) for s in timing_seams(_SIGNAL, asend=_asend, asend_robust=_asend)),
     *timing_seams(
         "django.db.backends.base.base:BaseDatabaseWrapper",
         on_commit=_on_commit,

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from logging import LogRecord, getLevelName
 from typing import Any
 
-from otelhooks.kit import EventSystem, Integration, inside, timing_seams
+from otelhooks.kit import EventSystem, Integration, body_within, timing_seams
 
 _handlers = EventSystem("logging")  # Even an `SMTPHandler` is there because the program added it.
 
@@ -41,7 +41,7 @@ def _level(record: LogRecord) -> str:
 _SEAMS = [
     *timing_seams("logging:Logger", makeRecord=_make_record),
     # A handler that passes records on to loguru counts frames, to find who logged.
-    *timing_seams("logging:Handler", handle=inside(_timing)),
+    *timing_seams("logging:Handler", handle=body_within(_timing)),
 ]
 
 INTEGRATION = Integration("logging", ["logging"], _SEAMS)

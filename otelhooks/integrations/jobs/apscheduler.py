@@ -85,7 +85,7 @@ def _note(executor: Any, call: dict[str, Any]) -> _Firing | None:
     if scheduled is None or not run_times:
         return None
     name = getattr(scheduled, "name", None) or scheduled.func
-    job = Job.now(name, "apscheduler", carrier=_carriers.pop(scheduled.id, {}))
+    job = Job.new(name, "apscheduler", carrier=_carriers.pop(scheduled.id, {}))
     job.id = scheduled.id
     firing = _Firing(job, run_times[0], id(executor))
     with _lock:
@@ -128,8 +128,7 @@ def _send_to_a_process(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 def _arrive(
     run_times: list[datetime], job_id: str, name: str, carrier: Mapping[str, str], at: float
 ) -> list[datetime]:
-    job = Job(name, "apscheduler", carrier=carrier, submitted_at=at)
-    job.submitted(job_id, announce=False)
+    job = Job.received(name, "apscheduler", job_id, {"carrier": carrier, "at": at})
     _firings[job_id] = [_Firing(job, run_times[0], None)]
     return run_times
 
@@ -195,7 +194,7 @@ def _end(firing: _Firing, events: list[Any]) -> None:
         else:
             status = "failed" if isinstance(error, Exception | SystemExit) else "cancelled"
         # The scheduler's process announces the end of a job that ran in another.
-        firing.next_attempt().end(status, event.retval, error, firing.executor is not None)
+        firing.next_attempt().end(status, event.retval, error, announce=firing.executor is not None)
 
 
 # The executor's report.

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
-from otelhooks.integrations.jobs.stamps import KEY, UNKNOWN, received
+from otelhooks.integrations.jobs.stamps import KEY, UNKNOWN
 from otelhooks.kit import (
     Integration,
     Job,
@@ -33,7 +33,7 @@ _failures: OrderedDict[tuple[str, int], float] = OrderedDict()
 
 async def _enqueue_job(wrapped: Any, pool: Any, args: Any, kwargs: Any) -> Any:
     queue = kwargs.get("_queue_name") or pool.default_queue_name
-    job = Job.now(args[0] if args else kwargs.get("function"), "arq", queue=queue)
+    job = Job.new(args[0] if args else kwargs.get("function"), "arq", queue=queue)
     handle = await wrapped(*args, **kwargs)
     if handle is not None:  # None means that a job has that id already.
         job.submitted(handle.job_id)
@@ -70,7 +70,7 @@ class _Attempt:
     def _job(self) -> Job:
         name, sent = self.stored.get("f", UNKNOWN), self.stored.get(KEY)
         due = max(self._score, self.stored.get("et", 0)) / 1000
-        return received(name, "arq", self._job_id, sent, due, queue=self._worker.queue_name)
+        return Job.received(name, "arq", self._job_id, sent, due, queue=self._worker.queue_name)
 
     def __getitem__(self, name: str) -> Overlay:
         function = self._worker.functions[name]

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from otelhooks.integrations.events import celery as signals
-from otelhooks.integrations.jobs.stamps import KEY, received, stamp
+from otelhooks.integrations.jobs.stamps import KEY
 from otelhooks.kit import (
     Integration,
     Job,
@@ -30,8 +30,8 @@ def _publish(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     headers = kwargs.get("headers")
     job = _stamp(headers)
     result = wrapped(*args, **kwargs)
-    if job is not None:
-        job.submitted(headers["id"], announce=not headers.get("retries"))
+    if job is not None and not headers.get("retries"):
+        job.submitted(headers["id"])
     return result
 
 
@@ -39,10 +39,10 @@ def _publish(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 def _stamp(headers: Any) -> Job | None:
     if not headers or not {"lang", "task", "id"} <= headers.keys():
         return None  # It is no task, or is in message protocol 1, which has no headers.
-    job = Job.now(headers["task"], "celery")
     # A retry comes with the last attempt's stamp. It keeps that trace, but its wait begins now.
     earlier = headers.get(KEY, {}) if headers.get("retries") else {}
-    headers[KEY] = stamp(earlier.get("carrier") or job.carrier)
+    job = Job.new(headers["task"], "celery", carrier=earlier.get("carrier") or None)
+    headers[KEY] = job.stamp()
     return job
 
 
@@ -55,7 +55,7 @@ def _receive(name: str, task_id: str, request: Mapping[str, Any]) -> Job:
     due = datetime.fromisoformat(eta).timestamp() if sent and isinstance(eta, str) else None
     queue = (request.get("delivery_info") or {}).get("routing_key")
     has_span = not is_traced_by_another("celery")
-    job = received(name, "celery", task_id, sent, due, has_span=has_span, queue=queue)
+    job = Job.received(name, "celery", task_id, sent, due, has_span=has_span, queue=queue)
     if request.get("is_eager") and not request.get("retries"):
         job.submitted(task_id)
     return job

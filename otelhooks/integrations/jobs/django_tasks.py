@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any
 
-from otelhooks.integrations.jobs.stamps import KEY, received
+from otelhooks.integrations.jobs.stamps import KEY
 from otelhooks.kit import Integration, Job, contained, current_carrier, holding, seams
 
 _SOURCE = "django_tasks"
@@ -53,7 +53,7 @@ def _end(job: Job, record: Any) -> None:
 
 @contained
 def _new_job(task: Any) -> Job:
-    return Job.now(task.module_path, _SOURCE, queue=task.queue_name)
+    return Job.new(task.module_path, _SOURCE, queue=task.queue_name)
 
 
 # The immediate backend.
@@ -123,7 +123,7 @@ def _receive(row: Any) -> Job:
     is_deferred = row.run_after.year < 9999  # That year stands for "at once".
     due = max(row.enqueued_at, row.run_after) if is_deferred else row.enqueued_at
     sent = json.loads(row.traceback[len(_MARK) :]) if row.traceback.startswith(_MARK) else None
-    return received(
+    return Job.received(
         row.task_path, _SOURCE, str(row.id), sent, due.timestamp(), queue=row.queue_name
     )
 

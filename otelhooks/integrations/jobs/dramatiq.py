@@ -7,8 +7,8 @@ get the options as an argument, so we take it out before the program sees them.
 from contextvars import ContextVar
 from typing import Any
 
-from otelhooks.integrations.jobs.stamps import KEY, Stamp, received, stamp
-from otelhooks.kit import Integration, Job, JobEnding, contained, holding, seams
+from otelhooks.integrations.jobs.stamps import KEY
+from otelhooks.kit import Integration, Job, JobEnding, Stamp, contained, holding, seams
 
 _NOT_FAILURES = ("Abort", "RateLimitExceeded", "Shutdown")
 
@@ -49,10 +49,10 @@ def _emit_after(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 def _stamp(message: Any, delay_ms: int | None = None) -> None:
     delay, attempt = (delay_ms or 0) / 1000, _attempt.get()
     if attempt is not None and attempt.id == message.message_id:
-        message.options[KEY] = stamp(attempt.carrier, delay)
+        message.options[KEY] = attempt.stamp(delay)
     elif KEY not in message.options:
-        job = Job.now(message.actor_name, "dramatiq", queue=_queue_of(message))
-        sent = message.options[KEY] = stamp(job.carrier, delay)
+        job = Job.new(message.actor_name, "dramatiq", queue=_queue_of(message))
+        sent = message.options[KEY] = job.stamp(delay)
         _sending.set((sent, job))
 
 
@@ -82,7 +82,7 @@ def _receive(message: Any) -> Job:
     sent = message.options.pop(KEY, None)
     due = message.options.get("requeue_timestamp", message.message_timestamp) / 1000
     name, queue = message.actor_name, _queue_of(message)
-    return received(name, "dramatiq", message.message_id, sent, due, queue=queue)
+    return Job.received(name, "dramatiq", message.message_id, sent, due, queue=queue)
 
 
 def _process_message(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from datetime import UTC
 from typing import Any
 
-from otelhooks.integrations.jobs.stamps import KEY, Stamp, received, stamp
-from otelhooks.kit import Integration, Job, after, contained, holding, seams
+from otelhooks.integrations.jobs.stamps import KEY
+from otelhooks.kit import Integration, Job, Stamp, after, contained, holding, seams
 
 _STAMP = "_otelhooks_stamp"
 """An attribute of a task that is being enqueued, or came from the queue: there, None if it had no
@@ -73,11 +73,11 @@ def _enqueue(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:
     task = args[0] if args else kwargs.get("task")
     is_task = hasattr(task, "revoke_id")  # A group or a chord enqueues each of its tasks.
     if attempt := _attempts.get(id(task)):  # A retry, whose wait begins now.
-        setattr(task, _STAMP, stamp(attempt.job.carrier))
+        setattr(task, _STAMP, attempt.job.stamp())
     if not is_task or hasattr(task, _STAMP):
         return wrapped(*args, **kwargs)
-    job, runs_here = Job.now(_name_of(task), "huey", queue=huey.name), huey.immediate
-    vars(task)[_STAMP] = stamp(job.carrier)
+    job, runs_here = Job.new(_name_of(task), "huey", queue=huey.name), huey.immediate
+    vars(task)[_STAMP] = job.stamp()
     if runs_here:
         job.submitted(task.id)
     try:
@@ -136,7 +136,7 @@ def _dequeue(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 @contained
 def _unknown(huey: Any, parcel: _Parcel, error: Exception) -> None:
-    job = received(parcel.message.name, "huey", parcel.message.id, parcel.sent, queue=huey.name)
+    job = Job.received(parcel.message.name, "huey", parcel.message.id, parcel.sent, queue=huey.name)
     job.end("failed", error=error)
 
 
@@ -148,7 +148,7 @@ def _receive(huey: Any, task: Any) -> Job:
     sent, due = getattr(task, _STAMP, None), None
     if sent and task.eta:
         due = task.eta.replace(tzinfo=UTC if huey.utc else None).timestamp()
-    return received(_name_of(task), "huey", task.id, sent, due, queue=huey.name)
+    return Job.received(_name_of(task), "huey", task.id, sent, due, queue=huey.name)
 
 
 def _execute(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:

@@ -6,11 +6,10 @@ from datetime import UTC
 from functools import partial
 from typing import Any
 
-from otelhooks.integrations.jobs.stamps import KEY, UNKNOWN, received
+from otelhooks.integrations.jobs.stamps import KEY, UNKNOWN
 from otelhooks.kit import (
     Integration,
     Job,
-    JobEnding,
     Seam,
     after,
     arguments_of,
@@ -23,18 +22,14 @@ from otelhooks.kit import (
 _WAITING = ("queued", "deferred", "scheduled", "rate_limited")
 
 
-def _job(record: Any, status: JobEnding | None = None) -> Job:
+def _job(record: Any) -> Job:
     try:
         name = record.func_name
     except Exception:  # It can't be unpickled here, which rq reports when it tries to run it.
         name = UNKNOWN
     queued = record.enqueued_at and record.enqueued_at.replace(tzinfo=UTC).timestamp()
     carrier = vars(record).get("_otelhooks_carrier", {})
-    job = Job(name, "rq", carrier=carrier, submitted_at=queued, queue=record.origin)
-    if status is not None:
-        job.submitted(record.id, announce=False)
-        job.end(status)
-    return job
+    return Job.received(name, "rq", record.id, {"carrier": carrier}, queued, queue=record.origin)
 
 
 def _create(wrapped: Any, cls: Any, args: Any, kwargs: Any) -> Any:
@@ -104,7 +99,6 @@ def _perform_job(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
     job = contained(_job)(record)
     if job is None:
         return wrapped(*args, **kwargs)
-    job.submitted(record.id, announce=False)
     job.start()
     record._otelhooks_job, record._otelhooks_ran = job, True
     try:
@@ -131,7 +125,7 @@ def _perform(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
 def _failed(_: Any, job: Any, *__: Any, **___: Any) -> None:
     """Its process was killed or stopped, or the worker that took it died before starting it."""
     if "_otelhooks_job" not in vars(job):
-        _job(job, "cancelled" if job.get_status(refresh=False) == "stopped" else "lost")
+        _job(job).end("cancelled" if job.get_status(refresh=False) == "stopped" else "lost")
 
 
 def _fetch_dequeued_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -144,7 +138,7 @@ def _fetch_dequeued_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 @contained
 def _expired(call: dict[str, Any]) -> None:
     """Its id was still in the queue, but its record is gone, and its name and trace with that."""
-    received(UNKNOWN, "rq", call["job_id"], None).end("cancelled", error="it expired")
+    Job.received(UNKNOWN, "rq", call["job_id"]).end("cancelled", error="it expired")
 
 
 def _cancel(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
@@ -152,7 +146,7 @@ def _cancel(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
     result = wrapped(*args, **kwargs)
     if stored and stored.decode() in _WAITING and not vars(record).get("_otelhooks_ran"):
         pipeline = args[0] if args else kwargs.get("pipeline")
-        _once_stored(pipeline, partial(_job, record, "cancelled"))
+        _once_stored(pipeline, lambda: _job(record).end("cancelled"))
     return result
 
 
@@ -175,7 +169,7 @@ _SEAMS = [
         _fetch_dequeued_job=_fetch_dequeued_job,
     ),
     # That module calls it only for an abandoned job, once it is stored as failed or retried.
-    Seam("rq.registry", "release_slot", after(lambda _, job: _job(job, "lost"))),
+    Seam("rq.registry", "release_slot", after(lambda _, job: _job(job).end("lost"))),
     *seams(
         "rq.worker:Worker",
         execute_job=_execute_job,

@@ -40,7 +40,7 @@ def _made(task: Any, /, *_: Any, **__: Any) -> None:
 
 
 def _submit(task: Any) -> Job:
-    job = Job.now(task.func, "starlette")
+    job = Job.new(task.func, "starlette")
     job.submitted(uuid4().hex)
     return job
 

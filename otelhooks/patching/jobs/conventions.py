@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 
 from otelhooks.patching.introspect import field, label, parameters
+from otelhooks.patching.jobs.job import JobEnding
 from otelhooks.rules import JobsRule
 
 _ROLES = {
@@ -19,6 +20,13 @@ KEYS = {"submit": "submit", "run": "run", "cancel": "cancel", "failed": "fail"}
 _GETTERS = ("get_job", "get_status", "get_job_status", "job_status", "status")
 _JOB_PARAMETER = re.compile(r"(job|task)(_?(id|key|name|uuid))?|[jt]?id_?|_id|key|name|uu?id")
 _NEW_STATUS = re.compile(r"(new_?)?(value|status|state|text|message|msg)?")
+_ENDINGS: dict[str | None, JobEnding] = {
+    **dict.fromkeys(("completed", "succeeded", "success", "done", "finished"), "completed"),
+    **dict.fromkeys(("failed", "failure", "error"), "failed"),
+    **dict.fromkeys(("cancelled", "canceled", "aborted", "stopped"), "cancelled"),
+    "lost": "lost",
+}
+"""What job managers call each ending."""
 
 
 def role_of(name: str, rule: JobsRule) -> str | None:
@@ -46,6 +54,11 @@ def getter_name(manager: object, rule: JobsRule) -> str | None:
 
 def id_fields(rule: JobsRule) -> tuple[str, ...]:
     return (rule.id_field,) if rule.id_field else ("job_id", "id", "task_id")
+
+
+def job_ending(status: str | None) -> JobEnding | None:
+    """The ending that a manager's status stands for, or None if the job has not ended."""
+    return _ENDINGS.get(status)
 
 
 def status_in(record: object) -> str | None:

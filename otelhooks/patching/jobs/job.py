@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
 from functools import partial
@@ -20,18 +20,12 @@ from otelhooks.core.registry import HookRegistry
 from otelhooks.core.text import message_of
 from otelhooks.patching.buses.event import LibraryEvent
 from otelhooks.patching.in_order import InOrder
-from otelhooks.patching.introspect import label
-from otelhooks.patching.proxies import as_itself, proxy
+from otelhooks.patching.proxies import StandIn
 
 JobEnding = Literal["completed", "failed", "cancelled", "lost"]
 
-_ENDINGS: dict[str | None, JobEnding] = {
-    **dict.fromkeys(("completed", "succeeded", "success", "done", "finished"), "completed"),
-    **dict.fromkeys(("failed", "failure", "error"), "failed"),
-    **dict.fromkeys(("cancelled", "canceled", "aborted", "stopped"), "cancelled"),
-    "lost": "lost",
-}
-"""What job managers call each ending."""
+Stamp = Mapping[str, Any]
+"""Plain JSON: the submitter's trace as `carrier`, and as `at` the time when the wait began."""
 
 _OUTCOMES: dict[JobEnding, Outcome] = {
     "completed": "allow",
@@ -44,23 +38,19 @@ _OUTCOMES: dict[JobEnding, Outcome] = {
 class Job:
     """One attempt at a job: call `submitted`, `start` and `end` as its manager gets there.
 
-    In another process, make a new one with the first one's `carrier` and `submitted_at`. A worker
-    can start, even finish, before the submitter has learnt the id. Its events then wait, without
-    blocking it, until `submitted` is called.
+    Make one with `Job.new` where it is submitted, and with `Job.received` in a worker process.
+    A worker thread can start, even finish, before the submitter has learnt the job's id. The
+    events then wait until `submitted` is called, and the worker is not held up.
     """
 
     def __init__(
         self,
         name: str,
         source: str,
-        registry: HookRegistry | None = None,
-        *,
+        details: dict[str, Any],
         carrier: Carrier | None = None,
         submitted_at: float | None = None,
-        has_span: bool = True,
-        **details: Any,
     ) -> None:
-        """`details` go into each of its events. `has_span` is False if another tracer makes it."""
         self.id: Any = None
         self.name = name
         self.source = source
@@ -73,31 +63,66 @@ class Job:
         """Gets `job_completed` after our subscribers, to pass it on to the library's own."""
         self.ended = False
         self.started_at: float | None = None
-        self._registry = registry
-        self._has_span = has_span
+        self._registry: HookRegistry | None = None
+        self._has_span = True
         self._work: Work | None = None
         self._lock = threading.Lock()
         self._steps = InOrder(held=True)
 
     @classmethod
-    def now(
-        cls, work: object, source: str, registry: HookRegistry | None = None, **details: Any
+    def new(
+        cls, work: object, source: str, *, carrier: Carrier | None = None, **details: Any
     ) -> "Job":
-        """A job that is being submitted here. `work` is its name, or its function."""
+        """A job that is being submitted now. `work` is its name, or its function.
+
+        It joins the current trace, or that of `carrier`. `details` go into each of its events.
+        """
         name = work if isinstance(work, str) else _name_of(work)
-        return cls(name, source, registry, submitted_at=time.time(), **details)
+        return cls(name, source, details, carrier, time.time())
+
+    @classmethod
+    def received(
+        cls,
+        name: str,
+        source: str,
+        job_id: object,
+        stamp: Stamp | None = None,
+        due: float | None = None,
+        *,
+        has_span: bool = True,
+        **details: Any,
+    ) -> "Job":
+        """A job that was submitted elsewhere, with the `stamp` that came along with it, if any.
+
+        Time before it was `due` doesn't count as waiting. `has_span` is False if another tracer
+        makes the job's span.
+        """
+        stamp = stamp or {}
+        ready = max(filter(None, (stamp.get("at"), due)), default=None)
+        job = cls(name, source, details, stamp.get("carrier"), ready)
+        job._has_span = has_span
+        job._identify(job_id)
+        return job
+
+    def stamp(self, delay: float = 0) -> Stamp:
+        """What to send to the worker for `received`. The job's wait begins in `delay` seconds."""
+        return {"carrier": dict(self.carrier), "at": time.time() + delay}
 
     @contained
-    def submitted(self, job_id: object, announce: bool = True) -> None:
-        """Name the job. Without `announce`, it was submitted in another process."""
-        self.id = job_id
-        if announce:
-            at = self.submitted_at or time.time()
-            self._steps.add(self._step("job_submitted", {"status": "pending"}, at), first=True)
+    def submitted(self, job_id: object) -> None:
+        """Give the job its id, and announce `job_submitted`."""
+        self.id, at = job_id, self.submitted_at or time.time()
+        self._steps.add(self._step("job_submitted", {"status": "pending"}, at), first=True)
         self._steps.release()
 
     @contained
-    def start(self, announce: bool = True) -> None:
+    def _identify(self, job_id: object) -> None:
+        """Like `submitted`, for a job whose submission someone else announces."""
+        self.id = job_id
+        self._steps.release()
+
+    @contained
+    def start(self) -> None:
         """Begin its span, and announce `job_started`. Only the first call counts."""
         with self._lock:
             if self.started_at is not None or self.ended:
@@ -106,16 +131,18 @@ class Job:
             if probes.active is not None and self._has_span:
                 fields = {"job_name": self.name}
                 self._work = probes.active.work("job", fields, self.source, self.carrier)
-            if announce:
-                data = {"status": "running", **self._wait()}
-                self._steps.add(self._step("job_started", data, self.started_at))
+            data = {"status": "running", **self._wait()}
+            self._steps.add(self._step("job_started", data, self.started_at))
         self._steps.run()
 
     @contained
     def end(
-        self, status: JobEnding, result: Any = None, error: Any = None, announce: bool = True
+        self, status: JobEnding, result: Any = None, error: Any = None, *, announce: bool = True
     ) -> None:
-        """Only the first ending counts. `error` is an exception or a message."""
+        """End its span, and announce `job_completed`. Only the first call counts.
+
+        `error` is an exception or a message. Don't `announce` an ending that another process will.
+        """
         if status not in _OUTCOMES:
             raise ValueError(f"A job ends as one of {', '.join(_OUTCOMES)}, not as {status!r}")
         now = time.time()
@@ -140,21 +167,21 @@ class Job:
                 self._steps.add(lambda: work.end(outcome, self._data(fields), at))
         self._steps.run()
 
-    def attempt(self, call: Callable[[], Any], end: Callable[..., object] | None = None) -> Any:
-        """Start the job, make the call, and end it when that, or what it returns, is over.
+    def attempt(self, call: Callable[[], Any]) -> Any:
+        """Start the job, make the call, and end the job. If the call is async, await the result."""
+        return self._attempt(call, self.end)
 
-        `end` takes the place of `Job.end`, for a manager that has its own word on the ending.
-        """
-        ended = end or self.end
+    def _attempt(self, call: Callable[[], Any], end: Callable[..., object]) -> Any:
+        """`end` is called in place of `Job.end`, so that a manager can decide how the job ended."""
 
         async def finish(awaitable: Awaitable[Any]) -> Any:
             try:
                 with self.running():
                     result = await awaitable
             except BaseException as error:
-                ended("failed" if isinstance(error, Exception) else "cancelled", error=error)
+                end("failed" if isinstance(error, Exception) else "cancelled", error=error)
                 raise
-            ended("completed", result)
+            end("completed", result)
             return result
 
         self.start()
@@ -163,11 +190,11 @@ class Job:
                 result = call()
         except BaseException as error:
             failed = isinstance(error, Exception | SystemExit)
-            ended("failed" if failed else "cancelled", error=error)
+            end("failed" if failed else "cancelled", error=error)
             raise
         if isawaitable(result) and not hasattr(result, "add_done_callback"):
             return finish(result)
-        ended("completed", result)
+        end("completed", result)
         return result
 
     def around(self, function: Callable[..., Any]) -> Any:
@@ -182,12 +209,13 @@ class Job:
                 result = wrapped(*args, **kwargs)
             return finish(result) if iscoroutine(result) else result
 
-        return proxy(function, run, lambda: as_itself(function))
+        return StandIn(function, run)
 
     def again(self) -> "Job":
         """A further attempt at this job."""
-        attempt = Job(self.name, self.source, self._registry, carrier=self.carrier, **self.details)
-        attempt.submitted(self.id, announce=False)
+        attempt = Job(self.name, self.source, dict(self.details), self.carrier)
+        attempt._registry = self._registry
+        attempt._identify(self.id)
         return attempt
 
     @block
@@ -199,10 +227,11 @@ class Job:
             self.error = error
 
     def in_its_trace(self) -> AbstractContextManager[object]:
-        """Below the job's span. One that never ran here has none, so below its submitter's."""
+        """Make the job's span current for a block, or the submitter's if the job has none here."""
         return self.in_submitters_trace() if self._work is None else self._work.current()
 
     def in_submitters_trace(self) -> AbstractContextManager[object]:
+        """Make the span from which the job was submitted current for a block."""
         probe = probes.active
         return (probe.below(self.carrier) if probe and self.carrier else None) or nullcontext()
 
@@ -227,18 +256,16 @@ class Job:
         return partial(copy_context().run, step)
 
 
-def job_ending(status: object) -> JobEnding | None:
-    """The ending that a manager's status, as text or an enum, stands for. None if it is not one."""
-    return _ENDINGS.get(label(status))
-
-
 def current_carrier() -> Carrier:
     """The current trace as a small dict of text, to send along with a job."""
     return (probes.active and probes.active.carrier()) or {}
 
 
 def short_lived_forks() -> AbstractContextManager[object]:
-    """Around a fork for one job and the wait for its end. Its metrics join this process's."""
+    """Put this around a fork for one job, and the wait for that child to exit.
+
+    The child's metrics are added to this process's, so that each job doesn't start new series.
+    """
     return nullcontext() if probes.active is None else probes.active.short_lived_forks()
 
 

@@ -30,9 +30,16 @@ from otelhooks.patching.introspect import (
     is_refusal,
     replace_argument,
 )
-from otelhooks.patching.jobs.conventions import KEYS, getter_name, id_fields, role_of, status_in
+from otelhooks.patching.jobs.conventions import (
+    KEYS,
+    getter_name,
+    id_fields,
+    job_ending,
+    role_of,
+    status_in,
+)
 from otelhooks.patching.jobs.followed import Followed
-from otelhooks.patching.jobs.job import Job, JobEnding, job_ending
+from otelhooks.patching.jobs.job import Job, JobEnding
 from otelhooks.patching.jobs.submission import Submission, running, submitting
 from otelhooks.patching.proxies import Wrapper
 from otelhooks.rules import JobsRule
@@ -161,7 +168,8 @@ class _Managers:
         if function is None and (known := self._find(call)) and not known.job.ended:
             return None  # `start_job(id)`, for a job that was submitted earlier.
         work = self._name(call) if function is None else function
-        job = Job.now(work, self._source, self._registry)
+        job = Job.new(work, self._source)
+        job._registry = self._registry
         submission = Submission(job, arguments.get("job_id"))
         if function is not None:
             stand_in = submission.stand_in(function)
@@ -174,7 +182,7 @@ class _Managers:
         known = self._followed.find(call.manager, job_id)
         if known is not None and not known.job.ended and not known.candidates:
             submission.returned.set()  # The manager knew this job already.
-            submission.job.submitted(job_id, announce=False)
+            submission.job._identify(job_id)
             return
         if job_id is None and not submission.has_function:
             job_id, shown = self._id_in(call), self._shown(call)
@@ -241,7 +249,8 @@ class _Managers:
                 return None
             submission = self._followed.wait_for(call.manager, key)
         if submission is None:
-            submission = Submission(Job(self._name(call), self._source, self._registry))
+            submission = Submission(Job(self._name(call), self._source, {}))
+            submission.job._registry = self._registry
             submission.key, submission.id = key, self._shown(call)
             self._followed.add_unknown(call.manager, submission)
         return None if submission.has_function else submission

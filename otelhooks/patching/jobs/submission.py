@@ -63,7 +63,7 @@ class Submission:
         run = run_async if is_coroutine_function(function) else run_sync
         return proxy(function, run, partial(self._reduce, function))
 
-    def run(self, call: Callable[[], Any], end: Callable[..., object] | None = None) -> Any:
+    def run(self, call: Callable[[], Any], end: Callable[..., object] = Job.end) -> Any:
         if self.job.started_at is not None:  # A retry, or a job on a schedule.
             if self.candidates:  # One of them may yet announce that it was submitted.
                 self.release_its_events()
@@ -72,7 +72,7 @@ class Submission:
             self.job = self.job.again()
         # What the job itself submits is a job of its own.
         with holding(submitting, None), holding(running, self):
-            outcome = self.job.attempt(call, end and partial(end, self.job))
+            outcome = self.job._attempt(call, partial(end, self.job))
         return self._while_running(outcome) if iscoroutine(outcome) else outcome
 
     async def _while_running(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
@@ -92,7 +92,7 @@ class Submission:
     def release_its_events(self) -> None:
         """With no `job_submitted`, which is for whoever did submit it to announce."""
         self.returned.set()
-        self.job.submitted(self.id, announce=False)
+        self.job._identify(self.id)
 
     def is_elsewhere(self) -> bool:
         """Whether it is being submitted in another thread than the caller's."""
@@ -141,7 +141,6 @@ def _run_in_child(
     **kwargs: Any,
 ) -> Any:
     name, source, carrier, submitted_at = origin
-    job = Job(name, source, carrier=carrier, submitted_at=submitted_at)
-    job.submitted(job_id, announce=False)
+    job = Job.received(name, source, job_id, {"carrier": carrier, "at": submitted_at})
     submitting.set(None)
-    return job.attempt(partial(function, *args, **kwargs), partial(job.end, announce=announce_end))
+    return job._attempt(partial(function, *args, **kwargs), partial(job.end, announce=announce_end))

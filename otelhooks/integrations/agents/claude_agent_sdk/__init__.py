@@ -27,8 +27,8 @@ _conversations: WeakKeyDictionary[Any, Conversation] = WeakKeyDictionary()
 
 def _conversation_of(query: Any) -> Conversation:
     if query.transport not in _conversations:
-        options = field(query.transport, ["_options"])
-        is_resumed = bool(field(options, ["resume"]) or field(options, ["continue_conversation"]))
+        options = field(query.transport, "_options")
+        is_resumed = bool(field(options, "resume") or field(options, "continue_conversation"))
         _conversations[query.transport] = Conversation(query.sdk_mcp_servers, is_resumed)
     return _conversations[query.transport]
 

@@ -22,15 +22,15 @@ def with_timed_hooks(query: Any, request: dict[str, Any]) -> Any:
 
 
 def _judge_hook(answer: Any, _: BaseException | None) -> Verdict | None:
-    about = field(answer, ["hookSpecificOutput"]) or {}
+    about = field(answer, "hookSpecificOutput") or {}
     if (decision := about.get("permissionDecision")) in ("deny", "ask"):
         return Verdict(decision, about.get("permissionDecisionReason"))
-    if field(about.get("decision"), ["behavior"]) == "deny":
+    if field(about.get("decision"), "behavior") == "deny":
         return Verdict("deny", about["decision"].get("message"))
-    if field(answer, ["decision"]) == "block" or field(answer, ["continue_", "continue"]) is False:
+    if field(answer, "decision") == "block" or field(answer, ["continue_", "continue"]) is False:
         return Verdict("block", field(answer, ["reason", "stopReason"]))
     return None
 
 
 def _judge_permission(answer: Any, _: BaseException | None) -> Verdict | None:
-    return Verdict("deny", answer.message) if field(answer, ["behavior"]) == "deny" else None
+    return Verdict("deny", answer.message) if field(answer, "behavior") == "deny" else None

@@ -16,7 +16,7 @@ class ToolHere(McpCall):
         if self._message.get("method") != "tools/call":
             return None
         params = self._message["params"]
-        call_id = field(params.get("_meta"), ["claudecode/toolUseId"])
+        call_id = field(params.get("_meta"), "claudecode/toolUseId")
         return self.tool(params["name"], params.get("arguments") or {}, call_id)
 
     def pass_on(self, arguments: dict[str, Any]) -> None:

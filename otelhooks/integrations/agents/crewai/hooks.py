@@ -69,7 +69,7 @@ def _invoke_step_callback(wrapped: Any, executor: Any, args: Any, kwargs: Any) -
 
 @contextmanager
 def _callbacks_timed(task_or_crew: Any) -> Iterator[None]:
-    crew = field(field(task_or_crew, ["agent"]), ["crew"])
+    crew = field(task_or_crew, "agent.crew")
     with (
         _hooks.swapped(task_or_crew, "before_kickoff_callbacks"),
         _hooks.swapped(task_or_crew, "after_kickoff_callbacks"),

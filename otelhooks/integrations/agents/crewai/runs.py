@@ -50,7 +50,7 @@ class _Run(AgentRun):
         return self.run(self.instance.role, self.arguments["messages"])
 
     def returned(self, result: Any) -> None:
-        self.set(response=field(result, ["raw"]) or result)
+        self.set(response=field(result, "raw") or result)
 
 
 class _Request(ModelRequest):

@@ -23,7 +23,7 @@ class _Tool(ToolCall):
         schema = None
         with suppress(Exception):  # The model may name a tool that is not there.
             schema = self.instance.tool.args_schema.model_json_schema()
-        on_its_server = field(field(self.instance.tool, ["_original_tool"]), ["original_tool_name"])
+        on_its_server = field(self.instance.tool, "_original_tool.original_tool_name")
         name = on_its_server or self.instance.tool_name
         return self.tool(name, self.instance.tool_input, schema=schema)
 
@@ -58,7 +58,7 @@ class _Tool(ToolCall):
         yield
         if usage.last_failure is not None:
             self.failed(usage.last_failure.message)
-        records = field(usage.agent, ["tools_results"]) or []
+        records = field(usage.agent, "tools_results") or []
         if records and records[-1]["tool_args"] is calling.arguments:
             self._record = records[-1]
 

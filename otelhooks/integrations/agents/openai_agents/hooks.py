@@ -22,11 +22,11 @@ async def _as_its_own(guardrail: Any, running: Any) -> Any:
 
 
 def _judge(answer: Any, _: BaseException | None) -> Verdict | None:
-    behaviour = field(answer, ["behavior"]) or {}
+    behaviour = field(answer, "behavior") or {}
     if behaviour.get("type") == "reject_content":
         return Verdict("deny", behaviour["message"])
     ends_the_run = behaviour.get("type") == "raise_exception"
-    return Verdict("deny") if ends_the_run or field(answer, ["tripwire_triggered"]) else None
+    return Verdict("deny") if ends_the_run or field(answer, "tripwire_triggered") else None
 
 
 _GUARDRAILS = {

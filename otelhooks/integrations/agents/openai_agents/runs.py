@@ -30,7 +30,7 @@ class _Run(AgentRun):
         self.is_traced = _is_traced(self.arguments.get("run_config"))
         prompt = self.arguments[str(self.prompt_argument)]
         prompt = prompt if isinstance(prompt, str | list) else None  # Or it is a resumed run.
-        session_id = field(self.arguments.get("session"), ["session_id"])
+        session_id = field(self.arguments.get("session"), "session_id")
         return self.run(self.arguments["starting_agent"].name, prompt, session_id=session_id)
 
     def returned(self, result: Any) -> None:
@@ -66,7 +66,7 @@ def _is_traced(config: Any) -> bool:
     by_logfire = type(provider).__module__.startswith("logfire.")
     if not (by_logfire or is_traced_by_another("openai-agents")):
         return False
-    return not (field(config, ["tracing_disabled"]) or (provider and provider.is_disabled()))
+    return not (field(config, "tracing_disabled") or (provider and provider.is_disabled()))
 
 
 def _take_a_turn(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -90,7 +90,7 @@ class _Request(ModelRequest):
         return self.request(name, None, messages, system_prompt=instructions)
 
     def returned(self, result: Any) -> None:
-        text = "".join(text_of(field(item, ["content"])) for item in result.output)
+        text = "".join(text_of(field(item, "content")) for item in result.output)
         calls = [item for item in result.output if item.type == "function_call"]
         self.set(response=text, tool_calls=calls, usage=result.usage)
 

@@ -62,7 +62,7 @@ class _Action(ToolCall):
         if result.type == "tool_approval_item":
             return self.ends_as("ask")
         self._result = result
-        if field(result.raw_item, ["status"]) == "failed":
+        if field(result.raw_item, "status") == "failed":
             self.failed(result.output)
         return result.output
 

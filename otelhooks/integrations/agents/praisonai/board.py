@@ -10,15 +10,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from otelhooks.integrations.agents.praisonai import hooks
-from otelhooks.kit import (
-    Change,
-    LibraryEvent,
-    Seam,
-    announce_changes,
-    contained,
-    holding,
-    sqlite_changes,
-)
+from otelhooks.integrations.boards.tasks_table import task_changes
+from otelhooks.kit import Change, LibraryEvent, Seam, announce_changes, contained, holding
 
 _unforwarded: ContextVar[list[LibraryEvent] | None] = ContextVar(
     "otelhooks.praisonai.unforwarded", default=None
@@ -28,7 +21,7 @@ _unforwarded: ContextVar[list[LibraryEvent] | None] = ContextVar(
 
 @contextmanager
 def _get_connection(wrapped: Any, store: Any, args: Any, kwargs: Any) -> Iterator[Any]:
-    with wrapped(*args, **kwargs) as connection, sqlite_changes(connection) as changes:
+    with wrapped(*args, **kwargs) as connection, task_changes(connection) as changes:
         yield connection
     # Not reached after a rollback, since the store raises.
     if changes:

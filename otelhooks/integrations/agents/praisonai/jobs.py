@@ -6,10 +6,17 @@ from typing import Any
 from weakref import WeakSet
 
 from otelhooks.integrations.agents.praisonai import hooks
-from otelhooks.kit import Job, JobEnding, Seam, after, contained, job_ending, replace_argument
+from otelhooks.kit import Job, JobEnding, Seam, after, contained, replace_argument
 
 _ORIGIN = ("session_id", "deliver", "platform", "chat_id", "thread_id")
 
+_ENDINGS: dict[object, JobEnding] = {
+    "completed": "completed",
+    "succeeded": "completed",
+    "failed": "failed",
+    "cancelled": "cancelled",
+    "lost": "lost",
+}
 _MAX_ANNOUNCED = 1000
 
 _self_announcing: WeakSet[Job] = WeakSet()
@@ -22,7 +29,7 @@ _submitting: ContextVar[Job | None] = ContextVar("otelhooks.praisonai.submitting
 def _follow(key: object, record: Any) -> None:
     if _status(record) == "running" and (job := _live.get(key)):
         job.start()
-    elif (ending := job_ending(record.status)) and (job := _live.pop(key, None)):
+    elif (ending := _ENDINGS.get(_status(record))) and (job := _live.pop(key, None)):
         _end(job, ending, record.result, record.error)
 
 
@@ -63,7 +70,7 @@ def _start_job(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
     function = args[0] if args else kwargs.get("func")
     if not callable(function):
         return wrapped(*args, **kwargs)
-    job = Job.now(function, "praisonai")
+    job = Job.new(function, "praisonai")
     args, kwargs = replace_argument(args, kwargs, function, job.around(function))
     if hooks.can_fire():
         _self_announcing.add(job)
@@ -91,12 +98,13 @@ def _persisted(record: Any) -> None:
     job = _submitting.get()
     is_new = job is not None and job.id is None
     if not is_new and _status(record) == "lost":  # Left behind by an earlier process.
-        job = Job("unknown", "praisonai")
+        job = Job.received("unknown", "praisonai", record.job_id)
     elif job is None or not is_new:
         return _follow(key, record)
     job.details = {name: record.origin[name] for name in _ORIGIN if record.origin.get(name)}
     _live[key] = job
-    job.submitted(record.job_id, announce=is_new)
+    if is_new:
+        job.submitted(record.job_id)
     return _follow(key, record)
 
 
@@ -107,7 +115,7 @@ async def _runner_submit(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> A
     function = args[0] if args else kwargs.get("func")
     if not callable(function):
         return await wrapped(*args, **kwargs)
-    job = Job.now(kwargs.get("name") or function, "praisonai")
+    job = Job.new(kwargs.get("name") or function, "praisonai")
     args, kwargs = replace_argument(args, kwargs, function, job.around(function))
     task = await wrapped(*args, **kwargs)
     _accepted(job, task, lambda: task._future)
@@ -127,7 +135,7 @@ def _accepted(job: Job, record: Any, asyncio_task: Callable[[], Any]) -> None:
 async def _executor_submit(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
     record = await wrapped(*args, **kwargs)
     name = getattr(record, "recipe_name", None) or getattr(record, "agent_file", None) or "agents"
-    job = Job.now(name, "praisonai", session_id=getattr(record, "session_id", None))
+    job = Job.new(name, "praisonai", session_id=getattr(record, "session_id", None))
     _accepted(job, record, lambda: executor._running_tasks[record.id])
     return record
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from otelhooks.integrations.agents.selectools.calls import AGENT, GRAPH, Chat, Run, starting
-from otelhooks.kit import LibraryEvent, Overlay, arguments_of, contained, seams
+from otelhooks.kit import LibraryEvent, Overlay, arguments_of, contained, rebound, seams
 
 _OF_OPERATIONS = ("on_tool_start", "on_tool_end", "on_tool_error")
 
@@ -54,14 +54,14 @@ def _observed_by(agent: Any, observers: list[Any]) -> Any:
 def _notify_observers(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
     _relay(args[0], args[1:])
     observed = _observed_by(agent, _timed(agent.config.observers, args[0]))
-    return wrapped.__func__(observed, *args, **kwargs)
+    return rebound(wrapped, observed)(*args, **kwargs)
 
 
 async def _anotify_observers(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
     """Always called beside `_notify_observers`, which has relayed the event."""
     method = f"a_{args[0]}"
     observers = [_accepted(each, method) for each in _timed(agent.config.observers, method)]
-    return await wrapped.__func__(_observed_by(agent, observers), *args, **kwargs)
+    return await rebound(wrapped, _observed_by(agent, observers))(*args, **kwargs)
 
 
 def _accepted(observer: Any, method: str) -> Any:
@@ -77,13 +77,13 @@ def _accepted(observer: Any, method: str) -> Any:
 
 def _wire_fallback(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
     """It reports a fallback only to an agent that has observers."""
-    return wrapped.__func__(_observed_by(agent, agent.config.observers or [None]), *args, **kwargs)
+    return rebound(wrapped, _observed_by(agent, agent.config.observers or [None]))(*args, **kwargs)
 
 
 def _notify_graph(wrapped: Any, graph: Any, args: Any, kwargs: Any) -> Any:
     _relay(args[0], args[1:], kwargs)
     observed = Overlay(graph, _observers=_timed(graph._observers, args[0]))
-    return wrapped.__func__(observed, *args, **kwargs)
+    return rebound(wrapped, observed)(*args, **kwargs)
 
 
 def _notify_suite(wrapped: Any, suite: Any, args: Any, kwargs: Any) -> Any:
@@ -92,7 +92,7 @@ def _notify_suite(wrapped: Any, suite: Any, args: Any, kwargs: Any) -> Any:
     if not getattr(config, "observers", None):
         return wrapped(*args, **kwargs)
     agent = _observed_by(suite.agent, _timed(suite.agent.config.observers, method))
-    return wrapped.__func__(Overlay(suite, agent=agent), *args, **kwargs)
+    return rebound(wrapped, Overlay(suite, agent=agent))(*args, **kwargs)
 
 
 async def _run_magentic(wrapped: Any, supervisor: Any, args: Any, kwargs: Any) -> Any:
@@ -100,7 +100,7 @@ async def _run_magentic(wrapped: Any, supervisor: Any, args: Any, kwargs: Any) -
     method = "on_supervisor_replan"
     listener = Overlay(object(), **{method: lambda *said: _relay(method, said)})
     observers = [listener, *_timed(supervisor._observers, method)]
-    return await wrapped.__func__(Overlay(supervisor, _observers=observers), *args, **kwargs)
+    return await rebound(wrapped, Overlay(supervisor, _observers=observers))(*args, **kwargs)
 
 
 SEAMS = [

@@ -32,14 +32,14 @@ def _timed(callback: Any, event: Any) -> Any:
 
 
 def _time_intervention(name: str, method: Any) -> Any:
-    fails_open = field(field(method, ["__self__"]), ["on_error"]) == "proceed"
+    fails_open = field(method, "__self__.on_error") == "proceed"
     return _hooks.timed(name, method, _judge_action, fails_open=fails_open)
 
 
 def _judge_action(action: Any, _: BaseException | None) -> Verdict | None:
-    kind = field(action, ["type"])
+    kind = field(action, "type")
     if kind in ("deny", "guide"):
-        return Verdict("deny", action.reason or field(action, ["feedback"]))
+        return Verdict("deny", action.reason or field(action, "feedback"))
     return Verdict("ask", action.reason) if kind == "confirm" else None
 
 

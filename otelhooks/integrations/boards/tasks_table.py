@@ -1,17 +1,18 @@
-"""For an integration whose library opens the connection, and tells it where transactions end.
+"""Hears changes to the SQLite table `tasks`, whose columns hermes-agent and PraisonAI share.
 
-It hears each change to an agent's table of tasks, claims and failures included. Temporary triggers
-see the true old and new row under the write lock, and leave nothing in the file.
+Temporary triggers see each row before and after a write, and leave nothing in the file. A `table`
+rule works the same way, but can't serve here. It must be there when a connection is opened, and
+it knows nothing of the columns that record claims and failures.
 """
 
 import sqlite3
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from otelhooks.core.blocks import Steps, block
-from otelhooks.core.faults import contained
-from otelhooks.patching.kanban.changes import Change
+from otelhooks.kit import Change, contained
 
 _TASK = ("id", "title", "body", "status", "assignee", "priority", "tenant", "board")
 _COLUMNS = (*_TASK, "claim_lock", "consecutive_failures")
@@ -21,15 +22,17 @@ _TRIGGERS = {"INSERT": (None, "NEW"), "UPDATE": ("OLD", "NEW"), "DELETE": ("OLD"
 _changes_of: dict[int, list[Change]] = {}
 
 
-@block
-def sqlite_changes(connection: sqlite3.Connection) -> Steps[list[Change]]:
+@contextmanager
+def task_changes(connection: sqlite3.Connection) -> Iterator[list[Change]]:
     """A list that fills as `connection` writes to `tasks`. After a rollback, discard it."""
     changes: list[Change] = []
     _tap(connection)
     _changes_of.setdefault(id(connection), changes)
-    yield changes
-    if _changes_of.get(id(connection)) is changes:
-        del _changes_of[id(connection)]
+    try:
+        yield changes
+    finally:
+        if _changes_of.get(id(connection)) is changes:
+            del _changes_of[id(connection)]
 
 
 @contained
