@@ -33,7 +33,8 @@ def doctor(config: str | None, no_import: bool) -> int:
         os.environ[settings.CONFIG_VARIABLE] = config
     from otelhooks.cli.checks import findings  # Not at the top, where `run` would pay for it.
 
-    logging.getLogger("otelhooks").addHandler(logging.NullHandler())  # The rows say it all.
+    # The rows below would repeat any warning.
+    logging.getLogger("otelhooks").addHandler(logging.NullHandler())
     sys.path.insert(0, os.getcwd())
     with contextlib.redirect_stdout(sys.stderr):
         found = findings(settings.load(), no_import)

@@ -17,7 +17,7 @@ from otelhooks.report.views.recording import has_anything
 
 
 def opened(folder: Path) -> Index:
-    """Its index, up to date. The first time, that reads all of it."""
+    """The recording's index, brought up to date. The first time, this reads the whole recording."""
     with _index_errors():
         if not folder.exists():
             raise nothing(f"there is no folder {folder}")

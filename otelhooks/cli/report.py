@@ -138,6 +138,6 @@ def _slower(changes: list[comparison.Change], share: float | None) -> list[str]:
 
 
 def _write_privately(file: str, text: str) -> None:
-    """The page holds what the recording does."""
+    """Write a file that only its owner can read, since the page shows the recording's data."""
     with open(file, "wb", opener=partial(os.open, mode=0o600)) as out:
         out.write(text.encode(errors="replace"))

@@ -52,7 +52,7 @@ def _better_flags(modules: list[ModuleType]) -> Iterator[str]:
 
 
 def _modules_near(target: Any) -> list[ModuleType]:
-    """Its own, and those that it imports from, if they are in its package or beside it."""
+    """The target's module, and the program's own modules that it imports from."""
     home = inspect.getmodule(target)
     if home is None:
         return []

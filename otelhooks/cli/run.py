@@ -96,7 +96,7 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
 
 
 def _located(hooks: str) -> str:
-    """A module beside the program becomes a file, which a child in another folder can find."""
+    """Turn a module in this folder into its path, so that a child in another folder finds it."""
     file = os.path.abspath(f"{hooks}.py")
     return file if hooks.isidentifier() and os.path.isfile(file) else hooks
 

@@ -24,7 +24,7 @@ def imported(entries: Iterable[Entry]) -> list[str]:
 
 @cache
 def warn_at_exit(framework: str) -> None:
-    """Only by then is it known that a guard was never asked."""
+    """Warn of guards that were never asked, which can't be known until the program exits."""
     atexit.register(_warn_of_idle_guards, framework)
 
 

@@ -1,4 +1,4 @@
-"""Which integrations there are, and the import that switches each on. None is loaded to say so."""
+"""Lists the integrations, and the import that switches each on, without loading any of them."""
 
 import pkgutil
 from collections.abc import Callable
@@ -97,4 +97,7 @@ def _loader_of(module: str) -> Callable[[], object]:
 
 
 THREADS = Entry("threads", "threading", _loader_of("patching.threads"))
-"""Not among the entries: every program imports `threading`, so it waits for the first operation."""
+"""Carries operations into threads.
+
+It is applied at the first operation, not at an import, since every program imports `threading`.
+"""

@@ -77,11 +77,11 @@ class Loader:
             self._patch(applied)
 
     def load_hooks(self, hooks: str) -> None:
-        """Raises `NotLoaded`, which ends the program."""
+        """Import a module of subscribers, once. Raises `NotLoaded`, which ends the program."""
         from otelhooks.loading import hook_modules
 
         if hooks not in self._hooks:
-            self._hooks.add(hooks)  # First, since the module may call `configure` itself.
+            self._hooks.add(hooks)  # Before the import, as the module may call `configure`.
             hook_modules.load(hooks)
 
     def carry_operations_into_threads(self) -> None:
@@ -92,7 +92,7 @@ class Loader:
             THREAD_STARTS.undone_by(self._leave_threads_until_the_next_operation)
 
     def is_disabled(self, entry: Entry, integration: Integration | None = None) -> bool:
-        """Once it is loaded, by its own name or by that of any of its entries."""
+        """Whether the settings switch it off, by the integration's name or by any entry's."""
         names = [entry.name]
         if integration is not None:
             entries = (each for each in self.entries if each.package in integration.packages)
@@ -100,7 +100,7 @@ class Loader:
         return self._settings.leaves_off(entry.name) or any(map(self._settings.disables, names))
 
     def integration_of(self, entry: Entry) -> Integration:
-        """Import it. Raises `Unusable`."""
+        """Import the entry's integration, and check it. Raises `Unusable`."""
         if not all(part.isidentifier() for part in entry.package.split(".")):
             raise Unusable("its entry point must have the name by which the library is imported")
         try:
@@ -180,4 +180,4 @@ def _patch_by(rule: Rule) -> Patch:
 
 
 loader = Loader()
-"""One for the process, since the modules that it patches are too."""
+"""There is one for the whole process, since patches affect the whole process."""

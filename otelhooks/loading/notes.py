@@ -1,4 +1,4 @@
-"""Where we were blind, for the summary or for a warning at exit."""
+"""Says at exit what we could not see: rules that heard nothing, and frameworks that we lack."""
 
 import sys
 from collections.abc import Iterator
@@ -18,13 +18,13 @@ _MAX_EXAMPLES = 3
 
 
 class RuleInEffect(NamedTuple):
-    """What one process knows of a rule that it applied. Its children's reach the top process."""
+    """What a process knows of a rule that it applied. Children send theirs to the top process."""
 
     kind: str
     target: str
     source: str
     if_silent: str
-    """Empty if an integration speaks for the target, so that silence is right."""
+    """The likely cause if it hears nothing. Empty if an integration covers the target instead."""
     bypassed_by: str
 
 
@@ -39,7 +39,7 @@ def rules_in_effect() -> Iterator[RuleInEffect]:
 
 
 def notes(summary: bool, totals: "Totals") -> Iterator[str]:
-    """Without a `summary`, a rule that is missing has had its warning."""
+    """One sentence for each gap. A missing rule was warned of, so only a `summary` repeats it."""
     in_effect = sorted(RuleInEffect(*each) for each in totals.rules)
     for patch in loader.rules.values():
         never = patch.status == "pending" or (summary and patch.status == "missing")
@@ -74,7 +74,7 @@ def _flaws(rule: RuleInEffect, totals: "Totals") -> Iterator[str]:
 
 
 def _early_imports(patch: Patch) -> Iterator[str]:
-    """Each name under which another module holds one of the functions unwrapped."""
+    """The names that other modules imported before the patch, which still bypass our wrapper."""
     wrapped = [vars(m)[name] for m, name in patch._wrapped if isinstance(m, ModuleType)]
     originals = {id(f.__wrapped__): f.__wrapped__ for f in wrapped if hasattr(f, "__wrapped__")}
     for name, module in list(sys.modules.items()) if originals else ():

@@ -1,6 +1,6 @@
-"""Has the first subscription or operation switch on the integrations.
+"""Switches on the integrations at the program's first subscription or operation.
 
-A guard must hold under a plain `python app.py`, so they don't wait for telemetry.
+They don't wait for telemetry, since a guard must also hold under a plain `python app.py`.
 """
 
 import sys
@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from otelhooks.core.registry import default
 from otelhooks.operations import current
 
-_NAMESAKES = {
+_SAME_NAME_IN = {
     "AsyncAgentObserver": "selectools",
     "HookRegistry": "praisonaiagents",
     "HookResult": "praisonaiagents",
@@ -18,8 +18,11 @@ _NAMESAKES = {
 
 
 def expect_mix_up(name: str) -> None:
-    """The library would ignore our class without a word, and the program may never subscribe."""
-    package = _NAMESAKES.get(name)
+    """The program has imported our class `name`: switch on if a library has one by that name.
+
+    The library would silently ignore ours, unless its integration is there to translate it.
+    """
+    package = _SAME_NAME_IN.get(name)
     if package and (package in sys.modules or find_spec(package)):
         from otelhooks.patching.engine import when_imported
 
@@ -27,7 +30,7 @@ def expect_mix_up(name: str) -> None:
 
 
 def _switch_on() -> None:
-    from otelhooks.loading.loader import loader  # It loads wrapt.
+    from otelhooks.loading.loader import loader  # Not at the top, since it imports wrapt.
 
     loader.switch_on()
 

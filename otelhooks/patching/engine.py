@@ -47,14 +47,14 @@ class Patch:
         self._apply = apply
         self._undo: list[Callable[[], object]] = []
         self._wrapped: set[tuple[object, str]] = set()
-        # What lets a rule be checked.
+        # What `doctor` and the summary at exit need to know of a rule.
         self._subject: Any = None
         self._findings: dict[str, tuple[str, str]] = {}
         """For `doctor`: what became of each method or column, and why."""
         self._source_name = ""
         """The `source` of its events."""
         self._if_silent = ""
-        """The likely cause, should it hear nothing."""
+        """What to tell the user if the rule hears nothing."""
         patches.append(self)
         if isinstance(target, str):
             module, _, path = target.partition(":")
@@ -120,7 +120,7 @@ class Patch:
 
 
 def once(key: tuple[Hashable, ...], target: object, apply: Callable[[Patch, Any], None]) -> Patch:
-    """Asking for the same patch again returns the first handle. `key[0]` is its label."""
+    """Make a patch, unless one with this `key` is in effect or pending. `key[0]` is its label."""
     patch = _by_key.get(key)
     if patch is None or patch.status in ("missing", "undone"):
         patch = _by_key[key] = Patch(str(key[0]), target, apply)
@@ -142,7 +142,10 @@ def replace(patch: Patch, owner: Any, name: str, make: Callable[[Any], Any]) -> 
 
 
 def replace_for_good(owner: type, **makers: Callable[[Any], Any]) -> None:
-    """The same for seams that many patches share. With no patch left, they just pass calls on."""
+    """Like `replace`, but with no undo. It is for methods that many patches share.
+
+    Once no patch is left, the replacements just pass calls on.
+    """
     for name, make in makers.items():
         original = inspect.getattr_static(owner, name)
         setattr(owner, name, wraps(original)(make(original)))
@@ -205,7 +208,7 @@ def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper
 
 
 def note_unnamed(patch: Patch, name: str, ignored: Collection[str]) -> None:
-    """Say, for `doctor`, why a rule leaves this method alone."""
+    """Note for `doctor` why a rule leaves this method alone."""
     if name in ignored:
         patch._findings[name] = "skipped", "the rule ignores it"
     elif not name.startswith("_"):
@@ -235,7 +238,7 @@ def when_imported(module: str, then: Callable[[], object]) -> None:
 
 
 def is_a(value: object, kind: type) -> bool:
-    """It sees through a wrapper, but unlike `isinstance` it doesn't wake a lazy object."""
+    """Like `isinstance`, even through a wrapper, but it doesn't make a lazy object load itself."""
     is_wrapped = issubclass(type(value), wrapt.FunctionWrapper)
     return isinstance(value, kind) if is_wrapped else issubclass(type(value), kind)
 
@@ -277,7 +280,10 @@ def on_subclass(patch: Patch, target: Any, cover: Callable[[type], None]) -> Non
 
 
 def _member(owner: Any, name: str) -> Any:
-    """Python's own message would blame a circular import, as the module's is not quite over."""
+    """`getattr`, for a name such as "New|Old", with our own error.
+
+    Python's would blame a circular import, since the module's import is not quite over.
+    """
     for each in name.split("|"):
         if hasattr(owner, each):
             return getattr(owner, each)

@@ -81,10 +81,10 @@ def _return_annotation(function: Any) -> object:
 
 
 def is_coroutine_function(function: Any) -> bool:
-    """Also if a sync decorator hides it."""
+    """Whether it is async, even if a sync decorator hides that."""
     return is_async(function) or is_async(inspect.unwrap(function))
 
 
 def is_refusal(result: object) -> bool:
-    """False, or `(False, reason)`."""
+    """Whether a method said no, by returning False or `(False, reason)`."""
     return result is False or (isinstance(result, tuple) and bool(result) and result[0] is False)

@@ -71,7 +71,7 @@ def override(cls: Any, name: str, wrapper: Wrapper, enabled: Callable[[], bool])
 
 
 def _at_home(function: _Function, owner: Any, name: str) -> _Function:
-    """Pickle it by the place where it is kept, which need not be where it was defined."""
+    """Have `function` pickle as `owner.name`, which need not be where it was defined."""
     place = f"{owner.__name__}:{name}" if inspect.ismodule(owner) else None
     function._self_home = (owner, name)
     if place is None and inspect.isfunction(function.__wrapped__):
@@ -90,7 +90,7 @@ def proxy(function: Callable[..., Any], wrapper: Wrapper, reduce: Callable[[], A
 
 
 class StandIn(_Function):
-    """Called in a subscriber's place. It equals the subscriber, and prints and pickles as that."""
+    """Called in place of a user's function. It equals that, and prints and pickles as that."""
 
     def __repr__(self) -> str:
         return repr(self.__wrapped__)

@@ -19,7 +19,10 @@ _PLACEHOLDER = "<otelhooks helper>"
 
 
 def helper(method: str, *args: ast.expr) -> ast.Call:
-    """A call of the object that `recompiled` was given. It adds no name to their module."""
+    """Syntax for a call of a method of the `helper` that `recompiled` is given.
+
+    The helper is stored as a constant in the code, so no name is added to the function's module.
+    """
     return ast.Call(ast.Attribute(ast.Constant(_PLACEHOLDER), method, ast.Load()), list(args), [])
 
 
@@ -86,7 +89,7 @@ def recompiled(
     found: dict[FunctionType, CodeType] = {}
     for file, module in {f.__code__.co_filename: f.__globals__ for f in functions}.items():
         # The whole file, so that closures, private names and `super()` come out as they did.
-        with warnings.catch_warnings(action="ignore"):  # Python has given these once.
+        with warnings.catch_warnings(action="ignore"):  # Python gave these warnings at import.
             tree = ast.parse(_source(file, module), file)
             as_written = _compile(tree, file)
             here = [f for f in functions if as_written.get(_place(f.__code__)) == f.__code__]
@@ -100,7 +103,7 @@ def recompiled(
 
 
 def code_within(code: CodeType) -> Iterator[CodeType]:
-    """Itself, and that of each function that it defines."""
+    """`code`, and the code of every function that is defined inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):

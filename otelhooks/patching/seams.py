@@ -20,13 +20,13 @@ class Seam:
     """Called as `wrapper(wrapped, instance, args, kwargs)`, in place of the function."""
     _: KW_ONLY
     optional: bool = False
-    """Some supported releases or installations lack it, so its absence is no cause to warn."""
+    """Don't warn if it is missing, since some supported releases or installations lack it."""
     covers: bool = False
-    """It announces all that `target` does, so a user's rule for that target stands aside."""
+    """The integration announces all that `target` does, so a user's rule for it is ignored."""
     everywhere: bool = False
-    """It is a function that other modules import by name, and they get the wrapper too."""
+    """Also wrap the copies that other modules have made with `from module import name`."""
     guards: bool = False
-    """Our hooks are asked here, as they are at any seam of a `LibraryCall` that has hooks."""
+    """Guards are asked here, so the warning says so if it is lost. A `LibraryCall` implies it."""
     in_subclasses: bool = False
     """Not for integrations: `in_subclasses` and `LibraryHooks.overrides` set it."""
     only_times: bool = False

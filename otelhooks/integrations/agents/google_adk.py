@@ -27,11 +27,11 @@ def _time(name: str, callback: Any) -> Any:
 
 
 def _judge(name: str, answer: Any, _: BaseException | None) -> Verdict | None:
-    """A callback stops what it comes before by answering in its place."""
+    """A `before_` callback that returns a value denies: ADK uses that, and skips the call."""
     if answer is None or not name.startswith("before_"):
         return None
     error = answer.get("error") if isinstance(answer, dict) else None
-    return Verdict("deny", error and Private(error))  # It is a tool's result.
+    return Verdict("deny", error and Private(error))  # Private, as it serves as a tool's result.
 
 
 def _run_callbacks(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -50,7 +50,7 @@ class _Run(AgentRun):
         return self.run(self.instance.name, said, session_id=context.session.id)
 
     def chunk(self, chunk: Any) -> None:
-        """Programs stop reading at the final response, and ADK does at a transfer."""
+        """Count the run as complete where readers stop: at the final response, or a transfer."""
         self.is_whole = chunk.is_final_response() or bool(chunk.actions.transfer_to_agent)
 
 
@@ -61,7 +61,8 @@ class _Tool(ToolCall):
         given, context = self.arguments["args"], self.arguments["tool_context"]
         declared = self.instance._get_declaration()
         schema = declared and declared.parameters_json_schema
-        name = (field(self.instance, "_mcp_tool") or self.instance).name  # With no prefix.
+        # An MCP tool's name without ADK's prefix.
+        name = (field(self.instance, "_mcp_tool") or self.instance).name
         return self.tool(name, given, field(context, "function_call_id"), schema)
 
     def has_span(self) -> bool:
@@ -94,7 +95,7 @@ class _Request(ModelRequest):
         return self.request(request.model or self.instance.model, provider, messages)
 
     def is_last(self, chunk: Any) -> bool:
-        """The tools run before ADK reads on, and must not count as the model's time."""
+        """End the request at its full answer. ADK runs the tools before it reads any further."""
         return not chunk.partial
 
     def returned(self, result: Any) -> None:

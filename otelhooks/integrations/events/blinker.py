@@ -16,7 +16,7 @@ def _receivers_for(original: Any) -> Any:
         return map(event.timed, original(signal, sender))
 
     def receivers_for(self: Any, sender: Any) -> Any:
-        """It is public too, and any caller but the two ways to send gets the real receivers."""
+        """Only `send` and `send_async` get stand-ins. A program may call this method too."""
         if self.receivers and sys._getframe(1).f_globals.get("__name__") == "blinker.base":
             return timed(self, sender)
         return original(self, sender)

@@ -4,7 +4,8 @@ from typing import Any
 
 from otelhooks.kit import EventSystem, as_given, signal_name, timing_seams
 
-_signals = EventSystem("celery", built_in=["celery"], held_as=["retry_fun"])  # With `retry=True`.
+# `connect(retry=True)` wraps the user's function in a closure, as `retry_fun`.
+_signals = EventSystem("celery", built_in=["celery"], held_as=["retry_fun"])
 
 
 def _live_receivers(original: Any) -> Any:

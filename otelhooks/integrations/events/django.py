@@ -9,7 +9,8 @@ from otelhooks.kit import EventSystem, Integration, as_given, signal_name, timin
 _DISPATCHER = "django.dispatch.dispatcher"
 
 _signals = EventSystem("django", built_in=["django"])
-_commits = EventSystem("django")  # Even `model.save` is there because the program put it there.
+# No `built_in`: a callback such as `model.save` is Django's code, but the program registered it.
+_commits = EventSystem("django")
 
 
 def _live_receivers(original: Any) -> Any:

@@ -6,16 +6,17 @@ from typing import Any
 
 from otelhooks.kit import EventSystem, Integration, body_within, timing_seams
 
-_handlers = EventSystem("logging")  # Even an `SMTPHandler` is there because the program added it.
+# No `built_in`: an `SMTPHandler` is the standard library's code, but the program added it.
+_handlers = EventSystem("logging")
 
-_OF_TELEMETRY = ("otelhooks", "opentelemetry")
+_TELEMETRY_LOGGERS = ("otelhooks", "opentelemetry")
 """Loggers whose records are not timed: timing one may log another."""
 
 
 def _make_record(original: Any) -> Any:
     def make_record(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         record = original(self, *args, **kwargs)
-        if _is_the_programs(record):
+        if _is_from_the_program(record):
             _handlers.event(_level(record)).count()
         return record
 
@@ -24,13 +25,13 @@ def _make_record(original: Any) -> Any:
 
 def _timing(handler: Any, record: LogRecord) -> AbstractContextManager[object]:
     """This includes the handler's filters, and the wait for its lock."""
-    if not _is_the_programs(record):
+    if not _is_from_the_program(record):
         return nullcontext()
     return _handlers.event(_level(record), counts=False).timing(handler.emit)
 
 
-def _is_the_programs(record: object) -> bool:
-    return isinstance(record, LogRecord) and not str(record.name).startswith(_OF_TELEMETRY)
+def _is_from_the_program(record: object) -> bool:
+    return isinstance(record, LogRecord) and not str(record.name).startswith(_TELEMETRY_LOGGERS)
 
 
 def _level(record: LogRecord) -> str:

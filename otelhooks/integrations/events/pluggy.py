@@ -6,7 +6,7 @@ from typing import Any
 
 from otelhooks.kit import EventSystem, Integration, Outcome, Overlay, timing_seams
 
-__tracebackhide__ = True  # From pytest's failures.
+__tracebackhide__ = True  # Keeps our frames out of pytest's tracebacks.
 
 _PYTESTS_OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(("Skipped", "SkipTest", "XFailed", "Exit"), "allow"),
@@ -33,7 +33,11 @@ _hooks = EventSystem(
 
 
 class _Implementations(list[Any]):
-    """A monitor finds the real ones in here. pluggy calls them in reverse, and gets them timed."""
+    """A hook's implementations, which are timed only when the list is read in reverse.
+
+    That is how pluggy reads it to call them. A monitor, which reads it forwards, finds the real
+    ones.
+    """
 
     hook: str
 
@@ -48,7 +52,10 @@ class _Implementations(list[Any]):
 
 
 def _hookexec(original: Any) -> Any:
-    """The original only passes the call on. We do that in its place, as warnings count frames."""
+    """Replace `_hookexec` outright, since an extra frame would change where warnings point.
+
+    The original does nothing but call `_inner_hookexec`, and we check that this is still so.
+    """
     if (original.__code__.co_names, original.__code__.co_argcount) != (("_inner_hookexec",), 5):
         raise AttributeError("its _hookexec is not the one that we know")
 

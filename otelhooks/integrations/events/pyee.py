@@ -4,11 +4,12 @@ from typing import Any
 
 from otelhooks.kit import EventSystem, Integration, Overlay, timing_seams
 
-_emitters = EventSystem("pyee", built_in=["pyee"], held_as=["f"])  # As `once` holds it.
+# `once` wraps the user's function in a closure, as `f`.
+_emitters = EventSystem("pyee", built_in=["pyee"], held_as=["f"])
 
 
 def _call_handlers(original: Any) -> Any:
-    """Only this knows the event, and only the emitter's `_emit_run` knows how to run a handler."""
+    """Swap in the stand-ins at `_emit_run`, from here, since that method isn't told the event."""
 
     def call_handlers(self: Any, event: Any, args: Any, kwargs: Any) -> Any:
         if event not in self._events:

@@ -11,7 +11,8 @@ _listeners = StoredListeners(
 
 def _listen(original: Any) -> Any:
     def listen(self: Any, *args: Any, **kwargs: Any) -> Any:
-        # A key with a wrapper has been here before. `remove` and `contains` go by `fn` either way.
+        # A key that has a wrapper was timed already. `remove` and `contains` still work, as they
+        # use `fn`.
         if self.fn_wrap is None:
             self = self.with_wrapper(_listeners.timed(self.identifier, self.fn))
         return original(self, *args, **kwargs)

@@ -29,7 +29,7 @@ _MAX_CARRIERS = 10_000
 
 _carriers: OrderedDict[str, Mapping[str, str]] = OrderedDict()
 _firings: dict[str, list["_Firing"]] = {}
-"""Those that executors have yet to report on, by the id of the scheduler's job."""
+"""The firings that an executor has yet to report on, by the id of the scheduler's job."""
 _lock = threading.Lock()
 
 
@@ -43,7 +43,10 @@ class _Firing:
     has_run: bool = False
 
     def next_attempt(self) -> Job:
-        """Runs that were missed and are not coalesced come as one submission."""
+        """The job for its next run.
+
+        One submission holds several if missed runs aren't coalesced.
+        """
         if self.job.ended:
             self.job = self.job.again()
         return self.job
@@ -52,8 +55,8 @@ class _Firing:
 # Submitting.
 
 
-def _added(scheduled: Any, *_: Any, **__: Any) -> None:
-    """Only a one-off job joins its adder's trace. One that repeats would never let it end."""
+def _remember_trace(scheduled: Any, *_: Any, **__: Any) -> None:
+    """Remember the trace in which a one-off job is added. A repeating job would keep that open."""
     trigger = getattr(scheduled, "trigger", None)
     if type(trigger).__name__ == "DateTrigger" and (carrier := current_carrier()):
         _carriers[scheduled.id] = carrier
@@ -62,7 +65,7 @@ def _added(scheduled: Any, *_: Any, **__: Any) -> None:
 
 
 def _submit_job(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
-    firing = _note(executor, arguments_of(wrapped, args, kwargs))
+    firing = _new_firing(executor, arguments_of(wrapped, args, kwargs))
     if firing is None:
         return wrapped(*args, **kwargs)
     job = firing.job
@@ -80,7 +83,7 @@ def _submit_job(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
 
 
 @contained
-def _note(executor: Any, call: dict[str, Any]) -> _Firing | None:
+def _new_firing(executor: Any, call: dict[str, Any]) -> _Firing | None:
     scheduled, run_times = call.get("job"), call.get("run_times")
     if scheduled is None or not run_times:
         return None
@@ -105,7 +108,8 @@ def _forget(job_id: str, firing: _Firing) -> None:
             del _firings[job_id]
 
 
-# Crossing to a process pool. Only the pool sees `_RunTimes`, which arrives as a plain list.
+# Sending a job to a process pool. Its trace rides on the list of run times. That list is pickled as
+# a call of `_arrive`, which notes the job in the worker and returns a plain list.
 
 
 class _RunTimes(list[datetime]):
@@ -162,7 +166,10 @@ async def _run_coroutine_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> An
 
 @contained
 def _claim(call: dict[str, Any]) -> _Firing | None:
-    """Only the first caller gets it: an executor's module may hold `run_job` wrapped twice."""
+    """Take the firing that this call will run.
+
+    Only the first caller gets it, since an executor's module may hold `run_job` wrapped twice.
+    """
     firing = _waiting(call["job"].id, call["run_times"])
     if firing is None:
         return None
@@ -214,19 +221,19 @@ def _succeeded(executor: Any, job_id: str, events: list[Any]) -> None:
         _end(firing, events)
 
 
-def _broke(executor: Any, job_id: str, exc: BaseException, *_: Any, **__: Any) -> None:
+def _executor_failed(executor: Any, job_id: str, exc: BaseException, *_: Any, **__: Any) -> None:
     if (firing := _reported(executor, job_id)) is not None:
         firing.job.end("lost" if isinstance(exc, Exception) else "cancelled", error=exc)
 
 
 _EXECUTORS = "apscheduler.executors"
 _SEAMS = [
-    *seams("apscheduler.job:Job", __init__=after(_added)),
+    *seams("apscheduler.job:Job", __init__=after(_remember_trace)),
     *seams(
         f"{_EXECUTORS}.base:BaseExecutor",
         submit_job=_submit_job,
         _run_job_success=after(_succeeded),
-        _run_job_error=after(_broke),
+        _run_job_error=after(_executor_failed),
     ),
     Seam(f"{_EXECUTORS}.pool:ProcessPoolExecutor", "_do_submit_job", _send_to_a_process),
     # Each module imports these by name, perhaps before we are switched on.

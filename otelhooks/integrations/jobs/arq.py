@@ -56,7 +56,10 @@ def _serialize_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 class _Attempt:
-    """What we learn during one `Worker.run_job`, to which it stands in for `worker.functions`."""
+    """What we learn during one `Worker.run_job`.
+
+    The worker gets it in place of its `functions`, and so runs the job's function through us.
+    """
 
     def __init__(self, worker: Any, job_id: str, score: int) -> None:
         self._worker, self._job_id, self._score = worker, job_id, score
@@ -146,7 +149,7 @@ def _deserialize_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _serialize_result(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """Here arq says why it timed a job out, or did not run it."""
+    """Note the error. Only here does arq say that it timed a job out, or why it did not run it."""
     call, attempt = arguments_of(wrapped, args, kwargs), _attempt.get()
     if attempt is not None and call.get("success") is False:
         attempt.error = call.get("result")

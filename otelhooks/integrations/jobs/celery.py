@@ -66,13 +66,13 @@ def _build_tracer(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _workloop(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    _catch_up()
+    _wrap_existing_tracers()
     return wrapped(*args, **kwargs)
 
 
 @contained
-def _catch_up() -> None:
-    """A pool's child builds its tracers before `worker_process_init`, which may switch us on."""
+def _wrap_existing_tracers() -> None:
+    """Wrap the tracers that a pool's child built before `worker_process_init` switched us on."""
     if worker := getattr(sys.modules.get("celery.app.trace"), "_localized", None):
         for name, task in worker[0].items():
             task.__trace__ = task.__trace__ and _announcing(task.__trace__, name)
@@ -92,7 +92,7 @@ def _announcing(trace_task: Any, name: str) -> Any:
             with job.running():
                 traced = trace_task(uuid, task_args, task_kwargs, request)
         except BaseException as error:
-            # A child that is told to exit leaves it to the worker's main process to say why.
+            # If the child is told to exit, the worker's main process announces the ending.
             job.end("failed", error=error, announce=isinstance(error, Exception))
             raise
         _ended(job, traced)

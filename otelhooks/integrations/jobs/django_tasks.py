@@ -13,7 +13,7 @@ from otelhooks.integrations.jobs.stamps import KEY
 from otelhooks.kit import Integration, Job, contained, current_carrier, holding, seams
 
 _SOURCE = "django_tasks"
-_SHUTDOWN = (KeyboardInterrupt, SystemExit)  # The worker raises the second, at a second signal.
+_SHUTDOWN = (KeyboardInterrupt, SystemExit)  # A second signal makes the worker raise SystemExit.
 _MARK = f"{KEY}:"
 
 _attempt: ContextVar[Job | None] = ContextVar("otelhooks_django_task", default=None)

@@ -66,12 +66,12 @@ def _stored(message: Any, *_: Any) -> None:
 
 @contained
 def _delayed(message: Any) -> None:
-    """Without a stamp, it would pass for a new job when this worker moves it to its queue."""
+    """Stamp a delayed message, or it would look like a new job when it moves to its queue."""
     message.options.setdefault(KEY, {"at": message.options["eta"] / 1000})
 
 
 def _queue_of(message: Any) -> str:
-    return str(message.queue_name).removesuffix(".DQ")  # Each has a twin for delayed messages.
+    return str(message.queue_name).removesuffix(".DQ")  # Delayed messages wait in `<queue>.DQ`.
 
 
 # Running.
@@ -113,7 +113,7 @@ def _end(job: Job, signal: str, message: Any, result: Any = None, exception: Any
 
 @contained
 def _refused(message: Any) -> None:
-    """It was rejected before it reached a worker's thread, as when its actor is unknown."""
+    """Fail a job that was rejected before it reached a worker's thread, as for an unknown actor."""
     if job := _receive(message):
         job.end("failed", error=message._exception)
 

@@ -15,15 +15,17 @@ from otelhooks.integrations.jobs.stamps import KEY
 from otelhooks.kit import Integration, Job, Stamp, after, contained, holding, seams
 
 _STAMP = "_otelhooks_stamp"
-"""An attribute of a task that is being enqueued, or came from the queue: there, None if it had no
-stamp. To enqueue a task that has the attribute makes no new job."""
+"""The attribute that holds a task's stamp, while it is enqueued or after it was dequeued.
+
+It is None if the message had no stamp. Enqueuing a task that has this attribute makes no new job.
+"""
 _MARK = f"\n{KEY}:".encode()
 _CANCELLING_SIGNALS = ("revoked", "expired", "interrupted")
 _NOT_FAILURES = ("CancelExecution", "RateLimitExceeded", "TaskLockedException")
 
 
 @dataclass
-class _Parcel:
+class _Envelope:
     """A message and its stamp, on their way between `Huey` and its serializer."""
 
     sent: Stamp | None = None
@@ -36,7 +38,7 @@ class _Attempt:
     def __init__(self, job: Job, execute: Any) -> None:
         self.job = job
         self.in_its_trace = ExitStack()
-        """Also while huey enqueues what follows the task, such as a pipeline's steps."""
+        """Keeps the job's trace current while huey enqueues what follows, as in a pipeline."""
         self._execute = execute
         self._result: Any = None
 
@@ -56,10 +58,13 @@ class _Attempt:
             self.job.end("completed", self._result)
 
 
-_parcel: ContextVar[_Parcel | None] = ContextVar("otelhooks_huey_parcel", default=None)
+_envelope: ContextVar[_Envelope | None] = ContextVar("otelhooks_huey_envelope", default=None)
 _is_dequeuing = ContextVar("otelhooks_huey_is_dequeuing", default=False)
 _attempts: dict[int, _Attempt] = {}
-"""By the `id` of the task. The consumer's main thread reports on those that it interrupts."""
+"""The running attempts, by the `id` of the task.
+
+This is no context variable, since the consumer's main thread reports the tasks that it interrupts.
+"""
 
 
 def _name_of(task: Any) -> str:
@@ -94,19 +99,19 @@ def _enqueue(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:
 
 def _serialize_task(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     task = args[0] if args else kwargs.get("task")
-    with holding(_parcel, _Parcel(getattr(task, _STAMP, None))):
+    with holding(_envelope, _Envelope(getattr(task, _STAMP, None))):
         return wrapped(*args, **kwargs)
 
 
 def _pickle(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    data, parcel = wrapped(*args, **kwargs), _parcel.get()
-    return data + _MARK + json.dumps(parcel.sent).encode() if parcel and parcel.sent else data
+    data, envelope = wrapped(*args, **kwargs), _envelope.get()
+    return data + _MARK + json.dumps(envelope.sent).encode() if envelope and envelope.sent else data
 
 
 def _unpickle(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     message = wrapped(*args, **kwargs)
-    if parcel := _parcel.get():
-        parcel.message, parcel.sent = message, _stamp_in(*args, **kwargs)
+    if envelope := _envelope.get():
+        envelope.message, envelope.sent = message, _stamp_in(*args, **kwargs)
     return message
 
 
@@ -117,15 +122,15 @@ def _stamp_in(data: bytes) -> Stamp | None:
 
 
 def _deserialize_task(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:
-    parcel = _Parcel()
+    envelope = _Envelope()
     try:
-        with holding(_parcel, parcel):
+        with holding(_envelope, envelope):
             task = wrapped(*args, **kwargs)
     except Exception as error:
-        if _is_dequeuing.get() and parcel.message is not None:
-            _unknown(huey, parcel, error)
+        if _is_dequeuing.get() and envelope.message is not None:
+            _fail_unknown_task(huey, envelope, error)
         raise
-    setattr(task, _STAMP, parcel.sent)
+    setattr(task, _STAMP, envelope.sent)
     return task
 
 
@@ -135,8 +140,10 @@ def _dequeue(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 @contained
-def _unknown(huey: Any, parcel: _Parcel, error: Exception) -> None:
-    job = Job.received(parcel.message.name, "huey", parcel.message.id, parcel.sent, queue=huey.name)
+def _fail_unknown_task(huey: Any, envelope: _Envelope, error: Exception) -> None:
+    job = Job.received(
+        envelope.message.name, "huey", envelope.message.id, envelope.sent, queue=huey.name
+    )
     job.end("failed", error=error)
 
 

@@ -66,7 +66,7 @@ def _once_stored(pipeline: Any, announce: Callable[[], object]) -> None:
 
 
 def _enqueued(queue: Any, *args: Any, **kwargs: Any) -> None:
-    if kwargs.get("unique"):  # A script stores these, without `save`.
+    if kwargs.get("unique"):  # rq stores a unique job with a Lua script, without `save`.
         _submitted(args[0] if args else kwargs["job"])
 
 
@@ -94,7 +94,7 @@ def _execute_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _perform_job(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
-    """Around more than the function, so that subscribers find the outcome already stored."""
+    """Run the job. It ends after rq has stored the outcome, so that subscribers can read that."""
     record = args[0] if args else kwargs["job"]
     job = contained(_job)(record)
     if job is None:
@@ -123,7 +123,7 @@ def _perform(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _failed(_: Any, job: Any, *__: Any, **___: Any) -> None:
-    """Its process was killed or stopped, or the worker that took it died before starting it."""
+    """End a job whose process was killed or stopped, or whose worker died before starting it."""
     if "_otelhooks_job" not in vars(job):
         _job(job).end("cancelled" if job.get_status(refresh=False) == "stopped" else "lost")
 
@@ -137,12 +137,12 @@ def _fetch_dequeued_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 @contained
 def _expired(call: dict[str, Any]) -> None:
-    """Its id was still in the queue, but its record is gone, and its name and trace with that."""
+    """Cancel a job whose id was still queued. Its record is gone, with its name and its trace."""
     Job.received(UNKNOWN, "rq", call["job_id"]).end("cancelled", error="it expired")
 
 
 def _cancel(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
-    stored = contained(record.connection.hget)(record.key, "status")  # The object's may be stale.
+    stored = contained(record.connection.hget)(record.key, "status")  # `record` may be stale.
     result = wrapped(*args, **kwargs)
     if stored and stored.decode() in _WAITING and not vars(record).get("_otelhooks_ran"):
         pipeline = args[0] if args else kwargs.get("pipeline")

@@ -33,7 +33,7 @@ async def _serve(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _made(task: Any, /, *_: Any, **__: Any) -> None:
-    # We would not see a subclass run its function in a `__call__` of its own.
+    # Leave out a subclass with its own `__call__`: we would never see it run.
     runs_as_usual = type(task).__call__.__qualname__ == "BackgroundTask.__call__"
     if (waiting := _waiting.get()) is not None and runs_as_usual:
         waiting.append((weakref.ref(task), _submit(task)))

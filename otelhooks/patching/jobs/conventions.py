@@ -36,9 +36,10 @@ def role_of(name: str, rule: JobsRule) -> str | None:
 
 
 def getter_name(manager: object, rule: JobsRule) -> str | None:
-    """A method that only reads. A plain `get` often takes a job or a result away, as does a
-    `get_job` that is not told which job, and `status(value)` may set one. We call those only if
-    the rule names them.
+    """The name of a method that reads a job's status and changes nothing, if there is one.
+
+    A plain `get` often takes a job or a result away, as does a `get_job` that is not told which
+    job, and `status(value)` may set one. We call those only if the rule names them.
     """
     if rule.get:
         return rule.get

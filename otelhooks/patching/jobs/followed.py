@@ -36,7 +36,7 @@ class Followed:
         self._in_flight.add(submission)
 
     def add(self, manager: object, submission: Submission) -> None:
-        """If a worker has begun its job already, the submission takes that over."""
+        """Follow a job that was accepted. If a worker has begun it already, merge the two."""
         key = (id(manager), str(submission.key))
         with self._lock:
             if (early := self._by_id.get(key)) is not None and submission in early.candidates:
@@ -52,7 +52,10 @@ class Followed:
 
     @contained
     def returned(self, submission: Submission) -> None:
-        """An unknown job that no call in flight can be submitting came from another process."""
+        """A `submit` call has returned, so it is no longer a candidate for any unknown job.
+
+        A job with no candidates left was submitted in another process, and its events can go out.
+        """
         with self._lock:
             self._in_flight.discard(submission)
             for early in self._unknown:
@@ -63,7 +66,7 @@ class Followed:
             stranger.release_its_events()
 
     def wait_for(self, manager: object, job_id: object) -> Submission | None:
-        """A thread can wait a moment, to learn the submitter's trace. A loop must not."""
+        """Wait a moment for `submit` to return this id, and so learn the trace. Never on a loop."""
         deadline = time.monotonic() + _SUBMIT_WAIT
         for pending in [] if loops.is_running() else list(self._in_flight):
             if pending.is_elsewhere() and self.find(manager, job_id) is None:

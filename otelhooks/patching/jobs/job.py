@@ -1,4 +1,4 @@
-"""One job's life, announced once and in order, whichever threads report its steps."""
+"""A job's events, each announced once and in order, whichever threads report them."""
 
 import threading
 import time

@@ -89,7 +89,10 @@ def apply(rule: JobsRule, registry: HookRegistry | None = None) -> Patch:
 
 @contained
 def _explain_endings(patch: Patch, target: Any, rule: JobsRule) -> None:
-    """A worker that swallows its job's error looks like one that succeeded."""
+    """Note for `doctor` how this rule will learn that a job has ended.
+
+    If it can't read that, a worker that swallows its job's error looks like one that succeeded.
+    """
     roles = {name: role_of(name, rule) for _, name in patch._wrapped}
     if not {"submit", "run"} & {*roles.values()}:
         patch._findings["submit, run"] = "not found", "so no job is heard: name those methods"
@@ -213,7 +216,7 @@ class _Managers:
 
     @contained
     def _told_of_failure(self, call: "_ManagerCall") -> None:
-        """Before the method runs, since it may well submit the job again."""
+        """End the job before the rule's `fail` method runs, since that may submit it again."""
         submission = self._find(call) or running.get()
         given = (*call.args, *call.kwargs.values(), sys.exception())
         error = next((each for each in given if isinstance(each, BaseException)), None)
@@ -276,7 +279,10 @@ class _Managers:
         return found if is_id(found) else None
 
     def _shown(self, call: "_ManagerCall") -> Any:
-        """The id to announce. Text in an argument that is not called an id may well be a prompt."""
+        """The id to announce.
+
+        Text is hashed unless its parameter is named as an id: it may be a prompt.
+        """
         job_id = self._id_in(call)
         passed = [name for name, value in call.arguments().items() if value is job_id]
         if isinstance(job_id, str) and passed and not passed[0].endswith(("id", *self._id_fields)):
@@ -284,7 +290,10 @@ class _Managers:
         return job_id
 
     def _name(self, call: "_ManagerCall") -> str:
-        """Only from the call's own `name`, or the job's: in its payload, one may be a person's."""
+        """The job's name, from the call's arguments or its `job` or `task` argument.
+
+        We look no deeper, since a `name` in the job's payload may be a person's.
+        """
         arguments = call.arguments()
         records = (arguments, *(arguments[name] for name in ("job", "task") if name in arguments))
         names = (field(record, ("job_name", "name", "kind")) for record in records)

@@ -39,7 +39,7 @@ class Submission:
         self.returned = threading.Event()
         self.has_function = False
         self.candidates: set[Submission] = set()
-        """Of a job that began before its id was known: the calls that may be submitting it."""
+        """If the job began before its id was known, the `submit` calls that may be for it."""
         self._has_future = False
         self._origin = (os.getpid(), threading.get_ident())
 
@@ -48,7 +48,7 @@ class Submission:
         self.has_function = True
         if iscoroutine(function):
             waiting = self._await(function)
-            # Cancelled before it starts, ours would leave it to warn that it was never awaited.
+            # If ours is cancelled before it starts, theirs would warn that it was never awaited.
             weakref.finalize(waiting, function.close).atexit = False
             return waiting
 
@@ -90,7 +90,7 @@ class Submission:
             future.add_done_callback(self._done)
 
     def release_its_events(self) -> None:
-        """With no `job_submitted`, which is for whoever did submit it to announce."""
+        """Let the job's waiting events go out. Whoever submitted it announces `job_submitted`."""
         self.returned.set()
         self.job._identify(self.id)
 
@@ -105,7 +105,7 @@ class Submission:
 
     @contained
     def _done(self, future: Any) -> None:
-        """For jobs that never ran, or ran in another process."""
+        """End the job from its future. This matters if it never ran, or ran in another process."""
         if future.cancelled():
             self.job.end("cancelled")
         elif not self.job.ended:

@@ -25,8 +25,8 @@ def parsed(arguments: str) -> dict[str, Any]:
     return found if isinstance(found, dict) else {"unparsed": arguments}
 
 
-def note(decision: Decision) -> None:
-    """Our hooks have decided on the event for a tool's call, or for its result."""
+def note_decision(decision: Decision) -> None:
+    """Remember our hooks' decision on a tool's call or result, for the seams below."""
     call, refusals = decision.data, _refusals.get()
     if decision and call.event_name == "before_tool":
         _allowed.set([(call.call_id, call.tool_name, call.tool_input)])
@@ -35,7 +35,10 @@ def note(decision: Decision) -> None:
 
 
 async def _run_tool_calls(wrapped: Any, strategy: Any, args: Any, kwargs: Any) -> Any:
-    """Amrita tells the model that a cancelled call was repeated too often. We say why instead."""
+    """Give the model our reason for a denial.
+
+    Amrita would say that the call was repeated too often.
+    """
     refusals: dict[str, str] = {}
     with holding(_refusals, refusals):
         results = await wrapped(*args, **kwargs)
@@ -62,7 +65,10 @@ class _Tool(ToolCall):
 
 
 class _Chat(LibraryCall):
-    """One prompt and its answer: a span and ids. Requests inside it follow its `has_hooks`."""
+    """One prompt and its answer. It has a span and ids, but no events of its own.
+
+    Model requests inside it ask our hooks only while its `has_hooks` is true.
+    """
 
     kind, source, has_hooks = "agent", "amrita", False
 
@@ -74,7 +80,7 @@ class _Chat(LibraryCall):
 
 
 def leave_requests_to_amrita() -> None:
-    """It has announced this chat's `before_llm`, so from now on the client adds only spans."""
+    """Amrita has fired `before_llm` in this chat, so the model's client must not fire it again."""
     if chat := _Chat.current():
         chat.has_hooks = False
 

@@ -21,7 +21,7 @@ async def _trigger_event(wrapped: Any, factory: Any, args: Any, kwargs: Any) -> 
     theirs = functools.partial(wrapped, *args, **kwargs)
     event = args[0] if args else kwargs.get("event")
     if isinstance(event, type) or not hasattr(event, "get_event_type"):
-        await theirs()  # Amrita says what is wrong with it.
+        await theirs()  # It is no event, and Amrita raises the error for that.
         return
     ours = _our_event(event)
     trigger = Trigger(event, ours, kwargs.get("exception_ignored", ()))
@@ -41,12 +41,13 @@ async def _trigger_event(wrapped: Any, factory: Any, args: Any, kwargs: Any) -> 
     if flag and not decision:
         setattr(event, flag, True)
     if ours.name in ("before_tool", "after_tool") and trigger.denial is None:
-        calls.note(decision)
+        calls.note_decision(decision)
 
 
 def _our_event(event: Any) -> LibraryEvent:
     name, tool_name = str.__str__(event.get_event_type()), getattr(event, "tool_name", None)
-    if LibraryEvent.name_for(name, "amrita") == f"amrita.{name}":  # Its own are in capitals.
+    # Amrita writes its own event names in capitals.
+    if LibraryEvent.name_for(name, "amrita") == f"amrita.{name}":
         name = f"amrita.{name.lower()}"
     return LibraryEvent(name, "amrita", target=tool_name, has_subscribers=True)
 
@@ -62,7 +63,10 @@ def _read(event: Any) -> dict[str, Any]:
 
 
 def _write(event: Any, payload: Any) -> None:
-    """Copy our hooks' changes to Amrita's event. A failure here must not pass for a rewrite."""
+    """Copy our hooks' changes to Amrita's event.
+
+    This is not contained, since a rewrite that failed must not look like one that was made.
+    """
     for name, old in (_read(event) or {}).items():
         new = getattr(payload, name, old)
         if new is old or (name in ("arguments", "messages") and new == old):

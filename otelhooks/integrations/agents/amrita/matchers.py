@@ -32,14 +32,15 @@ class Trigger:
         except BaseException as error:
             if not self._aborted:
                 raise
-            self.raised = error  # Kept until our observers have heard.
+            self.raised = error  # It is raised again once our observers have heard the event.
         self.denial = self._denial()
 
     def timed(self, handler: Any) -> Any:
         was_cancelled = self._is_cancelled()
 
         @functools.wraps(handler)
-        async def awaited(**kwargs: Any) -> Any:  # Amrita awaits it, whatever it looks like.
+        # Amrita awaits every handler, even one that doesn't look async.
+        async def awaited(**kwargs: Any) -> Any:
             return await handler(**kwargs)
 
         def judge(_: Any, error: BaseException | None) -> Verdict | None:

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from otelhooks.integrations.agents.claude_agent_sdk.conversation import Conversation
 from otelhooks.integrations.agents.claude_agent_sdk.hooks import with_timed_hooks
-from otelhooks.integrations.agents.claude_agent_sdk.tools import ToolHere
+from otelhooks.integrations.agents.claude_agent_sdk.tools import LocalTool
 from otelhooks.kit import (
     HookDenied,
     Integration,
@@ -20,9 +20,9 @@ from otelhooks.kit import (
     rebound,
 )
 
-_A_PERSON_MAY_TAKE = 24 * 3600
+_HOOK_TIMEOUT = 24 * 3600
 _conversations: WeakKeyDictionary[Any, Conversation] = WeakKeyDictionary()
-"""By transport."""
+"""The conversation that runs over each transport."""
 
 
 def _conversation_of(query: Any) -> Conversation:
@@ -34,12 +34,16 @@ def _conversation_of(query: Any) -> Conversation:
 
 
 def _initialize(wrapped: Any, query: Any, args: Any, kwargs: Any) -> Any:
-    """Only a hook can stop a tool in the other process. It has a cost, so a guard must want it."""
+    """Register our two hooks with the agent, if the program has a guard on tools.
+
+    Only such a hook can stop a tool in the other process. It costs a round trip for each call, so
+    without a guard we just listen to the messages.
+    """
     tools = _conversation_of(query).tools
     if ToolCall.is_guarded():
         query.hooks = dict(query.hooks)
         for event, hook in {"PreToolUse": tools.before, "PostToolUse": tools.after}.items():
-            ours = {"matcher": None, "hooks": [hook], "timeout": _A_PERSON_MAY_TAKE}
+            ours = {"matcher": None, "hooks": [hook], "timeout": _HOOK_TIMEOUT}
             query.hooks[event] = [*query.hooks.get(event, ()), ours]
     return wrapped(*args, **kwargs)
 
@@ -53,14 +57,17 @@ async def _write(wrapped: Any, transport: Any, args: Any, kwargs: Any) -> Any:
 
 
 async def _stream_input(wrapped: Any, query: Any, args: Any, kwargs: Any) -> Any:
-    """It only logs what `write` raises, so the program hears of a denial where it reads."""
+    """Keep the denial of a streamed prompt, which the SDK would only log.
+
+    `_read_messages` raises it, so the program gets it where it reads the answers.
+    """
     conversation = _conversation_of(query)
 
     async def write(line: str) -> None:
         try:
             await query.transport.write(line)
         except HookDenied as denial:
-            conversation.lost_denial = denial
+            conversation.swallowed_denial = denial
             raise
 
     writing = Overlay(query, transport=Overlay(query.transport, write=write))
@@ -74,8 +81,8 @@ async def _read_messages(wrapped: Any, query: Any, args: Any, kwargs: Any) -> An
         async for message in transport.read_messages():
             await conversation.hear(message)
             yield message
-        if conversation.lost_denial is not None:
-            raise conversation.lost_denial
+        if conversation.swallowed_denial is not None:
+            raise conversation.swallowed_denial
 
     try:
         async with aclosing(read()) as messages:
@@ -100,7 +107,7 @@ INTEGRATION = Integration(
         Seam(_QUERY, "stream_input", _stream_input),
         Seam(_QUERY, "_read_messages", _read_messages),
         Seam(_QUERY, "_handle_control_request", _handle_control_request),
-        Seam(_QUERY, "_handle_sdk_mcp_request", ToolHere.awaiting),
+        Seam(_QUERY, "_handle_sdk_mcp_request", LocalTool.awaiting),
         in_subclasses("claude_agent_sdk._internal.transport:Transport", write=_write),
     ],
     versions={"claude-agent-sdk": "==0.2.*"},

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from otelhooks.integrations.agents.claude_agent_sdk.requests import Requests
-from otelhooks.integrations.agents.claude_agent_sdk.tools import ToolsThere
+from otelhooks.integrations.agents.claude_agent_sdk.tools import RemoteTools
 from otelhooks.kit import AgentRun, Failed, HookDenied
 
 
@@ -28,10 +28,10 @@ class _Run(AgentRun):
 
 
 class Conversation:
-    def __init__(self, servers_here: Iterable[str], is_resumed: bool) -> None:
-        self.tools = ToolsThere(servers_here)
-        self.lost_denial: HookDenied | None = None
-        """Of a prompt from a stream, which the library kept from the program."""
+    def __init__(self, local_servers: Iterable[str], is_resumed: bool) -> None:
+        self.tools = RemoteTools(local_servers)
+        self.swallowed_denial: HookDenied | None = None
+        """The denial of a streamed prompt, which the SDK caught and only logged."""
         self._requests = Requests(is_resumed)
         self._runs: deque[_Run] = deque()
 
@@ -44,7 +44,7 @@ class Conversation:
             return False
         await run.start()
         self._runs.append(run)
-        self._requests.expect_one()
+        self._requests.mark_start()
         if not run.rewritable or run.data.prompt == message["message"]["content"]:
             return False
         message["message"] = {**message["message"], "content": run.data.prompt}
@@ -57,12 +57,12 @@ class Conversation:
                 await self._requests.hear(frame)
             elif frame.get("type") == "user":
                 await self.tools.hear_results(frame)
-                self._requests.expect_one()
+                self._requests.mark_start()
             elif frame.get("type") == "result":
                 await self._requests.settle(frame)
         if frame.get("type") == "result" and self._runs:
             await self._runs.popleft().conclude(frame)
-            # A prompt that came during that turn was answered with it, unless it is queued.
+            # A prompt that was sent during that turn has been answered too, unless it is queued.
             while len(self._runs) > frame.get("queued_turn_count", len(self._runs)):
                 await self._runs.popleft().conclude(frame)
 

@@ -5,18 +5,18 @@ from typing import Any
 from otelhooks.kit import LibraryHooks, Overlay, Verdict, field
 
 _hooks = LibraryHooks("claude_agent_sdk", built_in=["claude_agent_sdk", "otelhooks"])
-_OF_GUARDS = ("PreToolUse", "UserPromptSubmit")
+_GUARD_EVENTS = ("PreToolUse", "UserPromptSubmit")
 
 
 def with_timed_hooks(query: Any, request: dict[str, Any]) -> Any:
-    """`query`, for answering one request of the agent."""
+    """A stand-in for `query`, in which the hook that will answer this request is timed."""
     if request["subtype"] == "can_use_tool":
         return _hooks.overlay("can_use_tool", query, "can_use_tool", _judge_permission)
     if (hook := query.hook_callbacks.get(request.get("callback_id"))) is None:
         return query
     event = request["input"]["hook_event_name"]
     matcher: Any = next((m for m in query.hooks.get(event, ()) if hook in m["hooks"]), {})
-    fails_open = event in _OF_GUARDS and matcher.get("on_failure") in (None, "continue")
+    fails_open = event in _GUARD_EVENTS and matcher.get("on_failure") in (None, "continue")
     timed = _hooks.timed(event, hook, _judge_hook, fails_open=fails_open)
     return Overlay(query, hook_callbacks={request["callback_id"]: timed})
 

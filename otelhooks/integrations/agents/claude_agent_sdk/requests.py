@@ -1,7 +1,8 @@
 """The Claude agent's model requests, which we only hear of afterwards.
 
-A message has the tokens as they stood when its request began, and only the end of a run has true
-totals. So each request is held until the next, and the last makes up the difference.
+A message has only the token counts from the start of its request. The true totals come at the end
+of the run. So we announce each request when the next begins, and give the last one the tokens that
+are still unaccounted for.
 """
 
 import time
@@ -17,7 +18,7 @@ _COUNTS = {
     "cache_read_input_tokens": "cacheReadInputTokens",
     "cache_creation_input_tokens": "cacheCreationInputTokens",
 }
-"""Their names in a message, and in the totals at the end of a run."""
+"""Each token count's name in a message, and its name in the totals at the end of a run."""
 
 
 class _Request(ModelRequest):
@@ -43,13 +44,13 @@ class Requests:
         self._counted: Counter[str] = Counter()
         self._idle_since = self._held_since = self._held_until = time.time_ns()
 
-    def expect_one(self) -> None:
+    def mark_start(self) -> None:
         self._idle_since = time.time_ns()
 
     async def hear(self, frame: dict[str, Any]) -> None:
-        """An answer comes in one message for each of its blocks."""
+        """Collect the model's answer, which comes as one message for each of its blocks."""
         message = frame["message"]
-        if message["model"] == "<synthetic>":  # The agent's own words about an error.
+        if message["model"] == "<synthetic>":  # An error message from the agent, not from a model.
             return
         if self._held is None or self._held["id"] != message["id"]:
             await self.announce()
@@ -59,7 +60,11 @@ class Requests:
         self._held_until = self._idle_since = time.time_ns()
 
     async def settle(self, result: dict[str, Any]) -> None:
-        """Its totals are the whole conversation's. Its `usage` is the run's, less sub-agents."""
+        """The run has ended: announce its last request, with the tokens not yet counted.
+
+        The result's `modelUsage` covers the whole conversation, so it is too high at first for a
+        resumed one. Its `usage` covers only this run, but leaves out sub-agents.
+        """
         by_model = (result.get("modelUsage") or {}).values()
         totals = Counter({n: sum(m.get(key, 0) for m in by_model) for n, key in _COUNTS.items()})
         known = _counts(result) if self._is_resumed else totals

@@ -1,4 +1,4 @@
-"""The Claude agent's tools: the program's own, which run here, and those in its process."""
+"""The Claude agent's tools. Local ones run in this process, and remote ones in the agent's."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -8,7 +8,7 @@ from otelhooks.integrations.agents.mcp.call import McpCall
 from otelhooks.kit import HookDenied, ToolCall, field, text_of
 
 
-class ToolHere(McpCall):
+class LocalTool(McpCall):
     source = "claude_agent_sdk"
 
     def fields(self) -> Mapping[str, Any] | None:
@@ -31,40 +31,45 @@ class ToolHere(McpCall):
         return {"jsonrpc": "2.0", "id": self._message["id"], "result": result}
 
 
-class _ToolThere(ToolCall):
+class _RemoteTool(ToolCall):
     source = "claude_agent_sdk"
 
     changed: dict[str, Any] | None = None
 
     def fields(self) -> Mapping[str, Any]:
         name = self.arguments["name"]
-        name = name.split("__", 2)[-1] if name.startswith("mcp__") else name  # As any client does.
+        # The name that other MCP clients use.
+        name = name.split("__", 2)[-1] if name.startswith("mcp__") else name
         return self.tool(name, self.arguments["input"], self.arguments["id"])
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
         self.changed = arguments
 
     def with_output(self, result: Any, output: Any) -> Any:
-        """The agent ignores a result that has not the shape of that tool's own."""
-        return output if isinstance(output, type(result)) else _blanked(result, str(output))
+        """Keep the shape of the tool's own result, since the agent ignores any other."""
+        return output if isinstance(output, type(result)) else _with_text(result, str(output))
 
     def refusal(self, text: str) -> Any:
-        return _blanked(self._output, text) if "tool_output" in self.results else text
+        return _with_text(self._output, text) if "tool_output" in self.results else text
 
 
-class ToolsThere:
-    """Follows the tools that run with the agent: by our two hooks, or else by its messages."""
+class RemoteTools:
+    """Follows the tools that run in the agent's process.
 
-    def __init__(self, servers_here: Iterable[str]) -> None:
-        self._here = tuple(f"mcp__{server}__" for server in servers_here)
+    If the program has a guard, the agent calls `before` and `after` as hooks. Otherwise we learn of
+    each call from the agent's messages, once it is over.
+    """
+
+    def __init__(self, local_servers: Iterable[str]) -> None:
+        self._local_prefixes = tuple(f"mcp__{server}__" for server in local_servers)
         self._wanted: dict[str, tuple[dict[str, Any], int]] = {}
-        self._asked: dict[str, _ToolThere] = {}
+        self._asked: dict[str, _RemoteTool] = {}
 
     async def before(self, about: Any, call_id: str, _: Any) -> dict[str, Any]:
         name, answer = about["tool_name"], {"hookEventName": "PreToolUse"}
-        if name.startswith(self._here):
+        if name.startswith(self._local_prefixes):
             return {}
-        if (call := _ToolThere.of(None, name=name, input=about["tool_input"], id=call_id)) is None:
+        if (call := _RemoteTool.of(None, name=name, input=about["tool_input"], id=call_id)) is None:
             return {}
         self._asked[call_id] = call
         try:
@@ -84,7 +89,7 @@ class ToolsThere:
 
     def hear_calls(self, frame: dict[str, Any]) -> None:
         for use in _blocks(frame, "tool_use"):
-            if not use["name"].startswith(self._here):
+            if not use["name"].startswith(self._local_prefixes):
                 self._wanted[use["id"]] = use, time.time_ns()
 
     async def hear_results(self, frame: dict[str, Any]) -> None:
@@ -93,21 +98,21 @@ class ToolsThere:
             await self._hear_result(result, about.get(result["tool_use_id"], {}))
 
     async def _hear_result(self, result: dict[str, Any], about: dict[str, Any]) -> None:
-        """Our second hook is not called for a failure, so the after-hooks are only told of one."""
+        """End a call that is still open. The agent doesn't call `after` for one that failed."""
         asked = self._asked.pop(result["tool_use_id"], None)
         use, since = self._wanted.pop(result["tool_use_id"], (None, 0))
         was_cut_short = about.get("call_ended") == "stopped_during_run"
         was_refused = about.get("non_execution_kind") and not was_cut_short
         call, content = asked, text_of(result.get("content"))
         if call is None and use is not None and not was_refused:
-            call = _ToolThere.of(None, name=use["name"], input=use["input"], id=use["id"])
+            call = _RemoteTool.of(None, name=use["name"], input=use["input"], id=use["id"])
         if call is None:
             return
         if was_refused or was_cut_short:
             call.ends_as("deny" if was_refused else "cancelled")
         elif result.get("is_error"):
             call.failed(content)
-        # If our second hook or a denial has ended the call, `conclude` does nothing.
+        # If `after` or a denial has ended the call already, `conclude` does nothing.
         await (call.conclude(content) if asked else call.recount(content, since, time.time_ns()))
 
     def close(self, error: BaseException) -> None:
@@ -119,11 +124,11 @@ def _blocks(frame: dict[str, Any], kind: str) -> list[dict[str, Any]]:
     return [b for b in frame["message"]["content"] if isinstance(b, dict) and b["type"] == kind]
 
 
-def _blanked(output: Any, text: str) -> Any:
-    """`output`, with `text` in place of each string but those that say what it is."""
+def _with_text(output: Any, text: str) -> Any:
+    """A copy of `output` with `text` in place of each string, except those that give its type."""
     if isinstance(output, dict):
         kept = ("type", "mode", "status")
-        return {k: v if k in kept else _blanked(v, text) for k, v in output.items()}
+        return {k: v if k in kept else _with_text(v, text) for k, v in output.items()}
     if isinstance(output, list):
-        return [_blanked(each, text) for each in output[:1]]
+        return [_with_text(each, text) for each in output[:1]]
     return text if isinstance(output, str) and output else output

@@ -25,7 +25,8 @@ def _invoke_hook(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
     def judge(answer: Any, error: Any) -> Verdict | None:
         if any(cls.__name__ == "HookAborted" for cls in type(error).__mro__):
-            error.source = hook if error.source is None else error.source  # Not our stand-in.
+            # Blame the hook, not our stand-in.
+            error.source = hook if error.source is None else error.source
             return Verdict("deny", error.reason)
         return Verdict("deny") if is_guard and answer is False else None
 
@@ -57,7 +58,7 @@ def _process_guardrail(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _judge_guardrail(answer: Any, _: BaseException | None) -> Verdict | None:
-    """Its complaint is for the model, and may quote the answer."""
+    """The reason is private: a guardrail writes it for the model, and may quote the answer."""
     is_refused = isinstance(answer, tuple) and not answer[0]
     return Verdict("deny", Private(str(answer[-1]))) if is_refused else None
 
@@ -79,12 +80,12 @@ def _callbacks_timed(task_or_crew: Any) -> Iterator[None]:
         yield
 
 
-def _work(wrapped: Any, task_or_crew: Any, args: Any, kwargs: Any) -> Any:
+def _run_with_callbacks(wrapped: Any, task_or_crew: Any, args: Any, kwargs: Any) -> Any:
     with _callbacks_timed(task_or_crew):
         return wrapped(*args, **kwargs)
 
 
-async def _awork(wrapped: Any, task_or_crew: Any, args: Any, kwargs: Any) -> Any:
+async def _arun_with_callbacks(wrapped: Any, task_or_crew: Any, args: Any, kwargs: Any) -> Any:
     with _callbacks_timed(task_or_crew):
         return await wrapped(*args, **kwargs)
 
@@ -96,6 +97,8 @@ SEAMS = [
     Seam("crewai.events.event_bus:CrewAIEventsBus", "_acall_handlers", _await_listeners),
     Seam("crewai.utilities.guardrail", "process_guardrail", _process_guardrail, everywhere=True),
     Seam(_EXECUTOR, "_invoke_step_callback", _invoke_step_callback),
-    *seams("crewai.task:Task", _execute_core=_work, _aexecute_core=_awork),
-    *seams("crewai.crew:Crew", kickoff=_work, akickoff=_awork),
+    *seams(
+        "crewai.task:Task", _execute_core=_run_with_callbacks, _aexecute_core=_arun_with_callbacks
+    ),
+    *seams("crewai.crew:Crew", kickoff=_run_with_callbacks, akickoff=_arun_with_callbacks),
 ]

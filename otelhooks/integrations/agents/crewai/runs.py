@@ -32,8 +32,9 @@ class _Crew(LibraryCall):
 class _Flow(_Crew):
     def fields(self) -> Mapping[str, Any] | None:
         flow = type(self.instance)
-        is_the_programs = not flow.__module__.startswith("crewai.")  # Each agent runs one too.
-        return {"step_name": flow.__name__} if is_the_programs else None
+        # Each agent runs one of CrewAI's own flows.
+        is_user_defined = not flow.__module__.startswith("crewai.")
+        return {"step_name": flow.__name__} if is_user_defined else None
 
 
 class _Run(AgentRun):

@@ -23,8 +23,8 @@ class _Tool(ToolCall):
         schema = None
         with suppress(Exception):  # The model may name a tool that is not there.
             schema = self.instance.tool.args_schema.model_json_schema()
-        on_its_server = field(self.instance.tool, "_original_tool.original_tool_name")
-        name = on_its_server or self.instance.tool_name
+        mcp_name = field(self.instance.tool, "_original_tool.original_tool_name")
+        name = mcp_name or self.instance.tool_name
         return self.tool(name, self.instance.tool_input, schema=schema)
 
     def has_span(self) -> bool:
@@ -41,7 +41,7 @@ class _Tool(ToolCall):
         return result
 
     def open(self) -> bool:
-        """Whether the tool is blocked."""
+        """Start the call and ask our hooks. Returns whether they blocked it."""
         self._token = _in_progress.set(self)
         try:
             run_now(self.start(awaited=False))
@@ -53,7 +53,11 @@ class _Tool(ToolCall):
 
     @contextmanager
     def in_text_mode(self, usage: Any, calling: Any) -> Iterator[None]:
-        """For a model without tool calls of its own, CrewAI keeps both ends in a second place."""
+        """Around a tool's call by a model that asks for tools in plain text.
+
+        CrewAI then keeps second copies of the arguments and the result, and our hooks' changes must
+        reach those too.
+        """
         calling.arguments = self.instance.tool_input or calling.arguments
         yield
         if usage.last_failure is not None:
@@ -63,7 +67,7 @@ class _Tool(ToolCall):
             self._record = records[-1]
 
     def close(self, result: Any, raw_result: Any) -> str:
-        """What the model is to read."""
+        """End the call, and return the text that the model will read."""
         _in_progress.reset(self._token)
         if self._refusal is not None:
             return self._refusal
@@ -76,7 +80,7 @@ class _Tool(ToolCall):
 
 
 def _before(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """After CrewAI's own hooks, so that ours see the arguments that will run."""
+    """Ask our hooks after CrewAI's own, so that ours see the arguments that will run."""
     if is_blocked := wrapped(*args, **kwargs):
         return is_blocked
     call = _Tool.of(*args)

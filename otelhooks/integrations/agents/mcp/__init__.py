@@ -40,7 +40,7 @@ class _Sent(McpCall):
 
 
 class _Served(McpCall):
-    """Inside all middleware, so that the guards see the arguments that will run."""
+    """A call that this server handles. It is inside all middleware, so guards see what will run."""
 
     source = "mcp"
 

@@ -40,7 +40,7 @@ class McpCall(ToolCall):
 
 
 def _is_boxed(data: Any) -> bool:
-    """That is how the SDK sends a result that is no object."""
+    """The SDK sends a result that is not a JSON object as `{"result": value}`."""
     return isinstance(data, dict) and data.keys() == {"result"}
 
 

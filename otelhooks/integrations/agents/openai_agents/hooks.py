@@ -10,11 +10,11 @@ _hooks = LibraryHooks("openai_agents", built_in=["agents"])
 
 def _run_guardrail(event: str, wrapped: Any, guardrail: Any, args: Any, kwargs: Any) -> Any:
     timed = _hooks.overlay(event, guardrail, "guardrail_function", _judge)
-    return _as_its_own(guardrail, rebound(wrapped, timed)(*args, **kwargs))
+    return _with_real_guardrail(guardrail, rebound(wrapped, timed)(*args, **kwargs))
 
 
-async def _as_its_own(guardrail: Any, running: Any) -> Any:
-    """A result names its guardrail, which must not be the overlay."""
+async def _with_real_guardrail(guardrail: Any, running: Any) -> Any:
+    """The result refers to its guardrail. Put the real one there, in place of our overlay."""
     result = await running
     if hasattr(result, "guardrail"):
         result.guardrail = guardrail

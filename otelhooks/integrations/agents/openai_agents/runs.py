@@ -29,7 +29,7 @@ class _Run(AgentRun):
     def fields(self) -> Mapping[str, Any]:
         self.is_traced = _is_traced(self.arguments.get("run_config"))
         prompt = self.arguments[str(self.prompt_argument)]
-        prompt = prompt if isinstance(prompt, str | list) else None  # Or it is a resumed run.
+        prompt = prompt if isinstance(prompt, str | list) else None  # A resumed run has no prompt.
         session_id = field(self.arguments.get("session"), "session_id")
         return self.run(self.arguments["starting_agent"].name, prompt, session_id=session_id)
 
@@ -51,7 +51,7 @@ class _StreamedRun(_Run):
         super().returned(self.arguments["streamed_result"])
 
     def denied(self, denial: HookDenied) -> Any:
-        """Its reader waits on the queue, and looks for an error when it finds the end there."""
+        """Mark the end of the queue first. The reader waits there, and only then sees errors."""
         from agents.run_internal.run_steps import QueueCompleteSentinel
 
         result = self.arguments["streamed_result"]
@@ -61,7 +61,7 @@ class _StreamedRun(_Run):
 
 
 def _is_traced(config: Any) -> bool:
-    """Instrumentors turn the SDK's own traces into spans, so they have none while that is off."""
+    """Whether an instrumentor makes this run's spans. It can't while the SDK's tracing is off."""
     provider = sys.modules["agents.tracing.setup"].GLOBAL_TRACE_PROVIDER
     by_logfire = type(provider).__module__.startswith("logfire.")
     if not (by_logfire or is_traced_by_another("openai-agents")):

@@ -15,7 +15,7 @@ class _Function(ToolCall):
         tool, text = self.arguments["function_tool"], self.arguments["arguments"]
         try:
             given = json.loads(text or "{}")
-        except ValueError:  # A tool of the user's own making may still take it.
+        except ValueError:  # A hand-made tool may accept text that is not JSON.
             given = None
         arguments = given if isinstance(given, dict) else {"input": text}
         call_id = self.arguments["context"].tool_call_id
@@ -67,7 +67,7 @@ class _Action(ToolCall):
         return result.output
 
     def with_output(self, result: Any, output: Any) -> Any:
-        """In place, since the run has already kept this item."""
+        """Change the item in place, since the run already holds it."""
         result.output, result.raw_item = output, self._raw_item(str(output), failed=False)
         return result
 

@@ -1,4 +1,7 @@
-"""Runs and tool calls. Its own events come in no reliable pairs, so we wrap the calls."""
+"""PraisonAI's runs and tool calls.
+
+We wrap the calls themselves, since it doesn't reliably fire an "after" event for each "before".
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +15,7 @@ class AgentCall(LibraryCall):
 
     source = "praisonai"
 
-    def of_agent(self) -> dict[str, Any]:
+    def agent_fields(self) -> dict[str, Any]:
         namesakes.warn_of_our_registry(self.instance)
         session_id = getattr(self.instance, "_session_id", None)
         return {"agent_name": self.instance.name, "session_id": session_id}
@@ -28,7 +31,7 @@ class _Run(AgentCall, AgentRun):
         if outer is not None and outer.instance is agent:  # A stream that falls back to `chat`.
             return None
         return {
-            **self.of_agent(),
+            **self.agent_fields(),
             "prompt": self.arguments["prompt"],
             "messages": list(agent.chat_history),
             "tools_available": [
@@ -61,7 +64,7 @@ class _Tool(AgentCall):
 
     def fields(self) -> Mapping[str, Any]:
         return {
-            **self.of_agent(),
+            **self.agent_fields(),
             "tool_name": self.arguments["function_name"],
             "tool_input": dict(self.arguments["arguments"] or {}),
             "call_id": self.arguments.get("tool_call_id"),

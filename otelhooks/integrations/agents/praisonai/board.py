@@ -1,7 +1,8 @@
 """`SQLiteKanbanStore`: every committed change, whichever method or subclass made it.
 
-The store's own hooks miss most changes and announce some that are none, so we don't relay them.
-Its subscribers still hear those, and from us the rest.
+The store's own events miss most changes, and report some that didn't happen. So our subscribers
+hear only what is committed to the table. PraisonAI's subscribers still get the store's events, and
+we forward to them the changes that it missed.
 """
 
 from collections.abc import Iterator
@@ -44,7 +45,7 @@ def _forward(events: list[LibraryEvent]) -> None:
             hooks.forward(event)
 
 
-def _may_announce(wrapped: Any, store: Any, args: Any, kwargs: Any) -> Any:
+def _forward_afterwards(wrapped: Any, store: Any, args: Any, kwargs: Any) -> Any:
     """Around a method that announces some changes itself. We forward the rest when it returns."""
     if _unforwarded.get() is not None:
         return wrapped(*args, **kwargs)
@@ -56,7 +57,7 @@ def _may_announce(wrapped: Any, store: Any, args: Any, kwargs: Any) -> Any:
         _forward(waiting)
 
 
-def _announces(wrapped: Any, store: Any, args: Any, kwargs: Any) -> Any:
+def _emit_hook(wrapped: Any, store: Any, args: Any, kwargs: Any) -> Any:
     """The store announces one change itself. To keep the order, we forward earlier ones first."""
     name, task = str(getattr(args[0], "value", args[0])).lower(), args[1]
     task_id = task.get("task_id") if isinstance(task, dict) else task
@@ -77,8 +78,8 @@ _ANNOUNCING = ("create_task", "move_task", "claim_task", "reclaim_stale_claims",
 
 SEAMS = [
     Seam(_STORE, "_get_connection", _get_connection, covers=True),
-    Seam(_STORE, "_emit_hook", _announces, optional=True),
-    *(Seam(_STORE, name, _may_announce, optional=True) for name in _ANNOUNCING),
-    Seam(_DISPATCHER, "_fire_hook_event", _announces, optional=True),
-    Seam(_DISPATCHER, "_promote_ready", _may_announce, optional=True),
+    Seam(_STORE, "_emit_hook", _emit_hook, optional=True),
+    *(Seam(_STORE, name, _forward_afterwards, optional=True) for name in _ANNOUNCING),
+    Seam(_DISPATCHER, "_fire_hook_event", _emit_hook, optional=True),
+    Seam(_DISPATCHER, "_promote_ready", _forward_afterwards, optional=True),
 ]

@@ -19,7 +19,7 @@ def _has_hooks(wrapped: Any, registry: Any, args: Any, kwargs: Any) -> Any:
         return found
     event, (module, _) = _event(args[0]), hooks.caller()
     is_call_site = module.startswith("praisonai") and not module.endswith((".registry", ".manager"))
-    return is_call_site and event.name not in hooks.OF_OPERATIONS and event.is_wanted()
+    return is_call_site and event.name not in hooks.OPERATION_EVENTS and event.is_wanted()
 
 
 class _EmptyButTrue(list[Any]):

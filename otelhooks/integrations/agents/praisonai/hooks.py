@@ -1,6 +1,7 @@
-"""PraisonAI's own hook system: its events, for our subscribers.
+"""Relays the events of PraisonAI's own hook system to our subscribers.
 
-We never register as its subscriber: it denies a call for which a hook is still busy with another.
+We never register as one of its subscribers. If a hook is still busy with one call when the next
+comes, PraisonAI denies that call.
 """
 
 import sys
@@ -24,18 +25,18 @@ from otelhooks.kit import (
     seams,
 )
 
-OF_OPERATIONS = {
+OPERATION_EVENTS = {
     f"{end}_{kind}" for end in ("before", "after") for kind in ("agent", "llm", "tool")
 }
 """When an agent fires one of these, our subscribers hear it from the operation instead."""
-GATES = {"before_tool_definitions", "message_received", "message_sending"}
+DENIABLE_EVENTS = {"before_tool_definitions", "message_received", "message_sending"}
 """The other events on which PraisonAI obeys a denial."""
 
 delivering: ContextVar[LibraryEvent | None] = ContextVar("otelhooks.praisonai.event", default=None)
 """The event for which PraisonAI is calling its subscribers. Ours have been told, or will be."""
 
 announced_jobs: dict[object, Callable[[], Any]] = {}
-"""Jobs whose end we have lately announced, each with a way into its trace."""
+"""The jobs whose end we announced lately, each with its `in_its_trace` method."""
 
 
 def has_subscribers(event: str) -> bool:
@@ -82,15 +83,17 @@ async def _relay(theirs: Callable[[], Awaitable[Any]], asked: dict[str, Any], aw
     outer = delivering.get()
     if outer is not None and outer.name == LibraryEvent.name_for(kind, "praisonai"):
         return await theirs()  # `execute_sync` calls `execute`.
-    listened_to = kind in GATES or has_subscribers(kind)
+    listened_to = kind in DENIABLE_EVENTS or has_subscribers(kind)
     event = LibraryEvent(
         kind, "praisonai", _fields(given), target=asked.get("target"), has_subscribers=listened_to
     )
-    if event.name in GATES:
+    if event.name in DENIABLE_EVENTS:
         return await _ask(event, theirs, asked, awaited)
     job_id = getattr(given, "job_id", "") if event.name == "job_completed" else None
-    is_an_agents = event.name in OF_OPERATIONS and caller()[0].startswith("praisonaiagents.agent.")
-    if is_an_agents or job_id in announced_jobs:
+    is_from_an_agent = event.name in OPERATION_EVENTS and caller()[0].startswith(
+        "praisonaiagents.agent."
+    )
+    if is_from_an_agent or job_id in announced_jobs:
         with announced_jobs.get(job_id, nullcontext)():
             return await _only_time(event, theirs)
     await event.tell(awaited=awaited)
@@ -99,7 +102,10 @@ async def _relay(theirs: Callable[[], Awaitable[Any]], asked: dict[str, Any], aw
 
 
 async def _only_time(event: LibraryEvent, theirs: Callable[[], Awaitable[Any]]) -> Any:
-    """For an event that an operation or a job announces. Their denial stops that operation."""
+    """Run only PraisonAI's subscribers, since an operation or a job tells ours.
+
+    If one of them denies, the current operation ends as denied.
+    """
     with holding(delivering, event):
         results = await theirs()
     if (denial := _denial(results)) is not None and (call := AgentCall.current()):
@@ -110,7 +116,10 @@ async def _only_time(event: LibraryEvent, theirs: Callable[[], Awaitable[Any]]) 
 async def _ask(
     event: LibraryEvent, theirs: Callable[[], Awaitable[Any]], asked: dict[str, Any], awaited: bool
 ) -> list[Any]:
-    """Their results and then our hooks' answer, in both forms in which PraisonAI reads one."""
+    """Ask PraisonAI's subscribers and then our hooks, and add our answer to their results.
+
+    A change goes both into that answer and into the event, since PraisonAI reads it from either.
+    """
     from praisonaiagents.hooks.types import HookExecutionResult, HookResult
 
     given, results = asked["input_data"], []
@@ -133,7 +142,10 @@ async def _ask(
 
 
 def _fields(given: Any) -> dict[str, Any]:
-    """An event that names no agent belongs to the one that is running."""
+    """The event's fields.
+
+    An empty `agent_name` is left out, so that the running agent's is used.
+    """
     return {k: v for k, v in fields_of(given).items() if k != "agent_name" or v is not None}
 
 
@@ -144,7 +156,10 @@ def _denial(results: list[Any]) -> Decision | None:
 
 
 def reason_of(result: Any) -> str | None:
-    """For a hook that crashed, PraisonAI puts the exception's message in the reason."""
+    """Why a subscriber denied.
+
+    If it crashed, that has the exception's message, so it is private.
+    """
     reason: str | None = result.output.reason
     return reason if result.success else Private(reason, "the hook failed")
 

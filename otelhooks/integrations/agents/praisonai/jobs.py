@@ -37,13 +37,13 @@ def _status(record: Any) -> object:
     return getattr(record.status, "value", record.status)
 
 
-def _followed(record: Any, *_: Any, **__: Any) -> None:
-    """For records that change their own status, in methods such as `start` and `fail`."""
+def _status_changed(record: Any, *_: Any, **__: Any) -> None:
+    """Called after a method such as `start` or `fail`, by which a record changes its own status."""
     _follow(record.id, record)
 
 
 def _end(job: Job, status: JobEnding, result: Any = None, error: Any = None) -> None:
-    """PraisonAI's subscribers hear of it too: from the manager if it says so, else from us."""
+    """End the job, and tell PraisonAI's subscribers too unless its manager will."""
     hooks.announced_jobs[job.id] = job.in_its_trace
     if len(hooks.announced_jobs) > _MAX_ANNOUNCED:
         hooks.announced_jobs.pop(next(iter(hooks.announced_jobs)), None)
@@ -52,8 +52,8 @@ def _end(job: Job, status: JobEnding, result: Any = None, error: Any = None) -> 
     job.end(status, result, error)
 
 
-def _end_with(task: Any, key: object) -> None:
-    """A task that is cancelled while it waits for a slot never updates its record."""
+def _end_when_done(task: Any, key: object) -> None:
+    """End the job with its asyncio task. One cancelled while queued never updates its record."""
 
     @contained
     def done(task: Any) -> None:
@@ -93,7 +93,7 @@ def _persist(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
 
 @contained
 def _persisted(record: Any) -> None:
-    # By identity, since a finished job's id may be used again.
+    # The key includes the record's identity, since a finished job's id may be used again.
     key = (id(record), record.job_id)
     job = _submitting.get()
     is_new = job is not None and job.id is None
@@ -126,7 +126,7 @@ async def _runner_submit(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> A
 def _accepted(job: Job, record: Any, asyncio_task: Callable[[], Any]) -> None:
     _live[record.id] = job
     job.submitted(record.id)
-    _end_with(asyncio_task(), record.id)
+    _end_when_done(asyncio_task(), record.id)
 
 
 # JobExecutor: the jobs server, which runs agent files and recipes.
@@ -158,11 +158,14 @@ SEAMS = [
     Seam(
         "praisonaiagents.background.runner:BackgroundRunner", "submit", _runner_submit, covers=True
     ),
-    *(Seam(_TASK, name, after(_followed)) for name in ("start", "complete", "fail", "cancel")),
+    *(
+        Seam(_TASK, name, after(_status_changed))
+        for name in ("start", "complete", "fail", "cancel")
+    ),
     Seam(_EXECUTOR, "submit", _executor_submit, covers=True),
     Seam(_EXECUTOR, "_run_agent", _run_agent),
     *(
-        Seam("praisonai.jobs.models:Job", name, after(_followed))
+        Seam("praisonai.jobs.models:Job", name, after(_status_changed))
         for name in ("start", "succeed", "fail", "cancel")
     ),
 ]

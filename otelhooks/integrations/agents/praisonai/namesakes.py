@@ -1,6 +1,7 @@
-"""Our `HookResult` and `HookRegistry`, given to PraisonAI in place of its own.
+"""For a program that gives PraisonAI our `HookResult` or `HookRegistry` in place of its own.
 
-It checks their types, and takes any other result for an allow and any other registry for none.
+PraisonAI checks their types. It would take our result for an allow, so we translate that. It would
+ignore our registry, so we warn.
 """
 
 import logging
@@ -27,7 +28,7 @@ def _translated(answer: Any) -> Any:
     return HookResult(**{k: v for k, v in vars(answer).items() if hasattr(HookResult, k)})
 
 
-def understood(hook: Any) -> Any:
+def translating(hook: Any) -> Any:
     """One of PraisonAI's subscribers, for one call, with our result turned into PraisonAI's."""
     function: Any = getattr(hook, "func", None)
     if function is None:  # A shell command.
@@ -40,7 +41,7 @@ def understood(hook: Any) -> Any:
 
 
 def _plugin_attribute(wrapped: Any, plugin: Any, args: Any, kwargs: Any) -> Any:
-    """A plugin's answer is read by an adapter, before it would get to `understood`."""
+    """A plugin's answer is read by an adapter, before it would get to `translating`."""
     found = wrapped(*args, **kwargs)
     return (lambda *a, **k: _translated(found(*a, **k))) if callable(found) else found
 

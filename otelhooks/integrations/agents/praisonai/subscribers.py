@@ -13,12 +13,12 @@ async def _execute_single(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> 
     if event is not None:
         subscriber = getattr(hook, "func", None) or hook.name
         is_only_fired = type(args[2]).__name__ == "HookInput"  # Agents use its subclasses.
-        obeyed = event.name in hooks.GATES or (
-            event.name in hooks.OF_OPERATIONS and not is_only_fired
+        obeyed = event.name in hooks.DENIABLE_EVENTS or (
+            event.name in hooks.OPERATION_EVENTS and not is_only_fired
         )
         run = event.timed(wrapped, _verdict, subscriber=subscriber, enforced=obeyed)
     with holding(hooks.delivering, None):  # What the subscriber fires is an event of its own.
-        return await run(namesakes.understood(hook), *args[1:], **kwargs)
+        return await run(namesakes.translating(hook), *args[1:], **kwargs)
 
 
 def _verdict(result: Any, raised: BaseException | None) -> Verdict | None:

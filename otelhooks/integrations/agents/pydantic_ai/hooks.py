@@ -15,7 +15,7 @@ _CONTROL_FLOW: dict[str, Outcome] = {
     "RetryModelRequest": "allow",
 }
 _hooks = LibraryHooks("pydantic_ai", ["pydantic_ai"], PAUSES | _CONTROL_FLOW)
-_OF_CAPABILITIES = r"(before|after|wrap|on|prepare)_\w+|process_history|handle_deferred_tool_calls"
+_CAPABILITY_HOOKS = r"(before|after|wrap|on|prepare)_\w+|process_history|handle_deferred_tool_calls"
 
 
 def _time(name: str, hook: Any) -> Any:
@@ -30,6 +30,6 @@ def _registered(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 SEAMS = [
     Seam("pydantic_ai.capabilities.hooks:Hooks", "_get", _registered),
     _hooks.overrides(
-        "pydantic_ai.capabilities.abstract:AbstractCapability", _OF_CAPABILITIES, _time
+        "pydantic_ai.capabilities.abstract:AbstractCapability", _CAPABILITY_HOOKS, _time
     ),
 ]

@@ -11,9 +11,9 @@ starting: ContextVar[dict[str, Any]] = ContextVar("otelhooks.selectools")
 
 
 class Run(LibraryCall):
-    """An agent's or a graph's run. Its events come from the observers.
+    """An agent's or a graph's run. This adds its span, and `observers.py` relays its events.
 
-    So do those of its model requests: inside this, a model's client adds only their spans.
+    The same goes for its model requests: inside a run, a model's client adds only spans.
     """
 
     kind, source, has_hooks = "agent", "selectools", False

@@ -1,4 +1,4 @@
-"""What it tells its observers: our subscribers hear it too, and each observer is timed."""
+"""Relays what selectools tells its observers to our subscribers, and times each observer."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from otelhooks.integrations.agents.selectools.calls import AGENT, GRAPH, Chat, Run, starting
 from otelhooks.kit import LibraryEvent, Overlay, arguments_of, contained, rebound, seams
 
-_OF_OPERATIONS = ("on_tool_start", "on_tool_end", "on_tool_error")
+_OPERATION_EVENTS = ("on_tool_start", "on_tool_end", "on_tool_error")
 
 
 @contained
@@ -24,7 +24,7 @@ def _relay(method: str, args: Any, kwargs: Any = None) -> None:
         run.name_run(data["run_id"])
     elif method == "on_llm_end" and (chat := Chat.current()):
         chat.set(response=data["response"], usage=data["usage"])
-    if method not in _OF_OPERATIONS:
+    if method not in _OPERATION_EVENTS:
         _event(method, data).announce()
 
 
@@ -60,12 +60,14 @@ def _notify_observers(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
 async def _anotify_observers(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
     """Always called beside `_notify_observers`, which has relayed the event."""
     method = f"a_{args[0]}"
-    observers = [_accepted(each, method) for each in _timed(agent.config.observers, method)]
+    observers = [
+        _as_their_async_observer(each, method) for each in _timed(agent.config.observers, method)
+    ]
     return await rebound(wrapped, _observed_by(agent, observers))(*args, **kwargs)
 
 
-def _accepted(observer: Any, method: str) -> Any:
-    """It awaits only subclasses of its own `AsyncAgentObserver`, so ours must pass for one."""
+def _as_their_async_observer(observer: Any, method: str) -> Any:
+    """Make our `AsyncAgentObserver` pass for selectools' own, the only kind that it awaits."""
     from selectools.observer import AsyncAgentObserver
 
     bases = ((cls.__module__.partition(".")[0], cls.__name__) for cls in observer.__class__.__mro__)
@@ -76,7 +78,7 @@ def _accepted(observer: Any, method: str) -> Any:
 
 
 def _wire_fallback(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
-    """It reports a fallback only to an agent that has observers."""
+    """Pretend that the agent has an observer, or selectools would not report a fallback."""
     return rebound(wrapped, _observed_by(agent, agent.config.observers or [None]))(*args, **kwargs)
 
 
@@ -96,7 +98,7 @@ def _notify_suite(wrapped: Any, suite: Any, args: Any, kwargs: Any) -> Any:
 
 
 async def _run_magentic(wrapped: Any, supervisor: Any, args: Any, kwargs: Any) -> Any:
-    """It calls its observers itself, for this one event."""
+    """Listen as an extra observer, since a supervisor sends this one event without `_notify`."""
     method = "on_supervisor_replan"
     listener = Overlay(object(), **{method: lambda *said: _relay(method, said)})
     observers = [listener, *_timed(supervisor._observers, method)]
