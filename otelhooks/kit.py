@@ -18,12 +18,7 @@ from otelhooks.patching.buses.subscribers import Verdict
 from otelhooks.patching.buses.systems.signal_names import signal_name
 from otelhooks.patching.buses.systems.stored import StoredListeners
 from otelhooks.patching.buses.systems.system import EventSystem, as_given
-from otelhooks.patching.introspect import (
-    arguments_of,
-    field,
-    is_coroutine_function,
-    replace_argument,
-)
+from otelhooks.patching.introspect import arguments_of, field, replace_argument
 from otelhooks.patching.jobs.job import (
     Job,
     JobEnding,
@@ -87,6 +82,5 @@ __all__ = [  # noqa: RUF022
     "field",
     "fields_of",
     "text_of",
-    "is_coroutine_function",
     "holding",
 ]

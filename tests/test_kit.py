@@ -1,9 +1,13 @@
 import asyncio
+import json
+import re
 
 import pytest
 
-from otelhooks import add_hook
-from otelhooks.kit import Job, LibraryCall, LibraryEvent, Verdict, after
+import otelhooks
+from otelhooks import add_hook, kit, operation
+from otelhooks.kit import Job, LibraryCall, LibraryEvent, Verdict, after, field
+from tests.support.programs import ROOT
 
 
 def test_after_waits_for_an_async_function_and_skips_one_that_raises():
@@ -58,3 +62,31 @@ def test_with_telemetry_off_the_library_calls_its_own_function():
 def test_a_wrong_ending_is_named(internal_errors):
     Job.new("backup", "lib").end("success")
     assert "not as 'success'" in str(internal_errors.pop())
+
+
+def test_a_stamp_takes_a_jobs_trace_and_its_wait_to_a_worker(telemetry):
+    waits = []
+    add_hook("job_started", lambda event: waits.append(event.wait_ms))
+    with operation("step", step_name="submit"):
+        stamp = json.dumps(Job.new("backup", "lib").stamp(delay=-60))
+    Job.received("backup", "lib", "job-1", json.loads(stamp)).attempt(lambda: None)
+    assert telemetry.span("job ").trace_id == telemetry.span("step ").trace_id
+    assert waits[0] >= 60_000
+
+
+@pytest.mark.parametrize(
+    ("names", "value"), [("status", "done"), (["state", "status"], "done"), ("owner.name", "ada")]
+)
+def test_field_takes_one_name_or_several(names, value):
+    assert field({"status": "done", "owner": {"name": "ada"}}, names) == value
+
+
+def test_the_manual_has_every_public_member_of_the_kits_classes():
+    page = (ROOT / "docs/reference/kit.md").read_text()
+    code = set(re.findall(r"\w+", " ".join(re.findall("`([^`\n]+)`", page))))
+    only_in_the_kit = set(kit.__all__) - set(otelhooks.__all__)
+    classes = [each for name in only_in_the_kit if isinstance(each := getattr(kit, name), type)]
+    bases = {base for cls in classes for base in cls.__mro__ if "otelhooks" in base.__module__}
+    members = {name for base in bases for name in vars(base) if not name.startswith("_")}
+    assert "fields" in members
+    assert members - code == set()
