@@ -32,7 +32,7 @@ class Server(socketserver.ThreadingTCPServer):
     """Other users of this machine can reach the port too, so every path begins with a secret."""
 
     daemon_threads = True
-    allow_reuse_address = os.name != "nt"  # There, it would let two servers share a port.
+    allow_reuse_address = os.name != "nt"  # On Windows it lets two servers share a port.
 
     def __init__(self, index: Index, name: str, port: int) -> None:
         super().__init__((_LOOPBACK, port), _Handler)
@@ -40,7 +40,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.url = f"http://{_LOOPBACK}:{self.server_address[1]}/{self.secret}/"
 
     def service_actions(self) -> None:
-        """Keep up while no page is open. A fault is told to the page that meets it."""
+        """Keep the index current while no page is open. A request will report any error."""
         with suppress(OSError, sqlite3.Error), self.index.up_to_date():
             pass
 
@@ -72,7 +72,10 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _is_from_our_page(self) -> bool:
-        """By any port, since a tunnel may change that. Another name for us is DNS rebinding."""
+        """Whether Host and Origin name this machine. Any other name could be DNS rebinding.
+
+        Any port will do, since a tunnel may change it.
+        """
         host = self.headers.get("Host", "").lower()
         is_ours = re.fullmatch(r"(127\.0\.0\.1|localhost)(:\d+)?", host) is not None
         return is_ours and self.headers.get("Origin", f"http://{host}") == f"http://{host}"

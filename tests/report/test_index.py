@@ -134,7 +134,7 @@ def test_commands_share_an_index(file, figures):
 def test_a_second_process_reads_the_same_and_tells_what_went_wrong(file, figures, monkeypatch):
     shutil.copytree(RECORDED, file.parent)
     expected = figures(Index(RECORDED))
-    monkeypatch.setattr(following, "_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(following, "_BYTES_FOR_A_SECOND_PROCESS", 0)
     assert figures() == expected
     with pytest.raises(IsADirectoryError):
         list(ahead.read([(file.parent, 0)]))

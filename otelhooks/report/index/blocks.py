@@ -1,7 +1,7 @@
-"""Sums of a series, a thousand items to a block.
+"""Sums of each series, kept in blocks of about a thousand items.
 
-A figure for any stretch of time is the sum of the blocks inside it, and of the items at its two
-ends. Each block keeps its times in order, so percentiles are exact too.
+A figure for any stretch of time adds up the blocks inside it, and the single items at its two ends.
+Each block keeps its durations sorted, so percentiles are exact too.
 """
 
 from array import array
@@ -41,7 +41,7 @@ _histograms_from = msgspec.json.Decoder(list[Histogram]).decode
 
 
 def tallies(store: Store, series: int, since: int, until: int) -> Iterator[Tally]:
-    """Of the items from `since` to just before `until`."""
+    """The tallies of a series' items, from `since` to just before `until`."""
     # A metric's point covers up to a second, all of which must be in the window.
     is_metric = store.labels[series].origin == items.METRIC
     safely_inside = until - metrics.INTERVAL if is_metric else until
@@ -59,7 +59,7 @@ def tallies(store: Store, series: int, since: int, until: int) -> Iterator[Tally
 
 
 def renew(store: Store) -> None:
-    """Make anew the blocks in which anything has changed."""
+    """Rebuild the blocks in which anything has changed."""
     db = store.db
     for series, (first_change, last_change) in store.changed.items():
         before = "SELECT max(first) FROM blocks WHERE series = ? AND first <= ?"
@@ -81,7 +81,7 @@ def renew(store: Store) -> None:
 
 
 def _end_of_block(store: Store, series: int, since: int) -> int:
-    """Just after its last item, so that items of the same instant stay together."""
+    """The time just after the block's last item. Items of one instant stay in one block."""
     query = "SELECT at + 1 FROM items WHERE series = ? AND at >= ? ORDER BY at LIMIT 1 OFFSET ?"
     row = store.db.execute(query, (series, since, SIZE - 1)).fetchone()
     return int(row[0]) if row else END_OF_TIME
@@ -90,7 +90,7 @@ def _end_of_block(store: Store, series: int, since: int) -> int:
 def _add_up(
     store: Store, series: int, since: int, until: int, ended_by: int = END_OF_TIME
 ) -> tuple[Tally, int, int, int] | None:
-    """Their tally, the times of the first and the last, and the most tokens that one has."""
+    """The tally of these items, the first and the last one's time, and the most tokens in one."""
     joined_times, joined_data, first, last, most_tokens = store.db.execute(
         "SELECT group_concat(time), group_concat(nullif(data, '')), min(at), max(at), max(tokens) "
         "FROM items WHERE series = ? AND at >= ? AND at < ? AND at + length <= ?",

@@ -1,4 +1,4 @@
-"""The index as a whole: opening it, sharing it with other commands, and making it anew."""
+"""Opening the index, sharing it with other commands, and rebuilding it if it is damaged."""
 
 import sqlite3
 import threading

@@ -21,7 +21,7 @@ _INDEXES = (
     "CREATE INDEX IF NOT EXISTS by_trace ON items (trace) WHERE trace != ''",
     "CREATE INDEX IF NOT EXISTS by_key ON items (key) WHERE key != ''",
 )
-_WORTH_A_PROCESS = 4 * 2**20
+_BYTES_FOR_A_SECOND_PROCESS = 4 * 2**20
 """With fewer new bytes than this, starting a second process costs more than it saves."""
 
 
@@ -43,7 +43,7 @@ def catch_up(store: Store, recording: Path, progress: Progress) -> None:
     (last_line,) = store.db.execute("SELECT coalesce(max(id), 0) FROM lines").fetchone()
     _follow(store, recording, progress)
     if store.changed:
-        for statement in _INDEXES:  # After the first reading, since sorting at once is quicker.
+        for statement in _INDEXES:  # Not before the first load: building them in one go is quicker.
             store.db.execute(statement)
         stays.measure(store, last_line)
         derive_runs(store, last_line)
@@ -58,7 +58,8 @@ def _follow(store: Store, recording: Path, progress: Progress) -> None:
         if path not in known or known[path].size != status.st_size:
             grown[path] = known.get(path) or _new_file(store, path)
     _read(store, grown, present, progress)
-    # A part that was dropped meanwhile is in the totals now, and must not count twice.
+    # If `out_max` dropped a part of the recording meanwhile, its metrics have moved to the totals
+    # file. Look again, or they would count twice.
     if grown and not present.keys() <= _present(recording).keys():
         _follow(store, recording, progress)
 
@@ -72,11 +73,12 @@ def _present(recording: Path) -> dict[Path, os.stat_result]:
 
 
 def _forget_stale(store: Store, present: dict[Path, os.stat_result]) -> dict[Path, _File]:
-    """Returns the files that are still as we read them, but for what has been appended."""
+    """Forget the files that were changed or removed. Returns the rest, which have only grown."""
     rows = store.db.execute("SELECT * FROM files")
     known = {Path(os.fsdecode(name)): _File(number, *rest) for number, name, *rest in rows}
     stale = [file for file in known if not _has_only_grown(file, known[file], present.get(file))]
-    # Any file but a part may hold what others repeat or build on, so then we start again.
+    # Rotated parts and the totals can be forgotten one by one. Other files may repeat or build on
+    # each other, so if one of those is stale we start again.
     if not all(file.match(file_names.PARTS) or file.name == file_names.TOTALS for file in stale):
         for table in ("files", "lines", "processes", "items", "blocks", "streams"):
             store.db.execute(f"DELETE FROM {table}")
@@ -102,7 +104,7 @@ def _forget(store: Store, numbers: list[int]) -> None:
     for series, first, last in store.db.execute(spans).fetchall():
         where = f"series = ? AND at BETWEEN ? AND ? AND {theirs}"
         traces = store.db.execute(f"SELECT trace FROM items WHERE {where}", (series, first, last))
-        store.thinned.update(trace for (trace,) in traces)
+        store.shrunken_traces.update(trace for (trace,) in traces)
         store.db.execute(f"DELETE FROM items WHERE {where}", (series, first, last))
         store.note_change(series, first, last)
     for table, column in (("lines", "file"), ("processes", "file"), ("files", "id")):
@@ -124,7 +126,7 @@ def _read(
         file.torn = False
         with suppress(FileNotFoundError):
             file.fingerprint = files.fingerprint(path, file.size)
-    read = ahead.read if ends and ends[-1] > _WORTH_A_PROCESS else lines.read
+    read = ahead.read if ends and ends[-1] > _BYTES_FOR_A_SECOND_PROCESS else lines.read
     for line in read([(path, file.offset) for path, file in grown.items()]):
         file = rows[line.file]
         progress(ends[line.file] - file.size + line.on_disk, ends[-1])

@@ -10,7 +10,10 @@ _NAME_OF_RECORDING = "recording"
 
 
 def index_file(recording: Path) -> Path:
-    """Makes its folder, and removes the indexes of recordings that are gone."""
+    """The path of a recording's index.
+
+    This also deletes the indexes of recordings that are gone.
+    """
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "otelhooks")
     for note in cache.glob(f"*/{_NAME_OF_RECORDING}"):
         with suppress(OSError):
@@ -27,7 +30,7 @@ def index_file(recording: Path) -> Path:
 
 
 def _version() -> str:
-    """It changes with the code that fills the index."""
+    """A hash of the code that fills the index, so that new code never reads an old index."""
     report = Path(__file__).parent.parent
     patterns = ("reading/*.py", "index/**/*.py", "index/*.sql")
     sources = sorted(file for pattern in patterns for file in report.glob(pattern))

@@ -12,7 +12,7 @@ from otelhooks.report.reading.histograms import Histogram
 from otelhooks.report.reading.items import Item, Labels, Usage
 
 Series = dict[int, None]
-"""Their numbers, as a set that keeps its order."""
+"""The numbers of some series, as a set that keeps its order."""
 Filters = dict[str, tuple[object, ...]]
 """For some labels, the values that they may have."""
 
@@ -44,18 +44,22 @@ class Sums(dict[int, list[Tally]]):
 
 
 class Selection:
-    """Spans and events are *recorded* one by one, and metrics *count* them."""
+    """Some series within a window of time.
+
+    Below, "recorded" is about spans and events, which come one by one. "Counted" is about metrics.
+    """
 
     def __init__(self, sums: Sums, series: Series, filters: Filters | None = None) -> None:
         self._sums, self._series, self._labels = sums, series, sums.store.labels
         self.window = sums.window
         self.filters = filters or {}
-        """What narrowed it, from which a link can select it again."""
+        """The labels that it was narrowed by, so that a link can make the same selection."""
 
     def where(self, **wanted: object) -> "Selection":
-        """Each label's value, or a tuple of the values that will do."""
+        """Narrow it by labels. Give each one's value, or a tuple of the values that will do."""
         filters = {k: v if isinstance(v, tuple) else (v,) for k, v in wanted.items()}
-        # Starting from the fewest, a table of a thousand names needn't look at all for each.
+        # Start from the shortest list, so that a table of a thousand names doesn't scan every
+        # series for each row.
         having = (self._sums.store.series_having(*each) for each in filters.items())
         candidates: list[Collection[int]] = [self._series, *having]
         series = [n for n in min(candidates, key=len) if n in self._series]
@@ -64,12 +68,12 @@ class Selection:
         return self._of(series, filters)
 
     def matching(self, test: Callable[[Labels], object], **filters: object) -> "Selection":
-        """`filters` name the test, for links."""
+        """Narrow it by a test. `filters` are what a link needs to make the same selection."""
         series = [number for number in self._series if test(self._labels[number])]
         return self._of(series, {label: (value,) for label, value in filters.items()})
 
     def by(self, *labels: str) -> dict[Any, "Selection"]:
-        """Its parts that have anything in the window, by one label or a tuple of several."""
+        """Group it by these labels, leaving out empty groups. With several, the keys are tuples."""
         groups = defaultdict(list)
         for number in self._series:
             if self._sums[number]:
@@ -82,7 +86,7 @@ class Selection:
         }
 
     def labels(self) -> list[Labels]:
-        """Of its series that have anything in the window."""
+        """The labels of those of its series that have anything in the window."""
         return [self._labels[number] for number in self._series if self._sums[number]]
 
     def tallies(self, of_metrics: bool = False) -> list[Tally]:
@@ -110,7 +114,7 @@ class Selection:
 
     @property
     def count(self) -> int:
-        """By whichever saw more: spans may be left out or dropped, and a kill loses metrics."""
+        """The larger of two counts: spans may be left out or dropped, and a kill loses metrics."""
         return max(self.recorded, sum(t.counted.count for t in self.tallies(of_metrics=True)))
 
     @property
@@ -118,7 +122,10 @@ class Selection:
         return Usage.total(tally.usage for tally in self.tallies())
 
     def first(self, order: str, limit: int) -> list[Item]:
-        """They lie in the first few blocks in that order, or in those at the window's ends."""
+        """The first `limit` items in one of `_ORDERS`.
+
+        We read only the first few blocks in that order, and those at the window's two ends.
+        """
         of_blocks, which, of_items = _ORDERS[order]
         since, until = self.window
         return self._sums.store.select(

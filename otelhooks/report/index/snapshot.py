@@ -1,4 +1,4 @@
-"""Questions to the index. All that the views know of it is here, and in `selection`."""
+"""Queries on the index. The views read it only through this module and `selection`."""
 
 import copy
 import os
@@ -41,7 +41,7 @@ class Snapshot:
     def during(self, window: Window) -> "Snapshot":
         if window == self.window:
             return self
-        other = copy.copy(self)  # What it has found out is true in any window.
+        other = copy.copy(self)  # Its cached properties hold in any window.
         other.window, other._sums, other.views = window, Sums(self._store, window), {}
         return other
 
@@ -69,14 +69,14 @@ class Snapshot:
         return found
 
     def since_line(self, line: int) -> list[Item]:
-        """The items that were read after it, oldest first."""
+        """The items that were read after the line with this number, oldest first."""
         first, last = self._row("SELECT min(first), max(last) FROM lines WHERE id > ?", line)
         series = listed(self._store.series_where(lambda labels: labels.origin != items.METRIC))
         where = f"WHERE series IN {series} AND at BETWEEN ? AND ? AND line > ? ORDER BY at"
         return self._store.select(where, first, last, line)
 
     def as_recorded(self, wanted: Iterable[Item]) -> Iterator[otlp.Scoped]:
-        """The lines that these came from, read again: the index keeps few of their attributes."""
+        """Read these items' lines from the recording again, as the index keeps few attributes."""
         starts = defaultdict(set)
         for name, offset in self._store.db.execute(
             "SELECT name, lines.offset FROM lines JOIN files ON files.id = file "
@@ -90,13 +90,13 @@ class Snapshot:
 
     @property
     def line_numbers(self) -> range:
-        """They only rise. If the index starts again, all the lines get new ones."""
+        """The numbers of the indexed lines. They are never reused, even if the index is rebuilt."""
         (first,), (last,) = (self._row(f"SELECT {end}(id) FROM lines") for end in ("min", "max"))
         return range(first, last + 1) if first else range(0)
 
     @property
     def version(self) -> str:
-        """It changes whenever the recording does."""
+        """A string that changes whenever the recording does."""
         return "-".join(
             map(str, self._row("SELECT count(*), max(modified), total(size) FROM files"))
         )
@@ -123,7 +123,7 @@ class Snapshot:
 
     @cached_property
     def details_from(self) -> int | None:
-        """If the oldest part has been dropped, when that ended."""
+        """The time from which spans and events are complete, if `out_max` dropped older ones."""
         rows = self._store.db.execute("SELECT name, id FROM files")
         totals = [number for name, number in rows if name.endswith(file_names.TOTALS.encode())]
         if not totals:
@@ -136,7 +136,11 @@ class Snapshot:
 
     @cached_property
     def _series(self) -> Series:
-        """Past its cap a metric lumps calls together, which their details would tell again."""
+        """Every series that should be counted.
+
+        A metric with too many series lumps the rest under one name. We leave that out where spans
+        and events have the same calls under their real names.
+        """
 
         def counts(labels: Labels) -> bool:
             is_lumped = labels.origin == items.METRIC and labels.name == names.OTHER
@@ -156,7 +160,7 @@ class Snapshot:
 
 
 def once_for_each_snapshot(view: Callable[[Snapshot], T]) -> Callable[[Snapshot], T]:
-    """For a view that many of the pages in one saved file ask for."""
+    """Cache a view's result. Many of the pages in one saved file ask for the same view."""
 
     @wraps(view)
     def remembered(snapshot: Snapshot) -> T:

@@ -12,7 +12,7 @@ _arrivals_from = msgspec.json.Decoder(list[tuple[int, int]]).decode
 
 
 def measure(store: Store, after_line: int) -> None:
-    """For the tasks that have new events. Those may come in any order, from several processes."""
+    """Time the stays of each task that has new events. Those may come in any order."""
     series = store.series_where(lambda it: it.kind == items.STAY and it.origin == items.EVENT)
     if store.changed.keys().isdisjoint(series):
         return
@@ -33,10 +33,14 @@ def measure(store: Store, after_line: int) -> None:
 
 
 def order(arrival: Labels, at: int) -> tuple[str, int, bool]:
-    """Of one id's events: by board and time. A coarse clock may give a creation no head start."""
+    """A sort key for a task's events: board, then time. At the same time, a creation is first."""
     return arrival.place, at, arrival.event != events.CREATED
 
 
 def _ends(following: Labels, stay: Labels) -> bool:
-    """A task that is created again is another task. One that leaves from elsewhere moved unseen."""
+    """Whether the next event shows when this stay ended.
+
+    It doesn't if it creates a new task with the same id, or leaves another status, since then we
+    missed a move.
+    """
     return following.event != events.CREATED and following.left in ("", stay.name)

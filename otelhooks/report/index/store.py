@@ -1,4 +1,4 @@
-"""Items in and out of the database, which holds a number in place of their labels."""
+"""Stores and loads items. The database holds a series number in place of their labels."""
 
 import sqlite3
 import weakref
@@ -25,16 +25,17 @@ class Store:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
-        weakref.finalize(self, db.close).atexit = False  # A thread may be using it then.
+        # Not at exit, when a thread may still be using it.
+        weakref.finalize(self, db.close).atexit = False
         self.labels: dict[int, Labels] = {}
         self.series: dict[Labels, int] = {}
         self._by_label: dict[str, dict[object, list[int]]] = {}
         self.changed: dict[int, tuple[int, int]] = {}
-        self.thinned: set[str] = set()
+        self.shrunken_traces: set[str] = set()
         """The traces that have lost items, as a part was dropped."""
 
     def learn_new_series(self) -> None:
-        """Another command may have added some. None is ever removed."""
+        """Load the series that we or another command have added. None is ever removed."""
         rows = self.db.execute("SELECT id, labels FROM series WHERE id > ?", [len(self.labels)])
         for number, text in rows:
             self.labels[number] = labels = _labels_from(text)
@@ -53,7 +54,7 @@ class Store:
         return lists[0] if len(lists) == 1 else [*chain(*lists)]
 
     def add(self, items: list[Item]) -> None:
-        """Any that is there already is left out."""
+        """Store these items, except any that is there already."""
         values: list[object] = []
         times = defaultdict(list)
         for item in items:
@@ -111,5 +112,5 @@ def _insert(rows: int) -> str:
 
 
 def listed(numbers: Iterable[int]) -> str:
-    """For SQL's `IN`. There may be more of them than a statement can have parameters."""
+    """Numbers as a list for SQL's `IN`. There may be too many to pass as parameters."""
     return f"({','.join(map(str, numbers))})"

@@ -30,7 +30,7 @@ class Streams:
         self._held.clear()
 
     def _keep_what_is_new(self, point: Item) -> bool:
-        """False if nothing is."""
+        """Reduce `point` to what is new since its stream's last. Returns whether anything is."""
         counted, end = _histogram_from(point.data), point.end
         if stream := point.call:
             then, earlier = self._last(stream) or (point.at - 1, None)

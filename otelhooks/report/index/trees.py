@@ -13,7 +13,11 @@ class Tree:
         self.spans = {item.id: item for item in trace if item.labels.origin == items.SPAN}
 
     def nearest(self, span: str, test: Callable[[str], object]) -> str:
-        """The id of this span or the nearest above it that passes; else where the way up ends."""
+        """The id of the first span that passes `test`, going up from `span` itself.
+
+        If none does, it is the id at which the way up ends: empty at a root, or that of a missing
+        parent.
+        """
         for _ in range(len(self.spans)):  # Not `while`: a damaged trace may have a loop.
             if test(span) or span not in self.spans:
                 break

@@ -22,7 +22,7 @@ class Address:
         return self.values.get(name, [""])[0]
 
     def with_values(self, **changes: object) -> str:
-        """The page adds the window to every link itself."""
+        """This address with some values changed. It has no window: the browser adds that."""
         kept = {k: tuple(v) for k, v in self.values.items() if k not in ("since", "until")}
         return to(self.path, **{k: v for k, v in (kept | changes).items() if v is not None})
 
@@ -36,7 +36,7 @@ class Address:
 
     @property
     def filters(self) -> dict[str, tuple[object, ...]]:
-        """Those of its values that are labels."""
+        """The values in the address that filter by a label."""
         flags = {name for name, kind in Labels.__annotations__.items() if kind is bool}
         return {
             name: tuple(value == "True" if name in flags else value for value in values)
@@ -60,7 +60,7 @@ def to_calls(calls: Selection, **values: object) -> str:
 
 
 def to_item(item: Item) -> str | None:
-    """A run's own page, and else its place in its trace."""
+    """The address of a run's own page, or of any other item's place in its trace."""
     if item.labels.kind == items.RUN:
         return to("/run", id=item.key)
     return to("/trace", id=item.trace, span=item.span) if item.trace else None

@@ -62,7 +62,7 @@ def page(snapshot: Snapshot, address: Address) -> Page:
     if (kind := address.get("kind")) not in _KINDS:
         raise NoSuchPage(f"there is no such kind of call as {kind!r}")
     title, tab, _ = _KINDS[kind]
-    if address.get("order") == "still there":  # Whenever they came.
+    if address.get("order") == "still there":  # These tasks may have arrived before the window.
         snapshot = snapshot.during(Window(until=snapshot.window.until))
     calls = _selected(snapshot, kind).where(**address.filters)
     subject = next(filter(None, map(address.get, ("name", "denied_by", "event", "agent"))), "")
@@ -132,7 +132,7 @@ def _choices(kind: str, order: str, address: Address) -> list[Choices]:
 
 
 def _described(title: str, address: Address) -> list[Text]:
-    """The filters, but for the one in the title."""
+    """The filters in words, except the one that is in the title."""
     found = [Text(title)]
     for label, values in address.filters.items():
         if label == "outcome":
@@ -159,7 +159,7 @@ def _figures(calls: Selection, kind: str, hung: int) -> list[Part]:
 
 
 def _subscriber(snapshot: Snapshot, address: Address) -> Subscriber | None:
-    """If these are all the calls of one."""
+    """The subscriber that this page is about, if it shows all the calls of just one."""
     if address.get("kind") != items.HOOK or address.filters.keys() != {"name", "place"}:
         return None
     who = (address.get("name"), address.get("place"))
@@ -167,7 +167,7 @@ def _subscriber(snapshot: Snapshot, address: Address) -> Subscriber | None:
 
 
 def _endings(calls: Selection) -> list[Part]:
-    """Only recorded calls say why. Nothing, if all ended well."""
+    """A table of how the calls ended, unless all went well. Metrics have no reasons to show."""
     recorded = calls.matching(lambda labels: labels.origin != items.METRIC)
     groups = recorded.by("outcome", "error", "reason", "tool")
     usual = ("", "allow", "completed", "running")

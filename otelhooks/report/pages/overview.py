@@ -25,7 +25,8 @@ def page(snapshot: Snapshot, address: Address) -> Page:
         *findings.of_the_rest(snapshot, address, _OF_EACH_KIND),
     ]
     for finding in found:
-        if isinstance(finding, Finding):  # These are one click away, and would push others down.
+        # Leave out the stack and the advice. They are one click away, and take much room.
+        if isinstance(finding, Finding):
             finding.stack, finding.advice = [], ""
     nothing = searching.nothing("findings", address) if address.get("q") else _ALL_IS_WELL
     programs = recording.programs(snapshot)
@@ -54,5 +55,5 @@ def _totals(snapshot: Snapshot, rows: list[Subscriber]) -> Facts:
 
 
 def _count(calls: Selection, *labels: str) -> int:
-    """The sum of the rows of the table that it leads to."""
+    """The total as the linked table would give it, by adding up that table's rows."""
     return sum(row.count for row in calls.by(*labels).values())

@@ -15,7 +15,10 @@ def seconds_in(text: str) -> float | None:
 
 
 def moment(text: str) -> int:
-    """In nanoseconds. It is so long before now, or a date: local, unless it has a zone."""
+    """The timestamp in nanoseconds for a time ago, such as "10m", or for a date.
+
+    A date is local unless it has a zone.
+    """
     try:
         ago = seconds_in(text)
         at = datetime.fromisoformat(text.strip()).timestamp() if ago is None else time.time() - ago

@@ -14,8 +14,8 @@ _read_from = msgspec.msgpack.Decoder(lines.Read).decode
 
 
 def read(unread: list[tuple[Path, int]]) -> Iterator[lines.Read]:
-    # It has our path and nothing else, so that it runs this very code. In a session of its own it
-    # gets no Ctrl-C, and it ends when its pipe closes.
+    # The child gets exactly our `sys.path`, so that it runs this same code. It has a session of its
+    # own, so that Ctrl-C doesn't reach it. It ends when its pipe closes.
     start = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as it; it.serve()"
     pipe = subprocess.PIPE
     with subprocess.Popen(
@@ -39,7 +39,7 @@ def read(unread: list[tuple[Path, int]]) -> Iterator[lines.Read]:
 
 
 def serve() -> None:
-    """Replies with each line, and then with None or with what went wrong."""
+    """The child's side: send each parsed line, and then None or the exception that stopped it."""
     out, ending = sys.stdout.buffer, None
     try:
         for line in lines.read(pickle.load(sys.stdin.buffer)):

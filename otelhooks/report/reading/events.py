@@ -11,7 +11,7 @@ from otelhooks.telemetry import names
 
 CREATED, MOVED, DELETED = "kanban_task_created", "kanban_task_moved", "kanban_task_deleted"
 DONE = "kanban_task_done"
-OF_JOBS = ("job_submitted", "job_started", "job_completed")
+JOB_EVENTS = ("job_submitted", "job_started", "job_completed")
 
 _BOARD, _TASK, _STATUS, _FROM, _TO, _JOB, _JOB_NAME, _ERROR_TYPE, _TOOL, _RUN, _CALL = (
     names.DATA + field
@@ -24,7 +24,7 @@ _JOB_TIMES = {
     "job_started": (items.JOB_WAIT, f"{names.DATA}wait_ms"),
     "job_completed": (items.JOB, f"{names.DATA}duration_ms"),
 }
-_ABOUT_SOMETHING = {CREATED, MOVED, DELETED, DONE, *OF_JOBS}
+_ABOUT_SOMETHING = {CREATED, MOVED, DELETED, DONE, *JOB_EVENTS}
 """The attributes of other events are left unread, unless they hold a denial."""
 _SOURCE = names.SOURCE.encode()
 
@@ -37,7 +37,7 @@ def item_of(event: otlp.Event, trace: str, span: str) -> Item | None:
     if name not in _ABOUT_SOMETHING and b'"deny"' not in raw and b'"block"' not in raw:
         return Item(_plain(name), at, "", trace=trace, parent=span)
     said = otlp.attributes(raw)
-    key = said.get(_JOB if name in OF_JOBS else _TASK, "")
+    key = said.get(_JOB if name in JOB_EVENTS else _TASK, "")
     # Not the span's id: with `events="both"`, the two copies may be under different spans.
     item = Item(_labels(name, said), at, key or said.get(_CALL, ""), trace=trace, parent=span)
     item.key = key

@@ -33,7 +33,10 @@ def files_in(path: Path) -> list[Path]:
 
 
 def lines(file: Path, start: int) -> Iterator[Line]:
-    """Only the last may not be whole. One past `MAX_LINE` is cut short, and so is unreadable."""
+    """The lines from byte `start` on. Only the last can be incomplete.
+
+    A line longer than `MAX_LINE` is cut short, which makes it unreadable.
+    """
     with _open(file) as (stream, on_disk):
         try:
             stream.seek(start)
@@ -51,7 +54,7 @@ def lines(file: Path, start: int) -> Iterator[Line]:
 
 
 def lines_at(file: Path, starts: list[int]) -> Iterator[bytes]:
-    """Nothing, if the file has been dropped since."""
+    """The lines that begin at these offsets, or none if the file has been deleted since."""
     with suppress(FileNotFoundError, *_DAMAGED_GZIP), _open(file) as (stream, _):
         for start in sorted(starts):
             stream.seek(start)
@@ -59,7 +62,7 @@ def lines_at(file: Path, starts: list[int]) -> Iterator[bytes]:
 
 
 def fingerprint(file: Path, size: int) -> int:
-    """Of its first `size` bytes. It stays the same while the file only grows."""
+    """A checksum of the two ends of the first `size` bytes. Appending doesn't change it."""
     with file.open("rb") as stream:
         head = stream.read(min(size, _SAMPLE))
         stream.seek(max(size - _SAMPLE, 0))

@@ -18,7 +18,8 @@ _ROLES = {
     **dict.fromkeys(("chat", "text_completion", "generate_content", "embeddings"), MODEL),
     **dict.fromkeys(("LLM", "EMBEDDING", "llm"), MODEL),
 }
-# Marked as calls by ADK, and by OpenInference for LlamaIndex and the OpenAI Agents SDK.
+# Spans that ADK and OpenInference (for LlamaIndex and the OpenAI Agents SDK) mark as calls, but
+# that are none.
 _NO_CALL = re.compile(r"^execute_tool \(merged|\._prepare_chat_with_tools$|^handoff to ")
 ENDINGS = {"after_agent": RUN, "after_llm": MODEL, "after_tool": TOOL, "on_error": None}
 _OUTCOMES = {"failed": "error", "denied": "deny", "cancelled": "cancelled"}
@@ -60,7 +61,11 @@ _DURATION, _RUN_ID, _PARENT_RUN_ID, _OPERATION, _STATUS, _ERROR_TYPE = (
 
 
 def describe_span(item: Item, span: otlp.Span, said: Attributes) -> None:
-    """Our spans of tools, and of agents' requests, count as they are. The rest need their trace."""
+    """If the span is of a run, a model call or a tool call, label its item as that.
+
+    Our spans of tools, and of agents' requests, count as they are. The rest get the kind `OTHER`,
+    and `index.runs` decides from the whole trace whether they count.
+    """
     operation = said.get(names.OPERATION) or said.get("openinference.span.kind")
     if operation is None and _first(said, _NAMES[MODEL]) and _first(said, _USAGE[0]):
         operation = "chat"
@@ -80,7 +85,7 @@ def describe_span(item: Item, span: otlp.Span, said: Attributes) -> None:
 
 
 def ending(event: Item, said: Attributes) -> Iterator[Item]:
-    """The event that ends a call stands for it where another instrumentor makes the span."""
+    """A call as its last event describes it, for when another instrumentor made the span."""
     role, outcome, error = ENDINGS[event.labels.event], said.get(names.DECISION, "allow"), ""
     if role is None:
         role = _ROLES.get(said.get(_OPERATION, ""))

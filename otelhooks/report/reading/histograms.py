@@ -14,7 +14,7 @@ _MOST = 2**50
 
 
 class Histogram(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """A counter's has only `count`, and an exponential one no buckets."""
+    """One metric point. A counter fills only `count`, and an exponential histogram no buckets."""
 
     count: int = 0
     sum: float = 0
@@ -48,11 +48,14 @@ class Histogram(msgspec.Struct, frozen=True, array_like=True, gc=False):
             sum(part.sum for part in parts),
             min((part.min for part in parts if part.min is not None), default=None),
             max((part.max for part in parts if part.max is not None), default=None),
-            tuple(map(sum, zip(*buckets, strict=False))),  # None, if any part has none.
+            tuple(map(sum, zip(*buckets, strict=False))),  # Empty if any part has no buckets.
         )
 
     def since(self, earlier: Self) -> Self:
-        """Between two cumulative points. Its min and max are known only if they changed."""
+        """What was added since an earlier cumulative point.
+
+        Min and max are None unless they changed.
+        """
         return type(self)(
             self.count - earlier.count,
             self.sum - earlier.sum,

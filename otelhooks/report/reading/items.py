@@ -47,7 +47,7 @@ class Labels(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, cache_ha
     kind: str
     origin: str
     name: str = ""
-    """Of the subscriber, agent, model, tool, job or status."""
+    """The name of the subscriber, agent, model, tool, job or status."""
     place: str = ""
     """A subscriber's file and line, a model's provider, or a status's board."""
     event: str = ""
@@ -68,6 +68,7 @@ class Labels(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, cache_ha
     tool: str = ""
     """The one that was denied."""
     is_ignored: bool = False
+    """The denial was not enforced, as in a dry run."""
     failed_open: bool = False
 
     is_slow: bool = False
@@ -75,6 +76,7 @@ class Labels(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, cache_ha
     cause: str = ""
     slow_at: str = ""
     behind: str = ""
+    """The subscriber that this one waited for in the backlog."""
 
     left: str = ""
     """The status from which a task came."""
@@ -94,15 +96,18 @@ class Usage(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Item(msgspec.Struct, array_like=True, gc=False):
-    """Times are in nanoseconds. No two items have the same labels, `at` and `id`."""
+    """One span, event or metric point. Times are in nanoseconds.
+
+    No two items have the same labels, `at` and `id`.
+    """
 
     labels: Labels
     at: int
     id: str
     time: int = UNTIMED
-    """What it is judged by: a hook's own time, a tool's without its guards, a job's, a stay's."""
+    """The duration that we report: a hook's own time, a tool's without its guards, and so on."""
     length: int = 0
-    """Of its span."""
+    """The full duration of its span."""
     trace: str = ""
     parent: str = ""
     """The span above it, or the one that an event is on."""

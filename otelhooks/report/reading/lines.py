@@ -1,4 +1,4 @@
-"""All that each new line of some files holds."""
+"""Parses the new lines of a recording's files into items."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,7 +20,10 @@ class FromProcess(msgspec.Struct, array_like=True, gc=False):
 
 
 class Read(msgspec.Struct, array_like=True, gc=False):
-    """One line. It is `torn` if its end may still be on the way. The places are `files.Line`'s."""
+    """One parsed line.
+
+    It is `torn` if it is still being written. Offsets are as in `files.Line`.
+    """
 
     file: int
     start: int
@@ -31,7 +34,7 @@ class Read(msgspec.Struct, array_like=True, gc=False):
 
 
 def read(unread: list[tuple[Path, int]]) -> Iterator[Read]:
-    """Each file from an offset on. Its number is its place in the list."""
+    """Parse each file from its offset on. `Read.file` is the file's position in `unread`."""
     for number, (file, offset) in enumerate(unread):
         with suppress(FileNotFoundError):  # It has just been dropped.
             for line in files.lines(file, offset):

@@ -40,7 +40,7 @@ BOUNDS = {kind: metric.buckets for metric, (kind, _) in _METRICS.items()}
 
 
 def items_of(batch: otlp.Batch, scoped: otlp.Scoped) -> Iterator[Item]:
-    """A cumulative point has its stream's id as `call`. What is new in it depends on the last."""
+    """An item for each point. A cumulative one has its stream's id as `call`, for `Streams`."""
     process = bytes(batch.resource.attributes)
     for metric in scoped.metrics:
         ours = _BY_NAME.get(metric.name)
@@ -60,7 +60,7 @@ def items_of(batch: otlp.Batch, scoped: otlp.Scoped) -> Iterator[Item]:
 
 @lru_cache(maxsize=4096)
 def _series(metric: str, process: bytes, raw: bytes) -> tuple[Labels, str]:
-    """Its labels, and an id that tells it from any other series with those."""
+    """A point's labels, and an id that tells its series from any other with the same labels."""
     said, (kind, fields) = otlp.attributes(raw), _METRICS[_BY_NAME[metric]]
     found = {field: said.get(attribute, "") for field, attribute in fields.items()}
     labels = msgspec.convert({"kind": kind, "origin": items.METRIC, **found}, Labels)

@@ -29,7 +29,7 @@ def print_summary(totals: Totals, settings: Settings, notes: Iterable[str]) -> N
         outcomes.setdefault(who, Counter())[labels[names.OUTCOME]] += point.count
         seconds[who] = seconds.get(who, 0) + point.sum
         remarks[who] = "  (dry run)" if names.ENFORCED in labels else ""
-        if point.max >= settings.slow_ms / 1000:  # An approver may be, and is not to blame.
+        if point.max >= settings.slow_ms / 1000:  # Even an approver, whose wait is not a slow call.
             ever_slow.add(who)
 
     terminal = Terminal(stderr=True, max_rows=_MAX_ROWS)
@@ -85,7 +85,7 @@ def _slow(
 def _largest_shares(
     seconds: dict[Who, float], outcomes: dict[Who, Counter[str]], run: float, settings: Settings
 ) -> list[list[str]]:
-    """Those whose calls would be a slow one, taken together."""
+    """Rows for the quick subscribers whose calls add up to at least `slow_ms`."""
     rows = []
     for who, total in sorted(seconds.items(), key=lambda item: -item[1])[:_MAX_SHARES]:
         if total >= settings.slow_ms / 1000:

@@ -28,7 +28,7 @@ class Status:
     name: str
     arrivals: Selection
     spread: Spread
-    """Of the stays that began in the window, and have ended."""
+    """The lengths of the stays that began in the window, and have ended."""
     ever: Selection
     """The arrivals from the start of the recording, which tell who is still there."""
     long_ago: Selection
@@ -60,10 +60,11 @@ def statuses(snapshot: Snapshot) -> list[Status]:
     done = whole.all().where(event=events.DONE, origin=items.EVENT).by("place", "name")
     rows = []
     for board, on_board in whole.of_kind(items.STAY).by("place").items():
-        ever = {name: of for name, of in on_board.by("name").items() if name}  # Not the deleted.
+        # A deleted task's status has no name.
+        ever = {name: of for name, of in on_board.by("name").items() if name}
         usual = {name: spread_of(of, items.STAY) for name, of in ever.items()}
         endings = {name for name in ever if name.lower() in _ENDINGS or (board, name) in done}
-        # On a board with words of its own, the ending is where most tasks went and none left.
+        # If no status has a usual name for an ending, take the fullest one that no task has left.
         never_left = [name for name in ever if not usual[name].count]
         endings = endings or set(sorted(never_left, key=lambda name: ever[name].untimed)[-1:])
         longest_p95 = max((spread.p95 for spread in usual.values()), default=0)
@@ -82,7 +83,7 @@ def statuses(snapshot: Snapshot) -> list[Status]:
 
 
 def waiting(snapshot: Snapshot, of: list[Status], limit: int) -> list[Waiting]:
-    """Those that are stuck first, and then by how long they have been there."""
+    """The waiting tasks: stuck ones first, and then by how long they have waited."""
     rows = [
         _waiting(snapshot, arrival, status)
         for status in of
@@ -93,7 +94,7 @@ def waiting(snapshot: Snapshot, of: list[Status], limit: int) -> list[Waiting]:
 
 
 def histories(snapshot: Snapshot, task: str) -> list[list[Item]]:
-    """One for each board that has this id, and for each time that it was created. Newest first."""
+    """The histories of this task id, newest first. Each board and each creation starts one."""
     arrivals = [item for item in snapshot.with_key(task) if item.labels.kind == items.STAY]
     found: list[list[Item]] = []
     for arrival in sorted(arrivals, key=lambda item: stays.order(item.labels, item.at)):
@@ -105,7 +106,7 @@ def histories(snapshot: Snapshot, task: str) -> list[list[Item]]:
 
 
 def of_task(snapshot: Snapshot, last: Item) -> Waiting | None:
-    """None if the task has ended."""
+    """How long a task has waited since its `last` arrival, or None if the task has ended."""
     for status in statuses(snapshot):
         if (status.board, status.name) == (last.labels.place, last.labels.name):
             return None if status.is_ending else _waiting(snapshot, last, status)

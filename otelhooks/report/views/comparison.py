@@ -19,7 +19,7 @@ class Timing(NamedTuple):
 
 @dataclass
 class Change:
-    """In seconds for a call. One side is None if the subscriber was not called there."""
+    """One subscriber's seconds for a call. A side is None if it had no calls in that recording."""
 
     name: str
     before: float | None
@@ -38,7 +38,7 @@ class Change:
 
 
 def timings(rows: list[Subscriber]) -> dict[str, Timing]:
-    """By name alone, since a fix moves the lines."""
+    """Each subscriber's timing, by name and not by line, since a fix moves the lines."""
     found: dict[str, Timing] = defaultdict(Timing)
     for row in rows:
         so_far, spread = found[row.name], row.spread
@@ -52,7 +52,7 @@ def timings(rows: list[Subscriber]) -> dict[str, Timing]:
 
 
 def changes(before: dict[str, Timing], after: dict[str, Timing]) -> list[Change]:
-    """The largest first."""
+    """Each subscriber's change, the largest first."""
     rows = []
     for name in sorted({*before, *after}):
         old, new = before.get(name, Timing()), after.get(name, Timing())
@@ -62,7 +62,7 @@ def changes(before: dict[str, Timing], after: dict[str, Timing]) -> list[Change]
 
 
 def _mean(timing: Timing) -> float | None:
-    """Less the longest call: a warm-up, or one pause of the machine, can outweigh all the rest."""
+    """The mean without the longest call: a warm-up or one pause can outweigh all the rest."""
     if timing.calls > 1 and not timing.has_hung:
         return max(timing.total - timing.max, 0) / (timing.calls - 1)
     return timing.total / timing.calls if timing.calls else None

@@ -18,7 +18,7 @@ class Denial:
     tools: list[str]
     enforced: bool
     calls: Selection | None
-    """None for those that only a metric tells of."""
+    """None if the denials were only counted by a metric."""
 
     @property
     def words(self) -> list[str]:

@@ -42,7 +42,7 @@ class Span(NamedTuple):
 
 
 def of_spans(snapshot: Snapshot, spans: list[Item]) -> dict[str, Span]:
-    """By span id. One whose file has just been dropped is missing."""
+    """These spans in full, by span id. One whose file has just been deleted is missing."""
     wanted = {(span.trace, span.id) for span in spans}
     return {
         span.span_id: Span(span.name, _attributes(span.attributes), [*map(_event, span.events)])
@@ -53,7 +53,7 @@ def of_spans(snapshot: Snapshot, spans: list[Item]) -> dict[str, Span]:
 
 
 def of_events(snapshot: Snapshot, ours: Iterable[Item]) -> dict[tuple[int, str], Event]:
-    """By time and name, whether they are on spans or in logs."""
+    """These events in full, by time and name, whether they are on spans or in logs."""
     wanted = list(ours)
     times = {item.at for item in wanted}
     found = (
@@ -78,5 +78,5 @@ def _event(event: otlp.Event) -> Event:
 def _attributes(raw: msgspec.Raw) -> Attributes:
     try:
         return otlp.attributes(raw)
-    except otlp.MALFORMED:  # Indexing had no need to look at them.
+    except otlp.MALFORMED:  # Indexing never parsed these attributes, so they may be malformed.
         return {}

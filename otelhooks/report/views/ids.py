@@ -15,7 +15,10 @@ class Found(NamedTuple):
 
 
 def find(snapshot: Snapshot, text: str, limit: int) -> list[Found]:
-    """All that has this very id; or else, all whose id begins with it."""
+    """The runs, traces, tasks and jobs with this id.
+
+    If there are none, those that begin with it.
+    """
     found = _having(snapshot, text) or _having(snapshot, text.lower())
     if found or len(text) < MIN_PREFIX:
         return found
@@ -31,9 +34,9 @@ def _having(snapshot: Snapshot, id: str) -> list[Found]:
 
 
 def owner_of(labels: Labels) -> Literal["run", "task", "job"] | None:
-    """What the key of an item with these labels is the id of."""
+    """Whether the `key` of an item with these labels is the id of a run, a task or a job."""
     if labels.kind == items.RUN:
         return "run"
     if labels.kind == items.STAY:
         return "task"
-    return "job" if labels.origin == items.EVENT and labels.event in events.OF_JOBS else None
+    return "job" if labels.origin == items.EVENT and labels.event in events.JOB_EVENTS else None

@@ -27,7 +27,10 @@ class Operation:
 
     @property
     def denials(self) -> Selection:
-        """Of an agent, the runs that had one: most frameworks go on after it."""
+        """The denied calls.
+
+        For an agent, the runs with a denial inside, since most go on after it.
+        """
         if self.calls.filters["kind"] == (items.RUN,):
             return self.calls.where(has_denials=True)
         return self.calls.where(outcome=items.DENIED)
@@ -51,7 +54,10 @@ class Run:
 
     @property
     def times(self) -> dict[str, float]:
-        """In seconds. They add up to the run's length."""
+        """The seconds spent in models, tools, hooks and the rest.
+
+        They add up to the run's length.
+        """
         totals = self.totals
         times = {"model": totals.model_time, "tools": totals.tool_time, "hooks": totals.hook_time}
         times["other"] = self.item.length - sum(times.values())
@@ -59,7 +65,7 @@ class Run:
 
 
 def agents(snapshot: Snapshot) -> list[Operation]:
-    """An agent's tokens are those of its own requests, so that all agents' add up."""
+    """A row for each agent. Its tokens leave out its sub-agents', so that the rows add up."""
     runs = snapshot.of_kind(items.RUN)
     spenders = snapshot.all().where(kind=(items.MODEL, items.TOKENS)).by("agent")
     found = {name: runs.where(name=name) for name in {*runs.by("name"), *filter(None, spenders)}}

@@ -23,7 +23,7 @@ class Program:
 def programs(snapshot: Snapshot) -> list[Program]:
     lives: dict[tuple[str, str], Program] = {}
     for heard in snapshot.processes:
-        if heard.service or heard.id.strip():  # The totals of dropped parts are nobody's.
+        if heard.service or heard.id.strip():  # The totals of dropped parts belong to no process.
             new = Program(heard.service, heard.first, heard.last, {heard.id})
             life = lives.setdefault((heard.service, heard.id), new)
             life.end = max(life.end, heard.last)
@@ -41,7 +41,7 @@ def programs(snapshot: Snapshot) -> list[Program]:
 
 
 def seconds(snapshot: Snapshot, by_metrics_too: bool) -> float:
-    """From its first span or event to its last, within the window."""
+    """The recording's length within the window, from its first span or event to its last."""
     by_metrics_too |= snapshot.details_from is not None
     heard = [p for p in snapshot.processes if by_metrics_too or not p.is_metric]
     start = max(min((process.first for process in heard), default=0), snapshot.window.since)
@@ -57,7 +57,7 @@ def all_events(snapshot: Snapshot) -> Selection:
 
 
 def events(snapshot: Snapshot) -> dict[str, Selection]:
-    """The most frequent first."""
+    """The events by name, the most frequent first."""
     return dict(
         sorted(all_events(snapshot).by("event").items(), key=lambda pair: (-pair[1].count, pair[0]))
     )

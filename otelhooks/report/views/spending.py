@@ -34,7 +34,7 @@ class Spending:
 
 
 def spending(snapshot: Snapshot, **of: object) -> Spending:
-    """Of all models' calls, or those of a model's `name` or an `agent`."""
+    """What all model calls spent, or only those of one model `name` or one `agent`."""
     calls, counted = (snapshot.of_kind(kind).where(**of) for kind in (items.MODEL, items.TOKENS))
     uses = [
         ModelUse(model, provider, alike.recorded, alike.usage)

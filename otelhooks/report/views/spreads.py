@@ -22,7 +22,7 @@ class Bucket(msgspec.Struct):
 
 
 class Spread(msgspec.Struct):
-    """In seconds. If it is `estimated`, only its percentiles are."""
+    """Figures on some durations, in seconds. `estimated` applies only to the percentiles."""
 
     count: int
     total: float
@@ -41,12 +41,13 @@ def spread_of(calls: Selection, kind: str) -> Spread:
     p50, p95 = (_exact(runs, math.ceil(share * count)) for share in (0.5, 0.95))
     if counted.count > count:
         spread = _estimated(counted, metrics.BOUNDS[kind], longest)
-        # The calls that are left are a better guide than wide buckets. But a subscriber's are no
-        # fair sample, since it may have spans only when it is slow.
+        # Some calls have no span. The rest still give better percentiles than wide buckets do. That
+        # is not so for a subscriber, which may have spans only when it is slow.
         if count >= _FAIR_SAMPLE and kind != items.HOOK:
             spread.p50, spread.p95 = p50, p95
         return spread
-    if counted.count == count and kind == items.HOOK:  # A span's time includes its own cost.
+    # The metric is truer: a span's time includes the cost of the span.
+    if counted.count == count and kind == items.HOOK:
         total, longest = counted.sum, max(longest, counted.max or 0)
     edges = [_up_to(runs, round(bound * 1e9)) for bound in _EXACT_BOUNDS]
     buckets = _buckets(_EXACT_BOUNDS, [b - a for a, b in pairwise([0, *edges, count])])
@@ -58,7 +59,7 @@ def _up_to(runs: Sequence[Sequence[int]], time: int) -> int:
 
 
 def _exact(runs: Sequence[Sequence[int]], rank: int) -> float:
-    """The least time with `rank` calls up to it. The sorted runs never need to be merged."""
+    """The `rank`-th shortest time in these sorted lists, in seconds, without merging them."""
     times = range(max((run[-1] for run in runs), default=0) + 1)
     return bisect_left(times, rank, key=lambda time: _up_to(runs, time)) / 1e9
 

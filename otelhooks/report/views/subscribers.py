@@ -29,10 +29,10 @@ class Subscriber:
     name: str
     location: str
     calls: Selection
-    """Those that returned."""
+    """The calls that returned."""
     backlog: Selection
     hung: list[Item] = field(default_factory=list)
-    """The last word of each call that has not, longest first."""
+    """The latest stall report of each call that never returned, longest first."""
     denials: int = 0
 
     @cached_property
@@ -73,7 +73,7 @@ class Subscriber:
 
     @cached_property
     def queued_behind(self) -> str | None:
-        """Told only if it was not slow itself."""
+        """The subscriber that it most often waited for. None if it was slow itself."""
         ahead = {name: waits.count for name, waits in self.backlog.by("behind").items() if name}
         return None if self.worst else max(ahead, key=ahead.__getitem__, default=None)
 
@@ -99,7 +99,7 @@ class Subscriber:
 
 @once_for_each_snapshot
 def subscribers(snapshot: Snapshot) -> list[Subscriber]:
-    """Those that took most time first."""
+    """Every subscriber, in order of the total time that it took."""
     calls, backlog = snapshot.of_kind(items.HOOK), snapshot.of_kind(items.BACKLOG)
     hung = _hung(snapshot)
     rows = [
@@ -120,12 +120,13 @@ def subscribers(snapshot: Snapshot) -> list[Subscriber]:
 def _hung(snapshot: Snapshot) -> dict[tuple[str, str], list[Item]]:
     since, until = snapshot.window
     stalls = snapshot.during(Window(until=until)).of_kind(items.STALL).first("longest", _MAX_STALLS)
-    last_words: dict[str, Item] = {}
+    latest_reports: dict[str, Item] = {}
     for stall in stalls:
-        last_words.setdefault(stall.key, stall)
+        latest_reports.setdefault(stall.key, stall)
     found = defaultdict(list)
-    for call, stall in last_words.items():
-        # A stall is reported again only when it has doubled, so the last word may be that old.
+    for call, stall in latest_reports.items():
+        # A stall is reported again only when its time has doubled, so the call may have run twice
+        # as long as its latest report says.
         reaches_window = stall.end + (stall.length if until == END_OF_TIME else 0) >= since
         if reaches_window and all(i.labels.kind != items.HOOK for i in snapshot.with_key(call)):
             found[stall.labels.name, stall.labels.place].append(stall)
@@ -133,7 +134,11 @@ def _hung(snapshot: Snapshot) -> dict[tuple[str, str], list[Item]]:
 
 
 def _count_denials(snapshot: Snapshot, rows: list[Subscriber]) -> None:
-    """A crash or an unanswered ask denies too, but only the decision says so, and by name alone."""
+    """Set each row's `denials`.
+
+    A crash or an unanswered ask denies too. Only the decision records that, with the subscriber's
+    name but not its place. So we give those to the row of that name that failed or asked most.
+    """
     unclaimed: Counter[str] = Counter()
     for denial in denials(snapshot):
         unclaimed[denial.by] += denial.count

@@ -35,14 +35,14 @@ class Trace:
 
 
 def trace(snapshot: Snapshot, trace_id: str, focus: str = "", below: str = "") -> Trace | None:
-    """The span `focus` is never left out. With `below`, only that span and those under it."""
+    """A trace's rows, always including the span `focus`. `below` limits them to one subtree."""
     if not (found := snapshot.in_trace(trace_id)):
         return None
     tree = Tree(found)
     if below:
         found = [item for item in found if tree.nearest(item.span, below.__eq__) == below] or found
     every = sorted((i for i in found if i.labels.origin == items.SPAN), key=lambda i: i.length)
-    # A call that stalls is told of again and again. Its last word is enough.
+    # A call that stalls has a span for each report. Keep only the longest.
     spans = [*{span.key or span.id: span for span in every}.values()]
     shown = _chosen(spans, focus)
     described = details.of_spans(snapshot, list(shown.values()))
@@ -79,7 +79,10 @@ def longest(snapshot: Snapshot, limit: int) -> list[tuple[Item, str]]:
 
 
 def _chosen(spans: list[Item], focus: str) -> dict[str, Item]:
-    """Half are the longest. The rest are the notable ones, with each kind of trouble in turn."""
+    """Choose up to `MAX_SPANS` to show. Half are the longest.
+
+    Slow and failed spans come next, one of each kind in turn.
+    """
     by_length = sorted(spans, key=lambda span: -span.length)
     seen: dict[items.Labels, int] = defaultdict(int)
     ranks = {}
@@ -96,7 +99,10 @@ def _chosen(spans: list[Item], focus: str) -> dict[str, Item]:
 
 
 def _ordered(shown: dict[str, Item], tree: Tree) -> list[tuple[Item, int]]:
-    """Depth first, each under the nearest span above it that is shown."""
+    """The spans depth first, with their depths.
+
+    Each is under the nearest ancestor that is shown.
+    """
     children = defaultdict(list)
     for span in sorted(shown.values(), key=lambda span: (-span.at, span.length)):
         above = tree.nearest(span.parent, shown.__contains__)

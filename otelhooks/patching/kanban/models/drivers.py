@@ -27,7 +27,7 @@ class Connection:
 
     @block
     def transaction(self) -> Steps[bool]:
-        """In autocommit, one of our own. Gives whether it is that, and so ends with the block.
+        """Hold a transaction for the block. In autocommit we begin one, and then yield True.
 
         SQLite can't lock rows, and fails at once if a reader turns writer while another writes. So
         we first wait for the write lock, as the statement itself would have.
@@ -82,9 +82,10 @@ def is_in_transaction(dbapi: Any) -> bool:
 
 
 def can_commit(dbapi: Any) -> bool:
-    """A commit succeeds, and does nothing, if the database or raw SQL has rolled back already.
+    """Whether a commit would really commit.
 
-    PostgreSQL does so after any error in the transaction.
+    If the database or raw SQL has rolled back already, a commit succeeds but does nothing.
+    PostgreSQL rolls back after any error in the transaction.
     """
     driver = _driver(dbapi)
     if not is_in_transaction(dbapi):

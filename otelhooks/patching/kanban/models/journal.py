@@ -8,7 +8,7 @@ _ATTRIBUTE = "_otelhooks_journal"
 
 
 class Journal:
-    """It exists from a transaction's first change until that transaction ends."""
+    """One transaction's pending announcements. It is made at the transaction's first change."""
 
     def __init__(self) -> None:
         self.pending: list[Announcement] = []
@@ -25,7 +25,7 @@ class Journal:
 
     @staticmethod
     def end(connection: object) -> list[Announcement]:
-        """What is pending, to be announced or discarded."""
+        """Remove the connection's journal, and return what was pending."""
         journal = vars(connection).pop(_ATTRIBUTE, None)
         return journal.pending if journal else []
 
@@ -33,12 +33,12 @@ class Journal:
         self._savepoints[name] = len(self.pending)
 
     def roll_back_to(self, name: object) -> None:
-        """A savepoint that we weren't told of came before the first change."""
+        """Discard the changes since a savepoint. An unknown one is older than all of them."""
         del self.pending[self._savepoints.get(name, 0) :]
 
 
 def noting_savepoint(original: Any) -> Any:
-    """For an ORM's method that makes a savepoint and returns its name."""
+    """Wrap an ORM's method that makes a savepoint and returns its name."""
 
     def savepoint(connection: Any, *args: Any, **kwargs: Any) -> Any:
         name = original(connection, *args, **kwargs)
@@ -60,7 +60,7 @@ def rolling_back_to_savepoint(original: Any) -> Any:
 
 
 def discarding(original: Any) -> Any:
-    """For a method that ends the transaction, and not by a commit."""
+    """Wrap an ORM's method that ends the transaction without a commit."""
 
     def discard(connection: Any, *args: Any, **kwargs: Any) -> Any:
         result = original(connection, *args, **kwargs)

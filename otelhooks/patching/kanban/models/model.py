@@ -11,7 +11,7 @@ class Model(ABC):
     """A model under one rule. Its constructor raises `Missing` if the rule doesn't fit."""
 
     watched: ClassVar[dict[object, list[Any]]] = {}
-    """By `known_as`, which is what the ORM's statements know their table by."""
+    """The watched models, by `known_as`: whatever the ORM's statements use to name the table."""
 
     known_as: object
     columns: dict[str, str]

@@ -16,10 +16,10 @@ from otelhooks.patching.kanban.tasks import Task
 T = TypeVar("T")
 
 MAX_KEYS = 1000
-"""In one query, for every database's limit on parameters."""
+"""The most keys in one query. That is within every database's limit on parameters."""
 
 WAS_UPDATED = "xmax <> 0"
-"""In PostgreSQL, an upsert leaves its lock's mark on the rows that it updates, and on no others."""
+"""In PostgreSQL, true of the rows that an upsert updated, and false of those that it inserted."""
 
 Rows = dict[Any, Task]
 """By primary key."""
@@ -40,7 +40,7 @@ class Statement(ABC):
 
     @abstractmethod
     def read_nothing(self) -> object:
-        """Our locking query, for no rows."""
+        """Run our locking query on no rows, to find out whether we may read the table."""
 
     @abstractmethod
     def before(self) -> Rows:
@@ -61,7 +61,8 @@ class Statement(ABC):
             before = self._try(self._begin, connection) if connection else None
             result = unwatched() if before is None else self.run()
             after = None if before is None else self._try(self.after, before, result)
-            at = time.time_ns()  # While the rows are locked, so it orders processes' changes.
+            # Taken while the rows are locked, so that several processes' changes sort correctly.
+            at = time.time_ns()
         if before is None or after is None:
             self.lose(self._why_blind)
             return result
@@ -72,10 +73,11 @@ class Statement(ABC):
         return result
 
     def may_hold_to(self, rows: Rows, is_delete: bool) -> bool:
-        """Whether to run it on just these rows, in place of those that its filter would find.
+        """Whether to restrict the statement to the rows that we locked, in place of its filter.
 
-        Asked again, a filter may choose others: it may be random, or another process may write.
-        But row security lets us lock only what may be updated, and more may be deleted.
+        A second run of the filter may choose other rows: it may be random, or another process may
+        write. The exception is a DELETE under row security. We can lock only the rows that may be
+        updated, and more than those may be deleted.
         """
         return len(rows) <= MAX_KEYS and not (is_delete and self._driver.has_row_security())
 
@@ -84,7 +86,7 @@ class Statement(ABC):
             self.lose("rows came to match a statement as it ran", written - len(before))
 
     def without_raced(self, before: Rows, after: Rows, updated: Rows) -> Rows:
-        """An upsert may update a row that another process made after we looked."""
+        """Drop the rows that another process made after we looked, and that our upsert updated."""
         kept = {key: task for key, task in after.items() if key in before or key not in updated}
         if len(kept) < len(after):
             self.lose("an upsert met a row that had just been made", len(after) - len(kept))
@@ -103,8 +105,10 @@ class Statement(ABC):
         return self.before()
 
     def _try(self, step: Callable[..., T], *args: Any) -> T | None:
-        """A database's error is raised: it is the wait or the deadlock that the statement would
-        have met, and it may have ended the transaction. Any other only leaves us blind.
+        """Run one of our steps. If it fails, note why we can't see the change, and return None.
+
+        A database's error is raised instead. It is the wait or the deadlock that the statement
+        would have met itself, and it may have ended the transaction.
         """
         try:
             return step(*args)

@@ -83,7 +83,7 @@ class Comparison:
         self.interest.keys.add(str(task_id))
 
     async def _note(self, ids: Iterable[Any], outer: "Comparison | None") -> bool:
-        """Returns whether any of the tasks exists, or an outer call has seen to it."""
+        """Read these tasks into the ledger. Returns whether any exists, or an outer call has it."""
         any_found = False
         for task_id in ids:
             if task_id is None:
@@ -114,7 +114,7 @@ class Comparison:
         if self.reader.lister and not (outer and outer.interest.whole_board):
             self.interest.whole_board = True
             self.ledger.note(await self._list())
-            self.interest.met.clear()  # Those were there before this call.
+            self.interest.met.clear()  # The tasks just listed existed before this call.
 
     async def _list(self) -> dict[str, Task | None]:
         return {str(i): self.reader.task(i, record) for i, record in await self.reader.all()}

@@ -63,7 +63,10 @@ def readers(store: object, rule: KanbanRule) -> tuple[str | None, str | None]:
 
 
 def _only_reads(store: object, name: str, rule: KanbanRule) -> bool:
-    """A `get` may take a task off a queue, a `load` reread a file, and `[]` make a default."""
+    """Whether it is safe to call this method.
+
+    A `get` may take a task off a queue, a `load` may reread a file, and `[]` may make a default.
+    """
     function = getattr(store, name)
     if name in _GETTERS:
         try:
@@ -88,7 +91,7 @@ def _id_parameter(listed: list[inspect.Parameter], rule: KanbanRule) -> str:
 
 
 def _lister(store: object, path: str) -> Any:
-    """A method, or an attribute that the store may replace as it goes."""
+    """A function that lists the tasks. An attribute is read each time, as it may be replaced."""
     member = inspect.getattr_static(store, path, None)
     if callable(member) or isinstance(member, classmethod):
         return getattr(store, path)

@@ -83,7 +83,7 @@ class Ledger:
         return [(change_between(None, task, time.time_ns()), InOrder())]
 
     def forget(self, task_id: object) -> None:
-        """What we last read of it was rolled back, or it was deleted unheard."""
+        """Forget a task, because what we last read was rolled back, or it was deleted unseen."""
         with self.lock:
             self._remember(str(task_id), None)
 
@@ -96,7 +96,11 @@ class Ledger:
             return [entry.task for entry in self._entries.values() if entry.task]
 
     def note(self, readings: Readings) -> None:
-        """The first to note a task wins: no overlapping call can have changed it before that."""
+        """Note tasks as they are before a call. One that is noted already stays as it is.
+
+        The first reading is the right one, since no overlapping call can have changed the task
+        before that.
+        """
         with self.lock:
             creates = [interest for interest in self.interests if interest.kind == "create"]
             for key, task in readings.items():
@@ -134,7 +138,7 @@ class Ledger:
         return changes, stale
 
     def late_creation(self, interest: Interest, key: str) -> list[tuple[Change, InOrder]]:
-        """The new task, if another call found it before its creator could say so."""
+        """The creation of a task that another call read before its creator had returned the id."""
         if key not in interest.met:
             return []
         task, at = interest.met[key]

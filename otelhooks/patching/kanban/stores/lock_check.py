@@ -44,7 +44,11 @@ class LockCheck:
                     raise Missing(f"its caller holds {name}; name that caller under move or bulk")
 
     async def _comes_free(self, lock: Any, calls: int) -> bool:
-        """Each time-out halves the next wait, so a caller that holds it is soon not held up."""
+        """Wait for the lock, and say whether it came free.
+
+        Each time-out halves the next wait, so a caller that holds the lock itself is soon not
+        delayed.
+        """
         if type(lock).__module__ == "_thread" and len(sys._current_frames()) == 1:
             return False  # There is nobody else who could release it.
         callers = _callers()

@@ -72,7 +72,7 @@ def places_for(store: object, getter: Any) -> list[Place]:
 
 
 def _places_in(function: FunctionType, receiver: Place) -> Iterator[tuple[Place, Place]]:
-    """Each place that its code names, after what would be `self` to a function there."""
+    """Each place that its code names, as a pair: what a function there gets as `self`, and it."""
     if function.__globals__.get("__name__", "").partition(".")[0] in sys.stdlib_module_names:
         return  # It takes only its own locks, and releases them before it returns.
     for chain in dict.fromkeys(chains_in(function)):
@@ -90,7 +90,7 @@ def _start_of(chain: Chain, function: FunctionType, receiver: Place) -> tuple[Pl
 
 
 def _is_lock(value: object) -> bool:
-    """One that its holder can't take again."""
+    """Whether it is a lock that is not reentrant."""
     kind = type(value)
     if not any(str(cls.__module__).partition(".")[0] in _LOCK_LIBRARIES for cls in kind.__mro__):
         return False

@@ -36,7 +36,7 @@ _READ_WHEN_CANCELLED = 1.0
 _NEEDS_LIST = ", but it sees only tasks that it is given: say how all are read, with list"
 
 _ledgers: dict[tuple[int, int], Ledger] = {}
-at_fork(after_in_child=_ledgers.clear)  # A thread that the child lacks may hold their locks.
+at_fork(after_in_child=_ledgers.clear)  # Another thread may have held a ledger's lock at the fork.
 
 
 def cover(patch: Patch, target: Any, rule: KanbanRule, registry: HookRegistry | None) -> None:
@@ -126,7 +126,7 @@ class _Board:
             call.announce()
 
     def _turns(self) -> Turns:
-        """A forked child has its own: the thread that had the turn is not there to give it back."""
+        """This process's turns. A forked child needs new ones: the thread with the turn is gone."""
         turns = self._turns_by_process
         return turns.get(os.getpid()) or turns.setdefault(os.getpid(), Turns(self.source))
 
@@ -143,7 +143,9 @@ class _Board:
         arguments = arguments_of(wrapped, args, kwargs)
         reader = Reader(store, names, self.rule, wrapped.__name__, arguments, self._locks)
         if inspect.iscoroutinefunction(reader.getter) and not is_coroutine_function(wrapped):
-            return None  # It can only have scheduled a change, through a method that we do wrap.
+            # A sync method of an async store can only schedule a change, which we will hear when it
+            # is made.
+            return None
         nested = outer and outer.open and outer.board.registry is self.registry
         comparison = Comparison(_ledger_of(store, self.registry), reader, kind, self._returning_ids)
         reader.running_calls = comparison.ledger.interests
@@ -159,6 +161,7 @@ def _ledger_of(store: object, registry: HookRegistry) -> Ledger:
     if key not in _ledgers:
         try:
             weakref.finalize(store, _ledgers.pop, key, None).atexit = False
-        except TypeError:  # With __slots__ we can't see it die, so its class's stores share one.
+        # It has __slots__ and takes no weak reference, so its whole class shares a ledger.
+        except TypeError:
             return _ledger_of(type(store), registry)
     return _ledgers.get(key) or _ledgers.setdefault(key, Ledger())

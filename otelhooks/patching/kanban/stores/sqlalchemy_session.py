@@ -18,7 +18,8 @@ class Database:
     """The session or connection, sync or async, that one call of a store uses."""
 
     def __init__(self, given: Any) -> None:
-        self._given = given() if callable(given) else given  # A scoped one is a registry.
+        # A `scoped_session` is called to get the session.
+        self._given = given() if callable(given) else given
         inner = (getattr(self._given, name, None) for name in ("sync_session", "sync_connection"))
         self._sync = next((each for each in inner if each is not None), self._given)
         self._is_orm = hasattr(self._sync, "no_autoflush")
@@ -28,11 +29,11 @@ class Database:
         return bool(self._sync.in_transaction())
 
     def is_broken(self) -> bool:
-        """A flush has failed, and the program must hear why."""
+        """Whether a flush has failed. If ours did, the program must get that error."""
         return self._is_orm and not self._sync.is_active
 
     def unflushed(self) -> AbstractContextManager[object]:
-        """The program may not have finished filling in what it has added."""
+        """Turn autoflush off: the program may not have finished filling in its new objects."""
         return self._sync.no_autoflush if self._is_orm else nullcontext()
 
     def is_deleted(self, record: object) -> bool:
@@ -43,7 +44,7 @@ class Database:
         return [r for r in self._sync.new if id(r) not in self._unsaved] if self._is_orm else []
 
     async def end_our_read(self) -> None:
-        """Left open, the transaction that our read began would make the store's `begin()` raise.
+        """Close the transaction that our read began, or the store's `begin()` would raise.
 
         Closing it, unlike a rollback, expires none of the program's objects.
         """

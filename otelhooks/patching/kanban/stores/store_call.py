@@ -69,13 +69,13 @@ class StoreCall:
     async def before(self) -> None:
         same_store = self.outer and self.outer._comparison.ledger is self._comparison.ledger
         outer = self.outer._comparison if self.outer and same_store else None
-        # To change a task, the store is about to read it too, and to flush as it does.
+        # Our read may flush if the store is about to read the task too, which would flush anyway.
         may_flush = self._comparison.interest.kind != "create"
         if not await self._read(self._comparison.before(self._arguments, outer), may_flush):
             self._drop_own_comparison()
 
     def returned(self, result: Any) -> Any:
-        # A claim that lost a race sees the winner's change, perhaps through another connection.
+        # If a claim was refused, any change that we see is the winner's, and not ours to announce.
         found_nothing = result is None and promises_a_result(self._method)
         self._may_have_changed |= not (is_refusal(result) or found_nothing)
         contained(self._comparison.returned)(result)

@@ -26,14 +26,14 @@ def tapped(factory: Any) -> Any:
 
 
 def _with(mixin: type, factory: Any) -> Any:
-    """A factory that is a function makes what it likes, and can't be tapped."""
+    """The program's class with ours mixed in. A factory that is a function can't be tapped."""
     is_class = isinstance(factory, type) and issubclass(factory, mixin.__bases__[0])
     return _mixed(mixin, factory) if is_class and not issubclass(factory, mixin) else factory
 
 
 @cache
 def _mixed(mixin: type, theirs: type) -> type:
-    """Their methods come first, and reach ours through `super`."""
+    """A class made of both. The program's methods come first, and reach ours through `super`."""
     bases = (mixin,) if issubclass(mixin, theirs) else (theirs, mixin)
     return type(theirs.__name__, bases, {"__module__": theirs.__module__})
 
@@ -72,7 +72,7 @@ class Connection(sqlite3.Connection):
         return False
 
     def close(self) -> None:
-        """Something may have committed without our methods, as setting `isolation_level` does."""
+        """Announce any commit that bypassed our methods, as setting `isolation_level` does."""
         with suppress(sqlite3.Error):
             if any(tap.log.exists for tap in self._taps):
                 sqlite3.Connection.rollback(self)
@@ -80,7 +80,7 @@ class Connection(sqlite3.Connection):
         super().close()
 
     def set_authorizer(self, authorizer_callback: Any) -> None:
-        """It is the program's own statements that it is there to judge."""
+        """Show the program's authorizer only the program's statements, and allow ours."""
 
         def authorize(*about: Any) -> Any:
             return sqlite3.SQLITE_OK if queries.is_ours(about[-1]) else authorizer_callback(*about)
@@ -118,11 +118,11 @@ class Cursor(sqlite3.Cursor):
         return self
 
     def executescript(self, script: str, /) -> Any:
-        """In steps, since it may make the table and then fill it."""
+        """Run it one statement at a time, since it may make the table and then fill it."""
         connection, as_script = self.connection, super().executescript
         if not isinstance(script, str) or "\0" in script:
             return as_script(script)
-        as_script("")  # It commits, where the whole script would have.
+        as_script("")  # An empty script commits, as the whole script would have.
         for sql in _statements(script):
             # A further `executescript` would commit the transaction that this script has begun.
             run = partial(_run_to_its_end, connection) if connection.in_transaction else as_script
@@ -170,7 +170,10 @@ def _then_announce(name: str) -> Any:
 
 
 class _Returning(Cursor):
-    """Only a cursor that has run a RETURNING becomes this, so that others fetch at full speed."""
+    """A cursor that checks for a commit after each fetch.
+
+    Only one that has run a RETURNING becomes this, so that the others fetch at full speed.
+    """
 
     __next__, close = _then_announce("__next__"), _then_announce("close")
     fetchone, fetchmany = _then_announce("fetchone"), _then_announce("fetchmany")

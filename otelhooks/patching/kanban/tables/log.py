@@ -20,19 +20,19 @@ _MAX_DRAINED = 1000
 
 
 class Log:
-    """Entries are known by their `rowid`, which counts up."""
+    """One tap's log on one connection. Its entries are numbered by their `rowid`."""
 
     def __init__(self, name: str, board: Board) -> None:
         self.name = name
         self.exists = False
         self.own_changes = 0
-        """Its share of SQLite's count of changed rows."""
+        """How many of SQLite's `total_changes` are our writes to the log."""
         self._board = board
         self._swept = self._drained = self._last = 0
         self._last_time = 0
 
     def look_again(self, connection: Connection) -> None:
-        """A rollback may have shortened it, or taken it away."""
+        """Check the log again, since a rollback may have shortened it or removed it."""
         named = "SELECT 1 FROM temp.sqlite_master WHERE name = ?"
         self.exists = self.exists and bool(query(connection, named, self.name))
         self._last = self._last_entry(connection)
@@ -44,7 +44,7 @@ class Log:
             self.exists, self._swept, self._drained, self._last = True, 0, 0, 0
 
     def count(self, connection: Connection) -> None:
-        """After a statement that changed something."""
+        """Count the entries that the last statement added."""
         before, self._last = self._last, self._last_entry(connection)
         self.own_changes += max(self._last - before, 0)
 
@@ -56,7 +56,11 @@ class Log:
         return texts(connection, sql, self._drained)
 
     def take(self, entries: list[Any], latest: int | None) -> list[Write]:
-        """If their clock gave only the millisecond, then within that they are at `latest`."""
+        """Turn entries into writes, with rising times, and mark them as read.
+
+        Pass `latest` if their clock has only milliseconds. Each then gets the last instant of its
+        millisecond, or `latest` if that is earlier.
+        """
         self._drained = entries[-1][0]
         writes = []
         for old, new, at in self._changes(entries):
@@ -66,7 +70,10 @@ class Log:
         return writes
 
     def sweep(self, connection: Connection) -> None:
-        """Only before a write, which hides ours from `changes()`. The last entry keeps count."""
+        """Delete the entries that have been read, except the last, which keeps `rowid` rising.
+
+        Call it only before the program's write, so that `changes()` reports that and not ours.
+        """
         if self.exists and self._drained - self._swept > _MAX_DRAINED:
             query(connection, f"DELETE FROM temp.{self.name} WHERE rowid < ?", self._drained)
             self.own_changes += query(connection, "SELECT changes()")[0][0]

@@ -8,13 +8,13 @@ from typing import Any
 from otelhooks.core.blocks import Steps, block
 
 PREFIX = "otelhooks_tap"
-"""Of the name of all that we create."""
+"""The start of the name of everything that we create."""
 
 _asking: set[int] = set()
 
 
 def query(connection: sqlite3.Connection, sql: str, *parameters: Any) -> list[Any]:
-    """Its rows are plain tuples, whatever factory the program has set."""
+    """Run a statement of ours. Rows are plain tuples, whatever factory the program has set."""
     cursor = sqlite3.Cursor(connection)
     _asking.add(threading.get_ident())
     try:
@@ -37,7 +37,7 @@ def texts(connection: sqlite3.Connection, sql: str, *parameters: Any) -> list[An
 
 
 def is_ours(trigger: str | None) -> bool:
-    """For an authorizer, which is told which trigger a statement is in."""
+    """Whether the statement being authorised is ours, or is in one of our triggers."""
     return threading.get_ident() in _asking or (trigger or "").startswith(PREFIX)
 
 
@@ -50,7 +50,7 @@ def without_waiting(connection: sqlite3.Connection) -> Steps[None]:
 
 
 def quoted(name: str) -> str:
-    """Not in double quotes, which SQLite takes for a string if there is no such column."""
+    """Quote with backticks. SQLite reads double quotes as a string if there is no such column."""
     return "`" + name.replace("`", "``") + "`"
 
 

@@ -24,7 +24,7 @@ _IF_NOT_EXISTS = re.compile(r"IF\s+NOT\s+EXISTS", re.IGNORECASE)
 
 
 class Tap:
-    """Its methods are given the connection, so that it doesn't keep that alive."""
+    """One table's triggers and log. It doesn't hold the connection, which must be free to close."""
 
     def __init__(self, patch: Patch, board: Board, number: int) -> None:
         self.patch, self.board = patch, board
@@ -33,7 +33,10 @@ class Tap:
         self._state: Literal["unknown", "no table", "settled"] = "unknown"
 
     def use_our_clock(self, connection: Connection) -> None:
-        """It is finer, but a Python function can deadlock a connection that threads share."""
+        """Use Python's finer clock.
+
+        Not for a connection that threads share, which it can deadlock.
+        """
         with suppress(sqlite3.Error):  # A subclass may open its database later.
             connection.create_function(f"{self.log.name}_now", 0, time.time_ns)
             self.clock = f"{self.log.name}_now()"
@@ -42,7 +45,7 @@ class Tap:
         return self.clock is _SQLITES_CLOCK
 
     def look_again(self, connection: Connection) -> None:
-        """After anything that may have undone our work."""
+        """Check the tap again, after anything that may have removed its triggers or its log."""
         self._state = "unknown"
         with suppress(sqlite3.Error):
             self.log.look_again(connection)
@@ -55,7 +58,11 @@ class Tap:
         return self._state == "unknown" or not is_busy_elsewhere or self._is_named_in(sql)
 
     def place(self, connection: Connection, verb: str) -> None:
-        """A write would wait for a locked file, so we do that for it, and fail in its place."""
+        """Create the triggers and the log, before a statement that begins with `verb`.
+
+        If the file is locked, a write would wait, so we wait and raise in its place. Before any
+        other statement we don't wait.
+        """
         may_write = verb in (*_WRITES, "WITH")
         try:
             with nullcontext() if may_write else without_waiting(connection):
@@ -67,7 +74,7 @@ class Tap:
             self._state, self.patch._if_silent = "settled", "no commit changed a task"
 
     def make_way(self, connection: Connection, verb: str, sql: str) -> None:
-        """Before each of the program's statements."""
+        """Clear away anything of ours that would get in the way of the program's next statement."""
         if not self.log.exists:
             return
         with suppress(sqlite3.Error):  # The program's own statement is about to meet the same.
@@ -120,9 +127,10 @@ class Tap:
         # With any other error, such as a closed or read-only file, the program can't write either.
 
     def _may_make_it(self, connection: Connection, sql: str) -> bool:
-        """Then any triggers are left from one that another connection dropped.
+        """Whether this CREATE may make our table. If so, our triggers belong to a dropped one.
 
-        Rolling back a change of ours to the schema would abort the program's unfinished SELECTs.
+        We say no for IF NOT EXISTS in a transaction, which most likely does nothing. Rolling back a
+        change of ours to the schema would abort the program's unfinished SELECTs.
         """
         is_likely_idle = connection.in_transaction and _IF_NOT_EXISTS.search(sql)
         return self._is_named_in(sql) and not is_likely_idle

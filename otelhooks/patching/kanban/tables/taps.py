@@ -26,7 +26,7 @@ all_changes = Connection.total_changes.__get__
 
 
 class Taps(list[Tap]):
-    """Threads may share the connection. We lock only our own steps, never the program's."""
+    """One connection's taps. Threads may share it: we lock our steps, never the program's."""
 
     def __init__(self) -> None:
         self.may_be_writing = False
@@ -65,7 +65,7 @@ class Taps(list[Tap]):
         self.announce(connection)
 
     def announce(self, connection: Connection) -> None:
-        """What has been committed, if no transaction is open."""
+        """Announce what has been committed, unless a transaction is open."""
         if not any(tap.log.has_news() for tap in self):
             return
         with self._lock:
@@ -81,7 +81,8 @@ class Taps(list[Tap]):
         self._is_fresh &= verb == CHECKPOINT
         in_transaction = connection.in_transaction and not is_empty
         due = [tap for tap in self if tap.is_due(verb, sql, in_transaction)]
-        # No rollback should take a new tap away, and our reads must not hold up a checkpoint.
+        # Step outside an empty transaction: a rollback would remove a new tap, and our reads would
+        # hold up a checkpoint.
         steps_out = is_empty and (due or verb == CHECKPOINT) and _commit(connection)
         try:
             for tap in due:
@@ -108,7 +109,10 @@ class Taps(list[Tap]):
             self._written_at = time.time_ns()
 
     def _was_our_fault(self, connection: Connection, error: BaseException) -> bool:
-        """If so, it is now mended."""
+        """Whether our triggers made the statement fail.
+
+        If so, they are mended and it can run again.
+        """
         with self._lock, suppress(sqlite3.Error):
             self._count(connection)
             for tap in self:
@@ -124,7 +128,8 @@ class Taps(list[Tap]):
             if connection.in_transaction and not self._is_in_empty_transaction(connection):
                 return []
             if self.may_be_writing and not connection.in_transaction:
-                query(connection, "SAVEPOINT otelhooks")  # It is refused during a write.
+                # SQLite refuses this while a write is unfinished.
+                query(connection, "SAVEPOINT otelhooks")
                 query(connection, "RELEASE otelhooks")
             news = [(tap, tap.log.news(connection)) for tap in self if tap.log.has_news()]
         except sqlite3.Error:

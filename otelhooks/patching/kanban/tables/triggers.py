@@ -14,7 +14,7 @@ COUNT = 4
 
 
 def columns_of(connection: Connection, log: str, table: str) -> list[str]:
-    """Through a view, since `PRAGMA table_info` of the table itself would keep a lock."""
+    """The table's column names, read through a view: asking the table itself would keep a lock."""
     query(connection, f"CREATE TEMP VIEW {log}_view AS SELECT * FROM main.{quoted(table)}")
     try:
         return [row[1] for row in texts(connection, f"PRAGMA temp.table_info({log}_view)")]

@@ -10,10 +10,13 @@ from otelhooks.report.reading.items import Item, Labels
 
 
 class Runs:
-    """Our operations and events name their run. Hooks and others' spans go by the tree.
+    """The runs of one trace, and which of them each item belongs to.
 
-    Where another instrumentor makes the spans, a run has none of its own, and parallel runs may
-    share the one that was current. There, an item goes by the nearest in time that names a run.
+    Our operations and events name their run. Hooks, and other libraries' spans, belong to the run
+    whose span is above them.
+
+    If another instrumentor makes the spans, a run has no span of ours, and parallel runs may share
+    one parent. An item there belongs to the run named by the event that is nearest in time.
     """
 
     def __init__(self, tree: Tree) -> None:
@@ -28,7 +31,10 @@ class Runs:
             self._owners[run.span] = run
 
     def complete(self, work: list[Item], trace: list[Item]) -> None:
-        """Once those that have ended are added."""
+        """Add the runs that are still going, and link each run to the one around it.
+
+        Call it after `add` has been called for every run that has ended.
+        """
         for call in work:
             if call.run and call.labels.agent and call.run not in self.by_key:
                 self._add_unfinished(call)
@@ -45,7 +51,7 @@ class Runs:
             run.call = run.call if run.call in self.by_key else ""
 
     def around(self, item: Item) -> Iterator[Item]:
-        """Innermost first."""
+        """The runs that `item` is inside, innermost first."""
         run = self.by_key.get(item.run) or self._above(item)
         for _ in self.by_key:  # Not `while`: a damaged trace may have a loop.
             if run is None:
@@ -72,7 +78,10 @@ class Runs:
         return next((run for run in runs if is_hook or run.at <= item.at <= run.end), None)
 
     def _add_unfinished(self, call: Item) -> None:
-        """A run's span is recorded when it ends. Until then, its calls' parent is missing."""
+        """Add the run that `call` is in.
+
+        That has no span yet, since spans are recorded as they end.
+        """
         if missing := self._tree.nearest(call.parent, lambda _: False):
             agent = call.labels.agent
             labels = Labels(items.RUN, items.DERIVED, agent, outcome=items.UNFINISHED, agent=agent)

@@ -15,19 +15,19 @@ from otelhooks.report.reading.items import DERIVED, RUN, UNFINISHED, Item, Label
 
 
 def derive_runs(store: Store, after_line: int) -> None:
-    """Anew, for each trace that has gained or lost items."""
+    """Work out the runs again, for each trace that has gained or lost items."""
     if not store.series_where(lambda labels: labels.role):
-        store.thinned.clear()
+        store.shrunken_traces.clear()
         return
     plain_events = store.series_where(lambda it: it.origin == items.EVENT and not it.denied_by)
     where = f"WHERE trace = ? AND trace != '' AND series NOT IN {listed(plain_events)}"
     derived: list[Item] = []
     find_ours = twins.finder_of_ours(store)
-    # Later on, even a plain span may be the link between a run and its hooks.
+    # After the first load, any new span counts: it may link a known run to its hooks.
     telling = store.series_where(lambda it: after_line or it.name or it.role or it.denied_by)
     store.list_new("trace", set(telling) - set(plain_events), after_line)
-    store.db.executemany("INSERT INTO new VALUES (?, 0)", zip(store.thinned))
-    store.thinned.clear()
+    store.db.executemany("INSERT INTO new VALUES (?, 0)", zip(store.shrunken_traces))
+    store.shrunken_traces.clear()
     for (trace_id,) in store.db.execute("SELECT value FROM new GROUP BY value ORDER BY min(at)"):
         trace = store.select(where, trace_id)
         if stale := [item for item in trace if item.labels.origin == DERIVED]:
@@ -87,7 +87,7 @@ def _with_agent(call: Item, runs: Runs) -> Item:
 
 
 def _as_derived(item: Item) -> Item:
-    """Its `parent` is the span that shows it."""
+    """A derived copy of `item`. Its `parent` is the span to show for it."""
     old, is_run = item.labels, item.labels.role == RUN
     labels = Labels(
         *(old.role, DERIVED, old.name, old.place),

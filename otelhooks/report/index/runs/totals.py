@@ -18,7 +18,7 @@ class ModelUse(msgspec.Struct, array_like=True, gc=False):
 
 
 class RunTotals(msgspec.Struct, array_like=True, gc=False):
-    """It includes the runs inside it. The three times never overlap."""
+    """One run's totals, including the runs inside it. The three times never overlap."""
 
     model_time: int
     tool_time: int
@@ -52,8 +52,9 @@ def add_up(run: Item, inside: list[Item]) -> RunTotals:
             models.append((item.at, item.end))
             priced_as = (labels.name, labels.place, labels.prompt_size)
             usages.setdefault(priced_as, []).append(_usage_from(item.data))
-    # An instant goes to the first of these that was under way. So a guard's time is not its tool's,
-    # and a hook in the background, which nothing waits for, gets only what is left.
+    # Where they overlap, hooks come first, then models, then tools, then background hooks. So a
+    # guard's time isn't counted as its tool's, and a hook that nothing waits for gets only what is
+    # left.
     to_hooks = _covered(hooks, run)
     to_models = _covered(hooks + models, run)
     to_tools = _covered(hooks + models + tools, run)

@@ -1,7 +1,7 @@
-"""Counts each run, model call and tool call once, though up to three parties tell of it.
+"""Counts each run, model call and tool call once, though it may be recorded three times.
 
-Our span comes first. Where another instrumentor makes the span, the event that ends the call stands
-for it. Another library's span counts only if it is of a call that we didn't see.
+We use our own span if there is one. If another instrumentor made the span, we use our event that
+ends the call (its "ending"). Another library's span counts only for a call that we didn't see.
 """
 
 from bisect import bisect_left, bisect_right
@@ -31,7 +31,7 @@ def distinct_work(trace: list[Item], tree: Tree) -> list[Item]:
         _take_failure(ending, tree.spans.get(ending.parent))
     times = {likeness: _Times(found) for likeness, found in alike.items()}
 
-    # An ending is on whatever span was current, so only its time tells which of theirs is its own.
+    # An ending is attached to whatever span was current, so we match it to their spans by time.
     def is_unseen(span: Item) -> bool:
         if (seen := times.get(_likeness(span))) is None:
             return True
@@ -39,11 +39,14 @@ def distinct_work(trace: list[Item], tree: Tree) -> list[Item]:
         is_delegate = span.labels.role == items.RUN and above and above.labels.role == items.TOOL
         return not seen.has_one_within(span) and bool(is_delegate or not seen.covers(span))
 
-    return [*ours, *endings, *filter(is_unseen, _theirs_alone(spans, tree))]
+    return [*ours, *endings, *filter(is_unseen, _foreign_calls(spans, tree))]
 
 
 def _take_failure(ending: Item, span: Item | None) -> None:
-    """A framework may hand a tool's error to the model as a result. Only its span says so."""
+    """Mark a tool's ending as failed if the library's span says so.
+
+    A framework may hand a tool's error to the model as a result, which looks fine to us.
+    """
     if span is None or span.labels.role != items.TOOL or _likeness(span) != _likeness(ending):
         return
     if (span.labels.outcome, ending.labels.outcome) == ("error", "allow"):
@@ -55,12 +58,19 @@ def _identity(item: Item) -> tuple[str, str]:
 
 
 def _likeness(item: Item) -> tuple[str, str]:
-    """Instrumentors agree on the names of tools, but not on those of models and agents."""
+    """What must match for two records to be of one call: the role, and a tool's name.
+
+    Instrumentors don't agree on the names of models and agents.
+    """
     return item.labels.role, item.labels.name if item.labels.role == items.TOOL else ""
 
 
-def _theirs_alone(spans: list[Item], tree: Tree) -> list[Item]:
-    """Spans of one call lie one inside another. Ours counts, or else the inner."""
+def _foreign_calls(spans: list[Item], tree: Tree) -> list[Item]:
+    """Other libraries' spans, one for each call that has no span of ours.
+
+    The spans of one call are nested. We keep the inner, unless only the outer has the tokens or the
+    error.
+    """
     outermost: dict[str, str] = {}
     extra = set()
     for span in sorted(spans, key=lambda span: (span.at, -span.length)):
@@ -70,21 +80,22 @@ def _theirs_alone(spans: list[Item], tree: Tree) -> list[Item]:
             continue
         if labels.role == items.MODEL or above.labels.name == labels.name:
             outermost[span.id] = outermost.get(above.id, above.id)
-            extra.add(span.id if _tells(above) > _tells(span) else above.id)
+            extra.add(span.id if _informativeness(above) > _informativeness(span) else above.id)
     with_ours = {outermost[span.id] for span in spans if not span.labels.is_foreign}
     return [span for span in spans if span.id not in extra and outermost[span.id] not in with_ours]
 
 
-def _tells(span: Item) -> tuple[bool, bool]:
-    """The outer span counts instead, if only it has the tokens or the error."""
+def _informativeness(span: Item) -> tuple[bool, bool]:
+    """How informative a span is: whether it has tokens, and then whether it has an error."""
     return span.tokens > 0, span.labels.outcome == "error"
 
 
 def finder_of_ours(store: Store) -> Callable[[Item], Item | None]:
-    """For another library's request, ours with the same tokens that was made within its time.
+    """Returns a function that finds our record of another library's model request.
 
-    Some instrumentors don't make their span current. Ours is then beside it, or in another trace.
-    If ours has no tokens, as with `capture="none"`, it must be in the same trace.
+    That is one with the same tokens, made within its time. The tree can't tell, since some
+    instrumentors don't make their span current: ours is then beside it, or in another trace. If
+    ours has no tokens, as with `capture="none"`, it must be in the same trace.
     """
     ours = listed(store.series_where(lambda it: it.role == items.MODEL and not it.is_foreign))
     query = (

@@ -69,7 +69,7 @@ def _stuck_tasks(snapshot: Snapshot, address: Address, limit: int) -> Iterator[F
 
 
 def _drops(snapshot: Snapshot, address: Address, limit: int) -> Iterator[Finding | Note]:
-    """There are few kinds, and no other page has them, so all are told."""
+    """A finding for every kind of drop. There are few kinds, and no other page shows them."""
     for item, reason, count in recording.drops(snapshot):
         if address.finds(item, reason):
             yield Finding(

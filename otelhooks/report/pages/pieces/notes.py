@@ -43,7 +43,7 @@ def of_recording(snapshot: Snapshot) -> list[Note]:
 
 
 def more(count: int, which: str = "", link: str | None = None) -> list[Note]:
-    """No list is cut short in silence."""
+    """A note that says how many rows were left out, if any were."""
     return [Note([Text(f"And {count:,} more {which}".strip() + ".", link)])] if count > 0 else []
 
 

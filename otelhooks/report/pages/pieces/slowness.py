@@ -27,7 +27,7 @@ def hung_and_slow(
 
 
 def adding_up(snapshot: Snapshot, rows: list[Subscriber]) -> Iterator[Finding]:
-    """Those that are never slow, and yet take a large share of the time."""
+    """Findings on subscribers that are never slow, and yet take a large share of the time."""
     seconds = recording.seconds(snapshot, by_metrics_too=True)
     for row in rows:
         total, calls = row.spread.total, row.spread.count

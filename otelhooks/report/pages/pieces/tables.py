@@ -62,7 +62,7 @@ def _to_denials(row: Denial) -> str | None:
 
 
 def operations(kind: str, rows: list[Operation]) -> Table:
-    """Of agents, models or tools."""
+    """A table of agents, models or tools."""
     subject = {items.RUN: "Agent", items.MODEL: "Model", items.TOOL: "Tool"}[kind]
     titles = [
         "Total",
@@ -160,7 +160,7 @@ def drops(rows: list[tuple[str, str, int]]) -> Table:
 
 
 def programs(rows: list[Program]) -> Table:
-    """Newest first. Each links to its own stretch of time."""
+    """A table of programs, newest first. Each links to its own stretch of time."""
     return Table(
         [words("Program"), *figures("Started", "Lasted", "Processes")],
         [

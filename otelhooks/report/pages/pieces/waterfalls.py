@@ -29,7 +29,7 @@ def of_trace(trace: Trace) -> list[Part]:
 
 
 def fields(attributes: Attributes) -> dict[str, str]:
-    """Without our prefixes, and without those that are shown in another way."""
+    """The attributes to list, without our prefixes. Those shown in another way are left out."""
     return {
         name.removeprefix(names.DATA).removeprefix(names.EVENT_PREFIX): (
             nearby(value) if len(value) <= _MAX_VALUE else f"{value[:_MAX_VALUE]}…"

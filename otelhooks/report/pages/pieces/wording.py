@@ -52,7 +52,7 @@ def total(spread: Spread) -> Text:
 
 
 def cost(spending: Spending) -> Text:
-    """With a plus, if some of its models have no price."""
+    """The cost in dollars, with a plus sign if some of the models have no price."""
     if (dollars := spending.cost) is None:
         return NOTHING
     amount = f"{dollars:,.2f}" if dollars >= 1 else f"{dollars:.4f}"
@@ -60,7 +60,7 @@ def cost(spending: Spending) -> Text:
 
 
 def clock(at: int, precision: str = "seconds") -> str:
-    """In this machine's time zone."""
+    """A timestamp as text, in this machine's time zone."""
     return datetime.fromtimestamp(at / 1e9).isoformat(" ", precision)
 
 

@@ -31,7 +31,10 @@ _SINGLES = ("/trace", "/run", "/task", "/job")
 
 
 def one_file(snapshot: Snapshot, name: str) -> str:
-    """Links at the top of a table count as nearest, so every list has its first few saved."""
+    """Save the pages in order of their distance from the tabs, until the file is full.
+
+    Links near the top of a table count as closer, so every list has its first few rows saved.
+    """
     order = itertools.count()
     queue = [(0, next(order), tab) for tab in site.TABS]
     pages: dict[str, str] = {}
@@ -56,7 +59,7 @@ def _key(link: str) -> str:
 
 
 def _links(page: Page) -> Iterator[tuple[int, str]]:
-    """Each with the number of steps that it counts as."""
+    """The page's links, each with how much it adds to the distance."""
     for section in page.sections:
         for part in section.parts:
             for steps, cell in _cells(part):

@@ -18,7 +18,8 @@ from otelhooks.patching.kanban.models.journal import Journal
 
 
 def at_commit(connection: Any, announce: Announcement) -> None:
-    if not _has_transaction(connection):  # One that raw SQL began, whose end we won't hear.
+    # Raw SQL began this transaction, so we won't hear its end.
+    if not _has_transaction(connection):
         return publish([announce])
     _hear_commits()
     connection._otelhooks_is_atomic = connection.in_atomic_block and connection.commit_on_exit
@@ -67,7 +68,8 @@ def _commit(original: Any) -> Any:
         original(connection)
         committed = Journal.end(connection)
         if is_real and connection._otelhooks_is_atomic:
-            # `atomic` has yet to turn autocommit back on, which a subscriber's query would prevent.
+            # Wait until `atomic` has turned autocommit back on. A subscriber's query would prevent
+            # that.
             connection._otelhooks_committed = committed
         elif is_real:
             publish(committed)

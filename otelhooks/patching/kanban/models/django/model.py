@@ -12,7 +12,7 @@ from otelhooks.patching.kanban.rows import Board, choose_columns
 
 
 class DjangoModel(Model):
-    """Its proxies, and the children that inherit its table, are watched with it."""
+    """A watched Django model. That includes its proxies, and children that inherit its table."""
 
     def __init__(self, cls: Any, board: Board) -> None:
         super().__init__(cls, board)
@@ -28,9 +28,11 @@ class DjangoModel(Model):
             raise Missing(f"its status is in the table of {owner.__name__}: name that model")
         self.columns = {r: c for r, c in self.columns.items() if self.field(r).model is self.cls}
         self.columns.setdefault("id", meta.pk.name)
-        self._loud = [self.field(r) for r in ("id", "status", "assignee") if r in self.columns]
-        """The fields whose change comes to an event."""
-        self._is_generated = any(getattr(field, "generated", False) for field in self._loud)
+        self._event_fields = [
+            self.field(r) for r in ("id", "status", "assignee") if r in self.columns
+        ]
+        """The fields whose change fires an event."""
+        self._is_generated = any(getattr(field, "generated", False) for field in self._event_fields)
 
     def field(self, role: str) -> Any:
         return self._fields[self.columns[role].partition(".")[0]]
@@ -39,8 +41,8 @@ class DjangoModel(Model):
         return name in self._fields and bool(self._fields[name].is_relation)
 
     def may_change(self, values: list[tuple[Any, ...]]) -> bool:
-        """Whether an UPDATE of these fields can come to an event."""
-        return self._is_generated or any(field in self._loud for field, *_ in values)
+        """Whether an UPDATE of these fields can fire an event."""
+        return self._is_generated or any(field in self._event_fields for field, *_ in values)
 
     @staticmethod
     @cache

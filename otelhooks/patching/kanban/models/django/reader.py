@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Reader:
-    """A queryset would cost as much as the `save` that it watches."""
+    """Reads one model's rows with plain SQL. A queryset would cost as much as the `save` itself."""
 
     def __init__(self, model: "DjangoModel", connection: Any) -> None:
         self._model = model
@@ -58,7 +58,7 @@ class Reader:
     def in_order(
         self, cursor: Any, fields: list[Any], rows: Sequence[list[Any]], test: str, lock: str
     ) -> Rows:
-        """Those with these values, locked in the order given. Another order could deadlock."""
+        """The rows with these values, locked in the order given. Another order could deadlock."""
         connection = self._connection
         columns = ", ".join(f"{self.table}.{connection.ops.quote_name(f.column)}" for f in fields)
         pairs = (pair for row in rows for pair in zip(fields, row, strict=True))

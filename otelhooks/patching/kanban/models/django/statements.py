@@ -59,7 +59,7 @@ class _DjangoStatement(Statement):
 
 
 class UpdateOrDelete(_DjangoStatement):
-    """Its own WHERE finds the rows."""
+    """An UPDATE or a DELETE. We find its rows with its own WHERE clause."""
 
     def watch(self, unwatched: Callable[[], Any]) -> Any:
         try:
@@ -68,7 +68,7 @@ class UpdateOrDelete(_DjangoStatement):
         except EmptyResultSet:  # Django knows that no row matches, and will send nothing.
             return unwatched()
         except Exception as error:
-            result = unwatched()  # If the filter itself is wrong, this says so.
+            result = unwatched()  # If the filter itself is wrong, this raises Django's own error.
             self.lose(type(error).__name__)
             return result
         return super().watch(unwatched)
@@ -115,7 +115,7 @@ class UpdateOrDelete(_DjangoStatement):
         return sql, params
 
     def _keys_named(self) -> list[Any] | None:
-        """If its filter is just a key or a list of them, as a `save`'s is."""
+        """The primary keys in the filter, if that is all it has, as for a `save`."""
         where = self._query.where
         lookup: Any = where.children[0] if len(where.children) == 1 and not where.negated else None
         kind = getattr(lookup, "lookup_name", None)
@@ -126,7 +126,10 @@ class UpdateOrDelete(_DjangoStatement):
 
 
 class Insert(_DjangoStatement):
-    """Its objects have the new keys, or else the database returns them."""
+    """An INSERT.
+
+    The new rows' keys are on its objects, or else we have the database return them.
+    """
 
     def __init__(self, model: "DjangoModel", compiler: Any, run: Any, returning: Any) -> None:
         super().__init__(model, compiler, run)

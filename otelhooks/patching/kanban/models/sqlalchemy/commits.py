@@ -16,11 +16,11 @@ from otelhooks.patching.kanban.models.journal import Journal
 
 @dataclass
 class _SessionCommit:
-    """Its announcements wait until the session has given its connections back to the pool."""
+    """A session's commit. Events wait until the session has given its connections back."""
 
     waiting: list[Announcement] = field(default_factory=list)
     is_over: bool = False
-    """Subscribers run in a copy of the flush's context, in which this commit is still current."""
+    """Needed as subscribers run in a copy of the flush's context, where this is still current."""
 
 
 _current: ContextVar[_SessionCommit | None] = ContextVar("otelhooks.commit", default=None)
@@ -64,7 +64,8 @@ def _can_commit(transaction: Any) -> bool:
 def _release_savepoint(original: Any) -> Any:
     def _release_savepoint_impl(connection: Any, name: str) -> None:
         original(connection, name)
-        # `sqlite3` begins only at the first write. To release a savepoint from before is to commit.
+        # `sqlite3` begins a transaction only at the first write. Releasing a savepoint that is
+        # older than that commits.
         if Journal.of(connection) and not drivers.is_in_transaction(_dbapi(connection)):
             _committed(Journal.end(connection))
 

@@ -18,7 +18,10 @@ def kind_of(statement: Any) -> type[SQLAlchemyStatement]:
 
 
 class Insert(SQLAlchemyStatement):
-    """Its rows are found by their keys. If it would tell us none, we have it return them."""
+    """An INSERT.
+
+    We find its rows by their keys, and add a RETURNING if nothing else gives those.
+    """
 
     _asked_for_keys = False
 
@@ -56,7 +59,7 @@ class Insert(SQLAlchemyStatement):
         return not self._may_skip_rows() and bool(statement._return_defaults or not is_many)
 
     def _take_keys(self, result: Any) -> list[Any]:
-        """And leave the result as it would have been without our RETURNING."""
+        """Take the keys, and leave the result as it would have been without our RETURNING."""
         keys = [row._mapping[self._model.key] for row in result.all()]
         context = result.context
         context._rowcount = len(keys)
@@ -77,24 +80,23 @@ class Insert(SQLAlchemyStatement):
         return keys
 
     def _peek(self, result: Any) -> list[Any]:
-        """The rows are the program's, and stay in the result."""
+        """Read the keys from the program's own RETURNING, without consuming its rows."""
         at = result._metadata._index_for_key(self._model.key)
         convert = result._metadata._processors[at] or (lambda value: value)
         return [convert(row[at]) for row in result.cursor_strategy._rowbuffer]
 
 
 class Upsert(SQLAlchemyStatement):
-    """Its rows are found by the columns on which it conflicts."""
+    """An INSERT that may update. We find its rows by the columns on which it conflicts."""
 
     def before(self) -> Rows:
         return self._conflicting("update")
 
     def after(self, before: Rows, result: Any) -> Rows:
         rows = self._conflicting()
-        rows |= self._by_key(
-            [key for key in before if key not in rows]
-        )  # It changed those columns.
-        # If it offers a new row twice, it updates that itself, which looks like a race.
+        # It may have changed the very columns by which we found a row.
+        rows |= self._by_key([key for key in before if key not in rows])
+        # If it inserts one new row twice, the second is an update, which would look like a race.
         repeats = any(len({*map(repr, values)}) < len(values) for _, values in self._conflicts)
         if repeats or self._connection.dialect.name == "sqlite":
             return rows
@@ -119,7 +121,7 @@ class Upsert(SQLAlchemyStatement):
         return found
 
     def _unique_columns(self) -> list[list[Any]]:
-        """Those that it names. If it names none, it conflicts on any."""
+        """The sets of unique columns on which it conflicts: those that it names, or else all."""
         table, conflict = self._model.table, self._statement._post_values_clause
         if named := getattr(conflict, "inferred_target_elements", None):
             by_name = {column.name: column for column in table.c}
@@ -133,7 +135,7 @@ class Upsert(SQLAlchemyStatement):
 
 
 def _values_of(column: Any, statement: Any, parameters: Any) -> Any:
-    """One for each row, or None unless the program gave them all as plain values."""
+    """The column's value in each row, or None unless the program gave them all as plain values."""
     rows = [row for batch in statement._multi_values for row in batch]
     rows = rows or [{**(statement._values or {}), **each} for each in parameters or [{}]]
     values = [_value_in(row, column) for row in rows]

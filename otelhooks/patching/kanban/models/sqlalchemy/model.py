@@ -18,7 +18,7 @@ from otelhooks.patching.kanban.rows import Board, choose_columns
 
 
 class SQLAlchemyModel(Model):
-    """All of its table is watched: also its subclasses' rows, and statements made with Core."""
+    """A watched SQLAlchemy model. That is its whole table: also subclasses, and Core statements."""
 
     def __init__(self, cls: Any, board: Board) -> None:
         super().__init__(cls, board)
@@ -52,7 +52,7 @@ class SQLAlchemyModel(Model):
 
     @cached_property
     def select(self) -> Any:
-        """The primary key, and then each of `columns`."""
+        """A SELECT of the primary key, and then each of `columns`."""
         columns = (self._expression(name).label(role) for role, name in self.columns.items())
         return sa.select(self.key.label("otelhooks_key"), *columns).select_from(self.table)
 
@@ -63,11 +63,11 @@ class SQLAlchemyModel(Model):
         return self.locking(query, lock) if lock else query
 
     def locking(self, query: Any, lock: str) -> Any:
-        """An `update` lock lets other rows still be made to point at these. A `delete` doesn't."""
+        """Add a row lock. With "update", new foreign keys may still point at the rows."""
         return query.with_for_update(of=self.table, key_share=lock == "update")
 
     def may_change(self, statement: Any, parameters: Any) -> bool:
-        """Whether an UPDATE can come to an event."""
+        """Whether an UPDATE can fire an event."""
         if self._quiet_columns is None:
             return True
         values = values_set_by(statement)
@@ -77,15 +77,15 @@ class SQLAlchemyModel(Model):
 
     @cached_property
     def _quiet_columns(self) -> set[str] | None:
-        """Those that can be set without an event. None if a task can change with any of them."""
-        loud: set[Any] = set()
+        """The columns that can be set without an event. None if any UPDATE can change a task."""
+        read: set[Any] = set()
         for role in {"id", "status", "assignee"} & {*self.columns}:
             name = self.columns[role].partition(".")[0]
             is_column = name in self._all
-            loud |= {self._all[name]} if is_column else self._mapper.attrs[name].local_columns
-        if any(not isinstance(c, sa.Column) or c.onupdate or c.server_onupdate for c in loud):
+            read |= {self._all[name]} if is_column else self._mapper.attrs[name].local_columns
+        if any(not isinstance(c, sa.Column) or c.onupdate or c.server_onupdate for c in read):
             return None
-        return {column.key for column in self.table.c if column not in loud}
+        return {column.key for column in self.table.c if column not in read}
 
     def _is_own(self, name: str) -> bool:
         column = self._all.get(name.partition(".")[0])

@@ -90,7 +90,7 @@ class SQLAlchemyStatement(Statement):
         return found
 
     def _in_order(self, columns: list[Any], rows: list[Any], lock: str, *tests: Any) -> Rows:
-        """Those with these values, locked in the order given. Another order could deadlock."""
+        """The rows with these values, locked in the order given. Another order could deadlock."""
         found: Rows = {}
         together = sa.tuple_(*columns)
         for batch in in_batches(rows):
@@ -103,7 +103,7 @@ class SQLAlchemyStatement(Statement):
 
 
 class UpdateOrDelete(SQLAlchemyStatement):
-    """Its own WHERE finds the rows."""
+    """An UPDATE or a DELETE. We find its rows with its own WHERE clause."""
 
     def before(self) -> Rows:
         statement, sets = self._statement, self._parameters or [{}]
@@ -139,7 +139,7 @@ class UpdateOrDelete(SQLAlchemyStatement):
         criteria = self._statement._where_criteria
         tests = [test for each in criteria for test in _conjuncts(each)]
         if len(tests) > 1 and len(self._parameters) <= 1:
-            return None  # It may well not match, and then must not be locked.
+            return None  # The other conditions may exclude the row, and then we must not lock it.
         for test in tests:
             is_equality = getattr(test, "operator", None) is operator.eq
             if is_equality and test.left._deannotate() is self._model.key:
@@ -152,7 +152,11 @@ class UpdateOrDelete(SQLAlchemyStatement):
         self._given._where_criteria = (self._model.key.in_(list(rows)),)
 
     def _needs_only_its_rows(self) -> bool:
-        """Whether its filter would choose as our copy did, and the rest can do without it."""
+        """Whether we can swap its filter for the keys that we found.
+
+        Our copy of the filter must have chosen the same rows, and no other part of the statement
+        may depend on the tables that the filter brings in.
+        """
         statement, table = self._statement, self._model.table
         if any(self._parameters) or statement._with_options or statement is not self._given:
             return False
