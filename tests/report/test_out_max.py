@@ -123,9 +123,11 @@ def test_a_process_that_is_killed_as_it_drops_a_part_loses_nothing(programs, rep
 
 
 def test_a_drop_is_told_though_the_part_held_no_metrics(programs, report):
+    started = time.time()
     programs.run(WORK, "--out", "out", "--out-max", "500MB")
     (programs.folder / "out" / "totals.jsonl.gz").write_bytes(gzip.compress(deltas.added_up([])))
-    assert report()["details_from"] == pytest.approx(report()["runs"][0]["start"], abs=0.1)
+    found = report()
+    assert started < found["details_from"] <= min(run["start"] for run in found["runs"])
 
 
 def test_a_part_that_is_being_written_is_read_up_to_its_last_whole_line(programs, figures):
