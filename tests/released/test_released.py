@@ -3,10 +3,10 @@
 | In a release's folder | Is |
 |---|---|
 | `recording/`, `report.json` | A recording, and what that release's `report --json` made of it |
-| `examples/` | The Python examples of its README and docs, each with the output that they show |
-| `settings/` | Their TOML examples |
+| `examples/` | The Python examples that were new in its docs, each with the output that they show |
+| `settings/` | Files with the settings that were new in it |
 
-If a test here fails, fix the product. For a new release, add a folder and its checksum.
+If a test here fails, fix the product. CONTRIBUTING.md says how a release adds its folder.
 """
 
 import dataclasses
@@ -18,9 +18,13 @@ from pathlib import Path
 import pytest
 
 from otelhooks import settings
+from otelhooks.core.version import EARLIER_RELEASES, __version__
 
 HERE = Path(__file__).parent
-CHECKSUMS = {"0.1.0": "647e2b2a26914386fb5c19dc4970b04d698081e05d8e72829d5b290caa3414d5"}
+CHECKSUMS = {
+    "0.1.0": "647e2b2a26914386fb5c19dc4970b04d698081e05d8e72829d5b290caa3414d5",
+    "0.2.0": "7162e073f09b0d508c69eb4115c0eb2a902e748998894fd57b37d1a3f91a88e8",
+}
 # That release cut these down to the metric's maximum, which was less than a call in a trace.
 CORRECTED = {
     "0.1.0": {
@@ -52,6 +56,10 @@ def assert_only_keys_were_added(then, now, path=""):
         assert now == then, path
 
 
+def test_every_release_has_a_folder():
+    assert list(CHECKSUMS) == [*EARLIER_RELEASES, __version__]
+
+
 @pytest.mark.parametrize("release", CHECKSUMS)
 def test_its_files_are_unchanged(release):
     checksum = hashlib.sha256()
@@ -65,7 +73,7 @@ def test_its_files_are_unchanged(release):
 def test_its_recording_gives_the_same_report(report, file):
     then, now = json.loads(file.read_text()), report(file.with_name("recording"))
     for row in then["subscribers"]:
-        row |= CORRECTED[file.parent.name].get(row["name"], {})
+        row |= CORRECTED.get(file.parent.name, {}).get(row["name"], {})
     assert_only_keys_were_added(then, now)
     assert now["events"] == then["events"]  # Its keys are data, so a new one would be wrong.
 
@@ -79,7 +87,13 @@ def test_its_example_prints_the_same(programs, file):
 def test_its_settings_are_read_as_written(monkeypatch, file):
     monkeypatch.setenv("OTELHOOKS_CONFIG", str(file))
     written, read = tomllib.loads(file.read_text()), dataclasses.asdict(settings.load())
-    # The settings hold these two in another form than the file does.
-    written["jobs"] = [{"target": target} for target in written.get("jobs", ())]
+    # The settings hold these in another form than the file does.
+    written["jobs"] = [{"target": j} if isinstance(j, str) else j for j in written.get("jobs", ())]
+    written["hooks"] = [
+        str(file.with_name(each)) if each.endswith(".py") else each
+        for each in written.get("hooks", ())
+    ]
+    if "out_max" in written:
+        written["out_max"] = int(written["out_max"].removesuffix("MB")) * 10**6
     read["plugins"] = dict(read["plugins"])
     assert_only_keys_were_added(written, read)
