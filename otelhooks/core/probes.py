@@ -50,6 +50,9 @@ class LibrarySubscriberCall(SubscriberCall, Protocol):
     fails_open: bool
     """It is a guard, and the library goes ahead if it raises."""
 
+    def again(self) -> bool:
+        """After `returned`: start timing another call with this object. False if it can't."""
+
     def step_aside(self) -> None:
         """Its span stops being current, so that the call may be ended in another context."""
 

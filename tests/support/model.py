@@ -171,7 +171,17 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             events = _message_events(whole) if api == "messages" else _response_events(whole)
             lines = [f"event: {e['type']}\ndata: {json.dumps(e)}" for e in events]
-        return self._send(200, "text/event-stream", "".join(f"{line}\n\n" for line in lines))
+        return self._stream([f"{line}\n\n".encode() for line in lines])
+
+    def _stream(self, events):
+        """As a real model does: of no known length, with each event in a chunk of its own."""
+        self.protocol_version = "HTTP/1.1"
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.send_header("Connection", "close")
+        self.end_headers()
+        self.wfile.write(b"".join(b"%x\r\n%s\r\n" % (len(e), e) for e in (*events, b"")))
 
     def _send(self, status, kind, text):
         self.send_response(status)

@@ -10,8 +10,8 @@ from otelhooks.core import probes
 from otelhooks.core.emission import Emission
 from otelhooks.core.policy import Policy
 from otelhooks.core.probes import Outcome
-from otelhooks.core.subscriptions import Subscriber
-from otelhooks.patching.buses.subscribers import Judge, Timing, call, timed
+from otelhooks.patching.buses.by_name import hook_caller
+from otelhooks.patching.buses.subscribers import Judge, Timing, timed
 from otelhooks.patching.buses.users_code import UsersCode
 from otelhooks.patching.proxies import Overlay, Wrapper, as_itself, is_proxy, proxy
 from otelhooks.patching.recompile import calling_through
@@ -77,25 +77,20 @@ class LibraryHooks:
         It edits that call in the function's source, since a wrapper and an overlay would cost too
         much for the `frequent` events. Those are not judged.
         """
-        about = self._users_code.about
 
-        @lru_cache(maxsize=1024)
-        def timing(event: str, who: Subscriber) -> Timing:
+        def stand_in(event: str, function: Any) -> Any:
+            if event in frequent:
+                return self.timed(event, function, is_frequent=True)
+            return self.timed(event, function, judge)
+
+        def quick_timing(event: str, function: Any) -> Timing | None:
+            who, is_async = self._users_code.about(function)
+            if who is None or is_async:
+                return None
             emission = _emission(self._source, event, True)
             return Timing(emission, who, control_flow=self._control_flow)
 
-        def call_hook(holder: Any, event: str, args: Any, kwargs: Any) -> Any:
-            function = getattr(holder, event)
-            who, is_async = about(function)
-            if who is None:
-                return function(*args, **kwargs)
-            if event not in frequent:
-                return self.timed(event, function, judge)(*args, **kwargs)
-            if is_async:
-                return self.timed(event, function, is_frequent=True)(*args, **kwargs)
-            return call(function, timing(event, who), args, kwargs)
-
-        remake = cache(calling_through(call_hook))
+        remake = cache(calling_through(hook_caller(stand_in, frequent, quick_timing)))
         return Seam(target, name, remake, everywhere=True, only_times=True)
 
     def overrides(self, target: str, like: str, time: Callable[[str, Any], Any]) -> Seam:

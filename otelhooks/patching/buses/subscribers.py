@@ -48,39 +48,26 @@ class Timing(NamedTuple):
     """Of middleware, the name or position of the argument through which the work goes on."""
     control_flow: Mapping[str, Outcome] = {}
 
+    def start(self) -> LibrarySubscriberCall | None:
+        probe = probes.active
+        return probe.library_call(self.emission, self.subscriber) if probe else None
+
 
 def timed(function: Callable[..., Any], timing: Timing, is_async: bool) -> Callable[..., Any]:
     """A stand-in for `function`, sync or async as that is, whose calls get a span and a metric."""
-    if not is_async:
-        return StandIn(function, lambda _, __, args, kwargs: call(function, timing, args, kwargs))
 
-    async def run(*args: Any, **kwargs: Any) -> Any:
-        probe = probes.active
-        timer = probe.library_call(timing.emission, timing.subscriber) if probe else None
-        each = _Call(timing, timer, args, kwargs)
-        return await each.finish(each.make(function, args, kwargs))
+    def run(_: object, __: object, args: Any, kwargs: Any) -> Any:
+        call = Call(timing, timing.start(), args, kwargs)
+        return call.follow(call.make(function, args, kwargs))
 
-    return functools.wraps(function)(run)
+    async def arun(*args: Any, **kwargs: Any) -> Any:
+        call = Call(timing, timing.start(), args, kwargs)
+        return await call.finish(call.make(function, args, kwargs))
 
-
-def call(function: Callable[..., Any], timing: Timing, args: Any, kwargs: Any) -> Any:
-    """Make one timed call. It may come for each token, so the usual case needs no `_Call`."""
-    probe = probes.active
-    timer = probe.library_call(timing.emission, timing.subscriber) if probe else None
-    if timing.inner is not None:
-        middleware = _Call(timing, timer, args, kwargs)
-        return middleware.follow(middleware.make(function, args, kwargs))
-    try:
-        result = function(*args, **kwargs)
-    except BaseException as error:
-        _Call(timing, timer, args, kwargs).end(None, error)
-        raise
-    if result is None and timing.judge is None and timer is not None:
-        return timer.returned()
-    return _Call(timing, timer, args, kwargs).follow(result)
+    return functools.wraps(function)(arun) if is_async else StandIn(function, run)
 
 
-class _Call:
+class Call:
     """One call. Its clock stops while the work that it wraps is running."""
 
     def __init__(

@@ -23,6 +23,7 @@ class Point:
         self._bounds = metric.buckets
         self._lock = unpatched.Lock()
         self._latest: list[float] = []
+        self.gather = self._latest.append
         self.count = 0
         self.sum: float = 0
         self.min, self.max = math.inf, 0.0

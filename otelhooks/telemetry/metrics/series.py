@@ -9,7 +9,7 @@ from opentelemetry import trace
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
-from otelhooks.telemetry.metrics.points import Labels
+from otelhooks.telemetry.metrics.points import Labels, Point
 from otelhooks.telemetry.metrics.relay import Relay
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
@@ -34,10 +34,21 @@ class Series:
         self._sinks: dict[tuple[object, ...], list[Sink]] = {}
         self._overflow: list[Sink] = []
         self._relay: Relay | None = None
+        self.epoch = 0
+        """It goes up whenever measurements start to go somewhere else."""
 
     def record(self, amount: float, *values: object, span: trace.Span | None = None) -> None:
         for sink in self._sinks.get(values) or self._bind(values):
             sink(amount, span)
+
+    def quick_adders(self, *values: object) -> list[Callable[[float], None]]:
+        """What `record` comes down to in this `epoch`. Empty unless it goes only to our own sums.
+
+        These never add up what they have gathered, so call `record` now and then as well.
+        """
+        points = [getattr(sink, "__self__", None) for sink in self._sinks.get(values, ())]
+        adders = [point.gather for point in points if isinstance(point, Point)]
+        return adders if len(adders) == len(points) else []
 
     def record_from(self, amount: float, attributes: Mapping[str, Any], span: trace.Span) -> None:
         self.record(amount, *map(attributes.get, self._labels), span=span)
@@ -51,6 +62,7 @@ class Series:
 
     def rebind(self, relay: Relay | None) -> None:
         self._sinks, self._overflow, self._relay = {}, [], relay
+        self.epoch += 1
 
     def _bind(self, values: tuple[object, ...]) -> list[Sink]:
         if len(self._sinks) >= MAX_SERIES:

@@ -3,6 +3,7 @@
 import os
 import time
 from asyncio import _get_running_loop
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from threading import get_ident
 from time import perf_counter
@@ -76,6 +77,7 @@ class SubscriberCall:
     _not_its_own = 0.0
     _pauses = 0
     _has_ended = False
+    _adders: Sequence[Callable[[float], None]] = ()
     _span: trace.Span | None = None
     _awaitable: Any = None
     _any_thread = False
@@ -109,10 +111,13 @@ class SubscriberCall:
         seconds, shared, emission = perf_counter() - self.started, self._shared, self._emission
         if self._span or self._pauses or emission.queued_at or seconds >= shared.slow_seconds:
             return self.end("allow")
-        self._has_ended = True
+        self._has_ended, self._loop = True, None
         try:
             shared.watcher.running.discard(self)
-            shared.metrics.calls.record(seconds, self._subscriber, emission.name, "allow")
+            for add in self._adders:
+                add(seconds)
+            if not self._adders:
+                shared.metrics.calls.record(seconds, self._subscriber, emission.name, "allow")
         except Exception as fault:
             internal_error("SubscriberCall.returned", fault)
         return None

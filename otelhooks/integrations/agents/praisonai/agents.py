@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from otelhooks.integrations.agents.praisonai import namesakes
-from otelhooks.kit import AgentRun, Failed, HookDenied, LibraryCall, LibraryEvent, seams
+from otelhooks.kit import AgentRun, Failed, HookDenied, LibraryCall, LibraryEvent, ToolCall, seams
 
 
 class AgentCall(LibraryCall):
@@ -84,7 +84,7 @@ class _Tool(AgentCall):
         return self.data.tool_output
 
     def denied(self, denial: HookDenied) -> str:
-        return f"The call of {self.data.tool_name} was denied: {denial.reason or 'by policy'}"
+        return ToolCall.refusal_text(self.data, denial.reason)
 
 
 class _Team(AgentCall):
