@@ -17,7 +17,7 @@ from otelhooks.patching.buses.hooks import LibraryHooks
 from otelhooks.patching.buses.subscribers import Verdict
 from otelhooks.patching.buses.systems.signal_names import signal_name
 from otelhooks.patching.buses.systems.stored import StoredListeners
-from otelhooks.patching.buses.systems.system import EventSystem, as_given
+from otelhooks.patching.buses.systems.system import EventSystem, without_stand_ins
 from otelhooks.patching.introspect import arguments_of, field, replace_argument
 from otelhooks.patching.jobs.job import (
     Job,
@@ -66,7 +66,7 @@ __all__ = [  # noqa: RUF022
     "EventSystem",
     "StoredListeners",
     "signal_name",
-    "as_given",
+    "without_stand_ins",
     # A job.
     "Job",
     "JobEnding",

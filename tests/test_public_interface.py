@@ -32,7 +32,7 @@ METADATA = {
 
 def signature(function):
     found = inspect.signature(function)
-    bare = [p.replace(annotation=p.empty) for p in found.parameters.values()]
+    bare = [p.replace(annotation=p.empty) for p in found.parameters.values() if p.name[0] != "_"]
     text = str(found.replace(parameters=bare, return_annotation=found.empty))
     return re.sub(r"<[^>]*>", "...", text)
 
@@ -63,8 +63,8 @@ def interface():
             value = getattr(module, name)
             own_name = getattr(value, "__name__", name)
             yield from describe(name, value) if own_name == name else [f"{name} is {own_name}"]
-    yield from describe("kit.Integration", kit.Integration)
-    yield f"kit.Seam{signature(kit.Seam)}"
+    for name in kit.__all__:
+        yield from describe(f"kit.{name}", getattr(kit, name))
     yield f"entry point group {catalogue.GROUP}"
     for command in (cli.get_command(None, name) for name in cli.list_commands(None)):
         yield from (f"otelhooks {command.name} {param.opts[0]}" for param in command.params)

@@ -96,14 +96,14 @@ class Lifecycle:
         awaited: bool,
         *,
         result_is_out: bool = False,
-        flaw: BaseException | None = None,
+        reported_failure: BaseException | None = None,
         means: Outcome | None = None,
     ) -> None:
         """Ask the after-hooks or announce `error`, and end the span. Only the first call counts.
 
-        Once the `result_is_out`, the hooks can't withhold it and are only told. A `flaw` marks the
-        span as failed, although there is a result for the hooks. If `error` is a library's control
-        flow, it `means` another outcome.
+        Once the `result_is_out`, the hooks can't withhold it and are only told.
+        A `reported_failure` marks the span as failed, although there is a result for the hooks.
+        If `error` is a library's control flow, it `means` another outcome.
         """
         if self.scope.ended:
             return
@@ -122,7 +122,7 @@ class Lifecycle:
             raise
         finally:
             if (work := self.scope.work) is not None:
-                error = flaw if error is None else error
+                error = reported_failure if error is None else error
                 work.end(means or _outcome(error), {**self.fields, "error": error}, self._ends_at)
             # A task that it started may keep the scope, but must not keep the call's arguments.
             self.scope.owner = self.scope.call = self._owner = None

@@ -21,7 +21,7 @@ class WrappedCall:
 
     stopped_by: BaseException | None = None
     """Set it if the call failed or was denied, although it returned. No after-hook is asked."""
-    flaw: BaseException | None = None
+    reported_failure: BaseException | None = None
     """Set it if the result reports a failure. The span fails, and the after-hooks still get it."""
     is_whole = False
     """Set it once a stream's answer is out. Leaving the rest unread then cancels nothing."""
@@ -139,7 +139,11 @@ class WrappedCall:
         error = self.stopped_by if error is None else error  # An exception may be falsy.
         means = meaning_of(error, self.control_flow)
         await self._lifecycle.end(
-            error, awaited, result_is_out=result_is_out, flaw=self.flaw, means=means
+            error,
+            awaited,
+            result_is_out=result_is_out,
+            reported_failure=self.reported_failure,
+            means=means,
         )
 
 

@@ -107,7 +107,7 @@ class ToolCall(_InRun):
 
     def failed(self, error: object) -> None:
         self.set(tool_error=str(error))
-        self.flaw = error if isinstance(error, BaseException) else Failed(error)
+        self.reported_failure = error if isinstance(error, BaseException) else Failed(error)
 
     def before(self) -> None:
         if differs(self.data.tool_input, self._offered):

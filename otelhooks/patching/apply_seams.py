@@ -47,7 +47,7 @@ def _asks_guards(seam: Seam) -> bool:
 
 
 def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
-    if seam.in_subclasses:
+    if seam._in_subclasses:
         if lost := [name for name in seam.name.split(", ") if not hasattr(owner, name)]:
             raise Missing(f"it has no {lost[0]}")
         wrap_methods(patch, owner, seam.wrapper)
@@ -59,7 +59,7 @@ def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
     if owners:
         place = owner if owners[0] is owner else place_to_wrap(owner, owners[0])
         for each in _importers(owner, seam.name) if seam.everywhere else [place]:
-            (replace if seam.only_times else wrap)(patch, each, seam.name, seam.wrapper)
+            (replace if seam._only_times else wrap)(patch, each, seam.name, seam.wrapper)
     if seam.covers:
         cover_exactly(patch, owner)
 

@@ -40,7 +40,7 @@ class LibraryCall(WrappedCall):
     """The integration's name, for `otelhooks.source`."""
     has_hooks = True
     """False for only a span and ids, where the library announces the events in another way."""
-    only_reads = False
+    stream_only_reads = False
     """Its stream object only reads from a socket, so the operation need not be current there."""
     rewritable: tuple[str, ...] = ()
     """The fields that `before` passes on to the call. A change to any other gets a warning."""
@@ -168,7 +168,7 @@ class LibraryCall(WrappedCall):
 
     @classmethod
     def of(cls, instance: Any, **arguments: Any) -> Self | None:
-        """None if it is to be left alone. Go on with `start` and `finish`, or with `recount`."""
+        """None if it is to be left alone. Go on with `start` and `finish`, or `announce_past`."""
         return cls._for(_nothing, instance, (), arguments)
 
     async def start(self, awaited: bool = True) -> None:
@@ -193,7 +193,7 @@ class LibraryCall(WrappedCall):
         contained(self.returned)(result)
         await self._end(None, awaited=True, result_is_out=True)
 
-    async def recount(self, result: Any, since: int, until: int) -> None:
+    async def announce_past(self, result: Any, since: int, until: int) -> None:
         """It has happened, between two `time.time_ns()`. A hook's denial gets a warning."""
         await self._lifecycle.begin_in_the_past(since, until)
         await self.conclude(result)
@@ -250,7 +250,9 @@ class LibraryCall(WrappedCall):
     def _hand_out(self, source: Any) -> Any:
         if inspect.isgenerator(source) or inspect.isasyncgen(source):
             return super()._hand_out(source)
-        return proxy_of(Stream(source, None if self.only_reads else self._lifecycle.scope, self))
+        return proxy_of(
+            Stream(source, None if self.stream_only_reads else self._lifecycle.scope, self)
+        )
 
 
 def _nothing(**_: Any) -> None:

@@ -27,10 +27,10 @@ class Seam:
     """Also wrap the copies that other modules have made with `from module import name`."""
     guards: bool = False
     """Guards are asked here, so the warning says so if it is lost. A `LibraryCall` implies it."""
-    in_subclasses: bool = False
-    """Not for integrations: `in_subclasses` and `LibraryHooks.overrides` set it."""
-    only_times: bool = False
-    """Not for integrations: `timing_seams` and `LibraryHooks.called_by_name` set it."""
+    _in_subclasses: bool = False
+    """`in_subclasses` and `LibraryHooks.overrides` set it."""
+    _only_times: bool = False
+    """`timing_seams` and `LibraryHooks.called_by_name` set it."""
 
 
 class Integration:
@@ -76,7 +76,7 @@ def timing_seams(target: str, **makers: Callable[[Any], Callable[..., Any]]) -> 
 
     Each keyword names a function. `maker(original)` returns the plain function that replaces it.
     """
-    return [Seam(target, name, make, only_times=True) for name, make in makers.items()]
+    return [Seam(target, name, make, _only_times=True) for name, make in makers.items()]
 
 
 def in_subclasses(target: str, **wrappers: Wrapper) -> Seam:
@@ -86,7 +86,7 @@ def in_subclasses(target: str, **wrappers: Wrapper) -> Seam:
     def choose(name: str, function: Any) -> Wrapper | None:
         return None if function.__qualname__ == f"{base}.{name}" else wrappers.get(name)
 
-    return Seam(target, ", ".join(wrappers), choose, guards=True, in_subclasses=True)
+    return Seam(target, ", ".join(wrappers), choose, guards=True, _in_subclasses=True)
 
 
 def after(then: Callable[..., object]) -> Wrapper:

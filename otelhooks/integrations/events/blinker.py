@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from otelhooks.kit import EventSystem, Integration, as_given, signal_name, timing_seams
+from otelhooks.kit import EventSystem, Integration, signal_name, timing_seams, without_stand_ins
 
 # Flask's `abort` raises an `HTTPException`.
 _signals = EventSystem("blinker", ["blinker", "flask"], control_flow={"HTTPException": "deny"})
@@ -27,14 +27,14 @@ def _receivers_for(original: Any) -> Any:
 def _send(original: Any) -> Any:
     def send(self: Any, /, *sender: Any, **kwargs: Any) -> Any:
         responses = original(self, *sender, **kwargs)
-        return responses and as_given(responses)
+        return responses and without_stand_ins(responses)
 
     return send
 
 
 def _send_async(original: Any) -> Any:
     async def send_async(self: Any, /, *sender: Any, **kwargs: Any) -> Any:
-        return as_given(await original(self, *sender, **kwargs))
+        return without_stand_ins(await original(self, *sender, **kwargs))
 
     return send_async
 

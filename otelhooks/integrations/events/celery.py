@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from otelhooks.kit import EventSystem, as_given, signal_name, timing_seams
+from otelhooks.kit import EventSystem, signal_name, timing_seams, without_stand_ins
 
 # `connect(retry=True)` wraps the user's function in a closure, as `retry_fun`.
 _signals = EventSystem("celery", built_in=["celery"], held_as=["retry_fun"])
@@ -18,7 +18,7 @@ def _live_receivers(original: Any) -> Any:
 
 def _send(original: Any) -> Any:
     def send(self: Any, sender: Any, **named: Any) -> Any:
-        return as_given(original(self, sender, **named))
+        return without_stand_ins(original(self, sender, **named))
 
     return send
 

@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from otelhooks.kit import EventSystem, Integration, as_given, signal_name, timing_seams
+from otelhooks.kit import EventSystem, Integration, signal_name, timing_seams, without_stand_ins
 
 _DISPATCHER = "django.dispatch.dispatcher"
 
@@ -41,14 +41,14 @@ def _send(original: Any) -> Any:
             not self.receivers or self.sender_receivers_cache.get(sender) is nobody
         ):
             return []
-        return as_given(original(self, sender, **named))
+        return without_stand_ins(original(self, sender, **named))
 
     return send
 
 
 def _asend(original: Any) -> Any:
     async def asend(self: Any, sender: Any, **named: Any) -> Any:
-        return as_given(await original(self, sender, **named))
+        return without_stand_ins(await original(self, sender, **named))
 
     return asend
 

@@ -12,7 +12,7 @@ from otelhooks.kit import Seam, is_traced_by_another
 class ClientRequest(Request):
     """A call of `request`, which `create`, `parse`, `stream` and their raw forms all make."""
 
-    only_reads = True
+    stream_only_reads = True
     paths: ClassVar[tuple[str, ...]]
     """Those at which a model answers."""
 

@@ -91,7 +91,7 @@ class LibraryHooks:
             return Timing(emission, who, control_flow=self._control_flow)
 
         remake = cache(calling_through(hook_caller(stand_in, frequent, quick_timing)))
-        return Seam(target, name, remake, everywhere=True, only_times=True)
+        return Seam(target, name, remake, everywhere=True, _only_times=True)
 
     def overrides(self, target: str, like: str, time: Callable[[str, Any], Any]) -> Seam:
         """A seam on the hooks in users' subclasses of `target`, whose names are `like` a regex.
@@ -104,7 +104,7 @@ class LibraryHooks:
                 return None
             return lambda method, _, args, kwargs: time(name, method)(*args, **kwargs)
 
-        return Seam(target, "__init_subclass__", choose, in_subclasses=True)
+        return Seam(target, "__init_subclass__", choose, _in_subclasses=True)
 
     @contextmanager
     def swapped(self, holder: Any, name: str, **options: Any) -> Iterator[None]:

@@ -80,12 +80,12 @@ def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def shortened(value: Any, limit: int = MAX_TEXT) -> Any:
-    """A plain value whose longest strings are cut, if that makes it fit `limit` as valid JSON."""
-    if len(as_json(value)) <= limit:
+def shortened(value: Any) -> Any:
+    """A plain value whose longest strings are cut, if that makes it fit `MAX_TEXT` as valid JSON."""
+    if len(as_json(value)) <= MAX_TEXT:
         return value
-    lengths = range(SHORTEST_CUT, limit)
-    fitting = bisect(lengths, limit, key=lambda length: len(as_json(cut(value, length))))
+    lengths = range(SHORTEST_CUT, MAX_TEXT)
+    fitting = bisect(lengths, MAX_TEXT, key=lambda length: len(as_json(cut(value, length))))
     return cut(value, lengths[max(fitting - 1, 0)])
 
 

@@ -24,7 +24,7 @@ class _Run(AgentRun):
         if str(result.get("terminal_reason")).startswith("aborted"):
             self.ends_as("cancelled")
         elif result.get("is_error"):
-            self.flaw = Failed(result.get("subtype"))
+            self.reported_failure = Failed(result.get("subtype"))
 
 
 class Conversation:

@@ -77,7 +77,9 @@ class Requests:
             return
         usage = _counts(answer) | (uncounted or Counter())
         self._counted += usage
-        await request.recount({**answer, "usage": dict(usage)}, self._held_since, self._held_until)
+        await request.announce_past(
+            {**answer, "usage": dict(usage)}, self._held_since, self._held_until
+        )
 
 
 def _counts(message: Mapping[str, Any]) -> Counter[str]:

@@ -113,7 +113,9 @@ class RemoteTools:
         elif result.get("is_error"):
             call.failed(content)
         # If `after` or a denial has ended the call already, `conclude` does nothing.
-        await (call.conclude(content) if asked else call.recount(content, since, time.time_ns()))
+        await (
+            call.conclude(content) if asked else call.announce_past(content, since, time.time_ns())
+        )
 
     def close(self, error: BaseException) -> None:
         while self._asked:

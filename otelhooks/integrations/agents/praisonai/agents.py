@@ -78,7 +78,7 @@ class _Tool(AgentCall):
         self.set(tool_output=result)
         if isinstance(result, dict) and result.get("error"):
             self.set(tool_error=str(result["error"]))
-            self.flaw = Failed(result["error"])
+            self.reported_failure = Failed(result["error"])
 
     def after(self, result: Any) -> Any:
         return self.data.tool_output

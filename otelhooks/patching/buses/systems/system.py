@@ -166,7 +166,7 @@ class _Timed(StandIn):
         return result
 
 
-def as_given(responses: Any) -> Any:
+def without_stand_ins(responses: Any) -> Any:
     """A signal's list of (receiver, response) pairs, with no stand-in left in it."""
     return [(f.__wrapped__ if isinstance(f, StandIn) else f, answer) for f, answer in responses]
 
