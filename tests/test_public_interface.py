@@ -44,6 +44,7 @@ def describe(name, value):
         return [name + (signature(value) if callable(value) else "")]
     if dataclasses.is_dataclass(value):
         fields = [f"{name}.{field.name}" for field in dataclasses.fields(value)]
+        fields = [field for field in fields if "._" not in field]
     else:
         fields = []
     ours = [cls for cls in value.__mro__ if cls.__module__.startswith("otelhooks")]
@@ -64,7 +65,9 @@ def interface():
             own_name = getattr(value, "__name__", name)
             yield from describe(name, value) if own_name == name else [f"{name} is {own_name}"]
     for name in kit.__all__:
-        yield from describe(f"kit.{name}", getattr(kit, name))
+        value = getattr(kit, name)
+        is_a_type_alias = not isinstance(value, type) and not inspect.isfunction(value)
+        yield from [f"kit.{name}"] if is_a_type_alias else describe(f"kit.{name}", value)
     yield f"entry point group {catalogue.GROUP}"
     for command in (cli.get_command(None, name) for name in cli.list_commands(None)):
         yield from (f"otelhooks {command.name} {param.opts[0]}" for param in command.params)

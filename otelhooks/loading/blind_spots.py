@@ -1,13 +1,11 @@
 """Saying so when a program uses an agent framework that we don't cover."""
 
-import atexit
 import sys
 from collections.abc import Iterable
 from functools import cache
 
-from otelhooks.core.faults import warn_once
-from otelhooks.core.registry import default
 from otelhooks.loading.catalogue import UNCOVERED, Entry
+from otelhooks.patching import idle_guards
 
 CONSEQUENCE = "its hooks are not timed, and its tools are guarded only through @otelhooks.tool"
 
@@ -25,12 +23,4 @@ def imported(entries: Iterable[Entry]) -> list[str]:
 @cache
 def warn_at_exit(framework: str) -> None:
     """Warn of guards that were never asked, which can't be known until the program exits."""
-    atexit.register(_warn_of_idle_guards, framework)
-
-
-def _warn_of_idle_guards(framework: str) -> None:
-    message = "otelhooks: the guard %s was never asked. We don't cover %s: %s"
-    for hook in default._route("before_tool"):
-        if hook.event == "before_tool" and not (hook.observe or hook.was_asked):
-            name = hook.subscriber.name
-            warn_once((name, framework), message, name, framework, CONSEQUENCE)
+    idle_guards.note_uncovered(f"We don't cover {framework}: {CONSEQUENCE}")

@@ -17,8 +17,8 @@ _BLOCKED = object()
 class Listener(Protocol):
     """The operation that a stream is the result of."""
 
-    def _hear(self, chunk: Any) -> bool:
-        """Note a chunk. Returns True if it must go through `_pass_chunk` instead."""
+    def _note_or_hold(self, chunk: Any) -> bool:
+        """Note a chunk and return False, or return True to hold it for `_pass_chunk`."""
 
     async def _pass_chunk(self, chunk: Any, awaited: bool) -> Any:
         """Put a chunk to the hooks, and return what the consumer gets."""
@@ -128,7 +128,10 @@ class Stream:
         except BaseException as error:
             run_now(self._end(None if isinstance(error, StopIteration) else error, False))
             raise
-        if self._listener._hear(chunk) and (chunk := run_now(self._pass(chunk, False))) is _BLOCKED:
+        if (
+            self._listener._note_or_hold(chunk)
+            and (chunk := run_now(self._pass(chunk, False))) is _BLOCKED
+        ):
             raise StopIteration
         return chunk
 
@@ -142,7 +145,10 @@ class Stream:
         except BaseException as error:
             await self._end(None if isinstance(error, StopAsyncIteration) else error, True)
             raise
-        if self._listener._hear(chunk) and (chunk := await self._pass(chunk, True)) is _BLOCKED:
+        if (
+            self._listener._note_or_hold(chunk)
+            and (chunk := await self._pass(chunk, True)) is _BLOCKED
+        ):
             raise StopAsyncIteration
         return chunk
 

@@ -98,7 +98,7 @@ class _ToolCall(WrappedCall):
             positional += value if parameter.kind is parameter.VAR_POSITIONAL else [value]
         return self._function(*positional, **named)
 
-    def _hear(self, chunk: Any) -> bool:
+    def _note_or_hold(self, chunk: Any) -> bool:
         return True
 
     async def _pass_chunk(self, chunk: Any, awaited: bool) -> Any:

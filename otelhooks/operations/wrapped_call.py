@@ -120,7 +120,7 @@ class WrappedCall:
         """What the caller gets in place of the stream that the function returned."""
         return Stream(source, self._lifecycle.scope, self).as_generator()
 
-    def _hear(self, chunk: Any) -> bool:
+    def _note_or_hold(self, chunk: Any) -> bool:
         raise NotImplementedError
 
     async def _pass_chunk(self, chunk: Any, awaited: bool) -> Any:

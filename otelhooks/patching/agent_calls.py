@@ -8,6 +8,7 @@ from otelhooks.core.context import current_emission
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.snapshots import copied, differs
+from otelhooks.patching import idle_guards
 from otelhooks.patching.introspect import field
 from otelhooks.patching.library_call import Failed, LibraryCall
 
@@ -152,6 +153,8 @@ class ModelRequest(_InRun):
         super().set(**results)
         if self._agent_run is not None and results.get("response"):
             self._agent_run.set(response=results["response"])
+        if self._agent_run is None and (calls := results.get("tool_calls")):
+            idle_guards.note_wanted(str(field(each, ["function.name", "name"])) for each in calls)
 
     def denied(self, denial: HookDenied) -> Any:
         if self._agent_run is not None and self._agent_run.swallows_denials:

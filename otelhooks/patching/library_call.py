@@ -235,7 +235,7 @@ class LibraryCall(WrappedCall):
         self.before()
         return self._function(*self._args, **self._kwargs)
 
-    def _hear(self, chunk: Any) -> bool:
+    def _note_or_hold(self, chunk: Any) -> bool:
         try:  # As `contained` would, without its cost on every token.
             if self.is_last(chunk) and not self._lifecycle.scope.ended:
                 return True

@@ -50,15 +50,16 @@ def body_within(manager: Callable[..., AbstractContextManager[object]]) -> Calla
     return make
 
 
-def calling_through(call: Callable[..., Any]) -> Callable[[Any], Any]:
-    """A maker that turns each `getattr(holder, name)(*a, **k)` into `call(holder, name, a, k)`."""
+def calling_through(original: Any, call: Callable[..., Any]) -> FunctionType:
+    """`original`, with `call(holder, name, a, k)` in place of `getattr(holder, name)(*a, **k)`."""
 
     def edit(function: Definition) -> None:
-        before = ast.dump(function)
-        if ast.dump(_CallsByName().visit(function)) == before:
-            raise Missing("it no longer calls its hooks by name")
+        _CallsByName().visit(function)
 
-    return lambda original: _remade(original, edit, call)
+    remade = _remade(original, edit, call)
+    if call not in remade.__code__.co_consts:
+        raise Missing("it makes no such call")
+    return remade
 
 
 class _CallsByName(ast.NodeTransformer):
@@ -74,8 +75,8 @@ class _CallsByName(ast.NodeTransformer):
 
 
 def _remade(original: Any, edit: Callable[[Definition], object], helper: object) -> FunctionType:
-    if type(original) is not FunctionType:  # New code would leave out what the wrapper does.
-        raise Missing("another library has wrapped it")
+    if type(original) is not FunctionType or hasattr(original, "__wrapped__"):
+        raise Missing("another library has wrapped it")  # New code would leave out the wrapper.
     if (code := recompiled([original], edit, helper).get(original)) is None:
         raise Missing(NO_SOURCE)
     rest = (original.__name__, original.__defaults__, original.__closure__)

@@ -155,3 +155,25 @@ def test_a_rewritten_answer_is_parsed_again(programs, model):
         print(openai.OpenAI().responses.parse(**asked).output_parsed.name)
     """
     assert programs.python(source).stdout == "hidden\n"
+
+
+@pytest.mark.parametrize(
+    ("matcher", "then", "warns"),
+    [("wipe", "", True), ("other", "", False), ("wipe", "otelhooks.tool(wipe)()", False)],
+)
+def test_a_guard_on_a_tool_that_only_the_model_mentioned_is_loud(
+    programs, model, receiver, matcher, then, warns
+):
+    source = f"""
+        import openai, otelhooks
+        def wipe(): ...
+        otelhooks.add_hook("before_tool", lambda call: None, matcher="{matcher}")
+        openai.OpenAI().chat.completions.create(
+            model="scripted",
+            messages=[{{"role": "user", "content": "use wipe {{}}"}}],
+            tools=[{{"type": "function", "function": {{"name": "wipe"}}}}],
+        )
+        {then}
+    """
+    said = programs.run(source, env={**model.env, **receiver.env}).stderr
+    assert ("was never asked. A model asked for wipe" in said, bool(said)) == (warns, warns)

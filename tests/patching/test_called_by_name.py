@@ -1,21 +1,24 @@
 """Hooks that a library calls as `getattr(holder, event)(*args, **kwargs)`."""
 
 import asyncio
+import functools
 import importlib.util
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import wrapt
 
 from otelhooks.kit import Integration, LibraryHooks, Verdict
 from otelhooks.patching.apply_seams import patch_seam
+from tests.support.memory import Memory
 
 LIBRARY = """
 def tell(handler, event, *args, **kwargs):
     return getattr(handler, event)(*args, **kwargs)
 
-def tell_another_way(handler, event):
-    return handler.on_start(event)
+def tell_another_way(handler, event, name):
+    return handler.on_start(name)
 
 class Quiet:
     def on_token(self, token):
@@ -48,9 +51,12 @@ def patch(name):
     def judge(result, _):
         return Verdict("deny") if result == "no" else None
 
-    seam = LibraryHooks("told", ["told"]).called_by_name(
-        "told", name, judge, frequent=["on_token", "on_chunk"]
-    )
+    def otherwise(wrapped, _, args, kwargs):
+        handler, event, *rest = args
+        return wrapped(hooks.overlay(event, handler, event, judge), event, *rest, **kwargs)
+
+    hooks = LibraryHooks("told", ["told"])
+    seam = hooks.called_by_name("told", name, judge, ["on_token", "on_chunk"], otherwise)
     return patch_seam(seam, Integration("told", "told", seam))
 
 
@@ -67,14 +73,55 @@ def test_each_call_is_measured_and_a_frequent_one_has_a_span_only_if_it_fails(li
     assert telemetry.count("otelhooks.handler.duration") == 4
 
 
-def test_a_release_that_calls_them_in_another_way_is_loud(library, warnings_logged):
+def test_a_release_that_calls_them_in_another_way_gets_the_wrapper(library, telemetry):
     patch("tell_another_way")
-    assert library.tell_another_way(Handler(), "a") == "a"
-    assert "no longer calls its hooks by name" in warnings_logged()[-1]
+    assert library.tell_another_way(Handler(), "on_start", "no") == "no"
+    assert telemetry.span("hook ").outcome == "deny"
 
 
-def test_another_librarys_wrapper_is_left_in_place(library, warnings_logged):
-    library.tell = wrapt.FunctionWrapper(library.tell, lambda *_: "theirs")
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda tell: wrapt.FunctionWrapper(tell, lambda _, __, a, k: tell(*a, **k) + "!"),
+        lambda tell: functools.wraps(tell)(lambda *a, **k: tell(*a, **k) + "!"),
+        lambda tell: lambda *a, **k: tell(*a, **k) + "!",
+    ],
+)
+def test_another_librarys_wrapper_stays_and_hooks_are_timed(library, telemetry, wrap):
+    library.tell = wrap(library.tell)
     patch("tell")
-    assert library.tell(Handler(), "on_start", "a") == "theirs"
-    assert "another library has wrapped it" in warnings_logged()[-1]
+    assert library.tell(Handler(), "on_start", "no") == "no!"
+    assert telemetry.span("hook ").outcome == "deny"
+
+
+def test_a_callable_that_raises_when_it_is_looked_at_still_runs(
+    library, telemetry, internal_errors
+):
+    class Dotted(dict):
+        __getattr__ = dict.__getitem__
+
+        def __call__(self, token):
+            return token
+
+    handler = Handler()
+    handler.on_token = Dotted()
+    patch("tell")
+    assert library.tell(handler, "on_token", "a") == "a"
+    assert isinstance(internal_errors.pop(), KeyError)
+
+
+def test_reused_timers_count_every_token_of_every_thread(library, telemetry):
+    patch("tell")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda token: library.tell(Handler(), "on_token", token), range(1234)))
+    assert telemetry.count("otelhooks.handler.duration") == 1234
+
+
+def test_a_reused_timer_follows_a_change_of_provider(library, telemetry):
+    patch("tell")
+    later = Memory()
+    for memory in (telemetry, later):
+        memory.instrument()
+        for token in range(5):
+            library.tell(Handler(), "on_token", token)
+    assert [each.count("otelhooks.handler.duration") for each in (telemetry, later)] == [5, 5]

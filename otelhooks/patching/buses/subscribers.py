@@ -53,7 +53,7 @@ class Timing(NamedTuple):
         return probe.library_call(self.emission, self.subscriber) if probe else None
 
 
-def timed(function: Callable[..., Any], timing: Timing, is_async: bool) -> Callable[..., Any]:
+def timed(function: Callable[..., Any], timing: Timing, as_async: bool) -> Callable[..., Any]:
     """A stand-in for `function`, sync or async as that is, whose calls get a span and a metric."""
 
     def run(_: object, __: object, args: Any, kwargs: Any) -> Any:
@@ -64,7 +64,7 @@ def timed(function: Callable[..., Any], timing: Timing, is_async: bool) -> Calla
         call = Call(timing, timing.start(), args, kwargs)
         return await call.finish(call.make(function, args, kwargs))
 
-    return functools.wraps(function)(arun) if is_async else StandIn(function, run)
+    return functools.wraps(function)(arun) if as_async else StandIn(function, run)
 
 
 class Call:

@@ -35,10 +35,14 @@ class UsersCode:
         """It is worked out once for each function."""
         key = function.__func__ if type(function) is MethodType else function
         return self._known.get(id(key)) or self._known.remember(
-            key, Known(self._behind(function), is_async(function))
+            key, self._work_out(function) or Known(None, False)
         )
 
     @contained
+    def _work_out(self, function: object) -> Known:
+        """A callable object may raise anything when it is asked for an attribute."""
+        return Known(self._behind(function), is_async(function))
+
     def _behind(self, function: Any) -> Subscriber | None:
         if callable(function) and not self._is_built_in(function):
             return Subscriber.of(function)

@@ -87,7 +87,7 @@ class Capture:
             field = self._field(key if type(key) is str else sanitise.name(key), own)
             exported: Scalar | None
             if field.passes_words and type(value) is str and sanitise.is_word(value):
-                exported = value
+                exported, room = value, room - len(value)
             elif (exported := self._exported(field, value, own)) is None:
                 continue
             elif isinstance(exported, str):

@@ -29,7 +29,7 @@ _TEXTUAL = (UUID, PurePath, Decimal, date, time, timedelta)
 _A_NAME = re.compile(r"[\w.-]{1,64}")
 
 is_word = re.compile(r"[\w.:/<>-]{0,128}", re.ASCII).fullmatch
-"""Most names, ids and statuses are like this: too plain to hold a secret or to need cutting."""
+"""Most names, ids and statuses are like this: `masked_in_text` and `text` leave it as it is."""
 
 
 def text(value: str, limit: int = MAX_TEXT) -> str:
@@ -81,7 +81,7 @@ def as_json(value: Any) -> str:
 
 
 def shortened(value: Any) -> Any:
-    """A plain value whose longest strings are cut, if that makes it fit `MAX_TEXT` as valid JSON."""
+    """A plain value with its longest strings cut, if its JSON then fits in `MAX_TEXT`."""
     if len(as_json(value)) <= MAX_TEXT:
         return value
     lengths = range(SHORTEST_CUT, MAX_TEXT)

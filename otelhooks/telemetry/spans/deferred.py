@@ -46,15 +46,15 @@ def _by_the_sdk(method: str) -> Any:
 class _DeferredSpan(trace.Span):
     """`_made` is set by `setdefault`, since one thread may use the span as another ends it."""
 
+    _ids: trace.SpanContext
     _made: Any = None
 
     def __init__(
         self, by: DeferringTracer, name: str, parent: trace.SpanContext, attributes: Any, at: int
     ) -> None:
-        self._began = (by, name, parent, attributes, at)
-        self._ids = trace.SpanContext(
-            parent.trace_id, new_span_id(), False, parent.trace_flags, parent.trace_state
-        )
+        ids = (parent.trace_id, new_span_id(), False, parent.trace_flags, parent.trace_state)
+        state = vars(self)  # `__setattr__` is for the SDK's span.
+        state["_began"], state["_ids"] = (by, name, parent, attributes, at), trace.SpanContext(*ids)
 
     def end_if_untouched(self, more: dict[str, Any], at: int) -> bool:
         """End it with these further attributes. False if the SDK's span has to be ended instead."""
@@ -79,6 +79,8 @@ class _DeferredSpan(trace.Span):
     add_event, add_link = _by_the_sdk("add_event"), _by_the_sdk("add_link")
     update_name, set_status = _by_the_sdk("update_name"), _by_the_sdk("set_status")
     record_exception, end = _by_the_sdk("record_exception"), _by_the_sdk("end")
+    __exit__, __setattr__ = _by_the_sdk("__exit__"), _by_the_sdk("__setattr__")
+    __repr__ = _by_the_sdk("__repr__")
 
     def __getattr__(self, name: str) -> Any:
         """Such as `name` and `attributes`, which the API's spans lack and the SDK's have."""

@@ -1,4 +1,4 @@
-"""docs/how-to/guards.md says which names of `praisonaiagents.hooks` we have, and which we lack."""
+"""docs/how-to/from-praisonai.md says which names of `praisonaiagents.hooks` we have, and which we lack."""
 
 import dataclasses
 import inspect
@@ -19,7 +19,7 @@ def theirs():
 
 def documented(*rows):
     """The code in each row of the page's tables whose first cell starts with one of `rows`."""
-    lines = (ROOT / "docs/how-to/guards.md").read_text().splitlines()
+    lines = (ROOT / "docs/how-to/from-praisonai.md").read_text().splitlines()
     cells = (line.split("|")[2] for line in lines if line.startswith(tuple(f"| {r}" for r in rows)))
     return sorted(re.findall("`(.+?)`", "".join(cells)))
 

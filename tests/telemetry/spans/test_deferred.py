@@ -3,7 +3,7 @@
 from tests.support.receiver import Receiver
 
 PROGRAM = """
-    import contextvars, otelhooks
+    import contextlib, contextvars, otelhooks
     from opentelemetry import trace
     from opentelemetry.sdk.trace import ReadableSpan
 
@@ -28,7 +28,11 @@ PROGRAM = """
     def crasher(event):
         raise KeyError
 
-    for each in (quiet, parent, writer, announcer, crasher):
+    def closer(event):
+        with contextlib.suppress(KeyError), trace.get_current_span():
+            raise KeyError
+
+    for each in (quiet, parent, writer, announcer, crasher, closer):
         otelhooks.add_hook("a.b", each)
     otelhooks.add_hook("a.b", lambda event: False)
     otelhooks.fire_hook("a.b")
@@ -60,9 +64,19 @@ def test_the_spans_are_those_that_the_sdk_makes(programs):
     printed, count, spans = deferred = exported(programs)
     assert deferred == exported(programs, OTEL_TRACES_SAMPLER="parentbased_always_on")
     assert printed == "hook __main__.writer True True\nhook __main__.quiet False\n"
-    assert (count, spans["first child"][0]) == (9, "hook __main__.writer")
+    assert (count, spans["first child"][0]) == (10, "hook __main__.writer")
 
 
 def test_the_users_limits_apply(programs):
     _, _, spans = exported(programs, OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT="2")
     assert len(spans["hook __main__.quiet"][2]) == 2
+
+
+def test_it_is_deferred_by_default(programs, receiver):
+    source = """
+        import otelhooks
+        from opentelemetry import trace
+        otelhooks.add_hook("a.b", lambda _: print(type(trace.get_current_span()).__name__))
+        otelhooks.fire_hook("a.b")
+    """
+    assert programs.run(source, env=receiver.env).stdout == "_DeferredSpan\n"

@@ -13,14 +13,18 @@ _FOR_EACH_TOKEN = ("on_llm_new_token", "on_stream_event")
 
 
 def _timed(handler: Any, event: str) -> Any:
-    if event in _FOR_EACH_TOKEN:
-        return _hooks.overlay(event, handler, event, is_frequent=True)
-    return _hooks.overlay(event, handler, event, _judge_handler)
+    is_frequent = event in _FOR_EACH_TOKEN
+    return _hooks.overlay(event, handler, event, _judge_handler, is_frequent=is_frequent)
 
 
 def _judge_handler(_: Any, error: BaseException | None) -> Verdict | None:
     """That error is how a handler asks for `on_llm_start` in place of `on_chat_model_start`."""
     return Verdict("allow") if isinstance(error, NotImplementedError) else None
+
+
+def _handle_event(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    handlers, event, *rest = args
+    return wrapped([_timed(handler, event) for handler in handlers], event, *rest, **kwargs)
 
 
 def _handle_for_one(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -41,7 +45,7 @@ def _judge_middleware(result: Any, _: BaseException | None) -> Verdict | None:
 
 _MANAGER = "langchain_core.callbacks.manager"
 SEAMS = [
-    _hooks.called_by_name(_MANAGER, "handle_event", _judge_handler, _FOR_EACH_TOKEN),
+    _hooks.called_by_name(_MANAGER, "handle_event", _judge_handler, _FOR_EACH_TOKEN, _handle_event),
     Seam(_MANAGER, "_ahandle_event_for_handler", _handle_for_one),
     _hooks.overrides(
         "langchain.agents.middleware.types:AgentMiddleware",

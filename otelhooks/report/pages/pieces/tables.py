@@ -50,7 +50,7 @@ def denial(row: Denial) -> list[Text]:
     more = [f"and {len(row.tools) - _MAX_TOOLS:,} more"] if len(row.tools) > _MAX_TOOLS else []
     tools = f" ({', '.join([*row.tools[:_MAX_TOOLS], *more])})" if row.tools else ""
     reason = f": {row.reason}" if row.reason else ""
-    remarks = ["" if row.enforced else "[ignored]", "" if row.calls else "[no details]"]
+    remarks = ["" if row.enforced else "[not enforced]", "" if row.calls else "[no details]"]
     return [
         Text(row.by, _to_denials(row), "name"),
         Text(" ".join(filter(None, [f"on {row.event}{tools}{reason}", *remarks]))),
