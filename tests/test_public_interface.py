@@ -34,7 +34,7 @@ def signature(function):
     found = inspect.signature(function)
     bare = [p.replace(annotation=p.empty) for p in found.parameters.values() if p.name[0] != "_"]
     text = str(found.replace(parameters=bare, return_annotation=found.empty))
-    return re.sub(r"<[^>]*>", "...", text)
+    return re.sub(r"<.*?>(?=[,)])", "...", text)
 
 
 def describe(name, value):

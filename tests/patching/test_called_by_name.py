@@ -65,7 +65,7 @@ def test_each_call_is_measured_and_a_frequent_one_has_a_span_only_if_it_fails(li
     assert library.tell(Handler(), "on_start", "no") == "no"
     assert library.tell(library.Quiet(), "on_token", "a") == "built in"
     assert library.tell(Handler(), "on_token", token="a") is None
-    assert asyncio.run(library.tell(Handler(), "on_chunk", "no")) == "no"
+    assert asyncio.run(library.tell(Handler(), "on_chunk", "a")) == "a"
     with pytest.raises(KeyError):
         library.tell(Handler(), "on_token", "a", fails=True)
     seen = [(span.attributes["otelhooks.event"], span.outcome) for span in telemetry.spans()]

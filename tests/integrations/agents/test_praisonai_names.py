@@ -1,4 +1,4 @@
-"""docs/how-to/from-praisonai.md says which names of `praisonaiagents.hooks` we have, and which we lack."""
+"""The manual says which names of `praisonaiagents.hooks` we have, and which we lack."""
 
 import dataclasses
 import inspect
