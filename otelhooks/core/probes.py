@@ -50,9 +50,6 @@ class LibrarySubscriberCall(SubscriberCall, Protocol):
     fails_open: bool
     """It is a guard, and the library goes ahead if it raises."""
 
-    def again(self) -> bool:
-        """After `returned`: start timing another call with this object. False if it can't."""
-
     def step_aside(self) -> None:
         """Its span stops being current, so that the call may be ended in another context."""
 
@@ -60,6 +57,16 @@ class LibrarySubscriberCall(SubscriberCall, Protocol):
         """The time from here until `resume` is not the subscriber's own."""
 
     def resume(self) -> None: ...
+
+
+class Streak(LibrarySubscriberCall, Protocol):
+    """Times a run of quick calls of one subscriber, for less than an object for each would cost."""
+
+    is_free: bool
+    """It can time another call. Clear this before you call `time`."""
+
+    def time(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """Make the call. If it raises or returns anything but None, it is yours to `end`."""
 
 
 class Work(Protocol):
@@ -103,6 +110,9 @@ class Probe(Protocol):
         self, emission: Emission, subscriber: Subscriber
     ) -> LibrarySubscriberCall | None:
         """The same for a library's own subscriber."""
+
+    def streak(self, emission: Emission, subscriber: Subscriber) -> Streak | None:
+        """The same for one that is called for each token."""
 
     def work(
         self,

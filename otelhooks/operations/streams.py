@@ -61,15 +61,15 @@ class Stream:
         return self
 
     def __next__(self) -> Any:
-        return self._step(next, self.source)
+        return self.step(next, self.source)
 
     def send(self, value: object) -> Any:
-        return self._step(self.source.send, value)
+        return self.step(self.source.send, value)
 
     def throw(self, *error: Any) -> Any:
         held = [error]
         del error
-        return self._step(self._throw, held)
+        return self.step(self._throw, held)
 
     def close(self) -> Any:
         return self.close_with(self.source.close)
@@ -118,7 +118,8 @@ class Stream:
     def _athrow(self, held: list[Any]) -> Any:
         return self.source.athrow(held.pop())
 
-    def _step(self, resume: Callable[[Any], Any], argument: object) -> Any:
+    def step(self, resume: Callable[[Any], Any], argument: object) -> Any:
+        """The next chunk, from `resume(argument)`."""
         try:
             if self._scope is None:
                 chunk = resume(argument)
@@ -128,11 +129,10 @@ class Stream:
         except BaseException as error:
             run_now(self._end(None if isinstance(error, StopIteration) else error, False))
             raise
-        if (
-            self._listener._note_or_hold(chunk)
-            and (chunk := run_now(self._pass(chunk, False))) is _BLOCKED
-        ):
-            raise StopIteration
+        if self._listener._note_or_hold(chunk):
+            chunk = run_now(self._pass(chunk, False))
+            if chunk is _BLOCKED:
+                raise StopIteration
         return chunk
 
     async def _astep(self, resume: Callable[[Any], Any], argument: object) -> Any:
@@ -145,11 +145,10 @@ class Stream:
         except BaseException as error:
             await self._end(None if isinstance(error, StopAsyncIteration) else error, True)
             raise
-        if (
-            self._listener._note_or_hold(chunk)
-            and (chunk := await self._pass(chunk, True)) is _BLOCKED
-        ):
-            raise StopAsyncIteration
+        if self._listener._note_or_hold(chunk):
+            chunk = await self._pass(chunk, True)
+            if chunk is _BLOCKED:
+                raise StopAsyncIteration
         return chunk
 
     async def _pass(self, chunk: Any, awaited: bool) -> Any:

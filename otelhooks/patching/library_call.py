@@ -52,6 +52,7 @@ class LibraryCall(WrappedCall):
         """By name, as the caller gave them."""
         self._function, self._args, self._kwargs = function, list(args), dict(kwargs)
         self._fixed: dict[str, Any] = {}
+        self._has_last = type(self).is_last is not LibraryCall.is_last
 
     # For subclasses to override, beside those of `WrappedCall`.
 
@@ -237,7 +238,7 @@ class LibraryCall(WrappedCall):
 
     def _note_or_hold(self, chunk: Any) -> bool:
         try:  # As `contained` would, without its cost on every token.
-            if self.is_last(chunk) and not self._lifecycle.scope.ended:
+            if self._has_last and self.is_last(chunk) and not self._lifecycle.scope.ended:
                 return True
             self.chunk(chunk)
         except Exception as error:

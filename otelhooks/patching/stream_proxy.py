@@ -36,7 +36,8 @@ class _SyncProxy(_Proxy):
         return self
 
     def __next__(self) -> Any:
-        return self._self_stream.__next__()
+        stream = self._self_stream
+        return stream.step(next, stream.source)
 
     def __enter__(self) -> Any:
         self.__wrapped__.__enter__()

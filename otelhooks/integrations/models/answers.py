@@ -46,15 +46,26 @@ class Streamed:
         self._found: dict[str, Any] = {}
 
     def add(self, chunk: Any) -> None:
-        # Asked first, since a pydantic model is slow to say that it lacks an attribute.
-        if (choices := getattr(chunk, "choices", None)) or (kind := _get(chunk, "type")) is None:
-            self._add_completion_chunk(chunk, choices or ())
-        elif kind in ("response.completed", "response.incomplete", "response.failed"):
-            self._note(**read(chunk.response))
-        elif kind == "response.output_text.delta":
-            self._text.append(chunk.delta)
-        else:
-            self._add_anthropic_event(kind, chunk)
+        """It runs for each token, so the usual format is read in this one call."""
+        choices = getattr(chunk, "choices", None)
+        # Only then `type`, since a pydantic model is slow to say that it lacks an attribute.
+        if not choices and (kind := _get(chunk, "type")) is not None:
+            self._add_event(kind, chunk)
+            return
+        if usage := getattr(chunk, "usage", None):
+            self._found["usage"] = usage
+        if "response_model" not in self._found and (model := getattr(chunk, "model", None)):
+            self._found["response_model"] = model
+        for choice in choices or ():
+            if getattr(choice, "index", 0):  # Only the first of several alternatives is followed.
+                continue
+            if reason := getattr(choice, "finish_reason", None):
+                self._found["finish_reason"] = reason
+            delta = getattr(choice, "delta", None)
+            self._text.append(getattr(delta, "content", None) or "")
+            for call in getattr(delta, "tool_calls", None) or ():
+                name, more = _get(call, "function", "name"), _get(call, "function", "arguments")
+                self._call(_get(call, "index"), _get(call, "id"), name).append(more or "")
 
     def is_whole(self) -> bool:
         return "finish_reason" in self._found
@@ -63,23 +74,13 @@ class Streamed:
         calls = [{**call, "arguments": "".join(call["arguments"])} for call in self._calls.values()]
         return {"response": "".join(self._text), "tool_calls": calls, **self._found}
 
-    def _add_completion_chunk(self, chunk: Any, choices: Any) -> None:
-        """It runs for each token, so it does without `_get` and `_note`."""
-        found = self._found
-        if usage := getattr(chunk, "usage", None):
-            found["usage"] = usage
-        if model := getattr(chunk, "model", None):
-            found["response_model"] = model
-        for choice in choices:
-            if getattr(choice, "index", 0):  # Only the first of several alternatives is followed.
-                continue
-            if reason := getattr(choice, "finish_reason", None):
-                found["finish_reason"] = reason
-            delta = getattr(choice, "delta", None)
-            self._text.append(getattr(delta, "content", None) or "")
-            for call in getattr(delta, "tool_calls", None) or ():
-                name, more = _get(call, "function", "name"), _get(call, "function", "arguments")
-                self._call(_get(call, "index"), _get(call, "id"), name).append(more or "")
+    def _add_event(self, kind: str, chunk: Any) -> None:
+        if kind in ("response.completed", "response.incomplete", "response.failed"):
+            self._note(**read(chunk.response))
+        elif kind == "response.output_text.delta":
+            self._text.append(chunk.delta)
+        else:
+            self._add_anthropic_event(kind, chunk)
 
     def _add_anthropic_event(self, kind: str, event: Any) -> None:
         if kind == "message_start":

@@ -69,7 +69,8 @@ class Request(ModelRequest):
         return hasattr(result, "__next__") or hasattr(result, "__anext__")
 
     def chunk(self, chunk: Any) -> None:
-        self._streamed = self._streamed or answers.Streamed()
+        self._streamed = answers.Streamed()
+        vars(self)["chunk"] = self._streamed.add  # The later chunks go straight there.
         self._streamed.add(chunk)
 
     def stream_ended(self) -> None:

@@ -82,7 +82,7 @@ class LibraryHooks:
         def stand_in(event: str, function: Any) -> Any:
             return self.timed(event, function, judge, is_frequent=event in frequent)
 
-        def quick_timing(event: str, function: Any) -> Timing | None:
+        def timing_of(event: str, function: Any) -> Timing | None:
             who, is_async = self._users_code.about(function)
             if who is None or is_async:
                 return None
@@ -92,7 +92,7 @@ class LibraryHooks:
         @cache
         def remake(original: Any) -> Any:
             try:
-                return calling_through(original, hook_caller(stand_in, frequent, quick_timing))
+                return calling_through(original, hook_caller(stand_in, frequent, timing_of))
             except Missing:
                 return lambda *args, **kwargs: otherwise(original, None, args, kwargs)
 

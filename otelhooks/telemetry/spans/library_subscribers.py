@@ -1,8 +1,6 @@
 """One call of a library's own subscriber, which is judged by its own time."""
 
-from asyncio import _get_running_loop
 from collections.abc import Callable
-from threading import get_ident
 from time import perf_counter
 
 from opentelemetry import trace
@@ -14,8 +12,6 @@ from otelhooks.telemetry.privacy.sanitise import Scalar
 from otelhooks.telemetry.spans import context
 from otelhooks.telemetry.spans.subscribers import SubscriberCall
 
-_MAX_REUSES = 100
-
 
 class LibrarySubscriberCall(SubscriberCall):
     """Implements `core.probes.LibrarySubscriberCall`."""
@@ -23,27 +19,7 @@ class LibrarySubscriberCall(SubscriberCall):
     fails_open = False
 
     _any_thread = True
-    _reuses = 0
     _undo: Callable[[bool], bool] | None = None
-
-    def again(self) -> bool:
-        """Quicker than making a new one. Now and then it refuses, so that all is looked up anew."""
-        shared, calls = self._shared, self._shared.metrics.calls
-        if self._reuses == 0:
-            self._adders = calls.quick_adders(self._subscriber, self._emission.name, "allow")
-            self._epoch = calls.epoch
-        self._reuses += 1
-        if self._span or self._samples or self._reuses > _MAX_REUSES or self._epoch != calls.epoch:
-            return False
-        if shared.live_calls and self._subscriber in shared.live_calls:
-            return False
-        self._thread, self._loop, self._has_ended = get_ident(), _get_running_loop(), False
-        watcher = shared.watcher
-        self.started = perf_counter()
-        watcher.running.add(self)
-        if watcher.is_idle:
-            watcher.wake()
-        return True
 
     @contained
     def step_aside(self) -> None:

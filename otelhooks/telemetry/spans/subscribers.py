@@ -3,7 +3,6 @@
 import os
 import time
 from asyncio import _get_running_loop
-from collections.abc import Callable, Sequence
 from functools import lru_cache
 from threading import get_ident
 from time import perf_counter
@@ -77,7 +76,6 @@ class SubscriberCall:
     _not_its_own = 0.0
     _pauses = 0
     _has_ended = False
-    _adders: Sequence[Callable[[float], None]] = ()
     _span: trace.Span | None = None
     _awaitable: Any = None
     _any_thread = False
@@ -111,13 +109,10 @@ class SubscriberCall:
         seconds, shared, emission = perf_counter() - self.started, self._shared, self._emission
         if self._span or self._pauses or emission.queued_at or seconds >= shared.slow_seconds:
             return self.end("allow")
-        self._has_ended, self._loop = True, None
+        self._has_ended = True
         try:
             shared.watcher.running.discard(self)
-            for add in self._adders:
-                add(seconds)
-            if not self._adders:
-                shared.metrics.calls.record(seconds, self._subscriber, emission.name, "allow")
+            shared.metrics.calls.record(seconds, self._subscriber, emission.name, "allow")
         except Exception as fault:
             internal_error("SubscriberCall.returned", fault)
         return None

@@ -1,0 +1,55 @@
+"""A run of quick calls of one subscriber, such as a callback for each token."""
+
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+from otelhooks.core.emission import Emission
+from otelhooks.core.subscriptions import Subscriber
+from otelhooks.telemetry.spans.library_subscribers import LibrarySubscriberCall
+from otelhooks.telemetry.spans.subscribers import CallTiming
+
+_MAX_CALLS = 100
+
+
+class Streak(LibrarySubscriberCall):
+    """Implements `core.probes.Streak`.
+
+    A quick call only adds its time to the sums, and the object stays with the watcher for the
+    next. Any other call ends it, just as if it had been made for that call alone.
+    """
+
+    def __init__(self, shared: CallTiming, emission: Emission, subscriber: Subscriber) -> None:
+        self.is_free = False
+        self._series = shared.metrics.calls
+        self._epoch = self._series.epoch
+        self._adders = self._series.quick_adders(subscriber, emission.name, "allow")
+        self._quick = shared.slow_seconds / 2  # From then on, the watcher takes samples.
+        super().__init__(shared, emission, subscriber)
+        self._calls_left = _MAX_CALLS if self._adders and self._span is None else 0
+
+    def time(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        began = self.started = perf_counter()
+        result = function(*args, **kwargs)
+        if result is not None:
+            return result
+        seconds = perf_counter() - began
+        if seconds < self._quick and self._calls_left > 0 and self._epoch == self._series.epoch:
+            for add in self._adders:
+                add(seconds)
+            self._calls_left -= 1
+            self.is_free = True
+        else:
+            self.returned()
+        return None
+
+    def look(self, now: float, seconds: float, process_cpu: float) -> None:
+        if self.is_free:  # No call has come for a while, so the stream has probably ended.
+            self.is_free, self._loop = False, None
+            self._shared.watcher.running.discard(self)
+        else:
+            super().look(now, seconds, process_cpu)
+
+    def unfinished(self) -> None:
+        if not self.is_free:
+            super().unfinished()
