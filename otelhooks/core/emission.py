@@ -24,11 +24,8 @@ class Emission:
     """One event on its way to its subscribers, with their answers so far."""
 
     # Most events never change these, and are quicker to make without them.
-    payload: Any = None
     original: Any = None
     """Of a read-only event, the payload as it was before any hook saw it."""
-    stopped = False
-    """A hook has denied, so only observers are still called."""
     decision: Decision | None = None
     asks: tuple[Decision, ...] = ()
     """The hooks' questions that the approver has yet to answer."""
@@ -60,8 +57,11 @@ class Emission:
         self.source = source
         self.at = at or time_ns()
         self.awaited = awaited
+        self.payload: Any = None
         self.results: list[HookResult] = []
         self.running = False
+        self.stopped = False
+        """A hook has denied, so only observers are still called."""
         # A task that a subscriber started inherits the context, but is nested only while it waits.
         parent = current_emission.get()
         self.depth: int = parent.depth + 1 if parent is not None and parent.running else 0

@@ -1,12 +1,12 @@
 """`fire_hook`: it has happened. Best effort, and never an error for the caller."""
 
-import sys
 from asyncio import _get_running_loop
 from collections.abc import Mapping
+from sys import modules
 from typing import Any
 
 from otelhooks.core import background, events, loops, probes, trio_backlog
-from otelhooks.core.dispatch import dispatch, on_a_new_loop, run_now
+from otelhooks.core.dispatch import dispatch, on_a_new_loop
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import count_drop, warn_once
 from otelhooks.core.pipeline import process
@@ -50,8 +50,7 @@ def fire_hook(
         return []
     try:
         emission = Emission(name, data or {}, FIRED, target)
-        may_be_on_a_loop = _get_running_loop() or "trio" in sys.modules
-        if not route or probes.active is not None or emission.depth or may_be_on_a_loop:
+        if probes.active or not route or emission.depth or _get_running_loop() or "trio" in modules:
             fire(emission, registry)
             return emission.results
         # With no telemetry and no event loop, the pipeline comes down to these steps.
@@ -77,7 +76,8 @@ async def drain(timeout: float | None = None) -> bool:
 
 def fire(emission: Emission, registry: HookRegistry | None = None) -> None:
     """Put an emission through the pipeline, from sync code."""
-    run_now(process(emission, registry or default))
+    for _ in process(emission, registry or default).__await__():  # `run_now`, with no exception.
+        raise RuntimeError("the pipeline suspended, with no event loop to resume it")
 
 
 def _refuse(event: object, name: str | None, data: object) -> None:

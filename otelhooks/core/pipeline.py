@@ -4,6 +4,7 @@ These coroutines suspend only for an emission that is `awaited`. Sync code drive
 `run_now`, so that one function serves both.
 """
 
+import sys
 from asyncio import AbstractEventLoop, _get_running_loop
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -45,7 +46,7 @@ async def process(
             if probe is not None:
                 probe.export(emission)
         if route:
-            await _deliver(emission, route)
+            await _delivery(emission, route)
     finally:
         if probe is not None:
             probe.close(emission)
@@ -97,24 +98,22 @@ async def _refuse_to_wait(awaitable: Awaitable[object], _: Subscription) -> None
     )
 
 
-async def _deliver(emission: Emission, route: Route) -> None:
-    """Call the subscribers whose answers the emitter does not need in order to go on."""
+def _delivery(emission: Emission, route: Route) -> Awaitable[None]:
+    """Calls the subscribers whose answers the emitter does not need in order to go on."""
     emission.build_payload()
     loop = _get_running_loop()
-    if loop is None and loops.running_trio():
-        await _deliver_under_trio(emission, route)
-    elif loop is None:
-        await dispatch(emission, route, on_a_new_loop)
-    elif emission.policy.in_background:
+    if loop is not None:
+        return _deliver_on_a_loop(loop, emission, route)
+    if "trio" in sys.modules and loops.running_trio():
+        return _deliver_under_trio(emission, route)
+    return dispatch(emission, route, on_a_new_loop)
+
+
+async def _deliver_on_a_loop(loop: AbstractEventLoop, emission: Emission, route: Route) -> None:
+    """Those that the emitter can't or needn't wait for go to the backlog."""
+    if emission.policy.in_background:
         background.post(loop, emission, route)
-    else:
-        await _deliver_now_if_possible(loop, emission, route)
-
-
-async def _deliver_now_if_possible(
-    loop: AbstractEventLoop, emission: Emission, route: Route
-) -> None:
-    """On a running loop, those that the emitter can't or needn't wait for go to the backlog."""
+        return
 
     async def finish_later(awaitable: Awaitable[object], subscription: Subscription) -> None:
         background.post(loop, emission, (replace(subscription, callback=lambda _: awaitable),))

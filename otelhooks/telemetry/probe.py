@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from functools import lru_cache
 from typing import Any
 
 from opentelemetry import trace
@@ -15,6 +14,7 @@ from otelhooks.core.subscriptions import Subscriber
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.memo import Memo
 from otelhooks.telemetry.metrics.instruments import Metrics
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
@@ -28,6 +28,7 @@ from otelhooks.telemetry.spans.streaks import Streak
 from otelhooks.telemetry.spans.subscribers import CallTiming, SubscriberCall
 
 _LOST_ITEM = {"too_deep": "event", "internal_error": "error"}
+_exported_name = Memo(sanitise.name)
 
 
 class TelemetryProbe:
@@ -46,7 +47,7 @@ class TelemetryProbe:
         self._on_spans = Capture(settings, "span")
         self._calls = CallTiming(to, settings, self._capture, self.metrics)
         synonyms = {events.lookup(name) for name in settings.disable}
-        self._disabled = lru_cache(1024)(lambda name: name in synonyms or settings.disables(name))
+        self._disabled = Memo(lambda name: name in synonyms or settings.disables(name))
 
     def open(self, emission: Emission, heard: bool) -> None:
         is_heard = heard or emission.policy.heard_elsewhere
@@ -56,10 +57,10 @@ class TelemetryProbe:
     @contained
     def _give_a_parent(self, emission: Emission) -> None:
         """Outside any span, the subscribers' spans would each be a trace of their own."""
-        if self._disabled(emission.name) or trace.get_current_span().get_span_context().is_valid:
+        if self._disabled[emission.name] or trace.get_current_span().get_span_context().is_valid:
             return
         if (tracer := self.to.live_tracer()) is not None:
-            name = sanitise.name(emission.name)
+            name = _exported_name[emission.name]
             span = tracer.start_span(
                 names.EMIT_SPAN + name, attributes={names.EVENT: name}, start_time=emission.at
             )
@@ -67,9 +68,10 @@ class TelemetryProbe:
 
     def export(self, emission: Emission) -> None:
         try:
-            if self._disabled(emission.name):
+            if self._disabled[emission.name]:
                 return
-            name, data = sanitise.name(emission.name), emission.final_data()
+            name = _exported_name[emission.name]
+            data = emission.final_data() if emission.policy.decides else emission.data
             attributes = self._capture.data(data, emission.policy.programs_own_data)
             attributes[names.EVENT], attributes[names.SOURCE] = name, emission.source
             if emission.decision is not None:
@@ -81,7 +83,7 @@ class TelemetryProbe:
 
     def count(self, emission: Emission) -> None:
         try:
-            if not self._disabled(emission.name):
+            if not self._disabled[emission.name]:
                 self.metrics.count(emission)
         except Exception as fault:
             internal_error("TelemetryProbe.count", fault)
@@ -95,7 +97,7 @@ class TelemetryProbe:
 
     def call(self, emission: Emission, subscriber: Subscriber) -> SubscriberCall | None:
         try:
-            if not (self._disabled(emission.name) or self._disabled(subscriber.name)):
+            if not (self._disabled[emission.name] or self._disabled[subscriber.name]):
                 return SubscriberCall(self._calls, emission, subscriber)
         except Exception as fault:
             internal_error("TelemetryProbe.call", fault)
@@ -105,7 +107,7 @@ class TelemetryProbe:
         self, emission: Emission, subscriber: Subscriber
     ) -> LibrarySubscriberCall | None:
         try:
-            if not (self._disabled(emission.name) or self._disabled(subscriber.name)):
+            if not (self._disabled[emission.name] or self._disabled[subscriber.name]):
                 return LibrarySubscriberCall(self._calls, emission, subscriber)
         except Exception as fault:
             internal_error("TelemetryProbe.library_call", fault)
@@ -113,7 +115,7 @@ class TelemetryProbe:
 
     @contained
     def streak(self, emission: Emission, subscriber: Subscriber) -> Streak | None:
-        is_disabled = self._disabled(emission.name) or self._disabled(subscriber.name)
+        is_disabled = self._disabled[emission.name] or self._disabled[subscriber.name]
         return None if is_disabled else Streak(self._calls, emission, subscriber)
 
     @contained

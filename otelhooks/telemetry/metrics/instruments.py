@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 from opentelemetry.trace import Span
 
 from otelhooks.core.blocks import Steps, block
-from otelhooks.core.emission import Emission
+from otelhooks.core.emission import PROGRAM, Emission
 from otelhooks.core.faults import contained
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
@@ -22,6 +22,9 @@ MAX_TASKS = 10_000
 
 _JOB_STAGES = {"job_submitted": "submitted", "job_started": "taken", "job_completed": "taken"}
 _BOARD_EVENTS = ("kanban_task_created", "kanban_task_moved", "kanban_task_deleted")
+_OF_A_TASK = [
+    names.DATA + key for key in ("task_id", "board", "from_status", "to_status", "status")
+]
 
 
 class Metrics:
@@ -97,7 +100,7 @@ class Metrics:
         """Labels come from the exported attributes, so that `redact` has had its say."""
         name = emission.name
         self.count(emission)
-        if exported.get(names.DECISION) in ("deny", "block"):
+        if emission.decision is not None and exported.get(names.DECISION) in ("deny", "block"):
             self._denials.record(1, exported.get(names.DECIDED_BY), name)
         if name in _JOB_STAGES and (job_id := _label(exported, "job_id")) is not None:
             self.totals.jobs.add(emission.source, job_id, None, _JOB_STAGES[name])
@@ -106,16 +109,22 @@ class Metrics:
         elif name == "job_completed" and not emission.policy.measured_elsewhere:
             self.job_ran(exported, None)
         elif name in _BOARD_EVENTS:
-            self._task_changed(emission, sanitise.name(data.get("task_id")), exported)
+            self._task_changed(emission, data.get("task_id"), exported)
 
-    def _task_changed(self, emission: Emission, task_id: str, exported: Mapping[str, Any]) -> None:
-        board = _label(exported, "board") or "default"
-        left = _label(exported, "from_status")
-        entered = _label(exported, "to_status") or _label(exported, "status")
+    def _task_changed(
+        self, emission: Emission, task_id: object, exported: Mapping[str, Any]
+    ) -> None:
+        shown, board, left, entered, status = map(exported.get, _OF_A_TASK)
+        entered = status if entered in (None, "") else entered
+        board = "default" if board in (None, "") else str(board)
+        left = None if left is None else str(left)
+        entered = None if entered is None else str(entered)
         is_deleted = emission.name == "kanban_task_deleted"
-        if (shown := _label(exported, "task_id")) is not None:
-            self.totals.histories.add(emission.source, shown, left, None if is_deleted else entered)
-        task = (emission.source, board, task_id)
+        if shown is not None and emission.source != PROGRAM:  # Only rules are checked for gaps.
+            now_in = None if is_deleted else entered
+            self.totals.histories.add(emission.source, str(shown), left, now_in)
+        # `redact` may have left the id out, or given several tasks the same.
+        task = (emission.source, board, shown if shown is task_id else sanitise.name(task_id))
         status, since = self._arrivals.pop(task, (None, 0))
         if status is not None and status == left and emission.at >= since:
             self._time_in_status.record((emission.at - since) / 1e9, board, status)

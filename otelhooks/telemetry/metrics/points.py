@@ -10,7 +10,7 @@ from otelhooks.telemetry.names import Metric
 
 Labels = tuple[tuple[str, str], ...]
 
-_BATCH = 100
+BATCH = 100
 
 
 class Point:
@@ -22,8 +22,7 @@ class Point:
     def __init__(self, metric: Metric) -> None:
         self._bounds = metric.buckets
         self._lock = unpatched.Lock()
-        self._latest: list[float] = []
-        self.gather = self._latest.append
+        self.pending: list[float] = []
         self.count = 0
         self.sum: float = 0
         self.min, self.max = math.inf, 0.0
@@ -32,11 +31,11 @@ class Point:
         """For each bucket, its latest value that has a span: the value, its time and that span."""
 
     def add(self, amount: float, span: Any = None) -> None:
-        self._latest.append(amount)
+        self.pending.append(amount)
         if span is not None:
             bucket = bisect_left(self._bounds, amount)
             self.exemplars[bucket] = (amount, time.time_ns(), span.get_span_context())
-        if len(self._latest) >= _BATCH:
+        if len(self.pending) >= BATCH:
             self.add_up()
 
     def add_up(self) -> None:
@@ -44,8 +43,8 @@ class Point:
         if not self._lock.acquire(timeout=0.1):
             return
         try:
-            batch = sorted(self._latest)
-            del self._latest[: len(batch)]
+            batch = sorted(self.pending)
+            del self.pending[: len(batch)]
             if batch:
                 self._take_in(batch)
         finally:

@@ -1,6 +1,7 @@
 """One metric, with a cap on its series, and the places where its measurements go."""
 
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable, Mapping, MutableSequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from opentelemetry import trace
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
-from otelhooks.telemetry.metrics.points import Labels, Point
+from otelhooks.telemetry.metrics.points import BATCH, Labels, Point
 from otelhooks.telemetry.metrics.relay import Relay
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
@@ -19,6 +20,8 @@ from otelhooks.telemetry.sdk.stand_ins import stand_ins
 MAX_SERIES = 2000
 
 Sink = Callable[[float, Any], object]
+Pending = tuple[MutableSequence[float], MutableSequence[float]]
+"""Where our totals and the exported sums gather values. To append is the quickest way in."""
 
 
 class Series:
@@ -34,21 +37,18 @@ class Series:
         self._sinks: dict[tuple[object, ...], list[Sink]] = {}
         self._overflow: list[Sink] = []
         self._relay: Relay | None = None
-        self.epoch = 0
-        """It goes up whenever measurements start to go somewhere else."""
+        self.pending: dict[tuple[object, ...], Pending] = {}
+        """For the series that go only to our own sums. `rebind` replaces this dict."""
 
     def record(self, amount: float, *values: object, span: trace.Span | None = None) -> None:
+        if span is None and (pending := self.pending.get(values)):
+            in_totals, to_export = pending
+            if len(in_totals) < BATCH and len(to_export) < BATCH:
+                in_totals.append(amount)
+                to_export.append(amount)
+                return
         for sink in self._sinks.get(values) or self._bind(values):
             sink(amount, span)
-
-    def quick_adders(self, *values: object) -> list[Callable[[float], None]]:
-        """What `record` comes down to in this `epoch`. Empty unless it goes only to our own sums.
-
-        These never add up what they have gathered, so call `record` now and then as well.
-        """
-        points = [getattr(sink, "__self__", None) for sink in self._sinks.get(values, ())]
-        adders = [point.gather for point in points if isinstance(point, Point)]
-        return adders if len(adders) == len(points) else []
 
     def record_from(self, amount: float, attributes: Mapping[str, Any], span: trace.Span) -> None:
         self.record(amount, *map(attributes.get, self._labels), span=span)
@@ -61,8 +61,7 @@ class Series:
             sink(amount, span)
 
     def rebind(self, relay: Relay | None) -> None:
-        self._sinks, self._overflow, self._relay = {}, [], relay
-        self.epoch += 1
+        self._sinks, self.pending, self._overflow, self._relay = {}, {}, [], relay
 
     def _bind(self, values: tuple[object, ...]) -> list[Sink]:
         if len(self._sinks) >= MAX_SERIES:
@@ -79,6 +78,8 @@ class Series:
             if value:
                 labels.append((label, sanitise.text(str(value), 4 * sanitise.MAX_NAME)))
         sinks = self._sinks[values] = self._open(tuple(labels))
+        if pending := _pending_of(sinks):
+            self.pending[values] = pending
         return sinks
 
     def _open(self, labels: Labels) -> list[Sink]:
@@ -105,3 +106,12 @@ class Series:
             record(amount, attributes, span and trace.set_span_in_context(span))
 
         return [*sinks, through_the_api]
+
+
+def _pending_of(sinks: list[Sink]) -> Pending | None:
+    match [getattr(sink, "__self__", None) for sink in sinks]:
+        case [Point() as in_totals, Point() as to_export]:
+            return in_totals.pending, to_export.pending
+        case [Point() as in_totals]:
+            return in_totals.pending, deque(maxlen=0)
+    return None

@@ -5,7 +5,7 @@ import pkgutil
 import re
 import traceback
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import partial
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
@@ -14,8 +14,9 @@ from otelhooks.core.results import Decision
 from otelhooks.core.text import Private
 from otelhooks.settings import Redact, Settings
 from otelhooks.telemetry import names
+from otelhooks.telemetry.memo import Memo
 from otelhooks.telemetry.privacy import sanitise, secrets
-from otelhooks.telemetry.privacy.sanitise import Scalar
+from otelhooks.telemetry.privacy.sanitise import Scalar, is_word
 
 SHORT = 128
 MAX_FIELDS = 64
@@ -75,18 +76,18 @@ class Capture:
         )
         self._opened |= dict.fromkeys(settings.capture_fields, True)
         self._redact = settings.redact
-        self._field = lru_cache(maxsize=2048)(self._describe)
+        self._fields = {own: Memo(partial(self._describe, own)) for own in (False, True)}
 
     def data(self, data: Mapping[Any, Any], own: bool = False) -> dict[str, Scalar]:
         """A payload as attributes. `own` says that the program passed it to `fire_hook`."""
         attributes: dict[str, Scalar] = {}
-        room = MAX_RECORD
+        room, fields = MAX_RECORD, self._fields[own]
         for key, value in islice(data.items(), 4 * MAX_FIELDS):
             if value is None:
                 continue
-            field = self._field(key if type(key) is str else sanitise.name(key), own)
+            field = fields[key if type(key) is str else sanitise.name(key)]
             exported: Scalar | None
-            if field.passes_words and type(value) is str and sanitise.is_word(value):
+            if field.passes_words and type(value) is str and is_word(value):
                 exported, room = value, room - len(value)
             elif (exported := self._exported(field, value, own)) is None:
                 continue
@@ -99,7 +100,7 @@ class Capture:
         return attributes
 
     def field(self, key: str, value: object) -> Scalar | None:
-        return None if value is None else self._exported(self._field(key, False), value, False)
+        return None if value is None else self._exported(self._fields[False][key], value, False)
 
     def opens(self, key: str) -> bool:
         """Whether the user has let this field out, whatever it holds."""
@@ -133,7 +134,7 @@ class Capture:
             attributes[names.EXCEPTION_MESSAGE] = message
         return attributes
 
-    def _describe(self, key: str, own: bool) -> _Field:
+    def _describe(self, own: bool, key: str) -> _Field:
         name = sanitise.name(key)
         kind, secret, is_open = _kind(name), secrets.secrecy(name), self.opens(name)
         passes_words = not (secret or self._redact) and (is_open or self._shows_text(kind, own))

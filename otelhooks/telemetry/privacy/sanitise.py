@@ -27,9 +27,13 @@ SHORTEST_CUT = 200
 
 _TEXTUAL = (UUID, PurePath, Decimal, date, time, timedelta)
 _A_NAME = re.compile(r"[\w.-]{1,64}")
+_A_WORD = re.compile(r"[\w.:/<>-]*", re.ASCII)
 
-is_word = re.compile(r"[\w.:/<>-]{0,128}", re.ASCII).fullmatch
-"""Most names, ids and statuses are like this: `masked_in_text` and `text` leave it as it is."""
+
+def is_word(value: str) -> bool:
+    """Most names, ids and statuses are: `masked_in_text` and `text` would leave them unchanged."""
+    is_short = len(value) <= 128 and value.isascii()
+    return is_short and (value.isidentifier() or _A_WORD.fullmatch(value) is not None)
 
 
 def text(value: str, limit: int = MAX_TEXT) -> str:

@@ -116,14 +116,17 @@ class EventPlacer:
     def _in_log(self, record: ExportedEvent, context: Context | None) -> bool:
         if (logger := self._to.live_logger()) is None:
             return False
+        event, attributes, at, _ = record
         logger.emit(
-            timestamp=record.at,
-            context=context,
-            severity_number=_INFO,
-            severity_text="INFO",
-            event_name=names.EVENT_PREFIX + record.event,
-            body=record.event,
-            attributes=record.attributes,
+            logs_api.LogRecord(
+                timestamp=at,
+                context=context,
+                severity_number=_INFO,
+                severity_text="INFO",
+                event_name=names.EVENT_PREFIX + event,
+                body=event,
+                attributes=attributes,
+            )
         )
         return True
 

@@ -10,6 +10,7 @@ from otelhooks.telemetry.spans.library_subscribers import LibrarySubscriberCall
 from otelhooks.telemetry.spans.subscribers import CallTiming
 
 _MAX_CALLS = 100
+"""The last goes the usual way, which adds up what has been gathered."""
 
 
 class Streak(LibrarySubscriberCall):
@@ -22,11 +23,11 @@ class Streak(LibrarySubscriberCall):
     def __init__(self, shared: CallTiming, emission: Emission, subscriber: Subscriber) -> None:
         self.is_free = False
         self._series = shared.metrics.calls
-        self._epoch = self._series.epoch
-        self._adders = self._series.quick_adders(subscriber, emission.name, "allow")
+        self._bound = self._series.pending
+        self._pending: Any = self._bound.get((subscriber, emission.name, "allow"))
         self._quick = shared.slow_seconds / 2  # From then on, the watcher takes samples.
         super().__init__(shared, emission, subscriber)
-        self._calls_left = _MAX_CALLS if self._adders and self._span is None else 0
+        self._calls_left = _MAX_CALLS if self._pending and self._span is None else 0
 
     def time(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         began = self.started = perf_counter()
@@ -34,9 +35,10 @@ class Streak(LibrarySubscriberCall):
         if result is not None:
             return result
         seconds = perf_counter() - began
-        if seconds < self._quick and self._calls_left > 0 and self._epoch == self._series.epoch:
-            for add in self._adders:
-                add(seconds)
+        if seconds < self._quick and self._calls_left > 0 and self._bound is self._series.pending:
+            in_totals, to_export = self._pending
+            in_totals.append(seconds)
+            to_export.append(seconds)
             self._calls_left -= 1
             self.is_free = True
         else:

@@ -76,7 +76,6 @@ class SubscriberCall:
     _not_its_own = 0.0
     _pauses = 0
     _has_ended = False
-    _span: trace.Span | None = None
     _awaitable: Any = None
     _any_thread = False
     _samples: Samples | None = None
@@ -87,6 +86,7 @@ class SubscriberCall:
         self._shared = shared
         self._emission = emission
         self._subscriber = subscriber
+        self._span: trace.Span | None = None
         self._thread = get_ident()
         self._loop = _get_running_loop()
         mode = self._mode = shared.modes[emission.policy.is_frequent]
