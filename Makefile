@@ -43,9 +43,10 @@ test-browser: .venv/dev.ok
 test-backends: .venvs/backends.ok .venvs/demo.ok
 	$(BIN)/pytest tests/backends
 
-bench: .venv/dev.ok $(patsubst %,.venvs/%.ok,ecosystem events boards postgres)
-	@for part in dispatch telemetry boards processes report; do \
+bench: .venv/dev.ok $(patsubst %,.venvs/%.ok,ecosystem events agents boards postgres)
+	@for part in dispatch telemetry exporting boards processes report; do \
 		$(BIN)/python -m benchmarks.$$part || exit; done
+	@.venvs/agents/bin/python -m benchmarks.agents
 	@.venvs/events/bin/python -m benchmarks.event_systems
 	@.venvs/boards/bin/python -m benchmarks.models
 

@@ -117,7 +117,7 @@ def test_doctor_compares_the_installed_version_with_the_tested(programs, site, v
         (INTEGRATION.replace('"notify", notify', '"notify", None'), "a Seam with a wrapper"),
         (INTEGRATION.replace('"call_tool"', '"run_tool"'), "it has no run_tool"),
         (INTEGRATION.replace('tinyagent:Agent", "call', 'tiny:Agent", "call'), "no module tiny"),
-        (INTEGRATION.replace("ToolCall.sync", "ToolCall"), "such as ToolCall.sync"),
+        (INTEGRATION.replace("TinyTool.sync", "TinyTool"), "such as TinyTool.sync"),
         (INTEGRATION.replace('kind = "tool"', 'kind = "function"'), "kind is one of agent, llm"),
         (INTEGRATION.replace("source =", "origin ="), "needs a source"),
         (INTEGRATION.replace("def fields", "def payload"), "a method named fields"),

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import importlib.util
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -125,3 +126,24 @@ def test_a_reused_timer_follows_a_change_of_provider(library, telemetry):
         for token in range(5):
             library.tell(Handler(), "on_token", token)
     assert [each.count("otelhooks.handler.duration") for each in (telemetry, later)] == [5, 5]
+
+
+def test_a_token_that_hangs_after_many_quick_ones_is_reported_with_its_line(
+    library, telemetry, caplog, monkeypatch
+):
+    monkeypatch.setattr("otelhooks.telemetry.spans.subscribers.MIN_STALL", 0)
+    telemetry.instrument(slow_ms=50)
+    reported = threading.Event()
+    monkeypatch.setattr(caplog.handler, "filters", [lambda record: reported.set() or True])
+
+    class Sticky:
+        def on_token(self, token):
+            if token == 20:
+                assert reported.wait(60)
+
+    patch("tell")
+    for token in range(21):
+        library.tell(Sticky(), "on_token", token)
+    span = telemetry.spans("hook ")[-1]
+    assert span.attributes["otelhooks.slow_at"].endswith("in on_token")
+    assert telemetry.count("otelhooks.handler.duration") == 21

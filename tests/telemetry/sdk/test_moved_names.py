@@ -83,8 +83,11 @@ def check(programs, receiver, env, consequence, lost=None):
 @pytest.mark.parametrize(("name", "consequence", "lost"), MOVES, ids=[move[0] for move in MOVES])
 def test_a_renamed_private_name(programs, receiver, name, consequence, lost):
     env = release_with(programs.folder, lambda text: re.sub(rf"\b{name}\b", f"{name}_2", text))
-    if consequence == "slower":  # With the default settings, our own provider needs none of these.
+    # With the default settings, our own providers do without some of the names.
+    if consequence == "slower":
         env["OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"] = "delta"
+    if consequence == "is not counted":
+        env["OTEL_TRACES_SAMPLER"] = "always_on"
     check(programs, receiver, env, consequence, lost)
 
 
