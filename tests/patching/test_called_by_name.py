@@ -145,5 +145,5 @@ def test_a_token_that_hangs_after_many_quick_ones_is_reported_with_its_line(
     for token in range(21):
         library.tell(Sticky(), "on_token", token)
     span = telemetry.spans("hook ")[-1]
-    assert span.attributes["otelhooks.slow_at"].endswith("in on_token")
+    assert span.attributes["otelhooks.slow_at"].endswith("Sticky.on_token")
     assert telemetry.count("otelhooks.handler.duration") == 21
