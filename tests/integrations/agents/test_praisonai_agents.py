@@ -89,6 +89,16 @@ def test_our_hooks_rule_its_agents_under_plain_python(programs, model, way):
     assert '"b": 5} please' in str(model.requests[0]["messages"][-1]["content"])
 
 
+def test_the_model_hears_that_a_tool_ran_and_its_result_was_withheld(programs, model):
+    guards = """
+        import otelhooks as oh
+        oh.add_hook("after_tool", lambda call: oh.HookResult.deny("classified"))
+        print(make().chat(ADD))
+    """
+    output = run_plainly(programs, WITHOUT_LITELLM, guards)
+    assert "add ran" in output and "The result of add was withheld: classified" in output
+
+
 def test_our_hooks_rewrite_arguments_results_and_answers_and_stop_requests(programs, model):
     output = run_plainly(
         programs,
