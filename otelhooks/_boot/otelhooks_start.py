@@ -17,21 +17,24 @@ if TYPE_CHECKING:
     from typing import Any
 
 TRIGGERS = "_OTELHOOKS_TRIGGERS"
-"""From the command: the `situation` that it was in, a `|`, and the packages to wait for."""
+"""The variable in which `otelhooks run` passes its `situation()`, a `|` and the triggers.
+
+A trigger is a package whose import starts otelhooks.
+"""
 AT_ONCE, HAS_RULES = "*", "?"
-"""Marks among those packages."""
+"""Flags in the list of triggers: start without waiting, and the settings have rules."""
 _CHILD_TOTALS = "_OTELHOOKS_TALLIES"
 
 _MAX_WAIT = 10.0
 
 _is_waiting = False
 _starter: dict[str, int] = {}
-"""Has the "thread" that is starting otelhooks, and keeps it afterwards."""
+"""The id of the thread that starts otelhooks. It is in a dict, since `setdefault` is atomic."""
 _settings_at_launch: dict[str, str] = {}
 
 
 def situation() -> str:
-    """What the triggers were worked out from."""
+    """The Python and the settings that the triggers depend on. If they differ, we start at once."""
     settings = sorted(item for item in os.environ.items() if item[0].startswith("OTELHOOKS_"))
     return ascii((sys.prefix, settings))
 
@@ -45,14 +48,15 @@ def install() -> None:
     _is_waiting = True
     told_in, _, listed = os.environ.get(TRIGGERS, "").rpartition("|")
     triggers = set(listed.split(","))
-    if _CHILD_TOTALS not in os.environ:  # As `ChildTotals` would, which we can't afford to import.
+    # The same as `ChildTotals` does. Importing that class here would take too long.
+    if _CHILD_TOTALS not in os.environ:
         folder = os.path.abspath(os.environ.get("TMPDIR") or os.environ.get("TEMP") or "/tmp")
         name = f"otelhooks-{os.urandom(16).hex()}-{os.getpid()}"
         os.environ[_CHILD_TOTALS] = os.path.join(folder, name)
     if os.environ[_CHILD_TOTALS].endswith(f"-{os.getpid()}") and _is_main_interpreter():
         atexit.register(_at_exit, os.environ[_CHILD_TOTALS], HAS_RULES in triggers)
     _settings_at_launch.update(i for i in os.environ.items() if i[0].lstrip("_").startswith("OTEL"))
-    # No import announces the script, or what is loaded already.
+    # The import hook never sees the script, or modules that are loaded already.
     script = os.path.basename(sys.argv[0]).removesuffix(".py")
     present = {AT_ONCE, script, *sys.modules, *(sys.orig_argv if script == "-m" else ())}
     if told_in != situation() or triggers & present or "otelhooks" in present or _has_own_file():
@@ -62,7 +66,11 @@ def install() -> None:
 
 
 def start(wait: bool = True) -> None:
-    """If another thread is starting, `wait` for it, unless it may need what we are importing."""
+    """Start otelhooks, once.
+
+    If another thread is already starting it, `wait` for that thread. Pass False while importing a
+    module that the other thread may need.
+    """
     global _is_waiting
     if not _is_waiting or _is_starting():
         return
@@ -76,9 +84,11 @@ def start(wait: bool = True) -> None:
     try:
         _import_as_at_launch("otelhooks.auto")
     except Exception as error:
-        if getattr(error, "name", None) != "otelhooks":  # Else a child, run by another Python.
+        # A child run by another Python may simply lack otelhooks, and then we say nothing.
+        if getattr(error, "name", None) != "otelhooks":
             print(f"otelhooks: not started in this process: {error!a}", file=sys.stderr)
-    except SystemExit as refusal:  # The hooks can't be loaded. Python is too young to raise that.
+    # The hooks can't be loaded. Python may still be starting, when SystemExit is no clean exit.
+    except SystemExit as refusal:
         print(refusal, file=sys.stderr, flush=True)
         os._exit(1)
     except BaseException:  # After a Ctrl-C, the next trigger tries again.
@@ -94,7 +104,10 @@ def _is_starting() -> bool:
 
 
 def _import_as_at_launch(module: str) -> None:
-    """The program may since have cleared its environment, or put its own `email.py` on the path."""
+    """Import `module` with the settings and the standard library that there were at launch.
+
+    The program may since have cleared its environment, or put its own `email.py` on the path.
+    """
     cleared = {name: value for name, value in _settings_at_launch.items() if name not in os.environ}
     scripts = sys.path.pop(0) if _hides_a_standard_module(sys.path[0]) else None
     os.environ.update(cleared)
@@ -116,7 +129,7 @@ def _hides_a_standard_module(folder: str) -> bool:
 
 
 class _Finder:
-    """Finds nothing itself. It gives a trigger's spec a loader that starts otelhooks."""
+    """Lets the other finders find a trigger, and wraps its loader in one that starts otelhooks."""
 
     def __init__(self, triggers: set[str]) -> None:
         self._triggers = triggers
@@ -148,10 +161,11 @@ class _Loader:
     def create_module(self, spec: "Any") -> "Any":
         was_loaded = spec.name in sys.modules
         start(wait=spec.name != "opentelemetry")
-        if not was_loaded and spec.name in sys.modules:  # Starting has imported it.
+        # Starting otelhooks has imported this very module.
+        if not was_loaded and spec.name in sys.modules:
             self._loader, self._has_run = sys.modules[spec.name].__loader__, True
             return sys.modules[spec.name]
-        # Found anew, since there is now a finder that patches it once it has run.
+        # Find the module again: otelhooks has now added the finder that will patch it.
         if not _is_waiting and (found := _find_spec(spec.name, self._path)):
             self._loader = found.loader
         if spec.loader is self:
@@ -175,7 +189,7 @@ def _is_main_interpreter() -> bool:
         _signal.signal(_signal.SIGINT, None)
     except ValueError:
         return False
-    except TypeError:  # It got as far as the handler, which is none.
+    except TypeError:  # The interpreter passed the check, and only the handler was refused.
         pass
     return True
 
@@ -200,14 +214,14 @@ def _has_own_file() -> bool:
 
 
 def _at_exit(child_totals: str, has_rules: bool) -> None:
-    """The top process never needed otelhooks. It starts now only if it has something to say."""
+    """If the top process never started otelhooks, start it now only if there is news to print."""
     global _is_waiting
     if not _is_waiting or not child_totals.endswith(f"-{os.getpid()}"):
         return
     if has_rules or os.path.isdir(child_totals):
         start()
         return
-    _is_waiting = False  # Or this import would start it.
+    _is_waiting = False  # Otherwise the import below would start otelhooks.
     from otelhooks.telemetry.export import variables
 
     variables.remember(_settings_at_launch)

@@ -34,7 +34,7 @@ def _is_top():  # type: () -> bool
 
 
 def _complain(fault, advice):  # type: (str, str) -> None
-    """Only for the command's own interpreter. What its children print is the program's affair."""
+    """Warn that this Python isn't instrumented, but only in the top process, not in children."""
     if _is_top() and "_OTELHOOKS_COMPLAINED" not in os.environ:
         os.environ["_OTELHOOKS_COMPLAINED"] = "1"
         words = ["otelhooks:", sys.executable, fault + ", so it is not instrumented;", advice]

@@ -1,4 +1,4 @@
-"""What it means for an event that a subscriber returned this, or raised that."""
+"""Applying what a subscriber returned or raised to the event that it was called for."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,7 +20,10 @@ class NeedsLoop(RuntimeError):
 def take_answer(
     emission: Emission, subscription: Subscription, answer: object, seen: object
 ) -> HookResult:
-    """Apply what a subscriber returned, having `seen` a payload. Gives the result it stands for."""
+    """Apply what a subscriber returned, and return that as a `HookResult`.
+
+    `seen` is the payload that the subscriber was given, which for an observer is a copy.
+    """
     who = subscription.subscriber
     if subscription.observe:
         if isinstance(answer, HookResult) and not answer.is_allowed():
@@ -88,7 +91,7 @@ def refuse(
 
 
 def warn_of_changes(payload: Any, fixed: Mapping[str, Any], who: str = "a hook") -> bool:
-    """Whether hooks have changed any of the `fixed` fields, which can have no effect."""
+    """Warn of each `fixed` field that a hook has changed in vain. Returns whether there was any."""
     changed = [key for key, value in fixed.items() if differs(getattr(payload, key, value), value)]
     for key in changed:
         message = "otelhooks: %s changed %s on %s, where it is too late or not supported: ignored"
@@ -97,7 +100,7 @@ def warn_of_changes(payload: Any, fixed: Mapping[str, Any], who: str = "a hook")
 
 
 def _as_result(emission: Emission, answer: object, seen: object) -> HookResult | None:
-    """None if a hook can't mean anything by that answer."""
+    """The `HookResult` that an answer stands for, or None if it is not a valid answer."""
     if isinstance(answer, HookResult) and answer.is_denied():
         return answer
     if (emission.policy.decides or emission.shape.can_cancel) and _is_cancelled(seen):

@@ -19,7 +19,8 @@ from otelhooks.core.subscriptions import Subscription
 MAX_BACKLOG = 100_000
 GRACE = 5.0
 """Seconds for which a closing loop, or the exiting process, waits for pending deliveries."""
-_SLICE = 0.005
+_YIELD_EVERY = 0.005
+"""Seconds for which the worker delivers before it lets the loop's other tasks run."""
 
 _backlogs: dict[asyncio.AbstractEventLoop, "_Backlog"] = {}
 
@@ -37,7 +38,7 @@ def post(
 
 
 def waiting(loop: asyncio.AbstractEventLoop) -> set[int]:
-    """The `identity` of everyone who has deliveries pending on `loop`."""
+    """The `Subscription.identity` of each subscriber that has deliveries pending on `loop`."""
     backlog = _backlogs.get(loop)
     return {s.identity() for route in backlog.routes for s in route} if backlog else set()
 
@@ -48,7 +49,7 @@ async def drain(timeout: float | None = None) -> bool:
 
 
 def has_room(waiting: int, emission: Emission) -> bool:
-    """If a backlog of that length is full, the event is counted as dropped."""
+    """Whether a backlog of that length can take the event. If not, count the event as dropped."""
     if waiting >= MAX_BACKLOG:
         message = "otelhooks: %d events wait for subscribers on one loop; dropping %s"
         warn_once("backlog", message, MAX_BACKLOG, emission.name)
@@ -120,7 +121,7 @@ class _Backlog:
 
     async def _work(self) -> None:
         try:
-            pause_at = time.monotonic() + _SLICE
+            pause_at = time.monotonic() + _YIELD_EVERY
             while self.queue:
                 context, emission, subscriptions = self.queue.popleft()
                 self.delivering = True
@@ -140,7 +141,7 @@ class _Backlog:
                     del self.routes[subscriptions]
                 if time.monotonic() > pause_at:
                     await asyncio.sleep(0)
-                    pause_at = time.monotonic() + _SLICE
+                    pause_at = time.monotonic() + _YIELD_EVERY
         finally:
             self.worker, self.delivering = None, False
             self.routes.clear()

@@ -17,7 +17,7 @@ current_emission: ContextVar[Emission | None] = ContextVar("otelhooks.emission",
 """The event whose subscribers are being called."""
 
 current_operation: ContextVar[Any] = ContextVar("otelhooks.operation", default=None)
-"""Set by `operations/current.py`. The core only asks it for `ids()`."""
+"""The operation in progress. `operations/current.py` sets it, and the core only reads `ids()`."""
 
 
 def run_ids() -> Mapping[str, str]:

@@ -28,7 +28,8 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
     """Call each subscriber in turn, inside its span, and apply its answer to `emission`."""
     probe = probes.active
     payload, results = emission.payload, emission.results
-    # Otherwise a hook that returns None may have changed the payload, and that may matter.
+    # Where this is false, a hook that returns None may have set `cancel` or changed a read-only
+    # payload, so `take_answer` has to check.
     none_means_allow = emission.policy is FIRED and not emission.shape.can_cancel
     token = current_emission.set(emission)
     emission.running = True
@@ -77,7 +78,9 @@ async def on_this_loop(awaitable: Awaitable[T], subscription: Subscription | Non
     deadline = loops.now() + timeout
     with suppress(loops.TimedOut):
         answer = await loops.within(timeout, awaitable)
-        if loops.now() < deadline:  # It may have blocked the loop, or swallowed the cancellation.
+        # A late answer is a time-out too: the subscriber may have blocked the loop, or swallowed
+        # the cancellation.
+        if loops.now() < deadline:
             return answer
     raise HookTimeout(f"no answer within {timeout:g} s")
 

@@ -23,9 +23,9 @@ class HookTimeout(TimeoutError):
 class Emission:
     """One event on its way to its subscribers, with their answers so far."""
 
-    # Most events never change these, and are quicker to make without them.
+    # Class-level defaults: most events never change these, and `__init__` is quicker without them.
     original: Any = None
-    """Of a read-only event, the payload as it was before any hook saw it."""
+    """For a read-only event, the payload as it was before any hook saw it."""
     decision: Decision | None = None
     asks: tuple[Decision, ...] = ()
     """The hooks' questions that the approver has yet to answer."""
@@ -71,7 +71,7 @@ class Emission:
         self.data = self._in_run(data) if self.shape.of_agents else data
 
     def build_payload(self) -> None:
-        """Put off until there is a subscriber to read it."""
+        """Build the payload, once. Callers put this off until there is a subscriber to read it."""
         if self.payload is None:
             self.payload = self.shape.build(self.data, self.at)
             if self.policy.read_only:
@@ -89,6 +89,7 @@ class Emission:
         return later
 
     def reaches(self, subscription: Subscription) -> bool:
+        """Whether to call this subscriber, given its matcher and any denial so far."""
         if self.stopped and not subscription.observe:
             return False
         target = self.data.get("tool_name") if self.target is None else self.target
@@ -100,10 +101,11 @@ class Emission:
         match self.policy.denial:
             case "sets_cancel":
                 return self.raised is not None or hasattr(self.payload, "cancel")
-            case "returned":  # The caller of a `before_*` event wants a guard, and so `decide`.
+            # Whoever fires a `before_*` event probably wants a guard, and should use `decide`.
+            case "returned":
                 return self.queued_at is None and not self.name.startswith("before_")
         return self.policy.denial == "enforced"
 
     def _in_run(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        """An agent's event has the run's ids, and each alias under its field's name."""
+        """`data` with the current run's ids added, and each alias under its field's name."""
         return {**run_ids(), **payloads.canonical(self.shape.payload_class, data)}

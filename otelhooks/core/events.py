@@ -144,10 +144,10 @@ PAYLOAD_CLASSES: dict[str, type[HookInput]] = {
 }
 
 SHAPES: dict[str, payloads.Shape] = {}
-"""What `shape_of` has found so far."""
+"""The cache of `shape_of`, by event name. Hot paths read it directly."""
 
 _MAX_SHAPES = 4096
-_OF_AGENTS = frozenset({*_SYNONYMS, HookEvent.INTERACTION, HookEvent.TASK_COMPLETE})
+_AGENT_EVENTS = frozenset({*_SYNONYMS, HookEvent.INTERACTION, HookEvent.TASK_COMPLETE})
 _VALID_NAME = re.compile(r"[^\s*]{1,200}")
 
 
@@ -187,17 +187,17 @@ def declare_event(name: str, payload_class: type[HookInput] | None = None) -> st
 def shape_of(name: str) -> payloads.Shape:
     if len(SHAPES) >= _MAX_SHAPES:
         SHAPES.clear()
-    shape = SHAPES[name] = payloads.Shape(name, payload_class(name), _is_of_agents(name))
+    shape = SHAPES[name] = payloads.Shape(name, payload_class(name), _is_agent_event(name))
     return shape
 
 
-def _is_of_agents(name: str) -> bool:
+def _is_agent_event(name: str) -> bool:
     """Whether the event belongs to a run, and so has the run's ids."""
-    return name in _OF_AGENTS or name.startswith("agent.")
+    return name in _AGENT_EVENTS or name.startswith("agent.")
 
 
 def payload_class(name: str) -> type[HookInput]:
-    if name not in PAYLOAD_CLASSES and _is_of_agents(name):
+    if name not in PAYLOAD_CLASSES and _is_agent_event(name):
         # Not at the top: making those dataclasses would slow every `import otelhooks`.
         from otelhooks.core.agent_payloads import CLASSES, RunInput
 
@@ -250,6 +250,7 @@ def warn_if_near_miss(name: str) -> None:
 
 @lru_cache(maxsize=1024)
 def _nearest(event: str, cutoff: float, _names_known: int) -> str | None:
+    """The known event most like `event`. `_names_known` is only there to expire the cache."""
     from difflib import get_close_matches
 
     known = [spelling for spelling in NAMES if not spelling.isupper()]

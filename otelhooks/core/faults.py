@@ -17,7 +17,7 @@ logger = logging.getLogger("otelhooks")
 INTERNAL_ERROR = "otelhooks: internal error in %s; the program is not affected"
 MAX_OF_A_KIND = 100
 _warned: dict[str, set[Hashable]] = {}
-"""For each message, the keys that have had it. A flood of one kind leaves room for the others."""
+"""The keys already warned of, by message, so that a flood of one message silences no other."""
 
 
 def warn(message: str, *args: object, error: BaseException | None = None) -> None:
@@ -65,7 +65,7 @@ def contained(function: Callable[P, R]) -> Callable[P, R | None]:
 
 
 def _as_plain_text(record: logging.LogRecord) -> bool:
-    """Names and exception messages come from users, and must not control a terminal."""
+    """Escape control characters: names and exception messages must not control a terminal."""
     if isinstance(record.args, tuple):
         record.args = tuple(map(_shown, record.args))
     if record.exc_info and (error := record.exc_info[1]) is not None:

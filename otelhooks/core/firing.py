@@ -46,7 +46,7 @@ def fire_hook(
         return []
     name = event if route is not None and type(event) is str else events.lookup(event)
     if name is None or not (type(data) is dict or data is None or isinstance(data, Mapping)):
-        _refuse(event, name, data)
+        _warn_not_fired(event, name, data)
         return []
     try:
         emission = Emission(name, data or {}, FIRED, target)
@@ -76,20 +76,21 @@ async def drain(timeout: float | None = None) -> bool:
 
 def fire(emission: Emission, registry: HookRegistry | None = None) -> None:
     """Put an emission through the pipeline, from sync code."""
-    for _ in process(emission, registry or default).__await__():  # `run_now`, with no exception.
+    # Like `run_now`, but without the cost of catching StopIteration.
+    for _ in process(emission, registry or default).__await__():
         raise RuntimeError("the pipeline suspended, with no event loop to resume it")
 
 
-def _refuse(event: object, name: str | None, data: object) -> None:
+def _warn_not_fired(event: object, name: str | None, data: object) -> None:
     if name is None:
         key = event if isinstance(event, str) else type(event).__name__
-        warn_once(("unknown", key), "otelhooks: nothing was fired. %s", _Unknown(event))
+        warn_once(("unknown", key), "otelhooks: nothing was fired. %s", _UnknownEventMessage(event))
     else:
         message = "otelhooks: %s was not fired: its data is a %s, not a mapping"
         warn_once(("data", name), message, name, type(data).__name__)
 
 
-class _Unknown:
+class _UnknownEventMessage:
     """Puts off the search for "did you mean" until the message is really logged."""
 
     def __init__(self, event: object) -> None:

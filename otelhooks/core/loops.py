@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class TimedOut(Exception):
-    """`within` gave up. A `TimeoutError` would be the awaited code's own."""
+    """Raised by `within`. It is no `TimeoutError`, since the awaited code may raise its own."""
 
 
 def running_trio() -> Any:
@@ -56,7 +56,7 @@ async def sleep(seconds: float) -> None:
 
 
 async def within(seconds: float, awaitable: Awaitable[T]) -> T:
-    """Await it. After `seconds`, cancel it and raise `TimedOut`."""
+    """Await `awaitable`. After `seconds`, cancel it and raise `TimedOut`."""
     if trio := running_trio():
         with trio.move_on_after(seconds):
             return await awaitable

@@ -163,7 +163,7 @@ def canonical(payload_class: type, data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def update(payload: object, data: Mapping[str, Any]) -> None:
-    """`payload` may also be an event object of the user's, which has no `extra`."""
+    """Set fields from `data`. `payload` may be a user's own event object, which has no `extra`."""
     payload_class: type = type(payload)
     for key, value in data.items():
         if not isinstance(payload, HookInput) or key in field_names(payload_class):
@@ -205,7 +205,7 @@ _new = object.__new__
 
 @cache
 def _plain_fields(payload_class: type) -> frozenset[str]:
-    """Those that are kept in the instance's dict: not aliases, slots or properties."""
+    """The fields that are kept in the instance's dict: not aliases, slots or properties."""
     members = ((name, getattr(payload_class, name, None)) for name in field_names(payload_class))
     return frozenset(name for name, member in members if not hasattr(member, "__set__"))
 
@@ -216,8 +216,8 @@ def given(payload: Any) -> dict[str, Any]:
     if state is None:
         state = {name: getattr(payload, name, None) for name in getattr(payload, "__slots__", ())}
     extra = state.get("extra")
-    named = {k: v for k, v in state.items() if k not in _AMBIENT and not k.startswith("_")}
+    named = {k: v for k, v in state.items() if k not in _IN_EVERY_PAYLOAD and not k.startswith("_")}
     return {**extra, **named} if isinstance(extra, dict) else named
 
 
-_AMBIENT = frozenset({"cwd", "event_name", "timestamp", "extra"})
+_IN_EVERY_PAYLOAD = frozenset({"cwd", "event_name", "timestamp", "extra"})

@@ -28,7 +28,7 @@ LibraryFirst = Callable[[], Awaitable[Decision | None]]
 async def process(
     emission: Emission, registry: HookRegistry, library_first: LibraryFirst | None = None
 ) -> None:
-    """Afterwards the emission has the hooks' `results` and, if its policy asks, a `decision`."""
+    """Run one event. The emission then has the `results` and, if its policy asks, a `decision`."""
     if emission.depth > MAX_DEPTH:
         _drop_too_deep(emission)
         return
@@ -110,7 +110,7 @@ def _delivery(emission: Emission, route: Route) -> Awaitable[None]:
 
 
 async def _deliver_on_a_loop(loop: AbstractEventLoop, emission: Emission, route: Route) -> None:
-    """Those that the emitter can't or needn't wait for go to the backlog."""
+    """Call subscribers now, or later if the emitter can't or needn't wait for them."""
     if emission.policy.in_background:
         background.post(loop, emission, route)
         return

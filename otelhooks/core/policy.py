@@ -32,20 +32,20 @@ class Policy(NamedTuple):
     """A library's own subscribers hear it too, and their spans need a parent."""
 
     is_frequent: bool = False
-    """It comes for each token or so. By default, only its slow or failed calls get a span."""
+    """The event is as frequent as tokens. By default, only slow or failed calls get a span."""
 
     measured_elsewhere: bool = False
-    """It ends a job whose span has already recorded the duration."""
+    """The event ends a job whose span has already recorded the duration."""
 
 
 FIRED = Policy(denial="returned", in_background=True, programs_own_data=True)
-"""`fire_hook`."""
+"""The policy of `fire_hook`."""
 
 QUESTION = Policy(decides=True, denial="enforced", fails_closed=True)
-"""`decide`, and both ends of an operation."""
+"""The policy of `decide`, and of both ends of an operation."""
 
 NOTICE = Policy(read_only=True)
-"""What an operation or a library reports when it can no longer be changed."""
+"""For what an operation or a library reports when it can no longer be changed."""
 
 CHANGE = Policy(in_background=True)
-"""What a board or a job has done."""
+"""For the events of task boards and job queues."""

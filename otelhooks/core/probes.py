@@ -32,7 +32,7 @@ class SubscriberCall(Protocol):
     """One call of one subscriber. It is ended in the context in which it was started."""
 
     def awaits(self, awaitable: object) -> None:
-        """The call goes on as `awaitable`."""
+        """The subscriber returned `awaitable`, in which the call continues."""
 
     def returned(self) -> None:
         """The same as `end("allow")`, and quicker."""
@@ -48,10 +48,10 @@ class LibrarySubscriberCall(SubscriberCall, Protocol):
     enforced: bool
     """The library obeys its denial."""
     fails_open: bool
-    """It is a guard, and the library goes ahead if it raises."""
+    """The subscriber is a guard, and the library goes ahead if it raises."""
 
     def step_aside(self) -> None:
-        """Its span stops being current, so that the call may be ended in another context."""
+        """Stop the call's span being current, so that the call may be ended in another context."""
 
     def pause(self) -> None:
         """The time from here until `resume` is not the subscriber's own."""
@@ -60,13 +60,16 @@ class LibrarySubscriberCall(SubscriberCall, Protocol):
 
 
 class Streak(LibrarySubscriberCall, Protocol):
-    """Times a run of quick calls of one subscriber, for less than an object for each would cost."""
+    """One timer, reused for a run of a subscriber's quick calls, to save making one for each."""
 
     is_free: bool
-    """It can time another call. Clear this before you call `time`."""
+    """The streak can time another call. Set this to False before you call `time`."""
 
     def time(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        """Make the call. If it raises or returns anything but None, it is yours to `end`."""
+        """Call `function`.
+
+        If it raises or returns anything but None, the caller must call `end`.
+        """
 
 
 class Work(Protocol):
@@ -76,16 +79,19 @@ class Work(Protocol):
         """Make this work the parent of whatever happens inside the block."""
 
     def step(self) -> AbstractContextManager[object]:
-        """The same for one step of a generator, which resumes under the span that it left open."""
+        """Like `current`, for one step of a generator.
+
+        It resumes under any span that it left open.
+        """
 
     def current_while(self, holds: Callable[[], bool]) -> Callable[[bool], bool] | None:
-        """Make it the parent from here on, whenever `holds()`.
+        """Make this work the parent from here on, whenever `holds()`.
 
         Returns `undo(force)`, which does nothing and returns False if something else is on top.
         """
 
     def end(self, outcome: Outcome, fields: Mapping[str, Any], at: int | None = None) -> None:
-        """`fields["error"]` may be the exception that ended it."""
+        """End the work. `fields["error"]` may be the exception that ended it."""
 
 
 class Probe(Protocol):
@@ -98,7 +104,7 @@ class Probe(Protocol):
         """Export the event itself: at once, or for a decision when the hooks have reached it."""
 
     def count(self, emission: Emission) -> None:
-        """Only count it: an event system's events are too many to export."""
+        """Count the event without exporting it: an event system's events are too many to export."""
 
     def close(self, emission: Emission) -> None:
         """The emitter is about to get control back."""
@@ -109,10 +115,10 @@ class Probe(Protocol):
     def library_call(
         self, emission: Emission, subscriber: Subscriber
     ) -> LibrarySubscriberCall | None:
-        """The same for a library's own subscriber."""
+        """Like `call`, for a library's own subscriber."""
 
     def streak(self, emission: Emission, subscriber: Subscriber) -> Streak | None:
-        """The same for one that is called for each token."""
+        """Like `library_call`, for a subscriber that is called for each token."""
 
     def work(
         self,
@@ -126,7 +132,7 @@ class Probe(Protocol):
     ) -> Work | None:
         """Start work below `parent`, or else below whatever is current; now, or `at` a past time.
 
-        Unless it `has_span`, another instrumentor makes its span, and we only measure it.
+        If `has_span` is false, another instrumentor makes the span, and we only measure the work.
         """
 
     def carrier(self) -> Carrier | None:

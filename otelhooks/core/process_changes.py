@@ -16,9 +16,9 @@ class ProcessChange:
     def __init__(
         self, name: str, when: str, why: str, *, switch: str = "", stays: bool = False
     ) -> None:
-        """`switch` is the word by which `disable` leaves it out.
+        """`switch` is the word that turns this change off in the `disable` setting.
 
-        One that `stays` outlives `shutdown`: subscribers need it, or Python can't remove it.
+        A change that `stays` outlives `shutdown`: subscribers need it, or Python can't remove it.
         """
         self.name, self.when, self.why, self.switch, self.stays = name, when, why, switch, stays
         self._undos: list[Callable[[], object]] = []
@@ -32,7 +32,10 @@ class ProcessChange:
         self._undos.append(undo)
 
     def replace(self, owner: Any, name: str, ours: object) -> None:
-        """Set an attribute. If someone wraps ours in turn, it stays, and must pass calls on."""
+        """Replace an attribute until `undo`.
+
+        If someone has wrapped `ours` by then, it stays in place, and so must keep passing calls on.
+        """
         original = vars(owner)[name]
         setattr(owner, name, ours)
 

@@ -157,7 +157,7 @@ class HookRegistry:
 
     @block
     def _borrowed(self, keep: bool) -> Steps[None]:
-        """Empty for the block, or with `keep` a copy of itself; and then as it was."""
+        """Empty the registry for the block, unless `keep`. Afterwards, restore what it had."""
         with _lock:
             saved = self._subscriptions, self._by_event, self._approver
             self._subscriptions = dict(saved[0])
@@ -186,7 +186,7 @@ class HookRegistry:
         return bool(found)
 
     def _route(self, name: str) -> Route:
-        """Who hears the event `name`: the hooks in order, then the observers in order."""
+        """The subscribers to the event `name`: the hooks in order, then the observers in order."""
         route = self._routes.get(name)
         if route is None:
             with _lock:

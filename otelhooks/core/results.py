@@ -76,7 +76,7 @@ class HookResult:
 
 
 ALLOW = HookResult.allow()
-"""Shared, since a new one for each call would cost more than the call."""
+"""The result of every hook that returns None. A new one would cost more than the call."""
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def copied(value: T) -> T:
 
 
 def differs(one: object, other: object) -> bool:
-    """`!=`, which some values, such as arrays, can't answer."""
+    """`one != other`, or True for values, such as arrays, whose comparison raises."""
     try:
         return one is not other and bool(one != other)
     except Exception:
@@ -53,6 +53,6 @@ def _copy(value: Any, copies: dict[int, Any], depth: int) -> Any:
             for key, item in list(twin.items() if isinstance(twin, dict) else enumerate(twin)):
                 if isinstance(item, _CONTAINERS):
                     twin[key] = _copy(item, copies, depth + 1)
-    except Exception:  # A frozen subclass refuses, and is safe to share.
+    except Exception:  # A frozen subclass can't be assigned to, and is safe to share.
         twin = copies[id(value)] = value
     return twin

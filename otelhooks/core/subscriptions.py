@@ -19,7 +19,7 @@ class Subscriber(NamedTuple):
     """The label of a class hook."""
     version: str | None = None
     is_approver: bool = False
-    """It may wait for a person, so it is never slow."""
+    """An approver may wait for a person, so it never counts as slow."""
     is_dry_run: bool = False
     """Its answer is recorded, and has no effect."""
 
@@ -63,7 +63,7 @@ class Subscription:
     owner: object = None
     """The object behind this and other subscriptions, which must hear all of them in order."""
     was_asked: bool = False
-    """Some decision has been put to it."""
+    """A decision has reached this hook. `idle_guards` warns of guards that none has reached."""
     has_no_say: bool = field(init=False)
     """An observer or a dry run. It gets a copy of the payload."""
 
@@ -71,6 +71,7 @@ class Subscription:
         self.has_no_say = self.observe or self.subscriber.is_dry_run
 
     def identity(self) -> int:
+        """Subscriptions with the same identity must hear their events in order."""
         return id(self.callback if self.owner is None else self.owner)
 
     def rank(self) -> tuple[bool, int, int]:

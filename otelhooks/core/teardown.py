@@ -15,7 +15,7 @@ from otelhooks.core.faults import warn
 from otelhooks.core.policy import Policy
 from otelhooks.core.subscriptions import Subscriber, Subscription
 
-_living: dict[int, tuple[int, Callable[[], object]]] = {}
+_end_at_exit: dict[int, tuple[int, Callable[[], object]]] = {}
 
 
 class HookLoadError(ValueError):
@@ -49,19 +49,19 @@ async def tear_down(name: str, owner: object, step: Callable[[], object], awaite
 
 def until_exit(owner: object, end: Callable[[], object]) -> None:
     """Have `end` called when this process exits, and not when a forked child does."""
-    _living[id(owner)] = (os.getpid(), end)
+    _end_at_exit[id(owner)] = (os.getpid(), end)
 
 
 def release(owner: object) -> bool:
-    """Take back `until_exit`. False if that has been done, so that teardown runs once."""
-    return _living.pop(id(owner), None) is not None
+    """Cancel `until_exit`. Returns False the second time, so that teardown runs once."""
+    return _end_at_exit.pop(id(owner), None) is not None
 
 
 @atexit.register
 def finish() -> None:
     """Deliver pending events, and then tear down the subscribers, which have heard them all."""
     background.finish()
-    for pid, end in reversed(list(_living.values())):
+    for pid, end in reversed(list(_end_at_exit.values())):
         if pid == os.getpid():
             end()
 

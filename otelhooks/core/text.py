@@ -41,7 +41,7 @@ def refusal(why: str, question: object) -> Private:
 
 
 def message_of(error: object) -> str:
-    """`str(error)`, which may itself raise."""
+    """`str(error)`, or the name of its class if that raises."""
     try:
         return str(error)
     except Exception:
@@ -61,7 +61,7 @@ def some(count: int, noun: str) -> str:
 
 
 def nearby(path: str) -> str:
-    """Without the working directory, if it starts with that."""
+    """`path` relative to the working directory, if it is inside that directory."""
     try:
         return path.removeprefix(os.getcwd() + os.sep)
     except OSError:

@@ -13,7 +13,7 @@ from otelhooks.core.subscriptions import Subscription
 _Queue = deque[tuple[Context, Emission, tuple[Subscription, ...]]]
 
 _queues: WeakKeyDictionary[object, _Queue] = WeakKeyDictionary()
-"""By loop. An event stays in its queue until it has been delivered."""
+"""Each loop's backlog. An event stays in its queue until it has been delivered."""
 
 
 def post(emission: Emission, subscriptions: tuple[Subscription, ...]) -> None:
@@ -35,7 +35,7 @@ async def drain(timeout: float | None) -> bool:
 
 
 async def _work(trio: Any, queue: _Queue) -> None:
-    """Trio cancels a system task when the program's own has ended. We then take `GRACE` more."""
+    """Deliver the queue. When Trio cancels us at the program's end, take up to `GRACE` more."""
     scope = trio.CancelScope(shield=True)
 
     async def limit_once_cancelled() -> None:

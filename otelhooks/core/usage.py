@@ -54,19 +54,23 @@ def token_counts(usage: object) -> dict[str, int]:
     """As the GenAI conventions count: input includes cached tokens, and output reasoning ones."""
     if usage is None:
         return {}
-    if hasattr(type(usage), "__pydantic_fields_set__"):  # It is slow to say that it lacks a name.
+    # A pydantic model is slow to say that it lacks an attribute.
+    if hasattr(type(usage), "__pydantic_fields_set__"):
         usage = dict(usage)  # type: ignore[call-overload]
     found = {name: _first(usage, *spellings) for name, spellings in _SPELLINGS.items()}
     if _leaves_out_the_cache(usage, found["input_tokens"] + found["output_tokens"]):
         found["input_tokens"] += found["cache_read_tokens"] + found["cache_write_tokens"]
-    # Gemini counts these two apart.
+    # Gemini leaves these two out of its output and input counts.
     found["output_tokens"] += _first(usage, "thoughts_token_count", "thoughtsTokenCount")
     found["input_tokens"] += _first(usage, "tool_use_prompt_token_count", "toolUsePromptTokenCount")
     return {name: count for name, count in found.items() if count}
 
 
 def _leaves_out_the_cache(usage: object, total: int) -> bool:
-    """Anthropic and Bedrock do. LiteLLM and Strands borrow their names, but their totals tell."""
+    """Whether the input count leaves out cached tokens, as Anthropic's and Bedrock's do.
+
+    LiteLLM and Strands use the same names but include those tokens. Their other fields show that.
+    """
     theirs = ("cache_read_input_tokens", "cache_creation_input_tokens", "cacheReadInputTokens")
     is_cached = _first(usage, *theirs, "cacheWriteInputTokens", "cacheCreationInputTokens")
     is_converted = _first(usage, "prompt_tokens") or _first(usage, "totalTokens") == total > 0

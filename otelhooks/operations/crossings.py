@@ -23,16 +23,16 @@ class CallInProgress:
         self, kind: str, fields: Mapping[str, Any], source: str, registry: HookRegistry
     ) -> None:
         self.registry = registry
-        """Whose hooks have had their say."""
+        """The registry whose hooks have been asked about the call."""
         self.tokens: Counter[str] = Counter()
-        """Of the requests inside it."""
+        """The token counts of the requests inside the call."""
         self.details: dict[str, Any] = {}
-        """What else the latest of those found out."""
+        """The provider, model and finish reason of the latest of those requests."""
         self._kind, self._fields, self._source = kind, fields, source
         self._emission = current_emission.get()
 
     def is_the_same(self, kind: str, fields: Mapping[str, Any], source: str) -> bool:
-        """Whether an operation that starts inside this one is only this one again."""
+        """Whether an operation that starts inside this call is the same call, at another seam."""
         is_by_a_hook = current_emission.get() is not self._emission
         if kind != self._kind or is_by_a_hook or source == self._source == PROGRAM:
             return False
@@ -43,14 +43,17 @@ class CallInProgress:
         )
 
     def take_in(self, fields: Mapping[str, Any]) -> None:
-        """An inner one has ended."""
+        """Add the tokens and details of an inner request that has ended."""
         self.tokens.update({name: fields[name] for name in COUNTS if fields.get(name)})
         wanted = ("provider", "model", "response_model", "finish_reason")
         self.details = {name: fields[name] for name in wanted if fields.get(name)}
 
 
 def _adds_no_data(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> bool:
-    """A framework may add its context object. Any other change is for the guards to see."""
+    """Whether `inner` has the arguments of `outer`, plus at most a framework's context object.
+
+    Any other change makes it a new call, which the guards must see.
+    """
     return all(name in inner for name in outer) and not any(
         differs(outer[name], value) if name in outer else isinstance(value, _DATA)
         for name, value in inner.items()

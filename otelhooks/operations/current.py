@@ -29,7 +29,7 @@ class Scope:
     def __init__(
         self, ids: Mapping[str, str], work: Work | None, owner: object, offers_call_id: bool
     ) -> None:
-        """It `offers_call_id` if it was given a `call_id` for the call inside it to use."""
+        """`offers_call_id` says that the call inside this operation is to use its `call_id`."""
         for prepare in before_first_operation[:]:
             prepare()
         before_first_operation.clear()
@@ -65,7 +65,8 @@ class Scope:
         def undo() -> None:
             nonlocal revoked
             if condition is None or current_operation.get() is entry:
-                with suppress(ValueError):  # This context is only a copy of the one that has it.
+                # The token belongs to another context, of which this is a copy.
+                with suppress(ValueError):
                     current_operation.reset(token)
                     if undo_work is None or undo_work(condition is None):
                         return
@@ -100,7 +101,10 @@ def outside() -> AbstractContextManager[None]:
 
 
 def within(frame: FrameType) -> Callable[[], bool] | None:
-    """The condition for a `with` in `frame`: false while a generator there has yielded."""
+    """The condition under which a `with` block in `frame` is current, or None for always.
+
+    In a generator, the condition is false while the generator is suspended at a `yield`.
+    """
     while frame.f_back and (_is_contextlib(frame) or _is_context_manager(frame)):
         frame = frame.f_back
     if not frame.f_code.co_flags & _GENERATOR:

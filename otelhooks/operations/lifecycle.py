@@ -85,7 +85,7 @@ class Lifecycle:
         self._started = time.perf_counter()
 
     async def begin_in_the_past(self, since: int, until: int) -> None:
-        """All of it has happened already, between two `time_ns`. The hooks are only told."""
+        """Begin an operation that already ran, between two `time_ns`. Hooks can't deny it."""
         self._open(since)
         await self._tell(self._before, self.fields, awaited=True)
         self._started, self._ends_at = time.perf_counter() - (until - since) / 1e9, until
@@ -101,9 +101,9 @@ class Lifecycle:
     ) -> None:
         """Ask the after-hooks or announce `error`, and end the span. Only the first call counts.
 
-        Once the `result_is_out`, the hooks can't withhold it and are only told.
-        A `reported_failure` marks the span as failed, although there is a result for the hooks.
-        If `error` is a library's control flow, it `means` another outcome.
+        With `result_is_out` the caller has the result already, so the hooks can't withhold it. A
+        `reported_failure` marks the span as failed, although there is a result for the hooks. If
+        `error` is a library's control flow, `means` is the outcome that it stands for.
         """
         if self.scope.ended:
             return
@@ -124,7 +124,7 @@ class Lifecycle:
             if (work := self.scope.work) is not None:
                 error = reported_failure if error is None else error
                 work.end(means or _outcome(error), {**self.fields, "error": error}, self._ends_at)
-            # A task that it started may keep the scope, but must not keep the call's arguments.
+            # A task that the operation started may keep the scope, but must not keep the arguments.
             self.scope.owner = self.scope.call = self._owner = None
 
     async def ask(self, event: str, fields: Mapping[str, Any], awaited: bool) -> Decision:
@@ -150,7 +150,7 @@ class Lifecycle:
         self._started = time.perf_counter()
 
     def _take_as_given(self, event: str) -> None:
-        """No hook is asked, so the payload is as the call has it."""
+        """Build the payload from the call's own fields, without asking any hook."""
         shape = events.SHAPES.get(event) or events.shape_of(event)
         self.data = shape.build(self.fields, time.time_ns())
 
@@ -162,7 +162,7 @@ class Lifecycle:
         self.fields = {**token_counts(self.fields.get("usage")), **self.fields}
         if (inside := self.scope.call) is not None:
             self.fields |= {k: v for k, v in inside.details.items() if not self.fields.get(k)}
-            # It may have made several requests, and know the tokens of only the last.
+            # The outer call may have made several requests, and know the tokens of only the last.
             self.fields |= {k: max(n, self.fields.get(k) or 0) for k, n in inside.tokens.items()}
         if self._part_of is not None:
             self._part_of.take_in(self.fields)
@@ -212,7 +212,10 @@ class Lifecycle:
     def _emission(
         self, event: str, fields: Mapping[str, Any], policy: Policy, awaited: bool
     ) -> Emission:
-        """Call it inside the scope, from which the event takes its ids."""
+        """Make an event of this operation.
+
+        Call it inside the scope, which gives the event its ids.
+        """
         target = self.fields.get(NAME_FIELDS[self._kind]) or None
         return Emission(event, fields, policy, target, self._source, awaited=awaited)
 

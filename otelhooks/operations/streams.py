@@ -109,8 +109,8 @@ class Stream:
     def _inside(self) -> AbstractContextManager[object]:
         return nullcontext() if self._scope is None else self._scope.entered(as_a_step=True)
 
-    # These two empty `held`. The exception's traceback will hold our frames, which must not hold
-    # it in turn.
+    # These two take the exception out of `held`, to avoid a reference cycle: its traceback will
+    # hold our frames, so they must not hold the exception.
 
     def _throw(self, held: list[Any]) -> Any:
         return self.source.throw(*held.pop())

@@ -12,7 +12,7 @@ from otelhooks.patching import idle_guards
 from otelhooks.patching.introspect import field
 from otelhooks.patching.library_call import Failed, LibraryCall
 
-_OF_A_CLIENT = re.compile("openai|anthropic|lite_?llm")
+_COVERED_CLIENT = re.compile("openai|anthropic|lite_?llm")
 
 
 class AgentRun(LibraryCall):
@@ -30,7 +30,7 @@ class AgentRun(LibraryCall):
     denied_request: HookDenied | None = None
 
     def run(self, name: str | None, prompt: Any, **more: Any) -> dict[str, Any]:
-        """For `fields`. `prompt` is text or a list of messages."""
+        """What `fields` returns for a run. `prompt` is text or a list of messages."""
         is_text = isinstance(prompt, str)
         self.rewritable = ("prompt",) if is_text and self.prompt_argument else self.rewritable
         said = {"prompt": prompt} if is_text else _conversation(prompt or [])
@@ -75,7 +75,7 @@ class ToolCall(_InRun):
         return output
 
     def refusal(self, text: str) -> Any:
-        """A result by which the model hears `text`."""
+        """A result of the tool that gives the model `text`."""
         return text
 
     # For subclasses to use.
@@ -96,7 +96,10 @@ class ToolCall(_InRun):
     def tool(
         self, name: str, arguments: Mapping[str, Any], call_id: Any = None, schema: Any = None
     ) -> dict[str, Any]:
-        """For `fields`. The defaults in its JSON `schema` will run too, so the guards see them."""
+        """What `fields` returns for a tool call.
+
+        The defaults in the tool's JSON `schema` are added, so that guards see all that will run.
+        """
         properties = (schema or {}).get("properties") or {}
         self._defaults = {
             key: about["default"]
@@ -136,10 +139,10 @@ class ModelRequest(_InRun):
     @staticmethod
     def is_seen_at_its_client(model: object) -> bool:
         """Whether a framework's `model` uses a client that we cover, where hooks can rewrite."""
-        return any(_OF_A_CLIENT.search(cls.__module__) for cls in type(model).__mro__)
+        return any(_COVERED_CLIENT.search(cls.__module__) for cls in type(model).__mro__)
 
     def request(self, model: Any, provider: Any, messages: Any, **more: Any) -> dict[str, Any]:
-        """For `fields`. Each of `messages` is a dict with a role and content."""
+        """What `fields` returns for a request. Each message is a dict with a role and content."""
         self._agent_run, outer = AgentRun.current(), LibraryCall.current()
         event = current_emission.get()
         if event is not None and event.running and event.name in ("before_llm", "after_llm"):
@@ -149,7 +152,7 @@ class ModelRequest(_InRun):
         return {"model": model, "provider": provider, **_conversation(messages), **more}
 
     def set(self, **results: Any) -> None:
-        """A run's response is its model's last words, unless its integration knows better."""
+        """Also make a response the run's own, until a later one or the integration replaces it."""
         super().set(**results)
         if self._agent_run is not None and results.get("response"):
             self._agent_run.set(response=results["response"])
@@ -163,7 +166,7 @@ class ModelRequest(_InRun):
 
     @classmethod
     def _for(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        """After such a denial, neither the hooks nor the model are asked again in that run."""
+        """In a run that `swallows_denials`, raise its denial again at each later request."""
         if (run := AgentRun.current()) is not None and run.denied_request is not None:
             raise run.denied_request
         return super()._for(function, instance, args, kwargs)
@@ -177,6 +180,9 @@ def text_of(content: Any) -> str:
 
 
 def _conversation(messages: Any) -> dict[str, Any]:
-    """Some providers send a tool's result as the user's, but that has no text."""
+    """The messages, and as the prompt the last text from the user.
+
+    Some providers send a tool's result as a user's message. It has no text, and so is skipped.
+    """
     said = (text_of(field(m, ["content"])) for m in messages[::-1] if field(m, ["role"]) == "user")
     return {"messages": copied(list(messages)), "prompt": next(filter(None, said), "")}

@@ -19,7 +19,7 @@ def note_uncovered(why: str) -> None:
 
 
 def note_wanted(tools: Iterable[str]) -> None:
-    """A model has asked for these, outside any framework that we cover."""
+    """A model has asked for these tools, outside any framework that we cover."""
     if len(_wanted_tools) < _MAX_TOOLS:
         _wanted_tools.update(tools)
     _check_at_exit()

@@ -49,7 +49,7 @@ class LibraryCall(WrappedCall):
         self.instance = instance
         """The object whose method is called, or None for a function."""
         self.arguments = arguments_of(function, args, kwargs)
-        """By name, as the caller gave them."""
+        """The call's arguments by name, as the caller gave them."""
         self._function, self._args, self._kwargs = function, list(args), dict(kwargs)
         self._fixed: dict[str, Any] = {}
         self._has_last = type(self).is_last is not LibraryCall.is_last
@@ -103,7 +103,7 @@ class LibraryCall(WrappedCall):
         self._lifecycle.rename(run_id=run_id)
 
     def ends_as(self, outcome: Outcome) -> None:
-        """The result is none: it stands for a pause (`ask`), a refusal (`deny`) or `cancelled`."""
+        """End without a result: the call was paused (`ask`), refused (`deny`) or `cancelled`."""
         self.stopped_by, self.control_flow = Failed(outcome), {Failed.__name__: outcome}
 
     def give_up(self, error: BaseException) -> None:
@@ -146,7 +146,10 @@ class LibraryCall(WrappedCall):
     async def async_context(
         cls, function: Any, instance: Any, args: Any, kwargs: Any
     ) -> AsyncIterator[Any]:
-        """Its result is the value of the `async with`. Only a run is current in the block."""
+        """Wrap an async context manager, whose value is the call's result.
+
+        A run stays the current operation inside the caller's block. Other kinds do not.
+        """
         call = cls._for(function, instance, args, kwargs)
         if call is None:
             async with function(*args, **kwargs) as value:
@@ -169,7 +172,10 @@ class LibraryCall(WrappedCall):
 
     @classmethod
     def of(cls, instance: Any, **arguments: Any) -> Self | None:
-        """None if it is to be left alone. Go on with `start` and `finish`, or `announce_past`."""
+        """Make a call by hand, or return None if `fields` leaves it alone.
+
+        Go on with `start` and `finish`, or with `announce_past`.
+        """
         return cls._for(_nothing, instance, (), arguments)
 
     async def start(self, awaited: bool = True) -> None:
@@ -190,12 +196,12 @@ class LibraryCall(WrappedCall):
         await self._end(error, awaited=True)
 
     async def conclude(self, result: Any) -> None:
-        """Like `finish`, when the result is out already. A hook's denial gets a warning."""
+        """Like `finish`, when the caller has the result already. A hook's denial gets a warning."""
         contained(self.returned)(result)
         await self._end(None, awaited=True, result_is_out=True)
 
     async def announce_past(self, result: Any, since: int, until: int) -> None:
-        """It has happened, between two `time.time_ns()`. A hook's denial gets a warning."""
+        """Report a call that ran between two `time.time_ns()`. A hook's denial gets a warning."""
         await self._lifecycle.begin_in_the_past(since, until)
         await self.conclude(result)
 
@@ -208,7 +214,7 @@ class LibraryCall(WrappedCall):
 
     @classmethod
     def _for(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Self | None:
-        """None if the call is to be made as it is."""
+        """The operation for this call, or None if the function is to be called without one."""
         try:
             return cls._prepare(function, instance, args, kwargs)
         except Exception as error:

@@ -7,12 +7,12 @@ import wrapt
 
 from otelhooks.operations.streams import Stream
 
-# The base that wrapt 2 adds doesn't make everything look iterable.
+# wrapt 2's `BaseObjectProxy`, unlike `ObjectProxy`, doesn't make everything look iterable.
 _ObjectProxy: Any = getattr(wrapt, "BaseObjectProxy", wrapt.ObjectProxy)
 
 
 def proxy_of(stream: Stream) -> Any:
-    """It is sync, async or both, as the library's object is: callers check which."""
+    """A proxy that is sync, async or both, as the library's object is: callers check which."""
     if not hasattr(stream.source, "__anext__"):
         return _SyncProxy(stream)
     return _EitherProxy(stream) if hasattr(stream.source, "__next__") else _AsyncProxy(stream)

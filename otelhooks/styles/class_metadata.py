@@ -22,7 +22,10 @@ class Metadata(NamedTuple):
 
     @classmethod
     def of(cls, hook: Any) -> "Metadata":
-        """Raises `HookLoadError`, with everything that is wrong."""
+        """Read a class hook's metadata.
+
+        Raises `HookLoadError`, listing everything that is wrong.
+        """
         texts = {key: getattr(hook, key, None) for key in _TEXTS}
         blank = [k for k, v in texts.items() if not (isinstance(v, str) and v.strip())]
         faults = [f"{key} must be a non-empty string" for key in blank]

@@ -126,8 +126,9 @@ async def _load(
     metadata = Metadata.of(cls)
     hook = cls.__new__(cls)
     hook.config = dict(config or {})
-    hook.logger = _Braces(logging.getLogger(f"otelhooks.hooks.{metadata.label}"))
-    # On a registry of its own until ready: it hears nothing early, and a failure leaves nothing.
+    hook.logger = _BraceLogger(logging.getLogger(f"otelhooks.hooks.{metadata.label}"))
+    # Until it is set up, the hook has a registry of its own. So it hears no event early, and a
+    # failure leaves nothing subscribed.
     hook._metadata, hook._registry = metadata, HookRegistry()
 
     def prepare() -> object:
@@ -158,7 +159,7 @@ class _Spellings(frozenset[str]):
         return super().__contains__(events.lookup(event) or event)
 
 
-class _Braces(logging.LoggerAdapter[logging.Logger]):
+class _BraceLogger(logging.LoggerAdapter[logging.Logger]):
     """A logger that takes `{}` placeholders."""
 
     def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:

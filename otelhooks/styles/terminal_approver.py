@@ -33,7 +33,7 @@ def ask_at_terminal(ask: Decision) -> HookResult | Awaitable[HookResult]:
 
 
 async def _ask_on_a_loop(ask: Decision) -> HookResult:
-    """Not in a thread, which would go on reading once cancelled and take the next answer."""
+    """Poll for the answer. A thread would go on reading once cancelled, and take the next one."""
     while not _one_at_a_time.acquire(blocking=False):
         await loops.sleep(_LOOK_EVERY)
     try:

@@ -1,1 +1,1 @@
-"""The probe, in OpenTelemetry terms."""
+"""Turns what the pipeline does into OpenTelemetry spans, logs and metrics, and exports them."""

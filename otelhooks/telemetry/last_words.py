@@ -18,7 +18,7 @@ PrintSummary = Callable[[Totals, Settings, Iterable[str]], None]
 
 
 class Notes(Protocol):
-    """Knows the rules, and so where we were blind."""
+    """Knows the rules in effect, and so what telemetry may have missed."""
 
     def rules_in_effect(self) -> Iterable[tuple[str, ...]]: ...
 
@@ -27,7 +27,7 @@ class Notes(Protocol):
 
 
 class LastWords:
-    """Only the top process speaks. Its children hand it their totals, while it lives."""
+    """Prints the summary in the top process. Children hand their totals to it, while it lives."""
 
     def __init__(self, totals: Totals, notes: Notes, print_summary: PrintSummary) -> None:
         self.children: ChildTotals | None = None
@@ -40,7 +40,10 @@ class LastWords:
 
     @contained
     def say(self, summary_of: Settings | None, complaint: str) -> None:
-        """With no `summary_of`, there are only warnings. `complaint` is the backend's."""
+        """Print the summary, or only warnings if `summary_of` is None.
+
+        `complaint` is the backend's last error message.
+        """
         self._totals.rules.update(self._notes.rules_in_effect())
         if self.children is not None and not self.is_top():
             if not self.children.hand_in():
@@ -69,21 +72,21 @@ class LastWords:
             self._warn("otelhooks: not exported: %s.%s", ", ".join(lost), why)
 
     def _warn(self, message: str, *args: str) -> None:
-        """Once `logging` has shut down, a handler for a file or a queue may drop it."""
+        """Log a warning. After `logging` has shut down a handler may drop it, so print it too."""
         warn(message, *args)
-        if self.logging_has_shut_down and _is_logged_out_of_sight() and sys.stderr is not None:
+        if self.logging_has_shut_down and _logs_miss_the_terminal() and sys.stderr is not None:
             print(printable(message % args), file=sys.stderr)
 
 
 def say_in_passing(unsent: int) -> None:
-    """The process must end now, so this takes no lock and does not wait for a full pipe."""
+    """Warn of unsent items as the process ends, with no lock and no wait on a full pipe."""
     with suppress(OSError):
         if logger.isEnabledFor(logging.WARNING) and select.select([], [2], [], 0)[1]:
             line = f"otelhooks: not exported: {unsent:,} (spans and logs), as a thread is exiting"
             os.write(2, f"{line}\n".encode())
 
 
-def _is_logged_out_of_sight() -> bool:
+def _logs_miss_the_terminal() -> bool:
     handlers = [*logger.handlers, *(logging.root.handlers if logger.propagate else ())]
     streams = [getattr(each, "stream", None) for each in handlers if each.level <= logging.WARNING]
     is_wanted = logger.isEnabledFor(logging.WARNING) and not any(

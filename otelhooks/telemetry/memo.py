@@ -1,4 +1,4 @@
-"""Answers that are looked up for every event."""
+"""A bounded cache for what is looked up on every event."""
 
 from collections.abc import Callable
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""The probe that turns the pipeline's doings into OpenTelemetry."""
+"""The probe that reports the pipeline's events and calls to OpenTelemetry."""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -56,7 +56,7 @@ class TelemetryProbe:
 
     @contained
     def _give_a_parent(self, emission: Emission) -> None:
-        """Outside any span, the subscribers' spans would each be a trace of their own."""
+        """Start an `emit` span if none is current, so that the subscribers share one trace."""
         if self._disabled[emission.name] or trace.get_current_span().get_span_context().is_valid:
             return
         if (tracer := self.to.live_tracer()) is not None:

@@ -43,11 +43,11 @@ class Session:
         self._last_words = last_words.LastWords(self._totals, notes, print_summary)
         self._probe: TelemetryProbe | None = None
         self._own: OwnProviders | None = None
-        self._parents: OwnProviders | None = None
+        self._inherited: OwnProviders | None = None
         self._sigterm: SigtermHandler | None = None
         self._configured = self._wants_providers = False
         self._failures, self._retry_at = 0, 0.0
-        self._connector: int | None = None
+        self._connecting_thread: int | None = None
         self._resume: Callable[[], object] | None = None
         self._closing, self._connecting = unpatched.RLock(), unpatched.RLock()
         at_fork(after_in_child=self._after_fork)
@@ -65,7 +65,10 @@ class Session:
         probes.active = cast(probes.Probe, UntilFirstUse(probe, self._begin))
 
     def configure(self, settings: Settings, now: bool) -> None:
-        """With `now`, a wrong variable raises, and any providers are built at once."""
+        """Turn telemetry on.
+
+        With `now`, build any providers at once and raise on a bad variable.
+        """
         variables.remember(os.environ)
         if now:
             for signal in variables.SIGNALS:
@@ -86,10 +89,10 @@ class Session:
 
     @contained
     def _begin(self) -> None:
-        """There is something to export."""
+        """At the first thing to export, build the providers and arrange to flush at any exit."""
         with self._connecting:
             has_failed = not self._connect()
-            self._wants_providers &= has_failed  # If none is asked for by now, none will be.
+            self._wants_providers &= has_failed  # If no provider is asked for by now, none will be.
             exits.flush_before_leaving(self)
             forks.hide_the_warning_about_threads()
             sigterm = self._sigterm_handler()
@@ -103,13 +106,14 @@ class Session:
     def _connect(self) -> bool:
         """Build the providers, if any are asked for. False if that has to be tried again."""
         with self._connecting:
-            while self._connector not in (None, threading.get_ident()):
-                time.sleep(0.001)  # Another greenlet is at it. To the lock, they are one thread.
+            while self._connecting_thread not in (None, threading.get_ident()):
+                # Another greenlet is connecting. The lock doesn't stop us, as we share its thread.
+                time.sleep(0.001)
             if not self._wants_providers:
                 return True
-            if self._connector is not None or time.monotonic() < self._retry_at:
+            if self._connecting_thread is not None or time.monotonic() < self._retry_at:
                 return False
-            probe, self._connector = self._current_probe(), threading.get_ident()
+            probe, self._connecting_thread = self._current_probe(), threading.get_ident()
             probe.to.is_awaited = True
             try:
                 self._use_providers(probe)
@@ -122,7 +126,7 @@ class Session:
                 self._retry_at = time.monotonic() + pause
                 return False
             finally:
-                self._connector = None
+                self._connecting_thread = None
             probe.to.is_awaited, self._wants_providers = False, self._own is None
             return True
 
@@ -137,19 +141,19 @@ class Session:
             probe.metrics.rebind()
 
     def _build(self, records: bool) -> "OwnProviders | None":
-        parents = self._parents
-        wanted = parents.exporters if parents else {s: _exporters(s) for s in variables.SIGNALS}
+        inherited = self._inherited
+        wanted = inherited.exporters if inherited else {s: _exporters(s) for s in variables.SIGNALS}
         if not (records or any(wanted.values())):
             return None
         from otelhooks.telemetry.export.providers import OwnProviders
         from otelhooks.telemetry.export.resources import Identity
 
         identity = (
-            parents.identity.for_forked_child(self._current_probe().metrics.relay is not None)
-            if parents
+            inherited.identity.for_forked_child(self._current_probe().metrics.relay is not None)
+            if inherited
             else Identity.of_this_process(self._last_words.is_top())
         )
-        return OwnProviders(wanted, self._current_probe, self._totals, identity, parents)
+        return OwnProviders(wanted, self._current_probe, self._totals, identity, inherited)
 
     @contained
     def _sigterm_handler(self) -> "SigtermHandler | None":
@@ -163,13 +167,13 @@ class Session:
     @contained
     def _after_fork(self) -> None:
         self._closing, self._connecting = unpatched.RLock(), unpatched.RLock()
-        self._connector = None
+        self._connecting_thread = None
         self._totals.reset()
         if (probe := self._probe) is None:
             return
         if self._own is not None:
             self._own.disown()
-        self._parents, self._own = self._own or self._parents, None
+        self._inherited, self._own = self._own or self._inherited, None
         self._wants_providers = self._configured
         stand_ins.providers = {}
         probe.reset_after_fork()
@@ -177,8 +181,9 @@ class Session:
             probes.active = cast(probes.Probe, UntilFirstUse(probe, self._begin))
         if self._configured:
             stand_ins.wait(self._begin, self._connect)
-        if self._parents is not None and self._parents.records_the_application:
-            self._connect()  # Nothing would tell us of the first span on its own provider.
+        if self._inherited is not None and self._inherited.records_the_application:
+            # Nothing would tell us of the first span on the application's own provider.
+            self._connect()
 
     # Flushing, and turning off.
 
@@ -192,7 +197,8 @@ class Session:
         def flush_theirs() -> None:
             theirs[0] = probe.to.flush_the_applications(deadline)
 
-        if threads.green_library():  # They may wait for one of the program's greenlets.
+        # The application's providers may wait for one of its greenlets.
+        if threads.green_library():
             contained(flush_theirs)()
         else:  # The SDK's own processors ignore their time-out.
             threads.run_within(max(deadline - time.monotonic(), 0.01), flush_theirs)
@@ -202,7 +208,7 @@ class Session:
         return self._finish(timeout, exiting=False)
 
     def leave(self, timeout: float) -> None:
-        """No exit handler will run, so the application's providers won't flush by themselves."""
+        """Flush before an exit that skips `atexit`, the application's providers included."""
         with self._closing:  # A second thread waits, or it would end the process in mid-flush.
             probe, deadline = self._probe, time.monotonic() + timeout
             was_on, was_configured = probes.active is not None, self._configured
@@ -232,7 +238,7 @@ class Session:
         self._finish(EXIT_TIMEOUT, exiting=True)
 
     def _finish(self, timeout: float, exiting: bool) -> bool:
-        """The probe stays on during the flush, so what is fired meanwhile is sent or counted."""
+        """Flush and turn off. The probe stays on meanwhile, so late events are sent or counted."""
         with self._closing:
             if (probe := self._probe) is None:
                 return True
@@ -243,8 +249,8 @@ class Session:
             sleep = threads.sleep if exiting else time.sleep
             flushed = own is None or bool(contained(own.close)(timeout, sleep))
             probes.active = None
-            summarise = self._configured and self._is_unseen(probe, own)
-            self._own, self._parents, self._configured = None, None, False
+            summarise = self._configured and self._needs_summary(probe, own)
+            self._own, self._inherited, self._configured = None, None, False
             stand_ins.stop()
             if own is not None:
                 own.stop_recording_the_application()
@@ -257,17 +263,17 @@ class Session:
             variables.remember({})
             return flushed
 
-    def _is_unseen(self, probe: TelemetryProbe, own: "OwnProviders | None") -> bool:
+    def _needs_summary(self, probe: TelemetryProbe, own: "OwnProviders | None") -> bool:
         """Whether no backend gets the telemetry, so that the user needs the summary."""
-        if own is not None:  # It may be there only to record.
+        if own is not None:  # Our providers may exist only for the recording.
             return not own.has_backend() and probe.to.ours("traces")
         if variables.has_backend() and not self._totals.points.metrics():
-            return False  # It would have got the first event.
+            return False  # There was no event, but the backend would have got one.
         return not (probe.to.any() or variables.sdk_disabled())
 
     @contained
     def _record_the_applications_spans(self) -> None:
-        """They may be all that tells of a framework that we don't know."""
+        """Start recording the application's spans: they may be our only sign of some framework."""
         if self._probe is not None:
             self._begin()
             self._probe.to.look_again()

@@ -46,9 +46,9 @@ class Streamed:
         self._found: dict[str, Any] = {}
 
     def add(self, chunk: Any) -> None:
-        """It runs for each token, so the usual format is read in this one call."""
+        """Add one chunk. This runs for each token, so Chat Completions is read inline."""
         choices = getattr(chunk, "choices", None)
-        # Only then `type`, since a pydantic model is slow to say that it lacks an attribute.
+        # Ask for `type` last, since a pydantic model is slow to say that it lacks an attribute.
         if not choices and (kind := _get(chunk, "type")) is not None:
             self._add_event(kind, chunk)
             return
@@ -96,7 +96,7 @@ class Streamed:
             self._text.append(_get(event, "delta", "text") or "")
 
     def _call(self, index: Any, call_id: Any = None, name: Any = None) -> list[str]:
-        """The pieces of its arguments so far."""
+        """The pieces so far of the arguments of the tool call at `index`."""
         call = self._calls.setdefault(index, {"id": call_id, "name": name, "arguments": []})
         pieces: list[str] = call["arguments"]
         return pieces
@@ -119,7 +119,7 @@ def _texts(answer: Any) -> list[tuple[Any, str]]:
 
 
 def _get(holder: Any, *path: str) -> Any:
-    """A server that is only compatible may leave anything out."""
+    """Follow a path of attributes, or return None: a compatible server may leave anything out."""
     for name in path:
         holder = getattr(holder, name, None)
     return holder

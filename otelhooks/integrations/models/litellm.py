@@ -15,7 +15,8 @@ class _Request(Request):
 
     def fields(self) -> Mapping[str, Any] | None:
         asked = self.arguments
-        if asked.get("acompletion") or asked.get("aresponses"):  # The async one calls the sync.
+        # LiteLLM's async functions call the sync ones, and we have seen this request already.
+        if asked.get("acompletion") or asked.get("aresponses"):
             return None
         prefix, slash, _ = str(asked.get("model")).partition("/")
         self._provider = asked.get("custom_llm_provider") or (prefix if slash else "openai")
@@ -26,7 +27,7 @@ class _Request(Request):
             self.replace(name, value)
 
     async def finish(self, result: Any, awaited: bool = True) -> Any:
-        """For a model without a prefix, only the answer says who gave it."""
+        """Take the provider from the answer: a model's name without a prefix doesn't tell."""
         if provider := getattr(result, "_hidden_params", {}).get("custom_llm_provider"):
             self.set(provider=provider)
         return await super().finish(result, awaited)

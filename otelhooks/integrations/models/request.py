@@ -19,7 +19,7 @@ _KEYS = {
 
 
 class Request(ModelRequest):
-    """In the format of Chat Completions, Responses or Anthropic's Messages."""
+    """A request in the format of Chat Completions, Responses or Anthropic's Messages."""
 
     rewritable = (*_KEYS, "prompt")
 
@@ -34,11 +34,12 @@ class Request(ModelRequest):
         raise NotImplementedError
 
     def of_body(self, body: Mapping[str, Any], provider: str | None) -> dict[str, Any]:
-        """For `fields`."""
+        """What a subclass's `fields` returns for a request with this body."""
         self._keys = {name: next(filter(body.__contains__, k), k[0]) for name, k in _KEYS.items()}
         if "input" in body:
             self._keys |= {"system_prompt": "instructions", "max_tokens": "max_output_tokens"}
-        elif self.source != "anthropic":  # Chat Completions has it among the messages.
+        # Chat Completions has the system prompt among the messages.
+        elif self.source != "anthropic":
             self.rewritable = tuple(name for name in self.rewritable if name != "system_prompt")
         self._given = given = {name: body.get(key) for name, key in self._keys.items()}
         if isinstance(given["messages"], str):
@@ -52,7 +53,7 @@ class Request(ModelRequest):
     def before(self) -> None:
         wanted = {name: getattr(self.data, name) for name in _KEYS if name in self.rewritable}
         if self.data.prompt != self._prompt:
-            wanted["messages"] = _asking(wanted["messages"], self.data.prompt)
+            wanted["messages"] = _with_prompt(wanted["messages"], self.data.prompt)
         changes = {k: v for k, v in wanted.items() if v is not None and v != self._given[k]}
         if changes:
             self.send({self._keys[name]: value for name, value in changes.items()})
@@ -70,7 +71,8 @@ class Request(ModelRequest):
 
     def chunk(self, chunk: Any) -> None:
         self._streamed = answers.Streamed()
-        vars(self)["chunk"] = self._streamed.add  # The later chunks go straight there.
+        # Later chunks skip this method, which saves a call for each token.
+        vars(self)["chunk"] = self._streamed.add
         self._streamed.add(chunk)
 
     def stream_ended(self) -> None:
@@ -86,7 +88,10 @@ class Request(ModelRequest):
 
 
 def _is_traced_through_langchain() -> bool:
-    """Its instrumentors see its own model classes, in a graph or not, and no other request."""
+    """Whether a LangChain instrumentor makes this request's span.
+
+    It does for requests from LangChain's model classes, in a graph or not, and for no others.
+    """
     if not is_traced_by_another("langchain_core"):
         return False
     frames = traceback.walk_stack(sys._getframe())
@@ -94,8 +99,8 @@ def _is_traced_through_langchain() -> bool:
     return "langchain_core.language_models.chat_models" in modules
 
 
-def _asking(messages: list[Any], prompt: str) -> list[Any]:
-    """`messages`, with other text in the user's last words, but the same images and files."""
+def _with_prompt(messages: list[Any], prompt: str) -> list[Any]:
+    """`messages`, with `prompt` as the text of the user's last one. Images and files are kept."""
     from_user = [each for each in messages if field(each, ["role"]) == "user"]
     last = next((m for m in from_user[::-1] if text_of(field(m, ["content"]))), None)
     if last is None:

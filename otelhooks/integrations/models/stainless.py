@@ -14,7 +14,7 @@ class ClientRequest(Request):
 
     stream_only_reads = True
     paths: ClassVar[tuple[str, ...]]
-    """Those at which a model answers."""
+    """The URL paths of requests to a model. Other requests are left alone."""
 
     @classmethod
     def seams(cls) -> list[Seam]:
@@ -43,7 +43,7 @@ class ClientRequest(Request):
         return by_logfire or is_traced_by_another(package)
 
     async def finish(self, result: Any, awaited: bool = True) -> Any:
-        """A raw response remembers what it has parsed, so the caller gets what we saw."""
+        """Parse a raw response for the hooks. It caches the result, so the caller gets the same."""
         if not hasattr(result, "_parsed_by_type"):
             return await super().finish(result, awaited)
         answer = None

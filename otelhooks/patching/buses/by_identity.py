@@ -20,7 +20,8 @@ class ByIdentity(dict[int, V]):
             self.pop(number, None)
             self._references.pop(number, None)
 
-        with suppress(TypeError):  # It takes no weak reference, so we would not hear of its end.
+        # Without a weak reference we wouldn't learn when the id is reused, so remember nothing.
+        with suppress(TypeError):
             self._references[number] = weakref.ref(key, forget)
             self[number] = value
         return value

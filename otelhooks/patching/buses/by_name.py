@@ -26,7 +26,11 @@ def hook_caller(
     frequent: Collection[str],
     timing_of: Callable[[str, Any], Timing | None],
 ) -> Callable[[Any, str, Any, Any], Any]:
-    """What the library calls instead. A hook goes through `timed`, unless `timing_of` takes it."""
+    """Make the function that the edited library calls in place of each hook.
+
+    A sync hook of the user's on a `frequent` event is timed by a streak, with the timing that
+    `timing_of` gives. Any other hook goes through `timed`.
+    """
     known: dict[str, ByIdentity[_FrequentHook]] = {event: ByIdentity() for event in frequent}
 
     def call_hook(holder: Any, event: str, args: Any, kwargs: Any) -> Any:

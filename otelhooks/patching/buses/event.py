@@ -39,7 +39,7 @@ class LibraryEvent:
         target: str | None = None,
         has_subscribers: bool = False,
     ) -> None:
-        """If the library `has_subscribers` for it, and no span is current, it gets one for them."""
+        """With `has_subscribers`, the event makes a parent span for them if no span is current."""
         name = self.name_for(name, source)
         if not isinstance(data, Mapping | None):
             raise TypeError(f"data must be a mapping, not {type(data).__name__}")
@@ -55,7 +55,7 @@ class LibraryEvent:
 
     @classmethod
     def _of(cls, emission: Emission) -> Self:
-        """For a board's or a job's event, which has been announced already."""
+        """Wrap a board's or a job's event, which has been announced already."""
         event = cls.__new__(cls)
         event._emission, event.denials = emission, []
         return event
@@ -110,20 +110,21 @@ class LibraryEvent:
 
     @contained
     def announce(self) -> None:
-        """It has happened. On a running event loop, our subscribers hear it in the background."""
+        """Export the event and tell our subscribers, in the background if a loop is running."""
         fire(self._with_policy(_ANNOUNCED, awaited=False))
 
     async def tell(self, *, awaited: bool = True, read_only: bool = True) -> None:
-        """It has happened, and our subscribers hear it before the library goes on.
+        """Export the event, and call our subscribers before the library goes on.
 
-        Unless it is `read_only`, a hook may change what our later subscribers see.
+        If `read_only` is false, a hook may change what our later subscribers see.
         """
         await process(self._with_policy(Policy(read_only=read_only), awaited), default)
 
     async def ask(self, theirs: Theirs, *, enforced: bool = True, awaited: bool = True) -> Decision:
-        """The library's subscribers have their say, and unless they deny, our hooks have theirs.
+        """Run the library's subscribers, and then our hooks unless those have denied.
 
-        Unless the integration has it `enforced`, a denial by our hooks gets a warning.
+        Pass `enforced=False` if the integration can't obey a denial by our hooks, which then gets a
+        warning.
         """
         question = self._with_policy(QUESTION if enforced else _UNENFORCED, awaited)
 

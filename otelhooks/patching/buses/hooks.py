@@ -45,9 +45,10 @@ class LibraryHooks:
     ) -> Any:
         """A stand-in for the library to call in place of `function`.
 
-        Middleware goes on with the work through its argument `inner`, a name or a position. It is
-        judged by its own time, and denies by not going on. A guard `fails_open` if the library goes
-        ahead after it raises. A hook that `is_frequent` gets a span only when slow or failed.
+        For middleware, `inner` is the name or position of the argument that runs the next handler.
+        Middleware is judged by its own time, and denies by not calling that handler. A guard
+        `fails_open` if the library goes ahead after it raises. A hook that `is_frequent` gets a
+        span only when slow or failed.
         """
         who, is_async = self._users_code.about(function)
         if who is None or probes.active is None:
@@ -65,7 +66,7 @@ class LibraryHooks:
         *,
         is_frequent: bool = False,
     ) -> Any:
-        """`holder` for one call, with its attribute `name` timed."""
+        """A stand-in for `holder`, to use for one call, whose attribute `name` is timed."""
         function = getattr(holder, name, None)
         stand_in = self.timed(event, function, judge, is_frequent=is_frequent)
         return holder if stand_in is function else Overlay(holder, **{name: stand_in})
@@ -141,5 +142,5 @@ class LibraryHooks:
 
 @lru_cache(maxsize=1024)
 def _emission(source: str, event: str, is_frequent: bool) -> Emission:
-    """One serves for every occurrence, as it holds no data."""
+    """The emission that every occurrence of this event shares, which works as it holds no data."""
     return Emission(f"{source}.{event}", {}, Policy(is_frequent=is_frequent), None, source)

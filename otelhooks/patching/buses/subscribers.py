@@ -45,7 +45,7 @@ class Timing(NamedTuple):
     enforced: bool = True
     fails_open: bool = False
     inner: str | int | None = None
-    """Of middleware, the name or position of the argument through which the work goes on."""
+    """For middleware, the name or position of the argument that runs the next handler."""
     control_flow: Mapping[str, Outcome] = {}
 
     def start(self) -> LibrarySubscriberCall | None:
@@ -68,15 +68,15 @@ def timed(function: Callable[..., Any], timing: Timing, as_async: bool) -> Calla
 
 
 class Call:
-    """One call. Its clock stops while the work that it wraps is running."""
+    """One call of a library's subscriber. Its clock stops while work that it wraps is running."""
 
     def __init__(
         self, timing: Timing, timer: LibrarySubscriberCall | None, args: Any, kwargs: Any
     ) -> None:
         self._timing, self._timer = timing, timer
-        self._went_on = timing.inner is None
-        # A hook on errors raises the one that it was given, so as not to handle it.
-        self._not_its_errors: list[BaseException] = [
+        self._called_inner = timing.inner is None
+        # An error hook may re-raise the error that it was given, which is no failure of its own.
+        self._passed_on_errors: list[BaseException] = [
             each for each in (*args, *kwargs.values()) if isinstance(each, Exception)
         ]
         if timer is not None:
@@ -90,11 +90,11 @@ class Call:
             elif isinstance(at, int) and at < len(args):
                 args = (*args[:at], self._off_the_clock(args[at]), *args[at + 1 :])
             else:
-                self._went_on = True
+                self._called_inner = True
             return function(*args, **kwargs)
 
     def follow(self, result: Any) -> Any:
-        """A plain function may return a coroutine or an async generator, which is its real work."""
+        """End the call, or go on timing the coroutine or async generator that it has returned."""
         if not (inspect.iscoroutine(result) or inspect.isasyncgen(result)):
             self.end(result, None)
             return result
@@ -116,7 +116,7 @@ class Call:
             self.end(None, error)
 
     def _in_steps(self, generator: AsyncGenerator[Any, Any]) -> AsyncGenerator[Any, Any]:
-        """Its consumer's time is not its own either."""
+        """Time an async generator only while it runs, and not while its consumer does."""
         if self._timer is not None:
             self._timer.awaits(generator)
         self._pause()
@@ -132,35 +132,35 @@ class Call:
         return each_step_inside(step, generator, on_close=lambda: self.end(None, None))
 
     def _off_the_clock(self, inner: Any) -> Any:
-        """A stand-in for a handler, or for a stream, that middleware is given."""
+        """Wrap the handler or stream that middleware is given, to stop the clock while it runs."""
         if not callable(inner):
-            self._went_on = True
-            return each_step_inside(self._going_on, aiter(inner))
+            self._called_inner = True
+            return each_step_inside(self._inner_running, aiter(inner))
 
         async def finish(awaitable: Awaitable[Any]) -> Any:
-            with self._going_on():
+            with self._inner_running():
                 return await awaitable
 
-        def go_on(*args: Any, **kwargs: Any) -> Any:
-            with self._going_on():
+        def call_inner(*args: Any, **kwargs: Any) -> Any:
+            with self._inner_running():
                 result = inner(*args, **kwargs)
             if inspect.isasyncgen(result):
-                return each_step_inside(self._going_on, result)
+                return each_step_inside(self._inner_running, result)
             return finish(result) if inspect.iscoroutine(result) else result
 
-        async def ago_on(*args: Any, **kwargs: Any) -> Any:
+        async def acall_inner(*args: Any, **kwargs: Any) -> Any:
             return await finish(inner(*args, **kwargs))
 
-        return functools.wraps(inner)(ago_on if is_async(inner) else go_on)
+        return functools.wraps(inner)(acall_inner if is_async(inner) else call_inner)
 
     @block
-    def _going_on(self) -> Steps[None]:
-        self._went_on = True
+    def _inner_running(self) -> Steps[None]:
+        self._called_inner = True
         self._pause()
         error = yield
         self._resume()
         if error is not None:
-            self._not_its_errors.append(error)
+            self._passed_on_errors.append(error)
 
     def _pause(self) -> None:
         if self._timer is not None:
@@ -173,14 +173,14 @@ class Call:
     def end(self, result: Any, error: BaseException | None) -> None:
         timer, self._timer = self._timer, None
         verdict = self._verdict(result, error)
-        self._not_its_errors.clear()
+        self._passed_on_errors.clear()
         if timer is not None:
             timer.end(verdict.outcome, verdict.error, verdict.reason)
 
     def _verdict(self, result: Any, error: BaseException | None) -> Verdict:
-        if isinstance(error, Exception) and any(error is each for each in self._not_its_errors):
+        if isinstance(error, Exception) and any(error is each for each in self._passed_on_errors):
             return Verdict("allow")
-        if error is None and self._went_on and self._timing.inner is not None:
+        if error is None and self._called_inner and self._timing.inner is not None:
             return Verdict("allow")
         judge = self._timing.judge
         if judge is not None and (verdict := contained(judge)(result, error)):
@@ -190,4 +190,4 @@ class Call:
         if error is not None:
             is_crash = isinstance(error, Exception)
             return Verdict("error", error=error) if is_crash else Verdict("cancelled")
-        return Verdict("allow" if self._went_on else "deny")
+        return Verdict("allow" if self._called_inner else "deny")

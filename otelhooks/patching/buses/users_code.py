@@ -14,16 +14,17 @@ _INSTRUMENTORS = ("logfire", "openinference", "opentelemetry", "sentry_sdk")
 
 
 class Known(NamedTuple):
-    """Whose function it is: None stands for the library's own."""
+    """What we know of a function. `subscriber` is None if the function is the library's own."""
 
     subscriber: Subscriber | None
     is_async: bool
 
 
 class UsersCode:
-    """Whatever is outside the `built_in` packages.
+    """Recognises the user's functions: those outside the `built_in` packages.
 
-    The library's adapters are closures, which hold a user's function under one of `held_as`.
+    A library's adapter counts as the user's function that it holds in a closure variable named in
+    `held_as`.
     """
 
     def __init__(self, built_in: Iterable[str], held_as: Iterable[str]) -> None:
@@ -32,7 +33,7 @@ class UsersCode:
         self._known: ByIdentity[Known] = ByIdentity()
 
     def about(self, function: object) -> Known:
-        """It is worked out once for each function."""
+        """Whose function this is, and whether it is async. The answer is cached."""
         key = function.__func__ if type(function) is MethodType else function
         return self._known.get(id(key)) or self._known.remember(
             key, self._work_out(function) or Known(None, False)
@@ -40,7 +41,7 @@ class UsersCode:
 
     @contained
     def _work_out(self, function: object) -> Known:
-        """A callable object may raise anything when it is asked for an attribute."""
+        """Contained, since a callable object may raise anything when asked for an attribute."""
         return Known(self._behind(function), is_async(function))
 
     def _behind(self, function: Any) -> Subscriber | None:

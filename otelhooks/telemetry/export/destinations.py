@@ -35,7 +35,7 @@ class Destinations:
         }
         self._writers = {signal: _writer(signal, given) for signal, given in self._given.items()}
         self._deferring: Any = None
-        """The quicker tracer that our own provider has for subscribers."""
+        """The `DeferringTracer` for subscribers' spans, if the provider is ours and has one."""
         self._no_logs_until = 0.0
         self.is_awaited = False
         """Our providers are wanted, but are not ready."""
@@ -65,7 +65,7 @@ class Destinations:
         return cast(trace.Tracer, (for_subscriber and self._deferring) or self._writers["traces"])
 
     def live_logger(self) -> Any:
-        """The same for our logger."""
+        """Our logger, if its records go anywhere."""
         provider = self.provider("logs")
         if self._no_logs_until and time.monotonic() < self._no_logs_until and self.ours("logs"):
             return None
@@ -76,7 +76,7 @@ class Destinations:
         return self.live_tracer() is not None
 
     def logs_are_a_risk(self) -> bool:
-        """Whether an event should rather go in the application's traces than in our untried logs.
+        """Whether to put an event in the application's traces, since our logs may be refused.
 
         By the time that a log is refused, the application may have shut down its traces.
         """
@@ -96,7 +96,7 @@ class Destinations:
         self._no_logs_until = time.monotonic() + LOGS_RETRY
 
     def flush_the_applications(self, deadline: float) -> bool:
-        """Whether each of its providers says that it has sent what it held."""
+        """Flush the application's providers. Returns whether each has sent what it held."""
         theirs = (self.provider(signal) for signal in self._given if not self.ours(signal))
         flushes = [each.force_flush for each in theirs if hasattr(each, "force_flush")]
         milliseconds = max(int((deadline - time.monotonic()) * 1000), 1)

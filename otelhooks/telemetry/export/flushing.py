@@ -20,7 +20,7 @@ def within(seconds: float) -> Deadline:
 
 
 def while_answered(queues: Sequence[ExportQueue], at_most: float) -> Deadline:
-    """It moves with each batch that is taken, and a backend that has been slow gets longer."""
+    """A deadline that each accepted batch extends. A backend that has been slow gets longer."""
     began = time.monotonic()
 
     def of(queue: ExportQueue) -> float:
@@ -32,7 +32,10 @@ def while_answered(queues: Sequence[ExportQueue], at_most: float) -> Deadline:
 
 
 def flush(queues: Sequence[ExportQueue], deadline: Deadline, sleep: Sleep) -> bool:
-    """Whether all that they hold now has gone. An earlier queue may pass items to a later one."""
+    """Send what the queues hold now, in order. Returns whether that was done by the deadline.
+
+    The order matters, since an earlier queue may pass items to a later one.
+    """
     for queue in queues:
         queue.retry_now()
     emptied = [_empty(queues[at:], deadline, sleep) for at in range(len(queues))]
@@ -40,7 +43,7 @@ def flush(queues: Sequence[ExportQueue], deadline: Deadline, sleep: Sleep) -> bo
 
 
 def _empty(queues: Sequence[ExportQueue], deadline: Deadline, sleep: Sleep) -> bool:
-    """Wait for the first of them, while the others get on with theirs."""
+    """Wait for the first queue to send what it holds, while the others send too."""
     goals = {queue: queue.goal() for queue in queues}
     while queues[0].settled < goals[queues[0]]:
         if deadline() <= time.monotonic():

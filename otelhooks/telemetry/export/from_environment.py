@@ -21,7 +21,7 @@ def check() -> None:
 
 
 def exporters(signal: str) -> dict[str, Exporter]:
-    """By name. None of them is loaded yet."""
+    """The exporters that are asked for, by name. None of them is loaded yet."""
     return {name: _exporter(signal, name) for name in variables.exporter_names(signal)}
 
 

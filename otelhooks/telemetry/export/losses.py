@@ -14,9 +14,9 @@ from otelhooks.telemetry.spans.events import ExportedEvent
 
 
 class Losses:
-    """Each `of_` method is a queue's `Lose`.
+    """Counts what the queues lose. Each `of_` method is one queue's `Lose` callback.
 
-    A backend that rejects some of a batch doesn't say which, so we take its events in proportion.
+    A backend that rejects part of a batch doesn't say which, so we count events in proportion.
     """
 
     def __init__(self, probe: Callable[[], TelemetryProbe]) -> None:
@@ -34,12 +34,15 @@ class Losses:
         self._count(reason, event=events, log=lost - events)
 
     def of_metrics(self, pieces: list[Any], reason: str, some: int | None) -> None:
-        """A total that merely didn't get there is in the next collection too. A delta is not."""
+        """Count lost points. An undelivered total is no loss, as the next collection repeats it."""
         lost = (p for p in pieces if p.is_delta() or reason in ("rejected", "unencodable"))
         self._count(reason, metric_point=some or sum(piece.points() for piece in lost))
 
     def refuse_metrics(self, pieces: list[Any], reply: Reply) -> bool:
-        """Count those that were refused, unless the backend has no use for any, like Jaeger."""
+        """Count refused points as lost, and return whether they were refused.
+
+        A backend that takes no metrics at all, such as Jaeger, answers `unknown_signal` instead.
+        """
         if is_refused := reply.verdict in ("refused", "too_large"):
             self._count("export_failed", metric_point=sum(piece.points() for piece in pieces))
         return is_refused

@@ -67,12 +67,15 @@ class Reassembling:
 
 
 def reader_for(sender: Sender, queue: ExportQueue) -> export.MetricReader:
-    """It has no thread of its own, which the program would see. Call its `collect`."""
+    """A metric reader that feeds `queue` whenever its `collect` is called.
+
+    It has no thread of its own, since the program would see one.
+    """
     return export.PeriodicExportingMetricReader(_Queuer(sender, queue), math.inf, math.inf)
 
 
 def takes_our_sums(sender: Sender) -> bool:
-    """Whether it wants metrics just as we add them up: cumulative, and in our own buckets."""
+    """Whether `sender` wants metrics as we add them up: cumulative, and in our own buckets."""
     if isinstance(sender, ExporterSender):
         return False
     deltas, aggregations = _otlp_preferences()
@@ -95,13 +98,13 @@ def enqueue(collected: Iterable[export.ResourceMetrics], queue: ExportQueue) -> 
 
 
 def exemplar_filter() -> metrics.ExemplarFilter:
-    """The SDK would raise on an empty value, or one in capitals."""
+    """The exemplar filter. We read its variable, as the SDK raises on an empty one or capitals."""
     found: metrics.ExemplarFilter = _chosen("OTEL_METRICS_EXEMPLAR_FILTER", _EXEMPLAR_FILTERS)()
     return found
 
 
 class _Queuer(export.MetricExporter):
-    """What a reader exports to."""
+    """The exporter that a metric reader is given. It only puts the metrics in our queue."""
 
     def __init__(self, sender: Sender, queue: ExportQueue) -> None:
         is_ours = not isinstance(sender, ExporterSender)
@@ -127,7 +130,7 @@ def _otlp_preferences() -> tuple[Any, Any]:
 
 
 def _chosen(variable: str, choices: dict[str, Any]) -> Any:
-    """The first is the default."""
+    """The choice that `variable` names. The first of `choices` is the default."""
     default, name = next(iter(choices)), variables.text(variable).lower()
     if name and name not in choices:
         message = "otelhooks: %s must be one of %s, not %r"

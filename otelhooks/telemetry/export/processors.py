@@ -11,7 +11,7 @@ from otelhooks.telemetry.sdk.logs import logs_sdk
 
 
 class _Queuer:
-    """A provider can't be rid of a processor, so one that we are done with has no `queue`."""
+    """The base of our processors. A provider can't drop one, so to stop it we unset `queue`."""
 
     def __init__(self, queue: ExportQueue | None) -> None:
         self.queue = queue

@@ -28,8 +28,9 @@ from otelhooks.telemetry.sdk.metric_readers import bypass
 
 QUEUE_SIZE = 100_000
 _LAST_TRY = 0.4
+"""Seconds of `close` that are kept for sending the metrics, even if the spans didn't get out."""
 _SHORTEST_DELAY = 0.005
-_OF_METRICS = Limits(capacity=10_000, batch_size=512, delay=1.0)
+_METRIC_LIMITS = Limits(capacity=10_000, batch_size=512, delay=1.0)
 _ADD_PROCESSOR = {"traces": "add_span_processor", "logs": "add_log_record_processor"}
 
 
@@ -44,12 +45,12 @@ class OwnProviders:
         identity: resources.Identity,
         parent: Self | None = None,
     ) -> None:
-        logs_sdk()  # Before an exporter imports it in its own way.
+        logs_sdk()  # Import it before an exporter does, so that the import starts no threads.
         self.exporters = exporters
         self.identity = identity
         self.providers: dict[str, Any] = {}
         self.records_the_application = False
-        # A forked child keeps its parent's, which the application's providers already hold.
+        # A forked child keeps its parent's recorders, as the application's providers hold them.
         self.recorders: dict[str, Any] = parent.recorders if parent else {}
         self._totals, self._losses, self._probe = totals, Losses(probe), probe
         self._queues: dict[str, list[ExportQueue]] = {
@@ -62,7 +63,8 @@ class OwnProviders:
         self._takes_our_sums = True
         self._sums: Producer | None = None
         """Our metrics, if they can bypass the meter provider, whose instruments are slow."""
-        # First, since what stops our own client from loading is likely to pass, and is raised.
+        # Load our own OTLP clients first, outside the `try`. Such a failure is likely to be
+        # temporary, and raising it makes the session try again.
         loaded = [
             (signal, name, otlp_sender(each) if isinstance(each, Endpoint) else each)
             for signal, named in exporters.items()
@@ -99,14 +101,14 @@ class OwnProviders:
             self.record_from(signal, provider)
 
     def record_from(self, signal: str, provider: Any) -> None:
-        """The recording hears whichever provider is in use, ours or the application's."""
+        """Have the recording take what `provider` gets, whether it is ours or the application's."""
         recorder = self.recorders.get(signal)
         add = getattr(provider, _ADD_PROCESSOR.get(signal, ""), None)
         if not recorder or not add:
             return
         is_ours = provider is self.providers.get(signal)
         self.records_the_application |= not is_ours
-        # A processor would make an empty logger provider look as if it exported, and draw events.
+        # With a processor, an empty logger provider would seem to export, and we'd send it events.
         is_wanted = signal == "traces" or is_ours or takes_logs(provider)
         if is_wanted and getattr(provider, "_otelhooks_recorder", None) is not recorder:
             vars(provider)["_otelhooks_recorder"] = recorder
@@ -119,7 +121,7 @@ class OwnProviders:
         return all(queue.works() for queue in self._queues["logs"])
 
     def complaint(self) -> str:
-        queues = [*self._queues["traces"], *self._of_items(), *self._queues["metrics"]]
+        queues = [*self._queues["traces"], *self._item_queues(), *self._queues["metrics"]]
         return next(filter(None, (queue.complaint for queue in queues)), "")
 
     def unsent(self) -> int:
@@ -131,7 +133,7 @@ class OwnProviders:
         """Send all that there is now, and carry on."""
         losses, deadline = self._losses.total, flushing.within(timeout)
         threads.run_within(timeout, self._collect)
-        queues = [*self._of_items(), *self._queues["metrics"]]
+        queues = [*self._item_queues(), *self._queues["metrics"]]
         flushed = flushing.flush(queues, deadline, time.sleep)
         if self._recording is not None:
             self._recording.write_totals()
@@ -139,10 +141,10 @@ class OwnProviders:
 
     def close(self, timeout: float, sleep: flushing.Sleep) -> bool:
         """Send what is queued, for as long as that makes progress, and count the rest as lost."""
-        losses, end, queues = self._losses.total, flushing.within(timeout)(), self._of_items()
+        losses, end, queues = self._losses.total, flushing.within(timeout)(), self._item_queues()
         self._stop()
         deadline = flushing.while_answered(queues, max(timeout - _LAST_TRY, timeout / 2))
-        # The second is for what other threads have fired during the first.
+        # The second flush is for what other threads have fired during the first.
         flushed = flushing.flush(queues, deadline, sleep) and flushing.flush(
             queues, deadline, sleep
         )
@@ -168,9 +170,9 @@ class OwnProviders:
                 recorder.queue = None
 
     def disown(self) -> None:
-        """In a forked child."""
+        """In a forked child: stop, and leave what is queued for the parent to send."""
         self._stop()
-        for queue in (*self._of_items(), *self._queues["metrics"]):
+        for queue in (*self._item_queues(), *self._queues["metrics"]):
             queue.disown()
 
     def _add(self, signal: str, exporter: Sender | Callable[[], Any], is_forked: bool) -> None:
@@ -193,7 +195,9 @@ class OwnProviders:
             self._provider(signal).add_log_record_processor(LogQueuer(queue))
         else:
             whole, weigh = metric_batches.Reassembling(sender), metric_batches.Piece.size
-            queue = ExportQueue(whole, _OF_METRICS, weigh, losses.of_metrics, losses.refuse_metrics)
+            queue = ExportQueue(
+                whole, _METRIC_LIMITS, weigh, losses.of_metrics, losses.refuse_metrics
+            )
             self._readers.append(metric_batches.reader_for(sender, queue))
             self._takes_our_sums &= metric_batches.takes_our_sums(sender)
         self._queues[signal].append(queue)
@@ -224,13 +228,13 @@ class OwnProviders:
             self.recorders.setdefault(signal, queuer(queue)).queue = queue
         self._stops.append(threads.repeat(_limits("BSP").delay, recording.write_totals))
 
-    def _of_items(self) -> list[ExportQueue]:
-        """Logs come first because what they fail to send goes on to the spans."""
+    def _item_queues(self) -> list[ExportQueue]:
+        """The queues of logs and spans. Logs come first, since refused events move on to spans."""
         return [*self._queues["logs"], *self._queues["traces"], *self._queues["recording"]]
 
     def _close_exporters(self) -> None:
-        """Some send what they have buffered only now."""
-        for queue in (*self._of_items(), *self._queues["metrics"]):
+        """Shut the exporters down. Some send what they have buffered only now."""
+        for queue in (*self._item_queues(), *self._queues["metrics"]):
             queue.sender.close()
         for reader in self._scraped:
             reader.shutdown()

@@ -30,7 +30,7 @@ _MAX_COMPLAINT = 300
 _jitter = random.SystemRandom().uniform
 
 Lose = Callable[[list[Any], str, int | None], None]
-"""Told of items that are given up, and why. If only some of them are, it is told how many."""
+"""A callback for a lost batch: its items, the reason, and how many were lost if not all were."""
 
 
 class Limits(NamedTuple):
@@ -61,8 +61,8 @@ class ExportQueue:
         self._weigh, self._lose, self._reroute = contained(weigh), lose, reroute
         self._waiting: deque[tuple[Any, int]] = deque()
         self._taken: list[tuple[Any, int]] = []
-        self._part = 0
-        """How many of those taken go in the next request."""
+        self._next_batch_size = 0
+        """How many items of `_taken` go in the next request."""
         self._bytes, self._batch_bytes = 0, MAX_BATCH_BYTES
         self._pause = self._retry_at = 0.0
         self._give_up_at = math.inf
@@ -79,7 +79,7 @@ class ExportQueue:
             return
         self._bytes += size
         self._waiting.append((item, size))
-        if self._closed:  # Just now, by another thread.
+        if self._closed:  # Another thread has closed the queue since the check above.
             self.close()
         elif not self._has_thread:
             self._start()
@@ -136,12 +136,13 @@ class ExportQueue:
         return self._has_thread
 
     def _work(self) -> None:
-        suppress_instrumentation()  # Or an instrumented HTTP client would trace our exports.
+        suppress_instrumentation()  # Otherwise an instrumented HTTP client would trace our exports.
         while not self._closed:
             self._bell.wait(self._limits.delay)
             if self._test_wanted and self._works is None:
                 self._attempt([], math.inf)
-            goal = self.goal()  # What comes later waits, or steady traffic would go one by one.
+            # Later items wait for the next round. Otherwise steady traffic would go one at a time.
+            goal = self.goal()
             while self.settled < goal:
                 if (pause := self._retry_at - time.monotonic()) > 0:
                     self._bell.wait(pause)
@@ -154,14 +155,14 @@ class ExportQueue:
         with self._lock:
             if not self._taken:
                 self._take()
-            part = self._taken[: self._part]
+            part = self._taken[: self._next_batch_size]
         if not (batch := [item for item, _ in part]):
             return
         reply, size = self._attempt(batch, timeout), sum(size for _, size in part)
         if self._closed:
             return
         if reply.verdict in ("too_large", "unencodable") and len(batch) > 1:
-            self._part = len(batch) // 2
+            self._next_batch_size = len(batch) // 2
             if reply.verdict == "too_large":
                 self._batch_bytes = max(size // 2, _SMALLEST_BATCH_BYTES)
             return
@@ -180,7 +181,7 @@ class ExportQueue:
             del self._taken[: len(batch)]
             self._bytes -= size
             self._pause, self._give_up_at = 0.0, math.inf
-            self._part = self._part if accepted else len(self._taken)
+            self._next_batch_size = self._next_batch_size if accepted else len(self._taken)
             self.settled += len(batch)
 
     def _take(self) -> None:
@@ -190,7 +191,7 @@ class ExportQueue:
             if room < 0 and self._taken:
                 break
             self._taken.append(self._waiting.popleft())
-        self._part = len(self._taken)
+        self._next_batch_size = len(self._taken)
 
     def _attempt(self, batch: list[Any], timeout: float) -> Reply:
         sender, began = self.sender, time.monotonic()

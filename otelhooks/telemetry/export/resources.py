@@ -19,18 +19,21 @@ class Identity(NamedTuple):
 
     resource: Resource
     for_metrics: Resource
-    """Its instance id is this process's alone, or another would overwrite its series."""
+    """Has an instance id that no other process shares, or they would overwrite our series."""
 
     @classmethod
     def of_this_process(cls, is_top: bool) -> Self:
-        """An instance id that the user has set is for the top process. Children add to it."""
+        """A `service.instance.id` that the user has set is the top process's.
+
+        Children extend it.
+        """
         service = _service()
         given = resources.OTELResourceDetector().detect().attributes.get(_INSTANCE)
         own = service.merge(_process(str(given) if given and is_top else _new_id(given)))
         return cls(own, own)
 
     def for_forked_child(self, is_short_lived: bool) -> Self:
-        """A short-lived one counts as the same instance, but for the application's own metrics."""
+        """A forked child's identity. A short-lived child's spans and logs keep the parent's id."""
         given = resources.OTELResourceDetector().detect().attributes.get(_INSTANCE)
         own = self.resource.merge(_process(_new_id(given)))
         shared = own.merge(_process(str(self.resource.attributes[_INSTANCE])))

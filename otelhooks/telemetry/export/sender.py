@@ -30,7 +30,7 @@ class Sender(Protocol):
     """Seconds for which a fork waits for `send`, before it calls `cancel`."""
 
     def send(self, batch: Any, timeout: float) -> Reply:
-        """It raises only if the batch can't be encoded."""
+        """Try once to deliver the batch. Raises only if the batch can't be encoded."""
 
     def cancel(self) -> bool:
         """Interrupt `send`, from another thread. Returns whether that could be done."""
@@ -39,7 +39,7 @@ class Sender(Protocol):
 
 
 def otlp_sender(endpoint: Endpoint) -> Sender:
-    """Only now are protobuf and `ssl`, or gRPC, imported."""
+    """Our OTLP client for `endpoint`. This is what imports protobuf and `ssl`, or gRPC."""
     if endpoint.protocol == "grpc":
         from otelhooks.telemetry.export.otlp.over_grpc import GrpcSender
 
@@ -78,7 +78,7 @@ class ExporterSender:
         return Reply("unreachable", f"{type(exporter).__name__} failed")
 
     def cancel(self) -> bool:
-        """The next batch gets a new exporter."""
+        """Shut the exporter down. The next batch gets a new one."""
         exporter, self._exporter = self._exporter, None
         if exporter is not None:
             with suppress(Exception):

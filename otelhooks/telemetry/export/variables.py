@@ -12,7 +12,7 @@ _remembered: dict[str, str] = {}
 
 
 def remember(environment: Mapping[str, str]) -> None:
-    """These apply if the program, or a test, has cleared its environment by the first event."""
+    """Keep the `OTEL_*` values, in case the program clears its environment before we read them."""
     _remembered.clear()
     _remembered.update(item for item in environment.items() if item[0].startswith("OTEL_"))
 
@@ -22,7 +22,7 @@ def text(variable: str) -> str:
 
 
 def for_otlp(signal: str, suffix: str) -> str:
-    """That of one signal, or else the one for all."""
+    """The OTLP variable for this signal, or else the one for all signals."""
     own = text(f"OTEL_EXPORTER_OTLP_{signal.upper()}_{suffix}")
     return own or text(f"OTEL_EXPORTER_OTLP_{suffix}")
 
@@ -32,7 +32,7 @@ def sdk_disabled() -> bool:
 
 
 def exporter_names(signal: str) -> list[str]:
-    """With no endpoint and no exporter named there are none, so no socket is ever opened."""
+    """The exporters that are asked for. With no endpoint or name there are none, and no socket."""
     default = "otlp" if for_otlp(signal, "ENDPOINT") else ""
     names = (text(f"OTEL_{signal.upper()}_EXPORTER").lower() or default).split(",")
     listed = dict.fromkeys(name.strip() for name in names)

@@ -30,12 +30,12 @@ class Histories:
         ]
 
     def count(self, source: str, status: str) -> int:
-        """How many ever entered it, of those that we don't hear leave."""
+        """How many tasks have entered `status` more often than they have left it."""
         balances = list(self._balances.items())
         return sum(balance.get(status, 0) > 0 for (s, _), balance in balances if s == source)
 
     def to_json(self) -> list[Any]:
-        """None stands for those that didn't fit."""
+        """The balances, followed by None if some tasks didn't fit."""
         kept = list(self._balances.items())
         return [*kept, None] if self._is_full else kept
 
@@ -56,6 +56,9 @@ class Histories:
 
 
 def _has_gap(balance: dict[str, int]) -> bool:
-    """A task that was there before we listened leaves one status unheard of."""
+    """Whether a task left a status that we never heard it enter.
+
+    One such departure is allowed if we didn't hear the task's creation, as it may predate us.
+    """
     unexplained = -sum(n for status, n in balance.items() if n < 0 and status != _NOWHERE)
     return unexplained > (_NOWHERE not in balance)

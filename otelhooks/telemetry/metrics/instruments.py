@@ -22,7 +22,7 @@ MAX_TASKS = 10_000
 
 _JOB_STAGES = {"job_submitted": "submitted", "job_started": "taken", "job_completed": "taken"}
 _BOARD_EVENTS = ("kanban_task_created", "kanban_task_moved", "kanban_task_deleted")
-_OF_A_TASK = [
+_TASK_ATTRIBUTES = [
     names.DATA + key for key in ("task_id", "board", "from_status", "to_status", "status")
 ]
 
@@ -67,7 +67,7 @@ class Metrics:
 
     @block
     def short_lived_forks(self) -> Steps[None]:
-        """What a child that is forked in this block measures, we export as our own at its end."""
+        """Export as our own the measurements of a child that is forked and ends in this block."""
         relay = self._for_children = Relay()
         yield
         self._for_children = None
@@ -97,7 +97,10 @@ class Metrics:
     def event(
         self, emission: Emission, data: Mapping[str, Any], exported: Mapping[str, Any]
     ) -> None:
-        """Labels come from the exported attributes, so that `redact` has had its say."""
+        """Measure an event.
+
+        Labels come from the exported attributes, so `redact` applies to them.
+        """
         name = emission.name
         self.count(emission)
         if emission.decision is not None and exported.get(names.DECISION) in ("deny", "block"):
@@ -114,7 +117,7 @@ class Metrics:
     def _task_changed(
         self, emission: Emission, task_id: object, exported: Mapping[str, Any]
     ) -> None:
-        shown, board, left, entered, status = map(exported.get, _OF_A_TASK)
+        shown, board, left, entered, status = map(exported.get, _TASK_ATTRIBUTES)
         entered = status if entered in (None, "") else entered
         board = "default" if board in (None, "") else str(board)
         left = None if left is None else str(left)
@@ -134,7 +137,7 @@ class Metrics:
                 self._arrivals.popitem(last=False)
 
     def job_ran(self, exported: Mapping[str, Any], span: Span | None) -> None:
-        """Measured where the job ran, which need not be where its end is announced."""
+        """Record a job's duration where it ran, which need not be where its end is announced."""
         if _is_amount(duration := exported.get(names.DATA + "duration_ms")):
             labels = _label(exported, "job_name"), _label(exported, "status")
             self._job_duration.record(duration / 1000, *labels, span=span)

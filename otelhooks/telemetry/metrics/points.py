@@ -39,7 +39,10 @@ class Point:
             self.add_up()
 
     def add_up(self) -> None:
-        """It soon gives up, since a signal handler may read while the interrupted code is here."""
+        """Add the pending values to the sums.
+
+        The wait for the lock is short, since a signal handler may have interrupted its holder.
+        """
         if not self._lock.acquire(timeout=0.1):
             return
         try:

@@ -21,7 +21,7 @@ MAX_SERIES = 2000
 
 Sink = Callable[[float, Any], object]
 Pending = tuple[MutableSequence[float], MutableSequence[float]]
-"""Where our totals and the exported sums gather values. To append is the quickest way in."""
+"""The `Point.pending` lists of our totals and of the exported sums. Hot paths append to both."""
 
 
 class Series:
@@ -38,7 +38,7 @@ class Series:
         self._overflow: list[Sink] = []
         self._relay: Relay | None = None
         self.pending: dict[tuple[object, ...], Pending] = {}
-        """For the series that go only to our own sums. `rebind` replaces this dict."""
+        """By label values, for series that go only to our own sums. `rebind` replaces this dict."""
 
     def record(self, amount: float, *values: object, span: trace.Span | None = None) -> None:
         if span is None and (pending := self.pending.get(values)):
@@ -54,13 +54,14 @@ class Series:
         self.record(amount, *map(attributes.get, self._labels), span=span)
 
     def record_relayed(self, amount: float, labels: Labels, span: trace.Span | None) -> None:
-        """From a child, which has it in its own totals."""
+        """Export a child's measurement. It skips our totals, since the child's totals have it."""
         if labels not in self._sinks and len(self._sinks) < MAX_SERIES:
             self._sinks[labels] = self._open(labels)
         for sink in (self._sinks.get(labels) or self._bind(labels))[1:]:
             sink(amount, span)
 
     def rebind(self, relay: Relay | None) -> None:
+        """Forget where each series goes, because the meter provider or the process has changed."""
         self._sinks, self.pending, self._overflow, self._relay = {}, {}, [], relay
 
     def _bind(self, values: tuple[object, ...]) -> list[Sink]:
@@ -83,7 +84,7 @@ class Series:
         return sinks
 
     def _open(self, labels: Labels) -> list[Sink]:
-        """The first is this process's totals."""
+        """The sinks of a new series. The first is always this process's totals."""
         sinks: list[Sink] = [self._totals.points.point(self._metric, labels).add]
         if (provider := self._to.provider("metrics")) is None:
             return sinks

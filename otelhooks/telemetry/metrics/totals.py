@@ -41,7 +41,7 @@ class Totals:
         self.jobs = Histories()
         """Each job's events, as statuses that it enters."""
         self.rules: set[tuple[str, ...]] = set()
-        """Those that were in effect, here or in a child."""
+        """The rules that were in effect, here or in a child."""
 
     def slow(self, who: Who, call: SlowCall) -> None:
         if places := self._count_slow(who, call, 1):
@@ -63,7 +63,7 @@ class Totals:
         return any(labels[names.EVENT].partition(".")[0] == source for labels, _ in calls)
 
     def to_json(self) -> dict[str, Any]:
-        """Empty if there is nothing to show."""
+        """These totals, for the top process. Empty if there is nothing to show."""
         found = {
             "points": [
                 [number, labels, point.count, point.sum, point.max]

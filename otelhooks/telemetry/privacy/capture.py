@@ -51,7 +51,7 @@ class _Field(NamedTuple):
     secret: secrets.Secrecy
     is_open: bool
     passes_words: bool
-    """A plain word in it is exported as it is."""
+    """A value for which `is_word` holds is exported as it is, with no further checks."""
 
 
 def _kind(key: str) -> _Kind:
@@ -124,7 +124,8 @@ class Capture:
     def exception(self, error: BaseException) -> dict[str, Scalar]:
         attributes: dict[str, Scalar] = {names.EXCEPTION_TYPE: sanitise.type_name(error)}
         if self._level != "none":
-            # Without source lines: they can hold the very literals that we keep in.
+            # Without source lines, whose literals may be the very content that must not be
+            # exported.
             frames = [
                 f'  File "{frame.f_code.co_filename}", line {line}, in {frame.f_code.co_qualname}'
                 for frame, line in traceback.walk_tb(error.__traceback__)

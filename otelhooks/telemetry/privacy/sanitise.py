@@ -31,7 +31,7 @@ _A_WORD = re.compile(r"[\w.:/<>-]*", re.ASCII)
 
 
 def is_word(value: str) -> bool:
-    """Most names, ids and statuses are: `masked_in_text` and `text` would leave them unchanged."""
+    """Whether `value` is short and plain, as most names and ids are, and so needs no sanitising."""
     is_short = len(value) <= 128 and value.isascii()
     return is_short and (value.isidentifier() or _A_WORD.fullmatch(value) is not None)
 
@@ -75,7 +75,10 @@ def plain(value: object, secret: Secrecy = None) -> Any:
 
 
 def attribute(value: Any) -> Scalar:
-    """Nested values go as JSON text, since older SDKs and most backends drop maps."""
+    """`value` as an attribute.
+
+    A nested one becomes JSON: older SDKs and most backends drop maps.
+    """
     found = scalar(value)
     return text(as_json(shortened(value))) if found is None else found
 

@@ -50,7 +50,7 @@ def secrecy(key: str) -> Secrecy:
 
 
 def is_count(text: str) -> bool:
-    """Headers give their numbers as text."""
+    """Whether `text` is a small number, as a header would give a count of tokens."""
     return len(text) < 10 and text.isdecimal()
 
 
@@ -72,7 +72,7 @@ def masked_in_text(text: str) -> str:
 
 
 def _masked_in_json(text: str) -> str:
-    """A tool call's arguments travel as JSON text, which a stream may have cut anywhere."""
+    """Mask secrets in JSON text, such as a tool call's arguments, which may be cut off anywhere."""
     for key in [*_JSON_KEY.finditer(text)][::-1]:
         if secret := secrecy(key[1]):
             try:

@@ -46,7 +46,7 @@ class ChildTotals:
 
 def _is_alive(pid: int) -> bool:
     try:
-        if os.name == "posix":  # On Windows, 0 is Ctrl-C.
+        if os.name == "posix":  # On Windows, signal 0 is Ctrl-C.
             os.kill(pid, 0)
     except OSError as error:
         return isinstance(error, PermissionError)

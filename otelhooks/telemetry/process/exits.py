@@ -52,8 +52,8 @@ class AfterAtexit:
         self._was_called = True
 
     def __del__(self) -> None:
-        # Uncalled, it was either registered during exit, or the program has cleared the handlers.
-        # Only in the second case is there Python code above us, and then this is not the end.
+        # If this handler was never called, either it was registered during exit or the program has
+        # cleared the handlers. Only the second leaves a Python frame above us, and is no exit.
         if not self._was_called and sys._getframe().f_back is not None:
             return
         _Process.is_flushing_at_exit = True
@@ -63,15 +63,15 @@ class AfterAtexit:
             _Process.is_flushing_at_exit = False
             if _Process.signal_meanwhile:
                 _die_of(_Process.signal_meanwhile)
-        # After an uncaught Ctrl-C, Python sets a flag by which it dies of SIGINT. Any `exec` clears
-        # it, and modules that the flush imports run some. An `exec` that raises Ctrl-C sets it.
+        # After an uncaught Ctrl-C, Python sets a flag that makes it die of SIGINT. Any `exec`
+        # clears the flag, and the flush imports modules that call `exec`. This sets the flag again.
         if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
             with suppress(KeyboardInterrupt):
                 exec("raise KeyboardInterrupt")
 
 
 def flush_before_leaving(leaver: Leaver) -> None:
-    """On `os._exit`, which is how forked workers leave, and on `os.exec*`."""
+    """Patch `os._exit`, by which forked workers leave, and `os.exec*` to flush first."""
     if not EXIT_CALLS.is_made:
         for name in ("_exit", "execv", "execve"):
             EXIT_CALLS.replace(os, name, _ExitCall(getattr(os, name), name != "_exit", leaver))
@@ -120,8 +120,9 @@ class _ExitCall:
 
 
 def _time_to_flush() -> float:
-    """The program's other threads run on while we flush, when the call was meant to stop them."""
-    if not threads.is_main_thread():  # As a watchdog does. The main thread could even exit first.
+    """Seconds that a flush may take: few if there are threads, which the exit should stop."""
+    # Don't flush from a thread, such as a watchdog: the main thread could exit meanwhile.
+    if not threads.is_main_thread():
         return 0
     others = [each for each in threading.enumerate() if each is not threading.main_thread()]
     # For a forked worker this is the ordinary end, during which daemon threads always run on.

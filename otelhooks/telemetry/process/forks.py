@@ -25,7 +25,7 @@ _exports: dict[Cancel, float] = {}
 
 @block
 def exporting(grace: float, cancel: Cancel) -> Steps[None]:
-    """A fork waits for the block until it is `grace` seconds old, and then cancels it."""
+    """Mark an export. A fork waits until it is `grace` seconds old, and then calls `cancel`."""
     with _forking:
         _exports[cancel] = time.monotonic() + grace
     yield
@@ -33,9 +33,9 @@ def exporting(grace: float, cancel: Cancel) -> Steps[None]:
 
 
 def hide_the_warning_about_threads() -> None:
-    """From 3.12, Python warns of a fork beside threads, and counts ours.
+    """Hide the warning of Python 3.12 and later about forking with threads, which counts ours.
 
-    It shows that by default only if the script made the call, so we make it for the script.
+    By default it is shown only if `__main__` calls `fork`, so we make the call from this module.
     """
 
     def from_here(fork: Callable[[], object]) -> Callable[[], object]:

@@ -22,11 +22,17 @@ from otelhooks.telemetry.process.wakeups import SignalListener
 _address_of_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(
     ("PyOS_getsig", ctypes.pythonapi)
 )
-"""None for the default action. Unlike `signal`, it knows of a handler that C code has set."""
+"""The address of a signal's C handler, or None for the default action.
+
+Unlike `signal.getsignal`, it knows of a handler that C code has set.
+"""
 
 
-class _Disguised(int):
-    """A handler that equals 0, so `signal` reports SIG_DFL. Many programs set theirs only then."""
+class _LooksLikeDefault(int):
+    """A handler that equals 0, so that `signal.getsignal` reports SIG_DFL.
+
+    Many programs set a handler of their own only if they find the default.
+    """
 
     handle: Callable[[int], None]
 
@@ -38,7 +44,7 @@ class SigtermHandler:
     """Flushes and then dies of SIGTERM, unless the program has a handler of its own."""
 
     def __init__(self, leaver: exits.Leaver) -> None:
-        self._handler = _Disguised(0)
+        self._handler = _LooksLikeDefault(0)
         self._handler.handle = functools.partial(exits.flush_and_die, leaver)
         self._address = None
         self._listener = SignalListener(self._is_in_charge, self._handler.handle)
@@ -50,20 +56,23 @@ class SigtermHandler:
 
     @contained
     def prepare(self) -> None:
-        """Set it now, since the first event may come from a thread, where that can't be done."""
+        """Set the handler now: the first event may come from a thread, which can't set one."""
         if not _is_worker():
             self._set()
 
     @contained
     def take_charge(self) -> bool:
-        """There is something to send. False if this has to be called again, in the main thread."""
+        """Set the handler, as there is now data to flush. False means: retry in the main thread."""
         if not SIGNAL_CALL.is_made:
-            SIGNAL_CALL.replace(signal, "signal", self._noticing(signal.signal))
+            SIGNAL_CALL.replace(signal, "signal", self._wrap_signal(signal.signal))
         self._set()
         return self._is_in_charge() or _address_of_handler(SIGTERM) is not None
 
-    def _noticing(self, set_handler: Callable[[int, Any], Any]) -> Callable[[int, Any], Any]:
-        """A server such as uvicorn handles SIGTERM, restores the default and signals itself."""
+    def _wrap_signal(self, set_handler: Callable[[int, Any], Any]) -> Callable[[int, Any], Any]:
+        """Wrap `signal.signal`, to set our handler again when the default is restored.
+
+        A server such as uvicorn handles SIGTERM, restores the default and then signals itself.
+        """
 
         @functools.wraps(set_handler)
         def set_and_notice(signalnum: int, handler: Any) -> Any:
@@ -107,10 +116,10 @@ class SigtermHandler:
 
 
 def _is_worker() -> bool:
-    """Whether `multiprocessing` runs this process. It waits for ever for one that it terminates."""
+    """Whether this is a `multiprocessing` worker, whose parent hangs if SIGTERM is missed."""
     modules = (sys.modules.get(f"{name}.process") for name in ("multiprocessing", "multiprocess"))
     return any(
-        # A spawned one imports the script before it is told of its parent.
+        # A spawned worker imports the script before it is told of its parent.
         module.parent_process() or hasattr(module.current_process(), "_inheriting")
         for module in modules
         if module is not None

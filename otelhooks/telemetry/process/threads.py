@@ -52,7 +52,10 @@ def green_library() -> str | None:
 
 
 def is_main_thread() -> bool:
-    """Ask `signal`, which checks that before its arguments. `threading` may be patched."""
+    """Whether this is the real main thread, even if `threading` is patched.
+
+    `signal` raises ValueError in any other thread, before it checks its arguments.
+    """
     try:
         _signal.signal(signal.SIGINT, None)
     except ValueError:
@@ -63,7 +66,7 @@ def is_main_thread() -> bool:
 
 
 def start(work: Callable[[], object]) -> bool:
-    """False if no thread can start: there are too many, or Python 3.12 is exiting."""
+    """Run `work` in a new thread. False if there are too many, or Python 3.12 is exiting."""
 
     def run() -> None:
         _ours.add(unpatched.get_ident())
@@ -79,13 +82,16 @@ def start(work: Callable[[], object]) -> bool:
 
 
 def stay_unlisted() -> None:
-    """`threading` lists any thread that asks for `current_thread`, as logging a warning does."""
+    """Take our thread off the list in `threading`.
+
+    Any `current_thread()`, as in logging, adds it.
+    """
     if unpatched.get_ident() in _ours:
         vars(threading)["_active"].pop(threading.get_ident(), None)
 
 
 def stay_unlisted_throughout() -> None:
-    """For a library that asks during each request, as gRPC does."""
+    """Patch `current_thread` never to list our threads. gRPC calls it during each request."""
     if CURRENT_THREAD.is_made:
         return
     listed, unlisted = threading.current_thread, threading.Thread(name="otelhooks", daemon=True)
@@ -98,7 +104,10 @@ def stay_unlisted_throughout() -> None:
 
 
 def run_within(seconds: float, work: Callable[[], object]) -> None:
-    """Wait only so long for `work`, which may need a lock that the interrupted caller holds."""
+    """Run `work` in a thread, and wait at most `seconds` for it.
+
+    `work` may need a lock that the caller holds, if the caller was interrupted by a signal.
+    """
     done = Bell()
 
     def work_and_ring() -> None:

@@ -1,4 +1,4 @@
-"""Hears of SIGTERM in a thread, for when the main thread is in a call that goes on regardless.
+"""Notices SIGTERM in a thread, since Python runs no handler while a C call blocks the main one.
 
 Python writes each signal to one wake-up descriptor. We borrow it while the program has none.
 """
@@ -36,7 +36,7 @@ class SignalListener:
             _swap(_NONE, self._writer)
 
     def forget(self) -> None:
-        """In a forked child, which has the descriptors but not the thread."""
+        """Close the descriptors in a forked child, which has inherited them but not the thread."""
         reader = self._reader
         WAKEUP.undo()
         _close(reader)
@@ -51,7 +51,7 @@ class SignalListener:
         os.set_blocking(self._reader, True)
         os.set_blocking(self._writer, False)
         threads.start(functools.partial(self._listen, self._reader))
-        _swap(self._inherited, _NONE)  # It wakes a loop in the parent.
+        _swap(self._inherited, _NONE)  # An inherited descriptor would wake the parent's loop.
 
         @functools.wraps(_set_wakeup_fd)
         def set_wakeup_fd(fd: int, /, **options: Any) -> int:
@@ -85,7 +85,10 @@ def _close(descriptor: int) -> None:
 
 
 def _swap(old: int, new: int) -> int:
-    """Set `new` if `old` is set, and return what was. The only way to look is to set it."""
+    """Make `new` the wake-up descriptor if `old` is, and return the one that was.
+
+    Python has no way to read the descriptor without setting it.
+    """
     with suppress(OSError, ValueError):
         found = _set_wakeup_fd(new, warn_on_full_buffer=False)
         if found != old:

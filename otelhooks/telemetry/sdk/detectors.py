@@ -12,7 +12,7 @@ from otelhooks.core.faults import warn_once
 
 @block
 def in_this_thread() -> Steps[None]:
-    """For `Resource.create`, which merely importing the logs SDK calls."""
+    """In this block `Resource.create` starts no threads. Importing the logs SDK calls it too."""
     from opentelemetry.sdk import resources
 
     pooled = resources.get_aggregated_resources

@@ -15,5 +15,5 @@ def metric_preferences(sender: Any) -> tuple[Any, Any]:
 
 @falls_back("an instrumented HTTP or gRPC client may trace our exports", to=None)
 def suppress_instrumentation() -> None:
-    """For the rest of this thread."""
+    """Turn other instrumentors off in this thread, for good."""
     context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))

@@ -28,13 +28,14 @@ def has_shut_down(signal: str, provider: Any) -> bool:
             if (batches := getattr(processor, "_batch_processor", None)) is not None:
                 return bool(batches._shutdown)
     except MOVED as error:
-        if is_from_sdk(provider) and signal == "traces":  # `takes_logs` warns for the other.
+        # For logs, `takes_logs` gives the warning.
+        if is_from_sdk(provider) and signal == "traces":
             warn_moved("an event that is fired after a provider's shutdown is not counted", error)
     return False
 
 
 def _reader(module: str, variable: str, public_getter: Callable[[], Any]) -> Callable[[], Any]:
-    """The API's own variable is quicker than its getter, which looks through the environment."""
+    """A function that reads the API's private variable: the public getter is slower."""
 
     def unless_a_proxy() -> Any:
         provider = public_getter()

@@ -44,5 +44,5 @@ def falls_back(consequence: str, to: T) -> Callable[[Callable[P, R]], Callable[P
 
 
 def is_from_sdk(value: object) -> bool:
-    """A vendor's own provider or span never had the SDK's names, which is no cause to warn."""
+    """Whether `value` is the SDK's. A vendor's own never had its private names, so don't warn."""
     return any(cls.__module__.startswith("opentelemetry.sdk.") for cls in type(value).__mro__)

@@ -20,7 +20,7 @@ def is_traced_by_another(package: str) -> bool:
     """Whether some other OpenTelemetry instrumentor is already making spans for `package`."""
     package = package.replace("-", "_")
     module = sys.modules.get("opentelemetry.instrumentation.instrumentor")
-    classes = _below(module.BaseInstrumentor) if module else []
+    classes = _all_subclasses(module.BaseInstrumentor) if module else []
     made = (cls._instance for cls in classes if cls._instance is not None)
     active = [each for each in made if each.is_instrumented_by_opentelemetry]
     needs = (need for each in active for need in each.instrumentation_dependencies())
@@ -32,5 +32,7 @@ def libraries_have_spans() -> bool:
     return probes.active is None or probes.active.hears_libraries()
 
 
-def _below(cls: Any) -> list[Any]:
-    return [each for subclass in cls.__subclasses__() for each in (subclass, *_below(subclass))]
+def _all_subclasses(cls: Any) -> list[Any]:
+    return [
+        each for subclass in cls.__subclasses__() for each in (subclass, *_all_subclasses(subclass))
+    ]

@@ -46,7 +46,7 @@ def producer_for(provider: Any) -> "Producer | None":
 
 
 def bypass(provider: Any) -> "Producer":
-    """For a provider of our own. Its readers never see these sums: the caller exports them."""
+    """Give our own provider a `Producer` that its readers never see. The caller exports it."""
     from otelhooks.telemetry.metrics.producer import Producer
 
     ours = vars(provider)["_otelhooks_bypass"] = Producer()

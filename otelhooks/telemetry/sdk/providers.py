@@ -12,10 +12,11 @@ from otelhooks.telemetry.sdk.randomness import SystemIds
 from otelhooks.telemetry.spans.deferred import DeferringTracer, can_defer
 
 
-class _NotForAChild:
-    """Newer SDKs run a pool of threads in each forked child, to renew the resource.
+class _NoForkHandler:
+    """Turns off the SDK's fork handler, since our forked children build their own providers.
 
-    Under gevent the parent's greenlets would run meanwhile. Our children build their own providers.
+    In newer SDKs it renews the resource with a pool of threads. Under gevent, the parent's
+    greenlets would run in the child meanwhile.
     """
 
     def _handle_fork(self) -> None:
@@ -38,5 +39,5 @@ def for_metrics(readers: list[Any], resource: Any, exemplar_filter: Any) -> Any:
 
 
 def _build(kind: type, resource: Any, **options: Any) -> Any:
-    ours = type(kind.__name__, (_NotForAChild, kind), {})
+    ours = type(kind.__name__, (_NoForkHandler, kind), {})
     return ours(resource=resource, shutdown_on_exit=False, **options)

@@ -15,11 +15,11 @@ from otelhooks.core.process_changes import SDK_RANDOM
 
 _SYSTEM = random.SystemRandom()
 # Retry jitter and exemplar sampling, which offer no way to supply a generator.
-_DRAWING = ("opentelemetry.exporter.otlp.", "opentelemetry.sdk.metrics.")
+_MODULES_USING_RANDOM = ("opentelemetry.exporter.otlp.", "opentelemetry.sdk.metrics.")
 
 
 chosen_span_id: ContextVar[int | None] = ContextVar("otelhooks.span_id", default=None)
-"""For a span that has been known by an id before the SDK makes it."""
+"""The id for the next span, when a deferred span has already given that id out."""
 
 
 def new_span_id() -> int:
@@ -37,9 +37,9 @@ class SystemIds(RandomIdGenerator):
 
 
 def redirect_draws() -> None:
-    """Call once the exporters' modules are imported."""
+    """Give the SDK's modules their own random generator. Call it once they are imported."""
     for name, module in list(sys.modules.items()):
-        if name.startswith(_DRAWING):
+        if name.startswith(_MODULES_USING_RANDOM):
             names = vars(module)
             if names.get("random") is random:
                 SDK_RANDOM.replace(module, "random", _SYSTEM)

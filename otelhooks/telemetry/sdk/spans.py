@@ -12,7 +12,7 @@ _DEFAULT_EVENT_LIMIT = 128
 
 
 def event_limit(span: Any) -> int:
-    """How many events it holds before it evicts the oldest."""
+    """How many events the span holds before it evicts the oldest."""
     try:
         limit = span._limits.max_events
     except MOVED as error:

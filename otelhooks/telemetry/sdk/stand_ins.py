@@ -19,7 +19,7 @@ _for_spans = falls_back(_NEEDS_OWN.format("spans"), to=None)
 _for_logs = falls_back(_NEEDS_OWN.format("logs"), to=None)
 _for_metrics = falls_back(_NEEDS_OWN.format("metrics"), to=None)
 _NOWHERE = metrics.NoOpMeterProvider()
-_OF_OPERATIONS = {
+_OPERATION_METRICS = {
     metric.name
     for metric in (
         names.CHAT_DURATION,
@@ -59,7 +59,7 @@ class StandIns:
 
     @_for_spans
     def wait_for_own_provider(self, first_span: Callable[[], object]) -> None:
-        """Spans of a provider that the application sets don't pass the proxies."""
+        """Call `first_span` when a provider that the application sets starts its first span."""
         if (original := trace._set_tracer_provider).__module__ == __name__:
             return
 
@@ -73,7 +73,8 @@ class StandIns:
         if self._first_use is not None:
             self._bind_existing_instruments(has_begun=True)
             self._first_use = None  # Only now, so that no other thread finds a tripwire left.
-            self._bind_existing_instruments()  # Any that one has made meanwhile.
+            # For any instrument that another thread has made meanwhile.
+            self._bind_existing_instruments()
 
     def use(self, providers: dict[str, Any]) -> None:
         """`providers` has one for each signal that we export."""
@@ -157,7 +158,7 @@ class StandIns:
             instrument.on_meter_set(_Tripwire(self._try_to_begin, instrument))
             return
         provider = self.providers.get("metrics") or _NOWHERE
-        if AGENT_LIBRARIES.match(meter.name) and instrument._name in _OF_OPERATIONS:
+        if AGENT_LIBRARIES.match(meter.name) and instrument._name in _OPERATION_METRICS:
             provider = _NOWHERE  # We measure the same, and a backend would add the two up.
         with self.creating_instrument:
             if vars(instrument).get("_otelhooks") is not provider:

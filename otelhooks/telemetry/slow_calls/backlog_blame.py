@@ -16,7 +16,7 @@ class BacklogBlame(threading.local):
 
     def __init__(self, slow_seconds: float) -> None:
         self._slow_seconds = slow_seconds
-        self._lately: deque[tuple[float, str, float]] = deque(maxlen=50)
+        self._recent_calls: deque[tuple[float, str, float]] = deque(maxlen=50)
 
     def blame(
         self, subscriber: str, queued_at: float, started: float, seconds: float
@@ -24,15 +24,15 @@ class BacklogBlame(threading.local):
         """Note one call, and say who held it up if its wait was slow."""
         culprit = None
         if started - queued_at >= self._slow_seconds:
-            ahead = [call for call in self._lately if call[0] > queued_at]
+            ahead = [call for call in self._recent_calls if call[0] > queued_at]
             taken: dict[str, float] = defaultdict(float)
             for _, name, duration in ahead:
                 taken[name] += duration
             # A subscriber is to blame if it took a quarter of the wait, as far as we remember it.
-            seen_since = ahead[0][0] if len(ahead) == self._lately.maxlen else queued_at
+            seen_since = ahead[0][0] if len(ahead) == self._recent_calls.maxlen else queued_at
             culprit = max(taken, key=taken.__getitem__, default=THE_LOOP)
             if taken[culprit] < (started - seen_since) / 4:
                 culprit = THE_LOOP
         if seconds >= _WORTH_COUNTING:
-            self._lately.append((perf_counter(), subscriber, seconds))
+            self._recent_calls.append((perf_counter(), subscriber, seconds))
         return culprit

@@ -11,7 +11,7 @@ from otelhooks.telemetry.slow_calls import stacks
 from otelhooks.telemetry.slow_calls.stacks import Stack
 
 _BUSY = 0.35
-"""The share of the CPU that others left, from which a thread counts as computing."""
+"""A thread counts as computing if it used this share of the CPU time that was free for it."""
 _MAX_STACKS = 200
 
 
@@ -53,7 +53,7 @@ class Samples:
         found = Finding(cause, stack)
         if found in self._seconds or len(self._seconds) < _MAX_STACKS:
             self._seconds[found] = self._seconds.get(found, 0) + seconds
-        # For the next look. Reading it gives up the GIL, and the call might end meanwhile.
+        # Read this last, for the next sample: the read gives up the GIL, and the call might end.
         starved = 0.0 if thread is None or holds_loop else stacks.starved_seconds(thread)
         self._starved, self._starved_lately = starved, 0.0 if first else starved - self._starved
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 _MAX_PLACES = 50
 
-# By the look of the path as well, since a recording may come from another machine.
+# Match the usual folder names too, since a recording may come from another machine.
 _LIBRARY = re.compile(
     rf"<|{re.escape(sysconfig.get_path('stdlib'))}[/\\]"
     r"|.*[/\\]((site|dist)-packages|lib/python3\.\d+t?)[/\\]"

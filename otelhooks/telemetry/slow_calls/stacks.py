@@ -31,9 +31,9 @@ Stack = tuple[Frame, ...]
 def find(
     subscriber: Subscriber, thread: int, awaitable: Any, any_thread: bool
 ) -> tuple[Stack, int | None]:
-    """Its stack, and the thread that it is running on: None while it awaits something.
+    """The subscriber's stack, and the thread that runs it, which is None while it awaits.
 
-    With `any_thread` it is a library's subscriber, which may have been sent to another thread.
+    `any_thread` is for a library's subscriber, which may have been sent to another thread.
     """
     threads = _other_threads()
     awaited = [] if _is_running(awaitable) else list(_awaited(awaitable))
@@ -70,7 +70,7 @@ def text(stack: Stack) -> str:
 
 
 def cpu_seconds(ident: int) -> float:
-    """Of that thread on Linux, and elsewhere of the whole process."""
+    """The CPU time of that thread on Linux, and elsewhere of the whole process."""
     if native := _linux_id(ident):
         try:
             # The kernel's id for a thread's clock. pthread_getcpuclockid can crash on a dead one.
@@ -94,7 +94,7 @@ def _linux_id(ident: int) -> int | None:
 
 
 def _other_threads() -> dict[int, FrameType]:
-    """Each other thread's frame. Ours would make a cycle, and keep all their locals alive."""
+    """Each other thread's frame. Ours would make a cycle, and keep every thread's locals alive."""
     threads = sys._current_frames()
     del threads[threading.get_ident()]
     return threads
@@ -107,7 +107,7 @@ def _callers(frame: FrameType | None) -> Iterator[FrameType]:
 
 
 def _is_running(awaitable: Any) -> bool:
-    """An async generator says that it is running even while it awaits."""
+    """Whether it is executing now. `ag_running` won't do, as it is true during an await too."""
     return bool(getattr(awaitable, "cr_running", False)) or not getattr(awaitable, "ag_await", True)
 
 
@@ -131,7 +131,7 @@ def _start(frames: list[FrameType], subscriber: Subscriber) -> int | None:
 
 
 def _cut(frames: list[FrameType], subscriber: Subscriber) -> Stack:
-    """From the subscriber inwards; or, if it is still in a decorator, from our last frame."""
+    """The stack from the subscriber inwards, or from our last frame if a decorator is running."""
     start = _start(frames, subscriber)
     if start is None:
         start = max((at + 1 for at, frame in enumerate(frames) if _is_ours(frame)), default=0)

@@ -8,6 +8,7 @@ from otelhooks.core.faults import contained
 from otelhooks.telemetry.process import threads
 
 _LINGER = 0.5
+"""Seconds without a call after which the thread ends."""
 
 
 class Watched(Protocol):
@@ -23,7 +24,7 @@ class Watcher:
     """Wakes several times in each `slow_ms`, and has each call that is old enough sample itself."""
 
     def __init__(self, slow_seconds: float) -> None:
-        # From half-way, so that a call that is only just slow has been seen too.
+        # Sample from half of `slow_ms` on, so that a call that is only just slow has samples too.
         self._after = slow_seconds / 2
         self._tick = min(max(slow_seconds / 5, 0.002), 0.05)
         self.reset_after_fork()
@@ -36,7 +37,7 @@ class Watcher:
         self._lock = unpatched.RLock()
 
     def wake(self) -> None:
-        """It stays asleep under gevent and eventlet, where a call has no thread of its own."""
+        """Start the thread if need be. Not under gevent or eventlet, where calls share a thread."""
         with self._lock:
             self.is_idle = False
             if not self._alive and not threads.green_library():

@@ -1,7 +1,7 @@
-"""A subscriber's span, for which the SDK's is made only if the subscriber uses it.
+"""A cheap span for a subscriber, which becomes an SDK span only if the subscriber uses it.
 
-An SDK span checks each attribute and makes four locks, and most subscribers never look at theirs.
-An untouched one goes to the same processors, as the finished span that the SDK would have given.
+An SDK span checks each attribute and makes four locks, and most subscribers never touch theirs. An
+untouched span goes to the same processors, as the finished span that the SDK would have made.
 """
 
 import os
@@ -20,7 +20,7 @@ _CHANGES_SPANS = re.compile(r"OTEL_(TRACES_SAMPLER|SDK_|PYTHON_SDK_|(SPAN_)?ATTR
 
 
 def can_defer() -> bool:
-    """With a sampler or a limit of the user's, the SDK must see each span."""
+    """Whether spans may be deferred. With a user's sampler or limit, the SDK must see each one."""
     return not any(_CHANGES_SPANS.match(name) and value for name, value in os.environ.items())
 
 
@@ -32,7 +32,7 @@ class DeferringTracer:
         self.scope = tracer.start_span("never ended", Context()).instrumentation_scope
 
     def start_span(self, name: str, context: Any, attributes: Any, start_time: int | None) -> Any:
-        """`attributes` are sanitised already, and nobody changes them."""
+        """Start a span. `attributes` must be sanitised already, and are shared, not copied."""
         parent = trace.get_current_span(context).get_span_context()
         if parent.is_valid and parent.trace_flags.sampled:
             return _DeferredSpan(self, name, parent, attributes, start_time or time.time_ns())
@@ -44,7 +44,11 @@ def _by_the_sdk(method: str) -> Any:
 
 
 class _DeferredSpan(trace.Span):
-    """`_made` is set by `setdefault`, since one thread may use the span as another ends it."""
+    """A span that is only its ids and starting values, until something needs the SDK's span.
+
+    `_made` is that span, or the finished one. It is set by `setdefault`, since one thread may use
+    the span as another ends it.
+    """
 
     _ids: trace.SpanContext
     _made: Any = None
@@ -53,7 +57,7 @@ class _DeferredSpan(trace.Span):
         self, by: DeferringTracer, name: str, parent: trace.SpanContext, attributes: Any, at: int
     ) -> None:
         ids = (parent.trace_id, new_span_id(), False, parent.trace_flags, parent.trace_state)
-        state = vars(self)  # `__setattr__` is for the SDK's span.
+        state = vars(self)  # Our `__setattr__` would make the SDK's span.
         state["_began"], state["_ids"] = (by, name, parent, attributes, at), trace.SpanContext(*ids)
 
     def end_if_untouched(self, more: dict[str, Any], at: int) -> bool:
@@ -83,8 +87,8 @@ class _DeferredSpan(trace.Span):
     __repr__ = _by_the_sdk("__repr__")
 
     def __getattr__(self, name: str) -> Any:
-        """Such as `name` and `attributes`, which the API's spans lack and the SDK's have."""
-        if name.startswith("__"):  # `copy` asks a new one, which has nothing to go by yet.
+        """Get from the SDK's span what the API's spans lack, such as `name` and `attributes`."""
+        if name.startswith("__"):  # `copy` asks for these on an instance that has no state yet.
             raise AttributeError(name)
         return getattr(self._real(), name)
 
@@ -103,4 +107,4 @@ class _DeferredSpan(trace.Span):
 
 
 class _Ended(sdk.ReadableSpan, trace.NonRecordingSpan):  # type: ignore[misc]
-    """A task that the subscriber started may still write to it, to no effect."""
+    """A finished span that ignores writes, which the subscriber's tasks may still make."""

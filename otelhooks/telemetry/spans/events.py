@@ -75,7 +75,7 @@ class EventPlacer:
         self._on_new_span_or_lost(record._replace(resent=True), context)
 
     def finish(self, open_spans_are_lost: bool) -> None:
-        """Send again what spans have evicted and, if they will never be exported, still hold."""
+        """Resend the events that spans have evicted and, if `open_spans_are_lost`, still hold."""
         # Under a signal handler, the interrupted code may hold the lock and never let go.
         self._lock = threading.RLock()
         self.sweep()
@@ -87,6 +87,7 @@ class EventPlacer:
                 self._elsewhere(record, trace.set_span_in_context(placed.span))
 
     def _elsewhere(self, record: ExportedEvent, context: Context | None) -> None:
+        """Export an event that the current span can't take: as a log, or on a span of its own."""
         may_log = self._mode == "auto"
         if may_log and self._to.logs_are_a_risk() and self._on_new_span(record, context):
             return
@@ -155,7 +156,7 @@ class EventPlacer:
         return sampled
 
     def sweep(self) -> None:
-        """Send again the events that spans which have ended had evicted."""
+        """Forget the spans that have ended, and resend any of our events that they evicted."""
         with self._lock:
             ended = [key for key, kept in self._on_spans.items() if not kept.span.is_recording()]
             on_spans = [self._on_spans.pop(key) for key in ended]

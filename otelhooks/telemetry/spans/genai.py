@@ -25,7 +25,7 @@ _WELL_KNOWN_PROVIDERS = {
     for spelling in spellings.split()
 }
 
-_OF_ALL = {"agent_name": names.AGENT_NAME, "session_id": names.CONVERSATION_ID}
+_COMMON = {"agent_name": names.AGENT_NAME, "session_id": names.CONVERSATION_ID}
 _MODEL = {"provider": names.PROVIDER, "model": names.REQUEST_MODEL}
 _USAGE = {
     "input_tokens": names.INPUT_TOKENS,
@@ -35,10 +35,10 @@ _USAGE = {
     "reasoning_tokens": names.REASONING_TOKENS,
 }
 _ATTRIBUTES = {
-    "invoke_agent": {**_OF_ALL, **_MODEL},
-    "chat": {**_OF_ALL, **_MODEL, **_USAGE, "response_model": names.RESPONSE_MODEL},
+    "invoke_agent": {**_COMMON, **_MODEL},
+    "chat": {**_COMMON, **_MODEL, **_USAGE, "response_model": names.RESPONSE_MODEL},
     "execute_tool": {
-        **_OF_ALL,
+        **_COMMON,
         "tool_name": names.TOOL_NAME,
         "call_id": names.TOOL_CALL_ID,
         "tool_input": names.TOOL_ARGUMENTS,
@@ -46,7 +46,7 @@ _ATTRIBUTES = {
     },
 }
 
-IDENTIFYING = frozenset({*_OF_ALL, *_MODEL, "tool_name", "call_id", "run_id"})
+IDENTIFYING = frozenset({*_COMMON, *_MODEL, "tool_name", "call_id", "run_id"})
 
 
 def attributes(operation: str, fields: Mapping[str, Any], capture: Capture) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def attributes(operation: str, fields: Mapping[str, Any], capture: Capture) -> d
 
 
 def _conversation(rest: dict[str, Any], capture: Capture) -> dict[str, Any]:
-    """What was said, if the user lets it out. Those fields are taken out of `rest`."""
+    """The messages, if `capture` lets them out. Their fields are taken out of `rest`."""
     said = {key: rest.pop(key, None) for key in ("prompt", "messages", "response", "tool_calls")}
     said["system_prompt"] = rest.get("system_prompt")
     said = {key: value for key, value in said.items() if capture.opens(key) and value}

@@ -28,7 +28,10 @@ class LibrarySubscriberCall(SubscriberCall):
             undo(False)
 
     def pause(self) -> None:
-        """Pauses may overlap, as when middleware has two calls of its handler under way."""
+        """Stop the clock.
+
+        Pauses may overlap, as when middleware calls its handler twice at once.
+        """
         self._pauses += 1
         if self._pauses == 1:
             self._paused_at = perf_counter()
@@ -52,19 +55,22 @@ class LibrarySubscriberCall(SubscriberCall):
         super().end(outcome, error, reason)
 
     def _skip_the_pause(self) -> None:
-        """With `started` moved on, the time since then is the subscriber's own."""
+        """Move `started` on by the pause, so that the time since then is the subscriber's own."""
         seconds = perf_counter() - self._paused_at
         self.started += seconds
-        self._not_its_own += seconds
+        self._paused_seconds += seconds
 
     def _enter(self, span: trace.Span) -> None:
-        """A tracing callback may make a span of its own current, and mean that to last."""
+        """Make `span` current until `step_aside`, without undoing what the subscriber attaches.
+
+        A tracing callback may make a span of its own current, and mean that to last.
+        """
         self._undo = context.below_while(span, lambda: self._undo is not None)
 
     def _leave(self, seconds: float, outcome: Outcome) -> dict[str, Scalar]:
         self.step_aside()
         found: dict[str, Scalar] = {}
-        if self._not_its_own:
+        if self._paused_seconds:
             found[names.OWN_MS] = round(seconds * 1000, 3)
         if self.fails_open and outcome == "error":
             found[names.FAILED_OPEN] = True

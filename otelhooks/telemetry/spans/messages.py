@@ -24,7 +24,7 @@ _FINISH_REASONS = {
 
 
 def of_input(messages: Sequence[Any]) -> list[Json]:
-    """Of a conversation that is too long, texts are cut short first, and then the oldest go."""
+    """A request's messages. If they are too long, texts are cut first, and then the oldest go."""
     kept = [_message(each, "user") for each in messages[-MAX_MESSAGES:]]
     while len(kept) > 1 and not _fits(kept):
         del kept[0]
@@ -53,7 +53,7 @@ def _fits(messages: list[Json]) -> bool:
 
 
 def _fitted(messages: list[Json]) -> list[Json]:
-    """One message may be too long by itself, and then its oldest parts go."""
+    """Cut the messages to fit. If one is too long by itself, its oldest parts go."""
     while messages[0]["parts"] and not _fits(messages):
         del messages[0]["parts"][0]
     fitted: list[Json] = sanitise.shortened(messages)
@@ -125,7 +125,7 @@ def _parsed(arguments: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """What has too many members to be cut short as a value goes as text."""
+    """`value` as plain data, or as JSON text if it has too many members to be cut short."""
     plain = sanitise.plain(value)
     is_small = len(sanitise.as_json(sanitise.cut(plain, sanitise.SHORTEST_CUT))) < 2000
     return plain if is_small else _text(plain)

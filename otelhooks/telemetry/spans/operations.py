@@ -29,7 +29,7 @@ _KINDS = {
 
 
 class Operation:
-    """Starts with the work, and is measured at the end, once hooks have changed its fields."""
+    """Implements `core.probes.Work`. It is measured at the end, with the hooks' changes."""
 
     _span: trace.Span
 
@@ -105,7 +105,8 @@ class OperationSpan(Operation):
     def _start(
         self, tracer: trace.Tracer, fields: Mapping[str, Any], above: Context | None, at: int | None
     ) -> None:
-        # What samplers and a span that never ends can go by. The rest waits for the hooks' changes.
+        # Start with the identifying fields, for samplers and in case the span never ends. The rest
+        # wait for the hooks' changes.
         known = self._attributes({k: v for k, v in fields.items() if k in genai.IDENTIFYING})
         name = f"{self._verb} {self._subject}".strip()
         self._span = tracer.start_span(name, above, self._span_kind, known, start_time=at)

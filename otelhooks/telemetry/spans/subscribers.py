@@ -32,7 +32,7 @@ from otelhooks.telemetry.slow_calls.watcher import Watcher
 MIN_STALL = 1.0
 """A call has stalled after ten times `slow_ms`, but never before this many seconds."""
 LIVE_CALLS = 20
-"""After a slow call, so many are traced as they run, in the hope of catching the next in detail."""
+"""How many calls get a span from their start after a slow one, to catch the next in detail."""
 
 _OBJECTIONS = ("deny", "block", "ask")
 
@@ -54,7 +54,7 @@ class CallTiming:
         self.watcher = Watcher(self.slow_seconds)
         self.backlog = BacklogBlame(self.slow_seconds)
         self.live_calls: dict[Subscriber, int] = {}
-        """How many are left to each subscriber that was slow lately."""
+        """For each subscriber that was slow lately, how many of its `LIVE_CALLS` are left."""
 
     def spend_live_call(self, subscriber: Subscriber) -> bool:
         left = self.live_calls.pop(subscriber, 0)
@@ -73,7 +73,7 @@ class SubscriberCall:
     """A denial is obeyed, although the event's policy doesn't say so."""
 
     # Most calls never set these.
-    _not_its_own = 0.0
+    _paused_seconds = 0.0
     _pauses = 0
     _has_ended = False
     _awaitable: Any = None
@@ -145,7 +145,7 @@ class SubscriberCall:
             self._subscriber, self._thread, self._awaitable, self._any_thread
         )
         if self not in self._shared.watcher.running:
-            return  # It has returned, and that was someone else's stack.
+            return  # The call has returned, so that stack was someone else's.
         self._samples = self._samples or Samples()
         if thread is None and self._loop is not None and self._samples.is_stuck(self._loop):
             # It only seems to wait: a task of its own, or someone else's, is blocking the loop.
@@ -176,7 +176,7 @@ class SubscriberCall:
         return {}
 
     def _stalled(self, elapsed: float) -> dict[str, Scalar]:
-        """Its own span may never end, so send one that says how far it has got."""
+        """Export a `stalled` span that says how far the call has got, as its own may never end."""
         self._stalled_for, self._id = elapsed, self._id or os.urandom(8).hex()
         why = self._why()
         above = trace.set_span_in_context(self._span) if self._span else self._emission.trace
@@ -211,7 +211,7 @@ class SubscriberCall:
             if self._mode == "slow" and len(shared.live_calls) < MAX_NAMES:
                 shared.live_calls[self._subscriber] = LIVE_CALLS
         if span is None and (self._mode == "slow" or self._id):
-            ago = seconds + self._not_its_own
+            ago = seconds + self._paused_seconds
             span = self._start_span(names.HOOK_SPAN, self._emission.trace, ago, ended)
         if span is None:
             return None
@@ -276,7 +276,7 @@ def _identity(prefix: str, subscriber: Subscriber, event: str) -> tuple[str, dic
 
 
 def mark_failed(span: trace.Span, error: BaseException, capture: Capture) -> None:
-    """Unlike `record_exception`, this keeps the message in unless the user lets it out."""
+    """Mark the span as failed. Unlike `record_exception`, this obeys `capture` for the message."""
     kind = sanitise.type_name(error)
     span.set_attribute(names.ERROR_TYPE, kind)
     span.set_status(trace.StatusCode.ERROR, kind)

@@ -18,7 +18,7 @@ def _timed(handler: Any, event: str) -> Any:
 
 
 def _judge_handler(_: Any, error: BaseException | None) -> Verdict | None:
-    """That error is how a handler asks for `on_llm_start` in place of `on_chat_model_start`."""
+    """A handler raises NotImplementedError to get `on_llm_start` for a chat model: no failure."""
     return Verdict("allow") if isinstance(error, NotImplementedError) else None
 
 
@@ -39,7 +39,8 @@ def _time_middleware(name: str, method: Any) -> Any:
 
 def _judge_middleware(result: Any, _: BaseException | None) -> Verdict | None:
     if field(result, ["status"]) == "error":
-        return Verdict("deny", Private(text_of(result.content)))  # It is a tool's result.
+        # The middleware has returned an error in place of the tool's result.
+        return Verdict("deny", Private(text_of(result.content)))
     return Verdict("deny") if field(result, ["jump_to"]) == "end" else None
 
 

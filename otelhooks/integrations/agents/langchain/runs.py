@@ -1,4 +1,4 @@
-"""A graph's runs, and requests to those of LangChain's models that use no client that we cover."""
+"""LangGraph's runs, and requests to LangChain models whose client we don't cover."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -34,13 +34,16 @@ class _Run(AgentRun):
         if self.rewritable and self.data.prompt != self._prompt:
             state, given = self.arguments["input"], self.arguments["input"]["messages"]
             if isinstance(given, list):
-                messages = [*given[:-1], _saying(given[-1], self.data.prompt)]
+                messages = [*given[:-1], _with_text(given[-1], self.data.prompt)]
             else:
-                messages = _saying(given, self.data.prompt)
+                messages = _with_text(given, self.data.prompt)
             self.replace("input", {**state, "messages": messages})
 
     def chunk(self, chunk: Any) -> None:
-        """`invoke` reads the state from chunks like these. Others leave the model's last words."""
+        """Take the answer from a chunk that holds the graph's state, as `invoke` does.
+
+        If the stream has no such chunk, the run's response stays the model's last answer.
+        """
         state = chunk[-1] if isinstance(chunk, tuple) else chunk
         messages = state.get("messages") if isinstance(state, dict) else None
         if isinstance(messages, list) and messages:
@@ -60,7 +63,7 @@ def _messages_in(state: Any) -> list[Any]:
     return given if isinstance(given, list) else [given]
 
 
-def _saying(message: Any, text: str) -> Any:
+def _with_text(message: Any, text: str) -> Any:
     """`message` with other text, in the same form: a graph's reducer may keep it as it is."""
     if isinstance(message, str):
         return text
@@ -106,7 +109,7 @@ class _Request(ModelRequest):
 
 
 def _as_dicts(messages: list[Any]) -> list[dict[str, Any]]:
-    """A graph of the user's own may keep anything under that name."""
+    """The messages in OpenAI's format, or none: a user's graph may keep anything in `messages`."""
     from langchain_core.messages import convert_to_openai_messages
 
     try:

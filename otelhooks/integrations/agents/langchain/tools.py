@@ -49,7 +49,7 @@ class _Tool(ToolCall):
         return replace(result, update={**result.update, "messages": messages})
 
     def _message_in(self, result: Any) -> Any:
-        """What the model will read. A tool that steers its graph returns it in a `Command`."""
+        """The `ToolMessage` in a result. A tool that steers its graph returns it in a `Command`."""
         update = field(result, ["update"]) if type(result).__name__ == "Command" else None
         messages = update.get("messages") if isinstance(update, dict) else None
         found = messages if isinstance(messages, list) else [result]

@@ -1,4 +1,4 @@
-"""The two changes that we make to a bus's source, and the names by which we know where."""
+"""Edits a bus's source to time its subscribers and mark its events. Both are found by name."""
 
 import ast
 import re
@@ -92,15 +92,16 @@ class Edits:
 def _publishes(name: str, nodes: list[ast.AST]) -> bool:
     """Whether one call of this function is one event."""
     kinds = set(map(type, nodes))
-    if kinds & {ast.While, ast.Yield, ast.YieldFrom}:  # It may go on to other events.
+    # A `while` loop or a generator may handle many events.
+    if kinds & {ast.While, ast.Yield, ast.YieldFrom}:
         return False
-    if name == "__call__":  # Without a loop, it is a record's and calls one subscriber.
+    if name == "__call__":  # With no loop, this is a wrapper around one subscriber.
         return bool(kinds & {ast.For, ast.comprehension})
     return _PUBLISHES.fullmatch(name) is not None
 
 
 def _subscriber_variables(function: Definition) -> set[str]:
-    """Those that it loops with, and any other with a subscriber's kind of name."""
+    """The variables that may hold a subscriber: loop variables, and any with a name like `cb`."""
     found = set()
     for node in ast.walk(function):
         match node:
@@ -112,7 +113,10 @@ def _subscriber_variables(function: Definition) -> set[str]:
 
 
 def _topic(function: Definition) -> tuple[ast.expr, ast.expr]:
-    """Its first argument if that is the event; and whether text there is a topic, not a message."""
+    """The function's first argument if that is the event, and whether text there is a topic.
+
+    Other text is a message, and must not become the event's name.
+    """
     arguments = function.args
     names = [each.arg for each in (*arguments.posonlyargs, *arguments.args)]
     first, *rest = [name for name in names if name not in ("self", "cls")] or [""]
@@ -124,7 +128,7 @@ def _topic(function: Definition) -> tuple[ast.expr, ast.expr]:
 
 
 def _keys(function: Definition) -> Iterator[str]:
-    """The variables by which it looks something up."""
+    """The variables that the function uses as keys."""
     for node in ast.walk(function):
         match node:
             case ast.Subscript(_, ast.Name(name)):

@@ -49,7 +49,7 @@ def apply(rule: BusRule) -> Patch:
         editor = _Editor(patch, rule)
         for each in with_subclasses(target):
             editor.edit(each)
-        if not editor.done and _reach(target):
+        if not editor.done and _reachable(target):
             raise Missing(NO_SOURCE)
         if unused := [name for name in rule.call if name not in editor.edits.called]:
             raise Missing(f"it never calls a {unused[0]!r}, which the rule names under call")
@@ -70,7 +70,7 @@ class _Editor:
         self.done: set[FunctionType] = set()
 
     def edit(self, target: Any) -> None:
-        functions = [each for each in _reach(target) if each not in self.done]
+        functions = [each for each in _reachable(target) if each not in self.done]
         for function, code in recompiled(functions, self.edits.apply, self._timing).items():
             self.done.add(function)
             self._patch._undo.append(partial(setattr, function, "__code__", function.__code__))
@@ -83,28 +83,28 @@ class _Editor:
             self._patch._findings[function.__name__] = "wrapped", "it calls subscribers"
 
 
-def _reach(target: Any) -> list[FunctionType]:
-    """Its functions, with the functions and classes in the same module that they name."""
+def _reachable(target: Any) -> list[FunctionType]:
+    """The functions of `target`, and those that they name in the same module, transitively."""
     if isinstance(target, type):
         todo = list(_functions(target))
     else:
-        todo = [f for each in list(vars(target).values()) for f in _beside(vars(target), each)]
+        todo = [f for each in list(vars(target).values()) for f in _defined_in(vars(target), each)]
     found: list[FunctionType] = []
     while todo:
         if (function := todo.pop()) not in found:
             found.append(function)
             module = function.__globals__
             names = (name for code in code_within(function.__code__) for name in code.co_names)
-            todo += [f for name in names for f in _beside(module, module.get(name))]
+            todo += [f for name in names for f in _defined_in(module, module.get(name))]
     return found
 
 
-def _beside(module: dict[str, Any], value: object) -> list[FunctionType]:
+def _defined_in(module: dict[str, Any], value: object) -> list[FunctionType]:
     return [function for function in _functions(value) if function.__globals__ is module]
 
 
 def _functions(value: Any) -> Iterator[FunctionType]:
-    """Those of a class, or the one behind any decorators."""
+    """The methods of a class, or the one function `value`, without any decorators."""
     members = [value]
     if is_a(value, type):
         members = [m for cls in value.__mro__ if not _is_standard(cls) for m in vars(cls).values()]

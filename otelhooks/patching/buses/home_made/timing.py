@@ -22,7 +22,7 @@ class BusTiming:
         self._current: ContextVar[_Publishing | None] = ContextVar(source, default=None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """cloudpickle sends a script's classes with their code, and so with this."""
+        """Pickle as a fresh one: cloudpickle sends a script's classes with code that holds this."""
         return BusTiming, ("bus",)
 
     def timed(self, function: Any) -> Any:
@@ -32,7 +32,7 @@ class BusTiming:
         return event.timed(function)
 
     def publishing(self, method: str, first: object, is_topic: bool) -> "_Publishing":
-        """A private method that is called by another is a step of the same event."""
+        """A block for one event. A private method that another calls is part of the same event."""
         event = self._event() if method.startswith("_") and method != "__call__" else None
         name = _topic(first, is_topic) or method
         return _Publishing(self._current, event or self._system.event(name))
@@ -42,7 +42,7 @@ class BusTiming:
         return None if publishing is None else publishing.event
 
     def _is_subscriber(self, function: Any) -> bool:
-        """Not the bus's own wrapper around one, in which the real call is timed."""
+        """False for the bus's own wrapper of a subscriber: the call inside it is timed."""
         kind = type(function)
         if not callable(function) or issubclass(kind, type | weakref.ref):
             return False
@@ -51,7 +51,7 @@ class BusTiming:
 
 
 def _topic(first: Any, is_topic: bool) -> object:
-    """An event that is an object goes by its class."""
+    """The event's name: its topic, or the class of an event object. None if it has neither."""
     kind = type(first)
     if issubclass(kind, Enum) or (kind is str and is_topic):
         return label(first)

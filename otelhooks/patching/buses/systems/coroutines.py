@@ -5,7 +5,7 @@ from typing import Any
 
 from otelhooks.patching.buses.systems.own_time import Fail, Start
 
-__tracebackhide__ = True  # From pytest's failures.
+__tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
 
 def followed(coroutine: Any, start: Start, fail: Fail) -> Coroutine[Any, Any, Any]:
@@ -16,7 +16,10 @@ def followed(coroutine: Any, start: Start, fail: Fail) -> Coroutine[Any, Any, An
 
 
 class _Held:
-    """If ours is cancelled before it starts, Python must not warn that theirs was never awaited."""
+    """Closes the subscriber's coroutine when dropped.
+
+    If our wrapper is cancelled before it starts, Python would warn that this was never awaited.
+    """
 
     def __init__(self, coroutine: Coroutine[Any, Any, Any]) -> None:
         self.coroutine = coroutine

@@ -9,7 +9,7 @@ from typing import Any
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.probes import LibrarySubscriberCall
 
-__tracebackhide__ = True  # From pytest's failures.
+__tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
 Start = Callable[[], LibrarySubscriberCall | None]
 Fail = Callable[[LibrarySubscriberCall, BaseException], None]
@@ -38,6 +38,7 @@ def _paused(timer: LibrarySubscriberCall) -> Steps[None]:
 
 
 def call(start: Start, fail: Fail, function: Any, _: object, args: Any, kwargs: Any) -> Any:
+    """Time a call of `function`, less any `nested` blocks in it."""
     if (timer := start()) is None:
         return function(*args, **kwargs)
     outer, _running.timer = _running.timer, timer
@@ -53,12 +54,13 @@ def call(start: Start, fail: Fail, function: Any, _: object, args: Any, kwargs: 
 
 
 def around(start: Start, fail: Fail, function: Any, _: object, args: Any, kwargs: Any) -> Any:
+    """Time the generator that `function` returns, less the time for which it is suspended."""
     result = function(*args, **kwargs)
     timer = start() if type(result) is GeneratorType else None
-    return result if timer is None else _Stretches(result, timer, fail)
+    return result if timer is None else _TimedGenerator(result, timer, fail)
 
 
-class _Stretches:
+class _TimedGenerator:
     """Passes for a generator, and times it only while it runs."""
 
     def __init__(

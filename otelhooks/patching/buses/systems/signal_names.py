@@ -11,13 +11,13 @@ from otelhooks.core.faults import contained
 from otelhooks.patching.buses.by_identity import ByIdentity
 
 _MAX_MODULES = 8
-"""How far out from the sender we look. A program may make signals by the thousand."""
+"""How many modules on the stack we search. A program may make signals by the thousand."""
 
 _names: ByIdentity[str] = ByIdentity()
 
 
 def signal_name(signal: object, sender: object = None) -> str:
-    """Call it while `signal` is being sent. It looks once, and then remembers."""
+    """The name of the variable that holds `signal`. Call this while the signal is being sent."""
     return _names.get(id(signal)) or _names.remember(signal, _find(signal, sender) or "signal")
 
 
@@ -31,7 +31,7 @@ def _find(signal: object, sender: object) -> str | None:
 
 
 def _likely_places(sender: object) -> Iterator[Mapping[str, Any]]:
-    """Never a function's locals: reading those would keep their values alive for longer."""
+    """The namespaces to search. No locals: reading those would keep their values alive longer."""
     modules = [module for name, module in sys.modules.copy().items() if name.endswith("signals")]
     yield from map(_attributes, [*modules, sender, *type(sender).__mro__])
     for space in islice(_senders_modules(), _MAX_MODULES):
@@ -48,7 +48,7 @@ def _senders_modules() -> Iterator[dict[str, Any]]:
 
 
 def _attributes(holder: object) -> Mapping[str, Any]:
-    """Without running any code of its own, which would wake a lazy object."""
+    """`vars(holder)`, without running any code of the holder's, which would wake a lazy object."""
     getter = next(
         (vars(c)["__dict__"] for c in type(holder).__mro__ if "__dict__" in vars(c)), None
     )

@@ -1,4 +1,4 @@
-"""Stand-ins to keep, for a library that has no one place through which an event passes."""
+"""Stand-ins that a library stores as listeners, when it has no one dispatch function to patch."""
 
 import threading
 from typing import Any
@@ -7,11 +7,14 @@ from weakref import WeakValueDictionary
 from otelhooks.patching.buses.systems.system import EventSystem
 from otelhooks.patching.proxies import StandIn
 
-__tracebackhide__ = True  # From pytest's failures.
+__tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
 
 class StoredListeners:
-    """Calls in a row with the same first and last argument are one event, until one repeats."""
+    """Times stored listeners, and works out which of their calls belong to one event.
+
+    Calls in a row with the same first and last argument are one event, until a listener repeats.
+    """
 
     def __init__(self, system: EventSystem) -> None:
         self._system = system
@@ -19,10 +22,11 @@ class StoredListeners:
         self._latest = threading.local()
 
     def timed(self, event: str, function: Any) -> Any:
-        """One function has one stand-in, since the library may go by identity."""
+        """The stand-in for `function`. It is always the same, as the library may go by identity."""
         if not self._system.times(function):
             return function
-        self._latest = threading.local()  # Or its first call might pass for the last event's.
+        # Otherwise the new listener's first call might count as part of the last event.
+        self._latest = threading.local()
 
         def call(function: Any, _: object, args: Any, kwargs: Any) -> Any:
             occurrence = self._system.event(event, counts=self._is_new(event, function, args))

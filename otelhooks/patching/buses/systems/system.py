@@ -19,10 +19,10 @@ from otelhooks.patching.buses.users_code import UsersCode
 from otelhooks.patching.introspect import label
 from otelhooks.patching.proxies import StandIn
 
-__tracebackhide__ = True  # From pytest's failures.
+__tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
 MAX_EVENTS = 200
-"""Names may have ids in them, and must not use up the series that tell subscribers apart."""
+"""A cap on event names, which may have ids in them and would use up the metrics' series."""
 
 _QUIET = Policy(is_frequent=True)
 
@@ -49,7 +49,7 @@ class EventSystem:
         self._emissions: dict[str, Emission] = {}
 
     def event(self, name: object, *, counts: bool = True) -> "Occurrence":
-        """One occurrence. If it `counts`, that is when it first reaches a timed subscriber."""
+        """One occurrence. With `counts`, it is counted when it first reaches a timed subscriber."""
         text = name if type(name) is str else _text(name)
         return Occurrence(self, self._emissions.get(text) or self._emission(text), counts)
 
@@ -59,7 +59,7 @@ class EventSystem:
     nested = staticmethod(own_time.nested)
 
     def _emission(self, name: str) -> Emission:
-        """One serves for every occurrence, as it holds no data."""
+        """The emission that every occurrence of this event shares, as it holds no data."""
         name = name if len(self._emissions) < MAX_EVENTS else "(other)"
         if name not in self._emissions:
             source = self._source
@@ -88,9 +88,10 @@ class Occurrence:
         return _Timed(function, (self, who))  # type: ignore[arg-type]
 
     def timed_alone(self, function: Any, *, wraps: bool = False) -> Any:
-        """The same, less the time that it spends in `EventSystem.nested` blocks.
+        """Like `timed`, less the time that the subscriber spends in `EventSystem.nested` blocks.
 
-        One that `wraps` is a generator, and the work that it wraps is done while it yields.
+        A subscriber that `wraps` is a generator, and the work that it wraps is done while it
+        yields.
         """
         who, is_async = self._system._about(function)
         if who is None or is_async:
@@ -144,10 +145,10 @@ class Occurrence:
 
 
 class _Timed(StandIn):
-    """For a plain function. It does the work itself, in half the time that a wrapper would take."""
+    """The stand-in for a sync subscriber. It times the call inline, at half a wrapper's cost."""
 
     _self_wrapper: Any
-    """In place of one, the event and the subscriber."""
+    """Holds the `Occurrence` and the `Subscriber`, where the base class holds a wrapper."""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         event, who = self._self_wrapper
@@ -158,7 +159,7 @@ class _Timed(StandIn):
         except BaseException as error:
             event._fail(timer, error)
             raise
-        if type(result) is CoroutineType:  # That is the rest of its work.
+        if type(result) is CoroutineType:  # The subscriber's work continues in this coroutine.
             timer.step_aside()
             timer.pause()
             return followed(result, partial(_resumed, timer), event._fail)
@@ -177,7 +178,7 @@ def _resumed(timer: LibrarySubscriberCall) -> LibrarySubscriberCall:
 
 
 def _text(name: object) -> str:
-    """Of any other object only the class is named, since its text may be private."""
+    """An event's name. Other objects than these go by their class: their text may be private."""
     if isinstance(name, str | int | Enum):
         return str(label(name))
     return (name if isinstance(name, type) else type(name)).__name__

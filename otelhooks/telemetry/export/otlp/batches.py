@@ -14,5 +14,5 @@ def by_origin(batch: Iterable[Any]) -> Iterable[list[list[Any]]]:
 
 
 def pairs(attributes: Any) -> Iterable[tuple[str, Any]]:
-    """The SDK's own mapping is slow to iterate, and its copy is a plain dict."""
+    """The attributes' items, by way of a plain dict: the SDK's own mapping is slow to iterate."""
     return attributes.copy().items() if attributes else ()

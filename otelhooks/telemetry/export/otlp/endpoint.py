@@ -15,6 +15,7 @@ _PROTOCOLS = ("http/protobuf", "http/json", "grpc")
 _GRPC_PORT = 4317
 _TIMEOUT = 10.0
 _MOST_SECONDS = 180
+"""A time-out above this is taken to be in milliseconds."""
 _NO_LIMIT = 86_400.0
 _HTTP_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+=[^\0\r\n]*", re.ASCII)
 _GRPC_HEADER = re.compile(r"[\w.-]+=[ -~]*", re.ASCII)
@@ -22,7 +23,7 @@ _GRPC_HEADER = re.compile(r"[\w.-]+=[ -~]*", re.ASCII)
 
 @dataclass(frozen=True, repr=False)  # The URL and the headers may hold credentials.
 class Endpoint:
-    """The variables are read once, so the program may change its environment afterwards."""
+    """One signal's OTLP settings. They are read once, so later changes have no effect."""
 
     signal: str
     protocol: str
@@ -38,7 +39,7 @@ class Endpoint:
 
     @classmethod
     def for_signal(cls, signal: str, protocol: str = "") -> Self:
-        """Raises `SettingsError`."""
+        """Read the variables for `signal`. Raises `SettingsError` if one is wrong."""
         read = partial(variables.for_otlp, signal)
         protocol = protocol or read("PROTOCOL").lower() or _protocol_for(read("ENDPOINT"))
         if protocol not in _PROTOCOLS:
@@ -90,7 +91,7 @@ def _headers(listed: str, protocol: str) -> dict[str, str]:
         name, equals, value = (unquote(part).strip() for part in item.partition("="))
         if valid.fullmatch(name + equals + value):
             headers[name.lower()] = value
-        elif item.strip():  # It is not quoted, since it is likely to hold a token.
+        elif item.strip():  # The warning leaves the item out, since it is likely to hold a token.
             message = (
                 "otelhooks: item %d of OTEL_EXPORTER_OTLP_HEADERS is no valid header (ignored)"
             )
@@ -99,7 +100,10 @@ def _headers(listed: str, protocol: str) -> dict[str, str]:
 
 
 def _timeout(given: str) -> float:
-    """The specification has it in milliseconds, and the Python SDK in seconds. We take either."""
+    """The time-out in seconds, from a value in seconds or, if it is large, in milliseconds.
+
+    The specification uses milliseconds, and the Python SDK seconds.
+    """
     if re.fullmatch(r"\d+\.?\d*|\.\d+", given):
         seconds = float(given) / (1 if float(given) <= _MOST_SECONDS else 1000)
         return min(seconds, _NO_LIMIT) or _NO_LIMIT

@@ -52,7 +52,10 @@ class Messages:
         return str(self._parsed(body, Status()).message)
 
     def _parsed(self, body: bytes, message: Any) -> Any:
-        """It stays empty if the body is something else, such as a proxy's page."""
+        """`message`, filled from the body.
+
+        It stays empty for other text, such as a proxy's page.
+        """
         with suppress(DecodeError, json_format.ParseError, ValueError):
             if self._as_json:
                 json_format.Parse(body, message, ignore_unknown_fields=True)
@@ -70,5 +73,5 @@ def _encoder(signal: str) -> Callable[[Any], Any]:
 
 
 def _with_hex_ids(holder: dict[str, Any]) -> dict[str, Any]:
-    """OTLP's JSON differs from protobuf's, which has them in base64."""
+    """Put trace and span ids in hex, as OTLP's JSON wants. Protobuf's JSON has them in base64."""
     return holder | {key: base64.b64decode(holder[key]).hex() for key in _IDS if key in holder}

@@ -27,13 +27,13 @@ _VERDICTS: dict[str, Verdict] = {
     **dict.fromkeys(("UNIMPLEMENTED", "NOT_FOUND"), "unknown_signal"),
     "UNAVAILABLE": "busy",
 }
-"""Every other code is a refusal for good, and so is RESOURCE_EXHAUSTED unless it says more."""
+"""Other codes are final refusals. `_reply` looks closer at RESOURCE_EXHAUSTED and UNAVAILABLE."""
 _TOO_LARGE = re.compile(r"larger than|too large|exceeds max", re.IGNORECASE)
 _NO_CONNECTION = re.compile(r"failed to connect|resol", re.IGNORECASE)
 _COMPRESSION = {"gzip": grpc.Compression.Gzip, "deflate": grpc.Compression.Deflate}
 _OPTIONS = (
     ("grpc.primary_user_agent", f"otelhooks/{__version__}"),
-    # Or a new channel would inherit the last one's back-off.
+    # Otherwise a new channel would inherit the last one's back-off.
     ("grpc.use_local_subchannel_pool", 1),
 )
 
@@ -58,7 +58,8 @@ class GrpcSender:
             return self._messages.accepted(export(body, limit, metadata))
         except grpc.RpcError as error:
             reply = _reply(error)
-        except (OSError, ValueError) as error:  # A certificate is missing, or a fork has closed it.
+        # A certificate is missing, or a fork has closed the channel.
+        except (OSError, ValueError) as error:
             reply = Reply("unreachable", f"{endpoint.address}: {error}")
         if reply.verdict == "unreachable":
             self.cancel()  # A new channel connects at once. This one would back off for minutes.
@@ -102,7 +103,7 @@ def _reply(error: Any) -> Reply:
 
 
 def _retry_delay(trailers: dict[str, bytes]) -> float | None:
-    """From the status's details, as the specification has it; or from a trailer of its own."""
+    """The wait that the backend asks for, in the status's details or in a trailer of its own."""
     with suppress(DecodeError):
         status = Status.FromString(trailers.get("grpc-status-details-bin", b""))
         found = (each.value for each in status.details if each.Is(RetryInfo.DESCRIPTOR))

@@ -132,7 +132,7 @@ def _as_sent(value: str) -> str:
 
 
 def _proxies(host: str) -> dict[str, str]:
-    """`urllib` knows neither ALL_PROXY nor a range in NO_PROXY, which is usual in a cluster."""
+    """The proxies for `host`. `urllib` ignores ALL_PROXY, and address ranges in NO_PROXY."""
     found = urllib.request.getproxies()
     for entry in found.get("no", "").split(","):
         with suppress(ValueError):
@@ -149,7 +149,7 @@ def _connection(kind: Any, host: str, **options: Any) -> Any:
 
 
 def _connect(address: tuple[str, int], timeout: float, *_: object) -> socket.socket:
-    """`socket.create_connection`, with the socket moved before the wait begins."""
+    """`socket.create_connection`, but the socket gets a high descriptor before it connects."""
     *others, last = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)
     for each in others:
         with suppress(OSError):
@@ -170,11 +170,12 @@ def _connect_to(found: tuple[Any, ...], timeout: float) -> socket.socket:
 
 @lru_cache(maxsize=8)
 def _tls(_kind: type, authority: str | None, certificate: str, key: str) -> ssl.SSLContext:
-    """`_kind` changes if the program monkey-patches `ssl`, and we then need a new context."""
+    """A cached TLS context. `_kind` changes the cache's key if the program monkey-patches `ssl`."""
     is_folder = authority and os.path.isdir(authority)
     context = ssl.create_default_context(**{"capath" if is_folder else "cafile": authority})  # type: ignore[arg-type]
     if not authority:
-        context.load_verify_locations(certifi.where())  # Slim images have none of their own.
+        # Slim container images have no certificates of their own.
+        context.load_verify_locations(certifi.where())
     if certificate:
         context.load_cert_chain(certificate, key or None)
     return context

@@ -97,7 +97,7 @@ def _fill_ids(message: Any, holder: Any) -> None:
 
 
 def _add_attributes(message: Any, attributes: Any, dropped: int = 0) -> None:
-    """Protobuf reads messages that are joined end to end as one, with all their attributes."""
+    """Add attributes by merging cached bytes: protobuf reads joined messages as one."""
     kind: type = type(message)
     encoded = [
         _remembered(kind, key, value)
@@ -111,7 +111,7 @@ def _add_attributes(message: Any, attributes: Any, dropped: int = 0) -> None:
 
 
 def _with_only(kind: type, key: str, value: object) -> bytes:
-    """A message of that kind with this one attribute, or nothing if OTLP can't carry it."""
+    """The bytes of a `kind` message with only this attribute. Empty if OTLP can't carry it."""
     message = kind()
     try:
         _fill_value(message.attributes.add(key=key).value, value)

@@ -1,4 +1,4 @@
-"""Metric points that say only what is new. Any number of them add up to one, whoever wrote them."""
+"""Delta metric points, which can be added up whichever process wrote them."""
 
 import gzip
 import json

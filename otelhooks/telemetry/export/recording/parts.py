@@ -51,7 +51,11 @@ class Parts:
         return sorted(self._folder.glob(file_names.PARTS))
 
     def _make_room(self, needed: int) -> None:
-        """Unless another process is at it. One that was killed at it has left the rest to us."""
+        """Drop the oldest parts, and add their metrics to the totals.
+
+        If another process is doing this, leave it to that one. If one was killed while doing it,
+        finish its work first.
+        """
         with suppress(BlockingIOError), _locked(self._folder):
             for draft in self._folder.glob(f"{file_names.PARTS}{_SUMS_UP_TO}"):
                 self._drop_up_to(draft)
@@ -72,7 +76,10 @@ class Parts:
         return []
 
     def _drop_up_to(self, draft: Path) -> None:
-        """A draft of the totals is named after the last part that it includes."""
+        """Delete the parts that `draft` includes, and make it the totals.
+
+        A draft is named after the last part that it includes.
+        """
         for part in self._parts():
             if part.name < draft.name:
                 part.unlink(missing_ok=True)
@@ -88,5 +95,6 @@ def _locked(folder: Path) -> Iterator[None]:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield
     finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)  # A child that was forked meanwhile shares it.
+        # Unlock explicitly, since a child that was forked meanwhile shares the lock.
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
         os.close(descriptor)

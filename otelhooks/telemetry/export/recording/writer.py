@@ -21,7 +21,7 @@ from otelhooks.telemetry.metrics.points import Point
 from otelhooks.telemetry.metrics.totals import Totals
 
 MAX_LINE = 32 * 2**20
-"""Half of what the report reads."""
+"""The longest line that we write: half of the longest that the report reads."""
 
 
 class Recording:
@@ -43,7 +43,7 @@ class Recording:
         self._written_at = totals.points.started
 
     def move_to(self, folder: str, max_bytes: int | None) -> None:
-        """A limit holds until the folder changes."""
+        """Record in `folder` from now on. An earlier `max_bytes` holds until the folder changes."""
         with self._lock:
             if Path(folder) != self._folder:
                 self._folder, self._parts, self._written = Path(folder), None, {}
@@ -94,7 +94,7 @@ class Recording:
                 self._written |= changed
 
     def _notice_rotation(self) -> None:
-        """A file of our own that is not as we left it needs all the totals again."""
+        """If our file has been rotated or removed, have all the totals written again."""
         if self._parts is None and (size := size_of(self._folder / self._name)) != self._size:
             self._size, self._written = size, {}
 
