@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from sys import is_finalizing
 from typing import Any
 
 from otelhooks.core.dispatch import run_now
@@ -127,7 +128,8 @@ class WrappedCall:
         raise NotImplementedError
 
     async def _end_stream(self, error: BaseException | None, awaited: bool) -> None:
-        if self._lifecycle.scope.ended:
+        # Python drops an unfinished stream in a global last of all, when nothing can be imported.
+        if self._lifecycle.scope.ended or is_finalizing():
             return
         contained(self.stream_ended)()
         is_left_unread = self.is_whole and not isinstance(error, Exception)

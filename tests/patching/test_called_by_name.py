@@ -2,16 +2,20 @@
 
 import asyncio
 import functools
+import gc
 import importlib.util
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import wrapt
 
+from otelhooks.core import probes
 from otelhooks.kit import Integration, LibraryHooks, Verdict
 from otelhooks.patching.apply_seams import patch_seam
+from otelhooks.telemetry.metrics.points import BATCH
 from tests.support.memory import Memory
 
 LIBRARY = """
@@ -147,3 +151,29 @@ def test_a_token_that_hangs_after_many_quick_ones_is_reported_with_its_line(
     span = telemetry.spans("hook ")[-1]
     assert span.attributes["otelhooks.slow_at"].endswith("Sticky.on_token")
     assert telemetry.count("otelhooks.handler.duration") == 21
+
+
+def test_short_streams_leave_no_measurements_piling_up(library, telemetry):
+    patch("tell")
+    probe = probes.active
+    for _ in range(10):
+        for token in range(BATCH // 2):
+            library.tell(Handler(), "on_token", token)
+        for streak in probe._calls.watcher.running.copy():
+            streak.look(0, 0, 0)  # As the watcher does after a pause.
+    ((in_totals, _),) = probe.metrics.calls.pending.values()
+    assert len(in_totals) <= BATCH
+
+
+def test_a_hook_keeps_no_event_loop_alive(library, telemetry):
+    async def stream():
+        for token in range(3):
+            library.tell(Handler(), "on_token", token)
+        with pytest.raises(KeyError):
+            library.tell(Handler(), "on_token", "a", fails=True)
+        return weakref.ref(asyncio.get_running_loop())
+
+    patch("tell")
+    loop = asyncio.run(stream())
+    gc.collect()
+    assert loop() is None

@@ -1,16 +1,17 @@
 """A run of quick calls of one subscriber, such as a callback for each token."""
 
+from asyncio import _get_running_loop
 from collections.abc import Callable
+from threading import get_ident
 from time import perf_counter
 from typing import Any
 
 from otelhooks.core.emission import Emission
 from otelhooks.core.subscriptions import Subscriber
+from otelhooks.telemetry.metrics.points import BATCH
+from otelhooks.telemetry.process.threads import green_library
 from otelhooks.telemetry.spans.library_subscribers import LibrarySubscriberCall
 from otelhooks.telemetry.spans.subscribers import CallTiming
-
-_MAX_CALLS = 100
-"""The last goes the usual way, which adds up what has been gathered."""
 
 
 class Streak(LibrarySubscriberCall):
@@ -27,11 +28,19 @@ class Streak(LibrarySubscriberCall):
         self._pending: Any = self._bound.get((subscriber, emission.name, "allow"))
         self._quick = shared.slow_seconds / 2  # From then on, the watcher takes samples.
         super().__init__(shared, emission, subscriber)
-        self._calls_left = _MAX_CALLS if self._pending and self._span is None else 0
+        self._calls_left = 0
+        # Under gevent there is no watcher to retire it.
+        if self._pending and self._span is None and not green_library():
+            # The call after these goes the usual way, which adds up what has been gathered.
+            self._calls_left = BATCH - max(map(len, self._pending))
 
     def time(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        self._thread, self._loop = get_ident(), _get_running_loop()
         began = self.started = perf_counter()
-        result = function(*args, **kwargs)
+        try:
+            result = function(*args, **kwargs)
+        finally:
+            self._loop = None  # This object may outlive the loop.
         if result is not None:
             return result
         seconds = perf_counter() - began
@@ -47,7 +56,7 @@ class Streak(LibrarySubscriberCall):
 
     def look(self, now: float, seconds: float, process_cpu: float) -> None:
         if self.is_free:  # No call has come for a while, so the stream has probably ended.
-            self.is_free, self._loop = False, None
+            self.is_free = False
             self._shared.watcher.running.discard(self)
         else:
             super().look(now, seconds, process_cpu)
