@@ -14,7 +14,7 @@ from otelhooks.operations.streams import Stream
 
 
 class WrappedCall:
-    """Asks the before-hooks, makes the call, and puts its result or its error to the others.
+    """Asks the before-hooks, makes the call, and gives its result or error to the after-hooks.
 
     What the function returns decides when the operation ends, since a decorator may hide that it is
     async or a generator: a coroutine is awaited first, and a stream is followed to its end.
@@ -70,13 +70,17 @@ class WrappedCall:
         self._lifecycle.set(results)
 
     async def finish(self, result: Any, awaited: bool = True) -> Any:
-        """Put the result to the after-hooks, or follow a stream. The caller gets what returns."""
+        """Ask the after-hooks about the result, or follow a stream.
+
+        Returns what the caller gets.
+        """
         if self.is_stream(result):
             return self._hand_out(result)
         return await self._put_to_hooks(result, awaited)
 
     def _run(self) -> Any:
-        # No coroutine is around the call: Python would turn its StopIteration into a RuntimeError.
+        # The call is made outside any coroutine, which would turn a StopIteration into a
+        # RuntimeError.
         try:
             run_now(self._lifecycle.begin(awaited=False))
         except HookDenied as denial:
@@ -150,6 +154,9 @@ class WrappedCall:
 
 
 def meaning_of(error: BaseException | None, control_flow: Mapping[str, Outcome]) -> Outcome | None:
-    """By the name of its class or of a base, so that the library need not be imported."""
+    """The outcome that `control_flow` gives to `error`, if any.
+
+    It goes by the name of the error's class or of a base, so that the library need not be imported.
+    """
     names = (cls.__name__ for cls in type(error).__mro__)
     return next((control_flow[name] for name in names if name in control_flow), None)

@@ -17,16 +17,16 @@ from otelhooks.telemetry.spans.subscribers import CallTiming
 class Streak(LibrarySubscriberCall):
     """Implements `core.probes.Streak`.
 
-    A quick call only adds its time to the sums, and the object stays with the watcher for the
-    next. Any other call ends it, just as if it had been made for that call alone.
+    A quick call only appends its time to the metric, and this object stays in the watcher's set for
+    the next call. Any other call ends the streak, as if the object had been made for that call.
     """
 
     def __init__(self, shared: CallTiming, emission: Emission, subscriber: Subscriber) -> None:
         self.is_free = False
         self._series = shared.metrics.calls
-        self._bound = self._series.pending
-        self._pending: Any = self._bound.get((subscriber, emission.name, "allow"))
-        self._quick = shared.slow_seconds / 2  # From then on, the watcher takes samples.
+        self._pending_at_start = self._series.pending
+        self._pending: Any = self._pending_at_start.get((subscriber, emission.name, "allow"))
+        self._quick_seconds = shared.slow_seconds / 2  # From then on, the watcher takes samples.
         super().__init__(shared, emission, subscriber)
         self._calls_left = 0
         # Under gevent there is no watcher to retire it.
@@ -44,7 +44,11 @@ class Streak(LibrarySubscriberCall):
         if result is not None:
             return result
         seconds = perf_counter() - began
-        if seconds < self._quick and self._calls_left > 0 and self._bound is self._series.pending:
+        if (
+            seconds < self._quick_seconds
+            and self._calls_left > 0
+            and self._pending_at_start is self._series.pending
+        ):
             in_totals, to_export = self._pending
             in_totals.append(seconds)
             to_export.append(seconds)
