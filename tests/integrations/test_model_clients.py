@@ -177,14 +177,3 @@ def test_a_guard_on_a_tool_that_only_the_model_mentioned_is_loud(
     """
     said = programs.run(source, env={**model.env, **receiver.env}).stderr
     assert ("was never asked. A model asked for wipe" in said, bool(said)) == (warns, warns)
-
-
-def test_a_stream_that_is_left_in_a_global_says_nothing_at_exit(programs, model, receiver):
-    source = """
-        import openai
-        stream = openai.OpenAI().chat.completions.create(
-            model="scripted", messages=[{"role": "user", "content": "say a b c"}], stream=True
-        )
-        next(stream)
-    """
-    assert programs.run(source, env={**model.env, **receiver.env}).stderr == ""

@@ -246,3 +246,19 @@ def test_the_anthropic_tool_runner(run, receiver):
             print(runner.until_done().content[0].text)
     """) == [f"Result: {DENIED}", "Result: Paris", f"Result: {WITHHELD}"]
     assert len([span for span in receiver.spans() if span.name.endswith(" weather")]) == 3
+
+
+def test_a_stream_that_is_left_in_a_global_says_nothing_at_exit(programs, receiver):
+    source = """
+        from langchain_core.callbacks import BaseCallbackHandler
+        from langchain_core.language_models import FakeListChatModel
+
+        class Printer(BaseCallbackHandler):
+            def on_llm_new_token(self, token, **_): ...
+
+        stream = FakeListChatModel(responses=["abc"]).stream("hi", {"callbacks": [Printer()]})
+        print(next(stream).content)
+    """
+    programs.use("agents")
+    done = programs.run(source, env=receiver.env)
+    assert (done.stdout, done.stderr) == ("a\n", "")
