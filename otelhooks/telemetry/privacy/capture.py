@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from otelhooks.core.faults import warn_once
 from otelhooks.core.results import Decision
-from otelhooks.core.text import Private
+from otelhooks.core.text import Private, message_of
 from otelhooks.settings import Redact, Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.memo import Memo
@@ -131,7 +131,7 @@ class Capture:
                 for frame, line in traceback.walk_tb(error.__traceback__)
             ]
             attributes[names.EXCEPTION_STACKTRACE] = sanitise.text("\n".join(frames[-MAX_FRAMES:]))
-        if (message := self.field("error", _message(error))) is not None:
+        if (message := self.field("error", message_of(error))) is not None:
             attributes[names.EXCEPTION_MESSAGE] = message
         return attributes
 
@@ -191,10 +191,3 @@ def _genai(place: str) -> bool | None:
     """What the standard variable says of prompts and results on spans, or on events."""
     said = os.environ.get(_GENAI_VARIABLE, "").strip().lower()
     return said in ("true", "span_and_event", f"{place}_only") if said else None
-
-
-def _message(error: BaseException) -> str:
-    try:
-        return str(error)
-    except Exception:
-        return "<unprintable>"
