@@ -1,6 +1,5 @@
 """The steps of one operation: the before-hooks, and then one ending, whatever happens."""
 
-import os
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from otelhooks.core import events, payloads, probes
 from otelhooks.core.decisions import decision_on
 from otelhooks.core.emission import PROGRAM, Emission
+from otelhooks.core.ids import random_id
 from otelhooks.core.pipeline import process
 from otelhooks.core.policy import NOTICE, QUESTION, Policy
 from otelhooks.core.probes import NAME_FIELDS, Outcome
@@ -236,7 +236,7 @@ def _with_ids(kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _new_id() -> str:
-    return os.urandom(8).hex()  # Not `random`: a program may have seeded that.
+    return f"{random_id(64):016x}"
 
 
 def _outcome(error: BaseException | None) -> Outcome:

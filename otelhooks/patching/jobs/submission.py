@@ -3,7 +3,6 @@
 import os
 import sys
 import threading
-import uuid
 import weakref
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
@@ -14,6 +13,7 @@ from typing import Any
 from otelhooks.core import loops
 from otelhooks.core.context import holding
 from otelhooks.core.faults import contained
+from otelhooks.core.ids import random_id
 from otelhooks.core.probes import Carrier
 from otelhooks.patching.introspect import is_coroutine_function
 from otelhooks.patching.jobs.job import Job, JobEnding
@@ -100,7 +100,7 @@ class Submission:
 
     def _pin(self, job_id: object = None) -> object:
         if self.id is None:
-            self.id = uuid.uuid4().hex[:16] if job_id is None else job_id
+            self.id = f"{random_id(64):016x}" if job_id is None else job_id
         return self.id
 
     @contained

@@ -8,7 +8,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from otelhooks.core.version import __version__
 from otelhooks.telemetry.names import SCOPE
 from otelhooks.telemetry.sdk.logs import logs_sdk
-from otelhooks.telemetry.sdk.randomness import SystemIds
+from otelhooks.telemetry.sdk.randomness import OwnIds
 from otelhooks.telemetry.spans.deferred import DeferringTracer, can_defer
 
 
@@ -24,7 +24,7 @@ class _NoForkHandler:
 
 
 def for_traces(resource: Any, sampler: Any) -> Any:
-    provider = _build(TracerProvider, resource, sampler=sampler, id_generator=SystemIds())
+    provider = _build(TracerProvider, resource, sampler=sampler, id_generator=OwnIds())
     if can_defer():
         provider._otelhooks_deferring = DeferringTracer(provider.get_tracer(SCOPE, __version__))
     return provider

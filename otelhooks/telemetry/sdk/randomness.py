@@ -4,13 +4,13 @@ OpenTelemetry draws on it. That would shift a seeded program's numbers, and repe
 one run to the next.
 """
 
-import os
 import random
 import sys
 from contextvars import ContextVar
 
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 
+from otelhooks.core.ids import random_id
 from otelhooks.core.process_changes import SDK_RANDOM
 
 _SYSTEM = random.SystemRandom()
@@ -22,18 +22,14 @@ chosen_span_id: ContextVar[int | None] = ContextVar("otelhooks.span_id", default
 """The id for the next span, when a deferred span has already given that id out."""
 
 
-def new_span_id() -> int:
-    return int.from_bytes(os.urandom(8)) or 1
-
-
-class SystemIds(RandomIdGenerator):
-    """Trace and span ids from the operating system's randomness."""
+class OwnIds(RandomIdGenerator):
+    """Trace and span ids from a generator of our own."""
 
     def generate_span_id(self) -> int:
-        return chosen_span_id.get() or new_span_id()
+        return chosen_span_id.get() or random_id(64)
 
     def generate_trace_id(self) -> int:
-        return int.from_bytes(os.urandom(16)) or 1
+        return random_id(128)
 
 
 def redirect_draws() -> None:

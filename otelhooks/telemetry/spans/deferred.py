@@ -14,7 +14,8 @@ from opentelemetry.context import Context
 from opentelemetry.sdk import trace as sdk
 
 from otelhooks.core.context import holding
-from otelhooks.telemetry.sdk.randomness import chosen_span_id, new_span_id
+from otelhooks.core.ids import random_id
+from otelhooks.telemetry.sdk.randomness import chosen_span_id
 
 _CHANGES_SPANS = re.compile(r"OTEL_(TRACES_SAMPLER|SDK_|PYTHON_SDK_|(SPAN_)?ATTRIBUTE_)")
 
@@ -56,7 +57,7 @@ class _DeferredSpan(trace.Span):
     def __init__(
         self, by: DeferringTracer, name: str, parent: trace.SpanContext, attributes: Any, at: int
     ) -> None:
-        ids = (parent.trace_id, new_span_id(), False, parent.trace_flags, parent.trace_state)
+        ids = (parent.trace_id, random_id(64), False, parent.trace_flags, parent.trace_state)
         state = vars(self)  # Our `__setattr__` would make the SDK's span.
         state["_began"], state["_ids"] = (by, name, parent, attributes, at), trace.SpanContext(*ids)
 
