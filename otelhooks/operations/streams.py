@@ -2,7 +2,7 @@
 
 import inspect
 from asyncio import CancelledError
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol, Self
 
@@ -36,7 +36,7 @@ class Stream:
     def __init__(self, source: Any, scope: Scope | None, listener: Listener) -> None:
         """A source that only reads from a socket needs no `scope`, and is quicker without."""
         self.source = source
-        self._scope = scope
+        self.scope = scope
         self._listener = listener
         self._end = listener._end_stream
 
@@ -107,7 +107,7 @@ class Stream:
         return finish(result) if inspect.isawaitable(result) else result
 
     def _inside(self) -> AbstractContextManager[object]:
-        return nullcontext() if self._scope is None else self._scope.entered(as_a_step=True)
+        return nullcontext() if self.scope is None else self.scope.entered(as_a_step=True)
 
     # These two take the exception out of `held`, to avoid a reference cycle: its traceback will
     # hold our frames, so they must not hold the exception.
@@ -121,10 +121,10 @@ class Stream:
     def step(self, resume: Callable[[Any], Any], argument: object) -> Any:
         """The next chunk, from `resume(argument)`."""
         try:
-            if self._scope is None:
+            if self.scope is None:
                 chunk = resume(argument)
             else:
-                with self._scope.entered(as_a_step=True):
+                with self.scope.entered(as_a_step=True):
                     chunk = resume(argument)
         except BaseException as error:
             run_now(self._end(None if isinstance(error, StopIteration) else error, False))
@@ -135,12 +135,27 @@ class Stream:
                 raise StopIteration
         return chunk
 
+    def read(self) -> Iterator[Any]:
+        """The chunks of a source that needs no scope, with fewer calls for each than in `step`."""
+        note_or_hold = self._listener._note_or_hold
+        try:
+            for chunk in self.source:
+                if note_or_hold(chunk) and (chunk := run_now(self._pass(chunk, False))) is _BLOCKED:
+                    return
+                yield chunk
+        except GeneratorExit:
+            raise  # The loop was left, but another may go on with the stream.
+        except BaseException as error:
+            run_now(self._end(error, False))
+            raise
+        run_now(self._end(None, False))
+
     async def _astep(self, resume: Callable[[Any], Any], argument: object) -> Any:
         try:
-            if self._scope is None:
+            if self.scope is None:
                 chunk = await resume(argument)
             else:
-                with self._scope.entered(as_a_step=True):
+                with self.scope.entered(as_a_step=True):
                     chunk = await resume(argument)
         except BaseException as error:
             await self._end(None if isinstance(error, StopAsyncIteration) else error, True)

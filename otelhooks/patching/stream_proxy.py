@@ -33,7 +33,8 @@ class _Proxy(_ObjectProxy):  # type: ignore[misc]
 
 class _SyncProxy(_Proxy):
     def __iter__(self) -> Any:
-        return self
+        stream = self._self_stream
+        return stream.read() if stream.scope is None else self
 
     def __next__(self) -> Any:
         stream = self._self_stream

@@ -117,6 +117,34 @@ def test_answers_are_rewritten_and_requests_denied_or_failed(programs, model, re
     assert (len(model.requests), b"private" in receiver.raw()) == (2, False)
 
 
+def test_a_stream_outlives_a_loop_that_leaves_it_and_fails_if_it_breaks(programs, model, receiver):
+    source = """
+        import openai, otelhooks as oh
+        oh.add_hook("after_llm", lambda answer: print(answer.response))
+        said = [{"role": "user", "content": "say one two three"}]
+
+        def opened():
+            chat = openai.OpenAI().chat.completions
+            stream = chat.create(model="scripted", messages=said, stream=True)
+            for _ in stream:
+                break
+            return stream
+
+        list(opened())
+        opened()
+
+        broken = opened()
+        broken.__wrapped__._iterator = map(int, ["no number"])
+        try:
+            list(broken)
+        except ValueError:
+            print("broke")
+    """
+    assert programs.run(source, env=receiver.env).stdout.split() == ["one", "two", "three", "broke"]
+    outcomes = sorted(span.outcome for span in receiver.spans("chat"))
+    assert outcomes == ["allow", "cancelled", "error"]
+
+
 def test_a_client_inside_our_own_operation_is_one_request(programs, model, receiver):
     source = """
         import openai, otelhooks as oh

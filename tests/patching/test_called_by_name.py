@@ -15,7 +15,7 @@ import wrapt
 from otelhooks.core import probes
 from otelhooks.kit import Integration, LibraryHooks, Verdict
 from otelhooks.patching.apply_seams import patch_seam
-from otelhooks.telemetry.metrics.points import BATCH
+from otelhooks.telemetry.spans.streaks import MOST_PENDING
 from tests.support.memory import Memory
 
 LIBRARY = """
@@ -157,12 +157,12 @@ def test_short_streams_leave_no_measurements_piling_up(library, telemetry):
     patch("tell")
     probe = probes.active
     for _ in range(10):
-        for token in range(BATCH // 2):
+        for token in range(MOST_PENDING // 2):
             library.tell(Handler(), "on_token", token)
         for streak in probe._calls.watcher.running.copy():
             streak.look(0, 0, 0)  # As the watcher does after a pause.
     ((in_totals, _),) = probe.metrics.calls.pending.values()
-    assert len(in_totals) <= BATCH
+    assert len(in_totals) <= MOST_PENDING
 
 
 def test_a_hook_keeps_no_event_loop_alive(library, telemetry):

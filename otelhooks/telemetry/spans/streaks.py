@@ -8,10 +8,12 @@ from typing import Any
 
 from otelhooks.core.emission import Emission
 from otelhooks.core.subscriptions import Subscriber
-from otelhooks.telemetry.metrics.points import BATCH
 from otelhooks.telemetry.process.threads import green_library
 from otelhooks.telemetry.spans.library_subscribers import LibrarySubscriberCall
 from otelhooks.telemetry.spans.subscribers import CallTiming
+
+MOST_PENDING = 1000
+"""How many calls' times may wait to be added up."""
 
 
 class Streak(LibrarySubscriberCall):
@@ -32,7 +34,7 @@ class Streak(LibrarySubscriberCall):
         # Under gevent there is no watcher to retire it.
         if self._pending and self._span is None and not green_library():
             # The call after these goes the usual way, which adds up what has been gathered.
-            self._calls_left = BATCH - max(map(len, self._pending))
+            self._calls_left = MOST_PENDING - max(map(len, self._pending))
 
     def time(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         self._thread, self._loop = get_ident(), _get_running_loop()

@@ -118,13 +118,24 @@ def _as_dicts(messages: list[Any]) -> list[dict[str, Any]]:
         return []
 
 
+def _unless_seen_at_its_client(wrapper: Any) -> Any:
+    """Hand out such a model's stream as it is: even an idle generator costs time on each token."""
+
+    def choose(function: Any, model: Any, args: Any, kwargs: Any) -> Any:
+        if _Request.is_seen_at_its_client(model):
+            return function(*args, **kwargs)
+        return wrapper(function, model, args, kwargs)
+
+    return choose
+
+
 SEAMS = [
     *seams("langgraph.pregel.main:Pregel", stream=_Run.generator, astream=_Run.async_generator),
     in_subclasses(
         "langchain_core.language_models.chat_models:BaseChatModel",
         _generate=_Request.sync,
         _agenerate=_Request.awaiting,
-        _stream=_Request.generator,
-        _astream=_Request.async_generator,
+        _stream=_unless_seen_at_its_client(_Request.generator),
+        _astream=_unless_seen_at_its_client(_Request.async_generator),
     ),
 ]
