@@ -3,7 +3,6 @@
 import os
 import random
 import re
-import signal
 import subprocess
 import sys
 import tempfile
@@ -109,7 +108,7 @@ def first_view(folder):
                 get(url, "/")
                 yield url, time.perf_counter() - began, sizes
             finally:
-                view.send_signal(signal.SIGINT)
+                view.terminate()  # A job in the background ignores SIGINT.
 
 
 def lookups(url):
