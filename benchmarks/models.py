@@ -105,10 +105,15 @@ def model(orm, where, url, must=None):
         assert next(heard) - first - 1 == (20 if is_patched and work is save else 0)
         return seconds
 
+    def update_once(count):
+        first = next(heard)
+        seconds = per_call(partial(update, f"a{first}"), 1)
+        assert next(heard) - first - 1 == count
+        return seconds
+
     def update_all(count):
         fill(count)
-        first, seconds = next(heard), per_call(partial(update, f"a{count}"), 1)
-        assert next(heard) - first - 1 == count
+        (seconds,) = best(partial(update_once, count), rounds=5)
         tracemalloc.start()
         update(f"b{count}")
         peak = tracemalloc.get_traced_memory()[1]
