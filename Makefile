@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 EXTRA := praisonai-silent hermes selectools agents crewai events events-old boards queues
-EXTRA += queues-old ecosystem redis postgres demo
+EXTRA += queues-old ecosystem redis demo
 # Tests take from 1 ms to 20 s, so a worker that runs out takes some from the other.
 PYTEST := pytest -n 2 --dist worksteal
 
@@ -43,7 +43,7 @@ test-browser: .venv/dev.ok
 test-backends: .venvs/backends.ok .venvs/demo.ok
 	$(BIN)/pytest tests/backends
 
-bench: .venv/dev.ok $(patsubst %,.venvs/%.ok,ecosystem events agents boards postgres)
+bench: .venv/dev.ok $(patsubst %,.venvs/%.ok,ecosystem events agents boards)
 	@for part in dispatch telemetry exporting boards processes report; do \
 		$(BIN)/python -m benchmarks.$$part || exit; done
 	@.venvs/agents/bin/python -m benchmarks.agents
@@ -116,10 +116,6 @@ endef
 
 .venvs/redis.ok: | .venv/dev.ok
 	$(BIN)/python tests/support/install.py .venvs/redis redis-server
-	@touch $@
-
-.venvs/postgres.ok: | .venv/dev.ok
-	$(BIN)/python tests/support/install.py $(CURDIR)/.venvs/postgres postgresql=18
 	@touch $@
 
 # Prometheus is Debian's, unpacked and not installed, since conda-forge's lacks promtool.

@@ -9,8 +9,9 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support.programs import packages
+from tests.support.programs import ROOT
 
+_INSTALL = [ROOT / ".venv/bin/python", ROOT / "tests/support/install.py"]
 _SETTINGS = "-h 127.0.0.1 -k '' -c deadlock_timeout=20ms"
 
 
@@ -20,11 +21,12 @@ def postgres_server():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     with tempfile.TemporaryDirectory() as folder:
-        home, user = Path(packages("postgres")), None
-        if (
-            os.geteuid() == 0
-        ):  # It refuses to run as root, and another user may not reach our files.
-            home, user = shutil.copytree(home, Path(folder, "home"), symlinks=True), "nobody"
+        # It refuses to run as root, and another user may not reach the checkout. So it is
+        # installed here. A copy would not do: its programs keep the paths of where they were put.
+        home = Path(folder, "home")
+        subprocess.run([*_INSTALL, home, "postgresql=18"], check=True)
+        user = "nobody" if os.geteuid() == 0 else None
+        if user:
             shutil.chown(folder, user)
         env = {"PGDATA": f"{folder}/data", "PGHOST": "127.0.0.1", "PGPORT": port, "PGUSER": "test"}
         options = {"user": user, "cwd": folder, "env": env, "stdout": subprocess.DEVNULL}
