@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import wrapt
 
+import otelhooks
 from otelhooks.core import probes
 from otelhooks.kit import Integration, LibraryHooks, Verdict
 from otelhooks.patching.apply_seams import patch_seam
@@ -153,7 +154,9 @@ def test_a_token_that_hangs_after_many_quick_ones_is_reported_with_its_line(
     assert telemetry.count("otelhooks.handler.duration") == 21
 
 
-def test_short_streams_leave_no_measurements_piling_up(library, telemetry):
+def test_short_streams_leave_no_measurements_piling_up(library):
+    # With no meter provider, measurements wait in our own sums on every version of the SDK.
+    otelhooks.instrument(Memory().tracer_provider)
     patch("tell")
     probe = probes.active
     for _ in range(10):
