@@ -34,7 +34,7 @@ class Usage:
         """Returns the memory of all the processes."""
         total = 0
         for name, process in deployment.processes():
-            memory, orders = process.memory_info().rss, deployment.orders_handled_by(process.pid)
+            memory, orders = _own_memory(process), deployment.orders_handled_by(process.pid)
             now = Sample(memory, process.num_threads(), process.num_fds(), orders)
             self._samples[name][phase].append(now)
             total += memory
@@ -68,3 +68,9 @@ def _level(window):
     """Threads and descriptors come and go with each request, but a leak raises their floor."""
     memory, threads, descriptors, orders = zip(*window, strict=True)
     return Sample(median(memory), min(threads), min(descriptors), median(orders))
+
+
+def _own_memory(process):
+    """Leaves out the pages of files. The kernel may take those back, which would hide a leak."""
+    memory = process.memory_info()
+    return memory.rss - memory.shared
