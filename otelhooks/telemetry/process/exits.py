@@ -7,12 +7,12 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from operator import itemgetter
 from typing import Any, Protocol
 
 from otelhooks.core.process_changes import EXIT_CALLS, at_fork
-from otelhooks.telemetry.process import threads
+from otelhooks.telemetry.process import locks, threads
 
 _MAX_FLUSH = 5.0
 _WHILE_THREADS_RUN = 0.5
@@ -81,10 +81,11 @@ def flush_and_die(leaver: Leaver, number: int) -> None:
     if _Process.is_flushing_at_exit:
         _Process.signal_meanwhile = number
         return
-    try:
-        _flush(leaver, _MAX_FLUSH)
-    finally:
-        _die_of(number)
+    with ExitStack() as if_we_survive:  # A container's first process ignores the signal.
+        try:
+            _flush(leaver, _MAX_FLUSH, if_we_survive)
+        finally:
+            _die_of(number)
 
 
 class _ExitCall:
@@ -99,15 +100,14 @@ class _ExitCall:
         # `execvp` tries each folder on the path, and we flush only for the call that can succeed.
         if not (EXIT_CALLS.is_made and (isinstance(path, int) or os.access(path, os.X_OK))):
             return self._original(*args, **kwargs)
-        with suppress(BaseException):  # Not even Ctrl-C would have stopped the original.
-            if seconds := _time_to_flush():
-                _flush(self._leaver, seconds)
-            else:
-                self._leaver.leave_at_once()
-        try:
+        with ExitStack() as if_we_survive:
+            with suppress(BaseException):  # Not even Ctrl-C would have stopped the original.
+                if seconds := _time_to_flush():
+                    _flush(self._leaver, seconds, if_we_survive)
+                else:
+                    self._leaver.leave_at_once()
+            if_we_survive.callback(self._leaver.stay)
             return self._original(*args, **kwargs)
-        finally:
-            self._leaver.stay()
 
     def __eq__(self, other: object) -> bool:
         return other is self or other is self._original
@@ -133,7 +133,8 @@ def _time_to_flush() -> float:
     )
 
 
-def _flush(leaver: Leaver, seconds: float) -> None:
+def _flush(leaver: Leaver, seconds: float, if_we_survive: ExitStack) -> None:
+    locks.release_held(if_we_survive)
     threads.run_within(seconds + _REPORTING_TAKES, lambda: leaver.leave(seconds))
 
 
