@@ -162,7 +162,8 @@ def test_a_span_too_large_for_a_line_is_counted_and_the_rest_are_read(programs, 
         trace.get_tracer("app").start_span("huge", attributes={"text": "\\0" * 2**24}).end()
         otelhooks.fire_hook("a.b")
     """
-    programs.run(source, "--out", "out")
+    # On a busy machine, encoding that span takes longer than the last flush would wait.
+    programs.run(with_timeouts(source, PATIENCE=30), "--out", "out")
     found = report()
     assert (found["skipped_lines"], found["spans"]) == (0, 1)
     assert found["drops"] == [{"item": "recorded_item", "reason": "export_failed", "count": 1}]

@@ -1,4 +1,4 @@
-"""Lower time-outs and limits, for a test that is about what follows them and not their size."""
+"""Other time-outs and limits, for a test that is about what follows them and not their size."""
 
 import textwrap
 from importlib import import_module
