@@ -1,12 +1,13 @@
-"""Releases Python's process-wide locks for the last flush.
+"""Releases the locks of `import` and `logging.getLogger` for the last flush.
 
-A signal can stop a thread while it imports or logs. That thread then waits for the flush, which
-imports and logs too, and so each would wait for the other.
+A signal can stop a thread while it holds one. That thread then waits for the flush, which needs
+both to make its first request, and so would run out of time.
+
+A log handler's lock stays held. Another thread could repeat a half-done write or rollover.
 """
 
 import _imp
 import logging
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from otelhooks.core.faults import contained
@@ -15,16 +16,12 @@ from otelhooks.core.faults import contained
 @contained
 def release_held(if_we_survive: ExitStack) -> None:
     """Release those that this thread holds. Closing `if_we_survive` takes them back."""
-
-    def release_fully(release: Callable[[], object], acquire: Callable[[], object]) -> None:
+    of_loggers = vars(logging)["_lock"]
+    for release, acquire in (
+        (_imp.release_lock, _imp.acquire_lock),
+        (of_loggers.release, of_loggers.acquire),
+    ):
         with suppress(RuntimeError):  # This thread doesn't hold it, or no longer does.
-            while True:
+            while True:  # It may hold it several times over.
                 release()
                 if_we_survive.callback(acquire)
-
-    release_fully(_imp.release_lock, _imp.acquire_lock)
-    handlers = [reference() for reference in vars(logging)["_handlerList"].copy()]
-    for lock in (vars(logging)["_lock"], *(getattr(each, "lock", None) for each in handlers)):
-        # A plain lock has no owner, so we might release it for another thread.
-        if lock is not None and hasattr(lock, "_is_owned"):
-            release_fully(lock.release, lock.acquire)

@@ -41,16 +41,13 @@ HOLDS = """
 # So that the first request, which imports and logs, is made by the last flush.
 NOTHING_SENT_YET = {"OTEL_BSP_SCHEDULE_DELAY": "600000", "OTELHOOKS_EVENTS": "span"}
 
-every_place = pytest.mark.parametrize("place", ["in_a_handler", "in_get_logger", "in_an_import"])
-every_ending = pytest.mark.parametrize(
+
+@pytest.mark.parametrize("place", ["in_a_handler", "in_get_logger", "in_an_import"])
+@pytest.mark.parametrize(
     ("ending", "status"),
     [("signal.raise_signal(signal.SIGTERM)", -signal.SIGTERM), ("os._exit(3)", 3)],
     ids=["sigterm", "exit"],
 )
-
-
-@every_place
-@every_ending
 def test_what_is_queued_is_sent(programs, protocol, place, ending, status):
     source = f"""{HOLDS}
     otelhooks.fire_hook("a.b")
@@ -61,7 +58,7 @@ def test_what_is_queued_is_sent(programs, protocol, place, ending, status):
     assert (len(receiver.events("a.b")), done.stderr) == (1, "")
 
 
-@every_place
+@pytest.mark.parametrize("place", ["in_get_logger", "in_an_import"])
 def test_so_is_what_the_applications_provider_holds(programs, receiver, place):
     source = f"""{HOLDS}
     from opentelemetry import trace
@@ -79,6 +76,24 @@ def test_so_is_what_the_applications_provider_holds(programs, receiver, place):
     assert len(receiver.events("a.b")) == 1
 
 
+def test_no_other_thread_gets_into_a_handler_that_was_stopped_halfway(programs, receiver):
+    source = f"""{HOLDS}
+    from opentelemetry import trace
+    from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
+
+    class TriesTheHandler(SpanProcessor):
+        def force_flush(self, timeout_millis=None):
+            print(logging.root.handlers[0].lock.acquire(blocking=False))
+
+    provider = TracerProvider()
+    provider.add_span_processor(TriesTheHandler())
+    trace.set_tracer_provider(provider)
+    otelhooks.fire_hook("a.b")
+    in_a_handler(lambda: signal.raise_signal(signal.SIGTERM))
+    """
+    assert programs.run(source, env=receiver.env, status=-signal.SIGTERM).stdout == "False\n"
+
+
 def test_a_program_whose_exec_fails_has_its_locks_again(programs, receiver):
     source = f"""{HOLDS}
     import _imp, contextlib
@@ -86,11 +101,10 @@ def test_a_program_whose_exec_fails_has_its_locks_again(programs, receiver):
     def fail_to_leave():
         with contextlib.suppress(OSError):
             os.execv(".", ["a folder"])
-        (handler,) = logging.root.handlers
-        print(handler.lock._is_owned(), logging._lock._is_owned(), _imp.lock_held())
+        print(logging._lock._is_owned(), _imp.lock_held())
         os._exit(0)
 
     otelhooks.fire_hook("a.b")
-    in_a_handler(lambda: in_get_logger(lambda: in_an_import(fail_to_leave)))
+    in_get_logger(lambda: in_an_import(fail_to_leave))
     """
-    assert programs.run(source, env=receiver.env).stdout == "True True True\n"
+    assert programs.run(source, env=receiver.env).stdout == "True True\n"
