@@ -176,12 +176,14 @@ def _execute(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:
     return result
 
 
-def _signalled(_: Any, signal: str, task: Any, *__: Any, **___: Any) -> None:
+def _signalled(_: Any, signal: str, task: Any, *details: Any, **__: Any) -> None:
     if (attempt := _attempts.get(id(task))) is None:
         return
     job = attempt.job
     if signal in _CANCELLING_SIGNALS or (signal == "canceled" and job.started_at is None):
         job.end("cancelled", error=f"it was {signal}")
+    elif signal == "error" and job.error is None:  # It returned what huey can't serialise.
+        job.end("failed", error=details[0])
     elif signal in ("complete", "retrying"):  # In immediate mode, the next task runs inside this.
         attempt.end()
 
@@ -199,4 +201,4 @@ _SEAMS = [
     *seams("huey.serializer:Serializer", _serialize=_pickle, _deserialize=_unpickle),
 ]
 
-INTEGRATION = Integration("huey", ["huey"], _SEAMS, versions={"huey": ">=2.5,<3.6"})
+INTEGRATION = Integration("huey", ["huey"], _SEAMS, versions={"huey": ">=2.5,<3.7"})
