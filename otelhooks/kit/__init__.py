@@ -11,7 +11,10 @@ from otelhooks.core.payloads import given as fields_of
 from otelhooks.core.probes import Outcome
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.text import Private
-from otelhooks.patching.agent_calls import AgentRun, ModelRequest, ToolCall, text_of
+from otelhooks.kit.calls import Failed, LibraryCall
+from otelhooks.kit.requests import ModelRequest
+from otelhooks.kit.runs import AgentRun, text_of
+from otelhooks.kit.tools import ToolCall
 from otelhooks.patching.buses.event import LibraryEvent
 from otelhooks.patching.buses.hooks import LibraryHooks
 from otelhooks.patching.buses.subscribers import Verdict
@@ -27,7 +30,6 @@ from otelhooks.patching.jobs.job import (
     short_lived_forks,
 )
 from otelhooks.patching.kanban.changes import Change, announce_changes
-from otelhooks.patching.library_call import Failed, LibraryCall
 from otelhooks.patching.proxies import Overlay, rebound
 from otelhooks.patching.recompile import body_within
 from otelhooks.patching.seams import Integration, Seam, after, in_subclasses, seams, timing_seams

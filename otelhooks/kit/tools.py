@@ -1,0 +1,87 @@
+"""A call of a framework's tool."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from otelhooks.core.registry import default
+from otelhooks.core.results import HookDenied
+from otelhooks.core.snapshots import copied, differs
+from otelhooks.kit.calls import Failed
+from otelhooks.kit.runs import CallInRun
+
+
+class ToolCall(CallInRun):
+    """A tool's call. Hooks can rewrite both ends, and the model reads a denial as its result."""
+
+    kind = "tool"
+    rewritable: tuple[str, ...] = ("tool_input",)
+
+    # For subclasses to override.
+
+    def pass_on(self, arguments: dict[str, Any]) -> None:
+        """The hooks have changed the arguments: have the tool run with these."""
+        raise NotImplementedError
+
+    def output_of(self, result: Any) -> Any:
+        """What the after-hooks see of the result. Call `failed` if it reports a failure."""
+        return result
+
+    def with_output(self, result: Any, output: Any) -> Any:
+        """`result`, with the output as the hooks have changed it."""
+        return output
+
+    def refusal(self, text: str) -> Any:
+        """A result of the tool that gives the model `text`."""
+        return text
+
+    # For subclasses to use.
+
+    @staticmethod
+    def is_guarded() -> bool:
+        """Whether any hook could deny or rewrite a tool's call or its result."""
+        hooks = (*default._route("before_tool"), *default._route("after_tool"))
+        return any(not hook.has_no_say for hook in hooks)
+
+    @staticmethod
+    def refusal_text(call: Any, reason: str | None) -> str:
+        """What the model hears of a denial. `call` is the payload of either end's event."""
+        has_run = call.event_name == "after_tool"
+        what = "The result of {} was withheld" if has_run else "The call of {} was denied"
+        return f"{what.format(call.tool_name)}: {reason or 'by policy'}"
+
+    def tool(
+        self, name: str, arguments: Mapping[str, Any], call_id: Any = None, schema: Any = None
+    ) -> dict[str, Any]:
+        """What `fields` returns for a tool call.
+
+        The defaults in the tool's JSON `schema` are added, so that guards see all that will run.
+        """
+        properties = (schema or {}).get("properties") or {}
+        self._defaults = {
+            key: about["default"]
+            for key, about in properties.items()
+            if key not in arguments and isinstance(about, Mapping) and "default" in about
+        }
+        self._offered = {**arguments, **self._defaults}
+        return {"tool_name": name, "tool_input": copied(self._offered), "call_id": call_id}
+
+    def failed(self, error: object) -> None:
+        self.set(tool_error=str(error))
+        self.reported_failure = error if isinstance(error, BaseException) else Failed(error)
+
+    def before(self) -> None:
+        if differs(self.data.tool_input, self._offered):
+            defaults, wanted = self._defaults, self.data.tool_input.items()
+            self.pass_on({k: v for k, v in wanted if k not in defaults or differs(v, defaults[k])})
+
+    def returned(self, result: Any) -> None:
+        self._output = self.output_of(result)
+        self.set(tool_output=copied(self._output))
+
+    def after(self, result: Any) -> Any:
+        if "tool_output" in self.results and differs(self.data.tool_output, self._output):
+            return self.with_output(result, self.data.tool_output)
+        return result
+
+    def denied(self, denial: HookDenied) -> Any:
+        return self.refusal(self.refusal_text(self.data, denial.reason))
