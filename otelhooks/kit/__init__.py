@@ -11,6 +11,7 @@ from otelhooks.core.payloads import given as fields_of
 from otelhooks.core.probes import Outcome
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.text import Private
+from otelhooks.kit.arguments import defaults_of, plain
 from otelhooks.kit.calls import Failed, LibraryCall
 from otelhooks.kit.requests import ModelRequest
 from otelhooks.kit.runs import AgentRun, text_of
@@ -80,6 +81,8 @@ __all__ = [  # noqa: RUF022
     "announce_changes",
     # Reading a library's calls and objects.
     "arguments_of",
+    "defaults_of",
+    "plain",
     "replace_argument",
     "field",
     "fields_of",

@@ -1,13 +1,15 @@
 """A call of a framework's tool."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.snapshots import copied, differs
+from otelhooks.kit.arguments import plain, with_originals
 from otelhooks.kit.calls import Failed
 from otelhooks.kit.runs import CallInRun
+from otelhooks.operations.plain import fields_in
 
 
 class ToolCall(CallInRun):
@@ -19,7 +21,10 @@ class ToolCall(CallInRun):
     # For subclasses to override.
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
-        """The hooks have changed the arguments: have the tool run with these."""
+        """The hooks have changed the arguments: have the tool run with these, which are plain data.
+
+        If the library has converted the arguments already, use `validated` in their place.
+        """
         raise NotImplementedError
 
     def output_of(self, result: Any) -> Any:
@@ -54,7 +59,8 @@ class ToolCall(CallInRun):
     ) -> dict[str, Any]:
         """What `fields` returns for a tool call.
 
-        The defaults in the tool's JSON `schema` are added, so that guards see all that will run.
+        `arguments` are the values that the function will get, by name. Hooks see them as `plain`
+        data. Where the library converts nothing, the defaults in the JSON `schema` are added.
         """
         properties = (schema or {}).get("properties") or {}
         self._defaults = {
@@ -62,8 +68,25 @@ class ToolCall(CallInRun):
             for key, about in properties.items()
             if key not in arguments and isinstance(about, Mapping) and "default" in about
         }
-        self._offered = {**arguments, **self._defaults}
+        self._real = {**arguments, **self._defaults}
+        self._offered = plain(self._real)
         return {"tool_name": name, "tool_input": copied(self._offered), "call_id": call_id}
+
+    def validated(self, validate: Callable[..., Any], **injected: Any) -> Any:
+        """The hooks' rewrite, converted by the library's validator. Call it in `pass_on`.
+
+        `validate` is pydantic's `model_validate` or `validate_python`, or takes the same arguments.
+        It gets the rewrite with `injected`, and returns a model or a dict, in which each value that
+        the hooks left alone is put back as it was. If it raises, the tool must not run.
+        """
+        wanted = self.data.tool_input
+        converted = validate({**copied(wanted), **injected}, by_alias=False, by_name=True)
+        converted = with_originals(converted, self._real, wanted)
+        if (fields := fields_in(converted)) is not None:
+            # After-hooks, and a seam further in, are to know the call by what really runs.
+            runs_with = {name: value for name, value in fields.items() if name not in injected}
+            self._lifecycle.fields["tool_input"] = plain(runs_with)
+        return converted
 
     def failed(self, error: object) -> None:
         self.set(tool_error=str(error))

@@ -12,6 +12,7 @@ from otelhooks.core.emission import PROGRAM
 from otelhooks.core.registry import HookRegistry
 from otelhooks.core.snapshots import differs
 from otelhooks.core.usage import COUNTS
+from otelhooks.operations.plain import plain
 
 _DATA = (str, bytes, int, float, list, tuple, set, dict)
 
@@ -52,9 +53,11 @@ class CallInProgress:
 def _adds_no_data(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> bool:
     """Whether `inner` has the arguments of `outer`, plus at most a framework's context object.
 
-    Any other change makes it a new call, which the guards must see.
+    Any other change makes it a new call, which the guards must see. A framework may have shown the
+    fields of a function's only argument, a model, in place of that argument.
     """
-    return all(name in inner for name in outer) and not any(
-        differs(outer[name], value) if name in outer else isinstance(value, _DATA)
-        for name, value in inner.items()
-    )
+    if any(isinstance(value, _DATA) for name, value in inner.items() if name not in outer):
+        return False
+    if outer.keys() <= inner.keys():
+        return not any(differs(plain(value), plain(inner[name])) for name, value in outer.items())
+    return any(not differs(plain(outer), plain(value)) for value in inner.values())

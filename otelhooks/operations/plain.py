@@ -1,0 +1,84 @@
+"""A function's arguments as plain data, so that one guard reads the tools of any framework."""
+
+import dataclasses
+import datetime
+import sys
+from collections import deque
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+_SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
+_LISTS = (list, tuple, set, frozenset, deque)
+# Classes are named as (module, name), since a value of one exists only once it has been imported.
+_SENT_AS_TEXT = (
+    ("pathlib", "PurePath"),
+    ("uuid", "UUID"),
+    ("ipaddress", "_IPAddressBase"),
+    ("pydantic.networks", "_BaseUrl"),
+    ("pydantic.networks", "_BaseMultiHostUrl"),
+    ("pydantic.networks", "NameEmail"),
+    ("pydantic_core", "Url"),
+    ("pydantic_core", "MultiHostUrl"),
+)
+
+
+def plain(value: Any) -> Any:
+    """A copy of `value` made of dicts, lists, text and numbers. Unknown objects stay as they are.
+
+    A pydantic model or a dataclass becomes a dict under its fields' real names. It is read from its
+    attributes, so that no serializer, `exclude` or `SecretStr` hides what the function will get.
+    """
+    return _plain(value, ())
+
+
+def fields_in(value: Any) -> Mapping[Any, Any] | None:
+    """The real values in a mapping, a pydantic model or a dataclass. None for anything else."""
+    if isinstance(value, Mapping):
+        return value
+    if _is_a(value, "pydantic.main", "BaseModel"):
+        names, extra = type(value).model_fields, value.__pydantic_extra__ or {}
+        return {**extra, **{name: each for name, each in vars(value).items() if name in names}}
+    if _is_a(value, "pydantic.v1.main", "BaseModel"):
+        return vars(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        listed = (field.name for field in dataclasses.fields(value))
+        return {name: getattr(value, name) for name in listed if hasattr(value, name)}
+    return None
+
+
+def _plain(value: Any, parents: tuple[int, ...]) -> Any:
+    if type(value) in _SCALARS or id(value) in parents:
+        return value
+    parents = (*parents, id(value))
+    if isinstance(value, Enum):
+        return _plain(value.value, parents)
+    if isinstance(value, _LISTS):
+        return [_plain(each, parents) for each in value]
+    if _is_a(value, "pydantic.root_model", "RootModel"):
+        return _plain(value.root, parents)
+    if (fields := fields_in(value)) is not None:
+        return {_key(name): _plain(each, parents) for name, each in fields.items()}
+    if hasattr(type(value), "get_secret_value"):
+        return _plain(value.get_secret_value(), parents)
+    return _as_text(value)
+
+
+def _key(key: Any) -> Any:
+    shown = plain(key)
+    return key if isinstance(shown, list | dict) else shown
+
+
+def _as_text(value: Any) -> Any:
+    """The text that a model would send for `value`, or `value` if it is not sent as text."""
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, datetime.timedelta) and (core := sys.modules.get("pydantic_core")):
+        return core.to_jsonable_python(value)
+    if _is_a(value, "re", "Pattern"):
+        return value.pattern
+    return str(value) if any(_is_a(value, *cls) for cls in _SENT_AS_TEXT) else value
+
+
+def _is_a(value: object, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
