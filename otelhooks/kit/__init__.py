@@ -11,7 +11,7 @@ from otelhooks.core.payloads import given as fields_of
 from otelhooks.core.probes import Outcome
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.text import Private
-from otelhooks.kit.arguments import defaults_of, plain
+from otelhooks.kit.arguments import Conversion, defaults_of, plain
 from otelhooks.kit.calls import Failed, LibraryCall
 from otelhooks.kit.requests import ModelRequest
 from otelhooks.kit.runs import AgentRun, text_of
@@ -50,6 +50,7 @@ __all__ = [  # noqa: RUF022
     "LibraryCall",
     "AgentRun",
     "ToolCall",
+    "Conversion",
     "ModelRequest",
     "Failed",
     "HookDenied",

@@ -55,13 +55,14 @@ class ToolCall(CallInRun):
         return f"{what.format(call.tool_name)}: {reason or 'by policy'}"
 
     def tool(
-        self, name: str, arguments: Mapping[str, Any], call_id: Any = None, schema: Any = None
+        self, name: str, arguments: Any, call_id: Any = None, schema: Any = None
     ) -> dict[str, Any]:
         """What `fields` returns for a tool call.
 
-        `arguments` are the values that the function will get, by name. Hooks see them as `plain`
-        data. Where the library converts nothing, the defaults in the JSON `schema` are added.
+        `arguments` are the values that the function will get, in a dict or a model. Hooks see them
+        as `plain` data. Where the library converts nothing, the JSON `schema`'s defaults are added.
         """
+        arguments = fields_in(arguments)
         properties = (schema or {}).get("properties") or {}
         self._defaults = {
             key: about["default"]
@@ -72,21 +73,39 @@ class ToolCall(CallInRun):
         self._offered = plain(self._real)
         return {"tool_name": name, "tool_input": copied(self._offered), "call_id": call_id}
 
-    def validated(self, validate: Callable[..., Any], **injected: Any) -> Any:
+    def validated(self, validate: Callable[..., Any], sent: Any = None, /, **injected: Any) -> Any:
         """The hooks' rewrite, converted by the library's validator. Call it in `pass_on`.
 
         `validate` is pydantic's `model_validate` or `validate_python`, or takes the same arguments.
         It gets the rewrite with `injected`, and returns a model or a dict, in which each value that
         the hooks left alone is put back as it was. If it raises, the tool must not run.
+        `sent` has the model's own arguments, for a validator that can't read its own output.
         """
         wanted = self.data.tool_input
-        converted = validate({**copied(wanted), **injected}, by_alias=False, by_name=True)
+        try:
+            converted = validate({**copied(wanted), **injected}, by_alias=False, by_name=True)
+        except Exception:
+            given = {**self._before_conversion(sent if isinstance(sent, dict) else {}), **injected}
+            converted = validate(given, by_alias=True, by_name=True)
         converted = with_originals(converted, self._real, wanted)
         if (fields := fields_in(converted)) is not None:
             # After-hooks, and a seam further in, are to know the call by what really runs.
             runs_with = {name: value for name, value in fields.items() if name not in injected}
             self._lifecycle.fields["tool_input"] = plain(runs_with)
         return converted
+
+    def _before_conversion(self, sent: Mapping[str, Any]) -> dict[str, Any]:
+        """The rewrite, with what it left alone in the form that passed validation the first time.
+
+        Plain data may not: a strict date is no text, and `limit: int = None` was never validated.
+        """
+        given = copied(dict(self.data.tool_input))
+        for name, real in self._real.items():
+            if name in given and not differs(given[name], self._offered[name]):
+                given[name] = sent.get(name, real)
+                if given[name] is None and name not in sent:
+                    del given[name]
+        return given
 
     def failed(self, error: object) -> None:
         self.set(tool_error=str(error))

@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Mapping
+from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from otelhooks.kit import (
@@ -12,6 +14,7 @@ from otelhooks.kit import (
     Seam,
     arguments_of,
     field,
+    holding,
     in_subclasses,
     is_traced_by_another,
     text_of,
@@ -69,11 +72,52 @@ def _is_traced(config: Any) -> bool:
     return not (field(config, "tracing_disabled") or (provider and provider.is_disabled()))
 
 
-def _take_a_turn(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    bindings = arguments_of(wrapped, args, kwargs).get("bindings")
-    if bindings is not None and (run := _Run.current()) is not None:
-        run.hand_over_to(bindings.public_agent.name)
-    return wrapped(*args, **kwargs)
+class HandedTo(AgentRun):
+    """The part of a run that an agent does after a hand-off. It is a run inside the whole one."""
+
+    source, control_flow = "openai_agents", _TRIPWIRES
+
+    def fields(self) -> Mapping[str, Any]:
+        whole = self.arguments.get("whole")
+        self.is_traced = bool(whole and whole.is_traced)
+        return self.run(self.instance.name, whole.data.prompt if whole else "")
+
+    def returned(self, result: Any) -> None:
+        self.set(response=result)
+
+
+_handed_to: ContextVar[list[HandedTo]] = ContextVar("otelhooks_openai_agents_handed_to")
+"""Holds the run of the agent that has taken over, from its first turn to its last."""
+
+
+async def _run(kind: type[_Run], wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+    unfinished: list[HandedTo] = []
+    try:
+        with holding(_handed_to, unfinished):
+            result = await kind.awaiting(wrapped, instance, args, kwargs)
+    except BaseException as error:
+        for part in unfinished:
+            await part.fail(error)
+        raise
+    for part in unfinished:
+        await part.conclude(None)
+    return result
+
+
+async def _take_a_turn(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    agent = arguments_of(wrapped, args, kwargs)["bindings"].public_agent
+    unfinished, whole = _handed_to.get([]), _Run.current()
+    is_new = not unfinished and whole and agent is not whole.arguments["starting_agent"]
+    if is_new and (new := HandedTo.of(agent, whole=whole)) is not None:
+        await new.start()
+        unfinished.append(new)
+    if not unfinished:
+        return await wrapped(*args, **kwargs)
+    with unfinished[0].inside():
+        turn = await wrapped(*args, **kwargs)
+    if type(turn.next_step).__name__ != "NextStepRunAgain":
+        await unfinished.pop().finish(field(turn.next_step, "output"))
+    return turn
 
 
 class _Request(ModelRequest):
@@ -102,10 +146,10 @@ class _Request(ModelRequest):
 
 _LOOP = "agents.run_internal.run_loop"
 SEAMS = [
-    Seam("agents.run:AgentRunner", "run", _Run.awaiting),
-    Seam(_LOOP, "start_streaming", _StreamedRun.awaiting, everywhere=True),
-    Seam(_LOOP, "run_single_turn", _take_a_turn, everywhere=True),
-    Seam(_LOOP, "run_single_turn_streamed", _take_a_turn, everywhere=True),
+    Seam("agents.run:AgentRunner", "run", partial(_run, _Run), guards=True),
+    Seam(_LOOP, "start_streaming", partial(_run, _StreamedRun), everywhere=True, guards=True),
+    Seam(_LOOP, "run_single_turn", _take_a_turn, everywhere=True, guards=True),
+    Seam(_LOOP, "run_single_turn_streamed", _take_a_turn, everywhere=True, guards=True),
     in_subclasses(
         "agents.models.interface:Model",
         get_response=_Request.awaiting,

@@ -1,29 +1,83 @@
-"""The tools of the OpenAI Agents SDK that run in this process."""
+"""The OpenAI Agents SDK's function tools: made from a function, an agent, MCP, or by hand."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from otelhooks.kit import HookDenied, Seam, ToolCall, field
+from otelhooks.integrations.agents.openai_agents.inputs import JsonCall, captured, parsed
+from otelhooks.kit import Conversion, Seam, arguments_of, field
 
 
-class _Function(ToolCall):
-    source = "openai_agents"
+class _Unusable:
+    """Stands for prepared arguments that were not valid. The SDK raises where it would have."""
 
-    def fields(self) -> Mapping[str, Any]:
-        tool, text = self.arguments["function_tool"], self.arguments["arguments"]
-        try:
-            given = json.loads(text or "{}")
-        except ValueError:  # A hand-made tool may accept text that is not JSON.
-            given = None
-        arguments = given if isinstance(given, dict) else {"input": text}
-        call_id = self.arguments["context"].tool_call_id
-        return self.tool(tool.name, arguments, call_id, tool.params_json_schema)
+    def __init__(self, error: Exception) -> None:
+        self._error = error
+
+    @property
+    def owner(self) -> Any:
+        raise self._error
+
+
+class _Function(JsonCall):
+    """`instance` is the `FunctionTool`, and `invoker` is what it calls with the model's text."""
+
+    _signature: Any = None
+
+    def fields(self) -> Mapping[str, Any] | None:
+        tool, context = self.instance, self.arguments["context"]
+        self.text, call_id = self.arguments["text"], field(context, "tool_call_id")
+        self.replace("call", self)
+        inner = getattr(self.arguments["invoker"], "_invoke_tool_impl", None)
+        if (prepare := captured(inner, "_prepare_arguments")) is not None:
+            self._signature = captured(prepare, "schema")
+            values = self._prepare_early(prepare, context)
+            return None if values is None else self.tool(tool.name, values, call_id)
+        if (adapter := captured(inner, "params_adapter")) and (
+            sent := parsed(self.text)
+        ) is not None:
+            return self.converted(tool.name, call_id, adapter, "validate_python", sent)
+        return self.unconverted(tool.name, call_id, tool.params_json_schema)
+
+    def _prepare_early(self, prepare: Any, context: Any) -> dict[str, Any] | None:
+        """The function's values by name. The SDK takes prepared arguments from the context."""
+        if context._function_tool_arguments is None:
+            self._leave_in(context, lambda: prepare(self.text, context.tool_name))
+        if isinstance(prepared := context._function_tool_arguments, _Unusable):
+            return None
+        skipped = [context] if self._signature.takes_context else []
+        bound = self._signature.signature.bind(*skipped, *prepared.args, **prepared.kwargs)
+        return dict(list(bound.arguments.items())[len(skipped) :])
+
+    @staticmethod
+    def _leave_in(context: Any, prepare: Callable[[], Any]) -> None:
+        outcome = Conversion(None, prepare)
+        is_valid = outcome.error is None
+        context._function_tool_arguments = outcome.value if is_valid else _Unusable(outcome.error)
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
-        text = self.arguments["context"].tool_arguments = json.dumps(arguments)
-        self.replace("arguments", text)
+        context = self.arguments["context"]
+        if self._signature is None:
+            super().pass_on(arguments)
+        else:
+            self._leave_in(context, partial(self._rewritten, context._function_tool_arguments))
+        context.tool_arguments = json.dumps(arguments, default=str)
+
+    def _rewritten(self, prepared: Any) -> Any:
+        from agents import ModelBehaviorError
+
+        validate = self._signature.params_pydantic_model.model_validate
+        try:
+            args, kwargs = self._signature.to_call_args(self.validated(validate, parsed(self.text)))
+        except ValueError as error:
+            raise ModelBehaviorError(f"Invalid JSON input for tool {self.instance.name}") from error
+        return replace(prepared, args=args, kwargs=kwargs)
+
+
+class _FunctionInRun(_Function):
+    """Outside the tool's timeout, which must not count the wait for an approver."""
 
     def output_of(self, result: Any) -> Any:
         if result.is_sdk_generated_error:
@@ -39,65 +93,39 @@ class _Function(ToolCall):
         return _FunctionToolInvocationResult(text, is_sdk_generated_error=True)
 
 
-class _Action(ToolCall):
-    """A shell's command, a patch, a custom tool's text, or a step on a computer."""
+async def _proceed(run: Any, invoker: Any, context: Any, text: str, call: Any = None) -> Any:
+    if call is None:
+        return await run(text)
+    with call.conversion.offered():
+        return await run(call.text)
 
-    source, rewritable = "openai_agents", ()
 
-    _result: Any = None
+def _in_a_run(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    tool, context, text = kwargs["function_tool"], kwargs["context"], kwargs["arguments"]
 
-    def fields(self) -> Mapping[str, Any]:
-        run = self.arguments.get("call") or self.arguments["action"]
-        tool = next(value for name, value in vars(run).items() if name.endswith("_tool"))
-        call = run.tool_call
-        self._call = call if isinstance(call, dict) else call.model_dump(exclude_none=True)
-        given = field(self._call, ["action", "operation"])
-        rest = {k: v for k, v in self._call.items() if k in ("input", "actions", "operations")}
-        return self.tool(tool.name, given or rest, self._call.get("call_id"))
+    def run(text: str) -> Any:
+        return wrapped(*args, **{**kwargs, "arguments": text})
 
-    def pass_on(self, arguments: dict[str, Any]) -> None:
-        """The SDK has tied its approval to the call as it is, so a change only gets a warning."""
+    return _FunctionInRun.awaiting(_proceed, tool, (run, tool.on_invoke_tool, context, text), {})
 
-    def output_of(self, result: Any) -> Any:
-        if result.type == "tool_approval_item":
-            return self.ends_as("ask")
-        self._result = result
-        if field(result.raw_item, "status") == "failed":
-            self.failed(result.output)
-        return result.output
 
-    def with_output(self, result: Any, output: Any) -> Any:
-        """Change the item in place, since the run already holds it."""
-        result.output, result.raw_item = output, self._raw_item(str(output), failed=False)
-        return result
-
-    def denied(self, denial: HookDenied) -> Any:
-        if self._call["type"] == "computer_call":  # Its result can only be a screenshot.
-            raise denial
-        return super().denied(denial)
-
-    def refusal(self, text: str) -> Any:
-        from agents import ToolCallOutputItem
-
-        item = self._result or ToolCallOutputItem(self.arguments["agent"], {}, text)
-        item.output, item.raw_item = text, self._raw_item(text, failed=True)
-        return item
-
-    def _raw_item(self, text: str, failed: bool) -> dict[str, Any]:
-        kind = self._call["type"]
-        item = {"type": f"{kind}_output", "call_id": self._call["call_id"], "output": text}
-        if kind == "shell_call":
-            outcome = {"type": "exit", "exit_code": int(failed)}
-            item["output"] = [{"stdout": text, "stderr": "", "outcome": outcome}]
-        elif kind == "apply_patch_call":
-            item["status"] = "failed" if failed else "completed"
-        return item
+def _invoke(wrapped: Any, invoker: Any, args: Any, kwargs: Any) -> Any:
+    """The program may call `on_invoke_tool` itself, as a tool that wraps another does."""
+    context, text = field(given := arguments_of(wrapped, args, kwargs), "ctx"), given.get("input")
+    outer = _FunctionInRun.current()
+    if outer and outer.arguments["invoker"] is invoker and outer.text == text:
+        return wrapped(*args, **kwargs)
+    run = partial(wrapped, context)
+    return _Function.awaiting(_proceed, invoker._function_tool, (run, invoker, context, text), {})
 
 
 SEAMS = [
-    Seam("agents.tool", "_invoke_function_tool_with_metadata", _Function.awaiting, everywhere=True),
-    *(
-        Seam(f"agents.run_internal.tool_actions:{kind}Action", "execute", _Action.awaiting)
-        for kind in ("Shell", "LocalShell", "ApplyPatch", "CustomTool", "Computer")
+    Seam(
+        "agents.tool",
+        "_invoke_function_tool_with_metadata",
+        _in_a_run,
+        everywhere=True,
+        guards=True,
     ),
+    Seam("agents.tool:_FailureHandlingFunctionToolInvoker", "__call__", _invoke, guards=True),
 ]

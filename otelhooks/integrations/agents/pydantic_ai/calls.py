@@ -1,11 +1,9 @@
-"""Pydantic AI's runs, tools, and those of its models that use no client that we cover."""
+"""Pydantic AI's runs, and those of its models that use no client that we cover."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
-from otelhooks.integrations.agents.pydantic_ai.hooks import PAUSES
-from otelhooks.kit import AgentRun, ModelRequest, Seam, ToolCall, in_subclasses, text_of
+from otelhooks.kit import AgentRun, ModelRequest, Seam, in_subclasses, text_of
 
 
 class _Run(AgentRun):
@@ -28,54 +26,6 @@ class _Run(AgentRun):
     def returned(self, result: Any) -> None:
         if result.result is not None:
             self.set(response=result.result.output)
-
-
-class _Tool(ToolCall):
-    source, control_flow = "pydantic_ai", PAUSES
-
-    def fields(self) -> Mapping[str, Any] | None:
-        validated = self.arguments["validated"]
-        definition, call_id = validated.tool.tool_def, validated.call.tool_call_id
-        if definition.kind == "output":  # That is how the model gives a structured answer.
-            return None
-        schema = definition.parameters_json_schema
-        arguments = _as_data(validated.validated_args, schema)
-        return self.tool(definition.name, arguments, call_id, schema)
-
-    def pass_on(self, arguments: dict[str, Any]) -> None:
-        call = self.arguments["validated"]
-        validator, context = call.tool.args_validator, call.ctx.validation_context
-        validated = validator.validate_python(arguments, context=context)
-        self.replace("validated", replace(call, validated_args=validated))
-
-    def output_of(self, result: Any) -> Any:
-        return result.return_value if _has_extras(result) else result
-
-    def with_output(self, result: Any, output: Any) -> Any:
-        return replace(result, return_value=output) if _has_extras(result) else output
-
-    def refusal(self, text: str) -> Any:
-        """The library must hear of a tool that did not run, for its count of calls."""
-        from pydantic_ai.exceptions import SkipToolExecution
-
-        if "tool_output" in self.results:
-            return text
-        raise SkipToolExecution(text)
-
-
-def _as_data(arguments: dict[str, Any], schema: Any) -> Any:
-    """As the model sends them, and other frameworks' guards see them: with dicts for models."""
-    from pydantic import TypeAdapter
-
-    data = TypeAdapter(Any).dump_python(arguments, by_alias=True, warnings=False)
-    if len(data) == 1 and (names := schema.get("properties")) and not names.keys() >= data.keys():
-        (only,) = data.values()  # The fields of a tool's only argument are spread in its schema.
-        return only if isinstance(only, dict) else data
-    return data
-
-
-def _has_extras(result: object) -> bool:
-    return type(result).__name__ == "ToolReturn"
 
 
 class _Request(ModelRequest):
@@ -115,7 +65,6 @@ def _as_message(part: Any) -> dict[str, Any] | None:
 SEAMS = [
     # Not `Agent.iter`, which names the agent after a variable in its caller's frame.
     Seam("pydantic_ai.agent:_PreparedAgentRun", "open", _Run.async_context),
-    Seam("pydantic_ai.tool_manager:ToolManager", "_raw_execute", _Tool.awaiting),
     in_subclasses(
         "pydantic_ai.models:Model",
         request=_Request.awaiting,
