@@ -40,7 +40,7 @@ def fields_in(value: Any) -> Mapping[Any, Any] | None:
         names, extra = type(value).model_fields, value.__pydantic_extra__ or {}
         return {**extra, **{name: each for name, each in vars(value).items() if name in names}}
     if _is_a(value, "pydantic.v1.main", "BaseModel"):
-        return vars(value)
+        return dict(vars(value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         listed = (field.name for field in dataclasses.fields(value))
         return {name: getattr(value, name) for name in listed if hasattr(value, name)}

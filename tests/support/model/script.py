@@ -18,7 +18,7 @@ import re
 import uuid
 from typing import NamedTuple
 
-_CALL = re.compile(r"use (\w+) (\{.*?\})")
+_CALL = re.compile(r"use (\w+) (\{.*?\})(?![]}]|, [\"{])")  # The JSON may be nested.
 
 
 class Turn(NamedTuple):

@@ -129,7 +129,7 @@ def _positional_names(tool: Any, function: Any, args: tuple[Any, ...]) -> list[s
 def _validate(tool: Any, given: dict[str, Any], **by_name: bool) -> dict[str, Any]:
     """`given`, converted by the tool's schema. What only the function declares stays as it is."""
     schema = tool.args_schema
-    if not isinstance(schema, type):
+    if schema is None or isinstance(schema, dict):
         return given
     if hasattr(schema, "model_validate"):
         is_strict = schema.model_config.get("extra") == "forbid"

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from otelhooks.integrations.agents.openai_agents.inputs import JsonCall, captured, parsed
-from otelhooks.kit import Conversion, Seam, arguments_of, field
+from otelhooks.kit import Seam, arguments_of, field
 
 
 class _Unusable:
@@ -53,9 +53,10 @@ class _Function(JsonCall):
 
     @staticmethod
     def _leave_in(context: Any, prepare: Callable[[], Any]) -> None:
-        outcome = Conversion(None, prepare)
-        is_valid = outcome.error is None
-        context._function_tool_arguments = outcome.value if is_valid else _Unusable(outcome.error)
+        try:
+            context._function_tool_arguments = prepare()
+        except Exception as error:
+            context._function_tool_arguments = _Unusable(error)
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
         context = self.arguments["context"]

@@ -188,7 +188,7 @@ def _passes_on(toolset: Any, tool: Any) -> bool:
 
 async def _call_tool(wrapped: Any, toolset: Any, args: Any, kwargs: Any) -> Any:
     # Subclasses name these parameters as they like.
-    name, given, context, tool, *_ = *args, *(kwargs.get(k) for k in _PARAMETERS[len(args) :])
+    name, given, context, tool = [*args, *map(kwargs.get, _PARAMETERS[len(args) :])][:4]
     if tool is None or _passes_on(toolset, tool):
         return await wrapped(*args, **kwargs)
     dispatch = _dispatch.get()

@@ -21,7 +21,7 @@ import sys
 from collections import Counter
 from typing import Annotated, Any, NamedTuple
 
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from pydantic import AfterValidator, BaseModel, Field
 
@@ -103,11 +103,12 @@ class Argument(NamedTuple):
 
 
 @st.composite
-def signatures(draw, lacks):
+def signatures(draw, first_kind, lacks):
     """Two or more arguments, since some libraries spread the fields of an only one."""
     arguments = []
     for name in ("first", "second", "third")[: draw(st.integers(2, 3))]:
-        kind = draw(st.sampled_from([kind for kind in KINDS if kind not in lacks]))
+        kinds = [kind for kind in KINDS if kind not in lacks] if arguments else [first_kind]
+        kind = draw(st.sampled_from(kinds))
         has_alias, has_default = "alias" not in lacks and draw(st.booleans()), draw(st.booleans())
         sent = draw(st.sampled_from([*KINDS[kind].sent[:2], *[LEFT_OUT] * has_default]))
         arguments.append(Argument(name, kind, has_alias, has_default, sent))
@@ -175,30 +176,36 @@ def check_a_rewrite(adapter, arguments, target, value):
     return got
 
 
-def main(adapter):
-    counts = Counter()
-
+def check_kind(adapter, kind, counts):
+    @seed(kind)
     @settings(
-        max_examples=30,
-        derandomize=True,
+        max_examples=5,
         database=None,
         deadline=None,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    @given(signatures(getattr(adapter, "LACKS", ())), st.data())
+    @given(signatures(kind, getattr(adapter, "LACKS", ())), st.data())
     def check(arguments, data):
         if not (got := check_what_the_guard_sees(adapter, arguments)):
             return
         counts["ran"] += 1
-        target = data.draw(st.sampled_from(arguments))
+        target = next(each for each in arguments if each.name == "first")
         shown = as_data(got[0][target.name])
-        value = data.draw(st.sampled_from([v for v in KINDS[target.kind].sent if v != shown]))
-        counts[
-            "rewritten" if check_a_rewrite(adapter, arguments, target, value) else "refused"
-        ] += 1
+        value = data.draw(st.sampled_from([v for v in KINDS[kind].sent if v != shown]))
+        has_run = check_a_rewrite(adapter, arguments, target, value)
+        counts["rewritten" if has_run else "refused"] += 1
 
+    ran_before = counts["ran"]
     check()
+    assert counts["ran"] > ran_before, f"no tool ran with the kind {kind}"
+
+
+def main(adapter):
+    counts = Counter()
+    for kind in KINDS:
+        if kind not in getattr(adapter, "LACKS", ()):
+            check_kind(adapter, kind, counts)
     print(f"\nCOUNTS {json.dumps(counts)}")
 
 
