@@ -9,7 +9,7 @@ from typing import Any
 
 from otelhooks.integrations.agents.openai_agents.inputs import JsonCall, captured
 from otelhooks.integrations.agents.openai_agents.runs import HandedTo
-from otelhooks.kit import Seam, arguments_of, holding
+from otelhooks.kit import HookDenied, Seam, arguments_of, holding
 
 
 class _Refused(Exception):
@@ -72,7 +72,7 @@ async def _in_realtime(wrapped: Any, session: Any, args: Any, kwargs: Any) -> An
     try:
         with holding(_realtime_call, event):
             return await wrapped(*args, **kwargs)
-    except _Refused as refusal:
+    except (_Refused, HookDenied) as refusal:
         output = _PendingToolOutput(tool_call=event, output=str(refusal), start_response=True)
         return await session._send_tool_output_completion(output)
 
