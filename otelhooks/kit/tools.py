@@ -1,6 +1,6 @@
 """A call of a framework's tool."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from otelhooks.core.registry import default
@@ -17,6 +17,8 @@ class ToolCall(CallInRun):
 
     kind = "tool"
     rewritable: tuple[str, ...] = ("tool_input",)
+    injected: Collection[str] = ()
+    """Set it to the names of the arguments that the library supplies, such as a state."""
 
     # For subclasses to override.
 
@@ -112,6 +114,8 @@ class ToolCall(CallInRun):
         self.reported_failure = error if isinstance(error, BaseException) else Failed(error)
 
     def before(self) -> None:
+        if (in_progress := self._lifecycle.scope.call) is not None:
+            in_progress.injected = self.injected
         if differs(self.data.tool_input, self._offered):
             defaults, wanted = self._defaults, self.data.tool_input.items()
             self.pass_on({k: v for k, v in wanted if k not in defaults or differs(v, defaults[k])})

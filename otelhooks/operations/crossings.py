@@ -4,7 +4,7 @@ It is still one operation, the outermost, so that guards are asked once and toke
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from otelhooks.core.context import current_emission
@@ -19,6 +19,9 @@ _DATA = (str, bytes, int, float, list, tuple, set, dict)
 
 class CallInProgress:
     """A tool's call or a model request that the hooks have let through, seen from inside it."""
+
+    injected: Collection[str] = ()
+    """The names of a tool's arguments that its framework supplies, and that guards don't see."""
 
     def __init__(
         self, kind: str, fields: Mapping[str, Any], source: str, registry: HookRegistry
@@ -39,8 +42,11 @@ class CallInProgress:
             return False
         if kind == "llm":
             return True
+        inner = {
+            k: v for k, v in (fields.get("tool_input") or {}).items() if k not in self.injected
+        }
         return fields.get("tool_name") == self._fields.get("tool_name") and _adds_no_data(
-            self._fields.get("tool_input") or {}, fields.get("tool_input") or {}
+            self._fields.get("tool_input") or {}, inner
         )
 
     def take_in(self, fields: Mapping[str, Any]) -> None:

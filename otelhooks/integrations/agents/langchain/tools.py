@@ -64,10 +64,11 @@ class _Tool(ToolCall):
         defaults = defaults_of(function)
         for name in (*given, *arguments_of(function, args, {})):
             defaults.pop(name, None)
-        if defaults:
-            defaults.pop(_get_runnable_config_param(function) or "", None)
+        config = _get_runnable_config_param(function) or ""
+        defaults.pop(config, None)
         arguments = tool._filter_injected_args({**given, **defaults})
         self._injected = {name: value for name, value in given.items() if name not in arguments}
+        self.injected = {*self._injected, config}
         # LangChain doesn't apply a JSON schema. Its defaults are for the server behind the tool.
         schema = tool.args_schema if isinstance(tool.args_schema, dict) else None
         return self.tool(tool.name, arguments, call.call_id, schema)

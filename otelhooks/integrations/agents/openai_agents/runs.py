@@ -144,12 +144,20 @@ class _Request(ModelRequest):
             self.is_whole = True
 
 
+async def _unless_denied(should_retry: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """Whatever the program's retry policy says, a denied answer must not be paid for again."""
+    if isinstance(kwargs.get("error"), HookDenied):
+        kwargs = {**kwargs, "retry_policy": None}
+    return await should_retry(*args, **kwargs)
+
+
 _LOOP = "agents.run_internal.run_loop"
 SEAMS = [
     Seam("agents.run:AgentRunner", "run", partial(_run, _Run), guards=True),
     Seam(_LOOP, "start_streaming", partial(_run, _StreamedRun), everywhere=True, guards=True),
     Seam(_LOOP, "run_single_turn", _take_a_turn, everywhere=True, guards=True),
     Seam(_LOOP, "run_single_turn_streamed", _take_a_turn, everywhere=True, guards=True),
+    Seam("agents.run_internal.model_retry", "_evaluate_retry", _unless_denied),
     in_subclasses(
         "agents.models.interface:Model",
         get_response=_Request.awaiting,

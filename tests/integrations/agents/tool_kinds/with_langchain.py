@@ -2,7 +2,7 @@ import asyncio
 import datetime
 from typing import Annotated
 
-from cases import Order, Speed, asked, censor, deny, hook, raises, ran, rewrite, run_all, same, use
+from cases import Order, Speed, asked, censor, hook, raises, ran, rewrite, run_all, same, use
 from langchain.agents import create_agent
 from langchain.tools import InjectedState, InjectedToolCallId, ToolRuntime
 from langchain_core.messages import HumanMessage, ToolMessage

@@ -2,7 +2,6 @@ import asyncio
 import json
 from typing import Annotated
 
-import agents
 from agents import Agent, FunctionTool, RunContextWrapper, Runner, function_tool, handoff
 from agents.realtime import RealtimeAgent, RealtimeModel, RealtimeRunner, realtime_handoff
 from agents.realtime.model_events import RealtimeModelToolCallEvent
