@@ -57,7 +57,8 @@ def set_approver(
 
     Args:
         approver: Gets a `Decision` whose `reason` is the question, and may be async. It approves
-            only by returning `True` or `HookResult.allow()`. `None` removes the approver.
+            only by returning `True` or `HookResult.allow()`. For an async caller, a sync one runs
+            in a thread. `None` removes the approver.
         registry: Whose questions it answers, if not those of the default registry.
         timeout: Seconds after which an async approver is cancelled, which denies.
     """

@@ -2,9 +2,13 @@
 
 import asyncio
 import sys
+import threading
 from asyncio import _get_running_loop
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext, suppress
+from contextvars import copy_context
+from inspect import isawaitable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -53,6 +57,33 @@ def new_lock() -> Any:
 
 async def sleep(seconds: float) -> None:
     await (running_trio() or asyncio).sleep(seconds)
+
+
+async def in_a_thread(function: Callable[[], Any]) -> Any:
+    """Call a function that may block for long, and await its result if that is awaitable.
+
+    It gets a daemon thread of its own. In the loop's pool, a few such calls would starve the
+    program's, and the last would keep the process from ending.
+    """
+    if trio := running_trio():
+        unlimited = trio.CapacityLimiter(1)
+        result = await trio.to_thread.run_sync(function, abandon_on_cancel=True, limiter=unlimited)
+    else:
+        future: Future[Any] = Future()
+        run = copy_context().run
+        threading.Thread(target=run, args=(_fulfil, future, function), daemon=True).start()
+        result = await asyncio.wrap_future(future)
+    return await result if isawaitable(result) else result
+
+
+def _fulfil(future: Future[Any], function: Callable[[], Any]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(function())
+        except StopIteration as error:  # asyncio refuses to pass it on, and would wait for ever.
+            future.set_exception(RuntimeError(repr(error)))
+        except BaseException as error:
+            future.set_exception(error)
 
 
 async def within(seconds: float, awaitable: Awaitable[T]) -> T:

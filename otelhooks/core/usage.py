@@ -9,6 +9,7 @@ _SPELLINGS = {
         "prompt_token_count",
         "promptTokenCount",
         "inputTokens",
+        "prompt_eval_count",
     ),
     "output_tokens": (
         "completion_tokens",
@@ -16,6 +17,7 @@ _SPELLINGS = {
         "candidates_token_count",
         "candidatesTokenCount",
         "outputTokens",
+        "eval_count",
     ),
     "cache_read_tokens": (
         "prompt_tokens_details.cached_tokens",
@@ -63,6 +65,16 @@ def token_counts(usage: object) -> dict[str, int]:
     # Gemini leaves these two out of its output and input counts.
     found["output_tokens"] += _first(usage, "thoughts_token_count", "thoughtsTokenCount")
     found["input_tokens"] += _first(usage, "tool_use_prompt_token_count", "toolUsePromptTokenCount")
+    # xAI leaves reasoning out of its output count, but not out of its total.
+    if found["reasoning_tokens"] and _first(usage, "completion_tokens"):
+        rest = _first(usage, "total_tokens") - found["input_tokens"]
+        found["output_tokens"] = max(found["output_tokens"], rest)
+    # Anthropic leaves out the requests in which it compacted the conversation.
+    iterations = _member(usage, "iterations")
+    for iteration in iterations if isinstance(iterations, list) else ():
+        if _member(iteration, "type") == "compaction":
+            for name, count in token_counts(iteration).items():
+                found[name] += count
     return {name: count for name, count in found.items() if count}
 
 
