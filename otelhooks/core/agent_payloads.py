@@ -10,7 +10,16 @@ from dataclasses import dataclass, field
 from traceback import format_exception
 from typing import Any, ClassVar, Self
 
-from otelhooks.core.payloads import Alias, HookInput, alias, content, field_names, update
+from otelhooks.core.payloads import (
+    Alias,
+    HookInput,
+    alias,
+    content,
+    field_names,
+    large_content,
+    set_aside_unread,
+    update,
+)
 from otelhooks.core.usage import token_counts
 
 
@@ -116,12 +125,14 @@ class AfterAgentInput(BeforeAgentInput):
 
 @dataclass(kw_only=True)
 class _Request(RunInput, _Typed):
-    prompt: str = content("")
+    prompt: str = large_content("")
     """What the model is asked. From an integration, the text of the user's last message."""
-    messages: list[Any] = content([])
-    """The messages that are sent."""
-    system_prompt: str | None = content(None)
+    messages: list[Any] = large_content([])
+    """The messages that are sent, in the provider's own format."""
+    system_prompt: str | None = large_content(None)
     """The model's instructions."""
+    operation: str = "chat"
+    """`chat`, `embeddings`, or `other` for a prompt that is only sent to be counted or stored."""
     model: str = ""
     """The name of the model that is asked for."""
     provider: str | None = None
@@ -130,6 +141,9 @@ class _Request(RunInput, _Typed):
     """The request's temperature, if the emitter gives it."""
     max_tokens: int | None = None
     """The request's limit on output, if the emitter gives it."""
+
+    def __post_init__(self) -> None:
+        set_aside_unread(self)
 
 
 @dataclass(kw_only=True)
@@ -147,6 +161,8 @@ class AfterLLMInput(_Request):
 
     response: Any = content(None)
     """The model's answer."""
+    reasoning: str | None = content(None)
+    """The thinking that the model showed beside its answer, if any."""
     usage: Any = content(None)
     """The provider's own object or dict of token counts."""
     input_tokens: int | None = None
@@ -162,7 +178,7 @@ class AfterLLMInput(_Request):
     finish_reason: str | None = None
     """Why the model stopped."""
     tool_calls: list[Any] = content([])
-    """The tool calls that the model asks for."""
+    """The calls in the answer. From an integration, dicts of `id`, `name` and `arguments`."""
     duration_ms: float | None = None
     """How long the call took."""
 
@@ -176,6 +192,7 @@ class AfterLLMInput(_Request):
         return (self.input_tokens or 0) + (self.output_tokens or 0)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name, count in token_counts(self.usage).items():
             if getattr(self, name) is None:
                 setattr(self, name, count)

@@ -92,11 +92,16 @@ def refuse(
 
 def warn_of_changes(payload: Any, fixed: Mapping[str, Any], who: str = "a hook") -> bool:
     """Warn of each `fixed` field that a hook has changed in vain. Returns whether there was any."""
-    changed = [key for key, value in fixed.items() if differs(getattr(payload, key, value), value)]
+    now = payloads.given(payload)
+    changed = [key for key, value in fixed.items() if _has_changed(now.get(key, value), value)]
     for key in changed:
         message = "otelhooks: %s changed %s on %s, where it is too late or not supported: ignored"
         warn_once(("fixed", who, key, payload.event_name), message, who, key, payload.event_name)
     return bool(changed)
+
+
+def _has_changed(now: object, before: object) -> bool:
+    return now is not before and differs(now, payloads.value_of(before))
 
 
 def _as_result(emission: Emission, answer: object, seen: object) -> HookResult | None:

@@ -45,6 +45,13 @@ def count_drop(reason: str, count: int = 1) -> None:
         probes.active.dropped(reason, count)
 
 
+def unguarded(event: str, reason: str, message: str, *args: object) -> None:
+    """Something has gone past the guards of `event`: warn at once, and count it under `reason`."""
+    warn_once((event, *args), message, *args)
+    if probes.active is not None:
+        probes.active.unguarded(event, reason)
+
+
 def internal_error(where: str, error: BaseException) -> None:
     warn_once(where, INTERNAL_ERROR, where, error=error)
     count_drop("internal_error")

@@ -2,9 +2,10 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from copy import copy, deepcopy
 from dataclasses import MISSING, dataclass, field, fields
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -15,6 +16,37 @@ def content(default: Any) -> Any:
     if isinstance(default, dict | list):
         return field(default_factory=type(default), repr=False)
     return field(default=default, repr=False)
+
+
+def large_content(default: Any) -> Any:
+    """Like `content`, for a field that the emitter may give as an `Unread`."""
+    # With a factory the class has no attribute of that name, so `__getattr__` gets its turn.
+    return field(default_factory=partial(copy, default), repr=False)
+
+
+class Unread:
+    """In place of a value that is costly to make: `read` makes it if somebody wants it.
+
+    Each call of `read` returns a copy of its own.
+    """
+
+    def __init__(self, read: Callable[[], Any]) -> None:
+        self.read = read
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Unread, (partial(deepcopy, self.read()),)
+
+
+def value_of(value: Any) -> Any:
+    return value.read() if type(value) is Unread else value
+
+
+def set_aside_unread(payload: "HookInput") -> None:
+    """Take a payload's `Unread` values out of its fields, until each field is first read."""
+    state = vars(payload)
+    names = [name for name, value in state.items() if type(value) is Unread]
+    if names:
+        state["_unread"] = {name: state.pop(name) for name in names}
 
 
 @dataclass
@@ -48,6 +80,8 @@ class HookInput:
             declared = self.__dataclass_fields__.get(name)
             if name == "timestamp" and "_at" in state:
                 return str(state["_at"] / 1e9)
+            if name in state.get("_unread", ()):
+                return state.setdefault(name, state["_unread"][name].read())
             if declared is not None and declared.default_factory is not MISSING:
                 return state.setdefault(name, declared.default_factory())
             if name in state.get("extra", ()):
@@ -217,6 +251,8 @@ def given(payload: Any) -> dict[str, Any]:
         state = {name: getattr(payload, name, None) for name in getattr(payload, "__slots__", ())}
     extra = state.get("extra")
     named = {k: v for k, v in state.items() if k not in _IN_EVERY_PAYLOAD and not k.startswith("_")}
+    if "_unread" in state:
+        named = {**state["_unread"], **named}
     return {**extra, **named} if isinstance(extra, dict) else named
 
 

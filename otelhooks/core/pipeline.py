@@ -8,13 +8,14 @@ import sys
 from asyncio import AbstractEventLoop, _get_running_loop
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
-from otelhooks.core import background, loops, probes, trio_backlog
+from otelhooks.core import background, idle_guards, loops, probes, tool_ledger, trio_backlog
 from otelhooks.core.answers import NeedsLoop, refuse
 from otelhooks.core.dispatch import Wait, dispatch, on_a_new_loop, on_this_loop
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import count_drop, warn_once
-from otelhooks.core.registry import HookRegistry, Route
+from otelhooks.core.registry import HookRegistry, Route, default
 from otelhooks.core.results import Decision
 from otelhooks.core.subscriptions import Subscription
 from otelhooks.core.text import refusal
@@ -33,23 +34,35 @@ async def process(
         _drop_too_deep(emission)
         return
     route = registry._route(emission.name)
+    policy = emission.policy
+    if policy.skips_guards or policy.skips_observers:
+        skips = (policy.skips_guards, policy.skips_observers)
+        route = tuple(each for each in route if not skips[each.observe])
     probe = probes.active
     if probe is not None:
         probe.open(emission, bool(route))
     try:
         try:
-            if emission.policy.decides:
+            if policy.decides:
                 hooks = [each for each in route if not each.observe]
                 route = tuple(each for each in route if each.observe)
+                if emission.name == "before_tool" and registry is default:
+                    _note_tool_call(emission)
                 await _decide(emission, hooks, registry._approver, library_first)
         finally:
-            if probe is not None:
+            if probe is not None and (emission.stopped or not policy.skips_observers):
                 probe.export(emission)
         if route:
             await _delivery(emission, route)
     finally:
         if probe is not None:
             probe.close(emission)
+
+
+def _note_tool_call(emission: Emission) -> None:
+    name = str(emission.target or emission.data.get("tool_name"))
+    tool_ledger.settle(name, emission.data.get("call_id"))
+    idle_guards.note_tool(name)
 
 
 async def _decide(
@@ -84,7 +97,10 @@ async def _put_to_approver(emission: Emission, approver: Subscription | None, wa
     if approver is None:
         refuse(emission, ask.by, refusal("No approver is set to answer", ask.reason))
         return
-    await dispatch(emission, [replace(approver, callback=lambda _: approver.callback(ask))], wait)
+    answer: Callable[[], object] = partial(approver.callback, ask)
+    if wait is on_this_loop and not approver.is_async:  # It may wait for a person.
+        answer = partial(loops.in_a_thread, answer)
+    await dispatch(emission, [replace(approver, callback=lambda _: answer())], wait)
     emission.asks = emission.asks[1:]
     if not (emission.asks or emission.stopped):
         emission.decision = replace(ask, decision="allow", by=approver.subscriber.name)

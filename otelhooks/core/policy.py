@@ -19,6 +19,12 @@ class Policy(NamedTuple):
     propagates: tuple[type[BaseException], ...] = ()
     """Exceptions of hooks that stop the chain, and are kept for the emitter to raise."""
 
+    skips_guards: bool = False
+    """The guards have answered this already, at another seam of the same call."""
+
+    skips_observers: bool = False
+    """Observers hear of this at another seam. It is exported here only if the guards deny."""
+
     in_background: bool = False
     """On a running event loop, the emitter carries on and all subscribers run later."""
 

@@ -150,6 +150,9 @@ class Probe(Protocol):
     def dropped(self, reason: str, count: int = 1) -> None:
         """Count what the pipeline had to give up."""
 
+    def unguarded(self, event: str, reason: str) -> None:
+        """Count a call that the guards of `event` were not asked about in time."""
+
 
 active: Probe | None = None
 """The probe in use. It is one for the process, as every registry is exported together."""

@@ -34,7 +34,7 @@ class HookRegistry:
         self._by_event: dict[str, dict[str, Subscription]] = {}
         self._routes: dict[str, Route] = {}
         self._approver: Subscription | None = None
-        self._on_first_use: Callable[[], object] | None = None
+        self._on_subscription: Callable[[], object] | None = None
 
     def on(
         self,
@@ -47,6 +47,7 @@ class HookRegistry:
         fail_open: bool = False,
         observe: bool = False,
         dry_run: bool = False,
+        hold_stream: bool = False,
     ) -> Callable[[F], F]:
         """Return a decorator that subscribes a function. The arguments are `add_hook`'s."""
 
@@ -61,6 +62,7 @@ class HookRegistry:
                 fail_open=fail_open,
                 observe=observe,
                 dry_run=dry_run,
+                hold_stream=hold_stream,
             )
             return callback
 
@@ -102,6 +104,7 @@ class HookRegistry:
         fail_open: bool = False,
         observe: bool = False,
         dry_run: bool = False,
+        hold_stream: bool = False,
         adapts: object = None,
         subscriber: Subscriber | None = None,
         background: bool = False,
@@ -117,6 +120,8 @@ class HookRegistry:
             raise TypeError(f"priority must be a number, not {priority!r}")
         if observe and dry_run:
             raise ValueError("dry_run is for a guard: an observer has no answer to try out")
+        if hold_stream and (observe or not _matches(key, "after_llm")):
+            raise ValueError("hold_stream is for a guard on after_llm")
         check_timeout(function, timeout)
         order = next(_serial)
         subscription = Subscription(
@@ -130,6 +135,7 @@ class HookRegistry:
             timeout=timeout,
             fail_open=fail_open,
             observe=observe,
+            hold_stream=hold_stream,
             is_async=is_async(function),
             background=background,
             owner=owner,
@@ -138,9 +144,8 @@ class HookRegistry:
             self._subscriptions[subscription.id] = subscription
             self._by_event.setdefault(key, {})[subscription.id] = subscription
             self._routes = {}
-            first_use, self._on_first_use = self._on_first_use, None
-        if first_use is not None:
-            first_use()
+        if self._on_subscription is not None:
+            self._on_subscription()
         return subscription.id
 
     def _unsubscribe(self, hook_id: str) -> bool:
@@ -199,6 +204,15 @@ class HookRegistry:
                     self._routes = {}
                 self._routes[name] = route
         return route
+
+    def _guards(self, name: str, target: object = None) -> list[Subscription]:
+        """The subscribers to `name` that are no observers. With `target`, those that match it."""
+        return [
+            each
+            for each in self._route(name)
+            if not each.observe
+            and (not target or each.matcher is None or each.matcher.match(str(target)))
+        ]
 
 
 def _matches(pattern: str, name: str) -> bool:

@@ -107,6 +107,9 @@ class HookDenied(Exception):
         by (str | None): The name of the subscriber or approver that stopped it.
     """
 
+    _is_of_a_request = False
+    """It has ended a request to a model, which must then not be retried."""
+
     def __init__(self, decision: Decision) -> None:
         super().__init__(decision)
         self.decision = decision

@@ -57,6 +57,7 @@ class Subscription:
     timeout: float | None = None
     fail_open: bool = False
     observe: bool = False
+    hold_stream: bool = False
     is_async: bool = False
     background: bool = False
     """On a running loop, the emitter never waits for it."""

@@ -13,8 +13,9 @@ from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.text import Private
 from otelhooks.kit.arguments import Conversion, defaults_of, plain
 from otelhooks.kit.calls import Failed, LibraryCall
-from otelhooks.kit.requests import ModelRequest
+from otelhooks.kit.models import ModelRequest
 from otelhooks.kit.runs import AgentRun, text_of
+from otelhooks.kit.senders import ClientCall
 from otelhooks.kit.tools import ToolCall
 from otelhooks.patching.buses.event import LibraryEvent
 from otelhooks.patching.buses.hooks import LibraryHooks
@@ -52,6 +53,7 @@ __all__ = [  # noqa: RUF022
     "ToolCall",
     "Conversion",
     "ModelRequest",
+    "ClientCall",
     "Failed",
     "HookDenied",
     "is_traced_by_another",

@@ -40,10 +40,10 @@ class LibraryCall(WrappedCall):
     """The integration's name, for `otelhooks.source`."""
     has_hooks = True
     """False for only a span and ids, where the library announces the events in another way."""
-    stream_only_reads = False
-    """Its stream object only reads from a socket, so the operation need not be current there."""
     rewritable: tuple[str, ...] = ()
     """The fields that `before` passes on to the call. A change to any other gets a warning."""
+
+    _only_guards = False
 
     def __init__(self, function: Any, instance: Any, args: Any, kwargs: Any) -> None:
         self.instance = instance
@@ -151,22 +151,23 @@ class LibraryCall(WrappedCall):
         A run stays the current operation inside the caller's block. Other kinds do not.
         """
         call = cls._for(function, instance, args, kwargs)
-        if call is None:
-            async with function(*args, **kwargs) as value:
-                yield value
-            return
-        await call._lifecycle.begin(awaited=True)
+        async with function(*args, **kwargs) if call is None else call._around_block() as value:
+            yield value
+
+    @asynccontextmanager
+    async def _around_block(self) -> AsyncIterator[Any]:
+        await self._lifecycle.begin(awaited=True)
         try:
             async with AsyncExitStack() as stack:
-                leave = stack.callback(call.enter())
-                value = await stack.enter_async_context(call._invoke())
-                if cls.kind != "agent":
+                leave = stack.callback(self.enter())
+                value = await stack.enter_async_context(self._invoke())
+                if self.kind != "agent":
                     leave()
                 yield value
         except BaseException as error:
-            await call.fail(error)
+            await self.fail(error)
             raise
-        await call._put_to_hooks(value, awaited=True)
+        await self._put_to_hooks(value, awaited=True)
 
     # For a call that no one function spans. `arguments` are for `fields` to read.
 
@@ -230,8 +231,16 @@ class LibraryCall(WrappedCall):
         fields = call.fields()
         if fields is None:
             return None
-        options: dict[str, Any] = {"has_hooks": call.has_hooks, "has_span": call.has_span()}
-        call._lifecycle = Lifecycle(cls.kind, fields, default, call.source, owner=call, **options)
+        call._lifecycle = Lifecycle(
+            cls.kind,
+            fields,
+            default,
+            call.source,
+            has_hooks=call.has_hooks,
+            has_span=call.has_span(),
+            only_guards=call._only_guards,
+            owner=call,
+        )
         offered = call._lifecycle.fields.items() if call.has_hooks else ()
         call._fixed = {k: copied(v) for k, v in offered if v and k not in call.rewritable}
         return call
@@ -255,11 +264,12 @@ class LibraryCall(WrappedCall):
         return await self._put_to_hooks(chunk, awaited)
 
     def _hand_out(self, source: Any) -> Any:
-        if inspect.isgenerator(source) or inspect.isasyncgen(source):
-            return super()._hand_out(source)
-        return proxy_of(
-            Stream(source, None if self.stream_only_reads else self._lifecycle.scope, self)
-        )
+        stream = self._follow(source)
+        is_generator = inspect.isgenerator(source) or inspect.isasyncgen(source)
+        return stream.as_generator() if is_generator else proxy_of(stream)
+
+    def _follow(self, source: Any) -> Stream:
+        return Stream(source, self._lifecycle.scope, self)
 
 
 def _nothing(**_: Any) -> None:

@@ -36,6 +36,10 @@ class AgentRun(LibraryCall):
     def has_span(self) -> bool:
         return not self.is_traced
 
+    def asks_about(self, tool_name: str) -> bool:
+        """Whether a seam will ask the guards, if a model in this run calls for this tool."""
+        return True
+
     def hand_over_to(self, agent_name: str) -> None:
         """From now on, the run's calls are another agent's."""
         self._lifecycle.rename(agent_name=agent_name)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from otelhooks.core import tool_ledger
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.snapshots import copied, differs
@@ -48,6 +49,16 @@ class ToolCall(CallInRun):
         """Whether any hook could deny or rewrite a tool's call or its result."""
         hooks = (*default._route("before_tool"), *default._route("after_tool"))
         return any(not hook.has_no_say for hook in hooks)
+
+    @staticmethod
+    def will_ask_about(name: str) -> None:
+        """A seam will see the calls of this tool, even if no run of ours is around its requests."""
+        tool_ledger.covered.add(name)
+
+    @staticmethod
+    def never_ran(name: str, call_id: str | None = None) -> None:
+        """The library has answered this call without running the tool, so no guard missed it."""
+        tool_ledger.settle(name, call_id)
 
     @staticmethod
     def refusal_text(call: Any, reason: str | None) -> str:

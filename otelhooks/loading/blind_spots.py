@@ -4,10 +4,10 @@ import sys
 from collections.abc import Iterable
 from functools import cache
 
+from otelhooks.core import idle_guards
 from otelhooks.loading.catalogue import UNCOVERED, Entry
-from otelhooks.patching import idle_guards
 
-CONSEQUENCE = "its hooks are not timed, and its tools are guarded only through @otelhooks.tool"
+CONSEQUENCE = "its hooks are not timed, and guards see only what it sends to a model over HTTP"
 
 
 def uncovered(entries: Iterable[Entry]) -> dict[str, str]:

@@ -25,6 +25,9 @@ _BUILT_IN = {
     "models.openai": ("openai",),
     "models.anthropic": ("anthropic",),
     "models.litellm": ("litellm",),
+    "models.google_genai": ("google.genai",),
+    "models.bedrock": ("botocore.client",),
+    "models.ollama": ("ollama",),
     "events.django": ("django.dispatch",),
     "events.blinker": ("blinker",),
     "events.pluggy": ("pluggy",),
@@ -95,6 +98,15 @@ def _third_parties() -> list[Entry]:
 def _loader_of(module: str) -> Callable[[], object]:
     return partial(pkgutil.resolve_name, f"otelhooks.{module}:INTEGRATION")
 
+
+HTTP = Entry("http", "httpx", _loader_of("integrations.models.http"))
+"""Reads model requests in the general HTTP clients.
+
+It is applied with the first guard, or with one of `SEND_BY_HTTP`, and not at an import.
+"""
+
+SEND_BY_HTTP = ("openai", "anthropic", "litellm", "google_genai", "ollama")
+"""botocore is not among them, since most of its users never call a model."""
 
 THREADS = Entry("threads", "threading", _loader_of("patching.threads"))
 """Carries operations into threads.

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 from otelhooks.core.faults import contained, warn, warn_once
 from otelhooks.core.process_changes import THREAD_STARTS
+from otelhooks.core.registry import default
 from otelhooks.loading import blind_spots, catalogue, on_first_use  # noqa: F401  For its effect.
 from otelhooks.loading.catalogue import Entry
 from otelhooks.operations import current
+from otelhooks.patching import watching
 from otelhooks.patching.apply_seams import patch_seam
 from otelhooks.patching.engine import Patch, when_imported
 from otelhooks.patching.seams import Integration
@@ -39,6 +41,7 @@ class Loader:
         self.rules: dict[Rule, Patch] = {}
         self.plugins: dict[str, str | None] = {}
         """Each plugin that the settings name, and why it is not loaded."""
+        self._http: Applied | None = None
         self._has_telemetry = False
         self._hooks: set[str] = set()
         self._settings = Settings()
@@ -60,6 +63,7 @@ class Loader:
         for package, framework in blind_spots.uncovered(self.entries).items():
             when_imported(package, partial(blind_spots.warn_at_exit, framework))
         self._warn_of_misspelt_disables()
+        self.follow_guards()
         for rule in settings.all_rules():
             if rule not in self.rules:
                 self.rules[rule] = _patch_by(rule)
@@ -75,6 +79,21 @@ class Loader:
         self._has_telemetry = is_on
         for applied in list(self.applied.values()):
             self._patch(applied)
+
+    def follow_guards(self) -> None:
+        """A guard must hold in any HTTP client, whichever library sends through it."""
+        is_guarded = any(map(default._guards, ("before_llm", "after_llm", "before_tool")))
+        if is_guarded and not self.is_disabled(catalogue.HTTP):
+            self.watch_requests()
+
+    @contained
+    def watch_requests(self) -> None:
+        """Apply `http`, even if it is disabled: a model client that is not has no other seam."""
+        if not watching.requests.is_on:
+            integration = self.integration_of(catalogue.HTTP)
+            self._http = self._http or Applied(catalogue.HTTP, integration, {})
+            self._patch(self._http)
+            watching.requests.is_on = True
 
     def load_hooks(self, hooks: str) -> None:
         """Import a module of subscribers, once. Raises `NotLoaded`, which ends the program."""
@@ -131,6 +150,8 @@ class Loader:
             # Noted first: patching may import another of its packages, and so come back here.
             applied = self.applied[integration.name] = Applied(entry, integration, {})
             self._patch(applied)
+            if entry.name in catalogue.SEND_BY_HTTP:
+                self.watch_requests()
 
     def _patch(self, applied: Applied) -> None:
         for at, seam in enumerate(applied.integration.seams):
@@ -181,3 +202,4 @@ def _patch_by(rule: Rule) -> Patch:
 
 loader = Loader()
 """There is one for the whole process, since patches affect the whole process."""
+watching.requests.apply = loader.watch_requests

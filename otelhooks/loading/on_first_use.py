@@ -33,6 +33,7 @@ def _switch_on() -> None:
     from otelhooks.loading.loader import loader  # Not at the top, since it imports wrapt.
 
     loader.switch_on()
+    loader.follow_guards()
 
 
 def _carry_operations_into_threads() -> None:
@@ -41,5 +42,5 @@ def _carry_operations_into_threads() -> None:
     loader.carry_operations_into_threads()
 
 
-default._on_first_use = _switch_on
+default._on_subscription = _switch_on
 current.before_first_operation.append(_carry_operations_into_threads)

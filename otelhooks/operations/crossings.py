@@ -1,6 +1,8 @@
 """One call may cross several seams, as when a framework's tool is an MCP tool or a `@tool`.
 
-It is still one operation, the outermost, so that guards are asked once and tokens count once.
+It is still one operation, the outermost, so that observers hear of it once and tokens count once.
+Guards are asked about a tool once too. They are asked about each request, since only the innermost
+seam sees what is sent.
 """
 
 from collections import Counter
@@ -32,6 +34,8 @@ class CallInProgress:
         """The token counts of the requests inside the call."""
         self.details: dict[str, Any] = {}
         """The provider, model and finish reason of the latest of those requests."""
+        self.responses: list[Any] = []
+        """The answers to those requests, as their guards left them."""
         self._kind, self._fields, self._source = kind, fields, source
         self._emission = current_emission.get()
 
@@ -54,6 +58,12 @@ class CallInProgress:
         self.tokens.update({name: fields[name] for name in COUNTS if fields.get(name)})
         wanted = ("provider", "model", "response_model", "finish_reason")
         self.details = {name: fields[name] for name in wanted if fields.get(name)}
+
+    def has_judged(self, response: object) -> bool:
+        """Whether the guards have allowed this answer already, at a request inside the call."""
+        return bool(self.responses) and not (
+            response and all(differs(response, each) for each in self.responses)
+        )
 
 
 def _adds_no_data(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> bool:

@@ -33,6 +33,7 @@ class Scope:
         for prepare in before_first_operation[:]:
             prepare()
         before_first_operation.clear()
+        self.outer = scope()
         self.ids = ids
         self.work = work
         self.owner = owner

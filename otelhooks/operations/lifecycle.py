@@ -4,7 +4,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from otelhooks.core import events, payloads, probes
+from otelhooks.core import events, payloads, probes, tool_ledger
+from otelhooks.core.context import run_ids
 from otelhooks.core.decisions import decision_on
 from otelhooks.core.emission import PROGRAM, Emission
 from otelhooks.core.ids import random_id
@@ -13,6 +14,7 @@ from otelhooks.core.policy import NOTICE, QUESTION, Policy
 from otelhooks.core.probes import NAME_FIELDS, Outcome
 from otelhooks.core.registry import HookRegistry
 from otelhooks.core.results import Decision, HookDenied, StepAbortError
+from otelhooks.core.snapshots import copied
 from otelhooks.core.text import message_of
 from otelhooks.core.usage import token_counts
 from otelhooks.operations import current
@@ -39,6 +41,8 @@ class Lifecycle:
     """The payload as the latest hooks left it."""
     scope: current.Scope
     _ends_at: int | None = None
+    _given: dict[str, Any] | None = None
+    """A guarded tool's arguments, before any guard has changed them."""
 
     def __init__(
         self,
@@ -49,9 +53,13 @@ class Lifecycle:
         *,
         has_hooks: bool = True,
         has_span: bool = True,
+        only_guards: bool = False,
         owner: object = None,
     ) -> None:
-        """Code inside the operation can find `owner` on the current scope."""
+        """Code inside the operation can find `owner` on the current scope.
+
+        With `only_guards`, observers and the backend hear of this call in some other way.
+        """
         self._kind = kind
         self._before, self._after = _EVENTS[kind]
         self.fields = payloads.canonical(events.payload_class(self._before), fields)
@@ -59,6 +67,7 @@ class Lifecycle:
         self._registry = registry
         self._source = source
         self._has_hooks, self._has_span = has_hooks, has_span
+        self._only_guards = only_guards
         self._owner = owner
         self._part_of: CallInProgress | None = None
 
@@ -69,11 +78,13 @@ class Lifecycle:
         """Give other ids to whatever happens inside it from now on."""
         self.scope.ids = {**self.scope.ids, **ids}
 
-    async def begin(self, awaited: bool) -> None:
+    async def begin(self, awaited: bool, asks: bool = True) -> None:
         """Start the span and ask the before-hooks. If they deny, end and raise `HookDenied`."""
+        if self._kind == "tool" and self._has_hooks and self._is_allowed_already():
+            asks = False
         self._open()
         try:
-            if self._has_hooks:
+            if self._has_hooks and asks:
                 self._obey(await self.ask(self._before, self.fields, awaited))
             else:
                 self._take_as_given(self._before)
@@ -114,7 +125,11 @@ class Lifecycle:
                 self._take_as_given(self._after)
             elif error is None:
                 await self._succeed(awaited, result_is_out)
-            elif means not in ("allow", "ask"):
+            elif means == "ask" and self._given is not None:
+                # The call has paused for a person. When it resumes, it is still the same call.
+                allowed = {**self.fields, "tool_input": self.data.tool_input}
+                tool_ledger.allow(allowed, self._given, self._registry._route(self._before))
+            elif means not in ("allow", "ask") and not self._only_guards:
                 # Code that is being cancelled or closed must not be made to wait.
                 await self._fail(error, awaited and isinstance(error, Exception), means)
         except BaseException as raised:
@@ -125,12 +140,36 @@ class Lifecycle:
                 error = reported_failure if error is None else error
                 work.end(means or _outcome(error), {**self.fields, "error": error}, self._ends_at)
             # A task that the operation started may keep the scope, but must not keep the arguments.
-            self.scope.owner = self.scope.call = self._owner = None
+            self.scope.owner = self.scope.call = self.scope.outer = self._owner = None
 
     async def ask(self, event: str, fields: Mapping[str, Any], awaited: bool) -> Decision:
         with self.scope.entered():
             question = self._emission(event, fields, QUESTION, awaited)
             return await decision_on(question, self._registry)
+
+    async def ask_guards_again(self, changes: Mapping[str, Any], awaited: bool) -> Any:
+        """Put a further part of the result to the after-guards, and return their payload.
+
+        If they deny, end and raise `HookDenied`.
+        """
+        policy = QUESTION._replace(skips_observers=True)
+        with self.scope.entered():
+            question = self._emission(self._after, {**self.fields, **changes}, policy, awaited)
+            decision = await decision_on(question, self._registry)
+        if not decision:
+            await self.end(denial := HookDenied(decision), awaited)
+            raise denial from decision.error
+        return decision.data
+
+    def _is_allowed_already(self) -> bool:
+        """Whether the guards allowed this call at the model's answer, or before it paused."""
+        if not (route := self._registry._route(self._before)):
+            return False
+        self._given = copied(self.fields.get("tool_input"))
+        allowed = tool_ledger.take_allowed({**run_ids(), "call_id": None, **self.fields}, route)
+        if allowed is not None:
+            self.fields["tool_input"] = allowed
+        return allowed is not None
 
     def _open(self, at: int | None = None) -> None:
         if hasattr(self, "scope"):
@@ -138,7 +177,9 @@ class Lifecycle:
         outer = current.scope()
         if outer and outer.call and outer.call.is_the_same(self._kind, self.fields, self._source):
             self._part_of = outer.call
-            self._has_hooks &= outer.call.registry is not self._registry
+            if outer.call.registry is self._registry:
+                self._only_guards = self._kind == "llm"
+                self._has_hooks &= self._only_guards
             self.fields["call_id"] = outer.ids["call_id"]
         offers_call_id = self._kind not in _CALLS and bool(self.fields.get("call_id"))
         fields = self.fields = _with_ids(self._kind, self.fields)
@@ -173,13 +214,18 @@ class Lifecycle:
             await self._tell(self._after, fields, awaited)
         else:
             self._obey(await self._ask_after_hooks(fields, awaited))
+        if self._kind == "llm" and self._only_guards and self._part_of is not None:
+            self._part_of.responses.append(self.fields.get("response"))
         if self._kind == "agent":
             said = {"message": self.fields.get("prompt"), "response": self.fields.get("response")}
             await self._tell("interaction", said, awaited)
 
     async def _ask_after_hooks(self, fields: Mapping[str, Any], awaited: bool) -> Decision:
+        policy, inside = QUESTION, self.scope.call
+        if inside is not None and inside.has_judged(fields.get("response")):
+            policy = QUESTION._replace(skips_guards=True)
         with self.scope.entered():
-            question = self._emission(self._after, fields, QUESTION, awaited)
+            question = self._emission(self._after, fields, policy, awaited)
             try:
                 return await decision_on(question, self._registry)
             except BaseException as error:
@@ -217,6 +263,8 @@ class Lifecycle:
         Call it inside the scope, which gives the event its ids.
         """
         target = self.fields.get(NAME_FIELDS[self._kind]) or None
+        if self._only_guards:
+            policy = policy._replace(skips_observers=True)
         return Emission(event, fields, policy, target, self._source, awaited=awaited)
 
 

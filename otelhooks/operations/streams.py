@@ -3,7 +3,7 @@
 import inspect
 from asyncio import CancelledError
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, suppress
 from typing import Any, Protocol, Self
 
 from otelhooks.core.dispatch import run_now
@@ -33,8 +33,7 @@ class Stream:
     the source is exhausted, raises, is closed or is dropped.
     """
 
-    def __init__(self, source: Any, scope: Scope | None, listener: Listener) -> None:
-        """A source that only reads from a socket needs no `scope`, and is quicker without."""
+    def __init__(self, source: Any, scope: Scope, listener: Listener) -> None:
         self.source = source
         self.scope = scope
         self._listener = listener
@@ -107,7 +106,7 @@ class Stream:
         return finish(result) if inspect.isawaitable(result) else result
 
     def _inside(self) -> AbstractContextManager[object]:
-        return nullcontext() if self.scope is None else self.scope.entered(as_a_step=True)
+        return self.scope.entered(as_a_step=True)
 
     # These two take the exception out of `held`, to avoid a reference cycle: its traceback will
     # hold our frames, so they must not hold the exception.
@@ -121,11 +120,8 @@ class Stream:
     def step(self, resume: Callable[[Any], Any], argument: object) -> Any:
         """The next chunk, from `resume(argument)`."""
         try:
-            if self.scope is None:
+            with self.scope.entered(as_a_step=True):
                 chunk = resume(argument)
-            else:
-                with self.scope.entered(as_a_step=True):
-                    chunk = resume(argument)
         except BaseException as error:
             run_now(self._end(None if isinstance(error, StopIteration) else error, False))
             raise
@@ -135,28 +131,10 @@ class Stream:
                 raise StopIteration
         return chunk
 
-    def read(self) -> Iterator[Any]:
-        """The chunks of a source that needs no scope, with fewer calls for each than in `step`."""
-        note_or_hold = self._listener._note_or_hold
-        try:
-            for chunk in self.source:
-                if note_or_hold(chunk) and (chunk := run_now(self._pass(chunk, False))) is _BLOCKED:
-                    return
-                yield chunk
-        except GeneratorExit:
-            raise  # The loop was left, but another may go on with the stream.
-        except BaseException as error:
-            run_now(self._end(error, False))
-            raise
-        run_now(self._end(None, False))
-
     async def _astep(self, resume: Callable[[Any], Any], argument: object) -> Any:
         try:
-            if self.scope is None:
+            with self.scope.entered(as_a_step=True):
                 chunk = await resume(argument)
-            else:
-                with self.scope.entered(as_a_step=True):
-                    chunk = await resume(argument)
         except BaseException as error:
             await self._end(None if isinstance(error, StopAsyncIteration) else error, True)
             raise
@@ -176,6 +154,32 @@ class Stream:
             if isinstance(error, HookDenied) and error.decision.decision == "block":
                 return _BLOCKED
             raise
+
+
+class HeldStream(Stream):
+    """Reads its source to the end, and so has the after-hooks asked, before it gives a chunk."""
+
+    _chunks: Iterator[Any] | None = None
+
+    def step(self, resume: Callable[[Any], Any], argument: object) -> Any:
+        if self._chunks is None:
+            self._chunks, chunks = iter(()), []
+            with suppress(StopIteration):
+                while True:
+                    chunks.append(super().step(resume, argument))
+            self._chunks = iter(chunks)
+        return next(self._chunks)
+
+    async def _astep(self, resume: Callable[[Any], Any], argument: object) -> Any:
+        if self._chunks is None:
+            self._chunks, chunks = iter(()), []
+            with suppress(StopAsyncIteration):
+                while True:
+                    chunks.append(await super()._astep(resume, argument))
+            self._chunks = iter(chunks)
+        for chunk in self._chunks:
+            return chunk
+        raise StopAsyncIteration
 
 
 def async_yield_from(

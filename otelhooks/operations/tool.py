@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, overload
 
+from otelhooks.core import tool_ledger
 from otelhooks.core.annotations import signature_of
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.results import HookDenied
@@ -41,6 +42,8 @@ def tool(
         raise TypeError(f"@tool goes on a function, not on {function!r}; a name goes in name=")
     tool_name = name or getattr(function, "__name__", type(function).__name__)
     signature = signature_of(function)
+    if registry in (None, default):
+        tool_ledger.covered.add(tool_name)
 
     def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _ToolCall:
         return _ToolCall(function, signature.bind(*args, **kwargs), tool_name, registry or default)

@@ -1,4 +1,4 @@
-"""A library's own stream object, such as the `openai` client's, followed to its end."""
+"""A library's own stream object, such as LiteLLM's, followed to its end."""
 
 from functools import partial
 from typing import Any
@@ -33,8 +33,7 @@ class _Proxy(_ObjectProxy):  # type: ignore[misc]
 
 class _SyncProxy(_Proxy):
     def __iter__(self) -> Any:
-        stream = self._self_stream
-        return stream.read() if stream.scope is None else self
+        return self
 
     def __next__(self) -> Any:
         stream = self._self_stream

@@ -22,6 +22,7 @@ def add_hook(
     fail_open: bool = False,
     observe: bool = False,
     dry_run: bool = False,
+    hold_stream: bool = False,
 ) -> str: ...
 
 
@@ -38,6 +39,7 @@ def add_hook(
     fail_open: bool = False,
     observe: bool = False,
     dry_run: bool = False,
+    hold_stream: bool = False,
 ) -> Callable[[F], F]: ...
 
 
@@ -53,6 +55,7 @@ def add_hook(
     fail_open: bool = False,
     observe: bool = False,
     dry_run: bool = False,
+    hold_stream: bool = False,
 ) -> str | Callable[[F], F]:
     """Subscribe a function to an event. Without `callback`, this is a decorator.
 
@@ -71,13 +74,16 @@ def add_hook(
             is ignored. It gets its own copy of the payload's dicts, lists and sets.
         dry_run: Tries a guard out. Its answer is recorded, but neither that nor its changes and
             errors have any effect.
+        hold_stream: For a guard on `after_llm`. The caller reads nothing of a streamed answer until
+            this guard has allowed it, so the guard can withhold or rewrite all of it.
 
     Returns:
         An id for `remove_hook`. The decorator returns the function unchanged.
 
     Raises:
         ValueError: The event is unknown and has no dot in its name, `matcher` is not a regular
-            expression, a sync subscriber has a `timeout`, or an observer has `dry_run`.
+            expression, a sync subscriber has a `timeout`, an observer has `dry_run`, or
+            `hold_stream` is not for a guard on `after_llm`.
     """
     options: dict[str, Any] = {
         "priority": priority,
@@ -87,6 +93,7 @@ def add_hook(
         "fail_open": fail_open,
         "observe": observe,
         "dry_run": dry_run,
+        "hold_stream": hold_stream,
     }
     if callback is None:
         return (registry or default).on(event, **options)

@@ -35,6 +35,7 @@ JOB_NAME = "otelhooks.job.name"
 JOB_STATUS = "otelhooks.job.status"
 BOARD = "otelhooks.kanban.board"
 STATUS = "otelhooks.kanban.status"
+UNGUARDED_REASON = "otelhooks.unguarded.reason"
 DROP_REASON = "otelhooks.dropped.reason"
 DROP_ITEM = "otelhooks.dropped.item"
 
@@ -95,6 +96,7 @@ _STAYS = (0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14400, 86400, 604800)
 
 EVENTS = Metric("otelhooks.events", "{event}", "Events fired")
 DENIALS = Metric("otelhooks.denials", "{denial}", "Decisions that were to deny or block")
+UNGUARDED = Metric("otelhooks.unguarded", "{call}", "Calls that a guard was not asked about")
 DROPPED = Metric("otelhooks.dropped", "{item}", "Events, deliveries, spans and logs that were lost")
 HANDLER_DURATION = Metric("otelhooks.handler.duration", "s", "Time in one subscriber call", _CALLS)
 HANDLER_WAIT = Metric("otelhooks.handler.wait", "s", "Time in a loop's backlog", _CALLS)

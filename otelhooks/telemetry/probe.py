@@ -168,6 +168,10 @@ class TelemetryProbe:
     def dropped(self, reason: str, count: int = 1) -> None:
         self.lost(_LOST_ITEM.get(reason, "delivery"), reason, count)
 
+    @contained
+    def unguarded(self, event: str, reason: str) -> None:
+        self.metrics.unguarded.record(1, event, reason)
+
     def lost(self, item: str, reason: str, count: int) -> None:
         try:
             self.metrics.dropped(item, reason, count)

@@ -18,7 +18,7 @@ PINS = [Requirement(line) for group in GROUPS for line in group if isinstance(li
 def test_every_integration_in_the_folder_is_listed_with_its_packages():
     files = (ROOT / "otelhooks" / "integrations").rglob("*.py")
     declared = [file for file in files if "\nINTEGRATION = " in file.read_text()]
-    assert len(declared) == len(INTEGRATIONS)
+    assert len(declared) == len([*INTEGRATIONS, catalogue.HTTP])
     assert [(entry.name, entry.package) for entry in ENTRIES] == [
         (each.name, package) for each in INTEGRATIONS.values() for package in each.packages
     ]

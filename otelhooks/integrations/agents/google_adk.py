@@ -85,10 +85,14 @@ class _Tool(ToolCall):
 
 class _Request(ModelRequest):
     source = "google_adk"
+    sent_by_clients = (
+        "google.adk.models._fallback_model:FallbackModel",
+        "google.adk.models.anthropic_llm:AnthropicLlm",
+        "google.adk.models.google_llm:Gemini",
+        "google.adk.models.lite_llm:LiteLlm",
+    )
 
-    def fields(self) -> Mapping[str, Any] | None:
-        if self.is_seen_at_its_client(self.instance):
-            return None
+    def fields(self) -> Mapping[str, Any]:
         request = next(iter(self.arguments.values()))
         messages = [_as_message(content) for content in request.contents]
         provider = "gcp.gemini" if "gemini" in self.instance.model else None

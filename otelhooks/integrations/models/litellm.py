@@ -1,61 +1,208 @@
-"""LiteLLM: `completion` and `responses`, for any provider."""
+"""LiteLLM. Most of its requests are read as they leave, and the rest at its own functions."""
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from copy import deepcopy
+from typing import Any, ClassVar
 
-from otelhooks.integrations.models.request import Request
-from otelhooks.kit import Integration, Seam, is_traced_by_another
+from otelhooks.kit import (
+    ClientCall,
+    HookDenied,
+    Integration,
+    ModelRequest,
+    Seam,
+    field,
+    is_traced_by_another,
+    seams,
+)
+from otelhooks.wire.formats.answer import Answer
+from otelhooks.wire.formats.chat import Chat
+from otelhooks.wire.formats.embeddings import Embeddings
+from otelhooks.wire.formats.format import CONTENT, SETTINGS, Format
+from otelhooks.wire.formats.messages import Messages
+from otelhooks.wire.framing import Lines
 
 _TRACING_CALLBACKS = ("otel", "logfire", "arize", "arize_phoenix", "OpenTelemetry")
+_READ_BELOW = ("openai", "azure", "gemini", "vertex_ai", "bedrock", "ollama", "ollama_chat")
+_ASYNC_FLAGS = ("acompletion", "aembedding", "is_async")
 
 
-class _Request(Request):
+def _provider_of(model: object, named: object) -> str | None:
+    prefix, slash, _ = str(model).partition("/")
+    known = sys.modules["litellm"].model_cost.get(str(model), {}).get("litellm_provider")
+    return str(named or (prefix if slash else known or "").partition("-")[0]) or None
+
+
+class _Call(ClientCall):
     source = "litellm"
 
-    def fields(self) -> Mapping[str, Any] | None:
-        asked = self.arguments
-        # LiteLLM's async functions call the sync ones, and we have seen this request already.
-        if asked.get("acompletion") or asked.get("aresponses"):
+    def provider(self) -> str | None:
+        if self.instance is not None:  # A router's model is only the name of a group.
             return None
-        prefix, slash, _ = str(asked.get("model")).partition("/")
-        self._provider = asked.get("custom_llm_provider") or (prefix if slash else "openai")
-        return self.of_body(asked, self._provider)
+        model = self.kwargs.get("model") or next(iter(self.args), None)
+        return _provider_of(model, self.kwargs.get("custom_llm_provider"))
 
-    def send(self, changes: dict[str, Any]) -> None:
-        for name, value in changes.items():
+    def has_span(self) -> bool:
+        return _has_span()
+
+
+def _has_span() -> bool:
+    litellm = sys.modules["litellm"]
+    callbacks = (*litellm.callbacks, *litellm.success_callback)
+    names = (each if isinstance(each, str) else type(each).__name__ for each in callbacks)
+    return not (
+        any(name in _TRACING_CALLBACKS for name in names) or is_traced_by_another("litellm")
+    )
+
+
+class _Completion(ModelRequest):
+    source, rewritable = "litellm", (*SETTINGS, *CONTENT)
+    sent_by_clients: ClassVar[tuple[str, ...]] = (
+        *_READ_BELOW,
+        "anthropic",
+        "mistral",
+        "openrouter",
+        "text",
+    )
+    format: ClassVar[Format] = Chat()
+
+    _answer: Answer | None = None
+
+    def route(self) -> str | None:
+        asked, outer = self.arguments, type(self).current()
+        is_seen = outer is not None and outer.arguments.get("model") == asked.get("model")
+        # Its async functions call the sync ones, and each fallback is a call of its own.
+        if is_seen or asked.get("fallbacks") or any(map(asked.get, _ASYNC_FLAGS)):
+            return self.PASSES_ON
+        if asked.get("mock_response") is not None or asked.get("mock_tool_calls"):
+            return None
+        provider = self._provider()
+        is_compatible = provider in sys.modules["litellm"].openai_compatible_providers
+        return "openai" if is_compatible else provider or "unknown"
+
+    def _provider(self) -> str | None:
+        return _provider_of(self.arguments.get("model"), self.arguments.get("custom_llm_provider"))
+
+    def fields(self) -> Mapping[str, Any]:
+        self._offered = self.format.fields(self.arguments)
+        about = {"provider": self._provider(), "operation": self.format.operation}
+        return self.request(**self._offered, **about)
+
+    def before(self) -> None:
+        changes = {k: getattr(self.data, k) for k in self._offered}
+        changes = {k: value for k, value in changes.items() if value != self._offered[k]}
+        body = {
+            k: deepcopy(v) if changes and isinstance(v, list) else v
+            for k, v in self.arguments.items()
+        }
+        self.format.change(body, changes)
+        for name, value in body.items() if changes else ():
             self.replace(name, value)
 
-    async def finish(self, result: Any, awaited: bool = True) -> Any:
-        """Take the provider from the answer: a model's name without a prefix doesn't tell."""
-        if provider := getattr(result, "_hidden_params", {}).get("custom_llm_provider"):
-            self.set(provider=provider)
-        return await super().finish(result, awaited)
+    def is_from_a_cache(self, result: Any) -> bool:
+        is_streamed = field(result, "custom_llm_provider") == "cached_response"
+        return is_streamed or bool(field(field(result, "_hidden_params"), "cache_hit"))
 
     def returned(self, result: Any) -> None:
-        super().returned(result)
-        if getattr(result, "_hidden_params", {}).get("cache_hit"):  # Nobody was charged.
+        self.chunk(result)
+        self.stream_ended()
+        if self.is_from_a_cache(result):  # Nobody was charged.
             self.set(usage=None)
 
-    def is_traced(self) -> bool:
-        litellm = sys.modules["litellm"]
-        callbacks = (*litellm.callbacks, *litellm.success_callback)
-        names = (each if isinstance(each, str) else type(each).__name__ for each in callbacks)
-        return (
-            any(name in _TRACING_CALLBACKS for name in names)
-            or is_traced_by_another("litellm")
-            or (self._provider in ("openai", "azure") and is_traced_by_another("openai"))
-        )
+    def after(self, result: Any) -> Any:
+        if self._answer is not None and self.data.response != self.results.get("response"):
+            if isinstance(result, dict):
+                self._answer.choices[0].replace(self.data.response)
+            else:
+                result.choices[0].message.content = self.data.response
+        return result
+
+    def is_stream(self, result: Any) -> bool:
+        return hasattr(result, "__next__") or hasattr(result, "__anext__")
+
+    def chunk(self, chunk: Any) -> None:
+        if self._answer is None:
+            self._answer, self._lines = self.format.answer(), Lines()
+            self._answer.can_change_text = True
+        if isinstance(chunk, bytes):
+            events = [event for _, event in self._lines.feed(chunk) if event]
+        else:
+            events = [chunk if isinstance(chunk, dict) else chunk.model_dump(warnings=False)]
+        for event in events:
+            self._answer.add(event)
+
+    def stream_ended(self) -> None:
+        if self._answer is not None:
+            self.set(**self._answer.fields())
+            self.is_whole = self._answer.finish_reason is not None
+
+    def has_span(self) -> bool:
+        return _has_span() and super().has_span()
+
+
+class _Embedding(_Completion):
+    format = Embeddings()
+    sent_by_clients = (*_READ_BELOW, "mistral")
+
+
+class _Messages(_Completion):
+    format = Messages()
+
+    def route(self) -> str | None:
+        """For Claude, LiteLLM's native code sends the request, where we can't read it."""
+        route = super().route()
+        is_claude = route == "anthropic" or "claude" in str(self.arguments.get("model"))
+        return None if is_claude and route != self.PASSES_ON else route
+
+
+def _on_stream_error(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """LiteLLM would turn a denial into an error of its own, on which a router tries again."""
+    if isinstance(error := args[0] if args else kwargs["e"], HookDenied):
+        raise error
+    return wrapped(*args, **kwargs)
+
+
+_REQUESTS = {
+    "completion": _Completion.sync,
+    "acompletion": _Completion.awaiting,
+    "embedding": _Embedding.sync,
+    "aembedding": _Embedding.awaiting,
+}
+_MESSAGES = {
+    "anthropic_messages_handler": _Messages.sync,
+    "anthropic_messages": _Messages.awaiting,
+}
+_CALLS = ("completion", "embedding", "responses", "text_completion")
+
+
+def _calls(target: str, *names: str) -> list[Seam]:
+    ways = (("", _Call.sync), ("a", _Call.awaiting))
+    return [
+        Seam(target, prefix + name, wrapper, everywhere=True)
+        for name in names
+        for prefix, wrapper in ways
+    ]
 
 
 INTEGRATION = Integration(
     "litellm",
     packages=["litellm"],
     seams=[
-        Seam("litellm", "completion", _Request.sync, everywhere=True),
-        Seam("litellm", "acompletion", _Request.awaiting, everywhere=True),
-        Seam("litellm", "responses", _Request.sync, everywhere=True),
-        Seam("litellm", "aresponses", _Request.awaiting, everywhere=True),
+        # The package's own names are dispatchers. LiteLLM's helpers call what is behind those.
+        *(
+            Seam(module, name, wrapper, everywhere=True)
+            for module in ("litellm", "litellm.main")
+            for name, wrapper in _REQUESTS.items()
+        ),
+        *(Seam("litellm.messages.dispatch", n, w, everywhere=True) for n, w in _MESSAGES.items()),
+        *_calls("litellm", *_CALLS, "completion_with_retries"),
+        *_calls("litellm.main", "completion", "embedding"),
+        *seams("litellm.router_rust.core:RustCore", _run_sync=_Call.sync, _run=_Call.awaiting),
+        Seam(
+            "litellm.litellm_core_utils.streaming_handler:CustomStreamWrapper",
+            "_handle_stream_fallback_error",
+            _on_stream_error,
+        ),
     ],
     versions={"litellm": "==1.114.*"},
 )

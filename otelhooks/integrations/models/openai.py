@@ -1,26 +1,17 @@
-"""The `openai` client: Chat Completions and Responses."""
+"""The `openai` client."""
 
-from otelhooks.integrations.models.stainless import ClientRequest
+from otelhooks.integrations.models.stainless import StainlessCall
 from otelhooks.kit import Integration
 
-_HOSTS = {
-    "api.anthropic.com": "anthropic",
-    "api.deepseek.com": "deepseek",
-    "api.groq.com": "groq",
-    "api.mistral.ai": "mistral_ai",
-    "api.perplexity.ai": "perplexity",
-    "api.x.ai": "x_ai",
-    "generativelanguage.googleapis.com": "gcp.gemini",
-}
+_CLOUDS = {"Azure": "azure.ai.openai", "Bedrock": "aws.bedrock"}
 
 
-class _Request(ClientRequest):
-    source, paths = "openai", ("/chat/completions", "/responses")
+class _Call(StainlessCall):
+    source = "openai"
 
-    def provider(self) -> str:
-        host = self.instance.base_url.host
-        is_azure = "Azure" in type(self.instance).__name__ or host.endswith(".azure.com")
-        return "azure.ai.openai" if is_azure else _HOSTS.get(host, "openai")
+    def provider(self) -> str | None:
+        client = type(self.instance).__name__
+        return next((name for cloud, name in _CLOUDS.items() if cloud in client), None)
 
 
-INTEGRATION = Integration("openai", "openai", _Request.seams(), {"openai": "==3.76.*"})
+INTEGRATION = Integration("openai", "openai", _Call.seams(), {"openai": ">=3.76,<3.78"})

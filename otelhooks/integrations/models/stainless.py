@@ -1,20 +1,15 @@
 """What the `openai` and `anthropic` clients share: Stainless generates both."""
 
-import inspect
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any
 
-from otelhooks.integrations.models.request import Request
-from otelhooks.kit import Seam, is_traced_by_another
+from otelhooks.kit import ClientCall, Seam, is_traced_by_another
 
 
-class ClientRequest(Request):
+class StainlessCall(ClientCall):
     """A call of `request`, which `create`, `parse`, `stream` and their raw forms all make."""
 
-    stream_only_reads = True
-    paths: ClassVar[tuple[str, ...]]
-    """The URL paths of requests to a model. Other requests are left alone."""
+    source: str
 
     @classmethod
     def seams(cls) -> list[Seam]:
@@ -22,33 +17,17 @@ class ClientRequest(Request):
         return [
             Seam(f"{module}:SyncAPIClient", "request", cls.sync),
             Seam(f"{module}:AsyncAPIClient", "request", cls.awaiting),
+            Seam(f"{module}:BaseClient", "_build_request", _build_request, optional=True),
         ]
 
-    def provider(self) -> str:
-        raise NotImplementedError
+    def has_span(self) -> bool:
+        by_logfire = getattr(self.instance, "_is_instrumented_by_logfire", False)
+        return not (by_logfire or is_traced_by_another(self.source))
 
-    def fields(self) -> Mapping[str, Any] | None:
-        options = self.arguments["options"]
-        is_for_a_model = options.method == "post" and options.url.partition("?")[0] in self.paths
-        if not (is_for_a_model and isinstance(options.json_data, Mapping)):
-            return None
-        return self.of_body(options.json_data, self.provider())
 
-    def send(self, changes: dict[str, Any]) -> None:
-        self.arguments["options"].json_data |= changes
-
-    def is_traced(self) -> bool:
-        client, package = self.instance, type(self).source
-        by_logfire = getattr(client, "_is_instrumented_by_logfire", False)
-        return by_logfire or is_traced_by_another(package)
-
-    async def finish(self, result: Any, awaited: bool = True) -> Any:
-        """Parse a raw response for the hooks. It caches the result, so the caller gets the same."""
-        if not hasattr(result, "_parsed_by_type"):
-            return await super().finish(result, awaited)
-        answer = None
-        with suppress(Exception):  # The caller's own `parse` will raise it again.
-            parsed = result.parse()
-            answer = await parsed if inspect.isawaitable(parsed) else parsed
-        result._parsed_by_type[result._cast_to] = await super().finish(answer, awaited)
-        return result
+def _build_request(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    request, options = wrapped(*args, **kwargs), args[0] if args else kwargs["options"]
+    call, body = ClientCall.current(), getattr(request, "_content", None)
+    if call and body and isinstance(options.json_data, Mapping) and not options.extra_json:
+        call.built = body, options.json_data
+    return request

@@ -41,6 +41,7 @@ class Metrics:
         series = self._series
         self.calls = series(names.HANDLER_DURATION, names.SUBSCRIBER, names.EVENT, names.OUTCOME)
         self.queue_wait = series(names.HANDLER_WAIT, names.SUBSCRIBER, names.QUEUED_BEHIND)
+        self.unguarded = series(names.UNGUARDED, names.EVENT, names.UNGUARDED_REASON)
         self._events = series(names.EVENTS, names.EVENT, names.SOURCE)
         self._denials = series(names.DENIALS, names.DECIDED_BY, names.EVENT)
         self._dropped = series(names.DROPPED, names.DROP_ITEM, names.DROP_REASON)
@@ -56,6 +57,7 @@ class Metrics:
             "execute_tool": series(names.TOOL_DURATION, names.TOOL_NAME, *ending),
             "invoke_agent": series(names.AGENT_DURATION, names.AGENT_NAME, *ending),
         }
+        self._operations["embeddings"] = self._operations["chat"]
         self._arrivals: OrderedDict[tuple[object, ...], tuple[str | None, int]] = OrderedDict()
 
     def reset_after_fork(self) -> None:

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from otelhooks.core.faults import warn_once
+from otelhooks.core.payloads import value_of
 from otelhooks.core.results import Decision
 from otelhooks.core.text import Private, message_of
 from otelhooks.settings import Redact, Settings
@@ -30,7 +31,8 @@ _IDENTIFYING = re.compile(
 _CONTENT = re.compile(
     r"(.*_)?(prompt|message|msg|response|completion|result|input|output|argument|arg|kwarg|param"
     r"|parameter|title|body|description|content|text|chunk|summary|query|question|answer|reply"
-    r"|comment|note|instruction|history|command|error|exception|traceback|stack_trace|task)s?(?P<more>_.*)?"
+    r"|comment|note|instruction|history|command|error|exception|traceback|stack_trace|task"
+    r"|reasoning)s?(?P<more>_.*)?"
 )
 _GENAI_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _GENAI_CONTENT = (
@@ -143,6 +145,8 @@ class Capture:
 
     def _exported(self, field: _Field, value: object, own: bool) -> Scalar | None:
         if field.is_open:
+            if (value := value_of(value)) is None:
+                return None
             return self._redacted(field.name, sanitise.plain(value, field.secret))
         found = self._harmless_part(field.kind, value, own)
         if found is None or not (field.secret or self._redact):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from otelhooks.core.payloads import value_of
 from otelhooks.telemetry import names
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.spans import messages
@@ -37,6 +38,7 @@ _USAGE = {
 _ATTRIBUTES = {
     "invoke_agent": {**_COMMON, **_MODEL},
     "chat": {**_COMMON, **_MODEL, **_USAGE, "response_model": names.RESPONSE_MODEL},
+    "embeddings": {**_COMMON, **_MODEL, **_USAGE, "response_model": names.RESPONSE_MODEL},
     "execute_tool": {
         **_COMMON,
         "tool_name": names.TOOL_NAME,
@@ -67,7 +69,8 @@ def _conversation(rest: dict[str, Any], capture: Capture) -> dict[str, Any]:
     """The messages, if `capture` lets them out. Their fields are taken out of `rest`."""
     said = {key: rest.pop(key, None) for key in ("prompt", "messages", "response", "tool_calls")}
     said["system_prompt"] = rest.get("system_prompt")
-    said = {key: value for key, value in said.items() if capture.opens(key) and value}
+    opened = ((key, value_of(value)) for key, value in said.items() if capture.opens(key))
+    said = {key: value for key, value in opened if value}
     found = {}
     if key := next((key for key in ("messages", "prompt") if key in said), None):
         is_listed = key == "messages" and isinstance(said[key], list | tuple)

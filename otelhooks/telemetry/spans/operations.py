@@ -48,6 +48,8 @@ class Operation:
         self._metrics = metrics
         self._source = source
         self._verb, self._span_kind = _KINDS[kind]
+        if kind == "llm" and fields.get("operation") == "embeddings":
+            self._verb = "embeddings"
         self._left_in: Context | None = None
         name_field = NAME_FIELDS[kind]
         self._subject = capture.field(name_field, fields.get(name_field)) or ""

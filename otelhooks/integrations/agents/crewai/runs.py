@@ -56,12 +56,16 @@ class _Run(AgentRun):
 
 class _Request(ModelRequest):
     source = "crewai"
+    sent_by_clients = (
+        "crewai.llm:LLM",
+        "crewai.llms.providers.anthropic.completion:AnthropicCompletion",
+        "crewai.llms.providers.bedrock.completion:BedrockCompletion",
+        "crewai.llms.providers.gemini.completion:GeminiCompletion",
+        "crewai.llms.providers.openai.completion:OpenAICompletion",
+    )
 
-    def fields(self) -> Mapping[str, Any] | None:
+    def fields(self) -> Mapping[str, Any]:
         llm, said = self.instance, next(iter(self.arguments.values()))
-        is_litellm = any(cls.__module__ == "crewai.llm" for cls in type(llm).__mro__)
-        if is_litellm or self.is_seen_at_its_client(llm):
-            return None
         messages = [{"role": "user", "content": said}] if isinstance(said, str) else said
         return self.request(llm.model, llm.provider, messages)
 

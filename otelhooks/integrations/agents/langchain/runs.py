@@ -77,11 +77,19 @@ def _with_text(message: Any, text: str) -> Any:
 class _Request(ModelRequest):
     source = "langchain"
 
+    sent_by_clients = (
+        "langchain_anthropic.chat_models:ChatAnthropic",
+        "langchain_aws.chat_models.bedrock_converse:ChatBedrockConverse",
+        "langchain_google_genai.chat_models:ChatGoogleGenerativeAI",
+        "langchain_ollama.chat_models:ChatOllama",
+        "langchain_openai.chat_models.azure:AzureChatOpenAI",
+        "langchain_openai.chat_models.base:BaseChatOpenAI",
+        "langchain_openai.chat_models.base:ChatOpenAI",
+    )
+
     _whole: Any = None
 
-    def fields(self) -> Mapping[str, Any] | None:
-        if self.is_seen_at_its_client(self.instance):
-            return None
+    def fields(self) -> Mapping[str, Any]:
         about, messages = self.instance._get_ls_params(), next(iter(self.arguments.values()))
         name = about.get("ls_model_name") or self.instance.get_name()
         return self.request(name, about.get("ls_provider"), _as_dicts(messages))
@@ -118,24 +126,13 @@ def _as_dicts(messages: list[Any]) -> list[dict[str, Any]]:
         return []
 
 
-def _unless_seen_at_its_client(wrapper: Any) -> Any:
-    """Hand out such a model's stream as it is: even an idle generator costs time on each token."""
-
-    def choose(function: Any, model: Any, args: Any, kwargs: Any) -> Any:
-        if _Request.is_seen_at_its_client(model):
-            return function(*args, **kwargs)
-        return wrapper(function, model, args, kwargs)
-
-    return choose
-
-
 SEAMS = [
     *seams("langgraph.pregel.main:Pregel", stream=_Run.generator, astream=_Run.async_generator),
     in_subclasses(
         "langchain_core.language_models.chat_models:BaseChatModel",
         _generate=_Request.sync,
         _agenerate=_Request.awaiting,
-        _stream=_unless_seen_at_its_client(_Request.generator),
-        _astream=_unless_seen_at_its_client(_Request.async_generator),
+        _stream=_Request.generator,
+        _astream=_Request.async_generator,
     ),
 ]

@@ -122,12 +122,14 @@ async def _take_a_turn(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 class _Request(ModelRequest):
     source = "openai_agents"
+    sent_by_clients = (
+        "agents.extensions.models.litellm_model:LitellmModel",
+        "agents.models.openai_chatcompletions:OpenAIChatCompletionsModel",
+        "agents.models.openai_responses:OpenAIResponsesModel",
+    )
 
-    def fields(self) -> Mapping[str, Any] | None:
+    def fields(self) -> Mapping[str, Any]:
         model = self.instance
-        is_by_websocket = type(model).__name__.endswith("WSModel")
-        if self.is_seen_at_its_client(model) and not is_by_websocket:
-            return None
         instructions, said = self.arguments.get("system_instructions"), self.arguments.get("input")
         messages = [{"role": "user", "content": said}] if isinstance(said, str) else said or []
         name = str(getattr(model, "model", type(model).__name__))

@@ -30,11 +30,20 @@ class _Run(AgentRun):
 
 class _Request(ModelRequest):
     source = "pydantic_ai"
+    sent_by_clients = (
+        "pydantic_ai.models.anthropic:AnthropicModel",
+        "pydantic_ai.models.bedrock:BedrockConverseModel",
+        "pydantic_ai.models.google:GoogleModel",
+        "pydantic_ai.models.openai:OpenAIChatModel",
+        "pydantic_ai.models.openai:OpenAIResponsesModel",
+    )
 
-    def fields(self) -> Mapping[str, Any] | None:
+    def route(self) -> str | None:
+        is_a_wrapper = {"wrapped", "models"} & vars(self.instance).keys()
+        return self.PASSES_ON if is_a_wrapper else super().route()
+
+    def fields(self) -> Mapping[str, Any]:
         model = self.instance
-        if self.is_seen_at_its_client(model) or {"wrapped", "models"} & vars(model).keys():
-            return None
         messages = _as_messages(next(iter(self.arguments.values())))
         return self.request(model.model_name, model.system, messages)
 

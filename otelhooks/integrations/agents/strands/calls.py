@@ -71,11 +71,21 @@ class _Tool(ToolCall):
 
 class _Request(ModelRequest):
     source = "strands"
+    sent_by_clients = (
+        "strands.models.anthropic:AnthropicModel",
+        "strands.models.bedrock:BedrockModel",
+        "strands.models.gemini:GeminiModel",
+        "strands.models.litellm:LiteLLMModel",
+        "strands.models.ollama:OllamaModel",
+        "strands.models.openai:OpenAIModel",
+        "strands.models.openai_responses:OpenAIResponsesModel",
+    )
 
-    def fields(self) -> Mapping[str, Any] | None:
+    def route(self) -> str:
+        return self.route_of(self.instance._model.stream)
+
+    def fields(self) -> Mapping[str, Any]:
         model = self.instance._model
-        if self.is_seen_at_its_client(model):
-            return None
         config, provider = model.get_config(), type(model).__name__.removesuffix("Model").lower()
         name = config.get("model_id") if isinstance(config, dict) else None
         system_prompt = self.arguments.get("system_prompt")

@@ -1,0 +1,143 @@
+"""Which tool calls a model has asked for, and whether the guards were asked about each.
+
+The model's next request carries the results, and so shows which tools really ran. A result for a
+call that no guard was asked about means that the call slipped past our seams.
+"""
+
+import re
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from otelhooks.core.snapshots import copied, differs
+
+_MAX_CALLS = 1000
+_MAX_WAIT = 900.0
+"""After this many seconds we stop looking for a call's result: its conversation was abandoned."""
+
+covered: set[str] = set()
+"""The tools that ask the guards themselves when they are called, as those with `@tool` do."""
+slipped: set[str] = set()
+"""The tools that have run unguarded. From then on, guards are asked at the model's answer."""
+
+
+@dataclass(eq=False)
+class _Awaited:
+    """A call whose guards are still to be asked, by a seam that we expect to see it."""
+
+    name: str
+    key: str
+    """What identifies the call in a later request: its id, or else its name and arguments."""
+    is_asked: bool = False
+    """Guards were asked about a call of this name, by a seam that doesn't know the id."""
+    since: float = field(default_factory=time.monotonic)
+
+
+@dataclass(eq=False)
+class _Allowed:
+    """A call that the guards have allowed, and that has yet to run."""
+
+    name: str
+    call_id: str | None
+    session_id: str | None
+    guards: object
+    given: dict[str, Any]
+    allowed: dict[str, Any]
+    key: str | None
+    since: float = field(default_factory=time.monotonic)
+
+
+# Each step on a deque is atomic, so threads need no lock. Loops go over a copy.
+_awaited: deque[_Awaited] = deque(maxlen=_MAX_CALLS)
+_allowed: deque[_Allowed] = deque(maxlen=_MAX_CALLS)
+
+
+def expect(name: str, key: str) -> None:
+    """The model has asked for a guarded tool, and we leave the question to a later seam."""
+    _awaited.append(_Awaited(name, key))
+
+
+def settle(name: str, call_id: str | None) -> None:
+    """The guards have been asked about a call, or it was answered without running."""
+    calls = _awaited.copy()
+    if call := next((each for each in calls if each.key == call_id), None):
+        _remove(_awaited, call)
+        if not call.is_asked:
+            return
+        name = call.name  # That mark was meant for another call of the name.
+    for call in calls:
+        if not call.is_asked and _letters(call.name).endswith(_letters(name)):
+            call.is_asked = True
+            return
+
+
+def awaits_results() -> bool:
+    """Whether it is worth reading a request for its results."""
+    oldest = time.monotonic() - _MAX_WAIT
+    calls: list[_Awaited | _Allowed] = [*_awaited.copy(), *_allowed.copy()]
+    return any(each.key and each.since > oldest for each in calls)
+
+
+def unasked(keys: Iterable[str]) -> list[str]:
+    """Take the keys of the results in a request. Returns the tools among them that slipped past."""
+    results, names = set(keys), []
+    for permit in _allowed.copy():
+        if permit.key in results:
+            _remove(_allowed, permit)
+    for call in _awaited.copy():
+        if call.key not in results:
+            continue
+        results.remove(call.key)
+        _remove(_awaited, call)
+        if call.is_asked:
+            continue
+        # With no ids, a question may have been put down to another conversation's call.
+        if other := next((c for c in _awaited.copy() if c.is_asked and c.name == call.name), None):
+            other.is_asked = False
+        else:
+            names.append(call.name)
+    slipped.update(names)
+    return names
+
+
+def allow(call: Any, given: dict[str, Any], guards: object, key: str | None = None) -> None:
+    """Remember an allowed call, so that the seam at which it runs need not ask again.
+
+    `call` has the fields as the guards left them, and `given` the arguments before their changes.
+    """
+    ids = call.get("call_id"), call.get("session_id")
+    _allowed.append(
+        _Allowed(call["tool_name"], *ids, guards, copied(given), copied(call["tool_input"]), key)
+    )
+
+
+def take_allowed(call: Any, guards: object) -> dict[str, Any] | None:
+    """The arguments to run with, if these very guards have allowed this call. It holds once."""
+    for permit in _allowed.copy():
+        # A seam may not know the model's id. A call that has paused must come back with its own.
+        has_id = permit.call_id == call.get("call_id")
+        is_the_call = has_id or (permit.key is not None and not call.get("call_id"))
+        if (
+            is_the_call
+            and (permit.name, permit.guards) == (call.get("tool_name"), guards)
+            and permit.session_id == call.get("session_id")
+            and not differs(permit.given, call.get("tool_input"))
+            and _remove(_allowed, permit)
+        ):
+            return permit.allowed
+    return None
+
+
+def _remove(calls: deque[Any], call: object) -> bool:
+    with suppress(ValueError, IndexError):  # Another thread was first.
+        calls.remove(call)
+        return True
+    return False
+
+
+def _letters(name: str) -> str:
+    """A framework may show the model a tool's name with other punctuation, or with a prefix."""
+    return re.sub(r"[\W_]", "", name).lower()

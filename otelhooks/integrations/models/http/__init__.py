@@ -1,0 +1,31 @@
+"""The general HTTP clients, through which every model client sends.
+
+They are wrapped only once there is a guard, or a model client that uses them.
+"""
+
+from typing import Any
+
+from otelhooks.integrations.models.http import aiohttp, aws, httpx, urllib3
+from otelhooks.kit import HookDenied, Integration, Seam
+
+
+def _retry(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """Many frameworks retry any failure with tenacity. A denied answer would be paid for again."""
+    outcome = (args[0] if args else kwargs["retry_state"]).outcome
+    error = outcome.exception() if outcome is not None else None
+    if isinstance(error, HookDenied) and error._is_of_a_request:
+        raise error
+    return wrapped(*args, **kwargs)
+
+
+INTEGRATION = Integration(
+    "http",
+    packages=["httpx", "httpx2", "urllib3", "aiohttp", "botocore", "tenacity"],
+    seams=[
+        *httpx.SEAMS,
+        *urllib3.SEAMS,
+        *aiohttp.SEAMS,
+        *aws.SEAMS,
+        Seam("tenacity:BaseRetrying", "_begin_iter", _retry, optional=True),
+    ],
+)

@@ -1,0 +1,110 @@
+"""aiohttp."""
+
+import asyncio
+import io
+import sys
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from otelhooks.kit import Seam, arguments_of
+from otelhooks.wire.exchange import Exchange, Message
+from otelhooks.wire.routes import may_go_to_a_model
+from otelhooks.wire.sending import Transport, as_decoded
+from otelhooks.wire.tap import Tap
+
+
+class _Request(Transport):
+    def __init__(self, send: Any, session: Any, url: Any, arguments: dict[str, Any]) -> None:
+        self._send_as_given, self._session, self._arguments = send, session, arguments
+        self._url, self.method, self.host = url, arguments["method"].upper(), url.host or ""
+        self.origin, self.path, self.query = str(url.origin()), url.raw_path, url.raw_query_string
+        self.headers = sys.modules["multidict"].CIMultiDict(arguments.get("headers") or {})
+
+    def body(self) -> bytes | None:
+        data, as_json = self._arguments.get("data"), self._arguments.get("json")
+        if as_json is not None:
+            data = self._session.json_serialize(as_json)
+        data = getattr(data, "_value", data)  # Of one of aiohttp's payloads.
+        if isinstance(data, io.BytesIO):
+            return bytes(data.getvalue())
+        return data.encode() if isinstance(data, str) else data if isinstance(data, bytes) else None
+
+    def transmit(self, changed: Message | None) -> Any:
+        arguments = self._arguments
+        if changed is not None:
+            self.headers.setdefault("Content-Type", "application/json")
+            url = type(self._url)(f"{self.origin}{changed.path}?{self.query}", encoded=True)
+            arguments = {**arguments, "str_or_url": url, "headers": self.headers}
+            arguments |= {"data": changed.body, "json": None, "chunked": None}
+        return self._send_as_given(**arguments)
+
+    def status_of(self, response: Any) -> int:
+        return int(response.status)
+
+    async def follow(self, response: Any, exchange: Exchange, awaited: bool) -> Any:
+        decodes = self._arguments.get("auto_decompress")
+        is_decoded = self._session.auto_decompress if decodes is None else decodes
+        tap, real = Tap(exchange, response.headers, is_decoded), response.content
+        if response._body is not None:  # A middleware has read it.
+            response._body = await tap.pass_whole(response._body, awaited)
+            return response
+        response.content = reader = _reader_class(sys.modules["aiohttp"])(real, tap)
+        if tap.holds_all:
+            try:
+                while not reader.is_eof():
+                    await reader._wait("read")
+            except BaseException:
+                response.close()
+                raise
+        if tap.is_guarded and not is_decoded:
+            headers = response.headers.copy()
+            as_decoded(headers)
+            response._headers = response._cache["headers"] = type(response.headers)(headers)
+        return response
+
+
+class _NoFlowControl:
+    """In place of a connection. The real reader pauses the real one."""
+
+    connected, _reading_paused = True, False
+
+    def pause_reading(self) -> None: ...
+
+    def resume_reading(self, **_: object) -> None: ...
+
+
+@cache
+def _reader_class(aiohttp: Any) -> Any:
+    class Tapped(aiohttp.StreamReader):  # type: ignore[misc]
+        """Where aiohttp's reader would wait for the connection, this one reads from the tap."""
+
+        def __init__(self, real: Any, tap: Tap) -> None:
+            super().__init__(_NoFlowControl(), real._low_water, loop=asyncio.get_running_loop())
+            self._real, self._tap = real, tap
+
+        async def _wait(self, _: str) -> None:
+            data = await self._tap.aread(self._real.readany)
+            self.feed_data(data) if data else self.feed_eof()
+
+        def set_exception(self, *cause: Any) -> None:
+            """This is how a response tells its reader that it has been closed."""
+            self._tap.close()
+            self._real.set_exception(*cause)
+            super().set_exception(*cause)
+
+    return Tapped
+
+
+def _request(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
+    given = args[1] if len(args) > 1 else kwargs.get("str_or_url")
+    # With a base URL, the session's is the start of the path and this is its end.
+    base = getattr(session, "_base_url", None)
+    if may_go_to_a_model(f"{base.raw_path if base else ''}{given}".partition("?")[0]):
+        with suppress(ValueError):  # aiohttp has its own error for a URL that is wrong.
+            arguments = arguments_of(wrapped, args, kwargs)
+            return _Request(wrapped, session, session._build_url(given), arguments).asend()
+    return wrapped(*args, **kwargs)
+
+
+SEAMS = [Seam("aiohttp.client:ClientSession", "_request", _request, guards=True)]

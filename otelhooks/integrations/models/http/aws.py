@@ -1,0 +1,30 @@
+"""botocore's signers, which boto3, `anthropic`, `openai` and LiteLLM all use for Bedrock."""
+
+import hashlib
+import sys
+from functools import partial
+from typing import Any
+
+from otelhooks.kit import Seam, after
+from otelhooks.wire import signing
+from otelhooks.wire.routes import may_go_to_a_model
+
+
+def _signed(signer: Any, request: Any) -> None:
+    if may_go_to_a_model(request.url.partition("?")[0]):
+        signing.note(request.headers["Authorization"], partial(_sign, signer))
+
+
+def _sign(signer: Any, url: str, headers: dict[str, str], body: bytes) -> dict[str, str]:
+    has_hash = headers.pop("x-amz-content-sha256", None) is not None
+    if has_hash:
+        headers["X-Amz-Content-SHA256"] = hashlib.sha256(body).hexdigest()
+    request = sys.modules["botocore.awsrequest"].AWSRequest("POST", url, headers, body)
+    signer.add_auth(request)
+    return dict(request.headers)
+
+
+SEAMS = [
+    Seam("botocore.auth:SigV4Auth", "add_auth", after(_signed)),
+    Seam("botocore.crt.auth:CrtSigV4Auth", "add_auth", after(_signed), optional=True),
+]

@@ -1,0 +1,118 @@
+"""httpx, and its successor httpx2."""
+
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, nullcontext
+from functools import cache, partial
+from typing import Any
+
+from otelhooks.kit import Seam
+from otelhooks.wire.exchange import Exchange, Message
+from otelhooks.wire.routes import may_go_to_a_model
+from otelhooks.wire.sending import Transport, as_decoded
+from otelhooks.wire.tap import Tap
+
+
+class _Request(Transport):
+    def __init__(self, package: str, send: Any, request: Any, path: str) -> None:
+        self._httpx, self._send_as_given, self._request = sys.modules[package], send, request
+        url = request.url
+        self.method, self.host, self.path = request.method, url.host, path
+        self.origin, self.query = f"{url.scheme}://{url.netloc.decode()}", url.query.decode()
+        self.headers = request.headers.copy()
+
+    def body(self) -> bytes | None:
+        return getattr(self._request, "_content", None)
+
+    def transmit(self, changed: Message | None) -> Any:
+        request = self._request
+        if changed is not None:
+            target = changed.path + (self.query and f"?{self.query}")
+            url = request.url.copy_with(raw_path=target.encode())
+            options = {"headers": self.headers, "extensions": request.extensions}
+            request = self._httpx.Request(self.method, url, content=changed.body, **options)
+        return self._send_as_given(request)
+
+    def status_of(self, response: Any) -> int:
+        return int(response.status_code)
+
+    async def follow(self, response: Any, exchange: Exchange, awaited: bool) -> Any:
+        is_read = hasattr(response, "_content")  # As one from a mock transport is.
+        tap = Tap(exchange, response.headers, is_decoded=is_read)
+        if is_read:
+            response._content = await tap.pass_whole(response.content, awaited)
+            return response
+        body = response.stream = _body_class(self._httpx)(response.stream, tap)
+        if tap.holds_all:
+            try:
+                body.whole = b"".join([part async for part in body] if awaited else body)
+            except BaseException:
+                await response.aclose() if awaited else response.close()
+                raise
+        if tap.is_guarded:
+            as_decoded(response.headers, body.whole)
+        return response
+
+
+class _Body:
+    """A response's stream, read through a tap."""
+
+    whole: bytes | None = None
+
+    def __init__(self, stream: Any, tap: Tap) -> None:
+        self._stream, self._tap = stream, tap
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def __iter__(self) -> Iterator[bytes]:
+        if self.whole is not None:
+            return iter([self.whole])
+        more = partial(next, filter(None, self._stream), b"")
+        return iter(partial(self._tap.read, more), b"")
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        if self.whole is not None:
+            yield self.whole
+            return
+        chunks = aiter(self._stream)
+
+        async def more() -> bytes:
+            async for chunk in chunks:
+                if chunk:
+                    return bytes(chunk)
+            return b""
+
+        async with aclosing(chunks) if hasattr(chunks, "aclose") else nullcontext():
+            while part := await self._tap.aread(more):
+                yield part
+
+    def close(self) -> None:
+        self._tap.close()
+        self._stream.close()
+
+    async def aclose(self) -> None:
+        self._tap.close()
+        await self._stream.aclose()
+
+
+@cache
+def _body_class(httpx: Any) -> Any:
+    """httpx checks the class of a response's stream."""
+    return type("TappedStream", (_Body, httpx.SyncByteStream, httpx.AsyncByteStream), {})
+
+
+def _send(package: str, how: Any, wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    request = args[0] if args else kwargs["request"]
+    path = request.url.raw_path.decode().partition("?")[0]
+    if not may_go_to_a_model(path):
+        return wrapped(request)
+    return how(_Request(package, wrapped, request, path))
+
+
+SEAMS = [
+    # Below `send`, so that it is the request as authentication and event hooks have left it.
+    Seam(f"{package}:{client}", "_send_single_request", partial(_send, package, how), guards=True)
+    for package in ("httpx", "httpx2")
+    for client, how in (("Client", Transport.send), ("AsyncClient", Transport.asend))
+]

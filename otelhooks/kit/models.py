@@ -1,0 +1,215 @@
+"""The seam on a framework's model, for requests that can't be read as they leave."""
+
+import inspect
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Generator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    aclosing,
+    asynccontextmanager,
+    closing,
+    nullcontext,
+    suppress,
+)
+from functools import wraps
+from itertools import islice
+from typing import Any, ClassVar
+
+from otelhooks.core.answers import warn_of_changes
+from otelhooks.core.faults import contained, unguarded
+from otelhooks.core.registry import default
+from otelhooks.core.results import HookDenied
+from otelhooks.kit.requests import Request
+from otelhooks.kit.senders import Sender
+from otelhooks.operations.streams import HeldStream, Stream
+from otelhooks.patching import watching
+from otelhooks.patching.introspect import field
+
+_MAX_MODELS = 1000
+_UNSEEN = (
+    "otelhooks: %s answered with no request that we could read, so its guards were asked too late. "
+    "From now on they are asked before it is called"
+)
+_is_read_below: dict[tuple[object, ...], bool] = {}
+"""What the calls of each model have shown so far: whether its requests are seen as they leave."""
+
+
+class ModelRequest(Request):
+    """A call of a framework's model. It serves where we can't read the request as it leaves.
+
+    For a model in `sent_by_clients`, or one whose request has been read before, this seam stays
+    silent, and only checks that a request is seen. For any other, it is the operation.
+    """
+
+    sent_by_clients: ClassVar[Collection[str]] = ()
+    """Each `route` that is tested to send requests that we read, or to pass on to another model."""
+
+    PASSES_ON = "passes on"
+    """The `route` of a call that sends nothing itself."""
+
+    def route(self) -> str | None:
+        """Whose code answers the call: by default "module:Class", of the method that is called.
+
+        None says that hooks must be asked here, whatever earlier calls have shown.
+        """
+        return self.route_of(self._function)
+
+    def is_from_a_cache(self, result: Any) -> bool:
+        """Whether the library has answered by itself, so that no request was to be seen."""
+        return False
+
+    @staticmethod
+    def route_of(method: Any) -> str:
+        return f"{method.__module__}:{method.__qualname__.rpartition('.')[0]}"
+
+    def has_span(self) -> bool:
+        return self._run_above is None or self._run_above.has_span()
+
+    @classmethod
+    def sync(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        if (watch := cls._watch(function, instance, args, kwargs)) is None:
+            return super().sync(function, instance, args, kwargs)
+        with watch:
+            result = function(*args, **kwargs)
+            if inspect.isgenerator(result):
+                result = _started(result)
+        late = watch.late(result)
+        return result if late is None else late._run()
+
+    @classmethod
+    async def awaiting(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        if (watch := cls._watch(function, instance, args, kwargs)) is None:
+            return await super().awaiting(function, instance, args, kwargs)
+        with watch:
+            result = await function(*args, **kwargs)
+        late = watch.late(result)
+        return result if late is None else await late._arun()
+
+    @classmethod
+    async def async_generator(
+        cls, function: Any, instance: Any, args: Any, kwargs: Any
+    ) -> AsyncGenerator[Any, Any]:
+        if (watch := cls._watch(function, instance, args, kwargs)) is None:
+            chunks = super().async_generator(function, instance, args, kwargs)
+        else:
+            with watch:
+                chunks = await _astarted(function(*args, **kwargs))
+            if (late := watch.late(chunks)) is not None:
+                chunks = await late._arun()
+        async with aclosing(chunks):
+            async for chunk in chunks:
+                yield chunk
+
+    @classmethod
+    @asynccontextmanager
+    async def async_context(
+        cls, function: Any, instance: Any, args: Any, kwargs: Any
+    ) -> AsyncIterator[Any]:
+        async with AsyncExitStack() as stack:
+            opening: AbstractAsyncContextManager[Any]
+            if (watch := cls._watch(function, instance, args, kwargs)) is None:
+                opening = super().async_context(function, instance, args, kwargs)
+            else:
+                with watch:
+                    value = await stack.enter_async_context(function(*args, **kwargs))
+                late = watch.late(nullcontext(value))
+                opening = nullcontext(value) if late is None else late._around_block()
+            yield await stack.enter_async_context(opening)
+
+    @classmethod
+    @contained
+    def _watch(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> "_Watch | None":
+        """A watch for this call, if its request will be asked about further down."""
+        call, outer = cls(function, instance, args, kwargs), cls.current()
+        calls_super = instance is not None and outer is not None and outer.instance is instance
+        if calls_super or (route := call.route()) == cls.PASSES_ON:
+            return _Watch(call, expects_a_request=False)
+        is_read = route and _is_read_below.get(call._model(), route in cls.sent_by_clients)
+        return _Watch(call, expects_a_request=True) if is_read and watching.requests.is_on else None
+
+    def _model(self) -> tuple[object, ...]:
+        name = field(self.instance, ["model_name", "model_id", "model"]) or self.arguments.get(
+            "model"
+        )
+        return self.route(), type(self.instance), name if isinstance(name, str) else None
+
+    def _follow(self, source: Any) -> Stream:
+        kind = HeldStream if self._holds_stream() else Stream
+        return kind(source, self._lifecycle.scope, self)
+
+    async def _end_stream(self, error: BaseException | None, awaited: bool) -> None:
+        """Ask the after-hooks before the reader learns that the stream is over."""
+        if error is not None or self._lifecycle.scope.ended:
+            await super()._end_stream(error, awaited)
+            return
+        contained(self.stream_ended)()
+        try:
+            await self._end(None, awaited)
+        except HookDenied as denial:
+            self.denied(denial)
+        warn_of_changes(self.data, {"response": self.results.get("response")})
+
+    async def _end(
+        self, error: BaseException | None, awaited: bool, result_is_out: bool = False
+    ) -> None:
+        inside, response = self._lifecycle.scope.call, self.results.get("response")
+        # Any request would not do: a model may call another to check a prompt, and then answer.
+        was_read = inside is not None and error is None and inside.has_judged(response)
+        if was_read and len(_is_read_below) < _MAX_MODELS:
+            _is_read_below.setdefault(self._model(), True)
+        await super()._end(error, awaited, result_is_out)
+
+
+class _Watch(Sender):
+    """Stands above the request of a model's call, in place of an operation."""
+
+    def __init__(self, call: ModelRequest, expects_a_request: bool) -> None:
+        self._call, self._saw_request = call, not expects_a_request
+
+    def has_span(self) -> bool:
+        return self._call.has_span()
+
+    def asks_about(self, tool_name: str) -> bool:
+        return self._call.asks_about(tool_name)
+
+    def late(self, result: Any) -> ModelRequest | None:
+        """If no request was seen after all, an operation that puts `result` to the hooks."""
+        silent = self._call
+        if self._saw_request:
+            return None
+        call = silent._for(silent._function, silent.instance, silent._args, silent._kwargs)
+        if call is None:
+            return None
+        if not call.is_from_a_cache(result):
+            _is_read_below[call._model()] = False
+            if default._guards("before_llm"):
+                unguarded("before_llm", "not_asked", _UNSEEN, call.route())
+        call._function = wraps(call._function)(lambda *_, **__: result)
+        return call  # type: ignore[no-any-return]
+
+
+def _started(chunks: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    """Run a stream up to its first chunk, by when its request has been sent."""
+    first = list(islice(chunks, 1))
+
+    def again() -> Generator[Any, Any, Any]:
+        with closing(chunks):
+            yield from first
+            return (yield from chunks)
+
+    return again()
+
+
+async def _astarted(chunks: AsyncGenerator[Any, Any]) -> AsyncGenerator[Any, Any]:
+    first = []
+    with suppress(StopAsyncIteration):
+        first.append(await anext(chunks))
+
+    async def again() -> AsyncGenerator[Any, Any]:
+        async with aclosing(chunks):
+            for chunk in first:
+                yield chunk
+            async for chunk in chunks:
+                yield chunk
+
+    return again()

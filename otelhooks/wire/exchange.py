@@ -1,0 +1,279 @@
+"""One request and its answer as an operation, whichever client and transport carry them."""
+
+import json
+from collections import OrderedDict
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from otelhooks.core import tool_ledger
+from otelhooks.core.answers import warn_of_changes
+from otelhooks.core.decisions import decision_on
+from otelhooks.core.dispatch import run_now
+from otelhooks.core.emission import Emission
+from otelhooks.core.faults import contained
+from otelhooks.core.payloads import Unread, value_of
+from otelhooks.core.policy import QUESTION
+from otelhooks.core.registry import default
+from otelhooks.core.results import Decision, HookDenied
+from otelhooks.core.snapshots import copied, differs
+from otelhooks.kit import wanted_calls
+from otelhooks.kit.calls import Failed
+from otelhooks.kit.requests import Request
+from otelhooks.kit.senders import ClientCall
+from otelhooks.kit.wanted_calls import WantedCall
+from otelhooks.wire import bodies, routes
+from otelhooks.wire.formats.answer import Answer, Call
+from otelhooks.wire.formats.format import CONTENT, SETTINGS
+from otelhooks.wire.routes import Route
+
+_MAX_PENDING = 10_000
+
+pending: OrderedDict[str, bool] = OrderedDict()
+"""The answers that are to be fetched later, by id, and whether their tokens are yet to count."""
+
+
+class Message(NamedTuple):
+    """What a request sends."""
+
+    host: str
+    path: str
+    body: bytes
+
+
+class Exchange(Request):
+    """Make one with `of(route, message=..., settings=...)`. Then `ask`, send, and `judge`."""
+
+    source = "http"
+    rewritable = (*SETTINGS, *CONTENT)
+
+    given: Message
+    sent: Message
+    """The request as the guards left it."""
+    was_asked = False
+    answer_is_changed = False
+    _is_counted = False
+    _failure: BaseException
+
+    def fields(self) -> Mapping[str, Any]:
+        self.route: Route = self.instance
+        self.format, self.settings = self.route.format, self.arguments["settings"]
+        self._asked_now: dict[str, bool] = {}
+        self.given = self.sent = self.arguments["message"]
+        clients = [each for each in self._above if isinstance(each, ClientCall)]
+        self.source = next((each.source for each in clients[::-1] if each.source), self.source)
+        named = next(filter(None, (each.provider() for each in clients)), None)
+        provider = named or self.route.provider or routes.provider_at(self.given.host)
+        self._offered = {name: self.format.get(self.settings, name) for name in SETTINGS}
+        if self.route is not routes.FETCH:
+            self._offered["model"] = routes.name_in(self.route, self.given.path) or str(
+                self._offered["model"] or ""
+            )
+            for name in CONTENT:
+                read = partial(_read, getattr(self.format, name), self.given.body)
+                self._offered[name] = Unread(read)
+        operation = self.format.operation if self.route.has_answer else "other"
+        offered = {"messages": [], **self._offered, "operation": operation}
+        return self.request(provider=provider or self.format.provider, **offered)
+
+    def has_span(self) -> bool:
+        return all(each.has_span() for each in self._above)
+
+    async def ask(self, awaited: bool) -> None:
+        """Put the request to the hooks, and make `sent`. Raises what the client should."""
+        self.was_asked = True
+        if self.has_hooks and tool_ledger.awaits_results():
+            self._check_results()
+        try:
+            if self.route.has_answer:
+                await self.start(awaited)
+            elif self.has_hooks:
+                await self._ask_guards_alone(awaited)
+        except HookDenied as denial:
+            self.denied(denial)
+
+    async def _ask_guards_alone(self, awaited: bool) -> None:
+        fields, policy = self._lifecycle.fields, QUESTION._replace(skips_observers=True)
+        model = fields["model"] or None
+        question = Emission("before_llm", fields, policy, model, self.source, awaited=awaited)
+        if not (decision := await decision_on(question, default)):
+            raise HookDenied(decision) from decision.error
+        self._lifecycle.data = decision.data
+        self.before()
+
+    @contained
+    def _check_results(self) -> None:
+        wanted_calls.check_results(list(self.format.results(bodies.parsed(self.given.body))))
+
+    def before(self) -> None:
+        """Make the request that the hooks want. If that can't be done, none must be sent."""
+        if not default._guards("before_llm"):
+            return
+        state = vars(self.data)  # It lacks the fields that no hook has read.
+        read = ((name, state[name]) for name in self.rewritable if name in state)
+        changes = {k: v for k, v in read if differs(v, value_of(self._offered.get(k)))}
+        if not changes:
+            return
+        try:
+            self.sent = self._with(changes)
+        except Exception as error:
+            self.refuse("the hooks' change can't be made in this request", error)
+
+    def _with(self, changes: dict[str, Any]) -> Message:
+        host, path, raw = self.given
+        body = bodies.parsed(raw)
+        if "model" in changes and (found := self.route.model_in(path)):
+            name = quote(changes.pop("model"), safe="@")
+            path = path[: found.start(1)] + name + path[found.end(1) :]
+        self.format.change(body, changes)
+        return Message(host, path, json.dumps(body, default=_as_json).encode())
+
+    def refuse(self, reason: str, error: BaseException | None = None) -> None:
+        """Deny, since going on would undo what a guard has decided."""
+        payload = getattr(self._lifecycle, "data", None)
+        denial = HookDenied(Decision("deny", payload, reason, "otelhooks", error))
+        if self.is_open():
+            self.give_up(denial)
+        self.denied(denial)
+
+    def is_open(self) -> bool:
+        """Whether its operation has begun, and not ended. A fetch begins only with its answer."""
+        return hasattr(self._lifecycle, "scope") and not self._lifecycle.scope.ended
+
+    def attempt_failed(self, error: BaseException) -> None:
+        """End as failed, unless a client is there that may send the same request again."""
+        self._failure, client = error, ClientCall._outermost()
+        if client is None or not isinstance(error, Exception):
+            self.no_retry(None)
+            return
+        earlier, client._failed_attempt = client._failed_attempt, self
+        if earlier is not None:
+            earlier.no_retry(None)
+
+    def no_retry(self, raised: BaseException | None) -> None:
+        """`raised` is what the client made of the failure, and names it best."""
+        error = raised if isinstance(raised, Exception) else self._failure
+        del self._failure
+        run_now(self._end(error, awaited=False))
+
+    # The answer.
+
+    def is_guarded(self) -> bool:
+        """Whether a guard must see the answer before the program acts on it."""
+        return self.has_hooks and bool(self._guards_text() or default._guards("before_tool"))
+
+    def must_wait(self, answer: Answer) -> bool:
+        """Whether the program could act on what has come so far, before guards have seen it all."""
+        if answer.finish_reason is not None or answer.is_over:
+            return True
+        return any(self._asks_now(call.name) for call in answer.calls.values())
+
+    async def judge(self, answer: Answer, awaited: bool) -> None:
+        """Put a whole answer to the hooks, and make their changes in it. Raises as `ask` does."""
+        try:
+            if await self._begin_fetched(answer, awaited):
+                await self._judge(answer, awaited)
+        except HookDenied as denial:
+            self.denied(denial)
+
+    async def _judge(self, answer: Answer, awaited: bool) -> None:
+        self._answer = answer
+        self.returned(answer)
+        if answer.is_pending and answer.id and not (answer.calls or self.results["response"]):
+            _remember(answer.id, True)
+            self.ends_as("allow")
+        for number in [n for n in answer.choices if n] if self._guards_text() else ():
+            text = {"response": answer.choices[number].text()}
+            self._change_text(number, await self._lifecycle.ask_guards_again(text, awaited))
+        await self._end(None, awaited)
+        if self.stopped_by is None:
+            self._change_text(0, self.data)
+            warn_of_changes(self.data, {"tool_calls": self._calls_shown})
+
+    def returned(self, result: Answer) -> None:
+        fields = result.fields()
+        self._calls_shown = (
+            copied(fields["tool_calls"]) if self._guards_text() else fields["tool_calls"]
+        )
+        self.set(**{**fields, "usage": None} if self._is_counted else fields)
+        if result.error:
+            self.reported_failure = Failed(result.error)
+
+    def leave(self, answer: Answer, error: BaseException) -> None:
+        """The program has stopped reading, or the connection has failed."""
+        if not self.is_open():
+            return
+        contained(self.returned)(answer)
+        is_whole = answer.finish_reason is not None and not isinstance(error, Exception)
+        run_now(self._end(None if is_whole else error, awaited=False, result_is_out=True))
+
+    async def _begin_fetched(self, answer: Answer, awaited: bool) -> bool:
+        """A fetch is an operation only if it brings something. Tokens count the first time."""
+        if self.route is not routes.FETCH:
+            return True
+        if not (answer.finish_reason or answer.calls or answer.choices):
+            return False
+        self._is_counted = answer.is_pending or not pending.get(str(answer.id))
+        if not self._is_counted:
+            _remember(str(answer.id), False)
+        self._lifecycle.fields["model"] = answer.model or ""
+        await self._lifecycle.begin(awaited, asks=False)
+        return True
+
+    def _guards_text(self) -> bool:
+        return self.has_hooks and bool(
+            default._guards("after_llm", self._lifecycle.fields["model"])
+        )
+
+    def _asks_now(self, name: str) -> bool:
+        if name not in self._asked_now:
+            is_guarded = bool(default._guards("before_tool", name))
+            is_later = is_guarded and wanted_calls.is_asked_later(name, self._is_covered)
+            self._asked_now[name] = is_guarded and not is_later
+        return self._asked_now[name]
+
+    def _change_text(self, number: int, payload: Any) -> None:
+        text = self._answer.choices[number]
+        if not self._guards_text() or not differs(payload.response, text.text()):
+            return
+        if self._answer.can_change_text and text.replace(str(payload.response or "")):
+            self.answer_is_changed = True
+        else:
+            warn_of_changes(payload, {"response": text.text()})
+
+    def _wanted_calls(self) -> list[WantedCall]:
+        calls = list(self._answer.calls.values())
+        is_guarded = any(default._guards("before_tool", call.name) for call in calls)
+        schemas = self.format.schemas(bodies.parsed(self.sent.body or b"{}")) if is_guarded else {}
+        self._calls: dict[int, Call] = {}
+        wanted = []
+        for call in calls:
+            each = WantedCall(call.name, call.parsed(), call.id, self.format.key(call))
+            each.schema, each.is_offered = schemas.get(call.name), call.name in schemas
+            each.ran_at_provider = call.ran_at_provider
+            self._calls[id(each)] = call
+            wanted.append(each)
+        return wanted
+
+    def _change_call(self, call: WantedCall, arguments: dict[str, Any]) -> None:
+        if not self._calls[id(call)].change(arguments):
+            self.refuse(f"the hooks' change to the arguments of {call.name} can't be made here")
+        self.answer_is_changed = True
+
+
+def _read(reader: Any, body: bytes) -> Any:
+    return reader(bodies.parsed(body))
+
+
+def _as_json(value: Any) -> Any:
+    """A hook may add one of a client's own message objects."""
+    return value.model_dump(mode="json", exclude_unset=True)
+
+
+def _remember(answer_id: str, has_tokens_to_count: bool) -> None:
+    pending[answer_id] = has_tokens_to_count
+    while len(pending) > _MAX_PENDING:
+        with suppress(KeyError):
+            pending.popitem(last=False)

@@ -1,0 +1,131 @@
+"""A model's answer, put together from events. A whole answer is a stream of one event."""
+
+import json
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+Json = dict[str, Any]
+
+
+class Value:
+    """A text, or a call's arguments, that comes in pieces, and can be changed where it came.
+
+    Some formats send it more than once: in pieces, and then whole. Each time is a `copy`.
+    """
+
+    def __init__(self) -> None:
+        self._pieces: defaultdict[str, list[Any]] = defaultdict(list)
+        self._places: defaultdict[str, list[tuple[Json, str]]] = defaultdict(list)
+
+    def add(self, holder: Json, key: str, copy: str = "", keep: bool = True) -> None:
+        """Take `holder[key]`. Unless we `keep` its place, it can't be changed later."""
+        if piece := holder.get(key):
+            self._pieces[copy].append(piece)
+        if keep and piece is not None:
+            self._places[copy].append((holder, key))
+
+    def text(self) -> str:
+        """Its longest copy, since a server may leave one out or cut it short."""
+        copies = ("".join(map(_as_text, pieces)) for pieces in self._pieces.values())
+        return max(copies, key=len, default="")
+
+    def replace(self, text: str) -> bool:
+        """Put `text` in the first place of each copy, and empty the rest. False if it has none."""
+        copies = [self._places[copy] for copy in self._pieces or list(self._places)[-1:]]
+        for places in copies:
+            for number, (holder, key) in enumerate(places):
+                is_data = not isinstance(holder[key], str)
+                holder[key] = json.loads(text) if is_data else "" if number else text
+        return any(copies)
+
+
+def _as_text(piece: Any) -> str:
+    return piece if isinstance(piece, str) else json.dumps(piece)
+
+
+@dataclass
+class Call:
+    """A tool call in the answer."""
+
+    name: str = ""
+    id: str | None = None
+    arguments: Value = field(default_factory=Value)
+    ran_at_provider: bool = False
+    takes_text: bool = False
+    """Its input is free text. Hooks see that as the argument `input`."""
+
+    def parsed(self) -> Json:
+        text = self.arguments.text()
+        with suppress(ValueError):
+            if not self.takes_text and isinstance(found := json.loads(text or "{}"), dict):
+                return found
+        return {"input": text}
+
+    def change(self, arguments: Json) -> bool:
+        text = str(arguments["input"]) if self.takes_text else json.dumps(arguments, default=str)
+        return self.arguments.replace(text)
+
+
+class Answer:
+    """What the events have said so far. Each format has a subclass, which defines `add`."""
+
+    model: str | None = None
+    id: str | None = None
+    usage: Json | None = None
+    finish_reason: str | None = None
+    """Once this is set, a reader may act on the answer."""
+    error: object = None
+    is_over = False
+    """The last event has come, so a reader may stop without waiting for the stream's end."""
+    is_pending = False
+    """The provider is still at work, and the answer is to be fetched later."""
+    can_change_text = False
+
+    def __init__(self) -> None:
+        self.choices: defaultdict[int, Value] = defaultdict(Value)
+        self.reasoning = Value()
+        self.calls: dict[Any, Call] = {}
+
+    def add(self, event: Json) -> None:
+        raise NotImplementedError
+
+    def say(self, holder: Json, key: str, choice: int = 0, copy: str = "") -> None:
+        if isinstance(holder.get(key), str):
+            self.choices[choice].add(holder, key, copy, self.can_change_text)
+
+    def think(self, holder: Json, key: str, copy: str = "") -> None:
+        if isinstance(holder.get(key), str):
+            self.reasoning.add(holder, key, copy, keep=False)
+
+    def call(self, place: Any, name: str | None = None, call_id: str | None = None) -> Call:
+        """The call at this place in the answer. Its name and id are those that came first."""
+        if (call := self.calls.get(place)) is None:
+            call = self.calls[place] = Call()
+        call.name, call.id = call.name or name or "", call.id or call_id
+        return call
+
+    def fields(self) -> Json:
+        """The fields of `after_llm`, with the first choice as the response."""
+        calls = [{"id": c.id, "name": c.name, "arguments": c.parsed()} for c in self.calls.values()]
+        return {
+            "response": self.choices[0].text(),
+            "reasoning": self.reasoning.text() or None,
+            "tool_calls": calls,
+            "finish_reason": self.finish_reason,
+            "usage": self.usage,
+            "response_model": self.model,
+        }
+
+
+def dicts(value: object) -> list[Json]:
+    """The objects in a list. A compatible server may send null, or leave the list out."""
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def member(holder: object, *path: str) -> Json:
+    """The object at a path of keys, or an empty one."""
+    for key in path:
+        holder = holder.get(key) if isinstance(holder, dict) else None
+    return holder if isinstance(holder, dict) else {}

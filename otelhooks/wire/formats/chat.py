@@ -1,0 +1,98 @@
+"""OpenAI's Chat Completions, and the text completions before it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from otelhooks.wire.formats.answer import Answer, Json, dicts, member
+from otelhooks.wire.formats.format import Format, TextFormat, text_in
+
+_SETTINGS = {
+    "model": ("model",),
+    "temperature": ("temperature",),
+    "max_tokens": ("max_tokens", "max_completion_tokens"),
+}
+
+
+class ChatAnswer(Answer):
+    def __init__(self) -> None:
+        super().__init__()
+        self._latest: dict[tuple[int, Any], int] = {}
+        """For each choice and index, the place of the call that came there last."""
+
+    def add(self, event: Json) -> None:
+        self.model = self.model or event.get("model")
+        self.usage = event.get("usage") or member(event, "x_groq").get("usage") or self.usage
+        self.error = event.get("error") or self.error
+        for position, choice in enumerate(event.get("choices") or ()):
+            number = choice.get("index", position) or 0
+            if reason := choice.get("finish_reason"):
+                self.finish_reason = self.finish_reason if number and self.finish_reason else reason
+            said = choice.get("delta") or choice.get("message")
+            if not said:
+                self.say(choice, "text", number)
+                continue
+            self.say(said, "content", number)
+            if len(said) > 1 or not isinstance(said.get("content"), str):  # Not a plain token.
+                self._add_the_rest(said, number, is_whole=said is not choice.get("delta"))
+
+    def _add_the_rest(self, said: Json, number: int, is_whole: bool) -> None:
+        for part in dicts(said.get("content")):  # Mistral's.
+            self.say(part, "text", number)
+            for thought in dicts(part.get("thinking")):
+                self.think(thought, "text")
+        self.say(said, "refusal", number)
+        self.say(member(said, "audio"), "transcript", number)
+        self.think(said, "reasoning_content" if said.get("reasoning_content") else "reasoning")
+        if legacy := member(said, "function_call"):
+            self.call(("legacy", number), legacy.get("name")).arguments.add(legacy, "arguments")
+        for piece in dicts(said.get("tool_calls")):
+            named = member(piece, "function") or member(piece, "custom")
+            call = self.call(
+                self._place(piece, number, is_whole), named.get("name"), piece.get("id")
+            )
+            call.takes_text |= "custom" in piece and not piece.get("function")
+            call.arguments.add(named, "input" if call.takes_text else "arguments")
+
+    def _place(self, piece: Json, choice: int, is_whole: bool) -> int:
+        """Some servers give every call the same index, or none. A new id then starts a new call."""
+        at = (choice, piece.get("index") or 0)
+        known = self.calls.get(self._latest.get(at))
+        if known is None or is_whole or (known.id and (piece.get("id") or known.id) != known.id):
+            self._latest[at] = len(self.calls)
+        return self._latest[at]
+
+
+class Chat(Format):
+    answer = ChatAnswer
+    paths = {**_SETTINGS, "messages": ("messages",)}
+
+    def system_prompt(self, body: Json) -> str | None:
+        return text_in((self._system_message(body) or {}).get("content")) or None
+
+    def put_system_prompt(self, body: Json, text: str, /) -> bool:
+        if (message := self._system_message(body)) is None:
+            body["messages"].insert(0, message := {"role": "system"})
+        message["content"] = text or ""
+        return True
+
+    def _system_message(self, body: Json) -> Json | None:
+        messages = dicts(body.get("messages"))
+        return next(
+            (each for each in messages if each.get("role") in ("system", "developer")), None
+        )
+
+    def schemas(self, body: Json) -> dict[str, Any]:
+        tools = [
+            member(tool, "function") or member(tool, "custom") for tool in dicts(body.get("tools"))
+        ]
+        return {
+            str(t.get("name")): t.get("parameters") for t in tools + dicts(body.get("functions"))
+        }
+
+    def results(self, body: Json) -> Iterator[str]:
+        return (str(m["tool_call_id"]) for m in dicts(body.get("messages")) if "tool_call_id" in m)
+
+
+class Completions(TextFormat):
+    answer = ChatAnswer
+    paths = {**_SETTINGS, "messages": ("prompt",)}

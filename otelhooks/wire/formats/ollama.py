@@ -1,0 +1,49 @@
+"""Ollama's own `chat` and `generate`."""
+
+from collections.abc import Iterator
+
+from otelhooks.wire.formats.answer import Answer, Json, dicts, member
+from otelhooks.wire.formats.chat import Chat
+from otelhooks.wire.formats.format import TextFormat, key_of
+
+_SETTINGS = {
+    "model": ("model",),
+    "temperature": ("options.temperature",),
+    "max_tokens": ("options.num_predict",),
+}
+
+
+class OllamaAnswer(Answer):
+    def add(self, event: Json) -> None:
+        said = member(event, "message")
+        self.say(said, "content") if said else self.say(event, "response")
+        self.think(said or event, "thinking")
+        for piece in dicts(said.get("tool_calls")):
+            named = member(piece, "function")
+            call = self.call(len(self.calls), named.get("name"), piece.get("id"))
+            call.arguments.add(named, "arguments")
+        self.error = event.get("error") or self.error
+        if event.get("done"):
+            self.model, self.finish_reason = event.get("model"), event.get("done_reason") or "stop"
+            self.usage = {name: n for name, n in event.items() if name.endswith("eval_count")}
+            self.is_over = True
+
+
+class OllamaChat(Chat):
+    provider, answer, has_call_ids = "ollama", OllamaAnswer, False  # type: ignore[assignment]
+    paths = {**_SETTINGS, "messages": ("messages",)}
+
+    def results(self, body: Json) -> Iterator[str]:
+        """The calls in the model's last turn, if results follow it."""
+        is_answered = False
+        for message in dicts(body.get("messages"))[::-1]:
+            is_answered |= message.get("role") == "tool"
+            if message.get("role") == "assistant":
+                calls = (member(each, "function") for each in dicts(message.get("tool_calls")))
+                yield from (key_of(c.get("name"), c.get("arguments")) for c in calls if is_answered)
+                return
+
+
+class OllamaGenerate(TextFormat):
+    provider, answer = "ollama", OllamaAnswer
+    paths = {**_SETTINGS, "messages": ("prompt",), "system_prompt": ("system",)}

@@ -1,0 +1,21 @@
+"""A request that we know goes to a model, in a format that we don't: hooks get it as JSON text."""
+
+import json
+from typing import Any
+
+from otelhooks.wire.formats.answer import Answer, Json
+from otelhooks.wire.formats.format import TextFormat
+
+
+class OpaqueAnswer(Answer):
+    def add(self, event: Json) -> None:
+        self.choices[0].add({"event": json.dumps(event, ensure_ascii=False)}, "event", keep=False)
+        self.usage = event.get("usage") or self.usage
+
+
+class Opaque(TextFormat):
+    answer = OpaqueAnswer
+    paths = {"model": ("model",)}
+
+    def messages(self, body: Json) -> list[Any]:
+        return [{"role": "user", "content": json.dumps(body, ensure_ascii=False)}]

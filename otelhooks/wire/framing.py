@@ -1,0 +1,170 @@
+"""How an answer's events are packed: as one JSON document, in lines, or in AWS's binary frames."""
+
+import base64
+import json
+import struct
+import zlib
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+Frame = tuple[bytes, Any]
+"""Some bytes of the answer, and the event in them, or None. All frames together are the answer."""
+
+END = {"type": "end of the stream"}
+"""The event of `data: [DONE]`."""
+
+_decode = json.JSONDecoder(strict=False).decode
+
+
+class Framing:
+    """One JSON document, which is an event or a list of events."""
+
+    is_stream = False
+
+    def __init__(self) -> None:
+        self._rest = bytearray()
+
+    def feed(self, data: bytes) -> list[Frame]:
+        """The frames that `data` completes."""
+        self._rest += data
+        return []
+
+    def take_rest(self) -> bytes:
+        """The bytes that are in no frame yet."""
+        rest, self._rest = bytes(self._rest), bytearray()
+        return rest
+
+    def finish(self) -> list[Frame]:
+        if not (rest := self.take_rest()).strip():
+            return [(rest, None)]
+        try:
+            return [(rest, json.loads(rest, strict=False))]
+        except ValueError:  # A stream under the wrong content type.
+            lines = Lines()
+            return lines.feed(rest) + lines.finish()
+
+    def rewritten(self, frame: bytes, event: Any) -> bytes:
+        """`frame`, with another event in it."""
+        lines = frame.splitlines(keepends=True)
+        head = b"".join(line for line in lines if line.startswith((b"event:", b"id:")))
+        prefix = b"data: " if any(line.startswith(b"data:") for line in lines) else b""
+        return head + prefix + json.dumps(event).encode() + frame[len(frame.rstrip(b"\r\n")) :]
+
+
+class Lines(Framing):
+    """Server-sent events, or a JSON object to a line. An event counts at the end of its line."""
+
+    is_stream = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._head = b""
+        """The lines since the last frame: an event's name, or data that is to go on."""
+        self._data = b""
+
+    def feed(self, data: bytes) -> list[Frame]:
+        if b"\n" not in data and b"\r" not in data:
+            return super().feed(data)
+        if self._rest:
+            data = super().take_rest() + data
+        lines = data.splitlines(keepends=True)
+        if not data.endswith((b"\n", b"\r")):
+            self._rest += lines.pop()
+        return [frame for line in lines if (frame := self._frame(line))]
+
+    def take_rest(self) -> bytes:
+        head, self._head = self._head, b""
+        return head + super().take_rest()
+
+    def finish(self) -> list[Frame]:
+        return [self._frame(super().take_rest()) or (self.take_rest(), None)]
+
+    def _frame(self, line: bytes) -> Frame | None:
+        event, frame = None, self._head + line
+        if line.startswith((b"data:", b"{")):
+            self._data += line.removeprefix(b"data:")
+            try:
+                event = _decode(self._data.decode(errors="replace"))
+            except ValueError:
+                event = END if self._data.strip() == b"[DONE]" else None
+        is_keep_alive = line.startswith(b":") and not self._head
+        if event is None and line.strip() and not is_keep_alive:
+            self._head = frame
+            return None
+        self._head = self._data = b""
+        return frame, event
+
+
+class AwsEvents(Framing):
+    """Each frame has its length, its headers' length, a checksum, headers, JSON and a checksum."""
+
+    is_stream = True
+
+    def feed(self, data: bytes) -> list[Frame]:
+        rest, frames = self._rest, []
+        rest += data
+        while len(rest) >= 16 and len(rest) >= (length := max(int.from_bytes(rest[:4]), 16)):
+            frame = bytes(rest[:length])
+            del rest[:length]
+            frames.append((frame, self._event(frame)))
+        return frames
+
+    def finish(self) -> list[Frame]:
+        return [(self.take_rest(), None)]
+
+    def rewritten(self, frame: bytes, event: Any) -> bytes:
+        headers, kind = self._headers(frame), self._header(frame, b":event-type")
+        if kind == "chunk":
+            event = {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}
+        elif kind is None:
+            return frame
+        payload = json.dumps(event if kind == "chunk" else event[kind]).encode()
+        lengths = struct.pack(">II", len(headers) + len(payload) + 16, len(headers))
+        message = lengths + zlib.crc32(lengths).to_bytes(4) + headers + payload
+        return message + zlib.crc32(message).to_bytes(4)
+
+    def _event(self, frame: bytes) -> Any:
+        if (kind := self._header(frame, b":event-type")) is None:
+            return {"error": self._header(frame, b":exception-type") or "error"}
+        payload = json.loads(frame[12 + len(self._headers(frame)) : -4] or b"{}")
+        # A chunk of InvokeModel holds an event in the model's own format.
+        return (
+            json.loads(base64.b64decode(payload["bytes"])) if kind == "chunk" else {kind: payload}
+        )
+
+    def _headers(self, frame: bytes) -> bytes:
+        return frame[12 : 12 + int.from_bytes(frame[4:8])]
+
+    def _header(self, frame: bytes, name: bytes) -> str | None:
+        """A header that is text: its name, the type 7, a length of two bytes, and the value."""
+        _, found, rest = self._headers(frame).partition(bytes([len(name)]) + name + b"\x07")
+        return rest[2 : 2 + int.from_bytes(rest[:2])].decode() if found else None
+
+
+def framing_for(content_type: str, is_asked_to_stream: bool) -> Framing:
+    if "amazon.eventstream" in content_type:
+        return AwsEvents()
+    is_in_lines = any(name in content_type for name in ("event-stream", "ndjson", "jsonl"))
+    return (
+        Lines() if is_in_lines or (is_asked_to_stream and "json" not in content_type) else Framing()
+    )
+
+
+def decoder_for(encoding: str) -> Callable[[bytes], bytes]:
+    """Undoes a `Content-Encoding`. A client asks only for those whose packages are installed."""
+    decode: Callable[[bytes], bytes] = bytes
+    if encoding in ("gzip", "x-gzip", "deflate"):
+        decode = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress
+    elif encoding == "br":
+        decode = _first_of("brotli", "brotlicffi").Decompressor().process
+    elif encoding == "zstd":
+        zstd = _first_of("compression.zstd", "backports.zstd", "zstandard").ZstdDecompressor()
+        decode = (zstd.decompressobj() if hasattr(zstd, "decompressobj") else zstd).decompress
+    return decode
+
+
+def _first_of(*modules: str) -> Any:
+    installed = (name for name in modules if find_spec(name.partition(".")[0]) and find_spec(name))
+    return import_module(next(installed, modules[0]))

@@ -1,0 +1,112 @@
+"""Which HTTP requests go to a model, and in which format.
+
+A path alone doesn't tell, since any service may have a `/messages`. The body must fit too.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from otelhooks.wire.formats.chat import Chat, Completions
+from otelhooks.wire.formats.converse import Converse
+from otelhooks.wire.formats.embeddings import Embeddings, GeminiEmbeddings, OllamaEmbeddings
+from otelhooks.wire.formats.format import Format
+from otelhooks.wire.formats.gemini import Gemini
+from otelhooks.wire.formats.messages import Messages
+from otelhooks.wire.formats.ollama import OllamaChat, OllamaGenerate
+from otelhooks.wire.formats.opaque import Opaque
+from otelhooks.wire.formats.responses import Responses
+
+
+class Route(NamedTuple):
+    path: str
+    """A regular expression for the end of the path. Its group, if any, is the model's name."""
+    keys: str
+    """What the body must have. Alternatives are divided by `|`."""
+    format: Format
+    provider: str | None = None
+    has_answer: bool = True
+    """False where the prompt is only sent to be counted or stored."""
+
+    def model_in(self, path: str) -> re.Match[str] | None:
+        found = re.search(_whole(self.path), path)
+        return found if found and found.groups() else None
+
+
+_GOOGLE = "/(?:models|tunedModels|endpoints)/([^/:]+)(?::|%3A)"
+_BEDROCK = "/model/(.+)/"
+_INVOKE = _BEDROCK + "invoke(?:-with-response-stream)?"
+_VERTEX = _GOOGLE + "(?:rawPredict|streamRawPredict)"
+_RESPONSES = "model|previous_response_id|input prompt|input conversation|input agent_reference"
+
+_ROUTES = (
+    Route("/chat/completions", "messages", Chat()),
+    Route("/completions", "model prompt", Completions()),
+    Route("/deployments/[^/]+/completions", "prompt", Completions()),
+    Route("/responses(?:/compact)?", _RESPONSES, Responses()),
+    Route("/responses/input_tokens", "input", Responses(), has_answer=False),
+    Route("/messages", "model messages", Messages()),
+    Route("/messages/count_tokens", "messages", Messages(), has_answer=False),
+    Route("/api/chat", "model messages", OllamaChat()),
+    Route("/api/generate", "model prompt", OllamaGenerate()),
+    Route("/api/embed(?:dings)?", "model input|model prompt", OllamaEmbeddings()),
+    Route("/embeddings", "model input", Embeddings()),
+    Route("/deployments/[^/]+/embeddings", "input", Embeddings()),
+    Route(_GOOGLE + "(?:generateContent|streamGenerateContent)", "", Gemini()),
+    Route(_GOOGLE + "countTokens", "", Gemini(), has_answer=False),
+    Route("/cachedContents", "model contents", Gemini(), has_answer=False),
+    Route(_GOOGLE + "(?:embedContent|batchEmbedContents)", "", GeminiEmbeddings()),
+    Route("/models/([^/:]*embedding[^/:]*):predict", "instances", GeminiEmbeddings()),
+    Route("/models/count-tokens:rawPredict", "messages", Messages(), "gcp.vertex_ai", False),
+    Route(_VERTEX, "anthropic_version messages", Messages(), "gcp.vertex_ai"),
+    Route(_VERTEX, "messages", Chat(), "gcp.vertex_ai"),
+    Route(_BEDROCK + "converse(?:-stream)?", "", Converse()),
+    Route(_BEDROCK + "count-tokens", "input", Converse(), has_answer=False),
+    Route(_INVOKE, "anthropic_version messages", Messages(), "aws.bedrock"),
+    Route("/model/(.*embed.*)/invoke", "inputText|texts", Embeddings(), "aws.bedrock"),
+    Route(_INVOKE, "prompt|messages|message|inputText", Opaque(), "aws.bedrock"),
+    Route("/interactions", "model input|agent input", Opaque(), "gcp.gemini"),
+    Route("/decisions", "model input", Opaque()),
+)
+FETCH = Route("/responses/([^/]+)(?:/cancel)?", "", Responses())
+"""A request for the answer to an earlier one. Its group is that answer's id."""
+
+_HOSTS = {
+    "api.anthropic.com": "anthropic",
+    "api.deepseek.com": "deepseek",
+    "api.groq.com": "groq",
+    "api.mistral.ai": "mistral_ai",
+    "api.perplexity.ai": "perplexity",
+    "api.x.ai": "x_ai",
+    "generativelanguage.googleapis.com": "gcp.gemini",
+    "aiplatform.googleapis.com": "gcp.vertex_ai",
+    ".azure.com": "azure.ai.openai",
+    ".amazonaws.com": "aws.bedrock",
+    ".api.aws": "aws.bedrock",
+}
+
+
+def _whole(pattern: str) -> str:
+    return f"(?:{pattern})/?$"
+
+
+may_go_to_a_model = re.compile(_whole("|".join(route.path for route in (*_ROUTES, FETCH)))).search
+"""Takes a path. It runs for every HTTP request, and nearly always says no."""
+
+
+def route_of(path: str, members: Mapping[str, Any]) -> Route | None:
+    for route in _ROUTES:
+        fits = any(all(key in members for key in keys.split()) for keys in route.keys.split("|"))
+        if fits and re.search(_whole(route.path), path):
+            return route
+    return None
+
+
+def name_in(route: Route, path: str) -> str | None:
+    found = route.model_in(path)
+    return found and unquote(found[1])
+
+
+def provider_at(host: str) -> str | None:
+    return next((name for ending, name in _HOSTS.items() if host.endswith(ending)), None)

@@ -1,0 +1,130 @@
+"""The way of an HTTP request through the hooks. Each HTTP client has a `Transport` for it."""
+
+import gzip
+from collections.abc import MutableMapping
+from contextlib import nullcontext
+from contextvars import ContextVar
+from typing import Any
+
+from otelhooks.core.context import holding
+from otelhooks.core.dispatch import run_now
+from otelhooks.core.faults import contained
+from otelhooks.kit.senders import ClientCall
+from otelhooks.wire import bodies, routes, signing
+from otelhooks.wire.exchange import Exchange, Message, pending
+
+_leaving: ContextVar[tuple[str, bytes] | None] = ContextVar("otelhooks.leaving", default=None)
+"""The request that is being sent. One HTTP client may hand it on to another."""
+
+
+class HTTPError(Exception):
+    """Stands for an answer with an error status, where the client raises nothing that we see."""
+
+    __module__ = "otelhooks"  # It is exported as an `error.type`.
+
+
+class Transport:
+    """One request of one HTTP client. For an async client, the steps return awaitables."""
+
+    method: str
+    origin: str
+    """As `https://host:port`."""
+    host: str
+    path: str
+    query: str
+    headers: MutableMapping[str, str]
+    """They ignore case. If we change them, `transmit` is given a body too."""
+
+    def body(self) -> bytes | None:
+        """The request's body, or None if that is no JSON document in memory."""
+        raise NotImplementedError
+
+    def transmit(self, changed: Message | None) -> Any:
+        """Send the request, or else the `changed` path and body. Returns the client's response."""
+        raise NotImplementedError
+
+    def status_of(self, response: Any) -> int:
+        raise NotImplementedError
+
+    async def follow(self, response: Any, exchange: Exchange, awaited: bool) -> Any:
+        """The response for the program, with a `Tap` in the way of its body."""
+        raise NotImplementedError
+
+    def send(self) -> Any:
+        exchange = self._exchange()
+        return self.transmit(None) if exchange is None else run_now(self._send(exchange, False))
+
+    async def asend(self) -> Any:
+        exchange = self._exchange()
+        return await (self.transmit(None) if exchange is None else self._send(exchange, True))
+
+    def _exchange(self) -> Exchange | None:
+        found = self._read()
+        if found is None:
+            return None
+        route, message, settings = found
+        client = ClientCall._outermost()
+        if client and (failed := client._failed_attempt) and failed.given == message:
+            client._failed_attempt = None
+            return failed  # type: ignore[no-any-return]
+        return Exchange.of(route, message=message, settings=settings)
+
+    @contained
+    def _read(self) -> tuple[routes.Route, Message, Any] | None:
+        body = self.body() if self.method == "POST" else None
+        if _leaving.get() == (self.path, body or b""):
+            return None
+        answer_id = routes.name_in(routes.FETCH, self.path) or ""
+        if answer_id.startswith("resp_") or answer_id in pending:
+            is_a_fetch = self.method == "GET" or self.path.endswith("/cancel")
+            return (routes.FETCH, Message(self.host, self.path, b""), {}) if is_a_fetch else None
+        if not body:
+            return None
+        client = ClientCall.current()
+        if client is not None and client.built is not None and client.built[0] is body:
+            settings = client.built[1]
+        else:
+            body = gzip.decompress(body) if self.headers.get("content-encoding") == "gzip" else body
+            settings = bodies.settings_in(body)
+        route = routes.route_of(self.path, settings) if settings else None
+        return route and (route, Message(self.host, self.path, body), settings)
+
+    async def _send(self, exchange: Exchange, awaited: bool) -> Any:
+        is_a_fetch = exchange.route is routes.FETCH
+        if not (is_a_fetch or exchange.was_asked):
+            await exchange.ask(awaited)
+        changed = None if exchange.sent is exchange.given else exchange.sent
+        if changed is not None:
+            self._fit_headers_to(changed, exchange)
+        has_begun = exchange.is_open()
+        try:
+            with (
+                holding(_leaving, (exchange.sent.path, exchange.sent.body)),
+                exchange.inside() if has_begun else nullcontext(),
+            ):
+                response = await self.transmit(changed) if awaited else self.transmit(changed)
+        except BaseException as error:
+            if has_begun:
+                exchange.attempt_failed(error)
+            raise
+        if not 200 <= (status := self.status_of(response)) < 300:
+            if has_begun:
+                exchange.attempt_failed(HTTPError(status))
+        elif exchange.route.has_answer:
+            return await self.follow(response, exchange, awaited)
+        return response
+
+    def _fit_headers_to(self, message: Message, exchange: Exchange) -> None:
+        for name in ("content-encoding", "transfer-encoding"):
+            self.headers.pop(name, None)
+        self.headers["Content-Length"] = str(len(message.body))
+        url = self.origin + message.path + (self.query and f"?{self.query}")
+        if not signing.sign_again(url, self.headers, message.body):
+            exchange.refuse("the hooks have changed a request whose signature we can't renew")
+
+
+def as_decoded(headers: MutableMapping[str, str], body: bytes | None = None) -> None:
+    """Make an answer's headers fit what a guarded `Tap` gives: decoded, and maybe changed."""
+    headers.pop("content-encoding", None)
+    if headers.pop("content-length", None) is not None and body is not None:
+        headers["content-length"] = str(len(body))
