@@ -23,7 +23,7 @@ from otelhooks.kit.requests import Request
 from otelhooks.kit.senders import Sender
 from otelhooks.operations.streams import HeldStream, Stream
 from otelhooks.patching import watching
-from otelhooks.patching.introspect import field
+from otelhooks.patching.introspect import field, parameters
 
 _MAX_MODELS = 1000
 _UNSEEN = (
@@ -61,6 +61,20 @@ class ModelRequest(Request):
     @staticmethod
     def route_of(method: Any) -> str:
         return f"{method.__module__}:{method.__qualname__.rpartition('.')[0]}"
+
+    def first_argument(self) -> Any:
+        """The messages or texts. A subclass may give them any name, or take them in `*args`."""
+        if self._args:
+            return self._args[0]
+        return field(self._kwargs, [*parameters(self._function), *self._kwargs])
+
+    def request_for_texts(
+        self, model: Any, provider: Any, texts: Any, **more: Any
+    ) -> dict[str, Any]:
+        """What `fields` returns for texts to complete or embed. `prompt` has them all."""
+        listed = [str(each) for each in texts] if isinstance(texts, list | tuple) else [str(texts)]
+        messages = [{"role": "user", "content": text} for text in listed]
+        return self.request(model, provider, messages, prompt="\n".join(listed), **more)
 
     def has_span(self) -> bool:
         return self._run_above is None or self._run_above.has_span()

@@ -1,9 +1,12 @@
 """A call of a framework's tool."""
 
 from collections.abc import Callable, Collection, Mapping
+from contextvars import ContextVar
 from typing import Any
 
 from otelhooks.core import tool_ledger
+from otelhooks.core.blocks import Steps, block
+from otelhooks.core.context import holding
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.snapshots import copied, differs
@@ -11,6 +14,8 @@ from otelhooks.kit.arguments import plain, with_originals
 from otelhooks.kit.calls import Failed
 from otelhooks.kit.runs import CallInRun
 from otelhooks.operations.plain import fields_in
+
+_reached: ContextVar[list[str] | None] = ContextVar("otelhooks_reached_tool", default=None)
 
 
 class ToolCall(CallInRun):
@@ -61,6 +66,16 @@ class ToolCall(CallInRun):
         tool_ledger.settle(name, call_id)
 
     @staticmethod
+    @block
+    def may_not_run(name: str, call_id: str | None = None) -> Steps[None]:
+        """A block in which the library handles one call. If it reaches no seam, it never ran."""
+        reached: list[str] = []
+        with holding(_reached, reached):
+            yield
+        if not reached:
+            ToolCall.never_ran(name, call_id)
+
+    @staticmethod
     def refusal_text(call: Any, reason: str | None) -> str:
         """What the model hears of a denial. `call` is the payload of either end's event."""
         has_run = call.event_name == "after_tool"
@@ -75,6 +90,8 @@ class ToolCall(CallInRun):
         `arguments` are the values that the function will get, in a dict or a model. Hooks see them
         as `plain` data. Where the library converts nothing, the JSON `schema`'s defaults are added.
         """
+        if (reached := _reached.get()) is not None and not reached:
+            reached.append(name)
         arguments = fields_in(arguments)
         properties = (schema or {}).get("properties") or {}
         self._defaults = {

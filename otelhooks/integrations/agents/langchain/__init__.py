@@ -1,11 +1,20 @@
 """LangChain and LangGraph."""
 
-from otelhooks.integrations.agents.langchain import hooks, retries, runs, tools
+from otelhooks.integrations.agents.langchain import (
+    bindings,
+    hooks,
+    models,
+    retries,
+    runs,
+    tools,
+    unrun,
+)
 from otelhooks.kit import Integration
 
+_PARTS = (hooks, runs, models, bindings, tools, unrun, retries)
 INTEGRATION = Integration(
     "langchain",
     packages=["langchain_core", "langchain", "langgraph.pregel"],
-    seams=[*hooks.SEAMS, *runs.SEAMS, *tools.SEAMS, *retries.SEAMS],
+    seams=[seam for part in _PARTS for seam in part.SEAMS],
     versions={"langchain-core": "==1.9.*", "langchain": "==1.7.*", "langgraph": "==1.3.*"},
 )

@@ -1,14 +1,13 @@
-"""LangGraph's runs, and requests to LangChain models whose client we don't cover."""
+"""LangGraph's runs."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from otelhooks.integrations.agents.langchain.hooks import CONTROL_FLOW
+from otelhooks.integrations.agents.langchain.models import as_dicts
 from otelhooks.kit import (
     AgentRun,
-    ModelRequest,
     field,
-    in_subclasses,
     is_traced_by_another,
     seams,
     text_of,
@@ -20,15 +19,24 @@ class _Run(AgentRun):
 
     _answer: str | None = None
 
-    def fields(self) -> Mapping[str, Any]:
+    def fields(self) -> Mapping[str, Any] | None:
+        outer = _Invoked.current()
+        if outer is not None and outer.instance is self.instance and not outer.has_streamed:
+            outer.has_streamed = True
+            return None
         self.is_traced = is_traced_by_another("langchain_core")
         state, config = self.arguments["input"], self.arguments.get("config") or {}
-        messages = _as_dicts(_messages_in(state))
+        messages = as_dicts(_messages_in(state))
         last = messages[-1] if messages and isinstance(state, dict) else {}
         if last.get("role") == "user" and isinstance(last["content"], str):
             self.rewritable, self._prompt = ("prompt",), last["content"]
         thread = (config.get("configurable") or {}).get("thread_id")
         return self.run(self.instance.get_name(), messages, session_id=thread and str(thread))
+
+    def asks_about(self, tool_name: str) -> bool:
+        """A node may run a tool in its own way. We know only that a `ToolNode` passes our seam."""
+        nodes = self.instance.nodes.values()
+        return any(tool_name in (field(node, "bound.tools_by_name") or ()) for node in nodes)
 
     def before(self) -> None:
         if self.rewritable and self.data.prompt != self._prompt:
@@ -44,7 +52,7 @@ class _Run(AgentRun):
 
         If the stream has no such chunk, the run's response stays the model's last answer.
         """
-        state = chunk[-1] if isinstance(chunk, tuple) else chunk
+        state = chunk[-1] if isinstance(chunk, tuple) and chunk else chunk
         messages = state.get("messages") if isinstance(state, dict) else None
         if isinstance(messages, list) and messages:
             last = messages[-1]
@@ -54,6 +62,18 @@ class _Run(AgentRun):
     def stream_ended(self) -> None:
         if self._answer:
             self.set(response=self._answer)
+
+
+class _Invoked(_Run):
+    """`invoke` reads its own stream to the end, so after-hooks can still withhold the answer."""
+
+    has_streamed = False
+
+    def returned(self, result: Any) -> None:
+        state = result.value if type(result).__name__ == "GraphOutput" else result
+        for chunk in state if isinstance(state, list) else [state]:
+            self.chunk(chunk)
+        self.stream_ended()
 
 
 def _messages_in(state: Any) -> list[Any]:
@@ -74,65 +94,8 @@ def _with_text(message: Any, text: str) -> Any:
     return message.model_copy(update={"content": text})
 
 
-class _Request(ModelRequest):
-    source = "langchain"
-
-    sent_by_clients = (
-        "langchain_anthropic.chat_models:ChatAnthropic",
-        "langchain_aws.chat_models.bedrock_converse:ChatBedrockConverse",
-        "langchain_google_genai.chat_models:ChatGoogleGenerativeAI",
-        "langchain_ollama.chat_models:ChatOllama",
-        "langchain_openai.chat_models.azure:AzureChatOpenAI",
-        "langchain_openai.chat_models.base:BaseChatOpenAI",
-        "langchain_openai.chat_models.base:ChatOpenAI",
-    )
-
-    _whole: Any = None
-
-    def fields(self) -> Mapping[str, Any]:
-        about, messages = self.instance._get_ls_params(), next(iter(self.arguments.values()))
-        name = about.get("ls_model_name") or self.instance.get_name()
-        return self.request(name, about.get("ls_provider"), _as_dicts(messages))
-
-    def has_span(self) -> bool:
-        return not is_traced_by_another("langchain_core")
-
-    def returned(self, result: Any) -> None:
-        self._whole = result.generations[0]
-        self.stream_ended()
-
-    def chunk(self, chunk: Any) -> None:
-        self._whole = chunk if self._whole is None else self._whole + chunk
-
-    def stream_ended(self) -> None:
-        if self._whole is not None:
-            message = self._whole.message
-            about = {**message.response_metadata, **(self._whole.generation_info or {})}
-            self.set(
-                response=text_of(message.content),
-                tool_calls=field(message, ["tool_calls"]) or [],
-                usage=field(message, ["usage_metadata"]),
-                finish_reason=field(about, ["finish_reason", "stopReason", "done_reason"]),
-            )
-
-
-def _as_dicts(messages: list[Any]) -> list[dict[str, Any]]:
-    """The messages in OpenAI's format, or none: a user's graph may keep anything in `messages`."""
-    from langchain_core.messages import convert_to_openai_messages
-
-    try:
-        return list(convert_to_openai_messages(messages))
-    except Exception:
-        return []
-
-
+_GRAPH = "langgraph.pregel.main:Pregel"
 SEAMS = [
-    *seams("langgraph.pregel.main:Pregel", stream=_Run.generator, astream=_Run.async_generator),
-    in_subclasses(
-        "langchain_core.language_models.chat_models:BaseChatModel",
-        _generate=_Request.sync,
-        _agenerate=_Request.awaiting,
-        _stream=_Request.generator,
-        _astream=_Request.async_generator,
-    ),
+    *seams(_GRAPH, stream=_Run.generator, astream=_Run.async_generator),
+    *seams(_GRAPH, invoke=_Invoked.sync, ainvoke=_Invoked.awaiting),
 ]

@@ -57,6 +57,8 @@ def _guarded(handoff: Any, call_id: str) -> Any:
 
 def _execute(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     first, *ignored = kwargs["run_handoffs"]
+    for each in ignored:
+        _Handoff.never_ran(each.handoff.tool_name, each.tool_call.call_id)
     first = replace(first, handoff=_guarded(first.handoff, first.tool_call.call_id))
     return wrapped(*args, **{**kwargs, "run_handoffs": [first, *ignored]})
 

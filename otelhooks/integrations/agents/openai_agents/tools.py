@@ -120,7 +120,18 @@ def _invoke(wrapped: Any, invoker: Any, args: Any, kwargs: Any) -> Any:
     return _Function.awaiting(_proceed, invoker._function_tool, (run, invoker, context, text), {})
 
 
+async def _handle_one(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """A guardrail or a person may refuse the call, or its arguments may not be valid."""
+    with _Function.may_not_run(kwargs["func_tool"].name, kwargs["tool_call"].call_id):
+        return await wrapped(*args, **kwargs)
+
+
 SEAMS = [
+    Seam(
+        "agents.run_internal.tool_execution:_FunctionToolBatchExecutor",
+        "_run_single_tool",
+        _handle_one,
+    ),
     Seam(
         "agents.tool",
         "_invoke_function_tool_with_metadata",

@@ -1,7 +1,7 @@
 """Pydantic AI's runs, and those of its models that use no client that we cover."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar
 
 from otelhooks.kit import AgentRun, ModelRequest, Seam, in_subclasses, text_of
 
@@ -28,23 +28,33 @@ class _Run(AgentRun):
             self.set(response=result.result.output)
 
 
+_WRAPPERS = (
+    "pydantic_ai.embeddings.instrumented:InstrumentedEmbeddingModel",
+    "pydantic_ai.embeddings.wrapper:WrapperEmbeddingModel",
+    "pydantic_ai.models.concurrency:ConcurrencyLimitedModel",
+    "pydantic_ai.models.fallback:FallbackModel",
+    "pydantic_ai.models.instrumented:InstrumentedModel",
+    "pydantic_ai.models.wrapper:WrapperModel",
+)
+"""Their own methods only call another model. A subclass's may send a request of its own."""
+
+
 class _Request(ModelRequest):
     source = "pydantic_ai"
-    sent_by_clients = (
+    sent_by_clients: ClassVar[Collection[str]] = (
         "pydantic_ai.models.anthropic:AnthropicModel",
         "pydantic_ai.models.bedrock:BedrockConverseModel",
         "pydantic_ai.models.google:GoogleModel",
-        "pydantic_ai.models.openai:OpenAIChatModel",
-        "pydantic_ai.models.openai:OpenAIResponsesModel",
+        "pydantic_ai.models.openai._chat_model:OpenAIChatModel",
+        "pydantic_ai.models.openai._responses_model:OpenAIResponsesModel",
     )
 
     def route(self) -> str | None:
-        is_a_wrapper = {"wrapped", "models"} & vars(self.instance).keys()
-        return self.PASSES_ON if is_a_wrapper else super().route()
+        return self.PASSES_ON if (route := super().route()) in _WRAPPERS else route
 
     def fields(self) -> Mapping[str, Any]:
         model = self.instance
-        messages = _as_messages(next(iter(self.arguments.values())))
+        messages = _as_messages(self.first_argument())
         return self.request(model.model_name, model.system, messages)
 
     def returned(self, result: Any) -> None:
@@ -55,6 +65,21 @@ class _Request(ModelRequest):
         ]
         self.set(response=answer.text, tool_calls=calls, usage=answer.usage)
         self.set(finish_reason=answer.finish_reason, response_model=answer.model_name)
+
+
+class _Embeddings(_Request):
+    sent_by_clients = (
+        "pydantic_ai.embeddings.bedrock:BedrockEmbeddingModel",
+        "pydantic_ai.embeddings.google:GoogleEmbeddingModel",
+        "pydantic_ai.embeddings.openai:OpenAIEmbeddingModel",
+    )
+
+    def fields(self) -> Mapping[str, Any]:
+        model, texts = self.instance, self.first_argument()
+        return self.request_for_texts(model.model_name, model.system, texts, operation="embeddings")
+
+    def returned(self, result: Any) -> None:
+        self.set(usage=result.usage)
 
 
 _ROLES = {"system-prompt": "system", "user-prompt": "user", "text": "assistant"}
@@ -74,6 +99,7 @@ def _as_message(part: Any) -> dict[str, Any] | None:
 SEAMS = [
     # Not `Agent.iter`, which names the agent after a variable in its caller's frame.
     Seam("pydantic_ai.agent:_PreparedAgentRun", "open", _Run.async_context),
+    in_subclasses("pydantic_ai.embeddings.base:EmbeddingModel", embed=_Embeddings.awaiting),
     in_subclasses(
         "pydantic_ai.models:Model",
         request=_Request.awaiting,

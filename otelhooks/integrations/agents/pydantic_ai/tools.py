@@ -183,7 +183,7 @@ def _passes_on(toolset: Any, tool: Any) -> bool:
         return False
     if names & {"CombinedToolset", "DynamicToolset", "PrefixedToolset", "RenamedToolset"}:
         return True
-    return "WrapperToolset" in names and tool.toolset is not toolset
+    return "WrapperToolset" in names and field(tool, "toolset") is not toolset
 
 
 async def _call_tool(wrapped: Any, toolset: Any, args: Any, kwargs: Any) -> Any:

@@ -1,7 +1,9 @@
 import asyncio
+import dataclasses
 import json
 from typing import Annotated
 
+import agents
 from agents import Agent, FunctionTool, RunContextWrapper, Runner, function_tool, handoff
 from agents.realtime import RealtimeAgent, RealtimeModel, RealtimeRunner, realtime_handoff
 from agents.realtime.model_events import RealtimeModelToolCallEvent
@@ -135,6 +137,28 @@ async def test_a_realtime_runs_tools_and_handoffs_are_guarded():
         assert "Denied" in await voice.call("transfer_to_boss")
         same(await voice.call("transfer_to_clerk"), '{"assistant": "clerk"}')
     same(asked[0], ("pay", {"amount": 5}))
+
+
+def test_a_call_that_the_sdk_answers_by_itself_is_no_alarm():
+    @agents.tool_input_guardrail
+    def refusing(_):
+        return agents.ToolGuardrailFunctionOutput.reject_content("no")
+
+    run(use("pay", amount="many"), tools=[pay])
+    run(use("pay", amount=5), tools=[dataclasses.replace(pay, tool_input_guardrails=[refusing])])
+    same((asked, ran), ([], []))
+    both = f"{use('transfer_to_admin')} {use('transfer_to_clerk')}"
+    run(both, handoffs=[admin, Agent("clerk")])
+    same(asked, [("transfer_to_admin", {})])
+
+
+def test_a_call_that_needs_approval_is_asked_about_once_it_has_that():
+    desk = Agent("desk", model="scripted", tools=[dataclasses.replace(pay, needs_approval=True)])
+    for decision in ("reject", "approve"):
+        paused = Runner.run_sync(desk, use("pay", amount="5"))
+        getattr(state := paused.to_state(), decision)(paused.interruptions[0])
+        Runner.run_sync(desk, state)
+    same((asked, ran), ([("pay", {"amount": 5})], [5]))
 
 
 run_all(globals())

@@ -5,14 +5,20 @@ from cases import Order, Speed, asked, censor, deny, hook, ran, rewrite, run_all
 from mcp.server import MCPServer
 from pydantic_ai import (
     Agent,
+    ApprovalRequired,
     DeferredToolRequests,
+    DeferredToolResults,
     ExternalToolset,
     FunctionToolset,
+    RunContext,
+    Tool,
     ToolDefinition,
     ToolOutput,
     ToolReturn,
     WrapperToolset,
 )
+from pydantic_ai.capabilities import Hooks
+from pydantic_ai.exceptions import SkipToolExecution
 from pydantic_ai.mcp import MCPToolset
 
 import otelhooks
@@ -127,6 +133,45 @@ async def test_a_sync_tools_guard_is_awaited_on_the_callers_loop():
     hook("before_tool", guard)
     await Agent(MODEL, tools=[pay]).run(use("pay", amount="5"))
     same(ran, [asyncio.get_running_loop(), 5])
+
+
+def test_a_call_that_pydantic_ai_answers_by_itself_is_no_alarm():
+    hooks = Hooks()
+
+    @hooks.on.before_tool_execute
+    def refusing(context, **_):
+        raise SkipToolExecution("no")
+
+    answer(use("pay", amount="many"), tools=[pay])
+    answer(use("pay", amount=5), tools=[pay], capabilities=[hooks])
+    agent = Agent(MODEL, tools=[pay], output_type=[Order, str], end_strategy="early")
+    first = agent.run_sync(f"{use('final_result', amountCents=5)} {use('pay', amount=5)}")
+    agent.run_sync("more", message_history=first.all_messages())
+    same((first.output.amount, asked, ran), (5, [], []))
+
+
+def resume(toolset, is_approved):
+    agent = Agent(MODEL, toolsets=[toolset], output_type=[str, DeferredToolRequests])
+    first = agent.run_sync(use("pay", amount=5))
+    results = DeferredToolResults(approvals={first.output.approvals[0].tool_call_id: is_approved})
+    agent.run_sync(message_history=first.all_messages(), deferred_tool_results=results)
+
+
+def test_a_call_that_a_person_rejects_is_no_alarm():
+    resume(FunctionToolset([Tool(pay, requires_approval=True)]), is_approved=False)
+    resume(FunctionToolset([pay]).approval_required(), is_approved=False)
+    same((asked, ran), ([], []))
+
+
+def test_a_call_that_pauses_for_approval_is_asked_about_once():
+    def pay(context: RunContext, amount: int):
+        if not context.tool_call_approved:
+            raise ApprovalRequired
+        ran.append(amount)
+
+    rewrite(amount="7")
+    resume(FunctionToolset([pay]), is_approved=True)
+    same((asked, ran), ([("pay", {"amount": 5})], [7]))
 
 
 run_all(globals())

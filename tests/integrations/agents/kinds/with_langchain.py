@@ -2,13 +2,22 @@ import asyncio
 import datetime
 from typing import Annotated
 
-from cases import Order, Speed, asked, censor, hook, raises, ran, rewrite, run_all, same, use
+from cases import Order, Speed, asked, censor, deny, hook, raises, ran, rewrite, run_all, same, use
 from langchain.agents import create_agent
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    ToolCallLimitMiddleware,
+    wrap_tool_call,
+)
+from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import InjectedState, InjectedToolCallId, ToolRuntime
 from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, Tool, tool
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
 
@@ -158,6 +167,67 @@ def test_an_after_guard_sees_every_message_in_a_command():
     hook("after_tool", lambda call: setattr(call, "tool_output", ["a", "b"]), priority=0)
     messages = create_agent(model, [read]).invoke({"messages": use("read")})["messages"]
     same([message.text for message in messages[2:4]], ["a", "b"])
+
+
+def test_a_call_that_langchain_answers_by_itself_is_no_alarm():
+    @wrap_tool_call
+    def refusing(request, handler):
+        return ToolMessage("no", tool_call_id=request.tool_call["id"])
+
+    answer([pay], use("pay", amount="many"))
+    answer([pay], use("pay", amount=5), middleware=[refusing])
+    answer([pay], use("pay", amount=5), middleware=[ToolCallLimitMiddleware(run_limit=0)])
+    same((asked, ran), ([], []))
+
+
+def test_a_call_that_a_person_rejects_is_no_alarm():
+    options = {"middleware": [HumanInTheLoopMiddleware({"pay": True})]}
+    agent = create_agent(model, [pay], checkpointer=InMemorySaver(), **options)
+    config = {"configurable": {"thread_id": 1}}
+    agent.invoke({"messages": use("pay", amount=5)}, config)
+    state = agent.invoke(Command(resume={"decisions": [{"type": "reject"}]}), config)
+    same((asked, ran, state["messages"][-1].text[:7]), ([], [], "Result:"))
+
+
+def test_a_structured_output_is_no_tool():
+    deny()
+    agent = create_agent(model, response_format=ToolStrategy(Order))
+    state = agent.invoke({"messages": use("Order", amountCents=5)})
+    same(state["structured_response"].amount, 5)
+    model.invoke(state["messages"])
+    alone = model.with_structured_output(Order, method="function_calling")
+    same((alone.invoke(use("Order", amountCents=6)).amount, asked), (6, []))
+
+
+def test_outside_a_graph_a_bound_tool_is_asked_about_when_it_runs():
+    deny()
+    (call,) = model.bind_tools([pay]).invoke(use("pay", amount=5)).tool_calls
+    same(asked, [])
+    assert "denied" in pay.invoke(call).text
+
+
+def graph_with(schema, node):
+    bound, graph = model.bind_tools([schema]), StateGraph(MessagesState)
+    graph.add_node("ask", lambda state: {"messages": bound.invoke(state["messages"])})
+    return graph.add_node("act", node).add_edge("ask", "act").set_entry_point("ask").compile()
+
+
+def test_a_schema_that_a_node_runs_itself_is_asked_about_at_the_answer():
+    deny()
+    schema = {"name": "pay", "parameters": {"type": "object", "properties": {}}}
+    with raises(otelhooks.HookDenied):
+        graph_with(schema, lambda _: ran.append("paid")).invoke({"messages": use("pay", amount=5)})
+    state = graph_with(schema, ToolNode([pay])).invoke({"messages": use("pay", amount=5)})
+    same((ran, state["messages"][-1].text), ([], "The call of pay was denied: no"))
+
+
+def test_the_answer_of_a_graph_that_is_invoked_can_be_withheld():
+    hook("after_agent", lambda run: ran.append(run.response) or False)
+    with raises(otelhooks.HookDenied):
+        answer([], "say secret")
+    with raises(otelhooks.HookDenied):
+        asyncio.run(create_agent(model).ainvoke({"messages": "say more"}))
+    same(ran, ["secret", "more"])
 
 
 run_all(globals())
