@@ -35,9 +35,11 @@ class Value:
         """Put `text` in the first place of each copy, and empty the rest. False if it has none."""
         copies = [self._places[copy] for copy in self._pieces or list(self._places)[-1:]]
         for places in copies:
+            # A stream may open with an empty piece, which its readers skip.
+            first = next((at for at, (holder, key) in enumerate(places) if holder[key]), 0)
             for number, (holder, key) in enumerate(places):
                 is_data = not isinstance(holder[key], str)
-                holder[key] = json.loads(text) if is_data else "" if number else text
+                holder[key] = json.loads(text) if is_data else text if number == first else ""
         return any(copies)
 
 
