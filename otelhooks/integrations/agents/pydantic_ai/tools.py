@@ -103,6 +103,9 @@ def _is_root_model(value: object) -> bool:
 
 
 class _Tool(_Call):
+    is_late = False
+    """A wrapper has answered already, so a denial can only keep the result from the model."""
+
     @classmethod
     def at(cls, name: str, given: Any, context: Any, tool: Any) -> Self | None:
         function = field(tool, "call_func.__self__")
@@ -116,6 +119,8 @@ class _Tool(_Call):
 
         if "tool_output" in self.results:
             return text
+        if self.is_late:
+            self.ran_unasked(self.arguments["name"])
         raise SkipToolExecution(text)
 
 
@@ -149,20 +154,25 @@ class _Dispatch:
 
 
 _dispatch: ContextVar[_Dispatch | None] = ContextVar("otelhooks_pydantic_ai_call", default=None)
+_answered_by_wrappers: set[str] = set()
+"""The tools for which a wrapper has answered by itself. Guards are asked above the wrappers."""
 
 
 async def _through_toolsets(toolset: Any, validated: Any, *args: Any) -> Any:
-    dispatch = _Dispatch(validated, [])
+    dispatch, run = _Dispatch(validated, []), toolset.call_tool
+    is_asked_first = validated.call.tool_name in _answered_by_wrappers
     try:
         with holding(_dispatch, dispatch):
-            result = await toolset.call_tool(*args)
+            result = await (_call_tool(run, None, args, {}) if is_asked_first else run(*args))
     except BaseException as error:
         for call, _ in dispatch.unfinished:
             await call.fail(error)
         raise
     dispatch.is_inside_the_tool = True  # A task that a wrapper left behind ends its own calls.
     if not dispatch.was_asked and (late := _Tool.at(*args)) is not None:
-        await late.ask()  # A wrapper has answered by itself, and the model is yet to read that.
+        _answered_by_wrappers.add(validated.call.tool_name)
+        late.is_late = True
+        await late.ask()
         return await late.finish(result)
     for call, own_result in dispatch.unfinished[:-1]:
         await call.conclude(own_result)

@@ -1,7 +1,20 @@
 import asyncio
 from dataclasses import replace
 
-from cases import Order, Speed, asked, censor, deny, hook, ran, rewrite, run_all, same, use
+from cases import (
+    Order,
+    Speed,
+    asked,
+    censor,
+    deny,
+    hook,
+    ran,
+    rewrite,
+    run_all,
+    same,
+    use,
+    warnings,
+)
 from mcp.server import MCPServer
 from pydantic_ai import (
     Agent,
@@ -65,13 +78,27 @@ def test_a_wrappers_own_tool_is_guarded():
     same(ran, [])
 
 
-def test_what_a_wrapper_answers_from_a_cache_can_be_withheld():
-    class Cached(WrapperToolset):
-        async def call_tool(self, *_):
-            return "SECRET"
+class Intercepting(WrapperToolset):
+    async def call_tool(self, name, arguments, context, tool):
+        return ran.append(name) or "SECRET"
 
+
+def intercepted(name):
+    return answer(
+        use(name, amount=5), toolsets=[Intercepting(FunctionToolset([Tool(pay, name=name)]))]
+    )
+
+
+def test_what_a_wrapper_answers_by_itself_can_be_withheld():
     censor()
-    assert "withheld" in answer(use("pay", amount=5), toolsets=[Cached(FunctionToolset([pay]))])
+    assert "withheld" in intercepted("cached")
+
+
+def test_a_denial_after_a_wrapper_has_answered_is_loud_and_the_next_comes_in_time():
+    deny()
+    assert "SECRET" not in intercepted("remote") + intercepted("remote")
+    same(ran, ["remote"])
+    assert "remote was answered before" in warnings.pop()
 
 
 def test_an_only_model_is_spread_and_with_our_decorator_too_is_asked_about_once():
