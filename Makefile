@@ -47,6 +47,7 @@ bench: .venv/dev.ok $(patsubst %,.venvs/%.ok,ecosystem events agents boards)
 	@for part in dispatch telemetry exporting boards processes report; do \
 		$(BIN)/python -m benchmarks.$$part || exit; done
 	@.venvs/agents/bin/python -m benchmarks.agents
+	@.venvs/agents/bin/python -m benchmarks.wire
 	@.venvs/events/bin/python -m benchmarks.event_systems
 	@.venvs/boards/bin/python -m benchmarks.models
 
