@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import otelhooks
-from otelhooks.core import faults
+from otelhooks.core import faults, tool_ledger
 from tests.support.memory import Memory
 from tests.support.programs import QUIET_LIBRARIES, Programs
 from tests.support.receiver import Receiver
@@ -46,6 +46,8 @@ def internal_errors(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("HOME", str(tmp_path_factory.getbasetemp()))
     handler = _InternalErrors()
     faults._warned.clear()
+    for calls in (tool_ledger.covered, tool_ledger.slipped, tool_ledger._awaited):
+        calls.clear()
     faults.logger.addHandler(handler)
     yield handler.errors
     otelhooks.shutdown()

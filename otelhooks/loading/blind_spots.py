@@ -7,7 +7,7 @@ from functools import cache
 from otelhooks.core import idle_guards
 from otelhooks.loading.catalogue import UNCOVERED, Entry
 
-CONSEQUENCE = "its hooks are not timed, and guards see only what it sends to a model over HTTP"
+CONSEQUENCE = "its hooks are not timed, and guards see only its HTTP requests and their answers"
 
 
 def uncovered(entries: Iterable[Entry]) -> dict[str, str]:

@@ -1,8 +1,7 @@
 """One call may cross several seams, as when a framework's tool is an MCP tool or a `@tool`.
 
 It is still one operation, the outermost, so that observers hear of it once and tokens count once.
-Guards are asked about a tool once too. They are asked about each request, since only the innermost
-seam sees what is sent.
+Guards are asked again only about what they have not seen: other arguments, or another request.
 """
 
 from collections import Counter
@@ -11,6 +10,7 @@ from typing import Any
 
 from otelhooks.core.context import current_emission
 from otelhooks.core.emission import PROGRAM
+from otelhooks.core.payloads import value_of
 from otelhooks.core.registry import HookRegistry
 from otelhooks.core.snapshots import differs
 from otelhooks.core.usage import COUNTS
@@ -52,6 +52,19 @@ class CallInProgress:
         return fields.get("tool_name") == self._fields.get("tool_name") and _adds_no_data(
             self._fields.get("tool_input") or {}, inner
         )
+
+    def has_allowed(self, request: Mapping[str, Any]) -> bool:
+        """Whether a request inside this call sends just what the guards allowed for the call."""
+        outer = dict(self._fields)
+        if not outer.get("messages"):
+            outer["messages"] = [{"role": "user", "content": outer.get("prompt")}]
+        sent = ("model", "temperature", "max_tokens", "messages")
+        if any(differs(value_of(outer.get(k)), value_of(request.get(k))) for k in sent):
+            return False
+        # It may be among the messages, where the guards have seen it.
+        system = value_of(request.get("system_prompt"))
+        listed = [m.get("content") for m in value_of(outer["messages"]) if isinstance(m, Mapping)]
+        return not system or system in (value_of(outer.get("system_prompt")), *listed)
 
     def take_in(self, fields: Mapping[str, Any]) -> None:
         """Add the tokens and details of an inner request that has ended."""

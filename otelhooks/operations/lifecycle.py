@@ -83,6 +83,9 @@ class Lifecycle:
         if self._kind == "tool" and self._has_hooks and self._is_allowed_already():
             asks = False
         self._open()
+        if asks and self._kind == "llm" and self._part_of and self._only_guards:
+            is_guarded = self._registry._guards(self._before)
+            asks = bool(is_guarded) and not self._part_of.has_allowed(self.fields)
         try:
             if self._has_hooks and asks:
                 self._obey(await self.ask(self._before, self.fields, awaited))

@@ -1,5 +1,7 @@
 import asyncio
+import threading
 
+import anyio
 import pytest
 
 from otelhooks import HookResult, add_hook, adecide, decide, drain, fire_hook, set_approver
@@ -125,3 +127,36 @@ def test_a_guard_under_fire_hook_is_told_that_it_guards_nothing(warnings_logged)
     add_hook("before_tool", lambda call: setattr(call, "cancel", True))
     fire_hook("before_tool")
     assert "the denial is ignored" in warnings_logged()[0]
+
+
+@pytest.mark.parametrize("loop", ["asyncio", "trio"])
+def test_the_loop_goes_on_while_a_sync_approver_waits(loop):
+    asked, answered = threading.Event(), threading.Event()
+    add_hook("before_tool", lambda _: HookResult.ask("Refund?"))
+    set_approver(lambda _: asked.set() or answered.wait(60))
+
+    async def approve():
+        await anyio.to_thread.run_sync(asked.wait)
+        answered.set()
+
+    async def main():
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(approve)
+            return await adecide("before_tool")
+
+    assert anyio.run(main, backend=loop).decision == "allow"
+
+
+def test_an_approver_that_never_answers_does_not_keep_the_process_alive(programs):
+    source = """
+        import asyncio, threading
+        from otelhooks import HookResult, add_hook, adecide, set_approver
+
+        add_hook("before_tool", lambda _: HookResult.ask("Refund?"))
+        set_approver(lambda _: threading.Event().wait())
+        try:
+            asyncio.run(asyncio.wait_for(adecide("before_tool"), 0.01))
+        except TimeoutError:
+            print("gave up")
+    """
+    assert programs.python(source).stdout == "gave up\n"

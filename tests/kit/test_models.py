@@ -1,0 +1,109 @@
+"""A framework's model seam asks the guards only where no request is seen below it."""
+
+import asyncio
+
+import httpx2
+import pytest
+
+from otelhooks import HookDenied, add_hook
+from otelhooks.kit import ModelRequest
+from tests.support.model import Model
+
+
+class Seam(ModelRequest):
+    source = "framework"
+
+    def route(self):
+        return self.instance.route
+
+    def fields(self):
+        return self.request("as the seam sees it", None, [{"role": "user", "content": "hi"}])
+
+    def returned(self, result):
+        self.set(response=result)
+
+    def chunk(self, chunk):
+        self.set(response=self.results.get("response", "") + chunk)
+
+
+class Listed(Seam):
+    sent_by_clients = ("listed",)
+
+
+@pytest.fixture
+def call(request):
+    """Calls a model of a class of its own, since what we learn is kept for each class."""
+    instance = type("SomeModel", (), {"route": "listed"})()
+    return lambda wrapper, function: wrapper(function, instance, (), {})
+
+
+@pytest.fixture
+def over_http():
+    def send():
+        body = {"model": "as sent", "messages": [{"role": "user", "content": "hi"}]}
+        answer = httpx2.post(f"{model.url}/v1/chat/completions", json=body).json()
+        return answer["choices"][0]["message"]["content"]
+
+    with Model() as model:
+        yield send
+
+
+@pytest.fixture
+def asked():
+    models = []
+    add_hook("before_llm", lambda request: models.append(request.model))
+    return models
+
+
+def test_a_listed_model_is_asked_about_only_as_it_sends(call, over_http, asked, telemetry):
+    call(Listed.sync, over_http)
+    assert (asked, telemetry.span("chat").name) == (["as sent"], "chat as sent")
+
+
+def test_an_unknown_model_is_asked_about_at_the_seam_until_it_is_seen_to_send(
+    call, over_http, asked, telemetry
+):
+    for _ in range(2):
+        call(Seam.sync, over_http)
+    assert asked == ["as the seam sees it", "as sent", "as sent"]
+    assert len(telemetry.spans("chat")) == len(telemetry.events("after_llm")) == 2
+
+
+def test_a_model_that_only_consults_another_stays_guarded_at_the_seam(call, over_http, asked):
+    for _ in range(2):
+        call(Seam.sync, lambda: over_http() and "its own answer")
+    assert asked.count("as the seam sees it") == 2
+
+
+def test_a_listed_model_that_sends_unseen_is_loud_and_then_stopped(
+    call, telemetry, warnings_logged
+):
+    ran = []
+    add_hook("before_llm", lambda _: False)
+    for _ in range(2):
+        with pytest.raises(HookDenied):
+            call(Listed.sync, lambda: ran.append(1))
+    assert (ran, telemetry.count("otelhooks.unguarded")) == ([1], 1)
+    assert "asked too late" in warnings_logged()[0]
+
+
+@pytest.mark.parametrize(("hold_stream", "read"), [(False, ["a", "b"]), (True, [])])
+@pytest.mark.parametrize("way", ["sync", "async"])
+def test_a_local_models_denied_stream_ends_in_the_denial(call, way, hold_stream, read):
+    chunks = []
+
+    async def words():
+        yield "a"
+        yield "b"
+
+    async def read_async():
+        async for chunk in call(Seam.async_generator, words):
+            chunks.append(chunk)
+
+    add_hook("after_llm", lambda answer: answer.response != "ab", hold_stream=hold_stream)
+    with pytest.raises(HookDenied):
+        if way == "async":
+            asyncio.run(read_async())
+        else:
+            chunks.extend(call(Seam.generator, lambda: (word for word in "ab")))
+    assert chunks == read

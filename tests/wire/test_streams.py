@@ -1,0 +1,181 @@
+"""Streams as providers really send them, and what of them reaches a reader before a guard."""
+
+import json
+from contextlib import suppress
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from otelhooks import HookDenied, add_hook, get_default_registry
+
+CHAT = "/v1/chat/completions", {"model": "m", "messages": [], "stream": True}
+GEMINI = "/v1beta/models/m:streamGenerateContent", {"contents": []}
+
+
+def sse(*events):
+    return [
+        b"data: %s\n\n" % (e if isinstance(e, bytes) else json.dumps(e).encode()) for e in events
+    ]
+
+
+def delta(finish_reason=None, index=0, **said):
+    return {"choices": [{"index": index, "delta": said, "finish_reason": finish_reason}]}
+
+
+def piece(arguments, name=None, **ids):
+    return delta(tool_calls=[{**ids, "function": {"name": name, "arguments": arguments}}])
+
+
+def part(**given):
+    return {"candidates": [{"content": {"parts": [given]}}]}
+
+
+WORDS = sse(delta(content="one "), delta(content="twö"), delta("stop"), b"[DONE]")
+TWO_CALLS = [("a", {"x": 1}), ("b", {"y": 2})]
+
+
+@pytest.mark.parametrize(
+    ("request_", "events", "calls"),
+    [
+        (
+            CHAT,
+            [
+                piece("", "a", index=0, id="1"),
+                piece("", "b", index=1, id="2"),
+                piece('{"y"', index=1),
+                piece('{"x": 1}', index=0),
+                piece(": 2}", index=1),
+            ],
+            TWO_CALLS,
+        ),
+        (
+            CHAT,
+            [piece('{"x": 1}', "a", index=0, id="1"), piece('{"y": 2}', "b", index=0, id="2")],
+            TWO_CALLS,
+        ),
+        (CHAT, [piece('{"x":', "a", id="1"), piece("1}"), piece({"y": 2}, "b", id="2")], TWO_CALLS),
+        (
+            CHAT,
+            [piece('{"x":', "a", index=0, id="1"), piece("1}", "a", index=0, id="1")],
+            TWO_CALLS[:1],
+        ),
+        (
+            CHAT,
+            [delta(function_call={"name": "a"}), delta(function_call={"arguments": '{"x":1}'})],
+            TWO_CALLS[:1],
+        ),
+        (
+            GEMINI,
+            [
+                part(functionCall={"name": "a", "willContinue": True}),
+                *(
+                    part(functionCall={"partialArgs": [value], "willContinue": True})
+                    for value in (
+                        {"jsonPath": "$.to[0].name", "stringValue": "A"},
+                        {"jsonPath": "$.to[0].name", "stringValue": "nn"},
+                        {"jsonPath": "$.n", "numberValue": 2},
+                    )
+                ),
+                part(functionCall={}),
+            ],
+            [("a", {"to": [{"name": "Ann"}], "n": 2})],
+        ),
+    ],
+    ids=[
+        "interleaved",
+        "one index for all",
+        "no index",
+        "repeated name",
+        "legacy",
+        "value by value",
+    ],
+)
+def test_calls_are_put_together_however_they_are_streamed(answered, request_, events, calls):
+    seen = []
+    add_hook("after_llm", lambda answer: seen.extend(answer.tool_calls))
+    answered(*request_, sse(*events)).read()
+    assert [(call["name"], call["arguments"]) for call in seen] == calls
+
+
+@given(st.sets(st.integers(1, 400)), st.sampled_from([b"\n", b"\r\n", b"\r"]), st.booleans())
+def test_wherever_the_network_cuts_it_the_reader_gets_the_same_bytes(answered, cuts, end, observe):
+    get_default_registry().clear()
+    add_hook("before_llm", lambda _: None)
+    seen = []
+    add_hook("after_llm", lambda answer: seen.append(answer.response), observe=observe)
+    spread = b'event: x\ndata: {"choices":\ndata: [{"delta": {"content": "zero "}}]}\n\n'
+    whole = b"".join([b": keep alive\n\n", spread, *WORDS]).replace(b"\n", end)
+    edges = [0, *sorted(cuts), None]
+    pieces = [whole[start:stop] for start, stop in pairwise(edges)]
+    assert answered(*CHAT, pieces).read() == whole
+    assert seen == ["zero one twö"]
+
+
+def read_until_denied(response):
+    read = []
+    with pytest.raises(HookDenied):
+        read.extend(response.iter_bytes())
+    return b"".join(read)
+
+
+def test_a_denied_stream_gives_its_text_but_never_its_end(answered, telemetry):
+    add_hook("after_llm", lambda _: False)
+    assert read_until_denied(answered(*CHAT, WORDS)) == b"".join(WORDS[:2])
+    assert telemetry.span("chat").outcome == "deny"
+
+
+def test_a_reader_sees_no_piece_of_a_denied_call(answered):
+    add_hook("before_tool", lambda _: False, matcher="wipe")
+    events = sse(delta(content="one "), piece("{}", "wipe", id="1"), delta("tool_calls"))
+    assert read_until_denied(answered(*CHAT, events)) == events[0]
+
+
+def test_each_choice_of_a_held_stream_is_asked_about_and_rewritten(answered):
+    add_hook("after_llm", lambda a: setattr(a, "response", a.response.upper()), hold_stream=True)
+    events = [delta(index=n, content=text) for n, text in ((0, "a"), (1, "b"), (0, "c"), (1, "d"))]
+    lines = filter(None, answered(*CHAT, sse(*events)).iter_lines())
+    choices = [json.loads(line.removeprefix("data: "))["choices"][0] for line in lines]
+    assert [c["delta"]["content"] for c in choices] == ["AC", "BD", "", ""]
+
+
+def test_a_change_to_a_stream_that_is_not_held_is_loud(answered, warnings_logged):
+    add_hook("after_llm", lambda answer: setattr(answer, "response", "other"))
+    assert answered(*CHAT, WORDS).read() == b"".join(WORDS)
+    assert "changed response on after_llm" in warnings_logged()[0]
+
+
+def test_a_stream_under_the_wrong_content_type_is_still_guarded(answered):
+    add_hook("after_llm", lambda answer: "twö" not in answer.response)
+    with pytest.raises(HookDenied):
+        answered(*CHAT, WORDS, "application/json")
+
+
+def test_an_answer_that_we_cannot_read_passes_only_if_it_is_not_guarded(answered, internal_errors):
+    odd = sse({"choices": ["a string, where an object belongs"]})
+    add_hook("before_llm", lambda _: None)
+    assert answered(*CHAT, odd).read() == odd[0]
+    assert isinstance(internal_errors.pop(), AttributeError)
+    add_hook("after_llm", lambda _: None)
+    assert read_until_denied(answered(*CHAT, odd)) == b""
+
+
+def test_a_stream_ends_as_cancelled_if_it_is_left_and_as_an_error_if_it_breaks(answered, telemetry):
+    def breaking():
+        yield WORDS[0]
+        raise ConnectionError
+
+    add_hook("before_llm", lambda _: None)
+    left = answered(*CHAT, WORDS)
+    next(left.iter_bytes())
+    left.close()
+    with suppress(ConnectionError):
+        answered(*CHAT, breaking()).read()
+    assert [span.outcome for span in telemetry.spans("chat")] == ["cancelled", "error"]
+
+
+@pytest.mark.parametrize("options", [{"event": "after_tool"}, {"observe": True}])
+def test_hold_stream_is_refused_where_it_would_hold_nothing(options):
+    with pytest.raises(ValueError, match="hold_stream is for a guard on after_llm"):
+        add_hook(**{"event": "after_llm", **options}, callback=print, hold_stream=True)
