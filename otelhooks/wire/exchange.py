@@ -27,6 +27,7 @@ from otelhooks.kit.wanted_calls import WantedCall
 from otelhooks.wire import bodies, routes
 from otelhooks.wire.formats.answer import Answer, Call
 from otelhooks.wire.formats.format import CONTENT, SETTINGS
+from otelhooks.wire.framing import Framing, framing_for
 from otelhooks.wire.routes import Route
 
 _MAX_PENDING = 10_000
@@ -160,6 +161,9 @@ class Exchange(Request):
 
     # The answer.
 
+    def framing(self, content_type: str) -> Framing:
+        return framing_for(content_type, is_asked_to_stream=bool(self.settings.get("stream")))
+
     def is_guarded(self) -> bool:
         """Whether a guard must see the answer before the program acts on it."""
         return self.has_hooks and bool(self._guards_text() or default._guards("before_tool"))
@@ -246,7 +250,7 @@ class Exchange(Request):
     def _wanted_calls(self) -> list[WantedCall]:
         calls = list(self._answer.calls.values())
         is_guarded = any(default._guards("before_tool", call.name) for call in calls)
-        schemas = self.format.schemas(bodies.parsed(self.sent.body or b"{}")) if is_guarded else {}
+        schemas = self._schemas() if is_guarded else {}
         self._calls: dict[int, Call] = {}
         wanted = []
         for call in calls:
@@ -256,6 +260,9 @@ class Exchange(Request):
             self._calls[id(each)] = call
             wanted.append(each)
         return wanted
+
+    def _schemas(self) -> dict[str, Any]:
+        return self.format.schemas(bodies.parsed(self.sent.body or b"{}"))
 
     def _change_call(self, call: WantedCall, arguments: dict[str, Any]) -> None:
         if not self._calls[id(call)].change(arguments):

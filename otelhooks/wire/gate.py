@@ -1,0 +1,75 @@
+"""An answer's events on their way to the program.
+
+With no guard we only watch them pass. With one, we hold back whatever the program could act on,
+such as a stream's last events, until the guard has answered.
+"""
+
+from sys import is_finalizing
+from typing import Any
+
+from otelhooks.core.faults import internal_error
+from otelhooks.wire.exchange import Exchange
+from otelhooks.wire.framing import END
+
+
+class Gate:
+    """Sees the events of one answer, whatever carries them, and says which may pass."""
+
+    def __init__(self, exchange: Exchange, is_stream: bool = True) -> None:
+        self._exchange, self._answer = exchange, exchange.format.answer()
+        self.is_guarded = exchange.is_guarded()
+        """If so, the program gets the events decoded, and they may be changed."""
+        self.holds_all = self.is_guarded and (not is_stream or exchange._holds_stream())
+        """If so, the program gets nothing before the guards have seen the whole answer."""
+        self._answer.can_change_text = self._is_holding = self.holds_all
+        self._held: list[tuple[Any, Any]] = []
+        """What the program is yet to get: each piece as it came, and the event in it or None."""
+        self._is_judged = False
+        self._fault: Exception | None = None
+        """Why we could not read a part of a guarded answer, which must then not pass."""
+
+    def __del__(self) -> None:
+        if not is_finalizing():
+            self.close()
+
+    def close(self, error: BaseException | None = None) -> None:
+        """The program has stopped reading, or the connection has failed."""
+        if not self._is_judged:
+            self._is_judged, self._held = True, []
+            self._exchange.leave(self._answer, GeneratorExit() if error is None else error)
+
+    def passes(self, piece: Any, event: Any) -> bool:
+        """Note an event. If the `piece` that it came in may not pass yet, keep that."""
+        if event is not None:
+            self._add(event)
+        if not self.is_guarded:
+            return True
+        self._is_holding = self._is_holding or self._exchange.must_wait(self._answer)
+        if self._is_holding:
+            self._held.append((piece, event))
+        return not self._is_holding
+
+    async def judge(self, awaited: bool) -> list[tuple[Any, Any]]:
+        """Put the answer to the hooks. Returns what was held back, or raises their denial."""
+        held, self._held = self._held, []
+        self._is_judged = True
+        if self._fault is not None:
+            self._exchange.refuse("the guards can't be shown this answer", self._fault)
+        await self._exchange.judge(self._answer, awaited)
+        return held
+
+    def _add(self, event: Any) -> None:
+        try:
+            if event is END:
+                self._answer.is_over = True
+            else:
+                for each in event if isinstance(event, list) else [event]:
+                    self._answer.add(each)
+        except Exception as error:
+            self._unreadable(error)
+
+    def _unreadable(self, error: Exception) -> None:
+        if self.is_guarded:
+            self._fault, self._is_holding = error, True
+        else:
+            internal_error("the reader of a model's answer", error)
