@@ -13,9 +13,11 @@ from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.text import Private
 from otelhooks.kit.arguments import Conversion, defaults_of, plain
 from otelhooks.kit.calls import Failed, LibraryCall
+from otelhooks.kit.converting import ConvertingToolCall, ValidatedFunction
 from otelhooks.kit.models import ModelRequest
 from otelhooks.kit.runs import AgentRun, text_of
 from otelhooks.kit.senders import ClientCall
+from otelhooks.kit.threads import carried_operation, on_callers_loop
 from otelhooks.kit.tools import ToolCall
 from otelhooks.patching.buses.event import LibraryEvent
 from otelhooks.patching.buses.hooks import LibraryHooks
@@ -32,7 +34,7 @@ from otelhooks.patching.jobs.job import (
     short_lived_forks,
 )
 from otelhooks.patching.kanban.changes import Change, announce_changes
-from otelhooks.patching.proxies import Overlay, rebound
+from otelhooks.patching.proxies import Overlay, is_proxy, rebound
 from otelhooks.patching.recompile import body_within
 from otelhooks.patching.seams import Integration, Seam, after, in_subclasses, seams, timing_seams
 from otelhooks.telemetry.sdk.instrumentors import is_traced_by_another, libraries_have_spans
@@ -47,17 +49,22 @@ __all__ = [  # noqa: RUF022
     "in_subclasses",
     "after",
     "contained",
+    "is_proxy",
     # A library's call as an operation.
     "LibraryCall",
     "AgentRun",
     "ToolCall",
     "Conversion",
+    "ConvertingToolCall",
+    "ValidatedFunction",
     "ModelRequest",
     "ClientCall",
     "Failed",
     "HookDenied",
     "is_traced_by_another",
     "libraries_have_spans",
+    "on_callers_loop",
+    "carried_operation",
     # A library's event, with its timed subscribers.
     "LibraryEvent",
     "LibraryHooks",

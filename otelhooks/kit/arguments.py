@@ -46,9 +46,13 @@ class Conversion:
         if offer is None or offer._converter is not converter:
             return convert(*args, **kwargs)
         offer._converter = None
-        if offer.error is not None:
-            raise offer.error
-        return offer.value
+        return offer.outcome()
+
+    def outcome(self) -> Any:
+        """Return the value, or raise the error."""
+        if self.error is not None:
+            raise self.error
+        return self.value
 
 
 def defaults_of(function: Any) -> dict[str, Any]:

@@ -90,22 +90,29 @@ class ToolCall(CallInRun):
         return f"{what.format(call.tool_name)}: {reason or 'by policy'}"
 
     def tool(
-        self, name: str, arguments: Any, call_id: Any = None, schema: Any = None
+        self,
+        name: str,
+        arguments: Any,
+        call_id: Any = None,
+        schema: Any = None,
+        defaults: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         """What `fields` returns for a tool call.
 
         `arguments` are the values that the function will get, in a dict or a model. Hooks see them
-        as `plain` data. Where the library converts nothing, the JSON `schema`'s defaults are added.
+        as `plain` data. What they lack is added from `defaults`, or from the JSON `schema`.
         """
         if (reached := _reached.get()) is not None and not reached:
             reached.append(name)
         arguments = fields_in(arguments)
         properties = (schema or {}).get("properties") or {}
-        self._defaults = {
+        in_schema = {
             key: about["default"]
             for key, about in properties.items()
-            if key not in arguments and isinstance(about, Mapping) and "default" in about
+            if isinstance(about, Mapping) and "default" in about
         }
+        listed = {**in_schema, **(defaults or {})}
+        self._defaults = {key: plain(listed[key]) for key in listed if key not in arguments}
         self._real = {**arguments, **self._defaults}
         self._offered = plain(self._real)
         return {"tool_name": name, "tool_input": copied(self._offered), "call_id": call_id}

@@ -1,26 +1,35 @@
 """The tools that the `anthropic` client's runners call in this process."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from otelhooks.kit import Seam, ToolCall, field, libraries_have_spans, text_of
+from otelhooks.kit import (
+    ConvertingToolCall,
+    Overlay,
+    Seam,
+    ToolCall,
+    ValidatedFunction,
+    field,
+    libraries_have_spans,
+    rebound,
+    seams,
+    text_of,
+)
 
 
 def traces_itself(client: object) -> bool:
     return getattr(client, "_tracer", None) is not None and libraries_have_spans()
 
 
-class _Tool(ToolCall):
+class _Call(ToolCall):
     source = "anthropic"
-
-    def fields(self) -> Mapping[str, Any]:
-        use, schema = self.arguments["tool_use"], field(self.arguments["tool"], ["input_schema"])
-        return self.tool(use.name, use.input, use.id, schema)
 
     def has_span(self) -> bool:
         return not traces_itself(self.instance._client)
 
-    def pass_on(self, arguments: dict[str, Any]) -> None:
+    def give(self, arguments: dict[str, Any]) -> None:
+        """Put `arguments` in place of the model's."""
         self.replace("tool_use", self.arguments["tool_use"].model_copy(update={"input": arguments}))
 
     def output_of(self, result: Any) -> Any:
@@ -36,8 +45,100 @@ class _Tool(ToolCall):
         return {"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": True}
 
 
+class _Tool(_Call, ConvertingToolCall):
+    _halves: ValidatedFunction | None = None
+
+    def fields(self) -> Mapping[str, Any]:
+        use = self.arguments["tool_use"]
+        return self.read(use.name, use.input, use.id)
+
+    def read(self, name: str, given: Any, call_id: str) -> Mapping[str, Any]:
+        tool = self.arguments["tool"]
+        if field(tool, "call.__qualname__") not in _CALLS_OF_FUNCTIONS or not isinstance(
+            given, dict
+        ):
+            return self.tool(name, given, call_id, field(tool, ["input_schema"]))
+        self._halves = halves = ValidatedFunction(tool._adapter)
+        fields = self.converted_tool(name, halves.validator.validate_python, given, call_id)
+        function, conversion = tool.func, self.conversion
+        converted = Overlay(tool, _func_with_validate=lambda **_: function(**conversion()))
+        self.replace("tool", Overlay(tool, call=rebound(tool.call, converted)))
+        return fields
+
+    def convert_rewrite(self, arguments: dict[str, Any], **options: Any) -> Any:
+        return field(self._halves, "validator").validate_python(arguments, **options)
+
+    def pass_on(self, arguments: dict[str, Any]) -> None:
+        (super().pass_on if self._halves else self.give)(arguments)
+
+
+class _SessionTool(_Tool):
+    """A managed session's call. Its result is an event to send, and the content for the span."""
+
+    def fields(self) -> Mapping[str, Any]:
+        event = self.arguments["ev"]
+        return self.read(event.name, self.arguments["input_"], event.id)
+
+    def has_span(self) -> bool:
+        return not traces_itself(self.instance._runner._scoped)
+
+    def give(self, arguments: dict[str, Any]) -> None:
+        self.replace("input_", arguments)
+
+    def output_of(self, result: Any) -> Any:
+        blocks = super().output_of(result[0])
+        return text_of(blocks) if all(block["type"] == "text" for block in blocks) else blocks
+
+    def with_output(self, result: Any, output: Any) -> Any:
+        return self._result(
+            output if isinstance(output, list) else str(output), result[0]["is_error"]
+        )
+
+    def refusal(self, text: str) -> Any:
+        return self._result(text, is_error=True)
+
+    def _result(self, content: Any, is_error: bool) -> Any:
+        from anthropic.lib.tools import _beta_session_runner as runner
+
+        blocks, recorded = runner._to_session_content(content)
+        return runner._build_result_event(self.arguments["ev"], blocks, is_error), recorded
+
+
+class _Member(_Call):
+    """An action of a browser or a computer toolset."""
+
+    def fields(self) -> Mapping[str, Any] | None:
+        use = self.arguments["tool_use"]
+        if (toolset := self.instance._toolset_for(use)) is None:
+            return None
+        given = use.input
+        # The client's own models have no validator of the user's, so they may be run twice.
+        with suppress(Exception):  # A toolset of the user's own, or input that it will reject.
+            from anthropic.lib.tools._toolsets._base import parse_input
+
+            member = toolset._toolset_options.resolve(use.name)
+            given = dict(parse_input(member, given, family=toolset.toolset_name))
+        return self.tool(use.name, given, use.id)
+
+    def pass_on(self, arguments: dict[str, Any]) -> None:
+        self.give(arguments)
+
+    def refusal(self, text: str) -> Any:
+        return {**super().refusal(text), "toolset_name": self.arguments["tool_use"].toolset_name}
+
+
+_CALLS_OF_FUNCTIONS = ("BetaFunctionTool.call", "BetaAsyncFunctionTool.call")
 _RUNNERS = "anthropic.lib.tools._beta_runner"
 SEAMS = [
-    Seam(f"{_RUNNERS}:BaseSyncToolRunner", "_run_tool", _Tool.sync),
-    Seam(f"{_RUNNERS}:BaseAsyncToolRunner", "_run_tool", _Tool.awaiting),
+    *seams(
+        f"{_RUNNERS}:BaseSyncToolRunner", _run_tool=_Tool.sync, _run_toolset_member=_Member.sync
+    ),
+    *seams(
+        f"{_RUNNERS}:BaseAsyncToolRunner",
+        _run_tool=_Tool.awaiting,
+        _run_toolset_member=_Member.awaiting,
+    ),
+    Seam(
+        "anthropic.lib.tools._beta_session_runner:SessionRun", "_call_tool", _SessionTool.awaiting
+    ),
 ]

@@ -106,9 +106,9 @@ def test_an_mcp_server_is_guarded_whatever_its_client(play, environment):
     ]
 
 
-def test_with_mcp_1_a_server_in_the_clients_process_asks_the_guard_again(play):
+def test_with_mcp_1_a_server_in_the_clients_process_makes_one_call(play):
     done = play("mcp", [("awaited", weather("Mordor", "Lutetia"))], "guarded", environment="crewai")
-    assert done.asked == ["weather Mordor", "weather Lutetia", "weather Paris"]
+    assert done.asked == ["weather Mordor", "weather Lutetia"]
     assert done.ran == [["Paris"]]
 
 
@@ -122,4 +122,4 @@ def test_a_guard_that_has_lost_its_seam_is_loud_and_the_rest_works(play, receive
     done = play("strands", [("awaited", weather("Mordor"))], "guarded", before=moved)
     (warning,) = done.warnings
     assert "it has no _run_tool, so no guard is asked there" in warning
-    assert (done.ran, len(named(receiver.spans(), "slow_hook"))) == ([["Mordor"]], 1)
+    assert (done.ran, len(named(receiver.spans(), "slow_hook"))) == ([[]], 1)

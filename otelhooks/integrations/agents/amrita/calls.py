@@ -6,23 +6,37 @@ Its ReAct strategies put each tool call to our hooks as an event. Other strategi
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
-from otelhooks.kit import Decision, LibraryCall, Seam, ToolCall, holding
+from otelhooks.kit import Decision, LibraryCall, Seam, ToolCall, defaults_of, holding, plain
 
 _allowed: ContextVar[list[tuple[Any, ...]]] = ContextVar("otelhooks.amrita.allowed")
 """The call that the hooks last allowed in this task, until it is made."""
 _refusals: ContextVar[dict[str, str] | None] = ContextVar("otelhooks.amrita.refusals", default=None)
 """For one round of tool calls, what the model is to hear of each that our hooks denied."""
+_strategy: ContextVar[Any] = ContextVar("otelhooks.amrita.strategy", default=None)
+"""The strategy that is making a round of tool calls."""
 
 
-def parsed(arguments: str) -> dict[str, Any]:
+def parsed(name: str | None, arguments: str, strategy: Any = None) -> dict[str, Any]:
+    """The values that the tool will get. Amrita's conversion runs none of the user's code."""
     try:
         found = json.loads(arguments or "{}")
     except ValueError:
         found = None
-    return found if isinstance(found, dict) else {"unparsed": arguments}
+    if not isinstance(found, dict):
+        return {"unparsed": arguments}
+    strategy = strategy or _strategy.get()
+    if strategy is None or (tool := strategy.tools_manager.get_tool(name)) is None:
+        return found
+    if strategy.config.function_config.validate_tool_arguments:
+        from amrita_core.tools.schema import validate_arguments
+
+        with suppress(ValueError):  # It will fail again, before the tool is called.
+            found = validate_arguments(tool.data.function.parameters, found)
+    return {**plain(defaults_of(tool.func)), **found}
 
 
 def note_decision(decision: Decision) -> None:
@@ -40,7 +54,7 @@ async def _run_tool_calls(wrapped: Any, strategy: Any, args: Any, kwargs: Any) -
     Amrita would say that the call was repeated too often.
     """
     refusals: dict[str, str] = {}
-    with holding(_refusals, refusals):
+    with holding(_refusals, refusals), holding(_strategy, strategy):
         results = await wrapped(*args, **kwargs)
     return [(call, refusals.get(call.id, text), error) for call, text, error in results]
 
@@ -52,7 +66,8 @@ class _Tool(ToolCall):
 
     def fields(self) -> Mapping[str, Any]:
         call, allowed = self.arguments["tool_call"], _allowed.get([])
-        name, arguments = call.function.name, parsed(call.function.arguments)
+        name = call.function.name
+        arguments = parsed(name, call.function.arguments, self.instance)
         if (call.id, name, arguments) in allowed:
             allowed.clear()
             self.has_hooks = False

@@ -56,7 +56,7 @@ def _our_event(event: Any) -> LibraryEvent:
 def _read(event: Any) -> dict[str, Any]:
     data = {k: v for k, v in fields_of(event).items() if k not in _NOT_DATA}
     if isinstance(data.get("arguments"), str):
-        data["arguments"] = calls.parsed(data["arguments"])
+        data["arguments"] = calls.parsed(data.get("tool_name"), data["arguments"])
     if hasattr(event, "get_context_messages"):
         data |= {"messages": list(event.message), "prompt": event.message.user_query.content}
     return data

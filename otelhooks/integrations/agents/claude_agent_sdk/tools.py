@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from otelhooks.integrations.agents.mcp.call import McpCall
+from otelhooks.integrations.agents.mcp.servers import converts_arguments
 from otelhooks.kit import HookDenied, ToolCall, field, text_of
 
 
@@ -14,6 +15,9 @@ class LocalTool(McpCall):
     def fields(self) -> Mapping[str, Any] | None:
         self._message = self.arguments["message"]
         if self._message.get("method") != "tools/call":
+            return None
+        server = self.instance.sdk_mcp_servers.get(self.arguments["server_name"])
+        if server is not None and converts_arguments(server):
             return None
         params = self._message["params"]
         call_id = field(params.get("_meta"), "claudecode/toolUseId")

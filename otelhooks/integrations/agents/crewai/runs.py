@@ -1,6 +1,8 @@
 """A crew's work, its agents' runs, and requests to models that use no client that we cover."""
 
+import asyncio
 from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import Any
 
 from otelhooks.kit import (
@@ -10,10 +12,14 @@ from otelhooks.kit import (
     Seam,
     after,
     field,
+    holding,
     in_subclasses,
     is_traced_by_another,
     seams,
 )
+
+agents_loop: ContextVar[Any] = ContextVar("crewai_agents_loop", default=None)
+"""The loop of an agent's own flow, which awaits each step while a worker thread runs it."""
 
 
 class _Crew(LibraryCall):
@@ -31,10 +37,16 @@ class _Crew(LibraryCall):
 
 class _Flow(_Crew):
     def fields(self) -> Mapping[str, Any] | None:
-        flow = type(self.instance)
-        # Each agent runs one of CrewAI's own flows.
-        is_user_defined = not flow.__module__.startswith("crewai.")
-        return {"step_name": flow.__name__} if is_user_defined else None
+        return {"step_name": type(self.instance).__name__}
+
+
+async def _run_flow(wrapped: Any, flow: Any, args: Any, kwargs: Any) -> Any:
+    if not type(flow).__module__.startswith("crewai."):
+        return await _Flow.awaiting(wrapped, flow, args, kwargs)
+    # Each agent runs one of CrewAI's own flows.
+    is_an_agents = type(flow).__name__ == "AgentExecutor"
+    with holding(agents_loop, asyncio.get_running_loop() if is_an_agents else None):
+        return await wrapped(*args, **kwargs)
 
 
 class _Run(AgentRun):
@@ -81,7 +93,7 @@ def _note_usage(_: Any, usage_data: Any) -> None:
 _MODEL = "crewai.llms.base_llm:BaseLLM"
 SEAMS = [
     *seams("crewai.crew:Crew", kickoff=_Crew.sync, akickoff=_Crew.awaiting),
-    Seam("crewai.flow.runtime:Flow", "kickoff_async", _Flow.awaiting),
+    Seam("crewai.flow.runtime:Flow", "kickoff_async", _run_flow),
     *seams(
         "crewai.agent.core:Agent",
         execute_task=_Run.sync,

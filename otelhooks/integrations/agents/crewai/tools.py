@@ -1,36 +1,63 @@
-"""CrewAI's tools. It calls them in many places, but always between the same two functions."""
+"""An agent's tool calls. CrewAI makes them in many places, but between the same two functions.
 
+A cached result passes those too, so guards are asked about it like any other call.
+"""
+
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from otelhooks.kit import HookDenied, Seam, ToolCall, field, is_traced_by_another, run_now, seams
+from otelhooks.integrations.agents.crewai.conversion import (
+    ConvertingCall,
+    converter_of,
+    runs_as_usual,
+)
+from otelhooks.integrations.agents.crewai.runs import agents_loop
+from otelhooks.kit import HookDenied, Seam, field, holding, on_callers_loop, seams
+
+
+@dataclass
+class _NativeCall:
+    """A call that the model made through its API, and not in plain text."""
+
+    id: str | None
+    was_denied: bool = False
+
 
 _in_progress: ContextVar["_Tool | None"] = ContextVar("crewai_tool", default=None)
+_native: ContextVar[_NativeCall | None] = ContextVar("crewai_native_call", default=None)
 
 
-class _Tool(ToolCall):
+class _Tool(ConvertingCall):
     """Its `instance` is the context that CrewAI's own hooks get."""
-
-    source = "crewai"
 
     _refusal: str | None = None
     _record: dict[str, Any] | None = None
     """The agent's note of the result, from which it may take its final answer."""
 
     def fields(self) -> Mapping[str, Any]:
+        tool, given, native = self.instance.tool, self.instance.tool_input, self.arguments["native"]
+        name = field(tool, "_original_tool.original_tool_name") or self.instance.tool_name
+        call_id = field(native, "id")
+        runner = field(tool, "_original_tool") if native else tool
+        # With no guard, we must not run the validators for a call that the cache will answer.
+        if runs_as_usual(runner) and self.is_guarded():
+            convert = converter_of(runner) if native else partial(_convert_from_text, runner)
+            return self.converted_for(runner, name, convert, given, call_id)
         schema = None
         with suppress(Exception):  # The model may name a tool that is not there.
-            schema = self.instance.tool.args_schema.model_json_schema()
-        mcp_name = field(self.instance.tool, "_original_tool.original_tool_name")
-        name = mcp_name or self.instance.tool_name
-        return self.tool(name, self.instance.tool_input, schema=schema)
-
-    def has_span(self) -> bool:
-        return not is_traced_by_another("crewai")
+            schema = tool.args_schema.model_json_schema()
+        return self.tool(name, given, call_id, schema)
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
+        if self.runner is not None:
+            super().pass_on(arguments)
+            # CrewAI keys its cache by these, so they must be JSON, and differ as the values do.
+            arguments = json.loads(json.dumps(arguments, default=repr))
         self.instance.tool_input.clear()
         self.instance.tool_input.update(arguments)
 
@@ -44,7 +71,7 @@ class _Tool(ToolCall):
         """Start the call and ask our hooks. Returns whether they blocked it."""
         self._token = _in_progress.set(self)
         try:
-            run_now(self.start(awaited=False))
+            on_callers_loop(agents_loop.get(), self.start)
         except HookDenied as denial:
             self._refusal = self.denied(denial)
             return True
@@ -73,18 +100,42 @@ class _Tool(ToolCall):
             return self._refusal
         self._leave()
         self._raw_result = raw_result
-        output = run_now(self.finish(result, awaited=False))
+        output = on_callers_loop(agents_loop.get(), partial(self.finish, result))
         if self._record is not None and output is not result:
             self._record["result"] = str(output)
         return str(output)
 
 
+def _convert_from_text(tool: Any, given: dict[str, Any]) -> Any:
+    """CrewAI first leaves out the arguments that the tool's schema lacks."""
+    with suppress(Exception):
+        known = tool.args_schema.model_json_schema()["properties"]
+        return tool._parse_args({name: value for name, value in given.items() if name in known})
+    return tool._parse_args(given)
+
+
+def _call_natively(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    wanted = args[0] if args else kwargs.get("tool_call")
+    native = _NativeCall(field(wanted, ["call_id", "id", "toolUseId"]))
+    with holding(_native, native):
+        outcome = wrapped(*args, **kwargs)
+    if native.was_denied and isinstance(outcome, dict):
+        # Or the refusal of a `result_as_answer` tool would be the agent's answer.
+        outcome["original_tool"] = None
+    return outcome
+
+
 def _before(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     """Ask our hooks after CrewAI's own, so that ours see the arguments that will run."""
+    if (native := _native.get()) is not None:
+        _native.set(None)  # The tool may run another agent, whose calls are not this one.
     if is_blocked := wrapped(*args, **kwargs):
         return is_blocked
-    call = _Tool.of(*args)
-    return call is not None and call.open()
+    call = _Tool.of(*args, native=native)
+    is_denied = call is not None and call.open()
+    if native is not None:
+        native.was_denied = is_denied
+    return is_denied
 
 
 def _after(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -110,5 +161,16 @@ _HOOKS = "crewai.hooks.tool_hooks"
 SEAMS = [
     Seam(_HOOKS, "run_before_tool_call_hooks", _before, everywhere=True, guards=True),
     Seam(_HOOKS, "run_after_tool_call_hooks", _after, everywhere=True, guards=True),
+    Seam(
+        "crewai.agents.agent_executor:AgentExecutor",
+        "_execute_single_native_tool_call",
+        _call_natively,
+    ),
+    Seam(
+        "crewai.utilities.agent_utils",
+        "execute_single_native_tool_call",
+        _call_natively,
+        everywhere=True,
+    ),
     *seams("crewai.tools.tool_usage:ToolUsage", use=_use, ause=_ause),
 ]

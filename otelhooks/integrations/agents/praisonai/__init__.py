@@ -8,6 +8,7 @@ from otelhooks.integrations.agents.praisonai import (
     jobs,
     namesakes,
     subscribers,
+    tools,
 )
 from otelhooks.kit import Integration
 
@@ -16,7 +17,7 @@ INTEGRATION = Integration(
     packages=["praisonaiagents", "praisonai_bot", "praisonai"],
     seams=[
         seam
-        for part in (agents, hooks, call_sites, subscribers, namesakes, board, jobs)
+        for part in (agents, tools, hooks, call_sites, subscribers, namesakes, board, jobs)
         for seam in part.SEAMS
     ],
     versions={

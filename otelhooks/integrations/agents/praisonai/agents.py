@@ -1,4 +1,4 @@
-"""PraisonAI's runs and tool calls.
+"""PraisonAI's runs.
 
 We wrap the calls themselves, since it doesn't reliably fire an "after" event for each "before".
 """
@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from otelhooks.integrations.agents.praisonai import namesakes
-from otelhooks.kit import AgentRun, Failed, HookDenied, LibraryCall, LibraryEvent, ToolCall, seams
+from otelhooks.kit import AgentRun, Failed, HookDenied, LibraryCall, LibraryEvent, seams
 
 
 class AgentCall(LibraryCall):
@@ -57,36 +57,6 @@ class _Run(AgentCall, AgentRun):
         """The run returns None, as it does when one of PraisonAI's own hooks denies."""
 
 
-class _Tool(AgentCall):
-    """A tool's call. The model reads a denial as the tool's result."""
-
-    kind, rewritable = "tool", ("tool_input",)
-
-    def fields(self) -> Mapping[str, Any]:
-        return {
-            **self.agent_fields(),
-            "tool_name": self.arguments["function_name"],
-            "tool_input": dict(self.arguments["arguments"] or {}),
-            "call_id": self.arguments.get("tool_call_id"),
-        }
-
-    def before(self) -> None:
-        if self.data.tool_input != (self.arguments["arguments"] or {}):
-            self.replace("arguments", self.data.tool_input)
-
-    def returned(self, result: Any) -> None:
-        self.set(tool_output=result)
-        if isinstance(result, dict) and result.get("error"):
-            self.set(tool_error=str(result["error"]))
-            self.reported_failure = Failed(result["error"])
-
-    def after(self, result: Any) -> Any:
-        return self.data.tool_output
-
-    def denied(self, denial: HookDenied) -> str:
-        return ToolCall.refusal_text(self.data, denial.reason)
-
-
 class _Team(AgentCall):
     """One span above a team's agents, so that its run is one trace."""
 
@@ -104,11 +74,10 @@ async def _execute_callback(wrapped: Any, task: Any, args: Any, kwargs: Any) -> 
     return await wrapped(*args, **kwargs)
 
 
-_AGENT = "praisonaiagents.agent.agent:Agent"
+AGENT = "praisonaiagents.agent.agent:Agent"
 
 SEAMS = [
-    *seams(_AGENT, chat=_Run.sync, achat=_Run.awaiting, _start_stream=_Run.generator),
-    *seams(_AGENT, _execute_tool_with_context=_Tool.sync, execute_tool_async=_Tool.awaiting),
+    *seams(AGENT, chat=_Run.sync, achat=_Run.awaiting, _start_stream=_Run.generator),
     *seams(
         "praisonaiagents.agents.agents:AgentTeam",
         run_all_tasks=_Team.sync,

@@ -1,10 +1,19 @@
 """Runs, model requests and tool calls."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
-from otelhooks.kit import Failed, LibraryCall, is_traced_by_another, seams
+from otelhooks.kit import (
+    Failed,
+    HookDenied,
+    LibraryCall,
+    ToolCall,
+    defaults_of,
+    is_traced_by_another,
+    seams,
+)
 
 starting: ContextVar[dict[str, Any]] = ContextVar("otelhooks.selectools")
 """The latest `on_tool_start`, which has the ids that `Tool.execute` is not given."""
@@ -42,25 +51,29 @@ class Chat(LibraryCall):
         return not is_traced_by_another(str(getattr(self.instance.provider, "name", None)))
 
 
-class Tool(LibraryCall):
-    """A tool's call, which our hooks can rewrite or stop."""
+class Tool(ToolCall):
+    """A tool's call. A denial is raised, and selectools tells the model as of any other error."""
 
-    kind, source, rewritable = "tool", "selectools", ("tool_input",)
+    source = "selectools"
 
     def fields(self) -> Mapping[str, Any]:
-        name, started = self.instance.name, starting.get({})
-        ids = {k: started[k] for k in ("run_id", "call_id") if started.get("tool_name") == name}
+        tool, started = self.instance, starting.get({})
+        is_started = started.get("tool_name") == tool.name
+        ids = {key: started[key] for key in ("run_id", "call_id") if is_started}
         started["call"] = self
-        return {**ids, "tool_name": name, "tool_input": dict(self.arguments["params"])}
+        given = dict(self.arguments["params"])
+        with suppress(Exception):  # It will fail again, before the function is called.
+            tool.validate(given)  # This converts in place, and runs none of the user's code.
+        unset = [p.name for p in tool.parameters if not p.required and given.get(p.name) is None]
+        given = {name: value for name, value in given.items() if name not in unset}
+        defaults = {k: v for k, v in defaults_of(tool.function).items() if k in unset}
+        return {**self.tool(tool.name, given, defaults=defaults), **ids}
 
-    def before(self) -> None:
-        self.replace("params", self.data.tool_input)
+    def pass_on(self, arguments: dict[str, Any]) -> None:
+        self.replace("params", arguments)
 
-    def returned(self, result: Any) -> None:
-        self.set(tool_output=result)
-
-    def after(self, result: Any) -> Any:
-        return self.data.tool_output
+    def denied(self, denial: HookDenied) -> Any:
+        raise denial
 
 
 AGENT = "selectools.agent.core:Agent"

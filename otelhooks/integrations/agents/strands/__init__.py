@@ -1,8 +1,11 @@
 """Strands Agents."""
 
-from otelhooks.integrations.agents.strands import calls, hooks
+from otelhooks.integrations.agents.strands import calls, hooks, tools
 from otelhooks.kit import Integration
 
 INTEGRATION = Integration(
-    "strands", ["strands"], [*hooks.SEAMS, *calls.SEAMS], {"strands-agents": "==1.70.*"}
+    "strands",
+    ["strands"],
+    [*hooks.SEAMS, *calls.SEAMS, *tools.SEAMS],
+    {"strands-agents": "==1.70.*"},
 )

@@ -1,10 +1,9 @@
-"""Strands' runs, tools, and those of its models that use no client that we cover."""
+"""Strands' runs, and those of its models that use no client that we cover."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
-from otelhooks.kit import AgentRun, ModelRequest, Seam, ToolCall, libraries_have_spans, text_of
+from otelhooks.kit import AgentRun, ModelRequest, Seam, libraries_have_spans, text_of
 
 
 class _Run(AgentRun):
@@ -21,52 +20,6 @@ class _Run(AgentRun):
         if "result" in chunk:
             self.set(response=text_of(chunk["result"].message["content"]))
             self.is_whole = True
-
-
-class _Tool(ToolCall):
-    source, control_flow = "strands", {"InterruptException": "ask"}
-
-    def fields(self) -> Mapping[str, Any] | None:
-        tool, self._use = self.arguments["ctx"].tool, self.arguments["ctx"].tool_use
-        if tool is None or tool.tool_type == "structured_output":
-            return None
-        given, schema = self._use["input"], tool.tool_spec["inputSchema"].get("json")
-        arguments = given if isinstance(given, dict) else {"input": given}
-        return self.tool(tool.tool_name, arguments, self._use.get("toolUseId"), schema)
-
-    def has_span(self) -> bool:
-        """Strands makes none for a tool that the program calls directly."""
-        return not libraries_have_spans() or AgentRun.current() is None
-
-    def pass_on(self, arguments: dict[str, Any]) -> None:
-        use = {**self._use, "input": arguments}
-        self.replace("ctx", replace(self.arguments["ctx"], tool_use=use))
-
-    def chunk(self, chunk: Any) -> None:
-        if type(chunk).__name__ == "ToolInterruptEvent":
-            self.ends_as("ask")
-            self.is_whole = True
-
-    def is_last(self, chunk: Any) -> bool:
-        return type(chunk).__name__ == "ToolResultEvent"
-
-    def output_of(self, result: Any) -> Any:
-        blocks = result.tool_result["content"]
-        if result.tool_result["status"] == "error":
-            self.failed(result.exception or text_of(blocks))
-        return text_of(blocks) if all("text" in block for block in blocks) else blocks
-
-    def with_output(self, result: Any, output: Any) -> Any:
-        blocks = output if isinstance(output, list) else [{"text": str(output)}]
-        return type(result)({**result.tool_result, "content": blocks}, result.exception)
-
-    def refusal(self, text: str) -> Any:
-        from strands.types._events import ToolResultEvent
-
-        call_id = str(self._use.get("toolUseId"))
-        return ToolResultEvent(
-            {"toolUseId": call_id, "status": "error", "content": [{"text": text}]}
-        )
 
 
 class _Request(ModelRequest):
@@ -104,6 +57,5 @@ class _Request(ModelRequest):
 
 SEAMS = [
     Seam("strands.agent.agent:Agent", "stream_async", _Run.async_generator),
-    Seam("strands.tools.executors._executor", "_run_tool", _Tool.async_generator),
     Seam("strands.models._model_proxy:ModelProxy", "stream", _Request.async_generator),
 ]

@@ -1,0 +1,65 @@
+"""A tool's call, where one function of the library converts the arguments and runs the tool."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from otelhooks.kit.arguments import Conversion
+from otelhooks.kit.tools import ToolCall
+from otelhooks.patching.proxies import Overlay, rebound
+
+
+class ConvertingToolCall(ToolCall):
+    """Converts the arguments ahead of the library, so that guards see what the function will get.
+
+    The library must then be given `conversion` in place of its converter. So validators run once,
+    and the library reports invalid arguments, or an invalid rewrite, in its own way.
+    """
+
+    conversion: Callable[..., dict[str, Any]]
+
+    def convert_rewrite(self, arguments: dict[str, Any], **options: Any) -> Mapping[str, Any]:
+        """Convert the hooks' rewrite. `options` make pydantic take the fields' real names."""
+        raise NotImplementedError
+
+    def converted_tool(
+        self,
+        name: str,
+        convert: Callable[[Any], Mapping[str, Any]],
+        sent: Any,
+        call_id: Any = None,
+        defaults: Mapping[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """What `fields` returns. `defaults` are for the parameters that `convert` may leave out."""
+        first = Conversion(self.instance, lambda: convert(sent))
+        self._sent, self._conversions = sent, (conversions := [first])
+        self.conversion = lambda *_, **__: dict(conversions[-1].outcome())
+        if first.error is not None:
+            self.has_hooks = False  # The tool won't run. The call still gets its span.
+        return self.tool(name, first.value or {}, call_id, defaults=defaults)
+
+    def call_with(self, **replaced: object) -> None:
+        """Call the library's method on a stand-in for `instance`, which has these attributes."""
+        self._function = rebound(self._function, Overlay(self.instance, **replaced))
+
+    def pass_on(self, arguments: dict[str, Any]) -> None:
+        def convert(rewrite: dict[str, Any], **options: Any) -> dict[str, Any]:
+            kept = {name: arguments[name] for name in self._defaults if name in arguments}
+            return {**kept, **self.convert_rewrite(rewrite, **options)}
+
+        rewritten = Conversion(self.instance, lambda: self.validated(convert, self._sent))
+        self._conversions.append(rewritten)
+
+
+class ValidatedFunction:
+    """The two halves of a pydantic `TypeAdapter` of a function, which validates and then calls."""
+
+    def __init__(self, adapter: Any) -> None:
+        from pydantic_core import SchemaValidator
+
+        whole = adapter.core_schema
+        call = whole["schema"] if whole["type"] == "definitions" else whole
+        self.function = call["function"]
+        name = call.get("function_name") or self.function.__name__  # Error messages quote it.
+        collect = {**call, "function": dict, "function_name": name}
+        self.validator = SchemaValidator(collect if call is whole else {**whole, "schema": collect})
+        """Returns the function's arguments by name, and doesn't call it."""
