@@ -53,6 +53,7 @@ class _Allowed:
 # Each step on a deque is atomic, so threads need no lock. Loops go over a copy.
 _awaited: deque[_Awaited] = deque(maxlen=_MAX_CALLS)
 _allowed: deque[_Allowed] = deque(maxlen=_MAX_CALLS)
+_settled: deque[str] = deque(maxlen=_MAX_CALLS)
 
 
 def expect(name: str, key: str) -> None:
@@ -62,12 +63,18 @@ def expect(name: str, key: str) -> None:
 
 def settle(name: str, call_id: str | None) -> None:
     """The guards have been asked about a call, or it was answered without running."""
-    calls = _awaited.copy()
+    if not (calls := _awaited.copy()):
+        return
+    is_repeated = call_id in _settled.copy()
+    if call_id:
+        _settled.append(call_id)
     if call := next((each for each in calls if each.key == call_id), None):
         _remove(_awaited, call)
         if not call.is_asked:
             return
         name = call.name  # That mark was meant for another call of the name.
+    elif is_repeated:  # It must not be put down to another call of the name.
+        return
     for call in calls:
         if not call.is_asked and _letters(call.name).endswith(_letters(name)):
             call.is_asked = True

@@ -35,6 +35,7 @@ class ConvertingToolCall(ToolCall):
         self.conversion = lambda *_, **__: dict(conversions[-1].outcome())
         if first.error is not None:
             self.has_hooks = False  # The tool won't run. The call still gets its span.
+            self.never_ran(name, call_id)
         return self.tool(name, first.value or {}, call_id, defaults=defaults)
 
     def call_with(self, **replaced: object) -> None:

@@ -1,7 +1,7 @@
 """The seam on a framework's model, for requests that can't be read as they leave."""
 
 import inspect
-from collections.abc import AsyncGenerator, AsyncIterator, Collection, Generator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Generator
 from contextlib import (
     AbstractAsyncContextManager,
     AsyncExitStack,
@@ -58,6 +58,10 @@ class ModelRequest(Request):
         """Whether the library has answered by itself, so that no request was to be seen."""
         return False
 
+    def is_preamble(self, chunk: Any) -> bool:
+        """Whether an async generator may yield this chunk before it has sent its request."""
+        return False
+
     @staticmethod
     def route_of(method: Any) -> str:
         return f"{method.__module__}:{method.__qualname__.rpartition('.')[0]}"
@@ -107,7 +111,7 @@ class ModelRequest(Request):
             chunks = super().async_generator(function, instance, args, kwargs)
         else:
             with watch:
-                chunks = await _astarted(function(*args, **kwargs))
+                chunks = await _astarted(function(*args, **kwargs), watch.is_preamble)
             if (late := watch.late(chunks)) is not None:
                 chunks = await late._arun()
         async with aclosing(chunks):
@@ -186,6 +190,9 @@ class _Watch(Sender):
     def asks_about(self, tool_name: str) -> bool:
         return self._call.asks_about(tool_name)
 
+    def is_preamble(self, chunk: Any) -> bool:
+        return not self._saw_request and bool(contained(self._call.is_preamble)(chunk))
+
     def late(self, result: Any) -> ModelRequest | None:
         """If no request was seen after all, an operation that puts `result` to the hooks."""
         silent = self._call
@@ -214,10 +221,13 @@ def _started(chunks: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
     return again()
 
 
-async def _astarted(chunks: AsyncGenerator[Any, Any]) -> AsyncGenerator[Any, Any]:
-    first = []
+async def _astarted(
+    chunks: AsyncGenerator[Any, Any], is_preamble: Callable[[Any], bool]
+) -> AsyncGenerator[Any, Any]:
+    first: list[Any] = []
     with suppress(StopAsyncIteration):
-        first.append(await anext(chunks))
+        while not first or is_preamble(first[-1]):
+            first.append(await anext(chunks))
 
     async def again() -> AsyncGenerator[Any, Any]:
         async with aclosing(chunks):

@@ -1,16 +1,19 @@
 """The tools that the `anthropic` client's runners call in this process."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 from otelhooks.kit import (
+    ClientCall,
     ConvertingToolCall,
     Overlay,
     Seam,
     ToolCall,
     ValidatedFunction,
+    after,
     field,
+    in_subclasses,
     libraries_have_spans,
     rebound,
     seams,
@@ -127,9 +130,38 @@ class _Member(_Call):
         return {**super().refusal(text), "toolset_name": self.arguments["tool_use"].toolset_name}
 
 
+class _RunnersRequest(ClientCall):
+    def asks_about(self, tool_name: str) -> bool:
+        runner = self.instance
+        return tool_name in runner._runnable_tools() or bool(runner._toolsets_by_family)
+
+
+@contextmanager
+def _request(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Iterator[Any]:
+    with ExitStack() as stack:
+        with _RunnersRequest(runner, args, kwargs):
+            answer = stack.enter_context(wrapped(*args, **kwargs))
+        yield answer
+
+
+@asynccontextmanager
+async def _arequest(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> AsyncIterator[Any]:
+    async with AsyncExitStack() as stack:
+        with _RunnersRequest(runner, args, kwargs):
+            answer = await stack.enter_async_context(wrapped(*args, **kwargs))
+        yield answer
+
+
+def _note_skipped(_: Any, tool_use: Any) -> None:
+    ToolCall.never_ran(tool_use.name, tool_use.id)
+
+
 _CALLS_OF_FUNCTIONS = ("BetaFunctionTool.call", "BetaAsyncFunctionTool.call")
 _RUNNERS = "anthropic.lib.tools._beta_runner"
 SEAMS = [
+    in_subclasses(f"{_RUNNERS}:BaseSyncToolRunner", _handle_request=_request),
+    in_subclasses(f"{_RUNNERS}:BaseAsyncToolRunner", _handle_request=_arequest),
+    Seam(_RUNNERS, "not_executed_result", after(_note_skipped)),
     *seams(
         f"{_RUNNERS}:BaseSyncToolRunner", _run_tool=_Tool.sync, _run_toolset_member=_Member.sync
     ),

@@ -5,13 +5,16 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.programs import packages
+
 FOLDER = Path(__file__).with_name("kinds")
 
 
-def check(programs, name):
-    programs.use("agents")
+def check(programs, name, environment="agents"):
+    if environment:
+        programs.use(environment)
     done = programs.command(programs.interpreter, FOLDER / f"with_{name}.py")
-    results = json.loads(done.stdout.partition("FAILURES ")[2])
+    results = json.loads(done.stdout.partition("FAILURES ")[2].splitlines()[0])
     failures = [f"{case}\n{failure}" for case, failure in results.items() if failure]
     assert results
     assert not failures, "\n".join(failures)
@@ -25,3 +28,24 @@ def test_guards_hold_on_each_kind_of_tool(framework, programs, model):
 def test_guards_hold_on_each_kind_of_model(programs, model):
     programs.env.update(model.env_of_all)
     check(programs, "models")
+
+
+@pytest.mark.parametrize(
+    "library", ["strands", "google_adk", "mcp", "fastmcp", "anthropic", "claude_agent_sdk"]
+)
+def test_guards_hold_on_each_kind_of_tool_in(library, programs, model):
+    check(programs, library)
+
+
+@pytest.mark.parametrize("library", ["crewai", "mcp"])
+def test_guards_hold_on_each_kind_of_tool_beside_mcp_1(library, programs, model):
+    check(programs, library, "crewai")
+
+
+def test_guards_hold_on_each_kind_of_call_in_praisonai(programs, model):
+    check(programs, "praisonai", environment=None)
+
+
+def test_guards_hold_on_each_kind_of_call_in_selectools(programs, model):
+    programs.env["PYTHONPATH"] = packages("selectools")
+    check(programs, "selectools", environment=None)

@@ -56,6 +56,8 @@ async def _run_tool_calls(wrapped: Any, strategy: Any, args: Any, kwargs: Any) -
     refusals: dict[str, str] = {}
     with holding(_refusals, refusals), holding(_strategy, strategy):
         results = await wrapped(*args, **kwargs)
+    for call, _, _ in results:  # It answers its own tools, and repeated calls, with no event.
+        ToolCall.never_ran(call.function.name, call.id)
     return [(call, refusals.get(call.id, text), error) for call, text, error in results]
 
 

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from otelhooks.kit import ToolCall, arguments_of, in_subclasses, replace_argument
+from otelhooks.kit import ToolCall, arguments_of, defaults_of, in_subclasses, replace_argument
 
 
 class _Function(ToolCall):
     source = "crewai"
 
     def fields(self) -> Mapping[str, Any]:
-        return self.tool(self.instance, self.arguments["given"])
+        defaults = defaults_of(self.arguments["function"])
+        return self.tool(self.instance, self.arguments["given"], defaults=defaults)
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
         self.replace("given", arguments)

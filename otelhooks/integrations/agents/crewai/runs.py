@@ -77,9 +77,13 @@ class _Request(ModelRequest):
     )
 
     def fields(self) -> Mapping[str, Any]:
-        llm, said = self.instance, next(iter(self.arguments.values()))
+        llm, said = self.instance, self.first_argument()
         messages = [{"role": "user", "content": said}] if isinstance(said, str) else said
         return self.request(llm.model, llm.provider, messages)
+
+    def asks_about(self, tool_name: str) -> bool:
+        functions = self.arguments.get("available_functions") or ()
+        return tool_name in functions or super().asks_about(tool_name)
 
     def returned(self, result: Any) -> None:
         self.set(**{"tool_calls" if isinstance(result, list) else "response": result})

@@ -25,6 +25,7 @@ class _NativeCall:
     """A call that the model made through its API, and not in plain text."""
 
     id: str | None
+    was_asked: bool = False
     was_denied: bool = False
 
 
@@ -119,7 +120,9 @@ def _call_natively(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     native = _NativeCall(field(wanted, ["call_id", "id", "toolUseId"]))
     with holding(_native, native):
         outcome = wrapped(*args, **kwargs)
-    if native.was_denied and isinstance(outcome, dict):
+    if not native.was_asked:  # One of CrewAI's hooks refused it, or its arguments were no JSON.
+        _Tool.never_ran(str(field(outcome, "func_name")), native.id)
+    elif native.was_denied and isinstance(outcome, dict):
         # Or the refusal of a `result_as_answer` tool would be the agent's answer.
         outcome["original_tool"] = None
     return outcome
@@ -134,7 +137,7 @@ def _before(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     call = _Tool.of(*args, native=native)
     is_denied = call is not None and call.open()
     if native is not None:
-        native.was_denied = is_denied
+        native.was_asked, native.was_denied = True, is_denied
     return is_denied
 
 

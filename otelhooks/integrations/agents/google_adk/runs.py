@@ -4,7 +4,22 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
-from otelhooks.kit import AgentRun, ModelRequest, field, in_subclasses, libraries_have_spans, seams
+from otelhooks.kit import (
+    AgentRun,
+    HookDenied,
+    ModelRequest,
+    Seam,
+    arguments_of,
+    field,
+    in_subclasses,
+    libraries_have_spans,
+    seams,
+)
+
+_CONNECT_TO_ANOTHER = (
+    "google.adk.live._cascade_live:CascadeLive",
+    "google.adk.models._fallback_model:FallbackModel",
+)
 
 
 class Run(AgentRun):
@@ -25,6 +40,8 @@ class Run(AgentRun):
 class _Request(ModelRequest):
     source = "google_adk"
     sent_by_clients = (
+        "google.adk.integrations.openai._openai_llm:OpenAILlm",
+        "google.adk.integrations.openai._openai_responses_llm:OpenAIResponsesLlm",
         "google.adk.models._fallback_model:FallbackModel",
         "google.adk.models.anthropic_llm:AnthropicLlm",
         "google.adk.models.google_llm:Gemini",
@@ -32,7 +49,7 @@ class _Request(ModelRequest):
     )
 
     def fields(self) -> Mapping[str, Any]:
-        request = next(iter(self.arguments.values()))
+        request = self.first_argument()
         messages = [_as_message(content) for content in request.contents]
         provider = "gcp.gemini" if "gemini" in self.instance.model else None
         return self.request(request.model or self.instance.model, provider, messages)
@@ -52,6 +69,16 @@ class _Request(ModelRequest):
         )
 
 
+class _Connection(_Request):
+    """A live session with a model. Guards are asked about its history, before it is opened."""
+
+    def route(self) -> str | None:
+        return self.PASSES_ON if self.route_of(self._function) in _CONNECT_TO_ANOTHER else None
+
+    def returned(self, result: Any) -> None:
+        """The result is the connection, which has no one answer."""
+
+
 def _as_message(content: Any) -> dict[str, Any]:
     role = "assistant" if content.role == "model" else "user"
     return {"role": role, "content": _text(content.parts or [])}
@@ -61,13 +88,22 @@ def _text(parts: list[Any]) -> str:
     return "".join(part.text for part in parts if part.text and not part.thought)
 
 
+def _should_retry(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """A denied request must not be sent again: each answer is paid for."""
+    error = arguments_of(wrapped, args, kwargs).get("exception")
+    return not isinstance(error, HookDenied) and wrapped(*args, **kwargs)
+
+
 SEAMS = [
+    Seam("google.adk.workflow._retry_config:RetryConfig", "should_retry", _should_retry),
     *seams(
         "google.adk.agents.base_agent:BaseAgent",
         run_async=Run.async_generator,
         run_live=Run.async_generator,
     ),
     in_subclasses(
-        "google.adk.models.base_llm:BaseLlm", generate_content_async=_Request.async_generator
+        "google.adk.models.base_llm:BaseLlm",
+        generate_content_async=_Request.async_generator,
+        connect=_Connection.async_context,
     ),
 ]

@@ -1,5 +1,7 @@
 """ADK's tools: functions, nodes, code executors, and classes that take the model's arguments."""
 
+import inspect
+import sys
 from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import replace
@@ -11,11 +13,13 @@ from otelhooks.kit import (
     HookDenied,
     Seam,
     ToolCall,
+    after,
     arguments_of,
     defaults_of,
     field,
     holding,
     in_subclasses,
+    is_proxy,
     libraries_have_spans,
     on_callers_loop,
     plain,
@@ -145,9 +149,21 @@ def _as_sent(data: Any, real: Any) -> Any:
 async def _run_tool(wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any:
     """Ask here, unless ADK will convert the arguments and then reach another of our seams."""
     with holding(_context, kwargs.get("tool_context")):
-        if wrapped.__qualname__ in ("FunctionTool.run_async", "NodeTool.run_async"):
+        if _has_a_lower_seam(wrapped, tool):
             return await wrapped(*args, **kwargs)
         return await _Tool.awaiting(wrapped, tool, args, kwargs)
+
+
+def _has_a_lower_seam(run_async: Any, tool: Any) -> bool:
+    if run_async.__qualname__ == "FunctionTool.run_async":
+        return is_proxy(inspect.getattr_static(tool, "_invoke_callable", None))
+    lower = field(sys.modules.get(_NODES), "run_node_in_tool_context")
+    return run_async.__qualname__ == "NodeTool.run_async" and is_proxy(lower)
+
+
+def _note_answer(_: Any, invocation_context: Any, prepared_call: Any, *__: Any, **___: Any) -> None:
+    """ADK answers by itself if a callback does, or if arguments or a confirmation are lacking."""
+    ToolCall.never_ran(prepared_call.tool.name, prepared_call.function_call.id)
 
 
 class _Code(ToolCall):
@@ -201,13 +217,15 @@ def _execute_code(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
     return on_callers_loop(loop, partial(call.finish, result))
 
 
+_NODES, _CALLER = "google.adk.tools._node_tool", "google.adk.flows.llm_flows.tools._caller"
 SEAMS = [
+    Seam(_CALLER, "_execute_single_prepared_call", after(_note_answer), everywhere=True),
     in_subclasses("google.adk.tools.base_tool:BaseTool", run_async=_run_tool),
     *(
         Seam("google.adk.tools.function_tool:FunctionTool", name, _Function.answering)
         for name in ("_invoke_callable", "_run_generator_as_node")
     ),
-    Seam("google.adk.tools._node_tool", "run_node_in_tool_context", _Node.answering),
+    Seam(_NODES, "run_node_in_tool_context", _Node.answering),
     in_subclasses(
         "google.adk.code_executors.base_code_executor:BaseCodeExecutor", execute_code=_execute_code
     ),

@@ -45,14 +45,23 @@ async def _call_tool(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
     callers = _callers_on(field(sender, "_write_stream"))
     if callers is None and type(sender).__name__ != "DirectDispatcher":
         return await _Sent.awaiting(wrapped, session, args, kwargs)
-    if callers is None or not IS_VERSION_1:
-        return await wrapped(*args, **kwargs)
-    request_id = session._request_id
-    callers[request_id] = carried_operation()
+    request_id = field(session, "_request_id")
+    if callers is not None and IS_VERSION_1:
+        callers[request_id] = carried_operation()
     try:
         return await wrapped(*args, **kwargs)
     finally:
-        callers.pop(request_id, None)
+        (callers or {}).pop(request_id, None)
+        # The server has asked the guards, unless it refused the call before it came to the tool.
+        ToolCall.never_ran(str(arguments_of(wrapped, args, kwargs).get("name")))
+
+
+async def _list_tools(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """A hand-written loop offers these to its model, and calls them through the client."""
+    listed = await wrapped(*args, **kwargs)
+    for tool in field(listed, "tools") or ():
+        ToolCall.will_ask_about(tool.name)
+    return listed
 
 
 def inside_its_caller(session: Any, request_id: int) -> AbstractContextManager[None]:
@@ -64,5 +73,6 @@ def inside_its_caller(session: Any, request_id: int) -> AbstractContextManager[N
 
 SEAMS = [
     Seam("mcp.client.session:ClientSession", "call_tool", _call_tool, guards=True),
+    Seam("mcp.client.session:ClientSession", "list_tools", _list_tools),
     Seam("mcp.server.lowlevel.server:Server", "run", _run_server),
 ]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from otelhooks.integrations.agents.praisonai.agents import AGENT, AgentCall
-from otelhooks.kit import Seam, ToolCall, defaults_of, field
+from otelhooks.kit import Seam, ToolCall, after, defaults_of, field
 
 
 class _Tool(AgentCall, ToolCall):
@@ -48,7 +48,13 @@ class _AwaitedTool(_Tool):
         return given
 
 
+def _note_answer(_: Any, function_name: str, arguments: Any, tool_call_id: Any = None) -> None:
+    """Its middleware may answer a call before our seam is reached."""
+    ToolCall.never_ran(function_name, tool_call_id)
+
+
 SEAMS = [
+    Seam(AGENT, "execute_tool", after(_note_answer)),
     Seam(AGENT, "_execute_tool_with_context", _Tool.sync),
     Seam(AGENT, "execute_tool_async", _AwaitedTool.awaiting),
 ]

@@ -10,6 +10,7 @@ from otelhooks.kit import (
     HookDenied,
     LibraryCall,
     ToolCall,
+    after,
     defaults_of,
     is_traced_by_another,
     seams,
@@ -76,10 +77,18 @@ class Tool(ToolCall):
         raise denial
 
 
+def _note_answer(
+    _: Any, content: Any, tool_name: str, tool_call_id: Any = None, *__: Any, **___: Any
+) -> None:
+    """Its policy or its cache may answer a call in the tool's place."""
+    ToolCall.never_ran(tool_name, tool_call_id)
+
+
 AGENT = "selectools.agent.core:Agent"
 GRAPH = "selectools.orchestration.graph:AgentGraph"
 
 SEAMS = [
+    *seams(AGENT, _append_tool_result=after(_note_answer)),
     *seams(AGENT, run=Run.sync, arun=Run.awaiting, astream=Run.async_generator),
     *seams(AGENT, _call_provider=Chat.sync, _acall_provider=Chat.awaiting),
     *seams("selectools.tools.base:Tool", execute=Tool.sync, aexecute=Tool.awaiting),

@@ -1,9 +1,19 @@
 """Strands' runs, and those of its models that use no client that we cover."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
-from otelhooks.kit import AgentRun, ModelRequest, Seam, libraries_have_spans, text_of
+from otelhooks.kit import (
+    AgentRun,
+    HookDenied,
+    ModelRequest,
+    Seam,
+    after,
+    libraries_have_spans,
+    plain,
+    text_of,
+)
 
 
 class _Run(AgentRun):
@@ -44,6 +54,9 @@ class _Request(ModelRequest):
         system_prompt = self.arguments.get("system_prompt")
         return self.request(name, provider, self.arguments["messages"], system_prompt=system_prompt)
 
+    def is_preamble(self, chunk: Any) -> bool:
+        return not {"messageStart", "contentBlockStart"}.isdisjoint(chunk.get("event", ()))
+
     def is_last(self, chunk: Any) -> bool:
         return "stop" in chunk
 
@@ -55,7 +68,35 @@ class _Request(ModelRequest):
         self.set(response=text, tool_calls=calls, usage=usage, finish_reason=reason)
 
 
+class _StructuredRequest(_Request):
+    def route(self) -> str:
+        return self.route_of(self.instance._model.structured_output)
+
+    def is_last(self, chunk: Any) -> bool:
+        return "output" in chunk
+
+    def returned(self, result: Any) -> None:
+        self.set(response=json.dumps(plain(result["output"]), default=str))
+
+
+def _never_retry_a_denial(_: Any, event: Any) -> None:
+    """A router or a retry strategy would send the request again, and each answer is paid for."""
+    if type(event).__name__ == "AfterModelCallEvent" and isinstance(event.exception, HookDenied):
+        event.retry = False
+
+
 SEAMS = [
+    Seam(
+        "strands.hooks.registry:HookRegistry",
+        "invoke_callbacks_async",
+        after(_never_retry_a_denial),
+    ),
+    Seam("strands.agent.agent:Agent", "structured_output_async", _Run.awaiting),
+    Seam(
+        "strands.models._model_proxy:ModelProxy",
+        "structured_output",
+        _StructuredRequest.async_generator,
+    ),
     Seam("strands.agent.agent:Agent", "stream_async", _Run.async_generator),
     Seam("strands.models._model_proxy:ModelProxy", "stream", _Request.async_generator),
 ]

@@ -11,6 +11,8 @@ from otelhooks.kit import (
     Overlay,
     Seam,
     ToolCall,
+    after,
+    field,
     is_proxy,
     libraries_have_spans,
     rebound,
@@ -88,7 +90,27 @@ def _is_a_function(tool: Any) -> bool:
     return is_proxy(inspect.getattr_static(tool, "stream"))
 
 
+def _note_answers(_: Any, event: Any) -> None:
+    """A hook or middleware may answer a call itself, and Strands answers those that it cancels."""
+    if type(event).__name__ == "AfterToolCallEvent":
+        _note_answer(None, event.tool_use)
+    elif type(event).__name__ == "AfterToolsEvent":
+        results = [block["toolResult"] for block in event.message["content"]]
+        failed = {result["toolUseId"] for result in results if result["status"] == "error"}
+        for message in event.agent.messages[-1:]:
+            for block in message["content"]:
+                if field(block, "toolUse.toolUseId") in failed:
+                    _note_answer(None, block["toolUse"])
+
+
+def _note_answer(_: Any, tool_use: Any, *__: Any, **___: Any) -> None:
+    ToolCall.never_ran(tool_use["name"], tool_use.get("toolUseId"))
+
+
+_BACKGROUND = "strands.background_tasks._background_tasks:_BackgroundTasks"
 SEAMS = [
+    Seam("strands.hooks.registry:HookRegistry", "invoke_callbacks_async", after(_note_answers)),
+    Seam(_BACKGROUND, "submit_tool_call", after(_note_answer)),
     Seam("strands.tools.decorator:DecoratedFunctionTool", "stream", _Function.async_generator),
     Seam("strands.tools.executors._executor", "_run_tool", _OtherTool.async_generator),
 ]

@@ -56,8 +56,9 @@ async def guarded_child():
 
 async def loop(prompt, connection):
     messages = [{"role": "user", "content": prompt}]
-    tools = [{"type": "function", "function": {"name": "weather"}}]
     async with connection as session, AsyncOpenAI() as client:
+        listed = (await session.list_tools()).tools
+        tools = [{"type": "function", "function": {"name": tool.name}} for tool in listed]
         while True:
             asked = client.chat.completions.create(model="scripted", messages=messages, tools=tools)
             said = (await asked).choices[0].message

@@ -72,7 +72,7 @@ def _note(call):
 def run_all(namespace):
     """Run each `test_` function, under a guard that matches every tool and notes it in `asked`."""
     failures = {}
-    for name, case in namespace.items():
+    for name, case in list(namespace.items()):
         if name.startswith("test_"):
             hook("before_tool", _note, priority=0)
             try:
