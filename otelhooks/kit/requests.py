@@ -12,7 +12,7 @@ from otelhooks.core.results import HookDenied
 from otelhooks.kit import wanted_calls
 from otelhooks.kit.calls import LibraryCall
 from otelhooks.kit.runs import AgentRun, conversation
-from otelhooks.kit.senders import raised_as, scope_above_requests, senders
+from otelhooks.kit.senders import note_request, raised_as, scope_above_requests, senders
 from otelhooks.kit.wanted_calls import WantedCall
 from otelhooks.patching.introspect import field
 
@@ -34,8 +34,7 @@ class Request(LibraryCall):
 
     def request(self, model: Any, provider: Any, messages: Any, **more: Any) -> dict[str, Any]:
         """What `fields` returns for a request. Each message is a dict with a role and content."""
-        for sender in senders():
-            sender._saw_request = True
+        note_request()
         event = current_emission.get()
         if event is not None and event.running and event.name in ("before_llm", "after_llm"):
             self.has_hooks = False  # A hook that consults a model would be asked about that too.

@@ -52,6 +52,12 @@ def senders() -> Iterator[Sender]:
         sender = sender._outer
 
 
+def note_request() -> None:
+    """Tell the calls above that a request of theirs has been seen, be it only a retry."""
+    for sender in senders():
+        sender._saw_request = True
+
+
 def _place() -> tuple[object, object]:
     return current_emission.get(), scope_above_requests()
 

@@ -9,7 +9,7 @@ from typing import Any
 from otelhooks.core.context import holding
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
-from otelhooks.kit.senders import ClientCall
+from otelhooks.kit.senders import ClientCall, note_request
 from otelhooks.wire import bodies, routes, signing
 from otelhooks.wire.exchange import Exchange, Message, pending
 
@@ -66,6 +66,7 @@ class Transport:
         client = ClientCall._outermost()
         if client and (failed := client._failed_attempt) and failed.given == message:
             client._failed_attempt = None
+            note_request()
             return failed  # type: ignore[no-any-return]
         return Exchange.of(route, message=message, settings=settings)
 
