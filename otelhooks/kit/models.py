@@ -62,6 +62,10 @@ class ModelRequest(Request):
         """Whether an async generator may yield this chunk before it has sent its request."""
         return False
 
+    def is_sent_later(self, result: Any) -> bool:
+        """Whether `result` is a stream that sends its request only once it is read."""
+        return False
+
     @staticmethod
     def route_of(method: Any) -> str:
         return f"{method.__module__}:{method.__qualname__.rpartition('.')[0]}"
@@ -89,7 +93,7 @@ class ModelRequest(Request):
             return super().sync(function, instance, args, kwargs)
         with watch:
             result = function(*args, **kwargs)
-            if inspect.isgenerator(result):
+            if inspect.isgenerator(result) and not watch._call.is_sent_later(result):
                 result = _started(result)
         late = watch.late(result)
         return result if late is None else late._run()
@@ -196,7 +200,7 @@ class _Watch(Sender):
     def late(self, result: Any) -> ModelRequest | None:
         """If no request was seen after all, an operation that puts `result` to the hooks."""
         silent = self._call
-        if self._saw_request:
+        if self._saw_request or silent.is_sent_later(result):
             return None
         call = silent._for(silent._function, silent.instance, silent._args, silent._kwargs)
         if call is None:

@@ -1,5 +1,6 @@
 """LiteLLM. Most of its requests are read as they leave, and the rest at its own functions."""
 
+import inspect
 import sys
 from collections.abc import Mapping
 from copy import deepcopy
@@ -85,12 +86,19 @@ class _Completion(ModelRequest):
 
     def fields(self) -> Mapping[str, Any]:
         self._offered = self.format.fields(self.arguments)
+        # Hooks get the name that the provider gets, as they do for a request that is read below.
+        provider, slash, name = str(self._offered["model"]).partition("/")
+        is_prefixed = slash and provider in sys.modules["litellm"].provider_list
+        self._prefix = provider + slash if is_prefixed else ""
+        self._offered["model"] = name if is_prefixed else self._offered["model"]
         about = {"provider": self._provider(), "operation": self.format.operation}
         return self.request(**self._offered, **about)
 
     def before(self) -> None:
         changes = {k: getattr(self.data, k) for k in self._offered}
         changes = {k: value for k, value in changes.items() if value != self._offered[k]}
+        if "model" in changes:
+            changes["model"] = self._prefix + changes["model"]
         body = {
             k: deepcopy(v) if changes and isinstance(v, list) else v
             for k, v in self.arguments.items()
@@ -102,6 +110,14 @@ class _Completion(ModelRequest):
     def is_from_a_cache(self, result: Any) -> bool:
         is_streamed = field(result, "custom_llm_provider") == "cached_response"
         return is_streamed or bool(field(field(result, "_hidden_params"), "cache_hit"))
+
+    def is_sent_later(self, result: Any) -> bool:
+        """So it is with Gemini, and with text completions."""
+        inner = getattr(result, "completion_stream", result)
+        if inner is None:
+            return result.make_call is not None
+        is_lazy = inspect.isgenerator(inner) or inspect.isasyncgen(inner)
+        return is_lazy and self._provider() == "text"
 
     def returned(self, result: Any) -> None:
         self.chunk(result)
@@ -155,10 +171,11 @@ class _Messages(_Completion):
         return None if is_claude and route != self.PASSES_ON else route
 
 
-def _on_stream_error(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+def _on_error(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     """LiteLLM would turn a denial into an error of its own, on which a router tries again."""
-    if isinstance(error := args[0] if args else kwargs["e"], HookDenied):
-        raise error
+    for each in (*args, *kwargs.values()):
+        if isinstance(each, HookDenied):
+            raise each
     return wrapped(*args, **kwargs)
 
 
@@ -201,8 +218,15 @@ INTEGRATION = Integration(
         Seam(
             "litellm.litellm_core_utils.streaming_handler:CustomStreamWrapper",
             "_handle_stream_fallback_error",
-            _on_stream_error,
+            _on_error,
         ),
+        Seam(
+            "litellm.litellm_core_utils.exception_mapping_utils",
+            "exception_type",
+            _on_error,
+            everywhere=True,
+        ),
+        Seam("litellm.llms.openai.completion.handler", "upstream_error_body", _on_error),
     ],
     versions={"litellm": "==1.114.*"},
 )
