@@ -35,6 +35,10 @@ class Private(str):
         return repr(self.public)
 
 
+class Secret(str):
+    """The text of a `SecretStr`. Guards can read it, and it is masked wherever it is exported."""
+
+
 def refusal(why: str, question: object) -> Private:
     """The reason for refusing an ask. The question may quote a model, so only `why` is exported."""
     return Private(f"{why}: {question}", why)

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
+from otelhooks.core.text import Secret
+
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 _LISTS = (list, tuple, set, frozenset, deque)
 # Classes are named as (module, name), since a value of one exists only once it has been imported.
@@ -60,7 +62,8 @@ def _plain(value: Any, parents: tuple[int, ...]) -> Any:
     if (fields := fields_in(value)) is not None:
         return {_key(name): _plain(each, parents) for name, each in fields.items()}
     if hasattr(type(value), "get_secret_value"):
-        return _plain(value.get_secret_value(), parents)
+        real = _plain(value.get_secret_value(), parents)
+        return Secret(real) if isinstance(real, str) else real
     return _as_text(value)
 
 

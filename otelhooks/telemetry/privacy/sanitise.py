@@ -15,6 +15,7 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
+from otelhooks.core.text import Secret
 from otelhooks.telemetry.privacy.secrets import MASK, Secrecy, is_count, masked_in_text, secrecy
 
 Scalar = str | bool | int | float
@@ -120,6 +121,7 @@ class _Walk:
     def copy(self, value: object, path: tuple[int, ...], secret: Secrecy) -> Any:
         try:
             found = scalar(value)
+            secret = "always" if type(value) is Secret else secret
             if secret == "always" or (secret and isinstance(found, str) and not is_count(found)):
                 found = MASK
             self._room -= len(found) + 1 if isinstance(found, str) else 4

@@ -1,8 +1,10 @@
 from typing import NamedTuple
 
 import pytest
+from pydantic import SecretStr
 
-from otelhooks import fire_hook
+from otelhooks import add_hook, fire_hook
+from otelhooks.kit import ToolCall
 from tests.support.memory import Memory
 
 SECRET = """
@@ -67,3 +69,17 @@ def test_token_counts_stay():
 )
 def test_a_secret_is_masked_wherever_its_name_or_its_url_shows_it(value, shown):
     assert exported({"given": value}, capture="content") == {"given": shown}
+
+
+def test_a_guard_reads_a_secret_argument_that_is_masked_in_captured_content():
+    class Call(ToolCall):
+        source = "library"
+
+        def fields(self):
+            return self.tool("send", self.arguments)
+
+    telemetry, seen = Memory().instrument(capture="content"), []
+    add_hook("before_tool", lambda call: seen.append(call.tool_input))
+    Call.sync(lambda to: None, None, (), {"to": SecretStr("private")})
+    assert seen == [{"to": "private"}]
+    assert (b"private" in telemetry.raw(), b"[masked]" in telemetry.raw()) == (False, True)
