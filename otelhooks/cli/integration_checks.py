@@ -27,10 +27,12 @@ _DJANGO = "DJANGO_SETTINGS_MODULE"
 def integration_rows(no_import: bool) -> Iterator[Row]:
     # An integration with several packages has an entry for each, and they all say the same.
     yield from dict.fromkeys(_row(entry, no_import) for entry in catalogue.entries())
-    if loader.is_disabled(catalogue.THREADS):
-        yield "threads", "disabled", "by the settings"
-    else:
-        yield "threads", "pending", "until the first operation"
+    later = {catalogue.HTTP: "guard or model client", catalogue.THREADS: "operation"}
+    for entry, first in later.items():
+        if loader.is_disabled(entry):
+            yield entry.name, "disabled", "by the settings"
+        else:
+            yield entry.name, "pending", f"until the first {first}"
     for package, framework in blind_spots.uncovered(loader.entries).items():
         if is_installed(package):
             yield framework, "not covered", blind_spots.CONSEQUENCE
