@@ -7,7 +7,6 @@ from typing import Any
 from otelhooks.core import tool_ledger
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.context import holding
-from otelhooks.core.faults import unguarded
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.snapshots import copied, differs
@@ -65,12 +64,6 @@ class ToolCall(CallInRun):
     def never_ran(name: str, call_id: str | None = None) -> None:
         """The library has answered this call without running the tool, so no guard missed it."""
         tool_ledger.settle(name, call_id)
-
-    @staticmethod
-    def ran_unasked(name: str) -> None:
-        """Warn, and count in `otelhooks.unguarded`, that guards heard of a call only afterwards."""
-        message = "otelhooks: a call of %s was answered before its guards could be asked"
-        unguarded("before_tool", "not_asked", message, name)
 
     @staticmethod
     @block

@@ -1,12 +1,12 @@
 """Pydantic AI's tools and output functions.
 
-A call passes down through wrapper toolsets, which may change its arguments and its result. So the
-before-hooks are asked at the toolset that has the tool, and the after-hooks above the wrappers.
+A call passes down through wrapper toolsets. The library's own only pass it on. One of the
+program's may answer by itself, so guards are asked above it, and again if it changes the call.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -22,7 +22,6 @@ from otelhooks.kit import (
     holding,
     in_subclasses,
     plain,
-    rebound,
     replace_argument,
 )
 
@@ -103,9 +102,6 @@ def _is_root_model(value: object) -> bool:
 
 
 class _Tool(_Call):
-    is_late = False
-    """A wrapper has answered already, so a denial can only keep the result from the model."""
-
     @classmethod
     def at(cls, name: str, given: Any, context: Any, tool: Any) -> Self | None:
         function = field(tool, "call_func.__self__")
@@ -119,8 +115,6 @@ class _Tool(_Call):
 
         if "tool_output" in self.results:
             return text
-        if self.is_late:
-            self.ran_unasked(self.arguments["name"])
         raise SkipToolExecution(text)
 
 
@@ -132,64 +126,33 @@ class _OutputFunction(_Call):
         raise ModelRetry(text)
 
 
-@dataclass
-class _Dispatch:
-    """One call by the model, on its way through the toolsets."""
-
-    validated: Any
-    unfinished: list[tuple[_Tool, Any]]
-    """The calls that have returned to a wrapper, with their results."""
-    was_asked: bool = False
-    is_inside_the_tool: bool = False
-
-    def name_of(self, name: str, context: Any, tool: Any) -> str:
-        """The name that the model used, unless a wrapper has sent the call to another tool."""
-        has_same_function = hasattr(tool, "call_func") and (
-            tool.args_validator is self.validated.tool.args_validator
-        )
-        is_the_same = context.tool_call_id == self.validated.call.tool_call_id and (
-            name == context.tool_name or has_same_function
-        )
-        return str(self.validated.call.tool_name) if is_the_same else name
+_validated: ContextVar[Any] = ContextVar("otelhooks_pydantic_ai_call", default=None)
+"""The model's call that is on its way through the toolsets."""
 
 
-_dispatch: ContextVar[_Dispatch | None] = ContextVar("otelhooks_pydantic_ai_call", default=None)
-_answered_by_wrappers: set[str] = set()
-"""The tools for which a wrapper has answered by itself. Guards are asked above the wrappers."""
+async def _execute(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    with holding(_validated, arguments_of(wrapped, args, kwargs)["validated"]):
+        return await wrapped(*args, **kwargs)
 
 
-async def _through_toolsets(toolset: Any, validated: Any, *args: Any) -> Any:
-    dispatch, run = _Dispatch(validated, []), toolset.call_tool
-    is_asked_first = validated.call.tool_name in _answered_by_wrappers
-    try:
-        with holding(_dispatch, dispatch):
-            result = await (_call_tool(run, None, args, {}) if is_asked_first else run(*args))
-    except BaseException as error:
-        for call, _ in dispatch.unfinished:
-            await call.fail(error)
-        raise
-    dispatch.is_inside_the_tool = True  # A task that a wrapper left behind ends its own calls.
-    if not dispatch.was_asked and (late := _Tool.at(*args)) is not None:
-        _answered_by_wrappers.add(validated.call.tool_name)
-        late.is_late = True
-        await late.ask()
-        return await late.finish(result)
-    for call, own_result in dispatch.unfinished[:-1]:
-        await call.conclude(own_result)
-    return await dispatch.unfinished[-1][0].finish(result) if dispatch.unfinished else result
+def _name_for(name: str, context: Any, tool: Any) -> str:
+    """The name that the model used, unless a wrapper has sent the call to another tool."""
+    if (validated := _validated.get()) is None:
+        return name
+    has_same_function = hasattr(tool, "call_func") and (
+        tool.args_validator is validated.tool.args_validator
+    )
+    is_the_same = context.tool_call_id == validated.call.tool_call_id and (
+        name == context.tool_name or has_same_function
+    )
+    return str(validated.call.tool_name) if is_the_same else name
 
 
-def _execute(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
-    validated = arguments_of(wrapped, args, kwargs)["validated"]
-    call_tool = partial(_through_toolsets, manager.toolset, validated)
-    toolset = Overlay(manager.toolset, call_tool=call_tool)
-    return rebound(wrapped, Overlay(manager, toolset=toolset))(*args, **kwargs)
-
-
-def _passes_on(toolset: Any, tool: Any) -> bool:
-    """Whether another toolset in this process has the tool."""
+def _passes_on(call_tool: Any, toolset: Any, tool: Any) -> bool:
+    """Whether this is the library's own code, which hands the call to a toolset in this process."""
     names = {cls.__name__ for cls in type(toolset).__mro__}
-    if names & {"DurableToolsetBase", "TemporalWrapperToolset"}:  # A worker may run it.
+    is_durable = names & {"DurableToolsetBase", "TemporalWrapperToolset"}  # A worker may run it.
+    if is_durable or call_tool.__module__.partition(".")[0] != "pydantic_ai":
         return False
     if names & {"CombinedToolset", "DynamicToolset", "PrefixedToolset", "RenamedToolset"}:
         return True
@@ -199,22 +162,13 @@ def _passes_on(toolset: Any, tool: Any) -> bool:
 async def _call_tool(wrapped: Any, toolset: Any, args: Any, kwargs: Any) -> Any:
     # Subclasses name these parameters as they like.
     name, given, context, tool = [*args, *map(kwargs.get, _PARAMETERS[len(args) :])][:4]
-    if tool is None or _passes_on(toolset, tool):
+    if tool is None or _passes_on(wrapped, toolset, tool):
         return await wrapped(*args, **kwargs)
-    dispatch = _dispatch.get()
-    shown = dispatch.name_of(name, context, tool) if dispatch else name
-    if (call := _Tool.at(shown, given, context, tool)) is None:
+    if (call := _Tool.at(_name_for(name, context, tool), given, context, tool)) is None:
         return await wrapped(*args, **kwargs)
-    if dispatch is not None:
-        dispatch.was_asked = True
     await call.ask()
     args, kwargs = replace_argument(args, kwargs, given, call.runs_with)
-    with holding(_dispatch, dispatch and replace(dispatch, is_inside_the_tool=True)):
-        result = await call.perform(partial(wrapped, *args, **kwargs))
-    if dispatch is None or dispatch.is_inside_the_tool:
-        return await call.finish(result)
-    dispatch.unfinished.append((call, result))
-    return result
+    return await call.finish(await call.perform(partial(wrapped, *args, **kwargs)))
 
 
 async def _validate(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:

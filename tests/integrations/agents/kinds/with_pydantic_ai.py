@@ -13,7 +13,6 @@ from cases import (
     run_all,
     same,
     use,
-    warnings,
 )
 from mcp.server import MCPServer
 from pydantic_ai import (
@@ -56,7 +55,7 @@ class InCents(WrapperToolset):
 def test_a_guard_sees_what_a_wrapper_makes_of_the_arguments_under_the_models_name():
     tools = InCents(FunctionToolset([pay]).prefixed("bank")).renamed({"send": "bank_pay"})
     answer(use("send", amount="5"), toolsets=[tools])
-    same((asked, ran), ([("send", {"amount": 500})], [500]))
+    same((asked, ran), ([("send", {"amount": 5}), ("send", {"amount": 500})], [500]))
 
 
 def test_an_after_guard_sees_what_a_wrapper_makes_of_the_result():
@@ -94,11 +93,19 @@ def test_what_a_wrapper_answers_by_itself_can_be_withheld():
     assert "withheld" in intercepted("cached")
 
 
-def test_a_denial_after_a_wrapper_has_answered_is_loud_and_the_next_comes_in_time():
+def test_a_wrapper_that_answers_by_itself_is_stopped_the_first_time():
     deny()
-    assert "SECRET" not in intercepted("remote") + intercepted("remote")
-    same(ran, ["remote"])
-    assert "remote was answered before" in warnings.pop()
+    assert "denied" in intercepted("remote")
+    same(ran, [])
+
+
+def test_a_wrapper_that_changes_nothing_adds_no_question():
+    class Logging(WrapperToolset):
+        async def call_tool(self, *call):
+            return await super().call_tool(*call)
+
+    answer(use("bank_pay", amount="5"), toolsets=[Logging(FunctionToolset([pay]).prefixed("bank"))])
+    same((asked, ran), ([("bank_pay", {"amount": 5})], [5]))
 
 
 def test_an_only_model_is_spread_and_with_our_decorator_too_is_asked_about_once():
