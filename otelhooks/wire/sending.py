@@ -8,13 +8,19 @@ from typing import Any
 
 from otelhooks.core.context import holding
 from otelhooks.core.dispatch import run_now
-from otelhooks.core.faults import contained
+from otelhooks.core.faults import contained, unguarded
+from otelhooks.core.registry import default
+from otelhooks.core.results import Decision, HookDenied
 from otelhooks.kit.senders import ClientCall, note_request
 from otelhooks.wire import bodies, routes, signing
 from otelhooks.wire.exchange import Exchange, Message, pending
 
 _leaving: ContextVar[tuple[str, bytes] | None] = ContextVar("otelhooks.leaving", default=None)
 """The request that is being sent. One HTTP client may hand it on to another."""
+_denied: ContextVar[tuple[Message, Decision] | None] = ContextVar("otelhooks.denied", default=None)
+"""The last request of this thread or task, if it was denied."""
+
+_NOT_IN_MEMORY = "otelhooks: a request to %s streams its body, so no guard could be asked about it"
 
 
 class HTTPError(Exception):
@@ -80,6 +86,9 @@ class Transport:
             is_a_fetch = self.method == "GET" or self.path.endswith("/cancel")
             return (routes.FETCH, Message(self.host, self.path, b""), {}) if is_a_fetch else None
         if not body:
+            is_json = self.method == "POST" and "json" in self.headers.get("content-type", "")
+            if body is None and is_json and default._guards("before_llm"):
+                unguarded("before_llm", "not_asked", _NOT_IN_MEMORY, self.host)
             return None
         client = ClientCall.current()
         if client is not None and client.built is not None and client.built[0] is body:
@@ -91,6 +100,23 @@ class Transport:
         return route and (route, Message(self.host, self.path, body), settings)
 
     async def _send(self, exchange: Exchange, awaited: bool) -> Any:
+        """A client that we don't know may catch a denial, and send the request again.
+
+        Those that Stainless generates, as most providers' are, number their attempts.
+        """
+        attempt = self.headers.get("x-stainless-retry-count")
+        if (denied := _denied.get()) is not None:
+            if attempt not in (None, "0") and denied[0] == exchange.given:
+                exchange.denied(HookDenied(denied[1]))
+            _denied.set(None)
+        try:
+            return await self._ask_and_send(exchange, awaited)
+        except HookDenied as denial:
+            if attempt is not None:
+                _denied.set((exchange.given, denial.decision))
+            raise
+
+    async def _ask_and_send(self, exchange: Exchange, awaited: bool) -> Any:
         is_a_fetch = exchange.route is routes.FETCH
         if not (is_a_fetch or exchange.was_asked):
             await exchange.ask(awaited)

@@ -54,12 +54,6 @@ class Tap(Gate):
                 return ready
         return await self._release(awaited=True) or await self.aread(more)
 
-    async def read_all(self, more: Callable[[], Any], awaited: bool) -> bytes:
-        parts = []
-        while part := (await self.aread(more) if awaited else self.read(more)):
-            parts.append(part)
-        return b"".join(parts)
-
     async def pass_whole(self, body: bytes, awaited: bool) -> bytes:
         """For an answer that the client has read already."""
         self._answer.can_change_text = self._is_holding = self.is_guarded

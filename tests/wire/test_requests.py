@@ -4,6 +4,7 @@ import copy
 import json
 import pickle
 
+import httpx2
 import pytest
 
 from otelhooks import HookDenied, add_hook, operation
@@ -135,3 +136,12 @@ def test_http_clients_are_wrapped_only_for_a_guard_or_a_model_client(programs, s
     check = "print(hasattr(httpx2.Client._send_single_request, '__wrapped__'))"
     done = programs.run(f"import httpx2, otelhooks\n{source}\n{check}")
     assert done.stdout == f"{is_wrapped}\n"
+
+
+def test_a_body_that_is_streamed_past_a_guard_is_loud(warnings_logged):
+    add_hook("before_llm", lambda _: False)
+    client = httpx2.Client(transport=httpx2.BaseTransport())
+    client._transport.handle_request = lambda _: httpx2.Response(200)
+    headers = {"content-type": "application/json"}
+    client.post(f"http://127.0.0.1{CHAT}", content=iter([b"{}"]), headers=headers)
+    assert "streams its body" in warnings_logged()[0]

@@ -1,0 +1,18 @@
+"""A client for which we have no integration."""
+
+
+def test_its_retries_do_not_pay_for_a_denied_answer_again(programs, model):
+    source = f"""
+        import groq, otelhooks
+
+        otelhooks.add_hook("after_llm", lambda answer: False)
+        chat = groq.Groq(base_url="{model.url}", api_key="none", max_retries=1).chat.completions
+        for _ in range(2):
+            try:
+                chat.create(model="scripted", messages=[{{"role": "user", "content": "hi"}}])
+            except groq.APIConnectionError as error:
+                print(type(error.__cause__).__name__)
+    """
+    programs.use("agents")
+    assert programs.python(source).stdout.split() == ["HookDenied"] * 2
+    assert len(model.requests) == 2
