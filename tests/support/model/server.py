@@ -46,6 +46,7 @@ class Model(ThreadingHTTPServer):
         # Not in `env`, since some frameworks choose their provider by the variables that are set.
         self.env_of_all = self.env | {
             "ANTHROPIC_API_BASE": url,
+            "ANTHROPIC_API_URL": url,
             "ANTHROPIC_BEDROCK_BASE_URL": url,
             "ANTHROPIC_VERTEX_BASE_URL": f"{url}/v1",
             "AWS_ACCESS_KEY_ID": "none",
