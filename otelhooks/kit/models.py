@@ -197,6 +197,12 @@ class _Watch(Sender):
     def is_preamble(self, chunk: Any) -> bool:
         return not self._saw_request and bool(contained(self._call.is_preamble)(chunk))
 
+    def __exit__(self, *raised: Any) -> None:
+        """A model may wrap each error in one of its own. Its caller must get the denial itself."""
+        super().__exit__()
+        if isinstance(denial := getattr(raised[1], "__cause__", None), HookDenied):
+            raise denial from denial.decision.error
+
     def late(self, result: Any) -> ModelRequest | None:
         """If no request was seen after all, an operation that puts `result` to the hooks."""
         silent = self._call

@@ -8,4 +8,4 @@ PROGRAM = Path(__file__).with_name("retries") / "denied_answers.py"
 def test_a_denied_answer_is_not_paid_for_again(programs, model):
     programs.use("agents")
     helpers = programs.command(programs.interpreter, PROGRAM).stdout.split()
-    assert len(model.requests) == len(helpers) == 7
+    assert len(model.requests) == len(helpers) == 9

@@ -1,8 +1,9 @@
-"""LangChain's retry helpers must not repeat a denied request: each answer is paid for."""
+"""LangChain's retries and fallbacks must not repeat a denied request: each answer is paid for."""
 
+import sys
 from typing import Any
 
-from otelhooks.kit import HookDenied, Seam, seams
+from otelhooks.kit import HookDenied, Overlay, Seam, rebound, seams
 
 
 def _unless_denied(should_retry: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -18,6 +19,21 @@ def _retrying(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     return loop
 
 
+class _Fallbacks(Overlay):
+    """What `with_fallbacks` makes, as its methods see it: it handles a denial only if told to."""
+
+    @property
+    def exceptions_to_handle(self) -> Any:
+        """An `except` clause reads this, while its exception is the current one."""
+        handled = self._target.exceptions_to_handle
+        is_denied = isinstance(sys.exc_info()[1], HookDenied)
+        return () if is_denied and HookDenied not in handled else handled
+
+
+def _falling_back(wrapped: Any, real: Any, args: Any, kwargs: Any) -> Any:
+    return rebound(wrapped, _Fallbacks(real))(*args, **kwargs)
+
+
 SEAMS = [
     Seam("langgraph.pregel._retry", "_should_retry_on", _unless_denied),
     Seam(
@@ -25,6 +41,11 @@ SEAMS = [
         "should_retry_exception",
         _unless_denied,
         everywhere=True,
+    ),
+    Seam("langchain.agents.middleware.model_fallback", "should_fallback_on", _unless_denied),
+    *seams(
+        "langchain_core.runnables.fallbacks:RunnableWithFallbacks",
+        **dict.fromkeys(("invoke", "ainvoke", "stream", "astream"), _falling_back),
     ),
     *seams(
         "langchain_core.runnables.retry:RunnableRetry",

@@ -8,7 +8,7 @@ from contextlib import suppress
 import agents
 import pydantic_ai
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelRetryMiddleware
+from langchain.agents.middleware import ModelFallbackMiddleware, ModelRetryMiddleware
 from langchain_openai import ChatOpenAI
 from langgraph.graph import MessagesState, StateGraph
 from langgraph.types import RetryPolicy
@@ -39,6 +39,14 @@ def retry_middleware(prompt):
     create_agent(model, middleware=middleware).invoke({"messages": prompt})
 
 
+def with_fallbacks(prompt):
+    model.with_fallbacks([model]).invoke(prompt)
+
+
+def fallback_middleware(prompt):
+    create_agent(model, middleware=[ModelFallbackMiddleware(model)]).invoke({"messages": prompt})
+
+
 def retry_policy(prompt):
     graph, policy = StateGraph(MessagesState), RetryPolicy(initial_interval=0, jitter=False)
     graph.add_node("ask", lambda _: model.invoke(prompt), retry_policy=policy)
@@ -60,6 +68,8 @@ for helper in (
     with_async_retry,
     with_retry_in_a_batch,
     retry_middleware,
+    with_fallbacks,
+    fallback_middleware,
     retry_policy,
     agents_sdk,
     fallback_model,
