@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from otelhooks.kit import (
     ClientCall,
@@ -12,6 +13,7 @@ from otelhooks.kit import (
     ToolCall,
     ValidatedFunction,
     after,
+    contained,
     field,
     in_subclasses,
     libraries_have_spans,
@@ -19,6 +21,8 @@ from otelhooks.kit import (
     seams,
     text_of,
 )
+
+_functions: WeakKeyDictionary[Any, ValidatedFunction] = WeakKeyDictionary()
 
 
 def traces_itself(client: object) -> bool:
@@ -57,13 +61,12 @@ class _Tool(_Call, ConvertingToolCall):
 
     def read(self, name: str, given: Any, call_id: str) -> Mapping[str, Any]:
         tool = self.arguments["tool"]
-        if field(tool, "call.__qualname__") not in _CALLS_OF_FUNCTIONS or not isinstance(
-            given, dict
-        ):
+        if field(tool, "call.__qualname__") in _CALLS_OF_FUNCTIONS:
+            self._halves = _halves_of(tool)
+        if (halves := self._halves) is None:
             return self.tool(name, given, call_id, field(tool, ["input_schema"]))
-        self._halves = halves = ValidatedFunction(tool._adapter)
         fields = self.converted_tool(name, halves.validator.validate_python, given, call_id)
-        function, conversion = tool.func, self.conversion
+        function, conversion = halves.function, self.conversion
         converted = Overlay(tool, _func_with_validate=lambda **_: function(**conversion()))
         self.replace("tool", Overlay(tool, call=rebound(tool.call, converted)))
         return fields
@@ -73,6 +76,15 @@ class _Tool(_Call, ConvertingToolCall):
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
         (super().pass_on if self._halves else self.give)(arguments)
+
+
+@contained
+def _halves_of(tool: Any) -> ValidatedFunction:
+    from pydantic import TypeAdapter
+
+    if tool not in _functions:
+        _functions[tool] = ValidatedFunction(TypeAdapter(tool._func_with_validate.raw_function))
+    return _functions[tool]
 
 
 class _SessionTool(_Tool):

@@ -1,12 +1,14 @@
 """A crew's work, its agents' runs, and requests to models that use no client that we cover."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from otelhooks.kit import (
     AgentRun,
+    HookDenied,
     LibraryCall,
     ModelRequest,
     Seam,
@@ -89,6 +91,27 @@ class _Request(ModelRequest):
         self.set(**{"tool_calls" if isinstance(result, list) else "response": result})
 
 
+@contextmanager
+def _denial_as_itself() -> Iterator[None]:
+    """Its model for Bedrock raises every error as a `RuntimeError`."""
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(denial := error.__cause__, HookDenied):
+            raise denial from denial.__cause__
+        raise
+
+
+def _call(wrapped: Any, model: Any, args: Any, kwargs: Any) -> Any:
+    with _denial_as_itself():
+        return _Request.sync(wrapped, model, args, kwargs)
+
+
+async def _acall(wrapped: Any, model: Any, args: Any, kwargs: Any) -> Any:
+    with _denial_as_itself():
+        return await _Request.awaiting(wrapped, model, args, kwargs)
+
+
 def _note_usage(_: Any, usage_data: Any) -> None:
     if (request := _Request.current()) is not None:
         request.set(usage=usage_data)
@@ -105,6 +128,6 @@ SEAMS = [
         kickoff=_Run.sync,
         kickoff_async=_Run.awaiting,
     ),
-    in_subclasses(_MODEL, call=_Request.sync, acall=_Request.awaiting),
+    in_subclasses(_MODEL, call=_call, acall=_acall),
     Seam(_MODEL, "_track_token_usage_internal", after(_note_usage)),
 ]

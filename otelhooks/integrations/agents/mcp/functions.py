@@ -26,6 +26,23 @@ class _Function(ToolOnServer, ConvertingToolCall):
         return _convert(metadata, {names.get(k, k): v for k, v in arguments.items()}, **options)
 
 
+class _FunctionWithItsOwnResult(_Function):
+    """Called by a subclass of the server, which will put the result in MCP's format itself."""
+
+    def output_of(self, result: Any) -> Any:
+        return super().output_of(result) if isinstance(result, Exception) else result
+
+    def with_output(self, result: Any, output: Any) -> Any:
+        return type(result)(output) if isinstance(result, Exception) else output
+
+    def refusal(self, text: str) -> Any:
+        return _tool_error()(text)
+
+
+def _tool_error() -> Any:
+    return sys.modules[f"{_PACKAGE}.exceptions"].ToolError
+
+
 def _convert(metadata: Any, given: dict[str, Any], **options: Any) -> Any:
     parsed = metadata.pre_parse_json(given)
     return metadata.arg_model.model_validate(parsed, **options).model_dump_one_level()
@@ -45,16 +62,15 @@ def _using(conversion: Any, metadata: Any) -> Any:
 
 async def _run(wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any:
     arguments = arguments_of(wrapped, args, kwargs)
-    if not arguments.get("convert_result"):  # The server's own calls always do.
-        return await wrapped(*args, **kwargs)
+    kind = _Function if arguments.get("convert_result") else _FunctionWithItsOwnResult
     run = partial(rebound, wrapped)
-    return await _Function.serve(_or_its_error, tool, run, tool, arguments["arguments"], arguments)
+    return await kind.serve(_or_its_error, tool, run, tool, arguments["arguments"], arguments)
 
 
 async def _or_its_error(run: Any, tool: Any, given: Any, arguments: dict[str, Any]) -> Any:
     try:
         return await run(tool)(**arguments)
-    except sys.modules[f"{_PACKAGE}.exceptions"].ToolError as error:
+    except _tool_error() as error:
         return error
 
 

@@ -1,6 +1,7 @@
 import asyncio
 import json
 from contextlib import aclosing
+from functools import partial
 
 import anthropic
 import httpx2
@@ -38,6 +39,14 @@ def test_invalid_arguments_raise_no_alarm():
     runner = anthropic.Anthropic().beta.messages.tool_runner
     said = runner(tools=[anthropic.beta_tool(pay)], **asking(use("pay", amount="a"))).until_done()
     same(("Invalid arguments" in said.content[0].text, asked), (True, []))
+
+
+def test_a_partial_function_has_its_arguments_converted():
+    about = {"name": "pay", "description": "Pay.", "input_schema": {"type": "object"}}
+    tools = [anthropic.beta_tool(partial(pay, dry_run=False), **about)]
+    runner = anthropic.Anthropic().beta.messages.tool_runner
+    runner(tools=tools, **asking(use("pay", amount="5"))).until_done()
+    same((asked, ran), ([("pay", {"amount": 5, "dry_run": False})], [(5, False)]))
 
 
 class Desk(BetaAbstractComputerToolset20260801):

@@ -1,7 +1,7 @@
 import asyncio
 
 from cases import asked, censor, deny, hook, raises, ran, rewrite, run_all, same, use
-from crewai import LLM, Agent, Crew, Task
+from crewai import LLM, Agent, BaseLLM, Crew, Task
 from crewai.flow import Flow
 from crewai.hooks import register_before_tool_call_hook
 from crewai.tools import BaseTool
@@ -75,6 +75,19 @@ def test_a_call_that_crewai_answers_itself_raises_no_alarm():
     assert "blocked by hook" in agent(Pay()).kickoff(use("pay", amount=13)).raw
     assert "validation failed" in agent(Pay()).kickoff(use("pay", amount="lots")).raw
     same((asked, ran), ([], []))
+
+
+def test_a_denial_that_a_model_wraps_reaches_the_caller_as_itself():
+    class Wrapping(BaseLLM):
+        def call(self, messages):
+            try:
+                return LLM(model="scripted", provider="openai").call(messages)
+            except Exception as error:
+                raise RuntimeError("unexpected") from error
+
+    deny("after_llm")
+    with raises(otelhooks.HookDenied):
+        Wrapping(model="own").call("hello")
 
 
 def test_a_denial_ends_a_flow_at_its_tool_action():

@@ -69,6 +69,16 @@ async def test_a_server_that_handles_calls_in_its_own_way_is_guarded():
     same(((await call(remove, kind=Own, path="p"))["isError"], ran), (True, []))
 
 
+async def test_a_server_that_formats_results_itself_is_asked_about_converted_values():
+    class Own(MCPServer):
+        async def call_tool(self, name, arguments, *_):
+            return await self._tool_manager.call_tool(name, arguments, Context())
+
+    hook("before_tool", lambda call: bool(call.tool_input["recursive"]))
+    result = await call(remove, kind=Own, path="p", recursive="false")
+    same(("was denied" in result["content"][0]["text"], ran), (True, []))
+
+
 def read() -> CallToolResult:
     parts = [{"type": "text", "text": "SECRET"}]
     return CallToolResult.model_validate({"content": parts, "structuredContent": {"lines": 1}})
