@@ -16,7 +16,7 @@ from otelhooks.kit.calls import Failed, LibraryCall
 from otelhooks.kit.converting import ConvertingToolCall, ValidatedFunction
 from otelhooks.kit.models import ModelRequest
 from otelhooks.kit.runs import AgentRun, text_of
-from otelhooks.kit.senders import ClientCall
+from otelhooks.kit.senders import ClientCall, LiveSession
 from otelhooks.kit.threads import carried_operation, on_callers_loop
 from otelhooks.kit.tools import ToolCall
 from otelhooks.patching.buses.event import LibraryEvent
@@ -59,6 +59,7 @@ __all__ = [  # noqa: RUF022
     "ValidatedFunction",
     "ModelRequest",
     "ClientCall",
+    "LiveSession",
     "Failed",
     "HookDenied",
     "is_traced_by_another",

@@ -4,7 +4,8 @@ The request is read where it leaves the process. What only these calls know, suc
 that sends it, reaches it through a context variable.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import ContextVar
 from typing import Any, Self
 
@@ -137,3 +138,23 @@ class ClientCall(Sender):
         if isinstance(error, _Denial) and self._outermost() is None:
             denial: HookDenied = error.args[0]
             raise denial from denial.decision.error
+
+
+class LiveSession(ClientCall):
+    """A framework's call that opens a live session, whose tools all pass a seam of ours.
+
+    The task that reads the session may be outside any run, so the connection remembers this call.
+    """
+
+    def asks_about(self, tool_name: str) -> bool:
+        return True
+
+    @classmethod
+    @asynccontextmanager
+    async def async_context(
+        cls, function: Callable[..., Any], instance: Any, args: Any, kwargs: Any
+    ) -> AsyncIterator[Any]:
+        async with AsyncExitStack() as stack:
+            with cls(instance, args, kwargs):
+                session = await stack.enter_async_context(function(*args, **kwargs))
+            yield session

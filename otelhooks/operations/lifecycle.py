@@ -150,6 +150,14 @@ class Lifecycle:
             question = self._emission(event, fields, QUESTION, awaited)
             return await decision_on(question, self._registry)
 
+    async def tell_observers(self, awaited: bool) -> None:
+        """Announce the start of an operation whose guards were asked before it began."""
+        if self._has_hooks and not self._only_guards:
+            with self.scope.entered():
+                policy = NOTICE._replace(skips_guards=True)
+                notice = self._emission(self._before, self.fields, policy, awaited)
+                await process(notice, self._registry)
+
     async def ask_guards_again(self, changes: Mapping[str, Any], awaited: bool) -> Any:
         """Put a further part of the result to the after-guards, and return their payload.
 

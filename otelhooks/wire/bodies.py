@@ -10,6 +10,7 @@ from otelhooks.wire.formats.answer import Json
 _SETTINGS = (
     *("model", "stream", "temperature", "max_tokens", "max_completion_tokens", "max_output_tokens"),
     *("generationConfig", "generation_config", "inferenceConfig", "options"),
+    *("type", "stream_id", "multi_agent"),
 )
 _SMALL = 4096
 

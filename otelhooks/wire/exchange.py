@@ -26,7 +26,7 @@ from otelhooks.kit.senders import ClientCall
 from otelhooks.kit.wanted_calls import WantedCall
 from otelhooks.wire import bodies, routes
 from otelhooks.wire.formats.answer import Answer, Call
-from otelhooks.wire.formats.format import CONTENT, SETTINGS
+from otelhooks.wire.formats.format import CONTENT, SETTINGS, Format
 from otelhooks.wire.framing import Framing, framing_for
 from otelhooks.wire.routes import Route
 
@@ -60,7 +60,8 @@ class Exchange(Request):
 
     def fields(self) -> Mapping[str, Any]:
         self.route: Route = self.instance
-        self.format, self.settings = self.route.format, self.arguments["settings"]
+        self.format: Format = self.route.format
+        self.settings = self.arguments["settings"]
         self._asked_now: dict[str, bool] = {}
         self.given = self.sent = self.arguments["message"]
         clients = [each for each in self._above if isinstance(each, ClientCall)]

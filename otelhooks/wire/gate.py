@@ -9,6 +9,7 @@ from typing import Any
 
 from otelhooks.core.faults import internal_error
 from otelhooks.wire.exchange import Exchange
+from otelhooks.wire.formats.answer import Answer
 from otelhooks.wire.framing import END
 
 
@@ -16,7 +17,8 @@ class Gate:
     """Sees the events of one answer, whatever carries them, and says which may pass."""
 
     def __init__(self, exchange: Exchange, is_stream: bool = True) -> None:
-        self._exchange, self._answer = exchange, exchange.format.answer()
+        self._exchange = exchange
+        self._answer: Answer = exchange.format.answer()
         self.is_guarded = exchange.is_guarded()
         """If so, the program gets the events decoded, and they may be changed."""
         self.holds_all = self.is_guarded and (not is_stream or exchange._holds_stream())

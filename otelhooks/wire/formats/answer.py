@@ -83,6 +83,9 @@ class Answer:
     """The last event has come, so a reader may stop without waiting for the stream's end."""
     is_pending = False
     """The provider is still at work, and the answer is to be fetched later."""
+    goes_on = False
+    """In a live session: it has paused for a tool's result, and the rest is another answer."""
+    has_audio = False
     can_change_text = False
 
     def __init__(self) -> None:

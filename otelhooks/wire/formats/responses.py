@@ -1,7 +1,7 @@
 """OpenAI's Responses."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
 
 from otelhooks.wire.formats.answer import Answer, Json, dicts, member
 from otelhooks.wire.formats.format import Format
@@ -81,7 +81,7 @@ class ResponsesAnswer(Answer):
 
 class Responses(Format):
     answer = ResponsesAnswer
-    paths = {
+    paths: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "model": ("model",),
         "temperature": ("temperature",),
         "max_tokens": ("max_output_tokens",),

@@ -9,7 +9,7 @@ from typing import Any
 
 from otelhooks.integrations.agents.openai_agents.inputs import JsonCall, captured
 from otelhooks.integrations.agents.openai_agents.runs import HandedTo
-from otelhooks.kit import HookDenied, Seam, arguments_of, holding
+from otelhooks.kit import HookDenied, LiveSession, Seam, arguments_of, holding
 
 
 class _Refused(Exception):
@@ -107,9 +107,14 @@ def _asking_about_its_agent(handoff: Any) -> Any:
     return handoff
 
 
+class _Live(LiveSession):
+    source = "openai_agents"
+
+
 _SESSION = "agents.realtime.session:RealtimeSession"
 SEAMS = [
     Seam("agents.run_internal.turn_resolution", "execute_handoffs", _execute, guards=True),
+    Seam(_SESSION, "__aenter__", _Live.awaiting),
     Seam(_SESSION, "_handle_tool_call", _in_realtime, guards=True),
     Seam(_SESSION, "_filter_enabled_dispatch_snapshot", _realtime_tools, guards=True),
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
-from otelhooks.kit import AgentRun, ModelRequest, Seam, in_subclasses, text_of
+from otelhooks.kit import AgentRun, LiveSession, ModelRequest, Seam, in_subclasses, text_of
 
 
 class _Run(AgentRun):
@@ -37,6 +37,10 @@ _WRAPPERS = (
     "pydantic_ai.models.wrapper:WrapperModel",
 )
 """Their own methods only call another model. A subclass's may send a request of its own."""
+
+
+class _Live(LiveSession):
+    source = "pydantic_ai"
 
 
 class _Request(ModelRequest):
@@ -99,6 +103,7 @@ def _as_message(part: Any) -> dict[str, Any] | None:
 SEAMS = [
     # Not `Agent.iter`, which names the agent after a variable in its caller's frame.
     Seam("pydantic_ai.agent:_PreparedAgentRun", "open", _Run.async_context),
+    Seam("pydantic_ai.agent:Agent", "_open_realtime_session", _Live.async_context),
     in_subclasses("pydantic_ai.embeddings.base:EmbeddingModel", embed=_Embeddings.awaiting),
     in_subclasses(
         "pydantic_ai.models:Model",

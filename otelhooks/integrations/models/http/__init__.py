@@ -5,7 +5,7 @@ They are wrapped only once there is a guard, or a model client that uses them.
 
 from typing import Any
 
-from otelhooks.integrations.models.http import aiohttp, aws, httpx, urllib3
+from otelhooks.integrations.models.http import aiohttp, aws, httpx, urllib3, websockets
 from otelhooks.kit import HookDenied, Integration, Seam
 
 
@@ -20,11 +20,12 @@ def _retry(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 INTEGRATION = Integration(
     "http",
-    packages=["httpx", "httpx2", "urllib3", "aiohttp", "botocore", "tenacity"],
+    packages=["httpx", "httpx2", "urllib3", "aiohttp", "websockets", "botocore", "tenacity"],
     seams=[
         *httpx.SEAMS,
         *urllib3.SEAMS,
         *aiohttp.SEAMS,
+        *websockets.SEAMS,
         *aws.SEAMS,
         Seam("tenacity:BaseRetrying", "_begin_iter", _retry, optional=True),
     ],

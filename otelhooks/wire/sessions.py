@@ -1,0 +1,220 @@
+"""The way of a WebSocket's messages through the hooks, whichever client carries them."""
+
+import asyncio
+import json
+from collections import deque
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import nullcontext, suppress
+from typing import Any
+from urllib.parse import parse_qs
+from weakref import WeakValueDictionary
+
+from otelhooks.core.context import current_emission
+from otelhooks.core.dispatch import run_now
+from otelhooks.core.faults import contained, unguarded
+from otelhooks.core.registry import default
+from otelhooks.core.results import HookDenied
+from otelhooks.kit.senders import LiveSession, denial_in, raised_as, senders
+from otelhooks.wire import bodies, dialects, routes
+from otelhooks.wire.exchange import Message
+from otelhooks.wire.formats.answer import Json
+from otelhooks.wire.formats.dialect import UNKNOWN, Dialect, Received, Sent
+from otelhooks.wire.halves import Part
+from otelhooks.wire.turns import Conversation, Turn
+
+Data = str | bytes
+
+_UNREAD = "otelhooks: we can't read the answers of the live session at %s, so no guard sees them"
+
+
+class Session:
+    """One connection. Leave it alone once it `is_plain`: it doesn't go to a model."""
+
+    dialect: Dialect | None = None
+    is_plain = False
+
+    def __init__(self, host: str, target: str) -> None:
+        """`target` is the path and the query."""
+        self._host = host
+        self._path, _, self._query = target.partition("?")
+        self._has_received = False
+        self._turns: list[Turn] = []
+        """The answers that are awaited or under way. Another thread may add to it."""
+        self._ready: deque[Data | BaseException] = deque()
+        """What the program gets next."""
+        self._judging: asyncio.Task[None] | None = None
+        self._in_order: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+        self._media: dict[Sent, tuple[object, HookDenied | None]] = {}
+        """For each kind of media, the guards that were asked in this turn, and their denial."""
+
+    def may_go_to_a_model(self) -> bool:
+        return self.dialect is not None or bool(dialects.may_go_to_a_model(self._path))
+
+    def close(self, error: BaseException | None = None) -> None:
+        """End the answers that are open. What they held back is never read."""
+        turns, self._turns = self._turns, []
+        for turn in turns:
+            contained(turn.close)(error)
+
+    @contained
+    def _recognise(self, data: Data) -> None:
+        self.dialect = dialect = dialects.dialect_of(self._path, _as_bytes(data))
+        self.is_plain = not self.may_go_to_a_model()
+        if dialect is not None:
+            query = parse_qs(self._query)
+            model = (query.get("model") or query.get("deployment") or [""])[0]
+            provider = routes.provider_at(self._host) or dialect.provider
+            openers = [each for each in senders() if isinstance(each, LiveSession)]
+            self._conversation = Conversation(dialect, model, provider, openers)
+
+    # What the program sends.
+
+    async def send(self, data: Data, transmit: Callable[[Any], Any], awaited: bool) -> Any:
+        """Call `transmit` with `data` itself, or with what the guards have made of it."""
+        if self.dialect is None:
+            self._recognise(data)
+        turn = None
+        if self.dialect is not None:
+            body = _as_bytes(data)
+            message, sent = self._read(self.dialect, body)
+            lane = message.get("stream_id")
+            # While a hook waits, later messages from other tasks must not overtake this one.
+            waits = awaited and current_emission.get() is None
+            async with self._lock_of(lane) if waits else nullcontext():
+                part = sent and await self._ask(sent, body, message, awaited)
+            if part and part.sent is not part.given:
+                data = _like(data, part.sent.body)
+            if part and part.is_open():
+                self._turns.append(turn := Turn(lane, part))
+        try:
+            return await transmit(data) if awaited else transmit(data)
+        except Exception as error:
+            if turn is not None:
+                self._forget(turn)
+                turn.close(error)
+            raise
+
+    def _lock_of(self, lane: object) -> asyncio.Lock:
+        return self._in_order.setdefault(str(lane), asyncio.Lock())
+
+    def _read(self, dialect: Dialect, body: bytes) -> tuple[Mapping[str, Any], Sent | None]:
+        try:
+            message = dialect.read(body)
+        except (ValueError, RecursionError):
+            return {}, UNKNOWN
+        return message, dialect.sent(message)
+
+    async def _ask(
+        self, sent: Sent, body: bytes, message: Mapping[str, Any], awaited: bool
+    ) -> Part | None:
+        """Raises a denial. Of the chunks of sound or video, only a turn's first is asked about."""
+        guards = default._guards("before_llm")
+        asked, denial = self._media.get(sent, (None, None))
+        if asked == guards:
+            if denial is not None:
+                raise raised_as(denial.with_traceback(None))
+            return None
+        given = Message(self._host, "", body)
+        part = self._conversation.part(sent, given, message)
+        try:
+            if part is not None:
+                await part.ask(awaited)
+                self._conversation.note(sent, part)
+        except BaseException as error:
+            if sent.kind == "media" and isinstance(cause := denial_in(error), HookDenied):
+                self._media[sent] = guards, cause
+            raise
+        if sent.kind == "media":
+            self._media[sent] = guards, None
+        return part
+
+    # What the model sends.
+
+    async def receive(self, more: Callable[[], Any], awaited: bool) -> Any:
+        """The next message for the program. `more` gives the connection's.
+
+        It keeps its state in the session, so it can be cancelled or time out at any point.
+        """
+        while not self._ready:
+            if self._judging is not None and not self._judging.done():
+                await asyncio.shield(self._judging)
+            else:
+                self._take(await more() if awaited else more(), awaited)
+        if isinstance(ready := self._ready.popleft(), BaseException):
+            raise ready
+        return ready
+
+    def _take(self, data: Data, awaited: bool) -> None:
+        if self.dialect is None and not self._has_received:
+            self._has_received = True
+            self._recognise(data)
+        found = self.dialect and self._place(self.dialect, data)
+        if not found:
+            self._ready.append(data)
+            return
+        turn, message, event = found
+        if turn.passes((data, message), event):
+            self._ready.append(data)
+        if not turn.is_over():
+            return
+        self._forget(turn)
+        self._media.clear()
+        if awaited and turn.is_guarded:
+            # In a task of its own, so that a cancelled reader doesn't cancel a guard.
+            self._judging = asyncio.create_task(self._judge(turn, awaited=True))
+            self._judging.add_done_callback(lambda _: turn.close())  # If it never began.
+        else:
+            run_now(self._judge(turn, awaited=False))
+
+    @contained
+    def _place(self, dialect: Dialect, data: Data) -> tuple[Turn, Json, Json] | None:
+        """The answer that a message belongs to, the message as data, and the event in it."""
+        try:
+            message = bodies.parsed(_as_bytes(data))
+        except (ValueError, RecursionError):
+            return None
+        if (received := dialect.received(message)) is None:
+            for event in ("after_llm", "before_tool"):
+                if default._guards(event) and dialect.is_unread(message):
+                    self._say_once_that_it_is_unread(event)
+            return None
+        turn = self._turn_for(received)
+        return None if turn is None else (turn, message, received.event)
+
+    def _turn_for(self, received: Received) -> Turn | None:
+        turn = next((each for each in self._turns[:] if each.lane == received.lane), None)
+        if turn is None and received.may_begin:
+            turn = self._conversation.reply(received.lane, Message(self._host, "", b"{}"))
+            self._turns += [turn] if turn else []
+        return turn
+
+    def _say_once_that_it_is_unread(self, event: str) -> None:
+        if event not in self._conversation.unread:
+            self._conversation.unread.add(event)
+            unguarded(event, "not_asked", _UNREAD, self._host)
+
+    async def _judge(self, turn: Turn, awaited: bool) -> None:
+        is_allowed = False
+        try:
+            for (data, message), _ in await turn.judge(awaited):
+                changed = turn.is_changed() and _like(data, json.dumps(message).encode())
+                self._ready.append(changed or data)
+            is_allowed = True
+        except BaseException as error:
+            if not isinstance(denial := denial_in(error), Exception):
+                raise
+            self._ready.append(denial)
+        finally:
+            self._conversation.ended(turn, is_allowed)
+
+    def _forget(self, turn: Turn) -> None:
+        with suppress(ValueError):  # Another thread has closed the connection.
+            self._turns.remove(turn)
+
+
+def _as_bytes(data: Data) -> bytes:
+    return data.encode(errors="surrogatepass") if isinstance(data, str) else bytes(data)
+
+
+def _like(old: Data, new: bytes) -> Data:
+    return new.decode() if isinstance(old, str) else new
