@@ -187,7 +187,7 @@ class Exchange(Request):
         self._answer = answer
         self.returned(answer)
         if answer.is_pending and answer.id and not (answer.calls or self.results["response"]):
-            _remember(answer.id, True)
+            remember(pending, answer.id, True)
             self.ends_as("allow")
         for number in [n for n in answer.choices if n] if self._guards_text() else ():
             text = {"response": answer.choices[number].text()}
@@ -222,7 +222,7 @@ class Exchange(Request):
             return False
         self._is_counted = answer.is_pending or not pending.get(str(answer.id))
         if not self._is_counted:
-            _remember(str(answer.id), False)
+            remember(pending, str(answer.id), False)
         self._lifecycle.fields["model"] = answer.model or ""
         await self._lifecycle.begin(awaited, asks=False)
         return True
@@ -280,8 +280,8 @@ def _as_json(value: Any) -> Any:
     return value.model_dump(mode="json", exclude_unset=True)
 
 
-def _remember(answer_id: str, has_tokens_to_count: bool) -> None:
-    pending[answer_id] = has_tokens_to_count
-    while len(pending) > _MAX_PENDING:
+def remember(latest: OrderedDict[str, Any], key: str, value: object) -> None:
+    latest[key] = value
+    while len(latest) > _MAX_PENDING:
         with suppress(KeyError):
-            pending.popitem(last=False)
+            latest.popitem(last=False)

@@ -97,6 +97,33 @@ class Lines(Framing):
         return frame, event
 
 
+class JsonLines(Framing):
+    """A file that may have a JSON object on each line. Any other kind passes unread."""
+
+    _is_json: bool | None = None
+
+    def feed(self, data: bytes) -> list[Frame]:
+        if self._is_json is None and data.strip():
+            self._is_json = data.lstrip().startswith(b"{")
+        if not self._is_json:
+            return [(data, None)]
+        self._rest += data
+        if b"\n" not in data:
+            return []
+        *lines, rest = self.take_rest().split(b"\n")
+        self._rest += rest
+        return [self._frame(line + b"\n") for line in lines]
+
+    def finish(self) -> list[Frame]:
+        return [self._frame(self.take_rest())]
+
+    def _frame(self, line: bytes) -> Frame:
+        try:
+            return line, _decode(line.decode(errors="replace"))
+        except ValueError:
+            return line, None
+
+
 class AwsEvents(Framing):
     """Each frame has its length, its headers' length, a checksum, headers, JSON and a checksum."""
 

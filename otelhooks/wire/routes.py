@@ -4,7 +4,7 @@ A path alone doesn't tell, since any service may have a `/messages`. The body mu
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -29,9 +29,12 @@ class Route(NamedTuple):
     has_answer: bool = True
     """False where the prompt is only sent to be counted or stored."""
 
+    def fits(self, path: str) -> bool:
+        return bool(re.search(_whole(self.path), path))
+
     def model_in(self, path: str) -> re.Match[str] | None:
         found = re.search(_whole(self.path), path)
-        return found if found and found.groups() else None
+        return found if found and any(found.groups()) else None
 
 
 _GOOGLE = "/(?:models|tunedModels|endpoints)/([^/:]+)(?::|%3A)"
@@ -72,6 +75,17 @@ _ROUTES = (
 FETCH = Route("/responses/([^/]+)(?:/cancel)?", "", Responses())
 """A request for the answer to an earlier one. Its group is that answer's id."""
 
+_GOOGLE_BATCH = _GOOGLE + "(?:batchGenerateContent|asyncBatchEmbedContent)"
+BATCH = Route(_GOOGLE_BATCH + "|/batches|/batchPredictionJobs|/model-invocation-job", "", Opaque())
+BATCH_FILE = Route("/files", "", Opaque())
+BATCH_RESULTS = Route(
+    "/messages/batches/[^/]+/results|/files/file[-_][^/]+/content"
+    "|/v1[a-z0-9]*/(?:batches(?:/[^/]+)?|files/[^/]+(?::|%3A)download)",
+    "",
+    Opaque(),
+)
+_OF_BATCHES = (BATCH, BATCH_FILE, BATCH_RESULTS)
+
 _HOSTS = {
     "api.anthropic.com": "anthropic",
     "api.deepseek.com": "deepseek",
@@ -91,14 +105,19 @@ def _whole(pattern: str) -> str:
     return f"(?:{pattern})/?$"
 
 
-may_go_to_a_model = re.compile(_whole("|".join(route.path for route in (*_ROUTES, FETCH)))).search
+def _any_of(*routes: Route) -> Callable[[str], object]:
+    return re.compile(_whole("|".join(route.path for route in routes))).search
+
+
+may_be_of_a_batch = _any_of(*_OF_BATCHES)
+may_go_to_a_model = _any_of(*_ROUTES, FETCH, *_OF_BATCHES)
 """Takes a path. It runs for every HTTP request, and nearly always says no."""
 
 
 def route_of(path: str, members: Mapping[str, Any]) -> Route | None:
     for route in _ROUTES:
         fits = any(all(key in members for key in keys.split()) for keys in route.keys.split("|"))
-        if fits and re.search(_whole(route.path), path):
+        if fits and route.fits(path):
             return route
     return None
 

@@ -12,7 +12,7 @@ from otelhooks.core.faults import contained, unguarded
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.kit.senders import ClientCall, note_request
-from otelhooks.wire import bodies, routes, signing
+from otelhooks.wire import batches, bodies, routes, signing
 from otelhooks.wire.exchange import Exchange, Message, pending
 
 _leaving: ContextVar[tuple[str, bytes] | None] = ContextVar("otelhooks.leaving", default=None)
@@ -45,6 +45,10 @@ class Transport:
         """The request's body, or None if that is no JSON document in memory."""
         raise NotImplementedError
 
+    def form(self) -> bytes | None:
+        """The request's body, if it may be a form that uploads a batch."""
+        return self.body()
+
     def transmit(self, changed: Message | None) -> Any:
         """Send the request, or else the `changed` path and body. Returns the client's response."""
         raise NotImplementedError
@@ -65,6 +69,8 @@ class Transport:
         return await (self.transmit(None) if exchange is None else self._send(exchange, True))
 
     def _exchange(self) -> Exchange | None:
+        if routes.may_be_of_a_batch(self.path):
+            return self._of_a_batch()
         found = self._read()
         if found is None:
             return None
@@ -75,6 +81,14 @@ class Transport:
             note_request()
             return failed  # type: ignore[no-any-return]
         return Exchange.of(route, message=message, settings=settings)
+
+    @contained
+    def _of_a_batch(self) -> Exchange | None:
+        is_asked_about = self.method == "POST" and default._guards("before_llm")
+        body = (self.form() if is_asked_about else None) or b""
+        if _leaving.get() == (self.path, body):
+            return None
+        return batches.exchange_for(self.method, Message(self.host, self.path, body))
 
     @contained
     def _read(self) -> tuple[routes.Route, Message, Any] | None:

@@ -24,6 +24,11 @@ class _Request(Transport):
     def body(self) -> bytes | None:
         return getattr(self._request, "_content", None)
 
+    def form(self) -> bytes | None:
+        fields = getattr(self._request.stream, "fields", ())
+        purposes = (getattr(each, "value", None) for each in fields if each.name == "purpose")
+        return self._request.read() if "batch" in purposes else self.body()
+
     def transmit(self, changed: Message | None) -> Any:
         request = self._request
         if changed is not None:

@@ -1,6 +1,7 @@
 """Frameworks over a WebSocket. Their seams ask about tools, and tell the model of a denial."""
 
 import json
+from contextlib import aclosing
 
 import agents
 import openai
@@ -9,6 +10,10 @@ import servers
 from agents.extensions.experimental.hosted_multi_agent import OpenAIHostedMultiAgentModel
 from agents.realtime import RealtimeAgent, RealtimeRunner
 from cases import chats, deny, heard, raises, run_all, same
+from google import genai
+from google.adk.agents import LiveRequestQueue, LlmAgent
+from google.adk.models import Gemini
+from google.adk.runners import InMemoryRunner
 from pydantic_ai.models.openai import OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.realtime.openai import OpenAIRealtimeModel
@@ -62,8 +67,25 @@ async def by_openai_agents_realtime(server):
     config = {"url": f"ws://{server.at}/v1/realtime?model=m", "api_key": "k"}
     async with await runner.run(model_config=config) as session:
         await session.send_message("pay")
-        async for _ in session:
+        async for event in session:
+            if event.type == "error":
+                raise event.error
             if len(chats()) == 2:
+                break
+
+
+async def by_adk_live(server):
+    options = {"base_url": f"ws://{server.at}/BidiGenerateContent"}
+    model, client = Gemini(model="gemini-m"), genai.Client(vertexai=True, http_options=options)
+    client._api_client._websocket_ssl_ctx.pop("ssl", None)  # It has no setting for plain ws://.
+    vars(model).update(api_client=client, _live_api_client=client)
+    runner = InMemoryRunner(LlmAgent(name="desk", model=model, tools=[pay]))
+    session = await runner.session_service.create_session(app_name=runner.app_name, user_id="u")
+    (queue := LiveRequestQueue()).send_content(genai.types.UserContent("pay"))
+    events = runner.run_live(user_id="u", session_id=session.id, live_request_queue=queue)
+    async with aclosing(events):
+        async for event in events:
+            if event.turn_complete:
                 break
 
 
@@ -80,7 +102,8 @@ def cases_of(run, model):
         with model() as server:
             await run(server)
         same((asked, paid), ([{"amount": 5}], [5]))
-        same(chats(), [("allow", None, None) if run is by_hosted_agents else ANSWERED, ANSWERED])
+        has_paused = run in (by_hosted_agents, by_adk_live)  # The tokens come with the rest.
+        same(chats(), [("allow", None, None) if has_paused else ANSWERED, ANSWERED])
 
     async def the_model_is_told_of_a_denied_tool():
         deny("before_tool")
@@ -88,7 +111,14 @@ def cases_of(run, model):
         with model() as server:
             await run(server)
         same(paid, [])
-        assert "function_call_output" in json.dumps(server.arrived)
+        assert "Denied" in json.dumps(server.arrived)
+
+    async def a_denied_answer_ends_in_the_denial_and_its_tool_never_runs():
+        deny("after_llm")
+        paid.clear()
+        with model() as server, raises():
+            await run(server)
+        same((paid, len(chats())), ([], 1))
 
     cases = dict(locals())
     return {f"test_{k} {run.__name__}": v for k, v in cases.items() if k not in ("run", "model")}
@@ -100,4 +130,5 @@ run_all(
     | cases_of(by_hosted_agents, servers.responses)
     | cases_of(by_pydantic_ai_realtime, servers.realtime)
     | cases_of(by_openai_agents_realtime, servers.realtime)
+    | cases_of(by_adk_live, servers.gemini)
 )
