@@ -38,12 +38,16 @@ class LibraryEvent:
         *,
         target: str | None = None,
         has_subscribers: bool = False,
+        skips_guards: bool = False,
     ) -> None:
-        """With `has_subscribers`, the event makes a parent span for them if no span is current."""
+        """With `has_subscribers`, the event makes a parent span for them if no span is current.
+
+        With `skips_guards`, only our observers hear it, since guards are asked at another seam.
+        """
         name = self.name_for(name, source)
         if not isinstance(data, Mapping | None):
             raise TypeError(f"data must be a mapping, not {type(data).__name__}")
-        policy = Policy(heard_elsewhere=has_subscribers)
+        policy = Policy(heard_elsewhere=has_subscribers, skips_guards=skips_guards)
         self._emission = Emission(name, data or {}, policy, target, source)
         self.denials: list[Decision] = []
         """What the library's timed subscribers have denied or blocked so far."""
@@ -141,6 +145,8 @@ class LibraryEvent:
 
     def _with_policy(self, policy: Policy, awaited: bool) -> Emission:
         old = self._emission
-        policy = policy._replace(heard_elsewhere=old.policy.heard_elsewhere)
+        policy = policy._replace(
+            heard_elsewhere=old.policy.heard_elsewhere, skips_guards=old.policy.skips_guards
+        )
         self._emission = Emission(old.name, old.data, policy, old.target, old.source, None, awaited)
         return self._emission

@@ -98,25 +98,29 @@ def test_control_flow_is_recorded_as_decisions(compare, receiver):
     assert not any(span.failed for span in receiver.spans())
 
 
-def test_our_hooks_rewrite_and_stop_its_tools_and_are_loud_elsewhere(programs, model):
+def test_our_hooks_rewrite_and_stop_its_tools_and_requests(programs, model):
     guards = """
         import otelhooks as oh
         oh.add_hook("before_llm", lambda chat: setattr(chat, "prompt", chat.prompt + " please"))
         oh.add_hook("before_tool", lambda call: call.arguments.update(b=10))
-        oh.add_hook("after_llm", lambda chat: setattr(chat, "response", "rewritten"))
 
         async def main():
             await ask(ADD)
             oh.add_hook("before_tool", lambda call: False)
-            oh.add_hook("before_llm", lambda chat: False)
             await ask(ADD)
+            oh.add_hook("after_llm", lambda chat: False)
+            try:
+                await ask("withheld")
+            except oh.HookDenied:
+                print("denied")
 
         asyncio.run(main())
     """
     result = programs.python(textwrap.dedent(AGENT) + textwrap.dedent(guards), env=QUIET)
     assert [line for line in result.stdout.splitlines() if "ran" in line] == ["add ran with 1 10"]
-    assert "please" in str(model.requests[0])
-    assert result.stderr.count("the denial is ignored") == 1
+    assert model.requests[0].question.prompt.count("please") == 1
+    assert sum("withheld" in request.question.prompt for request in model.requests) == 1
+    assert ("denied" in result.stdout, "ignored" in result.stderr) == (True, False)
 
 
 @pytest.fixture

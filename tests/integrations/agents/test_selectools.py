@@ -99,21 +99,34 @@ def test_graph_events_and_a_refused_request(compare, receiver):
 
 
 @pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
-def test_a_tool_denial_is_enforced_and_any_other_is_loud(programs, receiver, way):
+def test_denials_are_enforced_and_a_denied_answer_is_not_paid_for_again(programs, model, way):
     guards = f"""
-        import otelhooks as oh
-        oh.add_hook("before_tool", lambda call: oh.HookResult.deny("not today"), name="tools")
-        oh.add_hook("before_llm", lambda chat: False, name="models")
+        import contextlib, otelhooks as oh
+        oh.add_hook("before_tool", lambda call: oh.HookResult.deny("not today"))
+        oh.add_hook("before_llm", lambda chat: print("asked"))
         agent = make()
         print({way}.content)
+        oh.add_hook("after_llm", lambda chat: False)
+        agent = make()
+        agent.config.max_retries, agent.config.retry_backoff_seconds = 2, 0
+        with contextlib.suppress(Exception):  # Only a stream raises it.
+            {way}
     """
-    result = programs.run(textwrap.dedent(AGENT) + textwrap.dedent(guards), env=receiver.env)
+    result = programs.run(textwrap.dedent(AGENT) + textwrap.dedent(guards))
     assert "add ran" not in result.stdout and "not today" in result.stdout
+    assert (result.stdout.count("asked"), len(model.requests)) == (3, 3)
+    assert "ignored" not in result.stderr
+
+
+def test_a_denied_request_to_a_provider_that_we_cannot_read_is_loud(programs):
+    source = """
+        import otelhooks
+        from selectools.providers.stubs import LocalProvider
+        otelhooks.add_hook("before_llm", lambda chat: False)
+        Agent(tools=[add], provider=LocalProvider()).run("hello")
+    """
+    result = programs.run(textwrap.dedent(AGENT) + textwrap.dedent(source))
     assert result.stderr.count("the denial is ignored") == 1
-    assert {s.attributes.get("otelhooks.enforced") for s in receiver.spans("hook models")} == {
-        False
-    }
-    assert {s.attributes.get("otelhooks.enforced") for s in receiver.spans("hook tools")} == {None}
 
 
 def test_a_tool_that_times_out_has_failed(compare, receiver):

@@ -10,7 +10,17 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
-from otelhooks.kit import Decision, LibraryCall, Seam, ToolCall, defaults_of, holding, plain
+from otelhooks.kit import (
+    AgentRun,
+    Decision,
+    HookDenied,
+    Seam,
+    ToolCall,
+    contained,
+    defaults_of,
+    holding,
+    plain,
+)
 
 _allowed: ContextVar[list[tuple[Any, ...]]] = ContextVar("otelhooks.amrita.allowed")
 """The call that the hooks last allowed in this task, until it is made."""
@@ -81,13 +91,13 @@ class _Tool(ToolCall):
         self.replace("tool_call", call)
 
 
-class _Chat(LibraryCall):
+class _Chat(AgentRun):
     """One prompt and its answer. It has a span and ids, but no events of its own.
 
-    Model requests inside it ask our hooks only while its `has_hooks` is true.
+    Observers hear of the requests inside it only while its `has_hooks` is true.
     """
 
-    kind, source, has_hooks = "agent", "amrita", False
+    source, has_hooks, swallows_denials = "amrita", False, True
 
     def fields(self) -> Mapping[str, Any]:
         return {"session_id": self.instance.session_id}
@@ -102,11 +112,32 @@ def leave_requests_to_amrita() -> None:
         chat.has_hooks = False
 
 
+@contained
+def requests_are_read() -> bool:
+    """Whether this chat's requests are put to the guards as they leave the process."""
+    if (chat := _Chat.current()) is None:
+        return False
+    from amrita_core.libchat import AdapterManager
+
+    adapter = AdapterManager().safe_get_adapter(chat.instance.preset.protocol)
+    return adapter is not None and adapter.__module__ in _READ_AS_SENT
+
+
+def _fall_back(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """A denied request is no failure of the model: give the caller the denial."""
+    for each in (*args, *kwargs.values()):
+        if isinstance(each, HookDenied):
+            raise each
+    return wrapped(*args, **kwargs)
+
+
+_READ_AS_SENT = ("amrita_core.adapters.anthropic", "amrita_core.adapters.openai")
 _STRATEGY = "amrita_core.agent.strategy:_StrategyBase"
 _REACT = "amrita_core.builtins.agent.react_base:BaseReActAgentStrategy"
 
 SEAMS = [  # Optional, since amrita-sense can be used without amrita-core.
     Seam("amrita_core.chatmanager.chat_object:ChatObject", "_entry", _Chat.awaiting, optional=True),
+    Seam("amrita_core.libchat", "_fire_fallback", _fall_back, optional=True),
     Seam(_STRATEGY, "call_tool", _Tool.awaiting, optional=True),
     Seam(_REACT, "_run_tool_calls_concurrently", _run_tool_calls, optional=True),
 ]

@@ -49,7 +49,11 @@ def _our_event(event: Any) -> LibraryEvent:
     # Amrita writes its own event names in capitals.
     if LibraryEvent.name_for(name, "amrita") == f"amrita.{name}":
         name = f"amrita.{name.lower()}"
-    return LibraryEvent(name, "amrita", target=tool_name, has_subscribers=True)
+    is_a_request = LibraryEvent.name_for(name, "amrita") in ("before_llm", "after_llm")
+    skips_guards = is_a_request and bool(calls.requests_are_read())
+    return LibraryEvent(
+        name, "amrita", target=tool_name, has_subscribers=True, skips_guards=skips_guards
+    )
 
 
 @contained

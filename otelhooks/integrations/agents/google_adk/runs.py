@@ -16,10 +16,12 @@ from otelhooks.kit import (
     seams,
 )
 
-_CONNECT_TO_ANOTHER = (
+_ASKED_FURTHER_DOWN = (
     "google.adk.live._cascade_live:CascadeLive",
     "google.adk.models._fallback_model:FallbackModel",
+    "google.adk.models.google_llm:Gemini",
 )
+"""Their `connect` opens another model's session, or a WebSocket that we read."""
 
 
 class Run(AgentRun):
@@ -70,10 +72,10 @@ class _Request(ModelRequest):
 
 
 class _Connection(_Request):
-    """A live session with a model. Guards are asked about its history, before it is opened."""
+    """A live session that we can't read. Guards are asked about its history, before it opens."""
 
     def route(self) -> str | None:
-        return self.PASSES_ON if self.route_of(self._function) in _CONNECT_TO_ANOTHER else None
+        return self.PASSES_ON if self.route_of(self._function) in _ASKED_FURTHER_DOWN else None
 
     def returned(self, result: Any) -> None:
         """The result is the connection, which has no one answer."""

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from otelhooks.kit import (
+    AgentRun,
     Failed,
     HookDenied,
     LibraryCall,
@@ -20,13 +21,13 @@ starting: ContextVar[dict[str, Any]] = ContextVar("otelhooks.selectools")
 """The latest `on_tool_start`, which has the ids that `Tool.execute` is not given."""
 
 
-class Run(LibraryCall):
+class Run(AgentRun):
     """An agent's or a graph's run. This adds its span, and `observers.py` relays its events.
 
-    The same goes for its model requests: inside a run, a model's client adds only spans.
+    The same goes for its model requests, except that guards are asked as those are sent.
     """
 
-    kind, source, has_hooks = "agent", "selectools", False
+    source, has_hooks, swallows_denials = "selectools", False, True
 
     def fields(self) -> Mapping[str, Any] | None:
         outer = Run.current()

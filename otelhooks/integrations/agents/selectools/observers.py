@@ -4,9 +4,18 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from otelhooks.integrations.agents.selectools.calls import AGENT, GRAPH, Chat, Run, starting
-from otelhooks.kit import LibraryEvent, Overlay, arguments_of, contained, rebound, seams
+from otelhooks.kit import LibraryEvent, Overlay, arguments_of, contained, field, rebound, seams
 
 _OPERATION_EVENTS = ("on_tool_start", "on_tool_end", "on_tool_error")
+_READ_AS_SENT = {
+    "selectools.providers.anthropic_provider",
+    "selectools.providers.azure_openai_provider",
+    "selectools.providers.gemini_provider",
+    "selectools.providers.litellm_provider",
+    "selectools.providers.ollama_provider",
+    "selectools.providers.openai_provider",
+}
+"""The providers whose requests are put to the guards as they leave the process."""
 
 
 @contained
@@ -30,7 +39,17 @@ def _relay(method: str, args: Any, kwargs: Any = None) -> None:
 
 def _event(method: str, data: Mapping[str, Any] | None = None) -> LibraryEvent:
     name = "agent." + method.removeprefix("a_").removeprefix("on_")
-    return LibraryEvent(name, "selectools", data)
+    is_a_request = data is not None and method in ("on_llm_start", "on_llm_end")
+    skips_guards = is_a_request and _is_read(
+        field(Chat.current() or Run.current(), "instance.provider")
+    )
+    return LibraryEvent(name, "selectools", data, skips_guards=skips_guards)
+
+
+def _is_read(provider: Any) -> bool:
+    if type(provider).__module__ == "selectools.providers.fallback":
+        return all(map(_is_read, provider.providers))
+    return type(provider).__module__ in _READ_AS_SENT
 
 
 def _timed(observers: Iterable[Any], method: str) -> list[Any]:

@@ -86,4 +86,4 @@ def run_all(namespace):
                 otelhooks.remove_hook(each)
             for notes in (asked, ran, warnings, _hooks):
                 notes.clear()
-    print(f"\nFAILURES {json.dumps(failures)}")
+    print(f"\nFAILURES {json.dumps(failures)}\n", end="")  # In one write: threads may print too.

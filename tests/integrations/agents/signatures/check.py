@@ -206,7 +206,7 @@ def main(adapter):
     for kind in KINDS:
         if kind not in getattr(adapter, "LACKS", ()):
             check_kind(adapter, kind, counts)
-    print(f"\nCOUNTS {json.dumps(counts)}")
+    sys.stdout.write(f"\nCOUNTS {json.dumps(counts)}\n")  # In one write: threads may print too.
 
 
 if __name__ == "__main__":
