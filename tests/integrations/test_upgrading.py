@@ -12,7 +12,7 @@ PAGE = (ROOT / "docs/how-to/upgrading.md").read_text()
 
 def test_the_list_to_disable_names_only_integrations():
     listed = set(tomllib.loads(OLD_REACH)["disable"])
-    assert listed and listed <= {entry.name for entry in catalogue.entries()}
+    assert listed and listed <= {entry.name for entry in (*catalogue.entries(), catalogue.HTTP)}
 
 
 def test_with_that_list_a_guard_is_not_asked_in_the_new_frameworks_or_clients(programs):
