@@ -7,6 +7,7 @@
 | has `refuse`        | HTTP 400                                                          |
 | has `stumble`       | HTTP 503, and an echo when the same request comes again           |
 | has `collapse`      | In the Responses format, HTTP 200 with the status `failed`        |
+| has `falter`        | A stream whose connection is lost half way                        |
 | has `squeeze`       | As usual, but in gzip if the client accepts that                  |
 | anything else       | `Echo: ` and the prompt                                           |
 

@@ -75,7 +75,7 @@ class Model(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    compresses = False
+    compresses = falters = False
 
     def do_POST(self):
         raw, path = self._read_body(), self.path.partition("?")[0]
@@ -89,6 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         accepts_gzip = "gzip" in self.headers.get("Accept-Encoding", "")
         self.compresses = accepts_gzip and "squeeze" in request.question.prompt
+        self.falters = "falter" in request.question.prompt
         answer = script.answer(request.question)
         if endpoint in bedrock.ENDPOINTS and not bedrock.is_authorized(
             self.path, self.headers, raw
@@ -151,7 +152,8 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {"Transfer-Encoding": "chunked", "Connection": "close"}
         self._begin(200, stream.content_type, headers)
         frames = _gzipped(stream.frames) if self.compresses else stream.frames
-        self.wfile.write(b"".join(b"%x\r\n%s\r\n" % (len(f), f) for f in (*frames, b"")))
+        chunks = [b"%x\r\n%s\r\n" % (len(frame), frame) for frame in (*frames, b"")]
+        self.wfile.write(b"".join(chunks[: len(chunks) // 2] if self.falters else chunks))
 
     def _begin(self, status, content_type, headers):
         self.send_response(status)
