@@ -24,6 +24,7 @@ class Request(dict):
 
     def __init__(self, path, body, question):
         super().__init__(body)
+        self.pop("usage", None)  # OpenRouter has a setting of this name.
         self.path, self.body, self.question = path, body, question
         self.status, self.answer = 200, None
         if (said := body.get("input")) and "messages" not in body:
@@ -87,9 +88,6 @@ class _Handler(BaseHTTPRequestHandler):
         model = match[1] if match.groups() else body.get("model")
         request = Request(self.path, body, endpoint.read(body, model))
         self.server.requests.append(request)
-        accepts_gzip = "gzip" in self.headers.get("Accept-Encoding", "")
-        self.compresses = accepts_gzip and "squeeze" in request.question.prompt
-        self.falters = "falter" in request.question.prompt
         answer = script.answer(request.question)
         if endpoint in bedrock.ENDPOINTS and not bedrock.is_authorized(
             self.path, self.headers, raw
@@ -106,7 +104,7 @@ class _Handler(BaseHTTPRequestHandler):
         if endpoint.charges:
             output_tokens = answer.output_tokens if "output" in endpoint.charges else 0
             request["usage"] = openai.usage(answer.input_tokens, output_tokens)
-        return self._reply(endpoint.write(request, answer))
+        return self._reply(request, endpoint.write(request, answer))
 
     def do_GET(self):
         """Retrieve one of the Responses. That is no new request to the model."""
@@ -114,7 +112,9 @@ class _Handler(BaseHTTPRequestHandler):
         for request in self.server.requests:
             if request.answer and path.endswith(f"/responses/resp_{request.answer.id}"):
                 is_streamed = "stream=true" in query
-                return self._reply(responses.finished(request, request.answer, is_streamed))
+                return self._reply(
+                    request, responses.finished(request, request.answer, is_streamed)
+                )
         return self._fail(404, "no such path")
 
     def _read_body(self):
@@ -136,7 +136,10 @@ class _Handler(BaseHTTPRequestHandler):
         body = {"error": {"code": status, "message": message}, "message": message}
         self._send(status, body, {"Retry-After-Ms": "1"} if status == 503 else {})
 
-    def _reply(self, reply):
+    def _reply(self, request, reply):
+        accepts_gzip = "gzip" in self.headers.get("Accept-Encoding", "")
+        self.compresses = accepts_gzip and "squeeze" in request.question.prompt
+        self.falters = "falter" in request.question.prompt
         return self._stream(reply) if isinstance(reply, Stream) else self._send(200, reply, {})
 
     def _send(self, status, value, headers):
