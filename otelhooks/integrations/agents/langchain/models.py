@@ -18,6 +18,7 @@ class _Request(ModelRequest):
 class _Chat(_Request):
     sent_by_clients = (
         "langchain_anthropic.chat_models:ChatAnthropic",
+        "langchain_aws.chat_models.bedrock:ChatBedrock",
         "langchain_aws.chat_models.bedrock_converse:ChatBedrockConverse",
         "langchain_google_genai.chat_models:ChatGoogleGenerativeAI",
         "langchain_ollama.chat_models:ChatOllama",
