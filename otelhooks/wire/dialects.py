@@ -45,5 +45,7 @@ def dialect_of(path: str, body: bytes) -> Dialect | None:
     is_realtime = session.get("object") == "realtime.session" or session.get("type") == "realtime"
     if is_realtime or (kind == "session.update" and "instructions" in session):
         return Realtime()
-    is_gemini = len(message) == 1 and "models/" in str(member(message, "setup").get("model"))
+    setup = member(message, "setup") if len(message) == 1 else {}
+    has_settings = "model" in setup and setup.keys() & {"generationConfig", "systemInstruction"}
+    is_gemini = has_settings or re.search("models/|gemini", str(setup.get("model")))
     return GeminiLive() if is_gemini else None

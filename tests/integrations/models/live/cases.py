@@ -31,7 +31,7 @@ def hook(event, function, **options):
 
 
 def deny(event, **options):
-    hook(event, lambda _: otelhooks.HookResult.deny("no"), **options)
+    hook(event, lambda _: otelhooks.HookResult.deny("Ask a person"), **options)
 
 
 def change(event, name, function, **options):

@@ -76,7 +76,10 @@ async def by_openai_agents_realtime(server):
 
 async def by_adk_live(server):
     options = {"base_url": f"ws://{server.at}/BidiGenerateContent"}
-    model, client = Gemini(model="gemini-m"), genai.Client(vertexai=True, http_options=options)
+    model, client = (
+        Gemini(model="gemini-3.1-flash-live"),
+        genai.Client(vertexai=True, http_options=options),
+    )
     client._api_client._websocket_ssl_ctx.pop("ssl", None)  # It has no setting for plain ws://.
     vars(model).update(api_client=client, _live_api_client=client)
     runner = InMemoryRunner(LlmAgent(name="desk", model=model, tools=[pay]))
@@ -101,7 +104,8 @@ def cases_of(run, model):
         paid.clear()
         with model() as server:
             await run(server)
-        same((asked, paid), ([{"amount": 5}], [5]))
+        amount = "5" if run is by_adk_live else 5  # ADK passes it on as the model sent it.
+        same((asked, paid), ([{"amount": amount}], [amount]))
         has_paused = run in (by_hosted_agents, by_adk_live)  # The tokens come with the rest.
         same(chats(), [("allow", None, None) if has_paused else ANSWERED, ANSWERED])
 
@@ -111,7 +115,7 @@ def cases_of(run, model):
         with model() as server:
             await run(server)
         same(paid, [])
-        assert "Denied" in json.dumps(server.arrived)
+        assert "Ask a person" in json.dumps(server.arrived)
 
     async def a_denied_answer_ends_in_the_denial_and_its_tool_never_runs():
         deny("after_llm")

@@ -47,7 +47,7 @@ async def gemini(server, **config):
     options = {"base_url": f"ws://{server.at}", "async_client_args": {"proxy": None}}
     client = genai.Client(vertexai=True, http_options=options)
     client._api_client._websocket_ssl_ctx.pop("ssl", None)  # It has no setting for plain ws://.
-    async with client.aio.live.connect(model="models/m", config=config) as session:
+    async with client.aio.live.connect(model="m", config=config) as session:
         yield session
 
 
