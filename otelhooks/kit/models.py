@@ -1,7 +1,7 @@
 """The seam on a framework's model, for requests that can't be read as they leave."""
 
 import inspect
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Generator
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Generator
 from contextlib import (
     AbstractAsyncContextManager,
     AsyncExitStack,
@@ -115,7 +115,13 @@ class ModelRequest(Request):
             chunks = super().async_generator(function, instance, args, kwargs)
         else:
             with watch:
-                chunks = await _astarted(function(*args, **kwargs), watch.is_preamble)
+                source = function(*args, **kwargs)
+            async with AsyncExitStack() as unless_started:
+                unless_started.push_async_callback(source.aclose)
+                while (first := await watch.next_of(source)) and watch.is_preamble(*first):
+                    yield first[0]
+                unless_started.pop_all()
+            chunks = _resumed(first, source)
             if (late := watch.late(chunks)) is not None:
                 chunks = await late._arun()
         async with aclosing(chunks):
@@ -194,6 +200,12 @@ class _Watch(Sender):
     def asks_about(self, tool_name: str) -> bool:
         return self._call.asks_about(tool_name)
 
+    async def next_of(self, chunks: AsyncGenerator[Any, Any]) -> list[Any]:
+        """The next chunk, for which the request may be sent. At the stream's end, none."""
+        with self, suppress(StopAsyncIteration):
+            return [await anext(chunks)]
+        return []
+
     def is_preamble(self, chunk: Any) -> bool:
         return not self._saw_request and bool(contained(self._call.is_preamble)(chunk))
 
@@ -231,19 +243,9 @@ def _started(chunks: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
     return again()
 
 
-async def _astarted(
-    chunks: AsyncGenerator[Any, Any], is_preamble: Callable[[Any], bool]
-) -> AsyncGenerator[Any, Any]:
-    first: list[Any] = []
-    with suppress(StopAsyncIteration):
-        while not first or is_preamble(first[-1]):
-            first.append(await anext(chunks))
-
-    async def again() -> AsyncGenerator[Any, Any]:
-        async with aclosing(chunks):
-            for chunk in first:
-                yield chunk
-            async for chunk in chunks:
-                yield chunk
-
-    return again()
+async def _resumed(first: list[Any], rest: AsyncGenerator[Any, Any]) -> AsyncGenerator[Any, Any]:
+    async with aclosing(rest):
+        for chunk in first:
+            yield chunk
+        async for chunk in rest:
+            yield chunk
