@@ -1,5 +1,6 @@
-"""Bedrock, through boto3 or any other user of botocore."""
+"""Bedrock, through boto3 or any other user of botocore or aiobotocore."""
 
+from functools import partial
 from typing import Any
 
 from otelhooks.kit import ClientCall, Integration, Seam, is_traced_by_another
@@ -12,15 +13,20 @@ class _Call(ClientCall):
         return not is_traced_by_another("botocore")
 
 
-def _make_api_call(wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
+def _make_api_call(how: Any, wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
     if client.meta.service_model.service_name != "bedrock-runtime":
         return wrapped(*args, **kwargs)
-    return _Call.sync(wrapped, client, args, kwargs)
+    return how(wrapped, client, args, kwargs)
 
+
+_SYNC, _ASYNC = (partial(_make_api_call, how) for how in (_Call.sync, _Call.awaiting))
 
 INTEGRATION = Integration(
     "bedrock",
     packages=["botocore.client"],
-    seams=[Seam("botocore.client:BaseClient", "_make_api_call", _make_api_call)],
+    seams=[
+        Seam("botocore.client:BaseClient", "_make_api_call", _SYNC),
+        Seam("aiobotocore.client:AioBaseClient", "_make_api_call", _ASYNC, optional=True),
+    ],
     versions={"boto3": "==1.45.*"},
 )
