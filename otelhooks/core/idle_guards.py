@@ -3,6 +3,7 @@
 import atexit
 from functools import cache
 
+from otelhooks.core import tool_ledger
 from otelhooks.core.faults import warn_once
 from otelhooks.core.registry import default
 
@@ -35,8 +36,8 @@ def _warn() -> None:
             if hook.event != event or hook.observe or hook.was_asked:
                 continue
             why = _uncovered[0] if _uncovered and event != "after_tool" else None
-            pattern = hook.matcher
-            if event != "before_llm" and pattern and _tools and not any(map(pattern.match, _tools)):
+            pattern, known = hook.matcher, (*_tools, *tool_ledger.covered)
+            if event != "before_llm" and pattern and _tools and not any(map(pattern.match, known)):
                 why = f"Its matcher {pattern.pattern!r} fits none of the tools: {', '.join(_tools)}"
             if why:
                 name = hook.subscriber.name
