@@ -24,7 +24,10 @@ class _Request(Transport):
     def body(self) -> bytes | None:
         data, as_json = self._arguments.get("data"), self._arguments.get("json")
         if as_json is not None:
-            data = self._session.json_serialize(as_json)
+            try:
+                data = self._session.json_serialize(as_json)
+            except (TypeError, ValueError):  # aiohttp will raise that too, and send nothing.
+                return b""
         data = getattr(data, "_value", data)  # Of one of aiohttp's payloads.
         if isinstance(data, io.BytesIO):
             return bytes(data.getvalue())
@@ -52,8 +55,7 @@ class _Request(Transport):
         response.content = reader = _reader_class(sys.modules["aiohttp"])(real, tap)
         if tap.holds_all:
             try:
-                while not reader.is_eof():
-                    await reader._wait("read")
+                await reader.wait_eof()
             except BaseException:
                 response.close()
                 raise
@@ -81,11 +83,22 @@ def _reader_class(aiohttp: Any) -> Any:
 
         def __init__(self, real: Any, tap: Tap) -> None:
             super().__init__(_NoFlowControl(), real._low_water, loop=asyncio.get_running_loop())
-            self._real, self._tap = real, tap
+            self._real, self._tap, self._ends_a_chunk = real, tap, False
+            self.begin_http_chunk_receiving()
+
+        async def wait_eof(self) -> None:
+            while not self.is_eof():
+                await self._wait("wait_eof")
 
         async def _wait(self, _: str) -> None:
-            data = await self._tap.aread(self._real.readany)
+            data = await self._tap.aread(self._more)
             self.feed_data(data) if data else self.feed_eof()
+            if self._ends_a_chunk:  # `iter_chunks` tells its reader.
+                self.end_http_chunk_receiving()
+
+        async def _more(self) -> bytes:
+            data, self._ends_a_chunk = await self._real.readchunk()
+            return await self._more() if self._ends_a_chunk and not data else bytes(data)
 
         def set_exception(self, *cause: Any) -> None:
             """This is how a response tells its reader that it has been closed."""

@@ -1,5 +1,6 @@
 """urllib3, through which requests and botocore send."""
 
+import http.client
 import io
 import sys
 from collections.abc import Callable, Iterator
@@ -46,6 +47,10 @@ class _Request(Transport):
         return int(response.status)
 
     async def follow(self, response: Any, exchange: Exchange, awaited: bool) -> Any:
+        if hasattr(response, "recorded_response"):  # vcrpy's stand-in, which is no urllib3 class.
+            tap = Tap(exchange, response.headers, is_decoded=True)
+            response._content = io.BytesIO(await tap.pass_whole(response.data, awaited))
+            return response
         if self._arguments.get("preload_content", True):
             tap = Tap(exchange, response.headers, is_decoded=response.decode_content)
             response._body = await tap.pass_whole(response.data, awaited)
@@ -61,7 +66,7 @@ class _Request(Transport):
                 raise
         if tap.is_guarded:
             as_decoded(headers, whole)
-        body = _Body(partial(tap.read, more), whole, headers.get("content-length"))
+        body = _Body(response._fp, partial(tap.read, more), whole, headers.get("content-length"))
         return _response_class(response.__class__)(response, body, headers, tap)
 
 
@@ -71,35 +76,60 @@ def _as_text(value: Any) -> Any:
 
 def _reader_of(response: Any) -> Callable[[], bytes]:
     """Gives bytes as soon as some have come."""
-    if hasattr(response, "read1") and not response.chunked:
-        return partial(response.read1, _READ_SIZE, decode_content=False)
+    if not response.chunked:
+        if hasattr(response, "read1"):
+            return partial(response.read1, _READ_SIZE, decode_content=False)
+        if isinstance(file := response._fp, http.client.HTTPResponse) and file.fp is not None:
+            response._fp_read = file.read1  # urllib3 1 would wait until it has the whole amount.
     return partial(next, response.stream(_READ_SIZE, decode_content=False), b"")
 
 
-class _Body(io.RawIOBase):
-    """The tap as a file."""
+class _Body:
+    """The tap, in place of the `http.client` response that urllib3 reads."""
 
-    def __init__(self, read: Callable[[], bytes], whole: bytes | None, length: str | None) -> None:
-        self._read, self._rest = read, memoryview(whole or b"")
+    def __init__(
+        self, real: Any, read: Callable[[], bytes], whole: bytes | None, length: str | None
+    ) -> None:
+        self._real, self._read, self._rest = real, read, memoryview(whole or b"")
         self._left = int(length) if length and length.isdecimal() else -1
+        self.closed = False
 
-    def readable(self) -> bool:
-        return True
+    @property
+    def fp(self) -> Any:
+        """botocore finds the socket through it, to set a time-out."""
+        return self._real.fp
 
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(self._read())
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        self._left -= size
-        if size and not self._left:  # A reader that knows the length doesn't ask for the end.
+    def fileno(self) -> int:
+        return int(self._real.fileno())
+
+    def close(self) -> None:
+        self.closed = True
+
+    def read1(self, size: int = -1) -> bytes:
+        if self.closed or not size:
+            return b""
+        rest = self._rest or memoryview(self._read())
+        data = bytes(rest if size < 0 else rest[:size])
+        self._rest, self._left = rest[len(data) :], self._left - len(data)
+        if data and not self._left:  # A reader that knows the length doesn't ask for the end.
             self._read()
-        return size
+        self.closed = not (data and self._left)
+        return data
+
+    def read(self, size: int = -1) -> bytes:
+        data = bytearray()
+        while part := self.read1(size - len(data)):
+            data += part
+        return bytes(data)
 
 
 @cache
 def _response_class(base: Any) -> Any:
     class Tapped(base):  # type: ignore[misc]
         """The library's own response, on our file. The real one keeps the connection."""
+
+        # A denial must close it, or the next request would read the rest of this answer.
+        _connection = property(lambda self: self._real._connection, lambda *_: None)
 
         def __init__(self, real: Any, body: _Body, headers: Any, tap: Tap) -> None:
             self._real, self._tap = real, tap
@@ -108,14 +138,20 @@ def _response_class(base: Any) -> Any:
             }
             options = {"preload_content": False, "decode_content": real.decode_content}
             options |= {"request_url": real.geturl(), "enforce_content_length": False}
-            super().__init__(io.BufferedReader(body), headers, **kept, **options)
+            super().__init__(body, headers, **kept, **options)
             self._original_response = real._original_response  # requests reads cookies there.
+            self._sock_shutdown = getattr(real, "_sock_shutdown", None)
 
-        def stream(self, amt: Any = _READ_SIZE, decode_content: Any = None) -> Iterator[bytes]:
-            """Each chunk as it comes, as a chunked response gives it."""
-            if not (self.chunked and hasattr(self, "read1")):
-                return super().stream(amt, decode_content)  # type: ignore[no-any-return]
-            return iter(partial(self.read1, amt, decode_content), b"")
+        def read_chunked(self, amt: Any = None, decode_content: Any = None) -> Iterator[bytes]:
+            """Each chunk as it comes. `stream` calls this for a chunked response."""
+            if not self.chunked:
+                yield from super().read_chunked(amt, decode_content)  # It raises.
+            if (read := getattr(self, "read1", None)) is None:  # As in `_reader_of`.
+                read, self._fp_read = self.read, self._fp.read1
+            decodes = bool(decode_content)
+            while (data := read(amt or _READ_SIZE, decodes)) or not self.isclosed():
+                if data:
+                    yield data
 
         def release_conn(self) -> None:
             self._real.release_conn()
