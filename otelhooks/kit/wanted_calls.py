@@ -60,12 +60,13 @@ async def ask_or_expect(
     """
     if not by_a_seam(call.name):
         idle_guards.note_tool(call.name)
-    is_guarded = default._guards("before_tool", call.name)
-    if call.ran_at_provider and (is_guarded or default._guards("after_tool", call.name)):
+    guards = default._guards("before_tool", call.name)
+    if call.ran_at_provider and (guards or default._guards("after_tool", call.name)):
         unguarded("before_tool", "ran_at_provider", _AT_THE_PROVIDER, call.name)
-    elif is_guarded and not is_asked_later(call.name, by_a_seam):
-        return await _ask(call, source, awaited)
-    elif is_guarded and call.key and call.is_offered:
+    elif guards and not is_asked_later(call.name, by_a_seam):
+        arguments = await _ask(call, source, awaited)
+        return None if all(each.has_no_say for each in guards) else arguments
+    elif guards and call.key and call.is_offered:
         tool_ledger.expect(call.name, call.key)
     return None
 

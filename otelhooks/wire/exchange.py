@@ -169,6 +169,11 @@ class Exchange(Request):
         """Whether a guard must see the answer before the program acts on it."""
         return self.has_hooks and bool(self._guards_text() or default._guards("before_tool"))
 
+    def is_enforced(self) -> bool:
+        """False if every guard of the answer is a dry run, which must not make us refuse it."""
+        guards = (*default._guards("after_llm"), *default._guards("before_tool"))
+        return not all(each.has_no_say for each in guards)
+
     def must_wait(self, answer: Answer) -> bool:
         """Whether the program could act on what has come so far, before guards have seen it all."""
         if answer.finish_reason is not None or answer.is_over:
@@ -218,7 +223,7 @@ class Exchange(Request):
         """A fetch is an operation only if it brings something. Tokens count the first time."""
         if self.route is not routes.FETCH:
             return True
-        if not (answer.finish_reason or answer.calls or answer.choices):
+        if not ((answer.finish_reason and answer.model) or answer.calls or answer.choices):
             return False
         self._is_counted = answer.is_pending or not pending.get(str(answer.id))
         if not self._is_counted:

@@ -5,6 +5,7 @@ import json
 import struct
 import zlib
 from collections.abc import Callable
+from functools import cache, reduce
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -179,19 +180,51 @@ def framing_for(content_type: str, is_asked_to_stream: bool) -> Framing:
     )
 
 
-def decoder_for(encoding: str) -> Callable[[bytes], bytes]:
+def decoder_for(encodings: str) -> Callable[[bytes], bytes]:
     """Undoes a `Content-Encoding`. A client asks only for those whose packages are installed."""
-    decode: Callable[[bytes], bytes] = bytes
+    steps = [_decoder(name.strip()) for name in encodings.split(",")[::-1]]
+    return lambda data: reduce(lambda part, step: part and step(part), steps, data)
+
+
+def _decoder(encoding: str) -> Callable[[bytes], bytes]:
     if encoding in ("gzip", "x-gzip", "deflate"):
-        decode = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress
-    elif encoding == "br":
-        decode = _first_of("brotli", "brotlicffi").Decompressor().process
-    elif encoding == "zstd":
-        zstd = _first_of("compression.zstd", "backports.zstd", "zstandard").ZstdDecompressor()
-        decode = (zstd.decompressobj() if hasattr(zstd, "decompressobj") else zstd).decompress
+        return _member_by_member(_inflater)
+    if encoding == "zstd":
+        return _member_by_member(_zstd)
+    if encoding == "br":
+        return _first_of("brotli", "brotlicffi").Decompressor().process  # type: ignore[no-any-return]
+    return bytes
+
+
+def _member_by_member(start: Callable[[bytes], Any]) -> Callable[[bytes], bytes]:
+    """A server may compress each piece of a stream by itself."""
+    member: Any = None
+
+    def decode(data: bytes) -> bytes:
+        nonlocal member
+        parts = []
+        while data:
+            if member is None or member.eof:
+                member = start(data)
+            parts.append(member.decompress(data))
+            data = member.unused_data if member.eof else b""
+        return b"".join(parts)
+
     return decode
 
 
+def _inflater(data: bytes) -> Any:
+    """Some servers send `deflate` with neither gzip's header nor zlib's."""
+    has_header = data[0] == 0x1F or data[0] & 0x0F == zlib.DEFLATED
+    return zlib.decompressobj(32 + zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
+
+
+def _zstd(_: bytes) -> Any:
+    zstd = _first_of("compression.zstd", "backports.zstd", "zstandard").ZstdDecompressor()
+    return zstd.decompressobj() if hasattr(zstd, "decompressobj") else zstd
+
+
+@cache
 def _first_of(*modules: str) -> Any:
     installed = (name for name in modules if find_spec(name.partition(".")[0]) and find_spec(name))
     return import_module(next(installed, modules[0]))

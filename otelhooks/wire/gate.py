@@ -71,7 +71,7 @@ class Gate:
             self._unreadable(error)
 
     def _unreadable(self, error: Exception) -> None:
-        if self.is_guarded:
+        if self.is_guarded and self._exchange.is_enforced():
             self._fault, self._is_holding = error, True
         else:
             internal_error("the reader of a model's answer", error)

@@ -16,12 +16,11 @@ def model():
 def answered():
     """Posts a body, and gives the response. The model answers with these pieces of bytes."""
 
-    def post(path, body, pieces, content_type="text/event-stream"):
+    def post(path, body, pieces, content_type="text/event-stream", encoding="identity"):
         def answer(request):
             post.arrived.append(json.loads(request.content))
-            return httpx2.Response(
-                200, headers={"content-type": content_type}, content=iter(pieces)
-            )
+            headers = {"content-type": content_type, "content-encoding": encoding}
+            return httpx2.Response(200, headers=headers, content=iter(pieces))
 
         client = httpx2.Client(transport=httpx2.MockTransport(answer), base_url="http://127.0.0.1")
         return client.send(client.build_request("POST", path, json=body), stream=True)

@@ -1,6 +1,8 @@
 """Streams as providers really send them, and what of them reaches a reader before a guard."""
 
+import gzip
 import json
+import zlib
 from contextlib import suppress
 from itertools import pairwise
 
@@ -26,6 +28,11 @@ def delta(finish_reason=None, index=0, **said):
 
 def piece(arguments, name=None, **ids):
     return delta(tool_calls=[{**ids, "function": {"name": name, "arguments": arguments}}])
+
+
+def item(item_id, arguments):
+    call = {"type": "function_call", "call_id": "c", "name": "a"}
+    return {**call, "id": item_id, "arguments": arguments}
 
 
 def part(**given):
@@ -67,6 +74,24 @@ TWO_CALLS = [("a", {"x": 1}), ("b", {"y": 2})]
             TWO_CALLS[:1],
         ),
         (
+            CHAT,
+            [piece("", "a", id="1"), piece('{"x":', id="2"), piece("1}", id="3")],
+            TWO_CALLS[:1],
+        ),
+        (CHAT, [piece('{"x": 1}', "a", id=""), piece('{"y": 2}', "b", id="")], TWO_CALLS),
+        (CHAT, [piece('{"x": 1}', "a"), piece('{"x": 1}', "a")], TWO_CALLS[:1] * 2),
+        (CHAT, [piece("", "wi", id="1"), piece("", "pe"), piece("{}")], [("wipe", {})]),
+        (CHAT, [piece('{"x": "1\n2"}', "a", id="1")], [("a", {"x": "1\n2"})]),
+        (
+            ("/v1/responses", {"model": "m"}),
+            [
+                {"type": "response.output_item.added", "item": item("1", "")},
+                {"type": "response.function_call_arguments.delta", "item_id": "2", "delta": "{"},
+                {"type": "response.completed", "response": {"output": [item("3", '{"x": 1}')]}},
+            ],
+            TWO_CALLS[:1],
+        ),
+        (
             GEMINI,
             [
                 part(functionCall={"name": "a", "willContinue": True}),
@@ -89,6 +114,12 @@ TWO_CALLS = [("a", {"x": 1}), ("b", {"y": 2})]
         "no index",
         "repeated name",
         "legacy",
+        "a new id for each piece",
+        "no ids",
+        "no ids, one name",
+        "a name in pieces",
+        "a raw line break",
+        "a new item id for each event",
         "value by value",
     ],
 )
@@ -111,6 +142,36 @@ def test_wherever_the_network_cuts_it_the_reader_gets_the_same_bytes(answered, c
     pieces = [whole[start:stop] for start, stop in pairwise(edges)]
     assert answered(*CHAT, pieces).read() == whole
     assert seen == ["zero one twö"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "pieces"),
+    [
+        ("gzip", [gzip.compress(each) for each in WORDS]),
+        ("deflate", [zlib.compress(b"".join(WORDS), wbits=-zlib.MAX_WBITS)]),
+        ("deflate, gzip", [gzip.compress(zlib.compress(b"".join(WORDS)))]),
+    ],
+    ids=["piece by piece", "with no header", "twice"],
+)
+def test_the_guard_and_the_reader_get_all_of_a_compressed_stream(answered, encoding, pieces):
+    seen = []
+    add_hook("after_llm", lambda answer: seen.append(answer.response))
+    assert answered(*CHAT, pieces, encoding=encoding).read() == b"".join(WORDS)
+    assert seen == ["one twö"]
+
+
+def test_a_dry_run_neither_converts_a_call_nor_refuses_an_answer(answered, internal_errors):
+    add_hook("before_tool", lambda _: False, dry_run=True)
+    tool = {"function": {"name": "a", "parameters": {"properties": {"x": {"type": "integer"}}}}}
+    events = sse(piece('{"x": "1"}', "a", id="1"), {"choices": ["unreadable"]})
+    assert answered(CHAT[0], {**CHAT[1], "tools": [tool]}, events).read() == b"".join(events)
+    internal_errors.pop()
+
+
+def test_another_services_response_is_not_taken_for_a_models(answered):
+    add_hook("after_llm", lambda _: False)
+    record = b'{"id": "resp_1", "status": "completed"}'
+    assert answered("/responses/resp_1/cancel", {}, [record], "application/json").read() == record
 
 
 def read_until_denied(response):

@@ -61,7 +61,9 @@ class Call:
     def parsed(self) -> Json:
         text = self.arguments.text()
         with suppress(ValueError):
-            if not self.takes_text and isinstance(found := json.loads(text or "{}"), dict):
+            # Models put raw line breaks in strings, and many frameworks accept that.
+            found = None if self.takes_text else json.loads(text or "{}", strict=False)
+            if isinstance(found, dict):
                 return found
         return {"input": text}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from otelhooks.wire.formats.answer import Answer, Json, dicts, member
+from otelhooks.wire.formats.answer import Answer, Call, Json, dicts, member
 from otelhooks.wire.formats.format import Format, TextFormat, text_in
 
 _SETTINGS = {
@@ -47,19 +47,31 @@ class ChatAnswer(Answer):
             self.call(("legacy", number), legacy.get("name")).arguments.add(legacy, "arguments")
         for piece in dicts(said.get("tool_calls")):
             named = member(piece, "function") or member(piece, "custom")
-            call = self.call(
-                self._place(piece, number, is_whole), named.get("name"), piece.get("id")
-            )
+            name = named.get("name") or ""
+            call = self.call(self._place(piece, named, number, is_whole), call_id=piece.get("id"))
+            # A name may come in pieces, or again with each piece of the arguments.
+            call.name = name if name.startswith(call.name) else call.name + name
             call.takes_text |= "custom" in piece and not piece.get("function")
             call.arguments.add(named, "input" if call.takes_text else "arguments")
 
-    def _place(self, piece: Json, choice: int, is_whole: bool) -> int:
-        """Some servers give every call the same index, or none. A new id then starts a new call."""
+    def _place(self, piece: Json, named: Json, choice: int, is_whole: bool) -> int:
         at = (choice, piece.get("index") or 0)
         known = self.calls.get(self._latest.get(at))
-        if known is None or is_whole or (known.id and (piece.get("id") or known.id) != known.id):
+        if known is None or is_whole or _starts_another(known, piece.get("id"), named):
             self._latest[at] = len(self.calls)
         return self._latest[at]
+
+
+def _starts_another(known: Call, call_id: str | None, named: Json) -> bool:
+    """Some servers give every call the same index and no id, and others each piece a new id."""
+    if not named.get("name"):
+        return False
+    if known.id and call_id:
+        return call_id != known.id
+    if named["name"] != known.name:
+        return bool(known.arguments.text())
+    is_an_opening = str(named.get("arguments")).startswith("{")
+    return is_an_opening and known.arguments.text().rstrip().endswith("}")
 
 
 class Chat(Format):

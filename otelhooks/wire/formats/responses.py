@@ -24,12 +24,19 @@ _INPUTS = ("arguments", "input", "action", "actions", "operation", "code", "quer
 
 
 class ResponsesAnswer(Answer):
+    def __init__(self) -> None:
+        super().__init__()
+        self._places: dict[Any, Any] = {}
+        """Each call's place, by its item's id and by its index. A proxy may garble either."""
+
     def add(self, event: Json) -> None:
         kind, at = event.get("type"), event.get("output_index", 0)
         if kind in _TEXTS:
             self.say(event, _TEXTS[kind], copy=kind.rpartition(".")[2])
         elif kind in _ARGUMENTS:
-            self.call(event.get("item_id") or at).arguments.add(event, _ARGUMENTS[kind], kind)
+            item_id = event.get("item_id") or at
+            place = self._places.get(item_id) or self._places.get(at, item_id)
+            self.call(place).arguments.add(event, _ARGUMENTS[kind], kind)
         elif kind in ("response.reasoning_summary_text.delta", "response.reasoning_text.delta"):
             self.think(event, "delta", "delta")
         elif kind == "response.content_part.done":
@@ -60,7 +67,7 @@ class ResponsesAnswer(Answer):
             for part in dicts(item.get("summary")) + dicts(item.get("content")):
                 self.think(part, "text", copy)
         elif kind.endswith("_call") or kind == "mcp_approval_request":
-            call = self.call(item.get("id") or at, item.get("name") or tool, item.get("call_id"))
+            call = self.call(self._place(item, at), item.get("name") or tool, item.get("call_id"))
             key = next((key for key in _INPUTS if item.get(key) is not None), "arguments")
             call.arguments.add(item, key, copy)
             call.takes_text = key in ("input", "code")
@@ -73,6 +80,13 @@ class ResponsesAnswer(Answer):
         elif item.get("role", "assistant") == "assistant":  # `compact` returns the user's too.
             for part in dicts(item.get("content")):
                 self._add_part(part, copy)
+
+    def _place(self, item: Json, at: int) -> Any:
+        place = item_id = item.get("id") or at
+        if item_id not in self.calls and item.get("call_id"):
+            place = self._places.setdefault((item["call_id"], at), item_id)
+        self._places[item_id] = self._places[at] = place
+        return place
 
     def _add_part(self, part: Json, copy: str) -> None:
         if part.get("type") != "reasoning_text":
