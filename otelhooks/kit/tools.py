@@ -13,6 +13,7 @@ from otelhooks.core.snapshots import copied, differs
 from otelhooks.kit.arguments import plain, with_originals
 from otelhooks.kit.calls import Failed
 from otelhooks.kit.runs import CallInRun
+from otelhooks.kit.schemas import converted
 from otelhooks.operations.plain import fields_in
 
 _reached: ContextVar[list[str] | None] = ContextVar("otelhooks_reached_tool", default=None)
@@ -94,6 +95,7 @@ class ToolCall(CallInRun):
 
         `arguments` are the values that the function will get, in a dict or a model. Hooks see them
         as `plain` data. What they lack is added from `defaults`, or from the JSON `schema`.
+        Guards get them converted by that schema, and so does the tool that they allow.
         """
         if (reached := _reached.get()) is not None and not reached:
             reached.append(name)
@@ -107,8 +109,13 @@ class ToolCall(CallInRun):
         listed = {**in_schema, **(defaults or {})}
         self._defaults = {key: plain(listed[key]) for key in listed if key not in arguments}
         self._real = {**arguments, **self._defaults}
-        self._offered = plain(self._real)
-        return {"tool_name": name, "tool_input": copied(self._offered), "call_id": call_id}
+        shown = self._offered = plain(self._real)
+        if schema and (guards := default._guards("before_tool", name)):
+            # A server would read "false" as False. `before` passes this on, as it does a rewrite.
+            shown = converted(shown, schema, with_defaults=False)
+            if all(guard.has_no_say for guard in guards):  # A dry run must change nothing.
+                self._offered = shown
+        return {"tool_name": name, "tool_input": copied(shown), "call_id": call_id}
 
     def validated(self, validate: Callable[..., Any], sent: Any = None, /, **injected: Any) -> Any:
         """The hooks' rewrite, converted by the library's validator. Call it in `pass_on`.
@@ -120,16 +127,16 @@ class ToolCall(CallInRun):
         """
         wanted = self.data.tool_input
         try:
-            converted = validate({**copied(wanted), **injected}, by_alias=False, by_name=True)
+            valid = validate({**copied(wanted), **injected}, by_alias=False, by_name=True)
         except Exception:
             given = {**self._before_conversion(sent if isinstance(sent, dict) else {}), **injected}
-            converted = validate(given, by_alias=True, by_name=True)
-        converted = with_originals(converted, self._real, wanted)
-        if (fields := fields_in(converted)) is not None:
+            valid = validate(given, by_alias=True, by_name=True)
+        valid = with_originals(valid, self._real, wanted)
+        if (fields := fields_in(valid)) is not None:
             # After-hooks, and a seam further in, are to know the call by what really runs.
             runs_with = {name: value for name, value in fields.items() if name not in injected}
             self._lifecycle.fields["tool_input"] = plain(runs_with)
-        return converted
+        return valid
 
     def _before_conversion(self, sent: Mapping[str, Any]) -> dict[str, Any]:
         """The rewrite, with what it left alone in the form that passed validation the first time.

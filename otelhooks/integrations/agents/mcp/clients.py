@@ -10,6 +10,8 @@ from otelhooks.kit import Seam, ToolCall, arguments_of, carried_operation, field
 
 _served: WeakKeyDictionary[Any, dict[int, Any]] = WeakKeyDictionary()
 """The queue of each server in this process, and in mcp 1 the caller of each request in it."""
+_schemas: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()
+"""For each session, the JSON schema of each tool that it has listed."""
 
 
 class _Sent(TypedMcpCall):
@@ -17,7 +19,8 @@ class _Sent(TypedMcpCall):
         name, outer = self.arguments["name"], ToolCall.current()
         # A framework that knows the tool's schema has shown its defaults. It is still that call.
         defaults = outer._defaults if outer is not None and outer.data.tool_name == name else {}
-        return self.tool(name, self.arguments.get("arguments") or {}, defaults=defaults)
+        schema = _schemas.get(self.instance, {}).get(name)
+        return self.tool(name, self.arguments.get("arguments") or {}, None, schema, defaults)
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
         self.replace("arguments", arguments)
@@ -56,11 +59,12 @@ async def _call_tool(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
         ToolCall.never_ran(str(arguments_of(wrapped, args, kwargs).get("name")))
 
 
-async def _list_tools(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+async def _list_tools(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
     """A hand-written loop offers these to its model, and calls them through the client."""
     listed = await wrapped(*args, **kwargs)
     for tool in field(listed, "tools") or ():
         ToolCall.will_ask_about(tool.name)
+        _schemas.setdefault(session, {})[tool.name] = field(tool, ["input_schema", "inputSchema"])
     return listed
 
 

@@ -230,4 +230,11 @@ def test_the_answer_of_a_graph_that_is_invoked_can_be_withheld():
     same(ran, ["secret", "more"])
 
 
+def test_a_tool_with_a_json_schema_gets_the_converted_values_that_guards_saw():
+    schema = {"type": "object", "properties": {"force": {"type": "boolean"}}}
+    purge = StructuredTool(name="purge", args_schema=schema, func=lambda force: ran.append(force))
+    purge.invoke({"force": "false"})
+    same((asked, ran), ([("purge", {"force": False})], [False]))
+
+
 run_all(globals())

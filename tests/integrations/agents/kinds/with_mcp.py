@@ -1,6 +1,8 @@
 """Runs with mcp 1 and with mcp 2."""
 
 import asyncio
+import os
+import sys
 import threading
 
 import mcp
@@ -113,4 +115,27 @@ async def test_text_that_only_repeats_the_data_is_not_shown_twice():
     same(ran, [[1, 2], {"a": 1}])
 
 
-run_all(globals())
+def purge(dry_run: bool = True, days: int = 7) -> str:
+    return "listed" if dry_run else "purged"
+
+
+async def test_a_call_to_another_process_is_converted_by_the_listed_schema():
+    hook("before_tool", lambda call: bool(call.tool_input["dry_run"]))
+    child = mcp.StdioServerParameters(
+        command=sys.executable, args=[__file__, "serve"], env=dict(os.environ)
+    )
+    async with mcp.stdio_client(child) as streams, mcp.ClientSession(*streams) as session:
+        await session.initialize()
+        await session.list_tools()
+        results = [await session.call_tool("purge", {"dry_run": it}) for it in ("false", "true")]
+    denied, allowed = (result.content[0].text for result in results)
+    same(("was denied" in denied, allowed), (True, "listed"))
+    same(asked, [("purge", {"dry_run": it, "days": 7}) for it in (False, True)])
+
+
+if sys.argv[1:] == ["serve"]:
+    served = MCPServer("files", log_level="CRITICAL")
+    served.add_tool(purge)
+    served.run()
+else:
+    run_all(globals())
