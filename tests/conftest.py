@@ -46,8 +46,8 @@ def internal_errors(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("HOME", str(tmp_path_factory.getbasetemp()))
     handler = _InternalErrors()
     faults._warned.clear()
-    for calls in (tool_ledger.covered, tool_ledger.slipped, tool_ledger._awaited):
-        calls.clear()
+    for name in ("covered", "slipped", "_awaited", "_settled"):
+        getattr(tool_ledger, name).clear()
     faults.logger.addHandler(handler)
     yield handler.errors
     otelhooks.shutdown()

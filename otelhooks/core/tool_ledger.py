@@ -53,7 +53,8 @@ class _Allowed:
 # Each step on a deque is atomic, so threads need no lock. Loops go over a copy.
 _awaited: deque[_Awaited] = deque(maxlen=_MAX_CALLS)
 _allowed: deque[_Allowed] = deque(maxlen=_MAX_CALLS)
-_settled: deque[str] = deque(maxlen=_MAX_CALLS)
+_settled: deque[tuple[str, str]] = deque(maxlen=_MAX_CALLS)
+"""The id and the name of each call that has been settled by its id."""
 
 
 def expect(name: str, key: str) -> None:
@@ -65,10 +66,11 @@ def settle(name: str, call_id: str | None) -> None:
     """The guards have been asked about a call, or it was answered without running."""
     if not (calls := _awaited.copy()):
         return
-    is_repeated = call_id in _settled.copy()
+    is_repeated = call_id in dict(_settled.copy())
+    call = next((each for each in calls if each.key == call_id), None)
     if call_id:
-        _settled.append(call_id)
-    if call := next((each for each in calls if each.key == call_id), None):
+        _settled.append((call_id, call.name if call else name))
+    if call:
         _remove(_awaited, call)
         if not call.is_asked:
             return
@@ -95,7 +97,8 @@ def unasked(keys: Iterable[str]) -> list[str]:
         if permit.key in results:
             _remove(_allowed, permit)
     for call in _awaited.copy():
-        if call.key not in results:
+        # Some servers number their calls, so the result may be another conversation's.
+        if call.key not in results or (call.key, call.name) in _settled.copy():
             continue
         results.remove(call.key)
         _remove(_awaited, call)
