@@ -90,8 +90,8 @@ class Lines(Framing):
                 event = _decode(self._data.decode(errors="replace"))
             except ValueError:
                 event = END if self._data.strip() == b"[DONE]" else None
-        is_keep_alive = line.startswith(b":") and not self._head
-        if event is None and line.strip() and not is_keep_alive:
+        goes_on = line.startswith((b"event:", b"id:")) or self._data.lstrip()[:1] in (b"{", b"[")
+        if event is None and line.strip() and goes_on:
             self._head = frame
             return None
         self._head = self._data = b""

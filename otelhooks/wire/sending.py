@@ -1,6 +1,7 @@
 """The way of an HTTP request through the hooks. Each HTTP client has a `Transport` for it."""
 
 import gzip
+import io
 from collections.abc import MutableMapping
 from contextlib import nullcontext
 from contextvars import ContextVar
@@ -162,6 +163,15 @@ class Transport:
         url = self.origin + message.path + (self.query and f"?{self.query}")
         if not signing.sign_again(url, self.headers, message.body):
             exchange.refuse("the hooks have changed a request whose signature we can't renew")
+
+
+def as_bytes(body: object) -> bytes | None:
+    """A request's body, or None if it is not in memory."""
+    if isinstance(body, io.BytesIO | io.StringIO):
+        body = body.getvalue()
+    if isinstance(body, bytes | bytearray | memoryview | None):
+        return bytes(body or b"")
+    return body.encode() if isinstance(body, str) else None
 
 
 def as_decoded(headers: MutableMapping[str, str], body: bytes | None = None) -> None:

@@ -174,6 +174,12 @@ def test_another_services_response_is_not_taken_for_a_models(answered):
     assert answered("/responses/resp_1/cancel", {}, [record], "application/json").read() == record
 
 
+def test_lines_that_are_no_json_do_not_pile_up(answered):
+    add_hook("after_llm", lambda _: None)
+    lines = [b"data: plain text\n"] * 2
+    assert list(answered(*CHAT, lines).iter_bytes()) == lines
+
+
 def read_until_denied(response):
     read = []
     with pytest.raises(HookDenied):

@@ -1,6 +1,7 @@
-"""Reads a streamed answer in the less usual ways of requests and aiohttp. Prints what it saw."""
+"""Sends and reads in the less usual ways of the HTTP clients. Prints what it saw."""
 
 import asyncio
+import io
 import json
 import sys
 import threading
@@ -8,6 +9,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import aiohttp
+import httpx
 import requests
 import vcr
 
@@ -66,12 +68,28 @@ def connections_for_two_denials():
     return len(ports)
 
 
+async def denials_of_unusual_requests():
+    otelhooks.add_hook("before_llm", lambda _: False)
+    text = json.dumps(BODY)
+    async with aiohttp.ClientSession() as session:
+        outcomes = await asyncio.gather(
+            session.post(f"{url}#fragment", data=text),
+            session.post(url, data=io.StringIO(text)),
+            asyncio.to_thread(requests.post, url, data=bytearray(text.encode())),
+            asyncio.to_thread(httpx.post, url, content=io.BytesIO(text.encode())),
+            return_exceptions=True,
+        )
+    return [type(each).__name__ for each in outcomes]
+
+
 server = ThreadingHTTPServer(("127.0.0.1", 0), Answers)
 server.handle_error = lambda *_: None
 threading.Thread(target=server.serve_forever, daemon=True).start()
 url = f"http://127.0.0.1:{server.server_port}/v1/chat/completions"
 if sys.argv[1] == "denied":
     print(connections_for_two_denials())
+elif sys.argv[1] == "unusual":
+    print(*asyncio.run(denials_of_unusual_requests()))
 else:
     asked = []
     if sys.argv[1] == "watched":

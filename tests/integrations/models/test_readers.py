@@ -18,3 +18,7 @@ def test_a_watched_answer_reads_as_a_plain_one_does(programs):
 
 def test_the_connection_of_a_denied_stream_is_not_used_again(programs):
     assert read(programs, "denied").stdout.split() == ["2"]
+
+
+def test_a_body_in_memory_is_guarded_whatever_holds_it(programs):
+    assert read(programs, "unusual").stdout.split() == ["HookDenied"] * 4

@@ -1,7 +1,6 @@
 """aiohttp."""
 
 import asyncio
-import io
 import sys
 from contextlib import suppress
 from functools import cache
@@ -10,7 +9,7 @@ from typing import Any
 from otelhooks.kit import Seam, arguments_of
 from otelhooks.wire.exchange import Exchange, Message
 from otelhooks.wire.routes import may_go_to_a_model
-from otelhooks.wire.sending import Transport, as_decoded
+from otelhooks.wire.sending import Transport, as_bytes, as_decoded
 from otelhooks.wire.tap import Tap
 
 
@@ -28,10 +27,7 @@ class _Request(Transport):
                 data = self._session.json_serialize(as_json)
             except (TypeError, ValueError):  # aiohttp will raise that too, and send nothing.
                 return b""
-        data = getattr(data, "_value", data)  # Of one of aiohttp's payloads.
-        if isinstance(data, io.BytesIO):
-            return bytes(data.getvalue())
-        return data.encode() if isinstance(data, str) else data if isinstance(data, bytes) else None
+        return as_bytes(getattr(data, "_value", data))  # `_value` is that of a `Payload`.
 
     def transmit(self, changed: Message | None) -> Any:
         arguments = self._arguments
@@ -113,7 +109,9 @@ def _request(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
     given = args[1] if len(args) > 1 else kwargs.get("str_or_url")
     # With a base URL, the session's is the start of the path and this is its end.
     base = getattr(session, "_base_url", None)
-    if may_go_to_a_model(f"{base.raw_path if base else ''}{given}".partition("?")[0]):
+    if may_go_to_a_model(
+        f"{base.raw_path if base else ''}{given}".partition("#")[0].partition("?")[0]
+    ):
         with suppress(ValueError):  # aiohttp has its own error for a URL that is wrong.
             arguments = arguments_of(wrapped, args, kwargs)
             return _Request(wrapped, session, session._build_url(given), arguments).asend()

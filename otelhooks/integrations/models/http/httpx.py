@@ -9,7 +9,7 @@ from typing import Any
 from otelhooks.kit import Seam
 from otelhooks.wire.exchange import Exchange, Message
 from otelhooks.wire.routes import may_go_to_a_model
-from otelhooks.wire.sending import Transport, as_decoded
+from otelhooks.wire.sending import Transport, as_bytes, as_decoded
 from otelhooks.wire.tap import Tap
 
 
@@ -22,7 +22,10 @@ class _Request(Transport):
         self.headers = request.headers.copy()
 
     def body(self) -> bytes | None:
-        return getattr(self._request, "_content", None)
+        stream = self._request.stream
+        return getattr(self._request, "_content", None) or as_bytes(
+            getattr(stream, "_stream", stream)
+        )
 
     def form(self) -> bytes | None:
         fields = getattr(self._request.stream, "fields", ())

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from otelhooks.kit import Seam, arguments_of
 from otelhooks.wire.exchange import Exchange, Message
 from otelhooks.wire.routes import may_go_to_a_model
-from otelhooks.wire.sending import Transport, as_decoded
+from otelhooks.wire.sending import Transport, as_bytes, as_decoded
 from otelhooks.wire.tap import Tap
 
 _READ_SIZE = 65_536
@@ -30,10 +30,7 @@ class _Request(Transport):
         self.headers.update({_as_text(name): _as_text(value) for name, value in given})
 
     def body(self) -> bytes | None:
-        body = self._arguments.get("body")
-        if isinstance(body, io.BytesIO):
-            return body.getvalue()
-        return body.encode() if isinstance(body, str) else body if isinstance(body, bytes) else None
+        return as_bytes(self._arguments.get("body"))
 
     def transmit(self, changed: Message | None) -> Any:
         arguments = self._arguments
