@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from otelhooks.core import events
+from otelhooks.core import events, tool_ledger
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.pipeline import LibraryFirst, process
@@ -13,6 +13,9 @@ from otelhooks.core.results import Decision, HookResult
 from otelhooks.core.subscriptions import Subscriber, Subscription, check_timeout
 
 Approver = Callable[[Decision], bool | HookResult | Awaitable[bool | HookResult]]
+
+_ANSWERED = QUESTION._replace(skips_guards=True, skips_observers=True)
+"""For a tool's call that the hooks have allowed already, at the model's answer."""
 
 
 def decide(
@@ -34,7 +37,8 @@ def decide(
         ValueError: The event is unknown and has no dot in its name.
         TypeError: `data` is not a mapping.
     """
-    return run_now(decision_on(_question(event, data, target, awaited=False), registry or default))
+    registry = registry or default
+    return run_now(decision_on(_question(event, data, target, registry, awaited=False), registry))
 
 
 async def adecide(
@@ -45,7 +49,8 @@ async def adecide(
     registry: HookRegistry | None = None,
 ) -> Decision:
     """The same as `decide`, for async code. It awaits async hooks on the running loop."""
-    return await decision_on(_question(event, data, target, awaited=True), registry or default)
+    registry = registry or default
+    return await decision_on(_question(event, data, target, registry, awaited=True), registry)
 
 
 def set_approver(
@@ -76,13 +81,23 @@ def set_approver(
 
 
 def _question(
-    event: str, data: Mapping[str, Any] | None, target: str | None, awaited: bool
+    event: str,
+    data: Mapping[str, Any] | None,
+    target: str | None,
+    registry: HookRegistry,
+    awaited: bool,
 ) -> Emission:
     name = events.require(event)
     events.warn_if_near_miss(name)
     if not isinstance(data, Mapping | None):
         raise TypeError(f"data must be a mapping, not {type(data).__name__}")
-    return Emission(name, data or {}, QUESTION, target, awaited=awaited)
+    question = Emission(name, data or {}, QUESTION, target, awaited=awaited)
+    if name == "before_tool":
+        call = {**question.data, "call_id": (data or {}).get("call_id")}
+        if (allowed := tool_ledger.take_allowed(call, registry._route(name))) is not None:
+            question.replace_data({**question.data, "tool_input": allowed})
+            question.policy = _ANSWERED
+    return question
 
 
 async def decision_on(

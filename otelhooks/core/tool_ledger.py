@@ -7,7 +7,7 @@ call that no guard was asked about means that the call slipped past our seams.
 import re
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -44,8 +44,8 @@ class _Allowed:
     call_id: str | None
     session_id: str | None
     guards: object
-    given: dict[str, Any]
-    allowed: dict[str, Any]
+    arguments: list[tuple[Any, Any]]
+    """Each form in which the call may come back, and the arguments that it is then to run with."""
     key: str | None
     since: float = field(default_factory=time.monotonic)
 
@@ -90,12 +90,14 @@ def awaits_results() -> bool:
     return any(each.key and each.since > oldest for each in calls)
 
 
-def unasked(keys: Iterable[str]) -> list[str]:
-    """Take the keys of the results in a request. Returns the tools among them that slipped past."""
+def unseen(keys: Collection[str]) -> list[str]:
+    """The tools among a request's results that were allowed at the answer, and met no seam."""
+    return [each.name for each in _allowed.copy() if each.key in keys and _remove(_allowed, each)]
+
+
+def unasked(keys: Collection[str]) -> list[str]:
+    """The tools among a request's results that slipped past the seam that should have asked."""
     results, names = set(keys), []
-    for permit in _allowed.copy():
-        if permit.key in results:
-            _remove(_allowed, permit)
     for call in _awaited.copy():
         # Some servers number their calls, so the result may be another conversation's.
         if call.key not in results or (call.key, call.name) in _settled.copy():
@@ -113,31 +115,29 @@ def unasked(keys: Iterable[str]) -> list[str]:
     return names
 
 
-def allow(call: Any, given: dict[str, Any], guards: object, key: str | None = None) -> None:
+def allow(
+    call: Any, arguments: list[tuple[Any, Any]], guards: object, key: str | None = None
+) -> None:
     """Remember an allowed call, so that the seam at which it runs need not ask again.
 
-    `call` has the fields as the guards left them, and `given` the arguments before their changes.
+    A call with a `key` is one in a model's answer. One without has paused for a person.
     """
-    ids = call.get("call_id"), call.get("session_id")
-    _allowed.append(
-        _Allowed(call["tool_name"], *ids, guards, copied(given), copied(call["tool_input"]), key)
-    )
+    ids = call.get("call_id") or None, call.get("session_id")
+    _allowed.append(_Allowed(call["tool_name"], *ids, guards, copied(arguments), key))
 
 
 def take_allowed(call: Any, guards: object) -> dict[str, Any] | None:
     """The arguments to run with, if these very guards have allowed this call. It holds once."""
+    call_id, session_id = call.get("call_id") or None, call.get("session_id")
     for permit in _allowed.copy():
-        # A seam may not know the model's id. A call that has paused must come back with its own.
-        has_id = permit.call_id == call.get("call_id")
-        is_the_call = has_id or (permit.key is not None and not call.get("call_id"))
-        if (
-            is_the_call
-            and (permit.name, permit.guards) == (call.get("tool_name"), guards)
-            and permit.session_id == call.get("session_id")
-            and not differs(permit.given, call.get("tool_input"))
-            and _remove(_allowed, permit)
-        ):
-            return permit.allowed
+        # A seam may not know the model's id. A paused call with none is known by its session.
+        is_the_call = permit.call_id == call_id if call_id else bool(permit.key or session_id)
+        about = (permit.name, permit.guards, permit.session_id)
+        if not is_the_call or about != (call.get("tool_name"), guards, session_id):
+            continue
+        for given, allowed in permit.arguments:
+            if not differs(given, call.get("tool_input")) and _remove(_allowed, permit):
+                return dict(allowed)
     return None
 
 

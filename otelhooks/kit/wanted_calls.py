@@ -23,8 +23,12 @@ from otelhooks.operations.operation import operation
 
 _AT_THE_PROVIDER = "otelhooks: the tool %s ran at the model's provider, where no guard can stop it"
 _SLIPPED = (
-    "otelhooks: the tool %s ran, and its guards were not asked. "
+    "otelhooks: a request has a result of the tool %s, whose guards were not asked. "
     "From now on they are asked as soon as the model calls for it"
+)
+_RESULT_UNSEEN = (
+    "otelhooks: the model reads a result of the tool %s, which no after_tool guard has seen. "
+    "Put @otelhooks.tool on it"
 )
 
 
@@ -61,9 +65,10 @@ async def ask_or_expect(
     if not by_a_seam(call.name):
         idle_guards.note_tool(call.name)
     guards = default._guards("before_tool", call.name)
-    if call.ran_at_provider and (guards or default._guards("after_tool", call.name)):
+    is_guarded = guards or default._guards("after_tool", call.name)
+    if call.ran_at_provider and is_guarded:
         unguarded("before_tool", "ran_at_provider", _AT_THE_PROVIDER, call.name)
-    elif guards and not is_asked_later(call.name, by_a_seam):
+    elif is_guarded and not is_asked_later(call.name, by_a_seam):
         arguments = await _ask(call, source, awaited)
         return None if all(each.has_no_say for each in guards) else arguments
     elif guards and call.key and call.is_offered:
@@ -75,6 +80,9 @@ def check_results(keys: list[str]) -> None:
     """Take the keys of the results in a request, and say if a guard has missed one of the calls."""
     for name in tool_ledger.unasked(keys):
         unguarded("before_tool", "not_asked", _SLIPPED, name)
+    for name in tool_ledger.unseen(keys):
+        if default._guards("after_tool", name):
+            unguarded("after_tool", "not_asked", _RESULT_UNSEEN, name)
 
 
 async def _ask(call: WantedCall, source: str, awaited: bool) -> dict[str, Any] | None:
@@ -90,7 +98,7 @@ async def _ask(call: WantedCall, source: str, awaited: bool) -> dict[str, Any] |
     allowed = converted(wanted, call.schema, with_defaults=True)
     sent = converted(wanted if differs(wanted, given) else call.arguments, call.schema, False)
     route = default._route("before_tool")
-    tool_ledger.allow({**fields, "tool_input": allowed}, allowed, route, call.key)
+    tool_ledger.allow(fields, [(allowed, allowed), (sent, sent)], route, call.key)
     return (
         sent if repr(sent) != repr(call.arguments) else None
     )  # Unlike `!=`, it tells 1 from True.

@@ -42,7 +42,7 @@ class Lifecycle:
     scope: current.Scope
     _ends_at: int | None = None
     _given: dict[str, Any] | None = None
-    """A guarded tool's arguments, before any guard has changed them."""
+    """A guarded tool's call, before any guard has changed it or we have given it an id."""
 
     def __init__(
         self,
@@ -130,8 +130,8 @@ class Lifecycle:
                 await self._succeed(awaited, result_is_out)
             elif means == "ask" and self._given is not None:
                 # The call has paused for a person. When it resumes, it is still the same call.
-                allowed = {**self.fields, "tool_input": self.data.tool_input}
-                tool_ledger.allow(allowed, self._given, self._registry._route(self._before))
+                arguments = [(self._given.get("tool_input"), self.data.tool_input)]
+                tool_ledger.allow(self._given, arguments, self._registry._route(self._before))
             elif means not in ("allow", "ask") and not self._only_guards:
                 # Code that is being cancelled or closed must not be made to wait.
                 await self._fail(error, awaited and isinstance(error, Exception), means)
@@ -174,10 +174,11 @@ class Lifecycle:
 
     def _is_allowed_already(self) -> bool:
         """Whether the guards allowed this call at the model's answer, or before it paused."""
-        if not (route := self._registry._route(self._before)):
+        route = self._registry._route(self._before)
+        if not (route or self._registry._route(self._after)):
             return False
-        self._given = copied(self.fields.get("tool_input"))
-        allowed = tool_ledger.take_allowed({**run_ids(), "call_id": None, **self.fields}, route)
+        self._given = copied({**run_ids(), "call_id": None, **self.fields})
+        allowed = tool_ledger.take_allowed(self._given, route)
         if allowed is not None:
             self.fields["tool_input"] = allowed
         return allowed is not None

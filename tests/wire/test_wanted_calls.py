@@ -109,7 +109,7 @@ def test_a_call_that_slips_past_is_loud_at_once_and_the_next_is_stopped(
         return hand_written_loops.forgetting_to_ask(loop.run) if is_by_decide else loop.run()
 
     run()
-    assert ["the tool wipe ran" in each for each in warnings_logged()] == [True]
+    assert ["result of the tool wipe" in each for each in warnings_logged()] == [True]
     assert telemetry.count("otelhooks.unguarded", {"otelhooks.unguarded.reason": "not_asked"}) == 1
     with pytest.raises(HookDenied):
         run()
@@ -151,3 +151,35 @@ def test_a_matcher_that_fits_no_tool_is_named_with_a_backend_too(
         "otelhooks: the guard careful was never asked. Its matcher 'wype' fits none of the tools"
     )
     assert programs.run(source, env=receiver.env).stderr == (f"{named}: wipe\n" if is_named else "")
+
+
+@pytest.mark.parametrize("way", ["by_decide", "by_operation"])
+def test_a_rewrite_is_made_once_if_the_program_asks_from_another_module(loop, way):
+    add_hook("before_tool", lambda call: call.tool_input.update(ids=call.tool_input["ids"] * 2))
+    assert loop.run(getattr(hand_written_loops, way), '{"ids": [1]}')["ids"] == [1, 1]
+
+
+def test_a_result_that_no_after_guard_can_see_is_loud(loop, telemetry, warnings_logged):
+    add_hook("after_tool", lambda _: False, matcher="wipe")
+    loop.run()
+    assert ["no after_tool guard has seen" in each for each in warnings_logged()] == [True]
+    assert telemetry.count("otelhooks.unguarded", {"otelhooks.event": "after_tool"}) == 1
+
+
+@pytest.mark.parametrize(("session", "questions"), [("one", 1), ("another", 2)])
+def test_a_paused_call_with_no_id_resumes_unasked_in_its_own_session(session, questions):
+    class Call(ToolCall):
+        source, control_flow = "library", {"InterruptedError": "ask"}
+
+        def fields(self):
+            return {**self.tool("wipe", {}), "session_id": self.instance}
+
+    def pause():
+        raise InterruptedError
+
+    asked = []
+    add_hook("before_tool", asked.append)
+    with pytest.raises(InterruptedError):
+        Call.sync(pause, "one", (), {})
+    Call.sync(dict, session, (), {})
+    assert len(asked) == questions
