@@ -60,9 +60,8 @@ class ValidatedFunction:
         whole = adapter.core_schema
         call = whole["schema"] if whole["type"] == "definitions" else whole
         self.function = call["function"]
-        name = call.get("function_name") or getattr(
-            self.function, "__name__", ""
-        )  # Error messages quote it.
+        # Error messages quote the name.
+        name = call.get("function_name") or getattr(self.function, "__name__", "")
         collect = {**call, "function": dict, "function_name": name}
         self.validator = SchemaValidator(collect if call is whole else {**whole, "schema": collect})
         """Returns the function's arguments by name, and doesn't call it."""

@@ -181,5 +181,5 @@ def test_a_paused_call_with_no_id_resumes_unasked_in_its_own_session(session, qu
     add_hook("before_tool", asked.append)
     with pytest.raises(InterruptedError):
         Call.sync(pause, "one", (), {})
-    Call.sync(dict, session, (), {})
+    Call.sync(lambda: None, session, (), {})
     assert len(asked) == questions
