@@ -146,6 +146,10 @@ class TelemetryProbe:
     def hears_libraries(self) -> bool:
         return stand_ins.provider("traces") is not None
 
+    def exports_answers(self) -> bool:
+        fields = ("response", "reasoning", "tool_calls")
+        return any(each.opens(name) for each in (self._capture, self._on_spans) for name in fields)
+
     def lets_content_out(self) -> bool:
         """Whether spans may have prompts, arguments and results, all of them and unredacted."""
         wanted = ("messages", "response", "tool_input", "tool_output")

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from otelhooks.core import tool_ledger
+from otelhooks.core import probes, tool_ledger
 from otelhooks.core.answers import warn_of_changes
 from otelhooks.core.decisions import decision_on
 from otelhooks.core.dispatch import run_now
@@ -173,6 +173,12 @@ class Exchange(Request):
         """False if every guard of the answer is a dry run, which must not make us refuse it."""
         guards = (*default._guards("after_llm"), *default._guards("before_tool"))
         return not all(each.has_no_say for each in guards)
+
+    def is_heard(self) -> bool:
+        """Whether a subscriber or a backend gets the answer's text or calls, or the run's."""
+        events = ("after_llm", "after_tool", "after_agent", "interaction", "on_error")
+        probe = probes.active
+        return any(map(default._route, events)) or bool(probe and probe.exports_answers())
 
     def must_wait(self, answer: Answer) -> bool:
         """Whether the program could act on what has come so far, before guards have seen it all."""

@@ -83,6 +83,8 @@ class Lines(Framing):
         return [self._frame(super().take_rest()) or (self.take_rest(), None)]
 
     def _frame(self, line: bytes) -> Frame | None:
+        if line == b"\n" and not self._head:
+            return line, None
         event, frame = None, self._head + line
         if line.startswith((b"data:", b"{")):
             self._data += line.removeprefix(b"data:")
@@ -90,12 +92,14 @@ class Lines(Framing):
                 event = _decode(self._data.decode(errors="replace"))
             except ValueError:
                 event = END if self._data.strip() == b"[DONE]" else None
-        goes_on = line.startswith((b"event:", b"id:")) or self._data.lstrip()[:1] in (b"{", b"[")
-        if event is None and line.strip() and goes_on:
+        if event is None and line.strip() and self._goes_on(line):
             self._head = frame
             return None
         self._head = self._data = b""
         return frame, event
+
+    def _goes_on(self, line: bytes) -> bool:
+        return line.startswith((b"event:", b"id:")) or self._data.lstrip()[:1] in (b"{", b"[")
 
 
 class JsonLines(Framing):

@@ -6,8 +6,11 @@ from typing import Any
 from otelhooks.core.dispatch import run_now
 from otelhooks.kit.senders import denial_in
 from otelhooks.wire.exchange import Exchange
-from otelhooks.wire.framing import END, Frame, decoder_for
+from otelhooks.wire.framing import END, Frame, Lines, decoder_for
 from otelhooks.wire.gate import Gate
+
+_BATCH = 65_536
+_LINES_AT_EACH_END = 16
 
 
 class Tap(Gate):
@@ -22,13 +25,20 @@ class Tap(Gate):
         super().__init__(exchange, self._framing.is_stream)
         self._encoding = "" if is_decoded else headers.get("content-encoding", "").strip().lower()
         self._decode: Callable[[bytes], bytes] | None = None
+        self._can_wait = not (self.is_guarded or self._encoding) and type(self._framing) is Lines
+        self._skips_text = self._can_wait and not exchange.is_heard()
+        self._ending = self._answer.ending
+        self._unread = bytearray()
+        """What has passed, and is to be read in a batch. That is cheaper than token by token."""
         self._is_due = False
         self._error: BaseException | None = None
         """What has ended a guarded answer. Each later read raises it again."""
 
     def close(self, error: BaseException | None = None) -> None:
-        if error is None and not (self._is_judged or self._framing.is_stream):
-            self._take(b"")  # A reader that knows the length need not ask for the end.
+        if not self._is_judged:
+            self._note(b"")
+            if error is None and not self._framing.is_stream:
+                self._note(None)  # A reader that knows the length need not ask for the end.
         super().close(error)
 
     def read(self, more: Callable[[], bytes]) -> bytes:
@@ -71,14 +81,10 @@ class Tap(Gate):
         """Note the connection's bytes. Returns what may pass now, or None if nothing yet."""
         if self._is_judged:
             return self._decoded(data) if self.is_guarded and data else data
-        frames: list[Frame] = []
-        try:
-            frames = (
-                self._framing.feed(self._decoded(data) or b"") if data else self._framing.finish()
-            )
-        except Exception as error:
-            self._unreadable(error)
-        ready = [piece for piece, event in frames if self.passes(piece, event)]
+        if self._can_wait and data and len(self._unread) < _BATCH and self._ending not in data:
+            self._unread += data
+            return data
+        ready = self._note(data) + ([] if data else self._note(None))
         self._is_due = not data or self._answer.is_over
         if self.is_guarded:
             return b"".join(ready) or None
@@ -86,6 +92,20 @@ class Tap(Gate):
             self._held = [(data, None)]
             return None
         return data
+
+    def _note(self, data: bytes | None) -> list[bytes]:
+        """Read these bytes, or with None the end. Returns the pieces that may pass."""
+        frames: list[Frame] = []
+        try:
+            if data is None:
+                frames = self._framing.finish()
+            elif data := bytes(self._unread) + data:
+                self._unread.clear()
+                data = _ends_of(data) if self._skips_text else data
+                frames = self._framing.feed(self._decoded(data) or b"")
+        except Exception as error:
+            self._unreadable(error)
+        return [piece for piece, event in frames if self.passes(piece, event)]
 
     def _decoded(self, data: bytes) -> bytes | None:
         if not self._encoding:
@@ -113,3 +133,10 @@ class Tap(Gate):
         return (
             data if event is None or event is END else self._framing.rewritten(data, event)
         ), None
+
+
+def _ends_of(batch: bytes) -> bytes:
+    """The model, the token counts and the ending are in a stream's first and last events."""
+    lines = batch.splitlines(keepends=True)
+    del lines[_LINES_AT_EACH_END:-_LINES_AT_EACH_END]
+    return b"".join(lines)

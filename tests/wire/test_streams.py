@@ -4,7 +4,7 @@ import gzip
 import json
 import zlib
 from contextlib import suppress
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import pytest
 from hypothesis import given
@@ -246,3 +246,20 @@ def test_a_stream_ends_as_cancelled_if_it_is_left_and_as_an_error_if_it_breaks(a
 def test_hold_stream_is_refused_where_it_would_hold_nothing(options):
     with pytest.raises(ValueError, match="hold_stream is for a guard on after_llm"):
         add_hook(**{"event": "after_llm", **options}, callback=print, hold_stream=True)
+
+
+@pytest.mark.parametrize("is_heard", [False, True])
+def test_a_long_stream_has_its_tokens_and_for_a_listener_all_its_text(
+    answered, telemetry, is_heard
+):
+    texts = []
+    add_hook("before_llm", lambda _: None)
+    if is_heard:
+        add_hook("after_llm", lambda answer: texts.append(answer.response), observe=True)
+    counts = {"usage": {"prompt_tokens": 7, "completion_tokens": 3000}}
+    events = sse(*[delta(content="a")] * 3000, delta("length"), counts, b"[DONE]")
+    chunks = answered(*CHAT, events).iter_bytes()
+    assert list(islice(chunks, len(events))) == events  # As a client does, it stops at the last.
+    assert telemetry.tokens() == (7, 3000)
+    assert telemetry.span("chat").attributes["gen_ai.response.finish_reasons"] == ["length"]
+    assert texts == ["a" * 3000] * is_heard

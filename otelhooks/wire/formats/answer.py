@@ -83,6 +83,8 @@ class Answer:
     error: object = None
     is_over = False
     """The last event has come, so a reader may stop without waiting for the stream's end."""
+    ending = b"[DONE]"
+    """Bytes that the last event has, by which we can tell that it may have come."""
     is_pending = False
     """The provider is still at work, and the answer is to be fetched later."""
     goes_on = False

@@ -11,6 +11,7 @@ _SETTINGS = {
     "temperature": ("temperature",),
     "max_tokens": ("max_tokens", "max_completion_tokens"),
 }
+_IN_A_TOKEN = {"role", "content"}
 
 
 class ChatAnswer(Answer):
@@ -21,7 +22,9 @@ class ChatAnswer(Answer):
 
     def add(self, event: Json) -> None:
         self.model = self.model or event.get("model")
-        self.usage = event.get("usage") or member(event, "x_groq").get("usage") or self.usage
+        self.usage = event.get("usage") or self.usage
+        if "x_groq" in event:
+            self.usage = member(event, "x_groq").get("usage") or self.usage
         self.error = event.get("error") or self.error
         for position, choice in enumerate(event.get("choices") or ()):
             number = choice.get("index", position) or 0
@@ -32,7 +35,7 @@ class ChatAnswer(Answer):
                 self.say(choice, "text", number)
                 continue
             self.say(said, "content", number)
-            if len(said) > 1 or not isinstance(said.get("content"), str):  # Not a plain token.
+            if not (said.keys() <= _IN_A_TOKEN and isinstance(said.get("content"), str)):
                 self._add_the_rest(said, number, is_whole=said is not choice.get("delta"))
 
     def _add_the_rest(self, said: Json, number: int, is_whole: bool) -> None:

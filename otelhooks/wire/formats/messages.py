@@ -8,6 +8,8 @@ from otelhooks.wire.formats.format import Format
 
 
 class MessagesAnswer(Answer):
+    ending = b"message_stop"
+
     def add(self, event: Json) -> None:
         kind, at = event.get("type"), event.get("index")
         if kind == "content_block_delta":

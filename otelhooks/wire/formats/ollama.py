@@ -14,6 +14,8 @@ _SETTINGS = {
 
 
 class OllamaAnswer(Answer):
+    ending = b"eval_count"
+
     def add(self, event: Json) -> None:
         said = member(event, "message")
         self.say(said, "content") if said else self.say(event, "response")

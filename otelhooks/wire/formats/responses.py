@@ -24,6 +24,8 @@ _INPUTS = ("arguments", "input", "action", "actions", "operation", "code", "quer
 
 
 class ResponsesAnswer(Answer):
+    ending = b'"response"'
+
     def __init__(self) -> None:
         super().__init__()
         self._places: dict[Any, Any] = {}
