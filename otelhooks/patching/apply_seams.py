@@ -59,7 +59,7 @@ def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
     if owners:
         place = owner if owners[0] is owner else place_to_wrap(owner, owners[0])
         for each in _importers(owner, seam.name) if seam.everywhere else [place]:
-            (replace if seam._only_times else wrap)(patch, each, seam.name, seam.wrapper)
+            (replace if seam._is_plain else wrap)(patch, each, seam.name, seam.wrapper)
     if seam.covers:
         cover_exactly(patch, owner)
 

@@ -31,6 +31,8 @@ class Seam:
     """`in_subclasses` and `LibraryHooks.overrides` set it."""
     _only_times: bool = False
     """`timing_seams` and `LibraryHooks.called_by_name` set it."""
+    _is_plain: bool = False
+    """`wrapper(original)` returns the function to put in its place, which is quicker to call."""
 
 
 class Integration:
@@ -76,7 +78,9 @@ def timing_seams(target: str, **makers: Callable[[Any], Callable[..., Any]]) -> 
 
     Each keyword names a function. `maker(original)` returns the plain function that replaces it.
     """
-    return [Seam(target, name, make, _only_times=True) for name, make in makers.items()]
+    return [
+        Seam(target, name, make, _only_times=True, _is_plain=True) for name, make in makers.items()
+    ]
 
 
 def in_subclasses(target: str, **wrappers: Wrapper) -> Seam:

@@ -97,7 +97,7 @@ class LibraryHooks:
             except Missing:
                 return lambda *args, **kwargs: otherwise(original, None, args, kwargs)
 
-        return Seam(target, name, remake, everywhere=True, _only_times=True)
+        return Seam(target, name, remake, everywhere=True, _only_times=True, _is_plain=True)
 
     def overrides(self, target: str, like: str, time: Callable[[str, Any], Any]) -> Seam:
         """A seam on the hooks in users' subclasses of `target`, whose names are `like` a regex.

@@ -3,10 +3,10 @@
 import asyncio
 import sys
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from otelhooks.kit import Seam, arguments_of
+from otelhooks.kit import Seam
 from otelhooks.wire.exchange import Exchange, Message
 from otelhooks.wire.routes import may_go_to_a_model
 from otelhooks.wire.sending import Transport, as_bytes, as_decoded
@@ -105,17 +105,19 @@ def _reader_class(aiohttp: Any) -> Any:
     return Tapped
 
 
-def _request(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
-    given = args[1] if len(args) > 1 else kwargs.get("str_or_url")
-    # With a base URL, the session's is the start of the path and this is its end.
-    base = getattr(session, "_base_url", None)
-    if may_go_to_a_model(
-        f"{base.raw_path if base else ''}{given}".partition("#")[0].partition("?")[0]
-    ):
-        with suppress(ValueError):  # aiohttp has its own error for a URL that is wrong.
-            arguments = arguments_of(wrapped, args, kwargs)
-            return _Request(wrapped, session, session._build_url(given), arguments).asend()
-    return wrapped(*args, **kwargs)
+def _watched(original: Any) -> Any:
+    def _request(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
+        # With a base URL, the session's is the start of the path and this is its end.
+        base = getattr(session, "_base_url", None)
+        url = f"{base.raw_path}{str_or_url}" if base else str(str_or_url)
+        if may_go_to_a_model(url.partition("#")[0].partition("?")[0]):
+            with suppress(ValueError):  # aiohttp has its own error for a URL that is wrong.
+                arguments = {"method": method, "str_or_url": str_or_url, **options}
+                send = partial(original, session)
+                return _Request(send, session, session._build_url(str_or_url), arguments).asend()
+        return original(session, method, str_or_url, **options)
+
+    return _request
 
 
-SEAMS = [Seam("aiohttp.client:ClientSession", "_request", _request, guards=True)]
+SEAMS = [Seam("aiohttp.client:ClientSession", "_request", _watched, guards=True, _is_plain=True)]

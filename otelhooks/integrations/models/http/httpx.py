@@ -110,17 +110,20 @@ def _body_class(httpx: Any) -> Any:
     return type("TappedStream", (_Body, httpx.SyncByteStream, httpx.AsyncByteStream), {})
 
 
-def _send(package: str, how: Any, wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    request = args[0] if args else kwargs["request"]
-    path = request.url.raw_path.decode().partition("?")[0]
-    if not may_go_to_a_model(path):
-        return wrapped(request)
-    return how(_Request(package, wrapped, request, path))
+def _watched(package: str, how: Any, original: Any) -> Any:
+    def send(client: Any, request: Any) -> Any:
+        path = request.url.raw_path.decode().partition("?")[0]
+        if not may_go_to_a_model(path):
+            return original(client, request)
+        return how(_Request(package, partial(original, client), request, path))
+
+    return send
 
 
+_SEND = "_send_single_request"
+"""It is below `send`, and so has the request as authentication and event hooks have left it."""
 SEAMS = [
-    # Below `send`, so that it is the request as authentication and event hooks have left it.
-    Seam(f"{package}:{client}", "_send_single_request", partial(_send, package, how), guards=True)
+    Seam(f"{package}:{client}", _SEND, partial(_watched, package, how), guards=True, _is_plain=True)
     for package in ("httpx", "httpx2")
     for client, how in (("Client", Transport.send), ("AsyncClient", Transport.asend))
 ]

@@ -161,11 +161,15 @@ def _response_class(base: Any) -> Any:
     return Tapped
 
 
-def _urlopen(wrapped: Any, pool: Any, args: Any, kwargs: Any) -> Any:
-    url = args[1] if len(args) > 1 else kwargs.get("url")
-    if not (isinstance(url, str) and may_go_to_a_model(url.partition("?")[0])):
-        return wrapped(*args, **kwargs)
-    return _Request(wrapped, pool, arguments_of(wrapped, args, kwargs)).send()
+def _watched(original: Any) -> Any:
+    def urlopen(pool: Any, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
+        if not (isinstance(url, str) and may_go_to_a_model(url.partition("?")[0])):
+            return original(pool, method, url, *args, **kwargs)
+        send = original.__get__(pool)
+        return _Request(send, pool, arguments_of(send, (method, url, *args), kwargs)).send()
+
+    return urlopen
 
 
-SEAMS = [Seam("urllib3.connectionpool:HTTPConnectionPool", "urlopen", _urlopen, guards=True)]
+_POOL = "urllib3.connectionpool:HTTPConnectionPool"
+SEAMS = [Seam(_POOL, "urlopen", _watched, guards=True, _is_plain=True)]
