@@ -1,10 +1,10 @@
 """Each kind of tool and model that a framework has. `kinds/` has the cases, in a few programs."""
 
-import json
 from pathlib import Path
 
 import pytest
 
+from tests.support.cases import check_cases
 from tests.support.programs import packages
 
 FOLDER = Path(__file__).with_name("kinds")
@@ -13,11 +13,7 @@ FOLDER = Path(__file__).with_name("kinds")
 def check(programs, name, environment="agents"):
     if environment:
         programs.use(environment)
-    done = programs.command(programs.interpreter, FOLDER / f"with_{name}.py")
-    results = json.loads(done.stdout.partition("FAILURES ")[2].splitlines()[0])
-    failures = [f"{case}\n{failure}" for case, failure in results.items() if failure]
-    assert results
-    assert not failures, "\n".join(failures)
+    check_cases(programs, FOLDER / f"with_{name}.py")
 
 
 @pytest.mark.parametrize("framework", ["langchain", "pydantic_ai", "openai_agents"])

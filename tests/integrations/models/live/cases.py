@@ -1,33 +1,17 @@
 """What the programs in this folder share. Each has cases that assert, and `run_all` runs them."""
 
-import asyncio
-import atexit
-import contextlib
-import gc
-import inspect
-import json
-import logging
-import sys
-import traceback
-
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import otelhooks
+from tests.support.cases import hook, note_warnings, raises, run_cases, same, warnings  # noqa: F401
 
-atexit.register(gc.freeze)  # Python's last garbage collection would take a second.
-
-warnings, _hooks, _spans = [], [], InMemorySpanExporter()
-logging.getLogger("otelhooks").addFilter(lambda record: warnings.append(record.getMessage()))
+note_warnings()
+_spans = InMemorySpanExporter()
 _provider = TracerProvider()
 _provider.add_span_processor(SimpleSpanProcessor(_spans))
 otelhooks.instrument(_provider)
-
-
-def hook(event, function, **options):
-    """Subscribe until the case ends."""
-    _hooks.append(otelhooks.add_hook(event, function, **options))
 
 
 def deny(event, **options):
@@ -57,33 +41,5 @@ def warned(text):
     warnings.clear()
 
 
-@contextlib.contextmanager
-def raises(kind=otelhooks.HookDenied):
-    try:
-        yield
-    except kind:
-        return
-    raise AssertionError(f"{kind} was not raised")
-
-
-def same(got, expected):
-    assert got == expected, f"{got!r} != {expected!r}"
-
-
 def run_all(namespace):
-    """Run each `test_` function, or those that have the first argument in their names."""
-    failures = {}
-    for name, case in namespace.items():
-        if name.startswith("test_") and "".join(sys.argv[1:]) in name:
-            try:
-                if inspect.iscoroutine(running := case()):
-                    asyncio.run(asyncio.wait_for(running, 30))
-                same(warnings, [])
-                failures[name] = None
-            except Exception:
-                failures[name] = traceback.format_exc(limit=-6)
-            for each in _hooks:
-                otelhooks.remove_hook(each)
-            for notes in (warnings, _hooks, _spans):
-                notes.clear()
-    print(f"\nFAILURES {json.dumps(failures)}")
+    run_cases(namespace, [_spans])
