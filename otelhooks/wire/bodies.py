@@ -21,7 +21,7 @@ def settings_in(body: bytes) -> Mapping[str, Any]:
         if len(body) > _SMALL:
             members = _splitter()(body)
             return {k: json.loads(bytes(v)) if k in _SETTINGS else None for k, v in members.items()}
-    except (ValueError, RecursionError):
+    except Exception:  # msgspec's own error is a ValueError only in its later releases.
         pass  # It is stricter than a server may be, as about half of a surrogate pair.
     try:
         return parsed(body)
