@@ -46,7 +46,7 @@ def internal_errors(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("HOME", str(tmp_path_factory.getbasetemp()))
     handler = _InternalErrors()
     faults._warned.clear()
-    for name in ("covered", "slipped", "_awaited", "_settled"):
+    for name in ("covered", "slipped", "_awaited", "_allowed", "_settled"):
         getattr(tool_ledger, name).clear()
     faults.logger.addHandler(handler)
     yield handler.errors
