@@ -99,9 +99,8 @@ async def _ask(call: WantedCall, source: str, awaited: bool) -> dict[str, Any] |
     sent = converted(wanted if differs(wanted, given) else call.arguments, call.schema, False)
     route = default._route("before_tool")
     tool_ledger.allow(fields, [(allowed, allowed), (sent, sent)], route, call.key)
-    return (
-        sent if repr(sent) != repr(call.arguments) else None
-    )  # Unlike `!=`, it tells 1 from True.
+    is_changed = repr(sent) != repr(call.arguments)  # To `!=`, 1 and True are the same.
+    return sent if is_changed else None
 
 
 def _program_asks() -> bool:
