@@ -9,8 +9,8 @@ PYTEST_DONT_REWRITE: pytest would otherwise warn that `otelhooks run` has import
 import sys as _sys
 from importlib import import_module as _import_module
 
-from otelhooks.core import unfinished_imports as _unfinished_imports  # noqa: F401
 from otelhooks.core.version import __version__
+from otelhooks.runtime import unfinished_imports as _unfinished_imports  # noqa: F401
 
 # Without importing `typing`. The annotation keeps Jedi from taking the imports below for dead code.
 TYPE_CHECKING: bool = False

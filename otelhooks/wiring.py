@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, Unpack
 
-from otelhooks.core import probes, process_changes
+from otelhooks.core import probes
 from otelhooks.loading.loader import loader
+from otelhooks.runtime import changes
 from otelhooks.settings import Settings, load
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def shutdown(timeout: float = 30.0) -> bool:
     """
     flushed = not _has_session() or _session().shutdown(timeout)
     loader.follow_telemetry(False)
-    process_changes.undo_all()
+    changes.undo_all()
     return flushed
 
 

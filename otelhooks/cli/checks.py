@@ -6,12 +6,12 @@ from typing import Any
 from otelhooks import settings
 from otelhooks.cli.integration_checks import Row, integration_rows
 from otelhooks.cli.rule_checks import rule_rows
-from otelhooks.core import process_changes
 from otelhooks.core.registry import default
 from otelhooks.core.text import some
 from otelhooks.loading.hook_modules import NotLoaded
 from otelhooks.loading.loader import loader
 from otelhooks.rules import Rule
+from otelhooks.runtime import changes
 from otelhooks.telemetry.export import from_environment, variables
 from otelhooks.telemetry.export.otlp.endpoint import Endpoint
 from otelhooks.telemetry.export.sender import otlp_sender
@@ -27,7 +27,7 @@ def findings(chosen: settings.Settings, no_import: bool) -> dict[str, list[Row]]
         "Integrations": list(integration_rows(no_import)),
         "Rules and plugins": list(_rules(chosen, no_import)),
         "Hooks": [_hooks(each, no_import) for each in chosen.hooks],
-        "Changes to the process": [_change(change, chosen) for change in process_changes.ALL],
+        "Changes to the process": [_change(change, chosen) for change in changes.ALL],
         "Backend": [_signal(signal) for signal in variables.SIGNALS],
     }
 
@@ -66,7 +66,7 @@ def _hooks(hooks: str, no_import: bool) -> Row:
     return hooks, "applied", some(len(default._subscriptions) - before, "subscription")
 
 
-def _change(change: process_changes.ProcessChange, chosen: settings.Settings) -> Row:
+def _change(change: changes.ProcessChange, chosen: settings.Settings) -> Row:
     if change.switch and chosen.disables(change.switch):
         return change.name, "disabled", "by the settings"
     return change.name, change.when, change.why + ("; shutdown leaves it" if change.stays else "")

@@ -13,8 +13,8 @@ from typing import Any
 from otelhooks.core.dispatch import dispatch, on_a_new_loop, on_this_loop, run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import count_drop, warn_once
-from otelhooks.core.process_changes import at_fork
 from otelhooks.core.subscriptions import Subscription
+from otelhooks.core.unpatched import at_fork
 
 MAX_BACKLOG = 100_000
 GRACE = 5.0

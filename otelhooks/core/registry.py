@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from otelhooks.core import events, unpatched
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.faults import warn_once
-from otelhooks.core.process_changes import at_fork
 from otelhooks.core.subscriptions import Subscriber, Subscription, check_timeout, is_async
+from otelhooks.core.unpatched import at_fork
 
 F = TypeVar("F", bound=Callable[..., object])
 

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from otelhooks.core.faults import contained, warn, warn_once
-from otelhooks.core.process_changes import THREAD_STARTS
 from otelhooks.core.registry import default
 from otelhooks.loading import blind_spots, catalogue, on_first_use  # noqa: F401  For its effect.
 from otelhooks.loading.catalogue import Entry
@@ -16,6 +15,7 @@ from otelhooks.patching.apply_seams import patch_seam
 from otelhooks.patching.engine import Patch, when_imported
 from otelhooks.patching.seams import Integration
 from otelhooks.rules import BusRule, JobsRule, KanbanRule, Rule
+from otelhooks.runtime.changes import THREAD_STARTS
 from otelhooks.settings import Settings, load
 
 

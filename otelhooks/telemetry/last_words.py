@@ -11,8 +11,8 @@ from typing import Protocol
 from otelhooks.core.faults import contained, logger, warn
 from otelhooks.core.text import printable, some
 from otelhooks.settings import Settings
+from otelhooks.telemetry.metrics.child_totals import ChildTotals
 from otelhooks.telemetry.metrics.totals import Totals
-from otelhooks.telemetry.process.child_totals import ChildTotals
 
 PrintSummary = Callable[[Totals, Settings, Iterable[str]], None]
 

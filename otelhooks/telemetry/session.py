@@ -7,24 +7,24 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from otelhooks.core import probes, process_changes, teardown, unpatched
+from otelhooks.core import probes, teardown, unpatched
 from otelhooks.core.faults import contained, warn_once
-from otelhooks.core.process_changes import at_fork
+from otelhooks.core.unpatched import at_fork
+from otelhooks.runtime import changes, exits, forks, threads
 from otelhooks.settings import Settings, SettingsError
 from otelhooks.telemetry import last_words
 from otelhooks.telemetry.export import from_environment, variables
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.first_use import UntilFirstUse
+from otelhooks.telemetry.metrics.child_totals import ChildTotals
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
-from otelhooks.telemetry.process import exits, forks, threads
-from otelhooks.telemetry.process.child_totals import ChildTotals
 from otelhooks.telemetry.sdk.global_providers import application_provider
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
 
 if TYPE_CHECKING:
+    from otelhooks.runtime.sigterm import SigtermHandler
     from otelhooks.telemetry.export.providers import OwnProviders
-    from otelhooks.telemetry.process.sigterm import SigtermHandler
 
 EXIT_TIMEOUT = 30.0
 _RETRY_EVERY = 5.0
@@ -79,8 +79,8 @@ class Session:
         if sigterm := self._sigterm_handler():
             sigterm.prepare()
         else:
-            process_changes.SIGNAL_CALL.undo()
-            process_changes.SIGTERM_HANDLER.undo()
+            changes.SIGNAL_CALL.undo()
+            changes.SIGTERM_HANDLER.undo()
         stand_ins.wait(self._begin, self._connect)
         if settings.out:
             stand_ins.wait_for_own_provider(self._record_the_applications_spans)
@@ -159,7 +159,7 @@ class Session:
     def _sigterm_handler(self) -> "SigtermHandler | None":
         wanted = self._configured and not self._current_probe().settings.disables("sigterm")
         if wanted and self._sigterm is None and os.name == "posix":
-            from otelhooks.telemetry.process.sigterm import SigtermHandler
+            from otelhooks.runtime.sigterm import SigtermHandler
 
             self._sigterm = SigtermHandler(self)
         return self._sigterm if wanted else None

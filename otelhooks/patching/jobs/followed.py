@@ -9,7 +9,7 @@ from collections import OrderedDict
 
 from otelhooks.core import loops
 from otelhooks.core.faults import contained
-from otelhooks.core.process_changes import at_fork
+from otelhooks.core.unpatched import at_fork
 from otelhooks.patching.jobs.submission import Submission
 
 MAX_FOLLOWED = 100_000

@@ -9,6 +9,7 @@ from opentelemetry.sdk.metrics.export import MetricReader, ResourceMetrics
 from opentelemetry.sdk.trace import sampling
 
 from otelhooks.core.faults import warn_once
+from otelhooks.runtime import threads
 from otelhooks.telemetry.export import flushing, metric_batches, resources, sizes, variables
 from otelhooks.telemetry.export.from_environment import Exporter, number
 from otelhooks.telemetry.export.losses import Losses
@@ -21,7 +22,6 @@ from otelhooks.telemetry.metrics.producer import Producer
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy.library_spans import Screen
 from otelhooks.telemetry.probe import TelemetryProbe
-from otelhooks.telemetry.process import threads
 from otelhooks.telemetry.sdk import providers, randomness
 from otelhooks.telemetry.sdk.logs import logs_sdk, takes_logs
 from otelhooks.telemetry.sdk.metric_readers import bypass

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from otelhooks.core import unpatched
 from otelhooks.core.faults import contained
+from otelhooks.runtime import forks, threads
 from otelhooks.telemetry.export.sender import Reply, Sender
-from otelhooks.telemetry.process import forks, threads
 from otelhooks.telemetry.sdk.exporters import suppress_instrumentation
 
 MAX_BYTES = 128 * 2**20

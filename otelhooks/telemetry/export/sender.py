@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple, Protocol
 
+from otelhooks.runtime import threads
 from otelhooks.telemetry.export.otlp.endpoint import Endpoint
-from otelhooks.telemetry.process import threads
 
 Verdict = Literal[
     "accepted", "unreachable", "busy", "too_large", "refused", "unknown_signal", "unencodable"

@@ -11,8 +11,8 @@ from typing import Any
 
 from opentelemetry import trace
 
+from otelhooks.telemetry.metrics.child_totals import temporary_path
 from otelhooks.telemetry.metrics.points import Labels
-from otelhooks.telemetry.process.child_totals import temporary_path
 
 _MAX_HELD = 1000
 

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 
 from otelhooks.core.ids import random_id
-from otelhooks.core.process_changes import SDK_RANDOM
+from otelhooks.runtime.changes import SDK_RANDOM
 
 _SYSTEM = random.SystemRandom()
 # Retry jitter and exemplar sampling, which offer no way to supply a generator.

@@ -7,7 +7,8 @@ from typing import Any
 from opentelemetry import metrics, trace
 
 from otelhooks.core import unpatched
-from otelhooks.core.process_changes import API_PROXIES, at_fork
+from otelhooks.core.unpatched import at_fork
+from otelhooks.runtime.changes import API_PROXIES
 from otelhooks.telemetry import names
 from otelhooks.telemetry.sdk.global_providers import application_provider
 from otelhooks.telemetry.sdk.guard import falls_back

@@ -8,7 +8,7 @@ from typing import Any
 
 from otelhooks.core.emission import Emission
 from otelhooks.core.subscriptions import Subscriber
-from otelhooks.telemetry.process.threads import green_library
+from otelhooks.runtime.threads import green_library
 from otelhooks.telemetry.spans.library_subscribers import LibrarySubscriberCall
 from otelhooks.telemetry.spans.subscribers import CallTiming
 

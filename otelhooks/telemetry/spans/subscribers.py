@@ -15,6 +15,7 @@ from otelhooks.core.faults import internal_error, warn_once
 from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.core.text import Private
+from otelhooks.runtime.threads import green_library
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
@@ -23,7 +24,6 @@ from otelhooks.telemetry.metrics.totals import MAX_NAMES, SlowCall
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.privacy.sanitise import Scalar
-from otelhooks.telemetry.process.threads import green_library
 from otelhooks.telemetry.slow_calls import stacks
 from otelhooks.telemetry.slow_calls.backlog_blame import BacklogBlame
 from otelhooks.telemetry.slow_calls.cause import Samples

@@ -11,8 +11,8 @@ from otelhooks import rules
 from otelhooks.core import loops
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
-from otelhooks.core.process_changes import at_fork
 from otelhooks.core.registry import HookRegistry, default
+from otelhooks.core.unpatched import at_fork
 from otelhooks.patching.engine import (
     Missing,
     Patch,

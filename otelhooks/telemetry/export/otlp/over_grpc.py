@@ -15,10 +15,10 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
 from otelhooks.core.version import __version__
+from otelhooks.runtime import threads
 from otelhooks.telemetry.export.otlp.endpoint import Endpoint
 from otelhooks.telemetry.export.otlp.messages import Messages
 from otelhooks.telemetry.export.sender import Reply, Verdict
-from otelhooks.telemetry.process import threads
 
 _VERDICTS: dict[str, Verdict] = {
     **dict.fromkeys(

@@ -24,10 +24,10 @@ from urllib.parse import unquote, urljoin, urlsplit
 import certifi
 
 from otelhooks.core.version import __version__
+from otelhooks.runtime.descriptors import out_of_the_way
 from otelhooks.telemetry.export.otlp.endpoint import Endpoint
 from otelhooks.telemetry.export.otlp.messages import Messages
 from otelhooks.telemetry.export.sender import Reply, Verdict
-from otelhooks.telemetry.process.descriptors import out_of_the_way
 
 _VERDICTS: dict[int, Verdict] = {
     **dict.fromkeys((429, 502, 503, 504), "busy"),

@@ -6,7 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from otelhooks.core.process_changes import CHILD_TOTALS
+from otelhooks.runtime.changes import CHILD_TOTALS
 from otelhooks.telemetry.metrics.totals import Totals
 
 _VARIABLE = "_OTELHOOKS_TALLIES"  # Under `otelhooks run`, the start-up hook has set it.

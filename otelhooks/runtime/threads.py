@@ -16,7 +16,8 @@ from typing import TypeVar
 
 from otelhooks.core import unpatched
 from otelhooks.core.faults import contained
-from otelhooks.core.process_changes import CURRENT_THREAD, at_fork
+from otelhooks.core.unpatched import at_fork
+from otelhooks.runtime.changes import CURRENT_THREAD
 
 R = TypeVar("R")
 

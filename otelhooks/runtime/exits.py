@@ -11,8 +11,9 @@ from contextlib import ExitStack, suppress
 from operator import itemgetter
 from typing import Any, Protocol
 
-from otelhooks.core.process_changes import EXIT_CALLS, at_fork
-from otelhooks.telemetry.process import locks, threads
+from otelhooks.core.unpatched import at_fork
+from otelhooks.runtime import locks, threads
+from otelhooks.runtime.changes import EXIT_CALLS
 
 _MAX_FLUSH = 5.0
 _WHILE_THREADS_RUN = 0.5

@@ -12,9 +12,9 @@ from contextlib import suppress
 from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.core.process_changes import WAKEUP
-from otelhooks.telemetry.process import threads
-from otelhooks.telemetry.process.descriptors import out_of_the_way
+from otelhooks.runtime import threads
+from otelhooks.runtime.changes import WAKEUP
+from otelhooks.runtime.descriptors import out_of_the_way
 
 _NONE = -1
 _set_wakeup_fd = signal.set_wakeup_fd

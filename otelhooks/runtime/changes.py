@@ -3,7 +3,6 @@
 The libraries that we patch are not here: each of those has a `Patch`.
 """
 
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -108,9 +107,3 @@ EXPORT_THREADS = ProcessChange(
 def undo_all() -> None:
     for change in reversed(ALL):
         change.undo()
-
-
-def at_fork(**hooks: Callable[[], object]) -> None:
-    """`os.register_at_fork`, where there are forks."""
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(**hooks)

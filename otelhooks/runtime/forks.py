@@ -11,8 +11,9 @@ from collections.abc import Callable
 
 from otelhooks.core import unpatched
 from otelhooks.core.blocks import Steps, block
-from otelhooks.core.process_changes import FORK_CALLS, at_fork
-from otelhooks.telemetry.process import threads
+from otelhooks.core.unpatched import at_fork
+from otelhooks.runtime import threads
+from otelhooks.runtime.changes import FORK_CALLS
 
 _CANCELLING_TAKES = 0.2
 

@@ -15,9 +15,10 @@ from signal import SIGTERM
 from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.core.process_changes import SIGNAL_CALL, SIGTERM_HANDLER, at_fork
-from otelhooks.telemetry.process import exits, threads
-from otelhooks.telemetry.process.wakeups import SignalListener
+from otelhooks.core.unpatched import at_fork
+from otelhooks.runtime import exits, threads
+from otelhooks.runtime.changes import SIGNAL_CALL, SIGTERM_HANDLER
+from otelhooks.runtime.wakeups import SignalListener
 
 _address_of_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(
     ("PyOS_getsig", ctypes.pythonapi)
