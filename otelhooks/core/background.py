@@ -6,13 +6,13 @@ import time
 import types
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, Coroutine, Generator
-from contextlib import suppress
 from contextvars import Context, copy_context
 from typing import Any
 
 from otelhooks.core.dispatch import dispatch, on_a_new_loop, on_this_loop, run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import count_drop, warn_once
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.subscriptions import Subscription
 from otelhooks.core.unpatched import at_fork
 

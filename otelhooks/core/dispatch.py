@@ -12,6 +12,7 @@ from otelhooks.core import loops, probes
 from otelhooks.core.answers import take_answer, take_error
 from otelhooks.core.context import current_emission
 from otelhooks.core.emission import Emission, HookTimeout
+from otelhooks.core.interrupts import is_interrupt
 from otelhooks.core.policy import FIRED
 from otelhooks.core.results import ALLOW, StepAbortError
 from otelhooks.core.snapshots import snapshot
@@ -55,6 +56,8 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
                     answer = yield from wait(answer, subscription).__await__()
                 result = take_answer(emission, subscription, answer, seen)
             except (Exception, StepAbortError) as error:
+                if is_interrupt(error, in_subscriber=True):
+                    raise
                 ending = take_error(emission, subscription, error)
                 if call:
                     call.end(*ending)

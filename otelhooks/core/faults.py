@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from typing import ParamSpec, TypeVar
 
 from otelhooks.core import probes
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.text import message_of, printable
 
 P = ParamSpec("P")
@@ -53,6 +54,8 @@ def unguarded(event: str, reason: str, message: str, *args: object) -> None:
 
 
 def internal_error(where: str, error: BaseException) -> None:
+    """Log and count a failure of ours. An interrupt is none, and is raised again."""
+    let_through(error)
     warn_once(where, INTERNAL_ERROR, where, error=error)
     count_drop("internal_error")
 

@@ -9,6 +9,7 @@ from otelhooks.core import background, events, loops, probes, trio_backlog
 from otelhooks.core.dispatch import dispatch, on_a_new_loop
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import count_drop, warn_once
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.pipeline import process
 from otelhooks.core.policy import FIRED
 from otelhooks.core.registry import NOBODY, HookRegistry, default
@@ -59,6 +60,7 @@ def fire_hook(
             raise RuntimeError("dispatch suspended, with no event loop to resume it")
         return emission.results
     except Exception as error:
+        let_through(error)
         warn_once(("payload", name), "otelhooks: %s could not be delivered", name, error=error)
         count_drop("bad_payload")
         return []

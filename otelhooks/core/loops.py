@@ -6,10 +6,12 @@ import threading
 from asyncio import _get_running_loop
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
 from inspect import isawaitable
 from typing import Any, TypeVar
+
+from otelhooks.core.interrupts import suppress
 
 T = TypeVar("T")
 

@@ -3,6 +3,8 @@
 import copy
 from typing import Any, TypeVar
 
+from otelhooks.core.interrupts import let_through
+
 T = TypeVar("T")
 
 _CONTAINERS = (dict, list, set, tuple)
@@ -33,7 +35,8 @@ def differs(one: object, other: object) -> bool:
     """`one != other`, or True for values, such as arrays, whose comparison raises."""
     try:
         return one is not other and bool(one != other)
-    except Exception:
+    except Exception as error:
+        let_through(error)
         return True
 
 
@@ -53,6 +56,7 @@ def _copy(value: Any, copies: dict[int, Any], depth: int) -> Any:
             for key, item in list(twin.items() if isinstance(twin, dict) else enumerate(twin)):
                 if isinstance(item, _CONTAINERS):
                     twin[key] = _copy(item, copies, depth + 1)
-    except Exception:  # A frozen subclass can't be assigned to, and is safe to share.
+    except Exception as error:  # A frozen subclass can't be assigned to, and is safe to share.
+        let_through(error)
         twin = copies[id(value)] = value
     return twin

@@ -12,6 +12,7 @@ from otelhooks.core import background
 from otelhooks.core.dispatch import on_a_new_loop, run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import warn
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.policy import Policy
 from otelhooks.core.subscriptions import Subscriber, Subscription
 
@@ -29,6 +30,7 @@ async def set_up(name: str, step: Callable[[], Any], awaited: bool) -> Any:
     try:
         return await _finish(step(), awaited)
     except Exception as error:
+        let_through(error)
         raise HookLoadError(f"Can't load {name}: {type(error).__name__}: {error}") from error
 
 
@@ -44,6 +46,7 @@ async def tear_down(name: str, owner: object, step: Callable[[], object], awaite
     try:
         await _finish(step(), awaited)
     except Exception as error:
+        let_through(error)
         warn("otelhooks: the teardown of %s failed", name, error=error)
 
 

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable
 
+from otelhooks.core.interrupts import let_through
+
 
 def printable(text: str) -> str:
     """`text` with its control characters spelt out, so that a terminal shows them."""
@@ -48,7 +50,8 @@ def message_of(error: object) -> str:
     """`str(error)`, or the name of its class if that raises."""
     try:
         return str(error)
-    except Exception:
+    except Exception as fault:
+        let_through(fault)
         return type(error).__qualname__
 
 
@@ -68,5 +71,6 @@ def nearby(path: str) -> str:
     """`path` relative to the working directory, if it is inside that directory."""
     try:
         return path.removeprefix(os.getcwd() + os.sep)
-    except OSError:
+    except OSError as fault:
+        let_through(fault)
         return path

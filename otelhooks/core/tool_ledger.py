@@ -8,10 +8,10 @@ import re
 import time
 from collections import deque
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.snapshots import copied, differs
 
 _MAX_CALLS = 1000

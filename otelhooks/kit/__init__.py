@@ -7,6 +7,7 @@ docs/reference/kit.md has a line on each name.
 from otelhooks.core.context import holding
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
+from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.core.payloads import given as fields_of
 from otelhooks.core.probes import Outcome
 from otelhooks.core.results import Decision, HookDenied
@@ -49,6 +50,8 @@ __all__ = [  # noqa: RUF022
     "in_subclasses",
     "after",
     "contained",
+    "let_through",
+    "suppress",
     "is_proxy",
     # A library's call as an operation.
     "LibraryCall",

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from otelhooks.core.context import holding
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.snapshots import differs
 from otelhooks.operations.plain import fields_in, plain
 from otelhooks.patching.introspect import parameters
@@ -33,6 +34,7 @@ class Conversion:
             with holding(_offered, None):
                 self.value = convert()
         except Exception as error:
+            let_through(error)
             self.error = error
 
     def offered(self) -> AbstractContextManager[None]:

@@ -1,11 +1,11 @@
 """A request to a model as an operation, whichever seam sees it."""
 
 import json
-from contextlib import suppress
 from typing import Any
 
 from otelhooks.core.context import current_emission
 from otelhooks.core.faults import contained, warn_once
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.payloads import Unread
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied

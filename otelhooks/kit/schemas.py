@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
+
+from otelhooks.core.interrupts import suppress
 
 _TYPES: dict[str, type | tuple[type, ...]] = {
     "string": str,

@@ -7,6 +7,7 @@ from typing import Any
 from otelhooks.core import tool_ledger
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.context import holding
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.snapshots import copied, differs
@@ -128,7 +129,8 @@ class ToolCall(CallInRun):
         wanted = self.data.tool_input
         try:
             valid = validate({**copied(wanted), **injected}, by_alias=False, by_name=True)
-        except Exception:
+        except Exception as error:
+            let_through(error)
             given = {**self._before_conversion(sent if isinstance(sent, dict) else {}), **injected}
             valid = validate(given, by_alias=True, by_name=True)
         valid = with_originals(valid, self._real, wanted)

@@ -8,6 +8,7 @@ from importlib.machinery import PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
 
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.text import printable
 from otelhooks.loading.paths import on_the_path, script_folder
 from otelhooks.settings import is_path
@@ -26,6 +27,7 @@ def load(hooks: str) -> None:
             elif importlib.import_module(hooks).__spec__.origin is None:  # type: ignore[union-attr]
                 raise ImportError("it is a folder with no __init__.py")
     except (Exception, SystemExit) as error:
+        let_through(error)
         frames = traceback.extract_tb(error.__traceback__)
         where = [f" at {f.filename}:{f.lineno}" for f in frames if f.name == "<module>"][-1:]
         why = f"{type(error).__name__}{''.join(where)}: {error}"

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from otelhooks.core.faults import contained, warn, warn_once
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import default
 from otelhooks.loading import blind_spots, catalogue, on_first_use  # noqa: F401  For its effect.
 from otelhooks.loading.catalogue import Entry
@@ -125,6 +126,7 @@ class Loader:
         try:
             found = entry.load()
         except Exception as error:
+            let_through(error)
             raise Unusable(f"loading it raised {error!r}") from error
         if not isinstance(found, Integration):
             raise Unusable(f"its entry point is a {type(found).__name__}, not an Integration")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from importlib.metadata import entry_points
 from typing import Any
 
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.text import did_you_mean
 from otelhooks.loading.paths import on_the_path, script_folder
 from otelhooks.styles.classes import load_hook
@@ -17,6 +18,7 @@ def load(name: str, config: Mapping[str, Any]) -> str | None:
     try:
         load_hook(_import(name) if ":" in name else _installed(name), config)
     except Exception as error:
+        let_through(error)
         return str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
     return None
 

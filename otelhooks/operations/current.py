@@ -8,13 +8,14 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from types import FrameType
 from typing import NamedTuple
 
 from otelhooks.core import loops
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.context import current_operation, holding
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.probes import Work
 from otelhooks.operations.crossings import CallInProgress
 

@@ -3,10 +3,11 @@
 import inspect
 from asyncio import CancelledError
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, Self
 
 from otelhooks.core.dispatch import run_now
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.results import HookDenied
 from otelhooks.operations.current import Scope
 

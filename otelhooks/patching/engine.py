@@ -10,6 +10,7 @@ from typing import Any, Literal
 import wrapt
 
 from otelhooks.core.faults import warn_once
+from otelhooks.core.interrupts import let_through
 from otelhooks.patching import proxies, script_classes
 from otelhooks.patching.proxies import Wrapper
 
@@ -100,6 +101,7 @@ class Patch:
             self._source_name = str(getattr(self._subject, "__name__", ""))
             self._apply(self, self._subject)
         except Exception as error:
+            let_through(error)
             self._unwrap()
             plain = isinstance(error, Missing | AttributeError)
             self._give_up(str(error) if plain else repr(error))
@@ -264,6 +266,7 @@ def on_subclass(patch: Patch, target: Any, cover: Callable[[type], None]) -> Non
             try:
                 cover(cls)
             except Exception as error:
+                let_through(error)
                 warn_once(("patch", cls), "otelhooks: can't patch %s: %r", _describe(cls), error)
 
     def restore() -> None:

@@ -2,13 +2,13 @@
 
 import inspect
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from enum import Enum
 from functools import lru_cache, reduce
 from typing import Any
 from uuid import UUID
 
 from otelhooks.core.annotations import annotations_of, signature_of
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.subscriptions import is_async
 
 

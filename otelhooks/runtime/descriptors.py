@@ -6,7 +6,8 @@ got ours, we would write to that file or close it.
 
 import os
 import socket
-from contextlib import suppress
+
+from otelhooks.core.interrupts import suppress
 
 _BELOW_THE_LIMIT = 64
 

@@ -8,9 +8,10 @@ A log handler's lock stays held. Another thread could repeat a half-done write o
 
 import _imp
 import logging
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 from otelhooks.core.faults import contained
+from otelhooks.core.interrupts import suppress
 
 
 @contained

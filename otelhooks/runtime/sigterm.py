@@ -10,11 +10,11 @@ import functools
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from signal import SIGTERM
 from typing import Any
 
 from otelhooks.core.faults import contained
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.unpatched import at_fork
 from otelhooks.runtime import exits, threads
 from otelhooks.runtime.changes import SIGNAL_CALL, SIGTERM_HANDLER

@@ -11,11 +11,11 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TypeVar
 
 from otelhooks.core import unpatched
 from otelhooks.core.faults import contained
+from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.core.unpatched import at_fork
 from otelhooks.runtime.changes import CURRENT_THREAD
 
@@ -77,7 +77,8 @@ def start(work: Callable[[], object]) -> bool:
 
     try:
         without_signals(lambda: unpatched.start_new_thread(run, ()))
-    except RuntimeError:
+    except RuntimeError as error:
+        let_through(error)
         return False
     return True
 

@@ -8,10 +8,10 @@ import os
 import signal
 import socket
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from otelhooks.core.faults import contained
+from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.runtime import threads
 from otelhooks.runtime.changes import WAKEUP
 from otelhooks.runtime.descriptors import out_of_the_way
@@ -45,7 +45,8 @@ class SignalListener:
     def _start(self) -> bool:
         try:
             ends = [out_of_the_way(end).detach() for end in socket.socketpair()]
-        except OSError:  # There are no descriptors to spare.
+        except OSError as error:  # There are no descriptors to spare.
+            let_through(error)
             return False
         self._reader, self._writer = ends
         os.set_blocking(self._reader, True)

@@ -5,10 +5,10 @@ import os
 import select
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import Protocol
 
 from otelhooks.core.faults import contained, logger, warn
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.text import printable, some
 from otelhooks.settings import Settings
 from otelhooks.telemetry.metrics.child_totals import ChildTotals

@@ -9,6 +9,7 @@ from opentelemetry import trace
 from otelhooks.core import events
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained, internal_error, warn_once
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.probes import Carrier
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.settings import Settings
@@ -180,4 +181,5 @@ class TelemetryProbe:
         try:
             self.metrics.dropped(item, reason, count)
         except Exception as error:  # Not `contained`, which would come back here to count it.
+            let_through(error)
             warn_once("dropped", "otelhooks: the meter failed to count a drop", error=error)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from otelhooks.core import probes, teardown, unpatched
 from otelhooks.core.faults import contained, warn_once
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.unpatched import at_fork
 from otelhooks.runtime import changes, exits, forks, threads
 from otelhooks.settings import Settings, SettingsError
@@ -118,6 +119,7 @@ class Session:
             try:
                 self._use_providers(probe)
             except Exception as error:  # Such as having no descriptor to spare for an import.
+                let_through(error)
                 warn_once(
                     "start", "otelhooks: exporting failed to start, and will retry: %r", error
                 )

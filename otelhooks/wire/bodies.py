@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from otelhooks.core.interrupts import let_through
 from otelhooks.wire.formats.answer import Json
 
 _SETTINGS = (
@@ -21,8 +22,11 @@ def settings_in(body: bytes) -> Mapping[str, Any]:
         if len(body) > _SMALL:
             members = _splitter()(body)
             return {k: json.loads(bytes(v)) if k in _SETTINGS else None for k, v in members.items()}
-    except Exception:  # msgspec's own error is a ValueError only in its later releases.
-        pass  # It is stricter than a server may be, as about half of a surrogate pair.
+    # msgspec's own error is a ValueError only in its later releases.
+    except Exception as error:
+        let_through(
+            error
+        )  # It is stricter than a server may be, as about half of a surrogate pair.
     try:
         return parsed(body)
     except (ValueError, RecursionError):

@@ -3,7 +3,6 @@
 import json
 from collections import OrderedDict
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -14,6 +13,7 @@ from otelhooks.core.decisions import decision_on
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
+from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.core.payloads import Unread, value_of
 from otelhooks.core.policy import QUESTION
 from otelhooks.core.registry import default
@@ -121,6 +121,7 @@ class Exchange(Request):
         try:
             self.sent = self._with(changes)
         except Exception as error:
+            let_through(error)
             self.refuse("the hooks' change can't be made in this request", error)
 
     def _with(self, changes: dict[str, Any]) -> Message:

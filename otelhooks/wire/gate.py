@@ -8,6 +8,7 @@ from sys import is_finalizing
 from typing import Any
 
 from otelhooks.core.faults import internal_error
+from otelhooks.core.interrupts import let_through
 from otelhooks.wire.exchange import Exchange
 from otelhooks.wire.formats.answer import Answer
 from otelhooks.wire.framing import END
@@ -68,6 +69,7 @@ class Gate:
                 for each in event if isinstance(event, list) else [event]:
                     self._answer.add(each)
         except Exception as error:
+            let_through(error)
             self._unreadable(error)
 
     def _unreadable(self, error: Exception) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections import deque
 from collections.abc import Callable, Hashable, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from typing import Any
 from urllib.parse import parse_qs
 from weakref import WeakValueDictionary
@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from otelhooks.core.context import current_emission
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained, unguarded
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.kit.senders import LiveSession, denial_in, raised_as, senders

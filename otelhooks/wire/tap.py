@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from otelhooks.core.dispatch import run_now
+from otelhooks.core.interrupts import let_through
 from otelhooks.kit.senders import denial_in
 from otelhooks.wire.exchange import Exchange
 from otelhooks.wire.framing import END, Frame, Lines, decoder_for
@@ -104,6 +105,7 @@ class Tap(Gate):
                 data = _ends_of(data) if self._skips_text else data
                 frames = self._framing.feed(self._decoded(data) or b"")
         except Exception as error:
+            let_through(error)
             self._unreadable(error)
         return [piece for piece, event in frames if self.passes(piece, event)]
 

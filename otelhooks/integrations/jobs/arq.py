@@ -4,7 +4,6 @@ import asyncio
 import pickle
 import time
 from collections import OrderedDict
-from contextlib import suppress
 from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
@@ -20,6 +19,7 @@ from otelhooks.kit import (
     holding,
     rebound,
     seams,
+    suppress,
 )
 
 _MAX_FAILURES = 10_000

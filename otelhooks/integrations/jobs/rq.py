@@ -15,6 +15,7 @@ from otelhooks.kit import (
     arguments_of,
     contained,
     current_carrier,
+    let_through,
     seams,
     short_lived_forks,
 )
@@ -25,7 +26,10 @@ _WAITING = ("queued", "deferred", "scheduled", "rate_limited")
 def _job(record: Any) -> Job:
     try:
         name = record.func_name
-    except Exception:  # It can't be unpickled here, which rq reports when it tries to run it.
+    except (
+        Exception
+    ) as error:  # It can't be unpickled here, which rq reports when it tries to run it.
+        let_through(error)
         name = UNKNOWN
     queued = record.enqueued_at and record.enqueued_at.replace(tzinfo=UTC).timestamp()
     carrier = vars(record).get("_otelhooks_carrier", {})

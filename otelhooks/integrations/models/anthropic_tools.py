@@ -1,7 +1,7 @@
 """The tools that the `anthropic` client's runners call in this process."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -19,6 +19,7 @@ from otelhooks.kit import (
     libraries_have_spans,
     rebound,
     seams,
+    suppress,
     text_of,
 )
 

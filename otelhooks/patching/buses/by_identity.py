@@ -1,8 +1,9 @@
 """Remembering something about an object, without keeping it alive or asking for its hash."""
 
 import weakref
-from contextlib import suppress
 from typing import TypeVar
+
+from otelhooks.core.interrupts import suppress
 
 V = TypeVar("V")
 

@@ -1,8 +1,8 @@
 """The conventions of job managers: what each method does, and how a job's status is read."""
 
 import re
-from contextlib import suppress
 
+from otelhooks.core.interrupts import suppress
 from otelhooks.patching.introspect import field, label, parameters
 from otelhooks.patching.jobs.job import JobEnding
 from otelhooks.rules import JobsRule

@@ -3,7 +3,6 @@
 import hashlib
 import re
 import sys
-from contextlib import suppress
 from functools import partial
 from inspect import iscoroutine
 from types import ModuleType
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from otelhooks import rules
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.faults import contained
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.patching.engine import (
     Missing,

@@ -3,9 +3,9 @@
 import json
 import os
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
+from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.runtime.changes import CHILD_TOTALS
 from otelhooks.telemetry.metrics.totals import Totals
 
@@ -49,6 +49,7 @@ def _is_alive(pid: int) -> bool:
         if os.name == "posix":  # On Windows, signal 0 is Ctrl-C.
             os.kill(pid, 0)
     except OSError as error:
+        let_through(error)
         return isinstance(error, PermissionError)
     return True
 

@@ -6,11 +6,11 @@ A process for each job would make new series for each job, with one sample that 
 import json
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from opentelemetry import trace
 
+from otelhooks.core.interrupts import suppress
 from otelhooks.telemetry.metrics.child_totals import temporary_path
 from otelhooks.telemetry.metrics.points import Labels
 

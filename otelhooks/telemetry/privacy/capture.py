@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from otelhooks.core.faults import warn_once
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.payloads import value_of
 from otelhooks.core.results import Decision
 from otelhooks.core.text import Private, message_of
@@ -165,7 +166,8 @@ class Capture:
             return None
         try:
             found = sanitise.scalar(value)
-        except Exception:  # A subclass whose __str__ raises.
+        except Exception as error:  # A subclass whose __str__ raises.
+            let_through(error)
             return None
         if not isinstance(found, str):
             return found
@@ -178,6 +180,7 @@ class Capture:
             try:
                 value = sanitise.plain(self._redactor()(key, value))
             except Exception as error:
+                let_through(error)
                 message = "otelhooks: redact failed, so the value is not exported: %r"
                 warn_once("redact", message, error)
                 return None

@@ -15,6 +15,7 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.text import Secret
 from otelhooks.telemetry.privacy.secrets import MASK, Secrecy, is_count, masked_in_text, secrecy
 
@@ -132,7 +133,8 @@ class _Walk:
             if len(path) >= MAX_DEPTH:
                 return "<too deep>"
             return self._container(value, (*path, id(value)), secret)
-        except Exception:  # A property or an iterator of the user's raised.
+        except Exception as error:  # A property or an iterator of the user's raised.
+            let_through(error)
             return f"<{type_name(value)}>"
 
     def _container(self, value: Any, path: tuple[int, ...], secret: Secrecy) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.faults import warn_once
+from otelhooks.core.interrupts import let_through
 
 
 @block
@@ -23,6 +24,7 @@ def in_this_thread() -> Steps[None]:
             try:
                 resource = resource.merge(detector.detect())
             except Exception as error:
+                let_through(error)
                 name = type(detector).__name__
                 warn_once(name, "otelhooks: the resource detector %s failed: %r", name, error)
         return resource

@@ -2,10 +2,10 @@
 
 from asyncio import AbstractEventLoop
 from collections import Counter
-from contextlib import suppress
 from threading import Event
 from typing import NamedTuple
 
+from otelhooks.core.interrupts import suppress
 from otelhooks.telemetry import names
 from otelhooks.telemetry.slow_calls import stacks
 from otelhooks.telemetry.slow_calls.stacks import Stack

@@ -5,11 +5,11 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
+from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.telemetry.slow_calls.places import is_in_library
 
@@ -75,8 +75,8 @@ def cpu_seconds(ident: int) -> float:
         try:
             # The kernel's id for a thread's clock. pthread_getcpuclockid can crash on a dead one.
             return time.clock_gettime(~native << 3 | 6)
-        except OSError:
-            pass
+        except OSError as error:
+            let_through(error)
     return time.process_time()
 
 

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
+from otelhooks.core.interrupts import suppress
 from otelhooks.telemetry.privacy import sanitise
 
 Json = dict[str, Any]

@@ -2,9 +2,10 @@
 
 import json
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
+
+from otelhooks.core.interrupts import suppress
 
 Json = dict[str, Any]
 

@@ -6,7 +6,6 @@ Its ReAct strategies put each tool call to our hooks as an event. Other strategi
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -20,6 +19,7 @@ from otelhooks.kit import (
     defaults_of,
     holding,
     plain,
+    suppress,
 )
 
 _allowed: ContextVar[list[tuple[Any, ...]]] = ContextVar("otelhooks.amrita.allowed")

@@ -20,6 +20,7 @@ from otelhooks.kit import (
     holding,
     in_subclasses,
     is_proxy,
+    let_through,
     libraries_have_spans,
     on_callers_loop,
     plain,
@@ -125,6 +126,7 @@ class _Node(_Call):
         try:
             self.replace("node_input", self.validated(convert))
         except Exception as error:
+            let_through(error)
             name = self.arguments["tool_name"]
             raise _InvalidRewrite(_node_tool.arg_validation_error(name, error)) from error
 

@@ -5,7 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from otelhooks.integrations.agents.langchain import bindings
-from otelhooks.kit import ModelRequest, field, in_subclasses, is_traced_by_another, text_of
+from otelhooks.kit import (
+    ModelRequest,
+    field,
+    in_subclasses,
+    is_traced_by_another,
+    let_through,
+    text_of,
+)
 
 
 class _Request(ModelRequest):
@@ -143,7 +150,8 @@ def as_dicts(messages: list[Any]) -> list[dict[str, Any]]:
 
     try:
         return list(convert_to_openai_messages(messages))
-    except Exception:
+    except Exception as error:
+        let_through(error)
         return []
 
 

@@ -21,6 +21,7 @@ from otelhooks.kit import (
     holding,
     in_subclasses,
     is_traced_by_another,
+    let_through,
     seams,
     text_of,
 )
@@ -122,7 +123,8 @@ def _positional_names(tool: Any, function: Any, args: tuple[Any, ...]) -> list[s
         return []
     try:
         names = list(tool.args if tool.args_schema else arguments_of(function, args, {}))
-    except Exception:  # It has no JSON schema, or it is a built-in with no signature.
+    except Exception as error:  # It has no JSON schema, or it is a built-in with no signature.
+        let_through(error)
         names = []
     return [*names, "input", *(f"input_{at}" for at in range(1, len(args)))][: len(args)]
 

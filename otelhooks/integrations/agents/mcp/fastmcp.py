@@ -22,6 +22,7 @@ from otelhooks.kit import (
     holding,
     in_subclasses,
     is_proxy,
+    let_through,
     rebound,
     text_of,
 )
@@ -82,6 +83,7 @@ async def _or_its_error(run: Any, given: Any) -> Any:
     except MCPError:
         raise
     except Exception as error:
+        let_through(error)
         return error
 
 

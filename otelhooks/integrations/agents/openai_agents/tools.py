@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from otelhooks.integrations.agents.openai_agents.inputs import JsonCall, captured, parsed
-from otelhooks.kit import Seam, arguments_of, field
+from otelhooks.kit import Seam, arguments_of, field, let_through
 
 
 class _Unusable:
@@ -56,6 +56,7 @@ class _Function(JsonCall):
         try:
             context._function_tool_arguments = prepare()
         except Exception as error:
+            let_through(error)
             context._function_tool_arguments = _Unusable(error)
 
     def pass_on(self, arguments: dict[str, Any]) -> None:

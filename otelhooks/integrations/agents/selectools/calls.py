@@ -1,7 +1,6 @@
 """Runs, model requests and tool calls."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -15,6 +14,7 @@ from otelhooks.kit import (
     defaults_of,
     is_traced_by_another,
     seams,
+    suppress,
 )
 
 starting: ContextVar[dict[str, Any]] = ContextVar("otelhooks.selectools")

@@ -2,11 +2,10 @@
 
 import asyncio
 import sys
-from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
-from otelhooks.kit import Seam
+from otelhooks.kit import Seam, suppress
 from otelhooks.wire.exchange import Exchange, Message
 from otelhooks.wire.routes import may_go_to_a_model
 from otelhooks.wire.sending import Transport, as_bytes, as_decoded

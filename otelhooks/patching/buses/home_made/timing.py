@@ -1,13 +1,13 @@
 """What a bus's recompiled code calls."""
 
 import weakref
-from contextlib import suppress
 from contextvars import ContextVar
 from enum import Enum
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from otelhooks.core import probes
+from otelhooks.core.interrupts import suppress
 from otelhooks.patching.buses.systems.system import EventSystem, Occurrence
 from otelhooks.patching.introspect import label
 

@@ -1,10 +1,10 @@
 """Transactions, as the drivers below an ORM see them. The ORM's own idea may be wrong."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from otelhooks.core.blocks import Steps, block
+from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.patching.engine import Missing
 
 _IDLE, _FAILED = 0, 3  # libpq's transaction statuses.
@@ -41,7 +41,8 @@ class Connection:
         error = yield True  # What the block raised, or None.
         try:
             self._execute("COMMIT")  # Even after an error: autocommit would keep what was done.
-        except Exception:
+        except Exception as fault:
+            let_through(fault)
             with suppress(Exception):
                 self._execute("ROLLBACK")
             if error is None:
@@ -96,7 +97,8 @@ def can_commit(dbapi: Any) -> bool:
         return True
     try:
         dbapi.cursor().execute("SELECT 1")
-    except Exception:
+    except Exception as fault:
+        let_through(fault)
         return False
     return True
 

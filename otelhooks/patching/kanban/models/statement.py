@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from typing import Any, ClassVar, TypeVar
 
 from otelhooks.core.faults import count_drop, warn_once
+from otelhooks.core.interrupts import let_through
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.kanban.changes import Announcement, publish
 from otelhooks.patching.kanban.models import drivers
@@ -115,6 +116,7 @@ class Statement(ABC):
         except self.database_errors:
             raise
         except Exception as error:
+            let_through(error)
             self._why_blind = str(error) if isinstance(error, Missing) else type(error).__name__
             return None
 

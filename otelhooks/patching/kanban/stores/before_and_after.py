@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from otelhooks.core.faults import warn_once
+from otelhooks.core.interrupts import let_through
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.in_order import InOrder
 from otelhooks.patching.introspect import field
@@ -139,6 +140,7 @@ class Comparison:
         except Missing:
             raise
         except Exception as error:
+            let_through(error)
             if (may_be_gone and not _is_database(error)) or _NOT_FOUND.search(type(error).__name__):
                 return None
             raise Missing(f"reading a task raised {type(error).__name__}") from error

@@ -6,11 +6,11 @@ A plain lock doesn't say who holds it. So we wait for it, and if it stays held w
 import sys
 import traceback
 from collections.abc import Hashable
-from contextlib import suppress
 from typing import Any
 
 from otelhooks.core import loops
 from otelhooks.core.faults import contained
+from otelhooks.core.interrupts import suppress
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.introspect import is_coroutine_function
 from otelhooks.patching.kanban.stores.lock_search import Place, places_for

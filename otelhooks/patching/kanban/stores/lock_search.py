@@ -8,10 +8,10 @@ import inspect
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from types import CellType, FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
+from otelhooks.core.interrupts import suppress
 from otelhooks.patching.kanban.stores.code_names import Chain, chains_in
 
 _MAX_FUNCTIONS = 40

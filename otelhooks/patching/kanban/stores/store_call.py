@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any, Protocol
 
 from otelhooks.core.faults import contained, count_drop, warn_once
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import HookRegistry
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.in_order import InOrder
@@ -151,6 +152,7 @@ class StoreCall:
                 if database is not None and not was_open:
                     await database.end_our_read()
         except Exception as error:
+            let_through(error)
             if database is not None and database.is_broken() and not was_broken:
                 raise error.__cause__ or error from None
             if any(connection.needs_rollback for connection in self._django):

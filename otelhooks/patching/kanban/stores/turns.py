@@ -6,12 +6,12 @@ call has ended for `PATIENCE`, the next goes ahead without its turn.
 
 import threading
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from otelhooks.core import loops
 from otelhooks.core.faults import warn_once
+from otelhooks.core.interrupts import suppress
 
 T = TypeVar("T")
 

@@ -8,11 +8,11 @@ import re
 import sqlite3
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any
 
+from otelhooks.core.interrupts import suppress
 from otelhooks.patching.kanban.tables import queries
 from otelhooks.patching.kanban.tables.taps import Taps, all_changes
 

@@ -2,10 +2,10 @@
 
 import sqlite3
 import threading
-from contextlib import suppress
 from typing import Any
 
 from otelhooks.core.blocks import Steps, block
+from otelhooks.core.interrupts import suppress
 
 PREFIX = "otelhooks_tap"
 """The start of the name of everything that we create."""

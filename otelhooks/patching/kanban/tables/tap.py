@@ -3,11 +3,12 @@
 import re
 import sqlite3
 import time
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from sqlite3 import Connection
 from typing import Literal
 
 from otelhooks.core.faults import warn_once
+from otelhooks.core.interrupts import suppress
 from otelhooks.patching.engine import Missing, Patch
 from otelhooks.patching.kanban.rows import Board, choose_columns
 from otelhooks.patching.kanban.tables import triggers

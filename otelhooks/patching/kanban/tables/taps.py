@@ -6,12 +6,12 @@ import threading
 import time
 from asyncio import AbstractEventLoop
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import ContextVar
 from sqlite3 import Connection
 from typing import Any
 
 from otelhooks.core.faults import contained
+from otelhooks.core.interrupts import suppress
 from otelhooks.patching.kanban.changes import Announcement, publish
 from otelhooks.patching.kanban.tables.queries import query
 from otelhooks.patching.kanban.tables.tap import CHECKPOINT, Tap

@@ -9,6 +9,7 @@ from django.db.models.constants import OnConflict
 from django.db.models.sql import Query
 from django.db.models.sql.where import AND, ExtraWhere
 
+from otelhooks.core.interrupts import let_through
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.kanban.changes import Announcement
 from otelhooks.patching.kanban.models import drivers
@@ -68,6 +69,7 @@ class UpdateOrDelete(_DjangoStatement):
         except EmptyResultSet:  # Django knows that no row matches, and will send nothing.
             return unwatched()
         except Exception as error:
+            let_through(error)
             result = unwatched()  # If the filter itself is wrong, this raises Django's own error.
             self.lose(type(error).__name__)
             return result
