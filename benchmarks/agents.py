@@ -64,7 +64,7 @@ def main():
             title = f"Added to a run with two tool calls, of {alone * 1000:.1f} ms"
             show(title, us - alone, "OpenInference", them - alone, 1.0)
             alone, us = best(*(partial(each, "stream", 1) for each in (bare, mine)))
-            show(f"A stream of {TOKENS:,} tokens with one callback", us, "without us", alone, 1.1)
+            show(f"A stream of {TOKENS:,} tokens with one callback", us, "without us", alone, 1.2)
 
 
 if __name__ == "__main__":

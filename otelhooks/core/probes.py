@@ -59,19 +59,6 @@ class LibrarySubscriberCall(SubscriberCall, Protocol):
     def resume(self) -> None: ...
 
 
-class Streak(LibrarySubscriberCall, Protocol):
-    """One timer, reused for a run of a subscriber's quick calls, to save making one for each."""
-
-    is_free: bool
-    """The streak can time another call. Set this to False before you call `time`."""
-
-    def time(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        """Call `function`.
-
-        If it raises or returns anything but None, the caller must call `end`.
-        """
-
-
 class Work(Protocol):
     """A job or an operation, which may start in one thread or task and end in another."""
 
@@ -116,9 +103,6 @@ class Probe(Protocol):
         self, emission: Emission, subscriber: Subscriber
     ) -> LibrarySubscriberCall | None:
         """Like `call`, for a library's own subscriber."""
-
-    def streak(self, emission: Emission, subscriber: Subscriber) -> Streak | None:
-        """Like `library_call`, for a subscriber that is called for each token."""
 
     def work(
         self,

@@ -45,42 +45,14 @@ def body_within(manager: Callable[..., AbstractContextManager[object]]) -> Calla
     def make(original: Any) -> Any:
         if original.__code__.co_argcount != manager.__code__.co_argcount:
             raise Missing("it has other parameters than it had")
-        return _remade(original, edit, manager)
+        if type(original) is not FunctionType or hasattr(original, "__wrapped__"):
+            raise Missing("another library has wrapped it")  # New code would leave out the wrapper.
+        if (code := recompiled([original], edit, manager).get(original)) is None:
+            raise Missing(NO_SOURCE)
+        rest = (original.__name__, original.__defaults__, original.__closure__)
+        return FunctionType(code, original.__globals__, *rest)
 
     return make
-
-
-def calling_through(original: Any, call: Callable[..., Any]) -> FunctionType:
-    """`original`, with `call(holder, name, a, k)` in place of `getattr(holder, name)(*a, **k)`."""
-
-    def edit(function: Definition) -> None:
-        _CallsByName().visit(function)
-
-    remade = _remade(original, edit, call)
-    if call not in remade.__code__.co_consts:
-        raise Missing("it makes no such call")
-    return remade
-
-
-class _CallsByName(ast.NodeTransformer):
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        match node:
-            case ast.Call(
-                ast.Call(ast.Name("getattr"), [holder, name]),
-                [ast.Starred(args)],
-                [ast.keyword(None, kwargs)],
-            ):
-                return ast.copy_location(helper("__call__", holder, name, args, kwargs), node)
-        return self.generic_visit(node)
-
-
-def _remade(original: Any, edit: Callable[[Definition], object], helper: object) -> FunctionType:
-    if type(original) is not FunctionType or hasattr(original, "__wrapped__"):
-        raise Missing("another library has wrapped it")  # New code would leave out the wrapper.
-    if (code := recompiled([original], edit, helper).get(original)) is None:
-        raise Missing(NO_SOURCE)
-    rest = (original.__name__, original.__defaults__, original.__closure__)
-    return FunctionType(code, original.__globals__, *rest)
 
 
 def recompiled(

@@ -30,7 +30,7 @@ class Seam:
     _in_subclasses: bool = False
     """`in_subclasses` and `LibraryHooks.overrides` set it."""
     _only_times: bool = False
-    """`timing_seams` and `LibraryHooks.called_by_name` set it."""
+    """`timing_seams` sets it."""
     _is_plain: bool = False
     """`wrapper(original)` returns the function to put in its place, which is quicker to call."""
 

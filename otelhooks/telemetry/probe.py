@@ -25,7 +25,6 @@ from otelhooks.telemetry.spans import context
 from otelhooks.telemetry.spans.events import EventPlacer, ExportedEvent
 from otelhooks.telemetry.spans.library_subscribers import LibrarySubscriberCall
 from otelhooks.telemetry.spans.operations import Operation, OperationSpan, SpanElsewhere
-from otelhooks.telemetry.spans.streaks import Streak
 from otelhooks.telemetry.spans.subscribers import CallTiming, SubscriberCall
 
 _LOST_ITEM = {"too_deep": "event", "internal_error": "error"}
@@ -113,11 +112,6 @@ class TelemetryProbe:
         except Exception as fault:
             internal_error("TelemetryProbe.library_call", fault)
         return None
-
-    @contained
-    def streak(self, emission: Emission, subscriber: Subscriber) -> Streak | None:
-        is_disabled = self._disabled[emission.name] or self._disabled[subscriber.name]
-        return None if is_disabled else Streak(self._calls, emission, subscriber)
 
     @contained
     def work(

@@ -1,21 +1,18 @@
 """A framework's own hooks, callbacks, guardrails and middleware, timed where it calls them."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 from otelhooks.core import probes
 from otelhooks.core.emission import Emission
 from otelhooks.core.policy import Policy
 from otelhooks.core.probes import Outcome
-from otelhooks.patching.buses.by_name import hook_caller
 from otelhooks.patching.buses.subscribers import Judge, Timing, timed
 from otelhooks.patching.buses.users_code import UsersCode
-from otelhooks.patching.engine import Missing
 from otelhooks.patching.proxies import Overlay, Wrapper, as_itself, is_proxy, proxy
-from otelhooks.patching.recompile import calling_through
 from otelhooks.patching.seams import Seam
 
 
@@ -70,34 +67,6 @@ class LibraryHooks:
         function = getattr(holder, name, None)
         stand_in = self.timed(event, function, judge, is_frequent=is_frequent)
         return holder if stand_in is function else Overlay(holder, **{name: stand_in})
-
-    def called_by_name(
-        self, target: str, name: str, judge: Judge, frequent: Collection[str], otherwise: Wrapper
-    ) -> Seam:
-        """A seam on a function that calls hooks as `getattr(holder, event)(*args, **kwargs)`.
-
-        It edits that call in the function's source, since a wrapper and an overlay would cost too
-        much for the `frequent` events. Where it can't, it wraps the function in `otherwise`.
-        """
-
-        def stand_in(event: str, function: Any) -> Any:
-            return self.timed(event, function, judge, is_frequent=event in frequent)
-
-        def timing_of(event: str, function: Any) -> Timing | None:
-            who, is_async = self._users_code.about(function)
-            if who is None or is_async:
-                return None
-            emission = _emission(self._source, event, True)
-            return Timing(emission, who, judge, control_flow=self._control_flow)
-
-        @cache
-        def remake(original: Any) -> Any:
-            try:
-                return calling_through(original, hook_caller(stand_in, frequent, timing_of))
-            except Missing:
-                return lambda *args, **kwargs: otherwise(original, None, args, kwargs)
-
-        return Seam(target, name, remake, everywhere=True, _only_times=True, _is_plain=True)
 
     def overrides(self, target: str, like: str, time: Callable[[str, Any], Any]) -> Seam:
         """A seam on the hooks in users' subclasses of `target`, whose names are `like` a regex.

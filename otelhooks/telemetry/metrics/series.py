@@ -21,7 +21,7 @@ MAX_SERIES = 2000
 
 Sink = Callable[[float, Any], object]
 Pending = tuple[MutableSequence[float], MutableSequence[float]]
-"""The `Point.pending` lists of our totals and of the exported sums. Hot paths append to both."""
+"""The `Point.pending` lists of our totals and of the exported sums. `record` appends to both."""
 
 
 class Series:
@@ -37,11 +37,11 @@ class Series:
         self._sinks: dict[tuple[object, ...], list[Sink]] = {}
         self._overflow: list[Sink] = []
         self._relay: Relay | None = None
-        self.pending: dict[tuple[object, ...], Pending] = {}
-        """By label values, for series that go only to our own sums. `rebind` replaces this dict."""
+        self._pending: dict[tuple[object, ...], Pending] = {}
+        """By label values, for series that go only to our own sums."""
 
     def record(self, amount: float, *values: object, span: trace.Span | None = None) -> None:
-        if span is None and (pending := self.pending.get(values)):
+        if span is None and (pending := self._pending.get(values)):
             in_totals, to_export = pending
             if len(in_totals) < BATCH and len(to_export) < BATCH:
                 in_totals.append(amount)
@@ -62,7 +62,7 @@ class Series:
 
     def rebind(self, relay: Relay | None) -> None:
         """Forget where each series goes, because the meter provider or the process has changed."""
-        self._sinks, self.pending, self._overflow, self._relay = {}, {}, [], relay
+        self._sinks, self._pending, self._overflow, self._relay = {}, {}, [], relay
 
     def _bind(self, values: tuple[object, ...]) -> list[Sink]:
         if len(self._sinks) >= MAX_SERIES:
@@ -80,7 +80,7 @@ class Series:
                 labels.append((label, sanitise.text(str(value), 4 * sanitise.MAX_NAME)))
         sinks = self._sinks[values] = self._open(tuple(labels))
         if pending := _pending_of(sinks):
-            self.pending[values] = pending
+            self._pending[values] = pending
         return sinks
 
     def _open(self, labels: Labels) -> list[Sink]:

@@ -46,7 +46,7 @@ def _judge_middleware(result: Any, _: BaseException | None) -> Verdict | None:
 
 _MANAGER = "langchain_core.callbacks.manager"
 SEAMS = [
-    _hooks.called_by_name(_MANAGER, "handle_event", _judge_handler, _FOR_EACH_TOKEN, _handle_event),
+    Seam(_MANAGER, "handle_event", _handle_event, everywhere=True),
     Seam(_MANAGER, "_ahandle_event_for_handler", _handle_for_one),
     _hooks.overrides(
         "langchain.agents.middleware.types:AgentMiddleware",

@@ -1,7 +1,6 @@
 """Hooks that a library calls as `getattr(holder, event)(*args, **kwargs)`."""
 
 import asyncio
-import functools
 import gc
 import importlib.util
 import sys
@@ -10,21 +9,13 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import wrapt
 
-import otelhooks
-from otelhooks.core import probes
-from otelhooks.kit import Integration, LibraryHooks, Verdict
+from otelhooks.kit import Integration, LibraryHooks, Seam, Verdict
 from otelhooks.patching.apply_seams import patch_seam
-from otelhooks.telemetry.spans.streaks import MOST_PENDING
-from tests.support.memory import Memory
 
 LIBRARY = """
 def tell(handler, event, *args, **kwargs):
     return getattr(handler, event)(*args, **kwargs)
-
-def tell_another_way(handler, event, name):
-    return handler.on_start(name)
 
 class Quiet:
     def on_token(self, token):
@@ -53,21 +44,22 @@ def library(tmp_path, monkeypatch):
     return module
 
 
-def patch(name):
+def patch():
     def judge(result, _):
         return Verdict("deny") if result == "no" else None
 
-    def otherwise(wrapped, _, args, kwargs):
+    def tell(wrapped, _, args, kwargs):
         handler, event, *rest = args
-        return wrapped(hooks.overlay(event, handler, event, judge), event, *rest, **kwargs)
+        overlay = hooks.overlay(event, handler, event, judge, is_frequent=event != "on_start")
+        return wrapped(overlay, event, *rest, **kwargs)
 
     hooks = LibraryHooks("told", ["told"])
-    seam = hooks.called_by_name("told", name, judge, ["on_token", "on_chunk"], otherwise)
+    seam = Seam("told", "tell", tell)
     return patch_seam(seam, Integration("told", "told", seam))
 
 
 def test_each_call_is_measured_and_a_frequent_one_has_a_span_only_if_it_fails(library, telemetry):
-    patch("tell")
+    patch()
     assert library.tell(Handler(), "on_start", "no") == "no"
     assert library.tell(library.Quiet(), "on_token", "a") == "built in"
     assert library.tell(Handler(), "on_token", token="a") is None
@@ -77,27 +69,6 @@ def test_each_call_is_measured_and_a_frequent_one_has_a_span_only_if_it_fails(li
     seen = [(span.attributes["otelhooks.event"], span.outcome) for span in telemetry.spans()]
     assert seen == [("told.on_start", "deny"), ("told.on_token", "error")]
     assert telemetry.count("otelhooks.handler.duration") == 4
-
-
-def test_a_release_that_calls_them_in_another_way_gets_the_wrapper(library, telemetry):
-    patch("tell_another_way")
-    assert library.tell_another_way(Handler(), "on_start", "no") == "no"
-    assert telemetry.span("hook ").outcome == "deny"
-
-
-@pytest.mark.parametrize(
-    "wrap",
-    [
-        lambda tell: wrapt.FunctionWrapper(tell, lambda _, __, a, k: tell(*a, **k) + "!"),
-        lambda tell: functools.wraps(tell)(lambda *a, **k: tell(*a, **k) + "!"),
-        lambda tell: lambda *a, **k: tell(*a, **k) + "!",
-    ],
-)
-def test_another_librarys_wrapper_stays_and_hooks_are_timed(library, telemetry, wrap):
-    library.tell = wrap(library.tell)
-    patch("tell")
-    assert library.tell(Handler(), "on_start", "no") == "no!"
-    assert telemetry.span("hook ").outcome == "deny"
 
 
 def test_a_callable_that_raises_when_it_is_looked_at_still_runs(
@@ -111,26 +82,16 @@ def test_a_callable_that_raises_when_it_is_looked_at_still_runs(
 
     handler = Handler()
     handler.on_token = Dotted()
-    patch("tell")
+    patch()
     assert library.tell(handler, "on_token", "a") == "a"
     assert isinstance(internal_errors.pop(), KeyError)
 
 
-def test_reused_timers_count_every_token_of_every_thread(library, telemetry):
-    patch("tell")
+def test_every_token_of_every_thread_is_counted(library, telemetry):
+    patch()
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda token: library.tell(Handler(), "on_token", token), range(1234)))
     assert telemetry.count("otelhooks.handler.duration") == 1234
-
-
-def test_a_reused_timer_follows_a_change_of_provider(library, telemetry):
-    patch("tell")
-    later = Memory()
-    for memory in (telemetry, later):
-        memory.instrument()
-        for token in range(5):
-            library.tell(Handler(), "on_token", token)
-    assert [each.count("otelhooks.handler.duration") for each in (telemetry, later)] == [5, 5]
 
 
 def test_a_token_that_hangs_after_many_quick_ones_is_reported_with_its_line(
@@ -146,26 +107,12 @@ def test_a_token_that_hangs_after_many_quick_ones_is_reported_with_its_line(
             if token == 20:
                 assert reported.wait(60)
 
-    patch("tell")
+    patch()
     for token in range(21):
         library.tell(Sticky(), "on_token", token)
     span = telemetry.spans("hook ")[-1]
     assert span.attributes["otelhooks.slow_at"].endswith("Sticky.on_token")
     assert telemetry.count("otelhooks.handler.duration") == 21
-
-
-def test_short_streams_leave_no_measurements_piling_up(library):
-    # With no meter provider, measurements wait in our own sums on every version of the SDK.
-    otelhooks.instrument(Memory().tracer_provider)
-    patch("tell")
-    probe = probes.active
-    for _ in range(10):
-        for token in range(MOST_PENDING // 2):
-            library.tell(Handler(), "on_token", token)
-        for streak in probe._calls.watcher.running.copy():
-            streak.look(0, 0, 0)  # As the watcher does after a pause.
-    ((in_totals, _),) = probe.metrics.calls.pending.values()
-    assert len(in_totals) <= MOST_PENDING
 
 
 def test_a_hook_keeps_no_event_loop_alive(library, telemetry):
@@ -176,7 +123,7 @@ def test_a_hook_keeps_no_event_loop_alive(library, telemetry):
             library.tell(Handler(), "on_token", "a", fails=True)
         return weakref.ref(asyncio.get_running_loop())
 
-    patch("tell")
+    patch()
     loop = asyncio.run(stream())
     gc.collect()
     assert loop() is None
