@@ -4,6 +4,7 @@ docs/how-to/adding-an-integration.md has a worked example.
 docs/reference/kit.md has a line on each name.
 """
 
+from otelhooks.core.blocks import asynccontextmanager, contextmanager
 from otelhooks.core.context import holding
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
@@ -52,6 +53,8 @@ __all__ = [  # noqa: RUF022
     "contained",
     "let_through",
     "suppress",
+    "contextmanager",
+    "asynccontextmanager",
     "is_proxy",
     # A library's call as an operation.
     "LibraryCall",

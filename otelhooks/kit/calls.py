@@ -2,10 +2,11 @@
 
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Mapping
-from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractContextManager, AsyncExitStack
 from typing import Any, ClassVar, Self
 
 from otelhooks.core.answers import warn_of_changes
+from otelhooks.core.blocks import asynccontextmanager
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained, internal_error, warn_once
 from otelhooks.core.probes import NAME_FIELDS, Outcome

@@ -6,7 +6,6 @@ from contextlib import (
     AbstractAsyncContextManager,
     AsyncExitStack,
     aclosing,
-    asynccontextmanager,
     closing,
     nullcontext,
     suppress,
@@ -16,6 +15,7 @@ from itertools import islice
 from typing import Any, ClassVar
 
 from otelhooks.core.answers import warn_of_changes
+from otelhooks.core.blocks import asynccontextmanager
 from otelhooks.core.faults import contained, unguarded
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied

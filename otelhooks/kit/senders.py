@@ -5,10 +5,11 @@ that sends it, reaches it through a context variable.
 """
 
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack
 from contextvars import ContextVar
 from typing import Any, Self
 
+from otelhooks.core.blocks import asynccontextmanager
 from otelhooks.core.context import current_emission
 from otelhooks.core.results import HookDenied
 from otelhooks.kit.calls import LibraryCall

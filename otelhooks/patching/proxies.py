@@ -90,13 +90,19 @@ def proxy(function: Callable[..., Any], wrapper: Wrapper, reduce: Callable[[], A
 
 
 class StandIn(_Function):
-    """Called in place of a user's function. It equals that, and prints and pickles as that."""
+    """Called in place of a user's function. It compares, prints, copies and pickles as that."""
 
     def __repr__(self) -> str:
         return repr(self.__wrapped__)
 
     def __reduce_ex__(self, protocol: object) -> Any:
         return as_itself(self.__wrapped__)
+
+    def __copy__(self) -> Any:
+        return copy.copy(self.__wrapped__)
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return copy.deepcopy(self.__wrapped__, memo)
 
 
 def is_proxy(function: object) -> bool:

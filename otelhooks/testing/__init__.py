@@ -1,10 +1,10 @@
 """For your own tests: an isolated registry, its events and spans, and its errors raised."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from otelhooks.core import probes
+from otelhooks.core.blocks import contextmanager
 from otelhooks.core.events import require
 from otelhooks.core.registry import HookRegistry, default
 

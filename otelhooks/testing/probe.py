@@ -6,6 +6,7 @@ from opentelemetry.metrics import NoOpMeterProvider
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider, sampling
 
 from otelhooks.core.emission import Emission
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.probes import Outcome
 from otelhooks.core.snapshots import snapshot
 from otelhooks.core.subscriptions import Subscriber
@@ -50,6 +51,7 @@ class _ErrorKeepingCall(SubscriberCall):
         self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
     ) -> None:
         if error is not None:
-            error.add_note(f"Raised by {self._subscriber.name}, on {self._emission.name}")
+            with suppress(AttributeError):  # A frozen dataclass takes no note.
+                error.add_note(f"Raised by {self._subscriber.name}, on {self._emission.name}")
             self.errors.append(error)
         super().end(outcome, error, reason)

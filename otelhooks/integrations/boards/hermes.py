@@ -1,12 +1,11 @@
 """hermes-agent's kanban. Every write goes through `write_txn`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from otelhooks.integrations.boards.tasks_table import task_changes
-from otelhooks.kit import Change, Integration, Seam, announce_changes, contained
+from otelhooks.kit import Change, Integration, Seam, announce_changes, contained, contextmanager
 
 
 @contextmanager

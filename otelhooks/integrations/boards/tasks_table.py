@@ -8,11 +8,10 @@ it knows nothing of the columns that record claims and failures.
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from otelhooks.kit import Change, contained
+from otelhooks.kit import Change, contained, contextmanager
 
 _TASK = ("id", "title", "body", "status", "assignee", "priority", "tenant", "board")
 _COLUMNS = (*_TASK, "claim_lock", "consecutive_failures")

@@ -1,7 +1,7 @@
 """The tools that the `anthropic` client's runners call in this process."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, ExitStack
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,7 +13,9 @@ from otelhooks.kit import (
     ToolCall,
     ValidatedFunction,
     after,
+    asynccontextmanager,
     contained,
+    contextmanager,
     field,
     in_subclasses,
     libraries_have_spans,

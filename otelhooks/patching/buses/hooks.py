@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from otelhooks.core import probes
+from otelhooks.core.blocks import contextmanager
 from otelhooks.core.emission import Emission
 from otelhooks.core.policy import Policy
 from otelhooks.core.probes import Outcome
 from otelhooks.patching.buses.subscribers import Judge, Timing, timed
 from otelhooks.patching.buses.users_code import UsersCode
-from otelhooks.patching.proxies import Overlay, Wrapper, as_itself, is_proxy, proxy
+from otelhooks.patching.proxies import Overlay, StandIn, Wrapper, is_proxy
 from otelhooks.patching.seams import Seam
 
 
@@ -85,28 +85,50 @@ class LibraryHooks:
     def swapped(self, holder: Any, name: str, **options: Any) -> Iterator[None]:
         """The callback `holder.name`, or each in that list, is timed during the block.
 
-        It is the last resort, for a call in the middle of a long function. The stand-in compares
-        and pickles as the callback does.
+        It is the last resort, for a call in the middle of a long function. The stand-in compares,
+        copies and pickles as the callback does. Blocks may overlap: the last one to end restores.
         """
 
         def stand_in(function: Any) -> Any:
-            timed = self.timed(name, function, **options)
-            if timed is function or is_proxy(function):
+            if type(function) is _Swapped or is_proxy(function):
                 return function
-            return proxy(function, lambda _, __, a, k: timed(*a, **k), partial(as_itself, function))
+            timed = self.timed(name, function, **options)
+            if timed is function:
+                return function
+            return _Swapped(function, lambda _, __, args, kwargs: timed(*args, **kwargs))
 
-        state = getattr(holder, "__dict__", {})
-        theirs = state.get(name)
-        ours = list(map(stand_in, theirs)) if isinstance(theirs, list) else stand_in(theirs)
-        if ours is theirs or not ours:
-            yield
-            return
-        state[name] = ours
+        state, block = getattr(holder, "__dict__", {}), (id(holder), name, object())
+        at_first = state.get(name)
         try:
+            _open_blocks.add(block)
+            _change(state, name, stand_in)
             yield
         finally:
-            if state.get(name) is ours and ours == theirs:
-                state[name] = theirs
+            _open_blocks.discard(block)
+            if all(other[:2] != block[:2] for other in _open_blocks.copy()):
+                _change(state, name, _unswapped)
+                _change({name: at_first}, name, _unswapped)  # The program may have replaced it.
+
+
+_open_blocks: set[tuple[int, str, object]] = set()
+"""Each `swapped` block in progress: its holder's id, its attribute, and a token of its own."""
+
+
+class _Swapped(StandIn):
+    """A stand-in that `swapped` has stored in a program's object."""
+
+
+def _unswapped(function: Any) -> Any:
+    return function.__wrapped__ if type(function) is _Swapped else function
+
+
+def _change(state: dict[str, Any], name: str, change: Callable[[Any], Any]) -> None:
+    """Change one callback, or each in a list. The list stays, as the program may hold it too."""
+    value = state.get(name)
+    place: Any = value if isinstance(value, list) else state
+    for key, old in enumerate(value) if place is value else [(name, value)]:
+        if (new := change(old)) is not old:
+            place[key] = new
 
 
 @lru_cache(maxsize=1024)

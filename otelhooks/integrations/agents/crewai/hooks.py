@@ -1,7 +1,6 @@
 """CrewAI's hooks, event listeners, guardrails and callbacks."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from otelhooks.kit import (
@@ -10,6 +9,7 @@ from otelhooks.kit import (
     Seam,
     Verdict,
     arguments_of,
+    contextmanager,
     field,
     rebound,
     replace_argument,

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -13,6 +12,7 @@ from otelhooks.kit import (
     ModelRequest,
     Seam,
     after,
+    contextmanager,
     field,
     holding,
     in_subclasses,

@@ -5,7 +5,7 @@ A cached result passes those too, so guards are asked about it like any other ca
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +17,16 @@ from otelhooks.integrations.agents.crewai.conversion import (
     runs_as_usual,
 )
 from otelhooks.integrations.agents.crewai.runs import agents_loop
-from otelhooks.kit import HookDenied, Seam, field, holding, on_callers_loop, seams, suppress
+from otelhooks.kit import (
+    HookDenied,
+    Seam,
+    contextmanager,
+    field,
+    holding,
+    on_callers_loop,
+    seams,
+    suppress,
+)
 
 
 @dataclass

@@ -6,13 +6,20 @@ we forward to them the changes that it missed.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from otelhooks.integrations.agents.praisonai import hooks
 from otelhooks.integrations.boards.tasks_table import task_changes
-from otelhooks.kit import Change, LibraryEvent, Seam, announce_changes, contained, holding
+from otelhooks.kit import (
+    Change,
+    LibraryEvent,
+    Seam,
+    announce_changes,
+    contained,
+    contextmanager,
+    holding,
+)
 
 _unforwarded: ContextVar[list[LibraryEvent] | None] = ContextVar(
     "otelhooks.praisonai.unforwarded", default=None

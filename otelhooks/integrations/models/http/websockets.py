@@ -3,11 +3,10 @@
 import sys
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from otelhooks.kit import Seam, after, arguments_of, contained, run_now
+from otelhooks.kit import Seam, after, arguments_of, contained, contextmanager, run_now
 from otelhooks.wire.sessions import Session
 
 _DATA = (str, bytes, bytearray, memoryview)

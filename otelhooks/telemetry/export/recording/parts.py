@@ -10,9 +10,10 @@ checks that it is the newest. A part is summed only when it is no longer the new
 import gzip
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
+from otelhooks.core.blocks import contextmanager
 from otelhooks.telemetry import file_names
 from otelhooks.telemetry.export.recording import deltas
 from otelhooks.telemetry.export.recording.appending import append, size_of
