@@ -36,6 +36,7 @@ from otelhooks.patching.jobs.job import (
     short_lived_forks,
 )
 from otelhooks.patching.kanban.changes import Change, announce_changes
+from otelhooks.patching.kanban.orms import after_django_commit
 from otelhooks.patching.proxies import Overlay, is_proxy, rebound
 from otelhooks.patching.recompile import body_within
 from otelhooks.patching.seams import Integration, Seam, after, in_subclasses, seams, timing_seams
@@ -96,6 +97,7 @@ __all__ = [  # noqa: RUF022
     # A board change.
     "Change",
     "announce_changes",
+    "after_django_commit",
     # Reading a library's calls and objects.
     "arguments_of",
     "defaults_of",

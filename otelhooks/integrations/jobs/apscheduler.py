@@ -4,7 +4,6 @@ Executors run a job by calling `run_job`, which catches what it raises and retur
 """
 
 import threading
-from collections import OrderedDict
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from otelhooks.integrations.events import apscheduler as listeners
+from otelhooks.integrations.jobs.stamps import Recent
 from otelhooks.kit import (
     Integration,
     Job,
@@ -25,9 +25,7 @@ from otelhooks.kit import (
     seams,
 )
 
-_MAX_CARRIERS = 10_000
-
-_carriers: OrderedDict[str, Mapping[str, str]] = OrderedDict()
+_carriers: Recent[str, Mapping[str, str]] = Recent()
 _firings: dict[str, list["_Firing"]] = {}
 """The firings that an executor has yet to report on, by the id of the scheduler's job."""
 _lock = threading.Lock()
@@ -60,8 +58,6 @@ def _remember_trace(scheduled: Any, *_: Any, **__: Any) -> None:
     trigger = getattr(scheduled, "trigger", None)
     if type(trigger).__name__ == "DateTrigger" and (carrier := current_carrier()):
         _carriers[scheduled.id] = carrier
-        if len(_carriers) > _MAX_CARRIERS:
-            _carriers.popitem(last=False)
 
 
 def _submit_job(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:

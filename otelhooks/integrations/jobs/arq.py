@@ -3,12 +3,11 @@
 import asyncio
 import pickle
 import time
-from collections import OrderedDict
 from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
-from otelhooks.integrations.jobs.stamps import KEY, UNKNOWN
+from otelhooks.integrations.jobs.stamps import KEY, UNKNOWN, Recent
 from otelhooks.kit import (
     Integration,
     Job,
@@ -22,9 +21,7 @@ from otelhooks.kit import (
     suppress,
 )
 
-_MAX_FAILURES = 10_000
-
-_failures: OrderedDict[tuple[str, int], float] = OrderedDict()
+_failures: Recent[tuple[str, int], float] = Recent()
 """When each recent try failed, by job id and number. arq doesn't store when a retry was queued."""
 
 
@@ -112,8 +109,6 @@ class _Attempt:
             return
         self._job.end("cancelled" if self._is_cancellation(error) else "failed", error=error)
         _failures[self._job_id, self._try] = time.time()
-        if len(_failures) > _MAX_FAILURES:
-            _failures.popitem(last=False)
 
     def _is_cancellation(self, error: BaseException) -> bool:
         if not self._try:

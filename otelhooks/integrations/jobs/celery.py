@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from otelhooks.integrations.events import celery as signals
-from otelhooks.integrations.jobs.stamps import KEY
+from otelhooks.integrations.jobs.stamps import KEY, stamp_of
 from otelhooks.kit import (
     Integration,
     Job,
@@ -40,9 +40,10 @@ def _stamp(headers: Any) -> Job | None:
     if not headers or not {"lang", "task", "id"} <= headers.keys():
         return None  # It is no task, or is in message protocol 1, which has no headers.
     # A retry comes with the last attempt's stamp. It keeps that trace, but its wait begins now.
-    earlier = headers.get(KEY, {}) if headers.get("retries") else {}
+    earlier = headers.pop(KEY, {}) if headers.get("retries") else {}
     job = Job.new(headers["task"], "celery", carrier=earlier.get("carrier") or None)
-    headers[KEY] = job.stamp()
+    if stamp := stamp_of(job):
+        headers[KEY] = stamp
     return job
 
 

@@ -4,17 +4,14 @@ We don't listen to its signals: a backend on top of rq or huey sends them too, a
 integration has announced the job already.
 """
 
-import json
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
-from otelhooks.integrations.jobs.stamps import KEY
-from otelhooks.kit import Integration, Job, contained, current_carrier, holding, seams
+from otelhooks.kit import Integration, Job, after_django_commit, contained, holding, seams
 
 _SOURCE = "django_tasks"
 _SHUTDOWN = (KeyboardInterrupt, SystemExit)  # A second signal makes the worker raise SystemExit.
-_MARK = f"{KEY}:"
 
 _attempt: ContextVar[Job | None] = ContextVar("otelhooks_django_task", default=None)
 
@@ -66,12 +63,10 @@ def _execute_task(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     return _run(job, partial(wrapped, *args, **kwargs), result)
 
 
-# django-tasks-db. Its rows have no spare column, so the trace waits in `traceback`. That is blank
-# and unread until the task has run, and any worker then overwrites it.
+# django-tasks-db. Its rows have no column for a trace, so only the id links a task's two ends.
 
 
 def _enqueue(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    _stamp_new_rows()
     job = _new_job(args[0] if args else kwargs["task"])
     result = wrapped(*args, **kwargs)
     if job is not None:
@@ -80,7 +75,6 @@ def _enqueue(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 async def _aenqueue(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    _stamp_new_rows()
     job = _new_job(args[0] if args else kwargs["task"])
     result = await wrapped(*args, **kwargs)
     if job is not None:  # Django has no transactions in async code.
@@ -88,43 +82,19 @@ async def _aenqueue(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     return result
 
 
-@cache
-@contained
-def _stamp_new_rows() -> None:
-    from django.db.models.signals import pre_save
-
-    pre_save.connect(_stamp, sender="django_tasks_database.DBTaskResult")
-
-
-@contained
-def _stamp(instance: Any, **_: Any) -> None:
-    if instance._state.adding and not instance.traceback and (carrier := current_carrier()):
-        instance.traceback = _MARK + json.dumps({"carrier": carrier})
-
-
 @contained
 def _submit_once_committed(job: Job, result: Any) -> None:
     from django.db import connections
 
-    connection, job_id = connections[result.db_result._state.db], result.id
-
-    def submit() -> None:
-        with job.in_submitters_trace():
-            job.submitted(job_id)
-
-    if connection.in_atomic_block:
-        connection.on_commit(submit)
-    else:
-        submit()
+    after_django_commit(connections[result.db_result._state.db], partial(job.submitted, result.id))
 
 
 @contained
 def _receive(row: Any) -> Job:
     is_deferred = row.run_after.year < 9999  # That year stands for "at once".
     due = max(row.enqueued_at, row.run_after) if is_deferred else row.enqueued_at
-    sent = json.loads(row.traceback[len(_MARK) :]) if row.traceback.startswith(_MARK) else None
     return Job.received(
-        row.task_path, _SOURCE, str(row.id), sent, due.timestamp(), queue=row.queue_name
+        row.task_path, _SOURCE, str(row.id), None, due.timestamp(), queue=row.queue_name
     )
 
 

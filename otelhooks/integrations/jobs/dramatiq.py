@@ -6,17 +6,23 @@ get the options as an argument, so we take it out before the program sees them.
 
 from contextvars import ContextVar
 from typing import Any
+from weakref import WeakValueDictionary
 
-from otelhooks.integrations.jobs.stamps import KEY
-from otelhooks.kit import Integration, Job, JobEnding, Stamp, contained, holding, seams
+from otelhooks.integrations.jobs.stamps import KEY, Recent, stamp_of
+from otelhooks.kit import Integration, Job, JobEnding, contained, holding, seams
 
 _NOT_FAILURES = ("Abort", "RateLimitExceeded", "Shutdown")
 
 _attempt: ContextVar[Job | None] = ContextVar("otelhooks_dramatiq_attempt", default=None)
-_sending: ContextVar[tuple[Stamp, Job] | None] = ContextVar(
+_sending: ContextVar[tuple[str, Job] | None] = ContextVar(
     "otelhooks_dramatiq_sending", default=None
 )
-"""The new job that a broker is storing, and the stamp by which we know its message."""
+"""The new job that a broker is storing, with its message's id."""
+
+_delayed: WeakValueDictionary[str, Any] = WeakValueDictionary()
+"""The messages that this process holds until they are due, by id."""
+_due: Recent[str, float] = Recent()
+"""When each of those fell due. Dramatiq deletes that from a message as it moves it to its queue."""
 
 
 def _emit_before(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -24,7 +30,7 @@ def _emit_before(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     if args[:1] == ("enqueue",):
         _stamp(*args[1:])
     elif args[:1] == ("delay_message",):
-        _delayed(*args[1:])
+        _hold(*args[1:])
     return result
 
 
@@ -47,27 +53,28 @@ def _emit_after(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 @contained
 def _stamp(message: Any, delay_ms: int | None = None) -> None:
-    delay, attempt = (delay_ms or 0) / 1000, _attempt.get()
-    if attempt is not None and attempt.id == message.message_id:
-        message.options[KEY] = attempt.stamp(delay)
-    elif KEY not in message.options:
+    job, key = _attempt.get(), message.message_id
+    if job is None or job.id != key:
+        if (delayed := _delayed.pop(key, None)) is not None:
+            _due[key] = delayed.options["eta"] / 1000
+            return
         job = Job.new(message.actor_name, "dramatiq", queue=_queue_of(message))
-        sent = message.options[KEY] = job.stamp(delay)
-        _sending.set((sent, job))
+        _sending.set((key, job))
+    if stamp := stamp_of(job, (delay_ms or 0) / 1000):
+        message.options[KEY] = stamp
 
 
 @contained
 def _stored(message: Any, *_: Any) -> None:
-    sent, sending = message.options.pop(KEY, None), _sending.get()
-    if sending is not None and sending[0] is sent:
+    message.options.pop(KEY, None)
+    if (sending := _sending.get()) is not None and sending[0] == message.message_id:
         _sending.set(None)
         sending[1].submitted(message.message_id)
 
 
 @contained
-def _delayed(message: Any) -> None:
-    """Stamp a delayed message, or it would look like a new job when it moves to its queue."""
-    message.options.setdefault(KEY, {"at": message.options["eta"] / 1000})
+def _hold(message: Any) -> None:
+    _delayed[message.message_id] = message
 
 
 def _queue_of(message: Any) -> str:
@@ -80,7 +87,8 @@ def _queue_of(message: Any) -> str:
 @contained
 def _receive(message: Any) -> Job:
     sent = message.options.pop(KEY, None)
-    due = message.options.get("requeue_timestamp", message.message_timestamp) / 1000
+    is_retry = "requeue_timestamp" in message.options  # Its back-off is not in the message.
+    due = _due.pop(message.message_id, None if is_retry else message.message_timestamp / 1000)
     name, queue = message.actor_name, _queue_of(message)
     return Job.received(name, "dramatiq", message.message_id, sent, due, queue=queue)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC
 from typing import Any
 
-from otelhooks.integrations.jobs.stamps import KEY
+from otelhooks.integrations.jobs.stamps import KEY, stamp_of
 from otelhooks.kit import Integration, Job, Stamp, after, contained, holding, seams
 
 _STAMP = "_otelhooks_stamp"
@@ -78,11 +78,11 @@ def _enqueue(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:
     task = args[0] if args else kwargs.get("task")
     is_task = hasattr(task, "revoke_id")  # A group or a chord enqueues each of its tasks.
     if attempt := _attempts.get(id(task)):  # A retry, whose wait begins now.
-        setattr(task, _STAMP, attempt.job.stamp())
+        setattr(task, _STAMP, stamp_of(attempt.job))
     if not is_task or hasattr(task, _STAMP):
         return wrapped(*args, **kwargs)
     job, runs_here = Job.new(_name_of(task), "huey", queue=huey.name), huey.immediate
-    vars(task)[_STAMP] = job.stamp()
+    vars(task)[_STAMP] = stamp_of(job)
     if runs_here:
         job.submitted(task.id)
     try:

@@ -26,11 +26,9 @@ _WAITING = ("queued", "deferred", "scheduled", "rate_limited")
 def _job(record: Any) -> Job:
     try:
         name = record.func_name
-    except (
-        Exception
-    ) as error:  # It can't be unpickled here, which rq reports when it tries to run it.
+    except Exception as error:
         let_through(error)
-        name = UNKNOWN
+        name = UNKNOWN  # It can't be unpickled here, which rq reports when it tries to run it.
     queued = record.enqueued_at and record.enqueued_at.replace(tzinfo=UTC).timestamp()
     carrier = vars(record).get("_otelhooks_carrier", {})
     return Job.received(name, "rq", record.id, {"carrier": carrier}, queued, queue=record.origin)

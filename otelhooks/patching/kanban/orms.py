@@ -1,6 +1,9 @@
-"""Which ORM a class belongs to, found without importing one that the program doesn't use."""
+"""The ways to the ORMs, which import none that the program doesn't use."""
 
 import sys
+from collections.abc import Callable
+from contextvars import copy_context
+from functools import partial
 
 from otelhooks.patching.kanban.models.model import Model
 
@@ -18,3 +21,13 @@ def model_class_for(target: object) -> type[Model] | None:
 
         return SQLAlchemyModel
     return None
+
+
+def after_django_commit(connection: object, announce: Callable[[], object]) -> None:
+    """Call `announce` once what a Django connection has written so far is committed.
+
+    It runs in the current context. Unlike an `on_commit` callback, the program can't see it.
+    """
+    from otelhooks.patching.kanban.models.django.commits import at_commit
+
+    at_commit(connection, partial(copy_context().run, announce))

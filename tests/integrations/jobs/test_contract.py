@@ -150,10 +150,14 @@ def test_a_job_is_submitted_once_and_started_as_often_as_it_ran(run, system):
         assert telemetry.count("otelhooks.job.duration", {"otelhooks.job.name": name}) == times
 
 
+@over([system for system in SYSTEMS if system.name != "django_tasks database"])
+def test_a_job_joins_the_submitters_trace(run, system):
+    assert_in_the_submitters_trace(run(system).telemetry)
+
+
 @every_system
-def test_a_job_runs_below_its_span_in_the_submitters_trace(run, system):
+def test_a_job_runs_below_its_span(run, system):
     telemetry = run(system).telemetry
-    assert_in_the_submitters_trace(telemetry)
     assert telemetry.parent(telemetry.span("inside")).name == f"job {system.prefix}add"
     crash = telemetry.span(f"job {system.prefix}crash")
     assert crash.failed and crash.attributes["error.type"] == "ValueError"

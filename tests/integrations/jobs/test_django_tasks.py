@@ -1,6 +1,6 @@
 """django-tasks-db, whose queue is a table in the program's own transactions."""
 
-from tests.support.jobs import assert_in_the_submitters_trace, endings
+from tests.support.jobs import endings
 
 TASKS = """
     import asyncio, contextlib, logging, os, tempfile
@@ -9,6 +9,7 @@ TASKS = """
     from django.core.management import call_command
     from django.db import transaction
     from django.tasks import task
+    from django.test import TestCase
     from opentelemetry import trace
 
     database = os.path.join(tempfile.mkdtemp(dir="."), "tasks.db")
@@ -34,7 +35,7 @@ TASKS = """
         pass
 
     with trace.get_tracer("app").start_as_current_span("request"):
-        with transaction.atomic():
+        with transaction.atomic(), TestCase.captureOnCommitCallbacks() as callbacks:
             results = [mail.enqueue()]
             with contextlib.suppress(ValueError), transaction.atomic():
                 mail.enqueue()
@@ -42,6 +43,8 @@ TASKS = """
         results += [asyncio.run(mail.aenqueue()), unstorable.enqueue(), absent.enqueue()]
     rows = type(results[0].db_result).objects
     assert rows.filter(args_kwargs={"args": [], "kwargs": {}}).count() == 4
+    assert not callbacks and not rows.exclude(traceback="").exists()
+    rows.update(traceback='otelhooks:{"carrier": {}}')  # As 0.2.0 left a waiting task.
     del absent
     call_command("db_worker", "--batch", "--no-startup-delay", "--no-reload", verbosity=0)
     assert not rows.filter(traceback__startswith="otelhooks").exists()
@@ -57,5 +60,6 @@ def test_only_committed_tasks_are_submitted_and_each_ends_as_its_row(compare, pr
         *[("mail", "completed")] * 2,
         ("unstorable", "failed"),
     ]
-    assert len(receiver.events("job_submitted")) == 4
-    assert_in_the_submitters_trace(receiver)
+    submitted, ended = receiver.events("job_submitted"), receiver.events("job_completed")
+    assert sorted(e.data["job_id"] for e in submitted) == sorted(e.data["job_id"] for e in ended)
+    assert {event.trace_id for event in submitted} == {receiver.span("request").trace_id}

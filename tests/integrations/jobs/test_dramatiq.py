@@ -97,3 +97,28 @@ def test_pipelines_and_callbacks_get_their_own_arguments_in_the_same_trace(compa
     assert len(receiver.events("job_submitted")) == 3
     assert [receiver.parent(span).name for span in receiver.spans("inside")] == ["job double"] * 2
     assert_in_the_submitters_trace(receiver)
+
+
+def test_a_delayed_job_with_no_trace_is_submitted_once_and_waits_from_its_due_time(
+    compare, programs, receiver
+):
+    source = """
+        message = dramatiq.actor(lambda: None, actor_name="late").send_with_options(delay=200)
+        open("due", "w").write(str(message.options["eta"]))
+        work()
+    """
+    compare(BROKER, source)
+    _, started, _ = receiver.events("job_")
+    due = int((programs.folder / "due").read_text())
+    assert started.data["wait_ms"] == pytest.approx(started.at / 1e6 - due, abs=1)
+
+
+def test_a_stamp_without_a_trace_from_an_older_release_does_no_harm(compare, receiver):
+    source = """
+        message = dramatiq.actor(lambda: None, actor_name="old").message()
+        old = {"otelhooks": {"carrier": {}, "at": 1}, "redis_message_id": "one"}
+        broker.do_enqueue("default", "one", message.copy(options=old).encode())
+        work()
+    """
+    compare(BROKER, source)
+    assert endings(receiver) == [("old", "completed")]
