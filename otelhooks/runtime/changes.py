@@ -91,9 +91,6 @@ WAKEUP = ProcessChange(
     "for a multiprocessing worker to hear SIGTERM during a C call",
     switch="sigterm",
 )
-SDK_RANDOM = ProcessChange(
-    "the SDK's use of random", "at the first event", "to leave a seeded sequence alone"
-)
 CURRENT_THREAD = ProcessChange(
     "threading.current_thread",
     "at the first event",

@@ -14,7 +14,6 @@ from otelhooks.settings import Settings
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
-from otelhooks.telemetry.sdk.randomness import OwnIds
 from otelhooks.telemetry.spans.subscribers import SubscriberCall
 
 
@@ -26,7 +25,7 @@ class CapturingProbe(TelemetryProbe):
             def on_end(self, span: ReadableSpan) -> None:
                 spans.append(span)
 
-        provider = TracerProvider(sampling.ALWAYS_ON, shutdown_on_exit=False, id_generator=OwnIds())
+        provider = TracerProvider(sampling.ALWAYS_ON, shutdown_on_exit=False)
         provider.add_span_processor(Collect())
         to = Destinations(provider, None, NoOpMeterProvider())
         super().__init__(to, Settings(events="span", capture="content"), Totals())

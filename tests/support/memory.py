@@ -10,7 +10,6 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 
 import otelhooks
 from otelhooks.telemetry.sdk.logs import logs_sdk
@@ -21,10 +20,10 @@ _LOG_ENCODER = "log_encoder" if find_spec(f"{_COMMON}.log_encoder") else "_log_e
 encode_logs = import_module(f"{_COMMON}.{_LOG_ENCODER}").encode_logs
 
 
-class BrokenIds(RandomIdGenerator):
+class BrokenSampler:
     """Makes every `start_span` raise."""
 
-    def generate_span_id(self):
+    def should_sample(self, *_):
         raise RuntimeError("broken")
 
 

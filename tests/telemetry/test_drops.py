@@ -61,7 +61,7 @@ LOCKED_STORE = """
 BROKEN_SDK = """
     from opentelemetry.sdk.trace import TracerProvider
     logging.disable()  # Or the warning about it would fail the test.
-    trace.set_tracer_provider(TracerProvider(id_generator="not one"))
+    trace.set_tracer_provider(TracerProvider(sampler="not one"))
     add_hook("a.b", id)
     fire_hook("a.b")
 """

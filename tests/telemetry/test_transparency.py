@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import otelhooks as oh
 from otelhooks.core import faults
-from tests.support.memory import BrokenIds, Memory
+from tests.support.memory import BrokenSampler, Memory
 
 
 class Hostile:
@@ -101,7 +101,7 @@ def test_results_decisions_and_exceptions_are_the_same(internal_errors, hooks, v
     assert run(hooks, value, approves) == off
     assert (len(working.spans("execute_tool")), internal_errors) == (2, [])
 
-    Memory(id_generator=BrokenIds()).instrument(redact=lambda *_: 1 / 0)
+    Memory(sampler=BrokenSampler()).instrument(redact=lambda *_: 1 / 0)
     assert run(hooks, value, approves) == off
     assert internal_errors
     internal_errors.clear()

@@ -10,6 +10,7 @@ from otelhooks.core.version import __version__
 from otelhooks.telemetry import names
 from otelhooks.telemetry.sdk.global_providers import READERS, has_shut_down
 from otelhooks.telemetry.sdk.logs import logs_api, takes_logs
+from otelhooks.telemetry.sdk.randomness import give_own_ids
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
 
 LOGS_RETRY = 60.0
@@ -28,8 +29,9 @@ class Destinations:
         logger_provider: Any = None,
         meter_provider: metrics.MeterProvider | None = None,
     ) -> None:
+        is_a_proxy = isinstance(tracer_provider, trace.ProxyTracerProvider)  # For the global one.
         self._given: dict[str, Any] = {
-            "traces": tracer_provider,
+            "traces": None if is_a_proxy else tracer_provider,
             "logs": logger_provider,
             "metrics": meter_provider,
         }
@@ -122,4 +124,7 @@ class Destinations:
 
 def _writer(signal: str, provider: Any) -> Any:
     get = {"traces": trace.get_tracer, "logs": logs_api.get_logger, "metrics": metrics.get_meter}
-    return get[signal](names.SCOPE, __version__, provider)
+    writer = get[signal](names.SCOPE, __version__, provider)
+    if signal == "traces":
+        give_own_ids(writer)
+    return writer

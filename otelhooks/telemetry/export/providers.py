@@ -22,7 +22,7 @@ from otelhooks.telemetry.metrics.producer import Producer
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy.library_spans import Screen
 from otelhooks.telemetry.probe import TelemetryProbe
-from otelhooks.telemetry.sdk import providers, randomness
+from otelhooks.telemetry.sdk import providers
 from otelhooks.telemetry.sdk.logs import logs_sdk, takes_logs
 from otelhooks.telemetry.sdk.metric_readers import bypass
 
@@ -85,7 +85,6 @@ class OwnProviders:
         if self._readers:
             interval = number("OTEL_METRIC_EXPORT_INTERVAL", 60_000) / 1000
             self._stops.append(threads.repeat(interval, self._collect))
-        randomness.redirect_draws()
 
     def record(self, folder: str, max_bytes: int | None, logs: bool) -> None:
         """Start the recording, or carry it on in another folder."""

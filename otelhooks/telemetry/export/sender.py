@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from otelhooks.runtime import threads
 from otelhooks.telemetry.export.otlp.endpoint import Endpoint
+from otelhooks.telemetry.sdk.randomness import give_own_jitter
 
 Verdict = Literal[
     "accepted", "unreachable", "busy", "too_large", "refused", "unknown_signal", "unencodable"
@@ -63,6 +64,7 @@ class ExporterSender:
     def exporter(self) -> Any:
         if self._exporter is None:
             self._exporter = self._make()
+            give_own_jitter(self._exporter)
         return self._exporter
 
     def send(self, batch: Any, timeout: float) -> Reply:

@@ -15,6 +15,7 @@ from otelhooks.telemetry.metrics.relay import Relay
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.sdk.metric_readers import producer_for
+from otelhooks.telemetry.sdk.randomness import give_own_exemplars
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
 
 MAX_SERIES = 2000
@@ -102,6 +103,7 @@ class Series:
                 if buckets
                 else meter.create_counter(name, unit, description).add
             )
+            give_own_exemplars(getattr(record, "__self__", None))
 
         def through_the_api(amount: float, span: Any) -> None:
             record(amount, attributes, span and trace.set_span_in_context(span))

@@ -1,43 +1,166 @@
-"""Keeps our providers away from the `random` module's shared state.
+"""Keeps our spans, measurements and exports away from the `random` module's shared state.
 
-OpenTelemetry draws on it. That would shift a seeded program's numbers, and repeat trace ids from
-one run to the next.
+OpenTelemetry draws on it for ids, exemplars and retries. That would shift a seeded program's
+numbers, and repeat trace ids from one run to the next. We change only objects that are ours: our
+tracer, our instruments and our exporters, even where the provider is the application's.
 """
 
+import copy
+import dis
 import random
 import sys
+from collections.abc import Callable
 from contextvars import ContextVar
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
 
-from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+from opentelemetry import trace
 
 from otelhooks.core.ids import random_id
-from otelhooks.runtime.changes import SDK_RANDOM
-
-_SYSTEM = random.SystemRandom()
-# Retry jitter and exemplar sampling, which offer no way to supply a generator.
-_MODULES_USING_RANDOM = ("opentelemetry.exporter.otlp.", "opentelemetry.sdk.metrics.")
-
+from otelhooks.core.interrupts import suppress
+from otelhooks.telemetry.sdk.copies import with_globals
+from otelhooks.telemetry.sdk.guard import falls_back, is_from_sdk
 
 chosen_span_id: ContextVar[int | None] = ContextVar("otelhooks.span_id", default=None)
-"""The id for the next span, when a deferred span has already given that id out."""
+"""The id for the next span, when a deferred or held span has already given that id out."""
+chosen_trace_id: ContextVar[int | None] = ContextVar("otelhooks.trace_id", default=None)
+
+_DECADES = [10.0**power for power in range(-5, 8)]
 
 
-class OwnIds(RandomIdGenerator):
-    """Trace and span ids from a generator of our own."""
+class _OwnRandom(random.Random):
+    def getrandbits(self, bits: int, /) -> int:
+        return random_id(bits + 32) % 2**bits
+
+    def random(self) -> float:
+        return self.getrandbits(53) / 2**53
+
+
+_OWN_RANDOM = _OwnRandom()
+
+
+class OwnIds:
+    """An id generator that leaves the application's, and `random`, as they are.
+
+    If `like` is a generator such as X-Ray's, a copy of its code gives our trace ids their shape.
+    """
+
+    def __init__(self, like: object = None) -> None:
+        self._shaped = _isolated_trace_ids(like)
 
     def generate_span_id(self) -> int:
         return chosen_span_id.get() or random_id(64)
 
     def generate_trace_id(self) -> int:
+        if chosen := chosen_trace_id.get():
+            return chosen
+        if self._shaped is not None:
+            with suppress(Exception):  # It has reached for some state.
+                return self._shaped()
         return random_id(128)
 
+    def is_trace_id_random(self) -> bool:
+        return self._shaped is None
 
-def redirect_draws() -> None:
-    """Give the SDK's modules their own random generator. Call it once they are imported."""
-    for name, module in list(sys.modules.items()):
-        if name.startswith(_MODULES_USING_RANDOM):
-            names = vars(module)
-            if names.get("random") is random:
-                SDK_RANDOM.replace(module, "random", _SYSTEM)
-            if names.get("randrange") is random.randrange:
-                SDK_RANDOM.replace(module, "randrange", _SYSTEM.randrange)
+
+def give_own_ids(tracer: object) -> None:
+    """Give `OwnIds` to our tracer. The application's tracers keep their provider's generator."""
+    for each in _with_parts(tracer):
+        theirs = getattr(each, "id_generator", None) if is_from_sdk(each) else None
+        is_a_tracer = isinstance(each, trace.Tracer)
+        if is_a_tracer and theirs is not None and not isinstance(theirs, OwnIds):
+            each.id_generator = OwnIds(theirs)
+
+
+@falls_back("choosing exemplars may draw from `random`", to=None)
+def give_own_exemplars(instrument: object) -> None:
+    """Have an instrument keep its latest exemplars, where the SDK would choose some at random."""
+    for each in _with_parts(instrument):
+        if is_from_sdk(each) and hasattr(each, "_measurement_consumer"):
+            for storage in each._measurement_consumer._reader_storages.values():
+                for match in storage._get_or_init_view_instrument_match(each):
+                    view = copy.copy(match._view)  # Other instruments share it.
+                    view._exemplar_reservoir_factory = _latest(view._exemplar_reservoir_factory)
+                    match._view = view
+
+
+def give_own_jitter(exporter: object) -> None:
+    """Give an exporter that we made its own copy of each method that draws from `random`."""
+    for each in _with_parts(exporter):
+        for name in dir(type(each)) if hasattr(each, "__dict__") else ():
+            method = next(
+                (vars(cls)[name] for cls in type(each).__mro__ if name in vars(cls)), None
+            )
+            if type(method) is FunctionType and "random" in method.__code__.co_names:
+                names = {key: _redirected(value) for key, value in method.__globals__.items()}
+                vars(each)[name] = MethodType(with_globals(method, names), each)
+
+
+def _with_parts(value: object) -> list[Any]:
+    """`value`, and the parts of OpenTelemetry that it holds: a vendor may wrap the SDK's object."""
+    parts = getattr(value, "__dict__", {}).values()
+    return [value, *(part for part in parts if type(part).__module__.startswith("opentelemetry."))]
+
+
+def _latest(factory: Callable[[type], Any]) -> Callable[[type], Any]:
+    sdk = sys.modules["opentelemetry.sdk.metrics"]  # It is loaded, and we may be unable to import.
+
+    def reservoir(size: int = 1, **_: object) -> Any:
+        return sdk.AlignedHistogramBucketExemplarReservoir(_DECADES if size > 1 else [])
+
+    def choose(aggregation: type) -> Any:
+        chosen = factory(aggregation)
+        return reservoir if chosen is sdk.SimpleFixedSizeExemplarReservoir else chosen
+
+    return factory if getattr(factory, "__module__", "") == __name__ else choose
+
+
+def _redirected(value: Any) -> Any:
+    """Our own generator in place of the `random` module, or of a function imported from it."""
+    if value is random:
+        return _OWN_RANDOM
+    is_a_draw = type(value) in (MethodType, type(len)) and value.__self__ is vars(random)["_inst"]
+    return getattr(_OWN_RANDOM, value.__name__) if is_a_draw else value
+
+
+def _isolated_trace_ids(generator: Any) -> Callable[[], int] | None:
+    """A copy of `generate_trace_id` that sees only constants and the standard library.
+
+    So it can't advance a counter or a sequence of the application's. It raises if it tries.
+    """
+    method = getattr(generator, "generate_trace_id", None)
+    function = getattr(method, "__func__", method)
+    if type(function) is not FunctionType or function.__closure__:
+        return None
+    is_the_default = function.__module__.startswith("opentelemetry.sdk.trace.")
+    steps = {step.opname for step in dis.get_instructions(function)}
+    if is_the_default or steps & {"STORE_GLOBAL", "IMPORT_NAME"}:
+        return None
+    names = {k: _redirected(v) for k, v in function.__globals__.items() if _is_stateless(v)}
+    isolated: Callable[..., int] = with_globals(function, names)
+    return isolated if method is function else MethodType(isolated, _Constants(generator))
+
+
+def _is_stateless(value: Any) -> bool:
+    if type(value) in (int, float, str, bytes, ContextVar) or value is trace:
+        return True
+    if _redirected(value) is not value:
+        return True
+    if type(value) is ModuleType:
+        return value.__name__.partition(".")[0] in sys.stdlib_module_names
+    is_code = type(value) in (FunctionType, type(len), type)
+    return is_code and str(value.__module__).partition(".")[0] in sys.stdlib_module_names
+
+
+class _Constants:
+    """A read-only view of an object, with only those attributes that hold no state."""
+
+    __slots__ = ("_owner",)
+
+    def __init__(self, owner: object) -> None:
+        self._owner = owner
+
+    def __getattr__(self, name: str) -> Any:
+        if not _is_stateless(value := getattr(self._owner, name)):
+            raise AttributeError(name)
+        return _redirected(value)

@@ -14,6 +14,7 @@ from otelhooks.telemetry.sdk.global_providers import application_provider
 from otelhooks.telemetry.sdk.guard import falls_back
 from otelhooks.telemetry.sdk.instrumentors import AGENT_LIBRARIES
 from otelhooks.telemetry.sdk.logs import logs_api
+from otelhooks.telemetry.sdk.randomness import give_own_exemplars
 
 _NEEDS_OWN = "the application's own {} are exported only if it sets a provider"
 _for_spans = falls_back(_NEEDS_OWN.format("spans"), to=None)
@@ -166,6 +167,7 @@ class StandIns:
                 instrument.on_meter_set(
                     provider.get_meter(meter.name, meter.version, meter.schema_url)
                 )
+                give_own_exemplars(instrument)
                 instrument._otelhooks = provider
 
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from otelhooks import HookResult, add_hook, fire_hook
-from tests.support.memory import BrokenIds, Memory
+from tests.support.memory import BrokenSampler, Memory
 
 
 def audit(event):
@@ -84,7 +84,7 @@ def test_time_in_status_is_measured_between_moves(telemetry):
 
 
 def test_a_broken_sdk_is_counted_and_changes_nothing(internal_errors):
-    telemetry = Memory(id_generator=BrokenIds()).instrument()
+    telemetry = Memory(sampler=BrokenSampler()).instrument()
     add_hook("a.b", lambda _: HookResult.deny("no"))
     assert [result.reason for result in fire_hook("a.b")] == ["no"]
     assert internal_errors
