@@ -132,7 +132,7 @@ class Probe(Protocol):
         """Whether spans that a library makes through the global API go anywhere."""
 
     def exports_answers(self) -> bool:
-        """Whether the settings let any content of a model's answer out."""
+        """Whether the settings let any content of a model's or a tool's answer out."""
 
     def dropped(self, reason: str, count: int = 1) -> None:
         """Count what the pipeline had to give up."""

@@ -13,8 +13,11 @@ from typing import Any
 
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.snapshots import copied, differs
+from otelhooks.core.weights import MIB, weight
 
 _MAX_CALLS = 1000
+_MAX_BYTES = 32 * MIB
+"""Past this, the oldest allowed calls are forgotten, and the guards are asked about them again."""
 _MAX_WAIT = 900.0
 """After this many seconds we stop looking for a call's result: its conversation was abandoned."""
 
@@ -47,6 +50,7 @@ class _Allowed:
     arguments: list[tuple[Any, Any]]
     """Each form in which the call may come back, and the arguments that it is then to run with."""
     key: str | None
+    size: int
     since: float = field(default_factory=time.monotonic)
 
 
@@ -123,7 +127,12 @@ def allow(
     A call with a `key` is one in a model's answer. One without has paused for a person.
     """
     ids = call.get("call_id") or None, call.get("session_id")
-    _allowed.append(_Allowed(call["tool_name"], *ids, guards, copied(arguments), key))
+    newest = _Allowed(call["tool_name"], *ids, guards, copied(arguments), key, weight(arguments))
+    room = _MAX_BYTES - newest.size
+    for older in reversed(_allowed.copy()):
+        if (room := room - older.size) < 0:
+            _remove(_allowed, older)
+    _allowed.append(newest)
 
 
 def take_allowed(call: Any, guards: object) -> dict[str, Any] | None:

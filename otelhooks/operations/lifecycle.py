@@ -14,7 +14,7 @@ from otelhooks.core.policy import NOTICE, QUESTION, Policy
 from otelhooks.core.probes import NAME_FIELDS, Outcome
 from otelhooks.core.registry import HookRegistry
 from otelhooks.core.results import Decision, HookDenied, StepAbortError
-from otelhooks.core.snapshots import copied
+from otelhooks.core.snapshots import copied, differs
 from otelhooks.core.text import message_of
 from otelhooks.core.usage import token_counts
 from otelhooks.operations import current
@@ -179,7 +179,7 @@ class Lifecycle:
             return False
         self._given = copied({**run_ids(), "call_id": None, **self.fields})
         allowed = tool_ledger.take_allowed(self._given, route)
-        if allowed is not None:
+        if allowed is not None and differs(allowed, self._given.get("tool_input")):
             self.fields["tool_input"] = allowed
         return allowed is not None
 

@@ -5,16 +5,28 @@ import inspect
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, overload
 
-from otelhooks.core import tool_ledger
-from otelhooks.core.annotations import signature_of
+from otelhooks.core import probes, tool_ledger
+from otelhooks.core.faults import unguarded, warn_once
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.subscriptions import is_async
+from otelhooks.core.weights import MIB, weight
 from otelhooks.operations.lifecycle import Lifecycle
 from otelhooks.operations.streams import async_yield_from
+from otelhooks.operations.tool_arguments import Arguments, Parameters
 from otelhooks.operations.wrapped_call import WrappedCall
 
-MAX_CHUNKS = 10_000
+MAX_KEPT = 16 * MIB
+"""How much of a stream is kept for `after_tool`."""
+
+_UNNAMED = (
+    "otelhooks: a call of the tool %s doesn't fit its signature, so guards get its positional "
+    "arguments as tool_input['args']. If a decorator supplies some, put @tool below it"
+)
+_TOO_LONG = (
+    "otelhooks: the after_tool guards of %s saw only the start of its stream. "
+    "A guard on agent.tool_chunk sees all of it"
+)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -41,12 +53,14 @@ def tool(
     if not callable(function):
         raise TypeError(f"@tool goes on a function, not on {function!r}; a name goes in name=")
     tool_name = name or getattr(function, "__name__", type(function).__name__)
-    signature = signature_of(function)
+    parameters = Parameters(function)
     if registry in (None, default):
         tool_ledger.covered.add(tool_name)
 
     def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _ToolCall:
-        return _ToolCall(function, signature.bind(*args, **kwargs), tool_name, registry or default)
+        return _ToolCall(
+            function, Arguments(parameters, args, kwargs), tool_name, registry or default
+        )
 
     def call(*args: Any, **kwargs: Any) -> Any:
         return prepare(args, kwargs)._run()
@@ -68,19 +82,18 @@ class _ToolCall(WrappedCall):
     """One call of a `@tool`. The hooks see its arguments by name, and each chunk of a stream."""
 
     def __init__(
-        self, function: Any, bound: inspect.BoundArguments, name: str, registry: HookRegistry
+        self, function: Any, arguments: Arguments, name: str, registry: HookRegistry
     ) -> None:
-        bound.apply_defaults()
-        self._function = function
-        self._parameters = list(bound.signature.parameters.values())
+        self._function, self._arguments = function, arguments
+        self._name, self._registry = name, registry
         self._chunks: list[Any] = []
-        arguments = dict(bound.arguments)
-        first = self._parameters[0].name if self._parameters else ""
-        in_class = "." in getattr(function, "__qualname__", "").rpartition("<locals>.")[2]
-        self._receiver = [arguments.pop(first)] if in_class and first in ("self", "cls") else []
-        if self._parameters and self._parameters[-1].kind is inspect.Parameter.VAR_KEYWORD:
-            arguments.update(arguments.pop(self._parameters[-1].name))
-        self._lifecycle = Lifecycle("tool", {"tool_name": name, "tool_input": arguments}, registry)
+        self._room = 0
+        """The bytes left for chunks. It is negative once one has been left out."""
+        is_guarded = bool(registry._guards("before_tool", name))
+        if is_guarded and not arguments.are_named:
+            warn_once(name, _UNNAMED, name)
+        fields = {"tool_name": name, "tool_input": arguments.by_name(may_be_changed=is_guarded)}
+        self._lifecycle = Lifecycle("tool", fields, registry)
 
     def returned(self, result: Any) -> None:
         self.set(tool_output=result)
@@ -93,13 +106,17 @@ class _ToolCall(WrappedCall):
             raise denial
 
     def _invoke(self) -> Any:
-        named, positional = dict(self.data.tool_input), list(self._receiver)
-        for parameter in self._parameters[len(self._receiver) :]:
-            if parameter.name not in named or parameter.kind > parameter.VAR_POSITIONAL:
-                break
-            value = named.pop(parameter.name)
-            positional += value if parameter.kind is parameter.VAR_POSITIONAL else [value]
-        return self._function(*positional, **named)
+        args, kwargs = self._arguments.call_for(self.data.tool_input)
+        return self._function(*args, **kwargs)
+
+    def _hand_out(self, source: Any) -> Any:
+        self._room = MAX_KEPT if self._is_heard() else -1
+        return super()._hand_out(source)
+
+    def _is_heard(self) -> bool:
+        """Whether a subscriber or a backend gets the result."""
+        probe = probes.active
+        return bool(self._registry._route("after_tool") or (probe and probe.exports_answers()))
 
     def _note_or_hold(self, chunk: Any) -> bool:
         return True
@@ -109,12 +126,19 @@ class _ToolCall(WrappedCall):
         decision = await self._lifecycle.ask("agent.tool_chunk", fields, awaited)
         if not decision:
             raise HookDenied(decision) from decision.error
-        if len(self._chunks) < MAX_CHUNKS:
-            self._chunks.append(decision.data.chunk)
-        return decision.data.chunk
+        chunk = decision.data.chunk
+        if self._room >= 0:
+            self._room -= weight(chunk)
+            self._chunks += [chunk] if self._room >= 0 else []
+        return chunk
 
     async def _end_stream(self, error: BaseException | None, awaited: bool) -> None:
-        if error is None:
-            is_text = all(isinstance(chunk, str) for chunk in self._chunks)
-            self.set(tool_output="".join(self._chunks) if is_text else self._chunks)
+        chunks, self._chunks = self._chunks, []
+        if error is None and not self._lifecycle.scope.ended and self._is_heard():
+            is_text = all(isinstance(chunk, str) for chunk in chunks)
+            self.set(tool_output="".join(chunks) if is_text else chunks)
+            if self._room < 0:
+                self.set(truncated=True)
+                if self._registry._guards("after_tool", self._name):
+                    unguarded("after_tool", "too_long", _TOO_LONG, self._name)
         await super()._end_stream(error, awaited)

@@ -142,7 +142,7 @@ class TelemetryProbe:
         return stand_ins.provider("traces") is not None
 
     def exports_answers(self) -> bool:
-        fields = ("response", "reasoning", "tool_calls")
+        fields = ("response", "reasoning", "tool_calls", "tool_output")
         return any(each.opens(name) for each in (self._capture, self._on_spans) for name in fields)
 
     def lets_content_out(self) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from hashlib import sha256
 from itertools import chain
 from typing import Any, ClassVar
 
@@ -162,4 +163,5 @@ def with_text(content: Any, text: str) -> Any:
 
 def key_of(name: object, arguments: object) -> str:
     """What identifies a call in a format that gives it no id."""
-    return json.dumps([name, arguments or {}], sort_keys=True)
+    call = json.dumps([name, arguments or {}], sort_keys=True)
+    return sha256(call.encode()).hexdigest()  # It is kept, and the arguments may be large.
