@@ -7,6 +7,7 @@ tracer, our instruments and our exporters, even where the provider is the applic
 
 import copy
 import dis
+import inspect
 import random
 import sys
 from collections.abc import Callable
@@ -30,7 +31,7 @@ _DECADES = [10.0**power for power in range(-5, 8)]
 
 class _OwnRandom(random.Random):
     def getrandbits(self, bits: int, /) -> int:
-        return random_id(bits + 32) % 2**bits
+        return random_id(bits + 32) % (1 << bits)
 
     def random(self) -> float:
         return self.getrandbits(53) / 2**53
@@ -88,9 +89,7 @@ def give_own_jitter(exporter: object) -> None:
     """Give an exporter that we made its own copy of each method that draws from `random`."""
     for each in _with_parts(exporter):
         for name in dir(type(each)) if hasattr(each, "__dict__") else ():
-            method = next(
-                (vars(cls)[name] for cls in type(each).__mro__ if name in vars(cls)), None
-            )
+            method = inspect.getattr_static(each, name, None)
             if type(method) is FunctionType and "random" in method.__code__.co_names:
                 names = {key: _redirected(value) for key, value in method.__globals__.items()}
                 vars(each)[name] = MethodType(with_globals(method, names), each)

@@ -29,6 +29,7 @@ _VERDICTS: dict[str, Verdict] = {
 }
 """Other codes are final refusals. `_reply` looks closer at RESOURCE_EXHAUSTED and UNAVAILABLE."""
 _TOO_LARGE = re.compile(r"larger than|too large|exceeds max", re.IGNORECASE)
+_REPLY_TOO_LARGE = re.compile(r"CLIENT: Received message larger")
 _NO_CONNECTION = re.compile(r"failed to connect|resol", re.IGNORECASE)
 _COMPRESSION = {"gzip": grpc.Compression.Gzip, "deflate": grpc.Compression.Deflate}
 _OPTIONS = (
@@ -93,6 +94,8 @@ def _reply(error: Any) -> Reply:
     code, details = error.code().name, error.details() or ""
     pause = _retry_delay(dict(error.trailing_metadata() or ()))
     verdict = _VERDICTS.get(code, "refused")
+    if code == "RESOURCE_EXHAUSTED" and _REPLY_TOO_LARGE.search(details):
+        return Reply("accepted")  # Only a success has a reply, and we read at most 4 MiB of one.
     if code == "RESOURCE_EXHAUSTED" and _TOO_LARGE.search(details):
         verdict = "too_large"
     elif code == "RESOURCE_EXHAUSTED" and pause is not None:

@@ -9,7 +9,6 @@ import gzip
 import http.client
 import ipaddress
 import os
-import socket
 import ssl
 import time
 import urllib.request
@@ -24,7 +23,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 import certifi
 
 from otelhooks.core.version import __version__
-from otelhooks.runtime.descriptors import out_of_the_way
+from otelhooks.telemetry.export.otlp.connections import MAX_REPLY, connection, left_until
 from otelhooks.telemetry.export.otlp.endpoint import Endpoint
 from otelhooks.telemetry.export.otlp.messages import Messages
 from otelhooks.telemetry.export.sender import Reply, Verdict
@@ -41,7 +40,6 @@ _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 }
 _REDIRECTS_OF_A_POST = (307, 308)
 _MAX_REDIRECTS = 5
-_MAX_REPLY = 4 * 2**20
 
 
 class HttpSender:
@@ -89,15 +87,17 @@ class HttpSender:
         pass
 
     def _post(self, body: bytes, timeout: float) -> tuple[int, Any, bytes]:
-        url = self._url
+        url, deadline = self._url, time.monotonic() + timeout
         for _ in range(_MAX_REDIRECTS + 1):
             is_same_site = urlsplit(url)[:2] == urlsplit(self._url)[:2]
             headers = self._headers | (self._credentials if is_same_site else {})
-            response = self._opener.open(urllib.request.Request(url, body, headers), None, timeout)
+            request = urllib.request.Request(url, body, headers)
+            response, answer = self._opener.open(request, None, left_until(deadline)), b""
             if response is None:
                 raise ValueError("it redirects to something other than HTTP")
-            with response:
-                answer = response.read(_MAX_REPLY)
+            # The status stands without its body. A retry would deliver an accepted batch twice.
+            with response, suppress(OSError, http.client.HTTPException):
+                answer = response.read(MAX_REPLY)
             if response.status not in _REDIRECTS_OF_A_POST:
                 break
             url = urljoin(url, response.headers.get("Location", ""))
@@ -117,12 +117,12 @@ class _Handler(urllib.request.AbstractHTTPHandler):
         self._files = (authority, endpoint.client_certificate, endpoint.client_key)
 
     def http_open(self, request: urllib.request.Request) -> Any:
-        return self.do_open(partial(_connection, http.client.HTTPConnection), request)
+        return self.do_open(partial(connection, http.client.HTTPConnection), request)
 
     def https_open(self, request: urllib.request.Request) -> Any:
         context = _tls(ssl.SSLContext, *self._files)
         return self.do_open(
-            partial(_connection, http.client.HTTPSConnection), request, context=context
+            partial(connection, http.client.HTTPSConnection), request, context=context
         )
 
 
@@ -140,32 +140,6 @@ def _proxies(host: str) -> dict[str, str]:
                 return {}
     chosen = {scheme: found.get(scheme) or found.get("all") for scheme in ("http", "https")}
     return {scheme: proxy for scheme, proxy in chosen.items() if proxy}
-
-
-def _connection(kind: Any, host: str, **options: Any) -> Any:
-    connection = kind(host, **options)
-    vars(connection)["_create_connection"] = _connect
-    return connection
-
-
-def _connect(address: tuple[str, int], timeout: float, *_: object) -> socket.socket:
-    """`socket.create_connection`, but the socket gets a high descriptor before it connects."""
-    *others, last = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)
-    for each in others:
-        with suppress(OSError):
-            return _connect_to(each, timeout)
-    return _connect_to(last, timeout)
-
-
-def _connect_to(found: tuple[Any, ...], timeout: float) -> socket.socket:
-    sock = out_of_the_way(socket.socket(*found[:3]))
-    try:
-        sock.settimeout(timeout)
-        sock.connect(found[4])
-    except OSError:
-        sock.close()
-        raise
-    return sock
 
 
 @lru_cache(maxsize=8)
