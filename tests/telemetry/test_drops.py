@@ -84,6 +84,9 @@ PROVOKED_BY = {
         'tracer.start_span("work").end(); _logs.get_logger("app").emit(body="hello")', "logs"
     ),
     ("recorded_item", "export_failed"): case(NO_RETRIES + FIRE, OTELHOOKS_OUT="app.py/out"),
+    ("recorded_item", "disk_full"): case(
+        f"import shutil; shutil.disk_usage = lambda _: (100, 100, 0); {FIRE}", OTELHOOKS_OUT="out"
+    ),
     ("event", "no_log_pipeline"): case(FIRE, OTELHOOKS_EVENTS="log", OTEL_LOGS_EXPORTER="none"),
     ("event", "no_trace_pipeline"): case(
         FIRE, OTELHOOKS_EVENTS="span", OTEL_TRACES_EXPORTER="none"

@@ -50,6 +50,12 @@ class Losses:
     def of_recorded(self, items: list[Any], reason: str, some: int | None) -> None:
         self._count(reason, recorded_item=len(items))
 
+    def refuse_recorded(self, items: list[Any], reply: Reply) -> bool:
+        """Count the items as lost if the disk had no room for them, and return whether so."""
+        if is_refused := reply.verdict == "refused":
+            self.of_recorded(items, "disk_full", None)
+        return is_refused
+
     def reroute_logs(self, of_spans: Sequence[ExportQueue], logs: list[Any], reply: Reply) -> bool:
         """Send the events in a batch of logs as spans, and say whether that was done.
 

@@ -221,8 +221,10 @@ class OwnProviders:
             ("traces", "BSP", sizes.of_span, SpanQueuer),
             ("logs", "BLRP", sizes.of_log, LogQueuer),
         ):
-            sender = RecordingSender(recording, signal)
-            queue = ExportQueue(sender, _limits(prefix), weigh, self._losses.of_recorded)
+            sender, losses = RecordingSender(recording, signal), self._losses
+            queue = ExportQueue(
+                sender, _limits(prefix), weigh, losses.of_recorded, losses.refuse_recorded
+            )
             self._queues["recording"].append(queue)
             self.recorders.setdefault(signal, queuer(queue)).queue = queue
         self._stops.append(threads.repeat(_limits("BSP").delay, recording.write_totals))

@@ -9,7 +9,7 @@ from otelhooks.report.pages.parts import Note, Text
 from otelhooks.report.pages.pieces.wording import clock
 from otelhooks.report.views import prices
 from otelhooks.report.views.operations import Operation
-from otelhooks.report.views.recording import Program
+from otelhooks.report.views.recording import Program, drops
 from otelhooks.report.views.spreads import Spread
 
 _MAX_NAMES = 4
@@ -37,6 +37,8 @@ def of_recording(snapshot: Snapshot) -> list[Note]:
         totals = "are of the whole run" if snapshot.window.since <= start else "leave out that part"
         dropped = f"Details are from {clock(at)} on: the older part was dropped."
         found.append(f"{dropped} Totals {totals}. Tasks that last moved in it are missing.")
+    if lost := sum(count for _, reason, count in drops(snapshot) if reason == "disk_full"):
+        found.append(f"The disk was nearly full, so there is a gap of {lost:,} spans and logs.")
     if skipped := snapshot.skipped_lines:
         found.append(f"Skipped {some(skipped, 'torn or unreadable line')}.")
     return [Note([Text(text)], is_warning=True) for text in found]

@@ -16,12 +16,14 @@ from otelhooks.telemetry.export.otlp import json_lines
 from otelhooks.telemetry.export.recording import deltas
 from otelhooks.telemetry.export.recording.appending import append, size_of
 from otelhooks.telemetry.export.recording.parts import Parts
+from otelhooks.telemetry.export.recording.room import is_there_room
 from otelhooks.telemetry.export.sender import Reply
 from otelhooks.telemetry.metrics.points import Point
 from otelhooks.telemetry.metrics.totals import Totals
 
 MAX_LINE = 32 * 2**20
 """The longest line that we write: half of the longest that the report reads."""
+_NO_ROOM = "otelhooks: the disk of %s is nearly full, so recording stops until there is room"
 
 
 class Recording:
@@ -58,13 +60,17 @@ class Recording:
                 self._write_changes(metric)
             self._written_at = began
 
-    def write(self, request: json_lines.Json) -> Reply:
+    def write(self, request: json_lines.Json, is_urgent: bool = False) -> Reply:
+        """Add a line. It is refused if the disk is nearly full."""
         text = json.dumps(request, separators=(",", ":"), ensure_ascii=False)
         line = f"{text}\n".encode(errors="replace")
         if len(line) > MAX_LINE:
             return Reply("too_large", f"a line of a recording has at most {MAX_LINE:,} bytes")
         with self._lock:
             try:
+                if not is_there_room(self._folder, len(line), is_urgent):
+                    warn_once(self._folder, _NO_ROOM, self._folder)
+                    return Reply("refused")
                 if self._parts is not None:
                     self._parts.append(line)
                 else:
@@ -90,7 +96,8 @@ class Recording:
         if encoded:
             scope = InstrumentationScope(names.SCOPE, __version__)
             request = json_lines.metric(self._resource, scope, metric, encoded, is_delta)
-            if self.write(request).verdict == "accepted":
+            # The count of drops is how a report learns that the recording has a gap.
+            if self.write(request, is_urgent=metric is names.DROPPED).verdict == "accepted":
                 self._written |= changed
 
     def _notice_rotation(self) -> None:
