@@ -8,6 +8,7 @@ from otelhooks.core import probes
 from otelhooks.loading.loader import loader
 from otelhooks.runtime import changes
 from otelhooks.settings import Settings, load
+from otelhooks.telemetry.export import variables
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
@@ -88,9 +89,10 @@ def shutdown(timeout: float = 30.0) -> bool:
 def attach(providers: list[Any], settings: Mapping[str, object], strict: bool) -> None:
     chosen = load(settings, strict=strict)
     try:
-        from otelhooks.telemetry.export.destinations import Destinations
+        if not variables.sdk_disabled():
+            from otelhooks.telemetry.export.destinations import Destinations
 
-        _session().instrument(Destinations(*providers), chosen)
+            _session().instrument(Destinations(*providers), chosen)
     finally:
         _switch_on(chosen)
 
@@ -98,7 +100,8 @@ def attach(providers: list[Any], settings: Mapping[str, object], strict: bool) -
 def start(settings: Mapping[str, object], strict: bool) -> None:
     chosen = load(settings, strict=strict)
     try:
-        _session().configure(chosen, now=strict)
+        if not variables.sdk_disabled():
+            _session().configure(chosen, now=strict)
     finally:  # Guards and plugins don't depend on telemetry.
         _switch_on(chosen)
 

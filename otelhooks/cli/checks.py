@@ -10,6 +10,7 @@ from otelhooks.core.registry import default
 from otelhooks.core.text import some
 from otelhooks.loading.hook_modules import NotLoaded
 from otelhooks.loading.loader import loader
+from otelhooks.patching.off_switch import off_switch
 from otelhooks.rules import Rule
 from otelhooks.runtime import changes
 from otelhooks.telemetry.export import from_environment, variables
@@ -17,12 +18,19 @@ from otelhooks.telemetry.export.otlp.endpoint import Endpoint
 from otelhooks.telemetry.export.sender import otlp_sender
 
 _TIMEOUT = 2.0
+_SWITCHED_OFF = (
+    "OTEL_SDK_DISABLED",
+    "true",
+    "nothing is exported, and of the patches below only those that a subscriber needs are made",
+)
 
 
 def findings(chosen: settings.Settings, no_import: bool) -> dict[str, list[Row]]:
+    off_switch.ignore()
     loader.follow_telemetry(True)
     loader.switch_on(chosen, load_plugins=not no_import, load_hooks=False)
     return {
+        "Emergency switch": [_SWITCHED_OFF] if variables.sdk_disabled() else [],
         "Settings": list(_settings(chosen)),
         "Integrations": list(integration_rows(no_import)),
         "Rules and plugins": list(_rules(chosen, no_import)),

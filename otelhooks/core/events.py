@@ -187,17 +187,17 @@ def declare_event(name: str, payload_class: type[HookInput] | None = None) -> st
 def shape_of(name: str) -> payloads.Shape:
     if len(SHAPES) >= _MAX_SHAPES:
         SHAPES.clear()
-    shape = SHAPES[name] = payloads.Shape(name, payload_class(name), _is_agent_event(name))
+    shape = SHAPES[name] = payloads.Shape(name, payload_class(name), is_agent_event(name))
     return shape
 
 
-def _is_agent_event(name: str) -> bool:
+def is_agent_event(name: str) -> bool:
     """Whether the event belongs to a run, and so has the run's ids."""
     return name in _AGENT_EVENTS or name.startswith("agent.")
 
 
 def payload_class(name: str) -> type[HookInput]:
-    if name not in PAYLOAD_CLASSES and _is_agent_event(name):
+    if name not in PAYLOAD_CLASSES and is_agent_event(name):
         # Not at the top: making those dataclasses would slow every `import otelhooks`.
         from otelhooks.core.agent_payloads import CLASSES, RunInput
 

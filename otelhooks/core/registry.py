@@ -16,6 +16,9 @@ F = TypeVar("F", bound=Callable[..., object])
 Route = tuple[Subscription, ...]
 NOBODY: Route = ()
 
+after_subscription: list[Callable[["HookRegistry"], object]] = []
+"""Called with the registry after each subscription, to patch the libraries that it needs."""
+
 _MAX_ROUTES = 4096
 _serial = itertools.count(1)
 # One lock for all registries. It is held only while one changes, never while a subscriber runs.
@@ -34,7 +37,6 @@ class HookRegistry:
         self._by_event: dict[str, dict[str, Subscription]] = {}
         self._routes: dict[str, Route] = {}
         self._approver: Subscription | None = None
-        self._on_subscription: Callable[[], object] | None = None
 
     def on(
         self,
@@ -144,8 +146,8 @@ class HookRegistry:
             self._subscriptions[subscription.id] = subscription
             self._by_event.setdefault(key, {})[subscription.id] = subscription
             self._routes = {}
-        if self._on_subscription is not None:
-            self._on_subscription()
+        for tell in after_subscription:
+            tell(self)
         return subscription.id
 
     def _unsubscribe(self, hook_id: str) -> bool:

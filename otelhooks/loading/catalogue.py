@@ -7,6 +7,7 @@ from importlib.metadata import entry_points
 from typing import NamedTuple
 
 from otelhooks.core.faults import contained
+from otelhooks.patching.off_switch import AGENT_EVENTS, BOARD_EVENTS, JOB_EVENTS, Events
 
 GROUP = "otelhooks.integrations"
 
@@ -46,6 +47,16 @@ _BUILT_IN = {
 }
 """Each module below `otelhooks.integrations`, and the packages of its `INTEGRATION`."""
 
+_FIRES: dict[str, Events] = {
+    "agents": AGENT_EVENTS,
+    "models": AGENT_EVENTS,
+    "boards": BOARD_EVENTS,
+    "jobs": JOB_EVENTS,
+    "events": (),
+    **dict.fromkeys(("agents.praisonai", "agents.selectools", "agents.amrita"), None),
+}
+"""What the integrations of each folder can fire. The last three pass on their libraries' events."""
+
 UNCOVERED = {
     "agent_framework": "Microsoft Agent Framework",
     "agentscope": "AgentScope",
@@ -79,15 +90,20 @@ class Entry(NamedTuple):
     """Until a third party's integration is loaded, we know it only by the name of its package."""
     package: str
     load: Callable[[], object]
+    fires: Events = None
 
 
 def entries() -> list[Entry]:
     built_in = [
-        Entry(module.partition(".")[2], package, _loader_of(f"integrations.{module}"))
-        for module, packages in _BUILT_IN.items()
-        for package in packages
+        _built_in(module, package) for module, packages in _BUILT_IN.items() for package in packages
     ]
     return built_in + (_third_parties() or [])
+
+
+def _built_in(module: str, package: str) -> Entry:
+    folder, _, name = module.partition(".")
+    fires = _FIRES.get(module, _FIRES[folder])
+    return Entry(name, package, _loader_of(f"integrations.{module}"), fires)
 
 
 @contained  # Any package's broken metadata makes this raise, and ours must apply all the same.
@@ -108,7 +124,7 @@ It is applied with the first guard, or with one of `SEND_BY_HTTP`, and not at an
 SEND_BY_HTTP = ("openai", "anthropic", "litellm", "google_genai", "ollama")
 """botocore is not among them, since most of its users never call a model."""
 
-THREADS = Entry("threads", "threading", _loader_of("patching.threads"))
+THREADS = Entry("threads", "threading", _loader_of("patching.threads"), AGENT_EVENTS)
 """Carries operations into threads.
 
 It is applied at the first operation, not at an import, since every program imports `threading`.

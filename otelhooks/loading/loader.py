@@ -1,6 +1,6 @@
 """Applies each integration when its library is imported, and what the settings name at once."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from otelhooks.operations import current
 from otelhooks.patching import watching
 from otelhooks.patching.apply_seams import patch_seam
 from otelhooks.patching.engine import Patch, when_imported
+from otelhooks.patching.off_switch import AGENT_EVENTS, Events, off_switch
 from otelhooks.patching.seams import Integration
 from otelhooks.rules import BusRule, JobsRule, KanbanRule, Rule
 from otelhooks.runtime.changes import THREAD_STARTS
@@ -59,10 +60,12 @@ class Loader:
         for name, (entry, integration, _) in list(self.applied.items()):
             if self.is_disabled(entry, integration):
                 self._undo(name)
+        off_switch.look_again()
         for entry in list(self.entries):
-            when_imported(entry.package, partial(self._apply, entry))
+            _when_needed_and_imported(entry.fires, entry.package, partial(self._apply, entry))
         for package, framework in blind_spots.uncovered(self.entries).items():
-            when_imported(package, partial(blind_spots.warn_at_exit, framework))
+            warn_at_exit = partial(blind_spots.warn_at_exit, framework)
+            _when_needed_and_imported(AGENT_EVENTS, package, warn_at_exit)
         self._warn_of_misspelt_disables()
         self.follow_guards()
         for rule in settings.all_rules():
@@ -96,6 +99,12 @@ class Loader:
             self._patch(self._http)
             watching.requests.is_on = True
 
+    def apply_now(self, package: str) -> None:
+        """Apply the integration for `package`, whether or not we know of a subscriber."""
+        for entry in self.entries:
+            if entry.package == package:
+                self._apply(entry)
+
     def load_hooks(self, hooks: str) -> None:
         """Import a module of subscribers, once. Raises `NotLoaded`, which ends the program."""
         from otelhooks.loading import hook_modules
@@ -107,6 +116,9 @@ class Loader:
     def carry_operations_into_threads(self) -> None:
         self.switch_on()
         self.entries.append(catalogue.THREADS)
+        off_switch.when_needed(catalogue.THREADS.fires, self._patch_threads)
+
+    def _patch_threads(self) -> None:
         self._apply(catalogue.THREADS)
         if not THREAD_STARTS.is_made:
             THREAD_STARTS.undone_by(self._leave_threads_until_the_next_operation)
@@ -187,6 +199,10 @@ class Loader:
         if why := plugins.load(name, config):
             self.plugins[name] = why
             warn("otelhooks: the plugin %s is not loaded: %s", name, why)
+
+
+def _when_needed_and_imported(events: Events, package: str, then: Callable[[], object]) -> None:
+    off_switch.when_needed(events, partial(when_imported, package, then))
 
 
 def _patch_by(rule: Rule) -> Patch:

@@ -4,10 +4,13 @@ They don't wait for telemetry, since a guard must also hold under a plain `pytho
 """
 
 import sys
+from functools import partial
 from importlib.util import find_spec
 
-from otelhooks.core.registry import default
+from otelhooks.core.registry import HookRegistry, after_subscription, default
 from otelhooks.operations import current
+from otelhooks.patching.off_switch import off_switch
+from otelhooks.telemetry.export import variables
 
 _SAME_NAME_IN = {
     "AsyncAgentObserver": "selectools",
@@ -26,14 +29,23 @@ def expect_mix_up(name: str) -> None:
     if package and (package in sys.modules or find_spec(package)):
         from otelhooks.patching.engine import when_imported
 
-        when_imported(package, _switch_on)
+        when_imported(package, partial(_translate_for, package))
 
 
-def _switch_on() -> None:
+def _translate_for(package: str) -> None:
     from otelhooks.loading.loader import loader  # Not at the top, since it imports wrapt.
 
     loader.switch_on()
-    loader.follow_guards()
+    loader.apply_now(package)
+
+
+def _follow_subscription(registry: HookRegistry) -> None:
+    if registry is default:
+        from otelhooks.loading.loader import loader
+
+        loader.switch_on()
+        loader.follow_guards()
+    off_switch.note_subscription(registry)
 
 
 def _carry_operations_into_threads() -> None:
@@ -42,5 +54,6 @@ def _carry_operations_into_threads() -> None:
     loader.carry_operations_into_threads()
 
 
-default._on_subscription = _switch_on
+off_switch.is_pulled = variables.sdk_disabled
+after_subscription.append(_follow_subscription)
 current.before_first_operation.append(_carry_operations_into_threads)

@@ -12,12 +12,16 @@ import wrapt
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.patching import proxies, script_classes
+from otelhooks.patching.off_switch import BOARD_EVENTS, JOB_EVENTS, WAITING, Events, off_switch
 from otelhooks.patching.proxies import Wrapper
 
 patches: list["Patch"] = []
 """Every patch that has not been undone."""
 
 _by_key: dict[Hashable, "Patch"] = {}
+
+_RULES: dict[str, Events] = {"kanban": BOARD_EVENTS, "jobs": JOB_EVENTS, "bus": ()}
+"""The label of each kind of rule, and the events that it fires."""
 
 exactly_covered: set[object] = set()
 """Classes and modules that an integration announces for. A generic rule would double them."""
@@ -31,8 +35,8 @@ class Patch:
     """What `patch_kanban`, `patch_jobs` and `patch_bus` return.
 
     Attributes:
-        status (str): `pending` until the target is imported. Then `applied`, or `missing` if it
-            can't be patched. `undone` after `undo`.
+        status (str): `pending` until the target is imported, or while `OTEL_SDK_DISABLED` holds it
+            back. Then `applied`, or `missing` if it can't be patched. `undone` after `undo`.
         reason (str | None): Why it is pending or missing.
     """
 
@@ -57,6 +61,15 @@ class Patch:
         self._if_silent = ""
         """What to tell the user if the rule hears nothing."""
         patches.append(self)
+        if label in _RULES and not loss:  # An integration may have any name, but has a `loss`.
+            self.reason = WAITING
+            off_switch.when_needed(_RULES[label], partial(self._begin, target))
+        else:
+            self._begin(target)
+
+    def _begin(self, target: object) -> None:
+        if self.status == "undone":
+            return
         if isinstance(target, str):
             module, _, path = target.partition(":")
             self._await(module, path.split(".") if path else [])

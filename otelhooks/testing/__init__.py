@@ -55,8 +55,10 @@ def capture(*, keep_hooks: bool = False) -> Iterator[Captured]:
         keep_hooks: Start from a copy of the default registry, not from an empty one.
     """
     from otelhooks.loading.loader import loader
+    from otelhooks.patching.off_switch import off_switch
     from otelhooks.testing.probe import CapturingProbe
 
+    off_switch.ignore()
     loader.switch_on()
     captured, previous = Captured(), probes.active
     with default._borrowed(keep_hooks):

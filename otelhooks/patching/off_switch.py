@@ -1,0 +1,62 @@
+"""The emergency switch, `OTEL_SDK_DISABLED=true`: a patch waits until a subscriber needs it."""
+
+from collections.abc import Callable, Collection
+from weakref import WeakSet
+
+from otelhooks.core.events import HookEvent, is_agent_event
+from otelhooks.core.registry import HookRegistry, default
+
+Events = Collection[str] | None
+"""The events that a patch can fire. None means that it can fire any."""
+
+AGENT_EVENTS = tuple(filter(is_agent_event, HookEvent))
+BOARD_EVENTS = tuple(each for each in HookEvent if each.startswith("kanban_"))
+JOB_EVENTS = tuple(each for each in HookEvent if each.startswith("job_"))
+
+WAITING = "OTEL_SDK_DISABLED is true, and no subscriber needs it"
+
+
+class OffSwitch:
+    """Holds back patches while it is pulled. A patch that it has let go stays in place."""
+
+    def __init__(self) -> None:
+        self.is_pulled: Callable[[], bool] = lambda: False
+        """`loading` sets this, since the variable is read in a folder that we can't import."""
+        self._waiting: dict[Callable[[], object], Events] = {}
+        self._registries = WeakSet([default])
+
+    def when_needed(self, events: Events, patch: Callable[[], object]) -> None:
+        """Call `patch` now or, if the switch is pulled, once one of `events` has a subscriber."""
+        if not self.is_pulled():
+            patch()
+            return
+        self._waiting[patch] = events
+        self._let_go(self._is_heard)
+
+    def note_subscription(self, registry: HookRegistry) -> None:
+        self._registries.add(registry)
+        self._let_go(self._is_heard)
+
+    def look_again(self) -> None:
+        """Make every patch that waits, if the switch is no longer pulled."""
+        self._let_go(lambda _: not self.is_pulled())
+
+    def ignore(self) -> None:
+        """Patch as usual from now on, for `doctor` or a test that has to see everything."""
+        self.is_pulled = lambda: False
+        self.look_again()
+
+    def _let_go(self, is_needed: Callable[[Events], bool]) -> None:
+        for patch, events in list(self._waiting.items()):
+            # `pop` says whether another thread, or an import inside a patch, has got here first.
+            if is_needed(events) and self._waiting.pop(patch, self) is not self:
+                patch()
+
+    def _is_heard(self, events: Events) -> bool:
+        return any(
+            registry._subscriptions if events is None else any(map(registry._route, events))
+            for registry in self._registries.copy()
+        )
+
+
+off_switch = OffSwitch()
