@@ -7,22 +7,34 @@ import types
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, Coroutine, Generator
 from contextvars import Context, copy_context
-from typing import Any
+from typing import Any, NamedTuple
 
 from otelhooks.core.dispatch import dispatch, on_a_new_loop, on_this_loop, run_now
 from otelhooks.core.emission import Emission
-from otelhooks.core.faults import count_drop, warn_once
-from otelhooks.core.interrupts import suppress
+from otelhooks.core.faults import count_drop, internal_error, warn_once
+from otelhooks.core.interrupts import is_interrupt, suppress
 from otelhooks.core.subscriptions import Subscription
 from otelhooks.core.unpatched import at_fork
+from otelhooks.core.weights import MIB, weight
 
 MAX_BACKLOG = 100_000
+MAX_BYTES = 128 * MIB
 GRACE = 5.0
 """Seconds for which a closing loop, or the exiting process, waits for pending deliveries."""
 _YIELD_EVERY = 0.005
 """Seconds for which the worker delivers before it lets the loop's other tasks run."""
 
 _backlogs: dict[asyncio.AbstractEventLoop, "_Backlog"] = {}
+
+
+class Delivery(NamedTuple):
+    """One event in a backlog."""
+
+    context: Context
+    emission: Emission
+    subscriptions: tuple[Subscription, ...]
+    bytes_so_far: int
+    """A running total, so that there is no count to put right when a delivery is interrupted."""
 
 
 def post(
@@ -34,13 +46,13 @@ def post(
         for closed in [other for other in list(_backlogs.values()) if other.loop.is_closed()]:
             closed.abandon()
         backlog = _backlogs[loop] = _Backlog(loop)
-    backlog.add(emission.for_later(), subscriptions)
+    backlog.add(emission, subscriptions)
 
 
 def waiting(loop: asyncio.AbstractEventLoop) -> set[int]:
     """The `Subscription.identity` of each subscriber that has deliveries pending on `loop`."""
     backlog = _backlogs.get(loop)
-    return {s.identity() for route in backlog.routes for s in route} if backlog else set()
+    return {s.identity() for route in [*backlog.routes] for s in route} if backlog else set()
 
 
 async def drain(timeout: float | None = None) -> bool:
@@ -48,16 +60,24 @@ async def drain(timeout: float | None = None) -> bool:
     return backlog is None or await backlog.drain(timeout)
 
 
-def has_room(waiting: int, emission: Emission) -> bool:
-    """Whether a backlog of that length can take the event. If not, count the event as dropped."""
-    if waiting >= MAX_BACKLOG:
+def enqueue(
+    queue: deque[Delivery], emission: Emission, subscriptions: tuple[Subscription, ...]
+) -> bool:
+    """Add a copy of the event to a backlog. If that is full, count a drop and return False."""
+    total = queue[-1].bytes_so_far if queue else 0
+    if len(queue) >= MAX_BACKLOG or (queue and total - queue[0].bytes_so_far >= MAX_BYTES):
         message = "otelhooks: %d events wait for subscribers on one loop; dropping %s"
-        warn_once("backlog", message, MAX_BACKLOG, emission.name)
+        warn_once("backlog", message, len(queue), emission.name)
         count_drop("backlog_full")
-    return waiting < MAX_BACKLOG
+        return False
+    later = emission.for_later()
+    if queue:  # A program whose subscribers keep up pays for no weighing.
+        total += weight(later.payload)
+    queue.append(Delivery(copy_context(), later, subscriptions, total))
+    return True
 
 
-def drop_at_close(queue: deque[Any]) -> None:
+def drop_at_close(queue: deque[Delivery]) -> None:
     if lost := len(queue):
         queue.clear()
         message = "otelhooks: %d events had not reached their subscribers when the loop closed"
@@ -72,7 +92,7 @@ def finish() -> None:
     for backlog in list(_backlogs.values()):
         if not backlog.loop.is_running():
             while backlog.queue and time.monotonic() < deadline:
-                context, emission, subscriptions = backlog.queue.popleft()
+                context, emission, subscriptions, _ = backlog.queue.popleft()
                 context.run(run_now, dispatch(emission, subscriptions, on_a_new_loop))
         elif backlog.worker is not None:
             with suppress(TimeoutError):
@@ -89,7 +109,7 @@ class _Backlog:
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
-        self.queue: deque[tuple[Context, Emission, tuple[Subscription, ...]]] = deque()
+        self.queue: deque[Delivery] = deque()
         self.routes: Counter[tuple[Subscription, ...]] = Counter()
         self.worker: _Worker | None = None
         self.delivering = False
@@ -98,21 +118,43 @@ class _Backlog:
             self._shutdown_hook.asend(None).send(None)
 
     def add(self, emission: Emission, subscriptions: tuple[Subscription, ...]) -> None:
-        if not has_room(len(self.queue), emission):
+        if enqueue(self.queue, emission, subscriptions):
+            self.queue[-1].emission.queued_at = time.perf_counter()
+            self.routes[subscriptions] += 1
+        self._start()
+
+    def _start(self) -> None:
+        """See to it that there is a worker if, and only if, there is work."""
+        if self.worker is not None and not self.worker.done():
             return
-        emission.queued_at = time.perf_counter()
-        self.queue.append((copy_context(), emission, subscriptions))
-        self.routes[subscriptions] += 1
-        if self.worker is None:
-            self.worker = _Worker(self, self._work())
+        was_interrupted, self.delivering = self.delivering, False
+        if was_interrupted:
+            count_drop("cancelled")
+            self.routes = Counter(each.subscriptions for each in self.queue.copy())
+        if not self.queue:
+            self.routes.clear()
+        self.worker = _Worker(self, self._work()) if self.queue else None
+
+    def worker_ended(self, worker: "asyncio.Task[None]") -> None:
+        """However it ended, another delivers the rest. A signal handler may raise on any line."""
+        error = None if worker.cancelled() else worker.exception()
+        self._start()
+        if error is None or isinstance(error, KeyboardInterrupt | SystemExit):
+            return  # asyncio lets those two out of the loop by itself.
+        if is_interrupt(error):
+            _raise_out_of(self.loop, error)
+        else:
+            internal_error("the delivery of events", error)
 
     async def drain(self, timeout: float | None) -> bool:
         if self.worker is asyncio.current_task():
             return False  # A subscriber can't wait for its own delivery.
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
+                self._start()
                 while self.worker is not None:
                     await asyncio.wait([self.worker])
+                    self._start()
         return self.worker is None
 
     def abandon(self) -> None:
@@ -120,31 +162,26 @@ class _Backlog:
         drop_at_close(self.queue)
 
     async def _work(self) -> None:
-        try:
-            pause_at = time.monotonic() + _YIELD_EVERY
-            while self.queue:
-                context, emission, subscriptions = self.queue.popleft()
-                self.delivering = True
-                # Cancellation ends the delivery that it hit, not the ones behind it.
-                try:
-                    await in_context(context, dispatch(emission, subscriptions, on_this_loop))
-                except asyncio.CancelledError:
-                    message = "otelhooks: the delivery of %s was cancelled"
-                    warn_once("cancelled", message, emission.name)
-                    count_drop("cancelled")
-                    if self.worker is not None and self.worker.cancelling():
-                        self.worker.uncancel()
-                        self.worker.wind_down()
-                self.delivering = False
-                self.routes[subscriptions] -= 1
-                if not self.routes[subscriptions]:
-                    del self.routes[subscriptions]
-                if time.monotonic() > pause_at:
-                    await asyncio.sleep(0)
-                    pause_at = time.monotonic() + _YIELD_EVERY
-        finally:
-            self.worker, self.delivering = None, False
-            self.routes.clear()
+        pause_at = time.monotonic() + _YIELD_EVERY
+        while self.queue:
+            self.delivering, (context, emission, subscriptions, _) = True, self.queue.popleft()
+            # Cancellation ends the delivery that it hit, not the ones behind it.
+            try:
+                await in_context(context, dispatch(emission, subscriptions, on_this_loop))
+            except asyncio.CancelledError:
+                message = "otelhooks: the delivery of %s was cancelled"
+                warn_once("cancelled", message, emission.name)
+                count_drop("cancelled")
+                if self.worker is not None and self.worker.cancelling():
+                    self.worker.uncancel()
+                    self.worker.wind_down()
+            self.delivering = False
+            self.routes[subscriptions] -= 1
+            if not self.routes[subscriptions]:
+                del self.routes[subscriptions]
+            if time.monotonic() > pause_at:
+                await asyncio.sleep(0)
+                pause_at = time.monotonic() + _YIELD_EVERY
 
     async def _drain_at_shutdown(self) -> AsyncGenerator[None, None]:
         # asyncio.run() closes async generators after it has cancelled all tasks, which makes this
@@ -152,6 +189,8 @@ class _Backlog:
         try:
             yield
         finally:
+            if not self.loop.is_closed():
+                self._start()
             if self.worker is not None and not self.loop.is_closed():
                 self.worker.wind_down()
                 await self.drain(GRACE + 1)
@@ -164,6 +203,7 @@ class _Worker(asyncio.Task[None]):
     def __init__(self, backlog: _Backlog, work: Coroutine[Any, Any, None]) -> None:
         super().__init__(work, loop=backlog.loop, name="otelhooks delivery")
         self._backlog = backlog
+        self.add_done_callback(backlog.worker_ended)
 
     def cancel(self, msg: Any | None = None) -> bool:
         # A subscriber's own asyncio.timeout() cancels this task too, and must take effect now.
@@ -183,9 +223,36 @@ class _Worker(asyncio.Task[None]):
             super().cancel()
 
 
+class _Raising(asyncio.Handle):
+    """A callback whose exception leaves the loop. That of an ordinary one is only logged."""
+
+    def __init__(self, error: BaseException, loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__(lambda: None, (), loop)
+        self._errors = [error]
+
+    def _run(self) -> None:
+        raise self._errors.pop()
+
+
+def _raise_out_of(loop: asyncio.AbstractEventLoop, interrupt: BaseException) -> None:
+    """Without our task the loop would have been idle, and its caller would have got this."""
+    if isinstance(ready := getattr(loop, "_ready", None), deque):
+        ready.appendleft(_Raising(interrupt, loop))
+    else:  # Another kind of loop, such as uvloop.
+        loop.call_exception_handler({"message": "A signal handler raised", "exception": interrupt})
+
+
 @types.coroutine
 def in_context(context: Context, coroutine: Coroutine[Any, Any, None]) -> Generator[Any, Any, None]:
     """Await `coroutine` in `context`, as a task of its own would, at a fraction of the cost."""
+    try:
+        yield from _steps(context, coroutine)
+    except BaseException:  # An interrupt between two steps leaves the coroutine open.
+        context.run(coroutine.close)
+        raise
+
+
+def _steps(context: Context, coroutine: Coroutine[Any, Any, None]) -> Generator[Any, Any, None]:
     resume: Any = coroutine.send
     value: Any = None
     while True:

@@ -1,16 +1,19 @@
 """Under Trio: the events that wait for async subscribers, and the task that delivers them."""
 
 from collections import deque
-from contextvars import Context, copy_context
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from otelhooks.core import background, loops
 from otelhooks.core.dispatch import dispatch, on_this_loop
 from otelhooks.core.emission import Emission
+from otelhooks.core.faults import count_drop
+from otelhooks.core.interrupts import is_interrupt
 from otelhooks.core.subscriptions import Subscription
 
-_Queue = deque[tuple[Context, Emission, tuple[Subscription, ...]]]
+_Queue = deque[background.Delivery]
+
+_TRIES = 100
 
 _queues: WeakKeyDictionary[object, _Queue] = WeakKeyDictionary()
 """Each loop's backlog. An event stays in its queue until it has been delivered."""
@@ -19,11 +22,9 @@ _queues: WeakKeyDictionary[object, _Queue] = WeakKeyDictionary()
 def post(emission: Emission, subscriptions: tuple[Subscription, ...]) -> None:
     """Deliver the event as it is now, after those before it, in the caller's context."""
     trio, queue = loops.running_trio(), _queues.setdefault(loops.identity(), deque())
-    if not background.has_room(len(queue), emission):
-        return
     if not queue:
         trio.lowlevel.spawn_system_task(_work, trio, queue, name="otelhooks delivery")
-    queue.append((copy_context(), emission.for_later(), subscriptions))
+    background.enqueue(queue, emission, subscriptions)
 
 
 async def drain(timeout: float | None) -> bool:
@@ -48,11 +49,37 @@ async def _work(trio: Any, queue: _Queue) -> None:
         nursery.start_soon(limit_once_cancelled)
         with scope:
             while queue:
-                context, emission, subscriptions = queue[0]
-                await background.in_context(
-                    context, dispatch(emission, subscriptions, on_this_loop)
-                )
+                try:
+                    context, emission, subscriptions, _ = queue[0]
+                    delivery = dispatch(emission, subscriptions, on_this_loop)
+                    await background.in_context(context, delivery)
+                except BaseException as error:
+                    if not is_interrupt(error):
+                        raise
+                    count_drop("cancelled")
+                    await _raise_in_main_task(trio, error)
                 await trio.lowlevel.checkpoint()
                 queue.popleft()
         background.drop_at_close(queue)
         nursery.cancel_scope.cancel()
+
+
+async def _raise_in_main_task(trio: Any, interrupt: BaseException) -> None:
+    """Hand a signal handler's exception to the program, in the way that Trio does for Ctrl-C.
+
+    Trio has no public call for that. If it fails, our task raises, and Trio ends the program with
+    an error whose cause is the exception.
+    """
+    pending = [interrupt]
+
+    def raise_it() -> None:
+        raise pending.pop() if pending else interrupt
+
+    main = getattr(trio.lowlevel.current_task()._runner, "main_task", None)
+    for _ in range(_TRIES):
+        if getattr(main, "_abort_func", None):  # It is waiting, and so can be woken.
+            main._attempt_abort(raise_it)  # type: ignore[union-attr]
+        if not pending:
+            return
+        await trio.sleep(0.001)
+    raise interrupt

@@ -8,9 +8,12 @@ from typing import Any, Protocol, Self
 
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.interrupts import suppress
-from otelhooks.core.results import HookDenied
+from otelhooks.core.results import Decision, HookDenied
+from otelhooks.core.weights import MIB, weight
 from otelhooks.operations.current import Scope
 
+MAX_HELD = 256 * MIB
+"""A library's chunk objects weigh about 1 KiB for each token."""
 _BLOCKED = object()
 """In place of a chunk: a hook has ended the stream quietly."""
 
@@ -149,18 +152,22 @@ class Stream:
         try:
             return await self._listener._pass_chunk(chunk, awaited)
         except BaseException as error:
-            close = getattr(self.source, "aclose" if awaited else "close", lambda: None)
-            if inspect.isawaitable(closing := self.close_with(close, error)):
-                await closing
+            await self._stop(error, awaited)
             if isinstance(error, HookDenied) and error.decision.decision == "block":
                 return _BLOCKED
             raise
+
+    async def _stop(self, cause: BaseException, awaited: bool) -> None:
+        close = getattr(self.source, "aclose" if awaited else "close", lambda: None)
+        if inspect.isawaitable(closing := self.close_with(close, cause)):
+            await closing
 
 
 class HeldStream(Stream):
     """Reads its source to the end, and so has the after-hooks asked, before it gives a chunk."""
 
     _chunks: Iterator[Any] | None = None
+    _room = MAX_HELD
 
     def step(self, resume: Callable[[Any], Any], argument: object) -> Any:
         if self._chunks is None:
@@ -168,6 +175,9 @@ class HeldStream(Stream):
             with suppress(StopIteration):
                 while True:
                     chunks.append(super().step(resume, argument))
+                    if denial := self._past_the_cap(chunks[-1]):
+                        run_now(self._stop(denial, False))
+                        raise denial
             self._chunks = iter(chunks)
         return next(self._chunks)
 
@@ -177,10 +187,21 @@ class HeldStream(Stream):
             with suppress(StopAsyncIteration):
                 while True:
                     chunks.append(await super()._astep(resume, argument))
+                    if denial := self._past_the_cap(chunks[-1]):
+                        await self._stop(denial, True)
+                        raise denial
             self._chunks = iter(chunks)
         for chunk in self._chunks:
             return chunk
         raise StopAsyncIteration
+
+    def _past_the_cap(self, chunk: Any) -> HookDenied | None:
+        self._room -= weight(chunk)
+        if self._room >= 0:
+            return None
+        denial = HookDenied(Decision("deny", None, "the answer is too long to hold", "otelhooks"))
+        denial._is_of_a_request = True
+        return denial
 
 
 def async_yield_from(

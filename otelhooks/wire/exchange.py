@@ -175,6 +175,14 @@ class Exchange(Request):
         guards = (*default._guards("after_llm"), *default._guards("before_tool"))
         return not all(each.has_no_say for each in guards)
 
+    def needs_the_rest(self, answer: Answer) -> bool:
+        """Whether a guard would have to judge a part of the answer that has been cut off."""
+        guards = default._guards("after_llm", self._lifecycle.fields["model"])
+        for call in answer.calls.values():
+            if call.arguments.is_closed and self._asks_now(call.name):
+                guards += default._guards("before_tool", call.name)
+        return not all(each.has_no_say for each in guards)
+
     def is_heard(self) -> bool:
         """Whether a subscriber or a backend gets the answer's text or calls, or the run's."""
         events = ("after_llm", "after_tool", "after_agent", "interaction", "on_error")

@@ -32,6 +32,10 @@ class Framing:
         self._rest += data
         return []
 
+    def waiting(self) -> int:
+        """How many bytes are in no frame yet."""
+        return len(self._rest)
+
     def take_rest(self) -> bytes:
         """The bytes that are in no frame yet."""
         rest, self._rest = bytes(self._rest), bytearray()
@@ -75,8 +79,11 @@ class Lines(Framing):
             self._rest += lines.pop()
         return [frame for line in lines if (frame := self._frame(line))]
 
+    def waiting(self) -> int:
+        return len(self._head) + len(self._rest)
+
     def take_rest(self) -> bytes:
-        head, self._head = self._head, b""
+        head, self._head, self._data = self._head, b"", b""
         return head + super().take_rest()
 
     def finish(self) -> list[Frame]:

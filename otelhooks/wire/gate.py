@@ -9,9 +9,15 @@ from typing import Any
 
 from otelhooks.core.faults import internal_error
 from otelhooks.core.interrupts import let_through
+from otelhooks.core.weights import MIB
 from otelhooks.wire.exchange import Exchange
 from otelhooks.wire.formats.answer import Answer
 from otelhooks.wire.framing import END
+
+MAX_STREAM = 64 * MIB
+"""Of how many bytes of a stream, as it is sent, we keep the content: some 250,000 tokens."""
+MAX_UNHEARD = MIB // 4
+"""The same, if no subscriber and no backend gets the content."""
 
 
 class Gate:
@@ -27,6 +33,9 @@ class Gate:
         self._answer.can_change_text = self._is_holding = self.holds_all
         self._held: list[tuple[Any, Any]] = []
         """What the program is yet to get: each piece as it came, and the event in it or None."""
+        self._is_heard = self.is_guarded or exchange.is_heard()
+        self._room = MAX_STREAM if self._is_heard else MAX_UNHEARD
+        self._room_to_hold = MAX_STREAM
         self._is_judged = False
         self._fault: Exception | None = None
         """Why we could not read a part of a guarded answer, which must then not pass."""
@@ -41,16 +50,32 @@ class Gate:
             self._is_judged, self._held = True, []
             self._exchange.leave(self._answer, GeneratorExit() if error is None else error)
 
-    def passes(self, piece: Any, event: Any) -> bool:
-        """Note an event. If the `piece` that it came in may not pass yet, keep that."""
+    def passes(self, piece: Any, event: Any, size: int) -> bool:
+        """Note an event. If the `piece` that it came in, of `size` bytes, must wait, keep that."""
         if event is not None:
+            if self._room < 0 and not self._answer.is_cut:
+                self._cut()
+            self._room -= size
             self._add(event)
         if not self.is_guarded:
             return True
+        if self._answer.is_cut and self._fault is None:
+            self._check_what_guards_miss()
         self._is_holding = self._is_holding or self._exchange.must_wait(self._answer)
-        if self._is_holding:
+        if self._is_holding and self._fault is None:
             self._held.append((piece, event))
+            self._room_to_hold -= size
         return not self._is_holding
+
+    def _cut(self) -> None:
+        self._answer.is_cut = True
+        if self._is_heard:
+            self._exchange.set(truncated=True)
+
+    def _check_what_guards_miss(self) -> None:
+        is_too_much = self._room_to_hold < 0 and self._exchange.is_enforced()
+        if is_too_much or self._exchange.needs_the_rest(self._answer):
+            self._unreadable(OverflowError(f"the stream is over {MAX_STREAM // MIB} MiB"))
 
     async def judge(self, awaited: bool) -> list[tuple[Any, Any]]:
         """Put the answer to the hooks. Returns what was held back, or raises their denial."""
@@ -74,6 +99,6 @@ class Gate:
 
     def _unreadable(self, error: Exception) -> None:
         if self.is_guarded and self._exchange.is_enforced():
-            self._fault, self._is_holding = error, True
+            self._fault, self._is_holding, self._held = error, True, []
         else:
             internal_error("the reader of a model's answer", error)

@@ -154,7 +154,7 @@ class Session:
             self._ready.append(data)
             return
         turn, message, event = found
-        if turn.passes((data, message), event):
+        if turn.passes((data, message), event, len(data)):
             self._ready.append(data)
         if not turn.is_over():
             return

@@ -5,11 +5,14 @@ from typing import Any
 
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.interrupts import let_through
+from otelhooks.core.weights import MIB
 from otelhooks.kit.senders import denial_in
 from otelhooks.wire.exchange import Exchange
 from otelhooks.wire.framing import END, Frame, Lines, decoder_for
 from otelhooks.wire.gate import Gate
 
+MAX_EVENT = 256 * MIB
+"""The most that we gather of one event, or of an answer that is not streamed."""
 _BATCH = 65_536
 _LINES_AT_EACH_END = 16
 
@@ -27,7 +30,7 @@ class Tap(Gate):
         self._encoding = "" if is_decoded else headers.get("content-encoding", "").strip().lower()
         self._decode: Callable[[bytes], bytes] | None = None
         self._can_wait = not (self.is_guarded or self._encoding) and type(self._framing) is Lines
-        self._skips_text = self._can_wait and not exchange.is_heard()
+        self._skips_text = self._can_wait and not self._is_heard
         self._ending = self._answer.ending
         self._unread = bytearray()
         """What has passed, and is to be read in a batch. That is cheaper than token by token."""
@@ -86,7 +89,7 @@ class Tap(Gate):
             self._unread += data
             return data
         ready = self._note(data) + ([] if data else self._note(None))
-        self._is_due = not data or self._answer.is_over
+        self._is_due = not data or self._answer.is_over or self._fault is not None
         if self.is_guarded:
             return b"".join(ready) or None
         if self._is_due:  # A reader may stop at the last event, so the hooks hear of it first.
@@ -104,10 +107,19 @@ class Tap(Gate):
                 self._unread.clear()
                 data = _ends_of(data) if self._skips_text else data
                 frames = self._framing.feed(self._decoded(data) or b"")
+                if self._framing.waiting() > MAX_EVENT:
+                    frames.append((self._give_up_on_the_event(), None))
         except Exception as error:
             let_through(error)
             self._unreadable(error)
-        return [piece for piece, event in frames if self.passes(piece, event)]
+        return [piece for piece, event in frames if self.passes(piece, event, len(piece))]
+
+    def _give_up_on_the_event(self) -> bytes:
+        """Returns its start. The rest can't be parsed without that, and so is passed over."""
+        self._cut()
+        if self.is_guarded and self._exchange.is_enforced():
+            self._unreadable(OverflowError(f"one event is over {MAX_EVENT // MIB} MiB"))
+        return self._framing.take_rest()
 
     def _decoded(self, data: bytes) -> bytes | None:
         if not self._encoding:

@@ -10,6 +10,7 @@ from otelhooks.core.faults import unguarded
 from otelhooks.core.payloads import Unread
 from otelhooks.core.registry import default
 from otelhooks.core.snapshots import differs
+from otelhooks.core.weights import MIB
 from otelhooks.kit.senders import Sender
 from otelhooks.kit.wanted_calls import WantedCall
 from otelhooks.wire import bodies
@@ -21,6 +22,7 @@ from otelhooks.wire.gate import Gate
 from otelhooks.wire.halves import Part, Question, Reply
 
 _MAX_SAID = 100
+_MAX_SAID_BYTES = 16 * MIB
 _MAX_CALLS = 1000
 _NO_TRANSCRIPT = (
     "otelhooks: the model %s answered in sound, which no guard can read. "
@@ -97,7 +99,7 @@ class Conversation:
         self._tools: dict[Format, bytes] = {}
         """The last message of each kind that offered tools."""
         self._said: deque[_Said] = deque(maxlen=_MAX_SAID)
-        """The messages since the last answer began."""
+        """The latest messages since the last answer began. The guards have seen each."""
         self._paused: dict[Hashable, Format] = {}
         self._judged: deque[str | None] = deque(maxlen=_MAX_CALLS)
         """The calls at which answers have paused. The end of such an answer lists them again."""
@@ -119,6 +121,9 @@ class Conversation:
             self._said.clear()
         else:
             self._said.append((sent.format, b"{}" if sent.kind == "media" else body))
+            said = self._said  # Another thread may begin an answer, and take it.
+            while len(said) > 1 and sum(len(body) for _, body in said.copy()) > _MAX_SAID_BYTES:
+                said.popleft()
 
     def reply(self, lane: Hashable, message: Message) -> Turn | None:
         """Begin an answer that has no request of its own."""

@@ -1,8 +1,14 @@
 import asyncio
+import signal
+from contextlib import closing
 from contextvars import ContextVar
+
+import pytest
+import trio
 
 from otelhooks import add_hook, drain, fire_hook
 from otelhooks.core import background
+from tests.support.interrupting import Alarm, at_each_line, raise_alarm
 
 
 def test_on_a_loop_subscribers_run_later_in_order_on_the_payload_as_it_was():
@@ -133,3 +139,89 @@ def test_a_matcher_sees_the_tool_as_it_was_when_the_emitter_reuses_its_dict():
 
     asyncio.run(main())
     assert seen == ["first"]
+
+
+@pytest.mark.parametrize(
+    "run", [lambda main: asyncio.run(main()), trio.run], ids=["asyncio", "trio"]
+)
+def test_a_backlog_is_bounded_in_bytes_and_takes_more_once_it_has_room(telemetry, run):
+    page, seen = "x" * (background.MAX_BYTES // 4), []
+
+    @add_hook("a.b")
+    async def note(event):
+        seen.append(event.n)
+
+    async def main():
+        for n in range(20):
+            fire_hook("a.b", {"n": n, "pages": [{"text": page}]})
+            if n == 9:
+                await drain()
+
+    run(main)
+    assert seen == [*range(5), *range(10, 15)]
+    assert telemetry.dropped() == {("delivery", "backlog_full"): 10}
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+def test_an_interrupt_on_any_line_of_the_worker_leaves_the_loop_and_the_rest_is_delivered():
+    seen, loop = [], asyncio.new_event_loop()
+
+    @add_hook("a.b")
+    async def note(event):
+        await asyncio.sleep(0)
+        seen.append(event.n)
+
+    def fire():
+        for n in range(3):
+            fire_hook("a.b", {"n": n})
+
+    def alarm_in_our_task(*args):
+        was_raised.append(asyncio.current_task(loop) is not None)
+        if was_raised[-1]:
+            raise_alarm(*args)
+
+    def work():
+        seen.clear()
+        loop.call_soon(fire)
+        for _ in range(12):
+            loop.call_soon(loop.stop)
+            loop.run_forever()
+
+    was_raised = []
+    with closing(loop):
+        work()
+        for line, alarm in at_each_line(work, alarm_in_our_task):
+            assert (alarm is not None) == was_raised[-1], line
+            for _ in range(12):
+                loop.call_soon(loop.stop)
+                loop.run_forever()
+            assert len(seen) >= 2, line
+    assert any(was_raised)
+
+
+@pytest.mark.parametrize("library", [asyncio, trio])
+@pytest.mark.parametrize("kind", [Alarm, KeyboardInterrupt])
+def test_the_program_gets_an_interrupt_that_lands_in_a_subscriber(telemetry, library, kind):
+    seen = []
+
+    def handler(number, frame):
+        raise kind
+
+    @add_hook("a.b")
+    async def note(event):
+        if event.n == 1:
+            signal.raise_signal(signal.SIGUSR1)
+        seen.append(event.n)
+
+    async def main():
+        for n in range(3):
+            fire_hook("a.b", {"n": n})
+        await library.sleep(30)
+
+    previous = signal.signal(signal.SIGUSR1, handler)
+    try:
+        with pytest.raises(kind):
+            trio.run(main) if library is trio else asyncio.run(main())
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    assert (seen, telemetry.dropped()) == ([0, 2], {("delivery", "cancelled"): 1})

@@ -7,6 +7,7 @@ import pytest
 
 from otelhooks import HookDenied, add_hook
 from otelhooks.kit import ModelRequest
+from otelhooks.operations.streams import MAX_HELD
 from tests.support.model import Model
 
 
@@ -107,3 +108,27 @@ def test_a_local_models_denied_stream_ends_in_the_denial(call, way, hold_stream,
         else:
             chunks.extend(call(Seam.generator, lambda: (word for word in "ab")))
     assert chunks == read
+
+
+@pytest.mark.parametrize("way", ["sync", "async"])
+def test_an_endless_stream_that_is_held_for_a_guard_is_denied(call, way, heard):
+    page = "x" * (MAX_HELD // 8)
+
+    class Unjoined(Seam):
+        def chunk(self, chunk):
+            pass
+
+    async def pages():
+        while True:
+            yield page
+
+    async def read_async():
+        await anext(call(Unjoined.async_generator, pages))
+
+    add_hook("after_llm", lambda _: None, hold_stream=True)
+    with pytest.raises(HookDenied, match="too long to hold"):
+        if way == "async":
+            asyncio.run(read_async())
+        else:
+            next(call(Unjoined.generator, lambda: (page for _ in iter(int, 1))))
+    assert (heard[-1].event_name, heard[-1].status) == ("on_error", "denied")

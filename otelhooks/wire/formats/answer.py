@@ -16,12 +16,17 @@ class Value:
     Some formats send it more than once: in pieces, and then whole. Each time is a `copy`.
     """
 
+    is_closed = False
+    """It takes no more pieces."""
+
     def __init__(self) -> None:
         self._pieces: defaultdict[str, list[Any]] = defaultdict(list)
         self._places: defaultdict[str, list[tuple[Json, str]]] = defaultdict(list)
 
     def add(self, holder: Json, key: str, copy: str = "", keep: bool = True) -> None:
         """Take `holder[key]`. Unless we `keep` its place, it can't be changed later."""
+        if self.is_closed:
+            return
         if piece := holder.get(key):
             self._pieces[copy].append(piece)
         if keep and piece is not None:
@@ -92,6 +97,8 @@ class Answer:
     """In a live session: it has paused for a tool's result, and the rest is another answer."""
     has_audio = False
     can_change_text = False
+    is_cut = False
+    """It is too long to keep. From here on we note only how it ends, and the names of its calls."""
 
     def __init__(self) -> None:
         self.choices: defaultdict[int, Value] = defaultdict(Value)
@@ -102,11 +109,11 @@ class Answer:
         raise NotImplementedError
 
     def say(self, holder: Json, key: str, choice: int = 0, copy: str = "") -> None:
-        if isinstance(holder.get(key), str):
+        if isinstance(holder.get(key), str) and not self.is_cut:
             self.choices[choice].add(holder, key, copy, self.can_change_text)
 
     def think(self, holder: Json, key: str, copy: str = "") -> None:
-        if isinstance(holder.get(key), str):
+        if isinstance(holder.get(key), str) and not self.is_cut:
             self.reasoning.add(holder, key, copy, keep=False)
 
     def call(self, place: Any, name: str | None = None, call_id: str | None = None) -> Call:
@@ -114,6 +121,7 @@ class Answer:
         if (call := self.calls.get(place)) is None:
             call = self.calls[place] = Call()
         call.name, call.id = call.name or name or "", call.id or call_id
+        call.arguments.is_closed = self.is_cut
         return call
 
     def fields(self) -> Json:

@@ -9,7 +9,9 @@ from otelhooks.wire.formats.format import TextFormat
 
 class OpaqueAnswer(Answer):
     def add(self, event: Json) -> None:
-        self.choices[0].add({"event": json.dumps(event, ensure_ascii=False)}, "event", keep=False)
+        if not self.is_cut:
+            text = json.dumps(event, ensure_ascii=False)
+            self.choices[0].add({"event": text}, "event", keep=False)
         self.usage = event.get("usage") or self.usage
 
 
