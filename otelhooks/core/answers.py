@@ -1,6 +1,7 @@
 """Applying what a subscriber returned or raised to the event that it was called for."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 from otelhooks.core import payloads
@@ -10,7 +11,9 @@ from otelhooks.core.probes import Outcome
 from otelhooks.core.results import ALLOW, Decision, HookResult, Ruling, StepAbortError
 from otelhooks.core.snapshots import differs, snapshot
 from otelhooks.core.subscriptions import Subscription
-from otelhooks.core.text import Private, refusal
+from otelhooks.core.text import Private, PrivateAnswer, refusal
+
+_OF_A_TOOL = ("before_tool", "after_tool", "agent.tool_chunk")
 
 
 class NeedsLoop(RuntimeError):
@@ -36,11 +39,12 @@ def take_answer(
     if result is None and emission.policy.decides:
         kind = type(answer).__name__
         raise TypeError(f"A hook returns None, True, False or a HookResult, not {kind}")
+    given, result = result, result and _with_private_reason(emission, result)
     if who.is_dry_run:
         _say_what_it_would_do(emission, who.name, result or ALLOW)
         return result or ALLOW
-    if result is not None:
-        emission.results.append(result)
+    if given is not None and result is not None:
+        emission.results.append(given)
         if result is not ALLOW:
             _apply(emission, subscription, result)
     if emission.policy.read_only:
@@ -115,6 +119,19 @@ def _as_result(emission: Emission, answer: object, seen: object) -> HookResult |
     if answer is False:
         return HookResult.deny("Denied by a hook")
     return answer if isinstance(answer, HookResult) else None
+
+
+def _with_private_reason(emission: Emission, result: HookResult) -> HookResult:
+    """A model gets the reason as the tool's result. So it is content, unless it is fixed text."""
+    if emission.name not in _OF_A_TOOL or not result.is_denied():
+        return result
+    if isinstance(result.reason, Private) or result.reason is getattr(
+        result, "_fixed_reason", None
+    ):
+        return result
+    private = copy(result)
+    private.reason = PrivateAnswer(result.reason) if result.reason else result.reason
+    return private
 
 
 def _is_cancelled(payload: object) -> bool:

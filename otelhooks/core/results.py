@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
+from otelhooks.core.text import is_in_the_source
+
 Ruling = Literal["allow", "deny", "block", "ask"]
 
 
@@ -26,6 +28,8 @@ class HookResult:
             self.decision = "allow"
         if self.decision not in ("allow", "deny", "block", "ask"):
             raise ValueError(f"A decision is allow, deny, block or ask, not {self.decision!r}")
+        if self.reason and self.is_denied() and is_in_the_source(self.reason):
+            self._fixed_reason = self.reason
 
     def __repr__(self) -> str:
         """Without what may quote a prompt: a question, the changes and the context."""

@@ -1,9 +1,13 @@
 """Text for people."""
 
 import os
+import sys
 from collections.abc import Iterable
+from types import FrameType
 
 from otelhooks.core.interrupts import let_through
+
+_NEAREST_CALLERS = 6
 
 
 def printable(text: str) -> str:
@@ -35,6 +39,29 @@ class Private(str):
 
     def __repr__(self) -> str:
         return repr(self.public)
+
+
+class PrivateAnswer(Private):
+    """A private reason that the program gets from its own hook, and may quote with `repr`."""
+
+    __repr__ = str.__repr__
+
+
+def is_in_the_source(text: object) -> bool:
+    """Whether one of the nearest callers has `text` as a literal, or as a module's constant.
+
+    If so, it can't be quoting an argument or a result.
+    """
+    frame: FrameType | None = sys._getframe(1)
+    for _ in range(_NEAREST_CALLERS):
+        if frame is None:
+            break
+        code = frame.f_code
+        constants = (frame.f_globals.get(name) for name in code.co_names if name.isupper())
+        if any(each is text for each in (*code.co_consts, *constants)):
+            return True
+        frame = frame.f_back
+    return False
 
 
 class Secret(str):

@@ -41,7 +41,7 @@ class TelemetryProbe:
     def __init__(self, to: Destinations, settings: Settings, totals: Totals) -> None:
         self.to = to
         self.settings = settings
-        self.metrics = Metrics(to, totals)
+        self.metrics = Metrics(to, totals, settings)
         self.placer = EventPlacer(to, settings.events, self.lost)
         self._capture = Capture(settings)
         self._on_spans = Capture(settings, "span")
@@ -145,10 +145,12 @@ class TelemetryProbe:
         fields = ("response", "reasoning", "tool_calls", "tool_output")
         return any(each.opens(name) for each in (self._capture, self._on_spans) for name in fields)
 
-    def lets_content_out(self) -> bool:
-        """Whether spans may have prompts, arguments and results, all of them and unredacted."""
+    def capture_for_libraries(self) -> str:
+        """`content` only if spans may have prompts, arguments and results, all unredacted."""
         wanted = ("messages", "response", "tool_input", "tool_output")
-        return self.settings.redact is None and all(map(self._on_spans.opens, wanted))
+        if self.settings.redact is None and all(map(self._on_spans.opens, wanted)):
+            return "content"
+        return "none" if self.settings.capture == "none" else "metadata"
 
     def reset_after_fork(self) -> None:
         """What is open, counted or running belongs to the parent."""

@@ -153,7 +153,9 @@ class Session:
         identity = (
             inherited.identity.for_forked_child(self._current_probe().metrics.relay is not None)
             if inherited
-            else Identity.of_this_process(self._last_words.is_top())
+            else Identity.of_this_process(
+                self._last_words.is_top(), self._current_probe().settings.capture == "none"
+            )
         )
         return OwnProviders(wanted, self._current_probe, self._totals, identity, inherited)
 

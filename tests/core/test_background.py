@@ -9,6 +9,7 @@ import trio
 from otelhooks import add_hook, drain, fire_hook
 from otelhooks.core import background
 from tests.support.interrupting import Alarm, at_each_line, raise_alarm
+from tests.support.memory import Memory
 
 
 def test_on_a_loop_subscribers_run_later_in_order_on_the_payload_as_it_was():
@@ -201,8 +202,8 @@ def test_an_interrupt_on_any_line_of_the_worker_leaves_the_loop_and_the_rest_is_
 
 @pytest.mark.parametrize("library", [asyncio, trio])
 @pytest.mark.parametrize("kind", [Alarm, KeyboardInterrupt])
-def test_the_program_gets_an_interrupt_that_lands_in_a_subscriber(telemetry, library, kind):
-    seen = []
+def test_the_program_gets_an_interrupt_that_lands_in_a_subscriber(library, kind):
+    seen, telemetry = [], Memory().instrument(disable=["a.b"])
 
     def handler(number, frame):
         raise kind

@@ -106,7 +106,8 @@ class LibraryEvent:
         def verdict_on(result: Any, error: BaseException | None) -> Verdict | None:
             verdict = judge(result, error) if judge else None
             if verdict is not None and verdict.outcome in ("deny", "block"):
-                self.denials.append(Decision(verdict.outcome, None, verdict.reason, who.name))
+                reason = verdict._private_reason()
+                self.denials.append(Decision(verdict.outcome, None, reason, who.name))
             return verdict
 
         timing = Timing(self._emission, who, verdict_on, enforced)

@@ -25,7 +25,12 @@ class Verdict(NamedTuple):
     error: BaseException | None = None
 
     def __repr__(self) -> str:
-        return f"Verdict(outcome={self.outcome!r}, reason={self.reason!r})"
+        return f"Verdict(outcome={self.outcome!r}, reason={self._private_reason()!r})"
+
+    def _private_reason(self) -> Private | None:
+        """Most frameworks give the reason to the model, so only its `public` part is exported."""
+        reason = self.reason
+        return reason if reason is None or isinstance(reason, Private) else Private(reason)
 
 
 Judge = Callable[[Any, BaseException | None], Verdict | None]
@@ -175,7 +180,7 @@ class Call:
         verdict = self._verdict(result, error)
         self._passed_on_errors.clear()
         if timer is not None:
-            timer.end(verdict.outcome, verdict.error, verdict.reason)
+            timer.end(verdict.outcome, verdict.error, verdict._private_reason())
 
     def _verdict(self, result: Any, error: BaseException | None) -> Verdict:
         if isinstance(error, Exception) and any(error is each for each in self._passed_on_errors):
@@ -186,7 +191,7 @@ class Call:
         if judge is not None and (verdict := contained(judge)(result, error)):
             return verdict
         if outcome := meaning_of(error, self._timing.control_flow):
-            return Verdict(outcome, Private(message_of(error)))
+            return Verdict(outcome, message_of(error))
         if error is not None:
             is_crash = isinstance(error, Exception)
             return Verdict("error", error=error) if is_crash else Verdict("cancelled")

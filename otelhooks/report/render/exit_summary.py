@@ -10,7 +10,7 @@ from otelhooks.report.render.tables import Terminal
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics.totals import Totals, Who
-from otelhooks.telemetry.privacy import sanitise
+from otelhooks.telemetry.privacy import anonymity, sanitise
 
 _MAX_ROWS = 15
 _MAX_SHARES = 5
@@ -103,7 +103,13 @@ def _unheard(heard: set[Who], settings: Settings) -> list[list[str]]:
     return [
         [s.event, _name(who)]
         for s in list(default._subscriptions.values())
-        if (who := (sanitise.name(s.subscriber.name), s.subscriber.location())) not in heard
+        if (
+            who := (
+                sanitise.name(s.subscriber.name),
+                anonymity.place(s.subscriber.location(), settings),
+            )
+        )
+        not in heard
         and not (settings.disables(s.subscriber.name) or settings.disables(s.event))
     ]
 

@@ -202,7 +202,7 @@ class OwnProviders:
         self._queues[signal].append(queue)
 
     def _screened(self, queuer: SpanQueuer) -> Screen:
-        return Screen(queuer, lambda: self._probe().lets_content_out())
+        return Screen(queuer, lambda: self._probe().capture_for_libraries())
 
     def _provider(self, signal: str) -> Any:
         if signal not in self.providers:

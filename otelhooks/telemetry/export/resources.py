@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 from opentelemetry.sdk import resources
 from opentelemetry.sdk.resources import Resource
 
+from otelhooks.telemetry.privacy import anonymity
 from otelhooks.telemetry.sdk import detectors
 
 _INSTANCE = "service.instance.id"
@@ -22,13 +23,18 @@ class Identity(NamedTuple):
     """Has an instance id that no other process shares, or they would overwrite our series."""
 
     @classmethod
-    def of_this_process(cls, is_top: bool) -> Self:
+    def of_this_process(cls, is_top: bool, is_anonymous: bool) -> Self:
         """A `service.instance.id` that the user has set is the top process's.
 
         Children extend it.
         """
         service = _service()
-        given = resources.OTELResourceDetector().detect().attributes.get(_INSTANCE)
+        typed = resources.OTELResourceDetector().detect().attributes
+        if is_anonymous:  # A detector may have found the process's owner, command line or host.
+            found = service.attributes.items()
+            kept = {k: v for k, v in found if k in typed or anonymity.RESOURCE.fullmatch(k)}
+            service = Resource(kept, service.schema_url)
+        given = typed.get(_INSTANCE)
         own = service.merge(_process(str(given) if given and is_top else _new_id(given)))
         return cls(own, own)
 

@@ -10,6 +10,7 @@ from opentelemetry.trace import Span
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.emission import PROGRAM, Emission
 from otelhooks.core.faults import contained
+from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.metrics.relay import Relay
@@ -30,8 +31,9 @@ _TASK_ATTRIBUTES = [
 class Metrics:
     """Has a `Series` for each metric, and knows which to feed from an event or a span."""
 
-    def __init__(self, to: Destinations, totals: Totals) -> None:
+    def __init__(self, to: Destinations, totals: Totals, settings: Settings) -> None:
         self._to = to
+        self._settings = settings
         self.totals = totals
         self.relay: Relay | None = None
         """In a short-lived forked child, where its measurements go."""
@@ -88,7 +90,8 @@ class Metrics:
             self._all[metric].record_relayed(amount, labels, span)
 
     def _series(self, metric: names.Metric, *labels: str) -> Series:
-        return self._all.setdefault(metric.name, Series(self._to, self.totals, metric, *labels))
+        series = Series(self._to, self.totals, self._settings, metric, *labels)
+        return self._all.setdefault(metric.name, series)
 
     def count(self, emission: Emission) -> None:
         provider = self._to.provider("metrics")

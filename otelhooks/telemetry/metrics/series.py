@@ -8,12 +8,13 @@ from typing import Any
 from opentelemetry import trace
 
 from otelhooks.core.subscriptions import Subscriber
+from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.metrics.points import BATCH, Labels, Point
 from otelhooks.telemetry.metrics.relay import Relay
 from otelhooks.telemetry.metrics.totals import Totals
-from otelhooks.telemetry.privacy import sanitise
+from otelhooks.telemetry.privacy import anonymity, sanitise
 from otelhooks.telemetry.sdk.metric_readers import producer_for
 from otelhooks.telemetry.sdk.randomness import give_own_exemplars
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
@@ -29,10 +30,16 @@ class Series:
     """All the series of one metric. Past `MAX_SERIES` label sets, new ones share one series."""
 
     def __init__(
-        self, to: Destinations, totals: Totals, metric: names.Metric, *labels: str
+        self,
+        to: Destinations,
+        totals: Totals,
+        settings: Settings,
+        metric: names.Metric,
+        *labels: str,
     ) -> None:
         self._to = to
         self._totals = totals
+        self._settings = settings
         self._metric = metric
         self._labels = labels
         self._sinks: dict[tuple[object, ...], list[Sink]] = {}
@@ -76,7 +83,7 @@ class Series:
             if isinstance(value, Subscriber):
                 labels.append((label, sanitise.name(value.name)))
                 labels += [(names.ENFORCED, "false")] if value.is_dry_run else []
-                label, value = names.LOCATION, value.location()
+                label, value = names.LOCATION, anonymity.place(value.location(), self._settings)
             if value:
                 labels.append((label, sanitise.text(str(value), 4 * sanitise.MAX_NAME)))
         sinks = self._sinks[values] = self._open(tuple(labels))

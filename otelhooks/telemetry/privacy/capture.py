@@ -17,7 +17,7 @@ from otelhooks.core.text import Private, message_of
 from otelhooks.settings import Redact, Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.memo import Memo
-from otelhooks.telemetry.privacy import sanitise, secrets
+from otelhooks.telemetry.privacy import anonymity, sanitise, secrets
 from otelhooks.telemetry.privacy.sanitise import Scalar, is_word
 
 SHORT = 128
@@ -42,7 +42,7 @@ _GENAI_CONTENT = (
 )
 
 
-_Kind = Literal["identifying", "content", "about_content", "other"]
+_Kind = Literal["identifying", "content", "about_content", "other", "timing"]
 
 
 class _Field(NamedTuple):
@@ -57,7 +57,11 @@ class _Field(NamedTuple):
     """A value for which `is_word` holds is exported as it is, with no further checks."""
 
 
-def _kind(key: str) -> _Kind:
+def _kind(key: str, level: str) -> _Kind:
+    if level == "none":
+        if anonymity.FIELDS.fullmatch(secrets.words(key)):
+            return "identifying"
+        return "timing" if anonymity.TIMINGS.fullmatch(secrets.words(key)) else "content"
     if _IDENTIFYING.fullmatch(secrets.words(key)):
         return "identifying"
     if content := _CONTENT.fullmatch(secrets.words(key)):
@@ -140,7 +144,7 @@ class Capture:
 
     def _describe(self, own: bool, key: str) -> _Field:
         name = sanitise.name(key)
-        kind, secret, is_open = _kind(name), secrets.secrecy(name), self.opens(name)
+        kind, secret, is_open = _kind(name, self._level), secrets.secrecy(name), self.opens(name)
         passes_words = not (secret or self._redact) and (is_open or self._shows_text(kind, own))
         return _Field(name, names.DATA + name, kind, secret, is_open, passes_words)
 
@@ -155,10 +159,10 @@ class Capture:
         return self._redacted(field.name, sanitise.plain(found, field.secret))
 
     def _shows_text(self, kind: _Kind, own: bool) -> bool:
-        return kind == "identifying" or (kind == "other" and own and self._level != "none")
+        return kind == "identifying" or (kind == "other" and own)
 
     def _harmless_part(self, kind: _Kind, value: object, own: bool) -> Scalar | None:
-        if self._level == "none" and kind != "identifying":
+        if self._level == "none" and kind == "content":
             return None
         if isinstance(value, BaseException):
             return sanitise.type_name(value)

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from opentelemetry.sdk.trace import Event, ReadableSpan, SpanProcessor
-from opentelemetry.trace import Status
+from opentelemetry.trace import Link, Status
 
 from otelhooks.core.faults import contained
 from otelhooks.telemetry import names
+from otelhooks.telemetry.privacy import anonymity
 from otelhooks.telemetry.sdk.instrumentors import AGENT_LIBRARIES
 
 # What is known to be harmless is listed, since each release of a library may add more content.
@@ -16,13 +17,16 @@ _HARMLESS = re.compile(
     r"(^|[._])(name|id|type|kind|model|provider|system|status|code|method|version|address"
     r"|transport|finish_reasons?|(start|end)_time)$"
 )
+_AN_ADDRESS = re.compile(r" \w+://.*")
+"""In a span's name, as in MCP's `resources/read file:///home/ann/notes`."""
 
 
 class Screen(SpanProcessor):
     """Passes spans on to `inner`: the application's as they are, and a library's screened."""
 
-    def __init__(self, inner: SpanProcessor, lets_content_out: Callable[[], bool]) -> None:
-        self._inner, self._lets_content_out = inner, lets_content_out
+    def __init__(self, inner: SpanProcessor, level: Callable[[], str]) -> None:
+        """`level` gives the `capture` that holds for libraries' spans."""
+        self._inner, self._level = inner, level
 
     @contained
     def on_end(self, span: ReadableSpan) -> None:
@@ -30,23 +34,31 @@ class Screen(SpanProcessor):
         is_a_librarys = (
             scope is not None and scope.name != names.SCOPE and AGENT_LIBRARIES.match(scope.name)
         )
-        self._inner.on_end(
-            _screened(span) if is_a_librarys and not self._lets_content_out() else span
-        )
+        level = self._level() if is_a_librarys else "content"
+        self._inner.on_end(span if level == "content" else _screened(span, level == "none"))
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         return self._inner.force_flush(timeout_millis)
 
 
-def _screened(span: ReadableSpan) -> ReadableSpan:
+def _screened(span: ReadableSpan, is_anonymous: bool) -> ReadableSpan:
+    def harmless(attributes: Mapping[str, Any] | None) -> dict[str, Any]:
+        pairs = (attributes or {}).items()
+        if is_anonymous:
+            return {k: v for k, v in pairs if anonymity.LIBRARY_ATTRIBUTES.fullmatch(k)}
+        return {k: v for k, v in pairs if isinstance(v, int | float) or _HARMLESS.search(k)}
+
     return ReadableSpan(
-        span.name,
+        _AN_ADDRESS.sub("", span.name) if is_anonymous else span.name,
         span.context,
         span.parent,
         span.resource,
-        _harmless(span.attributes),
-        [event if _is_ours(event) else _without_content(event) for event in span.events],
-        span.links,
+        harmless(span.attributes),
+        [
+            each if _is_ours(each) else Event(each.name, harmless(each.attributes), each.timestamp)
+            for each in span.events
+        ],
+        [Link(each.context, harmless(each.attributes)) for each in span.links],
         span.kind,
         status=Status(span.status.status_code),  # Its description quotes an exception.
         start_time=span.start_time,
@@ -57,15 +69,3 @@ def _screened(span: ReadableSpan) -> ReadableSpan:
 
 def _is_ours(event: Event) -> bool:
     return event.name.startswith(names.EVENT_PREFIX)
-
-
-def _without_content(event: Event) -> Event:
-    return Event(event.name, _harmless(event.attributes), event.timestamp)
-
-
-def _harmless(attributes: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {
-        key: value
-        for key, value in (attributes or {}).items()
-        if isinstance(value, int | float) or _HARMLESS.search(key)
-    }

@@ -3,7 +3,7 @@
 import os
 import time
 from asyncio import _get_running_loop
-from functools import lru_cache
+from functools import lru_cache, partial
 from threading import get_ident
 from time import perf_counter
 from typing import Any
@@ -21,7 +21,7 @@ from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.metrics.instruments import Metrics
 from otelhooks.telemetry.metrics.totals import MAX_NAMES, SlowCall
-from otelhooks.telemetry.privacy import sanitise
+from otelhooks.telemetry.privacy import anonymity, sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.privacy.sanitise import Scalar
 from otelhooks.telemetry.slow_calls import stacks
@@ -44,6 +44,7 @@ class CallTiming:
         self, to: Destinations, settings: Settings, capture: Capture, metrics: Metrics
     ) -> None:
         self.to = to
+        self.settings = settings
         mode = settings.handler_spans
         self.modes = {False: "all", True: "slow"} if mode == "auto" else {False: mode, True: mode}
         """Which calls get a span (all, slow or off), by whether their event is frequent."""
@@ -53,6 +54,7 @@ class CallTiming:
         self.metrics = metrics
         self.watcher = Watcher(self.slow_seconds)
         self.backlog = BacklogBlame(self.slow_seconds)
+        self.identity = lru_cache(maxsize=4096)(partial(_identity, settings))
         self.live_calls: dict[Subscriber, int] = {}
         """For each subscriber that was slow lately, how many of its `LIVE_CALLS` are left."""
 
@@ -244,7 +246,8 @@ class SubscriberCall:
             message = "otelhooks: under %s, a slow subscriber is timed but its stack isn't sampled"
             warn_once(library, message, library)
         subscriber = self._subscriber
-        who = (sanitise.name(subscriber.name), sanitise.text(subscriber.location()))
+        location = anonymity.place(subscriber.location(), self._shared.settings)
+        who = (sanitise.name(subscriber.name), sanitise.text(location))
         cause, place = (str(why.get(name, "")) for name in (names.CAUSE, names.SLOW_AT))
         self._shared.metrics.totals.slow(who, SlowCall(seconds, cause, place, returned))
 
@@ -253,13 +256,14 @@ class SubscriberCall:
     ) -> trace.Span | None:
         if (tracer := self._shared.to.live_tracer(for_subscriber=True)) is None:
             return None
-        name, attributes = _identity(prefix, self._subscriber, self._emission.name)
+        name, attributes = self._shared.identity(prefix, self._subscriber, self._emission.name)
         start = None if ago is None else (now or time.time_ns()) - int(ago * 1e9)
         return tracer.start_span(name, above, attributes=attributes, start_time=start)
 
 
-@lru_cache(maxsize=4096)
-def _identity(prefix: str, subscriber: Subscriber, event: str) -> tuple[str, dict[str, Scalar]]:
+def _identity(
+    settings: Settings, prefix: str, subscriber: Subscriber, event: str
+) -> tuple[str, dict[str, Scalar]]:
     name = sanitise.name(subscriber.name)
     attributes: dict[str, Scalar] = {
         names.EVENT: sanitise.name(event),
@@ -267,7 +271,7 @@ def _identity(prefix: str, subscriber: Subscriber, event: str) -> tuple[str, dic
         names.CODE_FUNCTION: sanitise.name(subscriber.function),
     }
     if subscriber.file is not None and subscriber.line is not None:
-        attributes[names.CODE_FILE] = sanitise.text(subscriber.file)
+        attributes[names.CODE_FILE] = sanitise.text(anonymity.place(subscriber.file, settings))
         attributes[names.CODE_LINE] = subscriber.line
     if subscriber.plugin is not None:
         attributes[names.PLUGIN_LABEL] = sanitise.name(subscriber.plugin)

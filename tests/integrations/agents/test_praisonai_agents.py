@@ -152,7 +152,8 @@ def test_failures_and_its_own_denials_are_in_the_trace(compare, model, receiver)
     )
     denied = receiver.span("execute_tool add")
     assert (denied.outcome, denied.failed) == ("deny", False)
-    assert receiver.span("hook __main__.refuse").attributes["otelhooks.reason"] == "not today"
+    assert receiver.span("hook __main__.refuse").outcome == "deny"
+    assert b"not today" not in receiver.raw()
     assert {span.failed for span in receiver.spans("execute_tool crash")} == {True}
     refused = receiver.span("invoke_agent refused")
     assert refused.failed

@@ -12,6 +12,7 @@ _CONTROL_FLOW: dict[str, Any] = {
     "CancelException": "block",
     "StepAbortError": "deny",
 }
+_CANCELLED = Private("cancel was set", "cancel was set")
 
 _triggering: ContextVar["Trigger | None"] = ContextVar("otelhooks.amrita", default=None)
 
@@ -47,7 +48,7 @@ class Trigger:
             if error is not None:
                 return self._judge_exception(error)
             has_cancelled = self._is_cancelled() and not was_cancelled
-            return Verdict("deny", "cancel was set") if has_cancelled else None
+            return Verdict("deny", _CANCELLED) if has_cancelled else None
 
         return self._ours.timed(awaited, judge, enforced=True)
 
@@ -67,7 +68,7 @@ class Trigger:
         if not self._is_cancelled():  # A later matcher may have taken a cancellation back.
             return None
         cancellations = [each for each in self._ours.denials if each.decision == "deny"]
-        return cancellations[-1] if cancellations else Decision("deny", None, "cancel was set")
+        return cancellations[-1] if cancellations else Decision("deny", None, _CANCELLED)
 
     def _is_cancelled(self) -> bool:
         return bool(getattr(self._event, "cancel", False))

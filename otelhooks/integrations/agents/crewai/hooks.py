@@ -5,7 +5,6 @@ from typing import Any
 
 from otelhooks.kit import (
     LibraryHooks,
-    Private,
     Seam,
     Verdict,
     arguments_of,
@@ -58,9 +57,8 @@ def _process_guardrail(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _judge_guardrail(answer: Any, _: BaseException | None) -> Verdict | None:
-    """The reason is private: a guardrail writes it for the model, and may quote the answer."""
     is_refused = isinstance(answer, tuple) and not answer[0]
-    return Verdict("deny", Private(str(answer[-1]))) if is_refused else None
+    return Verdict("deny", str(answer[-1])) if is_refused else None
 
 
 def _invoke_step_callback(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from otelhooks.kit import LibraryHooks, Private, Seam, Verdict, field
+from otelhooks.kit import LibraryHooks, Seam, Verdict, field
 
 _hooks = LibraryHooks("google_adk", built_in=["google.adk"])
 
@@ -18,7 +18,7 @@ def _judge(name: str, answer: Any, _: BaseException | None) -> Verdict | None:
     if answer is None or not name.startswith("before_"):
         return None
     error = answer.get("error") if isinstance(answer, dict) else None
-    return Verdict("deny", error and Private(error))  # Private, as it serves as a tool's result.
+    return Verdict("deny", error)
 
 
 def _run_callbacks(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:

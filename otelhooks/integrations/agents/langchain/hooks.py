@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from otelhooks.kit import LibraryHooks, Outcome, Private, Seam, Verdict, field, text_of
+from otelhooks.kit import LibraryHooks, Outcome, Seam, Verdict, field, text_of
 
 CONTROL_FLOW: dict[str, Outcome] = {"GraphInterrupt": "ask", "GraphBubbleUp": "allow"}
 
@@ -40,7 +40,7 @@ def _time_middleware(name: str, method: Any) -> Any:
 def _judge_middleware(result: Any, _: BaseException | None) -> Verdict | None:
     if field(result, ["status"]) == "error":
         # The middleware has returned an error in place of the tool's result.
-        return Verdict("deny", Private(text_of(result.content)))
+        return Verdict("deny", text_of(result.content))
     return Verdict("deny") if field(result, ["jump_to"]) == "end" else None
 
 

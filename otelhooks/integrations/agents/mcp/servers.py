@@ -11,7 +11,6 @@ from otelhooks.integrations.agents.mcp.call import IS_VERSION_1, McpCall, TypedM
 from otelhooks.kit import (
     LibraryHooks,
     Overlay,
-    Private,
     Seam,
     Verdict,
     contained,
@@ -71,7 +70,7 @@ def _apply_middleware(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _judge(_: Any, error: Any) -> Verdict | None:
-    return Verdict("deny", Private(error.message)) if type(error).__name__ == "MCPError" else None
+    return Verdict("deny", error.message) if type(error).__name__ == "MCPError" else None
 
 
 class _ServedByVersion1(TypedMcpCall):

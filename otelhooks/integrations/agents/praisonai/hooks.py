@@ -156,12 +156,11 @@ def _denial(results: list[Any]) -> Decision | None:
 
 
 def reason_of(result: Any) -> str | None:
-    """Why a subscriber denied.
-
-    If it crashed, that has the exception's message, so it is private.
-    """
-    reason: str | None = result.output.reason
-    return reason if result.success else Private(reason, "the hook failed")
+    """Why a subscriber denied. The model may get that as a result, so it is private."""
+    reason = result.output.reason
+    return (
+        None if reason is None else Private(reason, None if result.success else "the hook failed")
+    )
 
 
 def _execute_sync(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
