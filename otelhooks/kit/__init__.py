@@ -27,6 +27,7 @@ from otelhooks.patching.buses.subscribers import Verdict
 from otelhooks.patching.buses.systems.signal_names import signal_name
 from otelhooks.patching.buses.systems.stored import StoredListeners
 from otelhooks.patching.buses.systems.system import EventSystem, without_stand_ins
+from otelhooks.patching.buses.users_code import called_from
 from otelhooks.patching.introspect import arguments_of, field, replace_argument
 from otelhooks.patching.jobs.job import (
     Job,
@@ -37,7 +38,7 @@ from otelhooks.patching.jobs.job import (
 )
 from otelhooks.patching.kanban.changes import Change, announce_changes
 from otelhooks.patching.kanban.orms import after_django_commit
-from otelhooks.patching.proxies import Overlay, is_proxy, rebound
+from otelhooks.patching.proxies import Overlay, is_proxy, rebound, without_stand_in
 from otelhooks.patching.recompile import body_within
 from otelhooks.patching.seams import Integration, Seam, after, in_subclasses, seams, timing_seams
 from otelhooks.telemetry.sdk.instrumentors import is_traced_by_another, libraries_have_spans
@@ -87,6 +88,8 @@ __all__ = [  # noqa: RUF022
     "EventSystem",
     "StoredListeners",
     "signal_name",
+    "called_from",
+    "without_stand_in",
     "without_stand_ins",
     # A job.
     "Job",

@@ -105,6 +105,11 @@ class StandIn(_Function):
         return copy.deepcopy(self.__wrapped__, memo)
 
 
+def without_stand_in(function: Any) -> Any:
+    """The user's own function, if this is a stand-in for it."""
+    return function.__wrapped__ if issubclass(type(function), StandIn) else function
+
+
 def is_proxy(function: object) -> bool:
     return type(function) is _Function
 

@@ -1,10 +1,18 @@
 """blinker's signals, and so Flask's."""
 
-import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from otelhooks.kit import EventSystem, Integration, signal_name, timing_seams, without_stand_ins
+from otelhooks.kit import (
+    EventSystem,
+    Integration,
+    called_from,
+    field,
+    signal_name,
+    timing_seams,
+    without_stand_ins,
+)
 
 # Flask's `abort` raises an `HTTPException`.
 _signals = EventSystem("blinker", ["blinker", "flask"], control_flow={"HTTPException": "deny"})
@@ -17,15 +25,23 @@ def _receivers_for(original: Any) -> Any:
 
     def receivers_for(self: Any, sender: Any) -> Any:
         """Only `send` and `send_async` get stand-ins. A program may call this method too."""
-        if self.receivers and sys._getframe(1).f_globals.get("__name__") == "blinker.base":
+        if self.receivers and called_from("blinker.base"):
             return timed(self, sender)
         return original(self, sender)
 
     return receivers_for
 
 
+def _given_real_receivers(adapter: Any) -> Any:
+    """These libraries' adapters only call a receiver, and with a stand-in we find its slow line."""
+    is_plain = str(field(adapter, "__module__")).startswith(("flask.", "quart.", "asgiref."))
+    return adapter if is_plain else partial(_signals.adapted, adapter)
+
+
 def _send(original: Any) -> Any:
     def send(self: Any, /, *sender: Any, **kwargs: Any) -> Any:
+        if adapter := kwargs.get("_async_wrapper"):
+            kwargs["_async_wrapper"] = _given_real_receivers(adapter)
         responses = original(self, *sender, **kwargs)
         return responses and without_stand_ins(responses)
 
@@ -34,6 +50,8 @@ def _send(original: Any) -> Any:
 
 def _send_async(original: Any) -> Any:
     async def send_async(self: Any, /, *sender: Any, **kwargs: Any) -> Any:
+        if adapter := kwargs.get("_sync_wrapper"):
+            kwargs["_sync_wrapper"] = _given_real_receivers(adapter)
         return without_stand_ins(await original(self, *sender, **kwargs))
 
     return send_async

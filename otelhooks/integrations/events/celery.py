@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from otelhooks.kit import EventSystem, signal_name, timing_seams, without_stand_ins
+from otelhooks.kit import EventSystem, called_from, signal_name, timing_seams, without_stand_ins
+
+_MODULE = "celery.utils.dispatch.signal"
 
 # `connect(retry=True)` wraps the user's function in a closure, as `retry_fun`.
 _signals = EventSystem("celery", built_in=["celery"], held_as=["retry_fun"])
@@ -10,8 +12,10 @@ _signals = EventSystem("celery", built_in=["celery"], held_as=["retry_fun"])
 
 def _live_receivers(original: Any) -> Any:
     def live_receivers(self: Any, sender: Any) -> Any:
-        event = _signals.event(self.name or signal_name(self, sender))
-        return list(map(event.timed, original(self, sender)))
+        found = original(self, sender)
+        if not called_from(_MODULE):  # A subclass gets the real receivers.
+            return found
+        return list(map(_signals.event(self.name or signal_name(self, sender)).timed, found))
 
     return live_receivers
 
@@ -24,7 +28,7 @@ def _send(original: Any) -> Any:
 
 
 SEAMS = timing_seams(
-    "celery.utils.dispatch.signal:Signal",
+    f"{_MODULE}:Signal",
     _live_receivers=_live_receivers,
     send=_send,
     send_robust=_send,

@@ -4,7 +4,14 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from otelhooks.kit import EventSystem, Integration, signal_name, timing_seams, without_stand_ins
+from otelhooks.kit import (
+    EventSystem,
+    Integration,
+    called_from,
+    signal_name,
+    timing_seams,
+    without_stand_ins,
+)
 
 _DISPATCHER = "django.dispatch.dispatcher"
 
@@ -14,15 +21,17 @@ _commits = EventSystem("django")
 
 
 def _live_receivers(original: Any) -> Any:
-    """Each of the four ways to send calls what this returns."""
+    """Each of the four ways to send calls what this returns. A subclass gets the real receivers."""
 
     def live_receivers(self: Any, sender: Any) -> Any:
         found = original(self, sender)
-        if found in ([], ([], [])):
+        if found in ([], ([], [])) or not called_from(_DISPATCHER):
             return found
         timed = _signals.event(signal_name(self, sender)).timed
         if type(found) is list:  # Before Django 5, which has no async receivers.
             return [timed(each) for each in found]
+        if _signals.times(self._log_robust_failure):  # An override, which is given the receiver.
+            return found
         plain, awaited = found
         # Async receivers run side by side in one context, where each would see another's span.
         awaited = awaited and [timed(each, nests=len(awaited) == 1) for each in awaited]

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from otelhooks.kit import EventSystem, Integration, Outcome, Overlay, timing_seams
+from otelhooks.kit import EventSystem, Integration, Outcome, Overlay, called_from, timing_seams
 
 __tracebackhide__ = True  # Keeps our frames out of pytest's tracebacks.
 
@@ -33,15 +33,17 @@ _hooks = EventSystem(
 
 
 class _Implementations(list[Any]):
-    """A hook's implementations, which are timed only when the list is read in reverse.
+    """A hook's implementations, which are timed only when pluggy reads the list in reverse.
 
-    That is how pluggy reads it to call them. A monitor, which reads it forwards, finds the real
-    ones.
+    That is how it reads it to call them. A monitor finds the real ones.
     """
 
     hook: str
 
     def __reversed__(self) -> Iterator[Any]:
+        return self._timed() if called_from("pluggy") else super().__reversed__()
+
+    def _timed(self) -> Iterator[Any]:
         event = _hooks.event(self.hook)
         for each in super().__reversed__():
             wraps = each.hookwrapper or getattr(each, "wrapper", False)  # Since pluggy 1.1.

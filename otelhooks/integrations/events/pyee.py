@@ -12,7 +12,8 @@ def _call_handlers(original: Any) -> Any:
     """Swap in the stand-ins at `_emit_run`, from here, since that method isn't told the event."""
 
     def call_handlers(self: Any, event: Any, args: Any, kwargs: Any) -> Any:
-        if event not in self._events:
+        # A program's own `_emit_run` gets the real handlers.
+        if event not in self._events or _emitters.times(self._emit_run):
             return original(self, event, args, kwargs)
         timed = _emitters.event(event).timed
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from otelhooks.kit import EventSystem, Integration, StoredListeners, timing_seams
+from otelhooks.kit import EventSystem, Integration, StoredListeners, timing_seams, without_stand_in
 
 _listeners = StoredListeners(
     EventSystem("sqlalchemy", built_in=["sqlalchemy"], held_as=["validator"])  # `@validates`.
@@ -20,6 +20,15 @@ def _listen(original: Any) -> Any:
     return listen
 
 
-_SEAMS = timing_seams("sqlalchemy.event.registry:_EventKey", listen=_listen)
+def _init(original: Any) -> Any:
+    """A program may take a listener from `target.dispatch`, and give it to `remove` or `listen`."""
+
+    def init(self: Any, target: Any, identifier: str, fn: Any, *args: Any, **kwargs: Any) -> None:
+        original(self, target, identifier, without_stand_in(fn), *args, **kwargs)
+
+    return init
+
+
+_SEAMS = timing_seams("sqlalchemy.event.registry:_EventKey", listen=_listen, __init__=_init)
 
 INTEGRATION = Integration("sqlalchemy", ["sqlalchemy"], _SEAMS, {"sqlalchemy": ">=2,<2.2"})

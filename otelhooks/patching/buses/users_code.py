@@ -1,6 +1,7 @@
 """Telling a user's subscribers from those that a library subscribes by itself."""
 
 import inspect
+import sys
 from collections.abc import Iterable
 from functools import partial
 from types import MethodType
@@ -11,6 +12,21 @@ from otelhooks.core.subscriptions import Subscriber, is_async
 from otelhooks.patching.buses.by_identity import ByIdentity
 
 _INSTRUMENTORS = ("logfire", "openinference", "opentelemetry", "sentry_sdk")
+
+
+def called_from(package: str) -> bool:
+    """Whether the function that asks was called from `package`, or from that module.
+
+    A replacement that returns stand-ins must ask, since the program may call it too. The wrapper of
+    another instrumentor, such as Sentry, is looked through.
+    """
+    frame = sys._getframe(1).f_back
+    while frame is not None:
+        module = frame.f_globals.get("__name__")
+        if module == package or f"{module}".startswith(f"{package}."):
+            return True
+        frame = frame.f_back if f"{module}".partition(".")[0] in _INSTRUMENTORS else None
+    return False
 
 
 class Known(NamedTuple):

@@ -1,5 +1,7 @@
 """What is particular to one library, where a stand-in could do harm or miss the subscriber."""
 
+from pathlib import Path
+
 import pytest
 
 
@@ -226,3 +228,15 @@ def test_flasks_abort_is_a_denial(calls, compare, receiver):
     assert compare(source) == "403\n"
     span = receiver.span("hook ")
     assert span.outcome == "deny" and "otelhooks.enforced" not in span.attributes
+
+
+def test_the_program_gets_its_own_subscribers_back(calls, compare):
+    said = compare((Path(__file__).with_name("programs") / "own_receivers.py").read_text())
+    assert "False" not in said
+    assert calls() == {
+        ("receiver", "django.signal"): 1,
+        ("receiver", "celery.signal"): 1,
+        ("receiver", "blinker.signal"): 1,
+        ("awaited", "blinker.signal"): 1,
+        ("Plugin.paid", "pluggy.paid"): 1,
+    }

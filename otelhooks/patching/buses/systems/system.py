@@ -17,7 +17,7 @@ from otelhooks.patching.buses.systems import own_time
 from otelhooks.patching.buses.systems.coroutines import followed
 from otelhooks.patching.buses.users_code import UsersCode
 from otelhooks.patching.introspect import label
-from otelhooks.patching.proxies import StandIn
+from otelhooks.patching.proxies import StandIn, without_stand_in
 
 __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
@@ -56,6 +56,14 @@ class EventSystem:
     def times(self, function: object) -> bool:
         return self._about(function).subscriber is not None
 
+    @staticmethod
+    def adapted(adapter: Callable[[Any], Any], function: Any) -> Any:
+        """`adapter(function)`. For a stand-in, the real function is adapted, and that is timed."""
+        if (real := without_stand_in(function)) is function:
+            return adapter(function)
+        is_sync = type(function) is _Timed
+        return _Timed(adapter(real), function._self_wrapper if is_sync else function._self_timed_as)
+
     nested = staticmethod(own_time.nested)
 
     def _emission(self, name: str) -> Emission:
@@ -84,7 +92,9 @@ class Occurrence:
         if who is None:
             return function
         if is_async:
-            return StandIn(function, partial(self._await, who, nests))
+            stand_in: Any = StandIn(function, partial(self._await, who, nests))
+            stand_in._self_timed_as = (self, who)
+            return stand_in
         return _Timed(function, (self, who))  # type: ignore[arg-type]
 
     def timed_alone(self, function: Any, *, wraps: bool = False) -> Any:
