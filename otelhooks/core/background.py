@@ -72,7 +72,7 @@ def enqueue(
         return False
     later = emission.for_later()
     if queue:  # A program whose subscribers keep up pays for no weighing.
-        total += weight(later.payload)
+        total += weight(getattr(later.payload, "__dict__", later.payload))
     queue.append(Delivery(copy_context(), later, subscriptions, total))
     return True
 

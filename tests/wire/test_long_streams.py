@@ -1,13 +1,16 @@
 """A stream of any length costs bounded memory, and no guard seems to see what is cut off."""
 
 import itertools
+import json
 import tracemalloc
 
 import pytest
 
 from otelhooks import HookDenied, add_hook
+from otelhooks.core.dispatch import run_now
 from otelhooks.core.weights import MIB
-from otelhooks.wire import gate, tap
+from otelhooks.wire import gate, tap, turns
+from otelhooks.wire.sessions import Session
 from tests.wire.test_streams import CHAT, delta, piece, sse
 
 [PAGE] = sse(delta(content="x" * 50_000))
@@ -65,3 +68,41 @@ def test_a_guarded_call_past_the_cut_is_denied(answered):
     add_hook("before_tool", lambda _: None)
     with pytest.raises(HookDenied, match="can't be shown"):
         length(answered(*CHAT, [PAGE] * 30 + sse(piece('{"a": 1}', "pay", id="1")) + END))
+
+
+def live_session():
+    session = Session("127.0.0.1", "/v1/realtime?model=m")
+
+    def send(**message):
+        run_now(session.send(json.dumps(message), len, awaited=False))
+
+    def receive(*messages):
+        coming = map(json.dumps, messages)
+        return run_now(session.receive(coming.__next__, awaited=False))
+
+    return send, receive
+
+
+def test_a_live_session_keeps_only_its_latest_prompts(heard, monkeypatch):
+    monkeypatch.setattr(turns, "_MAX_SAID_BYTES", 25_000)
+    send, receive = live_session()
+    for letter in "abcd":
+        content = [{"type": "input_text", "text": letter * 10_000}]
+        item = {"type": "message", "role": "user", "content": content}
+        send(type="conversation.item.create", item=item)
+    receive({"type": "response.created", "response": {"id": "r", "status": "in_progress"}})
+    receive({"type": "response.done", "response": {"id": "r", "status": "completed"}})
+    assert [each["content"][0]["text"][0] for each in heard[-1].messages] == ["c", "d"]
+
+
+def test_a_live_answer_that_is_too_long_for_its_guard_is_denied():
+    add_hook("after_llm", lambda _: None, hold_stream=True)
+    send, receive = live_session()
+    send(type="response.create")
+    text = {"type": "response.output_text.delta", "response_id": "r", "delta": "x" * 50_000}
+    with pytest.raises(HookDenied, match="can't be shown"):
+        receive(
+            {"type": "response.created", "response": {"id": "r", "status": "in_progress"}},
+            *[text] * 40,
+            {"type": "response.done", "response": {"id": "r", "status": "completed"}},
+        )
