@@ -1,6 +1,8 @@
 """Event names, their spellings, and the payload class of each."""
 
+import functools
 import re
+from collections.abc import Mapping
 from enum import EnumType, StrEnum, auto
 from functools import lru_cache
 
@@ -198,11 +200,17 @@ def is_agent_event(name: str) -> bool:
 
 def payload_class(name: str) -> type[HookInput]:
     if name not in PAYLOAD_CLASSES and is_agent_event(name):
-        # Not at the top: making those dataclasses would slow every `import otelhooks`.
-        from otelhooks.core.agent_payloads import CLASSES, RunInput
-
-        return CLASSES.get(name, RunInput)
+        classes, default = load_agent_payloads()
+        return classes.get(name, default)
     return PAYLOAD_CLASSES.get(name, HookInput)
+
+
+@functools.cache
+def load_agent_payloads() -> tuple[Mapping[str, type[HookInput]], type[HookInput]]:
+    """Import these late, since making their dataclasses would slow every `import otelhooks`."""
+    from otelhooks.core.agent_payloads import CLASSES, RunInput
+
+    return CLASSES, RunInput
 
 
 def lookup(event: object) -> str | None:

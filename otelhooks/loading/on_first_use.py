@@ -7,10 +7,13 @@ import sys
 from functools import partial
 from importlib.util import find_spec
 
+from otelhooks.core import probes
+from otelhooks.core.faults import contained
 from otelhooks.core.registry import HookRegistry, after_subscription, default
 from otelhooks.operations import current
 from otelhooks.patching.off_switch import off_switch
 from otelhooks.telemetry.export import variables
+from otelhooks.telemetry.startup import Startup
 
 _SAME_NAME_IN = {
     "AsyncAgentObserver": "selectools",
@@ -49,9 +52,17 @@ def _follow_subscription(registry: HookRegistry) -> None:
 
 
 def _carry_operations_into_threads() -> None:
-    from otelhooks.loading.loader import loader
+    def carry() -> None:
+        from otelhooks.loading.loader import loader
 
-    loader.carry_operations_into_threads()
+        loader.carry_operations_into_threads()
+
+    # The first operation may be where nothing can be imported. But with telemetry off, this may be
+    # what loads the hooks, and their failure must stop the program.
+    if probes.active is None:
+        carry()
+    else:
+        Startup(contained(carry)).run()
 
 
 off_switch.is_pulled = variables.sdk_disabled

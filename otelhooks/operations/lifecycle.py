@@ -307,3 +307,6 @@ def _outcome(error: BaseException | None) -> Outcome:
     if isinstance(error, StepAbortError):
         return "deny"
     return "error" if isinstance(error, Exception) else "cancelled"
+
+
+events.load_agent_payloads()  # The first operation may be where nothing can be imported.

@@ -1,7 +1,6 @@
 """The life of telemetry in one process: waiting, begun, forked, flushed, off."""
 
 import os
-import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +8,6 @@ from typing import TYPE_CHECKING, cast
 
 from otelhooks.core import probes, teardown, unpatched
 from otelhooks.core.faults import contained, warn_once
-from otelhooks.core.interrupts import let_through
 from otelhooks.core.unpatched import at_fork
 from otelhooks.runtime import changes, exits, forks, threads
 from otelhooks.settings import Settings, SettingsError
@@ -22,14 +20,14 @@ from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
 from otelhooks.telemetry.sdk.global_providers import application_provider
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
+from otelhooks.telemetry.startup import Startup
+from otelhooks.telemetry.waiting_room import waiting_room
 
 if TYPE_CHECKING:
     from otelhooks.runtime.sigterm import SigtermHandler
     from otelhooks.telemetry.export.providers import OwnProviders
 
 EXIT_TIMEOUT = 30.0
-_RETRY_EVERY = 5.0
-_QUICK_RETRIES = 3
 
 
 class Session:
@@ -47,10 +45,9 @@ class Session:
         self._inherited: OwnProviders | None = None
         self._sigterm: SigtermHandler | None = None
         self._configured = self._wants_providers = False
-        self._failures, self._retry_at = 0, 0.0
-        self._connecting_thread: int | None = None
+        self._startup = Startup(self._use_providers)
         self._resume: Callable[[], object] | None = None
-        self._closing, self._connecting = unpatched.RLock(), unpatched.RLock()
+        self._closing, self._beginning = unpatched.RLock(), unpatched.RLock()
         at_fork(after_in_child=self._after_fork)
         exits.AfterAtexit(self._at_exit)
 
@@ -90,57 +87,41 @@ class Session:
 
     @contained
     def _begin(self) -> None:
-        """At the first thing to export, build the providers and arrange to flush at any exit."""
-        with self._connecting:
-            has_failed = not self._connect()
-            self._wants_providers &= has_failed  # If no provider is asked for by now, none will be.
+        """At the first thing to export, arrange to flush at any exit and build the providers."""
+        with self._beginning:
             exits.flush_before_leaving(self)
             forks.hide_the_warning_about_threads()
             sigterm = self._sigterm_handler()
             needs_main_thread = sigterm is not None and sigterm.take_charge() is False
-            if has_failed:
-                return
-            stand_ins.begin()
+        if not self._connect():
+            return
+        self._wants_providers = False  # If no provider is asked for by now, none will be.
+        stand_ins.begin()
         if not needs_main_thread and isinstance(probes.active, UntilFirstUse):
             probes.active = self._probe
 
     def _connect(self) -> bool:
         """Build the providers, if any are asked for. False if that has to be tried again."""
-        with self._connecting:
-            while self._connecting_thread not in (None, threading.get_ident()):
-                # Another greenlet is connecting. The lock doesn't stop us, as we share its thread.
-                time.sleep(0.001)
-            if not self._wants_providers:
-                return True
-            if self._connecting_thread is not None or time.monotonic() < self._retry_at:
-                return False
-            probe, self._connecting_thread = self._current_probe(), threading.get_ident()
-            probe.to.is_awaited = True
-            try:
-                self._use_providers(probe)
-            except Exception as error:  # Such as having no descriptor to spare for an import.
-                let_through(error)
-                warn_once(
-                    "start", "otelhooks: exporting failed to start, and will retry: %r", error
-                )
-                self._failures += 1
-                pause = _RETRY_EVERY if self._failures > _QUICK_RETRIES else 0
-                self._retry_at = time.monotonic() + pause
-                return False
-            finally:
-                self._connecting_thread = None
-            probe.to.is_awaited, self._wants_providers = False, self._own is None
-            return True
+        is_due = self._wants_providers or waiting_room.is_open
+        return not is_due or (self._startup.run() and not waiting_room.is_open)
 
-    def _use_providers(self, probe: TelemetryProbe) -> None:
-        out = None if variables.sdk_disabled() else probe.settings.out
-        own = self._own = self._own or self._build(records=out is not None)
-        if own is not None:
-            if out is not None:
-                own.record(out, probe.settings.out_max, probe.settings.events in ("log", "both"))
-            stand_ins.use(own.providers)
-            probe.to.look_again()
-            probe.metrics.rebind()
+    def _use_providers(self) -> None:
+        """The start-up's work. If it fails, the waiting room stays open."""
+        probe = self._current_probe()
+        if self._wants_providers:
+            waiting_room.is_open = True
+            out = None if variables.sdk_disabled() else probe.settings.out
+            own = self._own or self._build(records=out is not None)
+            if own is not None and self._wants_providers:  # We may have shut down meanwhile.
+                self._own = own
+                if out is not None:
+                    with_logs = probe.settings.events in ("log", "both")
+                    own.record(out, probe.settings.out_max, with_logs)
+                stand_ins.use(own.providers)
+                probe.to.look_again()
+                probe.metrics.rebind()
+                self._wants_providers = False
+        waiting_room.release(probe.lost)
 
     def _build(self, records: bool) -> "OwnProviders | None":
         inherited = self._inherited
@@ -170,8 +151,9 @@ class Session:
 
     @contained
     def _after_fork(self) -> None:
-        self._closing, self._connecting = unpatched.RLock(), unpatched.RLock()
-        self._connecting_thread = None
+        self._closing, self._beginning = unpatched.RLock(), unpatched.RLock()
+        self._startup = Startup(self._use_providers)
+        waiting_room.reset()
         self._totals.reset()
         if (probe := self._probe) is None:
             return
@@ -195,6 +177,8 @@ class Session:
         if (probe := self._probe) is None:
             return True
         deadline, theirs = time.monotonic() + timeout, [False]
+        if waiting_room.is_open:
+            self._startup.run(timeout, is_urgent=True)
         contained(probe.placer.sweep)()
         ours = self._own is None or contained(self._own.flush)(timeout)
 
@@ -206,7 +190,7 @@ class Session:
             contained(flush_theirs)()
         else:  # The SDK's own processors ignore their time-out.
             threads.run_within(max(deadline - time.monotonic(), 0.01), flush_theirs)
-        return bool(ours) and theirs[0]
+        return bool(ours) and theirs[0] and not waiting_room.is_open
 
     def shutdown(self, timeout: float) -> bool:
         return self._finish(timeout, exiting=False)
@@ -246,9 +230,14 @@ class Session:
         with self._closing:
             if (probe := self._probe) is None:
                 return True
-            with self._connecting:
-                own, self._wants_providers = self._own, False
+            if waiting_room.is_open:
+                began = time.monotonic()
+                self._startup.run(timeout / 2, is_urgent=True)
+                timeout -= time.monotonic() - began
+            own, self._wants_providers = self._own, False
             probe.finish(exiting or probe.to.ours("traces"))
+            if never_started := waiting_room.is_open:
+                waiting_room.give_up(probe.lost)
             # Once the program has ended, its greenlets must not get another turn.
             sleep = threads.sleep if exiting else time.sleep
             flushed = own is None or bool(contained(own.close)(timeout, sleep))
@@ -256,6 +245,7 @@ class Session:
             summarise = self._configured and self._needs_summary(probe, own)
             self._own, self._inherited, self._configured = None, None, False
             stand_ins.stop()
+            waiting_room.reset()
             if own is not None:
                 own.stop_recording_the_application()
             if probe.metrics.relay is not None:
@@ -265,7 +255,7 @@ class Session:
             )
             self._totals.reset()
             variables.remember({})
-            return flushed
+            return flushed and not never_started
 
     def _needs_summary(self, probe: TelemetryProbe, own: "OwnProviders | None") -> bool:
         """Whether no backend gets the telemetry, so that the user needs the summary."""

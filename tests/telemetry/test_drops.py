@@ -101,7 +101,8 @@ PROVOKED_BY = {
     ("error", "internal_error"): case(BROKEN_SDK),
 }
 AFTER_SHUTDOWN = ("span", "shutdown")
-DROPS = [*PROVOKED_BY, AFTER_SHUTDOWN]
+NEVER_STARTED = ("event", "not_started")  # See test_startup.py.
+DROPS = [*PROVOKED_BY, AFTER_SHUTDOWN, NEVER_STARTED]
 
 
 @pytest.mark.parametrize("drop", PROVOKED_BY, ids="-".join)

@@ -12,6 +12,7 @@ from otelhooks.telemetry.sdk.global_providers import READERS, has_shut_down
 from otelhooks.telemetry.sdk.logs import logs_api, takes_logs
 from otelhooks.telemetry.sdk.randomness import give_own_ids
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
+from otelhooks.telemetry.waiting_room import waiting_room
 
 LOGS_RETRY = 60.0
 """Seconds for which events avoid a log endpoint that has failed."""
@@ -39,8 +40,6 @@ class Destinations:
         self._deferring: Any = None
         """The `DeferringTracer` for subscribers' spans, if the provider is ours and has one."""
         self._no_logs_until = 0.0
-        self.is_awaited = False
-        """Our providers are wanted, but are not ready."""
         self._seen: dict[str, object] = {}
         self.on_provider: Callable[[str, Any], object] = lambda signal, provider: None
         self.logs_work: Callable[[], bool] = lambda: True
@@ -62,7 +61,9 @@ class Destinations:
         An exit handler may fire an event after the application's provider has shut down.
         """
         provider = self.provider("traces")
-        if self._deferring is None and (provider is None or has_shut_down("traces", provider)):
+        if provider is None:  # The API's proxy leads to the waiting room.
+            return cast(trace.Tracer, self._writers["traces"]) if waiting_room.is_open else None
+        if self._deferring is None and has_shut_down("traces", provider):
             return None
         return cast(trace.Tracer, (for_subscriber and self._deferring) or self._writers["traces"])
 
@@ -88,7 +89,7 @@ class Destinations:
     def any(self) -> bool:
         """Whether events are meant to go anywhere, so that one that can't is a loss."""
         has_traces = self.provider("traces") is not None
-        return self.is_awaited or has_traces or takes_logs(self.provider("logs"))
+        return waiting_room.is_open or has_traces or takes_logs(self.provider("logs"))
 
     def ours(self, signal: str) -> bool:
         provider = self.provider(signal)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.context import Context
 
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.queue import ExportQueue
 from otelhooks.telemetry.export.sender import Reply
 from otelhooks.telemetry.probe import TelemetryProbe
 from otelhooks.telemetry.spans.events import ExportedEvent
+from otelhooks.telemetry.waiting_room import context_of
 
 
 class Losses:
@@ -77,8 +77,7 @@ class Losses:
             sent = log.log_record
             record = ExportedEvent(sent.body, dict(sent.attributes), sent.timestamp)
             parent = trace.SpanContext(sent.trace_id, sent.span_id, False, sent.trace_flags)
-            above = trace.set_span_in_context(trace.NonRecordingSpan(parent), Context())
-            probe.placer.refused(record, above)
+            probe.placer.refused(record, context_of(parent))
         return True
 
     def _count(self, reason: str, **counts: int) -> None:

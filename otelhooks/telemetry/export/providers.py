@@ -9,6 +9,7 @@ from opentelemetry.sdk.metrics.export import MetricReader, ResourceMetrics
 from opentelemetry.sdk.trace import sampling
 
 from otelhooks.core.faults import warn_once
+from otelhooks.core.interrupts import let_through
 from otelhooks.runtime import threads
 from otelhooks.telemetry.export import flushing, metric_batches, resources, sizes, variables
 from otelhooks.telemetry.export.from_environment import Exporter, number
@@ -74,6 +75,7 @@ class OwnProviders:
             try:
                 self._add(signal, exporter, is_forked=parent is not None)
             except Exception as error:
+                let_through(error)
                 message = "otelhooks: %s are not exported by %s, which failed to start: %r"
                 warn_once((signal, name), message, signal, name, error)
         if readers := [*self._readers, *self._scraped]:

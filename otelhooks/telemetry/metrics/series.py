@@ -18,6 +18,7 @@ from otelhooks.telemetry.privacy import anonymity, sanitise
 from otelhooks.telemetry.sdk.metric_readers import producer_for
 from otelhooks.telemetry.sdk.randomness import give_own_exemplars
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
+from otelhooks.telemetry.waiting_room import waiting_room
 
 MAX_SERIES = 2000
 
@@ -91,11 +92,14 @@ class Series:
             self._pending[values] = pending
         return sinks
 
+    def _hold(self, labels: Labels, amount: float, span: trace.Span | None) -> None:
+        waiting_room.add("metric_point", self.record_relayed, amount, labels, span)
+
     def _open(self, labels: Labels) -> list[Sink]:
         """The sinks of a new series. The first is always this process's totals."""
         sinks: list[Sink] = [self._totals.points.point(self._metric, labels).add]
         if (provider := self._to.provider("metrics")) is None:
-            return sinks
+            return [*sinks, partial(self._hold, labels)] if waiting_room.is_open else sinks
         if self._relay is not None:
             return [*sinks, partial(self._relay.add, self._metric.name, labels)]
         if producer := producer_for(provider):

@@ -7,6 +7,7 @@ from typing import Any
 
 from opentelemetry import metrics, trace
 
+from otelhooks.core.interrupts import let_through
 from otelhooks.telemetry.sdk.guard import MOVED, is_from_sdk, warn_moved
 from otelhooks.telemetry.sdk.logs import logs_api
 
@@ -28,6 +29,7 @@ def has_shut_down(signal: str, provider: Any) -> bool:
             if (batches := getattr(processor, "_batch_processor", None)) is not None:
                 return bool(batches._shutdown)
     except MOVED as error:
+        let_through(error)
         # For logs, `takes_logs` gives the warning.
         if is_from_sdk(provider) and signal == "traces":
             warn_moved("an event that is fired after a provider's shutdown is not counted", error)
@@ -45,6 +47,7 @@ def _reader(module: str, variable: str, public_getter: Callable[[], Any]) -> Cal
         read = partial(getattr, importlib.import_module(module), variable)
         read()
     except MOVED as error:
+        let_through(error)
         warn_moved("each event takes longer to find its provider", error)
         return unless_a_proxy
     return read

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
 from otelhooks.core.faults import warn_once
+from otelhooks.core.interrupts import let_through
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -14,6 +15,7 @@ MOVED = (AttributeError, ImportError, KeyError, TypeError)
 """What reaching for a name raises once it has gone, or has become something else."""
 
 
+@functools.cache
 def version() -> tuple[int, int]:
     from opentelemetry.version import __version__  # Not at the top: the kit imports this file.
 
@@ -35,6 +37,7 @@ def falls_back(consequence: str, to: T) -> Callable[[Callable[P, R]], Callable[P
             try:
                 return function(*args, **kwargs)
             except MOVED as error:
+                let_through(error)
                 warn_moved(consequence, error)
                 return to
 

@@ -4,6 +4,7 @@ import importlib
 from functools import cache
 from typing import Any
 
+from otelhooks.core.interrupts import let_through
 from otelhooks.telemetry.sdk import detectors
 from otelhooks.telemetry.sdk.guard import MOVED, is_from_sdk, version, warn_moved
 
@@ -24,6 +25,7 @@ def takes_logs(provider: Any) -> bool:
     try:
         return bool(provider._multi_log_record_processor._log_record_processors)
     except MOVED as error:
+        let_through(error)
         if is_from_sdk(provider):
             warn_moved("events may go to a logger provider that exports nothing", error)
         return True

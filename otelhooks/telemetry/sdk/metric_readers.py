@@ -1,13 +1,11 @@
 """Handing our own sums straight to a meter provider's readers, which costs less than its API."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
+from otelhooks.core.interrupts import let_through
+from otelhooks.telemetry.metrics.producer import Producer
 from otelhooks.telemetry.sdk.guard import MOVED, falls_back, version, warn_moved
-
-if TYPE_CHECKING:
-    from otelhooks.telemetry.metrics.producer import Producer
-
 
 _SLOWER = "metrics go through the SDK's instruments, which is slower"
 _DEFAULT_CARDINALITY = 2000
@@ -19,36 +17,33 @@ def readers_of(provider: Any) -> Any:
     try:
         return provider._measurement_consumer._reader_storages if _takes_producers(kind) else None
     except MOVED as error:  # As `falls_back` would, without its cost on every event.
+        let_through(error)
         warn_moved(_SLOWER, error)
         return None
 
 
 @falls_back(_SLOWER, to=None)
-def producer_for(provider: Any) -> "Producer | None":
+def producer_for(provider: Any) -> Producer | None:
     """Our `Producer` on an SDK meter provider, or None if measurements must go through the API.
 
     They must wherever the provider or a reader has a setting of its own, and for an application's
     provider before SDK 1.46.
     """
     if bypassing := getattr(provider, "__dict__", {}).get("_otelhooks_bypass"):
-        return cast("Producer", bypassing)
+        return cast(Producer, bypassing)
     readers = readers_of(provider)
     if not (readers and _has_default_settings(provider) and all(map(_takes_as_is, readers))):
         if earlier := getattr(provider, "_otelhooks", None):  # A reader has been added since.
             earlier.points.clear()
         return None
-    from otelhooks.telemetry.metrics.producer import Producer
-
     ours: Producer = vars(provider).setdefault("_otelhooks", Producer())
     for reader in readers:
         reader._metric_producers = (*(p for p in reader._metric_producers if p is not ours), ours)
     return ours
 
 
-def bypass(provider: Any) -> "Producer":
+def bypass(provider: Any) -> Producer:
     """Give our own provider a `Producer` that its readers never see. The caller exports it."""
-    from otelhooks.telemetry.metrics.producer import Producer
-
     ours = vars(provider)["_otelhooks_bypass"] = Producer()
     return ours
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from opentelemetry import context, trace
 
+from otelhooks.core.interrupts import let_through
 from otelhooks.telemetry.sdk.guard import MOVED, falls_back, is_from_sdk, warn_moved
 
 _DEFAULT_EVENT_LIMIT = 128
@@ -16,6 +17,7 @@ def event_limit(span: Any) -> int:
     try:
         limit = span._limits.max_events
     except MOVED as error:
+        let_through(error)
         if is_from_sdk(span):
             warn_moved(f"a span is taken to hold {_DEFAULT_EVENT_LIMIT} events", error)
         return _DEFAULT_EVENT_LIMIT

@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from opentelemetry import metrics, trace
@@ -15,11 +16,13 @@ from otelhooks.telemetry.sdk.guard import falls_back
 from otelhooks.telemetry.sdk.instrumentors import AGENT_LIBRARIES
 from otelhooks.telemetry.sdk.logs import logs_api
 from otelhooks.telemetry.sdk.randomness import give_own_exemplars
+from otelhooks.telemetry.waiting_room import WaitingLogger, WaitingTracer, waiting_room
 
 _NEEDS_OWN = "the application's own {} are exported only if it sets a provider"
 _for_spans = falls_back(_NEEDS_OWN.format("spans"), to=None)
 _for_logs = falls_back(_NEEDS_OWN.format("logs"), to=None)
 _for_metrics = falls_back(_NEEDS_OWN.format("metrics"), to=None)
+_WAITING = {"traces": WaitingTracer, "logs": WaitingLogger}
 _NOWHERE = metrics.NoOpMeterProvider()
 _OPERATION_METRICS = {
     metric.name
@@ -120,7 +123,7 @@ class StandIns:
                 return original(proxy)
             self._try_to_begin()
             if (provider := self.providers.get(signal)) is None:
-                return original(proxy)
+                return _WAITING[signal](proxy) if waiting_room.is_open else original(proxy)
             cached = vars(proxy).get("_otelhooks")
             if cached is None or cached[0] is not provider:
                 cached = proxy._otelhooks = (provider, obtain(provider, proxy))
@@ -180,7 +183,12 @@ class _Tripwire:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("create_"):
             return lambda *_, **__: self
-        return getattr(self._instrument, name) if self._begin() else lambda *_, **__: None
+        measure = getattr(self._instrument, name)
+        if self._begin():
+            return measure
+        if waiting_room.is_open:
+            return partial(waiting_room.add, "metric_point", measure)
+        return lambda *_, **__: None
 
 
 @_for_spans

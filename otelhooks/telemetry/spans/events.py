@@ -14,6 +14,7 @@ from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.privacy.sanitise import Scalar
 from otelhooks.telemetry.sdk.logs import logs_api
 from otelhooks.telemetry.sdk.spans import event_limit
+from otelhooks.telemetry.waiting_room import context_of, waiting_room
 
 MAX_TEXT_ON_SPAN = 256_000
 _FIRST_SWEEP = 64
@@ -64,6 +65,10 @@ class EventPlacer:
         self._on_spans, self._forked_at = earlier._on_spans, earlier._forked_at
 
     def record(self, record: ExportedEvent, context: Context | None) -> None:
+        if waiting_room.is_open and self._to.provider("traces") is None:
+            ids = trace.get_current_span(context).get_span_context()
+            waiting_room.add("event", self.record, record, context_of(ids))
+            return
         mode = self._mode
         if mode in ("log", "both") and not self._in_log(record, context) and self._to.any():
             self._dropped("event", "no_log_pipeline", 1)

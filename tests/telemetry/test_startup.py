@@ -1,0 +1,62 @@
+"""The first event is exported wherever it fires, and whatever interrupts it."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.programs import ROOT
+
+PROGRAM = Path(__file__).with_name("first_events.py")
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "in_a_sandbox",
+        "in_an_import_hook",
+        "in_a_finalizer_while_the_sdk_is_half_imported",
+        "in_the_start_up_itself",
+        "in_a_signal_handler",
+        "without_descriptors",
+        "after_an_interrupt",
+    ],
+)
+def test_the_first_work_is_exported_whole(programs, receiver, place):
+    done = programs.otelhooks("run", PROGRAM, place, env=receiver.env)
+    assert "not exported" not in done.stderr
+    events = [event.name for event in receiver.events()]
+    assert events == ["a.b", "before_tool", "after_tool"]
+    assert receiver.parent(receiver.span("hook ")).name == "emit a.b"
+    assert receiver.parent(receiver.span("execute_tool search")).name == "request"
+    assert (receiver.count("otelhooks.events"), receiver.count("orders")) == (3, 1)
+
+
+def test_measuring_on_the_applications_provider_imports_nothing(programs, receiver):
+    programs.otelhooks("run", PROGRAM, "in_a_sandbox_with_own_meters", env=receiver.env)
+    assert len(receiver.events()) == 3
+
+
+def test_what_could_never_be_exported_is_said_at_exit(programs, receiver):
+    done = programs.otelhooks("run", PROGRAM, "with_a_broken_sdk", env=receiver.env)
+    assert "3 events (not_started)" in done.stderr and "4 spans (not_started)" in done.stderr
+
+
+def test_the_wait_is_bounded_and_the_rest_is_counted(programs, receiver):
+    source = """
+        import first_events, otelhooks.telemetry.waiting_room
+        otelhooks.telemetry.waiting_room.CAPACITY = 10
+        with first_events.no_descriptors():
+            for _ in range(100):
+                first_events.fire_hook("a.loose")
+    """
+    programs.run(source, env={**receiver.env, "PYTHONPATH": str(PROGRAM.parent)})
+    assert len(receiver.events()) == 5
+    assert receiver.dropped()["event", "queue_full"] == 95
+
+
+@pytest.mark.fault
+@pytest.mark.parametrize("handler", ["raises", "fires"])
+def test_a_signal_at_each_line_of_the_start_up(programs, handler):
+    program = PROGRAM.with_name("interrupted_starts.py")
+    done = programs.command(programs.interpreter, program, handler, env={"PYTHONPATH": str(ROOT)})
+    assert "/startup.py" in done.stdout and "/stand_ins.py" in done.stdout
