@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from otelhooks.core import probes
 from otelhooks.core.blocks import Steps, block
 
 if TYPE_CHECKING:
@@ -24,6 +25,16 @@ def run_ids() -> Mapping[str, str]:
     """The `run_id`, `call_id` and so on of the operation that the caller is inside."""
     operation = current_operation.get()
     return {} if operation is None else operation.ids()
+
+
+def put_back(before: Context) -> None:
+    """Make current again the operation and the span that were current in `before`.
+
+    An interrupt can land as a `with` block begins or ends, and then the block undoes nothing.
+    """
+    current_operation.set(before.get(current_operation))
+    if probes.active is not None:
+        probes.active.put_back(before)
 
 
 @block

@@ -32,14 +32,15 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
     # Where this is false, a hook that returns None may have set `cancel` or changed a read-only
     # payload, so `take_answer` has to check.
     none_means_allow = emission.policy is FIRED and not emission.shape.can_cancel
-    token = current_emission.set(emission)
-    emission.running = True
+    call = None
     try:
+        token = current_emission.set(emission)
+        emission.running = True
         for subscription in subscriptions:
             if (emission.stopped or subscription.matcher) and not emission.reaches(subscription):
                 continue
-            call = probe and probe.call(emission, subscription.subscriber)
             try:
+                call = probe and probe.call(emission, subscription.subscriber)
                 if subscription.has_no_say:
                     answer = subscription.callback(seen := snapshot(payload))
                 else:
@@ -61,16 +62,16 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
                 ending = take_error(emission, subscription, error)
                 if call:
                     call.end(*ending)
-            except BaseException:
-                if call:
-                    call.end("cancelled")
-                raise
             else:
                 if call:
                     call.end(result.decision, None, result.reason)
-    finally:
         emission.running = False
         current_emission.reset(token)
+    except BaseException:  # Not `finally`, in which an interrupt could land as well.
+        if call:
+            call.end("cancelled")
+        emission.cut_short()
+        raise
 
 
 async def on_this_loop(awaitable: Awaitable[T], subscription: Subscription | None) -> T:

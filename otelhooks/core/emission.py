@@ -37,6 +37,12 @@ class Emission:
     """When it joined a loop's backlog, by `time.perf_counter`."""
     trace: Any = None
     """Where the probe keeps the parent of the subscribers' spans."""
+    parent: "Emission | None" = None
+    """The event whose subscriber fired this one."""
+    outermost: "Emission | None" = None
+    depth = 0
+    deep_events = 0
+    """For an outermost event, how many it has led to that were nested deep."""
 
     def __init__(
         self,
@@ -63,8 +69,9 @@ class Emission:
         self.stopped = False
         """A hook has denied, so only observers are still called."""
         # A task that a subscriber started inherits the context, but is nested only while it waits.
-        parent = current_emission.get()
-        self.depth: int = parent.depth + 1 if parent is not None and parent.running else 0
+        if (parent := current_emission.get()) is not None and parent.running:
+            self.parent, self.outermost = parent, parent.outermost or parent
+            self.depth = parent.depth + 1
 
     def replace_data(self, data: Mapping[str, Any]) -> None:
         """Take other data, before the payload is built."""
@@ -87,6 +94,12 @@ class Emission:
         later = copy.copy(self)
         later.payload, later.data, later.results = snapshot(self.payload), dict(self.data), []
         return later
+
+    def cut_short(self) -> None:
+        """Stop being the current event, since an exception has ended the calls of subscribers."""
+        self.running = False
+        if current_emission.get() is self:
+            current_emission.set(self.parent)
 
     def reaches(self, subscription: Subscription) -> bool:
         """Whether to call this subscriber, given its matcher and any denial so far."""

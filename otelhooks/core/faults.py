@@ -54,7 +54,9 @@ def unguarded(event: str, reason: str, message: str, *args: object) -> None:
 
 
 def internal_error(where: str, error: BaseException) -> None:
-    """Log and count a failure of ours. An interrupt is none, and is raised again."""
+    """Log and count a failure of ours. An interrupt or an exit is none, and is raised again."""
+    if not isinstance(error, Exception):
+        raise error
     let_through(error)
     warn_once(where, INTERNAL_ERROR, where, error=error)
     count_drop("internal_error")

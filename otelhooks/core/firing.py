@@ -41,7 +41,8 @@ def fire_hook(
     try:
         # An event that has been fired before, by its exported name, has a route already.
         route = (registry or default)._routes.get(event)
-    except (TypeError, AttributeError):
+    except (TypeError, AttributeError) as error:
+        let_through(error)
         route = None
     if route is NOBODY and probes.active is None:
         return []
@@ -49,6 +50,7 @@ def fire_hook(
     if name is None or not (type(data) is dict or data is None or isinstance(data, Mapping)):
         _warn_not_fired(event, name, data)
         return []
+    emission = None
     try:
         emission = Emission(name, data or {}, FIRED, target)
         if probes.active or not route or emission.depth or _get_running_loop() or "trio" in modules:
@@ -60,6 +62,8 @@ def fire_hook(
             raise RuntimeError("dispatch suspended, with no event loop to resume it")
         return emission.results
     except Exception as error:
+        if emission is not None:
+            emission.cut_short()
         let_through(error)
         warn_once(("payload", name), "otelhooks: %s could not be delivered", name, error=error)
         count_drop("bad_payload")

@@ -10,6 +10,7 @@ import contextlib
 import functools
 import inspect
 import sys
+from collections.abc import Iterator
 from itertools import pairwise
 from opcode import opmap
 from types import CodeType, FrameType, TracebackType
@@ -40,6 +41,8 @@ def is_interrupt(error: BaseException | None, *, in_subscriber: bool = False) ->
     """
     if error is None or (step := error.__traceback__) is None:
         return False
+    if isinstance(error, KeyboardInterrupt):  # Python's own handler has no frame.
+        return True
     frames = []
     while step.tb_next is not None:
         step = step.tb_next
@@ -55,6 +58,16 @@ def is_interrupt(error: BaseException | None, *, in_subscriber: bool = False) ->
     )
 
 
+def interrupted_frames(newest: FrameType | None) -> Iterator[FrameType]:
+    """The frames of a stack that wait for a signal handler to return."""
+    is_interrupted = False
+    while newest is not None:
+        if is_interrupted:
+            yield newest
+        is_interrupted = is_interrupted or _was_given_a_signal(newest)
+        newest = newest.f_back
+
+
 def _code_of(handler: Any) -> CodeType | None:
     while isinstance(handler, functools.partial):
         handler = handler.func
@@ -65,7 +78,7 @@ def _code_of(handler: Any) -> CodeType | None:
 
 
 def _was_given_a_signal(frame: FrameType) -> bool:
-    """Whether `frame` is that of a handler which has since removed itself.
+    """Whether `frame` is that of a handler, even one that has since removed itself.
 
     Python calls a handler with the signal's number and the frame that it has interrupted.
     """

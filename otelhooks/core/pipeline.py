@@ -21,6 +21,11 @@ from otelhooks.core.subscriptions import Subscription
 from otelhooks.core.text import refusal
 
 MAX_DEPTH = 16
+DEEP, MAX_DEEP_EVENTS = 4, 2000
+"""A loop that branches would fire millions of events within that depth, so deep ones are counted.
+
+A subscriber that fires many events with no loop stays shallow, and has no limit.
+"""
 
 LibraryFirst = Callable[[], Awaitable[Decision | None]]
 """Runs a library's own subscribers ahead of our hooks. It returns their denial, if they deny."""
@@ -30,7 +35,7 @@ async def process(
     emission: Emission, registry: HookRegistry, library_first: LibraryFirst | None = None
 ) -> None:
     """Run one event. The emission then has the `results` and, if its policy asks, a `decision`."""
-    if emission.depth > MAX_DEPTH:
+    if emission.depth and _is_in_a_loop(emission):
         _drop_too_deep(emission)
         return
     route = registry._route(emission.name)
@@ -39,10 +44,10 @@ async def process(
         skips = (policy.skips_guards, policy.skips_observers)
         route = tuple(each for each in route if not skips[each.observe])
     probe = probes.active
-    if probe is not None:
-        probe.open(emission, bool(route))
     try:
         try:
+            if probe is not None:
+                probe.open(emission, bool(route))
             if policy.decides:
                 hooks = [each for each in route if not each.observe]
                 route = tuple(each for each in route if each.observe)
@@ -54,9 +59,13 @@ async def process(
                 probe.export(emission)
         if route:
             await _delivery(emission, route)
-    finally:
         if probe is not None:
             probe.close(emission)
+    except BaseException:  # Not `finally`, in which an interrupt could land as well.
+        emission.cut_short()
+        if probe is not None:
+            probe.close(emission)
+        raise
 
 
 def _note_tool_call(emission: Emission) -> None:
@@ -164,10 +173,16 @@ async def _deliver_under_trio(emission: Emission, route: Route) -> None:
         trio_backlog.post(emission, later)
 
 
+def _is_in_a_loop(emission: Emission) -> bool:
+    outermost = emission.outermost or emission
+    outermost.deep_events += emission.depth > DEEP
+    return emission.depth > MAX_DEPTH or outermost.deep_events > MAX_DEEP_EVENTS
+
+
 def _drop_too_deep(emission: Emission) -> None:
-    message = "otelhooks: subscribers nested events more than %d deep; dropping %s"
-    warn_once(("depth", emission.name), message, MAX_DEPTH, emission.name)
+    message = "otelhooks: subscribers are firing events in a loop; dropping %s"
+    warn_once(("depth", emission.name), message, emission.name)
     count_drop("too_deep")
     if emission.policy.decides:
         emission.build_payload()
-        refuse(emission, "otelhooks", f"Subscribers nested events more than {MAX_DEPTH} deep")
+        refuse(emission, "otelhooks", "Subscribers are firing events in a loop")

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from contextvars import Context
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 if TYPE_CHECKING:
@@ -39,7 +40,8 @@ class SubscriberCall(Protocol):
 
     def end(
         self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
-    ) -> None: ...
+    ) -> None:
+        """Only the first ending counts, so a caller that is interrupted can simply end it again."""
 
 
 class LibrarySubscriberCall(SubscriberCall, Protocol):
@@ -78,7 +80,7 @@ class Work(Protocol):
         """
 
     def end(self, outcome: Outcome, fields: Mapping[str, Any], at: int | None = None) -> None:
-        """End the work. `fields["error"]` may be the exception that ended it."""
+        """End the work, once. `fields["error"]` may be the exception that ended it."""
 
 
 class Probe(Protocol):
@@ -94,7 +96,7 @@ class Probe(Protocol):
         """Count the event without exporting it: an event system's events are too many to export."""
 
     def close(self, emission: Emission) -> None:
-        """The emitter is about to get control back."""
+        """The emitter is about to get control back. A second call does nothing."""
 
     def call(self, emission: Emission, subscriber: Subscriber) -> SubscriberCall | None:
         """A subscriber is about to be called. None if its calls are not to be timed."""
@@ -124,6 +126,9 @@ class Probe(Protocol):
 
     def below(self, parent: Carrier) -> AbstractContextManager[object] | None:
         """Make `parent` the parent of whatever happens inside the block."""
+
+    def put_back(self, before: Context) -> None:
+        """Make current again the span that was current in `before`."""
 
     def short_lived_forks(self) -> AbstractContextManager[object]:
         """A child that is forked and ends inside the block counts as part of this process."""

@@ -46,8 +46,12 @@ class Scope:
     def entered(self, as_a_step: bool = False) -> Steps[None]:
         """Be current for a block that does not yield, such as one step of a generator."""
         token, work = current_operation.set(_Current(self)), self.work
-        with nullcontext() if work is None else work.step() if as_a_step else work.current():
-            yield
+        span = nullcontext() if work is None else work.step() if as_a_step else work.current()
+        # Not `with`. If an interrupt abandons this generator, that would detach the span whenever
+        # the generator is freed, and so undo whatever is current by then.
+        span.__enter__()
+        yield
+        span.__exit__(None, None, None)
         current_operation.reset(token)
 
     def enter_while(self, condition: Callable[[], bool] | None) -> Callable[[], None]:

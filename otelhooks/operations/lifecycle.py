@@ -2,13 +2,16 @@
 
 import time
 from collections.abc import Mapping
+from contextvars import Context
 from typing import Any
 
 from otelhooks.core import events, payloads, probes, tool_ledger
-from otelhooks.core.context import run_ids
+from otelhooks.core.context import put_back, run_ids
 from otelhooks.core.decisions import decision_on
+from otelhooks.core.dispatch import run_now
 from otelhooks.core.emission import PROGRAM, Emission
 from otelhooks.core.ids import random_id
+from otelhooks.core.interrupts import is_interrupt
 from otelhooks.core.pipeline import process
 from otelhooks.core.policy import NOTICE, QUESTION, Policy
 from otelhooks.core.probes import NAME_FIELDS, Outcome
@@ -139,11 +142,24 @@ class Lifecycle:
             error, means = raised, None
             raise
         finally:
-            if (work := self.scope.work) is not None:
-                error = reported_failure if error is None else error
-                work.end(means or _outcome(error), {**self.fields, "error": error}, self._ends_at)
-            # A task that the operation started may keep the scope, but must not keep the arguments.
-            self.scope.owner = self.scope.call = self.scope.outer = self._owner = None
+            self._close(reported_failure if error is None else error, means)
+
+    def recover(self, error: BaseException, before: Context) -> None:
+        """If `error` is an interrupt, finish whatever step it has cut short.
+
+        Call it on the way out to the program, with a copy of the context from the way in.
+        """
+        if is_interrupt(error):
+            put_back(before)
+            if hasattr(self, "scope"):
+                run_now(self.end(error, awaited=False))
+                self._close(error, None)
+
+    def _close(self, error: BaseException | None, means: Outcome | None) -> None:
+        if (work := self.scope.work) is not None:
+            work.end(means or _outcome(error), {**self.fields, "error": error}, self._ends_at)
+        # A task that the operation started may keep the scope, but must not keep the arguments.
+        self.scope.owner = self.scope.call = self.scope.outer = self._owner = None
 
     async def ask(self, event: str, fields: Mapping[str, Any], awaited: bool) -> Decision:
         with self.scope.entered():
@@ -199,8 +215,8 @@ class Lifecycle:
         if (probe := probes.active) and not self._part_of:
             work = probe.work(self._kind, fields, self._source, has_span=self._has_span, at=at)
         ids = {name: fields[name] for name in _IDS if fields.get(name)}
-        self.scope = current.Scope(ids, work, self._owner, offers_call_id)
         self._started = time.perf_counter()
+        self.scope = current.Scope(ids, work, self._owner, offers_call_id)
 
     def _take_as_given(self, event: str) -> None:
         """Build the payload from the call's own fields, without asking any hook."""

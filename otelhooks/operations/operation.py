@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextvars import copy_context
 from types import FrameType
 from typing import Any, Literal, Self
 
@@ -57,20 +58,38 @@ class Operation:
         self._lifecycle.set(results)
 
     def __enter__(self) -> Self:
-        run_now(self._lifecycle.begin(awaited=False))
-        return self._make_current(sys._getframe(1))
+        self._before = copy_context()
+        try:
+            run_now(self._lifecycle.begin(awaited=False))
+            return self._make_current(sys._getframe(1))
+        except BaseException as error:
+            self._lifecycle.recover(error, self._before)
+            raise
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        self._leave()
-        run_now(self._lifecycle.end(error, awaited=False))
+        try:
+            self._leave()
+            run_now(self._lifecycle.end(error, awaited=False))
+        except BaseException as raised:
+            self._lifecycle.recover(raised, self._before)
+            raise
 
     async def __aenter__(self) -> Self:
-        await self._lifecycle.begin(awaited=True)
-        return self._make_current(sys._getframe(1))
+        self._before = copy_context()
+        try:
+            await self._lifecycle.begin(awaited=True)
+            return self._make_current(sys._getframe(1))
+        except BaseException as error:
+            self._lifecycle.recover(error, self._before)
+            raise
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
-        self._leave()
-        await self._lifecycle.end(error, awaited=True)
+        try:
+            self._leave()
+            await self._lifecycle.end(error, awaited=True)
+        except BaseException as raised:
+            self._lifecycle.recover(raised, self._before)
+            raise
 
     def _make_current(self, frame: FrameType) -> Self:
         self._leave: Callable[[], None] = self._lifecycle.scope.enter_while(current.within(frame))

@@ -4,6 +4,7 @@ import inspect
 from asyncio import CancelledError
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from contextlib import AbstractContextManager
+from contextvars import copy_context
 from typing import Any, Protocol, Self
 
 from otelhooks.core.dispatch import run_now
@@ -11,6 +12,7 @@ from otelhooks.core.interrupts import suppress
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.weights import MIB, weight
 from otelhooks.operations.current import Scope
+from otelhooks.operations.lifecycle import Lifecycle
 
 MAX_HELD = 256 * MIB
 """A library's chunk objects weigh about 1 KiB for each token."""
@@ -20,6 +22,8 @@ _BLOCKED = object()
 
 class Listener(Protocol):
     """The operation that a stream is the result of."""
+
+    _lifecycle: Lifecycle
 
     def _note_or_hold(self, chunk: Any) -> bool:
         """Note a chunk and return False, or return True to hold it for `_pass_chunk`."""
@@ -45,7 +49,8 @@ class Stream:
 
     def __del__(self) -> None:
         """A generator that was never started runs no code when it is dropped, so we end it here."""
-        run_now(self._end(GeneratorExit(), False))
+        if not self.scope.ended:
+            run_now(self._end(GeneratorExit(), False))
 
     def as_generator(self) -> Any:
         """A true generator or async generator, of the source's kind and with its name."""
@@ -123,30 +128,40 @@ class Stream:
 
     def step(self, resume: Callable[[Any], Any], argument: object) -> Any:
         """The next chunk, from `resume(argument)`."""
+        before = copy_context()
         try:
-            with self.scope.entered(as_a_step=True):
-                chunk = resume(argument)
+            try:
+                with self.scope.entered(as_a_step=True):
+                    chunk = resume(argument)
+            except BaseException as error:
+                run_now(self._end(None if isinstance(error, StopIteration) else error, False))
+                raise
+            if self._listener._note_or_hold(chunk):
+                chunk = run_now(self._pass(chunk, False))
+                if chunk is _BLOCKED:
+                    raise StopIteration
+            return chunk
         except BaseException as error:
-            run_now(self._end(None if isinstance(error, StopIteration) else error, False))
+            self._listener._lifecycle.recover(error, before)
             raise
-        if self._listener._note_or_hold(chunk):
-            chunk = run_now(self._pass(chunk, False))
-            if chunk is _BLOCKED:
-                raise StopIteration
-        return chunk
 
     async def _astep(self, resume: Callable[[Any], Any], argument: object) -> Any:
+        before = copy_context()
         try:
-            with self.scope.entered(as_a_step=True):
-                chunk = await resume(argument)
+            try:
+                with self.scope.entered(as_a_step=True):
+                    chunk = await resume(argument)
+            except BaseException as error:
+                await self._end(None if isinstance(error, StopAsyncIteration) else error, True)
+                raise
+            if self._listener._note_or_hold(chunk):
+                chunk = await self._pass(chunk, True)
+                if chunk is _BLOCKED:
+                    raise StopAsyncIteration
+            return chunk
         except BaseException as error:
-            await self._end(None if isinstance(error, StopAsyncIteration) else error, True)
+            self._listener._lifecycle.recover(error, before)
             raise
-        if self._listener._note_or_hold(chunk):
-            chunk = await self._pass(chunk, True)
-            if chunk is _BLOCKED:
-                raise StopAsyncIteration
-        return chunk
 
     async def _pass(self, chunk: Any, awaited: bool) -> Any:
         try:

@@ -1,7 +1,8 @@
 """Running one call of a function as an operation, for `@tool` and for integrations alike."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextvars import copy_context
 from sys import is_finalizing
 from typing import Any
 
@@ -79,6 +80,25 @@ class WrappedCall:
         return await self._put_to_hooks(result, awaited)
 
     def _run(self) -> Any:
+        before = copy_context()
+        try:
+            return self._run_steps()
+        except BaseException as error:
+            self._lifecycle.recover(error, before)
+            raise
+
+    async def _arun(self) -> Any:
+        return await self._recovering(self._arun_steps)
+
+    async def _recovering(self, steps: Callable[..., Awaitable[Any]], *args: Any) -> Any:
+        before = copy_context()
+        try:
+            return await steps(*args)
+        except BaseException as error:
+            self._lifecycle.recover(error, before)
+            raise
+
+    def _run_steps(self) -> Any:
         # The call is made outside any coroutine, which would turn a StopIteration into a
         # RuntimeError.
         try:
@@ -92,10 +112,10 @@ class WrappedCall:
             run_now(self._end(error, awaited=False))
             raise
         if inspect.iscoroutine(result):
-            return self._await(lambda: result)
+            return self._recovering(self._await, lambda: result)
         return run_now(self.finish(result, awaited=False))
 
-    async def _arun(self) -> Any:
+    async def _arun_steps(self) -> Any:
         try:
             await self._lifecycle.begin(awaited=True)
         except HookDenied as denial:

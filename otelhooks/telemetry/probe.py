@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from contextvars import Context
 from typing import Any
 
 from opentelemetry import trace
+from opentelemetry.context import attach, get_current
 
 from otelhooks.core import events
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained, internal_error, warn_once
-from otelhooks.core.interrupts import let_through
+from otelhooks.core.interrupts import is_interrupt, let_through
 from otelhooks.core.probes import Carrier
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.settings import Settings
@@ -22,12 +24,13 @@ from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
 from otelhooks.telemetry.spans import context
+from otelhooks.telemetry.spans.ending import end_span
 from otelhooks.telemetry.spans.events import EventPlacer, ExportedEvent
 from otelhooks.telemetry.spans.library_subscribers import LibrarySubscriberCall
 from otelhooks.telemetry.spans.operations import Operation, OperationSpan, SpanElsewhere
 from otelhooks.telemetry.spans.subscribers import CallTiming, SubscriberCall
 
-_LOST_ITEM = {"too_deep": "event", "internal_error": "error"}
+_LOST_ITEM = {"too_deep": "event", "reentered": "event", "internal_error": "error"}
 _exported_name = Memo(sanitise.name)
 
 
@@ -78,7 +81,9 @@ class TelemetryProbe:
                 attributes |= self._capture.decision(emission.decision)
             self.placer.record(ExportedEvent(name, attributes, emission.at), emission.trace)
             self.metrics.event(emission, data, attributes)
-        except Exception as fault:
+        except BaseException as fault:
+            if is_interrupt(fault):
+                self.lost("event", "interrupted", 1)
             internal_error("TelemetryProbe.export", fault)
 
     def count(self, emission: Emission) -> None:
@@ -91,14 +96,14 @@ class TelemetryProbe:
     def close(self, emission: Emission) -> None:
         try:
             if emission.trace is not None:
-                trace.get_current_span(emission.trace).end()
+                end_span(trace.get_current_span(emission.trace), self.lost)
         except Exception as fault:
             internal_error("TelemetryProbe.close", fault)
 
     def call(self, emission: Emission, subscriber: Subscriber) -> SubscriberCall | None:
         try:
             if not (self._disabled[emission.name] or self._disabled[subscriber.name]):
-                return SubscriberCall(self._calls, emission, subscriber)
+                return SubscriberCall().start(self._calls, emission, subscriber)
         except Exception as fault:
             internal_error("TelemetryProbe.call", fault)
         return None
@@ -108,7 +113,7 @@ class TelemetryProbe:
     ) -> LibrarySubscriberCall | None:
         try:
             if not (self._disabled[emission.name] or self._disabled[subscriber.name]):
-                return LibrarySubscriberCall(self._calls, emission, subscriber)
+                return LibrarySubscriberCall().start(self._calls, emission, subscriber)
         except Exception as fault:
             internal_error("TelemetryProbe.library_call", fault)
         return None
@@ -134,6 +139,10 @@ class TelemetryProbe:
     @contained
     def below(self, parent: Carrier) -> AbstractContextManager[object]:
         return context.below(trace.get_current_span(context.extract(parent)))
+
+    @contained
+    def put_back(self, before: Context) -> None:
+        attach(before.copy().run(get_current))
 
     def short_lived_forks(self) -> AbstractContextManager[object]:
         return self.metrics.short_lived_forks()

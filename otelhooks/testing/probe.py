@@ -36,7 +36,7 @@ class CapturingProbe(TelemetryProbe):
         super().export(emission)
 
     def call(self, emission: Emission, subscriber: Subscriber) -> SubscriberCall:
-        call = _ErrorKeepingCall(self._calls, emission, subscriber)
+        call = _ErrorKeepingCall().start(self._calls, emission, subscriber)
         call.errors = self._errors
         return call
 
@@ -49,7 +49,7 @@ class _ErrorKeepingCall(SubscriberCall):
     def end(
         self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
     ) -> None:
-        if error is not None:
+        if error is not None and not self._has_ended:
             with suppress(AttributeError):  # A frozen dataclass takes no note.
                 error.add_note(f"Raised by {self._subscriber.name}, on {self._emission.name}")
             self.errors.append(error)

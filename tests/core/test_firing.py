@@ -113,6 +113,20 @@ def test_a_subscriber_that_fires_its_own_event_is_stopped(telemetry, heard):
     assert telemetry.dropped() == {("event", "too_deep"): 1}
 
 
+def test_a_loop_that_branches_is_stopped_too(heard):
+    for _ in range(10):
+        add_hook("a.b", lambda _: fire_hook("a.b"))
+    fire_hook("a.b")
+    assert len(heard) <= 2005
+
+
+def test_a_subscriber_may_fire_any_number_of_events_that_do_not_loop(heard):
+    add_hook("import.asked", lambda _: fire_hook("import.started"))
+    add_hook("import.started", lambda _: [fire_hook("import.row") for _ in range(5000)])
+    fire_hook("import.asked")
+    assert len(heard) == 5002
+
+
 def test_changing_one_result_cannot_change_later_ones():
     add_hook("a.b", lambda event: None)
     with pytest.raises(AttributeError, match="copy it"):

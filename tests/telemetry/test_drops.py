@@ -65,6 +65,28 @@ BROKEN_SDK = """
     add_hook("a.b", id)
     fire_hook("a.b")
 """
+INSIDE_THE_SDK = """
+    import signal
+    from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
+    class Signalling(SpanProcessor):
+        def on_end(self, span):
+            signal.raise_signal(signal.SIGUSR1)
+    provider = TracerProvider()
+    provider.add_span_processor(Signalling())
+    trace.set_tracer_provider(provider)
+"""
+INTERRUPTED = f"""{INSIDE_THE_SDK}
+    signal.signal(signal.SIGUSR1, lambda *_: 1 / 0)
+    add_hook("a.b", lambda _: fire_hook("a.c") and None)
+    try:
+        fire_hook("a.b")
+    except ZeroDivisionError:
+        pass
+"""
+REENTERED = f"""{INSIDE_THE_SDK}
+    signal.signal(signal.SIGUSR1, lambda *_: (fire_hook("a.b"), otelhooks.shutdown()))
+    tracer.start_span("work").end()
+"""
 NO_RETRIES = with_timeouts("", RETRY_FOR=0)
 
 
@@ -93,6 +115,8 @@ PROVOKED_BY = {
     ),
     ("event", "unsampled"): case(FIRE, OTELHOOKS_EVENTS="span", OTEL_TRACES_SAMPLER="always_off"),
     ("event", "too_deep"): case(f'add_hook("a.b", lambda _: {FIRE} and None); {FIRE}'),
+    ("call", "interrupted"): case(INTERRUPTED),
+    ("event", "reentered"): case(REENTERED),
     ("delivery", "backlog_full"): case(LONG_BACKLOG),
     ("delivery", "loop_closed"): case(NEVER_DELIVERED),
     ("delivery", "cancelled"): case(NEVER_DELIVERED),

@@ -1,6 +1,7 @@
 """Remembering something about an object, without keeping it alive or asking for its hash."""
 
 import weakref
+from functools import partial
 from typing import TypeVar
 
 from otelhooks.core.interrupts import suppress
@@ -16,13 +17,10 @@ class ByIdentity(dict[int, V]):
 
     def remember(self, key: object, value: V) -> V:
         number = id(key)
-
-        def forget(_: object) -> None:
-            self.pop(number, None)
-            self._references.pop(number, None)
-
+        # Not a Python function, in which Python would drop what a signal handler raises.
+        forget = [partial(table.pop, number) for table in (self, self._references)]
         # Without a weak reference we wouldn't learn when the id is reused, so remember nothing.
         with suppress(TypeError):
-            self._references[number] = weakref.ref(key, forget)
+            self._references[number] = [weakref.ref(key, each) for each in forget]
             self[number] = value
         return value

@@ -11,6 +11,7 @@ from otelhooks.telemetry import names
 from otelhooks.telemetry.sdk.global_providers import READERS, has_shut_down
 from otelhooks.telemetry.sdk.logs import logs_api, takes_logs
 from otelhooks.telemetry.sdk.randomness import give_own_ids
+from otelhooks.telemetry.sdk.spans import open_to_interrupts
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
 from otelhooks.telemetry.waiting_room import waiting_room
 
@@ -128,4 +129,5 @@ def _writer(signal: str, provider: Any) -> Any:
     writer = get[signal](names.SCOPE, __version__, provider)
     if signal == "traces":
         give_own_ids(writer)
+        open_to_interrupts(writer, "span_processor")
     return writer

@@ -68,6 +68,7 @@ class ExportQueue:
         self._give_up_at = math.inf
         self._works: bool | None = None
         self._lock, self._bell = unpatched.RLock(), threads.Bell()
+        self._one_worker = unpatched.Lock()
         self._has_thread = self._test_wanted = self._closed = self._disowned = False
 
     def put(self, item: object) -> None:
@@ -77,8 +78,8 @@ class ExportQueue:
         if self._closed or len(self._waiting) >= capacity or self._bytes + size > MAX_BYTES:
             self._lose([item], "shutdown" if self._closed else "queue_full", None)
             return
-        self._bytes += size
         self._waiting.append((item, size))
+        self._bytes += size
         if self._closed:  # Another thread has closed the queue since the check above.
             self.close()
         elif not self._has_thread:
@@ -131,11 +132,12 @@ class ExportQueue:
         self._waiting.clear()
 
     def _start(self) -> bool:
-        with self._lock:
-            self._has_thread = self._has_thread or threads.start(self._work)
+        self._has_thread = self._has_thread or threads.start(self._work)
         return self._has_thread
 
     def _work(self) -> None:
+        if not self._one_worker.acquire(blocking=False):  # Two callers have each started a thread.
+            return
         suppress_instrumentation()  # Otherwise an instrumented HTTP client would trace our exports.
         while not self._closed:
             self._bell.wait(self._limits.delay)
@@ -179,7 +181,8 @@ class ExportQueue:
                 reason = "unencodable" if reply.verdict == "unencodable" else "export_failed"
                 contained(self._lose)(batch, reason, None)
             del self._taken[: len(batch)]
-            self._bytes -= size
+            # Emptiness sets the sum right, should an interrupt have cut a `put` short.
+            self._bytes = self._bytes - size if self.waiting() else 0
             self._pause, self._give_up_at = 0.0, math.inf
             self._next_batch_size = self._next_batch_size if accepted else len(self._taken)
             self.settled += len(batch)

@@ -5,7 +5,6 @@ import time
 from bisect import bisect_left, bisect_right
 from typing import Any
 
-from otelhooks.core import unpatched
 from otelhooks.telemetry.names import Metric
 
 Labels = tuple[tuple[str, str], ...]
@@ -21,44 +20,39 @@ class Point:
 
     def __init__(self, metric: Metric) -> None:
         self._bounds = metric.buckets
-        self._lock = unpatched.Lock()
         self.pending: list[float] = []
         self.count = 0
         self.sum: float = 0
         self.min, self.max = math.inf, 0.0
         self.buckets = [0] * (len(metric.buckets) + 1)
         self.exemplars: dict[int, tuple[float, int, Any]] = {}
-        """For each bucket, its latest value that has a span: the value, its time and that span."""
+        """For each bucket, the latest value with a sampled span, with its time and the ids."""
 
     def add(self, amount: float, span: Any = None) -> None:
         self.pending.append(amount)
-        if span is not None:
+        if span is not None and (ids := span.get_span_context()).trace_flags.sampled:
             bucket = bisect_left(self._bounds, amount)
-            self.exemplars[bucket] = (amount, time.time_ns(), span.get_span_context())
+            self.exemplars[bucket] = (amount, time.time_ns(), ids)
         if len(self.pending) >= BATCH:
             self.add_up()
 
     def add_up(self) -> None:
         """Add the pending values to the sums.
 
-        The wait for the lock is short, since a signal handler may have interrupted its holder.
+        It takes no lock, which an interrupt could leave held, and a signal handler could wait for.
         """
-        if not self._lock.acquire(timeout=0.1):
-            return
-        try:
-            batch = sorted(self.pending)
-            del self.pending[: len(batch)]
-            if batch:
-                self._take_in(batch)
-        finally:
-            self._lock.release()
-
-    def _take_in(self, batch: list[float]) -> None:
-        self.sum += sum(batch)
-        self.min, self.max = min(self.min, batch[0]), max(self.max, batch[-1])
-        ends = [0, *(bisect_right(batch, bound) for bound in self._bounds), len(batch)]
-        self.buckets = [n + ends[at + 1] - ends[at] for at, n in enumerate(self.buckets)]
-        self.count += len(batch)
+        while True:
+            seen, batch = self.count, sorted(self.pending)
+            if not batch:
+                return
+            self.min, self.max = min(self.min, batch[0]), max(self.max, batch[-1])
+            ends = [0, *(bisect_right(batch, bound) for bound in self._bounds), len(batch)]
+            buckets = [n + ends[at + 1] - ends[at] for at, n in enumerate(self.buckets)]
+            taken, new = slice(len(batch)), ((), seen + len(batch), self.sum + sum(batch), buckets)
+            # One line with no call in it, so that no signal and no other thread can split it.
+            if self.count == seen: self.pending[taken], self.count, self.sum, self.buckets = new  # noqa: E701  # fmt: skip
+            if self.buckets is buckets:
+                return
 
 
 class Points:

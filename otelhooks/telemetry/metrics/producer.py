@@ -48,7 +48,6 @@ def _histogram(metric: names.Metric, labels: Any, span: tuple[int, int], point: 
     exemplars = [
         Exemplar({}, value, at, context.span_id, context.trace_id)
         for value, at, context in list(point.exemplars.values())
-        if context.trace_flags.sampled
     ]
     buckets = tuple(point.buckets)
     return export.HistogramDataPoint(

@@ -15,6 +15,7 @@ from otelhooks.telemetry.metrics.points import BATCH, Labels, Point
 from otelhooks.telemetry.metrics.relay import Relay
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import anonymity, sanitise
+from otelhooks.telemetry.reentry import when_safe
 from otelhooks.telemetry.sdk.metric_readers import producer_for
 from otelhooks.telemetry.sdk.randomness import give_own_exemplars
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
@@ -117,7 +118,7 @@ class Series:
             give_own_exemplars(getattr(record, "__self__", None))
 
         def through_the_api(amount: float, span: Any) -> None:
-            record(amount, attributes, span and trace.set_span_in_context(span))
+            when_safe(record, amount, attributes, span and trace.set_span_in_context(span))
 
         return [*sinks, through_the_api]
 

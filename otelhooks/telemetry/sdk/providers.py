@@ -9,6 +9,7 @@ from otelhooks.core.version import __version__
 from otelhooks.telemetry.names import SCOPE
 from otelhooks.telemetry.sdk.logs import logs_sdk
 from otelhooks.telemetry.sdk.randomness import OwnIds
+from otelhooks.telemetry.sdk.spans import open_to_interrupts
 from otelhooks.telemetry.spans.deferred import DeferringTracer, can_defer
 
 
@@ -25,6 +26,7 @@ class _NoForkHandler:
 
 def for_traces(resource: Any, sampler: Any) -> Any:
     provider = _build(TracerProvider, resource, sampler=sampler, id_generator=OwnIds())
+    open_to_interrupts(provider, "_active_span_processor")
     if can_defer():
         provider._otelhooks_deferring = DeferringTracer(provider.get_tracer(SCOPE, __version__))
     return provider

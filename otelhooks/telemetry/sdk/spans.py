@@ -1,11 +1,13 @@
 """What we need to know of spans and contexts, beyond their interface."""
 
+import copy
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from opentelemetry import context, trace
 
+from otelhooks.core.faults import internal_error
 from otelhooks.core.interrupts import let_through
 from otelhooks.telemetry.sdk.guard import MOVED, falls_back, is_from_sdk, warn_moved
 
@@ -22,6 +24,51 @@ def event_limit(span: Any) -> int:
             warn_moved(f"a span is taken to hold {_DEFAULT_EVENT_LIMIT} events", error)
         return _DEFAULT_EVENT_LIMIT
     return _DEFAULT_EVENT_LIMIT if limit is None else int(limit)
+
+
+def unsampling(tracer: Any) -> Any:
+    """A tracer like this one whose spans are all kept, for what no sampler may hide."""
+    if not hasattr(tracer, "sampler"):  # It is not the SDK's.
+        return tracer
+    from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+
+    twin = copy.copy(tracer)
+    twin.sampler = ALWAYS_ON
+    return twin
+
+
+class _OpenToInterrupts:
+    """The SDK's list of span processors, without the `except` by which it swallows a time-out."""
+
+    def __init__(self, processors: Any) -> None:
+        self._all = processors
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._all, name)
+
+    def on_start(self, span: Any, parent_context: Any = None) -> None:
+        self._tell("on_start", span, parent_context=parent_context)
+
+    def _on_ending(self, span: Any) -> None:
+        self._tell("_on_ending", span)
+
+    def on_end(self, span: Any) -> None:
+        self._tell("on_end", span)
+
+    def _tell(self, method: str, span: Any, **more: Any) -> None:
+        for processor in self._all._span_processors:
+            try:
+                getattr(processor, method)(span, **more)
+            except Exception as error:
+                internal_error(f"{type(processor).__name__}.{method}", error)
+
+
+def open_to_interrupts(holder: Any, name: str) -> None:
+    """Wrap the span processors of our own tracer or provider, if they are as we know them."""
+    processors = getattr(holder, name, None)
+    is_in_turn = type(processors).__name__ == "SynchronousMultiSpanProcessor"
+    if is_in_turn and hasattr(processors, "_span_processors"):
+        setattr(holder, name, _OpenToInterrupts(processors))
 
 
 def context_while(span: trace.Span, holds: Callable[[], bool]) -> context.Context:

@@ -33,16 +33,15 @@ class Watcher:
         self.running: set[Watched] = set()
         self.is_idle = True
         """Whoever adds to `running` calls `wake` if this is set."""
-        self._alive = False
-        self._lock = unpatched.RLock()
+        self._watching = unpatched.Lock()
+        """Only the thread takes this, so that no interrupt in the program can leave it held."""
 
     def wake(self) -> None:
         """Start the thread if need be. Not under gevent or eventlet, where calls share a thread."""
-        with self._lock:
-            self.is_idle = False
-            if not self._alive and not threads.green_library():
-                since = (time.perf_counter(), time.process_time())
-                self._alive = threads.start(lambda: self._watch(*since))
+        if not self._watching.locked() and not threads.green_library():
+            since = (time.perf_counter(), time.process_time())
+            threads.start(lambda: self._watch(*since))
+        self.is_idle = False
 
     def _look(self, now: float, seconds: float, process_cpu: float) -> None:
         for call in self.running.copy():
@@ -51,6 +50,8 @@ class Watcher:
         threads.stay_unlisted()
 
     def _watch(self, then: float, cpu_then: float) -> None:
+        if not self._watching.acquire(blocking=False):
+            return
         woken_at = then
         while True:
             threads.sleep(self._tick)
@@ -58,10 +59,12 @@ class Watcher:
             if not threads.green_library():
                 self._look(now, now - then, cpu - cpu_then)
             then, cpu_then = now, cpu
-            with self._lock:
-                woken, self.is_idle = not self.is_idle, True
-                if woken or self.running:
-                    woken_at = now
-                elif now - woken_at > _LINGER:
-                    self._alive = False
+            woken, self.is_idle = not self.is_idle, True
+            if woken or self.running:
+                woken_at = now
+            elif now - woken_at > _LINGER:
+                self._watching.release()
+                # A call that has just begun may have seen this thread, and so started no other.
+                is_needed = self.running or not self.is_idle
+                if not (is_needed and self._watching.acquire(blocking=False)):
                     return

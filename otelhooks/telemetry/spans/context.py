@@ -1,11 +1,14 @@
 """Changing the current span, and nothing else that the application keeps in its context."""
 
 from collections.abc import Callable
+from contextvars import Token
+from typing import Any
 
 from opentelemetry import context, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from otelhooks.core.blocks import Steps, block
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.probes import Carrier
 from otelhooks.telemetry.sdk.spans import context_while
 
@@ -23,11 +26,22 @@ def extract(carrier: Carrier) -> context.Context:
     return _W3C.extract(carrier, context.Context())
 
 
+def detach(token: Any) -> None:
+    """Undo an `attach`. The API's own `detach` swallows all exceptions, and so a time-out too."""
+    if type(token) is not Token:
+        context.detach(token)
+        return
+    try:
+        token.var.reset(token)
+    except (RuntimeError, ValueError) as error:  # It is undone already, or in another context.
+        let_through(error)
+
+
 @block
 def below(span: trace.Span) -> Steps[None]:
     token = context.attach(trace.set_span_in_context(span))
     yield
-    context.detach(token)
+    detach(token)
 
 
 def below_while(span: trace.Span, holds: Callable[[], bool]) -> Callable[[bool], bool]:
@@ -37,7 +51,7 @@ def below_while(span: trace.Span, holds: Callable[[], bool]) -> Callable[[bool],
 
     def undo(force: bool) -> bool:
         if force or context.get_current() is conditional:
-            context.detach(token)
+            detach(token)
             return True
         return False
 

@@ -1,6 +1,5 @@
 """Finds each event a place: on a span, in a log record, or on a short span of its own."""
 
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,11 +8,12 @@ from typing import Any, NamedTuple, Self
 from opentelemetry import trace
 from opentelemetry.context import Context
 
-from otelhooks.telemetry import names
+from otelhooks.telemetry import names, reentry
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.privacy.sanitise import Scalar
 from otelhooks.telemetry.sdk.logs import logs_api
-from otelhooks.telemetry.sdk.spans import event_limit
+from otelhooks.telemetry.sdk.spans import event_limit, unsampling
+from otelhooks.telemetry.spans.ending import count_as_lost, stopped_while_ending
 from otelhooks.telemetry.waiting_room import context_of, waiting_room
 
 MAX_TEXT_ON_SPAN = 256_000
@@ -56,7 +56,6 @@ class EventPlacer:
 
     def reset_after_fork(self) -> None:
         """In a forked child: the inherited spans are the parent's to export, so not ours to use."""
-        self._lock = threading.RLock()
         self._on_spans: dict[int, _EventsOnSpan] = {}
         self._sweep_at = _FIRST_SWEEP
         self._forked_at = time.time_ns()
@@ -68,11 +67,18 @@ class EventPlacer:
         if waiting_room.is_open and self._to.provider("traces") is None:
             ids = trace.get_current_span(context).get_span_context()
             waiting_room.add("event", self.record, record, context_of(ids))
-            return
+        elif reentry.is_inside_the_sdk():
+            reentry.put_off(self._place, record, context, None)
+        else:
+            self._place(record, context, trace.get_current_span(context))
+            reentry.catch_up()
+
+    def _place(self, record: ExportedEvent, context: Context | None, span: Any) -> None:
+        """`span` is None if it is not safe to use: the interrupted code may hold it for good."""
         mode = self._mode
         if mode in ("log", "both") and not self._in_log(record, context) and self._to.any():
             self._dropped("event", "no_log_pipeline", 1)
-        if mode != "log" and not self._on_span(record, trace.get_current_span(context)):
+        if mode != "log" and not (span is not None and self._on_span(record, span)):
             self._elsewhere(record, context)
 
     def refused(self, record: ExportedEvent, context: Context) -> None:
@@ -81,11 +87,12 @@ class EventPlacer:
 
     def finish(self, open_spans_are_lost: bool) -> None:
         """Resend the events that spans have evicted and, if `open_spans_are_lost`, still hold."""
-        # Under a signal handler, the interrupted code may hold the lock and never let go.
-        self._lock = threading.RLock()
+        reentry.catch_up(is_last_chance=True)
         self.sweep()
         if not open_spans_are_lost:
             return
+        for span in stopped_while_ending():
+            count_as_lost(span, self._dropped)
         on_spans, self._on_spans = self._on_spans, {}
         for placed in on_spans.values():
             for record in placed.records:
@@ -105,16 +112,16 @@ class EventPlacer:
         if (getattr(span, "start_time", None) or self._forked_at) < self._forked_at:
             return False
         size = sum([len(value) for value in record.attributes.values() if type(value) is str])
-        with self._lock:
-            placed = self._on_spans.get(id(span)) or _EventsOnSpan(span)
-            # A full span silently evicts its oldest events: leave half for the application's own.
-            taken = max(len(placed.records), len(getattr(span, "events", ())))
-            if taken >= event_limit(span) // 2 or placed.size + size > MAX_TEXT_ON_SPAN:
-                return False
-            span.add_event(names.EVENT_PREFIX + record.event, record.attributes, record.at)
-            placed.records.append(record)
-            placed.size += size
-            self._on_spans[id(span)] = placed
+        placed = self._on_spans.get(id(span)) or self._on_spans.setdefault(
+            id(span), _EventsOnSpan(span)
+        )
+        # A full span silently evicts its oldest events: leave half for the application's own.
+        taken = max(len(placed.records), len(getattr(span, "events", ())))
+        if taken >= event_limit(span) // 2 or placed.size + size > MAX_TEXT_ON_SPAN:
+            return False
+        span.add_event(names.EVENT_PREFIX + record.event, record.attributes, record.at)
+        placed.records.append(record)
+        placed.size += size
         if len(self._on_spans) >= self._sweep_at:
             self.sweep()
         return True
@@ -146,7 +153,10 @@ class EventPlacer:
             self._dropped("event", "unsampled", 1)
 
     def _on_new_span(self, record: ExportedEvent, context: Context | None) -> bool:
-        span = self._to.tracer.start_span(
+        tracer = self._to.tracer
+        if record.attributes.get(names.DECISION) in ("deny", "block"):
+            tracer = unsampling(tracer)
+        span = tracer.start_span(
             names.EMIT_SPAN + record.event,
             context,
             attributes={
@@ -162,13 +172,14 @@ class EventPlacer:
 
     def sweep(self) -> None:
         """Forget the spans that have ended, and resend any of our events that they evicted."""
-        with self._lock:
-            ended = [key for key, kept in self._on_spans.items() if not kept.span.is_recording()]
-            on_spans = [self._on_spans.pop(key) for key in ended]
-            self._sweep_at = max(_FIRST_SWEEP, 2 * len(self._on_spans))
-        for placed in on_spans:
+        reentry.catch_up()
+        for key, placed in self._on_spans.copy().items():
+            # Of several threads that sweep at once, only one takes the span.
+            if placed.span.is_recording() or self._on_spans.pop(key, None) is None:
+                continue
             if getattr(placed.span, "dropped_events", 0):
                 # The oldest go first, so those of ours that survive are the last ones.
                 kept = sum(names.SOURCE in (e.attributes or ()) for e in placed.span.events)
                 for record in placed.records[: len(placed.records) - kept]:
                     self._elsewhere(record, trace.set_span_in_context(placed.span))
+        self._sweep_at = max(_FIRST_SWEEP, 2 * len(self._on_spans))

@@ -32,10 +32,10 @@ class LibrarySubscriberCall(SubscriberCall):
 
         Pauses may overlap, as when middleware calls its handler twice at once.
         """
-        self._pauses += 1
-        if self._pauses == 1:
+        if not self._pauses:
             self._paused_at = perf_counter()
             self._shared.watcher.running.discard(self)
+        self._pauses += 1
 
     def resume(self) -> None:
         self._pauses -= 1
@@ -49,14 +49,14 @@ class LibrarySubscriberCall(SubscriberCall):
     def end(
         self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
     ) -> None:
-        self._has_ended = True
         if self._pauses:
             self._skip_the_pause()
         super().end(outcome, error, reason)
 
     def _skip_the_pause(self) -> None:
         """Move `started` on by the pause, so that the time since then is the subscriber's own."""
-        seconds = perf_counter() - self._paused_at
+        paused_at, self._paused_at = self._paused_at, perf_counter()
+        seconds = self._paused_at - paused_at
         self.started += seconds
         self._paused_seconds += seconds
 

@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.context import Context, attach, detach, get_current
+from opentelemetry.context import Context, attach, get_current
 
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.emission import PROGRAM
-from otelhooks.core.faults import contained
+from otelhooks.core.faults import contained, internal_error
 from otelhooks.core.probes import NAME_FIELDS, Carrier, Outcome
 from otelhooks.core.results import HookDenied
 from otelhooks.telemetry import names
@@ -17,6 +17,7 @@ from otelhooks.telemetry.metrics.instruments import Metrics
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.spans import context, genai
+from otelhooks.telemetry.spans.ending import end_span
 from otelhooks.telemetry.spans.subscribers import mark_failed
 
 _KINDS = {
@@ -32,6 +33,8 @@ class Operation:
     """Implements `core.probes.Work`. It is measured at the end, with the hooks' changes."""
 
     _span: trace.Span
+    _has_ended = False
+    _is_ours = True
 
     def __init__(
         self,
@@ -65,14 +68,24 @@ class Operation:
         yield
         if (left_in := get_current()) is not ours:
             self._left_in = left_in
-        detach(token)
+        context.detach(token)
 
     @contained
     def current_while(self, holds: Callable[[], bool]) -> Callable[[bool], bool]:
         return context.below_while(self._span, holds)
 
-    @contained
     def end(self, outcome: Outcome, fields: Mapping[str, Any], at: int | None = None) -> None:
+        if self._has_ended:
+            return
+        try:
+            self._has_ended = True
+            self._report(outcome, fields, at)
+        except BaseException as fault:
+            if self._is_ours:
+                contained(end_span)(self._span, self._metrics.dropped, at)
+            internal_error("Operation.end", fault)
+
+    def _report(self, outcome: Outcome, fields: Mapping[str, Any], at: int | None) -> None:
         error = fields.get("error")
         attributes = {**self._attributes({**fields, "error": None}), names.OUTCOME: outcome}
         if isinstance(error, HookDenied):
@@ -119,7 +132,7 @@ class OperationSpan(Operation):
         elif names.ERROR_TYPE in attributes:
             self._span.set_status(trace.StatusCode.ERROR)
         self._span.set_attributes(attributes)
-        self._span.end(at)
+        end_span(self._span, self._metrics.dropped, at)
 
 
 class SpanElsewhere(Operation):
@@ -140,4 +153,4 @@ class SpanElsewhere(Operation):
 
     def _end(self, attributes: Mapping[str, Any], error: object, at: int | None) -> None:
         if self._is_ours:
-            self._span.end(at)
+            end_span(self._span, self._metrics.dropped, at)

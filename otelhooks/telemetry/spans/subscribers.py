@@ -6,12 +6,13 @@ from asyncio import _get_running_loop
 from functools import lru_cache, partial
 from threading import get_ident
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 from opentelemetry import context, trace
 
 from otelhooks.core.emission import Emission
-from otelhooks.core.faults import internal_error, warn_once
+from otelhooks.core.faults import contained, internal_error, warn_once
+from otelhooks.core.interrupts import is_interrupt
 from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.core.text import Private
@@ -24,17 +25,21 @@ from otelhooks.telemetry.metrics.totals import MAX_NAMES, SlowCall
 from otelhooks.telemetry.privacy import anonymity, sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.privacy.sanitise import Scalar
+from otelhooks.telemetry.sdk.spans import unsampling
 from otelhooks.telemetry.slow_calls import stacks
 from otelhooks.telemetry.slow_calls.backlog_blame import BacklogBlame
 from otelhooks.telemetry.slow_calls.cause import Samples
 from otelhooks.telemetry.slow_calls.watcher import Watcher
+from otelhooks.telemetry.spans.context import detach
+from otelhooks.telemetry.spans.ending import end_span
 
 MIN_STALL = 1.0
 """A call has stalled after ten times `slow_ms`, but never before this many seconds."""
 LIVE_CALLS = 20
 """How many calls get a span from their start after a slow one, to catch the next in detail."""
 
-_OBJECTIONS = ("deny", "block", "ask")
+_DENIALS = ("deny", "block")
+_OBJECTIONS = (*_DENIALS, "ask")
 
 
 class CallTiming:
@@ -75,6 +80,7 @@ class SubscriberCall:
     """A denial is obeyed, although the event's policy doesn't say so."""
 
     # Most calls never set these.
+    _span: trace.Span | None = None
     _paused_seconds = 0.0
     _pauses = 0
     _has_ended = False
@@ -84,24 +90,34 @@ class SubscriberCall:
     _stalled_for = 0.0
     _id: str | None = None
 
-    def __init__(self, shared: CallTiming, emission: Emission, subscriber: Subscriber) -> None:
+    def start(self, shared: CallTiming, emission: Emission, subscriber: Subscriber) -> Self:
+        """Start the clock.
+
+        This is no `__init__`, as Python runs signal handlers just after one: we would be left with
+        a running call that nobody holds.
+        """
         self._shared = shared
         self._emission = emission
         self._subscriber = subscriber
-        self._span: trace.Span | None = None
         self._thread = get_ident()
         self._loop = _get_running_loop()
         mode = self._mode = shared.modes[emission.policy.is_frequent]
-        if mode == "all" or (shared.live_calls and shared.spend_live_call(subscriber)):
-            self._span = self._start_span(names.HOOK_SPAN, emission.trace, None)
-            if self._span is not None:
-                self._enter(self._span)
-        watcher = shared.watcher
-        self.started = perf_counter()
-        watcher.running.add(self)
-        if watcher.is_idle:
-            watcher.wake()
+        try:
+            if mode == "all" or (shared.live_calls and shared.spend_live_call(subscriber)):
+                self._outside = context.get_current()
+                self._span = self._start_span(names.HOOK_SPAN, emission.trace, None)
+                if self._span is not None:
+                    self._enter(self._span)
+            watcher = shared.watcher
             self.started = perf_counter()
+            watcher.running.add(self)
+            if watcher.is_idle:
+                watcher.wake()
+                self.started = perf_counter()
+            return self
+        except BaseException:
+            self._clean_up()
+            raise
 
     def awaits(self, awaitable: object) -> None:
         self._awaitable = awaitable
@@ -111,20 +127,23 @@ class SubscriberCall:
         seconds, shared, emission = perf_counter() - self.started, self._shared, self._emission
         if self._span or self._pauses or emission.queued_at or seconds >= shared.slow_seconds:
             return self.end("allow")
-        self._has_ended = True
         try:
+            self._has_ended = True
             shared.watcher.running.discard(self)
             shared.metrics.calls.record(seconds, self._subscriber, emission.name, "allow")
-        except Exception as fault:
-            internal_error("SubscriberCall.returned", fault)
+        except BaseException as fault:
+            self._give_up(fault)
         return None
 
     def end(
         self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
     ) -> None:
+        if self._has_ended:
+            return
         seconds = perf_counter() - self.started
         shared, emission, span, who = self._shared, self._emission, self._span, self._subscriber
         try:
+            self._has_ended = True
             shared.watcher.running.discard(self)
             slow = seconds >= shared.slow_seconds and not who.is_approver
             known = self._leave(seconds, outcome)
@@ -136,8 +155,25 @@ class SubscriberCall:
             if span is not None or slow or outcome != "allow":
                 span = self._finish(seconds, slow, outcome, error, reason, known)
             shared.metrics.calls.record(seconds, who, emission.name, outcome, span=span)
-        except Exception as fault:  # As `contained` would, without its cost on every call.
-            internal_error("SubscriberCall.end", fault)
+        except BaseException as fault:
+            self._give_up(fault)
+
+    def _give_up(self, fault: BaseException) -> None:
+        """The call could not be reported in full, because of an interrupt or a fault of ours."""
+        self._clean_up()
+        if is_interrupt(fault):
+            self._shared.metrics.dropped("call", "interrupted", 1)
+        internal_error("SubscriberCall.end", fault)
+
+    @contained
+    def _clean_up(self) -> None:
+        """Undo as much of `start` as is still in effect."""
+        self._has_ended = True
+        self._shared.watcher.running.discard(self)
+        if self._span is not None:
+            if trace.get_current_span() is self._span:
+                context.attach(self._outside)
+            end_span(self._span, self._shared.metrics.dropped)
 
     def look(self, now: float, seconds: float, process_cpu: float) -> None:
         """Sample the call's stack, and report it if it has stalled."""
@@ -169,12 +205,12 @@ class SubscriberCall:
             self._note_slow(elapsed, self._stalled(elapsed), returned=False)
 
     def _enter(self, span: trace.Span) -> None:
-        self._token = context.attach(trace.set_span_in_context(span))
+        self._token = context.attach(trace.set_span_in_context(span, self._outside))
 
     def _leave(self, seconds: float, outcome: Outcome) -> dict[str, Scalar]:
         """Undo `_enter`. Returns any further attributes for the span."""
         if self._span is not None:
-            context.detach(self._token)
+            detach(self._token)
         return {}
 
     def _stalled(self, elapsed: float) -> dict[str, Scalar]:
@@ -182,9 +218,10 @@ class SubscriberCall:
         self._stalled_for, self._id = elapsed, self._id or os.urandom(8).hex()
         why = self._why()
         above = trace.set_span_in_context(self._span) if self._span else self._emission.trace
-        if span := self._start_span(names.STALLED_SPAN, above or context.Context(), elapsed):
+        above = above or context.Context()
+        if span := self._start_span(names.STALLED_SPAN, above, elapsed, keep=True):
             span.set_attributes({**why, names.SLOW: True})
-            span.end()
+            end_span(span, self._shared.metrics.dropped)
         return why
 
     def _queued(self, queued_at: float, seconds: float) -> dict[str, Scalar]:
@@ -212,9 +249,13 @@ class SubscriberCall:
             self._note_slow(seconds, attributes, returned=True)
             if self._mode == "slow" and len(shared.live_calls) < MAX_NAMES:
                 shared.live_calls[self._subscriber] = LIVE_CALLS
-        if span is None and (self._mode == "slow" or self._id):
+        keep = slow or outcome in _DENIALS
+        is_hidden = keep and span is not None and not span.get_span_context().trace_flags.sampled
+        if is_hidden or (span is None and (self._mode == "slow" or self._id)):
+            if span is not None:
+                end_span(span, shared.metrics.dropped, ended)
             ago = seconds + self._paused_seconds
-            span = self._start_span(names.HOOK_SPAN, self._emission.trace, ago, ended)
+            span = self._start_span(names.HOOK_SPAN, self._emission.trace, ago, ended, keep)
         if span is None:
             return None
         attributes |= {names.OUTCOME: outcome, names.SLOW: slow}
@@ -229,7 +270,7 @@ class SubscriberCall:
         end_quickly = getattr(type(span), "end_if_untouched", None)  # See `deferred.py`.
         if not (end_quickly and end_quickly(span, attributes, ended)):
             span.set_attributes(attributes)
-            span.end(ended)
+            end_span(span, shared.metrics.dropped, ended)
         return span
 
     def _why(self) -> dict[str, Scalar]:
@@ -252,10 +293,12 @@ class SubscriberCall:
         self._shared.metrics.totals.slow(who, SlowCall(seconds, cause, place, returned))
 
     def _start_span(
-        self, prefix: str, above: Any, ago: float | None, now: int | None = None
+        self, prefix: str, above: Any, ago: float | None, now: int | None = None, keep: bool = False
     ) -> trace.Span | None:
-        if (tracer := self._shared.to.live_tracer(for_subscriber=True)) is None:
+        """With `keep`, the span is exported even if the sampler has left its trace out."""
+        if (tracer := self._shared.to.live_tracer(for_subscriber=not keep)) is None:
             return None
+        tracer = unsampling(tracer) if keep else tracer
         name, attributes = self._shared.identity(prefix, self._subscriber, self._emission.name)
         start = None if ago is None else (now or time.time_ns()) - int(ago * 1e9)
         return tracer.start_span(name, above, attributes=attributes, start_time=start)

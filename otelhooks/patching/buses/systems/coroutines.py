@@ -8,9 +8,14 @@ from otelhooks.patching.buses.systems.own_time import Fail, Start
 __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
 
-def followed(coroutine: Any, start: Start, fail: Fail) -> Coroutine[Any, Any, Any]:
-    """A coroutine of the same name, which awaits `coroutine`."""
-    ours: Any = _follow(_Held(coroutine), start, fail)
+def followed(
+    coroutine: Any, start: Start, fail: Fail, nests: bool = True
+) -> Coroutine[Any, Any, Any]:
+    """A coroutine of the same name, which awaits `coroutine`.
+
+    Unless it `nests`, its span is never the current one.
+    """
+    ours: Any = _follow(_Held(coroutine), start, fail, nests)
     ours.__name__, ours.__qualname__ = coroutine.__name__, coroutine.__qualname__
     return ours  # type: ignore[no-any-return]
 
@@ -28,14 +33,23 @@ class _Held:
         self.coroutine.close()
 
 
-async def _follow(held: _Held, start: Start, fail: Fail) -> Any:
-    if (timer := start()) is None:
-        return await held.coroutine
-    timer.awaits(held.coroutine)
+async def _follow(held: _Held, start: Start, fail: Fail, nests: bool) -> Any:
+    timer = None
     try:
-        result = await held.coroutine
-    except BaseException as error:
-        fail(timer, error)
+        try:
+            if (timer := start()) is None:
+                return await held.coroutine
+            timer.awaits(held.coroutine)
+            if not nests:
+                timer.step_aside()
+            result = await held.coroutine
+        except BaseException as error:
+            if timer is not None:
+                fail(timer, error)
+            raise
+        timer.returned()
+        return result
+    except BaseException:  # An interrupt may have landed in our own lines.
+        if timer is not None:
+            timer.end("cancelled")
         raise
-    timer.returned()
-    return result

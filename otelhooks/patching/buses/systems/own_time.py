@@ -39,18 +39,25 @@ def _paused(timer: LibrarySubscriberCall) -> Steps[None]:
 
 def call(start: Start, fail: Fail, function: Any, _: object, args: Any, kwargs: Any) -> Any:
     """Time a call of `function`, less any `nested` blocks in it."""
-    if (timer := start()) is None:
-        return function(*args, **kwargs)
-    outer, _running.timer = _running.timer, timer
+    timer, outer = None, _running.timer
     try:
-        result = function(*args, **kwargs)
-    except BaseException as error:
-        fail(timer, error)
-        raise
-    finally:
+        try:
+            if (timer := start()) is None:
+                return function(*args, **kwargs)
+            _running.timer = timer
+            result = function(*args, **kwargs)
+        except BaseException as error:
+            if timer is not None:
+                fail(timer, error)
+            raise
         _running.timer = outer
-    timer.returned()
-    return result
+        timer.returned()
+        return result
+    except BaseException:  # An interrupt may have landed in our own lines.
+        _running.timer = outer
+        if timer is not None:
+            timer.end("cancelled")
+        raise
 
 
 def around(start: Start, fail: Fail, function: Any, _: object, args: Any, kwargs: Any) -> Any:
@@ -84,17 +91,15 @@ class _TimedGenerator:
 
     def _run(self, step: Callable[[Any], Any], value: object) -> Any:
         timer = self._timer
-        outer, _running.timer = _running.timer, timer
+        outer = _running.timer
         try:
+            _running.timer = timer
             yielded = step(value)
-        except StopIteration:
-            timer.returned()
-            raise
-        except BaseException as error:
-            self._fail(timer, error)
-            raise
-        finally:
             _running.timer = outer
-        timer.step_aside()
-        timer.pause()
-        return yielded
+            timer.step_aside()
+            timer.pause()
+            return yielded
+        except BaseException as error:
+            _running.timer = outer
+            timer.returned() if isinstance(error, StopIteration) else self._fail(timer, error)
+            raise

@@ -113,10 +113,16 @@ class Occurrence:
     def timing(self, subscriber: Any) -> Steps[None]:
         """The block is one call of `subscriber`."""
         who = self._system._about(subscriber).subscriber
-        timer = None if who is None else self._start(who)
-        error = yield
-        if timer is not None:
-            timer.returned() if error is None else self._fail(timer, error)
+        timer = None
+        try:
+            timer = None if who is None else self._start(who)
+            error = yield
+            if timer is not None:
+                timer.returned() if error is None else self._fail(timer, error)
+        except BaseException:  # An interrupt has landed here, or has abandoned this generator.
+            if timer is not None:
+                timer.end("cancelled")
+            raise
 
     def count(self) -> None:
         self._is_uncounted = False
@@ -145,13 +151,10 @@ class Occurrence:
     def _await(
         self, who: Subscriber, nests: bool, function: Any, _: object, args: Any, kwargs: Any
     ) -> Any:
-        def start() -> LibrarySubscriberCall | None:
-            if (timer := self._start(who)) is not None and not nests:
-                timer.step_aside()
-            return timer
-
         result = function(*args, **kwargs)
-        return followed(result, start, self._fail) if type(result) is CoroutineType else result
+        if type(result) is not CoroutineType:
+            return result
+        return followed(result, partial(self._start, who), self._fail, nests)
 
 
 class _Timed(StandIn):
@@ -162,19 +165,26 @@ class _Timed(StandIn):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         event, who = self._self_wrapper
-        if (timer := event._start(who)) is None:
-            return self.__wrapped__(*args, **kwargs)
+        timer = None
         try:
-            result = self.__wrapped__(*args, **kwargs)
-        except BaseException as error:
-            event._fail(timer, error)
+            try:
+                if (timer := event._start(who)) is None:
+                    return self.__wrapped__(*args, **kwargs)
+                result = self.__wrapped__(*args, **kwargs)
+            except BaseException as error:
+                if timer is not None:
+                    event._fail(timer, error)
+                raise
+            if type(result) is CoroutineType:  # The subscriber's work continues in this coroutine.
+                timer.step_aside()
+                timer.pause()
+                return followed(result, partial(_resumed, timer), event._fail)
+            timer.returned()
+            return result
+        except BaseException:  # An interrupt may have landed in our own lines.
+            if timer is not None:
+                timer.end("cancelled")
             raise
-        if type(result) is CoroutineType:  # The subscriber's work continues in this coroutine.
-            timer.step_aside()
-            timer.pause()
-            return followed(result, partial(_resumed, timer), event._fail)
-        timer.returned()
-        return result
 
 
 def without_stand_ins(responses: Any) -> Any:

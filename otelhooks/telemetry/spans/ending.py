@@ -1,0 +1,47 @@
+"""Ending a span, whatever the program is in the middle of."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from opentelemetry import trace
+
+from otelhooks.core.interrupts import interrupted_frames, is_interrupt
+from otelhooks.telemetry import names
+from otelhooks.telemetry.reentry import when_safe
+
+Lost = Callable[[str, str, int], object]
+"""Counts a drop: its item, its reason and how many."""
+
+
+def end_span(span: trace.Span, lost: Lost, at: int | None = None) -> None:
+    """End `span`, unless it has ended. If an interrupt cuts that short, count it as lost."""
+    if span.is_recording():
+        when_safe(_end, span, lost, at or time.time_ns())
+
+
+def _end(span: trace.Span, lost: Lost, at: int) -> None:
+    try:
+        if span.is_recording():
+            span.end(at)
+    except BaseException as error:
+        if is_interrupt(error) and not span.is_recording():
+            count_as_lost(span, lost)
+        raise
+
+
+def stopped_while_ending() -> Iterator[Any]:
+    """The spans that a running signal handler has caught between their end and their export."""
+    for newest in sys._current_frames().values():
+        for frame in interrupted_frames(newest):
+            span = frame.f_locals.get("self") if frame.f_code.co_name == "end" else None
+            if isinstance(span, trace.Span) and not span.is_recording():
+                yield span
+
+
+def count_as_lost(span: Any, lost: Lost) -> None:
+    """Count a span and our events on it. Some of its processors may have had it, or none."""
+    lost("span", "interrupted", 1)
+    if events := sum(names.SOURCE in (e.attributes or ()) for e in getattr(span, "events", ())):
+        lost("event", "interrupted", events)
