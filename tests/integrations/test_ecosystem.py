@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from tests.integrations.agents.test_praisonai_agents import AGENT
-from tests.support.programs import ROOT, packages
+from tests.support.programs import OTELHOOKS, ROOT, packages
 
 EXAMPLE = ROOT / "examples" / "board_and_jobs.py"
 
@@ -71,3 +71,32 @@ def test_an_instrumentor_that_has_moved_its_private_name_costs_one_warning(progr
     done = programs.python(source, env={"PYTHONPATH": packages("ecosystem")})
     (warning,) = done.stderr.splitlines()
     assert (done.stdout, "a span of ours too" in warning) == ("True\nFalse False\n", True)
+
+
+@pytest.mark.parametrize("outermost", ["otelhooks", "opentelemetry-instrument", "OTELHOOKS_OUT"])
+def test_it_records_beside_opentelemetry_instrument(programs, receiver, outermost):
+    source = """
+        import celery, otelhooks
+        app = celery.Celery(broker="memory://")
+        @app.task
+        def add(): pass
+        from opentelemetry import trace
+        trace.get_tracer("app").start_span("before any event").end()
+        otelhooks.add_hook("a.b", id)
+        otelhooks.fire_hook("a.b")
+        otelhooks.fire_hook("a.loose")
+        add.delay()
+    """
+    theirs = [f"{packages('ecosystem')}/bin/opentelemetry-instrument"]
+    ours = [*OTELHOOKS, "run", "--out", "out", "--"]
+    env = {**receiver.env, "PYTHONPATH": packages("ecosystem")}
+    command = {"otelhooks": ours + theirs, "opentelemetry-instrument": theirs + ours}
+    if outermost not in command:
+        env["OTELHOOKS_OUT"] = "out"
+    script = programs.write(source)
+    done = programs.command(*command.get(outermost, theirs), sys.executable, script, env=env)
+    (file,) = (programs.folder / "out").iterdir()
+    text = file.read_text()
+    names = ["otelhooks.a.b", "otelhooks.a.loose", "before any event", "apply_async/__main__.add"]
+    assert ([text.count(f'"{name}"') for name in names], done.stderr) == ([1] * 4, "")
+    assert [event.name for event in receiver.events("a.")] == ["a.b", "a.loose"]

@@ -64,9 +64,10 @@ class StandIns:
 
     @_for_spans
     def wait_for_own_provider(self, first_span: Callable[[], object]) -> None:
-        """Call `first_span` when a provider that the application sets starts its first span."""
+        """Call `first_span` when the application's provider, set now or later, starts a span."""
         if (original := trace._set_tracer_provider).__module__ == __name__:
             return
+        _watch(application_provider("traces"), first_span)
 
         def set_and_watch(provider: Any, *args: Any, **kwargs: Any) -> None:
             original(provider, *args, **kwargs)
