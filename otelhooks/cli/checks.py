@@ -1,6 +1,6 @@
 """What `otelhooks doctor` looks at. Each finding is a name, a status and a detail."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from otelhooks import settings
@@ -13,15 +13,14 @@ from otelhooks.loading.loader import loader
 from otelhooks.patching.off_switch import off_switch
 from otelhooks.rules import Rule
 from otelhooks.runtime import changes
-from otelhooks.telemetry.export import from_environment, variables
+from otelhooks.telemetry.export import from_environment, from_file, variables
 from otelhooks.telemetry.export.otlp.endpoint import Endpoint
+from otelhooks.telemetry.export.plan import Exporter
 from otelhooks.telemetry.export.sender import otlp_sender
 
 _TIMEOUT = 2.0
 _SWITCHED_OFF = (
-    "OTEL_SDK_DISABLED",
-    "true",
-    "nothing is exported, and of the patches below only those that a subscriber needs are made",
+    "nothing is exported, and of the patches below only those that a subscriber needs are made"
 )
 
 
@@ -30,14 +29,20 @@ def findings(chosen: settings.Settings, no_import: bool) -> dict[str, list[Row]]
     loader.follow_telemetry(True)
     loader.switch_on(chosen, load_plugins=not no_import, load_hooks=False)
     return {
-        "Emergency switch": [_SWITCHED_OFF] if variables.sdk_disabled() else [],
+        "Emergency switch": [_switch()] if variables.sdk_disabled() else [],
         "Settings": list(_settings(chosen)),
         "Integrations": list(integration_rows(no_import)),
         "Rules and plugins": list(_rules(chosen, no_import)),
         "Hooks": [_hooks(each, no_import) for each in chosen.hooks],
         "Changes to the process": [_change(change, chosen) for change in changes.ALL],
-        "Backend": [_signal(signal) for signal in variables.SIGNALS],
+        "Backend": list(_backend()),
     }
+
+
+def _switch() -> Row:
+    if variables.is_disabled_by_variable():
+        return "OTEL_SDK_DISABLED", "true", _SWITCHED_OFF
+    return variables.CONFIG_FILE, "disabled: true", _SWITCHED_OFF
 
 
 def _settings(chosen: settings.Settings) -> Iterator[Row]:
@@ -80,8 +85,21 @@ def _change(change: changes.ProcessChange, chosen: settings.Settings) -> Row:
     return change.name, change.when, change.why + ("; shutdown leaves it" if change.stays else "")
 
 
-def _signal(signal: str) -> Row:
-    exporters = from_environment.exporters(signal)
+def _backend() -> Iterator[Row]:
+    if not (path := variables.config_file()) or variables.sdk_disabled():
+        yield from (_signal(each, from_environment.exporters(each)) for each in variables.SIGNALS)
+        return
+    try:
+        plan = from_file.plan(path, variables.SIGNALS)
+    except settings.SettingsError as error:
+        yield variables.CONFIG_FILE, "failed", f"{path}: {error}"
+        return
+    yield variables.CONFIG_FILE, "applied", f"{path}; the other OTEL_* variables are ignored"
+    for signal in variables.SIGNALS:
+        yield _signal(signal, plan.exporters.get(signal, {}))
+
+
+def _signal(signal: str, exporters: Mapping[str, Exporter]) -> Row:
     endpoint = next((each for each in exporters.values() if isinstance(each, Endpoint)), None)
     if endpoint is None:
         named = ", ".join(exporters)

@@ -15,7 +15,7 @@ import click
 from otelhooks import settings
 from otelhooks._boot import otelhooks_start as hook
 from otelhooks.loading import catalogue
-from otelhooks.telemetry.export import from_environment
+from otelhooks.telemetry.export import from_environment, variables
 
 _BOOT = Path(__file__).parent.parent / "_boot"
 
@@ -78,6 +78,8 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
     # Named outright, so that a child in another folder reads the same file.
     if file := config or settings.find_file():
         os.environ[settings.CONFIG_VARIABLE] = os.path.abspath(file)
+    if sdk_file := variables.config_file():
+        os.environ[variables.CONFIG_FILE] = sdk_file
     chosen = settings.load()
     if chosen.out:
         os.environ[f"{settings.PREFIX}OUT"] = chosen.out  # Absolute, for the same reason.

@@ -7,12 +7,12 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from otelhooks.core import probes, teardown, unpatched
-from otelhooks.core.faults import contained, warn_once
+from otelhooks.core.faults import contained
 from otelhooks.core.unpatched import at_fork
 from otelhooks.runtime import changes, exits, forks, threads
-from otelhooks.settings import Settings, SettingsError
+from otelhooks.settings import Settings
 from otelhooks.telemetry import last_words
-from otelhooks.telemetry.export import from_environment, variables
+from otelhooks.telemetry.export import from_environment, planning, variables
 from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.first_use import UntilFirstUse
 from otelhooks.telemetry.metrics.child_totals import ChildTotals
@@ -125,20 +125,19 @@ class Session:
 
     def _build(self, records: bool) -> "OwnProviders | None":
         inherited = self._inherited
-        wanted = inherited.exporters if inherited else {s: _exporters(s) for s in variables.SIGNALS}
-        if not (records or any(wanted.values())):
+        plan = inherited.plan if inherited else planning.plan()
+        if not (records or any(plan.exporters.values())):
             return None
         from otelhooks.telemetry.export.providers import OwnProviders
         from otelhooks.telemetry.export.resources import Identity
 
-        identity = (
-            inherited.identity.for_forked_child(self._current_probe().metrics.relay is not None)
-            if inherited
-            else Identity.of_this_process(
-                self._last_words.is_top(), self._current_probe().settings.capture == "none"
-            )
-        )
-        return OwnProviders(wanted, self._current_probe, self._totals, identity, inherited)
+        probe = self._current_probe()
+        if inherited:
+            identity = inherited.identity.for_forked_child(probe.metrics.relay is not None)
+        else:
+            is_top, is_anonymous = self._last_words.is_top(), probe.settings.capture == "none"
+            identity = Identity.of_this_process(is_top, is_anonymous, plan.resources)
+        return OwnProviders(plan, self._current_probe, self._totals, identity, inherited)
 
     @contained
     def _sigterm_handler(self) -> "SigtermHandler | None":
@@ -279,11 +278,3 @@ class Session:
     def _current_probe(self) -> TelemetryProbe:
         assert self._probe is not None
         return self._probe
-
-
-def _exporters(signal: str) -> dict[str, from_environment.Exporter]:
-    try:
-        return {} if application_provider(signal) else from_environment.exporters(signal)
-    except SettingsError as error:
-        warn_once(str(error), "otelhooks: %s (ignored)", error)
-        return {}

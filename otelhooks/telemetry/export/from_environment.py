@@ -1,15 +1,10 @@
 """The exporters and the limits that the standard `OTEL_*` variables ask for."""
 
-from collections.abc import Callable
-from typing import Any
-
 from otelhooks.core.faults import warn_once
 from otelhooks.settings import SettingsError
 from otelhooks.telemetry.export import variables
 from otelhooks.telemetry.export.otlp.endpoint import Endpoint
-
-Exporter = Endpoint | Callable[[], Any]
-"""Where our own OTLP client is to send; or a function that loads another exporter's class."""
+from otelhooks.telemetry.export.plan import Exporter
 
 _OTLP_NAMES = {"otlp": "", "otlp_proto_http": "http/protobuf", "otlp_proto_grpc": "grpc"}
 

@@ -1,7 +1,7 @@
 """The SDK providers that `configure` builds for the signals that the application lacks."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
@@ -12,9 +12,10 @@ from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.runtime import threads
 from otelhooks.telemetry.export import flushing, metric_batches, resources, sizes, variables
-from otelhooks.telemetry.export.from_environment import Exporter, number
+from otelhooks.telemetry.export.from_environment import number
 from otelhooks.telemetry.export.losses import Losses
 from otelhooks.telemetry.export.otlp.endpoint import Endpoint
+from otelhooks.telemetry.export.plan import Plan, Scraped
 from otelhooks.telemetry.export.processors import LogQueuer, SpanQueuer
 from otelhooks.telemetry.export.queue import ExportQueue, Limits
 from otelhooks.telemetry.export.recording.writer import Recording, RecordingSender
@@ -40,14 +41,14 @@ class OwnProviders:
 
     def __init__(
         self,
-        exporters: Mapping[str, Mapping[str, Exporter]],
+        plan: Plan,
         probe: Callable[[], TelemetryProbe],
         totals: Totals,
         identity: resources.Identity,
         parent: Self | None = None,
     ) -> None:
         logs_sdk()  # Import it before an exporter does, so that the import starts no threads.
-        self.exporters = exporters
+        self.plan = plan
         self.identity = identity
         self.providers: dict[str, Any] = {}
         self.records_the_application = False
@@ -61,32 +62,35 @@ class OwnProviders:
         self._scraped: list[MetricReader] = []
         self._stops: list[Callable[[], None]] = []
         self._recording: Recording | None = None
-        self._takes_our_sums = True
+        self._intervals: list[int] = []
+        self._takes_our_sums = not plan.options.get("metrics")
         self._sums: Producer | None = None
         """Our metrics, if they can bypass the meter provider, whose instruments are slow."""
         # Load our own OTLP clients first, outside the `try`. Such a failure is likely to be
         # temporary, and raising it makes the session try again.
         loaded = [
             (signal, name, otlp_sender(each) if isinstance(each, Endpoint) else each)
-            for signal, named in exporters.items()
+            for signal, named in plan.exporters.items()
             for name, each in named.items()
         ]
         for signal, name, exporter in loaded:
             try:
-                self._add(signal, exporter, is_forked=parent is not None)
+                add = partial(self._add, signal, exporter, is_forked=parent is not None)
+                variables.as_the_file_says(plan.variables.get((signal, name), {}), add)
             except Exception as error:
                 let_through(error)
                 message = "otelhooks: %s are not exported by %s, which failed to start: %r"
                 warn_once((signal, name), message, signal, name, error)
         if readers := [*self._readers, *self._scraped]:
+            options = {"exemplar_filter": metric_batches.exemplar_filter()}
+            options |= plan.options.get("metrics", {})
             self.providers["metrics"] = providers.for_metrics(
-                readers, identity.for_metrics, metric_batches.exemplar_filter()
+                readers, identity.for_metrics, options
             )
         if self._readers and self._takes_our_sums and not self._scraped:
             self._sums = bypass(self.providers["metrics"])
         if self._readers:
-            interval = number("OTEL_METRIC_EXPORT_INTERVAL", 60_000) / 1000
-            self._stops.append(threads.repeat(interval, self._collect))
+            self._stops.append(threads.repeat(min(self._intervals) / 1000, self._collect))
 
     def record(self, folder: str, max_bytes: int | None, logs: bool) -> None:
         """Start the recording, or carry it on in another folder."""
@@ -176,13 +180,18 @@ class OwnProviders:
         for queue in (*self._item_queues(), *self._queues["metrics"]):
             queue.disown()
 
-    def _add(self, signal: str, exporter: Sender | Callable[[], Any], is_forked: bool) -> None:
+    def _add(
+        self, signal: str, exporter: Sender | Scraped | Callable[[], Any], is_forked: bool
+    ) -> None:
         sender: Sender
+        if isinstance(exporter, Scraped):
+            if not is_forked:  # A reader that is scraped owns a port, which a child can't have too.
+                self._scraped.append(exporter.make())
+            return
         if not callable(exporter):
             sender = exporter
         elif isinstance(make := exporter(), type) and issubclass(make, MetricReader):
-            if not is_forked:  # A reader that is scraped owns a port, which a child can't have too.
-                self._scraped.append(make())
+            self._add(signal, Scraped(make), is_forked)
             return
         else:
             sender = ExporterSender(make)
@@ -200,6 +209,7 @@ class OwnProviders:
                 whole, _METRIC_LIMITS, weigh, losses.of_metrics, losses.refuse_metrics
             )
             self._readers.append(metric_batches.reader_for(sender, queue))
+            self._intervals.append(number("OTEL_METRIC_EXPORT_INTERVAL", 60_000))
             self._takes_our_sums &= metric_batches.takes_our_sums(sender)
         self._queues[signal].append(queue)
 
@@ -208,13 +218,13 @@ class OwnProviders:
 
     def _provider(self, signal: str) -> Any:
         if signal not in self.providers:
-            resource = self.identity.resource
+            resource, from_file = self.identity.resource, self.plan.options.get(signal, {})
             # The SDK would warn of an empty variable, which means the same as none.
             sampler = None if variables.text("OTEL_TRACES_SAMPLER") else sampling.DEFAULT_ON
             self.providers[signal] = (
-                providers.for_traces(resource, sampler)
+                providers.for_traces(resource, sampler, from_file)
                 if signal == "traces"
-                else providers.for_logs(resource)
+                else providers.for_logs(resource, from_file)
             )
         return self.providers[signal]
 

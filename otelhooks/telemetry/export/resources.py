@@ -21,29 +21,31 @@ class Identity(NamedTuple):
     resource: Resource
     for_metrics: Resource
     """Has an instance id that no other process shares, or they would overwrite our series."""
+    given_id: object
 
     @classmethod
-    def of_this_process(cls, is_top: bool, is_anonymous: bool) -> Self:
+    def of_this_process(
+        cls, is_top: bool, is_anonymous: bool, from_file: tuple[Resource, Resource] | None
+    ) -> Self:
         """A `service.instance.id` that the user has set is the top process's.
 
         Children extend it.
         """
-        service = _service()
-        typed = resources.OTELResourceDetector().detect().attributes
+        whole, written = from_file or _from_variables()
+        service, typed = _named(whole), written.attributes
         if is_anonymous:  # A detector may have found the process's owner, command line or host.
             found = service.attributes.items()
             kept = {k: v for k, v in found if k in typed or anonymity.RESOURCE.fullmatch(k)}
             service = Resource(kept, service.schema_url)
         given = typed.get(_INSTANCE)
         own = service.merge(_process(str(given) if given and is_top else _new_id(given)))
-        return cls(own, own)
+        return cls(own, own, given)
 
     def for_forked_child(self, is_short_lived: bool) -> Self:
         """A forked child's identity. A short-lived child's spans and logs keep the parent's id."""
-        given = resources.OTELResourceDetector().detect().attributes.get(_INSTANCE)
-        own = self.resource.merge(_process(_new_id(given)))
+        own = self.resource.merge(_process(_new_id(self.given_id)))
         shared = own.merge(_process(str(self.resource.attributes[_INSTANCE])))
-        return type(self)(shared if is_short_lived else own, own)
+        return type(self)(shared if is_short_lived else own, own, self.given_id)
 
 
 def _new_id(given: object) -> str:
@@ -54,9 +56,12 @@ def _process(instance: str) -> Resource:
     return Resource({"process.pid": os.getpid(), _INSTANCE: instance})
 
 
-def _service() -> Resource:
+def _from_variables() -> tuple[Resource, Resource]:
     with detectors.in_this_thread():
-        resource = Resource.create()
+        return Resource.create(), resources.OTELResourceDetector().detect()
+
+
+def _named(resource: Resource) -> Resource:
     is_unnamed = str(resource.attributes.get("service.name")).startswith("unknown_service")
     if is_unnamed and (name := _program_name()):
         return resource.merge(Resource({"service.name": name}))

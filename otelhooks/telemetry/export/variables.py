@@ -1,14 +1,22 @@
 """Reading the standard `OTEL_*` variables, in which an empty value means that there is none.
 
-It imports nothing of ours: a process that never needed otelhooks asks `has_backend` as it exits.
+It imports little: a process that never needed otelhooks asks `has_backend` as it exits.
 """
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import TypeVar
+
+R = TypeVar("R")
 
 SIGNALS = ("traces", "logs", "metrics")
+CONFIG_FILE = "OTEL_CONFIG_FILE"
 
 _remembered: dict[str, str] = {}
+_of_the_file: ContextVar[Mapping[str, str]] = ContextVar("otelhooks.config_file")
 
 
 def remember(environment: Mapping[str, str]) -> None:
@@ -18,7 +26,20 @@ def remember(environment: Mapping[str, str]) -> None:
 
 
 def text(variable: str) -> str:
-    return os.environ.get(variable, _remembered.get(variable, "")).strip()
+    """A variable's value. With a configuration file, the environment has no say."""
+    return _of_the_file.get({}).get(variable, "") if _given(CONFIG_FILE) else _given(variable)
+
+
+def as_the_file_says(values: Mapping[str, str], work: Callable[[], R]) -> R:
+    """Call `work`, for which `text` gives `values`. They stand for one of the file's exporters."""
+    context = copy_context()
+    context.run(_of_the_file.set, values)
+    return context.run(work)
+
+
+def config_file() -> str:
+    """The full path of the SDK's configuration file, if one is named."""
+    return _first_look(name)[0] if (name := _given(CONFIG_FILE)) else ""
 
 
 def for_otlp(signal: str, suffix: str) -> str:
@@ -28,7 +49,13 @@ def for_otlp(signal: str, suffix: str) -> str:
 
 
 def sdk_disabled() -> bool:
-    return text("OTEL_SDK_DISABLED").lower() == "true"
+    """Whether the variable or the file says so. The SDK obeys that variable even beside a file."""
+    name = _given(CONFIG_FILE)
+    return is_disabled_by_variable() or (bool(name) and _first_look(name)[1])
+
+
+def is_disabled_by_variable() -> bool:
+    return _given("OTEL_SDK_DISABLED").lower() == "true"
 
 
 def exporter_names(signal: str) -> list[str]:
@@ -40,4 +67,32 @@ def exporter_names(signal: str) -> list[str]:
 
 
 def has_backend() -> bool:
-    return any(map(exporter_names, SIGNALS))
+    return any(map(exporter_names, SIGNALS)) or (bool(config_file()) and not sdk_disabled())
+
+
+def _given(variable: str) -> str:
+    return os.environ.get(variable, _remembered.get(variable, "")).strip()
+
+
+@cache
+def _first_look(name: str) -> tuple[str, bool]:
+    """A configuration file's full path, and whether it says `disabled: true`.
+
+    We must know that before we patch a library, when it is too early to load the SDK's parser.
+    The answer is kept, in case the program changes its folder.
+    """
+    from otelhooks.core.interrupts import suppress
+
+    path, value = name, ""
+    with suppress(OSError, ValueError, AttributeError):
+        with open(path := os.path.abspath(name), encoding="utf-8-sig") as file:
+            content = file.read()
+        if path.lower().endswith(".json"):
+            import json
+
+            value = str(json.loads(content).get("disabled"))
+        elif found := re.search(r"""^["']?disabled["']? *:[ \t]*(\S*)""", content, re.MULTILINE):
+            value = found[1]
+    if reference := re.fullmatch(r"\$\{(?:env:)?(\w+)(?::-(.*))?\}", value):
+        value = os.environ.get(reference[1]) or reference[2] or ""
+    return path, value.lower() == "true"

@@ -24,20 +24,22 @@ class _NoForkHandler:
         pass
 
 
-def for_traces(resource: Any, sampler: Any) -> Any:
-    provider = _build(TracerProvider, resource, sampler=sampler, id_generator=OwnIds())
+def for_traces(resource: Any, sampler: Any, from_file: dict[str, Any]) -> Any:
+    options = {"sampler": sampler, **from_file}
+    options["id_generator"] = OwnIds(like=from_file.get("id_generator"))
+    provider = _build(TracerProvider, resource, **options)
     open_to_interrupts(provider, "_active_span_processor")
-    if can_defer():
+    if can_defer() and not from_file:
         provider._otelhooks_deferring = DeferringTracer(provider.get_tracer(SCOPE, __version__))
     return provider
 
 
-def for_logs(resource: Any) -> Any:
-    return _build(logs_sdk().LoggerProvider, resource)
+def for_logs(resource: Any, from_file: dict[str, Any]) -> Any:
+    return _build(logs_sdk().LoggerProvider, resource, **from_file)
 
 
-def for_metrics(readers: list[Any], resource: Any, exemplar_filter: Any) -> Any:
-    return _build(MeterProvider, resource, metric_readers=readers, exemplar_filter=exemplar_filter)
+def for_metrics(readers: list[Any], resource: Any, options: dict[str, Any]) -> Any:
+    return _build(MeterProvider, resource, metric_readers=readers, **options)
 
 
 def _build(kind: type, resource: Any, **options: Any) -> Any:

@@ -14,7 +14,7 @@ from otelhooks.telemetry.export import variables
 _PROTOCOLS = ("http/protobuf", "http/json", "grpc")
 _GRPC_PORT = 4317
 _TIMEOUT = 10.0
-_MOST_SECONDS = 180
+MOST_SECONDS = 180
 """A time-out above this is taken to be in milliseconds."""
 _NO_LIMIT = 86_400.0
 _HTTP_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+=[^\0\r\n]*", re.ASCII)
@@ -105,7 +105,7 @@ def _timeout(given: str) -> float:
     The specification uses milliseconds, and the Python SDK seconds.
     """
     if re.fullmatch(r"\d+\.?\d*|\.\d+", given):
-        seconds = float(given) / (1 if float(given) <= _MOST_SECONDS else 1000)
+        seconds = float(given) / (1 if float(given) <= MOST_SECONDS else 1000)
         return min(seconds, _NO_LIMIT) or _NO_LIMIT
     if given:
         warn_once(given, "otelhooks: OTEL_EXPORTER_OTLP_TIMEOUT must be a number, not %r", given)
