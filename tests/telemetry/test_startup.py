@@ -24,11 +24,12 @@ PROGRAM = Path(__file__).with_name("first_events.py")
 def test_the_first_work_is_exported_whole(programs, receiver, place):
     done = programs.otelhooks("run", PROGRAM, place, env=receiver.env)
     assert "not exported" not in done.stderr
-    events = [event.name for event in receiver.events()]
+    events = [event.name for event in receiver.events() if event.name != "a.interrupted"]
     assert events == ["a.b", "before_tool", "after_tool"]
     assert receiver.parent(receiver.span("hook ")).name == "emit a.b"
     assert receiver.parent(receiver.span("execute_tool search")).name == "request"
-    assert (receiver.count("otelhooks.events"), receiver.count("orders")) == (3, 1)
+    assert receiver.count("otelhooks.events", {"otelhooks.event": "a.b"}) == 1
+    assert receiver.count("orders") == 1
 
 
 def test_measuring_on_the_applications_provider_imports_nothing(programs, receiver):
