@@ -24,7 +24,6 @@ def version() -> tuple[int, int]:
 
 
 def warn_moved(consequence: str, error: Exception) -> None:
-    let_through(error)
     message = "otelhooks: OpenTelemetry %d.%d has changed something that we rely on (%r), so %s"
     warn_once(("moved", consequence), message, *version(), error, consequence)
 
