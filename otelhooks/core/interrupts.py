@@ -58,6 +58,23 @@ def is_interrupt(error: BaseException | None, *, in_subscriber: bool = False) ->
     )
 
 
+def cancel_finalizer(value: object) -> None:
+    """Call this once `value.__del__` has nothing left to do.
+
+    Python drops an exception that lands in a finalizer. A signal that comes while objects are being
+    freed waits for the next Python code, and so lands in one surprisingly often.
+    """
+    value.__class__ = _without_finalizer(type(value))
+
+
+@functools.cache
+def _without_finalizer(kind: type) -> type:
+    if getattr(kind, "__del__", tuple) is tuple:
+        return kind
+    # Any built-in that takes no arguments will do, since it runs no Python code.
+    return type(kind.__name__, (kind,), {"__del__": tuple, "__module__": kind.__module__})
+
+
 def interrupted_frames(newest: FrameType | None) -> Iterator[FrameType]:
     """The frames of a stack that wait for a signal handler to return."""
     is_interrupted = False

@@ -40,6 +40,8 @@ class Scope:
         self.owner = owner
         self.offers_call_id = offers_call_id
         self.ended = False
+        self.is_abandoned = False
+        """Its block was left without a word, so it must stop being current by itself."""
         self.call: CallInProgress | None = None
 
     @block
@@ -62,7 +64,7 @@ class Scope:
         revoked = False
 
         def holds() -> bool:
-            return not revoked and (condition is None or condition())
+            return not (revoked or self.is_abandoned) and (condition is None or condition())
 
         entry = _Current(self, holds, scope())
         token = current_operation.set(entry)

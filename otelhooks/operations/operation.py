@@ -7,6 +7,7 @@ from types import FrameType
 from typing import Any, Literal, Self
 
 from otelhooks.core.dispatch import run_now
+from otelhooks.core.interrupts import cancel_finalizer
 from otelhooks.core.probes import NAME_FIELDS
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.operations import current
@@ -63,11 +64,13 @@ class Operation:
             run_now(self._lifecycle.begin(awaited=False))
             return self._make_current(sys._getframe(1))
         except BaseException as error:
+            cancel_finalizer(self)
             self._lifecycle.recover(error, self._before)
             raise
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
+            cancel_finalizer(self)
             self._leave()
             run_now(self._lifecycle.end(error, awaited=False))
         except BaseException as raised:
@@ -80,16 +83,25 @@ class Operation:
             await self._lifecycle.begin(awaited=True)
             return self._make_current(sys._getframe(1))
         except BaseException as error:
+            cancel_finalizer(self)
             self._lifecycle.recover(error, self._before)
             raise
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
+            cancel_finalizer(self)
             self._leave()
             await self._lifecycle.end(error, awaited=True)
         except BaseException as raised:
             self._lifecycle.recover(raised, self._before)
             raise
+
+    def __del__(self) -> None:
+        """An interrupt can land as `__exit__` is called, before its first line."""
+        scope = getattr(self._lifecycle, "scope", None)
+        if scope is not None and not scope.ended and not sys.is_finalizing():
+            scope.is_abandoned = True
+            run_now(self._lifecycle.end(GeneratorExit(), awaited=False))
 
     def _make_current(self, frame: FrameType) -> Self:
         self._leave: Callable[[], None] = self._lifecycle.scope.enter_while(current.within(frame))

@@ -2,13 +2,13 @@
 
 import inspect
 from asyncio import CancelledError
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Iterator
 from contextlib import AbstractContextManager
 from contextvars import copy_context
 from typing import Any, Protocol, Self
 
 from otelhooks.core.dispatch import run_now
-from otelhooks.core.interrupts import suppress
+from otelhooks.core.interrupts import cancel_finalizer, suppress
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.weights import MIB, weight
 from otelhooks.operations.current import Scope
@@ -45,12 +45,14 @@ class Stream:
         self.source = source
         self.scope = scope
         self._listener = listener
-        self._end = listener._end_stream
 
     def __del__(self) -> None:
         """A generator that was never started runs no code when it is dropped, so we end it here."""
-        if not self.scope.ended:
-            run_now(self._end(GeneratorExit(), False))
+        run_now(self._end(GeneratorExit(), False))
+
+    def _end(self, error: BaseException | None, awaited: bool) -> Coroutine[Any, Any, None]:
+        cancel_finalizer(self)
+        return self._listener._end_stream(error, awaited)
 
     def as_generator(self) -> Any:
         """A true generator or async generator, of the source's kind and with its name."""

@@ -8,7 +8,7 @@ from sys import is_finalizing
 from typing import Any
 
 from otelhooks.core.faults import internal_error
-from otelhooks.core.interrupts import let_through
+from otelhooks.core.interrupts import cancel_finalizer, let_through
 from otelhooks.core.weights import MIB
 from otelhooks.wire.exchange import Exchange
 from otelhooks.wire.formats.answer import Answer
@@ -48,6 +48,7 @@ class Gate:
         """The program has stopped reading, or the connection has failed."""
         if not self._is_judged:
             self._is_judged, self._held = True, []
+            cancel_finalizer(self)
             self._exchange.leave(self._answer, GeneratorExit() if error is None else error)
 
     def passes(self, piece: Any, event: Any, size: int) -> bool:
@@ -81,6 +82,7 @@ class Gate:
         """Put the answer to the hooks. Returns what was held back, or raises their denial."""
         held, self._held = self._held, []
         self._is_judged = True
+        cancel_finalizer(self)
         if self._fault is not None:
             self._exchange.refuse("the guards can't be shown this answer", self._fault)
         await self._exchange.judge(self._answer, awaited)

@@ -45,8 +45,7 @@ def _signal_at(nth, work):
     def trace(frame, event, _):
         nonlocal line
         file = frame.f_code.co_filename
-        # Python itself drops an exception that lands in a finalizer.
-        if line is not None or not file.startswith(_OURS) or frame.f_code.co_name == "__del__":
+        if line is not None or not file.startswith(_OURS):
             return None
         if event == "line" and next(passed) == nth:
             line = f"{file.removeprefix(_OURS)}:{frame.f_lineno}"

@@ -4,6 +4,7 @@ Commits and jobs have the same tests beside their others.
 """
 
 import contextlib
+import contextvars
 import signal
 import sys
 import threading
@@ -184,6 +185,19 @@ def test_an_event_may_be_fired_while_the_program_is_inside_the_sdk(by):
     otelhooks.flush()
     assert len(telemetry.events("app.signalled")) == len(fired) > 50
     assert len(telemetry.spans("hook heard")) == len(fired)
+
+
+def test_a_block_whose_exit_never_ran_ends_when_it_is_dropped(telemetry):
+    def interrupted_as_it_exits():
+        operation("step", name="left").__enter__()
+
+    def then_another():
+        interrupted_as_it_exits()
+        block()
+
+    contextvars.copy_context().run(then_another)
+    left, other = telemetry.spans("step")
+    assert (left.outcome, other.parent) == ("cancelled", b"")
 
 
 def test_a_subscribers_own_time_limit_is_its_own_failure(heard):

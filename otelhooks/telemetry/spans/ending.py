@@ -17,18 +17,23 @@ Lost = Callable[[str, str, int], object]
 
 def end_span(span: trace.Span, lost: Lost, at: int | None = None) -> None:
     """End `span`, unless it has ended. If an interrupt cuts that short, count it as lost."""
-    if span.is_recording():
+    if _is_open(span):
         when_safe(_end, span, lost, at or time.time_ns())
 
 
 def _end(span: trace.Span, lost: Lost, at: int) -> None:
     try:
-        if span.is_recording():
+        if _is_open(span):
             span.end(at)
     except BaseException as error:
-        if is_interrupt(error) and not span.is_recording():
+        if is_interrupt(error) and not _is_open(span):
             count_as_lost(span, lost)
         raise
+
+
+def _is_open(span: trace.Span) -> bool:
+    # To the thread that ends it, an SDK span is still recording for a moment after its end.
+    return span.is_recording() and getattr(span, "end_time", None) is None
 
 
 def stopped_while_ending() -> Iterator[Any]:
@@ -36,7 +41,7 @@ def stopped_while_ending() -> Iterator[Any]:
     for newest in sys._current_frames().values():
         for frame in interrupted_frames(newest):
             span = frame.f_locals.get("self") if frame.f_code.co_name == "end" else None
-            if isinstance(span, trace.Span) and not span.is_recording():
+            if isinstance(span, trace.Span) and not _is_open(span):
                 yield span
 
 

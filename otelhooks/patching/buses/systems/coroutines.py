@@ -3,6 +3,7 @@
 from collections.abc import Coroutine
 from typing import Any
 
+from otelhooks.core.interrupts import cancel_finalizer
 from otelhooks.patching.buses.systems.own_time import Fail, Start
 
 __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
@@ -35,6 +36,7 @@ class _Held:
 
 async def _follow(held: _Held, start: Start, fail: Fail, nests: bool) -> Any:
     timer = None
+    cancel_finalizer(held)
     try:
         try:
             if (timer := start()) is None:
