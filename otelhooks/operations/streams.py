@@ -48,7 +48,8 @@ class Stream:
 
     def __del__(self) -> None:
         """A generator that was never started runs no code when it is dropped, so we end it here."""
-        run_now(self._end(GeneratorExit(), False))
+        if hasattr(self, "_listener"):  # An interrupt may have cut `__init__` short.
+            run_now(self._end(GeneratorExit(), False))
 
     def _end(self, error: BaseException | None, awaited: bool) -> Coroutine[Any, Any, None]:
         cancel_finalizer(self)

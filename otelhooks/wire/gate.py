@@ -41,7 +41,7 @@ class Gate:
         """Why we could not read a part of a guarded answer, which must then not pass."""
 
     def __del__(self) -> None:
-        if not is_finalizing():
+        if hasattr(self, "_is_judged") and not is_finalizing():  # `__init__` may be cut short.
             self.close()
 
     def close(self, error: BaseException | None = None) -> None:

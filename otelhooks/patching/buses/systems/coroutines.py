@@ -31,7 +31,8 @@ class _Held:
         self.coroutine = coroutine
 
     def __del__(self) -> None:
-        self.coroutine.close()
+        if hasattr(self, "coroutine"):  # An interrupt may have cut `__init__` short.
+            self.coroutine.close()
 
 
 async def _follow(held: _Held, start: Start, fail: Fail, nests: bool) -> Any:
