@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextvars import Context, ContextVar
+from contextvars import Context, ContextVar, copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from otelhooks.core import probes
 from otelhooks.core.blocks import Steps, block
+from otelhooks.core.interrupts import suppress
 
 if TYPE_CHECKING:
     from otelhooks.core.emission import Emission
@@ -28,11 +29,14 @@ def run_ids() -> Mapping[str, str]:
 
 
 def put_back(before: Context) -> None:
-    """Make current again the operation and the span that were current in `before`.
+    """Give our context variables, and the current span, the values that they had in `before`.
 
     An interrupt can land as a `with` block begins or ends, and then the block undoes nothing.
     """
-    current_operation.set(before.get(current_operation))
+    for variable in copy_context():
+        if variable.name.startswith("otelhooks"):
+            with suppress(LookupError):  # It had no value, and has no default.
+                variable.set(before.copy().run(variable.get))
     if probes.active is not None:
         probes.active.put_back(before)
 

@@ -120,15 +120,25 @@ class ClientCall(Sender):
 
     @classmethod
     def sync(cls, function: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
-        with cls(instance, args, kwargs):
-            return function(*args, **kwargs)
+        call = cls(instance, args, kwargs)
+        try:
+            with call:
+                return function(*args, **kwargs)
+        except BaseException:
+            call._is_open = False  # An interrupt may have skipped its `__exit__`.
+            raise
 
     @classmethod
     async def awaiting(
         cls, function: Callable[..., Any], instance: Any, args: Any, kwargs: Any
     ) -> Any:
-        with cls(instance, args, kwargs):
-            return await function(*args, **kwargs)
+        call = cls(instance, args, kwargs)
+        try:
+            with call:
+                return await function(*args, **kwargs)
+        except BaseException:
+            call._is_open = False
+            raise
 
     def __exit__(self, *raised: Any) -> None:
         super().__exit__()

@@ -4,12 +4,13 @@ import gzip
 import io
 from collections.abc import MutableMapping
 from contextlib import nullcontext
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any
 
-from otelhooks.core.context import holding
+from otelhooks.core.context import holding, put_back
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained, unguarded
+from otelhooks.core.interrupts import is_interrupt
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.kit.senders import ClientCall, note_request
@@ -124,11 +125,16 @@ class Transport:
             if attempt not in (None, "0") and denied[0] == exchange.given:
                 exchange.denied(HookDenied(denied[1]))
             _denied.set(None)
+        before = copy_context()
         try:
             return await self._ask_and_send(exchange, awaited)
         except HookDenied as denial:
             if attempt is not None:
                 _denied.set((exchange.given, denial.decision))
+            raise
+        except BaseException as error:
+            if is_interrupt(error):  # Otherwise the same request might later pass as asked about.
+                put_back(before)
             raise
 
     async def _ask_and_send(self, exchange: Exchange, awaited: bool) -> Any:

@@ -21,16 +21,18 @@ def raise_alarm(number, frame):
     raise Alarm("time is up")
 
 
-def at_each_line(work, handler):
+def at_each_line(work, handler, once=False):
     """Run `work` again and again, with `handler` called at one line of ours each time.
 
     Yields that line as "file:number", and the `Alarm` that came out of `work`, or None. Run `work`
-    once beforehand, so that each run takes the same way.
+    once beforehand, so that each run takes the same way. With `once`, a line that a run passes many
+    times gets the signal only the first time.
     """
+    done = set() if once else None
     previous = signal.signal(signal.SIGUSR1, handler)
     try:
         for nth in itertools.count():
-            line, alarm = _signal_at(nth, work)
+            line, alarm = _signal_at(0 if once else nth, work, done)
             if line is None:
                 assert nth > 0, "the work never entered our code"
                 return
@@ -39,7 +41,7 @@ def at_each_line(work, handler):
         signal.signal(signal.SIGUSR1, previous)
 
 
-def _signal_at(nth, work):
+def _signal_at(nth, work, done):
     line, passed = None, itertools.count()
 
     def trace(frame, event, _):
@@ -47,7 +49,10 @@ def _signal_at(nth, work):
         file = frame.f_code.co_filename
         if line is not None or not file.startswith(_OURS):
             return None
-        if event == "line" and next(passed) == nth:
+        place = (file, frame.f_lineno)
+        if event == "line" and place not in (done or ()) and next(passed) == nth:
+            if done is not None:
+                done.add(place)
             line = f"{file.removeprefix(_OURS)}:{frame.f_lineno}"
             signal.raise_signal(signal.SIGUSR1)  # The handler runs before this returns.
         return trace

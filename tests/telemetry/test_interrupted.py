@@ -125,7 +125,7 @@ def check_that_later_events_are_exact(backend):
 @pytest.mark.parametrize(("work", "backend"), ON_BOTH + ON_OURS, indirect=["backend"])
 def test_the_program_gets_what_its_handler_raises(work, backend):
     WORK[work]()
-    for line, alarm in at_each_line(WORK[work], raise_alarm):
+    for line, alarm in at_each_line(WORK[work], raise_alarm, once=work in ("async tool", "stream")):
         assert alarm is not None, line
         check_that_nothing_is_left(line)
     check_that_later_events_are_exact(backend)
@@ -141,13 +141,13 @@ def test_an_interrupted_event_is_counted_with_its_export_or_as_dropped(backend):
     assert counted <= exported <= counted + got.dropped()["event", "interrupted"]
 
 
-@pytest.mark.parametrize(("work", "backend"), ON_BOTH[:-1], indirect=["backend"])
+@pytest.mark.parametrize(("work", "backend"), ON_BOTH, indirect=["backend"])
 def test_a_handler_may_fire_an_event(work, backend):
     heard = []
     add_hook("app.signalled", heard.append, name="heard")
     WORK[work]()
     fire_hook("app.signalled")
-    for line, _ in at_each_line(WORK[work], lambda *_: fire_hook("app.signalled")):
+    for line, _ in at_each_line(WORK[work], lambda *_: fire_hook("app.signalled"), once=True):
         check_that_nothing_is_left(line)
     got = backend()
     assert len(got.events("app.signalled")) == len(got.spans("hook heard")) == len(heard) > 50

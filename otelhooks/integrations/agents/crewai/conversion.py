@@ -20,7 +20,7 @@ from otelhooks.kit import (
     rebound,
 )
 
-_running: ContextVar[object] = ContextVar("crewai_running_call", default=None)
+_running: ContextVar[object] = ContextVar("otelhooks.crewai.running_call", default=None)
 """The call whose tool is running. If that tool calls itself, it is with other arguments."""
 
 

@@ -20,7 +20,7 @@ from otelhooks.kit import (
     seams,
 )
 
-agents_loop: ContextVar[Any] = ContextVar("crewai_agents_loop", default=None)
+agents_loop: ContextVar[Any] = ContextVar("otelhooks.crewai.agents_loop", default=None)
 """The loop of an agent's own flow, which awaits each step while a worker thread runs it."""
 
 

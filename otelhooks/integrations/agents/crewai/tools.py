@@ -38,8 +38,8 @@ class _NativeCall:
     was_denied: bool = False
 
 
-_in_progress: ContextVar["_Tool | None"] = ContextVar("crewai_tool", default=None)
-_native: ContextVar[_NativeCall | None] = ContextVar("crewai_native_call", default=None)
+_in_progress: ContextVar["_Tool | None"] = ContextVar("otelhooks.crewai.tool", default=None)
+_native: ContextVar[_NativeCall | None] = ContextVar("otelhooks.crewai.native_call", default=None)
 
 
 class _Tool(ConvertingCall):

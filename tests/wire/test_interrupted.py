@@ -1,0 +1,34 @@
+"""A signal's exception lands on each line of a model request in turn."""
+
+import contextvars
+
+import pytest
+from opentelemetry import trace
+
+from otelhooks import add_hook
+from otelhooks.core.context import run_ids
+from tests.support.interrupting import at_each_line, raise_alarm
+
+pytestmark = [pytest.mark.fault, pytest.mark.filterwarnings("ignore:coroutine .* never awaited")]
+
+ANSWER = b'{"choices": [{"index": 0, "message": {"content": "hello"}, "finish_reason": "stop"}]}'
+
+
+def test_the_program_gets_it_and_the_same_request_is_asked_about_again(telemetry, answered):
+    asked = []
+    add_hook("before_llm", asked.append)
+
+    def request():
+        body = {"model": "m", "messages": []}
+        answered("/v1/chat/completions", body, [ANSWER], "application/json").read()
+
+    def interrupt_each_line():
+        request()
+        for line, alarm in at_each_line(request, raise_alarm, once=True):
+            assert alarm is not None, line
+            assert (trace.get_current_span(), run_ids()) == (trace.INVALID_SPAN, {}), line
+            asked.clear()
+            request()
+            assert len(asked) == 1, line
+
+    contextvars.copy_context().run(interrupt_each_line)
