@@ -64,7 +64,8 @@ def cancel_finalizer(value: object) -> None:
     Python drops an exception that lands in a finalizer. A signal that comes while objects are being
     freed waits for the next Python code, and so lands in one surprisingly often.
     """
-    value.__class__ = _without_finalizer(type(value))
+    kind: type = type(value)
+    value.__class__ = _without_finalizer(kind)
 
 
 @functools.cache

@@ -61,7 +61,9 @@ def defaults_of(function: Any) -> dict[str, Any]:
     """The defaults in a function's signature, which a tool's schema may lack or contradict."""
     try:
         listed = parameters(function)
-    except (TypeError, ValueError):  # It is not hashable, or it is a built-in with no signature.
+    except (TypeError, ValueError) as error:
+        # It is not hashable, or it is a built-in with no signature.
+        let_through(error)
         return {}
     return {
         name: p.default for name, p in listed.items() if p.default is not inspect.Parameter.empty

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from contextvars import Context
+from contextvars import Context, copy_context
 from typing import Any
 
 from otelhooks.core import events, payloads, probes, tool_ledger
@@ -89,12 +89,14 @@ class Lifecycle:
         if asks and self._kind == "llm" and self._part_of and self._only_guards:
             is_guarded = self._registry._guards(self._before)
             asks = bool(is_guarded) and not self._part_of.has_allowed(self.fields)
+        before = copy_context()
         try:
             if self._has_hooks and asks:
                 self._obey(await self.ask(self._before, self.fields, awaited))
             else:
                 self._take_as_given(self._before)
         except BaseException as error:
+            self.recover(error, before)
             await self.end(error, awaited)
             raise
         if self._kind in _CALLS:
@@ -124,9 +126,10 @@ class Lifecycle:
         """
         if self.scope.ended:
             return
-        self.scope.ended = True
-        self._gather_results()
+        before = copy_context()
         try:
+            self.scope.ended = True
+            self._gather_results()
             if not self._has_hooks:
                 self._take_as_given(self._after)
             elif error is None:
@@ -140,6 +143,7 @@ class Lifecycle:
                 await self._fail(error, awaited and isinstance(error, Exception), means)
         except BaseException as raised:
             error, means = raised, None
+            self.recover(raised, before)
             raise
         finally:
             self._close(reported_failure if error is None else error, means)

@@ -59,7 +59,8 @@ def is_main_thread() -> bool:
     """
     try:
         _signal.signal(signal.SIGINT, None)
-    except ValueError:
+    except ValueError as error:
+        let_through(error)
         return False
     except TypeError:
         pass

@@ -9,6 +9,7 @@ from typing import Any
 
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import unguarded
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.kit.senders import denial_in
@@ -91,6 +92,7 @@ class _Upload(_Submission):
             try:
                 document = bodies.parsed(line)
             except ValueError as error:
+                let_through(error)
                 self.refuse("the guards can't be shown a line of this batch", error)
             if await self._changes(document, awaited):
                 lines[at] = json.dumps(document).encode() + line[len(line.rstrip(b"\r")) :]

@@ -29,7 +29,8 @@ def settings_in(body: bytes) -> Mapping[str, Any]:
         )  # It is stricter than a server may be, as about half of a surrogate pair.
     try:
         return parsed(body)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        let_through(error)
         return {}
 
 

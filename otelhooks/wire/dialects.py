@@ -6,6 +6,7 @@ a gateway the path may be anything, and then only the first message can tell.
 
 import re
 
+from otelhooks.core.interrupts import let_through
 from otelhooks.wire import bodies
 from otelhooks.wire.formats.answer import member
 from otelhooks.wire.formats.dialect import Dialect
@@ -35,7 +36,8 @@ def dialect_of(path: str, body: bytes) -> Dialect | None:
         return None
     try:
         message = bodies.parsed(body)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        let_through(error)
         return None
     kind, session = str(message.get("type")), member(message, "session")
     if may_go_to_a_model(path) and kind.startswith(_OPENAI_TYPES):

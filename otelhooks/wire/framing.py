@@ -10,6 +10,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from otelhooks.core.interrupts import let_through
+
 Frame = tuple[bytes, Any]
 """Some bytes of the answer, and the event in them, or None. All frames together are the answer."""
 
@@ -46,7 +48,8 @@ class Framing:
             return [(rest, None)]
         try:
             return [(rest, json.loads(rest, strict=False))]
-        except ValueError:  # A stream under the wrong content type.
+        except ValueError as error:  # A stream under the wrong content type.
+            let_through(error)
             lines = Lines()
             return lines.feed(rest) + lines.finish()
 
@@ -97,7 +100,8 @@ class Lines(Framing):
             self._data += line.removeprefix(b"data:")
             try:
                 event = _decode(self._data.decode(errors="replace"))
-            except ValueError:
+            except ValueError as error:
+                let_through(error)
                 event = END if self._data.strip() == b"[DONE]" else None
         if event is None and line.strip() and self._goes_on(line):
             self._head = frame
@@ -132,7 +136,8 @@ class JsonLines(Framing):
     def _frame(self, line: bytes) -> Frame:
         try:
             return line, _decode(line.decode(errors="replace"))
-        except ValueError:
+        except ValueError as error:
+            let_through(error)
             return line, None
 
 

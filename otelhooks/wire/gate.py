@@ -36,9 +36,9 @@ class Gate:
         self._is_heard = self.is_guarded or exchange.is_heard()
         self._room = MAX_STREAM if self._is_heard else MAX_UNHEARD
         self._room_to_hold = MAX_STREAM
-        self._is_judged = False
         self._fault: Exception | None = None
         """Why we could not read a part of a guarded answer, which must then not pass."""
+        self._is_judged = False
 
     def __del__(self) -> None:
         if hasattr(self, "_is_judged") and not is_finalizing():  # `__init__` may be cut short.

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from otelhooks.core.context import current_emission
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained, unguarded
-from otelhooks.core.interrupts import suppress
+from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.kit.senders import LiveSession, denial_in, raised_as, senders
@@ -101,7 +101,8 @@ class Session:
     def _read(self, dialect: Dialect, body: bytes) -> tuple[Mapping[str, Any], Sent | None]:
         try:
             message = dialect.read(body)
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
+            let_through(error)
             return {}, UNKNOWN
         return message, dialect.sent(message)
 
@@ -172,7 +173,8 @@ class Session:
         """The answer that a message belongs to, the message as data, and the event in it."""
         try:
             message = bodies.parsed(_as_bytes(data))
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
+            let_through(error)
             return None
         if (received := dialect.received(message)) is None:
             for event in ("after_llm", "before_tool"):

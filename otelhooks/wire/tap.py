@@ -26,14 +26,14 @@ class Tap(Gate):
     def __init__(self, exchange: Exchange, headers: Mapping[str, str], is_decoded: bool) -> None:
         """`is_decoded` says that the client has undone the answer's `Content-Encoding` already."""
         self._framing = exchange.framing(headers.get("content-type", "").lower())
+        self._unread = bytearray()
+        """What has passed, and is to be read in a batch. That is cheaper than token by token."""
         super().__init__(exchange, self._framing.is_stream)
         self._encoding = "" if is_decoded else headers.get("content-encoding", "").strip().lower()
         self._decode: Callable[[bytes], bytes] | None = None
         self._can_wait = not (self.is_guarded or self._encoding) and type(self._framing) is Lines
         self._skips_text = self._can_wait and not self._is_heard
         self._ending = self._answer.ending
-        self._unread = bytearray()
-        """What has passed, and is to be read in a batch. That is cheaper than token by token."""
         self._is_due = False
         self._error: BaseException | None = None
         """What has ended a guarded answer. Each later read raises it again."""

@@ -97,7 +97,8 @@ def test_a_failure_of_our_own_is_still_contained(handle, work, internal_errors):
 
 def test_no_broad_except_swallows_an_interrupt():
     """The folders that are left out run in our own threads, or in no program."""
-    root, broad = Path(otelhooks.__file__).parent, {"Exception", "OSError", "RuntimeError"}
+    root = Path(otelhooks.__file__).parent
+    broad = {"Exception", "OSError", "RuntimeError", "ValueError"}
     elsewhere = ("_boot", "cli", "report", "settings.py", "telemetry/export")
     checks = ("let_through(", "is_interrupt(", "internal_error(")
     swallowing = [

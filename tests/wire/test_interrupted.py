@@ -15,7 +15,7 @@ ANSWER = b'{"choices": [{"index": 0, "message": {"content": "hello"}, "finish_re
 
 
 def test_the_program_gets_it_and_the_same_request_is_asked_about_again(telemetry, answered):
-    asked = []
+    asked, alarms = [], []
     add_hook("before_llm", asked.append)
 
     def request():
@@ -27,6 +27,7 @@ def test_the_program_gets_it_and_the_same_request_is_asked_about_again(telemetry
         for line, alarm in at_each_line(request, raise_alarm, once=True):
             assert alarm is not None, line
             assert (trace.get_current_span(), run_ids()) == (trace.INVALID_SPAN, {}), line
+            alarms.append(alarm)  # Or the next signal could land in the freeing of this request.
             asked.clear()
             request()
             assert len(asked) == 1, line

@@ -5,6 +5,8 @@ import re
 from functools import lru_cache
 from typing import Literal
 
+from otelhooks.core.interrupts import let_through
+
 MASK = "[masked]"
 
 Secrecy = Literal["always", "if_text"] | None
@@ -77,7 +79,8 @@ def _masked_in_json(text: str) -> str:
         if secret := secrecy(key[1]):
             try:
                 value, end = json.JSONDecoder().raw_decode(text, key.end())
-            except (ValueError, RecursionError):
+            except (ValueError, RecursionError) as error:
+                let_through(error)
                 value, end = "", len(text)
             is_number = isinstance(value, int | float | None) or is_count(str(value))
             if secret == "always" or not is_number:

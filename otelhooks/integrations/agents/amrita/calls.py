@@ -18,6 +18,7 @@ from otelhooks.kit import (
     contained,
     defaults_of,
     holding,
+    let_through,
     plain,
     suppress,
 )
@@ -34,7 +35,8 @@ def parsed(name: str | None, arguments: str, strategy: Any = None) -> dict[str, 
     """The values that the tool will get. Amrita's conversion runs none of the user's code."""
     try:
         found = json.loads(arguments or "{}")
-    except ValueError:
+    except ValueError as error:
+        let_through(error)
         found = None
     if not isinstance(found, dict):
         return {"unparsed": arguments}

@@ -4,7 +4,7 @@ import json
 from importlib.metadata import distributions
 from typing import Any
 
-from otelhooks.kit import ToolCall, libraries_have_spans, text_of
+from otelhooks.kit import ToolCall, let_through, libraries_have_spans, text_of
 
 IS_VERSION_1 = next((d.version for d in distributions(name="mcp")), "").startswith("1.")
 
@@ -115,7 +115,8 @@ def _items_in(value: Any) -> list[Any]:
 def _spells(text: str | None, value: Any) -> bool:
     try:
         return text is not None and (text == value or json.loads(text) == value)
-    except ValueError:
+    except ValueError as error:
+        let_through(error)
         return False
 
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from otelhooks.kit import Conversion, ToolCall, plain
+from otelhooks.kit import Conversion, ToolCall, let_through, plain
 
 
 def captured(function: Any, name: str) -> Any:
@@ -26,7 +26,8 @@ def parsed(text: str | None) -> dict[str, Any] | None:
     """The JSON object in `text`, or None. A hand-made tool may accept any text."""
     try:
         given = json.loads(text or "{}")
-    except ValueError:
+    except ValueError as error:
+        let_through(error)
         return None
     return given if isinstance(given, dict) else None
 

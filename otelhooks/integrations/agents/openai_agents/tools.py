@@ -74,6 +74,7 @@ class _Function(JsonCall):
         try:
             args, kwargs = self._signature.to_call_args(self.validated(validate, parsed(self.text)))
         except ValueError as error:
+            let_through(error)
             raise ModelBehaviorError(f"Invalid JSON input for tool {self.instance.name}") from error
         return replace(prepared, args=args, kwargs=kwargs)
 

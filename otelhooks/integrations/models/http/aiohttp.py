@@ -5,7 +5,7 @@ import sys
 from functools import cache, partial
 from typing import Any
 
-from otelhooks.kit import Seam, suppress
+from otelhooks.kit import Seam, let_through, suppress
 from otelhooks.wire.exchange import Exchange, Message
 from otelhooks.wire.routes import may_go_to_a_model
 from otelhooks.wire.sending import Transport, as_bytes, as_decoded
@@ -24,7 +24,9 @@ class _Request(Transport):
         if as_json is not None:
             try:
                 data = self._session.json_serialize(as_json)
-            except (TypeError, ValueError):  # aiohttp will raise that too, and send nothing.
+            except (TypeError, ValueError) as error:
+                # aiohttp will raise that too, and send nothing.
+                let_through(error)
                 return b""
         return as_bytes(getattr(data, "_value", data))  # `_value` is that of a `Payload`.
 

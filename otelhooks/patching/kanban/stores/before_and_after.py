@@ -135,7 +135,8 @@ class Comparison:
     async def _get(self, task_id: object, may_be_gone: bool) -> Any:
         try:
             return await self.reader.get(task_id)
-        except (LookupError, ValueError):
+        except (LookupError, ValueError) as error:
+            let_through(error)
             return None
         except Missing:
             raise

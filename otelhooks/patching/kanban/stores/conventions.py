@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sized
 from enum import Enum
 from typing import Any, Literal
 
+from otelhooks.core.interrupts import let_through
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.introspect import field, is_id, label, parameters
 from otelhooks.patching.kanban.stores.code_names import may_take_away
@@ -71,7 +72,8 @@ def _only_reads(store: object, name: str, rule: KanbanRule) -> bool:
     if name in _GETTERS:
         try:
             listed = [p for p in parameters(function).values() if p.name not in ("self", "cls")]
-        except (TypeError, ValueError):  # A built-in with no signature.
+        except (TypeError, ValueError) as error:  # A built-in with no signature.
+            let_through(error)
             return False
         id_parameter = _id_parameter(listed, rule)
         if not id_parameter or _NOT_AN_ID.fullmatch(id_parameter):

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import CellType, FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
-from otelhooks.core.interrupts import suppress
+from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.patching.kanban.stores.code_names import Chain, chains_in
 
 _MAX_FUNCTIONS = 40
@@ -109,7 +109,8 @@ def _member(holder: Any, name: str) -> Any:
         found = inspect.getattr_static(holder, name, _ABSENT)
         if type(found) is MemberDescriptorType:  # A slot.
             return found.__get__(holder)
-    except (AttributeError, TypeError, ValueError):
+    except (AttributeError, TypeError, ValueError) as error:
+        let_through(error)
         return _ABSENT
     if type(found) in (classmethod, staticmethod):
         return found.__func__
