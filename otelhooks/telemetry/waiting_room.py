@@ -85,7 +85,7 @@ class WaitingLogger:
         return True
 
 
-class WaitingTracer(trace.NoOpTracer):
+class WaitingTracer(trace.Tracer):
     """The same for a proxy tracer. Its spans have their ids at once, and keep them."""
 
     def __init__(self, proxy: trace.Tracer) -> None:
@@ -106,6 +106,11 @@ class WaitingTracer(trace.NoOpTracer):
         options = (kind, dict(attributes or {}), links, start_time or time.time_ns())
         start = partial(self._proxy.start_span, name, context_of(parent), *options)
         return _WaitingSpan(parent, start)
+
+    def start_as_current_span(self, *args: Any, **kwargs: Any) -> Any:
+        ending = ("end_on_exit", "record_exception", "set_status_on_exception")
+        options = {name: kwargs.get(name, True) for name in ending}
+        return trace.use_span(self.start_span(*args, **kwargs), **options)
 
 
 def _noted(method: str) -> Any:
