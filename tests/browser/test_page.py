@@ -274,7 +274,7 @@ def test_recorded_text_stays_text(programs, visit, text):
     source = f"""
         import contextlib, otelhooks as oh
         text = {text!r}
-        oh.add_hook("before_tool", lambda _: oh.HookResult.deny(text), name=text)
+        oh.add_hook("before_tool", lambda _: oh.HookResult.deny({text!r}), name=text)
         with oh.operation("agent", name=text), oh.operation("llm", model=text):
             with contextlib.suppress(oh.HookDenied), oh.operation("tool", name=text):
                 pass
