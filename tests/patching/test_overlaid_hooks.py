@@ -50,10 +50,12 @@ def patch():
 
     def tell(wrapped, _, args, kwargs):
         handler, event, *rest = args
-        overlay = hooks.overlay(event, handler, event, judge, is_frequent=event != "on_start")
+        quick = for_tokens.get(event)
+        overlay = quick(handler) if quick else hooks.overlay(event, handler, event, judge)
         return wrapped(overlay, event, *rest, **kwargs)
 
     hooks = LibraryHooks("told", ["told"])
+    for_tokens = {name: hooks.overlay_for_tokens(name, judge) for name in ("on_token", "on_chunk")}
     seam = Seam("told", "tell", tell)
     return patch_seam(seam, Integration("told", "told", seam))
 
@@ -85,6 +87,14 @@ def test_a_callable_that_raises_when_it_is_looked_at_still_runs(
     patch()
     assert library.tell(handler, "on_token", "a") == "a"
     assert isinstance(internal_errors.pop(), KeyError)
+
+
+def test_a_holder_that_raises_for_its_hook_is_left_to_the_library(telemetry):
+    class Dotted(dict):
+        __getattr__ = dict.__getitem__
+
+    hooks, holder, name = LibraryHooks("told", ["told"]), Dotted(), "on_token"
+    assert hooks.overlay(name, holder, name) is hooks.overlay_for_tokens(name)(holder) is holder
 
 
 def test_every_token_of_every_thread_is_counted(library, telemetry):

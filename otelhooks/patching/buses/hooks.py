@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
+from operator import attrgetter
+from types import MethodType
 from typing import Any
 
 from otelhooks.core import probes
 from otelhooks.core.blocks import contextmanager
 from otelhooks.core.emission import Emission
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.policy import Policy
 from otelhooks.core.probes import Outcome
+from otelhooks.patching.buses.by_identity import ByIdentity
 from otelhooks.patching.buses.subscribers import Judge, Timing, timed
 from otelhooks.patching.buses.users_code import UsersCode
 from otelhooks.patching.proxies import Overlay, StandIn, Wrapper, is_proxy
@@ -64,9 +68,46 @@ class LibraryHooks:
         is_frequent: bool = False,
     ) -> Any:
         """A stand-in for `holder`, to use for one call, whose attribute `name` is timed."""
-        function = getattr(holder, name, None)
+        try:
+            function = getattr(holder, name)
+        except Exception as error:  # The library will meet it too, and has its own way with it.
+            let_through(error)
+            return holder
         stand_in = self.timed(event, function, judge, is_frequent=is_frequent)
         return holder if stand_in is function else Overlay(holder, **{name: stand_in})
+
+    def overlay_for_tokens(
+        self, name: str, judge: Judge | None = None, *, reads: Iterable[str] = ()
+    ) -> Callable[[Any], Any]:
+        """A quicker `overlay`, for the method `name` that is called for each token of a stream.
+
+        Call the result with the holder. A call that returns None is not judged. `reads` names the
+        holder's other attributes that the library reads each time, which get a short cut.
+        """
+        emission = _emission(self._source, name, True)
+        short_cuts = {each: property(attrgetter(f"_target.{each}")) for each in reads}
+        kind = type("Overlay", (Overlay,), short_cuts)
+        runners: ByIdentity[Any] = ByIdentity()
+
+        def overlay(holder: Any) -> Any:
+            try:
+                method = getattr(holder, name)
+            except Exception as error:
+                let_through(error)
+                return holder
+            if type(method) is not MethodType:
+                return self.overlay(name, holder, name, judge, is_frequent=True)
+            if (run := runners.get(id(method.__func__))) is None:
+                who, _ = self._users_code.about(method)
+                timing = who and Timing(emission, who, judge, control_flow=self._control_flow)
+                run = runners.remember(method.__func__, timing.run_quickly if timing else False)
+            if not run:
+                return holder
+            timed: Any = object.__new__(kind)  # Each Python call adds 1% to a stream's cost.
+            vars(timed).update({name: partial(run, method), "_target": holder})
+            return timed
+
+        return overlay
 
     def overrides(self, target: str, like: str, time: Callable[[str, Any], Any]) -> Seam:
         """A seam on the hooks in users' subclasses of `target`, whose names are `like` a regex.
@@ -99,15 +140,21 @@ class LibraryHooks:
 
         state, block = getattr(holder, "__dict__", {}), (id(holder), name, object())
         at_first = state.get(name)
-        try:
-            _open_blocks.add(block)
-            _change(state, name, stand_in)
-            yield
-        finally:
+
+        def restore() -> None:
             _open_blocks.discard(block)
             if all(other[:2] != block[:2] for other in _open_blocks.copy()):
                 _change(state, name, _unswapped)
                 _change({name: at_first}, name, _unswapped)  # The program may have replaced it.
+
+        try:
+            _open_blocks.add(block)
+            _change(state, name, stand_in)
+            yield
+            restore()
+        except BaseException:  # Not `finally`, in which an interrupt could land as well.
+            restore()
+            raise
 
 
 _open_blocks: set[tuple[int, str, object]] = set()

@@ -2,13 +2,14 @@
 
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Mapping
+from types import AsyncGeneratorType, CoroutineType
+from typing import Any, NamedTuple, Self
 
 from otelhooks.core import probes
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.emission import Emission
-from otelhooks.core.faults import contained
+from otelhooks.core.faults import internal_error
 from otelhooks.core.probes import LibrarySubscriberCall, Outcome
 from otelhooks.core.subscriptions import Subscriber, is_async
 from otelhooks.core.text import Private, message_of
@@ -33,6 +34,8 @@ class Verdict(NamedTuple):
         return reason if reason is None or isinstance(reason, Private) else Private(reason)
 
 
+_ALLOWED = Verdict("allow")
+
 Judge = Callable[[Any, BaseException | None], Verdict | None]
 """Gets what a subscriber returned and what it raised, and knows the library's ways of saying no.
 
@@ -53,94 +56,134 @@ class Timing(NamedTuple):
     """For middleware, the name or position of the argument that runs the next handler."""
     control_flow: Mapping[str, Outcome] = {}
 
-    def start(self) -> LibrarySubscriberCall | None:
-        probe = probes.active
-        return probe.library_call(self.emission, self.subscriber) if probe else None
+    def run(self, function: Any, _: object, args: Any, kwargs: Any) -> Any:
+        return Call(self, args, kwargs).run(function)
+
+    def run_quickly(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """`run`, for a hook that is called for each token. It isn't judged if it returns None."""
+        probe, timer = probes.active, None
+        try:
+            try:
+                timer = probe.library_call(self.emission, self.subscriber) if probe else None
+                result = function(*args, **kwargs)
+            except BaseException as error:
+                Call(self, args, kwargs).timed_by(timer).end(None, error)
+                raise
+            if result is not None:
+                return Call(self, args, kwargs).timed_by(timer).follow(result)
+            return timer.returned() if timer else None
+        except BaseException:
+            if timer is not None:
+                timer.end("cancelled")
+            raise
 
 
 def timed(function: Callable[..., Any], timing: Timing, as_async: bool) -> Callable[..., Any]:
     """A stand-in for `function`, sync or async as that is, whose calls get a span and a metric."""
-
-    def run(_: object, __: object, args: Any, kwargs: Any) -> Any:
-        call = Call(timing, timing.start(), args, kwargs)
-        return call.follow(call.make(function, args, kwargs))
+    if not as_async:
+        return StandIn(function, timing.run)
 
     async def arun(*args: Any, **kwargs: Any) -> Any:
-        call = Call(timing, timing.start(), args, kwargs)
-        return await call.finish(call.make(function, args, kwargs))
+        call = Call(timing, args, kwargs)
+        return await call.arun(call.begin, function)
 
-    return functools.wraps(function)(arun) if as_async else StandIn(function, run)
+    return functools.wraps(function)(arun)
 
 
 class Call:
-    """One call of a library's subscriber. Its clock stops while work that it wraps is running."""
+    """One call of a library's subscriber. Its clock stops while work that it wraps is running.
 
-    def __init__(
-        self, timing: Timing, timer: LibrarySubscriberCall | None, args: Any, kwargs: Any
-    ) -> None:
-        self._timing, self._timer = timing, timer
-        self._called_inner = timing.inner is None
-        # An error hook may re-raise the error that it was given, which is no failure of its own.
-        self._passed_on_errors: list[BaseException] = [
-            each for each in (*args, *kwargs.values()) if isinstance(each, Exception)
-        ]
-        if timer is not None:
-            timer.enforced, timer.fails_open = timing.enforced, timing.fails_open
+    An interrupt may land on any of our lines, those that report the subscriber's own error too. So
+    wherever the clock runs, an outer `except` cancels the call if it has not been ended.
+    """
 
-    def make(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        at = self._timing.inner
-        with self._ending_on_error():
-            if isinstance(at, str) and at in kwargs:
-                kwargs = {**kwargs, at: self._off_the_clock(kwargs[at])}
-            elif isinstance(at, int) and at < len(args):
-                args = (*args[:at], self._off_the_clock(args[at]), *args[at + 1 :])
-            else:
-                self._called_inner = True
+    _timer: LibrarySubscriberCall | None = None
+    _called_inner = True
+    _inner_errors: tuple[BaseException, ...] = ()
+
+    def __init__(self, timing: Timing, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._timing, self._args, self._kwargs = timing, args, kwargs
+
+    def run(self, function: Any) -> Any:
+        try:
+            try:
+                result = self.begin(function)
+            except BaseException as error:
+                self.end(None, error)
+                raise
+            return self.follow(result)
+        except BaseException:
+            self._cancel()
+            raise
+
+    async def arun(self, begin: Callable[[Any], Awaitable[Any]], subject: Any) -> Any:
+        try:
+            try:
+                awaitable = begin(subject)
+                if self._timer is not None:
+                    self._timer.awaits(awaitable)
+                result = await awaitable
+            except BaseException as error:
+                self.end(None, error)
+                raise
+            self.end(result, None)
+            return result
+        except BaseException:
+            self._cancel()
+            raise
+
+    def begin(self, function: Any) -> Any:
+        """Start the clock, and call `function`."""
+        timing, args, kwargs = self._timing, self._args, self._kwargs
+        if (probe := probes.active) is not None:
+            self._timer = probe.library_call(timing.emission, timing.subscriber)
+            self.timed_by(self._timer)
+        if (at := timing.inner) is None:
             return function(*args, **kwargs)
+        if isinstance(at, str) and at in kwargs:
+            kwargs = {**kwargs, at: self._off_the_clock(kwargs[at])}
+        elif isinstance(at, int) and at < len(args):
+            args = (*args[:at], self._off_the_clock(args[at]), *args[at + 1 :])
+        return function(*args, **kwargs)
+
+    def timed_by(self, timer: LibrarySubscriberCall | None) -> Self:
+        self._timer = timer
+        if timer is not None:
+            timer.enforced, timer.fails_open = self._timing.enforced, self._timing.fails_open
+        return self
 
     def follow(self, result: Any) -> Any:
         """End the call, or go on timing the coroutine or async generator that it has returned."""
-        if not (inspect.iscoroutine(result) or inspect.isasyncgen(result)):
+        if not isinstance(result, CoroutineType | AsyncGeneratorType):
             self.end(result, None)
             return result
+        # The clock waits until `result` is started, which may be much later, or never.
         if self._timer is not None:
             self._timer.step_aside()
-        return self.finish(result) if inspect.iscoroutine(result) else self._in_steps(result)
+            self._timer.awaits(result)
+        self._pause()
+        if isinstance(result, CoroutineType):
+            return self.arun(self._resumed, result)
+        return each_step_inside(self._step, result, lambda: self.end(None, None), self._cancel)
 
-    async def finish(self, awaitable: Awaitable[Any]) -> Any:
-        if self._timer is not None:
-            self._timer.awaits(awaitable)
-        with self._ending_on_error():
-            result = await awaitable
-        self.end(result, None)
-        return result
+    def _resumed(self, coroutine: Awaitable[Any]) -> Awaitable[Any]:
+        self._resume()
+        return coroutine
 
     @block
-    def _ending_on_error(self) -> Steps[None]:
-        if (error := (yield)) is not None:
-            self.end(None, error)
-
-    def _in_steps(self, generator: AsyncGenerator[Any, Any]) -> AsyncGenerator[Any, Any]:
+    def _step(self) -> Steps[None]:
         """Time an async generator only while it runs, and not while its consumer does."""
-        if self._timer is not None:
-            self._timer.awaits(generator)
+        self._resume()
+        error = yield
         self._pause()
-
-        @block
-        def step() -> Steps[None]:
-            self._resume()
-            error = yield
-            self._pause()
-            if error is not None:
-                self.end(None, None if isinstance(error, StopAsyncIteration) else error)
-
-        return each_step_inside(step, generator, on_close=lambda: self.end(None, None))
+        if error is not None:
+            self.end(None, None if isinstance(error, StopAsyncIteration) else error)
 
     def _off_the_clock(self, inner: Any) -> Any:
         """Wrap the handler or stream that middleware is given, to stop the clock while it runs."""
         if not callable(inner):
-            self._called_inner = True
             return each_step_inside(self._inner_running, aiter(inner))
+        self._called_inner = False
 
         async def finish(awaitable: Awaitable[Any]) -> Any:
             with self._inner_running():
@@ -165,7 +208,7 @@ class Call:
         error = yield
         self._resume()
         if error is not None:
-            self._passed_on_errors.append(error)
+            self._inner_errors += (error,)
 
     def _pause(self) -> None:
         if self._timer is not None:
@@ -176,23 +219,37 @@ class Call:
             self._timer.resume()
 
     def end(self, result: Any, error: BaseException | None) -> None:
-        timer, self._timer = self._timer, None
         verdict = self._verdict(result, error)
-        self._passed_on_errors.clear()
-        if timer is not None:
-            timer.end(verdict.outcome, verdict.error, verdict._private_reason())
+        if (timer := self._timer) is not None:
+            if verdict is _ALLOWED:
+                timer.returned()
+            else:
+                timer.end(verdict.outcome, verdict.error, verdict._private_reason())
+        # An error's traceback may hold this object, which must then hold nothing of the program's.
+        self._timer, self._args, self._kwargs, self._inner_errors = None, (), {}, ()
+
+    def _cancel(self) -> None:
+        if self._timer is not None:
+            self._timer.end("cancelled")
 
     def _verdict(self, result: Any, error: BaseException | None) -> Verdict:
-        if isinstance(error, Exception) and any(error is each for each in self._passed_on_errors):
-            return Verdict("allow")
-        if error is None and self._called_inner and self._timing.inner is not None:
-            return Verdict("allow")
-        judge = self._timing.judge
-        if judge is not None and (verdict := contained(judge)(result, error)):
-            return verdict
+        if error is None:
+            if self._called_inner and self._timing.inner is not None:
+                return _ALLOWED
+        elif isinstance(error, Exception):
+            # An error hook may raise the error that it was given, which is no failure of its own.
+            given = (*self._args, *self._kwargs.values(), *self._inner_errors)
+            if any(error is each for each in given):
+                return _ALLOWED
+        if (judge := self._timing.judge) is not None:
+            try:
+                if verdict := judge(result, error):
+                    return verdict
+            except Exception as fault:  # As `contained` would, without its cost on every call.
+                internal_error("the judge of a library's hook", fault)
+        if error is None:
+            return _ALLOWED if self._called_inner else Verdict("deny")
         if outcome := meaning_of(error, self._timing.control_flow):
             return Verdict(outcome, message_of(error))
-        if error is not None:
-            is_crash = isinstance(error, Exception)
-            return Verdict("error", error=error) if is_crash else Verdict("cancelled")
-        return Verdict("allow" if self._called_inner else "deny")
+        is_crash = isinstance(error, Exception)
+        return Verdict("error", error=error) if is_crash else Verdict("cancelled")

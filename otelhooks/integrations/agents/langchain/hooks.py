@@ -1,8 +1,10 @@
 """LangChain's callback handlers and middleware."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from otelhooks.kit import LibraryHooks, Outcome, Seam, Verdict, field, text_of
+from otelhooks.kit import LibraryHooks, Outcome, Seam, Verdict, field, text_of, timing_seams
 
 CONTROL_FLOW: dict[str, Outcome] = {"GraphInterrupt": "ask", "GraphBubbleUp": "allow"}
 
@@ -22,9 +24,17 @@ def _judge_handler(_: Any, error: BaseException | None) -> Verdict | None:
     return Verdict("allow") if isinstance(error, NotImplementedError) else None
 
 
-def _handle_event(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    handlers, event, *rest = args
-    return wrapped([_timed(handler, event) for handler in handlers], event, *rest, **kwargs)
+def _handle_event(original: Any) -> Any:
+    for_tokens = {
+        event: _hooks.overlay_for_tokens(event, _judge_handler, reads=["ignore_llm"])
+        for event in _FOR_EACH_TOKEN
+    }
+
+    def handle_event(handlers: Any, event_name: str, *args: Any, **kwargs: Any) -> Any:
+        overlay = for_tokens.get(event_name) or partial(_timed, event=event_name)
+        return original([*map(overlay, handlers)], event_name, *args, **kwargs)
+
+    return handle_event
 
 
 def _handle_for_one(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -46,7 +56,7 @@ def _judge_middleware(result: Any, _: BaseException | None) -> Verdict | None:
 
 _MANAGER = "langchain_core.callbacks.manager"
 SEAMS = [
-    Seam(_MANAGER, "handle_event", _handle_event, everywhere=True),
+    replace(*timing_seams(_MANAGER, handle_event=_handle_event), everywhere=True),
     Seam(_MANAGER, "_ahandle_event_for_handler", _handle_for_one),
     _hooks.overrides(
         "langchain.agents.middleware.types:AgentMiddleware",

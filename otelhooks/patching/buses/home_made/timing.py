@@ -19,7 +19,9 @@ class BusTiming:
         self.callers: dict[int, CodeType] = {}
         """The bus's functions in which a call is timed. By id, as hashing code is slow."""
         self._system = EventSystem(source)
-        self._current: ContextVar[_Publishing | None] = ContextVar(source, default=None)
+        self._current: ContextVar[weakref.ref[_Publishing] | None] = ContextVar(
+            source, default=None
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle as a fresh one: cloudpickle sends a script's classes with code that holds this."""
@@ -38,7 +40,8 @@ class BusTiming:
         return _Publishing(self._current, event or self._system.event(name))
 
     def _event(self) -> Occurrence | None:
-        publishing = self._current.get()
+        reference = self._current.get()
+        publishing = None if reference is None else reference()
         return None if publishing is None else publishing.event
 
     def _is_subscriber(self, function: Any) -> bool:
@@ -67,7 +70,8 @@ class _Publishing:
         self.event: Occurrence | None = event
 
     def __enter__(self) -> None:
-        self._token = self._current.set(self)
+        # Weakly, so that the block is over even if an interrupt keeps `__exit__` from running.
+        self._token = self._current.set(weakref.ref(self))
 
     def __exit__(self, *_: object) -> None:
         self.event = None  # A worker task that was started meanwhile goes on to other events.
