@@ -46,7 +46,8 @@ def _milliseconds(value: Any) -> float:
 
 def _items(value: object) -> list[Any]:
     if isinstance(value, str):
-        return [item.strip() for item in value.split(",") if item.strip()]
+        items = (item.strip() for item in re.split(r"(?<!\\),", value))
+        return [item.replace("\\,", ",") for item in items if item]
     return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
 
 

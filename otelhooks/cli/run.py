@@ -68,6 +68,7 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
     Set OTEL_EXPORTER_OTLP_ENDPOINT to send them to a backend. Without one, a summary is printed
     on stderr at exit.
     """
+    flags["hooks"] = tuple(_escaped(h) if os.path.isfile(h) else h for h in flags["hooks"])
     for name, given in flags.items():
         if value := ",".join(given) if isinstance(given, tuple) else given:
             try:
@@ -86,7 +87,7 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
     elif flags["out_max"]:
         raise click.UsageError("--out-max limits a recording, so it needs --out DIR")
     if chosen.hooks:
-        os.environ[f"{settings.PREFIX}HOOKS"] = ",".join(map(_located, chosen.hooks))
+        os.environ[f"{settings.PREFIX}HOOKS"] = ",".join(map(_escaped, map(_located, chosen.hooks)))
     logging.disable()  # The program will give any warnings.
     from_environment.check()
 
@@ -101,6 +102,11 @@ def _located(hooks: str) -> str:
     """Turn a module in this folder into its path, so that a child in another folder finds it."""
     file = os.path.abspath(f"{hooks}.py")
     return file if hooks.isidentifier() and os.path.isfile(file) else hooks
+
+
+def _escaped(path: str) -> str:
+    """A path as one item of a variable, in which a comma separates the items."""
+    return path.replace(",", "\\,")
 
 
 def _triggers(chosen: settings.Settings) -> set[str]:

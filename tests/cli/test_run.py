@@ -90,3 +90,10 @@ def test_a_mistake_gets_one_line(programs, args, env, says):
     result = programs.otelhooks("run", *args, env=env, status=2)
     (line,) = (result.stdout + result.stderr).splitlines()
     assert says in line
+
+
+@pytest.mark.parametrize("given", ["policy.py", "policy", "{folder}/policy.py"])
+def test_hooks_load_from_a_folder_with_a_comma(programs, given):
+    programs.folder /= "smith, jones"
+    programs.write("print('loaded')", "policy.py")
+    assert programs.run("", "--hooks", given.format(folder=programs.folder)).stdout == "loaded\n"
