@@ -40,7 +40,8 @@ class Histories:
         return [*kept, None] if self._is_full else kept
 
     def add_json(self, other: list[Any]) -> None:
-        if other and (self._is_full or None in other):  # A part of a history would look like a gap.
+        is_full = self._is_full or len(self._balances) > MAX_TASKS
+        if other and (is_full or None in other):  # A part of a history would look like a gap.
             self._balances, self._is_full = {}, True
             return
         for task, theirs in other:

@@ -10,6 +10,7 @@ from otelhooks.telemetry.names import Metric
 Labels = tuple[tuple[str, str], ...]
 
 BATCH = 100
+MAX_SERIES = 2000
 
 
 class Point:
@@ -67,6 +68,10 @@ class Points:
 
     def point(self, metric: Metric, labels: Labels) -> Point:
         return self._table.setdefault(metric, {}).setdefault(labels, Point(metric))
+
+    def has_room(self, metric: Metric, labels: Labels) -> bool:
+        series = self._table.get(metric, {})
+        return labels in series or len(series) < MAX_SERIES
 
     def metrics(self) -> list[Metric]:
         return list(self._table)

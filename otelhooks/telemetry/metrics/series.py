@@ -11,7 +11,7 @@ from otelhooks.core.subscriptions import Subscriber
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.export.destinations import Destinations
-from otelhooks.telemetry.metrics.points import BATCH, Labels, Point
+from otelhooks.telemetry.metrics.points import BATCH, MAX_SERIES, Labels, Point
 from otelhooks.telemetry.metrics.relay import Relay
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import anonymity, sanitise
@@ -20,8 +20,6 @@ from otelhooks.telemetry.sdk.metric_readers import producer_for
 from otelhooks.telemetry.sdk.randomness import give_own_exemplars
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
 from otelhooks.telemetry.waiting_room import waiting_room
-
-MAX_SERIES = 2000
 
 Sink = Callable[[float, Any], object]
 Pending = tuple[MutableSequence[float], MutableSequence[float]]
@@ -102,7 +100,7 @@ class Series:
         if (provider := self._to.provider("metrics")) is None:
             return [*sinks, partial(self._hold, labels)] if waiting_room.is_open else sinks
         if self._relay is not None:
-            return [*sinks, partial(self._relay.add, self._metric.name, labels)]
+            return [*sinks, partial(self._relay.add, self._metric, labels)]
         if producer := producer_for(provider):
             return [*sinks, producer.points.point(self._metric, labels).add]
         name, unit, description, buckets = self._metric

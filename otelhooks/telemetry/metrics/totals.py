@@ -83,7 +83,10 @@ class Totals:
     def add_json(self, other: dict[str, Any]) -> None:
         """Take in as much of a child's totals as the summary shows."""
         for number, labels, count, total, longest in other["points"]:
-            point = self.points.point(_SUMMARISED[number], tuple(labels.items()))
+            metric, key = _SUMMARISED[number], tuple(labels.items())
+            if not self.points.has_room(metric, key):
+                key = tuple((label, names.OTHER) for label in labels if label != names.LOCATION)
+            point = self.points.point(metric, key)
             point.count += count
             point.sum += total
             point.max = max(point.max, longest)
