@@ -10,7 +10,6 @@ import sys as _sys
 from importlib import import_module as _import_module
 
 from otelhooks.core.version import __version__
-from otelhooks.runtime import unfinished_imports as _unfinished_imports  # noqa: F401
 
 # Without importing `typing`. The annotation keeps Jedi from taking the imports below for dead code.
 TYPE_CHECKING: bool = False
@@ -103,6 +102,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        _import_module("otelhooks.runtime.unfinished_imports")  # Before all that we load late.
         for module, names in _LAZY.items():
             if name in names.split():
                 if _hook:  # Another thread may be half-way through starting us.

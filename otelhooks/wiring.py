@@ -118,12 +118,7 @@ def _has_session() -> bool:
 @cache
 def _session() -> "Session":
     from otelhooks.loading import notes
+    from otelhooks.report.render.exit_summary import print_summary
     from otelhooks.telemetry.session import Session
 
-    return Session(notes, _print_summary)
-
-
-def _print_summary(*what: Any) -> None:
-    from otelhooks.report.render.exit_summary import print_summary  # It loads rich.
-
-    print_summary(*what)
+    return Session(notes, print_summary)

@@ -1,4 +1,4 @@
-"""All that `otelhooks run` puts in a process until it is needed: one import hook.
+"""All that `otelhooks run` puts in a process until it is needed: an import hook, and `ExitCall`.
 
 The hook starts otelhooks just before the program imports OpenTelemetry or something that we patch.
 Importing otelhooks starts it too. This module imports nothing that Python has not loaded already.
@@ -13,6 +13,7 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from importlib.machinery import ModuleSpec
     from typing import Any
 
@@ -28,6 +29,7 @@ _CHILD_TOTALS = "_OTELHOOKS_TALLIES"
 _MAX_WAIT = 10.0
 
 _is_waiting = False
+_say: "Callable[[str], None]"
 _starter: dict[str, int] = {}
 """The id of the thread that starts otelhooks. It is in a dict, since `setdefault` is atomic."""
 _settings_at_launch: dict[str, str] = {}
@@ -43,9 +45,13 @@ def can_import_otelhooks() -> bool:
     return _find_spec("otelhooks") is not None
 
 
-def install() -> None:
-    global _is_waiting
-    _is_waiting = True
+def install(say: "Callable[[str], None]") -> None:
+    """`say` writes a line to stderr, if it can."""
+    global _is_waiting, _say
+    _is_waiting, _say = True, say
+    if os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() != "true":
+        for name in ExitCall.NAMES:
+            setattr(os, name, ExitCall(getattr(os, name), name))
     told_in, _, listed = os.environ.get(TRIGGERS, "").rpartition("|")
     triggers = set(listed.split(","))
     # The same as `ChildTotals` does. Importing that class here would take too long.
@@ -86,10 +92,10 @@ def start(wait: bool = True) -> None:
     except Exception as error:
         # A child run by another Python may simply lack otelhooks, and then we say nothing.
         if getattr(error, "name", None) != "otelhooks":
-            print(f"otelhooks: not started in this process: {error!a}", file=sys.stderr)
+            _say(f"otelhooks: not started in this process: {error!a}")
     # The hooks can't be loaded. Python may still be starting, when SystemExit is no clean exit.
     except SystemExit as refusal:
-        print(refusal, file=sys.stderr, flush=True)
+        _say(str(refusal))
         os._exit(1)
     except BaseException:  # After a Ctrl-C, the next trigger tries again.
         _starter.clear()
@@ -126,6 +132,41 @@ def _hides_a_standard_module(folder: str) -> bool:
     except OSError:
         return False
     return "os" not in names and not names.isdisjoint(sys.stdlib_module_names)
+
+
+class ExitCall:
+    """Passes for `os._exit` or `os.exec*`: it equals it, pickles as it and is never a method.
+
+    It is here since `os._exit(main())` looks the function up before `main` imports otelhooks.
+    """
+
+    NAMES = ("_exit", "execv", "execve")
+    around: "Any" = None
+    """Makes a context manager for the call. `runtime/exits.py` sets it, to flush."""
+
+    def __init__(self, original: "Any", name: str) -> None:
+        self.__wrapped__, self._takes_a_path = original, name != "_exit"
+        self.__module__, self.__doc__ = original.__module__, original.__doc__
+        self.__name__ = self.__qualname__ = name
+
+    def __call__(self, *args: "Any", **kwargs: "Any") -> "Any":
+        path = args[0] if self._takes_a_path and args else 0
+        # `execvp` tries each folder on the path, and we flush only for the call that can succeed.
+        if (around := ExitCall.around) and (isinstance(path, int) or os.access(path, os.X_OK)):
+            with around():
+                return self.__wrapped__(*args, **kwargs)
+        return self.__wrapped__(*args, **kwargs)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other is self.__wrapped__
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
+    def __reduce__(self) -> "tuple[Any, ...]":
+        from operator import itemgetter
+
+        return itemgetter(0), ((self.__wrapped__,),)
 
 
 class _Finder:
@@ -218,12 +259,12 @@ def _at_exit(child_totals: str, has_rules: bool) -> None:
     global _is_waiting
     if not _is_waiting or not child_totals.endswith(f"-{os.getpid()}"):
         return
-    if has_rules or os.path.isdir(child_totals):
+    if has_rules or os.path.exists(child_totals):
         start()
         return
     _is_waiting = False  # Otherwise the import below would start otelhooks.
     from otelhooks.telemetry.export import variables
 
     variables.remember(_settings_at_launch)
-    if not (variables.has_backend() or variables.sdk_disabled() or sys.stderr is None):
-        print("otelhooks: 0 events, 0 subscriber calls", file=sys.stderr)
+    if not (variables.has_backend() or variables.sdk_disabled()):
+        _say("otelhooks: 0 events, 0 subscriber calls")

@@ -1,6 +1,7 @@
 # `otelhooks run` puts this folder on PYTHONPATH, so every Python below it starts here, even ones
 # that are old or lack otelhooks. Hence the plain syntax.
 import os
+import stat
 import sys
 
 
@@ -24,7 +25,7 @@ def _boot():  # type: () -> None
             command = sys.executable + " -m pip install PATH_OR_GIT_URL"
             _complain("lacks otelhooks", "install otelhooks there: " + command)
         else:
-            hook.install()
+            hook.install(_say)
 
 
 def _is_top():  # type: () -> bool
@@ -38,11 +39,25 @@ def _complain(fault, advice):  # type: (str, str) -> None
     if _is_top() and "_OTELHOOKS_COMPLAINED" not in os.environ:
         os.environ["_OTELHOOKS_COMPLAINED"] = "1"
         words = ["otelhooks:", sys.executable, fault + ", so it is not instrumented;", advice]
-        sys.stderr.write(" ".join(words) + "\n")
+        _say(" ".join(words))
     if _is_top() and os.environ.get("OTELHOOKS_HOOKS"):
-        sys.stderr.write("otelhooks: the hooks can't be loaded, so the program is not run\n")
-        sys.stderr.flush()
+        _say("otelhooks: the hooks can't be loaded, so the program is not run")
         os._exit(1)
+
+
+def _say(line):  # type: (str) -> None
+    """Write to stderr, if it takes the line. `core/stderr.py`, which may be missing, says why."""
+    import select
+
+    try:
+        descriptor = sys.stderr.fileno()
+        if os.name == "posix":  # A pipe that nobody can read counts as readable.
+            is_broken, has_room, _ = select.select([descriptor], [descriptor], [], 0)
+            if not has_room or (is_broken and stat.S_ISFIFO(os.fstat(descriptor).st_mode)):
+                return
+        os.write(descriptor, (line + "\n").encode("utf-8", "backslashreplace"))
+    except (AttributeError, OSError, ValueError):
+        pass
 
 
 _boot()

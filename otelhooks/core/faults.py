@@ -2,11 +2,12 @@
 
 import functools
 import logging
+import sys
 import traceback
 from collections.abc import Callable, Hashable
 from typing import ParamSpec, TypeVar
 
-from otelhooks.core import probes
+from otelhooks.core import probes, stderr
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.text import message_of, printable
 
@@ -19,12 +20,29 @@ INTERNAL_ERROR = "otelhooks: internal error in %s; the program is not affected"
 MAX_OF_A_KIND = 100
 _warned: dict[str, set[Hashable]] = {}
 """The keys already warned of, by message, so that a flood of one message silences no other."""
+avoids_logging = False
+"""Set for the flush before a sudden exit, when a stopped thread may hold a lock of `logging`."""
 
 
 def warn(message: str, *args: object, error: BaseException | None = None) -> None:
     """Log a warning, even if `dictConfig` has disabled all the loggers that it wasn't told of."""
     logger.disabled = False
-    logger.warning(message, *args, exc_info=error)
+    if not avoids_logging:
+        logger.warning(message, *args, exc_info=error)
+    elif wants_warnings():
+        line = message % tuple(map(_shown, args)) if args else message
+        stderr.write(f"{line}: {type(error).__name__}\n" if error else f"{line}\n")
+
+
+def wants_warnings() -> bool:
+    """Whether the program lets our warnings through. Unlike `isEnabledFor`, this takes no lock."""
+    is_muted = any(isinstance(each, logging.NullHandler) for each in logger.handlers)
+    lowest = max(logger.getEffectiveLevel(), logger.manager.disable + 1)
+    return lowest <= logging.WARNING and not is_muted
+
+
+def log_handlers() -> list[logging.Handler]:
+    return [*logger.handlers, *(logging.root.handlers if logger.propagate else ())]
 
 
 def warn_once(
@@ -33,7 +51,8 @@ def warn_once(
     """Warn the first time that `key` is seen with this message, and log at debug level after."""
     seen = _warned.setdefault(message, set())
     if key in seen or len(seen) >= MAX_OF_A_KIND:
-        logger.debug(message, *args, exc_info=error)
+        if not avoids_logging:
+            logger.debug(message, *args, exc_info=error)
         return
     seen.add(key)
     warn(message, *args, error=error)
@@ -91,4 +110,15 @@ def _shown(value: object) -> object:
     return value if text.isprintable() else printable(text)
 
 
+def _past_a_broken_stderr(record: logging.LogRecord) -> bool:
+    """If stderr takes nothing, give the record only to the handlers that write elsewhere."""
+    if stderr.is_writable(wait=0.1):
+        return True
+    for handler in log_handlers():
+        if record.levelno >= handler.level and getattr(handler, "stream", 0) is not sys.stderr:
+            handler.handle(record)
+    return False
+
+
 logger.addFilter(_as_plain_text)
+logger.addFilter(_past_a_broken_stderr)

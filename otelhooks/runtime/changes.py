@@ -53,7 +53,10 @@ IMPORT_HOOK = ProcessChange(
     "sys.meta_path", "at the start", "to patch a library as it is imported", stays=True
 )
 CALLBACKS = ProcessChange(
-    "atexit, os.register_at_fork", "on first use", "to flush, and to reset a child", stays=True
+    "atexit.register, os.register_at_fork",
+    "on first use",
+    "to flush, and to reset a child",
+    stays=True,
 )
 SCRIPT_TRACER = ProcessChange(
     "sys.settrace", "for a rule on the script", "until it has defined the class", stays=True
@@ -62,7 +65,10 @@ CHILD_TOTALS = ProcessChange(
     "$_OTELHOOKS_TALLIES", "with telemetry", "for child processes to join the summary"
 )
 SIGTERM_HANDLER = ProcessChange(
-    "SIGTERM", "with telemetry", "to flush before its default action", switch="sigterm"
+    "SIGTERM, signal.signal", "with telemetry", "to flush before dying of it", switch="sigterm"
+)
+EXIT_CALLS = ProcessChange(
+    "os._exit, os.execv, os.execve", "with telemetry", "to flush, since they skip atexit"
 )
 API_PROXIES = ProcessChange(
     "OpenTelemetry's proxies", "with telemetry", "to export the application's own telemetry"
@@ -73,31 +79,11 @@ THREAD_STARTS = ProcessChange(
     "to carry it into threads",
     switch="threads",
 )
-EXIT_CALLS = ProcessChange(
-    "os._exit, os.execv, os.execve", "at the first event", "to flush, since they skip atexit"
+THREADS = ProcessChange(
+    "threads, threading.current_thread", "at the first event", "to work in the background, unlisted"
 )
-FORK_CALLS = ProcessChange(
-    "os.fork, os.forkpty", "at the first event", "from Python 3.12, to hide its warning of threads"
-)
-SIGNAL_CALL = ProcessChange(
-    "signal.signal",
-    "at the first event",
-    "to notice when SIGTERM's default action is restored",
-    switch="sigterm",
-)
-WAKEUP = ProcessChange(
-    "signal.set_wakeup_fd",
-    "at the first event",
-    "for a multiprocessing worker to hear SIGTERM during a C call",
-    switch="sigterm",
-)
-CURRENT_THREAD = ProcessChange(
-    "threading.current_thread",
-    "at the first event",
-    "to keep gRPC or an exporter from listing ours",
-)
-EXPORT_THREADS = ProcessChange(
-    "threads that threading doesn't list", "at the first event", "to send in the background"
+FORK_WARNING = ProcessChange(
+    "warnings.filters", "at a fork, from 3.12", "so that Python doesn't warn of our threads"
 )
 
 

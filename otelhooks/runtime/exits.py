@@ -7,23 +7,29 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from operator import itemgetter
+from contextlib import suppress
+from importlib import import_module
 from typing import Any, Protocol
 
+from otelhooks.core import faults
+from otelhooks.core.blocks import Steps, block
 from otelhooks.core.unpatched import at_fork
-from otelhooks.runtime import locks, threads
+from otelhooks.runtime import threads
 from otelhooks.runtime.changes import EXIT_CALLS
 
 _MAX_FLUSH = 5.0
 _WHILE_THREADS_RUN = 0.5
 _REPORTING_TAKES = 0.5
 
+# Under `otelhooks run` the start-up hook is loaded, and has wrapped the calls already.
+_start = sys.modules.get("otelhooks_start") or import_module("otelhooks._boot.otelhooks_start")
+_ExitCall: Any = _start.ExitCall
+
 
 class _Process:
     is_forked = is_flushing_at_exit = False
-    signal_meanwhile = 0
-    """A signal that came during that flush, and that we die of afterwards."""
+    fatal_signal = 0
+    """The signal that we will die of, once we have flushed."""
 
 
 at_fork(after_in_child=lambda: setattr(_Process, "is_forked", True))
@@ -35,7 +41,7 @@ class Leaver(Protocol):
     def leave(self, timeout: float) -> None: ...
     def leave_at_once(self) -> None: ...
     def stay(self) -> None:
-        """The `exec` has failed."""
+        """The `exec` has failed, or the signal was ignored."""
 
 
 class AfterAtexit:
@@ -62,62 +68,52 @@ class AfterAtexit:
             self._last()
         finally:
             _Process.is_flushing_at_exit = False
-            if _Process.signal_meanwhile:
-                _die_of(_Process.signal_meanwhile)
+            if _Process.fatal_signal:
+                _die_of(_Process.fatal_signal)
         # After an uncaught Ctrl-C, Python sets a flag that makes it die of SIGINT. Any `exec`
-        # clears the flag, and the flush imports modules that call `exec`. This sets the flag again.
+        # clears the flag, and an exporter may import modules that call it. So we set it again.
         if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
             with suppress(KeyboardInterrupt):
                 exec("raise KeyboardInterrupt")
 
 
-def flush_before_leaving(leaver: Leaver) -> None:
-    """Patch `os._exit`, by which forked workers leave, and `os.exec*` to flush first."""
+def wrap_exit_calls() -> None:
+    """Wrap `os._exit`, by which forked workers leave, and `os.exec*`. They don't flush yet.
+
+    This can't wait for the first event, since `os._exit(main())` looks the function up before it.
+    """
     if not EXIT_CALLS.is_made:
-        for name in ("_exit", "execv", "execve"):
-            EXIT_CALLS.replace(os, name, _ExitCall(getattr(os, name), name != "_exit", leaver))
+        EXIT_CALLS.undone_by(lambda: setattr(_ExitCall, "around", None))
+        for name in _ExitCall.NAMES:
+            if not isinstance(original := getattr(os, name), _ExitCall):
+                EXIT_CALLS.replace(os, name, _ExitCall(original, name))
+
+
+def flush_before_leaving(leaver: Leaver) -> None:
+    if EXIT_CALLS.is_made:
+        _ExitCall.around = functools.partial(_leaving, leaver)
+
+
+@block
+def _leaving(leaver: Leaver) -> Steps[None]:
+    with suppress(BaseException):  # Not even Ctrl-C would have stopped the original.
+        if seconds := _time_to_flush():
+            _flush(leaver, seconds)
+        else:
+            leaver.leave_at_once()
+    yield
+    _stay(leaver)
 
 
 def flush_and_die(leaver: Leaver, number: int) -> None:
-    if _Process.is_flushing_at_exit:
-        _Process.signal_meanwhile = number
-        return
-    with ExitStack() as if_we_survive:  # A container's first process ignores the signal.
-        try:
-            _flush(leaver, _MAX_FLUSH, if_we_survive)
-        finally:
-            _die_of(number)
-
-
-class _ExitCall:
-    """Passes for the built-in function: it equals it, pickles as it and is never a method."""
-
-    def __init__(self, original: Callable[..., Any], takes_a_path: bool, leaver: Leaver) -> None:
-        functools.update_wrapper(self, original, updated=())
-        self._original, self._takes_a_path, self._leaver = original, takes_a_path, leaver
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        path = args[0] if self._takes_a_path and args else 0
-        # `execvp` tries each folder on the path, and we flush only for the call that can succeed.
-        if not (EXIT_CALLS.is_made and (isinstance(path, int) or os.access(path, os.X_OK))):
-            return self._original(*args, **kwargs)
-        with ExitStack() as if_we_survive:
-            with suppress(BaseException):  # Not even Ctrl-C would have stopped the original.
-                if seconds := _time_to_flush():
-                    _flush(self._leaver, seconds, if_we_survive)
-                else:
-                    self._leaver.leave_at_once()
-            if_we_survive.callback(self._leaver.stay)
-            return self._original(*args, **kwargs)
-
-    def __eq__(self, other: object) -> bool:
-        return other is self or other is self._original
-
-    def __hash__(self) -> int:
-        return hash(self._original)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return itemgetter(0), ((self._original,),)
+    _Process.fatal_signal = number
+    if _Process.is_flushing_at_exit and threads.is_main_thread():
+        return  # Back to that flush.
+    try:
+        _flush(leaver, _MAX_FLUSH)
+    finally:
+        _die_of(number)
+    _stay(leaver)  # A container's first process ignores the signal.
 
 
 def _time_to_flush() -> float:
@@ -134,13 +130,19 @@ def _time_to_flush() -> float:
     )
 
 
-def _flush(leaver: Leaver, seconds: float, if_we_survive: ExitStack) -> None:
-    locks.release_held(if_we_survive)
+def _flush(leaver: Leaver, seconds: float) -> None:
+    """Flush in another thread. This one may hold the locks of `import` and `logging`."""
+    faults.avoids_logging = True
     threads.run_within(seconds + _REPORTING_TAKES, lambda: leaver.leave(seconds))
 
 
+def _stay(leaver: Leaver) -> None:
+    faults.avoids_logging, _Process.fatal_signal = False, 0
+    leaver.stay()
+
+
 def _die_of(number: int) -> None:
-    import ctypes
+    import ctypes  # The handler has loaded it, so this takes no lock.
 
     ctypes.CDLL(None).signal(number, None)  # `signal.signal` works only in the main thread.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])

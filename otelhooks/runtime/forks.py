@@ -1,11 +1,8 @@
-"""Keeps our exports, and our threads, out of the way of forks.
+"""Keeps our exports out of the way of forks.
 
 A child forked in the middle of a gRPC call may send it again, or abort.
 """
 
-import functools
-import os
-import sys
 import time
 from collections.abc import Callable
 
@@ -13,7 +10,6 @@ from otelhooks.core import unpatched
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.unpatched import at_fork
 from otelhooks.runtime import threads
-from otelhooks.runtime.changes import FORK_CALLS
 
 _CANCELLING_TAKES = 0.2
 
@@ -31,20 +27,6 @@ def exporting(grace: float, cancel: Cancel) -> Steps[None]:
         _exports[cancel] = time.monotonic() + grace
     yield
     _exports.pop(cancel, None)
-
-
-def hide_the_warning_about_threads() -> None:
-    """Hide the warning of Python 3.12 and later about forking with threads, which counts ours.
-
-    By default it is shown only if `__main__` calls `fork`, so we make the call from this module.
-    """
-
-    def from_here(fork: Callable[[], object]) -> Callable[[], object]:
-        return functools.wraps(fork)(lambda: fork())
-
-    if sys.version_info >= (3, 12) and hasattr(os, "fork") and not FORK_CALLS.is_made:
-        for name in ("fork", "forkpty"):
-            FORK_CALLS.replace(os, name, from_here(getattr(os, name)))
 
 
 def _wait_for_exports() -> None:

@@ -1,7 +1,8 @@
 """Stands in for SIGTERM's default action, to flush first.
 
-The default action never fails, but a Python handler can miss its signal, and whoever sent it may
-then wait for ever. So a forked child or a worker keeps the default until it has something to send.
+Python runs a handler only in the main thread, between calls. To notice the signal during a C call
+too, we ask Linux to remove the handler as it delivers the signal, and a thread watches for that.
+This needs no wake-up descriptor, of which Python has one, and which event loops take.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -17,16 +18,28 @@ from otelhooks.core.faults import contained
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.unpatched import at_fork
 from otelhooks.runtime import exits, threads
-from otelhooks.runtime.changes import SIGNAL_CALL, SIGTERM_HANDLER
-from otelhooks.runtime.wakeups import SignalListener
+from otelhooks.runtime.changes import SIGTERM_HANDLER
 
-_address_of_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(
-    ("PyOS_getsig", ctypes.pythonapi)
-)
+_LOOK_EVERY = 0.2
+_SA_ONSTACK, _SA_NODEFER, _SA_RESETHAND = 0x08000000, 0x40000000, 0x80000000
+
+_c = ctypes.PyDLL(None)
+_address_of_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", _c))
 """The address of a signal's C handler, or None for the default action.
 
 Unlike `signal.getsignal`, it knows of a handler that C code has set.
 """
+
+
+class _Action(ctypes.Structure):
+    """Linux's `struct sigaction`."""
+
+    _fields_ = (
+        ("handler", ctypes.c_void_p),
+        ("mask", ctypes.c_char * 128),
+        ("flags", ctypes.c_uint),
+        ("rest", ctypes.c_char * 64),
+    )
 
 
 class _LooksLikeDefault(int):
@@ -35,20 +48,42 @@ class _LooksLikeDefault(int):
     Many programs set a handler of their own only if they find the default.
     """
 
-    handle: Callable[[int], None]
+    handle: Callable[[], None]
 
     def __call__(self, number: int, frame: object) -> None:
-        self.handle(number)
+        self.handle()
+
+
+class _InMainThread:
+    """Does `work` when the main thread next runs Python code, as if it were a signal handler.
+
+    Python calls a C function there. `PyObject_IsTrue` is one that calls us, and passes errors on.
+    """
+
+    def __init__(self, work: Callable[[], object]) -> None:
+        self._work = work
+
+    def __call__(self) -> None:
+        if _c.PyInterpreterState_Get() == _c.PyInterpreterState_Main():
+            _c.Py_AddPendingCall(_c.PyObject_IsTrue, ctypes.py_object(self))
+
+    def __bool__(self) -> bool:
+        self._work()
+        return False
 
 
 class SigtermHandler:
-    """Flushes and then dies of SIGTERM, unless the program has a handler of its own."""
+    """Flushes and then dies of SIGTERM, unless the program has a handler of its own.
+
+    No Python code runs while a C call holds the GIL, and the default action is then the only one
+    that works. So that stays in force until there is something to flush.
+    """
 
     def __init__(self, leaver: exits.Leaver) -> None:
-        self._handler = _LooksLikeDefault(0)
-        self._handler.handle = functools.partial(exits.flush_and_die, leaver)
-        self._address = None
-        self._listener = SignalListener(self._is_in_charge, self._handler.handle)
+        self._leaver, self._handler = leaver, _LooksLikeDefault(0)
+        self._handler.handle = self._handle
+        self._address, self._set_later = None, _InMainThread(self._set)
+        self._has_data = self._is_watched = self._was_handled = False
         self._held: list[int] = []
         # Not a Python function, which Ctrl-C could interrupt with the signal still blocked.
         release = functools.partial(_signal.pthread_sigmask, signal.SIG_UNBLOCK, self._held)
@@ -57,17 +92,16 @@ class SigtermHandler:
 
     @contained
     def prepare(self) -> None:
-        """Set the handler now: the first event may come from a thread, which can't set one."""
-        if not _is_worker():
-            self._set()
-
-    @contained
-    def take_charge(self) -> bool:
-        """Set the handler, as there is now data to flush. False means: retry in the main thread."""
-        if not SIGNAL_CALL.is_made:
-            SIGNAL_CALL.replace(signal, "signal", self._wrap_signal(signal.signal))
+        """Give Python the handler now. Only the main thread may, and it may never fire an event."""
+        if not SIGTERM_HANDLER.is_made:
+            SIGTERM_HANDLER.replace(signal, "signal", self._wrap_signal(signal.signal))
+            SIGTERM_HANDLER.undone_by(self._remove)
         self._set()
-        return self._is_in_charge() or _address_of_handler(SIGTERM) is not None
+
+    def take_charge(self) -> None:
+        """Put the handler in force, from any thread: there is now something to flush."""
+        self._has_data = True
+        self.prepare()
 
     def _wrap_signal(self, set_handler: Callable[[int, Any], Any]) -> Callable[[int, Any], Any]:
         """Wrap `signal.signal`, to set our handler again when the default is restored.
@@ -78,30 +112,61 @@ class SigtermHandler:
         @functools.wraps(set_handler)
         def set_and_notice(signalnum: int, handler: Any) -> Any:
             previous = set_handler(signalnum, handler)
-            if signalnum == SIGTERM and SIGNAL_CALL.is_made:
-                contained(self._set)()
+            if signalnum == SIGTERM:
+                self._set()
             return previous
 
         return set_and_notice
 
+    @contained
     def _set(self) -> None:
-        if _address_of_handler(SIGTERM) is None:
-            with suppress(ValueError):  # This is not the main thread.
-                _signal.signal(SIGTERM, self._handler)
-                self._address = _address_of_handler(SIGTERM)
-                if not SIGTERM_HANDLER.is_made:
-                    SIGTERM_HANDLER.undone_by(self._unset)
-        if _is_worker() and threads.is_main_thread():
-            self._listener.update()
+        if not SIGTERM_HANDLER.is_made or _address_of_handler(SIGTERM) is not None:
+            return
+        if threads.is_main_thread():
+            _signal.signal(SIGTERM, self._handler)
+            self._address = _address_of_handler(SIGTERM)
+        elif _signal.getsignal(SIGTERM) is not self._handler:
+            self._set_later()
+            return
+        _set_address(self._address if self._has_data else None)
+        # Python sets SA_ONSTACK. If we don't find it, the structure isn't the one that we know.
+        if self._has_data and sys.platform == "linux" and (action := _action()).flags & _SA_ONSTACK:
+            action.flags |= _SA_RESETHAND
+            _c.sigaction(SIGTERM, ctypes.byref(action), None)
+            self._is_watched = self._is_watched or threads.start(self._watch)
 
-    def _unset(self) -> None:
-        if self._is_in_charge():
-            with suppress(ValueError):
-                _signal.signal(SIGTERM, _signal.SIG_DFL)
+    def _watch(self) -> None:
+        while self._has_data:
+            threads.sleep(_LOOK_EVERY)
+            # Delivery leaves our flags. Code that restores the default action sets its own.
+            action = _action()
+            if not action.handler and action.flags & (_SA_RESETHAND | _SA_NODEFER) == _SA_RESETHAND:
+                self._was_handled = _signal.getsignal(SIGTERM) is self._handler
+            if self._was_handled:
+                self._handle()
+                self._was_handled = False
+        self._is_watched = False
+
+    def _handle(self) -> None:
+        """Both threads come here: the main one to stop working, and ours to keep the deadline."""
+        _set_address(self._address)  # So that a second SIGTERM doesn't cut the flush short.
+        self._was_handled = True
+        exits.flush_and_die(self._leaver, SIGTERM)
 
     def _is_in_charge(self) -> bool:
         is_ours = _signal.getsignal(SIGTERM) is self._handler
         return is_ours and _address_of_handler(SIGTERM) == self._address
+
+    def _step_down(self) -> None:
+        self._has_data = False
+        if self._is_in_charge():
+            _set_address(None)
+
+    def _remove(self) -> None:
+        self._step_down()
+        if _signal.getsignal(SIGTERM) is self._handler and _address_of_handler(SIGTERM) is None:
+            with suppress(ValueError):  # This is not the main thread.
+                _signal.signal(SIGTERM, _signal.SIG_DFL)
 
     def _hold(self) -> None:
         """Block SIGTERM during a fork: Python would forget one that reaches the child at once."""
@@ -109,19 +174,16 @@ class SigtermHandler:
         self._held[:] = [SIGTERM] if self._is_in_charge() and not is_blocked else []
         _signal.pthread_sigmask(signal.SIG_BLOCK, self._held)
 
-    @contained
     def _after_fork(self) -> None:
-        self._listener.forget()
-        SIGNAL_CALL.undo()
-        self._unset()
+        self._is_watched = self._was_handled = False
+        self._step_down()
 
 
-def _is_worker() -> bool:
-    """Whether this is a `multiprocessing` worker, whose parent hangs if SIGTERM is missed."""
-    modules = (sys.modules.get(f"{name}.process") for name in ("multiprocessing", "multiprocess"))
-    return any(
-        # A spawned worker imports the script before it is told of its parent.
-        module.parent_process() or hasattr(module.current_process(), "_inheriting")
-        for module in modules
-        if module is not None
-    )
+def _action() -> _Action:
+    action = _Action()
+    _c.sigaction(SIGTERM, None, ctypes.byref(action))
+    return action
+
+
+def _set_address(address: int | None) -> None:
+    _c.PyOS_setsig(SIGTERM, ctypes.c_void_p(address))

@@ -7,21 +7,29 @@ ours. They are real threads even under gevent and eventlet, whenever those patch
 import _signal  # type: ignore[import-not-found]
 import _thread
 import functools
+import os
+import re
 import signal
+import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from otelhooks.core import unpatched
 from otelhooks.core.faults import contained
 from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.core.unpatched import at_fork
-from otelhooks.runtime.changes import CURRENT_THREAD
+from otelhooks.runtime.changes import FORK_WARNING, THREADS
 
 R = TypeVar("R")
 
+_IGNORE = ("ignore", re.compile("This process .* is multi-threaded"), DeprecationWarning, None, 0)
+
 _ours: set[int] = set()
+_started_in: set[int] = set()
+"""The processes in which we have started a thread. A new one takes a moment to join `_ours`."""
 at_fork(after_in_child=_ours.clear)
 
 
@@ -76,6 +84,7 @@ def start(work: Callable[[], object]) -> bool:
         stay_unlisted()
         _ours.discard(unpatched.get_ident())
 
+    _started_in.add(os.getpid())
     try:
         without_signals(lambda: unpatched.start_new_thread(run, ()))
     except RuntimeError as error:
@@ -95,7 +104,7 @@ def stay_unlisted() -> None:
 
 def stay_unlisted_throughout() -> None:
     """Patch `current_thread` never to list our threads. gRPC calls it during each request."""
-    if CURRENT_THREAD.is_made:
+    if THREADS.is_made:
         return
     listed, unlisted = threading.current_thread, threading.Thread(name="otelhooks", daemon=True)
 
@@ -103,7 +112,7 @@ def stay_unlisted_throughout() -> None:
     def current_thread() -> threading.Thread:
         return unlisted if unpatched.get_ident() in _ours else listed()
 
-    CURRENT_THREAD.replace(threading, "current_thread", current_thread)
+    THREADS.replace(threading, "current_thread", current_thread)
 
 
 def run_within(seconds: float, work: Callable[[], object]) -> None:
@@ -159,3 +168,18 @@ def without_signals(start: Callable[[], R]) -> R:
         return start()
     finally:
         _signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _warn_only_of_the_programs_threads() -> None:
+    """From 3.12, Python warns of a fork while threads run. Ignore that if they are all ours."""
+    FORK_WARNING.undo()
+    theirs = sys._current_frames().keys() - _ours - {unpatched.get_ident()}
+    if os.getpid() in _started_in and not theirs:
+        # Not `filterwarnings`, after which Python repeats the warnings that it has shown.
+        filters: Any = warnings.filters
+        filters.insert(0, _IGNORE)
+        FORK_WARNING.undone_by(lambda: _IGNORE in filters and filters.remove(_IGNORE))
+
+
+if sys.version_info >= (3, 12):
+    at_fork(before=_warn_only_of_the_programs_threads)

@@ -1,14 +1,12 @@
 """What a process says as its telemetry ends: the summary, or a warning of what was lost."""
 
 import logging
-import os
-import select
 import sys
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
-from otelhooks.core.faults import contained, logger, warn
-from otelhooks.core.interrupts import suppress
+from otelhooks.core import stderr
+from otelhooks.core.faults import contained, log_handlers, wants_warnings, warn
 from otelhooks.core.text import printable, some
 from otelhooks.settings import Settings
 from otelhooks.telemetry.metrics.child_totals import ChildTotals
@@ -74,22 +72,18 @@ class LastWords:
     def _warn(self, message: str, *args: str) -> None:
         """Log a warning. After `logging` has shut down a handler may drop it, so print it too."""
         warn(message, *args)
-        if self.logging_has_shut_down and _logs_miss_the_terminal() and sys.stderr is not None:
-            print(printable(message % args), file=sys.stderr)
+        if self.logging_has_shut_down and _logs_miss_the_terminal():
+            stderr.write(f"{printable(message % args)}\n")
 
 
 def say_in_passing(unsent: int) -> None:
     """Warn of unsent items as the process ends, with no lock and no wait on a full pipe."""
-    with suppress(OSError):
-        if logger.isEnabledFor(logging.WARNING) and select.select([], [2], [], 0)[1]:
-            line = f"otelhooks: not exported: {unsent:,} (spans and logs), as a thread is exiting"
-            os.write(2, f"{line}\n".encode())
+    if wants_warnings():
+        line = f"otelhooks: not exported: {unsent:,} (spans and logs), as a thread is exiting"
+        stderr.write(f"{line}\n", wait=0)
 
 
 def _logs_miss_the_terminal() -> bool:
-    handlers = [*logger.handlers, *(logging.root.handlers if logger.propagate else ())]
-    streams = [getattr(each, "stream", None) for each in handlers if each.level <= logging.WARNING]
-    is_wanted = logger.isEnabledFor(logging.WARNING) and not any(
-        isinstance(each, logging.NullHandler) for each in logger.handlers
-    )
-    return is_wanted and bool(streams) and not {sys.stderr, sys.stdout} & set(streams)
+    handlers = (each for each in log_handlers() if each.level <= logging.WARNING)
+    streams = [getattr(each, "stream", None) for each in handlers]
+    return wants_warnings() and bool(streams) and not {sys.stderr, sys.stdout} & set(streams)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 from otelhooks.core import probes, teardown, unpatched
 from otelhooks.core.faults import contained
 from otelhooks.core.unpatched import at_fork
-from otelhooks.runtime import changes, exits, forks, threads
+from otelhooks.runtime import changes, exits, threads
 from otelhooks.settings import Settings
 from otelhooks.telemetry import last_words
 from otelhooks.telemetry.export import from_environment, planning, variables
@@ -60,6 +60,7 @@ class Session:
         if self._probe is not None:
             probe.placer.take_over(self._probe.placer)
         self._probe, self._last_words.notes_are_due = probe, True
+        exits.wrap_exit_calls()
         probes.active = cast(probes.Probe, UntilFirstUse(probe, self._begin))
 
     def configure(self, settings: Settings, now: bool) -> None:
@@ -77,7 +78,6 @@ class Session:
         if sigterm := self._sigterm_handler():
             sigterm.prepare()
         else:
-            changes.SIGNAL_CALL.undo()
             changes.SIGTERM_HANDLER.undo()
         stand_ins.wait(self._begin, self._connect)
         if settings.out:
@@ -90,14 +90,13 @@ class Session:
         """At the first thing to export, arrange to flush at any exit and build the providers."""
         with self._beginning:
             exits.flush_before_leaving(self)
-            forks.hide_the_warning_about_threads()
-            sigterm = self._sigterm_handler()
-            needs_main_thread = sigterm is not None and sigterm.take_charge() is False
+            if sigterm := self._sigterm_handler():
+                sigterm.take_charge()
         if not self._connect():
             return
         self._wants_providers = False  # If no provider is asked for by now, none will be.
         stand_ins.begin()
-        if not needs_main_thread and isinstance(probes.active, UntilFirstUse):
+        if isinstance(probes.active, UntilFirstUse):
             probes.active = self._probe
 
     def _connect(self) -> bool:

@@ -23,7 +23,7 @@ def test_settings_integrations_and_rules(programs):
     assert [found[target][0] for target in ("shop:Board", "shop:Bored", "gone:X")] == [
         *["applied", "missing", "missing"]
     ]
-    assert found["os._exit, os.execv, os.execve"][0] == "at the first event"
+    assert found["os._exit, os.execv, os.execve"][0] == "with telemetry"
     assert "No module named 'gone'" in found["gone:X"][1]
     assert rows(programs.otelhooks("doctor", "--no-import"))["gone:X"][0] == "pending"
 

@@ -1,51 +1,75 @@
 """What we change in a process waits until it is needed, stays out of sight, and is undone."""
 
+import re
 import sys
 import threading
 
+from otelhooks.runtime import changes
 from tests.support.programs import OTELHOOKS, UNTIL_STDIN_CLOSES
 from tests.support.receiver import Receiver
 
 # It looks at whole modules and classes, so it also finds a change that our list has missed.
 CHANGES = """
-    import _signal, concurrent.futures.thread, multiprocessing.process, os, signal, sys, threading
-    import otelhooks
+    import _signal, asyncio, atexit, concurrent.futures.thread, multiprocessing.process, os, signal
+    import sys, threading, warnings
     from opentelemetry import metrics, trace
 
     OWNERS = [
         *(os, signal, threading, threading.Thread, concurrent.futures.ThreadPoolExecutor),
         *(multiprocessing.process.BaseProcess, trace.ProxyTracer),
     ]
+    callbacks = set()
+
+    def spy_on(module, name):  # Python has no way to list these callbacks.
+        def register(*args, original=getattr(module, name), **kwargs):
+            if sys._getframe(1).f_globals["__name__"].startswith("otelhooks"):
+                callbacks.add(name)
+            return original(*args, **kwargs)
+        setattr(module, name, register)
+
+    spy_on(os, "register_at_fork"), spy_on(atexit, "register")
 
     def look():
         found = {(name, owner): value for owner in OWNERS for name, value in vars(owner).items()}
         found["SIGTERM", None] = type(_signal.getsignal(signal.SIGTERM))
-        return found | {(name, None): None for name in os.environ}
+        found["meta_path", None], found["settrace", None] = len(sys.meta_path), sys.gettrace()
+        # Importing the SDK adds filters for its own warnings.
+        found["filters", None] = sum("opentelemetry" not in str(f) for f in warnings.filters)
+        return found | {(name, None): None for name in (*os.environ, *callbacks)}
 
     def show():
         print(*sorted(key[0] for key, value in look().items() if before.get(key, 0) is not value))
 
     before = look()
 """
+STAY = {"meta_path", "register", "register_at_fork"}
 
 
-def test_each_change_waits_for_its_need_and_shutdown_undoes_them_all(programs, receiver):
+def test_a_bare_import_changes_nothing(programs):
+    assert programs.python(f"{CHANGES}\n    import otelhooks; show()").stdout == "\n"
+
+
+def test_each_change_is_listed_and_waits_for_its_need_and_is_undone(programs, receiver):
     rest = """
+    import otelhooks
     otelhooks.uninstrument(), otelhooks.flush(), otelhooks.add_hook("a.b", id)
     show()
     for _ in range(2):
         otelhooks.configure()
         show()
         otelhooks.tool(int.bit_length)(1)
+        os.wait() if os.fork() else os._exit(0)
         show()
         otelhooks.shutdown()
         show()
     """
     lines = programs.python(CHANGES + rest, env=receiver.env).stdout.splitlines()
-    configured = "SIGTERM _OTELHOOKS_TALLIES _tracer"
-    forks = "fork forkpty " * (sys.version_info >= (3, 12))
-    in_use = f"SIGTERM _OTELHOOKS_TALLIES _exit _tracer execv execve {forks}signal start submit"
-    assert lines == ["", *[configured, in_use, ""] * 2]
+    found = [set(line.split()) for line in lines]
+    configured = {"SIGTERM", "signal", "_OTELHOOKS_TALLIES", "_exit", "execv", "execve", "_tracer"}
+    in_use = configured | {"start", "submit", *["filters"] * (sys.version_info >= (3, 12))}
+    assert [names - STAY for names in found] == [set(), *[configured, in_use, set()] * 2]
+    listed = re.findall(r"\w+", " ".join(change.name for change in changes.ALL))
+    assert set().union(*found) - set(listed) == {"_tracer"}  # One of "OpenTelemetry's proxies".
     assert len(receiver.spans("execute_tool")) == 2
 
 

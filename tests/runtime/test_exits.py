@@ -38,6 +38,21 @@ def test_a_handler_that_chains_finds_the_default_before_it(programs, receiver, o
     assert len(receiver.events("a.b")) == 1
 
 
+@pytest.mark.parametrize("start", ["", "import otelhooks; otelhooks.configure()"])
+def test_an_exit_call_that_was_looked_up_before_the_first_event_flushes(programs, receiver, start):
+    source = f"""
+        {start}
+        import os
+        def main():
+            import otelhooks
+            otelhooks.fire_hook("a.b")
+            return 7
+        os._exit(main())
+    """
+    (programs.python if start else programs.run)(source, env=receiver.env, status=7)
+    assert len(receiver.events()) == 1
+
+
 def test_events_are_sent_before_an_exec(programs, receiver):
     source = "import os, otelhooks; otelhooks.fire_hook('a.b'); os.execvp('echo', ['echo', 'next'])"
     assert programs.run(source, env=receiver.env).stdout == "next\n"

@@ -2,6 +2,7 @@
 
 import re
 import socket
+import sys
 
 import pytest
 
@@ -76,6 +77,40 @@ def test_a_fork_while_another_thread_is_loading_us(programs, receiver, module):
     """
     programs.run(source, env=receiver.env)
     assert numbers(receiver) == [0, 1]
+
+
+def test_a_child_keeps_the_programs_own_half_imported_module(programs):
+    programs.write("import __main__; __main__.loading.set(); __main__.forked.wait()", "slow.py")
+    source = """
+        import os, otelhooks, sys, threading
+        otelhooks.fire_hook("a.b")
+        loading, forked = threading.Event(), threading.Event()
+        threading.Thread(target=__import__, args=["slow"]).start()
+        loading.wait()
+        if os.fork() == 0:
+            os._exit(print("slow" in sys.modules) or 0)
+        forked.set(), os.wait()
+    """
+    assert programs.run(source).stdout == "True\n"
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="the warning is new in Python 3.12")
+def test_python_warns_of_the_programs_threads_and_not_of_ours(programs, protocol):
+    source = """
+        import os, otelhooks, threading, warnings
+        def fork():
+            with warnings.catch_warnings(record=True, action="always") as given:
+                os.wait() if os.fork() else os._exit(0)
+            print([warning.filename == __file__ for warning in given])
+        otelhooks.fire_hook("a.b")
+        fork()
+        otelhooks.flush()
+        fork()
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        fork()
+    """
+    with Receiver(protocol) as receiver:
+        assert programs.run(source, env=receiver.env).stdout == "[]\n[]\n[True]\n"
 
 
 def test_a_fork_does_not_wait_for_a_collector_that_hangs(programs, protocol):

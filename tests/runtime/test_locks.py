@@ -1,4 +1,4 @@
-"""A process may be ended while it holds a lock that the last flush needs."""
+"""A process may be ended while it holds a lock of `import` or `logging`."""
 
 import signal
 
@@ -38,11 +38,12 @@ HOLDS = """
         sys.meta_path.insert(0, Finder())
         import this
 """
-# So that the first request, which imports and logs, is made by the last flush.
+PLACES = ["in_a_handler", "in_get_logger", "in_an_import"]
+# So that the first request is made by the last flush.
 NOTHING_SENT_YET = {"OTEL_BSP_SCHEDULE_DELAY": "600000", "OTELHOOKS_EVENTS": "span"}
 
 
-@pytest.mark.parametrize("place", ["in_a_handler", "in_get_logger", "in_an_import"])
+@pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize(
     ("ending", "status"),
     [("signal.raise_signal(signal.SIGTERM)", -signal.SIGTERM), ("os._exit(3)", 3)],
@@ -58,53 +59,39 @@ def test_what_is_queued_is_sent(programs, protocol, place, ending, status):
     assert (len(receiver.events("a.b")), done.stderr) == (1, "")
 
 
-@pytest.mark.parametrize("place", ["in_get_logger", "in_an_import"])
-def test_so_is_what_the_applications_provider_holds(programs, receiver, place):
+@pytest.mark.parametrize("place", PLACES)
+def test_the_summary_is_printed_and_the_recording_written(programs, report, place):
     source = f"""{HOLDS}
-    from opentelemetry import trace
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
-    provider = TracerProvider()
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-    trace.set_tracer_provider(provider)
     otelhooks.fire_hook("a.b")
     {place}(lambda: signal.raise_signal(signal.SIGTERM))
     """
-    programs.run(source, env={**receiver.env, **NOTHING_SENT_YET}, status=-signal.SIGTERM)
-    assert len(receiver.events("a.b")) == 1
+    assert "1  a.b" in programs.run(source, "--out", "out", status=-signal.SIGTERM).stderr
+    assert report()["events"] == {"a.b": 1}
 
 
-def test_no_other_thread_gets_into_a_handler_that_was_stopped_halfway(programs, receiver):
+@pytest.mark.parametrize("place", PLACES)
+def test_a_loss_is_told(programs, receiver, place):
+    source = f"""{HOLDS}
+    otelhooks.fire_hook("a.b")
+    {place}(lambda: os._exit(3))
+    """
+    receiver.takes = ()
+    assert "1 event (export_failed)" in programs.run(source, env=receiver.env, status=3).stderr
+
+
+def test_the_program_keeps_its_locks_throughout(programs, receiver):
     source = f"""{HOLDS}
     from opentelemetry import trace
     from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 
-    class TriesTheHandler(SpanProcessor):
+    class TriesTheLock(SpanProcessor):
         def force_flush(self, timeout_millis=None):
-            print(logging.root.handlers[0].lock.acquire(blocking=False))
+            print(logging._lock.acquire(blocking=False))
 
     provider = TracerProvider()
-    provider.add_span_processor(TriesTheHandler())
+    provider.add_span_processor(TriesTheLock())
     trace.set_tracer_provider(provider)
     otelhooks.fire_hook("a.b")
-    in_a_handler(lambda: signal.raise_signal(signal.SIGTERM))
+    in_get_logger(lambda: signal.raise_signal(signal.SIGTERM))
     """
     assert programs.run(source, env=receiver.env, status=-signal.SIGTERM).stdout == "False\n"
-
-
-def test_a_program_whose_exec_fails_has_its_locks_again(programs, receiver):
-    source = f"""{HOLDS}
-    import _imp, contextlib
-
-    def fail_to_leave():
-        with contextlib.suppress(OSError):
-            os.execv(".", ["a folder"])
-        print(logging._lock._is_owned(), _imp.lock_held())
-        os._exit(0)
-
-    otelhooks.fire_hook("a.b")
-    in_get_logger(lambda: in_an_import(fail_to_leave))
-    """
-    assert programs.run(source, env=receiver.env).stdout == "True True\n"

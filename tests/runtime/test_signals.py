@@ -1,6 +1,10 @@
 """A signal does to a program and its workers what it would do without us."""
 
+import signal
+
 import pytest
+
+from tests.support.programs import OTELHOOKS
 
 pytestmark = pytest.mark.fault
 
@@ -31,6 +35,95 @@ TERMINATES = """
 
 def terminating(rest, method="fork", library="multiprocessing"):
     return TERMINATES.format(library=library, method=method) + rest
+
+
+def send_sigterm(programs, rest, env):
+    """Run `rest`, which calls `get_stuck(sys.stdout)`, and end it once it has."""
+    script = programs.write(terminating(f"    import sys, threading\n    {rest}"))
+    with programs.start(*OTELHOOKS, "run", script, env=env) as process:
+        assert process.stdout.read(1) == "1"
+        process.terminate()
+        assert (process.wait(30), process.stderr.read()) == (-signal.SIGTERM, "")
+
+
+STUCK_IN_A_LOOP = """async def stuck():
+        get_stuck(sys.stdout)
+    """
+PLACES = {
+    "plain": "get_stuck(sys.stdout)",
+    "asyncio": STUCK_IN_A_LOOP
+    + "loop = asyncio.new_event_loop(); loop.add_signal_handler(signal.SIGHUP, print); "
+    "loop.run_until_complete(stuck())",
+    "uvloop": STUCK_IN_A_LOOP + "uvloop.run(stuck())",
+    "trio": STUCK_IN_A_LOOP + "import trio; trio.run(stuck)",
+    "gevent": "import gevent.monkey; gevent.monkey.patch_all(ssl=False); "
+    "gevent.spawn(get_stuck, sys.stdout).join()",
+    "after a handler": "otelhooks.fire_hook('a.first'); signal.signal(15, signal.signal(15, id)); "
+    "get_stuck(sys.stdout)",
+    "with no descriptors": "otelhooks.fire_hook('a.first'); os.closerange(3, 4096); "
+    "get_stuck(sys.stdout)",
+    "in a thread": "t = threading.Thread(target=get_stuck, args=[sys.stdout]); t.start(); t.join()",
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_program_in_a_c_call_flushes_and_dies(programs, receiver, place):
+    send_sigterm(programs, PLACES[place], {**receiver.env, "OTEL_BSP_SCHEDULE_DELAY": "600000"})
+    assert len(receiver.events("a.b")) == 1
+
+
+def test_a_program_with_nothing_to_send_dies_even_in_a_call_that_holds_the_gil(programs):
+    send_sigterm(programs, "os.write(1, b'1'); sum(range(10**15))", {})
+
+
+def test_any_other_dies_of_a_second_sigterm(programs):
+    source = """
+        import ctypes, otelhooks
+        otelhooks.fire_hook("a.b")
+        c = ctypes.PyDLL(None)  # It holds the GIL, and `map` runs no handler between the calls.
+        list(map(c["raise"], [15, 15]))
+    """
+    assert programs.run(source, status=-signal.SIGTERM).stderr == ""
+
+
+def test_a_second_sigterm_does_not_cut_the_flush_short(programs, receiver):
+    source = "import otelhooks, signal; otelhooks.fire_hook('a.b'); signal.raise_signal(15)"
+    receiver.answer = lambda *_: process.terminate()
+    env = {**receiver.env, "OTEL_BLRP_SCHEDULE_DELAY": "600000"}
+    with programs.start(*OTELHOOKS, "run", programs.write(source), env=env) as process:
+        assert process.wait() == -signal.SIGTERM
+    assert receiver.count("otelhooks.events") == 1  # Metrics go last.
+
+
+@pytest.mark.parametrize("restore", ["signal", "sysv_signal"])
+def test_c_code_that_restores_the_default_is_not_taken_for_sigterm(programs, restore):
+    source = f"""
+        import ctypes, otelhooks, threading
+        from otelhooks.runtime import sigterm
+        otelhooks.fire_hook("a.b")
+        ctypes.CDLL(None).{restore}(15, None)
+        looks, look = threading.Semaphore(0), sigterm._action
+        sigterm._action = lambda: looks.release() or look()
+        looks.acquire(), looks.acquire()
+    """
+    programs.run(source)
+
+
+def test_sigterm_is_handled_though_a_thread_configured_us(programs, receiver):
+    source = """
+        import otelhooks, signal, threading
+        from otelhooks.core import probes
+        def work():
+            otelhooks.configure()
+            otelhooks.fire_hook("a.b")
+            print(type(probes.active).__name__)  # Any other would be slower.
+        thread = threading.Thread(target=work)
+        thread.start(), thread.join()
+        signal.raise_signal(signal.SIGTERM)
+        print("alive")
+    """
+    done = programs.python(source, env=receiver.env, status=-signal.SIGTERM)
+    assert (done.stdout, len(receiver.events())) == ("TelemetryProbe\n", 1)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,12 @@ _MAX_SHARES = 5
 
 
 def print_summary(totals: Totals, settings: Settings, notes: Iterable[str]) -> None:
+    terminal = Terminal(on_stderr=True, max_rows=_MAX_ROWS)
+    with terminal.held_back():  # One write, and so one wait if nobody reads stderr.
+        _print(terminal, totals, settings, notes)
+
+
+def _print(terminal: Terminal, totals: Totals, settings: Settings, notes: Iterable[str]) -> None:
     events: Counter[str] = Counter()
     for labels, point in totals.points.of(names.EVENTS):
         events[labels[names.EVENT]] += int(point.sum)
@@ -32,7 +38,6 @@ def print_summary(totals: Totals, settings: Settings, notes: Iterable[str]) -> N
         if point.max >= settings.slow_ms / 1000:  # Even an approver, whose wait is not a slow call.
             ever_slow.add(who)
 
-    terminal = Terminal(stderr=True, max_rows=_MAX_ROWS)
     calls = sum(counts.total() for counts in outcomes.values())
     terminal.line(f"otelhooks: {some(events.total(), 'event')}, {some(calls, 'subscriber call')}")
     terminal.table(["count", "event"], [[f"{n:,}", event] for event, n in events.most_common()])

@@ -1,28 +1,35 @@
-"""Tables for a terminal, in which every cell is only ever text."""
+"""Tables for a terminal, in which every cell is only ever text.
 
+The summary at exit uses them, when nothing may be imported. That rules out a library such as rich.
+"""
+
+import os
+import sys
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TextIO
 
-from rich.console import Console
-from rich.padding import Padding
-from rich.table import Column, Table
-from rich.text import Text
-
+from otelhooks.core import stderr
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.text import printable
 
 Cell = str | list[str]
 """A list is a first line, with details below it."""
 
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "yellow": 33}
+_NARROWEST_COLUMN = 20
+
 
 class Terminal:
-    """Prints lines and tables. Control characters and markup in them are shown, not obeyed."""
+    """Prints lines and tables. Control characters in them are shown, not obeyed."""
 
-    def __init__(self, stderr: bool = False, max_rows: int | None = None) -> None:
-        self._console = Console(stderr=stderr, highlight=False)
-        self._max_rows = max_rows
+    def __init__(self, on_stderr: bool = False, max_rows: int | None = None) -> None:
+        self._on_stderr, self._max_rows = on_stderr, max_rows
         self._held: list[str] | None = None
-        if not self._console.is_terminal:
-            self._console.width = 1000  # A log file or a pipe should get whole lines.
+        self._width = _width_of(sys.stderr if on_stderr else sys.stdout)
+        is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+        self._has_styles = self._width is not None and not is_plain
 
     @contextmanager
     def held_back(self) -> Iterator[None]:
@@ -36,9 +43,7 @@ class Terminal:
         self._write("".join(held))
 
     def line(self, text: str, style: str = "") -> None:
-        with self._console.capture() as captured:
-            self._console.print(Text(printable(text), style), soft_wrap=True)
-        self._write(captured.get())
+        self._write(f"{self._styled(printable(text), style)}\n")
 
     def note(self, text: str, style: str = "") -> None:
         self.line("")
@@ -48,27 +53,48 @@ class Terminal:
         """Figures, and then one column of words."""
         if not rows:
             return
-        figures = [Column(header, justify="right", no_wrap=True) for header in headers[:-1]]
-        table = Table(*figures, Column(headers[-1], overflow="fold"), box=None, header_style="dim")
-        shown = rows[: self._max_rows]
-        for row in shown:
-            table.add_row(*map(_text, row))
-        if len(shown) < len(rows):
-            table.add_row(*[""] * len(figures), f"and {len(rows) - len(shown):,} more")
-        with self._console.capture() as captured:
-            self._console.print(Padding(table, (1, 0, 0, 1), expand=False))
-        lines = captured.get().splitlines()
-        self._write("".join(f"{line.rstrip()}\n" for line in lines))
+        shown = [headers, *rows[: self._max_rows]]
+        if more := len(rows) + 1 - len(shown):
+            shown.append([*[""] * (len(headers) - 1), f"and {more:,} more"])
+        cells = [[_lines(cell) for cell in row] for row in shown]
+        widths = [max(len(row[at][0]) for row in cells) for at in range(len(headers) - 1)]
+        self.line("")
+        for number, (*figures, words) in enumerate(cells):
+            left = "".join(f"  {f[0]:>{width}}" for f, width in zip(figures, widths, strict=True))
+            for at, text in enumerate(words):
+                for part in self._folded(text, len(left) + 2):
+                    line = f"{left}  {part}".rstrip()
+                    self.line(line, "dim" if at or not number else "")
+                    left = " " * len(left)
+
+    def _folded(self, text: str, indent: int) -> list[str]:
+        """A log file or a pipe gets whole lines."""
+        if not self._width:
+            return [text]
+        room = max(self._width - indent, _NARROWEST_COLUMN)
+        return textwrap.wrap(text, room, break_on_hyphens=False) or [""]
+
+    def _styled(self, text: str, style: str) -> str:
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and self._has_styles else text
 
     def _write(self, text: str) -> None:
         if self._held is not None:
             self._held.append(text)
-            return
-        encoding = self._console.encoding
-        self._console.file.write(text.encode(encoding, "backslashreplace").decode(encoding))
-        self._console.file.flush()
+        elif self._on_stderr:
+            stderr.write(text)
+        else:
+            encoding = sys.stdout.encoding or "utf-8"
+            sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+            sys.stdout.flush()
 
 
-def _text(cell: Cell) -> Text:
+def _lines(cell: Cell) -> list[str]:
     first, *details = [cell] if isinstance(cell, str) else cell
-    return Text.assemble(printable(first), *((f"\n{printable(d)}", "dim") for d in details if d))
+    return [printable(first), *map(printable, filter(None, details))]
+
+
+def _width_of(stream: TextIO) -> int | None:
+    """None unless it is a terminal."""
+    with suppress(AttributeError, OSError, ValueError):
+        return os.get_terminal_size(stream.fileno()).columns
+    return None

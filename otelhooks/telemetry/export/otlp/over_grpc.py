@@ -6,6 +6,7 @@ background, and a child that is forked meanwhile can never use it.
 
 import re
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,8 @@ class GrpcSender:
         self._messages = Messages(endpoint.signal)
         self._channel: Any = None
         threads.stay_unlisted_throughout()
+        with suppress(ImportError):  # The first channel would, but the last flush must not import.
+            import_module("grpc._channel")
 
     def send(self, batch: Any, timeout: float) -> Reply:
         body, endpoint = self._messages.request(batch), self._endpoint

@@ -5,6 +5,7 @@ request has its own connection, so that we hold no descriptor while there is not
 """
 
 import base64
+import encodings.idna  # noqa: F401  A connection would import it, which the last flush must not.
 import gzip
 import http.client
 import ipaddress
