@@ -1,21 +1,24 @@
 """Reading the standard `OTEL_*` variables, in which an empty value means that there is none.
 
-It imports little: a process that never needed otelhooks asks `has_backend` as it exits.
+It imports next to nothing: a process that never needed otelhooks asks `has_backend` as it exits.
+Importing even `functools` then would make Python forget that it is to die of a Ctrl-C.
 """
 
 import os
-import re
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar, copy_context
-from functools import cache
-from typing import TypeVar
 
-R = TypeVar("R")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    R = TypeVar("R")
 
 SIGNALS = ("traces", "logs", "metrics")
 CONFIG_FILE = "OTEL_CONFIG_FILE"
 
 _remembered: dict[str, str] = {}
+_files: dict[str, tuple[str, bool]] = {}
 _of_the_file: ContextVar[Mapping[str, str]] = ContextVar("otelhooks.config_file")
 
 
@@ -30,7 +33,7 @@ def text(variable: str) -> str:
     return _of_the_file.get({}).get(variable, "") if _given(CONFIG_FILE) else _given(variable)
 
 
-def as_the_file_says(values: Mapping[str, str], work: Callable[[], R]) -> R:
+def as_the_file_says(values: Mapping[str, str], work: "Callable[[], R]") -> "R":
     """Call `work`, for which `text` gives `values`. They stand for one of the file's exporters."""
     context = copy_context()
     context.run(_of_the_file.set, values)
@@ -67,32 +70,18 @@ def exporter_names(signal: str) -> list[str]:
 
 
 def has_backend() -> bool:
-    return any(map(exporter_names, SIGNALS)) or (bool(config_file()) and not sdk_disabled())
+    """Whether the variables name an exporter, or a file that is taken to."""
+    return bool(_given(CONFIG_FILE)) or any(map(exporter_names, SIGNALS))
 
 
 def _given(variable: str) -> str:
     return os.environ.get(variable, _remembered.get(variable, "")).strip()
 
 
-@cache
 def _first_look(name: str) -> tuple[str, bool]:
-    """A configuration file's full path, and whether it says `disabled: true`.
+    """A file's full path, and whether it disables the SDK. Kept, as the folder may change."""
+    if name not in _files:
+        from otelhooks.telemetry.export.disabled_file import says_disabled
 
-    We must know that before we patch a library, when it is too early to load the SDK's parser.
-    The answer is kept, in case the program changes its folder.
-    """
-    from otelhooks.core.interrupts import suppress
-
-    path, value = name, ""
-    with suppress(OSError, ValueError, AttributeError):
-        with open(path := os.path.abspath(name), encoding="utf-8-sig") as file:
-            content = file.read()
-        if path.lower().endswith(".json"):
-            import json
-
-            value = str(json.loads(content).get("disabled"))
-        elif found := re.search(r"""^["']?disabled["']? *:[ \t]*(\S*)""", content, re.MULTILINE):
-            value = found[1]
-    if reference := re.fullmatch(r"\$\{(?:env:)?(\w+)(?::-(.*))?\}", value):
-        value = os.environ.get(reference[1]) or reference[2] or ""
-    return path, value.lower() == "true"
+        _files[name] = (os.path.abspath(name), says_disabled(name))
+    return _files[name]

@@ -67,7 +67,8 @@ def release_with(folder, change):
 
 def check(programs, receiver, env, consequence, lost=None):
     done = programs.run(PROGRAM, env={**receiver.env, **env})
-    (warning,) = done.stderr.splitlines()
+    # Our exemplars rely on `_reader_storages` too.
+    (warning,) = (line for line in done.stderr.splitlines() if "choosing exemplars" not in line)
     assert (done.stdout, consequence in warning) == ("chunk\n", True), warning
     names = ["a.b", "a.loose", "before_llm", "after_llm"]
     assert [event.name for event in receiver.events()] == names
@@ -89,6 +90,12 @@ def test_a_renamed_private_name(programs, receiver, name, consequence, lost):
     if consequence == "is not counted":
         env["OTEL_TRACES_SAMPLER"] = "always_on"
     check(programs, receiver, env, consequence, lost)
+
+
+def test_a_renamed_name_of_the_exemplars(programs, receiver):
+    env = release_with(programs.folder, lambda s: s.replace("_reservoir_factory", "_moved"))
+    done = programs.run(PROGRAM, env={**receiver.env, **env})
+    assert "choosing exemplars" in done.stderr and receiver.count("orders") == 2
 
 
 def test_a_context_that_is_read_in_another_way(programs, receiver):
