@@ -7,6 +7,7 @@ it knows nothing of the columns that record claims and failures.
 
 import sqlite3
 import time
+import weakref
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -17,21 +18,43 @@ _TASK = ("id", "title", "body", "status", "assignee", "priority", "tenant", "boa
 _COLUMNS = (*_TASK, "claim_lock", "consecutive_failures")
 _TRIGGERS = {"INSERT": (None, "NEW"), "UPDATE": ("OLD", "NEW"), "DELETE": ("OLD", None)}
 
-# By id, since a connection takes neither an attribute nor a weak reference.
-_changes_of: dict[int, list[Change]] = {}
+_ENTRY = 2 * len(_COLUMNS) + 1
+
+
+class _Log(list[Any]):
+    """For each write: the values of the old row and of the new one, and the time.
+
+    The triggers call only C functions to fill it. A signal handler can run inside a Python
+    function, and `sqlite3` would turn its exception into a failure of the program's statement.
+    """
+
+    is_open = False
+
+    def close(self) -> None:
+        self.is_open = False
+        self.clear()
+
+
+_logs: weakref.WeakValueDictionary[int, _Log] = weakref.WeakValueDictionary()
+"""By id, since a connection takes neither an attribute nor a weak reference. It keeps its log."""
 
 
 @contextmanager
 def task_changes(connection: sqlite3.Connection) -> Iterator[list[Change]]:
-    """A list that fills as `connection` writes to `tasks`. After a rollback, discard it."""
+    """A list of the block's writes to `tasks`, filled as it ends. After a rollback, discard it."""
     changes: list[Change] = []
     _tap(connection)
-    _changes_of.setdefault(id(connection), changes)
-    try:
+    if (log := _logs.get(id(connection))) is None or log.is_open:
         yield changes
-    finally:
-        if _changes_of.get(id(connection)) is changes:
-            del _changes_of[id(connection)]
+        return
+    try:
+        log.is_open = True
+        yield changes
+        changes += _changes_in(log) or ()
+        log.close()
+    except BaseException:  # Not `finally`, in which an interrupt could land as well.
+        log.close()
+        raise
 
 
 @contained
@@ -43,26 +66,34 @@ def _tap(connection: sqlite3.Connection) -> None:
     if not present:
         return  # The schema is still being created.
 
-    def row(name: str | None) -> str:
-        return ", ".join(f"{name}.{c}" if name and c in present else "NULL" for c in _COLUMNS)
+    def heard(name: str | None) -> str:
+        values = (f"{name}.{c}" if name and c in present else "NULL" for c in _COLUMNS)
+        return ", ".join(f"otelhooks_heard({value})" for value in values)
 
-    connection.create_function("otelhooks_heard", -1, partial(_heard, id(connection)))
+    log = _logs[id(connection)] = _Log()
+    connection.create_function("otelhooks_heard", 1, log.append)
+    connection.create_function("otelhooks_is_open", 0, partial(getattr, log, "is_open"))
+    connection.create_function("otelhooks_now", 0, time.time_ns)
     for verb, (old, new) in _TRIGGERS.items():
         connection.execute(
-            f"CREATE TEMP TRIGGER otelhooks_{verb} AFTER {verb} ON main.tasks "
-            f"BEGIN SELECT otelhooks_heard({row(old)}, {row(new)}); END"
+            f"CREATE TEMP TRIGGER IF NOT EXISTS otelhooks_{verb} AFTER {verb} ON main.tasks "
+            f"WHEN otelhooks_is_open() "
+            f"BEGIN SELECT {heard(old)}, {heard(new)}, otelhooks_heard(otelhooks_now()); END"
         )
 
 
 @contained
-def _heard(connection_id: int, *values: Any) -> None:
-    if connection_id in _changes_of:
+def _changes_in(log: _Log) -> list[Change]:
+    changes = []
+    for start in range(0, len(log), _ENTRY):
+        *values, at = log[start : start + _ENTRY]
         rows = values[: len(_COLUMNS)], values[len(_COLUMNS) :]
         old, new = ({} if r[0] is None else dict(zip(_COLUMNS, r, strict=True)) for r in rows)
-        _changes_of[connection_id].append(_change(old, new))
+        changes.append(_change(old, new, at))
+    return changes
 
 
-def _change(old: dict[str, Any], new: dict[str, Any]) -> Change:
+def _change(old: dict[str, Any], new: dict[str, Any], at: int) -> Change:
     task = new or old
     details = {
         "board": task["board"],
@@ -70,7 +101,7 @@ def _change(old: dict[str, Any], new: dict[str, Any]) -> Change:
         "title": task["title"],
         "task": {column: task[column] for column in _TASK},
     }
-    change = Change(task["id"], old.get("status"), new.get("status"), details, at=time.time_ns())
+    change = Change(task["id"], old.get("status"), new.get("status"), details, at=at)
     if old and new:
         change.claimed = bool(new["claim_lock"]) and new["claim_lock"] != old["claim_lock"]
         change.failed = (new["consecutive_failures"] or 0) > (old["consecutive_failures"] or 0)

@@ -43,3 +43,28 @@ def test_replaying_the_events_rebuilds_its_board(compare, programs, receiver):
     ]
     assert len(receiver.events("kanban_task_claimed")) == 1
     assert {event.data["board"] for event in events} == {"launch"}
+
+
+def test_a_time_out_in_a_long_statement_reaches_the_program(compare):
+    source = """
+        import ctypes, os, signal
+        os.environ["HERMES_HOME"] = os.path.abspath(f"hermes-{os.getpid()}")
+        from functools import partial
+        from hermes_cli import kanban_db as kb
+
+        def time_out(number, frame):
+            raise TimeoutError
+
+        signal.signal(signal.SIGALRM, time_out)
+        db = kb.connect()
+        kb.create_task(db, title="private")
+        # The signal comes from C code, and waits for the next Python code.
+        kill = partial(ctypes.CDLL(None).kill, os.getpid(), signal.SIGALRM.value)
+        db.create_function("alarm", 0, kill)
+        try:
+            with kb.write_txn(db):
+                db.execute("UPDATE tasks SET status = 'review' WHERE alarm() = 0")
+        except Exception as error:
+            print(type(error).__name__)
+    """
+    assert compare(source, env={"PYTHONPATH": packages("hermes")}) == "TimeoutError\n"
