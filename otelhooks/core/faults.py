@@ -89,7 +89,7 @@ def contained(function: Callable[P, R]) -> Callable[P, R | None]:
         try:
             return function(*args, **kwargs)
         except Exception as error:
-            internal_error(function.__qualname__, error)
+            internal_error(getattr(function, "__qualname__", "a callback"), error)
             return None
 
     return guarded

@@ -51,7 +51,7 @@ def is_interrupt(error: BaseException | None, *, in_subscriber: bool = False) ->
         return True
     if not frames:
         return False
-    handlers = {_code_of(_signal.getsignal(number)) for number in range(1, _signal.NSIG)}
+    handlers = signal_handlers()
     return any(
         frame.f_code in handlers or (not in_subscriber and _was_given_a_signal(frame))
         for frame in frames
@@ -84,6 +84,11 @@ def interrupted_frames(newest: FrameType | None) -> Iterator[FrameType]:
             yield newest
         is_interrupted = is_interrupted or _was_given_a_signal(newest)
         newest = newest.f_back
+
+
+def signal_handlers() -> set[CodeType | None]:
+    """The code of each handler that is set."""
+    return {_code_of(_signal.getsignal(number)) for number in range(1, _signal.NSIG)}
 
 
 def _code_of(handler: Any) -> CodeType | None:

@@ -1,45 +1,93 @@
-"""Running steps in the order they were added, without making any thread wait for another."""
+"""Announcing things once each and in order, without making any thread wait for another."""
 
-import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import Context, copy_context
+from typing import Any
 
-from otelhooks.core.faults import contained
+from otelhooks.core.faults import contained, count_drop, warn_once
+
+MAX_UNCOMMITTED = 100_000
+"""The most changes that we keep for one transaction."""
+
+_WHY = {
+    "interrupted": "an interrupt came before they were announced",
+    "too_many": "too many were waiting at once",
+}
+_SPENT = Context()
+"""In place of the context of an announcement that is made, which keeps the program's objects."""
+
+
+class Announcement:
+    """Changes that will each be passed to `announce`, in the current context, or else be dropped.
+
+    Either happens only once. So code that is interrupted can simply hand them on again.
+    """
+
+    def __init__(self, announce: Callable[[Any], object], changes: Sequence[Any]) -> None:
+        self._announce = announce
+        self._left = [*reversed(changes)]
+        self._context = copy_context()
+
+    def __len__(self) -> int:
+        return len(self._left)
+
+    def make(self) -> None:
+        while next_one := self._left[-1:]:
+            self._context.run(_call, self._announce, *next_one)
+            del self._left[-1:]
+        self._context = _SPENT
+
+    def drop(self, reason: str = "interrupted", keep: int = 0) -> None:
+        """Count as dropped all that are left, but for the first `keep`."""
+        if (count := len(self._left) - keep) > 0:
+            report_dropped(reason, count)
+            del self._left[:count]
+
+
+def lost_to_an_interrupt(count: int = 1) -> Announcement:
+    """Stands for changes that we had no time to read. Making it counts them as dropped."""
+    return Announcement(lambda _: report_dropped("interrupted"), [None] * count)
+
+
+def report_dropped(reason: str, count: int = 1) -> None:
+    warn_once(reason, "otelhooks: changes to a board or a job were dropped: %s", _WHY[reason])
+    count_drop(reason, count)
+
+
+def drop_all(announcements: Iterable[Announcement]) -> None:
+    for announcement in announcements:
+        announcement.drop()
 
 
 class InOrder:
-    """Whoever is running steps also runs those that are added meanwhile."""
+    """A queue of announcements that one caller drains at a time. Others add to it and return."""
 
-    def __init__(self, held: bool = False) -> None:
-        """While `held`, steps pile up until `release`."""
-        self._lock = threading.Lock()
-        self._steps: deque[Callable[[], object]] = deque()
-        self._busy = held
+    def __init__(self, is_held: bool = False) -> None:
+        self.is_held = is_held
+        """While this is true, announcements pile up."""
+        self.waiting: deque[Announcement] = deque()
+        self._turn: dict[None, object] = {}
+        """Who is draining. `setdefault` claims that atomically, and notes the owner in one step."""
 
-    def add(self, step: Callable[[], object], first: bool = False) -> None:
-        self._steps.appendleft(step) if first else self._steps.append(step)
+    def run(self, make: Callable[[Announcement], object] = Announcement.make) -> None:
+        """Drain the queue. An interrupt doesn't wait for the rest, which are dropped."""
+        me = object()
+        try:
+            while self.waiting and not self.is_held and self._turn.setdefault(None, me) is me:
+                self._drain(make)
+        except BaseException:
+            if not self.is_held and self._turn.setdefault(None, me) is me:
+                self._drain(lambda announcement: announcement.drop())
+            raise
 
-    def run(self) -> None:
-        with self._lock:
-            if self._busy:
-                return
-            self._busy = True
-        self.release()
-
-    def release(self) -> None:
-        while True:
-            with self._lock:
-                if not self._steps:
-                    self._busy = False
-                    return
-                step = self._steps.popleft()
-            try:
-                _run(step)
-            except BaseException:  # Ctrl-C in a subscriber must not silence every later step.
-                self._busy = False
-                raise
+    def _drain(self, finish: Callable[[Announcement], object]) -> None:
+        while self.waiting:
+            finish(first := self.waiting[0])
+            self.waiting.remove(first)
+        self._turn.clear()
 
 
 @contained
-def _run(step: Callable[[], object]) -> None:
-    step()
+def _call(announce: Callable[[Any], object], change: object) -> None:
+    announce(change)

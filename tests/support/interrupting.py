@@ -9,6 +9,7 @@ import signal
 import sys
 
 import otelhooks
+from otelhooks.core import probes
 
 _OURS = os.path.dirname(otelhooks.__file__) + os.sep
 
@@ -21,18 +22,27 @@ def raise_alarm(number, frame):
     raise Alarm("time is up")
 
 
-def at_each_line(work, handler, once=False):
+class Drops(list):
+    """The reason of each drop from now on. Reading the metric at each line would be slow."""
+
+    def __init__(self):
+        count = probes.active.lost
+        probes.active.lost = lambda *drop: (self.append(drop[1]), count(*drop))
+
+
+def at_each_line(work, handler, once=False, within=("",)):
     """Run `work` again and again, with `handler` called at one line of ours each time.
 
     Yields that line as "file:number", and the `Alarm` that came out of `work`, or None. Run `work`
     once beforehand, so that each run takes the same way. With `once`, a line that a run passes many
-    times gets the signal only the first time.
+    times gets the signal only the first time. `within` limits the lines to some of our folders.
     """
     done = set() if once else None
+    paths = tuple(_OURS + path for path in within)
     previous = signal.signal(signal.SIGUSR1, handler)
     try:
         for nth in itertools.count():
-            line, alarm = _signal_at(0 if once else nth, work, done)
+            line, alarm = _signal_at(0 if once else nth, work, done, paths)
             if line is None:
                 assert nth > 0, "the work never entered our code"
                 return
@@ -41,13 +51,13 @@ def at_each_line(work, handler, once=False):
         signal.signal(signal.SIGUSR1, previous)
 
 
-def _signal_at(nth, work, done):
+def _signal_at(nth, work, done, paths):
     line, passed = None, itertools.count()
 
     def trace(frame, event, _):
         nonlocal line
         file = frame.f_code.co_filename
-        if line is not None or not file.startswith(_OURS):
+        if line is not None or not file.startswith(paths):
             return None
         place = (file, frame.f_lineno)
         if event == "line" and place not in (done or ()) and next(passed) == nth:

@@ -3,11 +3,11 @@
 Executors run a job by calling `run_job`, which catches what it raises and returns events.
 """
 
-import threading
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from otelhooks.integrations.events import apscheduler as listeners
@@ -26,9 +26,8 @@ from otelhooks.kit import (
 )
 
 _carriers: Recent[str, Mapping[str, str]] = Recent()
-_firings: dict[str, list["_Firing"]] = {}
-"""The firings that an executor has yet to report on, by the id of the scheduler's job."""
-_lock = threading.Lock()
+_firings: dict[tuple[str, datetime], list["_Firing"]] = {}
+"""The firings that an executor has yet to report on, by the scheduler's job id and the due time."""
 
 
 @dataclass(eq=False)
@@ -68,7 +67,7 @@ def _submit_job(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
     try:
         return wrapped(*args, **kwargs)
     except BaseException as error:
-        _forget(job.id, firing)
+        _forget(firing)
         # A firing that the executor refuses ends here. That event waits for `submitted`, below.
         is_skipped = type(error).__name__ == "MaxInstancesReachedError"
         job.end("cancelled" if is_skipped else "failed", error=error)
@@ -87,21 +86,21 @@ def _new_firing(executor: Any, call: dict[str, Any]) -> _Firing | None:
     job = Job.new(name, "apscheduler", carrier=_carriers.pop(scheduled.id, {}))
     job.id = scheduled.id
     firing = _Firing(job, run_times[0], id(executor))
-    with _lock:
-        _firings.setdefault(job.id, []).append(firing)
+    _firings.setdefault((job.id, firing.due), []).append(firing)
     return firing
 
 
 def _waiting(job_id: str, run_times: Any) -> _Firing | None:
-    firings = _firings.get(job_id, ())
-    return next((f for f in firings if not f.has_run and [f.due] == run_times[:1]), None)
+    firings = _firings.get((job_id, run_times[0]), ()) if run_times else ()
+    return next((firing for firing in firings if not firing.has_run), None)
 
 
-def _forget(job_id: str, firing: _Firing) -> None:
-    with _lock:
-        _firings[job_id] = [each for each in _firings.get(job_id, ()) if each is not firing]
-        if not _firings[job_id]:
-            del _firings[job_id]
+def _forget(firing: _Firing) -> None:
+    firings = _firings.get(key := (firing.job.id, firing.due), [])
+    if firing in firings:
+        firings.remove(firing)
+    if not firings:
+        _firings.pop(key, None)
 
 
 # Sending a job to a process pool. Its trace rides on the list of run times. That list is pickled as
@@ -129,7 +128,7 @@ def _arrive(
     run_times: list[datetime], job_id: str, name: str, carrier: Mapping[str, str], at: float
 ) -> list[datetime]:
     job = Job.received(name, "apscheduler", job_id, {"carrier": carrier, "at": at})
-    _firings[job_id] = [_Firing(job, run_times[0], None)]
+    _firings[job_id, run_times[0]] = [_Firing(job, run_times[0], None)]
     return run_times
 
 
@@ -140,11 +139,19 @@ def _run_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     call = arguments_of(wrapped, args, kwargs)
     if (firing := _claim(call)) is None:
         return wrapped(*args, **kwargs)
+
+    def run(run_time: datetime) -> Any:
+        with _start(firing, call["job"], run_time) or nullcontext():
+            return wrapped(**{**call, "run_times": [run_time]})
+
+    def end(job: Job, events: Any, _: object) -> None:
+        if events and not job.ended:  # If it raised, the executor reports that.
+            _end(firing, events[-1:])
+
     events = []
     for run_time in call["run_times"]:
-        with _start(firing, call["job"], run_time) or nullcontext():
-            events += wrapped(**{**call, "run_times": [run_time]})
-        _end(firing, events[-1:])
+        job = firing.next_attempt()
+        events += job.supervise(partial(run, run_time), partial(end, job))
     return events
 
 
@@ -170,8 +177,8 @@ def _claim(call: dict[str, Any]) -> _Firing | None:
     if firing is None:
         return None
     firing.has_run = True
-    if firing.executor is None:  # Without the lock, which a forked worker may have inherited held.
-        del _firings[call["job"].id]
+    if firing.executor is None:
+        _forget(firing)
     return firing
 
 
@@ -204,10 +211,11 @@ def _end(firing: _Firing, events: list[Any]) -> None:
 
 
 def _reported(executor: Any, job_id: str, due: datetime | None = None) -> _Firing | None:
-    ours = (f for f in _firings.get(job_id, ()) if f.executor == id(executor))
-    firing = next((f for f in ours if due in (None, f.due)), None)
+    keys = [key for key in list(_firings) if key[0] == job_id] if due is None else [(job_id, due)]
+    firings = (firing for key in keys for firing in _firings.get(key, ()))
+    firing = next((each for each in firings if each.executor == id(executor)), None)
     if firing is not None:
-        _forget(job_id, firing)
+        _forget(firing)
     return firing
 
 

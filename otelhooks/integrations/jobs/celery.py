@@ -88,23 +88,23 @@ def _announcing(trace_task: Any, name: str) -> Any:
         job = _receive(name, uuid, request or {})
         if job is None:
             return trace_task(uuid, task_args, task_kwargs, request)
-        job.start()
-        try:
+
+        def trace() -> Any:
+            job.start()
             with job.running():
-                traced = trace_task(uuid, task_args, task_kwargs, request)
-        except BaseException as error:
-            # If the child is told to exit, the worker's main process announces the ending.
-            job.end("failed", error=error, announce=isinstance(error, Exception))
-            raise
-        _ended(job, traced)
-        return traced
+                return trace_task(uuid, task_args, task_kwargs, request)
+
+        return job.supervise(trace, functools.partial(_ended, job))
 
     vars(run)["_otelhooks_announces"] = True
     return run
 
 
 @contained
-def _ended(job: Job, traced: Any) -> None:
+def _ended(job: Job, traced: Any, error: BaseException | None) -> None:
+    if error is not None:
+        # If the child is told to exit, the worker's main process announces the ending.
+        return job.end("failed", error=error, announce=isinstance(error, Exception))
     if traced.info is None:
         return job.end("completed", traced.retval)
     state, cause = traced.info.state, getattr(traced.info.retval, "exc", None)

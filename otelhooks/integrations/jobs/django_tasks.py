@@ -22,12 +22,13 @@ _attempt: ContextVar[Job | None] = ContextVar("otelhooks_django_task", default=N
 def _run(job: Job | None, call: Any, record: Any) -> Any:
     if job is None:
         return call()
-    job.start()
-    try:
+
+    def run() -> Any:
+        job.start()
         with holding(_attempt, job), job.running():
             return call()
-    finally:
-        _end(job, record)
+
+    return job.supervise(run, lambda *_: _end(job, record))
 
 
 def _call(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:

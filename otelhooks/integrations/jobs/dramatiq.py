@@ -94,8 +94,15 @@ def _receive(message: Any) -> Job:
 
 
 def _process_message(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    with holding(_attempt, _receive(args[0] if args else kwargs["message"])):
+    if (job := _receive(args[0] if args else kwargs["message"])) is None:
         return wrapped(*args, **kwargs)
+
+    def process() -> Any:
+        with holding(_attempt, job):
+            return wrapped(*args, **kwargs)
+
+    # By then the middleware has heard of its end, unless an interrupt came in between.
+    return job.supervise(process, lambda _, error: job.end("failed", error=error))
 
 
 def _call_actor(wrapped: Any, actor: Any, args: Any, kwargs: Any) -> Any:

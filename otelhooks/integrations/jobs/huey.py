@@ -162,18 +162,22 @@ def _execute(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:
     task = args[0] if args else kwargs["task"]
     if (job := _receive(huey, task)) is None:
         return wrapped(*args, **kwargs)
-    attempt = _attempts[id(task)] = task.execute = _Attempt(job, task.execute)
-    try:
+    attempt = _Attempt(job, task.execute)
+
+    def execute() -> Any:
+        _attempts[id(task)] = task.execute = attempt
         with attempt.in_its_trace:
-            result = wrapped(*args, **kwargs)
-    except BaseException as error:  # Such as a result that can't be stored.
-        job.end("failed", error=error)
-        raise
-    finally:
+            return wrapped(*args, **kwargs)
+
+    def end(_: Any, error: BaseException | None) -> None:
         _attempts.pop(id(task), None)
         vars(task).pop("execute", None)
-    attempt.end()
-    return result
+        if error is None:
+            attempt.end()
+        else:  # Such as a result that can't be stored.
+            job.end("failed", error=error)
+
+    return job.supervise(execute, end)
 
 
 def _signalled(_: Any, signal: str, task: Any, *details: Any, **__: Any) -> None:

@@ -62,7 +62,9 @@ def _saved(record: Any, pipeline: Any = None, *_: Any, **__: Any) -> None:
 
 def _once_stored(pipeline: Any, announce: Callable[[], object]) -> None:
     if getattr(pipeline, "command_stack", None):
-        vars(pipeline).setdefault("_otelhooks_announcements", []).append(announce)
+        announcements = _take_announcements(pipeline)
+        announcements.append(announce)
+        pipeline._otelhooks_announcements = pipeline.command_stack, announcements
     else:
         contained(announce)()
 
@@ -79,7 +81,9 @@ def _submitted(record: Any) -> None:
 
 
 def _take_announcements(pipeline: Any) -> Any:
-    return vars(pipeline).pop("_otelhooks_announcements", ())
+    """Those of the pipeline's present commands. A reset gives it a new list of them."""
+    commands, announcements = vars(pipeline).pop("_otelhooks_announcements", (None, []))
+    return announcements if commands is pipeline.command_stack else []
 
 
 def _execute(wrapped: Any, pipeline: Any, args: Any, kwargs: Any) -> Any:
@@ -101,15 +105,21 @@ def _perform_job(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
     job = contained(_job)(record)
     if job is None:
         return wrapped(*args, **kwargs)
-    job.start()
-    record._otelhooks_job, record._otelhooks_ran = job, True
-    try:
+
+    def perform() -> Any:
+        record._otelhooks_job, record._otelhooks_ran = job, True
+        job.start()
         with job.running():
             return wrapped(*args, **kwargs)
-    finally:
-        del record._otelhooks_job
-        finished = getattr(record, "_status", None) == "finished"
-        job.end("completed" if finished else "failed", getattr(record, "_result", None))
+
+    def end(_: Any, error: BaseException | None) -> None:
+        vars(record).pop("_otelhooks_job", None)
+        if getattr(record, "_status", None) == "finished":
+            job.end("completed", getattr(record, "_result", None))
+        else:
+            job.end("failed", error=job.error or error)
+
+    return job.supervise(perform, end)
 
 
 def _perform(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
@@ -178,11 +188,7 @@ _SEAMS = [
         perform_job=_perform_job,
         handle_job_failure=after(_failed),
     ),
-    *seams(
-        "redis.client:Pipeline",
-        execute=_execute,
-        reset=after(_take_announcements),
-    ),
+    Seam("redis.client:Pipeline", "execute", _execute),
 ]
 
 INTEGRATION = Integration("rq", ["rq"], _SEAMS, versions={"rq": "==3.1.0"})

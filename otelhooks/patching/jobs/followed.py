@@ -6,10 +6,13 @@ A worker can be quicker than `submit` is to return that id. Its job is then unkn
 import threading
 import time
 from collections import OrderedDict
+from itertools import islice
 
 from otelhooks.core import loops
 from otelhooks.core.faults import contained
 from otelhooks.core.unpatched import at_fork
+from otelhooks.patching.clean_up import locked
+from otelhooks.patching.in_order import report_dropped
 from otelhooks.patching.jobs.submission import Submission
 
 MAX_FOLLOWED = 100_000
@@ -35,20 +38,22 @@ class Followed:
     def submitting(self, submission: Submission) -> None:
         self._in_flight.add(submission)
 
+    @locked
     def add(self, manager: object, submission: Submission) -> None:
         """Follow a job that was accepted. If a worker has begun it already, merge the two."""
         key = (id(manager), str(submission.key))
-        with self._lock:
-            if (early := self._by_id.get(key)) is not None and submission in early.candidates:
-                self._unknown.remove(early)
-                early.job.name = submission.job.name
-                early.job.submitted_at = submission.job.submitted_at
-                submission.job, early.candidates = early.job, set()
-            self._by_id[key] = submission
-            while self._by_id and (
-                len(self._by_id) > MAX_FOLLOWED or _is_over(next(iter(self._by_id.values())))
-            ):
-                self._by_id.popitem(last=False)
+        if (early := self._by_id.get(key)) is not None and submission in early.candidates:
+            early.job.name = submission.job.name
+            early.job.submitted_at = submission.job.submitted_at
+            self._unknown = [each for each in self._unknown if each is not early]
+            submission.job, early.candidates = early.job, set()
+        self._by_id[key] = submission
+        while len(self._by_id) > MAX_FOLLOWED or any(
+            map(_is_over, islice(self._by_id.values(), 1))
+        ):
+            _, oldest = self._by_id.popitem(last=False)
+            if not (oldest.job.ended or oldest.has_function):  # We won't hear how it ends.
+                report_dropped("too_many")
 
     @contained
     def returned(self, submission: Submission) -> None:
@@ -56,14 +61,18 @@ class Followed:
 
         A job with no candidates left was submitted in another process, and its events can go out.
         """
-        with self._lock:
-            self._in_flight.discard(submission)
-            for early in self._unknown:
-                early.candidates.discard(submission)
-            strangers = [early for early in self._unknown if not early.candidates]
-            self._unknown = [early for early in self._unknown if early.candidates]
-        for stranger in strangers:
+        for stranger in self._rule_out(submission):
             stranger.release_its_events()
+
+    @locked
+    def _rule_out(self, submission: Submission) -> list[Submission]:
+        self._in_flight.discard(submission)
+        self._unknown = [
+            early for early in self._unknown if early.candidates or not early.returned.is_set()
+        ]
+        for early in self._unknown:
+            early.candidates.discard(submission)
+        return [early for early in self._unknown if not early.candidates]
 
     def wait_for(self, manager: object, job_id: object) -> Submission | None:
         """Wait a moment for `submit` to return this id, and so learn the trace. Never on a loop."""
@@ -78,16 +87,19 @@ class Followed:
 
         Its events wait until we know. If those calls are all in one trace, it runs in that trace.
         """
-        with self._lock:
-            early.candidates = set(self._in_flight)
-            if early.candidates:
-                carrier, *others = (each.job.carrier for each in early.candidates)
-                if all(other == carrier for other in others):
-                    early.job.carrier = carrier
-                self._unknown.append(early)
-                self._by_id[id(manager), str(early.key)] = early
-                return
-        early.release_its_events()
+        if not self._hold(manager, early):
+            early.release_its_events()
+
+    @locked
+    def _hold(self, manager: object, early: Submission) -> bool:
+        early.candidates = set(self._in_flight)
+        if early.candidates:
+            carrier, *others = (each.job.carrier for each in early.candidates)
+            if all(other == carrier for other in others):
+                early.job.carrier = carrier
+            self._unknown.append(early)
+            self._by_id[id(manager), str(early.key)] = early
+        return bool(early.candidates)
 
 
 def _is_over(submission: Submission) -> bool:

@@ -1,5 +1,7 @@
 """A job's events, each announced once and in order, whichever threads report them."""
 
+import operator
+import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -7,20 +9,25 @@ from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
 from functools import partial
 from inspect import isawaitable, iscoroutine
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from otelhooks.core import probes
 from otelhooks.core.blocks import Steps, block
+from otelhooks.core.context import put_back
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
+from otelhooks.core.interrupts import is_interrupt
 from otelhooks.core.policy import CHANGE
 from otelhooks.core.probes import Carrier, Outcome, Work
 from otelhooks.core.registry import HookRegistry
 from otelhooks.core.text import message_of
 from otelhooks.patching.buses.event import LibraryEvent
-from otelhooks.patching.in_order import InOrder
+from otelhooks.patching.clean_up import always, despite_an_interrupt, locked
+from otelhooks.patching.in_order import Announcement, InOrder
 from otelhooks.patching.proxies import StandIn
+
+T = TypeVar("T")
 
 JobEnding = Literal["completed", "failed", "cancelled", "lost"]
 
@@ -66,8 +73,10 @@ class Job:
         self._registry: HookRegistry | None = None
         self._has_span = True
         self._work: Work | None = None
-        self._lock = threading.Lock()
-        self._steps = InOrder(held=True)
+        self._lock = threading.RLock()
+        self._events = InOrder(is_held=True)
+        self._submission: Announcement | None = None
+        self._ending: list[Announcement] = []
 
     @classmethod
     def new(
@@ -111,29 +120,39 @@ class Job:
     @contained
     def submitted(self, job_id: object) -> None:
         """Give the job its id, and announce `job_submitted`."""
-        self.id, at = job_id, self.submitted_at or time.time()
-        self._steps.add(self._step("job_submitted", {"status": "pending"}, at), first=True)
-        self._steps.release()
+
+        def queue() -> None:
+            if self._submission is None:
+                at = self.submitted_at or time.time()
+                self._submission = self._event("job_submitted", {"status": "pending"}, at)
+            self._events.waiting.appendleft(self._submission)
+            self._identify(job_id)
+
+        despite_an_interrupt(queue)
 
     @contained
     def _identify(self, job_id: object) -> None:
         """Like `submitted`, for a job whose submission someone else announces."""
-        self.id = job_id
-        self._steps.release()
+        self.id, self._events.is_held = job_id, False
+        self._events.run()
 
     @contained
     def start(self) -> None:
         """Begin its span, and announce `job_started`. Only the first call counts."""
-        with self._lock:
-            if self.started_at is not None or self.ended:
-                return
-            self.started_at = time.time()
-            if probes.active is not None and self._has_span:
-                fields = {"job_name": self.name}
-                self._work = probes.active.work("job", fields, self.source, self.carrier)
-            data = {"status": "running", **self._wait()}
-            self._steps.add(self._step("job_started", data, self.started_at))
-        self._steps.run()
+        self._start()
+        self._events.run()
+
+    @locked
+    def _start(self) -> None:
+        if self.started_at is not None or self.ended:
+            return
+        if probes.active is not None and self._has_span:
+            fields = {"job_name": self.name}
+            self._work = probes.active.work("job", fields, self.source, self.carrier)
+        now = time.time()
+        started = self._event("job_started", {"status": "running", **self._wait(now)}, now)
+        self._events.waiting.append(started)
+        self.started_at = now
 
     @contained
     def end(
@@ -145,27 +164,53 @@ class Job:
         """
         if status not in _OUTCOMES:
             raise ValueError(f"A job ends as one of {', '.join(_OUTCOMES)}, not as {status!r}")
+
+        def end() -> None:
+            if not self.ended:
+                raised = error if isinstance(error, BaseException) else self.error
+                cause = raised if status == "failed" else None
+                said = error or cause
+                message = None if said is None else message_of(said)
+                self._end({"status": status, "result": result, "error": message}, cause, announce)
+            self._events.waiting.extend(self._ending)
+            self._events.run()
+
+        despite_an_interrupt(end)
+
+    @locked
+    def _end(self, data: dict[str, Any], cause: BaseException | None, announce: bool) -> None:
         now = time.time()
-        raised = error if isinstance(error, BaseException) else self.error
-        cause = raised if status == "failed" else None
-        said = error or cause
-        message = None if said is None else message_of(said)
-        data = {"status": status, "result": result, "error": message, **self._wait()}
+        if self.started_at is not None:
+            data |= self._wait(self.started_at)
+            data["duration_ms"] = round((now - self.started_at) * 1000, 3)
         if cause is not None:
             data["error_type"] = type(cause).__qualname__
-        with self._lock:
-            if self.ended:
-                return
-            self.ended, self.error = True, None
-            if self.started_at is not None:
-                data["duration_ms"] = round((now - self.started_at) * 1000, 3)
-            if announce:
-                self._steps.add(self._step("job_completed", data, now))
-            if (work := self._work) is not None:
-                fields = {**data, "result": None, "error": cause}
-                outcome, at = _OUTCOMES[status], int(now * 1e9)
-                self._steps.add(lambda: work.end(outcome, self._data(fields), at))
-        self._steps.run()
+        last = [self._event("job_completed", data, now)] if announce else []
+        if (work := self._work) is not None:
+            fields = {**data, "result": None, "error": cause}
+            outcome, at = _OUTCOMES[data["status"]], int(now * 1e9)
+            last.append(
+                _SpanEnding(operator.call, [lambda: work.end(outcome, self._data(fields), at)])
+            )
+        if not self.ended:
+            self.ended, self.error, self._ending = True, None, last
+
+    def supervise(
+        self, call: Callable[[], T], end: Callable[[Any, BaseException | None], object]
+    ) -> T:
+        """Make a call that runs the job, and then call `end` with its result and its exception.
+
+        Wherever an interrupt lands, `end` is called, and the job's span does not stay current.
+        So `end` may be called twice.
+        """
+        before, results = copy_context(), list[T]()
+
+        def clean_up() -> None:
+            put_back(before)  # Also after a return, since the queue may have caught the interrupt.
+            end(results[0], None) if results else end(None, sys.exception())
+
+        always(lambda: results.append(call()), clean_up)
+        return results[0]
 
     def attempt(self, call: Callable[[], Any]) -> Any:
         """Start the job, make the call, and end the job. If the call is async, await the result."""
@@ -175,27 +220,32 @@ class Job:
         """`end` is called in place of `Job.end`, so that a manager can decide how the job ended."""
 
         async def finish(awaitable: Awaitable[Any]) -> Any:
+            before = copy_context()
             try:
                 with self.running():
                     result = await awaitable
+                end("completed", result)
             except BaseException as error:
+                if is_interrupt(error):
+                    put_back(before)
                 end("failed" if isinstance(error, Exception) else "cancelled", error=error)
                 raise
-            end("completed", result)
             return result
 
-        self.start()
-        try:
+        def run() -> Any:
+            self.start()
             with self.running():
-                result = call()
-        except BaseException as error:
-            failed = isinstance(error, Exception | SystemExit)
-            end("failed" if failed else "cancelled", error=error)
-            raise
-        if isawaitable(result) and not hasattr(result, "add_done_callback"):
-            return finish(result)
-        end("completed", result)
-        return result
+                return call()
+
+        def ended(result: Any, error: BaseException | None) -> None:
+            if error is not None:
+                failed = isinstance(error, Exception | SystemExit)
+                end("failed" if failed else "cancelled", error=error)
+            elif not _is_yet_to_run(result):
+                end("completed", result)
+
+        result = self.supervise(run, ended)
+        return finish(result) if _is_yet_to_run(result) else result
 
     def around(self, function: Callable[..., Any]) -> Any:
         """A stand-in that calls `function` inside `running`. It starts and ends nothing."""
@@ -235,25 +285,35 @@ class Job:
         probe = probes.active
         return (probe.below(self.carrier) if probe and self.carrier else None) or nullcontext()
 
-    def _wait(self) -> dict[str, float]:
-        if self.started_at is None or self.submitted_at is None:
+    def _wait(self, started_at: float) -> dict[str, float]:
+        if self.submitted_at is None:
             return {}
-        return {"wait_ms": round(max(self.started_at - self.submitted_at, 0) * 1000, 3)}
+        return {"wait_ms": round(max(started_at - self.submitted_at, 0) * 1000, 3)}
 
     def _data(self, data: dict[str, Any]) -> dict[str, Any]:
         return {**self.details, "job_id": self.id, "job_name": self.name, **data}
 
-    def _step(self, event: str, data: dict[str, Any], at: float) -> Callable[[], object]:
-        def step() -> None:
-            with nullcontext() if event == "job_submitted" else self.in_its_trace():
-                policy = CHANGE._replace(measured_elsewhere=self._work is not None)
-                fields, at_ns = self._data(data), int(at * 1e9)
-                emission = Emission(event, fields, policy, self.name, self.source, at_ns)
-                fire(emission, self._registry)
-                if self.on_completed is not None and event == "job_completed":
-                    self.on_completed(LibraryEvent._of(emission))
+    def _event(self, name: str, data: dict[str, Any], at: float) -> Announcement:
+        return Announcement(partial(self._fire, name, int(at * 1e9)), [data])
 
-        return partial(copy_context().run, step)
+    def _fire(self, name: str, at: int, data: dict[str, Any]) -> None:
+        with nullcontext() if name == "job_submitted" else self.in_its_trace():
+            policy = CHANGE._replace(measured_elsewhere=self._work is not None)
+            emission = Emission(name, self._data(data), policy, self.name, self.source, at)
+            fire(emission, self._registry)
+            if self.on_completed is not None and name == "job_completed":
+                self.on_completed(LibraryEvent._of(emission))
+
+
+class _SpanEnding(Announcement):
+    """Ends a job's span, after its events. That is quick, so an interrupt doesn't drop it."""
+
+    def drop(self, reason: str = "", keep: int = 0) -> None:
+        self.make()
+
+
+def _is_yet_to_run(result: object) -> bool:
+    return isawaitable(result) and not hasattr(result, "add_done_callback")
 
 
 def current_carrier() -> Carrier:

@@ -9,10 +9,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Unpack
 
 from otelhooks import rules
-from otelhooks.core.blocks import Steps, block
 from otelhooks.core.faults import contained
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.registry import HookRegistry, default
+from otelhooks.patching.clean_up import always, despite_an_interrupt
 from otelhooks.patching.engine import (
     Missing,
     Patch,
@@ -51,6 +51,7 @@ _ASSUMED = (
     "as run; the ending is assumed: a job has completed unless this raises. "
     "If it catches errors, say where they go, with fail, error_field or get"
 )
+_NO_RESULT = object()
 _CALLBACK = re.compile(r"on_\w+|\w*callback")
 
 
@@ -125,43 +126,52 @@ class _Managers:
         def sync(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
             if role == "run":
                 return self._run(wrapped, manager, args, kwargs)
-            with self._around(role, wrapped, manager, args, kwargs) as call:
+            call = _ManagerCall(self._module or manager, wrapped, args, kwargs)
+
+            def make() -> Any:
+                self._before(role, call)
                 call.result = wrapped(*call.args, **call.kwargs)
-            return call.result
+                return call.result
+
+            return always(make, partial(self._after, role, call))
 
         async def awaiting(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
             if role == "run":
                 return await self._run(wrapped, manager, args, kwargs)
-            with self._around(role, wrapped, manager, args, kwargs) as call:
+            call = _ManagerCall(self._module or manager, wrapped, args, kwargs)
+            try:
+                self._before(role, call)
                 call.result = await wrapped(*call.args, **call.kwargs)
+            finally:
+                despite_an_interrupt(partial(self._after, role, call))
             return call.result
 
         return awaiting if is_coroutine_function(function) else sync
 
-    @block
-    def _around(
-        self, role: str, method: Any, manager: Any, args: Any, kwargs: Any
-    ) -> Steps["_ManagerCall"]:
-        call = _ManagerCall(self._module or manager, method, args, kwargs)
-        submission = self._submission(call) if role == "submit" else None
-        if submission is None:
-            if method.__name__ in self._rule.fail:
-                self._told_of_failure(call)
-                yield call
-            elif (yield call) is None:
+    def _before(self, role: str, call: "_ManagerCall") -> None:
+        call.submission = self._submission(call) if role == "submit" else None
+        if call.submission is not None:
+            submitting.set(call.submission)
+            self._followed.submitting(call.submission)
+        elif call.method.__name__ in self._rule.fail:
+            self._told_of_failure(call)
+
+    def _after(self, role: str, call: "_ManagerCall") -> None:
+        """The manager's method has returned or raised. After an interrupt, this is run again."""
+        is_refused = call.result is _NO_RESULT or is_refusal(call.result)
+        if (submission := call.submission) is None:
+            if not is_refused and call.method.__name__ not in self._rule.fail:
                 self._reported(role, call)
             return
-        token = submitting.set(submission)
-        self._followed.submitting(submission)
-        refused = (yield call) is not None or is_refusal(call.result)
-        submitting.reset(token)
-        if not refused or submission.job.started_at is not None:
+        if submitting.get() is submission:
+            submitting.set(call.outer)
+        if not is_refused or submission.job.started_at is not None:
             self._accept(call, submission)
         self._followed.returned(submission)
 
     @contained
     def _submission(self, call: "_ManagerCall") -> Submission | None:
-        outer = submitting.get()
+        outer = call.outer
         if (outer and not outer.returned.is_set()) or self._is_covered(call):
             return None
         arguments = call.arguments()
@@ -181,9 +191,15 @@ class _Managers:
 
     @contained
     def _accept(self, call: "_ManagerCall", submission: Submission) -> None:
-        job_id = shown = self._id_of(call.result)
+        result = None if call.result is _NO_RESULT else call.result
+        job_id = shown = self._id_of(result)
         known = self._followed.find(call.manager, job_id)
-        if known is not None and not known.job.ended and not known.candidates:
+        if (
+            known is not None
+            and known is not submission
+            and not known.job.ended
+            and not known.candidates
+        ):
             submission.returned.set()  # The manager knew this job already.
             submission.job._identify(job_id)
             return
@@ -192,14 +208,14 @@ class _Managers:
         submission.key = job_id
         if job_id is not None:
             self._followed.add(call.manager, submission)
-        is_future = hasattr(call.result, "add_done_callback") and hasattr(call.result, "cancelled")
-        submission.accepted(shown, call.result if is_future else None)
+        is_future = hasattr(result, "add_done_callback") and hasattr(result, "cancelled")
+        submission.accepted(shown, result if is_future else None)
 
     @contained
     def _reported(self, role: str, call: "_ManagerCall") -> None:
         """The manager was told to start, cancel, complete or fail a job. See whether it did."""
         submission = self._find(call)
-        if submission is None or is_refusal(call.result):
+        if submission is None:
             return
         job = submission.job
         if role == "submit":
@@ -314,8 +330,10 @@ class _ManagerCall:
         self.manager = manager
         self.args = args
         self.kwargs = kwargs
-        self.result: Any = None
-        self._method = method
+        self.method = method
+        self.result: Any = _NO_RESULT
+        self.submission: Submission | None = None
+        self.outer = submitting.get()
 
     def arguments(self) -> dict[str, Any]:
-        return arguments_of(self._method, self.args, self.kwargs)
+        return arguments_of(self.method, self.args, self.kwargs)

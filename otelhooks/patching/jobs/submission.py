@@ -15,6 +15,7 @@ from otelhooks.core.context import holding
 from otelhooks.core.faults import contained
 from otelhooks.core.ids import random_id
 from otelhooks.core.probes import Carrier
+from otelhooks.patching.clean_up import with_value
 from otelhooks.patching.introspect import is_coroutine_function
 from otelhooks.patching.jobs.job import Job, JobEnding
 from otelhooks.patching.proxies import as_itself, proxy
@@ -41,6 +42,8 @@ class Submission:
         self.candidates: set[Submission] = set()
         """If the job began before its id was known, the `submit` calls that may be for it."""
         self._has_future = False
+        self._accepted: Job | None = None
+        """The attempt whose submission we announce."""
         self._origin = (os.getpid(), threading.get_ident())
 
     def stand_in(self, function: Any) -> Any:
@@ -71,8 +74,8 @@ class Submission:
                 self.accepted(None)
             self.job = self.job.again()
         # What the job itself submits is a job of its own.
-        with holding(submitting, None), holding(running, self):
-            outcome = self.job._attempt(call, partial(end, self.job))
+        attempt = partial(self.job._attempt, call, partial(end, self.job))
+        outcome = with_value(submitting, None, partial(with_value, running, self, attempt))
         return self._while_running(outcome) if iscoroutine(outcome) else outcome
 
     async def _while_running(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
@@ -83,9 +86,11 @@ class Submission:
     def accepted(self, job_id: object, future: Any = None) -> None:
         self._has_future = future is not None
         if not self.returned.is_set():
+            self._accepted = self.job
             self._pin(job_id)
             self.returned.set()
-            self.job.submitted(self.id)
+        if self._accepted is not None:
+            self._accepted.submitted(self.id)
         if future is not None:
             future.add_done_callback(self._done)
 

@@ -1,8 +1,7 @@
 """From a task's state before and after, to the events that say so."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextvars import copy_context
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,7 +12,7 @@ from otelhooks.core.firing import fire
 from otelhooks.core.policy import CHANGE
 from otelhooks.core.registry import HookRegistry
 from otelhooks.patching.buses.event import LibraryEvent
-from otelhooks.patching.in_order import InOrder
+from otelhooks.patching.in_order import Announcement, InOrder, drop_all
 from otelhooks.rules import KanbanRule
 
 _CONVENTIONS = KanbanRule(None)
@@ -73,9 +72,6 @@ class Change:
         }
 
 
-Announcement = Callable[[], object]
-
-
 def emissions(
     change: Change,
     source: str,
@@ -88,16 +84,18 @@ def emissions(
         yield Emission(name, change._data(), policy, source=source, at=change.at)
 
 
-def deferred(emission: Emission, registry: HookRegistry | None = None) -> Announcement:
-    """Fires it when called, in the context in which it was deferred."""
-    return partial(copy_context().run, fire, emission, registry)
+def deferred(events: Sequence[Emission], registry: HookRegistry | None = None) -> Announcement:
+    return Announcement(partial(fire, registry=registry), events)
 
 
-def publish(announcements: Iterable[Announcement]) -> None:
+def publish(announcements: Sequence[Announcement]) -> None:
     """If a subscriber changes the board in turn, its events wait for those already under way."""
-    for announce in announcements:
-        _thread.order.add(announce)
-    _thread.order.run()
+    try:
+        _thread.order.waiting.extend(announcements)
+        _thread.order.run()
+    except BaseException:
+        drop_all(announcements)
+        raise
 
 
 @contained
@@ -113,5 +111,5 @@ def announce_changes(
         for change in changes
         for emission in emissions(change, source, has_subscribers=has_subscribers)
     ]
-    publish(map(deferred, found))
+    publish([deferred(found)])
     return list(map(LibraryEvent._of, found))

@@ -1,10 +1,10 @@
 """The ways to the ORMs, which import none that the program doesn't use."""
 
+import operator
 import sys
 from collections.abc import Callable
-from contextvars import copy_context
-from functools import partial
 
+from otelhooks.patching.in_order import Announcement
 from otelhooks.patching.kanban.models.model import Model
 
 
@@ -30,4 +30,4 @@ def after_django_commit(connection: object, announce: Callable[[], object]) -> N
     """
     from otelhooks.patching.kanban.models.django.commits import at_commit
 
-    at_commit(connection, partial(copy_context().run, announce))
+    at_commit(connection, Announcement(operator.call, [announce]))

@@ -1,15 +1,14 @@
 """What tables and models share: which columns make a task, and announcing a row's change."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextvars import copy_context
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from otelhooks.core.firing import fire
 from otelhooks.core.registry import HookRegistry
 from otelhooks.patching.engine import Missing
+from otelhooks.patching.in_order import Announcement
 from otelhooks.patching.introspect import label
-from otelhooks.patching.kanban.changes import Announcement, Change, emissions
+from otelhooks.patching.kanban.changes import Change, emissions
 from otelhooks.patching.kanban.tasks import (
     ASSIGNEES,
     BOARDS,
@@ -70,15 +69,14 @@ class Board:
             row["id"], NO_STATUS if status is None else status, assignee, board, row.get("title")
         )
 
-    def deferred(self, writes: Iterable[Write]) -> Announcement:
-        """Announces them when called, in the current context. Until then, no event is built."""
-        return partial(copy_context().run, self._announce, writes)
+    def deferred(self, writes: Sequence[Write]) -> Announcement:
+        """No event is built until this is made."""
+        return Announcement(self._announce, writes)
 
-    def _announce(self, writes: Iterable[Write]) -> None:
-        for write in writes:
-            for change in _changes(*write):
-                for emission in emissions(change, self.source, self.rule):
-                    fire(emission, self._registry)
+    def _announce(self, write: Write) -> None:
+        for change in _changes(*write):
+            for emission in emissions(change, self.source, self.rule):
+                fire(emission, self._registry)
 
 
 def _changes(before: Task | None, after: Task | None, at: int) -> Iterator[Change]:

@@ -233,3 +233,22 @@ connection.cursor().execute('''
 assert Task.objects.filter(status="todo").delete()[0] == 2
 """
     assert "can't tell what changed in Task" in programs.python(PRELUDE + source).stderr
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_transaction_keeps_a_limited_number_of_changes(programs, database, receiver):
+    source = """
+        from otelhooks.patching.kanban.models import journal
+        journal.MAX_UNCOMMITTED = 3
+        with transaction.atomic():
+            Task.objects.create(id=1)
+            with suppress(KeyError), transaction.atomic():
+                Task.objects.create(id=2)
+                raise KeyError
+            Task.objects.bulk_create(Task(id=key) for key in (3, 4, 5))
+            Task.objects.create(id=6)
+        Task.objects.create(id=7)
+        assert [key for key, *_ in said()] == [1, 3, 4, 7]
+    """
+    programs.run(PRELUDE + textwrap.dedent(source), env=receiver.env)
+    assert receiver.dropped() == {("delivery", "too_many"): 2}

@@ -378,3 +378,16 @@ def test_a_rule_can_say_where_a_swallowed_error_goes(heard, rule, is_async):
     ends = [event for event in heard if event.event_name == "job_completed"]
     assert [event.status for event in ends] == ["completed", "failed"]
     assert "division by zero" in ends[1].error
+
+
+def test_a_job_that_is_no_longer_followed_is_counted(telemetry, monkeypatch):
+    class Remote:
+        def submit_job(self, job_id):
+            return job_id
+
+    monkeypatch.setattr("otelhooks.patching.jobs.followed.MAX_FOLLOWED", 2)
+    patch_jobs(Remote)
+    manager = Remote()
+    for job_id in range(1, 4):
+        manager.submit_job(job_id)
+    assert telemetry.dropped() == {("delivery", "too_many"): 1}

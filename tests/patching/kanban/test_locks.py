@@ -125,7 +125,7 @@ def test_an_async_lock_too(telemetry):
 
 def test_one_long_hold_by_another_thread_does_not_lose_later_moves(heard, monkeypatch):
     patch_kanban(Board := board_with(PLACES["class"]))
-    board, acquire = Board(), lock_check._acquire
+    board, acquire = Board(), lock_check._wait_for
 
     async def as_the_other_thread_lets_go(lock, seconds):
         lock.release()
@@ -137,7 +137,7 @@ def test_one_long_hold_by_another_thread_does_not_lose_later_moves(heard, monkey
         for status in ("lost", "doing", "shipped"):
             board.shared.acquire(blocking=False)
             board.move_task(1, status)
-            monkeypatch.setattr(lock_check, "_acquire", as_the_other_thread_lets_go)
+            monkeypatch.setattr(lock_check, "_wait_for", as_the_other_thread_lets_go)
     assert story(heard) == ["moved lost>doing", "moved doing>shipped"]
 
 

@@ -71,6 +71,17 @@ def store(request, engine):
     session.close()
 
 
+def test_a_session_keeps_a_limited_number_of_changes(store, heard, telemetry, monkeypatch):
+    monkeypatch.setattr("otelhooks.patching.kanban.stores.sqlalchemy_session.MAX_UNCOMMITTED", 1)
+    store.move_task(1, "doing")
+    store.move_task(1, "review")
+    store.session.commit()
+    assert (story(heard), telemetry.dropped()) == (
+        ["moved todo>doing"],
+        {("delivery", "too_many"): 1},
+    )
+
+
 def test_events_wait_for_the_commit(store, engine, heard):
     seen_elsewhere = []
 

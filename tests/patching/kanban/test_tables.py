@@ -46,6 +46,30 @@ def add(db, *ids):
     db.executemany("INSERT INTO tasks (id, status) VALUES (?, 'todo')", [[each] for each in ids])
 
 
+def test_a_huge_commit_is_announced_up_to_a_limit(connect, db, heard, telemetry, monkeypatch):
+    monkeypatch.setattr("otelhooks.patching.kanban.tables.log.MAX_UNCOMMITTED", 3)
+    with connect() as writer:
+        add(writer, 1, 2, 3, 4, 5)
+    with writer:
+        add(writer, 6)
+    assert [event.task_id for event in heard] == [1, 2, 3, 6]
+    assert telemetry.dropped() == {("delivery", "too_many"): 2}
+
+
+def test_ctrl_c_counts_the_changes_that_it_keeps_from_being_announced(connect, db, telemetry):
+    @otelhooks.add_hook("kanban_task_created")
+    def interrupt(event):
+        if event.task_id == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), connect() as writer:
+        add(writer, 1, 2, 3, 4)
+    with writer:
+        add(writer, 5)
+    assert [event.data["task_id"] for event in telemetry.events("kanban_")] == [1, 2, 5]
+    assert telemetry.dropped() == {("delivery", "interrupted"): 3}
+
+
 @pytest.mark.parametrize("mode", MODES, ids=str)
 def test_only_what_is_committed_is_announced(connect, heard, mode):
     db = connect(**mode)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from otelhooks.core.blocks import Steps, block
 from otelhooks.core.interrupts import let_through, suppress
+from otelhooks.patching.clean_up import always, cuts_short
 from otelhooks.patching.engine import Missing
 
 _IDLE, _FAILED = 0, 3  # libpq's transaction statuses.
@@ -24,40 +24,69 @@ class Connection:
         self._execute = execute
         self._table = table
         self._write_nothing = f"UPDATE {table} SET {key} = {key} WHERE 0"
+        self.is_ours = False
+        """Whether the transaction is one that we began, in autocommit."""
+        self.has_committed = False
+        self.was_refused = False
+        """Whether the database refused our COMMIT."""
+        self._is_open = False
 
-    @block
-    def transaction(self) -> Steps[bool]:
-        """Hold a transaction for the block. In autocommit we begin one, and then yield True.
+    def begin(self) -> None:
+        """Hold a transaction until `commit` or `close`. In autocommit we begin one.
 
         SQLite can't lock rows, and fails at once if a reader turns writer while another writes. So
         we first wait for the write lock, as the statement itself would have.
         """
-        if not self._commits_at_once():
-            if self._is_sqlite:
-                self._execute(self._write_nothing)
-            yield False
+        if self._commits_at_once():
+            self.is_ours = self._is_open = True
+            self._execute("BEGIN IMMEDIATE" if self._is_sqlite else "BEGIN")
+        elif self._is_sqlite:
+            self._execute(self._write_nothing)
+
+    def commit(self, execute: Callable[[str], object] | None = None) -> None:
+        """Commit, if the transaction is ours and is still open."""
+        if not self._is_open or self.was_refused or not is_in_transaction(self._dbapi):
             return
-        self._execute("BEGIN IMMEDIATE" if self._is_sqlite else "BEGIN")
-        error = yield True  # What the block raised, or None.
         try:
-            self._execute("COMMIT")  # Even after an error: autocommit would keep what was done.
-        except Exception as fault:
-            let_through(fault)
+            (execute or self._execute)("COMMIT")
+        except Exception as error:
+            if self.has_committed and not cuts_short(error):
+                return  # `make_way` has just done it.
+            self.was_refused = not cuts_short(error)
+            raise
+        self.has_committed, self._is_open = True, False
+
+    def make_way(self) -> None:
+        """Commit at once, since a signal handler is about to begin a transaction of its own."""
+        self.commit(lambda sql: self._dbapi.cursor().execute(sql))  # Our cursor may be in use.
+
+    def close(self) -> None:
+        """End our transaction after an error too. Autocommit would keep what was done."""
+        if self._is_open:
             with suppress(Exception):
-                self._execute("ROLLBACK")
-            if error is None:
-                raise
+                self.commit()
+            with suppress(Exception):
+                if self._is_open and is_in_transaction(self._dbapi):
+                    self._execute("ROLLBACK")
+            self._is_open = False
 
     def try_out(self, read: Callable[[], object], errors: tuple[type[Exception], ...]) -> None:
         """Raises `Missing` if we may not read the table, and leaves the transaction unharmed."""
-        self._execute("SAVEPOINT otelhooks")
-        try:
-            read()
-        except errors as error:
-            self._execute("ROLLBACK TO otelhooks")
-            raise Missing(f"reading it failed: {str(error).splitlines()[0]}") from None
-        finally:
-            self._execute("RELEASE otelhooks")
+        savepoints: dict[str, object] = {}  # Noted on the line that makes or releases one.
+
+        def read_in_a_savepoint() -> None:
+            savepoints["otelhooks"] = self._execute("SAVEPOINT otelhooks")
+            try:
+                read()
+            except errors as error:
+                self._execute("ROLLBACK TO otelhooks")
+                raise Missing(f"reading it failed: {str(error).splitlines()[0]}") from None
+
+        def release() -> None:
+            if savepoints and is_in_transaction(self._dbapi):
+                self._execute(f"RELEASE {savepoints.popitem()[0]}")
+
+        always(read_in_a_savepoint, release)
 
     def has_row_security(self) -> bool:
         if self._is_sqlite:

@@ -1,8 +1,12 @@
 """A connection's changes that wait for its commit."""
 
+import weakref
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from otelhooks.patching.kanban.changes import Announcement
+from otelhooks.patching.clean_up import followed_by
+from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement, drop_all
 
 _ATTRIBUTE = "_otelhooks_journal"
 
@@ -10,31 +14,67 @@ _ATTRIBUTE = "_otelhooks_journal"
 class Journal:
     """One transaction's pending announcements. It is made at the transaction's first change."""
 
-    def __init__(self) -> None:
+    def __init__(self, connection: object) -> None:
         self.pending: list[Announcement] = []
-        self._savepoints: dict[object, int] = {}
+        self.connection = weakref.ref(connection)
+        self._size = 0
+        self._savepoints: dict[object, tuple[int, int]] = {}
 
     @staticmethod
     def begun_on(connection: object) -> "Journal":
-        journal: Journal = vars(connection).setdefault(_ATTRIBUTE, Journal())
-        return journal
+        return Journal.of(connection) or vars(connection).setdefault(
+            _ATTRIBUTE, Journal(connection)
+        )
 
     @staticmethod
     def of(connection: object) -> "Journal | None":
         return getattr(connection, _ATTRIBUTE, None)
 
-    @staticmethod
-    def end(connection: object) -> list[Announcement]:
-        """Remove the connection's journal, and return what was pending."""
-        journal = vars(connection).pop(_ATTRIBUTE, None)
-        return journal.pending if journal else []
+    def add(self, announcement: Announcement) -> None:
+        announcement.drop("too_many", keep=MAX_UNCOMMITTED - self._size)
+        if announcement:
+            self.pending.append(announcement)
+            self._size = min(self._size + len(announcement), MAX_UNCOMMITTED)
+
+    def commit(
+        self,
+        is_real: Callable[[], object],
+        commit: Callable[[], object],
+        then: Callable[[list[Announcement]], object],
+    ) -> None:
+        """Make the ORM's commit, and `then` hand on what it has committed."""
+
+        def check_and_commit() -> None:
+            if not is_real():
+                self.pending.clear()
+            commit()
+
+        def hand_on() -> None:
+            self.end()
+            then(self.pending)
+
+        followed_by(check_and_commit, hand_on, self.give_up)
+
+    def end(self) -> None:
+        """Take the journal off its connection."""
+        if Journal.of(connection := self.connection()) is self:
+            delattr(connection, _ATTRIBUTE)
+
+    def give_up(self) -> None:
+        """After an interrupt, we can't tell which of the changes are or will be committed."""
+        self.end()
+        drop_all(self.pending)
 
     def savepoint(self, name: object) -> None:
-        self._savepoints[name] = len(self.pending)
+        self._savepoints[name] = len(self.pending), self._size
+
+    def release(self, name: object) -> None:
+        self._savepoints.pop(name, None)
 
     def roll_back_to(self, name: object) -> None:
         """Discard the changes since a savepoint. An unknown one is older than all of them."""
-        del self.pending[self._savepoints.get(name, 0) :]
+        kept, self._size = self._savepoints.get(name, (0, 0))
+        del self.pending[kept:]
 
 
 def noting_savepoint(original: Any) -> Any:
@@ -49,22 +89,22 @@ def noting_savepoint(original: Any) -> Any:
     return savepoint
 
 
-def rolling_back_to_savepoint(original: Any) -> Any:
-    def roll_back_to(connection: Any, *args: Any, **kwargs: Any) -> Any:
-        result = original(connection, *args, **kwargs)
-        if journal := Journal.of(connection):
-            journal.roll_back_to(*args, *kwargs.values())
-        return result
+def telling(then: Callable[..., object]) -> Callable[[Any], Any]:
+    """Wraps an ORM's method, to call `then` with the journal and the arguments once it returns."""
 
-    return roll_back_to
+    def wrap(original: Any) -> Any:
+        def method(connection: Any, *args: Any, **kwargs: Any) -> Any:
+            call = partial(original, connection, *args, **kwargs)
+            if (journal := Journal.of(connection)) is None:
+                return call()
+            tell = partial(then, journal, *args, *kwargs.values())
+            return followed_by(call, tell, journal.give_up)
+
+        return method
+
+    return wrap
 
 
-def discarding(original: Any) -> Any:
-    """Wrap an ORM's method that ends the transaction without a commit."""
-
-    def discard(connection: Any, *args: Any, **kwargs: Any) -> Any:
-        result = original(connection, *args, **kwargs)
-        Journal.end(connection)
-        return result
-
-    return discard
+releasing_savepoint = telling(Journal.release)
+rolling_back_to_savepoint = telling(Journal.roll_back_to)
+discarding = telling(lambda journal, *_: journal.end())

@@ -3,13 +3,16 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextvars import ContextVar
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 from otelhooks.core.faults import count_drop, warn_once
 from otelhooks.core.interrupts import let_through
+from otelhooks.patching.clean_up import always, cuts_short, with_value
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.kanban.changes import Announcement, publish
+from otelhooks.patching.in_order import Announcement, lost_to_an_interrupt
+from otelhooks.patching.kanban.changes import publish
 from otelhooks.patching.kanban.models import drivers
 from otelhooks.patching.kanban.models.model import Model
 from otelhooks.patching.kanban.tasks import Task
@@ -25,6 +28,9 @@ WAS_UPDATED = "xmax <> 0"
 Rows = dict[Any, Task]
 """By primary key."""
 
+under_way: ContextVar["Statement | None"] = ContextVar("otelhooks.statement", default=None)
+"""The statement that we are watching. A signal handler or a finalizer may make another."""
+
 
 class Statement(ABC):
     """An INSERT, UPDATE or DELETE. We lock and read its rows, let it run, and read them again."""
@@ -35,6 +41,12 @@ class Statement(ABC):
         self.board = model.board
         self._readable_in, self._database = model.readable_in, database
         self._why_blind = ""
+        self.driver: drivers.Connection | None = None
+        self._found: Announcement | None = None
+        self._is_unread = False
+        """Whether it may have written rows that we have yet to read."""
+        self._overtaken: set[Any] = set()
+        """The keys of rows that another statement changed in the middle of this one."""
 
     @abstractmethod
     def connect(self) -> drivers.Connection: ...
@@ -57,21 +69,56 @@ class Statement(ABC):
     def at_commit(self, announce: Announcement) -> None: ...
 
     def watch(self, unwatched: Callable[[], Any]) -> Any:
-        connection = self._try(self.connect)
-        with connection.transaction() if connection else nullcontext() as is_ours:
-            before = self._try(self._begin, connection) if connection else None
+        compare = partial(self._compare, unwatched, under_way.get())
+        return always(partial(with_value, under_way, self, compare), self._finish)
+
+    def _compare(self, unwatched: Callable[[], Any], outer: "Statement | None") -> Any:
+        driver = self.driver = self._try(self.connect)
+        if driver is not None:
+            driver.begin()
+        before = self._try(self._begin, driver) if driver else None
+        try:
+            self._is_unread = True
             result = unwatched() if before is None else self.run()
-            after = None if before is None else self._try(self.after, before, result)
-            # Taken while the rows are locked, so that several processes' changes sort correctly.
-            at = time.time_ns()
-        if before is None or after is None:
+        except Exception as error:
+            self._is_unread = cuts_short(error)
+            raise
+        after = None if before is None else self._try(self.after, before, result)
+        if before is not None and after is not None:
+            self._note_changes(before, after, outer)
+        if driver is not None:
+            driver.commit()
+        if after is None:
             self.lose(self._why_blind)
-            return result
-        pairs = ((before.get(key), after.get(key)) for key in {**before, **after})
-        if writes := [(old, new, at) for old, new in pairs if old != new]:
-            announce = self.board.deferred(writes)
-            publish([announce]) if is_ours else self.at_commit(announce)
+        self._is_unread = False
         return result
+
+    def _note_changes(self, before: Rows, after: Rows, outer: "Statement | None") -> None:
+        # Taken while the rows are locked, so that several processes' changes sort correctly.
+        at = time.time_ns()
+        changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
+        if outer is not None and outer.board is self.board:
+            outer._overtaken.update(changed)
+        if unclear := self._overtaken & {*before, *after}:
+            self.lose("a row was written twice at once, as by a signal handler", len(unclear))
+        writes = [(before.get(key), after.get(key), at) for key in changed if key not in unclear]
+        self._found, self._is_unread = self.board.deferred(writes), False
+
+    def _finish(self) -> None:
+        """End our transaction, and hand on what we found. This may be run again."""
+        if (driver := self.driver) is None:
+            return
+        driver.close()
+        if self._is_unread:
+            self._found, self._is_unread = lost_to_an_interrupt(), False
+        if self._found:
+            if not driver.is_ours:
+                self.at_commit(self._found)
+            elif driver.has_committed:
+                publish([self._found])
+            elif not driver.was_refused:
+                self._found.drop()
+        self._found = None
 
     def may_hold_to(self, rows: Rows, is_delete: bool) -> bool:
         """Whether to restrict the statement to the rows that we locked, in place of its filter.
@@ -80,7 +127,9 @@ class Statement(ABC):
         write. The exception is a DELETE under row security. We can lock only the rows that may be
         updated, and more than those may be deleted.
         """
-        return len(rows) <= MAX_KEYS and not (is_delete and self._driver.has_row_security())
+        return len(rows) <= MAX_KEYS and not (
+            is_delete and self.driver and self.driver.has_row_security()
+        )
 
     def check_count(self, before: Rows, written: object) -> None:
         if isinstance(written, int) and written > len(before):
@@ -99,7 +148,6 @@ class Statement(ABC):
         count_drop("unreadable", count)
 
     def _begin(self, connection: drivers.Connection) -> Rows:
-        self._driver = connection
         if self._database not in self._readable_in:
             connection.try_out(self.read_nothing, self.database_errors)
             self._readable_in.add(self._database)

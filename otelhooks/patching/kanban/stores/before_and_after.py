@@ -10,14 +10,10 @@ from typing import Any
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.in_order import InOrder
 from otelhooks.patching.introspect import field
-from otelhooks.patching.kanban.changes import Change
 from otelhooks.patching.kanban.stores.conventions import Kind, Reader
-from otelhooks.patching.kanban.stores.ledger import Interest, Ledger, Readings
+from otelhooks.patching.kanban.stores.ledger import Found, Interest, Ledger, Readings
 from otelhooks.patching.kanban.tasks import STATUSES, Task
-
-Found = list[tuple[Change, InOrder]]
 
 _MAY_REPEAT = re.compile(r"idempoten|dedup|external_id")
 _NOT_FOUND = re.compile(r"NotFound|DoesNotExist|NoResult|NoSuch|Unknown|Missing")
@@ -34,7 +30,6 @@ class Comparison:
         self.reader = reader
         self._ids: dict[str, Any] = {}
         self._created: list[str] = []
-        ledger.enter(self.interest)
 
     async def before(self, arguments: Mapping[str, Any], outer: "Comparison | None") -> None:
         reader, kind = self.reader, self.interest.kind
@@ -63,16 +58,12 @@ class Comparison:
                     self._created.append(str(task_id))
 
     async def after(self, queue: Callable[[Found], None]) -> None:
-        """Hand the changes to `queue`, under the ledger's lock so that they keep their order."""
+        """Hand the changes to `queue`."""
         ledger, stale = self.ledger, True
         while stale:
             ticket = ledger.ticket()
             readings = await self._read_scope()
-            with ledger.lock:
-                for key in self._created:
-                    queue(ledger.late_creation(self.interest, key))
-                changes, stale = ledger.compare(self.interest, readings, ticket)
-                queue(changes)
+            stale = ledger.settle(self.interest, self._created, readings, ticket, queue)
 
     def _warn_of_no_id(self, record: object) -> None:
         if not self.interest.whole_board:
@@ -135,13 +126,12 @@ class Comparison:
     async def _get(self, task_id: object, may_be_gone: bool) -> Any:
         try:
             return await self.reader.get(task_id)
-        except (LookupError, ValueError) as error:
-            let_through(error)
-            return None
         except Missing:
             raise
         except Exception as error:
             let_through(error)
+            if isinstance(error, LookupError | ValueError):
+                return None
             if (may_be_gone and not _is_database(error)) or _NOT_FOUND.search(type(error).__name__):
                 return None
             raise Missing(f"reading a task raised {type(error).__name__}") from error

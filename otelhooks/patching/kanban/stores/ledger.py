@@ -6,12 +6,13 @@ change, and afterwards compares what it reads with what the ledger last knew.
 
 import threading
 import time
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right, insort
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 
+from otelhooks.patching.clean_up import locked
 from otelhooks.patching.in_order import InOrder
 from otelhooks.patching.kanban.changes import Change
 from otelhooks.patching.kanban.stores.conventions import Kind
@@ -21,6 +22,9 @@ MAX_REMEMBERED = 10_000
 
 Readings = Mapping[str, Task | None]
 """Tasks by id as text; None for one that does not exist."""
+
+Found = list[tuple[Change, InOrder]]
+"""Changes, each with its task's queue."""
 
 
 @dataclass(eq=False)
@@ -54,7 +58,7 @@ class Ledger:
     """
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()
+        self._lock = threading.RLock()
         self.interests: set[Interest] = set()
         self.ticket = count(1).__next__
         self._entries: dict[str, _Entry] = {}
@@ -63,62 +67,77 @@ class Ledger:
         self._numbers: list[int] = []
         """The ids among those that are numbers, sorted."""
 
+    @locked
     def enter(self, interest: Interest) -> None:
-        with self.lock:
-            self.interests.add(interest)
+        self.interests.add(interest)
 
+    @locked
     def leave(self, interest: Interest) -> None:
-        with self.lock:
-            self.interests.discard(interest)
-            for key in list(self._entries if interest.whole_board else interest.keys):
-                if not any(other.covers(key) for other in self.interests):
-                    self._entries.pop(key, None)
+        self.interests.discard(interest)
+        for key in list(self._entries if interest.whole_board else interest.keys):
+            if not any(other.covers(key) for other in self.interests):
+                self._entries.pop(key, None)
 
     def recall(self, key: str) -> Task | None:
         return self._remembered.get(key)
 
-    def created(self, task: Task) -> list[tuple[Change, InOrder]]:
-        with self.lock:
-            self._remember(str(task.id), task)
+    @locked
+    def created(self, task: Task) -> Found:
+        self._remember(str(task.id), task)
         return [(change_between(None, task, time.time_ns()), InOrder())]
 
+    @locked
     def forget(self, task_id: object) -> None:
         """Forget a task, because what we last read was rolled back, or it was deleted unseen."""
-        with self.lock:
-            self._remember(str(task_id), None)
+        self._remember(str(task_id), None)
+        if type(task_id) is int:
+            self._forget_number(task_id)
 
+    @locked
     def highest_id(self) -> int | None:
-        with self.lock:
-            return self._numbers[-1] if self._numbers else None
+        return self._numbers[-1] if self._numbers else None
 
+    @locked
     def existing(self) -> list[Task]:
-        with self.lock:
-            return [entry.task for entry in self._entries.values() if entry.task]
+        return [entry.task for entry in list(self._entries.values()) if entry.task]
 
+    @locked
     def note(self, readings: Readings) -> None:
         """Note tasks as they are before a call. One that is noted already stays as it is.
 
         The first reading is the right one, since no overlapping call can have changed the task
         before that.
         """
-        with self.lock:
-            creates = [interest for interest in self.interests if interest.kind == "create"]
-            for key, task in readings.items():
-                if key not in self._entries:
-                    if task and key not in self._remembered:
-                        for interest in creates:
-                            interest.met[key] = (task, time.time_ns())
-                    self._entries[key] = _Entry(task)
-                    self._remember(key, task)
+        creates = [interest for interest in self.interests if interest.kind == "create"]
+        for key, task in readings.items():
+            if key not in self._entries:
+                if task and key not in self._remembered:
+                    for interest in creates:
+                        interest.met[key] = (task, time.time_ns())
+                self._entries[key] = _Entry(task)
+                self._remember(key, task)
 
-    def compare(
-        self, interest: Interest, readings: Readings, ticket: int
-    ) -> tuple[list[tuple[Change, InOrder]], bool]:
-        """The changes, each with its task's queue, and whether the readings must be taken again.
+    @locked
+    def settle(
+        self,
+        interest: Interest,
+        created: list[str],
+        readings: Readings,
+        ticket: int,
+        queue: Callable[[Found], None],
+    ) -> bool:
+        """Hand the changes to `queue`, under the lock so that they keep their order.
 
-        `ticket` was drawn before they were taken. The caller holds `lock` until it has queued them.
+        `ticket` was drawn before the readings were taken. Returns whether to take them again.
         """
-        changes: list[tuple[Change, InOrder]] = []
+        for key in created:
+            queue(self._late_creation(interest, key))
+        changes, stale = self._compare(interest, readings, ticket)
+        queue(changes)
+        return stale
+
+    def _compare(self, interest: Interest, readings: Readings, ticket: int) -> tuple[Found, bool]:
+        changes: Found = []
         stale = False
         for key, after in readings.items():
             entry = self._entries.get(key) or _Entry(self.recall(key))
@@ -137,7 +156,7 @@ class Ledger:
             self._remember(key, after)
         return changes, stale
 
-    def late_creation(self, interest: Interest, key: str) -> list[tuple[Change, InOrder]]:
+    def _late_creation(self, interest: Interest, key: str) -> Found:
         """The creation of a task that another call read before its creator had returned the id."""
         if key not in interest.met:
             return []
@@ -155,15 +174,18 @@ class Ledger:
         )
 
     def _remember(self, key: str, task: Task | None) -> None:
-        earlier = self._remembered.pop(key, None)
-        if earlier is not None and type(earlier.id) is int:
-            del self._numbers[bisect_left(self._numbers, earlier.id)]
+        if (earlier := self._remembered.get(key)) is not None and type(earlier.id) is int:
+            self._forget_number(earlier.id)
+        self._remembered.pop(key, None)
         if task is not None:
             self._remembered[key] = task
             if type(task.id) is int:
                 insort(self._numbers, task.id)
             if len(self._remembered) > MAX_REMEMBERED:
                 self._remember(next(iter(self._remembered)), None)
+
+    def _forget_number(self, number: int) -> None:
+        del self._numbers[bisect_left(self._numbers, number) : bisect_right(self._numbers, number)]
 
 
 def _differ(one: Task | None, other: Task | None) -> bool:

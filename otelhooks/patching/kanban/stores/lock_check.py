@@ -3,9 +3,11 @@
 A plain lock doesn't say who holds it. So we wait for it, and if it stays held we don't read.
 """
 
+import operator
 import sys
 import traceback
 from collections.abc import Hashable
+from itertools import compress, starmap
 from typing import Any
 
 from otelhooks.core import loops
@@ -55,8 +57,7 @@ class LockCheck:
         time_outs = self._time_outs.pop(callers, 0)
         # A semaphore is there to make calls queue, so we allow for those that may be ahead.
         ahead = min(calls, _MOST_AHEAD) if "Semaphore" in type(lock).__name__ else 1
-        if await _acquire(lock, PATIENCE * ahead * 0.5**time_outs):
-            lock.release()
+        if await _wait_for(lock, PATIENCE * ahead * 0.5**time_outs):
             return True
         self._time_outs[callers] = min(time_outs + 1, _MOST_HALVINGS)
         return False
@@ -66,18 +67,23 @@ def _is_free(lock: Any) -> bool:
     if _is_async(lock):
         # Trio's and AnyIO's semaphores have a `value` in place of `locked`.
         return not lock.locked() if hasattr(lock, "locked") else getattr(lock, "value", 1) > 0
-    if acquired := lock.acquire(False):
-        lock.release()
-    return bool(acquired)
+    return _take_and_release(lock, False)
 
 
-async def _acquire(lock: Any, seconds: float) -> bool:
+async def _wait_for(lock: Any, seconds: float) -> bool:
     if not _is_async(lock):
-        return bool(lock.acquire(True, seconds))
+        return _take_and_release(lock, True, seconds)
     with suppress(loops.TimedOut):
         await loops.within(seconds, lock.acquire())
+        lock.release()
         return True
     return False
+
+
+def _take_and_release(lock: Any, *how: object) -> bool:
+    """C code calls both, so no signal handler can run in between, with the program's lock held."""
+    releases = compress([lock.release], starmap(lock.acquire, [how]))
+    return bool([*map(operator.call, releases)])
 
 
 def _is_async(lock: Any) -> bool:

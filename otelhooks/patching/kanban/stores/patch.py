@@ -2,17 +2,23 @@
 
 import inspect
 import os
+import sys
+import traceback
 import weakref
 from functools import partial
+from itertools import takewhile
 from types import ModuleType
 from typing import Any
 
 from otelhooks import rules
 from otelhooks.core import loops
+from otelhooks.core.context import holding
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
+from otelhooks.core.interrupts import let_through, signal_handlers
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.unpatched import at_fork
+from otelhooks.patching.clean_up import always, with_value
 from otelhooks.patching.engine import (
     Missing,
     Patch,
@@ -89,17 +95,14 @@ class _Board:
             return wrapped(*args, **kwargs)
 
         def compared() -> Any:
-            with call:
-                run_now(call.before())
-                try:
-                    return call.returned(wrapped(*args, **kwargs))
-                finally:
-                    run_now(call.after())
+            run_now(call.before())
+            try:
+                return call.returned(wrapped(*args, **kwargs))
+            finally:
+                run_now(call.after())
 
-        try:
-            return self._turns().take(compared) if self.rule.exclusive else compared()
-        finally:
-            call.announce()
+        run = partial(with_value, current_call, call, compared)
+        return always(partial(self._turns().take, run) if self.rule.exclusive else run, call.end)
 
     async def _async(self, kind: Kind, wrapped: Any, store: Any, args: Any, kwargs: Any) -> Any:
         call = self._begin(kind, wrapped, store, args, kwargs)
@@ -107,7 +110,7 @@ class _Board:
             return await wrapped(*args, **kwargs)
 
         async def compared() -> Any:
-            with call:
+            with holding(current_call, call):
                 await call.before()
                 try:
                     result = call.returned(await wrapped(*args, **kwargs))
@@ -121,9 +124,12 @@ class _Board:
 
         takes_turns = self.rule.exclusive and call.outer is None and loops.is_running()
         try:
-            return await (self._turns().await_and_take(compared) if takes_turns else compared())
-        finally:
-            call.announce()
+            result = await (self._turns().await_and_take(compared) if takes_turns else compared())
+            call.end()
+        except BaseException:
+            call.end()
+            raise
+        return result
 
     def _turns(self) -> Turns:
         """This process's turns. A forked child needs new ones: the thread with the turn is gone."""
@@ -136,6 +142,8 @@ class _Board:
     ) -> StoreCall | None:
         store = self._module or store
         outer = current_call.get()
+        if outer is not None and _is_called_by_a_handler():
+            outer = None
         if (outer and outer.reading) or (self.registry is default and is_covered(store)):
             return None
         names = self._readers.get(type(store)) or conventions.readers(store, self.rule)
@@ -156,12 +164,21 @@ class _Board:
         return StoreCall(self, wrapped, arguments, comparison, outer if nested else None, database)
 
 
+def _is_called_by_a_handler() -> bool:
+    """Whether a signal handler has interrupted the current call. Its calls are no part of that."""
+    wrappers = (_Board._sync.__code__, _Board._async.__code__)
+    callers = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
+    next(filter(wrappers.__contains__, callers))  # That of the new call.
+    return not signal_handlers().isdisjoint(takewhile(lambda code: code not in wrappers, callers))
+
+
 def _ledger_of(store: object, registry: HookRegistry) -> Ledger:
     key = (id(store), id(registry))
     if key not in _ledgers:
         try:
             weakref.finalize(store, _ledgers.pop, key, None).atexit = False
         # It has __slots__ and takes no weak reference, so its whole class shares a ledger.
-        except TypeError:
+        except TypeError as error:
+            let_through(error)
             return _ledger_of(type(store), registry)
     return _ledgers.get(key) or _ledgers.setdefault(key, Ledger())

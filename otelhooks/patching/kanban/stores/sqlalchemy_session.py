@@ -3,10 +3,12 @@
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from otelhooks.core.faults import contained
+from otelhooks.patching.clean_up import despite_an_interrupt
+from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement
+from otelhooks.patching.kanban.changes import publish
 
 _CLASSES = {
     *("Session", "AsyncSession", "scoped_session", "async_scoped_session"),
@@ -24,6 +26,7 @@ class Database:
         self._sync = next((each for each in inner if each is not None), self._given)
         self._is_orm = hasattr(self._sync, "no_autoflush")
         self._unsaved = {id(record) for record in self._sync.new} if self._is_orm else set()
+        self._owes_autoflush = False
 
     def is_open(self) -> bool:
         return bool(self._sync.in_transaction())
@@ -32,9 +35,14 @@ class Database:
         """Whether a flush has failed. If ours did, the program must get that error."""
         return self._is_orm and not self._sync.is_active
 
-    def unflushed(self) -> AbstractContextManager[object]:
-        """Turn autoflush off: the program may not have finished filling in its new objects."""
-        return self._sync.no_autoflush if self._is_orm else nullcontext()
+    def stop_autoflush(self) -> None:
+        """The program may not have finished filling in its new objects."""
+        if self._is_orm and self._sync.autoflush:
+            self._owes_autoflush, self._sync.autoflush = True, False
+
+    def restore_autoflush(self) -> None:
+        if self._owes_autoflush:
+            self._sync.autoflush, self._owes_autoflush = True, False
 
     def is_deleted(self, record: object) -> bool:
         return self._is_orm and record in self._sync.deleted
@@ -58,9 +66,13 @@ class Database:
     def at_flush(self, then: Callable[[], object]) -> None:
         self._journal().unflushed.append(then)
 
-    def at_commit(self, announce: Callable[[], object], discard: Callable[[], object]) -> None:
-        pending = _Pending(self._sync.get_nested_transaction(), announce, discard)
-        self._journal().pending.append(pending)
+    def at_commit(self, announce: Announcement, discard: Callable[[], object]) -> None:
+        pending = self._journal().pending
+        if len(pending) < MAX_UNCOMMITTED:
+            pending.append(_Pending(self._sync.get_nested_transaction(), announce, discard))
+        else:
+            announce.drop("too_many")
+            discard()
 
     def _journal(self) -> "_Journal":
         if "_otelhooks" not in vars(self._sync):
@@ -75,7 +87,7 @@ class _Pending(NamedTuple):
     """A change that waits for the commit, and the savepoint whose rollback would undo it."""
 
     savepoint: Any
-    announce: Callable[[], object]
+    announce: Announcement
     discard: Callable[[], object]
 
 
@@ -119,9 +131,18 @@ class _Journal:
             self._end(self._committed)
 
     def _end(self, committed: bool) -> None:
-        pending, self.pending, self.unflushed, self._committed = self.pending, [], [], False
-        for each in pending:
-            each.announce() if committed else each.discard()
+        pending = self.pending
+
+        def end() -> None:
+            if self.pending is pending:
+                self.pending, self.unflushed, self._committed = [], [], False
+            if committed:
+                publish([each.announce for each in pending])
+            else:
+                for each in pending:
+                    each.discard()
+
+        despite_an_interrupt(end)
 
 
 def find(store: object, reader: Any, arguments: Iterable[Any]) -> Database | None:

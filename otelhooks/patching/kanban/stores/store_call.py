@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Awaitable
-from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from functools import cache, partial
 from importlib import import_module
@@ -12,11 +11,12 @@ from otelhooks.core.faults import contained, count_drop, warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import HookRegistry
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.in_order import InOrder
+from otelhooks.patching.in_order import InOrder, lost_to_an_interrupt
 from otelhooks.patching.introspect import is_refusal, promises_a_result
 from otelhooks.patching.kanban.changes import deferred, emissions, publish
 from otelhooks.patching.kanban.stores import sqlalchemy_session
-from otelhooks.patching.kanban.stores.before_and_after import Comparison, Found
+from otelhooks.patching.kanban.stores.before_and_after import Comparison
+from otelhooks.patching.kanban.stores.ledger import Found
 from otelhooks.rules import KanbanRule
 
 current_call: ContextVar["StoreCall | None"] = ContextVar("otelhooks.kanban", default=None)
@@ -47,7 +47,9 @@ class StoreCall:
     ) -> None:
         self._database = database
         self._uncommitted = False
-        self._django: list[Any] = []
+        self._django: Any = None
+        if "django.db.models" in sys.modules:
+            self._django = _djangos_commits().TransactionsUsed()
         """Django's connections that are in a transaction, and that our reads have used."""
         self.board = board
         self.outer = outer
@@ -59,21 +61,18 @@ class StoreCall:
         self._comparisons = [comparison]
         self._may_have_changed = comparison.interest.kind != "claim"
         self._queues: list[InOrder] = []
-
-    def __enter__(self) -> None:
-        self._token = current_call.set(self)
-
-    def __exit__(self, *_: object) -> None:
-        self.open = False
-        current_call.reset(self._token)
+        self._is_unread = False
+        """Whether the method may have made changes that we have yet to read."""
 
     async def before(self) -> None:
+        self._comparison.ledger.enter(self._comparison.interest)
         same_store = self.outer and self.outer._comparison.ledger is self._comparison.ledger
         outer = self.outer._comparison if self.outer and same_store else None
         # Our read may flush if the store is about to read the task too, which would flush anyway.
         may_flush = self._comparison.interest.kind != "create"
         if not await self._read(self._comparison.before(self._arguments, outer), may_flush):
             self._drop_own_comparison()
+        self._is_unread = True
 
     def returned(self, result: Any) -> Any:
         # If a claim was refused, any change that we see is the winner's, and not ours to announce.
@@ -83,6 +82,10 @@ class StoreCall:
         return result
 
     async def after(self) -> None:
+        await self._compare()
+        self._is_unread = False
+
+    async def _compare(self) -> None:
         if not self._may_have_changed:
             self._drop_own_comparison()
         outer = self.outer
@@ -101,13 +104,17 @@ class StoreCall:
             for record in filter(self._comparison.reader.has_status, self._database.added()):
                 self._database.at_flush(partial(self._saved, record))
 
-    def announce(self) -> None:
-        try:
-            for queue in self._queues:
-                queue.run()
-        finally:
-            for comparison in self._comparisons:
-                comparison.ledger.leave(comparison.interest)
+    def end(self) -> None:
+        """Announce what we found, and leave the ledger. This may be run again."""
+        self.open = self.reading = False
+        self._stop_reading()
+        if self._is_unread:
+            publish([lost_to_an_interrupt()])
+            self._is_unread = False
+        for queue in self._queues:
+            queue.run(lambda announcement: publish([announcement]))
+        for comparison in self._comparisons:
+            comparison.ledger.leave(comparison.interest)
 
     def _saved(self, record: object) -> None:
         """A new object has its id and its default status only once it has been flushed."""
@@ -116,14 +123,13 @@ class StoreCall:
 
     def _drop_own_comparison(self) -> None:
         if self._comparison in self._comparisons:
-            self._comparisons.remove(self._comparison)
             self._comparison.ledger.leave(self._comparison.interest)
+            self._comparisons.remove(self._comparison)
 
     def _queue(self, found: Found) -> None:
         board = self.board
         for change, queue in found:
-            events = emissions(change, board.source, board.rule)
-            announce = partial(publish, [deferred(event, board.registry) for event in events])
+            announce = deferred([*emissions(change, board.source, board.rule)], board.registry)
             if self._database is not None and self._uncommitted:
                 self._database.at_commit(
                     announce, partial(self._comparison.ledger.forget, change.task_id)
@@ -131,8 +137,8 @@ class StoreCall:
             elif self._django:
                 _djangos_commits().at_commit(self._django[0], announce)
             else:
-                queue.add(announce)
                 self._queues.append(queue)
+                queue.waiting.append(announce)
 
     async def _read(self, reading: Awaitable[None], may_flush: bool = False) -> bool:
         self.reading = True
@@ -143,19 +149,20 @@ class StoreCall:
         )
         try:
             try:
-                with (
-                    nullcontext() if may_flush or database is None else database.unflushed(),
-                    self._noting_djangos_use(),
-                ):
-                    await reading
+                if self._django is not None:
+                    self._django.start()
+                if database is not None and not may_flush:
+                    database.stop_autoflush()
+                await reading
             finally:
+                self._stop_reading()
                 if database is not None and not was_open:
                     await database.end_our_read()
         except Exception as error:
             let_through(error)
             if database is not None and database.is_broken() and not was_broken:
                 raise error.__cause__ or error from None
-            if any(connection.needs_rollback for connection in self._django):
+            if any(connection.needs_rollback for connection in self._django or ()):
                 return False  # Whatever the call changed is about to be undone.
             message = "otelhooks: can't tell what %s.%s changed: %s"
             why = str(error) if isinstance(error, Missing) else type(error).__name__
@@ -167,10 +174,11 @@ class StoreCall:
             self.reading = False
         return True
 
-    def _noting_djangos_use(self) -> AbstractContextManager[object]:
-        if "django.db.models" not in sys.modules:
-            return nullcontext()
-        return _djangos_commits().transactions_used(self._django)  # type: ignore[no-any-return]
+    def _stop_reading(self) -> None:
+        if self._django is not None:
+            self._django.stop()
+        if self._database is not None:
+            self._database.restore_autoflush()
 
 
 @cache

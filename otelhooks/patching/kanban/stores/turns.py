@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from otelhooks.core import loops
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import suppress
+from otelhooks.patching.clean_up import always, release_if_held
 
 T = TypeVar("T")
 
@@ -28,16 +29,24 @@ class Turns:
         self._of_tasks: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
 
     def take(self, call: Callable[[], T]) -> T:
-        ended = -1
-        while ended != self._ended:
-            ended = self._ended
-            if self._of_threads.acquire(timeout=PATIENCE):
-                try:
+        lock: Any = self._of_threads
+        if lock._is_owned():
+            return call()
+
+        def wait_and_call() -> T:
+            ended = -1
+            while ended != self._ended:
+                ended = self._ended
+                if lock.acquire(timeout=PATIENCE):
                     return call()
-                finally:
-                    self._release(self._of_threads)
-        self._warn()
-        return call()
+            self._warn()
+            return call()
+
+        def release() -> None:
+            self._ended += lock._is_owned()
+            release_if_held(lock)
+
+        return always(wait_and_call, release)
 
     async def await_and_take(self, call: Callable[[], Awaitable[T]]) -> T:
         lock, ended = self._of_tasks.setdefault(loops.identity(), loops.new_lock()), -1
@@ -47,13 +56,10 @@ class Turns:
                 try:
                     return await call()
                 finally:
-                    self._release(lock)
+                    self._ended += 1
+                    lock.release()
         self._warn()
         return await call()
-
-    def _release(self, lock: Any) -> None:
-        self._ended += 1
-        lock.release()
 
     def _warn(self) -> None:
         message = "otelhooks: a call of %s has had its turn for %g s, so the next goes ahead"

@@ -13,6 +13,7 @@ from itertools import chain
 from typing import Any
 
 from otelhooks.core.interrupts import suppress
+from otelhooks.patching.clean_up import always, followed_by
 from otelhooks.patching.kanban.tables import queries
 from otelhooks.patching.kanban.tables.taps import Taps, all_changes
 
@@ -56,19 +57,21 @@ class Connection(sqlite3.Connection):
         return Connection.cursor(self).executescript(script)
 
     def commit(self) -> None:
-        super().commit()
-        self._taps.ended(self)
+        self._otelhooks_end(super().commit, is_undone=False)
 
     def rollback(self) -> None:
-        super().rollback()
-        self._taps.ended(self, is_undone=True)
+        self._otelhooks_end(super().rollback, is_undone=True)
+
+    def _otelhooks_end(self, end: Any, is_undone: bool) -> None:
+        ended = partial(self._taps.ended, self, is_undone)
+        followed_by(end, ended, lambda: self.in_transaction or ended())
 
     def __exit__(self, *exception: Any) -> Any:
-        try:
-            super().__exit__(*exception)
-        finally:  # A commit that fails is rolled back.
+        def ended() -> None:  # A commit that fails is rolled back.
             with suppress(sqlite3.ProgrammingError):
                 self._taps.ended(self, is_undone=bool(exception[0] or sys.exception()))
+
+        always(partial(super().__exit__, *exception), ended)
         return False
 
     def close(self) -> None:
@@ -106,7 +109,6 @@ class Cursor(sqlite3.Cursor):
         taps.run(connection, sql, execute)
         if returns and not connection.in_transaction:
             self.__class__ = _with(_Returning, type(self))
-        taps.announce(connection)
         return self
 
     def executemany(self, sql: str, parameters: Any, /) -> Any:
@@ -114,7 +116,6 @@ class Cursor(sqlite3.Cursor):
             return super().executemany(sql, parameters)
         execute = partial(super().executemany, sql, _Resumable(parameters))
         self.connection._taps.run(self.connection, sql, execute)
-        self.connection._taps.announce(self.connection)
         return self
 
     def executescript(self, script: str, /) -> Any:
@@ -127,7 +128,6 @@ class Cursor(sqlite3.Cursor):
             # A further `executescript` would commit the transaction that this script has begun.
             run = partial(_run_to_its_end, connection) if connection.in_transaction else as_script
             connection._taps.run(connection, sql, partial(run, sql))
-            connection._taps.announce(connection)
         connection._taps.announce(connection)
         return self
 

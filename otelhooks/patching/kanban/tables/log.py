@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from sqlite3 import Connection
 from typing import Any
 
+from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement, report_dropped
 from otelhooks.patching.kanban.rows import Board, Write
 from otelhooks.patching.kanban.tables.queries import query, texts
 from otelhooks.patching.kanban.tasks import Task
@@ -40,8 +41,9 @@ class Log:
     def create(self, connection: Connection) -> None:
         if not self.exists:
             columns = ", ".join(f"{when}_{role}" for when in ("old", "new") for role in ROLES)
-            query(connection, f"CREATE TEMP TABLE {self.name} (kind, at, {columns})")
-            self.exists, self._swept, self._drained, self._last = True, 0, 0, 0
+            query(connection, f"CREATE TEMP TABLE IF NOT EXISTS {self.name} (kind, at, {columns})")
+            if not self.exists:  # A signal handler's write may have come here first.
+                self.exists, self._swept, self._drained, self._last = True, 0, 0, 0
 
     def count(self, connection: Connection) -> None:
         """Count the entries that the last statement added."""
@@ -52,22 +54,36 @@ class Log:
         return self._last > self._drained
 
     def news(self, connection: Connection) -> list[Any]:
-        sql = f"SELECT rowid, * FROM temp.{self.name} WHERE rowid > ?"
+        """The entries that are yet to be read. `take` counts those beyond the limit as dropped."""
+        sql = f"SELECT rowid, * FROM temp.{self.name} WHERE rowid > ? LIMIT {MAX_UNCOMMITTED}"
         return texts(connection, sql, self._drained)
 
-    def take(self, entries: list[Any], latest: int | None) -> list[Write]:
-        """Turn entries into writes, with rising times, and mark them as read.
+    def take(
+        self,
+        connection: Connection,
+        entries: list[Any],
+        latest: int | None,
+        into: list[Announcement],
+    ) -> None:
+        """Turn entries into writes with rising times, add them `into` a list, and mark them read.
 
         Pass `latest` if their clock has only milliseconds. Each then gets the last instant of its
         millisecond, or `latest` if that is earlier.
         """
-        self._drained = entries[-1][0]
-        writes = []
+        writes, last = [], entries[-1][0]
         for old, new, at in self._changes(entries):
             at = at if latest is None else min(latest, at + 999_999)
             self._last_time = max(at, self._last_time + 1)
             writes.append((old, new, self._last_time))
-        return writes
+        if len(entries) == MAX_UNCOMMITTED:
+            rest = f"SELECT sum(kind != {FOUND}), max(rowid) FROM temp.{self.name} WHERE rowid > ?"
+            ((count, highest),) = query(connection, rest, last)
+            if count:
+                report_dropped("too_many", count)
+                last = highest
+        found = [self._board.deferred(writes)]
+        # One statement does both, so that an interrupt can't come between them.
+        self._drained, into[len(into) :] = last, found
 
     def sweep(self, connection: Connection) -> None:
         """Delete the entries that have been read, except the last, which keeps `rowid` rising.

@@ -2,10 +2,12 @@
 
 import sqlite3
 import threading
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from otelhooks.core.blocks import Steps, block
 from otelhooks.core.interrupts import suppress
+from otelhooks.patching.clean_up import always
 
 PREFIX = "otelhooks_tap"
 """The start of the name of everything that we create."""
@@ -16,24 +18,29 @@ _asking: set[int] = set()
 def query(connection: sqlite3.Connection, sql: str, *parameters: Any) -> list[Any]:
     """Run a statement of ours. Rows are plain tuples, whatever factory the program has set."""
     cursor = sqlite3.Cursor(connection)
-    _asking.add(threading.get_ident())
+    thread = threading.get_ident()
     try:
-        return cursor.execute(sql, parameters).fetchall()
-    except sqlite3.Error:
+        _asking.add(thread)
+        rows = cursor.execute(sql, parameters).fetchall()
+        _asking.discard(thread)
+    except BaseException as error:
         with suppress(sqlite3.Error):
-            cursor.execute("SELECT 1").fetchall()  # Or `sqlite3` may raise our error again, later.
+            if isinstance(error, sqlite3.Error):  # Or `sqlite3` may raise our error again, later.
+                cursor.execute("SELECT 1").fetchall()
+            cursor.close()  # A read that was interrupted would keep its lock.
+        _asking.discard(thread)
         raise
-    finally:
-        _asking.discard(threading.get_ident())
+    return rows
 
 
 def texts(connection: sqlite3.Connection, sql: str, *parameters: Any) -> list[Any]:
     """The same, for rows that hold text. It need not be UTF-8."""
-    theirs, connection.text_factory = connection.text_factory, _decode
-    try:
+
+    def decoding() -> list[Any]:
+        connection.text_factory = _decode
         return query(connection, sql, *parameters)
-    finally:
-        connection.text_factory = theirs
+
+    return always(decoding, partial(setattr, connection, "text_factory", connection.text_factory))
 
 
 def is_ours(trigger: str | None) -> bool:
@@ -41,12 +48,13 @@ def is_ours(trigger: str | None) -> bool:
     return threading.get_ident() in _asking or (trigger or "").startswith(PREFIX)
 
 
-@block
-def without_waiting(connection: sqlite3.Connection) -> Steps[None]:
+def without_waiting(connection: sqlite3.Connection, call: Callable[[], object]) -> None:
+    def impatiently() -> None:
+        query(connection, "PRAGMA busy_timeout = 0")
+        call()
+
     ((milliseconds,),) = query(connection, "PRAGMA busy_timeout")
-    query(connection, "PRAGMA busy_timeout = 0")
-    yield
-    query(connection, f"PRAGMA busy_timeout = {milliseconds}")
+    always(impatiently, partial(query, connection, f"PRAGMA busy_timeout = {milliseconds}"))
 
 
 def quoted(name: str) -> str:

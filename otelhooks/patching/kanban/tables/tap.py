@@ -3,7 +3,6 @@
 import re
 import sqlite3
 import time
-from contextlib import nullcontext
 from sqlite3 import Connection
 from typing import Literal
 
@@ -65,10 +64,13 @@ class Tap:
         other statement we don't wait.
         """
         may_write = verb in (*_WRITES, "WITH")
+
+        def create() -> None:
+            query(connection, f"EXPLAIN SELECT 1 FROM main.{quoted(self.board.source)}")
+            self._create(connection)
+
         try:
-            with nullcontext() if may_write else without_waiting(connection):
-                query(connection, f"EXPLAIN SELECT 1 FROM main.{quoted(self.board.source)}")
-                self._create(connection)
+            create() if may_write else without_waiting(connection, create)
         except (Missing, sqlite3.Error) as why:
             self._give_up(why, may_write)
         else:

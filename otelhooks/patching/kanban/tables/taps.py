@@ -7,12 +7,15 @@ import time
 from asyncio import AbstractEventLoop
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
 from sqlite3 import Connection
 from typing import Any
 
 from otelhooks.core.faults import contained
 from otelhooks.core.interrupts import suppress
-from otelhooks.patching.kanban.changes import Announcement, publish
+from otelhooks.patching.clean_up import always, locked
+from otelhooks.patching.in_order import Announcement
+from otelhooks.patching.kanban.changes import publish
 from otelhooks.patching.kanban.tables.queries import query
 from otelhooks.patching.kanban.tables.tap import CHECKPOINT, Tap
 
@@ -36,46 +39,51 @@ class Taps(list[Tap]):
         self._counted = 0
         self._written_at = 0
         """When the last write returned. Unless in autocommit, it then still held the lock."""
-        self._lock = threading.RLock()
+        self._is_behind = False
+        """Whether a statement has run in the middle of our steps, and is yet to be announced."""
+        self._lock: Any = threading.RLock()
 
     def run(self, connection: Connection, sql: str, execute: Callable[[], Any]) -> None:
+        """Run one of the program's statements, and announce what it has committed."""
         verb = _verb_of(sql)
-        with self._lock:
-            self._prepare(connection, verb, sql)
+        self._prepare(connection, verb, sql)
         try:
             execute()
+            self._after(connection, verb)
+            self.announce(connection)
         except BaseException as error:
             if self._was_our_fault(connection, error):
                 return self.run(connection, sql, execute)
             self.announce(connection)
             raise
-        with self._lock:
-            self._count(connection)
-            for tap in self:
-                tap.after(connection, verb)
         return None
 
     def ended(self, connection: Connection, is_undone: bool = False) -> None:
-        """After `commit` or `rollback`."""
+        """After `commit` or `rollback`. This may be run again."""
         self._is_fresh = True
-        with self._lock:
-            self._count(connection)
-            for tap in self if is_undone else ():
-                tap.look_again(connection)
+        self._after(connection, "ROLLBACK" if is_undone else "COMMIT")
         self.announce(connection)
 
     def announce(self, connection: Connection) -> None:
         """Announce what has been committed, unless a transaction is open."""
-        if not any(tap.log.has_news() for tap in self):
+        if self._lock._is_owned():  # A signal handler has interrupted one of our steps.
+            self._is_behind = True
             return
-        with self._lock:
-            announcements = self._drain(connection) or []
-        loop = callers_loop.get()
-        if loop is None or loop.is_closed():
-            publish(announcements)
-        elif announcements:
-            loop.call_soon_threadsafe(publish, announcements)
+        if any(tap.log.has_news() for tap in self):
+            found: list[Announcement] = []
+            always(partial(self._drain, connection, found), partial(_hand_on, found))
+        if self._is_behind:
+            self._is_behind, self._counted = False, -1
+            self._after(connection, "")
+            self.announce(connection)
 
+    @locked
+    def _after(self, connection: Connection, verb: str) -> None:
+        self._count(connection)
+        for tap in self:
+            tap.after(connection, verb)
+
+    @locked
     def _prepare(self, connection: Connection, verb: str, sql: str) -> None:
         is_empty = self._is_in_empty_transaction(connection)
         self._is_fresh &= verb == CHECKPOINT
@@ -83,15 +91,22 @@ class Taps(list[Tap]):
         due = [tap for tap in self if tap.is_due(verb, sql, in_transaction)]
         # Step outside an empty transaction: a rollback would remove a new tap, and our reads would
         # hold up a checkpoint.
-        steps_out = is_empty and (due or verb == CHECKPOINT) and _commit(connection)
-        try:
-            for tap in due:
-                tap.place(connection, verb)
-            for tap in self:
-                tap.make_way(connection, verb, sql)
-        finally:
-            if steps_out:
-                query(connection, "BEGIN")
+        if is_empty and (due or verb == CHECKPOINT):
+            place = partial(self._place, connection, verb, sql, due, steps_out=True)
+            always(place, lambda: connection.in_transaction or query(connection, "BEGIN"))
+        else:
+            self._place(connection, verb, sql, due)
+
+    def _place(
+        self, connection: Connection, verb: str, sql: str, due: list[Tap], steps_out: bool = False
+    ) -> None:
+        if steps_out:
+            with suppress(sqlite3.OperationalError):  # A RETURNING is still being read.
+                query(connection, "COMMIT")
+        for tap in due:
+            tap.place(connection, verb)
+        for tap in self:
+            tap.make_way(connection, verb, sql)
 
     def _is_in_empty_transaction(self, connection: Connection) -> bool:
         """With `autocommit=False`, each transaction begins as soon as the last has ended."""
@@ -102,18 +117,18 @@ class Taps(list[Tap]):
 
     def _count(self, connection: Connection) -> None:
         if (changes := all_changes(connection)) != self._counted:
-            self._counted = changes
             for tap in self:
                 with suppress(sqlite3.Error):  # A rollback took the log, as we are about to find.
                     tap.log.count(connection)
-            self._written_at = time.time_ns()
+            self._counted, self._written_at = changes, time.time_ns()
 
+    @locked
     def _was_our_fault(self, connection: Connection, error: BaseException) -> bool:
         """Whether our triggers made the statement fail.
 
         If so, they are mended and it can run again.
         """
-        with self._lock, suppress(sqlite3.Error):
+        with suppress(sqlite3.Error):
             self._count(connection)
             for tap in self:
                 tap.look_again(connection)
@@ -122,40 +137,47 @@ class Taps(list[Tap]):
         return False
 
     @contained
-    def _drain(self, connection: Connection) -> list[Announcement]:
+    @locked
+    def _drain(self, connection: Connection, into: list[Announcement]) -> None:
         try:
             changes = all_changes(connection)
             if connection.in_transaction and not self._is_in_empty_transaction(connection):
-                return []
+                return
             if self.may_be_writing and not connection.in_transaction:
                 # SQLite refuses this while a write is unfinished.
-                query(connection, "SAVEPOINT otelhooks")
-                query(connection, "RELEASE otelhooks")
+                _make_a_savepoint(connection)
             news = [(tap, tap.log.news(connection)) for tap in self if tap.log.has_news()]
         except sqlite3.Error:
-            return []
+            return
         if all_changes(connection) != changes:  # Another thread is writing, and will come here too.
-            return []
+            return
         self.may_be_writing = False
-        announcements = []
         for tap, entries in news:
             if entries:
                 latest = self._written_at if tap.has_a_coarse_clock() else None
-                writes = tap.log.take(entries, latest)
-                if tap.patch.status == "applied":
-                    announcements.append(tap.board.deferred(writes))
-        return announcements
+                tap.log.take(
+                    connection, entries, latest, into if tap.patch.status == "applied" else []
+                )
+
+
+def _make_a_savepoint(connection: Connection) -> None:
+    def release() -> None:
+        if connection.in_transaction:
+            with suppress(sqlite3.OperationalError):  # The transaction is another thread's.
+                query(connection, "RELEASE otelhooks")
+
+    always(partial(query, connection, "SAVEPOINT otelhooks"), release)
+
+
+def _hand_on(announcements: list[Announcement]) -> None:
+    loop = callers_loop.get()
+    if loop is None or loop.is_closed():
+        publish(announcements)
+    elif announcements:
+        loop.call_soon_threadsafe(publish, announcements)
 
 
 def _verb_of(sql: str) -> str:
     found = _FIRST_WORD.match(sql)
     verb = found[1].upper() if found else ""
     return CHECKPOINT if verb == "PRAGMA" and "wal_checkpoint" in sql.lower() else verb
-
-
-def _commit(connection: Connection) -> bool:
-    try:
-        query(connection, "COMMIT")
-    except sqlite3.OperationalError:  # A RETURNING is still being read.
-        return False
-    return True

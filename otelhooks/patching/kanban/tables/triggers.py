@@ -7,6 +7,7 @@ its next write fail where it would have waited.
 from collections.abc import Mapping
 from sqlite3 import Connection
 
+from otelhooks.patching.clean_up import always
 from otelhooks.patching.kanban.tables.log import DELETE, FOUND, INSERT, ROLES, UPDATE
 from otelhooks.patching.kanban.tables.queries import query, quoted, texts
 
@@ -15,11 +16,13 @@ COUNT = 4
 
 def columns_of(connection: Connection, log: str, table: str) -> list[str]:
     """The table's column names, read through a view: asking the table itself would keep a lock."""
-    query(connection, f"CREATE TEMP VIEW {log}_view AS SELECT * FROM main.{quoted(table)}")
-    try:
+
+    def read() -> list[str]:
+        select = f"SELECT * FROM main.{quoted(table)}"
+        query(connection, f"CREATE TEMP VIEW IF NOT EXISTS {log}_view AS {select}")
         return [row[1] for row in texts(connection, f"PRAGMA temp.table_info({log}_view)")]
-    finally:
-        query(connection, f"DROP VIEW temp.{log}_view")
+
+    return always(read, lambda: query(connection, f"DROP VIEW IF EXISTS temp.{log}_view"))
 
 
 def create(
@@ -32,7 +35,8 @@ def create(
 
     def trigger(kind: int, on: str, old: str | None, new: str | None, rest: str = "") -> None:
         entry = f"INSERT INTO {log} SELECT {kind}, {clock}, {row(old)}, {row(new)} {rest}"
-        query(connection, f"CREATE TEMP TRIGGER {log}_{kind} {on} ON {home} BEGIN {entry}; END")
+        body = f"{on} ON {home} BEGIN {entry}; END"
+        query(connection, f"CREATE TEMP TRIGGER IF NOT EXISTS {log}_{kind} {body}")
 
     home, key = f"main.{quoted(table)}", quoted(columns["id"])
     watched = [quoted(columns[role]) for role in ("id", "status", "assignee") if role in columns]
@@ -55,9 +59,11 @@ def drop(connection: Connection, log: str) -> None:
     if existing(connection, log):
         # Another connection dropped the table. SQLite then can't drop its triggers, yet trips over
         # them in the next ALTER. The `WITH` keeps `sqlite3` from beginning a transaction.
-        query(connection, "PRAGMA writable_schema = ON")
-        query(connection, f"WITH _ AS (SELECT 1) DELETE {_listed(log)}")
-        query(connection, "PRAGMA writable_schema = OFF")
+        def delete() -> None:
+            query(connection, "PRAGMA writable_schema = ON")
+            query(connection, f"WITH _ AS (SELECT 1) DELETE {_listed(log)}")
+
+        always(delete, lambda: query(connection, "PRAGMA writable_schema = OFF"))
 
 
 def _listed(log: str) -> str:

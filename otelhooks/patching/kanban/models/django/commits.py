@@ -4,15 +4,16 @@
 autocommit off, and a program's tests count the callbacks.
 """
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from otelhooks.core.blocks import Steps, block
+from otelhooks.patching.clean_up import always, despite_an_interrupt
 from otelhooks.patching.engine import replace_for_good
-from otelhooks.patching.kanban.changes import Announcement, publish
+from otelhooks.patching.in_order import Announcement
+from otelhooks.patching.kanban.changes import publish
 from otelhooks.patching.kanban.models import drivers, journal
 from otelhooks.patching.kanban.models.journal import Journal
 
@@ -23,25 +24,36 @@ def at_commit(connection: Any, announce: Announcement) -> None:
         return publish([announce])
     _hear_commits()
     connection._otelhooks_is_atomic = connection.in_atomic_block and connection.commit_on_exit
-    return Journal.begun_on(connection).pending.append(announce)
+    return Journal.begun_on(connection).add(announce)
 
 
-@block
-def transactions_used(used: list[Any]) -> Steps[None]:
-    """Adds to `used` each connection that is in a transaction, as the block makes a query on it."""
+def catch_up(connection: Any) -> None:
+    """Settle what an interrupt has left behind, if it landed before our wrappers could begin."""
+    if not _has_transaction(connection):
+        _publish_committed(connection)
+        if left := Journal.of(connection):
+            left.give_up()
 
-    def note(execute: Any, sql: Any, params: Any, many: Any, context: Any) -> Any:
-        used.append(context["connection"])
+
+class TransactionsUsed(list[Any]):
+    """The connections that were in a transaction, and were queried between `start` and `stop`."""
+
+    def start(self) -> None:
+        for connection in filter(_has_transaction, _connected()):
+            connection.execute_wrappers.append(self._note)
+
+    def stop(self) -> None:
+        for connection in _connected():
+            if self._note in connection.execute_wrappers:
+                connection.execute_wrappers.remove(self._note)
+
+    def _note(self, execute: Any, sql: Any, params: Any, many: Any, context: Any) -> Any:
+        self.append(context["connection"])
         return execute(sql, params, many, context)
 
-    has_connected = "settings" in vars(connections)
-    known = connections.all(initialized_only=True) if has_connected else []
-    busy = list(filter(_has_transaction, known))
-    for connection in busy:
-        connection.execute_wrappers.append(note)
-    yield
-    for connection in busy:
-        connection.execute_wrappers.remove(note)
+
+def _connected() -> Any:
+    return connections.all(initialized_only=True) if "settings" in vars(connections) else []
 
 
 def _has_transaction(connection: Any) -> bool:
@@ -55,6 +67,7 @@ def _hear_commits() -> None:
         commit=_commit,
         run_and_clear_commit_hooks=_run_commit_hooks,
         savepoint=journal.noting_savepoint,
+        savepoint_commit=journal.releasing_savepoint,
         savepoint_rollback=journal.rolling_back_to_savepoint,
         rollback=journal.discarding,
         connect=journal.discarding,
@@ -62,25 +75,34 @@ def _hear_commits() -> None:
 
 
 def _commit(original: Any) -> Any:
-    def commit(connection: Any) -> None:
+    def commit(connection: Any) -> Any:
+        if (pending := Journal.of(connection)) is None:
+            return original(connection)
         dbapi = connection.connection  # None once it is closed, when a commit does nothing.
-        is_real = Journal.of(connection) and dbapi and drivers.can_commit(dbapi)
-        original(connection)
-        committed = Journal.end(connection)
-        if is_real and connection._otelhooks_is_atomic:
-            # Wait until `atomic` has turned autocommit back on. A subscriber's query would prevent
-            # that.
-            connection._otelhooks_committed = committed
-        elif is_real:
-            publish(committed)
+        return pending.commit(
+            lambda: dbapi and drivers.can_commit(dbapi),
+            partial(original, connection),
+            partial(_committed, connection),
+        )
 
     return commit
 
 
+def _committed(connection: Any, announcements: list[Announcement]) -> None:
+    # Wait until `atomic` has turned autocommit back on. A subscriber's query would prevent that.
+    vars(connection).setdefault("_otelhooks_committed", []).extend(announcements)
+    if not connection._otelhooks_is_atomic:
+        _publish_committed(connection)
+
+
+def _publish_committed(connection: Any) -> None:
+    if committed := vars(connection).get("_otelhooks_committed"):
+        always(partial(vars(connection).pop, "_otelhooks_committed"), partial(publish, committed))
+
+
 def _run_commit_hooks(original: Any) -> Any:
     def run_and_clear_commit_hooks(connection: Any) -> None:
-        if committed := vars(connection).pop("_otelhooks_committed", None):
-            publish(committed)
+        despite_an_interrupt(partial(_publish_committed, connection))
         original(connection)
 
     return run_and_clear_commit_hooks

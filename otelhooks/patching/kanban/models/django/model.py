@@ -4,10 +4,12 @@ from functools import cache, partial
 from typing import Any
 
 from django.db.models.sql import compiler
+from django.db.transaction import Atomic
 
 from otelhooks.patching.engine import Missing, replace_for_good
 from otelhooks.patching.kanban.models.django.statements import Insert, UpdateOrDelete
 from otelhooks.patching.kanban.models.model import Model
+from otelhooks.patching.kanban.models.statement import under_way
 from otelhooks.patching.kanban.rows import Board, choose_columns
 
 
@@ -51,10 +53,20 @@ class DjangoModel(Model):
         replace_for_good(compiler.SQLInsertCompiler, execute_sql=_inserting)
         replace_for_good(compiler.SQLDeleteCompiler, execute_sql=_changing)
         replace_for_good(compiler.SQLUpdateCompiler, execute_sql=_changing)
+        replace_for_good(Atomic, __enter__=_making_way)
         if hasattr(compiler.SQLUpdateCompiler, "execute_returning_sql"):
             replace_for_good(
                 compiler.SQLUpdateCompiler, execute_returning_sql=_changing_and_returning
             )
+
+
+def _making_way(original: Any) -> Any:
+    def enter(atomic: Any) -> Any:
+        if (statement := under_way.get()) is not None and statement.driver is not None:
+            statement.driver.make_way()
+        return original(atomic)
+
+    return enter
 
 
 def _inserting(original: Any) -> Any:

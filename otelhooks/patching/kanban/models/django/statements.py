@@ -9,9 +9,9 @@ from django.db.models.constants import OnConflict
 from django.db.models.sql import Query
 from django.db.models.sql.where import AND, ExtraWhere
 
-from otelhooks.core.interrupts import let_through
+from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.kanban.changes import Announcement
+from otelhooks.patching.in_order import Announcement
 from otelhooks.patching.kanban.models import drivers
 from otelhooks.patching.kanban.models.django import commits
 from otelhooks.patching.kanban.models.django.reader import Reader
@@ -38,6 +38,7 @@ class _DjangoStatement(Statement):
         self._compiler, self._query = compiler, compiler.query
         self._connection = compiler.connection
         self._run = run
+        self._cursor: Any = None
 
     def connect(self) -> drivers.Connection:
         connection = self._connection
@@ -52,8 +53,15 @@ class _DjangoStatement(Statement):
         return self._reader.where(self._cursor, "1 = 0", (), _AS_FOR_UPDATE)
 
     def watch(self, unwatched: Callable[[], Any]) -> Any:
+        commits.catch_up(self._connection)
         is_refused = self._connection.needs_rollback
         return unwatched() if is_refused else super().watch(unwatched)
+
+    def _finish(self) -> None:
+        super()._finish()
+        if self._cursor is not None:
+            with suppress(Exception):
+                self._cursor.close()  # On SQLite, a read that was interrupted still holds a lock.
 
     def at_commit(self, announce: Announcement) -> None:
         commits.at_commit(self._connection, announce)

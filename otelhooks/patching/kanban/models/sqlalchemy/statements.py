@@ -9,7 +9,7 @@ from sqlalchemy.engine.cursor import CursorFetchStrategy, FullyBufferedCursorFet
 from sqlalchemy.sql import visitors
 
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.kanban.changes import Announcement
+from otelhooks.patching.in_order import Announcement
 from otelhooks.patching.kanban.models import drivers
 from otelhooks.patching.kanban.models.sqlalchemy import commits
 from otelhooks.patching.kanban.models.statement import Rows, Statement, in_batches
@@ -75,7 +75,7 @@ class SQLAlchemyStatement(Statement):
 
     def _read(self, query: Any, parameters: Any = None) -> Rows:
         options = {_SCHEMAS: self._schemas} if self._schemas else None
-        rows = self._connection.execute(query, parameters, execution_options=options)
+        rows = self._connection.execute(query, parameters, execution_options=options).all()
         roles, task = self._model.columns, self.board.task
         return {key: task(dict(zip(roles, values, strict=True))) for key, *values in rows}
 
