@@ -3,6 +3,8 @@
 Python runs a handler only in the main thread, between calls. To notice the signal during a C call
 too, we ask Linux to remove the handler as it delivers the signal, and a thread watches for that.
 This needs no wake-up descriptor, of which Python has one, and which event loops take.
+
+`faulthandler.register` could tell us too, but on 3.11 and 3.12 it can crash in running code.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -122,6 +124,7 @@ class SigtermHandler:
     def _set(self) -> None:
         if not SIGTERM_HANDLER.is_made or _address_of_handler(SIGTERM) is not None:
             return
+        self._was_handled = False
         if threads.is_main_thread():
             _signal.signal(SIGTERM, self._handler)
             self._address = _address_of_handler(SIGTERM)
@@ -144,7 +147,7 @@ class SigtermHandler:
                 self._was_handled = _signal.getsignal(SIGTERM) is self._handler
             if self._was_handled:
                 self._handle()
-                self._was_handled = False
+                self._was_handled = False  # The signal was ignored.
         self._is_watched = False
 
     def _handle(self) -> None:

@@ -62,6 +62,8 @@ PLACES = {
     "get_stuck(sys.stdout)",
     "with no descriptors": "otelhooks.fire_hook('a.first'); os.closerange(3, 4096); "
     "get_stuck(sys.stdout)",
+    "at exit": "from otelhooks.core import teardown; import atexit; "
+    "atexit.unregister(teardown.finish); teardown.until_exit(0, lambda: get_stuck(sys.stdout))",
     "in a thread": "t = threading.Thread(target=get_stuck, args=[sys.stdout]); t.start(); t.join()",
 }
 
