@@ -26,7 +26,7 @@ class _NoForkHandler:
 
 def for_traces(resource: Any, sampler: Any, from_file: dict[str, Any]) -> Any:
     options = {"sampler": sampler, **from_file}
-    options["id_generator"] = OwnIds(like=from_file.get("id_generator"))
+    options["id_generator"] = OwnIds()
     provider = _build(TracerProvider, resource, **options)
     open_to_interrupts(provider, "_active_span_processor")
     if can_defer() and not from_file:

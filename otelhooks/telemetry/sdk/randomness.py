@@ -6,19 +6,17 @@ tracer, our instruments and our exporters, even where the provider is the applic
 """
 
 import copy
-import dis
 import inspect
 import random
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType
 from typing import Any
 
 from opentelemetry import trace
 
 from otelhooks.core.ids import random_id
-from otelhooks.core.interrupts import suppress
 from otelhooks.telemetry.sdk.copies import with_globals
 from otelhooks.telemetry.sdk.guard import falls_back, is_from_sdk
 
@@ -41,36 +39,23 @@ _OWN_RANDOM = _OwnRandom()
 
 
 class OwnIds:
-    """An id generator that leaves the application's, and `random`, as they are.
-
-    If `like` is a generator such as X-Ray's, a copy of its code gives our trace ids their shape.
-    """
-
-    def __init__(self, like: object = None) -> None:
-        self._shaped = _isolated_trace_ids(like)
+    """An id generator that leaves the application's, and `random`, as they are."""
 
     def generate_span_id(self) -> int:
         return chosen_span_id.get() or random_id(64)
 
     def generate_trace_id(self) -> int:
-        if chosen := chosen_trace_id.get():
-            return chosen
-        if self._shaped is not None:
-            with suppress(Exception):  # It has reached for some state.
-                return self._shaped()
-        return random_id(128)
+        return chosen_trace_id.get() or random_id(128)
 
     def is_trace_id_random(self) -> bool:
-        return self._shaped is None
+        return True
 
 
 def give_own_ids(tracer: object) -> None:
     """Give `OwnIds` to our tracer. The application's tracers keep their provider's generator."""
     for each in _with_parts(tracer):
-        theirs = getattr(each, "id_generator", None) if is_from_sdk(each) else None
-        is_a_tracer = isinstance(each, trace.Tracer)
-        if is_a_tracer and theirs is not None and not isinstance(theirs, OwnIds):
-            each.id_generator = OwnIds(theirs)
+        if isinstance(each, trace.Tracer) and is_from_sdk(each):
+            vars(each)["id_generator"] = OwnIds()
 
 
 @falls_back("choosing exemplars may draw from `random`", to=None)
@@ -120,46 +105,3 @@ def _redirected(value: Any) -> Any:
         return _OWN_RANDOM
     is_a_draw = type(value) in (MethodType, type(len)) and value.__self__ is vars(random)["_inst"]
     return getattr(_OWN_RANDOM, value.__name__) if is_a_draw else value
-
-
-def _isolated_trace_ids(generator: Any) -> Callable[[], int] | None:
-    """A copy of `generate_trace_id` that sees only constants and the standard library.
-
-    So it can't advance a counter or a sequence of the application's. It raises if it tries.
-    """
-    method = getattr(generator, "generate_trace_id", None)
-    function = getattr(method, "__func__", method)
-    if type(function) is not FunctionType or function.__closure__:
-        return None
-    is_the_default = function.__module__.startswith("opentelemetry.sdk.trace.")
-    steps = {step.opname for step in dis.get_instructions(function)}
-    if is_the_default or steps & {"STORE_GLOBAL", "IMPORT_NAME"}:
-        return None
-    names = {k: _redirected(v) for k, v in function.__globals__.items() if _is_stateless(v)}
-    isolated: Callable[..., int] = with_globals(function, names)
-    return isolated if method is function else MethodType(isolated, _Constants(generator))
-
-
-def _is_stateless(value: Any) -> bool:
-    if type(value) in (int, float, str, bytes, ContextVar) or value is trace:
-        return True
-    if _redirected(value) is not value:
-        return True
-    if type(value) is ModuleType:
-        return value.__name__.partition(".")[0] in sys.stdlib_module_names
-    is_code = type(value) in (FunctionType, type(len), type)
-    return is_code and str(value.__module__).partition(".")[0] in sys.stdlib_module_names
-
-
-class _Constants:
-    """A read-only view of an object, with only those attributes that hold no state."""
-
-    __slots__ = ("_owner",)
-
-    def __init__(self, owner: object) -> None:
-        self._owner = owner
-
-    def __getattr__(self, name: str) -> Any:
-        if not _is_stateless(value := getattr(self._owner, name)):
-            raise AttributeError(name)
-        return _redirected(value)
