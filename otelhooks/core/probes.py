@@ -139,6 +139,9 @@ class Probe(Protocol):
     def exports_answers(self) -> bool:
         """Whether the settings let any content of a model's or a tool's answer out."""
 
+    def hides_topic(self, source: str, topic: str | int) -> bool:
+        """Whether an event that is named after `topic` must go by another name."""
+
     def dropped(self, reason: str, count: int = 1) -> None:
         """Count what the pipeline had to give up."""
 

@@ -18,7 +18,10 @@ class UntilFirstUse:
         self._begin()
         return getattr(self._probe, name)
 
-    # These two export nothing.
+    # These export nothing.
+
+    def hides_topic(self, source: str, topic: str | int) -> bool:
+        return self._probe.hides_topic(source, topic)
 
     def carrier(self) -> Carrier | None:
         return self._probe.carrier()

@@ -154,6 +154,12 @@ class TelemetryProbe:
         fields = ("response", "reasoning", "tool_calls", "tool_output")
         return any(each.opens(name) for each in (self._capture, self._on_spans) for name in fields)
 
+    def hides_topic(self, source: str, topic: str | int) -> bool:
+        if self.settings.capture != "none" or self._capture.opens("topic"):
+            return False
+        # Under another name, a disabled event would be exported after all.
+        return not self._disabled[f"{source}.{topic}"]
+
     def capture_for_libraries(self) -> str:
         """`content` only if spans may have prompts, arguments and results, all unredacted."""
         wanted = ("messages", "response", "tool_input", "tool_output")

@@ -20,8 +20,9 @@ _signals = EventSystem("blinker", ["blinker", "flask"], control_flow={"HTTPExcep
 
 def _receivers_for(original: Any) -> Any:
     def timed(signal: Any, sender: Any) -> Iterator[Any]:
-        event = _signals.event(getattr(signal, "name", None) or signal_name(signal, sender))
-        return map(event.timed, original(signal, sender))
+        if not (name := getattr(signal, "name", None)) or _signals.is_private(name):
+            name = signal_name(signal, sender)
+        return map(_signals.event(name).timed, original(signal, sender))
 
     def receivers_for(self: Any, sender: Any) -> Any:
         """Only `send` and `send_async` get stand-ins. A program may call this method too."""

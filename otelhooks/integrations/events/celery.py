@@ -15,7 +15,9 @@ def _live_receivers(original: Any) -> Any:
         found = original(self, sender)
         if not called_from(_MODULE):  # A subclass gets the real receivers.
             return found
-        return list(map(_signals.event(self.name or signal_name(self, sender)).timed, found))
+        if not (name := self.name) or _signals.is_private(name):
+            name = signal_name(self, sender)
+        return list(map(_signals.event(name).timed, found))
 
     return live_receivers
 

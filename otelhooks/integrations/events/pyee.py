@@ -15,7 +15,7 @@ def _call_handlers(original: Any) -> Any:
         # A program's own `_emit_run` gets the real handlers.
         if event not in self._events or _emitters.times(self._emit_run):
             return original(self, event, args, kwargs)
-        timed = _emitters.event(event).timed
+        timed = _emitters.event("emit" if _emitters.is_private(event) else event).timed
 
         def emit_run(handler: Any, args: Any, kwargs: Any) -> Any:
             return self._emit_run(timed(handler), args, kwargs)

@@ -36,6 +36,7 @@ class BusTiming:
     def publishing(self, method: str, first: object, is_topic: bool) -> "_Publishing":
         """A block for one event. A private method that another calls is part of the same event."""
         event = self._event() if method.startswith("_") and method != "__call__" else None
+        is_topic = is_topic and type(first) is str and not self._system.is_private(first)
         name = _topic(first, is_topic) or method
         return _Publishing(self._current, event or self._system.event(name))
 
@@ -56,7 +57,7 @@ class BusTiming:
 def _topic(first: Any, is_topic: bool) -> object:
     """The event's name: its topic, or the class of an event object. None if it has neither."""
     kind = type(first)
-    if issubclass(kind, Enum) or (kind is str and is_topic):
+    if issubclass(kind, Enum) or is_topic:
         return label(first)
     cls = first if issubclass(kind, type) else kind
     return None if cls.__module__ == "builtins" else cls.__name__

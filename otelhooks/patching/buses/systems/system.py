@@ -53,6 +53,12 @@ class EventSystem:
         text = name if type(name) is str else _text(name)
         return Occurrence(self, self._emissions.get(text) or self._emission(text), counts)
 
+    def is_private(self, topic: object) -> bool:
+        """Whether the settings keep `topic` in. Text or a number may name a person."""
+        if (probe := probes.active) is None or not isinstance(topic, (str, int)):
+            return False
+        return probe.hides_topic(self._source, topic) and not isinstance(topic, Enum)
+
     def times(self, function: object) -> bool:
         return self._about(function).subscriber is not None
 
