@@ -7,6 +7,7 @@ from typing import Any
 from otelhooks.core import tool_ledger
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.context import holding
+from otelhooks.core.faults import unguarded
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
@@ -16,6 +17,11 @@ from otelhooks.kit.calls import Failed
 from otelhooks.kit.runs import CallInRun
 from otelhooks.kit.schemas import converted
 from otelhooks.operations.plain import fields_in
+
+_CHANGED_ELSEWHERE = (
+    "otelhooks: the arguments of %s were changed outside this process, and no guard was asked"
+    " about the new ones"
+)
 
 _reached: ContextVar[list[str] | None] = ContextVar("otelhooks_reached_tool", default=None)
 
@@ -160,6 +166,18 @@ class ToolCall(CallInRun):
     def before(self) -> None:
         if (in_progress := self._lifecycle.scope.call) is not None:
             in_progress.injected = self.injected
+        self._pass_changes_on()
+
+    async def _ask_guards_alone(self) -> None:
+        """In place of `start`, for new arguments of a call that is an operation already."""
+        await self._lifecycle.ask_guards_alone(awaited=True)
+        self._pass_changes_on()
+
+    def _ran_unasked(self) -> None:
+        if default._guards("before_tool", name := self.data.tool_name):
+            unguarded("before_tool", "not_asked", _CHANGED_ELSEWHERE, name)
+
+    def _pass_changes_on(self) -> None:
         if differs(self.data.tool_input, self._offered):
             defaults, wanted = self._defaults, self.data.tool_input.items()
             self.pass_on({k: v for k, v in wanted if k not in defaults or differs(v, defaults[k])})

@@ -178,6 +178,15 @@ class Lifecycle:
                 notice = self._emission(self._before, self.fields, policy, awaited)
                 await process(notice, self._registry)
 
+    async def ask_guards_alone(self, awaited: bool) -> None:
+        """Ask the before-guards, and begin no operation. If they deny, raise `HookDenied`."""
+        policy = QUESTION._replace(skips_observers=True)
+        question = self._emission(self._before, self.fields, policy, awaited)
+        decision = await decision_on(question, self._registry)
+        self.data = decision.data
+        if not decision:
+            raise HookDenied(decision) from decision.error
+
     async def ask_guards_again(self, changes: Mapping[str, Any], awaited: bool) -> Any:
         """Put a further part of the result to the after-guards, and return their payload.
 

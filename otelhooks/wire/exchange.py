@@ -9,13 +9,10 @@ from urllib.parse import quote
 
 from otelhooks.core import probes, tool_ledger
 from otelhooks.core.answers import warn_of_changes
-from otelhooks.core.decisions import decision_on
 from otelhooks.core.dispatch import run_now
-from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.core.payloads import Unread, value_of
-from otelhooks.core.policy import QUESTION
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.snapshots import copied, differs
@@ -97,12 +94,7 @@ class Exchange(Request):
             self.denied(denial)
 
     async def _ask_guards_alone(self, awaited: bool) -> None:
-        fields, policy = self._lifecycle.fields, QUESTION._replace(skips_observers=True)
-        model = fields["model"] or None
-        question = Emission("before_llm", fields, policy, model, self.source, awaited=awaited)
-        if not (decision := await decision_on(question, default)):
-            raise HookDenied(decision) from decision.error
-        self._lifecycle.data = decision.data
+        await self._lifecycle.ask_guards_alone(awaited)
         self.before()
 
     @contained

@@ -93,9 +93,18 @@ async def _read_messages(wrapped: Any, query: Any, args: Any, kwargs: Any) -> An
 
 
 async def _handle_control_request(wrapped: Any, query: Any, args: Any, kwargs: Any) -> Any:
-    with _conversation_of(query).in_its_run():
-        timed = with_timed_hooks(query, args[0]["request"])
-        return await rebound(wrapped, timed)(*args, **kwargs)
+    conversation, request = _conversation_of(query), args[0]["request"]
+
+    async def write(line: str) -> None:
+        message = json.loads(line)
+        await conversation.tools.guard_change(request, message["response"].get("response") or {})
+        await query.transport.write(json.dumps(message) + "\n")
+
+    with conversation.in_its_run():
+        answering = with_timed_hooks(query, request)
+        if request["subtype"] in ("can_use_tool", "hook_callback") and ToolCall.is_guarded():
+            answering = Overlay(answering, transport=Overlay(query.transport, write=write))
+        return await rebound(wrapped, answering)(*args, **kwargs)
 
 
 _QUERY = "claude_agent_sdk._internal.query:Query"
@@ -106,7 +115,7 @@ INTEGRATION = Integration(
         Seam(_QUERY, "initialize", _initialize, guards=True),
         Seam(_QUERY, "stream_input", _stream_input),
         Seam(_QUERY, "_read_messages", _read_messages),
-        Seam(_QUERY, "_handle_control_request", _handle_control_request),
+        Seam(_QUERY, "_handle_control_request", _handle_control_request, guards=True),
         Seam(_QUERY, "_handle_sdk_mcp_request", LocalTool.awaiting),
         in_subclasses("claude_agent_sdk._internal.transport:Transport", write=_write),
     ],

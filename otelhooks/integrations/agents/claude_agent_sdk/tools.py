@@ -49,6 +49,9 @@ class _RemoteTool(ToolCall):
     def pass_on(self, arguments: dict[str, Any]) -> None:
         self.changed = arguments
 
+    def final_input(self) -> Any:
+        return self.arguments["input"] if self.changed is None else self.changed
+
     def with_output(self, result: Any, output: Any) -> Any:
         """Keep the shape of the tool's own result, since the agent ignores any other."""
         return output if isinstance(output, type(result)) else _with_text(result, str(output))
@@ -68,6 +71,8 @@ class RemoteTools:
         self._local_prefixes = tuple(f"mcp__{server}__" for server in local_servers)
         self._wanted: dict[str, tuple[dict[str, Any], int]] = {}
         self._asked: dict[str, _RemoteTool] = {}
+        self._allowed: dict[str, list[Any]] = {}
+        """For each open call, the arguments that guards have allowed. The agent picks one set."""
 
     async def before(self, about: Any, call_id: str, _: Any) -> dict[str, Any]:
         name, answer = about["tool_name"], {"hookEventName": "PreToolUse"}
@@ -79,15 +84,51 @@ class RemoteTools:
         try:
             await call.start()
         except HookDenied as denial:
-            why = {"permissionDecision": "deny", "permissionDecisionReason": call.denied(denial)}
-            return {"hookSpecificOutput": answer | why}
+            return {"hookSpecificOutput": answer | _denial(call.denied(denial))}
+        self._allowed.setdefault(call_id, []).append(call.final_input())
         if call.changed is None:
             return {}
         return {"hookSpecificOutput": {**answer, "updatedInput": call.changed}}
 
+    async def guard_change(self, request: dict[str, Any], response: dict[str, Any]) -> None:
+        """If the program's `response` gives a call new arguments, put those to the guards too.
+
+        The agent runs its hooks side by side, so `before` can't see what the others change.
+        """
+        about = request if request["subtype"] == "can_use_tool" else request["input"]
+        answer = response.get("hookSpecificOutput") or response
+        answer = answer["decision"] if isinstance(answer.get("decision"), dict) else answer
+        name, wanted = about.get("tool_name"), answer.get("updatedInput")
+        if not (name and isinstance(wanted, dict)) or name.startswith(self._local_prefixes):
+            return
+        given = about.get("tool_input")  # A `PermissionRequest` hook is not told the call's id.
+        open_calls = (key for key, each in self._allowed.items() if given in each)
+        call_id = about.get("tool_use_id") or next(open_calls, "")
+        if wanted in self._allowed.get(call_id, ()):
+            return
+        if (call := _RemoteTool.of(None, name=name, input=wanted, id=call_id)) is None:
+            return
+        try:
+            await call._ask_guards_alone()
+        except HookDenied as denial:
+            why, is_a_permission = call.denied(denial), "behavior" in answer
+            del answer["updatedInput"]
+            answer |= {"behavior": "deny", "message": why} if is_a_permission else _denial(why)
+            return
+        answer["updatedInput"] = call.final_input()
+        if call_id:
+            self._allowed.setdefault(call_id, []).append(call.final_input())
+
     async def after(self, about: Any, call_id: str, _: Any) -> dict[str, Any]:
-        call, result = self._asked.get(call_id), about.get("tool_response")
-        if call is None or (output := await call.finish(result)) is result:
+        if (call := self._asked.get(call_id)) is None:
+            return {}
+        ran_with, result = about["tool_input"], about.get("tool_response")
+        # The agent tidies a rewrite, as by making a path absolute, so we can't compare with one.
+        given, allowed = call.arguments["input"], self._allowed.get(call_id, ())
+        if ran_with != given and all(each == given for each in allowed):
+            call._ran_unasked()
+        call.set(tool_input=ran_with)
+        if (output := await call.finish(result)) is result:
             return {}
         return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": output}}
 
@@ -104,6 +145,7 @@ class RemoteTools:
     async def _hear_result(self, result: dict[str, Any], about: dict[str, Any]) -> None:
         """End a call that is still open. The agent doesn't call `after` for one that failed."""
         asked = self._asked.pop(result["tool_use_id"], None)
+        self._allowed.pop(result["tool_use_id"], None)
         use, since = self._wanted.pop(result["tool_use_id"], (None, 0))
         was_cut_short = about.get("call_ended") == "stopped_during_run"
         was_refused = about.get("non_execution_kind") and not was_cut_short
@@ -124,6 +166,10 @@ class RemoteTools:
     def close(self, error: BaseException) -> None:
         while self._asked:
             self._asked.popitem()[1].give_up(error)
+
+
+def _denial(reason: str) -> dict[str, Any]:
+    return {"permissionDecision": "deny", "permissionDecisionReason": reason}
 
 
 def _blocks(frame: dict[str, Any], kind: str) -> list[dict[str, Any]]:
