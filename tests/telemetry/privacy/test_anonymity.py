@@ -36,7 +36,9 @@ def test_with_no_capture_events_are_named_only_after_code(programs, receiver, op
         points = receiver.points("otelhooks.events")
         assert {point.labels["otelhooks.event"]: point.count for point in points} == {
             **dict.fromkeys(("Bus.shipped", "Bus.Paid", "pyee.shipped", "pyee.Paid"), 1),
-            **{"Bus.publish": 2, "pyee.emit": 2, "blinker.logged_in": 1},
+            "Bus.publish": 2,
+            "pyee.emit": 2,
+            "blinker.logged_in": 1,
         }
 
 
