@@ -10,7 +10,7 @@ from urllib.parse import quote
 from otelhooks.core import probes, tool_ledger
 from otelhooks.core.answers import warn_of_changes
 from otelhooks.core.dispatch import run_now
-from otelhooks.core.faults import contained
+from otelhooks.core.faults import contained, unguarded
 from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.core.payloads import Unread, value_of
 from otelhooks.core.registry import default
@@ -28,6 +28,7 @@ from otelhooks.wire.framing import Framing, framing_for
 from otelhooks.wire.routes import Route
 
 _MAX_PENDING = 10_000
+_WEBRTC = "otelhooks: no guard sees what is said in a WebRTC call to %s"
 
 pending: OrderedDict[str, bool] = OrderedDict()
 """The answers that are to be fetched later, by id, and whether their tokens are yet to count."""
@@ -96,6 +97,8 @@ class Exchange(Request):
     async def _ask_guards_alone(self, awaited: bool) -> None:
         await self._lifecycle.ask_guards_alone(awaited)
         self.before()
+        if self.route is routes.CALL and default._guards("before_llm"):
+            unguarded("before_llm", "not_asked", _WEBRTC, self.given.host)
 
     @contained
     def _check_results(self) -> None:

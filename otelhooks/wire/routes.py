@@ -13,6 +13,7 @@ from otelhooks.wire.formats.converse import Converse
 from otelhooks.wire.formats.embeddings import Embeddings, GeminiEmbeddings, OllamaEmbeddings
 from otelhooks.wire.formats.format import Format
 from otelhooks.wire.formats.gemini import Gemini
+from otelhooks.wire.formats.media import Media
 from otelhooks.wire.formats.messages import Messages
 from otelhooks.wire.formats.ollama import OllamaChat, OllamaGenerate
 from otelhooks.wire.formats.opaque import Opaque
@@ -27,7 +28,7 @@ class Route(NamedTuple):
     format: Format
     provider: str | None = None
     has_answer: bool = True
-    """False where the prompt is only sent to be counted or stored."""
+    """False where we read none: the prompt is only counted or stored, or it is for `Media`."""
 
     def fits(self, path: str) -> bool:
         return bool(re.search(_whole(self.path), path))
@@ -38,10 +39,25 @@ class Route(NamedTuple):
 
 
 _GOOGLE = "/(?:models|tunedModels|endpoints)/([^/:]+)(?::|%3A)"
+_GOOGLE_MEDIA = "/models/((?:imagen|veo|lyria)[^/:]*)(?::|%3A)predict(?:LongRunning)?"
 _BEDROCK = "/model/(.+)/"
 _INVOKE = _BEDROCK + "invoke(?:-with-response-stream)?"
 _VERTEX = _GOOGLE + "(?:rawPredict|streamRawPredict)"
 _RESPONSES = "model|previous_response_id|input prompt|input conversation|input agent_reference"
+
+
+def _media(path: str, keys: str, provider: str | None = None) -> Route:
+    return Route(path, keys, Media(), provider, has_answer=False)
+
+
+CALL = _media("/realtime/calls|/live/sessions", "sdp|session transport")
+"""It opens a call by WebRTC, and what is said in that doesn't go through HTTP."""
+_MAY_BE_FORMS = (
+    CALL,
+    _media("/images/(?:generations|edits|variations)", "prompt|image"),
+    _media("/v1/videos(?:/edits|/extensions|/[^/]+/remix)?", "prompt"),
+    _media("/audio/(?:transcriptions|translations)", "file|model"),
+)
 
 _ROUTES = (
     Route("/chat/completions", "messages", Chat()),
@@ -71,6 +87,11 @@ _ROUTES = (
     Route(_INVOKE, "prompt|messages|message|inputText", Opaque(), "aws.bedrock"),
     Route("/interactions", "model input|agent input", Opaque(), "gcp.gemini"),
     Route("/decisions", "model input", Opaque()),
+    *_MAY_BE_FORMS,
+    _media("/audio/speech|/moderations", "input"),
+    _media("/realtime/(?:client_secrets|calls/[^/]+/accept)", "session|instructions"),
+    _media(_GOOGLE_MEDIA, "instances", "gcp.gemini"),
+    _media(_INVOKE, "taskType|text_prompts", "aws.bedrock"),
 )
 FETCH = Route("/responses/([^/]+)(?:/cancel)?", "", Responses())
 """A request for the answer to an earlier one. Its group is that answer's id."""
@@ -110,6 +131,7 @@ def _any_of(*routes: Route) -> Callable[[str], object]:
 
 
 may_be_of_a_batch = _any_of(*_OF_BATCHES)
+may_take_a_form = _any_of(*_MAY_BE_FORMS)
 may_go_to_a_model = _any_of(*_ROUTES, FETCH, *_OF_BATCHES)
 """Takes a path. It runs for every HTTP request, and nearly always says no."""
 

@@ -14,7 +14,7 @@ from otelhooks.core.interrupts import is_interrupt
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.kit.senders import ClientCall, note_request
-from otelhooks.wire import batches, bodies, routes, signing
+from otelhooks.wire import batches, bodies, forms, routes, signing
 from otelhooks.wire.exchange import Exchange, Message, pending
 
 _leaving: ContextVar[tuple[str, bytes] | None] = ContextVar("otelhooks.leaving", default=None)
@@ -51,6 +51,14 @@ class Transport:
         """The request's body, if it may be a form that uploads a batch."""
         return self.body()
 
+    def form_fields(self) -> forms.Fields | None:
+        """The fields of the form that it sends, or None if we can't read them."""
+        body = self.body()
+        return forms.fields_in(body) if body else None
+
+    def is_a_form(self) -> bool:
+        return "multipart/form-data" in self.headers.get("content-type", "").lower()
+
     def transmit(self, changed: Message | None) -> Any:
         """Send the request, or else the `changed` path and body. Returns the client's response."""
         raise NotImplementedError
@@ -73,6 +81,9 @@ class Transport:
     def _exchange(self) -> Exchange | None:
         if routes.may_be_of_a_batch(self.path):
             return self._of_a_batch()
+        is_an_offer = self.headers.get("content-type") == "application/sdp"
+        if routes.may_take_a_form(self.path) and (is_an_offer or self.is_a_form()):
+            return self._of_a_form(is_an_offer)
         found = self._read()
         if found is None:
             return None
@@ -91,6 +102,18 @@ class Transport:
         if _leaving.get() == (self.path, body):
             return None
         return batches.exchange_for(self.method, Message(self.host, self.path, body))
+
+    @contained
+    def _of_a_form(self, is_an_offer: bool) -> Exchange | None:
+        """A bare offer of a WebRTC call is taken for a form that has only the offer."""
+        leaving = _leaving.get()
+        is_asked_about = self.method == "POST" and default._guards("before_llm")
+        if not is_asked_about or (leaving and leaving[0] == self.path):
+            return None
+        if (fields := [("sdp", None)] if is_an_offer else self.form_fields()) is None:
+            unguarded("before_llm", "not_asked", _NOT_IN_MEMORY, self.host)
+            return None
+        return forms.exchange_for(self.host, self.path, fields)
 
     @contained
     def _read(self) -> tuple[routes.Route, Message, Any] | None:

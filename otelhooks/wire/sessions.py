@@ -26,6 +26,15 @@ from otelhooks.wire.turns import Conversation, Turn
 Data = str | bytes
 
 _UNREAD = "otelhooks: we can't read the answers of the live session at %s, so no guard sees them"
+_UNSEEN = "otelhooks: no guard sees the live session that this program holds through %s"
+
+
+def warn_of_unseen(client: str) -> None:
+    """The program talks to a model through a client whose messages we don't read."""
+    for event in ("before_llm", "after_llm", "before_tool"):
+        if default._guards(event):
+            unguarded(event, "not_asked", _UNSEEN, client)
+            return
 
 
 class Session:
@@ -67,6 +76,13 @@ class Session:
             provider = routes.provider_at(self._host) or dialect.provider
             openers = [each for each in senders() if isinstance(each, LiveSession)]
             self._conversation = Conversation(dialect, model, provider, openers)
+
+    def only_warn(self, data: Data, client: str) -> None:
+        """In place of `send`, for a client whose messages we don't read."""
+        self._recognise(data)
+        if self.dialect is not None:
+            self.is_plain = True
+            warn_of_unseen(client)
 
     # What the program sends.
 

@@ -32,7 +32,7 @@ class Format:
 
     def change(self, body: Json, changes: Json) -> None:
         """Make the hooks' changes. Raises `ValueError` if this request has no place for one."""
-        if self.operation == "embeddings":  # A guard's settings for chats mean nothing here.
+        if self.operation != "chat":  # A guard's settings for chats mean nothing here.
             changes = {k: v for k, v in changes.items() if k in ("model", "messages", "prompt")}
         for name in (*SETTINGS, *CONTENT):  # A new prompt goes into the new messages.
             if name not in changes:

@@ -20,7 +20,10 @@ def _retry(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 INTEGRATION = Integration(
     "http",
-    packages=["httpx", "httpx2", "urllib3", "aiohttp", "websockets", "botocore", "tenacity"],
+    packages=[
+        *("httpx", "httpx2", "urllib3", "aiohttp", "websockets", "botocore", "tenacity"),
+        *("websocket", "aws_sdk_bedrock_runtime"),
+    ],
     seams=[
         *httpx.SEAMS,
         *urllib3.SEAMS,

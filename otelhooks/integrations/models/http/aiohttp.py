@@ -7,6 +7,7 @@ from typing import Any
 
 from otelhooks.kit import Seam, let_through, suppress
 from otelhooks.wire.exchange import Exchange, Message
+from otelhooks.wire.forms import Fields
 from otelhooks.wire.routes import may_go_to_a_model
 from otelhooks.wire.sending import Transport, as_bytes, as_decoded
 from otelhooks.wire.tap import Tap
@@ -29,6 +30,20 @@ class _Request(Transport):
                 let_through(error)
                 return b""
         return as_bytes(getattr(data, "_value", data))  # `_value` is that of a `Payload`.
+
+    def is_a_form(self) -> bool:
+        """aiohttp has yet to set the content type."""
+        aiohttp = sys.modules["aiohttp"]
+        forms = (dict, aiohttp.FormData, aiohttp.MultipartWriter)
+        return isinstance(self._arguments.get("data"), forms) or super().is_a_form()
+
+    def form_fields(self) -> Fields | None:
+        data = self._arguments.get("data")
+        if isinstance(data, dict):
+            return [(name, text if isinstance(text, str) else None) for name, text in data.items()]
+        if not (fields := getattr(data, "_fields", None)):
+            return super().form_fields()
+        return [(about["name"], None if "filename" in about else v) for about, _, v in fields]
 
     def transmit(self, changed: Message | None) -> Any:
         arguments = self._arguments

@@ -1,4 +1,7 @@
-"""botocore's signers, which boto3, `anthropic`, `openai` and LiteLLM all use for Bedrock."""
+"""botocore's signers, which boto3, `anthropic`, `openai` and LiteLLM all use for Bedrock.
+
+Of the two-way stream, which only AWS's newer SDK has, we only warn.
+"""
 
 import hashlib
 import sys
@@ -8,6 +11,7 @@ from typing import Any
 from otelhooks.kit import Seam, after
 from otelhooks.wire import signing
 from otelhooks.wire.routes import may_go_to_a_model
+from otelhooks.wire.sessions import warn_of_unseen
 
 
 def _signed(signer: Any, request: Any) -> None:
@@ -24,7 +28,14 @@ def _sign(signer: Any, url: str, headers: dict[str, str], body: bytes) -> dict[s
     return dict(request.headers)
 
 
+def _two_way_stream(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    warn_of_unseen("Bedrock's two-way stream")
+    return wrapped(*args, **kwargs)
+
+
+_BEDROCK = "aws_sdk_bedrock_runtime.client:AsyncBedrockRuntimeClient|BedrockRuntimeClient"
 SEAMS = [
+    Seam(_BEDROCK, "invoke_model_with_bidirectional_stream", _two_way_stream, optional=True),
     Seam("botocore.auth:SigV4Auth", "add_auth", after(_signed)),
     Seam("botocore.crt.auth:CrtSigV4Auth", "add_auth", after(_signed), optional=True),
 ]

@@ -8,6 +8,7 @@ from typing import Any
 
 from otelhooks.kit import Seam
 from otelhooks.wire.exchange import Exchange, Message
+from otelhooks.wire.forms import Fields
 from otelhooks.wire.routes import may_go_to_a_model
 from otelhooks.wire.sending import Transport, as_bytes, as_decoded
 from otelhooks.wire.tap import Tap
@@ -31,6 +32,11 @@ class _Request(Transport):
         fields = getattr(self._request.stream, "fields", ())
         purposes = (getattr(each, "value", None) for each in fields if each.name == "purpose")
         return self._request.read() if "batch" in purposes else self.body()
+
+    def form_fields(self) -> Fields | None:
+        if (fields := getattr(self._request.stream, "fields", None)) is None:
+            return super().form_fields()
+        return [(each.name, _value_of(each)) for each in fields]
 
     def transmit(self, changed: Message | None) -> Any:
         request = self._request
@@ -60,6 +66,13 @@ class _Request(Transport):
         if tap.is_guarded:
             as_decoded(response.headers, body.whole)
         return response
+
+
+def _value_of(field: Any) -> object:
+    """A form's field that has a content type of its own is given as a file with no name."""
+    if hasattr(field, "value"):
+        return field.value
+    return None if field.filename else field.file
 
 
 class _Body:

@@ -1,10 +1,14 @@
-"""The client side of WebSockets: in the `websockets` package, and in aiohttp."""
+"""The client side of WebSockets: in the `websockets` package, and in aiohttp.
+
+Of a model's session in the `websocket-client` package, we only warn.
+"""
 
 import sys
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 from otelhooks.kit import Seam, after, arguments_of, contained, contextmanager, run_now
 from otelhooks.wire.sessions import Session
@@ -162,6 +166,17 @@ async def _receive(session: Session, receive: Any, args: Any, kwargs: Any) -> An
     return aiohttp.WSMessage(kinds.TEXT if isinstance(data, str) else kinds.BINARY, data, "")
 
 
+def _connected(connection: Any, url: str, **_: Any) -> None:
+    connection.__dict__[_KEY] = Session("", urlsplit(url).path)
+
+
+def _send_unseen(session: Session, send: Any, args: Any, kwargs: Any) -> Any:
+    if isinstance(data := args[0] if args else kwargs.get("payload"), str | bytes):
+        session.only_warn(data, "websocket-client")
+    return send(*args, **kwargs)
+
+
+_CLIENT = "websocket._core:WebSocket"
 _ASYNC = "websockets.asyncio.client:ClientConnection"
 _SYNC = "websockets.sync.client:ClientConnection"
 _LEGACY = "websockets.legacy.client:WebSocketClientProtocol"
@@ -179,4 +194,6 @@ SEAMS = [
     _seam(_AIOHTTP, "send_bytes", partial(_send, name="data")),
     _seam(_AIOHTTP, "send_frame", _send, optional=True),
     _seam(_AIOHTTP, "receive", _receive),
+    Seam(_CLIENT, "connect", after(_connected), optional=True),
+    _seam(_CLIENT, "send", _send_unseen, optional=True),
 ]

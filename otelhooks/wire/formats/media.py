@@ -1,0 +1,35 @@
+"""A request for an image, a video, speech, a transcript or a moderation. We read no answer."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from otelhooks.wire.formats.answer import Answer, Json
+from otelhooks.wire.formats.format import TextFormat
+
+_TEXTS = ("prompt", "input", "instructions", "text")
+_NEGATIVE_TEXTS = ("negative_prompt", "negativePrompt", "negativeText")
+
+
+class Media(TextFormat):
+    """Each provider nests its texts in another way, so they are found by their keys."""
+
+    operation, answer = "other", Answer
+    paths = {"model": ("model", "session.model")}
+
+    def messages(self, body: Json) -> list[Any]:
+        return [{"role": "user", "content": holder[key]} for holder, key in _places(body)]
+
+    def put_messages(self, body: Json, messages: list[Any], /) -> bool:
+        for (holder, key), message in zip(list(_places(body)), messages, strict=True):
+            holder[key] = message["content"]
+        return True
+
+
+def _places(holder: Any, has_texts: bool = False) -> Iterator[tuple[Any, Any]]:
+    """Each text in a dict or a list, as what holds it and its key there."""
+    for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+        is_text = has_texts if isinstance(key, int) else key in (*_TEXTS, *_NEGATIVE_TEXTS)
+        if isinstance(value, dict | list):
+            yield from _places(value, is_text)
+        elif is_text and isinstance(value, str):
+            yield holder, key

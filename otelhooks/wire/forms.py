@@ -1,0 +1,44 @@
+"""A request that is sent as a form, since it may have a file. Guards get its fields as JSON."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from otelhooks.wire import bodies, routes
+from otelhooks.wire.exchange import Exchange, Message
+
+Fields = Iterable[tuple[str, object]]
+"""The names and values of a form's fields. A file has None for its value."""
+
+_NAME = re.compile(rb'\bname="?([^";\r]*)').search
+
+
+def exchange_for(host: str, path: str, fields: Fields) -> Exchange | None:
+    document = {name: _value(name, value) for name, value in fields}
+    route = routes.route_of(path, document)
+    message = Message(host, path, json.dumps(document).encode())
+    return route and _Form.of(route, message=message, settings=document)
+
+
+def fields_in(body: bytes) -> Iterator[tuple[str, bytes | None]]:
+    """The fields of an encoded form, whose first line is its boundary."""
+    start = body.find(b"\r\n")
+    for part in body[start:].split(b"\r\n" + body[:start]):
+        head, _, value = part.partition(b"\r\n\r\n")
+        if name := _NAME(head):
+            yield name[1].decode(errors="replace"), None if b"filename" in head else value
+
+
+def _value(name: str, value: object) -> Any:
+    text = value.decode(errors="replace") if isinstance(value, bytes) else value
+    if not isinstance(text, str):
+        return None
+    return json.loads(text) if name == "session" and text.startswith("{") else text
+
+
+class _Form(Exchange):
+    def _with(self, changes: dict[str, Any]) -> Message:
+        if bodies.parsed(super()._with(changes).body) != self.settings:
+            raise ValueError("a hook changed a request that is sent as a form")
+        return self.given
