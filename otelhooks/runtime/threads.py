@@ -32,6 +32,13 @@ _started_in: set[int] = set()
 """The processes in which we have started a thread. A new one takes a moment to join `_ours`."""
 at_fork(after_in_child=_ours.clear)
 
+# Python ends a thread that wakes during its exit, for which glibc loads this library. If it can't
+# by then, in a chroot or with no descriptor to spare, it aborts the process.
+with suppress(ImportError, AttributeError, OSError):
+    import _ctypes
+
+    _ctypes.dlopen("libgcc_s.so.1")
+
 
 class Bell:
     """Wakes one waiting thread. A ring with nobody waiting ends the next wait."""

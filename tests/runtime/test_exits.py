@@ -220,3 +220,20 @@ def test_sigterm_flushes_what_only_a_thread_has_fired(programs, receiver):
     """
     programs.run(source, env=receiver.env, status=-signal.SIGTERM)
     assert len(receiver.events()) == 1
+
+
+def test_a_thread_of_ours_may_end_when_no_descriptor_is_left(programs):
+    source = """
+        import ctypes, os, otelhooks, resource
+        from otelhooks.runtime import threads
+        otelhooks.fire_hook("a.b")
+        exit_thread = ctypes.CDLL(None).pthread_exit  # As Python does to it, while it exits.
+        tasks = os.open("/proc/self/task", os.O_RDONLY)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (0, 0))
+        before = os.fstat(tasks).st_nlink
+        assert threads.start(lambda: exit_thread(None))
+        while os.fstat(tasks).st_nlink > before:
+            pass
+        os._exit(0)
+    """
+    programs.run(source, "--disable", "sigterm")

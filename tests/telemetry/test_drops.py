@@ -45,6 +45,14 @@ BAD_PAYLOAD = """
     add_hook("refund", id)
     fire_hook("refund")
 """
+HUGE_COMMIT = """
+    import sqlite3, otelhooks.patching.kanban.tables.log
+    otelhooks.patching.kanban.tables.log.MAX_UNCOMMITTED = 1
+    otelhooks.patch_kanban(table="tasks")
+    with sqlite3.connect(":memory:") as db:
+        db.execute("create table tasks (id integer primary key, status)")
+        db.execute("insert into tasks values (1, 'todo'), (2, 'todo')")
+"""
 LOCKED_STORE = """
     class Board:
         def __init__(self):
@@ -121,6 +129,7 @@ PROVOKED_BY = {
     ("delivery", "loop_closed"): case(NEVER_DELIVERED),
     ("delivery", "cancelled"): case(NEVER_DELIVERED),
     ("delivery", "bad_payload"): case(BAD_PAYLOAD),
+    ("delivery", "too_many"): case(HUGE_COMMIT),
     ("delivery", "unreadable"): case(LOCKED_STORE),
     ("error", "internal_error"): case(BROKEN_SDK),
 }
