@@ -99,6 +99,12 @@ class _Attempt:
         job.start()
         return job
 
+    def note_failure(self, error: Any, number: int) -> None:
+        """arq takes a job once more after its last try, only to fail it. That is no attempt."""
+        is_used_up = not self._try and str(error).endswith("retries exceeded")
+        if not (is_used_up and (self._job_id, number - 1) in _failures):
+            self.error = error
+
     @contained
     def end(self) -> None:
         result, error = self._result, self.error
@@ -147,7 +153,7 @@ def _serialize_result(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     """Note the error. Only here does arq say that it timed a job out, or why it did not run it."""
     call, attempt = arguments_of(wrapped, args, kwargs), _attempt.get()
     if attempt is not None and call.get("success") is False:
-        attempt.error = call.get("result")
+        attempt.note_failure(call.get("result"), call.get("job_try", 1))
     return wrapped(*args, **kwargs)
 
 

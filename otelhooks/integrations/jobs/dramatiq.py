@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any
 from weakref import WeakValueDictionary
 
-from otelhooks.integrations.jobs.stamps import KEY, Recent, stamp_of
+from otelhooks.integrations.jobs.stamps import KEY, stamp_of
 from otelhooks.kit import Integration, Job, JobEnding, contained, holding, seams
 
 _NOT_FAILURES = ("Abort", "RateLimitExceeded", "Shutdown")
@@ -21,8 +21,6 @@ _sending: ContextVar[tuple[str, Job] | None] = ContextVar(
 
 _delayed: WeakValueDictionary[str, Any] = WeakValueDictionary()
 """The messages that this process holds until they are due, by id."""
-_due: Recent[str, float] = Recent()
-"""When each of those fell due. Dramatiq deletes that from a message as it moves it to its queue."""
 
 
 def _emit_before(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -56,7 +54,8 @@ def _stamp(message: Any, delay_ms: int | None = None) -> None:
     job, key = _attempt.get(), message.message_id
     if job is None or job.id != key:
         if (delayed := _delayed.pop(key, None)) is not None:
-            _due[key] = delayed.options["eta"] / 1000
+            # Dramatiq has deleted its due time, and another process may be the one to run it.
+            message.options.setdefault(KEY, {"at": delayed.options["eta"] / 1000})
             return
         job = Job.new(message.actor_name, "dramatiq", queue=_queue_of(message))
         _sending.set((key, job))
@@ -88,7 +87,7 @@ def _queue_of(message: Any) -> str:
 def _receive(message: Any) -> Job:
     sent = message.options.pop(KEY, None)
     is_retry = "requeue_timestamp" in message.options  # Its back-off is not in the message.
-    due = _due.pop(message.message_id, None if is_retry else message.message_timestamp / 1000)
+    due = None if is_retry else message.message_timestamp / 1000
     name, queue = message.actor_name, _queue_of(message)
     return Job.received(name, "dramatiq", message.message_id, sent, due, queue=queue)
 

@@ -54,7 +54,7 @@ def test_what_it_decides_by_itself(compare, receiver):
     assert compare(ARQ, source).endswith("None\n6\n")
     assert endings(receiver) == [
         ("absent", "failed"),
-        *[("again", "failed")] * 3,
+        *[("again", "failed")] * 2,
         ("hang", "failed"),
         ("unknown", "cancelled"),
     ]

@@ -105,6 +105,17 @@ def test_a_delayed_job_with_no_trace_is_submitted_once_and_waits_from_its_due_ti
     source = """
         message = dramatiq.actor(lambda: None, actor_name="late").send_with_options(delay=200)
         open("due", "w").write(str(message.options["eta"]))
+        if os.fork() == 0:  # One worker holds it until it is due, and another runs it.
+            moved, consume = threading.Event(), broker.consume
+            queues = {"default.DQ": "default.DQ", "default": "idle"}
+            broker.consume = lambda queue_name, **how: consume(queues[queue_name], **how)
+            broker.add_middleware(middleware := dramatiq.Middleware())
+            middleware.after_ack = lambda *_: moved.set()
+            worker = dramatiq.Worker(broker, worker_threads=1, worker_timeout=20)
+            worker.start()
+            moved.wait()
+            os._exit(0)
+        os.wait()
         work()
     """
     compare(BROKER, source)
