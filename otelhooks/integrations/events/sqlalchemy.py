@@ -4,9 +4,15 @@ from typing import Any
 
 from otelhooks.kit import EventSystem, Integration, StoredListeners, timing_seams, without_stand_in
 
-_listeners = StoredListeners(
-    EventSystem("sqlalchemy", built_in=["sqlalchemy"], held_as=["validator"])  # `@validates`.
-)
+
+def _identify(argument: Any) -> int:
+    """A `raw` listener gets an object's state, where the others get the object."""
+    is_a_state = type(argument).__module__ == "sqlalchemy.orm.state"
+    return id(argument.obj() if is_a_state and hasattr(argument, "obj") else argument)
+
+
+_system = EventSystem("sqlalchemy", built_in=["sqlalchemy"], held_as=["validator"])  # `@validates`.
+_listeners = StoredListeners(_system, _identify)
 
 
 def _listen(original: Any) -> Any:

@@ -75,6 +75,33 @@ def test_sqlalchemys_ways_to_listen(calls, compare):
     }
 
 
+def test_a_sqlalchemy_event_counts_once_however_its_listeners_take_it(calls, compare, receiver):
+    source = """
+        from sqlalchemy import create_engine, event
+        from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+
+        class Base(DeclarativeBase):
+            pass
+
+        class Task(Base):
+            __tablename__ = "task"
+            id: Mapped[int] = mapped_column(primary_key=True)
+
+        events = {"after_insert": Task, "set": Task.id, "transient_to_pending": Session}
+        for name, target in events.items():
+            for options in {}, {"raw": True}, {"named": True}:
+                event.listen(target, name, lambda *_, **__: None, **options)
+
+        Base.metadata.create_all(engine := create_engine("sqlite://"))
+        with Session(engine) as session:
+            session.add_all([Task(id=1), Task(id=2)])
+            session.commit()
+    """
+    compare(source)
+    assert [point.count for point in receiver.points("otelhooks.events")] == [2, 2, 2]
+    assert list(calls().values()) == [6, 6, 6]
+
+
 def test_a_celery_receiver_that_is_retried_is_named_after_itself(calls, compare):
     source = """
         from celery import Celery, signals

@@ -1,6 +1,7 @@
 """Stand-ins that a library stores as listeners, when it has no one dispatch function to patch."""
 
 import threading
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -14,10 +15,11 @@ class StoredListeners:
     """Times stored listeners, and works out which of their calls belong to one event.
 
     Calls in a row with the same first and last argument are one event, until a listener repeats.
+    If listeners can get one argument in several forms, `identify` gives them the same number.
     """
 
-    def __init__(self, system: EventSystem) -> None:
-        self._system = system
+    def __init__(self, system: EventSystem, identify: Callable[[Any], int] = id) -> None:
+        self._system, self._identify = system, identify
         self._stand_ins: WeakValueDictionary[tuple[str, int], StandIn] = WeakValueDictionary()
         self._latest = threading.local()
 
@@ -29,13 +31,13 @@ class StoredListeners:
         self._latest = threading.local()
 
         def call(function: Any, _: object, args: Any, kwargs: Any) -> Any:
-            occurrence = self._system.event(event, counts=self._is_new(event, function, args))
-            return occurrence.timed(function)(*args, **kwargs)
+            is_new = self._is_new(event, function, args or tuple(kwargs.values()))
+            return self._system.event(event, counts=is_new).timed(function)(*args, **kwargs)
 
         return self._stand_ins.setdefault((event, id(function)), StandIn(function, call))
 
     def _is_new(self, event: str, function: object, args: tuple[object, ...]) -> bool:
-        about = args and (id(args[0]), id(args[-1]))
+        about = args and (self._identify(args[0]), self._identify(args[-1]))
         was_about, called = vars(self._latest).get(event, (None, None))
         if about == was_about and id(function) not in called:
             called.add(id(function))
