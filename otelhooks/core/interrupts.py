@@ -9,15 +9,17 @@ import _signal  # type: ignore[import-not-found]
 import contextlib
 import functools
 import inspect
-import sys
 from collections.abc import Iterator
 from itertools import pairwise
 from opcode import opmap
-from types import CodeType, FrameType, TracebackType
+from types import CodeType, FrameType
 from typing import Any
 
 _RAISING = {opmap.get(name) for name in ("RAISE_VARARGS", "RERAISE", "SEND", "YIELD_VALUE")}
 """The instructions of `raise`, and those of `await` and `yield`, which pass an exception on."""
+_SENT_BY_THREADS = ("JobTimeoutException", "TimeoutException")
+"""What rq and stopit send by `PyThreadState_SetAsyncExc`. It leaves no frame to know it by."""
+_SETS_AN_ALARM = {"alarm", "setitimer"}
 
 
 def let_through(error: BaseException) -> None:
@@ -36,26 +38,21 @@ class suppress(contextlib.suppress):
 def is_interrupt(error: BaseException | None, *, in_subscriber: bool = False) -> bool:
     """Whether `error` came from a signal handler, or from another thread.
 
-    A subscriber may put a time limit on itself, with a handler that it removes afterwards. That is
-    its own failure, so `in_subscriber` only a handler that is still set counts.
+    A subscriber may put a time limit on itself, which is its own failure. So `in_subscriber`, a
+    handler counts only if it is still set, and the subscriber has set no alarm.
     """
     if error is None or (step := error.__traceback__) is None:
         return False
     if isinstance(error, KeyboardInterrupt):  # Python's own handler has no frame.
         return True
-    frames = []
     while step.tb_next is not None:
         step = step.tb_next
-        frames.append(step.tb_frame)
-    if _was_sent_by_a_thread(error, step):
-        return True
-    if not frames:
-        return False
-    handlers = signal_handlers()
-    return any(
-        frame.f_code in handlers or (not in_subscriber and _was_given_a_signal(frame))
-        for frame in frames
-    )
+        if _is_of_a_handler(step.tb_frame, must_be_set=in_subscriber):
+            return True
+        if in_subscriber and not _SETS_AN_ALARM.isdisjoint(step.tb_frame.f_code.co_names):
+            return False
+    is_raised = step.tb_frame.f_code.co_code[step.tb_lasti] in _RAISING
+    return not is_raised and type(error).__name__ in _SENT_BY_THREADS
 
 
 def cancel_finalizer(value: object) -> None:
@@ -82,7 +79,7 @@ def interrupted_frames(newest: FrameType | None) -> Iterator[FrameType]:
     while newest is not None:
         if is_interrupted:
             yield newest
-        is_interrupted = is_interrupted or _was_given_a_signal(newest)
+        is_interrupted = is_interrupted or _is_of_a_handler(newest)
         newest = newest.f_back
 
 
@@ -100,29 +97,15 @@ def _code_of(handler: Any) -> CodeType | None:
     return code or getattr(type(handler).__call__, "__code__", None)
 
 
-def _was_given_a_signal(frame: FrameType) -> bool:
-    """Whether `frame` is that of a handler, even one that has since removed itself.
+def _is_of_a_handler(frame: FrameType, must_be_set: bool = False) -> bool:
+    """Python calls a handler with the signal's number and the frame that it has interrupted.
 
-    Python calls a handler with the signal's number and the frame that it has interrupted.
+    Its code alone doesn't tell, since it may share a decorator with other functions.
     """
     names, rest, _, values = inspect.getargvalues(frame)
     more = values.get(rest or "")
     given = [*map(values.get, names), *(more if type(more) is tuple else ())]
-    return any(type(a) is int and type(b) is FrameType for a, b in pairwise(given))
-
-
-def _was_sent_by_a_thread(error: BaseException, origin: TracebackType) -> bool:
-    """Whether `error` came by `PyThreadState_SetAsyncExc`, as rq's time-out does without signals.
-
-    It then starts at no `raise` statement, and is what its class gives for no arguments. Errors of
-    C code start there too, but are the standard library's or have a message.
-    """
-    kind = type(error)
-    if kind.__module__.partition(".")[0] in sys.stdlib_module_names:
-        return False
-    if origin.tb_frame.f_code.co_code[origin.tb_lasti] in _RAISING:
-        return False
-    try:
-        return kind().args == error.args
-    except TypeError:
-        return False
+    if any(type(b) is FrameType and isinstance(a, int) for a, b in pairwise(given)):
+        return not must_be_set or frame.f_code in signal_handlers()
+    has_deleted_some = any(name not in values for name in (*names, rest) if name)
+    return (has_deleted_some or FrameType in map(type, given)) and frame.f_code in signal_handlers()

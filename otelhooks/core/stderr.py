@@ -53,6 +53,7 @@ def write(text: str, wait: float = _PATIENCE) -> None:
 
 
 def _descriptor() -> int | None:
-    with suppress(AttributeError, io.UnsupportedOperation):
-        return sys.stderr.fileno()
+    with suppress(Exception):  # The program may have put any object there.
+        if (descriptor := sys.stderr.fileno()) >= 0:
+            return descriptor
     return None

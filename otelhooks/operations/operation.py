@@ -1,5 +1,6 @@
 """`operation`: a block of an agent's work, with hooks at both ends and an end for every start."""
 
+import os
 import sys
 from collections.abc import Callable
 from contextvars import copy_context
@@ -43,7 +44,7 @@ class Operation:
     """The context manager that `operation` returns. It can be entered once."""
 
     def __init__(self, lifecycle: Lifecycle) -> None:
-        self._lifecycle = lifecycle
+        self._lifecycle, self._pid = lifecycle, os.getpid()
 
     @property
     def data(self) -> Any:
@@ -99,7 +100,8 @@ class Operation:
     def __del__(self) -> None:
         """An interrupt can land as `__exit__` is called, before its first line."""
         scope = getattr(self._lifecycle, "scope", None)
-        if scope is not None and not scope.ended and not sys.is_finalizing():
+        # A forked child drops the operations of its parent's other threads, which are not over.
+        if scope and not scope.ended and self._pid == os.getpid() and not sys.is_finalizing():
             scope.is_abandoned = True
             run_now(self._lifecycle.end(GeneratorExit(), awaited=False))
 

@@ -1,7 +1,8 @@
 """A `@tool`'s arguments by name, as hooks see them, and the way back from their rewrite."""
 
+import dis
 from collections.abc import Mapping
-from inspect import Parameter
+from inspect import Parameter, getclosurevars, isfunction
 from typing import Any
 
 from otelhooks.core.annotations import signature_of
@@ -28,6 +29,7 @@ class Parameters:
         self.defaults = {p.name: p.default for p in named if p.default is not p.empty}
         self.rest = next((p.name for p in listed if p.kind is p.VAR_POSITIONAL), None)
         """The name of its `*args`."""
+        self._may_be_shifted = _puts_arguments_first(function)
 
     def can_name(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bool:
         """False if a decorator must be adding or taking arguments, which may shift the others."""
@@ -35,7 +37,28 @@ class Parameters:
         if (len(args) > len(filled) and not self.rest) or not keywords.isdisjoint(filled):
             return False
         missing = self.positional[len(args) :]
-        return not args or all(name in keywords or name in self.defaults for name in missing)
+        defaults = {} if self._may_be_shifted else self.defaults
+        return not args or all(name in keywords or name in defaults for name in missing)
+
+
+def _puts_arguments_first(function: Any) -> bool:
+    """Whether one of its decorators makes a call such as `wrapped(db, *args)`.
+
+    A default would hide that from the signature, and guards would see each value under the name of
+    the one before it. `retry(wrapped, *args)` shifts nothing.
+    """
+    if (wrapped := getattr(function, "__wrapped__", None)) is None:
+        return False
+    if isfunction(function) and not function.__code__.co_argcount:
+        itself = []
+        with suppress(ValueError):  # One of its variables has no value yet.
+            itself = [k for k, v in getclosurevars(function).nonlocals.items() if v is wrapped]
+        steps = list(dis.get_instructions(function))
+        for first, listed, _, extended in zip(*(steps[at:] for at in range(4)), strict=False):
+            is_unpacking = (listed.opname, extended.opname) == ("BUILD_LIST", "LIST_EXTEND")
+            if is_unpacking and listed.arg and first.argval not in itself:
+                return True
+    return isfunction(wrapped) and _puts_arguments_first(wrapped)
 
 
 _UNKNOWN = Parameters(lambda *args: None)

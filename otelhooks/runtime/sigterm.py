@@ -23,7 +23,9 @@ from otelhooks.runtime import exits, threads
 from otelhooks.runtime.changes import SIGTERM_HANDLER
 
 _LOOK_EVERY = 0.2
-_SA_ONSTACK, _SA_NODEFER, _SA_RESETHAND = 0x08000000, 0x40000000, 0x80000000
+_SA_ONSTACK, _SA_RESETHAND = 0x08000000, 0x80000000
+_OUR_MARK = 1 << 15
+"""In the action's mask, the bit of SIGSTKFLT, which Linux never sends."""
 
 _c = ctypes.PyDLL(None)
 _address_of_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", _c))
@@ -38,7 +40,7 @@ class _Action(ctypes.Structure):
 
     _fields_ = (
         ("handler", ctypes.c_void_p),
-        ("mask", ctypes.c_char * 128),
+        ("mask", ctypes.c_ulong * (128 // ctypes.sizeof(ctypes.c_ulong))),
         ("flags", ctypes.c_uint),
         ("rest", ctypes.c_char * 64),
     )
@@ -135,15 +137,16 @@ class SigtermHandler:
         # Python sets SA_ONSTACK. If we don't find it, the structure isn't the one that we know.
         if self._has_data and sys.platform == "linux" and (action := _action()).flags & _SA_ONSTACK:
             action.flags |= _SA_RESETHAND
+            action.mask[0] = _OUR_MARK
             _c.sigaction(SIGTERM, ctypes.byref(action), None)
             self._is_watched = self._is_watched or threads.start(self._watch)
 
     def _watch(self) -> None:
         while self._has_data:
             threads.sleep(_LOOK_EVERY)
-            # Delivery leaves our flags. Code that restores the default action sets its own.
+            # Delivery leaves our mask. Code that sets a handler, or the default, sets its own.
             action = _action()
-            if not action.handler and action.flags & (_SA_RESETHAND | _SA_NODEFER) == _SA_RESETHAND:
+            if not action.handler and action.mask[0] == _OUR_MARK:
                 self._was_handled = _signal.getsignal(SIGTERM) is self._handler
             if self._was_handled:
                 self._handle()

@@ -13,14 +13,12 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
-from opentelemetry import trace
-
 from otelhooks.core.faults import contained, count_drop
 from otelhooks.core.unpatched import at_fork
 
 MAX_PUT_OFF = 10_000
 
-_SDK = os.path.join(os.path.dirname(trace.__path__[0]), "sdk", "")
+_SDK = os.path.join("opentelemetry", "sdk", "")
 _put_off: deque[Callable[[], object]] = deque()
 at_fork(after_in_child=_put_off.clear)
 
@@ -37,7 +35,7 @@ def when_safe(work: Callable[..., object], *args: Any) -> None:
 def is_inside_the_sdk() -> bool:
     """We look at the stack, since a flag would miss the program's own calls of the SDK."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and not frame.f_code.co_filename.startswith(_SDK):
+    while frame is not None and _SDK not in frame.f_code.co_filename:
         frame = frame.f_back
     return frame is not None
 

@@ -1,11 +1,13 @@
 """What a signal handler raises is told apart from a failure of the code that it lands in."""
 
 import ast
+import asyncio
 import ctypes
 import functools
 import queue
 import signal
 import threading
+import types
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,10 @@ from otelhooks.core.interrupts import suppress
 
 
 class TimeIsUp(Exception):
+    pass
+
+
+class JobTimeoutException(Exception):
     pass
 
 
@@ -71,7 +77,7 @@ def test_an_exception_that_another_thread_sends_is_never_swallowed():
 
     def send():
         is_inside.wait()
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(target, ctypes.py_object(TimeIsUp))
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(target, ctypes.py_object(JobTimeoutException))
 
     @contained
     def spin():
@@ -80,7 +86,7 @@ def test_an_exception_that_another_thread_sends_is_never_swallowed():
             pass
 
     threading.Thread(target=send).start()
-    with pytest.raises(TimeIsUp):
+    with pytest.raises(JobTimeoutException):
         spin()
 
 
@@ -93,6 +99,40 @@ def test_a_failure_of_our_own_is_still_contained(handle, work, internal_errors):
     handle(plain)
     assert contained(work)() is None
     assert internal_errors.pop()
+
+
+def logged(function):
+    return lambda *args: function(*args)
+
+
+def fails_in_c(_):
+    future = asyncio.Future(loop=types.SimpleNamespace(get_debug=bool))
+    future.set_exception(TimeIsUp())
+    future.result()
+
+
+def limits_itself(_):
+    signal.signal(signal.SIGUSR1, plain)
+    signal.alarm(0)
+    send_signal()
+
+
+def restores_the_handler(_):
+    previous = signal.signal(signal.SIGUSR1, plain)
+    try:
+        send_signal()
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+
+
+@pytest.mark.parametrize(
+    "subscriber", [logged(lambda _: fails()), fails_in_c, limits_itself, restores_the_handler]
+)
+def test_a_subscribers_own_failure_stays_out_of_the_program(handle, subscriber, heard):
+    handle(logged(deletes_its_arguments))
+    otelhooks.add_hook("a.b", subscriber)
+    otelhooks.fire_hook("a.b")
+    assert len(heard) == 1
 
 
 def test_no_broad_except_swallows_an_interrupt():

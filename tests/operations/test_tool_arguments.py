@@ -1,6 +1,7 @@
 """A function under `@tool` gets the arguments of its call, but for what a hook changes."""
 
 import functools
+import operator
 
 import pytest
 
@@ -101,3 +102,20 @@ def test_a_call_that_was_allowed_earlier_keeps_its_own_objects():
         {"tool_name": "two"}, [(allowed, allowed)], default._route("before_tool"), "k"
     )
     assert tool(spied(two))(first := [1], 2)[0][0] is first
+
+
+@pytest.mark.parametrize(
+    ("decorate", "seen"),
+    [
+        (lambda f: lambda *args: f("db", *args), {"args": ("rm",)}),
+        (lambda f: lambda *args: operator.call(f, *args), {"first": "rm", "second": "ls"}),
+    ],
+)
+def test_a_default_does_not_hide_that_a_decorator_shifts_the_arguments(decorate, seen):
+    def run(first, second="ls"):
+        pass
+
+    asked = []
+    add_hook("before_tool", lambda call: asked.append(call.tool_input))
+    tool(functools.wraps(run)(decorate(run)))("rm")
+    assert asked == [seen]

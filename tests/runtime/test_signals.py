@@ -97,13 +97,17 @@ def test_a_second_sigterm_does_not_cut_the_flush_short(programs, receiver):
     assert receiver.count("otelhooks.events") == 1  # Metrics go last.
 
 
-@pytest.mark.parametrize("restore", ["signal", "sysv_signal"])
-def test_c_code_that_restores_the_default_is_not_taken_for_sigterm(programs, restore):
+ONE_SHOT = "c.sysv_signal(15, c.getpid); getattr(c, 'raise')(15)"
+
+
+@pytest.mark.parametrize("c_code", ["c.signal(15, None)", "c.sysv_signal(15, None)", ONE_SHOT])
+def test_what_c_code_does_with_sigterm_is_not_taken_for_ours(programs, c_code):
     source = f"""
         import ctypes, otelhooks, threading
         from otelhooks.runtime import sigterm
         otelhooks.fire_hook("a.b")
-        ctypes.CDLL(None).{restore}(15, None)
+        c = ctypes.CDLL(None)
+        {c_code}
         looks, look = threading.Semaphore(0), sigterm._action
         sigterm._action = lambda: looks.release() or look()
         looks.acquire(), looks.acquire()

@@ -200,19 +200,6 @@ def test_a_block_whose_exit_never_ran_ends_when_it_is_dropped(telemetry):
     assert (left.outcome, other.parent) == ("cancelled", b"")
 
 
-def test_a_subscribers_own_time_limit_is_its_own_failure(heard):
-    def limited(_):
-        previous = signal.signal(signal.SIGUSR1, raise_alarm)
-        try:
-            signal.raise_signal(signal.SIGUSR1)
-        finally:
-            signal.signal(signal.SIGUSR1, previous)
-
-    add_hook("app.saved", limited)
-    fire_hook("app.saved")
-    assert len(heard) == 1
-
-
 def test_a_span_that_sigterm_catches_as_it_ends_is_counted(programs, receiver):
     source = """
         import signal, sys
