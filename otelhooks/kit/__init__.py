@@ -28,6 +28,7 @@ from otelhooks.patching.buses.systems.signal_names import signal_name
 from otelhooks.patching.buses.systems.stored import StoredListeners
 from otelhooks.patching.buses.systems.system import EventSystem, without_stand_ins
 from otelhooks.patching.buses.users_code import called_from
+from otelhooks.patching.in_order import report_dropped
 from otelhooks.patching.introspect import arguments_of, field, replace_argument
 from otelhooks.patching.jobs.job import (
     Job,
@@ -100,6 +101,7 @@ __all__ = [  # noqa: RUF022
     # A board change.
     "Change",
     "announce_changes",
+    "report_dropped",
     "after_django_commit",
     # Reading a library's calls and objects.
     "arguments_of",

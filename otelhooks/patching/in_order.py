@@ -13,6 +13,7 @@ MAX_UNCOMMITTED = 100_000
 _WHY = {
     "interrupted": "an interrupt came before they were announced",
     "too_many": "too many were waiting at once",
+    "unreadable": "their table had no triggers, or adding them could have broken a SELECT",
 }
 _SPENT = Context()
 """In place of the context of an announcement that is made, which keeps the program's objects."""
@@ -51,6 +52,7 @@ def lost_to_an_interrupt(count: int = 1) -> Announcement:
 
 
 def report_dropped(reason: str, count: int = 1) -> None:
+    """Count changes that were lost, and warn once: `interrupted`, `too_many` or `unreadable`."""
     warn_once(reason, "otelhooks: changes to a board or a job were dropped: %s", _WHY[reason])
     count_drop(reason, count)
 

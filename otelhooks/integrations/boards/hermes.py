@@ -4,8 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from otelhooks.integrations.boards.tasks_table import task_changes
+from otelhooks.integrations.boards.tasks_table import tap, task_changes
 from otelhooks.kit import Change, Integration, Seam, announce_changes, contained, contextmanager
+
+
+def _connect(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """Tap it now. By its first write, the program may be in the middle of a SELECT."""
+    tap(connection := wrapped(*args, **kwargs))
+    return connection
 
 
 @contextmanager
@@ -30,6 +36,9 @@ def _announce(connection: Any, changes: list[Change]) -> None:
 INTEGRATION = Integration(
     "hermes",
     packages=["hermes_cli"],
-    seams=[Seam("hermes_cli.kanban_db", "write_txn", _write_txn, covers=True)],
+    seams=[
+        Seam("hermes_cli.kanban_db", "write_txn", _write_txn, covers=True),
+        Seam("hermes_cli.kanban_db", "connect", _connect, optional=True),
+    ],
     versions={"hermes-agent": "==0.19.0"},
 )

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from otelhooks.kit import Change, contained, contextmanager
+from otelhooks.kit import Change, contained, contextmanager, report_dropped, suppress
 
 _TASK = ("id", "title", "body", "status", "assignee", "priority", "tenant", "board")
 _COLUMNS = (*_TASK, "claim_lock", "consecutive_failures")
@@ -43,9 +43,12 @@ _logs: weakref.WeakValueDictionary[int, _Log] = weakref.WeakValueDictionary()
 def task_changes(connection: sqlite3.Connection) -> Iterator[list[Change]]:
     """A list of the block's writes to `tasks`, filled as it ends. After a rollback, discard it."""
     changes: list[Change] = []
-    _tap(connection)
-    if (log := _logs.get(id(connection))) is None or log.is_open:
+    log = _logs.get(id(connection)) if tap(connection) else None
+    if log is None or log.is_open:
+        before = connection.total_changes
         yield changes
+        if log is None and connection.total_changes != before:
+            report_dropped("unreadable")
         return
     try:
         log.is_open = True
@@ -58,13 +61,19 @@ def task_changes(connection: sqlite3.Connection) -> Iterator[list[Change]]:
 
 
 @contained
-def _tap(connection: sqlite3.Connection) -> None:
+def tap(connection: sqlite3.Connection) -> bool:
+    """Make the triggers if they are missing, and say whether they are there now.
+
+    Making one aborts some unfinished SELECTs, and rolling that back aborts all.
+    """
     tapped = "SELECT 1 FROM temp.sqlite_master WHERE name = 'otelhooks_DELETE'"
     if connection.execute(tapped).fetchone():
-        return
+        return True
+    if connection.in_transaction or _is_reading(connection):
+        return False
     present = {row[1] for row in connection.execute("PRAGMA main.table_info(tasks)")}
     if not present:
-        return  # The schema is still being created.
+        return False  # The schema is still being created.
 
     def heard(name: str | None) -> str:
         values = (f"{name}.{c}" if name and c in present else "NULL" for c in _COLUMNS)
@@ -80,6 +89,16 @@ def _tap(connection: sqlite3.Connection) -> None:
             f"WHEN otelhooks_is_open() "
             f"BEGIN SELECT {heard(old)}, {heard(new)}, otelhooks_heard(otelhooks_now()); END"
         )
+    return True
+
+
+def _is_reading(connection: sqlite3.Connection) -> bool:
+    """While a statement is unfinished, SQLite refuses to replace a function."""
+    with suppress(sqlite3.OperationalError):
+        for _ in range(2):
+            connection.create_function("otelhooks_is_idle", 0, int)
+        return False
+    return True
 
 
 @contained

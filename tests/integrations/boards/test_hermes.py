@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.boards import replay
 from tests.support.programs import packages
 
@@ -68,3 +70,24 @@ def test_a_time_out_in_a_long_statement_reaches_the_program(compare):
             print(type(error).__name__)
     """
     assert compare(source, env={"PYTHONPATH": packages("hermes")}) == "TimeoutError\n"
+
+
+@pytest.mark.parametrize("own", [False, True], ids=["hermes' connection", "the program's own"])
+def test_a_first_write_leaves_a_select_running(programs, receiver, own):
+    source = f"""
+        import os, sqlite3
+        os.environ["HERMES_HOME"] = os.path.abspath(f"hermes-{{os.getpid()}}")
+        from hermes_cli import kanban_db as kb
+
+        for title in "abc":
+            task = kb.create_task(kb.connect(), title=title)
+        db = sqlite3.connect(kb.kanban_db_path(), isolation_level=None) if {own} else kb.connect()
+        rows = db.execute("SELECT id FROM tasks UNION ALL SELECT id FROM task_events")
+        with kb.write_txn(db):
+            db.execute("UPDATE tasks SET status = 'review' WHERE id = ?", [task])
+        print(len(rows.fetchall()), db.execute("SELECT total_changes()").fetchone()[0])
+    """
+    done = programs.run(source, env={"PYTHONPATH": packages("hermes"), **receiver.env})
+    assert done.stdout == "6 1\n"
+    assert len(receiver.events("kanban_task_moved")) == (0 if own else 1)
+    assert receiver.dropped() == ({("delivery", "unreadable"): 1} if own else {})
