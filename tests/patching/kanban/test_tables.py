@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import gc
 import sqlite3
 import sys
@@ -13,12 +14,20 @@ import pytest
 
 import otelhooks
 from otelhooks import patch_kanban
+from otelhooks.patching.kanban.tables import queries
 from otelhooks.patching.kanban.tables.log import Log
 from tests.support.boards import story
 
+GET_OBJECTS = gc.get_objects
 SCHEMA = "CREATE TABLE tasks (id INTEGER PRIMARY KEY, status NOT NULL, owner, title)"
 MODES = [{}, {"isolation_level": None}, {"check_same_thread": False}]
 MODES += [{"autocommit": each} for each in (True, False) if sys.version_info >= (3, 12)]
+
+
+@pytest.fixture(autouse=True)
+def without_other_tests_connections(monkeypatch):
+    """One that an earlier test has left open would get a warning."""
+    monkeypatch.setattr(gc, "get_objects", list)
 
 
 @pytest.fixture
@@ -144,12 +153,13 @@ def test_a_commit_that_fails_announces_nothing_until_one_succeeds(db, connect, h
     assert story(heard) == ["deleted"]
 
 
-def test_tapping_in_an_open_transaction_takes_no_lock(connect, heard):
+def test_looking_in_an_open_transaction_takes_no_lock(connect, heard):
     early, other = connect(isolation_level=None), connect(isolation_level=None, timeout=0)
     early.execute("BEGIN")
     other.execute(SCHEMA)
-    early.execute("SAVEPOINT tapped_here")
+    early.execute("SAVEPOINT looked_here")
     other.execute("BEGIN EXCLUSIVE").execute("COMMIT")
+    early.commit()
     add(early, 1)
     early.commit()
     assert story(heard) == ["created todo"]
@@ -356,3 +366,174 @@ def test_we_never_commit_what_went_around_us(db, connect, mode):
     add(other, 2)
     other.rollback()
     assert db.execute("SELECT * FROM tasks").fetchall() == []
+
+
+TWO_PARTS = "SELECT id FROM tasks UNION ALL SELECT id FROM boards"
+"""It opens a table after its first rows, which SQLite refuses if a trigger was made meanwhile."""
+MISSED = {("delivery", "unreadable"): 1}
+NO_AUTOCOMMIT = pytest.mark.skipif(sys.version_info < (3, 12), reason="`autocommit` is new in 3.12")
+
+
+@pytest.fixture
+def full(db, heard):
+    db.executescript("CREATE TABLE boards (id); INSERT INTO boards VALUES (7)")
+    add(db, 1, 2, 3)
+    heard.clear()
+    return db
+
+
+@pytest.mark.parametrize("begins", [False, True])
+@pytest.mark.parametrize(
+    "idle",
+    [
+        "CREATE TABLE IF NOT EXISTS tasks (id)",
+        "CREATE TABLE tasks (id)",
+        "ALTER TABLE tasks ADD COLUMN title",
+    ],
+)
+def test_a_migration_with_nothing_to_do_leaves_a_select_running(full, heard, idle, begins):
+    rows = full.execute(TWO_PARTS)
+    full.execute("BEGIN" if begins else "SELECT 1")
+    with contextlib.suppress(sqlite3.OperationalError):
+        full.execute(idle)
+    full.rollback()
+    full.execute("UPDATE tasks SET status = 'doing' WHERE id = 1")
+    assert (len(rows.fetchall()), story(heard)) == (4, ["moved todo>doing"])
+
+
+@pytest.mark.parametrize("begin", ["BEGIN", "BEGIN IMMEDIATE"])
+def test_a_file_locked_at_begin_costs_neither_a_select_nor_an_event(
+    full, connect, heard, monkeypatch, begin
+):
+    def freeing_it_if_we_wait(connection, table, look_for=queries.look_for):
+        if queries.query(connection, "PRAGMA busy_timeout") != [(0,)]:
+            full.rollback()
+        look_for(connection, table)
+
+    late = connect(isolation_level=None)
+    full.execute("BEGIN EXCLUSIVE")
+    monkeypatch.setattr(queries, "look_for", freeing_it_if_we_wait)
+    late.set_trace_callback(lambda sql: sql == begin and full.rollback())
+    late.execute(begin)
+    late.execute("SAVEPOINT inner")
+    rows = late.execute("SELECT id FROM tasks")
+    late.execute("ROLLBACK TO inner")
+    assert len(rows.fetchall()) == 3
+    add(late, 4)
+    late.commit()
+    assert story(heard) == ["created todo"]
+
+
+@pytest.mark.parametrize("during", ["BEGIN", "SELECT 1 FROM boards UNION ALL SELECT 1 FROM more"])
+def test_a_table_that_appears_too_late_costs_a_counted_event(connect, heard, telemetry, during):
+    early, other = connect(isolation_level=None), connect(isolation_level=None)
+    other.execute("PRAGMA journal_mode = wal").fetchall()
+    other.executescript("CREATE TABLE boards AS VALUES (1), (2), (3); CREATE TABLE more (id)")
+    rows = early.execute(during)
+    (other if during == "BEGIN" else early).execute(SCHEMA)
+    add(early, 1)
+    if during == "BEGIN":
+        rows = early.execute("SAVEPOINT inner").execute("SELECT 1 FROM boards")
+        early.execute("ROLLBACK TO inner")
+    assert len(rows.fetchall()) == 3
+    early.commit()
+    add(early, 2)
+    assert ([event.task_id for event in heard], telemetry.dropped()) == ([2], MISSED)
+
+
+@pytest.mark.parametrize("create", [SCHEMA, SCHEMA.replace("TABLE", "TABLE IF NOT EXISTS")])
+def test_a_table_made_and_filled_in_one_transaction(connect, heard, create):
+    db = connect()
+    db.executescript(f"BEGIN; {create}; INSERT INTO tasks (status) VALUES ('new'); COMMIT")
+    assert story(heard) == ["created new"]
+
+
+@NO_AUTOCOMMIT
+@pytest.mark.parametrize("first", ["PRAGMA user_version", "CREATE TABLE IF NOT EXISTS tasks (id)"])
+def test_without_autocommit_the_first_transaction_is_heard_and_whole(full, connect, heard, first):
+    other = connect(autocommit=False)
+    other.execute(first).fetchall()
+    rows = other.execute("SAVEPOINT inner").execute("SELECT id FROM tasks")
+    other.execute("ROLLBACK TO inner")
+    add(other, 4)
+    other.commit()
+    assert (len(rows.fetchall()) >= 3, story(heard)) == (True, ["created todo"])
+
+
+def test_pragmas_inside_a_transaction(full, heard):
+    full.execute("PRAGMA journal_mode = wal").fetchall()
+    full.executescript("SELECT * FROM tasks; BEGIN; PRAGMA cache_size = 10; PRAGMA wal_checkpoint")
+    add(full, 4)
+    full.execute("PRAGMA temp_store = memory")
+    full.commit()
+    assert full.execute("PRAGMA temp_store").fetchone() == (2,)
+    add(full, 5)
+    assert story(heard) == ["created todo"] * 2
+
+
+def test_temp_store_still_fails_for_the_programs_own_temporary_table(full):
+    full.executescript("CREATE TEMP TABLE mine (id); BEGIN")
+    with pytest.raises(sqlite3.OperationalError, match="temporary storage"):
+        full.execute("PRAGMA temp_store = memory")
+
+
+def test_total_changes_in_sql(db):
+    add(db, 1, 2)
+    assert db.execute("SELECT total_changes()").fetchone() == (2,)
+
+
+@pytest.mark.parametrize(
+    "set_aside",
+    [
+        "ALTER TABLE tasks RENAME TO old",
+        "CREATE TABLE old AS SELECT * FROM tasks; DROP TABLE tasks",
+    ],
+)
+def test_a_migrations_copy_is_not_announced(full, heard, warnings_logged, set_aside):
+    copy = "INSERT INTO tasks SELECT * FROM old"
+    full.executescript(f"BEGIN; {set_aside}; {SCHEMA}; {copy}; DROP TABLE old")
+    add(full, 4)
+    full.commit()
+    assert [event.task_id for event in heard] == [4]
+    assert "dropped, renamed or made from a query" in warnings_logged()[0]
+
+
+@pytest.mark.parametrize(
+    ("script", "why"),
+    [
+        (f"{SCHEMA}; DROP TABLE IF EXISTS main.'tasks'", "dropped"),
+        ("CREATE TABLE tasks AS SELECT 1 id, 'todo' status", "made from a query"),
+        (
+            "CREATE TABLE tasks (id UNIQUE, status UNIQUE); REPLACE INTO tasks VALUES (1, 'a')",
+            "REPLACE",
+        ),
+        (
+            "CREATE TABLE tasks (id, status UNIQUE ON CONFLICT REPLACE);"
+            "INSERT INTO tasks VALUES (1, 'a')",
+            "REPLACE",
+        ),
+        (f"{SCHEMA}; UPDATE OR REPLACE tasks SET id = 1", "REPLACE"),
+        ("CREATE TABLE tasks (id UNIQUE, status); REPLACE INTO tasks VALUES (1, 'a')", None),
+        (f"DROP TABLE IF EXISTS tasks; {SCHEMA}; CREATE TABLE tasks_2 AS SELECT 1", None),
+    ],
+)
+def test_what_no_trigger_sees_is_warned_of(connect, warnings_logged, script, why):
+    connect().executescript(script)
+    assert [why in line for line in warnings_logged()] == ([True] if why else [])
+
+
+@pytest.mark.parametrize("then", ["close", "cursor"])
+def test_writes_that_bypass_a_new_connection_are_counted(db, connect, telemetry, then):
+    with connect() as other:
+        sqlite3.Cursor(other).execute("INSERT INTO tasks (status) VALUES ('todo')")
+    other.close() if then == "close" else other.cursor().execute("SELECT 1")
+    assert telemetry.dropped() == MISSED
+
+
+def test_connections_that_cannot_be_tapped_are_warned_of(warnings_logged, monkeypatch):
+    monkeypatch.setattr(gc, "get_objects", GET_OBJECTS)
+    with closing(sqlite3.connect(":memory:")):
+        patch_kanban(table="tasks")
+    sqlite3.connect(":memory:", factory=lambda *a, **k: sqlite3.Connection(*a, **k)).close()
+    early, made_by_a_function = warnings_logged()
+    assert ("before the patch" in early, "factory" in made_by_a_function) == (True, True)

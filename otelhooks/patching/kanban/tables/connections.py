@@ -4,12 +4,14 @@
 classes the program asks for.
 """
 
+import operator
 import re
 import sqlite3
 import sys
+import weakref
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, partial
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 from otelhooks.core.interrupts import suppress
@@ -24,6 +26,18 @@ _SEMICOLON_OR_QUOTED = re.compile(
 
 def tapped(factory: Any) -> Any:
     return _with(Connection, factory)
+
+
+def correct_total_changes(connection: "Connection") -> None:
+    """Replace SQL's `total_changes()` with a function that leaves out our logs' rows.
+
+    It is all C code. In Python code, a signal handler's exception would become a database error.
+    """
+    totals = map(all_changes, iter(weakref.ref(connection), None))
+    for tap in connection._taps:
+        totals = map(operator.sub, totals, map(getattr, repeat(tap.log), repeat("own_changes")))
+    with suppress(sqlite3.Error):  # A subclass may open its database later.
+        connection.create_function("total_changes", 0, totals.__next__)
 
 
 def _with(mixin: type, factory: Any) -> Any:
@@ -77,6 +91,8 @@ class Connection(sqlite3.Connection):
     def close(self) -> None:
         """Announce any commit that bypassed our methods, as setting `isolation_level` does."""
         with suppress(sqlite3.Error):
+            for tap in self._taps:
+                tap.check_for_a_bypass(self)
             if any(tap.log.exists for tap in self._taps):
                 sqlite3.Connection.rollback(self)
                 self._taps.ended(self, is_undone=True)

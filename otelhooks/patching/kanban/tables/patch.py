@@ -1,5 +1,6 @@
 """Gives each SQLite connection that the process opens a tap on one table."""
 
+import gc
 import sqlite3
 import sys
 from asyncio import get_running_loop
@@ -7,6 +8,8 @@ from contextvars import copy_context
 from functools import cache, partial
 from typing import Any
 
+from otelhooks.core.faults import warn_once
+from otelhooks.core.interrupts import suppress
 from otelhooks.patching.engine import Patch, replace_for_good, when_imported, wrap
 from otelhooks.patching.kanban.rows import Board
 from otelhooks.patching.kanban.tables import connections, taps
@@ -30,14 +33,32 @@ def tap(patch: Patch, board: Board) -> None:
             by_position = dict(zip(_PARAMETERS, args, strict=False))
             if {**by_position, **kwargs}.get("check_same_thread", True):
                 new.use_our_clock(connection)
+                connections.correct_total_changes(connection)
+        else:
+            warn_of("whose factory is not a class")
         return connection
 
+    def warn_of(which: str) -> None:
+        message = "otelhooks: changes to the table %s are not heard on a connection %s"
+        warn_once((board.source, which), message, board.source, which)
+
+    if _any_is_open():
+        warn_of("that was opened before the patch")
     for module in (sqlite3, sqlite3.dbapi2):
         wrap(patch, module, "connect", connect)
     when_imported("aiosqlite.core", _announce_on_the_callers_loop)
     patch._source_name = board.source
     patch._if_silent = "no database that was queried through sqlite3.connect had that table"
     patch._findings["sqlite3.connect"] = "wrapped", "the columns are checked as each file is opened"
+
+
+def _any_is_open() -> bool:
+    for found in gc.get_objects():
+        if issubclass(type(found), sqlite3.Connection):
+            with suppress(sqlite3.ProgrammingError):  # It is closed.
+                taps.all_changes(found)
+                return True
+    return False
 
 
 @cache

@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from typing import Any
 
 from otelhooks.core.interrupts import suppress
@@ -13,6 +14,7 @@ PREFIX = "otelhooks_tap"
 """The start of the name of everything that we create."""
 
 _asking: set[int] = set()
+_numbers = count()
 
 
 def query(connection: sqlite3.Connection, sql: str, *parameters: Any) -> list[Any]:
@@ -55,6 +57,25 @@ def without_waiting(connection: sqlite3.Connection, call: Callable[[], object]) 
 
     ((milliseconds,),) = query(connection, "PRAGMA busy_timeout")
     always(impatiently, partial(query, connection, f"PRAGMA busy_timeout = {milliseconds}"))
+
+
+def look_for(connection: sqlite3.Connection, table: str) -> None:
+    """Raise if the table is missing. The number keeps `sqlite3` from reusing an old answer."""
+    query(connection, f"EXPLAIN SELECT {next(_numbers)} FROM main.{quoted(table)}")
+
+
+def is_reading(connection: sqlite3.Connection) -> bool:
+    """Whether a statement is unfinished. SQLite then refuses to replace a function."""
+    with suppress(sqlite3.OperationalError):
+        for _ in range(2):
+            connection.create_function(f"{PREFIX}_is_idle", 0, int)
+        return False
+    return True
+
+
+def has_own_temporaries(connection: sqlite3.Connection) -> bool:
+    others = "SELECT 1 FROM temp.sqlite_master WHERE name NOT GLOB 'otelhooks_*'"
+    return bool(query(connection, others))
 
 
 def quoted(name: str) -> str:

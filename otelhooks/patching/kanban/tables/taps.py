@@ -16,8 +16,8 @@ from otelhooks.core.interrupts import suppress
 from otelhooks.patching.clean_up import always, locked
 from otelhooks.patching.in_order import Announcement
 from otelhooks.patching.kanban.changes import publish
-from otelhooks.patching.kanban.tables.queries import query
-from otelhooks.patching.kanban.tables.tap import CHECKPOINT, Tap
+from otelhooks.patching.kanban.tables.queries import has_own_temporaries, query
+from otelhooks.patching.kanban.tables.tap import CHECKPOINT, LOCKS_AT_ONCE, TEMP_STORE, Tap
 
 callers_loop: ContextVar[AbstractEventLoop | None] = ContextVar("otelhooks.loop", default=None)
 """Set in a thread that works on behalf of a loop, whose subscribers belong on that loop."""
@@ -36,6 +36,10 @@ class Taps(list[Tap]):
         """A statement with RETURNING commits only once its last row has been fetched."""
         self._is_fresh = True
         """Whether no statement has run since the last transaction ended."""
+        self._began_while_locked = False
+        """Whether the last statement was a plain BEGIN, before which a tap could not be placed."""
+        self._postponed = ""
+        """The program's `PRAGMA temp_store`, which our log has kept from running so far."""
         self._counted = 0
         self._written_at = 0
         """When the last write returned. Unless in autocommit, it then still held the lock."""
@@ -49,18 +53,19 @@ class Taps(list[Tap]):
         self._prepare(connection, verb, sql)
         try:
             execute()
-            self._after(connection, verb)
+            self._after(connection, verb, sql)
             self.announce(connection)
         except BaseException as error:
             if self._was_our_fault(connection, error):
                 return self.run(connection, sql, execute)
             self.announce(connection)
-            raise
+            if verb != TEMP_STORE or not self._postpone(connection, sql, error):
+                raise
         return None
 
     def ended(self, connection: Connection, is_undone: bool = False) -> None:
         """After `commit` or `rollback`. This may be run again."""
-        self._is_fresh = True
+        self._is_fresh, self._began_while_locked = True, False
         self._after(connection, "ROLLBACK" if is_undone else "COMMIT")
         self.announce(connection)
 
@@ -78,24 +83,29 @@ class Taps(list[Tap]):
             self.announce(connection)
 
     @locked
-    def _after(self, connection: Connection, verb: str) -> None:
+    def _after(self, connection: Connection, verb: str, sql: str = "") -> None:
         self._count(connection)
         for tap in self:
-            tap.after(connection, verb)
+            tap.after(connection, verb, sql)
 
     @locked
     def _prepare(self, connection: Connection, verb: str, sql: str) -> None:
         is_empty = self._is_in_empty_transaction(connection)
-        self._is_fresh &= verb == CHECKPOINT
+        self._is_fresh &= verb in (CHECKPOINT, TEMP_STORE)
+        self._began_while_locked = False
         in_transaction = connection.in_transaction and not is_empty
-        due = [tap for tap in self if tap.is_due(verb, sql, in_transaction)]
+        for tap in self:
+            tap.is_reshaping &= in_transaction
+        due = [tap for tap in self if tap.is_due(verb, sql, in_transaction, is_empty)]
         # Step outside an empty transaction: a rollback would remove a new tap, and our reads would
         # hold up a checkpoint.
-        if is_empty and (due or verb == CHECKPOINT):
+        if is_empty and (due or verb == CHECKPOINT or self._postponed):
             place = partial(self._place, connection, verb, sql, due, steps_out=True)
             always(place, lambda: connection.in_transaction or query(connection, "BEGIN"))
         else:
             self._place(connection, verb, sql, due)
+        if verb == "BEGIN" and not (connection.in_transaction or LOCKS_AT_ONCE.search(sql)):
+            self._began_while_locked = any(tap.state == "locked" for tap in self)
 
     def _place(
         self, connection: Connection, verb: str, sql: str, due: list[Tap], steps_out: bool = False
@@ -103,14 +113,37 @@ class Taps(list[Tap]):
         if steps_out:
             with suppress(sqlite3.OperationalError):  # A RETURNING is still being read.
                 query(connection, "COMMIT")
+        if self._postponed and not connection.in_transaction:
+            self._run_postponed(connection)
+            due = [tap for tap in self if tap.is_due(verb, sql, False, steps_out)]
         for tap in due:
-            tap.place(connection, verb)
+            tap.place(connection, verb, sql)
         for tap in self:
             tap.make_way(connection, verb, sql)
 
+    def _postpone(self, connection: Connection, sql: str, error: BaseException) -> bool:
+        """SQLite won't move temporary tables in a transaction. If only ours are there, it waits."""
+        is_refused = str(error).startswith("temporary storage cannot be changed")
+        if not is_refused or has_own_temporaries(connection):
+            return False
+        self._postponed = sql
+        return True
+
+    def _run_postponed(self, connection: Connection) -> None:
+        """It empties the temporary database, so neither the program nor the log may need that."""
+        if any(tap.log.has_news() for tap in self):
+            return
+        with suppress(sqlite3.Error):
+            if not has_own_temporaries(connection):
+                query(connection, self._postponed)
+                for tap in self:
+                    tap.look_again(connection)
+            self._postponed = ""
+
     def _is_in_empty_transaction(self, connection: Connection) -> bool:
         """With `autocommit=False`, each transaction begins as soon as the last has ended."""
-        if not (self._is_fresh and getattr(connection, "autocommit", None) is False):
+        is_fresh = self._is_fresh and getattr(connection, "autocommit", None) is False
+        if not (is_fresh or self._began_while_locked):
             return False
         has_unseen_writes = all_changes(connection) != self._counted  # By a cursor that isn't ours.
         return connection.in_transaction and not has_unseen_writes
@@ -180,4 +213,6 @@ def _hand_on(announcements: list[Announcement]) -> None:
 def _verb_of(sql: str) -> str:
     found = _FIRST_WORD.match(sql)
     verb = found[1].upper() if found else ""
-    return CHECKPOINT if verb == "PRAGMA" and "wal_checkpoint" in sql.lower() else verb
+    if verb != "PRAGMA":
+        return verb
+    return next((each for each in (CHECKPOINT, TEMP_STORE) if each.split()[1] in sql.lower()), verb)
