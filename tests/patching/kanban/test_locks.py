@@ -2,9 +2,12 @@
 
 import asyncio
 import contextlib
+import fcntl
 import logging
+import queue
 import threading
 
+import filelock
 import pytest
 import trio.testing
 
@@ -231,3 +234,99 @@ def test_the_search_wakes_no_lazy_object_and_blames_no_lock_that_the_getter_leav
     with Board.lock:
         Board().move_task(1, "doing")
     assert story(heard) == ["moved todo>doing"]
+
+
+@contextlib.contextmanager
+def flocked(path):
+    with open(path, "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+class HomeMadeLock:
+    def __init__(self):
+        self.tokens = queue.SimpleQueue()
+        self.tokens.put(None)
+
+    def __enter__(self):
+        self.tokens.get()
+
+    def __exit__(self, *_):
+        self.tokens.put(None)
+
+
+UNKNOWN = {
+    "flock": lambda self: flocked(self.path),
+    "filelock": lambda self: filelock.FileLock(self.path),
+    "home-made": lambda self: self.own,
+}
+
+
+@pytest.mark.parametrize("kind", UNKNOWN)
+def test_a_lock_of_an_unknown_kind_costs_one_event(telemetry, heard, tmp_path, monkeypatch, kind):
+    patch_kanban(Board := board_with(UNKNOWN[kind]))
+    board = Board()
+    board.path, board.own = tmp_path / "lock", HomeMadeLock()
+    with UNKNOWN[kind](board):
+        board.move_task(1, "review")
+    monkeypatch.setattr(lock_check, "PATIENCE", 60)
+    board.move_task(1, "shipped")
+    assert story(heard) == ["moved review>shipped"]
+    assert telemetry.dropped() == {("delivery", "unreadable"): 1}
+
+
+def test_a_reentrant_file_lock_and_a_getter_bound_to_its_thread(heard, tmp_path, monkeypatch):
+    class Board(Holder):
+        lock, local = filelock.FileLock(tmp_path / "lock"), threading.local()
+
+        def get_task(self, task_id):
+            with self.lock:
+                return self.local.prefix + self.status
+
+    monkeypatch.setattr(lock_check, "PATIENCE", 5)
+    patch_kanban(Board)
+    board, Board.local.prefix = Board(), "my "
+    with board.lock:
+        board.move_task(1, "doing")
+    board.move_task(1, "review")
+    assert story(heard) == ["moved my todo>my doing", "moved my doing>my review"]
+
+
+@pytest.mark.parametrize("blocks", [False, True])
+def test_an_async_getter_with_an_unknown_lock(telemetry, heard, tmp_path, blocks):
+    class TurnLock:
+        def __init__(self):
+            self.holders = asyncio.Queue(1)
+
+        async def __aenter__(self):
+            await self.holders.put(None)
+
+        async def __aexit__(self, *_):
+            self.holders.get_nowait()
+
+    class Waiting(Holder):
+        async def get_task(self, task_id):
+            async with self.turn:
+                return self.status
+
+        async def move_task(self, task_id, status):
+            self.status = status
+
+    class Blocking(Waiting):
+        async def get_task(self, task_id):
+            with flocked(tmp_path / "lock"):
+                return self.status
+
+    async def main():
+        board.turn = TurnLock()
+        async with board.turn:
+            with flocked(tmp_path / "lock"):
+                await board.move_task(1, "doing")
+        await board.move_task(1, "shipped")
+        await drain()
+
+    patch_kanban(Board := Blocking if blocks else Waiting, get="get_task")
+    board = Board()
+    asyncio.run(main())
+    assert story(heard) == ([] if blocks else ["moved doing>shipped"])
+    assert telemetry.dropped() == {("delivery", "unreadable"): 2 if blocks else 1}

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sized
 from enum import Enum
+from functools import partial
 from typing import Any, Literal
 
 from otelhooks.core.interrupts import let_through
@@ -211,10 +212,10 @@ class Reader:
 
     async def _call(self, function: Any, values: Mapping[str, Any], task_id: object = None) -> Any:
         calls = max(len(self.running_calls), 1)
-        await self._locks.wait_until_readable(self._store, function, task_id, calls)
         wanted = [p for name, p in parameters(function).items() if name in values]
-        found = function(
+        call = partial(
+            function,
             *(values[p.name] for p in wanted if p.kind is p.POSITIONAL_ONLY),
             **{p.name: values[p.name] for p in wanted if p.kind is not p.POSITIONAL_ONLY},
         )
-        return await found if inspect.isawaitable(found) else found
+        return await self._locks.read(self._store, function, call, task_id, calls)

@@ -8,7 +8,7 @@ import inspect
 import re
 import sys
 from collections.abc import Iterator
-from types import CellType, FunctionType, MemberDescriptorType
+from types import BuiltinFunctionType, CellType, FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
 from otelhooks.core.interrupts import let_through, suppress
@@ -19,6 +19,8 @@ _LOCK_LIBRARIES = {"_thread", "threading", "multiprocessing", "gevent", "eventle
 _LOCK_LIBRARIES |= {"asyncio", "trio", "anyio"}
 _IMPLIED = ("__enter__", "__aenter__", "__getitem__")
 _LIKE_A_LOCK = re.compile(r"(^|_)locks?($|_)|mutex", re.IGNORECASE)
+_LOCK_CLASS = re.compile(r"(?<!R)(Lock|Mutex|Semaphore)(?![a-z])")
+_FILE_LOCKING = {"flock", "lockf", "locking", "O_EXCL"}
 _ABSENT = object()
 
 
@@ -46,6 +48,16 @@ class Place(NamedTuple):
                 found = dict.get(found, task_id)
         return [lock for lock in (found if type(found) is list else [found]) if _is_lock(lock)]
 
+    def unknown_lock(self, store: object) -> Any:
+        """What is there, if it looks like a lock that we can't ask whether it is free."""
+        found = self.value(store)
+        if self.path[-1] in _FILE_LOCKING and type(found) in (BuiltinFunctionType, int):
+            return found
+        kind = found if issubclass(type(found), type) else type(found)
+        if not _LOCK_CLASS.search(kind.__name__) or _is_of_a_known_library(kind):
+            return None
+        return found
+
 
 def places_for(store: object, getter: Any) -> list[Place]:
     name = getattr(getter, "__name__", "")
@@ -62,11 +74,11 @@ def places_for(store: object, getter: Any) -> list[Place]:
         unread.append((vars(function).get("__wrapped__"), receiver))
         for holder, place in _places_in(function, receiver):
             value = place.value(store)
-            if _is_lock(value) or _LIKE_A_LOCK.search(place.path[-1]):
+            if _is_lock(value) or _may_be_a_lock(place.path[-1], value):
                 places[id(place.root), place.path] = place
             if type(value) is FunctionType:
                 unread.append((value, holder))
-            elif value is not _ABSENT:
+            elif value is not _ABSENT and not is_a_filelock(value):
                 unread += [(_member(value, method), place) for method in _IMPLIED]
     return list(places.values())
 
@@ -89,10 +101,25 @@ def _start_of(chain: Chain, function: FunctionType, receiver: Place) -> tuple[Pl
     return receiver if chain.root == "self" else Place(function.__globals__), list(chain.names)
 
 
+def is_a_filelock(value: object) -> bool:
+    return str(type(value).__module__).startswith("filelock.") and not issubclass(type(value), type)
+
+
+def _may_be_a_lock(name: str, value: Any) -> bool:
+    kind = value if issubclass(type(value), type) else type(value)
+    return name in _FILE_LOCKING or bool(
+        _LIKE_A_LOCK.search(name) or _LOCK_CLASS.search(kind.__name__)
+    )
+
+
+def _is_of_a_known_library(kind: type) -> bool:
+    return any(str(cls.__module__).partition(".")[0] in _LOCK_LIBRARIES for cls in kind.__mro__)
+
+
 def _is_lock(value: object) -> bool:
     """Whether it is a lock that is not reentrant."""
     kind = type(value)
-    if not any(str(cls.__module__).partition(".")[0] in _LOCK_LIBRARIES for cls in kind.__mro__):
+    if not _is_of_a_known_library(kind):
         return False
     inner = _member(value, "_lock") if kind.__name__ == "Condition" else value
     is_reentrant = "RLock" in type(inner).__name__
