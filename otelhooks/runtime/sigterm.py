@@ -19,7 +19,7 @@ from typing import Any
 from otelhooks.core.faults import contained
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.unpatched import at_fork
-from otelhooks.runtime import exits, threads
+from otelhooks.runtime import exits, halting, threads
 from otelhooks.runtime.changes import SIGTERM_HANDLER
 
 _LOOK_EVERY = 0.2
@@ -157,7 +157,9 @@ class SigtermHandler:
         """Both threads come here: the main one to stop working, and ours to keep the deadline."""
         _set_address(self._address)  # So that a second SIGTERM doesn't cut the flush short.
         self._was_handled = True
+        contained(halting.halt)()
         exits.flush_and_die(self._leaver, SIGTERM)
+        halting.resume()
 
     def _is_in_charge(self) -> bool:
         is_ours = _signal.getsignal(SIGTERM) is self._handler

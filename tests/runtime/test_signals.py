@@ -359,3 +359,27 @@ def test_a_handler_that_c_code_has_set_stays(programs):
         print(handled.wait(30))
     """
     assert programs.run(source).stdout == "True\n"
+
+
+def test_no_thread_works_on_while_sigterm_waits_for_the_flush(programs, receiver):
+    """The backend wakes the thread at the flush's first request, and there are more to come."""
+    source = """
+        import os, otelhooks, signal, threading
+        def work():
+            os.read(0, 1)
+            print("worked")
+            os._exit(0)
+        threading.Thread(target=work).start()
+        otelhooks.fire_hook("a.b")
+        signal.raise_signal(signal.SIGTERM)
+    """
+
+    def wake_the_thread(*_):
+        if not process.stdin.closed:
+            process.stdin.close()
+
+    receiver.answer = wake_the_thread
+    env = {**receiver.env, "OTEL_BLRP_SCHEDULE_DELAY": "600000"}
+    with programs.start(*OTELHOOKS, "run", programs.write(source), env=env) as process:
+        assert (process.stdout.read(), process.wait()) == ("", -signal.SIGTERM)
+    assert len(receiver.events("a.b")) == 1
