@@ -37,6 +37,8 @@ class Emission:
     """When it joined a loop's backlog, by `time.perf_counter`."""
     trace: Any = None
     """Where the probe keeps the parent of the subscribers' spans."""
+    is_outside_the_sdk = False
+    """The probe has found that its emitter did not interrupt the SDK, and need not look again."""
     parent: "Emission | None" = None
     """The event whose subscriber fired this one."""
     outermost: "Emission | None" = None

@@ -22,6 +22,7 @@ from otelhooks.telemetry.metrics.instruments import Metrics
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
+from otelhooks.telemetry.reentry import is_inside_the_sdk
 from otelhooks.telemetry.sdk.stand_ins import stand_ins
 from otelhooks.telemetry.spans import context
 from otelhooks.telemetry.spans.ending import end_span
@@ -53,6 +54,7 @@ class TelemetryProbe:
         self._disabled = Memo(lambda name: name in synonyms or settings.disables(name))
 
     def open(self, emission: Emission, heard: bool) -> None:
+        emission.is_outside_the_sdk = not is_inside_the_sdk(ours=4)  # As far up as `fire_hook`.
         is_heard = heard or emission.policy.heard_elsewhere
         if is_heard and self._calls.modes[emission.policy.is_frequent] == "all":
             self._give_a_parent(emission)
@@ -79,7 +81,8 @@ class TelemetryProbe:
             attributes[names.EVENT], attributes[names.SOURCE] = name, emission.source
             if emission.decision is not None:
                 attributes |= self._capture.decision(emission.decision)
-            self.placer.record(ExportedEvent(name, attributes, emission.at), emission.trace)
+            record = ExportedEvent(name, attributes, emission.at)
+            self.placer.record(record, emission.trace, emission.is_outside_the_sdk)
             self.metrics.event(emission, data, attributes)
         except BaseException as fault:
             if is_interrupt(fault):
@@ -96,7 +99,8 @@ class TelemetryProbe:
     def close(self, emission: Emission) -> None:
         try:
             if emission.trace is not None:
-                end_span(trace.get_current_span(emission.trace), self.lost)
+                span = trace.get_current_span(emission.trace)
+                end_span(span, self.lost, None, emission.is_outside_the_sdk)
         except Exception as fault:
             internal_error("TelemetryProbe.close", fault)
 

@@ -14,6 +14,7 @@ from types import FrameType
 from typing import Any
 
 from otelhooks.core.faults import contained, count_drop
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.unpatched import at_fork
 
 MAX_PUT_OFF = 10_000
@@ -32,9 +33,16 @@ def when_safe(work: Callable[..., object], *args: Any) -> None:
     catch_up()
 
 
-def is_inside_the_sdk() -> bool:
-    """We look at the stack, since a flag would miss the program's own calls of the SDK."""
-    frame: FrameType | None = sys._getframe(1)
+def is_inside_the_sdk(ours: int = 1) -> bool:
+    """We look at the stack, since a flag would miss the program's own calls of the SDK.
+
+    It is quicker if told how many of the nearest callers are `ours`.
+    """
+    try:
+        frame: FrameType | None = sys._getframe(ours + 1)
+    except ValueError as error:  # There are no others: C code has called us, as `atexit` does.
+        let_through(error)
+        return False
     while frame is not None and _SDK not in frame.f_code.co_filename:
         frame = frame.f_back
     return frame is not None

@@ -9,7 +9,8 @@ from otelhooks.telemetry.names import Metric
 
 Labels = tuple[tuple[str, str], ...]
 
-BATCH = 100
+BATCH = 250
+_SAMPLED = 1
 MAX_SERIES = 2000
 
 
@@ -31,7 +32,7 @@ class Point:
 
     def add(self, amount: float, span: Any = None) -> None:
         self.pending.append(amount)
-        if span is not None and (ids := span.get_span_context()).trace_flags.sampled:
+        if span is not None and (ids := span.get_span_context()).trace_flags & _SAMPLED:
             bucket = bisect_left(self._bounds, amount)
             self.exemplars[bucket] = (amount, time.time_ns(), ids)
         if len(self.pending) >= BATCH:

@@ -47,20 +47,25 @@ class _OpenToInterrupts:
         return getattr(self._all, name)
 
     def on_start(self, span: Any, parent_context: Any = None) -> None:
-        self._tell("on_start", span, parent_context=parent_context)
-
-    def _on_ending(self, span: Any) -> None:
-        self._tell("_on_ending", span)
-
-    def on_end(self, span: Any) -> None:
-        self._tell("on_end", span)
-
-    def _tell(self, method: str, span: Any, **more: Any) -> None:
         for processor in self._all._span_processors:
             try:
-                getattr(processor, method)(span, **more)
+                processor.on_start(span, parent_context=parent_context)
             except Exception as error:
-                internal_error(f"{type(processor).__name__}.{method}", error)
+                internal_error(type(processor).__name__, error)
+
+    def _on_ending(self, span: Any) -> None:
+        for processor in self._all._span_processors:
+            try:
+                processor._on_ending(span)
+            except Exception as error:
+                internal_error(type(processor).__name__, error)
+
+    def on_end(self, span: Any) -> None:
+        for processor in self._all._span_processors:
+            try:
+                processor.on_end(span)
+            except Exception as error:
+                internal_error(type(processor).__name__, error)
 
 
 def open_to_interrupts(holder: Any, name: str) -> None:

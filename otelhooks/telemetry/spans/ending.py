@@ -9,19 +9,25 @@ from opentelemetry import trace
 
 from otelhooks.core.interrupts import interrupted_frames, is_interrupt
 from otelhooks.telemetry import names
-from otelhooks.telemetry.reentry import when_safe
+from otelhooks.telemetry.reentry import catch_up, when_safe
 
 Lost = Callable[[str, str, int], object]
 """Counts a drop: its item, its reason and how many."""
 
 
-def end_span(span: trace.Span, lost: Lost, at: int | None = None) -> None:
-    """End `span`, unless it has ended. If an interrupt cuts that short, count it as lost."""
-    if _is_open(span):
+def end_span(span: trace.Span, lost: Lost, at: int | None = None, is_safe: bool = False) -> None:
+    """End `span`, unless it has ended. If an interrupt cuts that short, count it as lost.
+
+    `is_safe` says that the caller is known to be outside the SDK.
+    """
+    if is_safe:
+        _end(span, lost, at)
+        catch_up()
+    else:
         when_safe(_end, span, lost, at or time.time_ns())
 
 
-def _end(span: trace.Span, lost: Lost, at: int) -> None:
+def _end(span: trace.Span, lost: Lost, at: int | None) -> None:
     try:
         if _is_open(span):
             span.end(at)

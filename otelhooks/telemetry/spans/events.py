@@ -63,22 +63,25 @@ class EventPlacer:
     def take_over(self, earlier: Self) -> None:
         self._on_spans, self._forked_at = earlier._on_spans, earlier._forked_at
 
-    def record(self, record: ExportedEvent, context: Context | None) -> None:
+    def record(self, record: ExportedEvent, context: Context | None, is_safe: bool = False) -> None:
+        """`is_safe` says that the caller is known to be outside the SDK."""
         if waiting_room.is_open and self._to.provider("traces") is None:
             ids = trace.get_current_span(context).get_span_context()
             waiting_room.add("event", self.record, record, context_of(ids))
-        elif reentry.is_inside_the_sdk():
-            reentry.put_off(self._place, record, context, None)
+        elif not is_safe and reentry.is_inside_the_sdk():
+            reentry.put_off(self._place, record, context, False)
         else:
-            self._place(record, context, trace.get_current_span(context))
+            self._place(record, context, True)
             reentry.catch_up()
 
-    def _place(self, record: ExportedEvent, context: Context | None, span: Any) -> None:
-        """`span` is None if it is not safe to use: the interrupted code may hold it for good."""
+    def _place(self, record: ExportedEvent, context: Context | None, may_use_span: bool) -> None:
+        """An event that was put off avoids the current span, whose lock may be held for good."""
         mode = self._mode
         if mode in ("log", "both") and not self._in_log(record, context) and self._to.any():
             self._dropped("event", "no_log_pipeline", 1)
-        if mode != "log" and not (span is not None and self._on_span(record, span)):
+        if mode == "log":
+            return
+        if not (may_use_span and self._on_span(record, trace.get_current_span(context))):
             self._elsewhere(record, context)
 
     def refused(self, record: ExportedEvent, context: Context) -> None:

@@ -80,7 +80,6 @@ class SubscriberCall:
     """A denial is obeyed, although the event's policy doesn't say so."""
 
     # Most calls never set these.
-    _span: trace.Span | None = None
     _paused_seconds = 0.0
     _pauses = 0
     _has_ended = False
@@ -99,6 +98,7 @@ class SubscriberCall:
         self._shared = shared
         self._emission = emission
         self._subscriber = subscriber
+        self._span: trace.Span | None = None
         self._thread = get_ident()
         self._loop = _get_running_loop()
         mode = self._mode = shared.modes[emission.policy.is_frequent]
@@ -270,7 +270,7 @@ class SubscriberCall:
         end_quickly = getattr(type(span), "end_if_untouched", None)  # See `deferred.py`.
         if not (end_quickly and end_quickly(span, attributes, ended)):
             span.set_attributes(attributes)
-            end_span(span, shared.metrics.dropped, ended)
+            end_span(span, shared.metrics.dropped, ended, self._emission.is_outside_the_sdk)
         return span
 
     def _why(self) -> dict[str, Scalar]:
