@@ -86,7 +86,8 @@ class LibraryHooks:
         """
         emission = _emission(self._source, name, True)
         short_cuts = {each: property(attrgetter(f"_target.{each}")) for each in reads}
-        kind = type("Overlay", (Overlay,), short_cuts)
+        kind = type("Overlay", (Overlay,), {**short_cuts, "__slots__": (name, "_target")})
+        set_method, set_target = vars(kind)[name].__set__, vars(kind)["_target"].__set__
         runners: ByIdentity[Any] = ByIdentity()
 
         def overlay(holder: Any) -> Any:
@@ -104,7 +105,8 @@ class LibraryHooks:
             if not run:
                 return holder
             timed: Any = object.__new__(kind)  # Each Python call adds 1% to a stream's cost.
-            vars(timed).update({name: partial(run, method), "_target": holder})
+            set_method(timed, partial(run, method))
+            set_target(timed, holder)
             return timed
 
         return overlay
