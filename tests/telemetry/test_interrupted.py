@@ -127,6 +127,8 @@ def test_the_program_gets_what_its_handler_raises(work, backend):
     WORK[work]()
     for line, alarm in at_each_line(WORK[work], raise_alarm, once=work in ("async tool", "stream")):
         assert alarm is not None, line
+        if work == "block":  # If its `__exit__` never began, it ends when it is dropped.
+            alarm.__traceback__ = None
         check_that_nothing_is_left(line)
     check_that_later_events_are_exact(backend)
 
