@@ -40,7 +40,8 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
             if (emission.stopped or subscription.matcher) and not emission.reaches(subscription):
                 continue
             try:
-                call = probe and probe.call(emission, subscription.subscriber)
+                if probe:
+                    call = probe.call(emission, subscription.subscriber)
                 if subscription.has_no_say:
                     answer = subscription.callback(seen := snapshot(payload))
                 else:
