@@ -9,6 +9,7 @@ from otelhooks.telemetry import names
 from otelhooks.telemetry.export.queue import ExportQueue
 from otelhooks.telemetry.export.sender import Reply
 from otelhooks.telemetry.probe import TelemetryProbe
+from otelhooks.telemetry.spans.ending import our_events_on
 from otelhooks.telemetry.spans.events import ExportedEvent
 from otelhooks.telemetry.waiting_room import context_of
 
@@ -24,7 +25,7 @@ class Losses:
         self._probe = probe
 
     def of_spans(self, spans: list[Any], reason: str, some: int | None) -> None:
-        events = sum(names.SOURCE in (e.attributes or ()) for span in spans for e in span.events)
+        events = sum(map(our_events_on, spans))
         lost = min(some or len(spans), len(spans))
         self._count(reason, event=round(events * lost / len(spans)), span=lost)
 

@@ -54,5 +54,10 @@ def stopped_while_ending() -> Iterator[Any]:
 def count_as_lost(span: Any, lost: Lost) -> None:
     """Count a span and our events on it. Some of its processors may have had it, or none."""
     lost("span", "interrupted", 1)
-    if events := sum(names.SOURCE in (e.attributes or ()) for e in getattr(span, "events", ())):
+    if events := our_events_on(span):
         lost("event", "interrupted", events)
+
+
+def our_events_on(span: Any) -> int:
+    """How many of the span's events are ours. Only those say their source."""
+    return sum(names.SOURCE in (event.attributes or ()) for event in getattr(span, "events", ()))

@@ -13,7 +13,7 @@ from otelhooks.telemetry.export.destinations import Destinations
 from otelhooks.telemetry.privacy.sanitise import Scalar
 from otelhooks.telemetry.sdk.logs import logs_api
 from otelhooks.telemetry.sdk.spans import event_limit, unsampling
-from otelhooks.telemetry.spans.ending import count_as_lost, stopped_while_ending
+from otelhooks.telemetry.spans.ending import count_as_lost, our_events_on, stopped_while_ending
 from otelhooks.telemetry.waiting_room import context_of, waiting_room
 
 MAX_TEXT_ON_SPAN = 256_000
@@ -182,7 +182,7 @@ class EventPlacer:
                 continue
             if getattr(placed.span, "dropped_events", 0):
                 # The oldest go first, so those of ours that survive are the last ones.
-                kept = sum(names.SOURCE in (e.attributes or ()) for e in placed.span.events)
+                kept = our_events_on(placed.span)
                 for record in placed.records[: len(placed.records) - kept]:
                     self._elsewhere(record, trace.set_span_in_context(placed.span))
         self._sweep_at = max(_FIRST_SWEEP, 2 * len(self._on_spans))
