@@ -29,7 +29,8 @@ def test_each_guard_does_its_job_and_is_in_the_trace(programs, receiver):
     ]
     tokens = [span.attributes["gen_ai.usage.input_tokens"] for span in receiver.spans("chat")]
     assert tokens == [20, 100, 160]
-    assert b"4111" not in receiver.raw() and b"kettle" not in receiver.raw()
+    # With its space, as four digits alone turn up in a random id now and then.
+    assert b"4111 1111" not in receiver.raw() and b"kettle" not in receiver.raw()
 
 
 @pytest.mark.parametrize(("typed", "result"), [(b"y\n", "refunded"), (b"\n", "Refused")])
