@@ -16,6 +16,7 @@ import otelhooks
 from otelhooks import patch_kanban
 from otelhooks.patching.kanban.tables import queries
 from otelhooks.patching.kanban.tables.log import Log
+from otelhooks.patching.kanban.tables.tap import Tap
 from tests.support.boards import story
 
 GET_OBJECTS = gc.get_objects
@@ -422,6 +423,78 @@ def test_a_file_locked_at_begin_costs_neither_a_select_nor_an_event(
     add(late, 4)
     late.commit()
     assert story(heard) == ["created todo"]
+
+
+def answer(db, sql):
+    """Its rows, or its error: newer releases of SQLite need the file even for `SELECT 1`."""
+    try:
+        return db.execute(sql).fetchall()
+    except sqlite3.OperationalError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize("mode", MODES, ids=str)
+@pytest.mark.parametrize(
+    "last",
+    ["SAVEPOINT last", "SELECT 1", "SELECT id FROM boards", "CREATE TABLE IF NOT EXISTS more (id)"],
+)
+@pytest.mark.parametrize(
+    "opening",
+    [
+        ["SAVEPOINT a -- the outermost"],
+        ["BEGIN", "SAVEPOINT a;", "PRAGMA foreign_keys = ON", "SELECT 1"],
+        ["SAVEPOINT a", "SAVEPOINT b", "ROLLBACK TO b", "RELEASE b"],
+        ["SAVEPOINT gone", "RELEASE gone", "SAVEPOINT a", "DELETE FROM tasks"],
+    ],
+    ids=" ".join,
+)
+def test_a_transaction_opened_on_a_locked_file_is_heard_and_whole(
+    full, connect, heard, monkeypatch, mode, opening, last
+):
+    def just_before_it_comes_free(connection, call):
+        try:
+            queries.without_waiting(connection, call)
+        finally:
+            full.rollback()
+
+    late = connect(timeout=0, **mode)
+    full.execute("BEGIN EXCLUSIVE")
+    for sql in opening:
+        if not (sql == "BEGIN" and late.in_transaction):
+            answer(late, sql)
+    monkeypatch.setattr(f"{Tap.__module__}.without_waiting", just_before_it_comes_free)
+    late.execute(last).fetchall()
+    add(late, 4)
+    for ended in ("b", "gone"):
+        with pytest.raises(sqlite3.OperationalError, match="no such savepoint"):
+            late.execute(f"RELEASE {ended}")
+    late.execute("ROLLBACK TO a")
+    add(late, 5)
+    assert not heard
+    late.execute("COMMIT")
+    assert [event.task_id for event in heard] == [5]
+    assert full.execute("SELECT id FROM tasks WHERE id > 3").fetchall() == [(5,)]
+
+
+def test_a_write_in_the_middle_of_a_savepoint_is_not_committed_by_us(full, connect, heard):
+    def as_another_thread_might():
+        sqlite3.Cursor(late).execute("SAVEPOINT a")
+        full.rollback()
+        add(late, 4)
+
+    late = connect(isolation_level=None)
+    full.execute("BEGIN EXCLUSIVE")
+    late._taps.run(late, "SAVEPOINT a", as_another_thread_might)
+    late.execute("SELECT id FROM tasks").fetchall()
+    late.rollback()
+    assert (full.execute("SELECT id FROM tasks WHERE id = 4").fetchall(), heard) == ([], [])
+
+
+@pytest.mark.parametrize("sql", ["WITH one AS (SELECT 1) SELECT 2", "SELECT id FROM boards", "END"])
+def test_a_locked_file_refuses_only_what_it_would_without_us(full, connect, tmp_path, sql):
+    full.execute("BEGIN EXCLUSIVE")
+    with closing(sqlite3.Connection(tmp_path / "board.db", timeout=0)) as plain:
+        assert answer(connect(timeout=0), sql) == answer(plain, sql)
 
 
 @pytest.mark.parametrize("during", ["BEGIN", "SELECT 1 FROM boards UNION ALL SELECT 1 FROM more"])

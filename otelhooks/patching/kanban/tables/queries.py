@@ -64,6 +64,35 @@ def look_for(connection: sqlite3.Connection, table: str) -> None:
     query(connection, f"EXPLAIN SELECT {next(_numbers)} FROM main.{quoted(table)}")
 
 
+def prepare(connection: sqlite3.Connection, sql: str) -> None:
+    """Read the schema if the program's statement needs it, and wait for that as it would.
+
+    Only a lock's error is raised. The statement itself is about to meet any other.
+    """
+    try:
+        query(connection, f"EXPLAIN {sql}")
+    except sqlite3.Error as error:
+        if is_locked(error):
+            raise
+
+
+def reopen(connection: sqlite3.Connection, statements: list[str]) -> None:
+    """Open a transaction as these did. It takes one call, which an interrupt can't cut in two."""
+    thread = threading.get_ident()
+
+    def replay() -> None:
+        _asking.add(thread)
+        # Each may end in an open comment, of either kind.
+        sqlite3.Cursor(connection).executescript("\n/**/;".join(statements))
+
+    if not connection.in_transaction:
+        always(replay, partial(_asking.discard, thread))
+
+
+def is_locked(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+
+
 def is_reading(connection: sqlite3.Connection) -> bool:
     """Whether a statement is unfinished. SQLite then refuses to replace a function."""
     with suppress(sqlite3.OperationalError):

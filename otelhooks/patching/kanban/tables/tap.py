@@ -45,7 +45,6 @@ class Tap:
         self._blind_spots = BlindSpots(board.source)
         name = rf"(?<!\w){re.escape(board.source)}(?!\w)"
         self._is_named_in = re.compile(name, re.IGNORECASE).search
-        self._is_read_by = re.compile(rf"\bFROM\W+{name}", re.IGNORECASE).search
 
     def use_our_clock(self, connection: Connection) -> None:
         """Use Python's finer clock.
@@ -79,14 +78,12 @@ class Tap:
 
         If the file is locked and the statement is sure to wait, we wait and raise in its place.
         """
-        takes_a_lock = {"BEGIN": LOCKS_AT_ONCE.search, "SELECT": self._is_read_by}.get(verb)
-        would_wait = verb in (*_WRITES, "WITH") or bool(takes_a_lock and takes_a_lock(sql))
+        would_wait = verb in _WRITES or (verb == "BEGIN" and bool(LOCKS_AT_ONCE.search(sql)))
         self.check_for_a_bypass(connection)
-        create = partial(self._create, connection)
-        try:
-            create() if would_wait else without_waiting(connection, create)
-        except (Missing, sqlite3.Error) as why:
-            self._give_up(why, would_wait)
+        self._try_to_create(connection, would_wait)
+        if self.state == "locked" and verb != "PRAGMA":  # Preparing a pragma may carry it out.
+            queries.prepare(connection, sql)
+            self._try_to_create(connection, would_wait=False)
 
     def check_for_a_bypass(self, connection: Connection) -> None:
         """Count what was written before our first look, by a cursor that isn't ours."""
@@ -157,6 +154,13 @@ class Tap:
             self.state = "put off"
             triggers.drop(connection, self.log.name)
 
+    def _try_to_create(self, connection: Connection, would_wait: bool) -> None:
+        create = partial(self._create, connection)
+        try:
+            create() if would_wait else without_waiting(connection, create)
+        except (Missing, sqlite3.Error) as why:
+            self._give_up(why, would_wait)
+
     def _create(self, connection: Connection) -> None:
         name, table, rule = self.log.name, self.board.source, self.board.rule
         queries.look_for(connection, table)
@@ -181,14 +185,13 @@ class Tap:
     def _give_up(self, why: Exception, would_wait: bool) -> None:
         if self.state == "settled":  # A signal handler's write has placed it meanwhile.
             return
-        code = getattr(why, "sqlite_errorname", "")
-        if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        if queries.is_locked(why):
             self.state = "locked"
             if would_wait:
                 raise why
         elif str(why).startswith("no such table"):
             self.state = "no table"
-        elif isinstance(why, Missing) or code == "SQLITE_ERROR":
+        elif isinstance(why, Missing) or getattr(why, "sqlite_errorname", "") == "SQLITE_ERROR":
             self.state, self.patch._if_silent = "settled", str(why)
             table = self.board.source
             warn_once((table, str(why)), "otelhooks: can't tap the table %s: %s", table, why)

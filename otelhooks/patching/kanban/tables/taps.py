@@ -16,13 +16,16 @@ from otelhooks.core.interrupts import suppress
 from otelhooks.patching.clean_up import always, locked
 from otelhooks.patching.in_order import Announcement
 from otelhooks.patching.kanban.changes import publish
-from otelhooks.patching.kanban.tables.queries import has_own_temporaries, query
+from otelhooks.patching.kanban.tables.queries import has_own_temporaries, query, reopen
 from otelhooks.patching.kanban.tables.tap import CHECKPOINT, LOCKS_AT_ONCE, TEMP_STORE, Tap
 
 callers_loop: ContextVar[AbstractEventLoop | None] = ContextVar("otelhooks.loop", default=None)
 """Set in a thread that works on behalf of a loop, whose subscribers belong on that loop."""
 
 _FIRST_WORD = re.compile(r"(?:\s|--[^\n]*+|/\*.*?\*/)*+(\w*)", re.DOTALL)
+_MAY_READ = re.compile(r"\b(FROM|IN)\b", re.IGNORECASE)
+_A_SETTING = re.compile(r"\b(busy_timeout|foreign_keys|read_uncommitted)\b", re.IGNORECASE)
+_TRANSACTION_CONTROL = ("BEGIN", "SAVEPOINT", "RELEASE", "ROLLBACK")
 
 all_changes = Connection.total_changes.__get__
 """SQLite's count of the rows that a connection has changed, ours included."""
@@ -36,8 +39,8 @@ class Taps(list[Tap]):
         """A statement with RETURNING commits only once its last row has been fetched."""
         self._is_fresh = True
         """Whether no statement has run since the last transaction ended."""
-        self._began_while_locked = False
-        """Whether the last statement was a plain BEGIN, before which a tap could not be placed."""
+        self._opening: list[str] = []
+        """The statements that opened this transaction on a locked file, while it is untouched."""
         self._postponed = ""
         """The program's `PRAGMA temp_store`, which our log has kept from running so far."""
         self._counted = 0
@@ -50,9 +53,11 @@ class Taps(list[Tap]):
     def run(self, connection: Connection, sql: str, execute: Callable[[], Any]) -> None:
         """Run one of the program's statements, and announce what it has committed."""
         verb = _verb_of(sql)
-        self._prepare(connection, verb, sql)
+        note_it = self._prepare(connection, verb, sql)
         try:
             execute()
+            if note_it and connection.in_transaction:
+                note_it()
             self._after(connection, verb, sql)
             self.announce(connection)
         except BaseException as error:
@@ -65,7 +70,7 @@ class Taps(list[Tap]):
 
     def ended(self, connection: Connection, is_undone: bool = False) -> None:
         """After `commit` or `rollback`. This may be run again."""
-        self._is_fresh, self._began_while_locked = True, False
+        self._is_fresh, self._opening = True, []
         self._after(connection, "ROLLBACK" if is_undone else "COMMIT")
         self.announce(connection)
 
@@ -89,10 +94,10 @@ class Taps(list[Tap]):
             tap.after(connection, verb, sql)
 
     @locked
-    def _prepare(self, connection: Connection, verb: str, sql: str) -> None:
+    def _prepare(self, connection: Connection, verb: str, sql: str) -> Callable[[], None] | None:
+        """Get the taps ready. What it returns adds the statement to `_opening`, once it has run."""
         is_empty = self._is_in_empty_transaction(connection)
-        self._is_fresh &= verb in (CHECKPOINT, TEMP_STORE)
-        self._began_while_locked = False
+        so_far = (self._opening or ["BEGIN"]) if is_empty else []
         in_transaction = connection.in_transaction and not is_empty
         for tap in self:
             tap.is_reshaping &= in_transaction
@@ -101,11 +106,17 @@ class Taps(list[Tap]):
         # hold up a checkpoint.
         if is_empty and (due or verb == CHECKPOINT or self._postponed):
             place = partial(self._place, connection, verb, sql, due, steps_out=True)
-            always(place, lambda: connection.in_transaction or query(connection, "BEGIN"))
+            always(place, partial(reopen, connection, so_far))
         else:
             self._place(connection, verb, sql, due)
-        if verb == "BEGIN" and not (connection.in_transaction or LOCKS_AT_ONCE.search(sql)):
-            self._began_while_locked = any(tap.state == "locked" for tap in self)
+        self._is_fresh &= verb in (CHECKPOINT, TEMP_STORE)
+        # A new list each time, so that one statement in the middle of another voids its note.
+        self._opening = []
+        is_locked = due and not in_transaction and any(tap.state == "locked" for tap in due)
+        if not (is_locked and _needs_no_file(verb, sql)):
+            return None
+        to_replay = [*so_far, sql] if verb in _TRANSACTION_CONTROL else so_far
+        return partial(self._opening.extend, to_replay)
 
     def _place(
         self, connection: Connection, verb: str, sql: str, due: list[Tap], steps_out: bool = False
@@ -143,7 +154,7 @@ class Taps(list[Tap]):
     def _is_in_empty_transaction(self, connection: Connection) -> bool:
         """With `autocommit=False`, each transaction begins as soon as the last has ended."""
         is_fresh = self._is_fresh and getattr(connection, "autocommit", None) is False
-        if not (is_fresh or self._began_while_locked):
+        if not (is_fresh or self._opening):
             return False
         has_unseen_writes = all_changes(connection) != self._counted  # By a cursor that isn't ours.
         return connection.in_transaction and not has_unseen_writes
@@ -208,6 +219,14 @@ def _hand_on(announcements: list[Announcement]) -> None:
         publish(announcements)
     elif announcements:
         loop.call_soon_threadsafe(publish, announcements)
+
+
+def _needs_no_file(verb: str, sql: str) -> bool:
+    if verb == "SELECT":
+        return not _MAY_READ.search(sql)
+    if verb == "PRAGMA":
+        return bool(_A_SETTING.search(sql))
+    return verb in _TRANSACTION_CONTROL and not (verb == "BEGIN" and LOCKS_AT_ONCE.search(sql))
 
 
 def _verb_of(sql: str) -> str:
