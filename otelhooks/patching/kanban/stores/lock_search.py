@@ -53,10 +53,8 @@ class Place(NamedTuple):
         found = self.value(store)
         if self.path[-1] in _FILE_LOCKING and type(found) in (BuiltinFunctionType, int):
             return found
-        kind = found if issubclass(type(found), type) else type(found)
-        if not _LOCK_CLASS.search(kind.__name__) or _is_of_a_known_library(kind):
-            return None
-        return found
+        kind = _lock_class_of(found)
+        return None if kind is None or _is_of_a_known_library(kind) else found
 
 
 def places_for(store: object, getter: Any) -> list[Place]:
@@ -106,10 +104,14 @@ def is_a_filelock(value: object) -> bool:
 
 
 def _may_be_a_lock(name: str, value: Any) -> bool:
-    kind = value if issubclass(type(value), type) else type(value)
-    return name in _FILE_LOCKING or bool(
-        _LIKE_A_LOCK.search(name) or _LOCK_CLASS.search(kind.__name__)
-    )
+    is_named_so = name in _FILE_LOCKING or bool(_LIKE_A_LOCK.search(name))
+    return is_named_so or _lock_class_of(value) is not None
+
+
+def _lock_class_of(value: Any) -> type | None:
+    """Its class, or itself if it is one, provided that the class is named like a lock."""
+    kind: type = value if issubclass(type(value), type) else type(value)
+    return kind if _LOCK_CLASS.search(kind.__name__) else None
 
 
 def _is_of_a_known_library(kind: type) -> bool:
