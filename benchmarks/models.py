@@ -85,7 +85,7 @@ def seams():
         for name, member in vars(cls).items()
         if type(member) is FunctionType and hasattr(member, "__wrapped__")
     )
-    return [each for each in members if "kanban" in each[2].__code__.co_filename]
+    return [each for each in members if "boards" in each[2].__code__.co_filename]
 
 
 def model(orm, where, url, must=None):

@@ -32,8 +32,8 @@ _LAZY = {
     "operations.tool": "tool",
     "patching.buses.home_made.patch": "patch_bus",
     "patching.engine": "Patch",
-    "patching.jobs.patch": "patch_jobs",
-    "patching.kanban.patch": "patch_kanban",
+    "jobs.patch": "patch_jobs",
+    "boards.patch": "patch_kanban",
     "styles.callbacks": "register_display_callback",
     "styles.classes": "BaseEventHook EventType aload_hook aunload_hook load_hook unload_hook",
     "styles.functions": "add_hook has_hook remove_hook",
@@ -45,6 +45,7 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
+    from otelhooks.boards.patch import patch_kanban
     from otelhooks.core.agent_payloads import (
         AfterAgentInput,
         AfterLLMInput,
@@ -72,12 +73,11 @@ if TYPE_CHECKING:
     from otelhooks.core.registry import HookRegistry, get_default_registry
     from otelhooks.core.results import Decision, HookDenied, HookResult, StepAbortError
     from otelhooks.core.teardown import HookLoadError
+    from otelhooks.jobs.patch import patch_jobs
     from otelhooks.operations.operation import Operation, operation
     from otelhooks.operations.tool import tool
     from otelhooks.patching.buses.home_made.patch import patch_bus
     from otelhooks.patching.engine import Patch
-    from otelhooks.patching.jobs.patch import patch_jobs
-    from otelhooks.patching.kanban.patch import patch_kanban
     from otelhooks.styles.callbacks import register_display_callback
     from otelhooks.styles.classes import (
         BaseEventHook,

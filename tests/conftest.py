@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import otelhooks
 from otelhooks.core import faults, tool_ledger
+from otelhooks.patching import engine
 from tests.support.memory import Memory
 from tests.support.programs import QUIET_LIBRARIES, Programs
 from tests.support.receiver import Receiver
@@ -55,6 +56,15 @@ def internal_errors(monkeypatch, tmp_path_factory):
     faults.logger.removeHandler(handler)
     if handler.errors:
         raise handler.errors[0]
+
+
+@pytest.fixture(autouse=True)
+def undo_patches(internal_errors):
+    before = list(engine.patches)
+    yield
+    for patch in list(engine.patches):
+        if patch not in before and patch._label in ("kanban", "jobs"):
+            patch.undo()
 
 
 @pytest.fixture

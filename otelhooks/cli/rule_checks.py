@@ -9,11 +9,11 @@ from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any
 
+from otelhooks.boards.rows import Board
+from otelhooks.boards.tasks import STATUSES
 from otelhooks.cli.integration_checks import Row, import_problem, module_of
+from otelhooks.integrations.boards import orms
 from otelhooks.patching.engine import Missing, Patch, is_a
-from otelhooks.patching.kanban import orms
-from otelhooks.patching.kanban.rows import Board
-from otelhooks.patching.kanban.tasks import STATUSES
 from otelhooks.rules import KanbanRule, Rule
 
 _ORDER = ("wrapped", "called", "skipped")

@@ -4,6 +4,7 @@ docs/how-to/adding-an-integration.md has a worked example.
 docs/reference/kit.md has a line on each name.
 """
 
+from otelhooks.boards.changes import Change, announce_changes
 from otelhooks.core.blocks import asynccontextmanager, contextmanager
 from otelhooks.core.context import holding
 from otelhooks.core.dispatch import run_now
@@ -13,8 +14,16 @@ from otelhooks.core.payloads import given as fields_of
 from otelhooks.core.probes import Outcome
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.text import Private
+from otelhooks.jobs.job import (
+    Job,
+    JobEnding,
+    Stamp,
+    current_carrier,
+    short_lived_forks,
+)
 from otelhooks.kit.arguments import Conversion, defaults_of, plain
 from otelhooks.kit.calls import Failed, LibraryCall
+from otelhooks.kit.commits import after_django_commit
 from otelhooks.kit.converting import ConvertingToolCall, ValidatedFunction
 from otelhooks.kit.models import ModelRequest
 from otelhooks.kit.runs import AgentRun, text_of
@@ -30,15 +39,6 @@ from otelhooks.patching.buses.systems.system import EventSystem, without_stand_i
 from otelhooks.patching.buses.users_code import called_from
 from otelhooks.patching.in_order import report_dropped
 from otelhooks.patching.introspect import arguments_of, field, replace_argument
-from otelhooks.patching.jobs.job import (
-    Job,
-    JobEnding,
-    Stamp,
-    current_carrier,
-    short_lived_forks,
-)
-from otelhooks.patching.kanban.changes import Change, announce_changes
-from otelhooks.patching.kanban.orms import after_django_commit
 from otelhooks.patching.proxies import Overlay, is_proxy, rebound, without_stand_in
 from otelhooks.patching.recompile import body_within
 from otelhooks.patching.seams import Integration, Seam, after, in_subclasses, seams, timing_seams

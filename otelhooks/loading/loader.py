@@ -206,9 +206,9 @@ def _when_needed_and_imported(events: Events, package: str, then: Callable[[], o
 
 
 def _patch_by(rule: Rule) -> Patch:
+    from otelhooks.boards import patch as kanban
+    from otelhooks.jobs import patch as jobs
     from otelhooks.patching.buses.home_made import patch as bus
-    from otelhooks.patching.jobs import patch as jobs
-    from otelhooks.patching.kanban import patch as kanban
 
     if isinstance(rule, BusRule):
         return bus.apply(rule)

@@ -25,6 +25,9 @@ class Announcement:
     Either happens only once. So code that is interrupted can simply hand them on again.
     """
 
+    if_undone: Callable[[], object] | None = None
+    """Called if the changes are rolled back."""
+
     def __init__(self, announce: Callable[[Any], object], changes: Sequence[Any]) -> None:
         self._announce = announce
         self._left = [*reversed(changes)]

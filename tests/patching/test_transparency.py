@@ -21,7 +21,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import otelhooks
-from otelhooks.patching.kanban.stores import lock_check
+from otelhooks.boards.stores import lock_check
 from tests.support.memory import Memory
 
 

@@ -46,8 +46,8 @@ BAD_PAYLOAD = """
     fire_hook("refund")
 """
 HUGE_COMMIT = """
-    import sqlite3, otelhooks.patching.kanban.tables.log
-    otelhooks.patching.kanban.tables.log.MAX_UNCOMMITTED = 1
+    import sqlite3, otelhooks.boards.tables.log
+    otelhooks.boards.tables.log.MAX_UNCOMMITTED = 1
     otelhooks.patch_kanban(table="tasks")
     with sqlite3.connect(":memory:") as db:
         db.execute("create table tasks (id integer primary key, status)")

@@ -238,7 +238,7 @@ assert Task.objects.filter(status="todo").delete()[0] == 2
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 def test_a_transaction_keeps_a_limited_number_of_changes(programs, database, receiver):
     source = """
-        from otelhooks.patching.kanban.models import journal
+        from otelhooks.boards import journal
         journal.MAX_UNCOMMITTED = 3
         with transaction.atomic():
             Task.objects.create(id=1)

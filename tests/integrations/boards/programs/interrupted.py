@@ -22,7 +22,8 @@ from tests.support.memory import Memory
 URL = urlsplit(os.environ["DATABASE"])
 NAME = URL.path[1:]
 TASKS = (1, 2, 3)
-FOLDERS = ("patching", "core/faults.py")  # An event's own way has its own test.
+# An event's own way has its own test.
+FOLDERS = ("boards", "integrations", "patching", "core/faults.py")
 
 
 class Django:

@@ -1,0 +1,1 @@
+"""Events for task boards that announce nothing themselves."""

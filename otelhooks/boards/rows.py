@@ -1,0 +1,106 @@
+"""What tables and models share: which columns make a task, and announcing a row's change."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from typing import Any
+
+from otelhooks.boards.changes import Change, emissions
+from otelhooks.boards.tasks import (
+    ASSIGNEES,
+    BOARDS,
+    ID_FIELDS,
+    STATUSES,
+    Task,
+    change_between,
+)
+from otelhooks.core.firing import fire
+from otelhooks.core.registry import HookRegistry
+from otelhooks.patching.engine import Missing
+from otelhooks.patching.in_order import Announcement
+from otelhooks.patching.introspect import label
+from otelhooks.rules import KanbanRule
+
+NO_STATUS = "none"
+"""Stands for NULL. In a change, `None` means that there is no such task."""
+
+Write = tuple[Task | None, Task | None, int]
+"""A row before and after it was written, and when, by `time.time_ns`."""
+
+
+def choose_columns(rule: KanbanRule, present: Collection[str], key: str = "") -> dict[str, str]:
+    """The column for each field of a `Task` that has one. `key` is the primary key, if known."""
+    spelt, listed = {name.lower(): name for name in present}, ", ".join(present)
+
+    def choose(role: str, usual: Iterable[str], is_needed: bool = False) -> str | None:
+        named = getattr(rule, f"{role}_field", "")
+        first, dot, rest = named.partition(".")
+        names = [first] if named else [name + end for end in ("", "_id") for name in usual]
+        if found := next((spelt[name.lower()] for name in names if name.lower() in spelt), None):
+            return found + dot + rest
+        if named:
+            raise Missing(f"it has no column {first!r}, which {role}_field names. It has {listed}")
+        if is_needed:
+            raise Missing(f"it has no column for the {role}: set {role}_field. It has {listed}")
+        return None
+
+    chosen = {
+        "id": choose("id", [key] if key else ID_FIELDS, is_needed=True),
+        "status": choose("status", STATUSES, is_needed=True),
+        "assignee": choose("assignee", ASSIGNEES),
+        "board": None if rule.board else choose("board", BOARDS),
+        "title": choose("title", ["title"]),
+    }
+    return {role: column for role, column in chosen.items() if column}
+
+
+class Board:
+    """The table or the model under one rule."""
+
+    def __init__(self, source: str, rule: KanbanRule, registry: HookRegistry | None) -> None:
+        self.source = source
+        self.rule = rule
+        self._registry = registry
+        self._database = ""
+        self._by_location: dict[str, Board] = {}
+
+    def in_database(self, location: str, name: str) -> "Board":
+        """The same table in two databases is two boards. All but the first have its `name`."""
+        boards = self._by_location
+        if boards.setdefault(next(iter(boards), location), self) and location not in boards:
+            is_taken = any(other._database == name for other in [*boards.values()])
+            boards[location] = self.named(f"{name}-{len(boards) + 1}" if is_taken else name)
+        return boards[location]
+
+    def named(self, database: str) -> "Board":
+        board = copy(self)
+        board._database = database
+        return board
+
+    def task(self, row: Mapping[str, Any]) -> Task:
+        """`row` has the keys that `choose_columns` gave."""
+        status = label(row["status"])
+        own_name = self.rule.board or label(row.get("board"))
+        board = "/".join(filter(None, (self._database, own_name))) or "default"
+        assignee = row.get("assignee")
+        return Task(
+            row["id"], NO_STATUS if status is None else status, assignee, board, row.get("title")
+        )
+
+    def deferred(self, writes: Sequence[Write]) -> Announcement:
+        """No event is built until this is made."""
+        return Announcement(self._announce, writes)
+
+    def _announce(self, write: Write) -> None:
+        for change in _changes(*write):
+            for emission in emissions(change, self.source, self.rule):
+                fire(emission, self._registry)
+
+
+def _changes(before: Task | None, after: Task | None, at: int) -> Iterator[Change]:
+    if before and after and before.id != after.id:
+        yield change_between(before, None, at)
+        before = None
+    change = change_between(before, after, at)
+    if before and after:
+        change.claimed = before.assignee in (None, "") and after.assignee not in (None, "")
+    yield change

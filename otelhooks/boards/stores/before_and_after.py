@@ -1,0 +1,141 @@
+"""One call to a store: read the tasks before it and after it, and find what changed.
+
+The reading is written as coroutines, which for a sync store never suspend.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from otelhooks.boards.stores.conventions import Kind, Reader
+from otelhooks.boards.stores.ledger import Found, Interest, Ledger, Readings
+from otelhooks.boards.tasks import STATUSES, Task
+from otelhooks.core.faults import warn_once
+from otelhooks.core.interrupts import let_through
+from otelhooks.patching.engine import Missing
+from otelhooks.patching.introspect import field
+
+_MAY_REPEAT = re.compile(r"idempoten|dedup|external_id")
+_NOT_FOUND = re.compile(r"NotFound|DoesNotExist|NoResult|NoSuch|Unknown|Missing")
+
+
+class Comparison:
+    """Reads the tasks that one call may change, before and after it, by way of the ledger."""
+
+    def __init__(self, ledger: Ledger, reader: Reader, kind: Kind, returning_ids: set[str]) -> None:
+        """`returning_ids` gathers the create methods that turn out to return the new task's id."""
+        self._returning_ids = returning_ids
+        self.ledger = ledger
+        self.interest = Interest(kind)
+        self.reader = reader
+        self._ids: dict[str, Any] = {}
+        self._created: list[str] = []
+
+    async def before(self, arguments: Mapping[str, Any], outer: "Comparison | None") -> None:
+        reader, kind = self.reader, self.interest.kind
+        ids = None if kind == "bulk" and reader.lister else reader.named_ids()
+        if ids is not None:
+            await self._note(ids, outer)
+        elif kind == "create":
+            if outer is None:
+                await self._forget_freed_ids()
+            may_repeat = any(v and _MAY_REPEAT.search(k) for k, v in arguments.items())
+            if may_repeat or reader.method not in self._returning_ids:
+                await self._note_board(outer)
+        elif kind == "bulk" or not await self._note([reader.likely_id()], outer):
+            await self._note_board(outer)
+
+    def returned(self, result: object) -> None:
+        """A new task's id is in what `create` returns."""
+        if self.interest.kind == "create":
+            for item in result if isinstance(result, list) else [result]:
+                task_id = self.reader.id_of(item)
+                if task_id is None and not self.interest.keys and field(item, STATUSES) is not None:
+                    self._warn_of_no_id(item)
+                if task_id is not None and str(task_id) not in self._ids:
+                    self._returning_ids.add(self.reader.method)
+                    self._add(task_id)
+                    self._created.append(str(task_id))
+
+    async def after(self, queue: Callable[[Found], None]) -> None:
+        """Hand the changes to `queue`."""
+        ledger, stale = self.ledger, True
+        while stale:
+            ticket = ledger.ticket()
+            readings = await self._read_scope()
+            stale = ledger.settle(self.interest, self._created, readings, ticket, queue)
+
+    def _warn_of_no_id(self, record: object) -> None:
+        if not self.interest.whole_board:
+            message = "otelhooks: %s returned a %s that has no id: name it with id_field"
+            warn_once(self.reader.method, message, self.reader.method, type(record).__name__)
+
+    def _add(self, task_id: object) -> None:
+        self._ids[str(task_id)] = task_id
+        self.interest.keys.add(str(task_id))
+
+    async def _note(self, ids: Iterable[Any], outer: "Comparison | None") -> bool:
+        """Read these tasks into the ledger. Returns whether any exists, or an outer call has it."""
+        any_found = False
+        for task_id in ids:
+            if task_id is None:
+                continue
+            key = str(task_id)
+            self._add(task_id)
+            # An outer call may hold the store's lock, so inside one we read as little as we can.
+            if outer is not None and outer.interest.covers(key):
+                any_found = True
+                continue
+            record = await self._get(task_id, may_be_gone=self.interest.kind == "create")
+            changed_in_place = record is not None and self.reader.was_passed(record)
+            task = (changed_in_place and self.ledger.recall(key)) or self.reader.task(
+                task_id, record
+            )
+            self.ledger.note({key: task})
+            any_found |= task is not None
+        return any_found
+
+    async def _forget_freed_ids(self) -> None:
+        """A store may give out its highest id again, after a deletion that we didn't hear."""
+        while self.reader.getter and (highest := self.ledger.highest_id()) is not None:
+            if await self._get(highest, may_be_gone=True) is not None:
+                return
+            self.ledger.forget(highest)
+
+    async def _note_board(self, outer: "Comparison | None") -> None:
+        if self.reader.lister and not (outer and outer.interest.whole_board):
+            self.interest.whole_board = True
+            self.ledger.note(await self._list())
+            self.interest.met.clear()  # The tasks just listed existed before this call.
+
+    async def _list(self) -> dict[str, Task | None]:
+        return {str(i): self.reader.task(i, record) for i, record in await self.reader.all()}
+
+    async def _read_scope(self) -> Readings:
+        readings, ids = {}, self._ids
+        if self.interest.whole_board:
+            readings = await self._list()
+            # A list may leave out archived tasks, so ask for each that seems to be gone.
+            ids = {**{str(task.id): task.id for task in self.ledger.existing()}, **ids}
+        for key, task_id in ids.items():
+            if key not in readings:
+                record = await self._get(task_id, self.interest.kind in ("delete", "bulk"))
+                readings[key] = self.reader.task(task_id, record)
+        return readings
+
+    async def _get(self, task_id: object, may_be_gone: bool) -> Any:
+        try:
+            return await self.reader.get(task_id)
+        except Missing:
+            raise
+        except Exception as error:
+            let_through(error)
+            if isinstance(error, LookupError | ValueError):
+                return None
+            if (may_be_gone and not _is_database(error)) or _NOT_FOUND.search(type(error).__name__):
+                return None
+            raise Missing(f"reading a task raised {type(error).__name__}") from error
+
+
+def _is_database(error: Exception) -> bool:
+    return type(error).__module__.startswith("sqlalchemy.")

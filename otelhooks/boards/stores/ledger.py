@@ -1,0 +1,194 @@
+"""What overlapping calls on one store know of its tasks, so that only one announces each change.
+
+No lock is held while the store runs. Each call declares an `Interest`, notes the tasks that it may
+change, and afterwards compares what it reads with what the ledger last knew.
+"""
+
+import threading
+import time
+from bisect import bisect_left, bisect_right, insort
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+
+from otelhooks.boards.changes import Change
+from otelhooks.boards.stores.conventions import Kind
+from otelhooks.boards.tasks import Task, change_between
+from otelhooks.patching.clean_up import locked
+from otelhooks.patching.in_order import InOrder
+
+MAX_REMEMBERED = 10_000
+
+Readings = Mapping[str, Task | None]
+"""Tasks by id as text; None for one that does not exist."""
+
+Found = list[tuple[Change, InOrder]]
+"""Changes, each with its task's queue."""
+
+
+@dataclass(eq=False)
+class Interest:
+    """The tasks that one running call may change."""
+
+    kind: Kind
+    keys: set[str] = field(default_factory=set)
+    whole_board: bool = False
+    met: dict[str, tuple[Task, int]] = field(default_factory=dict)
+    """For a create: unknown tasks that other calls met meanwhile. One may be the new task."""
+
+    def covers(self, key: str) -> bool:
+        return self.whole_board or key in self.keys
+
+
+@dataclass
+class _Entry:
+    """A task as last read, the ticket of that comparison, and the queue of its announcements."""
+
+    task: Task | None
+    compared: int = 0
+    order: InOrder = field(default_factory=InOrder)
+
+
+class Ledger:
+    """One store's tasks as they were last read, for as long as a running call is interested.
+
+    A change is the difference from this shared record, so of two calls that see it only the first
+    reports it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self.interests: set[Interest] = set()
+        self.ticket = count(1).__next__
+        self._entries: dict[str, _Entry] = {}
+        # For when there is no "before" to read: a repeated create, or a record changed in place.
+        self._remembered: OrderedDict[str, Task] = OrderedDict()
+        self._numbers: list[int] = []
+        """The ids among those that are numbers, sorted."""
+
+    @locked
+    def enter(self, interest: Interest) -> None:
+        self.interests.add(interest)
+
+    @locked
+    def leave(self, interest: Interest) -> None:
+        self.interests.discard(interest)
+        for key in list(self._entries if interest.whole_board else interest.keys):
+            if not any(other.covers(key) for other in self.interests):
+                self._entries.pop(key, None)
+
+    def recall(self, key: str) -> Task | None:
+        return self._remembered.get(key)
+
+    @locked
+    def created(self, task: Task) -> Found:
+        self._remember(str(task.id), task)
+        return [(change_between(None, task, time.time_ns()), InOrder())]
+
+    @locked
+    def forget(self, task_id: object) -> None:
+        """Forget a task, because what we last read was rolled back, or it was deleted unseen."""
+        self._remember(str(task_id), None)
+        if type(task_id) is int:
+            self._forget_number(task_id)
+
+    @locked
+    def highest_id(self) -> int | None:
+        return self._numbers[-1] if self._numbers else None
+
+    @locked
+    def existing(self) -> list[Task]:
+        return [entry.task for entry in list(self._entries.values()) if entry.task]
+
+    @locked
+    def note(self, readings: Readings) -> None:
+        """Note tasks as they are before a call. One that is noted already stays as it is.
+
+        The first reading is the right one, since no overlapping call can have changed the task
+        before that.
+        """
+        creates = [interest for interest in self.interests if interest.kind == "create"]
+        for key, task in readings.items():
+            if key not in self._entries:
+                if task and key not in self._remembered:
+                    for interest in creates:
+                        interest.met[key] = (task, time.time_ns())
+                self._entries[key] = _Entry(task)
+                self._remember(key, task)
+
+    @locked
+    def settle(
+        self,
+        interest: Interest,
+        created: list[str],
+        readings: Readings,
+        ticket: int,
+        queue: Callable[[Found], None],
+    ) -> bool:
+        """Hand the changes to `queue`, under the lock so that they keep their order.
+
+        `ticket` was drawn before the readings were taken. Returns whether to take them again.
+        """
+        for key in created:
+            queue(self._late_creation(interest, key))
+        changes, stale = self._compare(interest, readings, ticket)
+        queue(changes)
+        return stale
+
+    def _compare(self, interest: Interest, readings: Readings, ticket: int) -> tuple[Found, bool]:
+        changes: Found = []
+        stale = False
+        for key, after in readings.items():
+            entry = self._entries.get(key) or _Entry(self.recall(key))
+            self._entries[key] = entry
+            before = entry.task
+            if entry.compared > ticket and _differ(before, after):
+                stale = True  # Another call compared meanwhile, and either may have read last.
+                continue
+            if _differ(before, after):
+                change = change_between(before, after, time.time_ns())
+                change.claimed = bool(before and after) and self._claimed(
+                    interest, key, before, after
+                )
+                changes.append((change, entry.order))
+            entry.task, entry.compared = after, self.ticket()
+            self._remember(key, after)
+        return changes, stale
+
+    def _late_creation(self, interest: Interest, key: str) -> Found:
+        """The creation of a task that another call read before its creator had returned the id."""
+        if key not in interest.met:
+            return []
+        task, at = interest.met[key]
+        for other in self.interests:
+            other.met.pop(key, None)
+        return [(change_between(None, task, at), InOrder())]
+
+    def _claimed(self, by: Interest, key: str, before: Task | None, after: Task | None) -> bool:
+        taken = bool(before and after and after.assignee and after.assignee != before.assignee)
+        return any(
+            interest.kind == "claim"
+            and (key in interest.keys or (interest.whole_board and (taken or interest is by)))
+            for interest in self.interests
+        )
+
+    def _remember(self, key: str, task: Task | None) -> None:
+        if (earlier := self._remembered.get(key)) is not None and type(earlier.id) is int:
+            self._forget_number(earlier.id)
+        self._remembered.pop(key, None)
+        if task is not None:
+            self._remembered[key] = task
+            if type(task.id) is int:
+                insort(self._numbers, task.id)
+            if len(self._remembered) > MAX_REMEMBERED:
+                self._remember(next(iter(self._remembered)), None)
+
+    def _forget_number(self, number: int) -> None:
+        del self._numbers[bisect_left(self._numbers, number) : bisect_right(self._numbers, number)]
+
+
+def _differ(one: Task | None, other: Task | None) -> bool:
+    if one is None or other is None:
+        return one is not other
+    return (one.status, one.assignee) != (other.status, other.assignee)

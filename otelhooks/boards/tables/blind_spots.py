@@ -1,0 +1,59 @@
+"""The statements that change a table's rows without firing a trigger. We warn of each kind once."""
+
+import re
+import sqlite3
+from sqlite3 import Connection
+
+from otelhooks.boards.tables.queries import query, without_waiting
+from otelhooks.core.faults import warn_once
+from otelhooks.core.interrupts import suppress
+
+_COPIES = re.compile(r"\bSELECT\b.*\bFROM\b", re.IGNORECASE | re.DOTALL)
+_FROM_A_QUERY = re.compile(r"\bAS\s+(SELECT|WITH|VALUES)\b", re.IGNORECASE)
+_REPLACES = re.compile(r"\bREPLACE\s+INTO\b|\bOR\s+REPLACE\b", re.IGNORECASE)
+_KEYS = """
+    SELECT sql LIKE '%ON CONFLICT REPLACE%' FROM main.sqlite_master
+    WHERE name = ?1 COLLATE NOCASE AND EXISTS (
+        SELECT 1 FROM pragma_index_list(?1, 'main') i, pragma_index_info(i.name, 'main') part
+        WHERE i.`unique` AND part.name IS NOT ?2
+        UNION ALL
+        SELECT 1 FROM pragma_table_info(?1, 'main') WHERE pk AND ?2 NOT IN (name, 'rowid')
+    )
+"""
+"""Gives a row if the table has a key other than the id: whether it replaces without being asked."""
+
+
+class BlindSpots:
+    """Is told of one connection's statements that name the table."""
+
+    def __init__(self, table: str) -> None:
+        self.id_column = ""
+        self._table = table
+        self._was_set_aside = False
+        self._other_keys: list[tuple[int]] | None = None
+
+    def is_a_copy(self, verb: str, sql: str) -> bool:
+        """Whether a migration is putting the old tasks back into the table that it has remade."""
+        return self._was_set_aside and verb in ("INSERT", "REPLACE") and bool(_COPIES.search(sql))
+
+    def reshaped(self, verb: str, sql: str, existed: bool, exists: bool) -> None:
+        self._other_keys = None
+        if existed != exists and (verb != "CREATE" or _FROM_A_QUERY.search(sql)):
+            self._was_set_aside = existed
+            self._warn("come or go when it is dropped, renamed or made from a query")
+
+    def written(self, connection: Connection, verb: str, sql: str) -> None:
+        def read_keys() -> None:
+            self._other_keys = query(connection, _KEYS, self._table, self.id_column)
+
+        self._was_set_aside = False
+        if self._other_keys is None and self.id_column:
+            with suppress(sqlite3.Error):
+                without_waiting(connection, read_keys)
+        always_replaces = self._other_keys and self._other_keys[0][0]
+        if always_replaces or ((self._other_keys or verb == "UPDATE") and _REPLACES.search(sql)):
+            self._warn("REPLACE removes to make room for another task")
+
+    def _warn(self, rows: str) -> None:
+        message = "otelhooks: the table %s can't announce rows that %s"
+        warn_once((self._table, rows), message, self._table, rows)

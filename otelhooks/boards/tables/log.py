@@ -1,0 +1,115 @@
+"""The temporary table in which a tap's triggers note each change.
+
+It is part of the program's transaction, so SQLite itself undoes an entry with a statement that
+fails, a savepoint or a rollback. Between transactions, all that is in it has been committed.
+"""
+
+from collections.abc import Iterator
+from sqlite3 import Connection
+from typing import Any
+
+from otelhooks.boards.rows import Board, Write
+from otelhooks.boards.tables.queries import query, texts
+from otelhooks.boards.tasks import Task
+from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement, report_dropped
+
+ROLES = ("id", "status", "assignee", "board", "title")
+FOUND, INSERT, UPDATE, DELETE = range(4)
+"""The kinds of entry. `OR REPLACE` fires no trigger for the row that goes, so we log it first."""
+
+_MAX_DRAINED = 1000
+
+
+class Log:
+    """One tap's log on one connection. Its entries are numbered by their `rowid`."""
+
+    def __init__(self, name: str, board: Board) -> None:
+        self.name = name
+        self.exists = False
+        self.own_changes = 0
+        """How many of SQLite's `total_changes` are our writes to the log."""
+        self._board = board
+        self._swept = self._drained = self._last = 0
+        self._last_time = 0
+
+    def look_again(self, connection: Connection) -> None:
+        """Check the log again, since a rollback may have shortened it or removed it."""
+        named = "SELECT 1 FROM temp.sqlite_master WHERE name = ?"
+        self.exists = self.exists and bool(query(connection, named, self.name))
+        self._last = self._last_entry(connection)
+
+    def create(self, connection: Connection) -> None:
+        if not self.exists:
+            columns = ", ".join(f"{when}_{role}" for when in ("old", "new") for role in ROLES)
+            query(connection, f"CREATE TEMP TABLE IF NOT EXISTS {self.name} (kind, at, {columns})")
+            if not self.exists:  # A signal handler's write may have come here first.
+                self.exists, self._swept, self._drained, self._last = True, 0, 0, 0
+
+    def count(self, connection: Connection) -> None:
+        """Count the entries that the last statement added."""
+        before, self._last = self._last, self._last_entry(connection)
+        self.own_changes += max(self._last - before, 0)
+
+    def has_news(self) -> bool:
+        return self._last > self._drained
+
+    def news(self, connection: Connection) -> list[Any]:
+        """The entries that are yet to be read. `take` counts those beyond the limit as dropped."""
+        sql = f"SELECT rowid, * FROM temp.{self.name} WHERE rowid > ? LIMIT {MAX_UNCOMMITTED}"
+        return texts(connection, sql, self._drained)
+
+    def take(
+        self,
+        connection: Connection,
+        entries: list[Any],
+        latest: int | None,
+        into: list[Announcement],
+    ) -> None:
+        """Turn entries into writes with rising times, add them `into` a list, and mark them read.
+
+        Pass `latest` if their clock has only milliseconds. Each then gets the last instant of its
+        millisecond, or `latest` if that is earlier.
+        """
+        writes, last = [], entries[-1][0]
+        for old, new, at in self._changes(entries):
+            at = at if latest is None else min(latest, at + 999_999)
+            self._last_time = max(at, self._last_time + 1)
+            writes.append((old, new, self._last_time))
+        if len(entries) == MAX_UNCOMMITTED:
+            rest = f"SELECT sum(kind != {FOUND}), max(rowid) FROM temp.{self.name} WHERE rowid > ?"
+            ((count, highest),) = query(connection, rest, last)
+            if count:
+                report_dropped("too_many", count)
+                last = highest
+        found = [self._board.deferred(writes)]
+        # One statement does both, so that an interrupt can't come between them.
+        self._drained, into[len(into) :] = last, found
+
+    def sweep(self, connection: Connection) -> None:
+        """Delete the entries that have been read, except the last, which keeps `rowid` rising.
+
+        Call it only before the program's write, so that `changes()` reports that and not ours.
+        """
+        if self.exists and self._drained - self._swept > _MAX_DRAINED:
+            query(connection, f"DELETE FROM temp.{self.name} WHERE rowid < ?", self._drained)
+            self.own_changes += query(connection, "SELECT changes()")[0][0]
+            self._swept = self._drained
+
+    def _last_entry(self, connection: Connection) -> int:
+        sql = f"SELECT max(rowid) FROM temp.{self.name}"
+        return (self.exists and query(connection, sql)[0][0]) or 0
+
+    def _changes(self, entries: list[Any]) -> Iterator[Write]:
+        found = None
+        for _, kind, at, *values in entries:
+            old = None if kind == INSERT else self._task(values[: len(ROLES)])
+            new = None if kind in (FOUND, DELETE) else self._task(values[len(ROLES) :])
+            if kind == INSERT and found and new and found.id == new.id:
+                old = found
+            found = old if kind == FOUND else None
+            if kind != FOUND:
+                yield old, new, at
+
+    def _task(self, values: list[Any]) -> Task:
+        readable = (value.hex() if isinstance(value, bytes) else value for value in values)
+        return self._board.task(dict(zip(ROLES, readable, strict=True)))

@@ -1,0 +1,76 @@
+"""Gives each SQLite connection that the process opens a tap on one table."""
+
+import gc
+import sqlite3
+import sys
+from asyncio import get_running_loop
+from contextvars import copy_context
+from functools import cache, partial
+from typing import Any
+
+from otelhooks.boards.rows import Board
+from otelhooks.boards.tables import connections, taps
+from otelhooks.boards.tables.tap import Tap
+from otelhooks.core.faults import warn_once
+from otelhooks.core.interrupts import suppress
+from otelhooks.patching.engine import Patch, replace_for_good, when_imported, wrap
+
+_PARAMETERS = ("database", "timeout", "detect_types", "isolation_level", "check_same_thread")
+"""Those of `sqlite3.connect` that come before `factory`."""
+_FACTORY = len(_PARAMETERS)
+
+
+def tap(patch: Patch, board: Board) -> None:
+    def connect(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        if len(args) > _FACTORY:
+            args = (*args[:_FACTORY], connections.tapped(args[_FACTORY]), *args[_FACTORY + 1 :])
+        else:
+            factory = kwargs.get("factory", sqlite3.Connection)
+            kwargs = {**kwargs, "factory": connections.tapped(factory)}
+        connection = wrapped(*args, **kwargs)
+        if isinstance(connection, connections.Connection):
+            connection._taps.append(new := Tap(patch, board, len(connection._taps)))
+            by_position = dict(zip(_PARAMETERS, args, strict=False))
+            if {**by_position, **kwargs}.get("check_same_thread", True):
+                new.use_our_clock(connection)
+                connections.correct_total_changes(connection)
+        else:
+            warn_of("whose factory is not a class")
+        return connection
+
+    def warn_of(which: str) -> None:
+        message = "otelhooks: changes to the table %s are not heard on a connection %s"
+        warn_once((board.source, which), message, board.source, which)
+
+    if _any_is_open():
+        warn_of("that was opened before the patch")
+    for module in (sqlite3, sqlite3.dbapi2):
+        wrap(patch, module, "connect", connect)
+    when_imported("aiosqlite.core", _announce_on_the_callers_loop)
+    patch._source_name = board.source
+    patch._if_silent = "no database that was queried through sqlite3.connect had that table"
+    patch._findings["sqlite3.connect"] = "wrapped", "the columns are checked as each file is opened"
+
+
+def _any_is_open() -> bool:
+    for found in gc.get_objects():
+        if issubclass(type(found), sqlite3.Connection):
+            with suppress(sqlite3.ProgrammingError):  # It is closed.
+                taps.all_changes(found)
+                return True
+    return False
+
+
+@cache
+def _announce_on_the_callers_loop() -> None:
+    """aiosqlite works in a thread that has neither the caller's trace, nor its loop."""
+
+    def on_its_behalf(original: Any) -> Any:
+        async def _execute(self: Any, fn: Any, *args: Any, **kwargs: Any) -> Any:
+            context = copy_context()
+            context.run(taps.callers_loop.set, get_running_loop())
+            return await original(self, partial(context.run, fn), *args, **kwargs)
+
+        return _execute
+
+    replace_for_good(sys.modules["aiosqlite.core"].Connection, _execute=on_its_behalf)

@@ -1,0 +1,70 @@
+"""The temporary triggers that fill a tap's log.
+
+Nothing here keeps a lock on the program's file. In its open transaction, a read of ours could make
+its next write fail where it would have waited.
+"""
+
+from collections.abc import Mapping
+from sqlite3 import Connection
+
+from otelhooks.boards.tables.log import DELETE, FOUND, INSERT, ROLES, UPDATE
+from otelhooks.boards.tables.queries import query, quoted, texts
+from otelhooks.patching.clean_up import always
+
+COUNT = 4
+
+
+def columns_of(connection: Connection, log: str, table: str) -> list[str]:
+    """The table's column names, read through a view: asking the table itself would keep a lock."""
+
+    def read() -> list[str]:
+        select = f"SELECT * FROM main.{quoted(table)}"
+        query(connection, f"CREATE TEMP VIEW IF NOT EXISTS {log}_view AS {select}")
+        return [row[1] for row in texts(connection, f"PRAGMA temp.table_info({log}_view)")]
+
+    return always(read, lambda: query(connection, f"DROP VIEW IF EXISTS temp.{log}_view"))
+
+
+def create(
+    connection: Connection, log: str, table: str, columns: Mapping[str, str], clock: str
+) -> None:
+    def row(of: str | None) -> str:
+        return ", ".join(
+            f"{of}.{quoted(columns[role])}" if of and role in columns else "NULL" for role in ROLES
+        )
+
+    def trigger(kind: int, on: str, old: str | None, new: str | None, rest: str = "") -> None:
+        entry = f"INSERT INTO {log} SELECT {kind}, {clock}, {row(old)}, {row(new)} {rest}"
+        body = f"{on} ON {home} BEGIN {entry}; END"
+        query(connection, f"CREATE TEMP TRIGGER IF NOT EXISTS {log}_{kind} {body}")
+
+    home, key = f"main.{quoted(table)}", quoted(columns["id"])
+    watched = [quoted(columns[role]) for role in ("id", "status", "assignee") if role in columns]
+    differs = " OR ".join(f"OLD.{each} IS NOT NEW.{each} COLLATE BINARY" for each in watched)
+    trigger(INSERT, "AFTER INSERT", None, "NEW")
+    trigger(
+        FOUND, "BEFORE INSERT", "found", None, f"FROM {home} found WHERE found.{key} = NEW.{key}"
+    )
+    trigger(UPDATE, "AFTER UPDATE", "OLD", "NEW", f"WHERE {differs}")
+    trigger(DELETE, "AFTER DELETE", "OLD", None)
+
+
+def existing(connection: Connection, log: str) -> list[str]:
+    return [name for (name,) in texts(connection, f"SELECT name {_listed(log)}")]
+
+
+def drop(connection: Connection, log: str) -> None:
+    for trigger in existing(connection, log):
+        query(connection, f"DROP TRIGGER IF EXISTS temp.{trigger}")
+    if existing(connection, log):
+        # Another connection dropped the table. SQLite then can't drop its triggers, yet trips over
+        # them in the next ALTER. The `WITH` keeps `sqlite3` from beginning a transaction.
+        def delete() -> None:
+            query(connection, "PRAGMA writable_schema = ON")
+            query(connection, f"WITH _ AS (SELECT 1) DELETE {_listed(log)}")
+
+        always(delete, lambda: query(connection, "PRAGMA writable_schema = OFF"))
+
+
+def _listed(log: str) -> str:
+    return f"FROM temp.sqlite_master WHERE name GLOB '{log}_[0-9]'"

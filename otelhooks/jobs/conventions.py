@@ -1,0 +1,69 @@
+"""The conventions of job managers: what each method does, and how a job's status is read."""
+
+import re
+
+from otelhooks.core.interrupts import suppress
+from otelhooks.jobs.job import JobEnding
+from otelhooks.patching.introspect import field, label, parameters
+from otelhooks.rules import JobsRule
+
+_ROLES = {
+    "submit": r"(submit|enqueue|schedule|spawn|launch|defer)(_job|_task)?"
+    r"|(start|add|create|queue)_job|run_in_background|apply_async",
+    "run": r"_?(run|execute|process|perform)_job",
+    "cancel": r"(cancel|abort|revoke)(_job|_task)?|(stop|kill)_job",
+    "completed": r"(complete|finish)_job|mark_(completed?|done|succeeded)",
+    "failed": r"fail_job|mark_failed",
+}
+KEYS = {"submit": "submit", "run": "run", "cancel": "cancel", "failed": "fail"}
+"""The roles that a rule can give to other methods, and the key for each."""
+_GETTERS = ("get_job", "get_status", "get_job_status", "job_status", "status")
+_JOB_PARAMETER = re.compile(r"(job|task)(_?(id|key|name|uuid))?|[jt]?id_?|_id|key|name|uu?id")
+_NEW_STATUS = re.compile(r"(new_?)?(value|status|state|text|message|msg)?")
+_ENDINGS: dict[str | None, JobEnding] = {
+    **dict.fromkeys(("completed", "succeeded", "success", "done", "finished"), "completed"),
+    **dict.fromkeys(("failed", "failure", "error"), "failed"),
+    **dict.fromkeys(("cancelled", "canceled", "aborted", "stopped"), "cancelled"),
+    "lost": "lost",
+}
+"""What job managers call each ending."""
+
+
+def role_of(name: str, rule: JobsRule) -> str | None:
+    named = (role for role, key in KEYS.items() if name in getattr(rule, key))
+    conventional = (role for role, names in _ROLES.items() if re.fullmatch(names, name))
+    return None if name in rule.ignore else next(named, None) or next(conventional, None)
+
+
+def getter_name(manager: object, rule: JobsRule) -> str | None:
+    """The name of a method that reads a job's status and changes nothing, if there is one.
+
+    A plain `get` often takes a job or a result away, as does a `get_job` that is not told which
+    job, and `status(value)` may set one. We call those only if the rule names them.
+    """
+    if rule.get:
+        return rule.get
+    for name in _GETTERS:
+        getter = getattr(manager, name, None)
+        listed = parameters(getter) if callable(getter) else ()
+        first = next((each for each in listed if each != "self"), "")
+        is_told_which = first in id_fields(rule) or _JOB_PARAMETER.fullmatch(first)
+        if is_told_which or (name != "get_job" and not _NEW_STATUS.fullmatch(first)):
+            return name
+    return None
+
+
+def id_fields(rule: JobsRule) -> tuple[str, ...]:
+    return (rule.id_field,) if rule.id_field else ("job_id", "id", "task_id")
+
+
+def job_ending(status: str | None) -> JobEnding | None:
+    """The ending that a manager's status stands for, or None if the job has not ended."""
+    return _ENDINGS.get(status)
+
+
+def status_in(record: object) -> str | None:
+    with suppress(Exception):
+        status = field(record, ("status", "state")) or record
+        return None if status is None else str(label(status)).lower()
+    return None

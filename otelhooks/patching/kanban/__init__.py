@@ -1,1 +1,0 @@
-"""Board events for stores that announce nothing themselves."""
