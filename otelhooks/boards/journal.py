@@ -1,14 +1,27 @@
-"""A connection's changes that wait for its commit."""
+"""A connection's changes that wait for its commit, whether the ORM or raw SQL makes that."""
 
 import weakref
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
-from otelhooks.patching.clean_up import followed_by
+from otelhooks.boards import drivers
+from otelhooks.boards.changes import publish
+from otelhooks.boards.sql import Control
+from otelhooks.core.faults import count_drop, warn_once
+from otelhooks.patching.clean_up import cuts_short, followed_by
 from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement, drop_all
 
+T = TypeVar("T")
+
 _ATTRIBUTE = "_otelhooks_journal"
+_UNSEEN_END = "otelhooks: changes to a board were dropped: we couldn't tell if they were committed"
+
+
+class _Savepoint(NamedTuple):
+    name: str
+    announcements: int
+    changes: int
 
 
 class Journal:
@@ -16,19 +29,31 @@ class Journal:
 
     def __init__(self, connection: object) -> None:
         self.pending: list[Announcement] = []
-        self.connection = weakref.ref(connection)
+        self._connection = weakref.ref(connection)
         self._size = 0
-        self._savepoints: dict[object, tuple[int, int]] = {}
+        self._savepoints: list[_Savepoint] = []
+        self._has_begun = False
+        """Whether the driver has been in the transaction. Some begin one only at a write."""
 
     @staticmethod
-    def begun_on(connection: object) -> "Journal":
-        return Journal.of(connection) or vars(connection).setdefault(
-            _ATTRIBUTE, Journal(connection)
-        )
+    def begun_on(connection: object, dbapi: Any) -> "Journal":
+        journal = Journal.of(connection, dbapi)
+        journal = journal or vars(connection).setdefault(_ATTRIBUTE, Journal(connection))
+        journal._has_begun |= drivers.is_in_transaction(dbapi)
+        return journal
 
     @staticmethod
-    def of(connection: object) -> "Journal | None":
-        return getattr(connection, _ATTRIBUTE, None)
+    def of(connection: object, dbapi: Any = None) -> "Journal | None":
+        """With the driver's connection, it first checks that the transaction is still open."""
+        journal: Journal | None = getattr(connection, _ATTRIBUTE, None)
+        if journal is None or dbapi is None:
+            return journal
+        if drivers.is_in_transaction(dbapi):
+            journal._has_begun = True
+        elif journal._has_begun:
+            journal.lose_track()
+            return None
+        return journal
 
     def add(self, announcement: Announcement) -> None:
         announcement.drop("too_many", keep=MAX_UNCOMMITTED - self._size)
@@ -38,76 +63,88 @@ class Journal:
 
     def commit(
         self,
-        is_real: Callable[[], object],
-        commit: Callable[[], object],
-        then: Callable[[list[Announcement]], object],
-    ) -> None:
-        """Make the ORM's commit, and `then` hand on what it has committed."""
+        dbapi: Any,
+        commit: Callable[[], T],
+        then: Callable[[list[Announcement]], object] = publish,
+    ) -> T:
+        """Make a commit, and `then` hand on what it has committed."""
 
-        def check_and_commit() -> None:
-            if not is_real():
-                self.roll_back_to(None)
-            commit()
+        def check_and_commit() -> T:
+            if dbapi is None or drivers.is_doomed(dbapi):
+                self.roll_back()
+            try:
+                return commit()
+            except Exception as error:
+                if not cuts_short(error):
+                    self.lose_track() if drivers.is_cut_off(dbapi) else self.after_error(dbapi)
+                raise
 
-        def hand_on() -> None:
-            self.end()
-            then(self.pending)
+        return followed_by(check_and_commit, partial(self._committed, then), self.give_up)
 
-        followed_by(check_and_commit, hand_on, self.give_up)
+    def control(self, dbapi: Any, control: Control, execute: Callable[[], T]) -> T:
+        """Run a statement such as COMMIT or SAVEPOINT. The ORMs' own savepoints come here too."""
+        if control.verb == "COMMIT":
+            return self.commit(dbapi, execute)
+        return followed_by(execute, partial(self._follow, dbapi, control), self.give_up)
 
-    def end(self) -> None:
-        """Take the journal off its connection."""
-        if Journal.of(connection := self.connection()) is self:
-            delattr(connection, _ATTRIBUTE)
+    def after_error(self, dbapi: Any) -> None:
+        """Some errors roll back the whole transaction."""
+        if self._has_begun and not drivers.is_in_transaction(dbapi):
+            self.roll_back()
+
+    def roll_back(self) -> None:
+        self._undo_since(None)
+        self._end()
 
     def give_up(self) -> None:
         """After an interrupt, we can't tell which of the changes are or will be committed."""
-        self.end()
         drop_all(self.pending)
+        self._end()
 
-    def savepoint(self, name: object) -> None:
-        self._savepoints[name] = len(self.pending), self._size
+    def lose_track(self) -> None:
+        """The transaction has ended where we couldn't see how."""
+        if count := sum(map(len, self.pending)):
+            warn_once("", _UNSEEN_END)
+            count_drop("unreadable", count)
+        self.roll_back()
 
-    def release(self, name: object) -> None:
-        self._savepoints.pop(name, None)
+    def _follow(self, dbapi: Any, control: Control) -> None:
+        names = [savepoint.name for savepoint in self._savepoints]
+        at = max((at for at, name in enumerate(names) if name == control.savepoint), default=None)
+        if control.verb == "SAVEPOINT":
+            self._savepoints.append(_Savepoint(control.savepoint, len(self.pending), self._size))
+        elif control.verb == "ROLLBACK":
+            self.roll_back()
+        elif control.verb == "ROLLBACK TO":
+            self._undo_since(at)
+        elif drivers.is_in_transaction(dbapi):
+            del self._savepoints[at or 0 :]
+        else:  # In SQLite, releasing the savepoint that began a transaction commits it.
+            self._committed(publish)
 
-    def roll_back_to(self, name: object) -> None:
-        """Discard the changes since a savepoint. An unknown one is older than all of them."""
-        kept, self._size = self._savepoints.get(name, (0, 0))
+    def _undo_since(self, at: int | None) -> None:
+        """A savepoint that we don't know is older than all the changes."""
+        _, kept, self._size = ("", 0, 0) if at is None else self._savepoints[at]
         for undone in self.pending[kept:]:
             if undone.if_undone:
                 undone.if_undone()
-        del self.pending[kept:]
+        del self.pending[kept:], self._savepoints[0 if at is None else at + 1 :]
+
+    def _committed(self, then: Callable[[list[Announcement]], object]) -> None:
+        self._end()
+        then(self.pending)
+
+    def _end(self) -> None:
+        if Journal.of(connection := self._connection()) is self:
+            delattr(connection, _ATTRIBUTE)
 
 
-def noting_savepoint(original: Any) -> Any:
-    """Wrap an ORM's method that makes a savepoint and returns its name."""
+def rolling_back(original: Any) -> Any:
+    """Wrap an ORM's method after which the transaction is undone."""
 
-    def savepoint(connection: Any, *args: Any, **kwargs: Any) -> Any:
-        name = original(connection, *args, **kwargs)
-        if journal := Journal.of(connection):
-            journal.savepoint(name)
-        return name
+    def method(connection: Any, *args: Any, **kwargs: Any) -> Any:
+        call = partial(original, connection, *args, **kwargs)
+        journal = Journal.of(connection)
+        return followed_by(call, journal.roll_back, journal.give_up) if journal else call()
 
-    return savepoint
-
-
-def telling(then: Callable[..., object]) -> Callable[[Any], Any]:
-    """Wraps an ORM's method, to call `then` with the journal and the arguments once it returns."""
-
-    def wrap(original: Any) -> Any:
-        def method(connection: Any, *args: Any, **kwargs: Any) -> Any:
-            call = partial(original, connection, *args, **kwargs)
-            if (journal := Journal.of(connection)) is None:
-                return call()
-            tell = partial(then, journal, *args, *kwargs.values())
-            return followed_by(call, tell, journal.give_up)
-
-        return method
-
-    return wrap
-
-
-releasing_savepoint = telling(Journal.release)
-rolling_back_to_savepoint = telling(Journal.roll_back_to)
-discarding = telling(lambda journal, *_: (journal.roll_back_to(None), journal.end()))
+    return method

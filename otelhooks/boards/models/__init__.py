@@ -1,1 +1,1 @@
-"""An ORM's model as a board, by reading the rows around each statement that writes them."""
+"""An ORM's model as a board. Each statement that writes to it also returns what it changed."""

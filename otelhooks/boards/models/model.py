@@ -1,26 +1,62 @@
 """A watched model, whichever ORM it is of."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 from otelhooks.boards.rows import Board
+from otelhooks.boards.sql import quoted
+from otelhooks.core.faults import count_drop, warn_once
 from otelhooks.patching.engine import Patch
+
+
+class Hop(NamedTuple):
+    """From a foreign key, to the `column` of the row of `table` that has that `key`."""
+
+    schema: str | None
+    table: str
+    key: str
+    column: str
+
+
+class Column(NamedTuple):
+    """Where one field of a task is, by the database's names."""
+
+    name: str
+    source: Any
+    """The ORM's field or column that the value comes from, in the end."""
+    hops: tuple[Hop, ...] = ()
+    json_path: tuple[str, ...] = ()
+    is_status: bool = False
+
+    def read_from(self, own_value: str, schema_of: Callable[[str | None], str | None]) -> str:
+        """SQL for the value, given SQL for the value in the model's own table."""
+        sql = own_value
+        for at, hop in enumerate(self.hops):
+            row = f"otelhooks_related_{at}"
+            table = ".".join(map(quoted, filter(None, (schema_of(hop.schema), hop.table))))
+            link = f"{row}.{quoted(hop.key)} = {sql}"
+            sql = f"(SELECT {row}.{quoted(hop.column)} FROM {table} AS {row} WHERE {link} LIMIT 1)"
+        return sql
 
 
 class Model(ABC):
     """A model under one rule. Its constructor raises `Missing` if the rule doesn't fit."""
 
-    watched: ClassVar[dict[object, list[Any]]] = {}
-    """The watched models, by `known_as`: whatever the ORM's statements use to name the table."""
+    watched: ClassVar[dict[str, list[Any]]]
+    """One ORM's watched models, by their table's name in lower case."""
 
-    known_as: object
-    columns: dict[str, str]
+    schema: str | None
+    table: str
+    key: Column
+    fields: dict[str, str]
+    """The ORM's name for each field of a `Task` that the model has."""
+    is_generated: bool
+    """Whether the database works out the id, the status or the assignee from other columns."""
 
     @abstractmethod
     def __init__(self, cls: Any, board: Board) -> None:
         self.board = board
-        self.readable_in: set[object] = set()
-        """The databases in which we have tried our query."""
 
     @staticmethod
     @abstractmethod
@@ -30,12 +66,24 @@ class Model(ABC):
     @abstractmethod
     def is_relation(self, name: str) -> bool: ...
 
+    @abstractmethod
+    def find_columns(self) -> dict[str, Column]:
+        """Where each of `fields` is. This waits for a write, as related models may come later."""
+
     def watch(self, patch: Patch) -> None:
         self.hear_statements()
-        self.watched.setdefault(self.known_as, []).append(self)
-        patch._undo.append(lambda: self.watched[self.known_as].remove(self))
+        self._patch = patch
+        same_table = self.watched.setdefault(self.table.lower(), [])
+        same_table.append(self)
+        patch._undo.append(lambda: same_table.remove(self))
         patch._if_silent = "no commit changed a task through the ORM"
-        for role, column in self.columns.items():
-            is_key = role == "status" and self.is_relation(column)
+        for role, name in self.fields.items():
+            is_key = role == "status" and self.is_relation(name)
             advice = "a foreign key: for words in place of keys, make status_field dotted"
-            patch._findings[column] = f"the {role}", advice if is_key else ""
+            patch._findings[name] = f"the {role}", advice if is_key else ""
+
+    def lose(self, why: str, count: int = 1) -> None:
+        """Rows were written, and we can't tell what became of their tasks."""
+        source, self._patch._if_silent = self.board.source, why
+        warn_once((source, why), "otelhooks: can't tell what changed in %s: %s", source, why)
+        count_drop("unreadable", count)

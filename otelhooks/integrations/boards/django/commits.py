@@ -4,36 +4,42 @@
 autocommit off, and a program's tests count the callbacks.
 """
 
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from otelhooks.boards import journal
+from otelhooks.boards import drivers
 from otelhooks.boards.changes import publish
-from otelhooks.boards.journal import Journal
-from otelhooks.boards.models import drivers
+from otelhooks.boards.journal import Journal, rolling_back
 from otelhooks.patching.clean_up import always, despite_an_interrupt
 from otelhooks.patching.engine import replace_for_good
 from otelhooks.patching.in_order import Announcement
 
+NOTES = "_otelhooks_notes"
+"""The attribute of a connection in which we keep what lasts until it connects again."""
+
 
 def at_commit(connection: Any, announce: Announcement) -> None:
-    # Raw SQL began this transaction, so we won't hear its end.
     if not _has_transaction(connection):
         return publish([announce])
-    _hear_commits()
+    from otelhooks.integrations.boards.django.connection import hear_statements
+
+    hear_statements()
+    will_wait(connection)
+    return Journal.begun_on(connection, connection.connection).add(announce)
+
+
+def will_wait(connection: Any) -> None:
     connection._otelhooks_is_atomic = connection.in_atomic_block and connection.commit_on_exit
-    return Journal.begun_on(connection).add(announce)
 
 
 def catch_up(connection: Any) -> None:
-    """Settle what an interrupt has left behind, if it landed before our wrappers could begin."""
-    if not _has_transaction(connection):
+    """Settle what is left of a transaction that has ended unseen, or that an interrupt cut off."""
+    Journal.of(connection, connection.connection)
+    if connection.autocommit:
         _publish_committed(connection)
-        if left := Journal.of(connection):
-            left.give_up()
 
 
 class TransactionsUsed(list[Any]):
@@ -58,33 +64,38 @@ def _connected() -> Any:
 
 
 def _has_transaction(connection: Any) -> bool:
-    return connection.connection is not None and not connection.autocommit
+    """Raw SQL can begin one in autocommit, which only the driver knows."""
+    dbapi = connection.connection
+    is_known = connection.vendor in ("sqlite", "postgresql")
+    return dbapi is not None and (
+        not connection.autocommit or (is_known and drivers.is_in_transaction(dbapi))
+    )
 
 
-@cache
-def _hear_commits() -> None:
+def hear_commits() -> None:
     replace_for_good(
         BaseDatabaseWrapper,
         commit=_commit,
         run_and_clear_commit_hooks=_run_commit_hooks,
-        savepoint=journal.noting_savepoint,
-        savepoint_commit=journal.releasing_savepoint,
-        savepoint_rollback=journal.rolling_back_to_savepoint,
-        rollback=journal.discarding,
-        connect=journal.discarding,
+        rollback=rolling_back,
+        connect=_connect,
     )
+
+
+def _connect(original: Any) -> Any:
+    def connect(connection: Any) -> Any:
+        vars(connection).pop(NOTES, None)
+        return original(connection)
+
+    return rolling_back(connect)
 
 
 def _commit(original: Any) -> Any:
     def commit(connection: Any) -> Any:
-        if (pending := Journal.of(connection)) is None:
-            return original(connection)
         dbapi = connection.connection  # None once it is closed, when a commit does nothing.
-        return pending.commit(
-            lambda: dbapi and drivers.can_commit(dbapi),
-            partial(original, connection),
-            partial(_committed, connection),
-        )
+        if (journal := Journal.of(connection, dbapi)) is None:
+            return original(connection)
+        return journal.commit(dbapi, partial(original, connection), partial(_committed, connection))
 
     return commit
 

@@ -6,12 +6,12 @@ from functools import cache, partial
 from typing import Any
 
 from sqlalchemy.engine import Connection, RootTransaction
+from sqlalchemy.engine.default import DefaultExecutionContext
 from sqlalchemy.orm import SessionTransaction
 
-from otelhooks.boards import journal
 from otelhooks.boards.changes import publish
-from otelhooks.boards.journal import Journal
-from otelhooks.boards.models import drivers
+from otelhooks.boards.journal import Journal, rolling_back
+from otelhooks.integrations.boards.sqlalchemy.connection import creating_cursor
 from otelhooks.patching.clean_up import always, with_value
 from otelhooks.patching.engine import replace_for_good
 from otelhooks.patching.in_order import Announcement
@@ -35,49 +35,31 @@ _current: ContextVar[_SessionCommit | None] = ContextVar("otelhooks.commit", def
 
 
 def at_commit(connection: Any, announce: Announcement) -> None:
-    Journal.begun_on(connection).add(announce)
+    Journal.begun_on(connection, _dbapi(connection)).add(announce)
 
 
 @cache
 def hear_commits() -> None:
-    replace_for_good(
-        Connection,
-        _savepoint_impl=journal.noting_savepoint,
-        _rollback_to_savepoint_impl=journal.rolling_back_to_savepoint,
-        _release_savepoint_impl=journal.telling(_released),
-        _rollback_impl=journal.discarding,
-        _rollback_twophase_impl=journal.discarding,
-    )
+    """Savepoints, and the commits of raw SQL, are heard as statements."""
+    replace_for_good(DefaultExecutionContext, create_cursor=creating_cursor)
+    replace_for_good(Connection, _rollback_impl=rolling_back, _rollback_twophase_impl=rolling_back)
     replace_for_good(RootTransaction, commit=_commit_connection)
     replace_for_good(SessionTransaction, commit=_commit_session)
 
 
 def _commit_connection(original: Any) -> Any:
-    def commit_connection(transaction: Any) -> None:
-        pending = Journal.of(transaction.connection) if transaction.is_active else None
-        if pending is None:
-            original(transaction)
-            return
-        is_real, commit = partial(_can_commit, transaction), partial(original, transaction)
-        always(partial(pending.commit, is_real, commit, _committed), pending.end)
+    def commit(transaction: Any) -> Any:
+        connection = transaction.connection
+        if not (transaction.is_active and Journal.of(connection)):
+            return original(transaction)
+        dbapi = _dbapi(connection)
+        # Between the two phases of a commit, the driver is in no transaction.
+        is_prepared = getattr(transaction, "_is_prepared", False)
+        if (journal := Journal.of(connection, None if is_prepared else dbapi)) is None:
+            return original(transaction)
+        return journal.commit(dbapi, partial(original, transaction), _committed)
 
-    return commit_connection
-
-
-def _can_commit(transaction: Any) -> bool:
-    if transaction.connection.invalidated:
-        return False
-    is_prepared = getattr(transaction, "_is_prepared", False)  # For a commit in two phases.
-    return is_prepared or drivers.can_commit(_dbapi(transaction.connection))
-
-
-def _released(pending: Journal, name: str) -> None:
-    pending.release(name)
-    # `sqlite3` begins a transaction only at the first write. Releasing a savepoint that is older
-    # than that commits.
-    if not drivers.is_in_transaction(_dbapi(pending.connection())):
-        pending.end()
-        _committed(pending.pending)
+    return commit
 
 
 def _commit_session(original: Any) -> Any:
@@ -98,4 +80,4 @@ def _committed(announcements: list[Announcement]) -> None:
 
 
 def _dbapi(connection: Any) -> Any:
-    return connection.connection.dbapi_connection
+    return None if connection.invalidated else connection.connection.dbapi_connection

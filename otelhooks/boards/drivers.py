@@ -1,0 +1,50 @@
+"""Transactions, as the drivers below an ORM see them. The ORM's own idea may be wrong."""
+
+from typing import Any
+
+from otelhooks.core.interrupts import let_through
+
+_IDLE, _FAILED = 0, 3  # libpq's transaction statuses.
+
+
+def driver_of(dbapi: Any) -> Any:
+    """SQLAlchemy wraps an async driver's connection in a sync one."""
+    return getattr(dbapi, "driver_connection", dbapi)
+
+
+def is_in_transaction(dbapi: Any) -> bool:
+    driver = driver_of(dbapi)
+    try:
+        if hasattr(driver, "in_transaction"):  # SQLite.
+            return bool(driver.in_transaction)
+        if hasattr(driver, "info"):  # psycopg.
+            return bool(driver.info.transaction_status != _IDLE)
+        if hasattr(driver, "is_in_transaction"):  # asyncpg.
+            return bool(driver.is_in_transaction())
+    except Exception as error:  # It is closed.
+        let_through(error)
+        return False
+    return getattr(driver, "autocommit", None) is not True
+
+
+def is_cut_off(dbapi: Any) -> bool:
+    """Whether the connection was lost. The database may still carry out what it was last sent."""
+    driver = driver_of(dbapi)
+    return bool(
+        driver.is_closed() if hasattr(driver, "is_closed") else getattr(driver, "closed", 0)
+    )
+
+
+def is_doomed(dbapi: Any) -> bool:
+    """Whether a commit would roll back, as it does in PostgreSQL after any error."""
+    driver = driver_of(dbapi)
+    if not is_in_transaction(dbapi) or hasattr(driver, "in_transaction"):
+        return False
+    if hasattr(driver, "info"):
+        return bool(driver.info.transaction_status == _FAILED)
+    try:
+        dbapi.cursor().execute("SELECT 1")
+    except Exception as error:
+        let_through(error)
+        return True
+    return False

@@ -1,0 +1,192 @@
+"""The cursor that an ORM gets for a statement that may concern a board."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from otelhooks.boards import drivers
+from otelhooks.boards.changes import publish
+from otelhooks.boards.journal import Journal
+from otelhooks.boards.models import privileges, sqlite
+from otelhooks.boards.models.connection import Connection
+from otelhooks.boards.models.postgresql import PostgreSQLStatement
+from otelhooks.boards.models.reader import Reader
+from otelhooks.boards.models.statement import Statement
+from otelhooks.boards.sql import Write, parse
+from otelhooks.core.faults import internal_error
+from otelhooks.patching.clean_up import always, cuts_short
+from otelhooks.patching.engine import Missing
+from otelhooks.patching.in_order import Announcement, lost_to_an_interrupt
+from otelhooks.patching.proxies import Overlay
+
+_PLAIN_READ = re.compile(
+    r"""SELECT (DISTINCT )?([\w"]+\.[\w".]+[ ,]|(count|COUNT)\(|(%s|1) AS )[^;]*+\Z"""
+)
+_RESULT = ("description", "rowcount", "fetchone", "fetchmany", "fetchall")
+
+Run = Callable[[Any], tuple[list[Any], int]]
+"""Runs a `Statement`, and returns its rows and their count."""
+
+
+def is_a_plain_read(sql: object) -> bool:
+    """Whether it looks like an ORM's query, which changes no row, no transaction and no role."""
+    return type(sql) is str and _PLAIN_READ.match(sql) is not None
+
+
+def prepare_for(sql: object, connection: Connection) -> bool:
+    """Returns whether it needs our cursor. Any statement does that could undo a pending change."""
+    write, _, also_writes, _, may_change_the_session = parse(sql)
+    sqlite.make_way(connection.notes)
+    if may_change_the_session:
+        privileges.forget(connection.notes)
+    tables = (write.table, *also_writes) if write else also_writes
+    return any(map(connection.watched.get, tables)) or Journal.of(connection.theirs) is not None
+
+
+class Cursor(Overlay):
+    """The driver's cursor, except that it hears each statement and hides what we add to it."""
+
+    _connection: Connection
+
+    def __init__(self, cursor: Any, connection: Connection) -> None:
+        # SQLAlchemy swallows errors in `close`, so an interrupt must find no code of ours there.
+        super().__init__(cursor, _connection=connection, close=cursor.close)
+
+    def execute(self, sql: Any, *parameters: Any, **options: Any) -> Any:
+        plain = partial(self._target.execute, sql, *parameters, **options)
+        return self._hear(sql, plain, lambda it: it.run(self._target, *parameters, **options))
+
+    def executemany(self, sql: Any, parameters: Iterable[Any]) -> Any:
+        write = parse(sql).write
+        if write and self._connection.models_written_by(write) and (each := list(parameters)):
+            plain = partial(self._target.executemany, sql, each)
+            return self._hear(sql, plain, partial(self._fetch_many, each), each)
+        return self._hear(sql, partial(self._target.executemany, sql, parameters))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.fetchone, None)
+
+    def has_own_result(self) -> bool:
+        return "rowcount" in vars(self)
+
+    def _hear(
+        self, sql: Any, plain: Callable[[], Any], run: Run | None = None, many: Any = None
+    ) -> Any:
+        connection, parsed = self._connection, parse(sql)
+        for name in _RESULT if self.has_own_result() else ():
+            del vars(self)[name]
+        journal = Journal.of(connection.theirs, connection.dbapi)
+        try:
+            if journal and parsed.control:
+                result = journal.control(connection.dbapi, parsed.control, plain)
+            elif run and parsed.write:
+                result = self._write(parsed.write, plain, run, many)
+            elif journal and parsed.may_also_control:
+                result = always(plain, journal.lose_track)
+            else:
+                result = plain()
+        except Exception as error:
+            if not cuts_short(error) and (journal := Journal.of(connection.theirs)):
+                journal.after_error(connection.dbapi)
+            raise
+        for table in parsed.also_writes:
+            for model in connection.watched.get(table, ()):
+                model.lose("raw SQL, or a CTE, writes to it in a way that we can't follow")
+        return self if result is self._target else result
+
+    def _write(self, write: Write, plain: Callable[[], Any], run: Run, many: Any) -> Any:
+        connection = self._connection
+        if not (models := connection.models_written_by(write)):
+            return plain()
+        try:
+            reader = Reader.of(models, connection)
+            is_quiet = not reader.may_be_changed_by(write)
+            statement = None if is_quiet else _statement(write, reader, connection, bool(many))
+            is_one_by_one = many and statement and not connection.can_fetch_many()
+        except Missing as missing:
+            why = str(missing)
+        except Exception as error:
+            if drivers.is_doomed(connection.dbapi) or drivers.is_cut_off(connection.dbapi):
+                raise  # The program's statement would have met the same.
+            internal_error("a model's statement", error)
+            why = type(error).__name__
+        else:
+            if statement is None:
+                return plain()
+            if is_one_by_one:
+                return self._one_by_one(write, many)
+            if not (why := self._watch(statement, run)):
+                return self._target if many is None else None
+        result = plain()
+        # SQLite counts the rows of a RETURNING only once they are fetched.
+        if (count := self._target.rowcount) or (write.returning and connection.vendor == "sqlite"):
+            for model in models:
+                model.lose(why, max(count, 1))
+        return result
+
+    def _watch(self, statement: Statement, run: Run) -> str:
+        """Run it with our part. Returns why it must run again without, if it must."""
+        found = [lost_to_an_interrupt()]
+
+        def run_and_read() -> str:
+            try:
+                rows, count = run(statement)
+            except Exception as error:
+                if cuts_short(error) or drivers.is_cut_off(self._connection.dbapi):
+                    raise
+                found.clear()
+                if not statement.undo_if_refused(error):
+                    raise
+                return f"the database refused to return its rows: {type(error).__name__}"
+            self._hide(statement, rows, count)
+            found[:] = statement.announcements(rows) or ()
+            return ""
+
+        return always(run_and_read, partial(self._hand_on, found))
+
+    def _hand_on(self, found: list[Announcement]) -> None:
+        theirs, dbapi = self._connection.theirs, self._connection.dbapi
+        if not any(found):
+            return
+        if drivers.is_in_transaction(dbapi):
+            self._connection.will_wait()
+            for announcement in found:
+                Journal.begun_on(theirs, dbapi).add(announcement)
+        else:
+            publish(found)
+
+    def _hide(self, statement: Statement, rows: list[Any], count: int) -> None:
+        """Give the result that the program's own statement would have had."""
+        description = self._target.description if statement.write.returning else None
+        theirs = iter([row[: -statement.width] for row in rows] if description else ())
+        size = self._target.arraysize
+        vars(self).update(
+            description=description and description[: -statement.width],
+            rowcount=count,
+            fetchone=partial(next, theirs, None),
+            fetchmany=lambda size=size: list(islice(theirs, size)),
+            fetchall=partial(list, theirs),
+        )
+
+    def _fetch_many(self, parameters: list[Any], statement: Any) -> tuple[list[Any], int]:
+        fitted = [*map(statement.fitted, parameters)]
+        return self._connection.fetch_many(self._target, statement.sql, fitted)
+
+    def _one_by_one(self, write: Write, parameters: list[Any]) -> Any:
+        """That is how these drivers run an `executemany`, but they throw its rows away."""
+        count = 0
+        for each in parameters:
+            self.execute(write.sql, each)
+            count += self.rowcount
+        vars(self).update({name: getattr(self, name) for name in _RESULT}, rowcount=count)
+        return self._target
+
+
+def _statement(write: Write, reader: Reader, connection: Connection, is_many: bool) -> Statement:
+    if connection.vendor == "postgresql":
+        return PostgreSQLStatement(write, reader, connection, is_many)
+    if connection.vendor == "sqlite":
+        return sqlite.SQLiteStatement(write, reader, connection)
+    raise Missing(f"its database is {connection.vendor}, and we watch only SQLite and PostgreSQL")

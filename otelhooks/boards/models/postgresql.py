@@ -1,0 +1,119 @@
+"""Having PostgreSQL return each row as it was before a statement, and as it is after."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from otelhooks.boards import drivers
+from otelhooks.boards.models import privileges
+from otelhooks.boards.models.connection import Connection
+from otelhooks.boards.models.reader import Reader
+from otelhooks.boards.models.statement import Statement, Values, Written
+from otelhooks.boards.sql import Write, quoted
+from otelhooks.patching.engine import Missing
+from otelhooks.patching.in_order import MAX_UNCOMMITTED
+
+_RETURNS_OLD_ROWS = 180_000
+_NAMES_OLD = re.compile(r"\b(old|new)\"?\.", re.IGNORECASE)
+_CLOCK = "pg_catalog.date_part('epoch', pg_catalog.clock_timestamp())"
+_RACED = "before PostgreSQL 18, a row's old status is unknown if another writer came first"
+_REFUSALS = ("42", "0A")
+"""The classes of error for a missing privilege, a missing column and an unsupported feature."""
+
+
+class PostgreSQLStatement(Statement):
+    """We return the time, then the old values and whether there are any, and then the new ones."""
+
+    def __init__(self, write: Write, reader: Reader, connection: Connection, is_many: bool) -> None:
+        super().__init__(write, reader, connection)
+        self._is_first = not drivers.is_in_transaction(connection.dbapi)
+        self._repeats_last_parameter = False
+        # The first statement of a transaction can simply be tried. Not so one without a filter:
+        # under row security, our RETURNING would not fail, but would keep it from some rows.
+        may_try = self._is_first and not is_many and bool(write.filter or write.verb == "INSERT")
+        self._table = privileges.check(write, reader, connection, may_try)
+        body, old = self._old_values(write.sql[: write.end]) if write.sets else (None, [])
+        values = [_CLOCK, *old, *self._values_in(write.row_sql)]
+        sql = self._returning(body or write.sql[: write.end], values)
+        is_small = is_many or self.is_by_key or write.has_listed_rows
+        self._is_counted = not (is_small or write.returning or write.has_with)
+        if self._is_counted:  # The driver would fetch every row at once, however many.
+            sql = f"WITH otelhooks AS ({sql}) SELECT count(*) OVER (), * FROM otelhooks"
+            sql += f" LIMIT {MAX_UNCOMMITTED}"
+        self.sql = sql + write.sql[write.end :]
+
+    def run(self, cursor: Any, *parameters: Any, **options: Any) -> tuple[list[Any], int]:
+        cursor.execute(self.sql, *map(self.fitted, parameters), **options)
+        rows = cursor.fetchall()
+        if not (self._is_counted and rows):
+            return rows, cursor.rowcount
+        self.unread = rows[0][0] - len(rows)
+        return rows, rows[0][0]
+
+    def fitted(self, parameters: Any) -> Any:
+        return [*parameters, parameters[-1]] if self._repeats_last_parameter else parameters
+
+    def undo_if_refused(self, error: Exception) -> bool:
+        code = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
+        if not code.startswith(_REFUSALS):
+            return False
+        privileges.forget(self.connection.notes)
+        if self._is_first:
+            self.connection.dbapi.rollback()
+        return self._is_first
+
+    def written(self, rows: Iterable[Values]) -> Iterator[Written]:
+        size, now, unsure = len(self.reader.columns), time.time_ns(), 0
+        is_delete = self.write.verb == "DELETE"
+        is_locked = drivers.is_in_transaction(self.connection.dbapi)
+        for row in rows:
+            # Several processes' changes sort correctly only by a time at which the row was locked.
+            # After an autocommit that takes the server's clock, as far as ours agrees.
+            at = now if is_locked else min(max(int(row[0] * 1e9), self.started), now)
+            last = row[-size:]
+            if not self.write.sets or not row[size + 1]:
+                yield Written(last, None, at) if is_delete else Written(None, last, at)
+            elif row[1] is None:
+                unsure += 1
+            else:
+                yield Written(row[1 : size + 1], last, at)
+        if unsure:
+            self.lose(_RACED, unsure)
+
+    def _old_values(self, body: str) -> tuple[str, list[str]]:
+        write, table = self.write, self._table
+        key, row = quoted(self.key), write.row_sql
+        if table.version >= _RETURNS_OLD_ROWS:
+            if _NAMES_OLD.search(body) and not _NAMES_OLD.search(write.returning):
+                raise Missing("a statement has its own use for the name `old` or `new`")
+            return body, [*self._values_in("old"), f"old.{key} IS NOT NULL"]
+        sets_a_key = not write.columns_set.isdisjoint(map(str.lower, table.unique))
+        if self.is_by_key and table.kind != "v" and not sets_a_key:
+            return self._with_its_row_locked(body), [*self._locked_values(), "true"]
+        if not table.shows_versions or self.key not in table.unique:
+            raise Missing("before PostgreSQL 18, we can read only updates by key in this table")
+        if write.verb == "UPDATE" and self.key.lower() in write.columns_set:
+            raise Missing("before PostgreSQL 18, we can't follow a change of the primary key")
+        # A subquery still sees the row as it was when the statement began. It is the one that the
+        # statement replaced if the same transaction ended it and made the new one.
+        replaced = f"otelhooks_old.{key} = {row}.{key} AND otelhooks_old.xmax = {row}.xmin"
+        source = f"FROM {write.target_sql} AS otelhooks_old WHERE {replaced}"
+        was_there = "true" if write.verb == "UPDATE" else f"{row}.xmax <> 0"
+        old = self._values(lambda name: f"(SELECT otelhooks_old.{name} {source})")
+        return body, [*old, was_there]
+
+    def _with_its_row_locked(self, body: str) -> str:
+        """Join it to its one row, read under the very lock that it is about to take."""
+        write = self.write
+        names = dict.fromkeys(quoted(column.name) for column in self.reader.columns)
+        self._aliases = {name: f"otelhooks_{at}" for at, name in enumerate(names)}
+        columns = ", ".join(f"{name} AS {alias}" for name, alias in self._aliases.items())
+        alias = "" if write.row_sql == write.table_sql else f" AS {write.row_sql}"
+        read = f"SELECT {columns} FROM {write.target_sql}{alias} WHERE{write.filter}"
+        self._repeats_last_parameter = write.filter_takes_last_parameter
+        joined = f"FROM ({read} FOR NO KEY UPDATE) AS otelhooks_old "
+        return body[: write.filter_at] + joined + body[write.filter_at :]
+
+    def _locked_values(self) -> list[str]:
+        return self._values(lambda name: f"otelhooks_old.{self._aliases[name]}")

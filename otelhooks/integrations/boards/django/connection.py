@@ -1,0 +1,95 @@
+"""Django's connections, and the seam through which all their statements pass."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, ClassVar
+
+from django.db.backends.utils import CursorWrapper
+from django.utils import translation
+
+from otelhooks.boards.models.connection import Connection
+from otelhooks.boards.models.cursor import Cursor, is_a_plain_read, prepare_for
+from otelhooks.boards.models.model import Column
+from otelhooks.boards.rows import Board
+from otelhooks.core.faults import contained
+from otelhooks.integrations.boards.django import commits
+from otelhooks.patching.clean_up import always
+from otelhooks.patching.engine import replace_for_good
+
+
+class DjangoConnection(Connection):
+    watched: ClassVar[dict[str, list[Any]]] = {}
+
+    def __init__(self, theirs: Any) -> None:
+        notes = vars(theirs).setdefault(commits.NOTES, {})
+        super().__init__(theirs, theirs.vendor, theirs.connection, notes)
+
+    def board_of(self, model: Any) -> Board:
+        board: Board = model.board
+        return board if self.theirs.alias == "default" else board.named(self.theirs.alias)
+
+    def converter(self, column: Column) -> Callable[[Any], Any] | None:
+        field, theirs = column.source, self.theirs
+        expression = field.get_col(field.model._meta.db_table)
+        steps = theirs.ops.get_db_converters(expression) + expression.get_db_converters(theirs)
+        words = _words(field) if column.is_status and not column.hops else {}
+
+        def convert(value: Any) -> Any:
+            for step in steps:
+                value = step(value, expression, theirs)
+            return words.get(value, value) if words else value
+
+        return convert if steps or words else None
+
+    def is_shared_by_threads(self) -> bool:
+        return bool(self.theirs.allow_thread_sharing)
+
+    def will_wait(self) -> None:
+        commits.will_wait(self.theirs)
+
+
+@cache
+def hear_statements() -> None:
+    """It is below the program's `execute_wrappers`, which get each statement as it was written."""
+    commits.hear_commits()
+    replace_for_good(CursorWrapper, _execute=_executing, _executemany=_executing)
+
+
+def _executing(original: Any) -> Any:
+    def execute(wrapper: Any, sql: Any, *args: Any) -> Any:
+        if type(wrapper.cursor) is Cursor:  # It had the result of the last statement.
+            wrapper.cursor = wrapper.cursor._target
+        if (connection := _if_it_concerns_us(wrapper.db, sql)) is None:
+            return original(wrapper, sql, *args)
+        ours = Cursor(wrapper.cursor, connection)
+
+        def run() -> Any:
+            wrapper.cursor = ours
+            return original(wrapper, sql, *args)
+
+        return always(run, partial(_step_aside, wrapper, ours))
+
+    return execute
+
+
+@contained
+def _if_it_concerns_us(theirs: Any, sql: object) -> DjangoConnection | None:
+    commits.catch_up(theirs)
+    if is_a_plain_read(sql):
+        return None
+    connection = DjangoConnection(theirs)
+    return connection if prepare_for(sql, connection) else None
+
+
+def _step_aside(wrapper: Any, ours: Cursor) -> None:
+    if not ours.has_own_result():
+        wrapper.cursor = ours._target
+
+
+def _words(field: Any) -> dict[Any, str]:
+    """A choice that is stored as a number is known by its label, as an enum is by its name."""
+    numbered = [(value, name) for value, name in field.flatchoices if isinstance(value, int)]
+    if not numbered:
+        return {}
+    with translation.override(None):
+        return {value: str(name).lower().replace(" ", "_") for value, name in numbered}
