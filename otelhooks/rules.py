@@ -12,6 +12,18 @@ from otelhooks.core.annotations import annotations_of
 
 Names = tuple[str, ...]
 
+# The usual words for an ending, in lower case. Boards, jobs and the report all go by these.
+DONE: Names = (
+    *("done", "completed", "complete", "finished", "closed", "resolved"),
+    *("success", "successful", "succeeded"),
+)
+FAILED: Names = ("failed", "failure", "error", "errored", "crashed", "timed_out", "timeout")
+CANCELLED: Names = (
+    *("cancelled", "canceled", "aborted", "stopped", "revoked", "terminated"),
+    *("rejected", "skipped", "expired"),
+)
+"""It has ended, but has neither succeeded nor failed."""
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -44,9 +56,9 @@ class KanbanRule(Rule):
     assignee_field: str = ""
     board: str = ""
     # Statuses that also announce kanban_task_done, _blocked and _failed.
-    done: Names = ("done", "completed", "complete", "finished", "closed")
+    done: Names = DONE
     blocked: Names = ("blocked",)
-    failed: Names = ("failed", "error")
+    failed: Names = FAILED
     exclusive: bool = False
     table: str = ""
     """In any SQLite database. It takes the place of `target`."""

@@ -13,7 +13,7 @@ from otelhooks.core.policy import CHANGE
 from otelhooks.core.registry import HookRegistry
 from otelhooks.patching.buses.event import LibraryEvent
 from otelhooks.patching.in_order import Announcement, InOrder, drop_all
-from otelhooks.rules import KanbanRule
+from otelhooks.rules import DONE, FAILED, KanbanRule
 
 _CONVENTIONS = KanbanRule(None)
 
@@ -49,7 +49,9 @@ class Change:
         moved, after = self.before != self.after, str(self.after).lower()
 
         def arrived_in(statuses: tuple[str, ...]) -> bool:
-            return moved and after in [each.lower() for each in statuses]
+            # `resolved` and then `closed` is one ending. But each status that a rule names counts.
+            was_there = statuses in (DONE, FAILED) and str(self.before).lower() in statuses
+            return moved and not was_there and after in [each.lower() for each in statuses]
 
         if moved:
             yield "kanban_task_moved"

@@ -5,7 +5,7 @@ import re
 from otelhooks.core.interrupts import suppress
 from otelhooks.jobs.job import JobEnding
 from otelhooks.patching.introspect import field, label, parameters
-from otelhooks.rules import JobsRule
+from otelhooks.rules import CANCELLED, DONE, FAILED, JobsRule
 
 _ROLES = {
     "submit": r"(submit|enqueue|schedule|spawn|launch|defer)(_job|_task)?"
@@ -21,9 +21,9 @@ _GETTERS = ("get_job", "get_status", "get_job_status", "job_status", "status")
 _JOB_PARAMETER = re.compile(r"(job|task)(_?(id|key|name|uuid))?|[jt]?id_?|_id|key|name|uu?id")
 _NEW_STATUS = re.compile(r"(new_?)?(value|status|state|text|message|msg)?")
 _ENDINGS: dict[str | None, JobEnding] = {
-    **dict.fromkeys(("completed", "succeeded", "success", "done", "finished"), "completed"),
-    **dict.fromkeys(("failed", "failure", "error"), "failed"),
-    **dict.fromkeys(("cancelled", "canceled", "aborted", "stopped"), "cancelled"),
+    **dict.fromkeys(DONE, "completed"),
+    **dict.fromkeys(FAILED, "failed"),
+    **dict.fromkeys(CANCELLED, "cancelled"),
     "lost": "lost",
 }
 """What job managers call each ending."""

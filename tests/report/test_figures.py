@@ -90,6 +90,13 @@ def test_a_task_is_stuck_when_it_has_stayed_far_longer_than_others(programs, fil
     assert "stuck  in review  stuck" in programs.otelhooks("report", "out").stdout
 
 
+def test_a_task_that_has_ended_in_any_way_is_not_waiting(file, figures):
+    for n, status in enumerate(["SUCCESS", "FAILURE", "CANCELED", "Crashed", "resolved", "PAUSED"]):
+        write(file, created(n, 0), moved(n, 10, "todo", status))
+    write(file, created("last", 9000))
+    assert [row["status"] for row in figures()["waiting"]] == ["PAUSED", "todo"]
+
+
 def test_a_move_that_was_not_seen_makes_no_stay(file, figures):
     write(file, created(1, 0), moved(1, 9000, "review", "done"))
     rows = {row["status"]: (row["count"], row["now_there"]) for row in figures()["statuses"]}

@@ -10,16 +10,12 @@ from otelhooks.report.index.snapshot import Snapshot, once_for_each_snapshot
 from otelhooks.report.reading import events, items
 from otelhooks.report.reading.items import Item
 from otelhooks.report.views.spreads import Spread, spread_of
-from otelhooks.rules import KanbanRule
+from otelhooks.rules import CANCELLED, DONE, FAILED
 
 MIN_STUCK = 1.0
 """A task is stuck after three times the status's p95, but never before this many seconds."""
 
-_ENDINGS = {
-    *KanbanRule.done,
-    *KanbanRule.failed,
-    *("resolved", "archived", "cancelled", "canceled", "rejected"),
-}
+_ENDINGS = {*DONE, *FAILED, *CANCELLED, "archived"}
 
 
 @dataclass
