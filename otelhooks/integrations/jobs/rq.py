@@ -112,14 +112,22 @@ def _perform_job(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
         with job.running():
             return wrapped(*args, **kwargs)
 
-    def end(_: Any, error: BaseException | None) -> None:
+    def end(answer: Any, error: BaseException | None) -> None:
         vars(record).pop("_otelhooks_job", None)
-        if getattr(record, "_status", None) == "finished":
+        if _has_succeeded(record, answer):
             job.end("completed", getattr(record, "_result", None))
         else:
             job.end("failed", error=job.error or error)
 
     return job.supervise(perform, end)
+
+
+@contained
+def _has_succeeded(record: Any, answer: Any) -> bool:
+    """A worker answers True if the job returned. By then, one that repeats is queued again."""
+    from rq import Retry
+
+    return not isinstance(record._result, Retry) if answer is True else record._status == "finished"
 
 
 def _perform(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:

@@ -15,6 +15,9 @@ RQ_TASKS = """
     def crash():
         raise ValueError("private")
 
+    def later():
+        return rq.Retry(1)
+
     def die():
         os.kill(os.getpid(), signal.SIGKILL)
 
@@ -119,3 +122,32 @@ def test_jobs_that_were_abandoned_stopped_expired_or_refused(compare, programs, 
         ("unknown", "cancelled"),
     ]
     assert len(receiver.events("job_submitted")) == 4
+
+
+def test_a_job_that_is_queued_again_ends_as_rq_recorded_it(compare, programs, receiver, redis):
+    programs.write(RQ_TASKS, "tasks.py")
+    source = """
+        import logging, os
+        from redis import Redis
+        from rq import Queue, Repeat
+        import tasks
+
+        logging.disable()
+        queue = Queue(connection=Redis.from_url(os.environ["REDIS_URL"]))
+        queue.connection.flushall()
+        jobs = [
+            queue.enqueue(tasks.add, 1, 2, repeat=Repeat(times=2)),
+            queue.enqueue(tasks.add, 1, 2, repeat=Repeat(times=1, interval=3600)),
+            queue.enqueue(tasks.crash, repeat=Repeat(times=2)),
+            queue.enqueue(tasks.later),
+        ]
+        tasks.Worker([queue], connection=queue.connection).work(burst=True)
+        print(*(result.type.name for job in jobs for result in job.results()))
+    """
+    recorded = [*["SUCCESSFUL"] * 4, "FAILED", "MAX_RETRIES_EXCEEDED", "RETRIED"]
+    assert compare(source).split() == recorded
+    assert endings(receiver) == [
+        *[("add", "completed")] * 4,
+        ("crash", "failed"),
+        *[("later", "failed")] * 2,
+    ]
