@@ -1,14 +1,12 @@
 """Says at exit what we could not see: rules that heard nothing, and frameworks that we lack."""
 
-import sys
 from collections.abc import Iterator
-from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 from otelhooks.core.text import some
 from otelhooks.loading import blind_spots
 from otelhooks.loading.loader import loader
-from otelhooks.patching.engine import Patch, is_covered, patches
+from otelhooks.patching.engine import is_covered, patches
 
 if TYPE_CHECKING:
     from otelhooks.telemetry.metrics.totals import Totals
@@ -25,17 +23,13 @@ class RuleInEffect(NamedTuple):
     source: str
     if_silent: str
     """The likely cause if it hears nothing. Empty if an integration covers the target instead."""
-    bypassed_by: str
 
 
 def rules_in_effect() -> Iterator[RuleInEffect]:
     for patch in list(patches):
         if patch._label in _KINDS and patch.status == "applied":
             if_silent = "" if is_covered(patch._subject) else patch._if_silent
-            bypassed_by = ", ".join(_early_imports(patch))
-            yield RuleInEffect(
-                patch._label, patch.target, patch._source_name, if_silent, bypassed_by
-            )
+            yield RuleInEffect(patch._label, patch.target, patch._source_name, if_silent)
 
 
 def notes(summary: bool, totals: "Totals") -> Iterator[str]:
@@ -57,8 +51,6 @@ def _flaws(rule: RuleInEffect, totals: "Totals") -> Iterator[str]:
             yield f"timed no subscriber: {rule.if_silent}"
     elif not totals.has_events_from(rule.source) and rule.if_silent:
         yield f"heard nothing: {rule.if_silent}"
-    if rule.bypassed_by:
-        yield f"misses calls of {rule.bypassed_by}: imported by name before the patch"
     if tasks := totals.histories.with_gaps(rule.source):
         yield (
             f"has a gap in the history of {some(len(tasks), 'task')} "
@@ -71,13 +63,3 @@ def _flaws(rule: RuleInEffect, totals: "Totals") -> Iterator[str]:
             f"heard of {some(waiting, 'job')} that never started: if a worker ran them, run it "
             "under otelhooks too, and name its method with `run`"
         )
-
-
-def _early_imports(patch: Patch) -> Iterator[str]:
-    """The names that other modules imported before the patch, which still bypass our wrapper."""
-    wrapped = [vars(m)[name] for m, name in patch._wrapped if isinstance(m, ModuleType)]
-    originals = {id(f.__wrapped__): f.__wrapped__ for f in wrapped if hasattr(f, "__wrapped__")}
-    for name, module in list(sys.modules.items()) if originals else ():
-        for attribute, value in list(vars(module).items()) if type(module) is ModuleType else ():
-            if id(value) in originals and value.__module__ != name:
-                yield f"{name}.{attribute}"

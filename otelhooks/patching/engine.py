@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import wrapt
 
-from otelhooks.core.faults import warn_once
+from otelhooks.core.faults import contained, warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.patching import proxies, script_classes
 from otelhooks.patching.off_switch import BOARD_EVENTS, JOB_EVENTS, WAITING, Events, off_switch
@@ -120,6 +120,29 @@ class Patch:
             self._give_up(str(error) if plain else repr(error))
         else:
             self.status, self.reason = "applied", None
+            if not self._loss:
+                self._warn_of_early_imports()
+
+    @contained
+    def _warn_of_early_imports(self) -> None:
+        """A name that another module imported before the patch still bypasses our wrapper."""
+        ours = [vars(owner)[name] for owner, name in self._wrapped if is_a(owner, ModuleType)]
+        originals = {id(each.__wrapped__) for each in ours if hasattr(each, "__wrapped__")}
+        if not originals:
+            return
+        early = {
+            f"{module.__name__}.{name}"
+            for module in list(sys.modules.values())
+            if type(module) is ModuleType
+            for name, value in list(vars(module).items())
+            if id(value) in originals and value.__module__ != module.__name__
+        }
+        if early:
+            message = (
+                "otelhooks: the rule for %s misses calls of %s: imported by name before the patch. "
+                "Patch before that import, or call it through its module"
+            )
+            warn_once((self._label, self.target), message, self.target, ", ".join(sorted(early)))
 
     def _give_up(self, reason: str) -> None:
         self.status, self.reason = "missing", reason

@@ -125,16 +125,21 @@ def test_a_gap_and_a_job_that_never_started(notes):
     ]
 
 
-def test_a_function_that_was_imported_before_its_patch(notes):
-    source = """
-        from shop import move_task as move
-        import otelhooks, shop
-        otelhooks.patch_kanban(shop)
-        shop.create_task(1)
+@pytest.mark.parametrize("setup", ["", "otelhooks.configure()"])
+@pytest.mark.parametrize(("kind", "name"), [("kanban", "move_task"), ("jobs", "submit")])
+def test_a_function_imported_before_its_patch_is_named_at_once(programs, setup, kind, name):
+    programs.write(SHOP + "\n    def submit(function): ...", "shop.py")
+    source = f"""
+        from shop import {name} as early, tasks
+        import otelhooks, shop, sys
+        {setup}
+        otelhooks.patch_{kind}(shop)
+        from shop import {name} as late
+        print("patched", file=sys.stderr)
     """
-    assert notes(source) == [
-        "shop misses calls of __main__.move: imported by name before the patch"
-    ]
+    before, after = programs.python(source).stderr.split("patched\n")
+    assert "the rule for shop misses calls of __main__.early: imported by name" in before
+    assert "misses calls" not in after
 
 
 def test_what_the_workers_applied_and_heard_counts(notes):
