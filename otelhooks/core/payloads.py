@@ -142,7 +142,7 @@ class _InExtra:
 class JobCompletedInput(JobInput):
     """The payload of `job_completed`.
 
-    Its `status` is `completed`, `failed`, `cancelled` or `lost`.
+    Its `status` is `completed`, `failed`, `cancelled`, `lost` or `unknown`.
     For a PraisonAI job, `deliver`, `platform`, `chat_id` and `thread_id` say where the result goes.
     """
 

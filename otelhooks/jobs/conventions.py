@@ -1,7 +1,9 @@
 """The conventions of job managers: what each method does, and how a job's status is read."""
 
 import re
+from collections.abc import Mapping
 
+from otelhooks.core.faults import contained
 from otelhooks.core.interrupts import suppress
 from otelhooks.jobs.job import JobEnding
 from otelhooks.patching.introspect import field, label, parameters
@@ -30,9 +32,11 @@ _ENDINGS: dict[str | None, JobEnding] = {
 
 
 def role_of(name: str, rule: JobsRule) -> str | None:
-    named = (role for role, key in KEYS.items() if name in getattr(rule, key))
-    conventional = (role for role, names in _ROLES.items() if re.fullmatch(names, name))
-    return None if name in rule.ignore else next(named, None) or next(conventional, None)
+    named = next((role for role, key in KEYS.items() if name in getattr(rule, key)), None)
+    usual = next((role for role, names in _ROLES.items() if re.fullmatch(names, name)), None)
+    if (named, usual) == ("failed", "run"):  # The rule says that it raises its job's error.
+        named = None
+    return None if name in rule.ignore else named or usual
 
 
 def getter_name(manager: object, rule: JobsRule) -> str | None:
@@ -62,8 +66,26 @@ def job_ending(status: str | None) -> JobEnding | None:
     return _ENDINGS.get(status)
 
 
-def status_in(record: object) -> str | None:
+def ending_told(arguments: Mapping[str, object], implied: JobEnding) -> JobEnding:
+    """How a call such as `finish_job(job, status)` says that a job ended, whatever its name."""
+    status = status_in(arguments)
+    if ending := job_ending(status):
+        return ending
+    if implied != "completed":
+        return implied
+    if arguments.get("error") or field(arguments, ("success", "ok")) is False:
+        return "failed"
+    return implied if status is None else "unknown"
+
+
+def status_in(record: object, default: object = None) -> str | None:
     with suppress(Exception):
-        status = field(record, ("status", "state")) or record
+        status = field(record, ("status", "state")) or default
         return None if status is None else str(label(status)).lower()
     return None
+
+
+@contained
+def stored_status(record: object) -> str | None:
+    """The status that a record holds. A property is not read, since it may run a query."""
+    return status_in(record if isinstance(record, dict) else getattr(record, "__dict__", None))

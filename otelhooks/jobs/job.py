@@ -29,7 +29,7 @@ from otelhooks.patching.proxies import StandIn
 
 T = TypeVar("T")
 
-JobEnding = Literal["completed", "failed", "cancelled", "lost"]
+JobEnding = Literal["completed", "failed", "cancelled", "lost", "unknown"]
 
 Stamp = Mapping[str, Any]
 """Plain JSON: the submitter's trace as `carrier`, and as `at` the time when the wait began."""
@@ -39,6 +39,7 @@ _OUTCOMES: dict[JobEnding, Outcome] = {
     "failed": "error",
     "lost": "error",
     "cancelled": "cancelled",
+    "unknown": "allow",
 }
 
 

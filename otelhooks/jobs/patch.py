@@ -9,16 +9,18 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Unpack
 
 from otelhooks import rules
-from otelhooks.core.faults import contained
+from otelhooks.core.faults import contained, warn_once
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.jobs.conventions import (
     KEYS,
+    ending_told,
     getter_name,
     id_fields,
     job_ending,
     role_of,
     status_in,
+    stored_status,
 )
 from otelhooks.jobs.followed import Followed
 from otelhooks.jobs.job import Job, JobEnding
@@ -47,9 +49,9 @@ from otelhooks.rules import JobsRule
 if TYPE_CHECKING:
     from otelhooks.keywords import JobsKeywords
 
-_ASSUMED = (
-    "as run; the ending is assumed: a job has completed unless this raises. "
-    "If it catches errors, say where they go, with fail, error_field or get"
+_UNSEEN = (
+    "it may have caught the job's error, so the ending is unknown. Say where errors go, with fail, "
+    "error_field or get. If it raises them, name it under fail"
 )
 _NO_RESULT = object()
 _CALLBACK = re.compile(r"on_\w+|\w*callback")
@@ -102,7 +104,9 @@ def _explain_endings(patch: Patch, target: Any, rule: JobsRule) -> None:
         patch._findings[getter] = "called", "to read how a job ended"
     if not (getter or rule.error_field or "failed" in roles.values()):
         for name in (name for name, role in roles.items() if role == "run"):
-            patch._findings[name] = "wrapped", _ASSUMED
+            if name not in rule.fail:
+                unless = "as run; if it returns without setting the job's status"
+                patch._findings[name] = "wrapped", f"{unless}, {_UNSEEN}"
 
 
 class _Managers:
@@ -115,6 +119,7 @@ class _Managers:
         self._module = target if isinstance(target, ModuleType) else None
         self._id_fields = id_fields(rule)
         self._followed = Followed()
+        self._has_fail_method = False
 
     def choose(self, patch: Patch, name: str, function: Any) -> Wrapper | None:
         role = role_of(name, self._rule)
@@ -122,6 +127,7 @@ class _Managers:
             note_unnamed(patch, name, self._rule.ignore)
             return None
         patch._findings[name] = "wrapped", f"as {KEYS.get(role, 'complete')}"
+        self._has_fail_method |= role == "failed"
 
         def sync(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
             if role == "run":
@@ -222,12 +228,14 @@ class _Managers:
             if not submission.has_function:
                 job.start()
             return
-        status = status_in(self._record(call.manager, submission.key or job.id))
+        record, arguments = self._record(call.manager, submission.key or job.id), call.arguments()
+        ending = job_ending(status := status_in(record, record))
+        # The worker's own report holds, even if the job is already queued for its next run.
+        is_believed = status is None or (role != "cancel" and running.get() is submission)
         # A function that is already running may ignore the request, so wait for how it ends.
-        if status is None and not (submission.has_function and job.started_at is not None):
-            status = "cancelled" if role == "cancel" else role
-        if ending := job_ending(status):
-            arguments = call.arguments()
+        if is_believed and not (submission.has_function and job.started_at is not None):
+            ending = ending or ending_told(arguments, job_ending(role) or "cancelled")
+        if ending:
             job.end(ending, arguments.get("result"), arguments.get("error"))
 
     @contained
@@ -237,24 +245,49 @@ class _Managers:
         given = (*call.args, *call.kwargs.values(), sys.exception())
         error = next((each for each in given if isinstance(each, BaseException)), None)
         if submission is not None:
-            submission.job.end("failed", error=error or call.arguments().get("error"))
+            arguments = call.arguments()
+            ending = ending_told(arguments, "failed")
+            submission.job.end(ending, arguments.get("result"), error or arguments.get("error"))
 
     def _run(self, method: Any, manager: Any, args: Any, kwargs: Any) -> Any:
         call = _ManagerCall(self._module or manager, method, args, kwargs)
         submission = self._to_run(call)
         if submission is None:
             return method(*args, **kwargs)
+        given = next(iter((*args, *kwargs.values())), None)
+        status_before = stored_status(given)
 
         def end(job: Job, ending: JobEnding, result: Any = None, error: Any = None) -> None:
-            # Workers often catch the job's error, and only note it in its record.
-            record = None if error else self._record(call.manager, submission.key or job.id)
-            if not error and (error := self._error_in(record, *args, *kwargs.values(), result)):
-                ending = "failed"
-            else:
-                ending = job_ending(status_in(record)) or ending
+            if error is None and not job.ended:
+                # Workers often catch the job's error, and only note it in its record.
+                record = self._record(call.manager, submission.key or job.id)
+                status = status_in(record, record)
+                if status is None and stored_status(given) != status_before:
+                    status = stored_status(given)
+                ending, error = self._ending(call, status, record, result) or ("unknown", None)
             job.end(ending, result, error)
 
         return submission.run(partial(method, *args, **kwargs), end)
+
+    @contained
+    def _ending(
+        self, call: "_ManagerCall", status: str | None, *outcome: object
+    ) -> tuple[JobEnding, Any]:
+        """The ending and the error of a job whose `run` has returned."""
+        rule, values = self._rule, (*outcome, *call.args, *call.kwargs.values())
+        records = [
+            each for each in values if rule.error_field and not (each is None or is_id(each))
+        ]
+        if error := next(filter(None, (field(each, rule.error_field) for each in records)), None):
+            return "failed", error
+        if ending := job_ending(status):
+            return ending, None
+        # A `fail_job` that the rule doesn't name may be only for the last of several tries.
+        if records or rule.fail or (self._has_fail_method and status is None):
+            return "completed", None
+        name = f"{self._source}.{call.method.__name__}"
+        warn_once(name, "otelhooks: %s returned, but %s", name, _UNSEEN)
+        return "unknown", None
 
     @contained
     def _to_run(self, call: "_ManagerCall") -> Submission | None:
@@ -273,11 +306,6 @@ class _Managers:
             submission.key, submission.id = key, self._shown(call)
             self._followed.add_unknown(call.manager, submission)
         return None if submission.has_function else submission
-
-    @contained
-    def _error_in(self, *records: object) -> Any:
-        names = [self._rule.error_field] if self._rule.error_field else []
-        return next(filter(None, (field(record, names) for record in records)), None)
 
     def _is_covered(self, call: "_ManagerCall") -> bool:
         return self._registry is default and is_covered(call.manager)

@@ -76,12 +76,12 @@ def test_doctor_lists_a_stores_methods_and_suggests_better_rules(programs):
     assert (rows["id"], rows["state"], rows["table chores"]) == ("the id", "the status", "applied")
 
 
-@pytest.mark.parametrize("key", ["", 'error_field = "error"'])
-def test_doctor_says_when_an_ending_is_assumed(programs, key):
+@pytest.mark.parametrize("key", ["", 'error_field = "error"', 'fail = "run_job"'])
+def test_doctor_says_when_an_ending_would_be_unknown(programs, key):
     programs.write(SHOP, "shop.py")
     rows = rule_rows(programs, f'[[jobs]]\ntarget = "shop:Queue"\n{key}')
     assert rows["enqueue"] == "wrapped as submit"
-    assert ("the ending is assumed" in rows["run_job"]) == (not key)
+    assert ("the ending is unknown" in rows["run_job"]) == (not key)
 
 
 @pytest.fixture(params=["summary", "warning"])

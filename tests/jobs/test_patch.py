@@ -170,7 +170,7 @@ def test_a_method_that_may_take_a_job_away_is_never_called(heard, getter):
     for name in "abc":
         jobs.submit({"id": name})
     jobs.run_job(jobs.pop(0))
-    assert (jobs, heard[-1].status) == ([{"id": "b"}, {"id": "c"}], "completed")
+    assert (jobs, heard[-1].status) == ([{"id": "b"}, {"id": "c"}], "unknown")
 
 
 @pytest.mark.parametrize(("getter", "rule"), [("get_job", {}), ("get", {"get": "get"})])
@@ -378,6 +378,118 @@ def test_a_rule_can_say_where_a_swallowed_error_goes(heard, rule, is_async):
     ends = [event for event in heard if event.event_name == "job_completed"]
     assert [event.status for event in ends] == ["completed", "failed"]
     assert "division by zero" in ends[1].error
+
+
+def endings(heard):
+    return [event.status for event in heard if event.event_name == "job_completed"]
+
+
+def test_a_worker_that_may_have_swallowed_an_error_is_not_said_to_have_completed(heard, caplog):
+    patch_jobs(Swallowing)
+    for by in (1, 0):
+        Swallowing().run_job({"id": by, "by": by})
+    assert endings(heard) == ["unknown", "unknown"]
+    assert caplog.text.count("Swallowing.run_job returned, but") == 1
+
+
+def test_a_rule_can_say_that_the_worker_raises_its_jobs_errors(heard):
+    class Worker:
+        def run_job(self, job_id):
+            return 1 / job_id
+
+    patch_jobs(Worker, fail="run_job")
+    Worker().run_job(1)
+    with pytest.raises(ZeroDivisionError):
+        Worker().run_job(0)
+    assert endings(heard) == ["completed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "ending"),
+    [
+        ("queued", "SUCCESS", "completed"),
+        ("queued", "CRASHED", "failed"),
+        ("queued", "Revoked", "cancelled"),
+        ("running", "queued", "unknown"),
+        ("done", "done", "unknown"),  # That is left from its last run.
+    ],
+)
+def test_a_status_that_the_worker_sets_on_the_job_is_its_ending(heard, before, after, ending):
+    class Worker:
+        def run_job(self, job):
+            job["status"] = after
+
+    patch_jobs(Worker)
+    Worker().run_job({"id": 1, "status": before})
+    assert endings(heard) == [ending]
+
+
+@pytest.mark.parametrize(
+    ("report", "ending"),
+    [("fail_job", "failed"), ("complete_job", "completed"), ("retry", "unknown")],
+)
+def test_a_job_that_is_already_queued_again_ends_as_its_worker_reported(heard, report, ending):
+    class Manager:
+        def enqueue(self, job_id): ...
+        def fail_job(self, job_id): ...
+        def complete_job(self, job_id): ...
+        def retry(self, job_id): ...
+
+        def run_job(self, job_id):
+            getattr(self, report)(job_id)
+
+        def get_status(self, job_id):
+            return "queued"
+
+    patch_jobs(Manager)
+    (manager := Manager()).enqueue(1)
+    manager.run_job(1)
+    assert endings(heard) == [ending]
+
+
+@pytest.mark.parametrize(
+    ("told", "rule", "ending"),
+    [
+        ({}, {}, "completed"),
+        ({"status": "FAILURE"}, {}, "failed"),
+        ({"status": "bounced"}, {}, "unknown"),
+        ({"error": "it broke"}, {}, "failed"),
+        ({"success": False}, {}, "failed"),
+        ({"status": "succeeded"}, {"fail": "finish_job"}, "completed"),
+        ({"status": 500}, {"fail": "finish_job"}, "failed"),
+    ],
+)
+def test_a_method_for_every_ending_is_heard_out(heard, told, rule, ending):
+    class Manager:
+        def enqueue(self, job_id): ...
+        def finish_job(self, job_id, **how): ...
+
+    patch_jobs(Manager, **rule)
+    (manager := Manager()).enqueue(1)
+    manager.finish_job(1, **told)
+    assert endings(heard) == [ending]
+
+
+def test_a_status_that_takes_a_query_to_read_is_left_alone(heard):
+    class Job:
+        id, status = 1, property(lambda _: queries.append("status"))
+
+    class Worker:
+        def run_job(self, job): ...
+
+    queries = []
+    patch_jobs(Worker)
+    Worker().run_job(Job())
+    assert (endings(heard), queries) == (["unknown"], [])
+
+
+def test_an_error_field_with_no_record_to_look_in_shows_no_success(heard):
+    class Worker:
+        def run_job(self, job_id): ...
+
+    patch_jobs(Worker, error_field="error")
+    Worker().run_job(1)
+    assert endings(heard) == ["unknown"]
 
 
 def test_a_job_that_is_no_longer_followed_is_counted(telemetry, monkeypatch):

@@ -62,7 +62,7 @@ def by_id():
             return repr(error)
 
     manager, ids = Manager(), itertools.count()
-    patch_jobs(Manager)
+    patch_jobs(Manager, fail="run_job")
     return run
 
 
