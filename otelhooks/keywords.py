@@ -73,6 +73,8 @@ class JobsKeywords(TypedDict, total=False):
     """The method that reads one job, or its status, by id."""
     id_field: str
     """The field that holds a job's id."""
+    name_field: str
+    """The argument or field that holds a job's name."""
     error_field: str
     """The field in which the worker notes a job's error."""
 

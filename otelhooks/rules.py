@@ -81,6 +81,7 @@ class JobsRule(Rule):
     ignore: Names = ()
     get: str = ""
     id_field: str = ""
+    name_field: str = ""
     error_field: str = ""
 
 

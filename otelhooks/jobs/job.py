@@ -87,8 +87,7 @@ class Job:
 
         It joins the current trace, or that of `carrier`. `details` go into each of its events.
         """
-        name = work if isinstance(work, str) else _name_of(work)
-        return cls(name, source, details, carrier, time.time())
+        return cls(name_of(work), source, details, carrier, time.time())
 
     @classmethod
     def received(
@@ -330,7 +329,10 @@ def short_lived_forks() -> AbstractContextManager[object]:
     return nullcontext() if probes.active is None else probes.active.short_lived_forks()
 
 
-def _name_of(function: object) -> str:
+def name_of(function: object) -> str:
+    """A job's name, given that or its function."""
+    if isinstance(function, str):
+        return function
     while isinstance(function, partial):
         function = function.func
     name = getattr(function, "__qualname__", None) or type(function).__qualname__

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import sys
+from enum import Enum
 from functools import partial
 from inspect import iscoroutine
 from types import ModuleType
@@ -23,7 +24,7 @@ from otelhooks.jobs.conventions import (
     stored_status,
 )
 from otelhooks.jobs.followed import Followed
-from otelhooks.jobs.job import Job, JobEnding
+from otelhooks.jobs.job import Job, JobEnding, name_of
 from otelhooks.jobs.submission import Submission, running, submitting
 from otelhooks.patching.clean_up import always, despite_an_interrupt
 from otelhooks.patching.engine import (
@@ -41,6 +42,7 @@ from otelhooks.patching.introspect import (
     is_coroutine_function,
     is_id,
     is_refusal,
+    label,
     replace_argument,
 )
 from otelhooks.patching.proxies import Wrapper
@@ -186,7 +188,7 @@ class _Managers:
         function = next((v for v in (*given, *unnamed) if callable(v) or iscoroutine(v)), None)
         if function is None and (known := self._find(call)) and not known.job.ended:
             return None  # `start_job(id)`, for a job that was submitted earlier.
-        work = self._name(call) if function is None else function
+        work = self._name(call, function)
         job = Job.new(work, self._source)
         job._registry = self._registry
         submission = Submission(job, arguments.get("job_id"))
@@ -198,7 +200,10 @@ class _Managers:
     @contained
     def _accept(self, call: "_ManagerCall", submission: Submission) -> None:
         result = None if call.result is _NO_RESULT else call.result
+        if isinstance(result, list) and not (submission.has_function or self._is_named(call)):
+            return  # A scheduler's `schedule()`, which lists the jobs that have fallen due.
         job_id = shown = self._id_of(result)
+        submission.job.name = self._name_in(result) or submission.job.name
         known = self._followed.find(call.manager, job_id)
         if (
             known is not None
@@ -296,12 +301,17 @@ class _Managers:
         if submission is None and inline is not None and not inline.returned.is_set():
             submission = inline
         if submission is None:
+            # A function is followed by its stand-in, unless the rule points to a record beside it.
             takes_function = any(map(callable, (*call.args, *call.kwargs.values())))
-            if takes_function or self._is_covered(call) or (key := self._id_in(call)) is None:
+            if takes_function and self._id_at_path(call) is None:
+                return None
+            if self._is_covered(call) or (key := self._id_in(call)) is None:
                 return None
             submission = self._followed.wait_for(call.manager, key)
         if submission is None:
-            submission = Submission(Job(self._name(call), self._source, {}))
+            record = self._record(call.manager, key) if self._rule.name_field else None
+            name = self._name_in(record) or self._name(call)
+            submission = Submission(Job(name, self._source, {}))
             submission.job._registry = self._registry
             submission.key, submission.id = key, self._shown(call)
             self._followed.add_unknown(call.manager, submission)
@@ -310,10 +320,20 @@ class _Managers:
     def _is_covered(self, call: "_ManagerCall") -> bool:
         return self._registry is default and is_covered(call.manager)
 
+    def _is_named(self, call: "_ManagerCall") -> bool:
+        return call.method.__name__ in self._rule.submit
+
     def _find(self, call: "_ManagerCall") -> Submission | None:
         return self._followed.find(call.manager, self._id_in(call))
 
+    def _id_at_path(self, call: "_ManagerCall") -> Any:
+        """The id, if the rule's `id_field` begins with a parameter, as `message.task_id` does."""
+        path = self._rule.id_field
+        return self._id_of(field(call.arguments(), path)) if "." in path else None
+
     def _id_in(self, call: "_ManagerCall") -> Any:
+        if (job_id := self._id_at_path(call)) is not None:
+            return job_id
         arguments = call.arguments()
         values = (*(arguments[n] for n in self._id_fields if n in arguments), *arguments.values())
         return self._id_of(values[0]) if values else None
@@ -333,15 +353,31 @@ class _Managers:
             return hashlib.sha256(job_id.encode(errors="replace")).hexdigest()[:16]
         return job_id
 
-    def _name(self, call: "_ManagerCall") -> str:
+    def _name(self, call: "_ManagerCall", function: object = None) -> str:
         """The job's name, from the call's arguments or its `job` or `task` argument.
 
-        We look no deeper, since a `name` in the job's payload may be a person's.
+        Unless the rule says so, we look no deeper: a `name` in the job's payload may be a person's.
         """
         arguments = call.arguments()
         records = (arguments, *(arguments[name] for name in ("job", "task") if name in arguments))
+        if named := self._name_in(*records, next(iter(arguments.values()), None)):
+            return named
+        if function is not None:
+            return name_of(function)
         names = (field(record, ("job_name", "name", "kind")) for record in records)
         return next((name for name in names if isinstance(name, str)), self._source)
+
+    def _name_in(self, *records: object) -> str | None:
+        """The name at the rule's `name_field`. Any other object's text may show its arguments."""
+        for record in records if self._rule.name_field else ():
+            name = (
+                None if is_id(record) else field(record, self._rule.name_field)
+            )  # No `str.title`.
+            if isinstance(name, str | Enum):
+                return label(name)
+            if callable(name):
+                return name_of(name)
+        return None
 
     def _record(self, manager: object, job_id: object) -> Any:
         with suppress(Exception):

@@ -1,4 +1,5 @@
 import asyncio
+import enum
 import gc
 import pickle
 import queue
@@ -503,3 +504,75 @@ def test_a_job_that_is_no_longer_followed_is_counted(telemetry, monkeypatch):
     for job_id in range(1, 4):
         manager.submit_job(job_id)
     assert telemetry.dropped() == {("delivery", "too_many"): 1}
+
+
+class Kind(enum.Enum):
+    MAIL = "mail"
+
+
+@pytest.mark.parametrize(
+    ("name_field", "given", "name"),
+    [
+        ("what", "mail", "mail"),
+        ("what", Kind.MAIL, "mail"),
+        ("title", {"title": "mail"}, "mail"),
+        ("what.spec.handler", {"spec": {"handler": divmod}}, "divmod"),
+        ("route", "anything", "as stored"),
+        ("what", {"to": "a private address"}, "Queue"),
+        ("title", "some text", "Queue"),
+    ],
+)
+def test_a_rule_can_say_where_a_jobs_name_is(heard, name_field, given, name):
+    class Queue:
+        def enqueue(self, what):
+            return {"id": 1, "route": "as stored"}
+
+        def run_job(self, job_id): ...
+
+    patch_jobs(Queue, name_field=name_field)
+    (manager := Queue()).enqueue(given)
+    manager.run_job(1)
+    assert [event.job_name for event in heard] == [name] * 3
+
+
+def test_the_rules_name_comes_before_the_functions(heard):
+    class Inline:
+        def submit(self, function, label=None):
+            function()
+
+    patch_jobs(Inline, name_field="label")
+    Inline().submit(dict, label="mail")
+    Inline().submit(dict)
+    assert [event.job_name for event in heard] == ["mail"] * 3 + ["dict"] * 3
+
+
+def test_a_worker_that_gets_only_an_id_reads_the_jobs_name(heard):
+    class Worker:
+        def run_job(self, job_id): ...
+
+        def get_job(self, job_id):
+            return {"handler": "mail", "status": "done"}
+
+    patch_jobs(Worker, name_field="handler")
+    Worker().run_job(1)
+    assert [event.job_name for event in heard] == ["mail"] * 2
+
+
+def test_a_rule_can_point_to_a_record_beside_the_jobs_function(heard):
+    class Receiver:
+        def run_job(self, target, message):
+            return {"error": target()}
+
+    patch_jobs(Receiver, id_field="message.id", name_field="message.task", error_field="error")
+    Receiver().run_job(lambda: "it broke", {"id": "a", "task": "mail"})
+    assert (heard[-1].job_id, heard[-1].job_name, heard[-1].status) == ("a", "mail", "failed")
+
+
+def test_a_scheduler_that_lists_due_jobs_has_submitted_none(heard):
+    class Queue:
+        def schedule(self, lock):
+            return []
+
+    patch_jobs(Queue)
+    Queue().schedule(1)
+    assert heard == []
