@@ -11,7 +11,7 @@ from itertools import islice
 from otelhooks.core import loops
 from otelhooks.core.faults import contained
 from otelhooks.core.unpatched import at_fork
-from otelhooks.jobs.submission import Submission
+from otelhooks.jobs.submission import Submission, submitting
 from otelhooks.patching.clean_up import locked
 from otelhooks.patching.in_order import report_dropped
 
@@ -25,7 +25,18 @@ class Followed:
     def __init__(self) -> None:
         self._by_id: OrderedDict[tuple[int, str], Submission] = OrderedDict()
         self._reset()
-        at_fork(after_in_child=self._reset)
+        at_fork(before=self._before_fork, after_in_child=self._in_child)
+
+    @contained
+    def _before_fork(self) -> None:
+        """A child can't learn what `submit` will return here, so its function needs an id now."""
+        for submission in list(self._in_flight):
+            if submission.has_function:
+                submission.pin()
+
+    def _in_child(self) -> None:
+        submitting.set(None)  # That call returns only in the parent, so no event may wait for it.
+        self._reset()
 
     def _reset(self) -> None:
         self._lock = threading.RLock()

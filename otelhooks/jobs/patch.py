@@ -56,6 +56,7 @@ _UNSEEN = (
     "error_field or get. If it raises them, name it under fail"
 )
 _NO_RESULT = object()
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CALLBACK = re.compile(r"on_\w+|\w*callback")
 
 
@@ -345,11 +346,12 @@ class _Managers:
     def _shown(self, call: "_ManagerCall") -> Any:
         """The id to announce.
 
-        Text is hashed unless its parameter is named as an id: it may be a prompt.
+        Text is hashed unless it is a UUID, or its parameter is named as an id: it may be a prompt.
         """
         job_id = self._id_in(call)
         passed = [name for name, value in call.arguments().items() if value is job_id]
-        if isinstance(job_id, str) and passed and not passed[0].endswith(("id", *self._id_fields)):
+        is_text = isinstance(job_id, str) and not _UUID.fullmatch(job_id)
+        if is_text and passed and not passed[0].endswith(("id", *self._id_fields)):
             return hashlib.sha256(job_id.encode(errors="replace")).hexdigest()[:16]
         return job_id
 

@@ -87,7 +87,7 @@ class Submission:
         self._has_future = future is not None
         if not self.returned.is_set():
             self._accepted = self.job
-            self._pin(job_id)
+            self.pin(job_id)
             self.returned.set()
         if self._accepted is not None:
             self._accepted.submitted(self.id)
@@ -103,9 +103,11 @@ class Submission:
         """Whether it is being submitted in another thread than the caller's."""
         return threading.get_ident() != self._origin[1]
 
-    def _pin(self, job_id: object = None) -> object:
+    def pin(self, job_id: object = None) -> object:
+        """The job's id. The first call settles it, whichever thread makes that."""
+        job_id = f"{random_id(64):016x}" if job_id is None else job_id
         if self.id is None:
-            self.id = f"{random_id(64):016x}" if job_id is None else job_id
+            self.id = job_id
         return self.id
 
     @contained
@@ -133,7 +135,7 @@ class Submission:
     def _elsewhere(self, function: Any) -> Callable[..., Any]:
         job = self.job
         origin = (job.name, job.source, job.carrier, job.submitted_at)
-        return partial(_run_in_child, function, origin, self._pin(), not self._has_future)
+        return partial(_run_in_child, function, origin, self.pin(), not self._has_future)
 
 
 def _run_in_child(
