@@ -174,6 +174,9 @@ class _Managers:
             return
         if submitting.get() is submission:
             submitting.set(call.outer)
+        # A scheduler's own `schedule()` takes no job: it lists those that have fallen due.
+        is_tick = call.method.__name__ == "schedule" and type(call.result) is list
+        is_refused |= is_tick and not submission.has_function
         if not is_refused or submission.job.started_at is not None:
             self._accept(call, submission)
         self._followed.returned(submission)
@@ -201,8 +204,6 @@ class _Managers:
     @contained
     def _accept(self, call: "_ManagerCall", submission: Submission) -> None:
         result = None if call.result is _NO_RESULT else call.result
-        if isinstance(result, list) and not (submission.has_function or self._is_named(call)):
-            return  # A scheduler's `schedule()`, which lists the jobs that have fallen due.
         job_id = shown = self._id_of(result)
         submission.job.name = self._name_in(result) or submission.job.name
         known = self._followed.find(call.manager, job_id)
@@ -320,9 +321,6 @@ class _Managers:
 
     def _is_covered(self, call: "_ManagerCall") -> bool:
         return self._registry is default and is_covered(call.manager)
-
-    def _is_named(self, call: "_ManagerCall") -> bool:
-        return call.method.__name__ in self._rule.submit
 
     def _find(self, call: "_ManagerCall") -> Submission | None:
         return self._followed.find(call.manager, self._id_in(call))
