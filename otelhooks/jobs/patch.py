@@ -57,6 +57,7 @@ _UNSEEN = (
 )
 _NO_RESULT = object()
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_ONLY_QUEUES = re.compile(r"submit|enqueue|schedule|defer|add|create|queue|apply_async")
 _CALLBACK = re.compile(r"on_\w+|\w*callback")
 
 
@@ -232,7 +233,7 @@ class _Managers:
             return
         job = submission.job
         if role == "submit":
-            if not submission.has_function:
+            if not (submission.has_function or _ONLY_QUEUES.match(call.method.__name__)):
                 job.start()
             return
         record, arguments = self._record(call.manager, submission.key or job.id), call.arguments()

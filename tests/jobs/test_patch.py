@@ -615,3 +615,16 @@ def test_a_job_keeps_one_id_when_its_manager_forks_before_submit_returns(program
     said = programs.python(f"{FORKING}\n    Manager().{call}").stdout.split()
     assert sorted(said[::2]) == ["job_completed", "job_started", "job_submitted"]
     assert len(set(said[1::2])) == 1
+
+
+def test_a_waiting_job_is_started_by_start_job_but_not_by_queueing_it_again(heard):
+    class Manager:
+        def enqueue(self, job_id): ...
+        def start_job(self, job_id): ...
+
+    patch_jobs(Manager)
+    (manager := Manager()).enqueue(1)
+    manager.enqueue(1)
+    assert story(heard) == [SUBMITTED]
+    manager.start_job(1)
+    assert story(heard) == [SUBMITTED, STARTED]
