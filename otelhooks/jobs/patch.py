@@ -193,8 +193,7 @@ class _Managers:
         function = next((v for v in (*given, *unnamed) if callable(v) or iscoroutine(v)), None)
         if function is None and (known := self._find(call)) and not known.job.ended:
             return None  # `start_job(id)`, for a job that was submitted earlier.
-        work = self._name(call, function)
-        job = Job.new(work, self._source)
+        job = Job.new(self._name(call, function), self._source)
         job._registry = self._registry
         submission = Submission(job, arguments.get("job_id"))
         if function is not None:
@@ -371,9 +370,8 @@ class _Managers:
     def _name_in(self, *records: object) -> str | None:
         """The name at the rule's `name_field`. Any other object's text may show its arguments."""
         for record in records if self._rule.name_field else ():
-            name = (
-                None if is_id(record) else field(record, self._rule.name_field)
-            )  # No `str.title`.
+            # Text is no record, though it has methods such as `title`.
+            name = None if is_id(record) else field(record, self._rule.name_field)
             if isinstance(name, str | Enum):
                 return label(name)
             if callable(name):
