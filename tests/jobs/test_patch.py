@@ -1,4 +1,5 @@
 import asyncio
+import enum
 import gc
 import pickle
 import queue
@@ -170,7 +171,7 @@ def test_a_method_that_may_take_a_job_away_is_never_called(heard, getter):
     for name in "abc":
         jobs.submit({"id": name})
     jobs.run_job(jobs.pop(0))
-    assert (jobs, heard[-1].status) == ([{"id": "b"}, {"id": "c"}], "completed")
+    assert (jobs, heard[-1].status) == ([{"id": "b"}, {"id": "c"}], "unknown")
 
 
 @pytest.mark.parametrize(("getter", "rule"), [("get_job", {}), ("get", {"get": "get"})])
@@ -380,6 +381,118 @@ def test_a_rule_can_say_where_a_swallowed_error_goes(heard, rule, is_async):
     assert "division by zero" in ends[1].error
 
 
+def endings(heard):
+    return [event.status for event in heard if event.event_name == "job_completed"]
+
+
+def test_a_worker_that_may_have_swallowed_an_error_is_not_said_to_have_completed(heard, caplog):
+    patch_jobs(Swallowing)
+    for by in (1, 0):
+        Swallowing().run_job({"id": by, "by": by})
+    assert endings(heard) == ["unknown", "unknown"]
+    assert caplog.text.count("Swallowing.run_job returned, but") == 1
+
+
+def test_a_rule_can_say_that_the_worker_raises_its_jobs_errors(heard):
+    class Worker:
+        def run_job(self, job_id):
+            return 1 / job_id
+
+    patch_jobs(Worker, fail="run_job")
+    Worker().run_job(1)
+    with pytest.raises(ZeroDivisionError):
+        Worker().run_job(0)
+    assert endings(heard) == ["completed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "ending"),
+    [
+        ("queued", "SUCCESS", "completed"),
+        ("queued", "CRASHED", "failed"),
+        ("queued", "Revoked", "cancelled"),
+        ("running", "queued", "unknown"),
+        ("done", "done", "unknown"),  # That is left from its last run.
+    ],
+)
+def test_a_status_that_the_worker_sets_on_the_job_is_its_ending(heard, before, after, ending):
+    class Worker:
+        def run_job(self, job):
+            job["status"] = after
+
+    patch_jobs(Worker)
+    Worker().run_job({"id": 1, "status": before})
+    assert endings(heard) == [ending]
+
+
+@pytest.mark.parametrize(
+    ("report", "ending"),
+    [("fail_job", "failed"), ("complete_job", "completed"), ("retry", "unknown")],
+)
+def test_a_job_that_is_already_queued_again_ends_as_its_worker_reported(heard, report, ending):
+    class Manager:
+        def enqueue(self, job_id): ...
+        def fail_job(self, job_id): ...
+        def complete_job(self, job_id): ...
+        def retry(self, job_id): ...
+
+        def run_job(self, job_id):
+            getattr(self, report)(job_id)
+
+        def get_status(self, job_id):
+            return "queued"
+
+    patch_jobs(Manager)
+    (manager := Manager()).enqueue(1)
+    manager.run_job(1)
+    assert endings(heard) == [ending]
+
+
+@pytest.mark.parametrize(
+    ("told", "rule", "ending"),
+    [
+        ({}, {}, "completed"),
+        ({"status": "FAILURE"}, {}, "failed"),
+        ({"status": "bounced"}, {}, "unknown"),
+        ({"error": "it broke"}, {}, "failed"),
+        ({"success": False}, {}, "failed"),
+        ({"status": "succeeded"}, {"fail": "finish_job"}, "completed"),
+        ({"status": 500}, {"fail": "finish_job"}, "failed"),
+    ],
+)
+def test_a_method_for_every_ending_is_heard_out(heard, told, rule, ending):
+    class Manager:
+        def enqueue(self, job_id): ...
+        def finish_job(self, job_id, **how): ...
+
+    patch_jobs(Manager, **rule)
+    (manager := Manager()).enqueue(1)
+    manager.finish_job(1, **told)
+    assert endings(heard) == [ending]
+
+
+def test_a_status_that_takes_a_query_to_read_is_left_alone(heard):
+    class Job:
+        id, status = 1, property(lambda _: queries.append("status"))
+
+    class Worker:
+        def run_job(self, job): ...
+
+    queries = []
+    patch_jobs(Worker)
+    Worker().run_job(Job())
+    assert (endings(heard), queries) == (["unknown"], [])
+
+
+def test_an_error_field_with_no_record_to_look_in_shows_no_success(heard):
+    class Worker:
+        def run_job(self, job_id): ...
+
+    patch_jobs(Worker, error_field="error")
+    Worker().run_job(1)
+    assert endings(heard) == ["unknown"]
+
+
 def test_a_job_that_is_no_longer_followed_is_counted(telemetry, monkeypatch):
     class Remote:
         def submit_job(self, job_id):
@@ -391,3 +504,127 @@ def test_a_job_that_is_no_longer_followed_is_counted(telemetry, monkeypatch):
     for job_id in range(1, 4):
         manager.submit_job(job_id)
     assert telemetry.dropped() == {("delivery", "too_many"): 1}
+
+
+class Kind(enum.Enum):
+    MAIL = "mail"
+
+
+@pytest.mark.parametrize(
+    ("name_field", "given", "name"),
+    [
+        ("what", "mail", "mail"),
+        ("what", Kind.MAIL, "mail"),
+        ("title", {"title": "mail"}, "mail"),
+        ("what.spec.handler", {"spec": {"handler": divmod}}, "divmod"),
+        ("route", "anything", "as stored"),
+        ("what", {"to": "a private address"}, "Queue"),
+        ("title", "some text", "Queue"),
+    ],
+)
+def test_a_rule_can_say_where_a_jobs_name_is(heard, name_field, given, name):
+    class Queue:
+        def enqueue(self, what):
+            return {"id": 1, "route": "as stored"}
+
+        def run_job(self, job_id): ...
+
+    patch_jobs(Queue, name_field=name_field)
+    (manager := Queue()).enqueue(given)
+    manager.run_job(1)
+    assert [event.job_name for event in heard] == [name] * 3
+
+
+def test_the_rules_name_comes_before_the_functions(heard):
+    class Inline:
+        def submit(self, function, label=None):
+            function()
+
+    patch_jobs(Inline, name_field="label")
+    Inline().submit(dict, label="mail")
+    Inline().submit(dict)
+    assert [event.job_name for event in heard] == ["mail"] * 3 + ["dict"] * 3
+
+
+def test_a_worker_that_gets_only_an_id_reads_the_jobs_name(heard):
+    class Worker:
+        def run_job(self, job_id): ...
+
+        def get_job(self, job_id):
+            return {"handler": "mail", "status": "done"}
+
+    patch_jobs(Worker, name_field="handler")
+    Worker().run_job(1)
+    assert [event.job_name for event in heard] == ["mail"] * 2
+
+
+def test_a_rule_can_point_to_a_record_beside_the_jobs_function(heard):
+    class Receiver:
+        def run_job(self, target, message):
+            return {"error": target()}
+
+    patch_jobs(Receiver, id_field="message.id", name_field="message.task", error_field="error")
+    Receiver().run_job(lambda: "it broke", {"id": "a", "task": "mail"})
+    assert (heard[-1].job_id, heard[-1].job_name, heard[-1].status) == ("a", "mail", "failed")
+
+
+def test_a_scheduler_that_lists_due_jobs_has_submitted_none(heard):
+    class Queue:
+        def schedule(self, lock):
+            return []
+
+    patch_jobs(Queue)
+    Queue().schedule(1)
+    assert heard == []
+
+
+FORKING = """
+    import multiprocessing, os, threading, uuid
+    import otelhooks
+
+    def fork(target, *args):
+        child = multiprocessing.get_context("fork").Process(target=target, args=args)
+        child.start()
+        child.join()
+
+    class Manager:
+        def submit(self, function):
+            fork(function)
+
+        def spawn(self, function):
+            fork(function)
+            return "its-own-id"
+
+        def launch(self, function):
+            (thread := threading.Thread(target=fork, args=[function])).start()
+            thread.join()
+
+        def enqueue(self, function_name):
+            fork(self.run_job, key := str(uuid.uuid4()))
+            return key
+
+        def run_job(self, job): ...
+
+    otelhooks.patch_jobs(Manager, fail="run_job")
+    otelhooks.add_hook("job_*", lambda job: print(job.event_name, job.job_id, flush=True))
+"""
+
+
+@pytest.mark.parametrize("call", ["submit(dict)", "spawn(dict)", "launch(dict)", "enqueue('a')"])
+def test_a_job_keeps_one_id_when_its_manager_forks_before_submit_returns(programs, call):
+    said = programs.python(f"{FORKING}\n    Manager().{call}").stdout.split()
+    assert sorted(said[::2]) == ["job_completed", "job_started", "job_submitted"]
+    assert len(set(said[1::2])) == 1
+
+
+def test_a_waiting_job_is_started_by_start_job_but_not_by_queueing_it_again(heard):
+    class Manager:
+        def enqueue(self, job_id): ...
+        def start_job(self, job_id): ...
+
+    patch_jobs(Manager)
+    (manager := Manager()).enqueue(1)
+    manager.enqueue(1)
+    assert story(heard) == [SUBMITTED]
+    manager.start_job(1)
+    assert story(heard) == [SUBMITTED, STARTED]
