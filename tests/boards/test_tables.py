@@ -610,3 +610,40 @@ def test_connections_that_cannot_be_tapped_are_warned_of(warnings_logged, monkey
     sqlite3.connect(":memory:", factory=lambda *a, **k: sqlite3.Connection(*a, **k)).close()
     early, made_by_a_function = warnings_logged()
     assert ("before the patch" in early, "factory" in made_by_a_function) == (True, True)
+
+
+def boards_of(heard, *databases):
+    """Add a task through a new connection to each. All stay open, as one in memory must."""
+    with contextlib.ExitStack() as stack:
+        for database in databases:
+            db = stack.enter_context(closing(sqlite3.connect(database, uri=True)))
+            db.execute(SCHEMA.replace("TABLE", "TABLE IF NOT EXISTS"))
+            db.executescript("INSERT INTO tasks (status) VALUES ('todo')")
+    return [event.board for event in heard]
+
+
+def test_two_files_are_two_boards_and_no_folder_is_named(connect, heard, tmp_path):
+    (tmp_path / "private").mkdir()
+    files = [tmp_path / name for name in ("eu.db", "us.db", "private/us.db", "us.db", "eu.db")]
+    assert boards_of(heard, *files) == ["default", "us", "us-3", "us", "default"]
+
+
+def test_one_file_is_one_board_however_it_is_spelt(connect, heard, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "link.db").symlink_to("a.db")
+    spellings = ["a.db", tmp_path / "a.db", b"folder/../a.db", "link.db", "file:%61.db?mode=rw"]
+    assert boards_of(heard, *spellings) == ["default"] * 5
+
+
+def test_a_database_that_is_only_read_does_not_take_the_plain_name(db, heard, tmp_path):
+    db.execute("SELECT * FROM tasks").fetchall()
+    assert boards_of(heard, tmp_path / "other.db") == ["default"]
+
+
+def test_each_database_in_memory_is_a_board(connect, heard):
+    shared = ["file:a?mode=memory&cache=shared", "file:a?cache=shared&mode=memory"]
+    assert boards_of(heard, ":memory:", ":memory:", "", *shared, *["file:/b?vfs=memdb"] * 2) == [
+        *["default", "memory-2", "memory-3"],
+        *["a", "a", "b", "b"],
+    ]

@@ -4,7 +4,7 @@ It is part of the program's transaction, so SQLite itself undoes an entry with a
 fails, a savepoint or a rollback. Between transactions, all that is in it has been committed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from sqlite3 import Connection
 from typing import Any
 
@@ -23,12 +23,13 @@ _MAX_DRAINED = 1000
 class Log:
     """One tap's log on one connection. Its entries are numbered by their `rowid`."""
 
-    def __init__(self, name: str, board: Board) -> None:
+    def __init__(self, name: str, find_board: Callable[[Connection], Board]) -> None:
         self.name = name
         self.exists = False
         self.own_changes = 0
         """How many of SQLite's `total_changes` are our writes to the log."""
-        self._board = board
+        self._find_board = find_board
+        self._board: Board | None = None
         self._swept = self._drained = self._last = 0
         self._last_time = 0
 
@@ -70,8 +71,9 @@ class Log:
         Pass `latest` if their clock has only milliseconds. Each then gets the last instant of its
         millisecond, or `latest` if that is earlier.
         """
+        board = self._board = self._board or self._find_board(connection)
         writes, last = [], entries[-1][0]
-        for old, new, at in self._changes(entries):
+        for old, new, at in _changes(board, entries):
             at = at if latest is None else min(latest, at + 999_999)
             self._last_time = max(at, self._last_time + 1)
             writes.append((old, new, self._last_time))
@@ -81,7 +83,7 @@ class Log:
             if count:
                 report_dropped("too_many", count)
                 last = highest
-        found = [self._board.deferred(writes)]
+        found = [board.deferred(writes)]
         # One statement does both, so that an interrupt can't come between them.
         self._drained, into[len(into) :] = last, found
 
@@ -99,17 +101,19 @@ class Log:
         sql = f"SELECT max(rowid) FROM temp.{self.name}"
         return (self.exists and query(connection, sql)[0][0]) or 0
 
-    def _changes(self, entries: list[Any]) -> Iterator[Write]:
-        found = None
-        for _, kind, at, *values in entries:
-            old = None if kind == INSERT else self._task(values[: len(ROLES)])
-            new = None if kind in (FOUND, DELETE) else self._task(values[len(ROLES) :])
-            if kind == INSERT and found and new and found.id == new.id:
-                old = found
-            found = old if kind == FOUND else None
-            if kind != FOUND:
-                yield old, new, at
 
-    def _task(self, values: list[Any]) -> Task:
-        readable = (value.hex() if isinstance(value, bytes) else value for value in values)
-        return self._board.task(dict(zip(ROLES, readable, strict=True)))
+def _changes(board: Board, entries: list[Any]) -> Iterator[Write]:
+    found = None
+    for _, kind, at, *values in entries:
+        old = None if kind == INSERT else _task(board, values[: len(ROLES)])
+        new = None if kind in (FOUND, DELETE) else _task(board, values[len(ROLES) :])
+        if kind == INSERT and found and new and found.id == new.id:
+            old = found
+        found = old if kind == FOUND else None
+        if kind != FOUND:
+            yield old, new, at
+
+
+def _task(board: Board, values: list[Any]) -> Task:
+    readable = (value.hex() if isinstance(value, bytes) else value for value in values)
+    return board.task(dict(zip(ROLES, readable, strict=True)))

@@ -10,6 +10,7 @@ from typing import Any
 
 from otelhooks.boards.rows import Board
 from otelhooks.boards.tables import connections, taps
+from otelhooks.boards.tables.databases import Databases
 from otelhooks.boards.tables.tap import Tap
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import suppress
@@ -21,6 +22,8 @@ _FACTORY = len(_PARAMETERS)
 
 
 def tap(patch: Patch, board: Board) -> None:
+    databases = Databases(board)
+
     def connect(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         if len(args) > _FACTORY:
             args = (*args[:_FACTORY], connections.tapped(args[_FACTORY]), *args[_FACTORY + 1 :])
@@ -29,9 +32,11 @@ def tap(patch: Patch, board: Board) -> None:
             kwargs = {**kwargs, "factory": connections.tapped(factory)}
         connection = wrapped(*args, **kwargs)
         if isinstance(connection, connections.Connection):
-            connection._taps.append(new := Tap(patch, board, len(connection._taps)))
-            by_position = dict(zip(_PARAMETERS, args, strict=False))
-            if {**by_position, **kwargs}.get("check_same_thread", True):
+            given = dict(zip(_PARAMETERS, args, strict=False), **kwargs)
+            opened_as = name if isinstance(name := given.get("database"), str) else ""
+            find_board = partial(databases.board_of, opened_as=opened_as)
+            connection._taps.append(new := Tap(patch, board, len(connection._taps), find_board))
+            if given.get("check_same_thread", True):
                 new.use_our_clock(connection)
                 connections.correct_total_changes(connection)
         else:

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 import time
+from collections.abc import Callable
 from functools import partial
 from sqlite3 import Connection
 from typing import Literal
@@ -33,9 +34,11 @@ LOCKS_AT_ONCE = re.compile(r"\b(IMMEDIATE|EXCLUSIVE)\b", re.IGNORECASE)
 class Tap:
     """One table's triggers and log. It doesn't hold the connection, which must be free to close."""
 
-    def __init__(self, patch: Patch, board: Board, number: int) -> None:
+    def __init__(
+        self, patch: Patch, board: Board, number: int, find_board: Callable[[Connection], Board]
+    ) -> None:
         self.patch, self.board = patch, board
-        self.log = Log(f"{PREFIX}{number}", board)
+        self.log = Log(f"{PREFIX}{number}", find_board)
         self.clock = _SQLITES_CLOCK
         self.state: Literal["unknown", "no table", "locked", "put off", "settled"] = "unknown"
         self.is_reshaping = False
