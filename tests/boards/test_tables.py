@@ -66,6 +66,23 @@ def test_a_huge_commit_is_announced_up_to_a_limit(connect, db, heard, telemetry,
     assert telemetry.dropped() == {("delivery", "too_many"): 2}
 
 
+@pytest.mark.parametrize("verb", ["INSERT", "INSERT OR IGNORE", "INSERT OR ROLLBACK", "REPLACE"])
+def test_a_huge_transaction_keeps_a_bounded_log(db, heard, telemetry, monkeypatch, verb):
+    monkeypatch.setattr("otelhooks.boards.tables.log.MAX_UNCOMMITTED", 3)
+    monkeypatch.setattr("otelhooks.boards.tables.log._MAX_DRAINED", 1)
+    db.execute("BEGIN")
+    db.executemany(f"{verb} INTO tasks (id, status) VALUES (?, 'todo')", zip(range(50)))
+    db.execute("SAVEPOINT inner")
+    assert db.execute("DELETE FROM tasks").rowcount == 50
+    db.execute("ROLLBACK TO inner")
+    assert db.execute(f"SELECT count(*) FROM temp.{queries.PREFIX}0").fetchone()[0] < 10
+    db.execute("COMMIT")
+    db.executescript("BEGIN; DELETE FROM tasks; ROLLBACK")
+    add(db, 50, 51, 52)
+    assert [event.task_id for event in heard] == [0, 1, 2, 50, 51, 52]
+    assert (telemetry.dropped(), db.total_changes) == ({("delivery", "too_many"): 47}, 153)
+
+
 def test_ctrl_c_counts_the_changes_that_it_keeps_from_being_announced(connect, db, telemetry):
     @otelhooks.add_hook("kanban_task_created")
     def interrupt(event):

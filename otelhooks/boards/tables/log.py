@@ -14,7 +14,7 @@ from otelhooks.boards.tasks import Task
 from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement, report_dropped
 
 ROLES = ("id", "status", "assignee", "board", "title")
-FOUND, INSERT, UPDATE, DELETE = range(4)
+FOUND, INSERT, UPDATE, DELETE, LOST = range(5)
 """The kinds of entry. `OR REPLACE` fires no trigger for the row that goes, so we log it first."""
 
 _MAX_DRAINED = 1000
@@ -38,11 +38,14 @@ class Log:
         named = "SELECT 1 FROM temp.sqlite_master WHERE name = ?"
         self.exists = self.exists and bool(query(connection, named, self.name))
         self._last = self._last_entry(connection)
+        if self.exists:  # A rollback also brings back what its transaction has swept.
+            self._swept = query(connection, f"SELECT min(rowid) FROM temp.{self.name}")[0][0] or 0
 
     def create(self, connection: Connection) -> None:
         if not self.exists:
             columns = ", ".join(f"{when}_{role}" for when in ("old", "new") for role in ROLES)
             query(connection, f"CREATE TEMP TABLE IF NOT EXISTS {self.name} (kind, at, {columns})")
+            query(connection, _bound(self.name))
             if not self.exists:  # A signal handler's write may have come here first.
                 self.exists, self._swept, self._drained, self._last = True, 0, 0, 0
 
@@ -72,17 +75,17 @@ class Log:
         millisecond, or `latest` if that is earlier.
         """
         board = self._board = self._board or self._find_board(connection)
-        writes, last = [], entries[-1][0]
+        writes = []
         for old, new, at in _changes(board, entries):
             at = at if latest is None else min(latest, at + 999_999)
             self._last_time = max(at, self._last_time + 1)
             writes.append((old, new, self._last_time))
+        last, others = entries[-1][0], sum(entry[1] == FOUND for entry in entries)
         if len(entries) == MAX_UNCOMMITTED:
-            rest = f"SELECT sum(kind != {FOUND}), max(rowid) FROM temp.{self.name} WHERE rowid > ?"
-            ((count, highest),) = query(connection, rest, last)
-            if count:
-                report_dropped("too_many", count)
-                last = highest
+            every = f"SELECT max(rowid), sum(kind = {FOUND}) FROM temp.{self.name} WHERE rowid > ?"
+            ((last, others),) = query(connection, every, self._drained)
+        if (lost := last - self._drained - others - len(writes)) > 0:
+            report_dropped("too_many", lost)
         found = [board.deferred(writes)]
         # One statement does both, so that an interrupt can't come between them.
         self._drained, into[len(into) :] = last, found
@@ -102,6 +105,24 @@ class Log:
         return (self.exists and query(connection, sql)[0][0]) or 0
 
 
+def _bound(log: str) -> str:
+    """The trigger that keeps a full log from growing.
+
+    It raises the last entry's number by one for each further change. So the numbers still count
+    the changes, and a rollback corrects that count too.
+    """
+    first, last = (f"(SELECT {end}(rowid) FROM {log})" for end in ("min", "max"))
+    return f"""
+        CREATE TEMP TRIGGER IF NOT EXISTS {log}_full BEFORE INSERT ON {log}
+        WHEN {last} - {first} > {MAX_UNCOMMITTED + _MAX_DRAINED} BEGIN
+            UPDATE {log}
+            SET rowid = rowid + 1, kind = CASE kind WHEN {FOUND} THEN kind ELSE {LOST} END
+            WHERE rowid = {last} AND NEW.kind != {FOUND};
+            SELECT RAISE(IGNORE);
+        END
+    """
+
+
 def _changes(board: Board, entries: list[Any]) -> Iterator[Write]:
     found = None
     for _, kind, at, *values in entries:
@@ -110,7 +131,7 @@ def _changes(board: Board, entries: list[Any]) -> Iterator[Write]:
         if kind == INSERT and found and new and found.id == new.id:
             old = found
         found = old if kind == FOUND else None
-        if kind != FOUND:
+        if kind not in (FOUND, LOST):
             yield old, new, at
 
 

@@ -104,7 +104,7 @@ class Tap:
         with suppress(sqlite3.Error):  # The program's own statement is about to meet the same.
             if self._blind_spots.is_a_copy(verb, sql) and self._is_named_in(sql):
                 self._remove(connection)
-            elif verb in _WRITES:
+            elif _is_a_write(verb, sql):
                 self.log.sweep(connection)
             elif verb == "ALTER" and _TAKES_AWAY.search(sql):
                 # Our triggers would keep a column from being dropped, and follow a renamed table.
@@ -115,7 +115,7 @@ class Tap:
                 query(connection, "PRAGMA main.schema_version")
 
     def after(self, connection: Connection, verb: str, sql: str) -> None:
-        if verb in _WRITES or (verb == "WITH" and _MAY_WRITE.search(sql)):
+        if _is_a_write(verb, sql):
             if self.state == "put off":
                 self._missed()
             if self._is_named_in(sql):
@@ -211,3 +211,7 @@ class Tap:
     def _missed(self) -> None:
         if self.patch.status == "applied":
             report_dropped("unreadable")
+
+
+def _is_a_write(verb: str, sql: str) -> bool:
+    return verb in _WRITES or (verb == "WITH" and bool(_MAY_WRITE.search(sql)))

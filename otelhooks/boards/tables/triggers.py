@@ -33,20 +33,21 @@ def create(
             f"{of}.{quoted(columns[role])}" if of and role in columns else "NULL" for role in ROLES
         )
 
-    def trigger(kind: int, on: str, old: str | None, new: str | None, rest: str = "") -> None:
-        entry = f"INSERT INTO {log} SELECT {kind}, {clock}, {row(old)}, {row(new)} {rest}"
-        body = f"{on} ON {home} BEGIN {entry}; END"
+    def trigger(kind: int, on: str, when: str, old: str | None, new: str | None) -> None:
+        values = f"{kind}, {clock}, {row(old)}, {row(new)}"
+        # `VALUES` is faster: for a `SELECT`, SQLite makes a table each time.
+        entry = f"SELECT {values} {found}" if kind == FOUND else f"VALUES ({values})"
+        body = f"{on} ON {home} WHEN {when} BEGIN INSERT INTO {log} {entry}; END"
         query(connection, f"CREATE TEMP TRIGGER IF NOT EXISTS {log}_{kind} {body}")
 
     home, key = f"main.{quoted(table)}", quoted(columns["id"])
+    found = f"FROM {home} found WHERE found.{key} = NEW.{key}"
     watched = [quoted(columns[role]) for role in ("id", "status", "assignee") if role in columns]
     differs = " OR ".join(f"OLD.{each} IS NOT NEW.{each} COLLATE BINARY" for each in watched)
-    trigger(INSERT, "AFTER INSERT", None, "NEW")
-    trigger(
-        FOUND, "BEFORE INSERT", "found", None, f"FROM {home} found WHERE found.{key} = NEW.{key}"
-    )
-    trigger(UPDATE, "AFTER UPDATE", "OLD", "NEW", f"WHERE {differs}")
-    trigger(DELETE, "AFTER DELETE", "OLD", None)
+    trigger(INSERT, "AFTER INSERT", "1", None, "NEW")
+    trigger(FOUND, "BEFORE INSERT", f"EXISTS (SELECT 1 {found})", "found", None)
+    trigger(UPDATE, "AFTER UPDATE", differs, "OLD", "NEW")
+    trigger(DELETE, "AFTER DELETE", "1", "OLD", None)
 
 
 def existing(connection: Connection, log: str) -> list[str]:
