@@ -664,3 +664,101 @@ def test_each_database_in_memory_is_a_board(connect, heard):
         *["default", "memory-2", "memory-3"],
         *["a", "a", "b", "b"],
     ]
+
+
+@pytest.mark.parametrize("begins", [False, True])
+@pytest.mark.parametrize(
+    "alter",
+    [
+        "ALTER TABLE more RENAME TO less",
+        "ALTER TABLE more DROP COLUMN title",
+        "ALTER TABLE tasks DROP COLUMN missing",
+        "ALTER TABLE tasks DROP COLUMN note",
+        "ALTER TABLE tasks RENAME title TO heading",
+    ],
+)
+def test_an_alter_leaves_a_select_running(full, heard, alter, begins):
+    full.executescript("CREATE TABLE more (id, title); ALTER TABLE tasks ADD COLUMN note")
+    rows = full.execute(TWO_PARTS)
+    full.execute("BEGIN" if begins else "SELECT 1")
+    answer(full, alter)
+    full.execute("UPDATE tasks SET status = 'doing' WHERE id = 1")
+    full.commit()
+    assert (len(rows.fetchall()), story(heard)) == (4, ["moved todo>doing"])
+
+
+@pytest.mark.parametrize("begins", [False, True])
+def test_a_table_renamed_during_a_select_is_no_longer_the_board(full, heard, telemetry, begins):
+    rows = full.execute(TWO_PARTS)
+    full.execute("BEGIN" if begins else "SELECT 1")
+    full.execute("ALTER TABLE tasks RENAME TO old")
+    full.execute("DELETE FROM old WHERE id = 1")
+    assert len(rows.fetchall()) == 4
+    full.execute(SCHEMA)
+    full.execute("DELETE FROM old")
+    full.commit()
+    add(full, 4)
+    assert (story(heard), telemetry.dropped()) == (["created todo"], MISSED)
+
+
+def test_a_logged_column_can_be_dropped_inside_a_transaction(full, heard):
+    full.executescript("BEGIN; UPDATE tasks SET owner = 'ann', title = 't' WHERE id = 1")
+    full.execute("ALTER TABLE tasks DROP COLUMN owner")
+    add(full, 4)
+    full.commit()
+    assert full.execute("SELECT * FROM tasks WHERE id = 1").fetchall() == [(1, "todo", "t")]
+    assert story(heard) == ["claimed", "created todo"]
+
+
+def test_dropping_a_logged_column_during_a_select_is_warned_of(full, warnings_logged):
+    with closing(full.execute(TWO_PARTS)):
+        full.execute("ALTER TABLE tasks DROP COLUMN title")
+    assert ["may abort an open SELECT" in line for line in warnings_logged()] == [True]
+
+
+@pytest.mark.parametrize(
+    ("is_in_main_too", "write"),
+    [
+        (False, "UPDATE tasks SET status = 'done'"),
+        (True, "UPDATE OR IGNORE other.tasks SET status = 'done'"),
+        (True, 'INSERT INTO "other" . [Tasks] SELECT * FROM main.tasks'),
+        (True, "WITH one AS (SELECT 1) DELETE FROM other.tasks"),
+    ],
+)
+def test_a_write_to_an_attached_table_is_counted(
+    connect, telemetry, warnings_logged, is_in_main_too, write
+):
+    db = connect(isolation_level=None)
+    db.executescript(f"ATTACH ':memory:' AS other; {SCHEMA.replace('tasks', 'other.tasks')}")
+    if is_in_main_too:
+        db.executescript(f"{SCHEMA}; INSERT INTO tasks SELECT * FROM other.tasks")
+    db.execute("CREATE TABLE copy (id)").execute("INSERT INTO copy SELECT id FROM other.tasks")
+    db.execute(write)
+    assert (telemetry.dropped(), "attached" in warnings_logged()[0]) == (MISSED, True)
+
+
+def test_an_assignee_column_that_another_connection_adds_costs_one_claim(connect, heard, telemetry):
+    db = connect(isolation_level=None)
+    db.executescript("CREATE TABLE tasks (id, status); INSERT INTO tasks VALUES (1, 'owner')")
+    add(db, 2)
+    connect().execute("ALTER TABLE tasks ADD COLUMN owner")
+    for task in (1, 2):
+        db.execute("UPDATE tasks SET owner = 'ann' WHERE id = ?", [task])
+    assert (story(heard)[2:], heard[-1].task_id, telemetry.dropped()) == (["claimed"], 2, MISSED)
+
+
+def test_the_tap_outlives_deserialize(full, heard):
+    full.deserialize(full.serialize())
+    add(full, 4)
+    assert story(heard) == ["created todo"]
+
+
+def test_a_transaction_that_a_pragma_opens_on_a_locked_file_is_counted(full, connect, telemetry):
+    late = connect(isolation_level=None)
+    full.execute("BEGIN EXCLUSIVE")
+    late.execute("BEGIN")
+    late.set_trace_callback(lambda sql: sql == "PRAGMA user_version" and full.rollback())
+    late.execute("PRAGMA user_version").fetchall()
+    add(late, 4)
+    late.commit()
+    assert telemetry.dropped() == MISSED

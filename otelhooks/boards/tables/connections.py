@@ -98,6 +98,14 @@ class Connection(sqlite3.Connection):
                 self._taps.ended(self, is_undone=True)
         super().close()
 
+    def deserialize(self, data: Any, /, *, name: str = "main") -> None:
+        """Triggers would stay with the database that this replaces, and never fire again."""
+        with suppress(sqlite3.Error):
+            for tap in self._taps:
+                if name == "main" and tap.log.exists:
+                    tap.take_down(self)
+        super().deserialize(data, name=name)
+
     def set_authorizer(self, authorizer_callback: Any) -> None:
         """Show the program's authorizer only the program's statements, and allow ours."""
 

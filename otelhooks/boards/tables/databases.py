@@ -29,7 +29,7 @@ class Databases:
 def file_of(connection: Connection) -> str:
     """Empty for a database in memory."""
     file: str = texts(connection, "PRAGMA database_list")[0][2]
-    return file and os.path.realpath(file)
+    return os.path.realpath(file) if os.path.isabs(file) else ""  # `deserialize` may leave "x".
 
 
 def _shared_memory(opened_as: str) -> str:

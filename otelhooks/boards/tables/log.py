@@ -23,15 +23,17 @@ _MAX_DRAINED = 1000
 class Log:
     """One tap's log on one connection. Its entries are numbered by their `rowid`."""
 
-    def __init__(self, name: str, find_board: Callable[[Connection], Board]) -> None:
+    def __init__(self, name: str, table: str, find_board: Callable[[Connection], Board]) -> None:
         self.name = name
         self.exists = False
         self.own_changes = 0
         """How many of SQLite's `total_changes` are our writes to the log."""
-        self._find_board = find_board
+        self._table, self._find_board = table, find_board
         self._board: Board | None = None
         self._swept = self._drained = self._last = 0
         self._last_time = 0
+        self._is_astray = False
+        """Whether the unread entries may be about another table."""
 
     def look_again(self, connection: Connection) -> None:
         """Check the log again, since a rollback may have shortened it or removed it."""
@@ -40,6 +42,15 @@ class Log:
         self._last = self._last_entry(connection)
         if self.exists:  # A rollback also brings back what its transaction has swept.
             self._swept = query(connection, f"SELECT min(rowid) FROM temp.{self.name}")[0][0] or 0
+            self.check_for_a_rename(connection)
+
+    def check_for_a_rename(self, connection: Connection) -> None:
+        """Triggers follow a renamed table, and have to stay on it while a SELECT is being read."""
+        astray = (
+            "SELECT 1 FROM temp.sqlite_master WHERE name GLOB ? AND tbl_name != ? COLLATE NOCASE"
+        )
+        is_astray = bool(query(connection, astray, f"{self.name}_[0-9]", self._table))
+        self._is_astray = is_astray or (self._is_astray and self.has_news())
 
     def create(self, connection: Connection) -> None:
         if not self.exists:
@@ -86,9 +97,14 @@ class Log:
             ((last, others),) = query(connection, every, self._drained)
         if (lost := last - self._drained - others - len(writes)) > 0:
             report_dropped("too_many", lost)
+        if self._is_astray and writes:
+            report_dropped("unreadable", len(writes))
+            writes = []
         found = [board.deferred(writes)]
         # One statement does both, so that an interrupt can't come between them.
         self._drained, into[len(into) :] = last, found
+        if self._is_astray:
+            self.check_for_a_rename(connection)
 
     def sweep(self, connection: Connection) -> None:
         """Delete the entries that have been read, except the last, which keeps `rowid` rising.

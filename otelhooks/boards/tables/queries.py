@@ -59,9 +59,9 @@ def without_waiting(connection: sqlite3.Connection, call: Callable[[], object]) 
     always(impatiently, partial(query, connection, f"PRAGMA busy_timeout = {milliseconds}"))
 
 
-def look_for(connection: sqlite3.Connection, table: str) -> None:
-    """Raise if the table is missing. The number keeps `sqlite3` from reusing an old answer."""
-    query(connection, f"EXPLAIN SELECT {next(_numbers)} FROM main.{quoted(table)}")
+def look_for(connection: sqlite3.Connection, table: str, column: str = "1") -> None:
+    """Raise if either is missing. The number keeps `sqlite3` from reusing an old answer."""
+    query(connection, f"EXPLAIN SELECT {next(_numbers)}, {column} FROM main.{quoted(table)}")
 
 
 def prepare(connection: sqlite3.Connection, sql: str) -> None:

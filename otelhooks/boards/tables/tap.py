@@ -24,10 +24,9 @@ _WRITES = ("INSERT", "UPDATE", "DELETE", "REPLACE")
 _RESHAPING = ("CREATE", "DROP", "ALTER")
 _MAY_REMOVE_IT = (*_RESHAPING, TEMP_STORE, "ROLLBACK", "VACUUM")
 _SQLITES_CLOCK = "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000000"
-_LOST_COLUMN = re.compile(r"no such column: (OLD|NEW|found)\.")
+_IN_THE_WAY = re.compile(rf"no such column: (OLD|NEW|found)\.|error in trigger {PREFIX}")
 _IF_EXISTS = re.compile(r"IF\s+(NOT\s+)?EXISTS", re.IGNORECASE)
 _MAY_WRITE = re.compile(rf"\b({'|'.join(_WRITES)})\b", re.IGNORECASE)
-_TAKES_AWAY = re.compile(r"\b(DROP|RENAME)\b", re.IGNORECASE)
 LOCKS_AT_ONCE = re.compile(r"\b(IMMEDIATE|EXCLUSIVE)\b", re.IGNORECASE)
 
 
@@ -38,13 +37,13 @@ class Tap:
         self, patch: Patch, board: Board, number: int, find_board: Callable[[Connection], Board]
     ) -> None:
         self.patch, self.board = patch, board
-        self.log = Log(f"{PREFIX}{number}", find_board)
+        self.log = Log(f"{PREFIX}{number}", board.source, find_board)
         self.clock = _SQLITES_CLOCK
         self.state: Literal["unknown", "no table", "locked", "put off", "settled"] = "unknown"
         self.is_reshaping = False
         """Whether the program has changed the schema in its open transaction."""
         self._is_new = True
-        self._has_selected = self._existed = False
+        self._has_selected = self._existed = self._lacks_a_column = False
         self._blind_spots = BlindSpots(board.source)
         name = rf"(?<!\w){re.escape(board.source)}(?!\w)"
         self._is_named_in = re.compile(name, re.IGNORECASE).search
@@ -106,10 +105,8 @@ class Tap:
                 self._remove(connection)
             elif _is_a_write(verb, sql):
                 self.log.sweep(connection)
-            elif verb == "ALTER" and _TAKES_AWAY.search(sql):
-                # Our triggers would keep a column from being dropped, and follow a renamed table.
-                triggers.drop(connection, self.log.name)
-                self.is_reshaping = connection.in_transaction
+            elif verb == "ALTER" and triggers.may_log_what_it_drops(connection, self.log.name, sql):
+                self.take_down(connection)
             elif verb == CHECKPOINT and not connection.in_transaction:
                 # With temporary tables, a checkpoint fails unless the new WAL has been read.
                 query(connection, "PRAGMA main.schema_version")
@@ -119,19 +116,34 @@ class Tap:
             if self.state == "put off":
                 self._missed()
             if self._is_named_in(sql):
-                self._blind_spots.written(connection, verb, sql)
+                self._after_writing(connection, verb, sql)
         elif verb in _RESHAPING:
             self._after_reshaping(connection, verb, sql)
         if verb in _MAY_REMOVE_IT:
             self.look_again(connection)
 
     def mend(self, connection: Connection, error: sqlite3.Error) -> bool:
-        """Whether a statement failed only because another connection took a column that we log."""
-        if not (_LOST_COLUMN.match(str(error)) and triggers.existing(connection, self.log.name)):
+        """Whether a statement failed only because another connection took what our triggers use."""
+        if not (_IN_THE_WAY.match(str(error)) and triggers.existing(connection, self.log.name)):
             return False
-        triggers.drop(connection, self.log.name)
-        self.is_reshaping = connection.in_transaction
+        self.take_down(connection)
         return True
+
+    def take_down(self, connection: Connection) -> None:
+        """Drop the triggers now, since the program can't go on with them there."""
+        if queries.is_reading(connection):
+            message = "otelhooks: dropping our triggers on the table %s may abort an open SELECT"
+            warn_once(self.board.source, message, self.board.source)
+        self.state, self.is_reshaping = "unknown", connection.in_transaction
+        triggers.drop(connection, self.log.name)
+
+    def _after_writing(self, connection: Connection, verb: str, sql: str) -> None:
+        self._blind_spots.written(connection, verb, sql)
+        if self._blind_spots.is_elsewhere(sql, is_in_main=self.state != "no table"):
+            self._missed()
+        elif self.state == "settled" and self._blind_spots.has_a_new_assignee(connection, sql):
+            self.state, self._lacks_a_column = "unknown", True
+            self._missed()
 
     def _after_reshaping(self, connection: Connection, verb: str, sql: str) -> None:
         self._is_new &= not connection.total_changes  # A new virtual table writes rows.
@@ -167,7 +179,11 @@ class Tap:
     def _create(self, connection: Connection) -> None:
         name, table, rule = self.log.name, self.board.source, self.board.rule
         queries.look_for(connection, table)
-        if self.log.exists and len(triggers.existing(connection, name)) == triggers.COUNT:
+        if (
+            self.log.exists
+            and not self._lacks_a_column
+            and triggers.are_on(connection, name, table)
+        ):
             self.state = "settled"
             return
         if not self._may_change_the_schema(connection):
@@ -182,7 +198,8 @@ class Tap:
             raise Missing(f"it has no column {dotted[0]!r}")
         self.log.create(connection)
         triggers.create(connection, name, table, columns, self.clock)
-        self._blind_spots.id_column = columns["id"]
+        self.log.check_for_a_rename(connection)
+        self._blind_spots.columns, self._lacks_a_column = columns, False
         self.state, self.patch._if_silent = "settled", "no commit changed a task"
 
     def _give_up(self, why: Exception, would_wait: bool) -> None:

@@ -4,6 +4,7 @@ Nothing here keeps a lock on the program's file. In its open transaction, a read
 its next write fail where it would have waited.
 """
 
+import re
 from collections.abc import Mapping
 from sqlite3 import Connection
 
@@ -11,7 +12,7 @@ from otelhooks.boards.tables.log import DELETE, FOUND, INSERT, ROLES, UPDATE
 from otelhooks.boards.tables.queries import query, quoted, texts
 from otelhooks.patching.clean_up import always
 
-COUNT = 4
+_COUNT = 4
 
 
 def columns_of(connection: Connection, log: str, table: str) -> list[str]:
@@ -54,6 +55,21 @@ def existing(connection: Connection, log: str) -> list[str]:
     return [name for (name,) in texts(connection, f"SELECT name {_listed(log)}")]
 
 
+def are_on(connection: Connection, log: str, table: str) -> bool:
+    on_it = f"SELECT 1 {_listed(log)} AND tbl_name = ? COLLATE NOCASE"
+    return len(query(connection, on_it, table)) == _COUNT
+
+
+def may_log_what_it_drops(connection: Connection, log: str, alter: str) -> bool:
+    """Whether an `ALTER` names the triggers' table before `DROP`, and a word of theirs after it."""
+    words = _words(alter)
+    at = words.index("drop") if "drop" in words else len(words)
+    return any(
+        {*_words(table)} <= {*words[:at]} and {*_words(body)} & {*words[at:]}
+        for table, body in texts(connection, f"SELECT tbl_name, sql {_listed(log)}")
+    )
+
+
 def drop(connection: Connection, log: str) -> None:
     for trigger in existing(connection, log):
         query(connection, f"DROP TRIGGER IF EXISTS temp.{trigger}")
@@ -69,3 +85,7 @@ def drop(connection: Connection, log: str) -> None:
 
 def _listed(log: str) -> str:
     return f"FROM temp.sqlite_master WHERE name GLOB '{log}_[0-9]'"
+
+
+def _words(sql: str) -> list[str]:
+    return re.findall(r"\w+", sql.lower())
