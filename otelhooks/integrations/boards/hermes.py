@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from otelhooks.integrations.boards.tasks_table import tap, task_changes
-from otelhooks.kit import Change, Integration, Seam, announce_changes, contained, contextmanager
+from otelhooks.kit import Integration, Seam, announce_changes, contextmanager
 
 
 def _connect(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -17,20 +17,17 @@ def _connect(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 @contextmanager
 def _write_txn(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Iterator[Any]:
     connection = args[0] if args else kwargs["conn"]
-    with task_changes(connection) as changes, wrapped(*args, **kwargs) as given:
+    tap(connection)  # In the transaction it would be too late.
+    with wrapped(*args, **kwargs) as given, task_changes(connection, _board_in) as changes:
         yield given
     # Not reached after a rollback, since it raises.
     if changes:
-        _announce(connection, changes)
+        announce_changes(changes, "hermes")
 
 
-@contained
-def _announce(connection: Any, changes: list[Change]) -> None:
-    folder = Path(connection.execute("PRAGMA database_list").fetchone()[2]).parent
-    board = folder.name if folder.parent.name == "boards" else "default"
-    for change in changes:
-        change.details = {**change.details, "board": board}
-    announce_changes(changes, "hermes")
+def _board_in(file: str) -> str:
+    folder = Path(file).parent
+    return folder.name if folder.parent.name == "boards" else "default"
 
 
 INTEGRATION = Integration(

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from praisonai_bot.kanban.sqlite_store import SQLiteKanbanStore
 
 from otelhooks import add_hook, patch_kanban
+from otelhooks.integrations.boards import tasks_table
 from tests.support.boards import replay, story
 from tests.support.memory import Memory
 from tests.support.programs import ROOT, packages
@@ -147,6 +148,88 @@ def test_nothing_is_left_in_the_database(store):
     store.create_task({"id": "a", "title": "t"})
     with contextlib.closing(sqlite3.connect(store.db_path)) as file:
         assert "otelhooks" not in "".join(file.iterdump())
+
+
+def test_what_a_transaction_undoes_is_not_announced(store, heard, telemetry):
+    for task in "ab":
+        store.create_task({"id": task, "title": "t"})
+    heard.clear()
+    with store._get_connection() as db:
+        db.execute("UPDATE tasks SET status = 'ready' WHERE id = 'a'")
+        db.execute("SAVEPOINT inner")
+        db.execute("UPDATE tasks SET status = 'done'")
+        db.execute("DELETE FROM tasks")
+        db.execute("ROLLBACK TO inner")
+        with pytest.raises(sqlite3.IntegrityError):
+            db.execute("INSERT INTO tasks (id, title) VALUES ('half', 't'), ('a', 'clash')")
+        db.execute("UPDATE tasks SET status = 'review' WHERE id = 'a'")
+    assert (story(heard), telemetry.dropped()) == (["moved todo>ready", "moved ready>review"], {})
+
+
+WRITES = [
+    *(
+        f"UPDATE tasks SET status = '{s}' WHERE id = '{i}'"
+        for s in ("todo", "x", "y")
+        for i in "ab"
+    ),
+    *(f"INSERT OR IGNORE INTO tasks (id, title) VALUES ('{i}', 't')" for i in "ab"),
+    "DELETE FROM tasks WHERE id = 'a'",
+    "UPDATE OR IGNORE tasks SET id = 'b'",
+    "UPDATE OR FAIL tasks SET status = 'z', title = nullif(id, 'b')",
+    "UPDATE tasks SET status = 'w', title = nullif(id, 'b')",
+    *["SAVEPOINT s", "ROLLBACK TO s", "RELEASE s"] * 2,
+]
+
+
+@settings(max_examples=200)
+@given(st.lists(st.sampled_from(WRITES), min_size=3, max_size=10))
+def test_a_task_has_exactly_its_lasting_changes_announced_or_is_counted(store, heard, writes):
+    def statuses():
+        return dict(map(tuple, db.execute("SELECT id, status FROM tasks")))
+
+    with store._get_connection() as db:
+        db.execute("DELETE FROM tasks")
+    store.create_task({"id": "a", "title": "t"})
+    heard.clear()
+    telemetry, lasting, savepoints = Memory().instrument(), [], []
+    with store._get_connection() as db:
+        db.execute("BEGIN")
+        for sql in writes:
+            before = statuses()
+            with contextlib.suppress(sqlite3.Error):
+                db.execute(sql)
+            if sql == "SAVEPOINT s":
+                savepoints.append(len(lasting))
+            elif sql == "RELEASE s":
+                del savepoints[-1:]
+            elif sql == "ROLLBACK TO s" and savepoints:
+                del lasting[savepoints[-1] :]
+            else:
+                after = statuses()
+                lasting += [(i, before.get(i), after.get(i)) for i in "ab"]
+    told = [(event.task_id, event.from_status, event.to_status) for event in heard]
+    for task in "ab":
+        mine = [each for each in told if each[0] == task]
+        true = [each for each in lasting if each[0] == task and each[1] != each[2]]
+        assert mine == true or (not mine and telemetry.dropped())
+
+
+def test_a_transaction_too_big_to_check_is_counted(store, heard, telemetry, monkeypatch):
+    monkeypatch.setattr(tasks_table, "MAX_UNCOMMITTED", 2)
+    with store._get_connection() as db:
+        db.executemany("INSERT INTO tasks (id, title) VALUES (?, 't')", "abcde")
+        assert len(tasks_table._logs[id(db)]) == 2 * tasks_table._ENTRY
+    store.create_task({"id": "f", "title": "t"})
+    assert [event.task_id for event in heard] == ["f"]
+    assert telemetry.dropped() == {("delivery", "too_many"): 5}
+
+
+def test_two_files_are_two_boards(store, heard, tmp_path, monkeypatch):
+    tasks_table._databases.cache_clear()
+    monkeypatch.setenv("PRAISONAI_KANBAN_DB", str(tmp_path / "other.db"))
+    for each in (store, SQLiteKanbanStore()):
+        each.create_task({"id": "a", "title": "t"})
+    assert [event.board for event in heard] == ["default", "other/default"]
 
 
 NATIVE_SUBSCRIBER = """

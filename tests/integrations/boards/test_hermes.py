@@ -91,3 +91,29 @@ def test_a_first_write_leaves_a_select_running(programs, receiver, own):
     assert done.stdout == "6 1\n"
     assert len(receiver.events("kanban_task_moved")) == (0 if own else 1)
     assert receiver.dropped() == ({("delivery", "unreadable"): 1} if own else {})
+
+
+def test_undone_writes_are_not_announced_and_each_file_is_a_board(compare, receiver):
+    source = """
+        import os, pathlib, sqlite3
+        os.environ["HERMES_HOME"] = home = os.path.abspath(f"hermes-{os.getpid()}")
+        from hermes_cli import kanban_db as kb
+
+        kb.create_board("launch")
+        for db in kb.connect(), kb.connect(board="launch"), kb.connect(pathlib.Path(home, "b.db")):
+            for title in "ab":
+                last = kb.create_task(db, title=title)
+            with kb.write_txn(db):
+                db.execute("SAVEPOINT inner")
+                db.execute("UPDATE tasks SET status = 'done'")
+                db.execute("ROLLBACK TO inner")
+                try:
+                    db.execute("UPDATE tasks SET status = 'blocked', title = nullif(title, 'b')")
+                except sqlite3.IntegrityError:
+                    db.execute("UPDATE tasks SET status = 'review' WHERE id = ?", [last])
+            print(db.total_changes)
+    """
+    compare(source, env={"PYTHONPATH": packages("hermes")})
+    moves = [(e.data["board"], e.data["to_status"]) for e in receiver.events("kanban_task_moved")]
+    assert moves == [("default", "review"), ("launch", "review"), ("b/default", "review")]
+    assert not receiver.dropped()
