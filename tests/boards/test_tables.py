@@ -701,6 +701,15 @@ def test_a_table_renamed_during_a_select_is_no_longer_the_board(full, heard, tel
     assert (story(heard), telemetry.dropped()) == (["created todo"], MISSED)
 
 
+@pytest.mark.parametrize("is_reading", [False, True])
+def test_a_table_renamed_in_the_legacy_way_can_be_written_to(full, heard, is_reading):
+    full.execute("PRAGMA legacy_alter_table = ON")
+    with closing(full.execute(TWO_PARTS if is_reading else "SELECT 1 WHERE 0")):
+        full.execute("ALTER TABLE tasks RENAME TO old")
+    full.execute("INSERT INTO old (status) VALUES ('todo')")
+    assert heard == []
+
+
 def test_a_logged_column_can_be_dropped_inside_a_transaction(full, heard):
     full.executescript("BEGIN; UPDATE tasks SET owner = 'ann', title = 't' WHERE id = 1")
     full.execute("ALTER TABLE tasks DROP COLUMN owner")

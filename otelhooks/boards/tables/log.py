@@ -32,7 +32,7 @@ class Log:
         self._board: Board | None = None
         self._swept = self._drained = self._last = 0
         self._last_time = 0
-        self._is_astray = False
+        self.is_astray = False
         """Whether the unread entries may be about another table."""
 
     def look_again(self, connection: Connection) -> None:
@@ -50,7 +50,7 @@ class Log:
             "SELECT 1 FROM temp.sqlite_master WHERE name GLOB ? AND tbl_name != ? COLLATE NOCASE"
         )
         is_astray = bool(query(connection, astray, f"{self.name}_[0-9]", self._table))
-        self._is_astray = is_astray or (self._is_astray and self.has_news())
+        self.is_astray = is_astray or (self.is_astray and self.has_news())
 
     def create(self, connection: Connection) -> None:
         if not self.exists:
@@ -97,13 +97,13 @@ class Log:
             ((last, others),) = query(connection, every, self._drained)
         if (lost := last - self._drained - others - len(writes)) > 0:
             report_dropped("too_many", lost)
-        if self._is_astray and writes:
+        if self.is_astray and writes:
             report_dropped("unreadable", len(writes))
             writes = []
         found = [board.deferred(writes)]
         # One statement does both, so that an interrupt can't come between them.
         self._drained, into[len(into) :] = last, found
-        if self._is_astray:
+        if self.is_astray:
             self.check_for_a_rename(connection)
 
     def sweep(self, connection: Connection) -> None:

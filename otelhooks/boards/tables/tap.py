@@ -123,8 +123,11 @@ class Tap:
             self.look_again(connection)
 
     def mend(self, connection: Connection, error: sqlite3.Error) -> bool:
-        """Whether a statement failed only because another connection took what our triggers use."""
-        if not (_IN_THE_WAY.match(str(error)) and triggers.existing(connection, self.log.name)):
+        """Whether a statement failed only because something that our triggers use has gone."""
+        # With `legacy_alter_table`, triggers that follow a renamed table still use its old name.
+        was_renamed = self.log.is_astray and str(error).startswith("no such table: main.")
+        is_ours = was_renamed or _IN_THE_WAY.match(str(error))
+        if not (is_ours and triggers.existing(connection, self.log.name)):
             return False
         self.take_down(connection)
         return True
