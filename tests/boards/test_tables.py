@@ -66,6 +66,23 @@ def test_a_huge_commit_is_announced_up_to_a_limit(connect, db, heard, telemetry,
     assert telemetry.dropped() == {("delivery", "too_many"): 2}
 
 
+@pytest.mark.parametrize("verb", ["INSERT", "INSERT OR IGNORE", "INSERT OR ROLLBACK", "REPLACE"])
+def test_a_huge_transaction_keeps_a_bounded_log(db, heard, telemetry, monkeypatch, verb):
+    monkeypatch.setattr("otelhooks.boards.tables.log.MAX_UNCOMMITTED", 3)
+    monkeypatch.setattr("otelhooks.boards.tables.log._MAX_DRAINED", 1)
+    db.execute("BEGIN")
+    db.executemany(f"{verb} INTO tasks (id, status) VALUES (?, 'todo')", zip(range(50)))
+    db.execute("SAVEPOINT inner")
+    assert db.execute("DELETE FROM tasks").rowcount == 50
+    db.execute("ROLLBACK TO inner")
+    assert db.execute(f"SELECT count(*) FROM temp.{queries.PREFIX}0").fetchone()[0] < 10
+    db.execute("COMMIT")
+    db.executescript("BEGIN; DELETE FROM tasks; ROLLBACK")
+    add(db, 50, 51, 52)
+    assert [event.task_id for event in heard] == [0, 1, 2, 50, 51, 52]
+    assert (telemetry.dropped(), db.total_changes) == ({("delivery", "too_many"): 47}, 153)
+
+
 def test_ctrl_c_counts_the_changes_that_it_keeps_from_being_announced(connect, db, telemetry):
     @otelhooks.add_hook("kanban_task_created")
     def interrupt(event):
@@ -610,3 +627,147 @@ def test_connections_that_cannot_be_tapped_are_warned_of(warnings_logged, monkey
     sqlite3.connect(":memory:", factory=lambda *a, **k: sqlite3.Connection(*a, **k)).close()
     early, made_by_a_function = warnings_logged()
     assert ("before the patch" in early, "factory" in made_by_a_function) == (True, True)
+
+
+def boards_of(heard, *databases):
+    """Add a task through a new connection to each. All stay open, as one in memory must."""
+    with contextlib.ExitStack() as stack:
+        for database in databases:
+            db = stack.enter_context(closing(sqlite3.connect(database, uri=True)))
+            db.execute(SCHEMA.replace("TABLE", "TABLE IF NOT EXISTS"))
+            db.executescript("INSERT INTO tasks (status) VALUES ('todo')")
+    return [event.board for event in heard]
+
+
+def test_two_files_are_two_boards_and_no_folder_is_named(connect, heard, tmp_path):
+    (tmp_path / "private").mkdir()
+    files = [tmp_path / name for name in ("eu.db", "us.db", "private/us.db", "us.db", "eu.db")]
+    assert boards_of(heard, *files) == ["default", "us", "us-3", "us", "default"]
+
+
+def test_one_file_is_one_board_however_it_is_spelt(connect, heard, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "link.db").symlink_to("a.db")
+    spellings = ["a.db", tmp_path / "a.db", b"folder/../a.db", "link.db", "file:%61.db?mode=rw"]
+    assert boards_of(heard, *spellings) == ["default"] * 5
+
+
+def test_a_database_that_is_only_read_does_not_take_the_plain_name(db, heard, tmp_path):
+    db.execute("SELECT * FROM tasks").fetchall()
+    assert boards_of(heard, tmp_path / "other.db") == ["default"]
+
+
+def test_each_database_in_memory_is_a_board(connect, heard):
+    shared = ["file:a?mode=memory&cache=shared", "file:a?cache=shared&mode=memory"]
+    assert boards_of(heard, ":memory:", ":memory:", "", *shared, *["file:/b?vfs=memdb"] * 2) == [
+        *["default", "memory-2", "memory-3"],
+        *["a", "a", "b", "b"],
+    ]
+
+
+@pytest.mark.parametrize("begins", [False, True])
+@pytest.mark.parametrize(
+    "alter",
+    [
+        "ALTER TABLE more RENAME TO less",
+        "ALTER TABLE more DROP COLUMN title",
+        "ALTER TABLE tasks DROP COLUMN missing",
+        "ALTER TABLE tasks DROP COLUMN note",
+        "ALTER TABLE tasks RENAME title TO heading",
+    ],
+)
+def test_an_alter_leaves_a_select_running(full, heard, alter, begins):
+    full.executescript("CREATE TABLE more (id, title); ALTER TABLE tasks ADD COLUMN note")
+    rows = full.execute(TWO_PARTS)
+    full.execute("BEGIN" if begins else "SELECT 1")
+    answer(full, alter)
+    full.execute("UPDATE tasks SET status = 'doing' WHERE id = 1")
+    full.commit()
+    assert (len(rows.fetchall()), story(heard)) == (4, ["moved todo>doing"])
+
+
+@pytest.mark.parametrize("begins", [False, True])
+def test_a_table_renamed_during_a_select_is_no_longer_the_board(full, heard, telemetry, begins):
+    rows = full.execute(TWO_PARTS)
+    full.execute("BEGIN" if begins else "SELECT 1")
+    full.execute("ALTER TABLE tasks RENAME TO old")
+    full.execute("DELETE FROM old WHERE id = 1")
+    assert len(rows.fetchall()) == 4
+    full.execute(SCHEMA)
+    full.execute("DELETE FROM old")
+    full.commit()
+    add(full, 4)
+    assert (story(heard), telemetry.dropped()) == (["created todo"], MISSED)
+
+
+@pytest.mark.parametrize("is_reading", [False, True])
+def test_a_table_renamed_in_the_legacy_way_can_be_written_to(full, heard, is_reading):
+    full.execute("PRAGMA legacy_alter_table = ON")
+    with closing(full.execute(TWO_PARTS if is_reading else "SELECT 1 WHERE 0")):
+        full.execute("ALTER TABLE tasks RENAME TO old")
+    full.execute("INSERT INTO old (status) VALUES ('todo')")
+    assert heard == []
+
+
+def test_a_logged_column_can_be_dropped_inside_a_transaction(full, heard):
+    full.executescript("BEGIN; UPDATE tasks SET owner = 'ann', title = 't' WHERE id = 1")
+    full.execute("ALTER TABLE tasks DROP COLUMN owner")
+    add(full, 4)
+    full.commit()
+    assert full.execute("SELECT * FROM tasks WHERE id = 1").fetchall() == [(1, "todo", "t")]
+    assert story(heard) == ["claimed", "created todo"]
+
+
+def test_dropping_a_logged_column_during_a_select_is_warned_of(full, warnings_logged):
+    with closing(full.execute(TWO_PARTS)):
+        full.execute("ALTER TABLE tasks DROP COLUMN title")
+    assert ["may abort an open SELECT" in line for line in warnings_logged()] == [True]
+
+
+@pytest.mark.parametrize(
+    ("is_in_main_too", "write"),
+    [
+        (False, "UPDATE tasks SET status = 'done'"),
+        (True, "UPDATE OR IGNORE other.tasks SET status = 'done'"),
+        (True, 'INSERT INTO "other" . [Tasks] SELECT * FROM main.tasks'),
+        (True, "WITH one AS (SELECT 1) DELETE FROM other.tasks"),
+    ],
+)
+def test_a_write_to_an_attached_table_is_counted(
+    connect, telemetry, warnings_logged, is_in_main_too, write
+):
+    db = connect(isolation_level=None)
+    db.executescript(f"ATTACH ':memory:' AS other; {SCHEMA.replace('tasks', 'other.tasks')}")
+    if is_in_main_too:
+        db.executescript(f"{SCHEMA}; INSERT INTO tasks SELECT * FROM other.tasks")
+    db.execute("CREATE TABLE copy (id)").execute("INSERT INTO copy SELECT id FROM other.tasks")
+    db.execute(write)
+    assert (telemetry.dropped(), "attached" in warnings_logged()[0]) == (MISSED, True)
+
+
+def test_an_assignee_column_that_another_connection_adds_costs_one_claim(connect, heard, telemetry):
+    db = connect(isolation_level=None)
+    db.executescript("CREATE TABLE tasks (id, status); INSERT INTO tasks VALUES (1, 'owner')")
+    add(db, 2)
+    connect().execute("ALTER TABLE tasks ADD COLUMN owner")
+    for task in (1, 2):
+        db.execute("UPDATE tasks SET owner = 'ann' WHERE id = ?", [task])
+    assert (story(heard)[2:], heard[-1].task_id, telemetry.dropped()) == (["claimed"], 2, MISSED)
+
+
+def test_the_tap_outlives_deserialize(full, heard):
+    full.deserialize(full.serialize())
+    add(full, 4)
+    assert story(heard) == ["created todo"]
+
+
+def test_a_transaction_that_a_pragma_opens_on_a_locked_file_is_counted(full, connect, telemetry):
+    late = connect(isolation_level=None)
+    full.execute("BEGIN EXCLUSIVE")
+    late.execute("BEGIN")
+    late.set_trace_callback(lambda sql: sql == "PRAGMA user_version" and full.rollback())
+    late.execute("PRAGMA user_version").fetchall()
+    add(late, 4)
+    late.commit()
+    assert telemetry.dropped() == MISSED
