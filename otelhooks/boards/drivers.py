@@ -27,6 +27,11 @@ def is_in_transaction(dbapi: Any) -> bool:
     return getattr(driver, "autocommit", None) is not True
 
 
+def has_ignored_a_commit(dbapi: Any) -> bool:
+    """In autocommit, some drivers leave a transaction open that raw SQL began."""
+    return getattr(dbapi, "autocommit", None) is True and is_in_transaction(dbapi)
+
+
 def is_cut_off(dbapi: Any) -> bool:
     """Whether the connection was lost. The database may still carry out what it was last sent."""
     driver = driver_of(dbapi)

@@ -70,7 +70,7 @@ class Journal:
         """Make a commit, and `then` hand on what it has committed."""
 
         def check_and_commit() -> T:
-            if dbapi is None or drivers.is_doomed(dbapi):
+            if dbapi is None or (self.pending and drivers.is_doomed(dbapi)):
                 self.roll_back()
             try:
                 return commit()
@@ -79,7 +79,10 @@ class Journal:
                     self.lose_track() if drivers.is_cut_off(dbapi) else self.after_error(dbapi)
                 raise
 
-        return followed_by(check_and_commit, partial(self._committed, then), self.give_up)
+        def hand_on() -> None:
+            self.lose_track() if drivers.has_ignored_a_commit(dbapi) else self._committed(then)
+
+        return followed_by(check_and_commit, hand_on, self.give_up)
 
     def control(self, dbapi: Any, control: Control, execute: Callable[[], T]) -> T:
         """Run a statement such as COMMIT or SAVEPOINT. The ORMs' own savepoints come here too."""

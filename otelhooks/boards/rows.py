@@ -23,6 +23,9 @@ from otelhooks.rules import KanbanRule
 NO_STATUS = "none"
 """Stands for NULL. In a change, `None` means that there is no such task."""
 
+_MAX_DATABASES = 1000
+"""How many we remember. Later ones that have the same name are one board."""
+
 Write = tuple[Task | None, Task | None, int]
 """A row before and after it was written, and when, by `time.time_ns`."""
 
@@ -66,10 +69,13 @@ class Board:
     def in_database(self, location: str, name: str) -> "Board":
         """The same table in two databases is two boards. All but the first have its `name`."""
         boards = self._by_location
-        if boards.setdefault(next(iter(boards), location), self) and location not in boards:
-            is_taken = any(other._database == name for other in [*boards.values()])
-            boards[location] = self.named(f"{name}-{len(boards) + 1}" if is_taken else name)
-        return boards[location]
+        if not boards:
+            boards.setdefault(location, self)
+        if location in boards or len(boards) >= _MAX_DATABASES:
+            return boards.get(location) or self.named(name)
+        is_taken = any(other._database == name for other in [*boards.values()])
+        board = self.named(f"{name}-{len(boards) + 1}" if is_taken else name)
+        return boards.setdefault(location, board)
 
     def named(self, database: str) -> "Board":
         board = copy(self)

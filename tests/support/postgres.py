@@ -12,11 +12,13 @@ from pathlib import Path
 from tests.support.programs import ROOT
 
 _INSTALL = [ROOT / ".venv/bin/python", ROOT / "tests/support/install.py"]
+OLDER = 15
+"""The oldest that Django supports. Before 18, a statement can't return a row's old values."""
 _SETTINGS = "-h 127.0.0.1 -k '' -c deadlock_timeout=20ms"
 
 
 @contextmanager
-def postgres_server():
+def postgres_server(version=18):
     """Gives a function that makes an empty database, and returns its URL."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
@@ -24,7 +26,7 @@ def postgres_server():
         # It refuses to run as root, and another user may not reach the checkout. So it is
         # installed here. A copy would not do: its programs keep the paths of where they were put.
         home = Path(folder, "home")
-        subprocess.run([*_INSTALL, home, "postgresql=18"], check=True)
+        subprocess.run([*_INSTALL, home, f"postgresql={version}"], check=True)
         user = "nobody" if os.geteuid() == 0 else None
         if user:
             shutil.chown(folder, user)

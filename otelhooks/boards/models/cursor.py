@@ -40,7 +40,7 @@ def prepare_for(sql: object, connection: Connection) -> bool:
     write, _, also_writes, _, may_change_the_session = parse(sql)
     sqlite.make_way(connection.notes)
     if may_change_the_session:
-        privileges.forget(connection.notes)
+        privileges.forget(connection.notes, sql)
     tables = (write.table, *also_writes) if write else also_writes
     return any(map(connection.watched.get, tables)) or Journal.of(connection.theirs) is not None
 

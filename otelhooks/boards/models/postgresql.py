@@ -15,8 +15,19 @@ from otelhooks.patching.engine import Missing
 from otelhooks.patching.in_order import MAX_UNCOMMITTED
 
 _RETURNS_OLD_ROWS = 180_000
-_NAMES_OLD = re.compile(r"\b(old|new)\"?\.", re.IGNORECASE)
-_CLOCK = "pg_catalog.date_part('epoch', pg_catalog.clock_timestamp())"
+_NAMES_OLD = re.compile(r"\bold\"?\.", re.IGNORECASE)
+_CLOCK = "date_part('epoch', clock_timestamp())"
+_WAS_REPLACED = (
+    "CASE WHEN {old}.xmax = {new}.xmin THEN true WHEN mxid_age({old}.xmax) BETWEEN 1 AND"
+    " (SELECT least(1000, mxid_age(relminmxid)) FROM pg_class WHERE oid = {old}.tableoid)"
+    " THEN EXISTS (SELECT FROM pg_get_multixact_members({old}.xmax) AS otelhooks_member"
+    " WHERE otelhooks_member.xid = {new}.xmin AND otelhooks_member.mode IN ('upd', 'nokeyupd')) END"
+)
+"""Whether the transaction that made the new version of a row is the one that ended the old.
+
+If the row was also locked, `xmax` is the id of a new list of transactions. To ask for a list that
+doesn't exist would be an error.
+"""
 _RACED = "before PostgreSQL 18, a row's old status is unknown if another writer came first"
 _REFUSALS = ("42", "0A")
 """The classes of error for a missing privilege, a missing column and an unsupported feature."""
@@ -85,8 +96,8 @@ class PostgreSQLStatement(Statement):
         write, table = self.write, self._table
         key, row = quoted(self.key), write.row_sql
         if table.version >= _RETURNS_OLD_ROWS:
-            if _NAMES_OLD.search(body) and not _NAMES_OLD.search(write.returning):
-                raise Missing("a statement has its own use for the name `old` or `new`")
+            if _NAMES_OLD.search(body):
+                raise Missing("a statement has its own use for the name `old`")
             return body, [*self._values_in("old"), f"old.{key} IS NOT NULL"]
         sets_a_key = not write.columns_set.isdisjoint(map(str.lower, table.unique))
         if self.is_by_key and table.kind != "v" and not sets_a_key:
@@ -95,13 +106,20 @@ class PostgreSQLStatement(Statement):
             raise Missing("before PostgreSQL 18, we can read only updates by key in this table")
         if write.verb == "UPDATE" and self.key.lower() in write.columns_set:
             raise Missing("before PostgreSQL 18, we can't follow a change of the primary key")
-        # A subquery still sees the row as it was when the statement began. It is the one that the
-        # statement replaced if the same transaction ended it and made the new one.
-        replaced = f"otelhooks_old.{key} = {row}.{key} AND otelhooks_old.xmax = {row}.xmin"
-        source = f"FROM {write.target_sql} AS otelhooks_old WHERE {replaced}"
         was_there = "true" if write.verb == "UPDATE" else f"{row}.xmax <> 0"
-        old = self._values(lambda name: f"(SELECT otelhooks_old.{name} {source})")
-        return body, [*old, was_there]
+        return body, [*self._values(self._as_it_was), was_there]
+
+    def _as_it_was(self, name: str) -> str:
+        """A subquery still sees the row as it was when the statement began.
+
+        We get its key only if that is the version which the statement replaced.
+        """
+        key, row = quoted(self.key), self.write.row_sql
+        source = f"FROM {self.write.target_sql} AS otelhooks_old"
+        test = f" AND {_WAS_REPLACED.format(old='otelhooks_old', new=row)}" if name == key else ""
+        return (
+            f"(SELECT otelhooks_old.{name} {source} WHERE otelhooks_old.{key} = {row}.{key}{test})"
+        )
 
     def _with_its_row_locked(self, body: str) -> str:
         """Join it to its one row, read under the very lock that it is about to take."""

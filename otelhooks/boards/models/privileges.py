@@ -19,13 +19,16 @@ from otelhooks.patching.clean_up import always
 from otelhooks.patching.engine import Missing
 
 _ANSWERS, _MAY_ASK = "postgresql.answers", "postgresql.may_ask"
+_SWITCHES_ROLES = "postgresql.switches_roles"
+_ABOUT_ROLES = re.compile(r"SET\s+(\w+\s+)*(ROLE|AUTHORIZATION)\b|'role'", re.IGNORECASE)
 _QUESTION = """
 SELECT current_setting('server_version_num')::int, c.relkind::text,
   ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0
     AND has_column_privilege(c.oid, attnum, 'SELECT')),
   ARRAY(SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid
     WHERE indrelid = c.oid AND indisunique AND attnum = ANY(indkey)),
-  c.relkind = 'r' AND has_table_privilege(c.oid, 'SELECT'),
+  c.relkind = 'r' AND has_table_privilege(c.oid, 'SELECT')
+    AND has_function_privilege(to_regproc('pg_get_multixact_members'), 'EXECUTE'),
   (c.relkind IN ('r', 'p') OR c.relkind = 'v' AND c.reloptions IS NULL)
     AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_type <> '1'),
   row_security_active(c.oid) AND EXISTS (SELECT FROM pg_policy WHERE polrelid = c.oid
@@ -70,12 +73,15 @@ def check(write: Write, reader: Reader, connection: Connection, may_try: bool) -
     return answer.table
 
 
-def forget(notes: dict[object, Any]) -> None:
+def forget(notes: dict[object, Any], sql: object = "") -> None:
     notes.pop(_ANSWERS, None)
+    if _ABOUT_ROLES.search(str(sql)):
+        notes[_SWITCHES_ROLES] = True  # Then the end of any transaction may switch it back.
 
 
 def _still_holds(answer: _Answer, connection: Connection) -> bool:
-    if answer.lasts and not connection.may_get_unseen_sql():
+    may_have_switched = _SWITCHES_ROLES in connection.notes or connection.may_get_unseen_sql()
+    if answer.lasts and not may_have_switched:
         return True
     journal = Journal.of(connection.theirs)
     return bool(journal and answer.transaction and answer.transaction() is journal)

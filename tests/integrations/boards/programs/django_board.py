@@ -44,8 +44,13 @@ class Board:
     def recover(self):
         pass
 
+    def raw(self, sql):
+        with connection.cursor() as cursor:
+            cursor.execute(sql)
+            return cursor.rowcount
+
     def create(self, status):
-        Task.objects.create(status=status)
+        return Task.objects.create(status=status).id
 
     def create_many(self, status):
         Task.objects.bulk_create([Task(status=status), Task()])
@@ -58,7 +63,7 @@ class Board:
         Task.objects.bulk_create([Task(id=-i, status=status) for i in ids], **how)
 
     def save(self, ids, status):
-        for task in Task.objects.filter(id__in=ids):
+        for task in Task.objects.filter(id__in=ids).order_by("id"):
             task = self._stale.setdefault(task.id, task)
             task.status = status
             task.save(force_update=True)
@@ -69,21 +74,24 @@ class Board:
             task.save(update_fields=["note"])
 
     def update_many(self, ids, status):
-        Task.objects.bulk_update([Task(id=i, status=status) for i in ids], ["status"])
+        return Task.objects.bulk_update([Task(id=i, status=status) for i in ids], ["status"])
 
     def update_where(self, other, status):
-        Task.objects.filter(status=other).update(status=status)
+        return Task.objects.filter(status=other).update(status=status)
+
+    def update_all(self, status):
+        return Task.objects.update(status=status)
 
     def claim(self, other, status):
         anyone = Task.objects.filter(status=other).order_by("?").values("id")[:1]
-        Task.objects.filter(id__in=anyone).update(status=status)
+        return Task.objects.filter(id__in=anyone).update(status=status)
 
     def delete(self, ids):
         for task in Task.objects.filter(id__in=ids[:1]):
             task.delete()
 
     def delete_where(self, ids, status):
-        Task.objects.filter(status=status, id__gt=min(ids)).delete()
+        return Task.objects.filter(status=status, id__gt=min(ids)).delete()
 
 
 def play(game):

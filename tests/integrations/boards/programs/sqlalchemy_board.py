@@ -1,4 +1,4 @@
-"""Each way to write to a SQLAlchemy model: plain, async, or SQLModel's, as `FLAVOUR` says."""
+"""Each way to write to a SQLAlchemy model: with the driver or SQLModel that `FLAVOUR` names."""
 
 import asyncio
 import os
@@ -37,7 +37,8 @@ else:
 
 
 def new_engine(**options):
-    return sa.create_engine(URL.replace("postgresql", "postgresql+psycopg"), **options)
+    driver = "psycopg2" if FLAVOUR == "psycopg2" else "psycopg"
+    return sa.create_engine(URL.replace("postgresql", f"postgresql+{driver}"), **options)
 
 
 class Board:
@@ -59,9 +60,13 @@ class Board:
         self._session.close()
 
     def _done(self, *statement):
-        if statement:
-            orm.Session.execute(self._session, *statement)
+        result = statement and orm.Session.execute(self._session, *statement)
+        count = getattr(result, "rowcount", None)
         self._session.flush() if self._depth else self._session.commit()
+        return count
+
+    def raw(self, sql):
+        return self._done(sa.text(sql))
 
     def _tasks(self, ids):
         return self._session.scalars(sa.select(Task).where(Task.id.in_(ids))).all()
@@ -72,15 +77,15 @@ class Board:
 
     def create_many(self, status):
         self._done(sa.insert(Task), [{"status": status}, {"status": "todo"}])
-        self._done(sa.insert(Task).values([{"status": status}]).returning(Task))
+        return self._done(sa.insert(Task).values([{"status": status}]).returning(Task))
 
     def create_if_absent(self, ids, status):
         rows = [{"id": -i, "status": status} for i in ids]
-        self._done(insert(Task).values(rows).on_conflict_do_nothing())
+        return self._done(insert(Task).values(rows).on_conflict_do_nothing())
 
     def upsert(self, ids, status):
         upsert = insert(Task).on_conflict_do_update(index_elements=["id"], set_={"status": status})
-        self._done(upsert, [{"id": -i, "status": status} for i in ids])
+        return self._done(upsert, [{"id": -i, "status": status} for i in ids])
 
     def save(self, ids, status):
         for task in self._tasks(ids):
@@ -89,7 +94,7 @@ class Board:
         self._done()
 
     def save_another_field(self, ids, status):
-        self._done(sa.update(Task).where(Task.id.in_(ids)).values(note=status))
+        return self._done(sa.update(Task).where(Task.id.in_(ids)).values(note=status))
 
     def update_many(self, ids, status):
         rows = [{"id": task.id, "status": status} for task in self._tasks(ids)]
@@ -97,12 +102,15 @@ class Board:
         self._done()
 
     def update_where(self, other, status):
-        self._done(sa.update(Task).where(Task.status == other).values(status=status))
+        return self._done(sa.update(Task).where(Task.status == other).values(status=status))
+
+    def update_all(self, status):
+        return self._done(sa.update(Task).values(status=status))
 
     def claim(self, other, status):
         anyone = sa.select(Task.id).where(Task.status == other).order_by(sa.func.random()).limit(1)
         claim = sa.update(Task).where(Task.id.in_(anyone)).values(status=status)
-        self._done(claim.returning(Task))
+        return self._done(claim.returning(Task))
 
     def delete(self, ids):
         for task in self._tasks(ids[:1]):
@@ -110,19 +118,20 @@ class Board:
         self._done()
 
     def delete_where(self, ids, status):
-        self._done(sa.delete(Task).where(Task.status == status, Task.id > min(ids)))
+        return self._done(sa.delete(Task).where(Task.status == status, Task.id > min(ids)))
 
 
 def play(game):
-    if FLAVOUR == "async":
+    if FLAVOUR in ("async", "async psycopg"):
         return asyncio.run(_play_async(game))
-    with Session(new_engine(poolclass=sa.NullPool)) as session:
+    with Session(new_engine(pool_size=1)) as session:
         return game(Board(session))
 
 
 async def _play_async(game):
     url = URL.replace("sqlite", "sqlite+aiosqlite", 1) if IS_SQLITE else URL
-    engine = create_async_engine(url.replace("postgresql:", "postgresql+asyncpg:"))
+    driver = "asyncpg" if FLAVOUR == "async" else "psycopg"
+    engine = create_async_engine(url.replace("postgresql:", f"postgresql+{driver}:"))
     async with AsyncSession(engine) as session:
         await session.run_sync(lambda inner: game(Board(inner)))
     await engine.dispose()

@@ -4,6 +4,7 @@ import os
 import sqlite3
 
 import otelhooks
+from otelhooks.boards.models import model
 
 URL = os.environ["DATABASE"]
 IS_SQLITE = URL.startswith("sqlite")
@@ -22,7 +23,7 @@ _SQLITE = """
 _POSTGRESQL = """
     CREATE TABLE task (id serial PRIMARY KEY, status text, note text);
     CREATE TABLE audit (at serial, task int, before text, after text);
-    CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS $$ BEGIN
         INSERT INTO audit (task, before, after)
         SELECT coalesce(NEW.id, OLD.id), OLD.status, NEW.status
         WHERE OLD.status IS DISTINCT FROM NEW.status;
@@ -33,7 +34,7 @@ _POSTGRESQL = """
 """
 
 
-def _connect():
+def connect():
     if IS_SQLITE:
         return sqlite3.Connection(URL.removeprefix("sqlite:///"))  # Not tapped, as `connect` is.
     import psycopg
@@ -42,13 +43,13 @@ def _connect():
 
 
 def create_table():
-    connection = _connect()
+    connection = connect()
     connection.executescript(_SQLITE) if IS_SQLITE else connection.execute(_POSTGRESQL)
     connection.close()
 
 
 def rows(sql):
-    connection = _connect()
+    connection = connect()
     found = connection.execute(sql).fetchall()
     connection.close()
     return found
@@ -69,3 +70,10 @@ def listen():
     for kind in ("created", "moved", "deleted"):
         otelhooks.add_hook(f"kanban_task_{kind}", hear)
     return heard, times
+
+
+def count_drops():
+    """A list that fills with the size of each loss that a model reports."""
+    dropped, count = [], model.count_drop
+    model.count_drop = lambda reason, size: (dropped.append(size), count(reason, size))
+    return dropped
