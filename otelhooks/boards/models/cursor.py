@@ -69,14 +69,14 @@ class Cursor(Overlay):
         return iter(self.fetchone, None)
 
     def has_own_result(self) -> bool:
-        return "rowcount" in vars(self)
+        return "fetchall" in vars(self)
 
     def _hear(
         self, sql: Any, plain: Callable[[], Any], run: Run | None = None, many: Any = None
     ) -> Any:
         connection, parsed = self._connection, parse(sql)
         for name in _RESULT if self.has_own_result() else ():
-            del vars(self)[name]
+            vars(self).pop(name, None)
         journal = Journal.of(connection.theirs, connection.dbapi)
         try:
             if journal and parsed.control:
@@ -164,11 +164,12 @@ class Cursor(Overlay):
         size = self._target.arraysize
         vars(self).update(
             description=description and description[: -statement.width],
-            rowcount=count,
             fetchone=partial(next, theirs, None),
             fetchmany=lambda size=size: list(islice(theirs, size)),
             fetchall=partial(list, theirs),
         )
+        if count != self._target.rowcount:  # Otherwise it is the driver's to reset, as on closing.
+            vars(self)["rowcount"] = count
 
     def _fetch_many(self, parameters: list[Any], statement: Any) -> tuple[list[Any], int]:
         fitted = [*map(statement.fitted, parameters)]

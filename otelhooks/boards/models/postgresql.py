@@ -70,9 +70,10 @@ class PostgreSQLStatement(Statement):
         if not code.startswith(_REFUSALS):
             return False
         privileges.forget(self.connection.notes)
-        if self._is_first:
+        # A policy refuses a row only once it is made, and a second try would use up another id.
+        if may_repeat := self._is_first and not self._table.has_row_security:
             self.connection.dbapi.rollback()
-        return self._is_first
+        return may_repeat
 
     def written(self, rows: Iterable[Values]) -> Iterator[Written]:
         size, now, unsure = len(self.reader.columns), time.time_ns(), 0

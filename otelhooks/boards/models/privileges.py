@@ -31,6 +31,7 @@ SELECT current_setting('server_version_num')::int, c.relkind::text,
     AND has_function_privilege(to_regproc('pg_get_multixact_members'), 'EXECUTE'),
   (c.relkind IN ('r', 'p') OR c.relkind = 'v' AND c.reloptions IS NULL)
     AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_type <> '1'),
+  row_security_active(c.oid),
   row_security_active(c.oid) AND EXISTS (SELECT FROM pg_policy WHERE polrelid = c.oid
     AND (polcmd <> '*' OR polqual IS NULL
       OR pg_get_expr(polwithcheck, c.oid) <> pg_get_expr(polqual, c.oid))),
@@ -51,6 +52,7 @@ class Table(NamedTuple):
     """Whether we can read `xmin` and `xmax`, which say who made a row and who replaced it."""
     is_plain: bool
     """A rule, or a view's options, could make a RETURNING fail."""
+    has_row_security: bool
     hides_written_rows: bool
     """Whether row security may let a row be written that it doesn't let be read."""
     is_owned: bool
@@ -66,7 +68,7 @@ def check(write: Write, reader: Reader, connection: Connection, may_try: bool) -
     """The table that it writes. Raises `Missing` if returning its rows could change the outcome."""
     answers = connection.notes.setdefault(_ANSWERS, {})
     answer: _Answer | None = answers.get((write.target_sql, reader))
-    if answer is None or not (may_try or _still_holds(answer, connection)):
+    if answer is None or not _still_holds(answer, connection, may_try):
         answer = answers[write.target_sql, reader] = _ask(write, reader, connection)
     if answer.table.hides_written_rows and not _reads_its_rows(write):
         raise Missing("row security may hide the rows that a statement writes")
@@ -79,9 +81,9 @@ def forget(notes: dict[object, Any], sql: object = "") -> None:
         notes[_SWITCHES_ROLES] = True  # Then the end of any transaction may switch it back.
 
 
-def _still_holds(answer: _Answer, connection: Connection) -> bool:
+def _still_holds(answer: _Answer, connection: Connection, may_try: bool) -> bool:
     may_have_switched = _SWITCHES_ROLES in connection.notes or connection.may_get_unseen_sql()
-    if answer.lasts and not may_have_switched:
+    if (answer.lasts or (may_try and not answer.table.has_row_security)) and not may_have_switched:
         return True
     journal = Journal.of(connection.theirs)
     return bool(journal and answer.transaction and answer.transaction() is journal)

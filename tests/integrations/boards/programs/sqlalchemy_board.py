@@ -62,6 +62,8 @@ class Board:
     def _done(self, *statement):
         result = statement and orm.Session.execute(self._session, *statement)
         count = getattr(result, "rowcount", None)
+        if statement and getattr(statement[0], "exported_columns", None):
+            count = len(result.all())
         self._session.flush() if self._depth else self._session.commit()
         return count
 
