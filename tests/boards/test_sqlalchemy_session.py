@@ -72,7 +72,7 @@ def store(request, engine):
 
 
 def test_a_session_keeps_a_limited_number_of_changes(store, heard, telemetry, monkeypatch):
-    monkeypatch.setattr("otelhooks.integrations.boards.sqlalchemy.stores.MAX_UNCOMMITTED", 1)
+    monkeypatch.setattr("otelhooks.boards.journal.MAX_UNCOMMITTED", 1)
     store.move_task(1, "doing")
     store.move_task(1, "review")
     store.session.commit()

@@ -7,13 +7,14 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from otelhooks.boards.orms import orms
 from otelhooks.boards.stores.conventions import Kind, Reader
 from otelhooks.boards.stores.ledger import Found, Interest, Ledger, Readings
 from otelhooks.boards.tasks import STATUSES, Task
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.introspect import field
+from otelhooks.patching.introspect import field, is_id
 
 _MAY_REPEAT = re.compile(r"idempoten|dedup|external_id")
 _NOT_FOUND = re.compile(r"NotFound|DoesNotExist|NoResult|NoSuch|Unknown|Missing")
@@ -30,10 +31,14 @@ class Comparison:
         self.reader = reader
         self._ids: dict[str, Any] = {}
         self._created: list[str] = []
+        self.is_blind = True
+        """Whether we know of no task that the call was about, and can't list them all."""
 
     async def before(self, arguments: Mapping[str, Any], outer: "Comparison | None") -> None:
         reader, kind = self.reader, self.interest.kind
-        ids = None if kind == "bulk" and reader.lister else reader.named_ids()
+        ids = None if kind == "bulk" and reader.lister else reader.named_ids(kind)
+        # A bare `save()` stores what other calls have changed.
+        self.is_blind = ids is None and (reader.method != "save" or bool(arguments))
         if ids is not None:
             await self._note(ids, outer)
         elif kind == "create":
@@ -42,18 +47,20 @@ class Comparison:
             may_repeat = any(v and _MAY_REPEAT.search(k) for k, v in arguments.items())
             if may_repeat or reader.method not in self._returning_ids:
                 await self._note_board(outer)
-        elif kind == "bulk" or not await self._note([reader.likely_id()], outer):
+        elif kind == "bulk" or not await self._note([reader.first_arguments_id()], outer):
             await self._note_board(outer)
 
     def returned(self, result: object) -> None:
         """A new task's id is in what `create` returns."""
         if self.interest.kind == "create":
+            named = [*self._ids.values()]
             for item in result if isinstance(result, list) else [result]:
+                if named and is_id(item) and (item in (0, len(named)) or not _is_like(item, named)):
+                    continue  # A count of rows, or a message.
                 task_id = self.reader.id_of(item)
                 if task_id is None and not self.interest.keys and field(item, STATUSES) is not None:
                     self._warn_of_no_id(item)
                 if task_id is not None and str(task_id) not in self._ids:
-                    self._returning_ids.add(self.reader.method)
                     self._add(task_id)
                     self._created.append(str(task_id))
 
@@ -64,6 +71,10 @@ class Comparison:
             ticket = ledger.ticket()
             readings = await self._read_scope()
             stale = ledger.settle(self.interest, self._created, readings, ticket, queue)
+        created = [key for key in self._created if readings.get(key)]
+        if created and created != ["1"]:  # That may be a count of rows.
+            self._returning_ids.add(self.reader.method)
+        self.is_blind &= not created
 
     def _warn_of_no_id(self, record: object) -> None:
         if not self.interest.whole_board:
@@ -82,6 +93,7 @@ class Comparison:
                 continue
             key = str(task_id)
             self._add(task_id)
+            self.is_blind = False
             # An outer call may hold the store's lock, so inside one we read as little as we can.
             if outer is not None and outer.interest.covers(key):
                 any_found = True
@@ -104,7 +116,7 @@ class Comparison:
 
     async def _note_board(self, outer: "Comparison | None") -> None:
         if self.reader.lister and not (outer and outer.interest.whole_board):
-            self.interest.whole_board = True
+            self.interest.whole_board, self.is_blind = True, False
             self.ledger.note(await self._list())
             self.interest.met.clear()  # The tasks just listed existed before this call.
 
@@ -117,8 +129,10 @@ class Comparison:
             readings = await self._list()
             # A list may leave out archived tasks, so ask for each that seems to be gone.
             ids = {**{str(task.id): task.id for task in self.ledger.existing()}, **ids}
+        listed = [task.id for task in readings.values() if task]
         for key, task_id in ids.items():
-            if key not in readings:
+            is_a_message = key in self._created and listed and not _is_like(task_id, listed)
+            if key not in readings and not is_a_message:
                 record = await self._get(task_id, self.interest.kind in ("delete", "bulk"))
                 readings[key] = self.reader.task(task_id, record)
         return readings
@@ -132,10 +146,11 @@ class Comparison:
             let_through(error)
             if isinstance(error, LookupError | ValueError):
                 return None
-            if (may_be_gone and not _is_database(error)) or _NOT_FOUND.search(type(error).__name__):
+            may_be_gone &= not orms("dbapi.stores").is_a_database_error(error)
+            if may_be_gone or _NOT_FOUND.search(type(error).__name__):
                 return None
             raise Missing(f"reading a task raised {type(error).__name__}") from error
 
 
-def _is_database(error: Exception) -> bool:
-    return type(error).__module__.startswith("sqlalchemy.")
+def _is_like(value: object, ids: list[Any]) -> bool:
+    return any(type(value) is type(task_id) for task_id in ids)

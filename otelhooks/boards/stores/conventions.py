@@ -2,15 +2,16 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from enum import Enum
 from functools import partial
 from typing import Any, Literal
 
 from otelhooks.boards.stores.code_names import may_take_away
+from otelhooks.boards.stores.database import Database
 from otelhooks.boards.stores.lock_check import LockCheck
 from otelhooks.boards.tasks import ASSIGNEES, BOARDS, ID_FIELDS, IDS, NOUNS, STATUSES, Task
-from otelhooks.core.interrupts import let_through
+from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.introspect import field, is_id, label, parameters
 from otelhooks.rules import KanbanRule
@@ -39,7 +40,6 @@ _LISTERS = (
     *(f"{verb}_{noun}s" for noun in NOUNS for verb in ("list", "all", "get_all", "get")),
     *("list_all", "get_all", "list", "all", "tasks"),
 )
-_NOT_A_TASK = re.compile(r"worker|agent|owner|assignee|user|board|queue|limit|count|second|age$")
 _NOT_AN_ID = re.compile(r"(worker|agent|consumer)(_id|_name)?|timeout|block|wait|(file)?path|file")
 _SURELY_READS = re.compile(rf"(get|find){_A_NOUN}|\w+_by_id|(list|all|get_all)_\w+")
 
@@ -121,31 +121,45 @@ class Reader:
         self.getter: Any = names[0] and getattr(store, names[0])
         self.lister: Any = names[1] and _lister(store, names[1])
         self.method = method
-        self.is_deleted: Callable[[object], bool] = lambda record: False
+        self.databases: Iterable[Database] = ()
         self.running_calls: Sized = ()
         self._store = store
         self._rule = rule
         self._locks = locks
         self._arguments = arguments
         self._id_fields = (rule.id_field,) if rule.id_field else ID_FIELDS
+        self._status_fields = (rule.status_field,) if rule.status_field else STATUSES
+        self.status_attributes = [name.partition(".")[0] for name in self._status_fields]
 
-    def named_ids(self) -> list[Any] | None:
+    def named_ids(self, kind: Kind) -> list[Any] | None:
         """The tasks that the call's arguments name, or None if they name none."""
-        own = [self._rule.id_arg] if self._rule.id_arg else []
-        for name in (*own, *IDS, *NOUNS, self._id_parameter()):
-            if (task_id := self.id_of(self._arguments.get(name))) is not None:
-                return [task_id]
-            several = self._arguments.get(f"{name}s", self._arguments.get(name))
-            if isinstance(several, list | tuple | set):
-                ids = [self.id_of(item) for item in several]
-                return None if None in ids else ids
+        for_ids = (self._rule.id_arg, *IDS, self._id_parameter())
+        for name in filter(None, (*for_ids[:-1], *NOUNS, for_ids[-1])):
+            for given in map(self._arguments.get, (name, f"{name}s")):
+                items = given if isinstance(given, list | tuple | set) else [given]
+                items = [given] if self.id_of(given) is not None else items
+                if kind == "create" and name not in for_ids and any(map(is_id, items)):
+                    continue  # In `add_todo(todo)`, that is the task's text.
+                if None not in (ids := [self.id_of(item) for item in items]):
+                    return ids
         return None
 
-    def likely_id(self) -> Any:
-        """The first argument that the getter does not share, if it could be an id."""
+    def first_arguments_id(self) -> Any:
+        """Of the first that the getter doesn't share, if it is named like an id or is a task."""
         shared = parameters(self.getter) if self.getter else ()
         name = next((name for name in self._arguments if name not in shared), "")
-        return None if _NOT_A_TASK.search(name) else self.id_of(self._arguments.get(name))
+        value = self._arguments.get(name)
+        is_a_task = field(value, self._status_fields) is not None
+        return self.id_of(value) if is_a_task or name in (*self._id_fields, "pk") else None
+
+    def reached(self) -> Iterator[Any]:
+        """What may be the store's connection: in the arguments, or named by the getter's code."""
+        for value in self._arguments.values():
+            yield value
+            with suppress(AttributeError, TypeError):
+                yield from [*object.__getattribute__(value, "__dict__").values()]
+        for place in self._locks.places(self._store, self.getter or self.lister):
+            yield place.value(self._store)
 
     def id_of(self, value: object) -> Any:
         return value if value is None or is_id(value) else field(value, self._id_fields)
@@ -177,16 +191,15 @@ class Reader:
         ]
 
     def has_status(self, record: object) -> bool:
-        names = (self._rule.status_field,) if self._rule.status_field else STATUSES
-        return any(hasattr(type(record), name.partition(".")[0]) for name in names)
+        return any(hasattr(type(record), name) for name in self.status_attributes)
 
     def task(self, task_id: object, record: Any) -> Task | None:
         rule = self._rule
-        if record is None or self.is_deleted(record):
+        if record is None or any(database.is_deleted(record) for database in self.databases):
             return None
         if isinstance(record, str | Enum):
             return Task(task_id, str(label(record)), None, rule.board or "default", None)
-        status = field(record, (rule.status_field,) if rule.status_field else STATUSES)
+        status = field(record, self._status_fields)
         if status is None:
             lack = (
                 repr(rule.status_field)

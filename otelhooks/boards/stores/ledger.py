@@ -82,9 +82,11 @@ class Ledger:
         return self._remembered.get(key)
 
     @locked
-    def created(self, task: Task) -> Found:
+    def created(self, task: Task) -> Change:
+        if entry := self._entries.get(str(task.id)):
+            entry.task = task  # A running call found no such task, and must not create it again.
         self._remember(str(task.id), task)
-        return [(change_between(None, task, time.time_ns()), InOrder())]
+        return change_between(None, task, time.time_ns())
 
     @locked
     def forget(self, task_id: object) -> None:

@@ -1,7 +1,8 @@
 """Keeps our reads from deadlocking a store whose lock is held by the very code that called it.
 
 A plain lock doesn't say who holds it. So we wait for it, and if it stays held we don't read. A lock
-of an unknown kind can't even be waited for, so another thread tries the getter first.
+of an unknown kind can't even be waited for, so another thread tries the getter first. The same goes
+for a pool with no connection left, since the caller may hold the last.
 """
 
 import inspect
@@ -14,7 +15,8 @@ from functools import partial
 from itertools import compress, starmap
 from typing import Any
 
-from otelhooks.boards.stores.lock_search import Place, is_a_filelock, places_for
+from otelhooks.boards.orms import orms
+from otelhooks.boards.stores.lock_search import Place, places_for
 from otelhooks.core import loops
 from otelhooks.core.faults import contained
 from otelhooks.core.interrupts import suppress
@@ -40,6 +42,12 @@ class LockCheck:
         self._stuck: list[threads.Bell] = []
         """One for each trial that we gave up on, rung when it ends."""
 
+    def places(self, store: object, getter: Any) -> list[Place]:
+        key = (type(store), getattr(getter, "__func__", None) or getter.__name__)
+        if key not in self._places:
+            self._places[key] = contained(places_for)(store, getter) or []
+        return self._places[key]
+
     async def read(
         self, store: object, getter: Any, call: Callable[[], Any], task_id: object, calls: int
     ) -> Any:
@@ -47,28 +55,28 @@ class LockCheck:
 
         `calls` are running.
         """
-        key = (type(store), getattr(getter, "__func__", None) or getter.__name__)
-        if key not in self._places:
-            self._places[key] = contained(places_for)(store, getter) or []
-        for place in self._places[key]:
+        places = self.places(store, getter)
+        for place in places:
             for lock in place.locks(store, task_id):
                 can_wait = not _is_async(lock) or is_coroutine_function(getter)
                 if can_wait and not _is_free(lock) and not await self._comes_free(lock, calls):
                     name = place.path[-1]
                     raise Missing(f"its caller holds {name}; name that caller under move or bulk")
-        found = (place.unknown_lock(store) for place in self._places[key])
-        # The thread that holds a `filelock` may take it again.
-        unknown = [x for x in found if x is not None and not (is_a_filelock(x) and x.is_locked)]
-        if unknown and is_coroutine_function(getter):
+        found = (place.unknown_lock(store) for place in places)
+        is_reentrant, is_exhausted = orms("locks").is_a_file_lock, orms("dbapi.stores").is_exhausted
+        unknown = [x for x in found if x is not None and not (is_reentrant(x) and x.is_locked)]
+        may_wait = unknown or any(is_exhausted(p.path[-1], p.value(store)) for p in places)
+        if may_wait and is_coroutine_function(getter):
             if not all(map(_is_async, unknown)):
                 raise Missing("its async getter takes a blocking lock, which could hang the loop")
             with suppress(loops.TimedOut):
                 return await loops.within(PATIENCE * min(calls, _MOST_AHEAD), call())
-        elif not unknown or self._returns_elsewhere(call):
+        elif not may_wait or self._returns_elsewhere(call):
             result = call()
             return await result if inspect.isawaitable(result) else result
+        wanted = "a lock" if unknown else "a pool's connection"
         raise Missing(
-            "its getter waits for a lock; name the caller that holds it under move or bulk"
+            f"its getter waits for {wanted}; name the caller that holds it under move or bulk"
         )
 
     def _returns_elsewhere(self, call: Callable[[], Any]) -> bool:

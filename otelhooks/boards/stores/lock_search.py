@@ -1,4 +1,4 @@
-"""Finding the locks that a store's getter may take: on the store, its class, a helper or a module.
+"""Finding the locks and connections that a getter may use: on the store, a helper or a module.
 
 We follow the expressions in the getter's code, and in the functions that those lead to. Nothing of
 the program's is called. Not even `isinstance` is used on its objects: that would wake a lazy one.
@@ -11,12 +11,11 @@ from collections.abc import Iterator
 from types import BuiltinFunctionType, CellType, FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
+from otelhooks.boards.orms import orms
 from otelhooks.boards.stores.code_names import Chain, chains_in
 from otelhooks.core.interrupts import let_through, suppress
 
 _MAX_FUNCTIONS = 40
-_LOCK_LIBRARIES = {"_thread", "threading", "multiprocessing", "gevent", "eventlet"}
-_LOCK_LIBRARIES |= {"asyncio", "trio", "anyio"}
 _IMPLIED = ("__enter__", "__aenter__", "__getitem__")
 _LIKE_A_LOCK = re.compile(r"(^|_)locks?($|_)|mutex", re.IGNORECASE)
 _LOCK_CLASS = re.compile(r"(?<!R)(Lock|Mutex|Semaphore)(?![a-z])")
@@ -72,19 +71,21 @@ def places_for(store: object, getter: Any) -> list[Place]:
         unread.append((vars(function).get("__wrapped__"), receiver))
         for holder, place in _places_in(function, receiver):
             value = place.value(store)
-            if _is_lock(value) or _may_be_a_lock(place.path[-1], value):
+            is_a_lock = _is_lock(value) or _may_be_a_lock(place.path[-1], value)
+            if is_a_lock or orms("dbapi.stores").may_lead_to_a_database(place.path[-1], value):
                 places[id(place.root), place.path] = place
             if type(value) is FunctionType:
                 unread.append((value, holder))
-            elif value is not _ABSENT and not is_a_filelock(value):
+            elif value is not _ABSENT and not orms("locks").is_a_file_lock(value):
                 unread += [(_member(value, method), place) for method in _IMPLIED]
     return list(places.values())
 
 
 def _places_in(function: FunctionType, receiver: Place) -> Iterator[tuple[Place, Place]]:
     """Each place that its code names, as a pair: what a function there gets as `self`, and it."""
-    if function.__globals__.get("__name__", "").partition(".")[0] in sys.stdlib_module_names:
-        return  # It takes only its own locks, and releases them before it returns.
+    library = function.__globals__.get("__name__", "").partition(".")[0]
+    if library in sys.stdlib_module_names or library in orms().KNOWN:
+        return  # It releases its own locks before it returns, and we hear an ORM's connections.
     for chain in dict.fromkeys(chains_in(function)):
         place, names = _start_of(chain, function, receiver)
         for at, name in enumerate(names):
@@ -99,10 +100,6 @@ def _start_of(chain: Chain, function: FunctionType, receiver: Place) -> tuple[Pl
     return receiver if chain.root == "self" else Place(function.__globals__), list(chain.names)
 
 
-def is_a_filelock(value: object) -> bool:
-    return str(type(value).__module__).startswith("filelock.") and not issubclass(type(value), type)
-
-
 def _may_be_a_lock(name: str, value: Any) -> bool:
     is_named_so = name in _FILE_LOCKING or bool(_LIKE_A_LOCK.search(name))
     return is_named_so or _lock_class_of(value) is not None
@@ -115,7 +112,8 @@ def _lock_class_of(value: Any) -> type | None:
 
 
 def _is_of_a_known_library(kind: type) -> bool:
-    return any(str(cls.__module__).partition(".")[0] in _LOCK_LIBRARIES for cls in kind.__mro__)
+    known = orms("locks").ASKABLE
+    return any(str(cls.__module__).partition(".")[0] in known for cls in kind.__mro__)
 
 
 def _is_lock(value: object) -> bool:

@@ -158,11 +158,9 @@ class _Board:
         nested = outer and outer.open and outer.board.registry is self.registry
         comparison = Comparison(_ledger_of(store, self.registry), reader, kind, self._returning_ids)
         reader.running_calls = comparison.ledger.interests
-        database = orms("sqlalchemy.stores").find(
-            store, reader.getter or reader.lister, arguments.values()
-        )
-        reader.is_deleted = database.is_deleted if database else reader.is_deleted
-        return StoreCall(self, wrapped, arguments, comparison, outer if nested else None, database)
+        databases = orms().databases_for(reader, outer.databases if outer else {}, bool(nested))
+        reader.databases = databases.values()
+        return StoreCall(self, wrapped, arguments, comparison, outer if nested else None, databases)
 
 
 def _is_called_by_a_handler() -> bool:

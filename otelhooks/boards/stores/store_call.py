@@ -1,20 +1,19 @@
 """One call to a patched store, from the read before it to the announcement after it."""
 
-import sys
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, Protocol
 
-from otelhooks.boards.changes import deferred, emissions, publish
-from otelhooks.boards.orms import orms
+from otelhooks.boards.changes import Change, deferred, emissions, publish
 from otelhooks.boards.stores.before_and_after import Comparison
+from otelhooks.boards.stores.database import Database
 from otelhooks.boards.stores.ledger import Found
 from otelhooks.core.faults import contained, count_drop, warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import HookRegistry
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.in_order import InOrder, lost_to_an_interrupt
+from otelhooks.patching.in_order import Announcement, InOrder, lost_to_an_interrupt
 from otelhooks.patching.introspect import is_refusal, promises_a_result
 from otelhooks.rules import KanbanRule
 
@@ -42,14 +41,9 @@ class StoreCall:
         arguments: dict[str, Any],
         comparison: Comparison,
         outer: "StoreCall | None",
-        database: Any,
+        databases: dict[str, Database],
     ) -> None:
-        self._database = database
-        self._uncommitted = False
-        self._django: Any = None
-        if "django.db.models" in sys.modules:
-            self._django = orms("django.commits").TransactionsUsed()
-        """Django's connections that are in a transaction, and that our reads have used."""
+        self.databases = databases
         self.board = board
         self.outer = outer
         self.open = True
@@ -59,6 +53,7 @@ class StoreCall:
         self._comparison = comparison
         self._comparisons = [comparison]
         self._may_have_changed = comparison.interest.kind != "claim"
+        self._has_returned = self._has_found = False
         self._queues: list[InOrder] = []
         self._is_unread = False
         """Whether the method may have made changes that we have yet to read."""
@@ -67,9 +62,7 @@ class StoreCall:
         self._comparison.ledger.enter(self._comparison.interest)
         same_store = self.outer and self.outer._comparison.ledger is self._comparison.ledger
         outer = self.outer._comparison if self.outer and same_store else None
-        # Our read may flush if the store is about to read the task too, which would flush anyway.
-        may_flush = self._comparison.interest.kind != "create"
-        if not await self._read(self._comparison.before(self._arguments, outer), may_flush):
+        if not await self._read(partial(self._comparison.before, self._arguments, outer)):
             self._drop_own_comparison()
         self._is_unread = True
 
@@ -77,6 +70,7 @@ class StoreCall:
         # If a claim was refused, any change that we see is the winner's, and not ours to announce.
         found_nothing = result is None and promises_a_result(self._method)
         self._may_have_changed |= not (is_refusal(result) or found_nothing)
+        self._has_returned = not is_refusal(result)
         contained(self._comparison.returned)(result)
         return result
 
@@ -94,19 +88,30 @@ class StoreCall:
             outer._comparisons += kept
             self._comparisons = [c for c in self._comparisons if c not in kept]
             return
-        self._uncommitted = self._database is not None and self._database.is_open()
-        for comparison in self._comparisons:
-            await self._read(comparison.after(self._queue))
-        if self._database is not None and any(
-            c.interest.kind == "create" for c in self._comparisons
-        ):
-            for record in filter(self._comparison.reader.has_status, self._database.added()):
-                self._database.at_flush(partial(self._saved, record))
+        were_read = [await self._read(partial(c.after, self._queue)) for c in self._comparisons]
+        if were_read and all(were_read):
+            self._account_for_the_unseen()
+
+    @contained
+    def _account_for_the_unseen(self) -> None:
+        databases, comparisons = self.databases.values(), self._comparisons
+        if any(comparison.interest.kind == "create" for comparison in comparisons):
+            self._has_found |= any(database.hold_unsaved(self._saved) for database in databases)
+        if self._has_found or not self._has_returned:
+            return
+        if all(comparison.is_blind for comparison in comparisons):
+            self._lose("it names no task that we know of: set id_arg or list, or ignore it")
+        elif any(database.may_hide_a_change() for database in databases):
+            self._lose(
+                "its getter can't see a change before the flush or the commit: name the model"
+            )
 
     def end(self) -> None:
         """Announce what we found, and leave the ledger. This may be run again."""
         self.open = self.reading = False
-        self._stop_reading()
+        for database in self.databases.values():
+            database.end()
+        self.databases.clear()  # They keep the program's sessions and objects alive.
         if self._is_unread:
             publish([lost_to_an_interrupt()])
             self._is_unread = False
@@ -115,66 +120,54 @@ class StoreCall:
         for comparison in self._comparisons:
             comparison.ledger.leave(comparison.interest)
 
-    def _saved(self, record: object) -> None:
-        """A new object has its id and its default status only once it has been flushed."""
-        if task := self._comparison.reader.task(None, record):
-            self._queue(self._comparison.ledger.created(task))
+    def _saved(self, record: object) -> list[Announcement]:
+        """A new object has its id and its default status only once it has a row."""
+        if (task := self._comparison.reader.task(None, record)) is None:
+            return []
+        # The flush may come in a later call, on another store object that shares the session.
+        if (call := current_call.get()) is not None and call.open and call.board is self.board:
+            call._comparison.ledger.created(task)
+        return [self._announcement(self._comparison.ledger.created(task))]
 
     def _drop_own_comparison(self) -> None:
         if self._comparison in self._comparisons:
             self._comparison.ledger.leave(self._comparison.interest)
             self._comparisons.remove(self._comparison)
 
-    def _queue(self, found: Found) -> None:
+    def _announcement(self, change: Change) -> Announcement:
         board = self.board
-        for change, queue in found:
-            announce = deferred([*emissions(change, board.source, board.rule)], board.registry)
-            if self._database is not None and self._uncommitted:
-                self._database.at_commit(
-                    announce, partial(self._comparison.ledger.forget, change.task_id)
-                )
-            elif self._django:
-                orms("django.commits").at_commit(self._django[0], announce)
-            else:
-                self._queues.append(queue)
-                queue.waiting.append(announce)
+        announcement = deferred([*emissions(change, board.source, board.rule)], board.registry)
+        announcement.if_undone = partial(self._comparison.ledger.forget, change.task_id)
+        return announcement
 
-    async def _read(self, reading: Awaitable[None], may_flush: bool = False) -> bool:
-        self.reading = True
-        database = self._database
-        was_open, was_broken = (
-            bool(database and database.is_open()),
-            bool(database and database.is_broken()),
-        )
+    def _queue(self, found: Found) -> None:
+        for change, queue in found:
+            self._has_found, announcement = True, self._announcement(change)
+            if not any(database.hold(announcement) for database in self.databases.values()):
+                self._queues.append(queue)
+                queue.waiting.append(announcement)
+
+    async def _read(self, read: Callable[[], Awaitable[None]]) -> bool:
+        self.reading, databases = True, [*self.databases.values()]
         try:
             try:
-                if self._django is not None:
-                    self._django.start()
-                if database is not None and not may_flush:
-                    database.stop_autoflush()
-                await reading
+                for database in databases:
+                    await database.before_our_read()
+                await read()
             finally:
-                self._stop_reading()
-                if database is not None and not was_open:
-                    await database.end_our_read()
+                for database in reversed(databases):
+                    await database.after_our_read()
         except Exception as error:
             let_through(error)
-            if database is not None and database.is_broken() and not was_broken:
-                raise error.__cause__ or error from None
-            if any(connection.needs_rollback for connection in self._django or ()):
-                return False  # Whatever the call changed is about to be undone.
-            message = "otelhooks: can't tell what %s.%s changed: %s"
-            why = str(error) if isinstance(error, Missing) else type(error).__name__
-            source, name = self.board.source, self._method.__name__
-            warn_once(("read", source, why), message, source, name, why)
-            count_drop("unreadable")
+            if not any(database.is_doomed() for database in databases):
+                self._lose(str(error) if isinstance(error, Missing) else type(error).__name__)
             return False
         finally:
             self.reading = False
         return True
 
-    def _stop_reading(self) -> None:
-        if self._django is not None:
-            self._django.stop()
-        if self._database is not None:
-            self._database.restore_autoflush()
+    def _lose(self, why: str) -> None:
+        message = "otelhooks: can't tell what %s.%s changed: %s"
+        source = self.board.source
+        warn_once(("read", source, why), message, source, self._method.__name__, why)
+        count_drop("unreadable")

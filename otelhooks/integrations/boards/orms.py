@@ -6,6 +6,9 @@ from types import FunctionType
 from typing import Any
 
 from otelhooks.boards.models.model import Model
+from otelhooks.boards.orms import orms
+from otelhooks.boards.stores.conventions import Reader
+from otelhooks.boards.stores.database import Database
 from otelhooks.patching.introspect import parameters
 
 KNOWN = ("django", "sqlalchemy")
@@ -27,6 +30,18 @@ def model_class_for(target: object) -> type[Model] | None:
 
         return SQLAlchemyModel
     return None
+
+
+def databases_for(reader: Reader, callers: dict[str, Any], is_nested: bool) -> dict[str, Database]:
+    """Each library that a call to a store may write through. `callers` are those of its caller."""
+    found = {"dbapi": orms("dbapi.stores").Drivers(reader, callers.get("dbapi"), is_nested)}
+    if "sqlalchemy" in sys.modules:
+        found["sqlalchemy"] = orms("sqlalchemy.stores").SQLAlchemy(
+            reader, callers.get("sqlalchemy")
+        )
+    if "django.db.models" in sys.modules:
+        found["django"] = orms("django.stores").Django()
+    return found
 
 
 def unknown_orm_of(target: Any) -> str | None:

@@ -1,172 +1,236 @@
-"""A store that works in its caller's SQLAlchemy transaction: events wait for the commit."""
+"""A store that works in its caller's SQLAlchemy transaction: events wait for the commit.
 
-import inspect
-import sys
-from collections.abc import Callable, Iterable, Iterator
+Sessions and connections tell the running call when it uses them, wherever the store keeps them.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, NamedTuple
 
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
 from otelhooks.boards.changes import publish
+from otelhooks.boards.models.drivers import is_in_transaction
+from otelhooks.boards.stores.conventions import Reader
+from otelhooks.boards.stores.database import Database
+from otelhooks.boards.stores.store_call import current_call
 from otelhooks.core.faults import contained
-from otelhooks.patching.clean_up import despite_an_interrupt
-from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement
+from otelhooks.integrations.boards.dbapi.stores import CONTROLS, without_aborting
+from otelhooks.integrations.boards.sqlalchemy import commits
+from otelhooks.patching.engine import replace_for_good
+from otelhooks.patching.in_order import Announcement
 
-_CLASSES = {
-    *("Session", "AsyncSession", "scoped_session", "async_scoped_session"),
-    *("Connection", "AsyncConnection"),
-}
+_WRITES_NOTHING = re.compile(r"\s*(SELECT|SHOW|PRAGMA)\b", re.IGNORECASE)
+_WAITING = "_otelhooks_unflushed"
 
 
-class Database:
-    """The session or connection, sync or async, that one call of a store uses."""
+class SQLAlchemy(Database):
+    """The sessions and connections that one call uses, together with the calls inside it."""
 
-    def __init__(self, given: Any) -> None:
-        # A `scoped_session` is called to get the session.
-        self._given = given() if callable(given) else given
-        inner = (getattr(self._given, name, None) for name in ("sync_session", "sync_connection"))
-        self._sync = next((each for each in inner if each is not None), self._given)
-        self._is_orm = hasattr(self._sync, "no_autoflush")
-        self._unsaved = {id(record) for record in self._sync.new} if self._is_orm else set()
-        self._owes_autoflush = False
+    def __init__(self, reader: Reader, caller: "SQLAlchemy | None") -> None:
+        _hear_their_use()
+        self._reader = reader
+        self._sessions: set[Any] = caller._sessions if caller else set()
+        self._added: list[Any] = caller._added if caller else []
+        self._transactions: dict[Any, bool] = caller._transactions if caller else {}
+        """Those that the store's methods have used, and whether they wrote."""
+        self._read_on: set[Any] = set()
+        self._begun_by_us: list[Any] = []
+        """The sessions and connections that had no transaction before our read."""
 
-    def is_open(self) -> bool:
-        return bool(self._sync.in_transaction())
+    async def after_our_read(self) -> None:
+        """Close the transactions that our read began, or the store's `begin()` would raise.
 
-    def is_broken(self) -> bool:
-        """Whether a flush has failed. If ours did, the program must get that error."""
-        return self._is_orm and not self._sync.is_active
+        Closing one, unlike a rollback, expires none of the program's objects.
+        """
+        is_async = any(connection.dialect.is_async for connection in self._read_on)
+        while self._begun_by_us:
+            if (transaction := self._begun_by_us.pop().get_transaction()) is None:
+                continue
+            await sa.util.greenlet_spawn(transaction.close) if is_async else transaction.close()
 
-    def stop_autoflush(self) -> None:
-        """The program may not have finished filling in its new objects."""
-        if self._is_orm and self._sync.autoflush:
-            self._owes_autoflush, self._sync.autoflush = True, False
-
-    def restore_autoflush(self) -> None:
-        if self._owes_autoflush:
-            self._sync.autoflush, self._owes_autoflush = True, False
+    def is_doomed(self) -> bool:
+        return not all(session.is_active for session in self._sessions)
 
     def is_deleted(self, record: object) -> bool:
-        return self._is_orm and record in self._sync.deleted
+        state = sa.inspect(record, raiseerr=False)
+        if (session := getattr(state, "session", None)) is None:
+            return False
+        self._sessions.add(session)  # The getter may have kept the object, and used no session.
+        return record in session.deleted
 
-    def added(self) -> list[Any]:
-        """The objects that have been added since we first looked, and have no row yet."""
-        return [r for r in self._sync.new if id(r) not in self._unsaved] if self._is_orm else []
+    def may_hide_a_change(self) -> bool:
+        written = self._uncommitted()
+        if written and self._read_on and self._read_on.isdisjoint(written):
+            return True
+        # A getter that selects columns doesn't see what is set on an object until the flush.
+        unheard = (r for s in self._sessions if not vars(s).get(_WAITING) for r in s.dirty)
+        names = self._reader.status_attributes
+        changed = (a for r in unheard for a in sa.inspect(r).attrs if a.key in names)
+        return any(attribute.history.has_changes() for attribute in changed)
 
-    async def end_our_read(self) -> None:
-        """Close the transaction that our read began, or the store's `begin()` would raise.
+    def hold(self, announcement: Announcement) -> bool:
+        for session in self._sessions:
+            if unflushed := [*session.dirty, *session.deleted, *session.new]:
+                record = max(unflushed, key=self._reader.has_status)
+                _at_flush(session, record, lambda: [announcement], announcement.if_undone)
+                return True
+        if uncommitted := self._uncommitted():
+            commits.at_commit(uncommitted[-1], announcement)
+        return bool(uncommitted)
 
-        Closing it, unlike a rollback, expires none of the program's objects.
+    def hold_unsaved(self, announce: Callable[[object], list[Announcement]]) -> bool:
+        added = {id(r): r for r in self._added if self._reader.has_status(r)}.values()
+        unsaved = [record for record in added if sa.inspect(record).pending]
+        for record in unsaved:
+            _at_flush(sa.inspect(record).session, record, partial(announce, record), None)
+        return bool(unsaved)
+
+    def _uncommitted(self) -> list[Any]:
+        """The connections on which the call's writes wait, with the surest last.
+
+        A SELECT may call a function that writes. But after a commit, it is the store rereading.
         """
-        if (transaction := self._sync.get_transaction()) is None:
-            return
-        if self._given is self._sync:
-            transaction.close()
-        else:
-            await self._given.run_sync(lambda _: transaction.close())
-
-    def at_flush(self, then: Callable[[], object]) -> None:
-        self._journal().unflushed.append(then)
-
-    def at_commit(self, announce: Announcement, discard: Callable[[], object]) -> None:
-        pending = self._journal().pending
-        if len(pending) < MAX_UNCOMMITTED:
-            pending.append(_Pending(self._sync.get_nested_transaction(), announce, discard))
-        else:
-            announce.drop("too_many")
-            discard()
-
-    def _journal(self) -> "_Journal":
-        if "_otelhooks" not in vars(self._sync):
-            journal = self._sync._otelhooks = _Journal()
-            for event, listener in journal.listeners(self._is_orm).items():
-                sys.modules["sqlalchemy.event"].listen(self._sync, event, contained(listener))
-        found: _Journal = self._sync._otelhooks
-        return found
+        used = self._transactions
+        has_ended = not all(transaction.is_active for transaction in used)
+        waiting = (t for t in used if t.is_active and (used[t] or not has_ended))
+        connections = (
+            transaction.connection for transaction in sorted(waiting, key=used.__getitem__)
+        )
+        return [c for c in connections if not c.invalidated and is_in_transaction(_dbapi(c))]
 
 
-class _Pending(NamedTuple):
-    """A change that waits for the commit, and the savepoint whose rollback would undo it."""
-
-    savepoint: Any
-    announce: Announcement
-    discard: Callable[[], object]
+def _running() -> tuple[Any, bool]:
+    """The current call's `SQLAlchemy`, if any, and whether it is our read that runs."""
+    call = current_call.get()
+    return (call.databases.get("sqlalchemy"), call.reading) if call else (None, False)
 
 
-class _Journal:
-    """One session's or connection's uncommitted changes. Its own events announce or drop them."""
+@cache
+def _hear_their_use() -> None:
+    commits.hear_commits()
+    replace_for_good(sa.engine.Connection, _execute_context=_executing)
+    replace_for_good(
+        Session,
+        _get_impl=_using,
+        _connection_for_bind=_using,
+        _before_attach=_attaching,
+        _autoflush=_not_for_our_read,
+    )
 
-    def __init__(self) -> None:
-        self.pending: list[_Pending] = []
-        self.unflushed: list[Callable[[], object]] = []
-        self._committed = False
 
-    def listeners(self, is_orm: bool) -> dict[str, Callable[..., object]]:
-        if is_orm:
-            return {
-                "after_flush_postexec": lambda *_: self._flushed(),
-                "after_commit": self._commit,
-                "after_soft_rollback": lambda _, transaction: self._undo(transaction),
-                "after_transaction_end": self._ended,
-            }
-        return {
-            "commit": lambda _: self._end(committed=True),
-            "rollback": lambda _: self._end(committed=False),
-            "rollback_savepoint": lambda of, *_: self._undo(of.get_nested_transaction()),
-        }
+def _executing(original: Any) -> Any:
+    def execute(
+        connection: Any, dialect: Any, constructor: Any, sql: Any, *a: Any, **k: Any
+    ) -> Any:
+        database, is_ours = _running()
+        run = partial(original, connection, dialect, constructor, sql, *a, **k)
+        if database is None or CONTROLS.match(str(sql)):
+            return run()
+        if connection.closed or connection.invalidated:
+            return run()
+        if is_ours:
+            database._read_on.add(connection)
+            if not connection.in_transaction():
+                database._begun_by_us.append(connection)
+            may_abort = dialect.name == "postgresql"
+            return without_aborting(_dbapi(connection), str(sql), run) if may_abort else run()
+        result = run()
+        if (transaction := connection.get_transaction()) is not None:
+            used = database._transactions
+            used[transaction] = used.get(transaction) or not _WRITES_NOTHING.match(str(sql))
+        return result
 
-    def _flushed(self) -> None:
-        while self.unflushed:
-            self.unflushed.pop(0)()
+    return execute
 
-    def _commit(self, session: Any) -> None:
-        self._committed = not session.in_nested_transaction()
 
-    def _undo(self, transaction: Any) -> None:
-        self.unflushed.clear()
-        for undone in [p for p in self.pending if transaction in _ancestry(p.savepoint)]:
-            self.pending.remove(undone)
-            undone.discard()
+def _using(original: Any) -> Any:
+    def use(session: Any, *args: Any, **kwargs: Any) -> Any:
+        database, is_ours = _running()
+        if database is not None:
+            database._sessions.add(session)
+            if is_ours and not session.in_transaction():
+                database._begun_by_us.append(session)
+        return original(session, *args, **kwargs)
 
-    def _ended(self, _: Any, transaction: Any) -> None:
-        if transaction.parent is None:
-            self._end(self._committed)
+    return use
 
-    def _end(self, committed: bool) -> None:
-        pending = self.pending
 
-        def end() -> None:
-            if self.pending is pending:
-                self.pending, self.unflushed, self._committed = [], [], False
-            if committed:
-                publish([each.announce for each in pending])
+def _attaching(original: Any) -> Any:
+    def attach(session: Any, state: Any, record: Any) -> Any:
+        if (database := _running()[0]) is not None and state.transient:
+            database._added.append(record)
+        return original(session, state, record)
+
+    return _using(attach)
+
+
+def _not_for_our_read(original: Any) -> Any:
+    """The program may not have finished filling in its objects, and then a flush would fail."""
+
+    def autoflush(session: Any) -> None:
+        if not _running()[1]:
+            original(session)
+
+    return autoflush
+
+
+class _Unflushed(NamedTuple):
+    """A change that is only on an object so far. Its flush decides on which connection it waits."""
+
+    mapper: Any
+    announcements: Callable[[], list[Announcement]]
+    if_undone: Callable[[], object] | None
+
+
+def _at_flush(session: Any, record: object, announcements: Any, if_undone: Any) -> None:
+    if _WAITING not in vars(session):
+        vars(session)[_WAITING] = []
+        sa.event.listen(session, "after_flush_postexec", _flushed)
+        sa.event.listen(session, "after_transaction_end", _ended)
+    vars(session)[_WAITING].append(_Unflushed(sa.inspect(record).mapper, announcements, if_undone))
+
+
+@contained
+def _flushed(session: Any, _: object) -> None:
+    flushed, vars(session)[_WAITING] = vars(session)[_WAITING], []
+    for change in flushed:
+        connection = session.connection(bind_arguments={"mapper": change.mapper})
+        for announcement in change.announcements():
+            if _commits_at_once(_dbapi(connection)):
+                publish([announcement])
             else:
-                for each in pending:
-                    each.discard()
-
-        despite_an_interrupt(end)
+                commits.at_commit(connection, announcement)
 
 
-def find(store: object, reader: Any, arguments: Iterable[Any]) -> Database | None:
-    """Among the call's arguments, the store's attributes, and what its getter uses."""
-    if "sqlalchemy" not in sys.modules:
-        return None
-    function = inspect.unwrap(reader)
-    used = getattr(getattr(function, "__code__", None), "co_names", ())
-    known = getattr(function, "__globals__", {})
-    own = () if inspect.ismodule(store) else getattr(store, "__dict__", {}).values()
-    computed = (getattr(store, n) for n in used if type(getattr(type(store), n, None)) is property)
-    for value in (*arguments, *own, *computed, *map(known.get, used)):
-        # Flask-SQLAlchemy keeps it in `db.session`.
-        for candidate in (value, inspect.getattr_static(value, "session", None)):
-            if any(map(_is_theirs, type(candidate).__mro__)):
-                return Database(candidate)
-    return None
+@contained
+def _ended(session: Any, transaction: Any) -> None:
+    """A commit and a savepoint flush first. So what is still unflushed at their end is undone."""
+    if transaction.nested or transaction.parent is None:
+        undone, vars(session)[_WAITING] = vars(session)[_WAITING], []
+        for change in undone:
+            if change.if_undone:
+                change.if_undone()
 
 
-def _is_theirs(cls: type) -> bool:
-    return cls.__name__ in _CLASSES and cls.__module__.startswith("sqlalchemy.")
+def _commits_at_once(dbapi: Any) -> bool:
+    is_set = getattr(dbapi, "autocommit", None) is True
+    is_sqlite = hasattr(getattr(dbapi, "driver_connection", dbapi), "in_transaction")
+    is_set = is_set or (is_sqlite and getattr(dbapi, "isolation_level", "") is None)
+    return is_set and not is_in_transaction(dbapi)
 
 
-def _ancestry(transaction: Any) -> Iterator[Any]:
-    while transaction is not None:
-        yield transaction
-        transaction = getattr(transaction, "parent", getattr(transaction, "_previous_nested", None))
+def _dbapi(connection: Any) -> Any:
+    return connection.connection.dbapi_connection
+
+
+def pool_is_exhausted(value: Any) -> bool:
+    """Of an engine or a session maker, sync or async."""
+    if type(value).__name__.endswith("sessionmaker"):
+        value = value.kw.get("bind")
+    pool = value.pool if type(value).__name__.endswith("Engine") else None
+    if not isinstance(pool, sa.pool.QueuePool) or pool._max_overflow < 0:
+        return False
+    return pool.checkedout() >= pool.size() + pool._max_overflow

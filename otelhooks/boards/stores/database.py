@@ -1,0 +1,38 @@
+"""What a call to a store needs of the libraries that the store may write through."""
+
+from collections.abc import Callable
+
+from otelhooks.patching.in_order import Announcement
+
+
+class Database:
+    """One library's part in one call. These defaults are right if the call doesn't use it."""
+
+    async def before_our_read(self) -> None:
+        """Raises `Missing` if we can't read truly and without harm."""
+
+    async def after_our_read(self) -> None:
+        """Leave the program's transactions as our read found them."""
+
+    def end(self) -> None:
+        """The call is over, maybe in the middle of a read. This may be run again."""
+
+    def is_doomed(self) -> bool:
+        """Whether all that the call has changed is about to be rolled back."""
+        return False
+
+    def is_deleted(self, record: object) -> bool:
+        """Whether a record that the getter returned only waits to be deleted."""
+        return False
+
+    def may_hide_a_change(self) -> bool:
+        """Whether the call has made a change that the getter may be unable to see yet."""
+        return False
+
+    def hold(self, announcement: Announcement) -> bool:
+        """If the call's changes are not committed yet, keep this until they are, and say so."""
+        return False
+
+    def hold_unsaved(self, announce: Callable[[object], list[Announcement]]) -> bool:
+        """The same for new tasks that have no row yet. Each is given to `announce` once it has."""
+        return False

@@ -1,0 +1,327 @@
+"""Stores on real drivers and ORMs, and models that only look like stores."""
+
+import textwrap
+
+import pytest
+
+on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+
+PRELUDE = """
+import asyncio, os, otelhooks
+from otelhooks import patch_kanban
+URL, heard = os.environ["DATABASE"], []
+otelhooks.add_hook("kanban_task_moved", lambda event: heard.append(event.to_status))
+"""
+TABLE = """
+import psycopg
+GET, MOVE = "SELECT status FROM tasks WHERE id = %s", "UPDATE tasks SET status = %s WHERE id = %s"
+FORBIDDEN = "SELECT status FROM secrets"
+with psycopg.connect(URL) as setup:
+    setup.execute("CREATE TABLE tasks (id int PRIMARY KEY, status text)")
+    setup.execute("INSERT INTO tasks VALUES (1, 'todo')")
+
+def stored():
+    with psycopg.connect(URL) as other:
+        return other.execute(GET, [1]).fetchone()[0]
+"""
+PEEWEE = """
+import peewee
+from playhouse.db_url import connect
+db = peewee.PostgresqlDatabase(URL) if "postgresql" in URL else connect(URL)
+
+class Task(peewee.Model):
+    status = peewee.TextField()
+    class Meta:
+        database = db
+
+db.create_tables([Task])
+Task.create(status="todo")
+"""
+TORTOISE = """
+from tortoise import Model, Tortoise, fields, transactions
+
+class Task(Model):
+    status = fields.TextField()
+
+async def with_a_task(main):
+    url = URL.replace("postgresql", "asyncpg").replace("sqlite:///", "sqlite://")
+    await Tortoise.init(db_url=url, modules={"models": [__name__]})
+    try:
+        await Tortoise.generate_schemas()
+        await Task.create(status="todo")
+        await main()
+    finally:
+        await Tortoise.close_connections()
+"""
+UNCOMMITTED = "its connection has uncommitted writes"
+
+
+@pytest.fixture
+def warned(programs, database):
+    """Runs a program, and gives its only warning, if any."""
+
+    def run(*parts):
+        stderr = programs.python(PRELUDE + "".join(map(textwrap.dedent, parts))).stderr
+        assert stderr.count("\n") <= 1, stderr
+        return stderr
+
+    return run
+
+
+@on_sqlite
+@pytest.mark.parametrize(("orm", "model"), [("peewee", PEEWEE), ("tortoise", TORTOISE)])
+def test_a_model_of_an_unknown_orm_is_refused_by_name_and_left_alone(warned, orm, model):
+    source = """
+        before = [dict(vars(cls)) for cls in Task.__mro__]
+        assert patch_kanban(Task).status == patch_kanban(Task, get="get").status == "missing"
+        assert before == [dict(vars(cls)) for cls in Task.__mro__]
+    """
+    assert f"it is a model of {orm}" in warned(model, source)
+
+
+@on_sqlite
+def test_doctor_and_the_summary_give_the_same_refusal(programs, database):
+    programs.write(PRELUDE + PEEWEE, "shop.py")
+    programs.write('kanban = ["shop:Task"]', "otelhooks.toml")
+    reason = "it is a model of peewee, whose writes we can't hear. On SQLite, name its table"
+    assert f"missing  {reason}" in programs.otelhooks("doctor", status=1).stdout
+    summary = programs.run("import shop").stderr
+    assert (f"never applied: {reason}" in summary, summary.count("The rule for")) == (True, 1)
+
+
+def test_a_store_over_peewee_announces_only_what_is_committed(warned):
+    source = """
+        class Board:
+            def get_task(self, task_id):
+                return Task.get_by_id(task_id)
+            def move_task(self, task_id, status):
+                Task.update(status=status).where(Task.id == task_id).execute()
+
+        patch_kanban(Board)
+        with db.atomic() as transaction:
+            Board().move_task(1, "lost")
+            transaction.rollback()
+        Board().move_task(1, "doing")
+        assert heard == ["doing"]
+    """
+    assert UNCOMMITTED in warned(PEEWEE, source)
+
+
+def test_a_store_over_tortoise_announces_only_what_is_committed(warned):
+    source = """
+        class Board:
+            async def get_task(self, task_id):
+                return await Task.get(id=task_id)
+            async def move_task(self, task_id, status):
+                await Task.filter(id=task_id).update(status=status)
+
+        async def main():
+            async with transactions.in_transaction() as transaction:
+                await Board().move_task(1, "lost")
+                await transaction.rollback()
+            await Board().move_task(1, "doing")
+            await otelhooks.drain()
+
+        patch_kanban(Board)
+        asyncio.run(with_a_task(main))
+        assert heard == ["doing"]
+    """
+    assert UNCOMMITTED in warned(TORTOISE, source)
+
+
+@on_sqlite
+def test_a_driver_whose_transactions_we_cannot_see_is_named(warned):
+    source = """
+        class Connection:
+            __module__, status = "otherdb", "todo"
+            cursor = commit = rollback = print
+
+        class Board:
+            db = Connection()
+            def get_task(self, task_id):
+                return self.db.status
+            def move_task(self, task_id, status):
+                self.db.status = status
+
+        patch_kanban(Board)
+        Board().move_task(1, "doing")
+    """
+    assert "can't see the transactions of otherdb" in warned(source)
+
+
+PSYCOPG = """
+class Board:
+    db = psycopg.connect(URL)
+    def get_task(self, task_id):
+        return self.db.execute(GET, [task_id]).fetchone()[0]
+    def move_task(self, task_id, status):
+        self.db.execute(MOVE, [status, task_id])
+    def update_task(self, task_id, status):
+        with self.db.transaction():
+            self.move_task(task_id, status)
+    def advance_task(self, task_id, status):
+        self.move_task(task_id, status)
+        self.db.commit()
+        return self.get_task(task_id)
+
+patch_kanban(Board)
+board = Board()
+"""
+
+
+@on_postgresql
+def test_what_a_store_commits_on_psycopg_is_committed_and_announced(warned):
+    source = """
+        board.update_task(1, "doing")
+        assert (stored(), board.db.info.transaction_status) == ("doing", 0)
+        board.advance_task(1, "review")
+        board.advance_task(1, "shipped")
+        assert heard == ["doing", "review", "shipped"]
+    """
+    assert warned(TABLE, PSYCOPG, source) == ""
+
+
+@on_postgresql
+def test_what_its_caller_may_roll_back_is_not_announced(warned):
+    source = """
+        board.move_task(1, "lost")
+        board.db.rollback()
+        assert (stored(), heard) == ("todo", [])
+    """
+    assert UNCOMMITTED in warned(TABLE, PSYCOPG, source)
+
+
+FAILING_GETTERS = {
+    "psycopg": """
+        db = psycopg.connect(URL)
+        run, transaction = db.execute, db.transaction
+    """,
+    "SQLAlchemy": """
+        import sqlalchemy as sa, sqlalchemy.orm
+        db = sa.orm.Session(sa.create_engine(URL.replace("sql:", "sql+psycopg:")))
+        run, transaction = lambda sql: db.execute(sa.text(sql)), db.begin
+    """,
+    "Django": """
+        from django_board import Task
+        from django.db import connection, transaction
+        run, transaction = lambda sql: connection.cursor().execute(sql), transaction.atomic
+    """,
+}
+
+
+@on_postgresql
+@pytest.mark.parametrize("library", FAILING_GETTERS)
+def test_a_getter_that_fails_does_not_abort_the_transaction(warned, library):
+    source = """
+        class Board:
+            def get_task(self, task_id):
+                return run(FORBIDDEN), db
+            def move_task(self, task_id, status):
+                run(MOVE % (repr(status), task_id))
+
+        patch_kanban(Board)
+        for status, has_begun in ("doing", False), ("review", True):
+            with transaction():
+                if has_begun:
+                    run("SELECT 1")
+                Board().move_task(1, status)
+            assert (stored(), heard) == (status, [])
+    """
+    assert "reading a task raised" in warned(TABLE, FAILING_GETTERS[library], source)
+
+
+ASYNC = {
+    "asyncpg": """
+        import asyncpg
+        connect, begin = lambda: asyncpg.connect(URL), lambda db: db.transaction()
+        async def run(db, sql):
+            return await db.fetchval(sql)
+    """,
+    "psycopg": """
+        connect, begin = lambda: psycopg.AsyncConnection.connect(URL), lambda db: db.transaction()
+        async def run(db, sql):
+            return (await (await db.execute(sql)).fetchone())[0]
+    """,
+    "SQLAlchemy": """
+        import sqlalchemy as sa
+        from sqlalchemy.ext.asyncio import create_async_engine
+        engine = create_async_engine(URL.replace("sql:", "sql+asyncpg:"), poolclass=sa.NullPool)
+        connect, begin = engine.connect, lambda db: db.begin()
+        async def run(db, sql):
+            return await db.scalar(sa.text(sql))
+    """,
+}
+
+
+@on_postgresql
+@pytest.mark.parametrize("library", ASYNC)
+def test_nor_does_an_async_one(warned, library):
+    source = """
+        class Board:
+            query = GET % 1
+            async def get_task(self, db, task_id):
+                return await run(db, self.query)
+            async def move_task(self, db, task_id, status):
+                await run(db, MOVE % (repr(status), task_id) + " RETURNING 1")
+            async def update_task(self, db, task_id, status):
+                async with begin(db):
+                    await self.move_task(db, task_id, status)
+
+        async def main():
+            board, db = Board(), await connect()
+            await board.update_task(db, 1, "doing")
+            board.query = FORBIDDEN
+            async with begin(db):
+                await run(db, "SELECT 1")
+                await board.move_task(db, 1, "review")
+            await db.close()
+            await otelhooks.drain()
+
+        patch_kanban(Board)
+        asyncio.run(main())
+        assert (stored(), heard) == ("review", ["doing"])
+    """
+    assert "reading a task raised" in warned(TABLE, ASYNC[library], source)
+
+
+POOLS = {
+    "psycopg": """
+        from psycopg_pool import ConnectionPool
+
+        class Board:
+            def get_task(self, task_id):
+                with pool.connection() as db:
+                    return db.execute(GET, [task_id]).fetchone()[0]
+            def move_task(self, task_id, db):
+                db.execute(MOVE, ["doing", task_id])
+
+        patch_kanban(Board)
+        with ConnectionPool(URL, min_size=1, timeout=600) as pool, pool.connection() as last:
+            Board().move_task(1, last)
+    """,
+    "asyncpg": """
+        import asyncpg
+
+        class Board:
+            async def get_task(self, task_id):
+                return await self.pool.fetchval(GET % task_id)
+            async def move_task(self, task_id, db):
+                await db.execute(MOVE % ("'doing'", task_id))
+
+        async def main():
+            async with asyncpg.create_pool(URL, min_size=1, max_size=1) as Board.pool:
+                async with Board.pool.acquire() as last:
+                    await Board().move_task(1, last)
+
+        patch_kanban(Board)
+        asyncio.run(main())
+    """,
+}
+
+
+@on_postgresql
+@pytest.mark.parametrize("library", POOLS)
+def test_a_caller_that_holds_a_pools_last_connection_does_not_hang(warned, library):
+    warning = warned(TABLE, POOLS[library], "\nassert stored() == 'doing'")
+    assert "waits for a pool's connection" in warning
