@@ -29,7 +29,7 @@ from otelhooks.patching.proxies import StandIn
 
 T = TypeVar("T")
 
-JobEnding = Literal["completed", "failed", "cancelled", "lost"]
+JobEnding = Literal["completed", "failed", "cancelled", "lost", "unknown"]
 
 Stamp = Mapping[str, Any]
 """Plain JSON: the submitter's trace as `carrier`, and as `at` the time when the wait began."""
@@ -39,6 +39,7 @@ _OUTCOMES: dict[JobEnding, Outcome] = {
     "failed": "error",
     "lost": "error",
     "cancelled": "cancelled",
+    "unknown": "allow",
 }
 
 
@@ -86,8 +87,7 @@ class Job:
 
         It joins the current trace, or that of `carrier`. `details` go into each of its events.
         """
-        name = work if isinstance(work, str) else _name_of(work)
-        return cls(name, source, details, carrier, time.time())
+        return cls(name_of(work), source, details, carrier, time.time())
 
     @classmethod
     def received(
@@ -329,7 +329,10 @@ def short_lived_forks() -> AbstractContextManager[object]:
     return nullcontext() if probes.active is None else probes.active.short_lived_forks()
 
 
-def _name_of(function: object) -> str:
+def name_of(function: object) -> str:
+    """A job's name, given that or its function."""
+    if isinstance(function, str):
+        return function
     while isinstance(function, partial):
         function = function.func
     name = getattr(function, "__qualname__", None) or type(function).__qualname__

@@ -4,6 +4,7 @@ Nothing here keeps a lock on the program's file. In its open transaction, a read
 its next write fail where it would have waited.
 """
 
+import re
 from collections.abc import Mapping
 from sqlite3 import Connection
 
@@ -11,7 +12,7 @@ from otelhooks.boards.tables.log import DELETE, FOUND, INSERT, ROLES, UPDATE
 from otelhooks.boards.tables.queries import query, quoted, texts
 from otelhooks.patching.clean_up import always
 
-COUNT = 4
+_COUNT = 4
 
 
 def columns_of(connection: Connection, log: str, table: str) -> list[str]:
@@ -33,24 +34,40 @@ def create(
             f"{of}.{quoted(columns[role])}" if of and role in columns else "NULL" for role in ROLES
         )
 
-    def trigger(kind: int, on: str, old: str | None, new: str | None, rest: str = "") -> None:
-        entry = f"INSERT INTO {log} SELECT {kind}, {clock}, {row(old)}, {row(new)} {rest}"
-        body = f"{on} ON {home} BEGIN {entry}; END"
+    def trigger(kind: int, on: str, when: str, old: str | None, new: str | None) -> None:
+        values = f"{kind}, {clock}, {row(old)}, {row(new)}"
+        # `VALUES` is faster: for a `SELECT`, SQLite makes a table each time.
+        entry = f"SELECT {values} {found}" if kind == FOUND else f"VALUES ({values})"
+        body = f"{on} ON {home} WHEN {when} BEGIN INSERT INTO {log} {entry}; END"
         query(connection, f"CREATE TEMP TRIGGER IF NOT EXISTS {log}_{kind} {body}")
 
     home, key = f"main.{quoted(table)}", quoted(columns["id"])
+    found = f"FROM {home} found WHERE found.{key} = NEW.{key}"
     watched = [quoted(columns[role]) for role in ("id", "status", "assignee") if role in columns]
     differs = " OR ".join(f"OLD.{each} IS NOT NEW.{each} COLLATE BINARY" for each in watched)
-    trigger(INSERT, "AFTER INSERT", None, "NEW")
-    trigger(
-        FOUND, "BEFORE INSERT", "found", None, f"FROM {home} found WHERE found.{key} = NEW.{key}"
-    )
-    trigger(UPDATE, "AFTER UPDATE", "OLD", "NEW", f"WHERE {differs}")
-    trigger(DELETE, "AFTER DELETE", "OLD", None)
+    trigger(INSERT, "AFTER INSERT", "1", None, "NEW")
+    trigger(FOUND, "BEFORE INSERT", f"EXISTS (SELECT 1 {found})", "found", None)
+    trigger(UPDATE, "AFTER UPDATE", differs, "OLD", "NEW")
+    trigger(DELETE, "AFTER DELETE", "1", "OLD", None)
 
 
 def existing(connection: Connection, log: str) -> list[str]:
     return [name for (name,) in texts(connection, f"SELECT name {_listed(log)}")]
+
+
+def are_on(connection: Connection, log: str, table: str) -> bool:
+    on_it = f"SELECT 1 {_listed(log)} AND tbl_name = ? COLLATE NOCASE"
+    return len(query(connection, on_it, table)) == _COUNT
+
+
+def may_log_what_it_drops(connection: Connection, log: str, alter: str) -> bool:
+    """Whether an `ALTER` names the triggers' table before `DROP`, and a word of theirs after it."""
+    words = _words(alter)
+    at = words.index("drop") if "drop" in words else len(words)
+    return any(
+        {*_words(table)} <= {*words[:at]} and {*_words(body)} & {*words[at:]}
+        for table, body in texts(connection, f"SELECT tbl_name, sql {_listed(log)}")
+    )
 
 
 def drop(connection: Connection, log: str) -> None:
@@ -68,3 +85,7 @@ def drop(connection: Connection, log: str) -> None:
 
 def _listed(log: str) -> str:
     return f"FROM temp.sqlite_master WHERE name GLOB '{log}_[0-9]'"
+
+
+def _words(sql: str) -> list[str]:
+    return re.findall(r"\w+", sql.lower())
