@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from otelhooks.boards.changes import publish
-from otelhooks.boards.models.drivers import is_in_transaction
+from otelhooks.boards.drivers import is_in_transaction
 from otelhooks.boards.stores.conventions import Reader
 from otelhooks.boards.stores.database import Database
 from otelhooks.boards.stores.store_call import current_call
