@@ -71,8 +71,10 @@ def store(request, engine):
     session.close()
 
 
-def test_a_session_keeps_a_limited_number_of_changes(store, heard, telemetry, monkeypatch):
-    monkeypatch.setattr("otelhooks.boards.journal.MAX_UNCOMMITTED", 1)
+@pytest.mark.parametrize("keeper", ["boards.journal", "integrations.boards.sqlalchemy.stores"])
+def test_a_session_keeps_a_limited_number_of_changes(store, heard, telemetry, monkeypatch, keeper):
+    monkeypatch.setattr(f"otelhooks.{keeper}.MAX_UNCOMMITTED", 1)
+    _kept = store.get_task(1)  # So that no query flushes between the moves.
     store.move_task(1, "doing")
     store.move_task(1, "review")
     store.session.commit()

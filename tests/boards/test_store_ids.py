@@ -86,3 +86,22 @@ def test_a_count_of_rows_does_not_create_task_one(heard):
     board.tasks[1] = "todo"
     board.insert(8)
     assert ([event.task_id for event in heard], board.asked) == ([8], {8})
+
+
+def test_a_store_may_number_a_task_that_has_a_uuid(heard):
+    class Numbering(Unlisted):
+        def create_task(self, task):
+            self.tasks[number := len(self.tasks) - 1] = task["status"]
+            return number
+
+    patch_kanban(Numbering)
+    board = Numbering()
+    for name in "ab":
+        board.create_task({"uuid": name, "status": "todo"})
+    assert [event.task_id for event in heard] == [0, 1]
+
+
+def test_a_count_of_rows_is_not_looked_up_among_ids_that_are_text(heard):
+    patch_kanban(Unlisted)
+    (board := Unlisted()).insert("a")
+    assert ([event.task_id for event in heard], board.asked) == (["a"], {"a"})

@@ -55,8 +55,8 @@ class Comparison:
         if self.interest.kind == "create":
             named = [*self._ids.values()]
             for item in result if isinstance(result, list) else [result]:
-                if named and is_id(item) and (item in (0, len(named)) or not _is_like(item, named)):
-                    continue  # A count of rows, or a message.
+                if named and is_id(item) and _is_a_remark(item, named):
+                    continue
                 task_id = self.reader.id_of(item)
                 if task_id is None and not self.interest.keys and field(item, STATUSES) is not None:
                     self._warn_of_no_id(item)
@@ -129,10 +129,8 @@ class Comparison:
             readings = await self._list()
             # A list may leave out archived tasks, so ask for each that seems to be gone.
             ids = {**{str(task.id): task.id for task in self.ledger.existing()}, **ids}
-        listed = [task.id for task in readings.values() if task]
         for key, task_id in ids.items():
-            is_a_message = key in self._created and listed and not _is_like(task_id, listed)
-            if key not in readings and not is_a_message:
+            if key not in readings and not (key in self._created and _is_odd(task_id, readings)):
                 record = await self._get(task_id, self.interest.kind in ("delete", "bulk"))
                 readings[key] = self.reader.task(task_id, record)
         return readings
@@ -152,5 +150,16 @@ class Comparison:
             raise Missing(f"reading a task raised {type(error).__name__}") from error
 
 
-def _is_like(value: object, ids: list[Any]) -> bool:
-    return any(type(value) is type(task_id) for task_id in ids)
+def _is_a_remark(result: object, named: list[Any]) -> bool:
+    """Whether a create that was given ids has returned a count of rows or a message.
+
+    A number may yet be an id: the store may number a task that also has a `uuid`.
+    """
+    is_like_them = type(result) in map(type, named)
+    return result in (0, len(named)) if is_like_them else type(result) is not int
+
+
+def _is_odd(task_id: object, readings: Readings) -> bool:
+    """Whether we have found tasks, and none has an id of that type."""
+    found = (type(task.id) for task in readings.values() if task)
+    return any(readings.values()) and type(task_id) not in found

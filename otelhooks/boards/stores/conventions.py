@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from enum import Enum
 from functools import partial
+from itertools import filterfalse
 from typing import Any, Literal
 
 from otelhooks.boards.stores.code_names import may_take_away
@@ -154,7 +155,7 @@ class Reader:
 
     def reached(self) -> Iterator[Any]:
         """What may be the store's connection: in the arguments, or named by the getter's code."""
-        for value in self._arguments.values():
+        for value in filterfalse(is_id, self._arguments.values()):
             yield value
             with suppress(AttributeError, TypeError):
                 yield from [*object.__getattribute__(value, "__dict__").values()]

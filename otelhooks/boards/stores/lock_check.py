@@ -82,7 +82,7 @@ class LockCheck:
     def _returns_elsewhere(self, call: Callable[[], Any]) -> bool:
         """Whether the call ends in another thread, which shows that ours doesn't hold its lock.
 
-        Its result is of no use: a getter may depend on its thread, as one that uses `sqlite3` does.
+        Its result is of no use: a getter may depend on its thread, as some connections do.
         """
 
         def trial() -> None:
@@ -121,7 +121,7 @@ class LockCheck:
 
 def _is_free(lock: Any) -> bool:
     if _is_async(lock):
-        # Trio's and AnyIO's semaphores have a `value` in place of `locked`.
+        # Some async semaphores have a `value` in place of `locked`.
         return not lock.locked() if hasattr(lock, "locked") else getattr(lock, "value", 1) > 0
     return _take_and_release(lock, False)
 

@@ -192,7 +192,133 @@ def test_what_its_caller_may_roll_back_is_not_announced(warned):
     assert UNCOMMITTED in warned(TABLE, PSYCOPG, source)
 
 
+ORMS = {
+    "SQLAlchemy": """
+        import sqlalchemy as sa, sqlalchemy.orm
+
+        class Base(sa.orm.DeclarativeBase): ...
+
+        class Task(Base):
+            __tablename__ = "task"
+            id, status = sa.Column(sa.Integer, primary_key=True), sa.Column(sa.Text)
+
+        class Card(Base):
+            __tablename__ = "card"
+            id, status = sa.Column(sa.Integer, primary_key=True), sa.Column(sa.Text)
+
+        db = sa.orm.Session(sa.create_engine(URL.replace("sql:", "sql+psycopg:")))
+        Base.metadata.create_all(db.bind)
+        with db.begin():
+            db.add_all([Task(status="todo"), Card(status="todo")])
+        transaction, savepoint = db.begin, db.begin_nested
+        run, get = lambda sql: db.execute(sa.text(sql)), lambda model: db.get(model, 1)
+
+        def move(model, status):
+            get(model).status = status
+            db.flush()
+    """,
+    "Django": """
+        from django_board import Task, connection, create, models
+        from django.db.transaction import atomic as transaction, atomic as savepoint
+
+        class Card(models.Model):
+            status = models.TextField(default="todo")
+            class Meta:
+                app_label = "shop"
+
+        create(Task, Card)
+        Task.objects.create(), Card.objects.create()
+        run, get = lambda sql: connection.cursor().execute(sql), lambda model: model.objects.get()
+        move = lambda model, status: model.objects.update(status=status)
+    """,
+}
+OVER_AN_ORM = """
+from contextlib import suppress
+
+class Board:
+    def get_task(self, task_id):
+        return get(Task)
+    def move_task(self, task_id, status):
+        move(Task, status)
+
+patch_kanban(Board)
+board = Board()
+"""
+
+
+@pytest.mark.parametrize("orm", ORMS)
+def test_a_store_and_a_model_wait_for_one_commit_and_keep_their_order(warned, orm):
+    source = """
+        patch_kanban(Card)
+        with transaction():
+            board.move_task(1, "first")
+            move(Card, "second")
+            with suppress(KeyError), savepoint():
+                board.move_task(1, "lost")
+                move(Card, "lost")
+                raise KeyError
+            board.move_task(1, "third")
+            assert heard == []
+        assert heard == ["first", "second", "third"]
+    """
+    assert warned(ORMS[orm], OVER_AN_ORM, source) == ""
+
+
+@pytest.mark.parametrize("orm", ORMS)
+def test_raw_sql_may_end_a_stores_transaction(warned, orm):
+    source = """
+        with transaction():
+            board.move_task(1, "lost")
+            run("ROLLBACK")
+        with transaction():
+            board.move_task(1, "doing")
+            run("SAVEPOINT mine")
+            board.move_task(1, "lost")
+            run("ROLLBACK TO mine")
+            assert heard == []
+            run("COMMIT")
+            assert heard == ["doing"]
+        assert (heard, get(Task).status) == (["doing"], "doing")
+    """
+    assert warned(ORMS[orm], OVER_AN_ORM, source) == ""
+
+
+@on_postgresql
+@pytest.mark.parametrize("orm", ORMS)
+def test_the_commit_of_an_aborted_transaction_announces_nothing(warned, orm):
+    source = """
+        with transaction():
+            board.move_task(1, "lost")
+            with suppress(Exception):
+                run("SELECT 1 / 0")
+        assert (heard, get(Task).status) == ([], "todo")
+    """
+    assert warned(ORMS[orm], OVER_AN_ORM, source) == ""
+
+
+@on_postgresql
+@pytest.mark.parametrize("orm", ORMS)
+def test_a_store_may_still_set_its_transactions_isolation(warned, orm):
+    source = """
+        class Strict(Board):
+            def update_task(self, task_id, status):
+                with transaction():
+                    run("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE")
+                    move(Task, status)
+
+        patch_kanban(Strict)
+        Strict().update_task(1, "doing")
+        assert heard == ["doing"]
+    """
+    assert warned(ORMS[orm], OVER_AN_ORM, source) == ""
+
+
 FAILING_GETTERS = {
+    "psycopg2": """
+        import psycopg2
+        db = psycopg2.connect(URL)
+        run, transaction = lambda sql: db.cursor().execute(sql), lambda: db
+    """,
     "psycopg": """
         db = psycopg.connect(URL)
         run, transaction = db.execute, db.transaction

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
+from otelhooks.boards import drivers
 from otelhooks.boards.orms import orms
 from otelhooks.boards.stores.conventions import Reader
 from otelhooks.boards.stores.database import Database
@@ -27,7 +28,6 @@ CONTROLS = re.compile(r"\s*(BEGIN|START|COMMIT|END|SAVEPOINT|RELEASE|ROLLBACK|SE
 
 _SQLITE = ("sqlite3", "aiosqlite", "apsw")
 _POSTGRESQL = ("psycopg", "psycopg2", "asyncpg")
-_IDLE, _FAILED = 0, 3  # libpq's transaction statuses.
 _HAS_WRITTEN = "SELECT 1 WHERE txid_current_if_assigned() IS NOT NULL"
 _LIKE_A_DATABASE = re.compile(r"con|cur|db|database|pool|engine|session", re.IGNORECASE)
 _ERRORS = {"DatabaseError", "InterfaceError", "PostgresError", "SQLAlchemyError"}
@@ -67,7 +67,7 @@ class Drivers(Database):
                 continue
             is_postgresql = _library(connection) in _POSTGRESQL
             if is_postgresql:
-                self._has_failed = _status(connection) == _FAILED
+                self._has_failed = _is_psycopg(connection) and drivers.is_doomed(connection)
                 await _run(connection, "SAVEPOINT otelhooks")
                 self._in_savepoint.append(connection)
             if self._is_nested:
@@ -85,7 +85,8 @@ class Drivers(Database):
         for connection in connections:
             # Left open, our transaction would turn the store's own into a savepoint, and so undo
             # its commit. A rollback could undo another thread's write.
-            is_ours = _status(connection) and connection not in self._in_transaction
+            has_begun = _is_psycopg(connection) and _is_in_transaction(connection)
+            is_ours = has_begun and connection not in self._in_transaction
             if is_ours and not self._is_shared(connection):
                 await _awaited(connection.commit())
 
@@ -97,12 +98,12 @@ class Drivers(Database):
 
     def _connections(self) -> list[Any]:
         """Looked up for each read, since a store may connect late."""
-        can_await = is_coroutine_function(self._reader.getter or self._reader.lister)
+        getter = self._reader.getter or self._reader.lister
         found = {
             id(connection): connection
             for value in self._reader.reached()
             for connection in _connections_in(value)
-            if can_await or not _is_async(connection)
+            if not _is_async(connection) or is_coroutine_function(getter)
         }
         if found:
             _in_use[self] = [*found.values()]
@@ -119,7 +120,7 @@ def without_aborting(dbapi: Any, sql: str, read: Callable[[], Any]) -> Any:
     """Run one statement of our read. On PostgreSQL, its failure would abort the transaction."""
     if CONTROLS.match(sql):
         return read()
-    has_begun = _is_in_transaction(getattr(dbapi, "driver_connection", dbapi))
+    has_begun = _is_in_transaction(dbapi)
     if has_begun:
         dbapi.cursor().execute("SAVEPOINT otelhooks")
     try:
@@ -204,18 +205,13 @@ def _is_async(connection: Any) -> bool:
     return hasattr(connection, "__aenter__") or hasattr(connection, "fetchval")
 
 
-def _status(connection: Any) -> int:
-    """Only psycopg has one, and only it begins a transaction for a read."""
-    is_known = hasattr(connection, "info") and not connection.closed
-    return int(connection.info.transaction_status) if is_known else _IDLE
+def _is_psycopg(connection: Any) -> bool:
+    """Only it begins a transaction for a read, and can say that one has failed."""
+    return _library(connection) in ("psycopg", "psycopg2")
 
 
 def _is_in_transaction(connection: Any) -> bool:
-    with suppress(Exception):  # It is closed.
-        if hasattr(connection, "is_in_transaction"):
-            return bool(connection.is_in_transaction())
-        return bool(_status(connection) or connection.in_transaction)
-    return False
+    return drivers.is_in_transaction(connection) and not drivers.is_cut_off(connection)
 
 
 async def _end_savepoint(connection: Any) -> None:

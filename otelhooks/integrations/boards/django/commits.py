@@ -7,7 +7,6 @@ autocommit off, and a program's tests count the callbacks.
 from functools import partial
 from typing import Any
 
-from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from otelhooks.boards import drivers
@@ -22,7 +21,7 @@ NOTES = "_otelhooks_notes"
 
 
 def at_commit(connection: Any, announce: Announcement) -> None:
-    if not _has_transaction(connection):
+    if not has_transaction(connection):
         return publish([announce])
     from otelhooks.integrations.boards.django.connection import hear_statements
 
@@ -42,28 +41,7 @@ def catch_up(connection: Any) -> None:
         _publish_committed(connection)
 
 
-class TransactionsUsed(list[Any]):
-    """The connections that were in a transaction, and were queried between `start` and `stop`."""
-
-    def start(self) -> None:
-        for connection in filter(_has_transaction, _connected()):
-            connection.execute_wrappers.append(self._note)
-
-    def stop(self) -> None:
-        for connection in _connected():
-            if self._note in connection.execute_wrappers:
-                connection.execute_wrappers.remove(self._note)
-
-    def _note(self, execute: Any, sql: Any, params: Any, many: Any, context: Any) -> Any:
-        self.append(context["connection"])
-        return execute(sql, params, many, context)
-
-
-def _connected() -> Any:
-    return connections.all(initialized_only=True) if "settings" in vars(connections) else []
-
-
-def _has_transaction(connection: Any) -> bool:
+def has_transaction(connection: Any) -> bool:
     """Raw SQL can begin one in autocommit, which only the driver knows."""
     dbapi = connection.connection
     is_known = connection.vendor in ("sqlite", "postgresql")

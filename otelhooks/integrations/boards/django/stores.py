@@ -12,22 +12,19 @@ from otelhooks.patching.in_order import Announcement
 
 
 class Django(Database):
-    """The transactions that our reads have used."""
-
     def __init__(self) -> None:
-        self._used = commits.TransactionsUsed()
+        self._used: list[Any] = []
+        """The connections that were in a transaction when our reads queried them."""
 
     async def before_our_read(self) -> None:
-        self._used.start()
-        for connection in _on_postgresql():
+        for connection in filter(commits.has_transaction, _connected()):
             connection.execute_wrappers.append(self._read)
 
     async def after_our_read(self) -> None:
         self.end()
 
     def end(self) -> None:
-        self._used.stop()
-        for connection in _on_postgresql():
+        for connection in _connected():
             if self._read in connection.execute_wrappers:
                 connection.execute_wrappers.remove(self._read)
 
@@ -40,11 +37,11 @@ class Django(Database):
         return bool(self._used)
 
     def _read(self, execute: Any, sql: Any, params: Any, many: Any, context: Any) -> Any:
+        self._used.append(connection := context["connection"])
         read = partial(execute, sql, params, many, context)
-        return without_aborting(context["connection"].connection, str(sql), read)
+        may_abort = connection.vendor == "postgresql"
+        return without_aborting(connection.connection, str(sql), read) if may_abort else read()
 
 
-def _on_postgresql() -> list[Any]:
-    is_set_up = "settings" in vars(connections)
-    opened = connections.all(initialized_only=True) if is_set_up else []
-    return [connection for connection in opened if connection.vendor == "postgresql"]
+def _connected() -> Any:
+    return connections.all(initialized_only=True) if "settings" in vars(connections) else []

@@ -4,8 +4,9 @@ Sessions and connections tell the running call when it uses them, wherever the s
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -20,7 +21,7 @@ from otelhooks.core.faults import contained
 from otelhooks.integrations.boards.dbapi.stores import CONTROLS, without_aborting
 from otelhooks.integrations.boards.sqlalchemy import commits
 from otelhooks.patching.engine import replace_for_good
-from otelhooks.patching.in_order import Announcement
+from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement, report_dropped
 
 _WRITES_NOTHING = re.compile(r"\s*(SELECT|SHOW|PRAGMA)\b", re.IGNORECASE)
 _WAITING = "_otelhooks_unflushed"
@@ -59,7 +60,7 @@ class SQLAlchemy(Database):
         if (session := getattr(state, "session", None)) is None:
             return False
         self._sessions.add(session)  # The getter may have kept the object, and used no session.
-        return record in session.deleted
+        return state in session._deleted
 
     def may_hide_a_change(self) -> bool:
         written = self._uncommitted()
@@ -73,8 +74,8 @@ class SQLAlchemy(Database):
 
     def hold(self, announcement: Announcement) -> bool:
         for session in self._sessions:
-            if unflushed := [*session.dirty, *session.deleted, *session.new]:
-                record = max(unflushed, key=self._reader.has_status)
+            tasks = filter(self._reader.has_status, _unflushed(session))
+            if (record := next(chain(tasks, _unflushed(session)), None)) is not None:
                 _at_flush(session, record, lambda: [announcement], announcement.if_undone)
                 return True
         if uncommitted := self._uncommitted():
@@ -185,12 +186,21 @@ class _Unflushed(NamedTuple):
     if_undone: Callable[[], object] | None
 
 
+def _unflushed(session: Any) -> Iterator[Any]:
+    """Lazily: `session.dirty` is a copy, which would make a long run of calls quadratic."""
+    states = chain(session.identity_map._modified, session._deleted, session._new)
+    return (state.obj() for state in states)
+
+
 def _at_flush(session: Any, record: object, announcements: Any, if_undone: Any) -> None:
     if _WAITING not in vars(session):
         vars(session)[_WAITING] = []
         sa.event.listen(session, "after_flush_postexec", _flushed)
         sa.event.listen(session, "after_transaction_end", _ended)
-    vars(session)[_WAITING].append(_Unflushed(sa.inspect(record).mapper, announcements, if_undone))
+    if len(waiting := vars(session)[_WAITING]) < MAX_UNCOMMITTED:
+        waiting.append(_Unflushed(sa.inspect(record).mapper, announcements, if_undone))
+    else:
+        report_dropped("too_many")
 
 
 @contained
