@@ -228,6 +228,67 @@ def test_our_read_does_not_flush_an_unfinished_object(session, heard):
     assert story(heard) == ["moved todo>doing"]
 
 
+def refreshed(session, task_id):
+    session.refresh(task := session.get(Task, task_id))
+    return task
+
+
+RELOADING = {
+    "refresh": refreshed,
+    "expire_all": lambda session, task_id: session.expire_all() or session.get(Task, task_id),
+    "get": lambda session, task_id: session.get(Task, task_id, populate_existing=True),
+    "query": lambda session, task_id: session.query(Task).populate_existing().all()[task_id - 1],
+}
+
+
+@pytest.mark.parametrize("getter", RELOADING)
+def test_a_getter_that_reloads_does_not_undo_an_unflushed_change(session, db, heard, getter):
+    store = repository(session, get_task=lambda self, task_id: RELOADING[getter](session, task_id))
+    store.move_task(1, "doing")
+    session.commit()
+    assert (db.execute(GET, [1]).fetchone(), story(heard)) == (("doing",), ["moved todo>doing"])
+
+
+DISCARDING = {
+    "refresh": orm.Session.refresh,
+    "expire": lambda session, task: session.expire(task, ["status"]),
+    "expunge": orm.Session.expunge,
+}
+
+
+@pytest.mark.parametrize("how", DISCARDING)
+def test_a_change_that_is_discarded_before_the_flush_is_not_announced(session, heard, how):
+    store, tasks = repository(session), session.scalars(sa.select(Task)).all()
+    store.move_task(2, "review")
+    store.move_task(1, "lost")
+    DISCARDING[how](session, tasks[0])
+    store.move_task(1, "doing")
+    session.commit()
+    assert story(heard) == ["moved todo>review", "moved todo>doing"]
+
+
+def test_nor_is_a_new_task_that_is_expunged(session, heard):
+    store = repository(session, add_task=lambda self, task: session.add(task))
+    store.add_task(lost := Task(status="lost"))
+    store.add_task(Task(status="todo"))
+    session.expunge(lost)
+    session.commit()
+    assert story(heard) == ["created todo"]
+
+
+def test_an_unflushed_deletion_inside_another_call_is_announced(session, heard):
+    def complete_task(self, task_id):
+        self.move_task(task_id, "done")
+        self.delete_task(task_id + 1)
+
+    def delete_task(self, task_id):
+        session.delete(session.get(Task, task_id))
+
+    repository(session, complete_task=complete_task, delete_task=delete_task).complete_task(1)
+    session.commit()
+    assert story(heard) == ["moved todo>done", "done", "deleted"]
+
+
 def test_a_change_that_a_getter_of_columns_cannot_see_yet_is_counted(session, telemetry):
     store = repository(session, get_task=lambda self, task_id: session.scalar(status_of(task_id)))
     store.move_task(1, "doing")

@@ -196,7 +196,7 @@ class Reader:
 
     def task(self, task_id: object, record: Any) -> Task | None:
         rule = self._rule
-        if record is None or any(database.is_deleted(record) for database in self.databases):
+        if record is None or any(each.is_deleted(task_id, record) for each in self.databases):
             return None
         if isinstance(record, str | Enum):
             return Task(task_id, str(label(record)), None, rule.board or "default", None)

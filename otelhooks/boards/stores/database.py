@@ -21,7 +21,7 @@ class Database:
         """Whether all that the call has changed is about to be rolled back."""
         return False
 
-    def is_deleted(self, record: object) -> bool:
+    def is_deleted(self, task_id: object, record: object) -> bool:
         """Whether a record that the getter returned only waits to be deleted."""
         return False
 
@@ -29,7 +29,7 @@ class Database:
         """Whether the call has made a change that the getter may be unable to see yet."""
         return False
 
-    def hold(self, announcement: Announcement) -> bool:
+    def hold(self, task_id: object, announcement: Announcement) -> bool:
         """If the call's changes are not committed yet, keep this until they are, and say so."""
         return False
 

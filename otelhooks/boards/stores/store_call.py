@@ -86,6 +86,8 @@ class StoreCall:
             # A store that wraps another holds the same tasks: the outer one speaks for both.
             kept = [c for c in self._comparisons if c.ledger is outer._comparison.ledger]
             outer._comparisons += kept
+            for comparison in kept:
+                comparison.reader.databases = outer.databases.values()
             self._comparisons = [c for c in self._comparisons if c not in kept]
             return
         were_read = [await self._read(partial(c.after, self._queue)) for c in self._comparisons]
@@ -143,7 +145,7 @@ class StoreCall:
     def _queue(self, found: Found) -> None:
         for change, queue in found:
             self._has_found, announcement = True, self._announcement(change)
-            if not any(database.hold(announcement) for database in self.databases.values()):
+            if not any(each.hold(change.task_id, announcement) for each in self.databases.values()):
                 self._queues.append(queue)
                 queue.waiting.append(announcement)
 

@@ -31,7 +31,7 @@ class Django(Database):
     def is_doomed(self) -> bool:
         return any(connection.needs_rollback for connection in self._used)
 
-    def hold(self, announcement: Announcement) -> bool:
+    def hold(self, task_id: object, announcement: Announcement) -> bool:
         if self._used:
             commits.at_commit(self._used[0], announcement)
         return bool(self._used)

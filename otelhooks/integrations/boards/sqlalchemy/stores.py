@@ -4,13 +4,13 @@ Sessions and connections tell the running call when it uses them, wherever the s
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import QueryContext, Session
 
 from otelhooks.boards.changes import publish
 from otelhooks.boards.drivers import is_in_transaction
@@ -37,6 +37,8 @@ class SQLAlchemy(Database):
         self._added: list[Any] = caller._added if caller else []
         self._transactions: dict[Any, bool] = caller._transactions if caller else {}
         """Those that the store's methods have used, and whether they wrote."""
+        self._states: dict[str, Any] = {}
+        """Those of the objects that the getter has returned, by task."""
         self._read_on: set[Any] = set()
         self._begun_by_us: list[Any] = []
         """The sessions and connections that had no transaction before our read."""
@@ -55,11 +57,12 @@ class SQLAlchemy(Database):
     def is_doomed(self) -> bool:
         return not all(session.is_active for session in self._sessions)
 
-    def is_deleted(self, record: object) -> bool:
+    def is_deleted(self, task_id: object, record: object) -> bool:
         state = sa.inspect(record, raiseerr=False)
         if (session := getattr(state, "session", None)) is None:
             return False
         self._sessions.add(session)  # The getter may have kept the object, and used no session.
+        self._states[str(task_id)] = state
         return state in session._deleted
 
     def may_hide_a_change(self) -> bool:
@@ -72,21 +75,26 @@ class SQLAlchemy(Database):
         changed = (a for r in unheard for a in sa.inspect(r).attrs if a.key in names)
         return any(attribute.history.has_changes() for attribute in changed)
 
-    def hold(self, announcement: Announcement) -> bool:
+    def hold(self, task_id: object, announcement: Announcement) -> bool:
+        own = self._states.get(str(task_id))
         for session in self._sessions:
-            tasks = filter(self._reader.has_status, _unflushed(session))
-            if (record := next(chain(tasks, _unflushed(session)), None)) is not None:
-                _at_flush(session, record, lambda: [announcement], announcement.if_undone)
+            states = (s for s in _unflushed(session) if self._reader.has_status(s.obj()))
+            is_own = own is not None and _is_unflushed(session, own, own.committed_state)
+            if state := own if is_own else next(chain(states, _unflushed(session)), None):
+                changed = set(state.committed_state)
+                names = changed.intersection(self._reader.status_attributes) or changed
+                change = _Unflushed(state, lambda: [announcement], announcement.if_undone)
+                _at_flush(session, change._replace(names=names if is_own else None))
                 return True
         if uncommitted := self._uncommitted():
             commits.at_commit(uncommitted[-1], announcement)
         return bool(uncommitted)
 
     def hold_unsaved(self, announce: Callable[[object], list[Announcement]]) -> bool:
-        added = {id(r): r for r in self._added if self._reader.has_status(r)}.values()
-        unsaved = [record for record in added if sa.inspect(record).pending]
-        for record in unsaved:
-            _at_flush(sa.inspect(record).session, record, partial(announce, record), None)
+        added = dict.fromkeys(sa.inspect(r) for r in self._added if self._reader.has_status(r))
+        unsaved = [state for state in added if state.pending]
+        for state in unsaved:
+            _at_flush(state.session, _Unflushed(state, partial(announce, state.obj())))
         return bool(unsaved)
 
     def _uncommitted(self) -> list[Any]:
@@ -119,7 +127,11 @@ def _hear_their_use() -> None:
         _connection_for_bind=_using,
         _before_attach=_attaching,
         _autoflush=_not_for_our_read,
+        refresh=_discarding,
+        expire=_discarding,
+        expire_all=_discarding,
     )
+    replace_for_good(QueryContext, __init__=_loading)
 
 
 def _executing(original: Any) -> Any:
@@ -178,36 +190,76 @@ def _not_for_our_read(original: Any) -> Any:
     return autoflush
 
 
+def _discarding(original: Any) -> Any:
+    """Wraps a method that throws away unflushed changes. Our read must leave them be."""
+
+    def discard(session: Any, *args: Any, **kwargs: Any) -> None:
+        if not (_running()[1] and any(_unflushed(session))):
+            original(session, *args, **kwargs)
+            _forget_the_discarded(session)
+
+    return discard
+
+
+def _loading(original: Any) -> Any:
+    """So does a query with `populate_existing`, since we keep it from flushing first."""
+
+    def __init__(context: Any, *args: Any, **kwargs: Any) -> None:
+        original(context, *args, **kwargs)
+        if _running()[1] and not context.refresh_state and any(_unflushed(context.session)):
+            context.populate_existing = False
+
+    return __init__
+
+
 class _Unflushed(NamedTuple):
     """A change that is only on an object so far. Its flush decides on which connection it waits."""
 
-    mapper: Any
+    state: Any
     announcements: Callable[[], list[Announcement]]
-    if_undone: Callable[[], object] | None
+    if_undone: Callable[[], object] | None = None
+    names: Iterable[str] | None = ()
+    """The attributes that hold it, or None if it may be on another object."""
 
 
 def _unflushed(session: Any) -> Iterator[Any]:
     """Lazily: `session.dirty` is a copy, which would make a long run of calls quadratic."""
-    states = chain(session.identity_map._modified, session._deleted, session._new)
-    return (state.obj() for state in states)
+    return chain(session.identity_map._modified, session._deleted, session._new)
 
 
-def _at_flush(session: Any, record: object, announcements: Any, if_undone: Any) -> None:
+def _is_unflushed(session: Any, state: Any, names: Iterable[str]) -> bool:
+    is_changed = state.session is session and any(name in state.committed_state for name in names)
+    return is_changed or state in session._new or state in session._deleted
+
+
+def _at_flush(session: Any, change: _Unflushed) -> None:
     if _WAITING not in vars(session):
         vars(session)[_WAITING] = []
+        sa.event.listen(session, "before_flush", _forget_the_discarded)
         sa.event.listen(session, "after_flush_postexec", _flushed)
         sa.event.listen(session, "after_transaction_end", _ended)
     if len(waiting := vars(session)[_WAITING]) < MAX_UNCOMMITTED:
-        waiting.append(_Unflushed(sa.inspect(record).mapper, announcements, if_undone))
+        waiting.append(change)
     else:
         report_dropped("too_many")
+
+
+@contained
+def _forget_the_discarded(session: Any, *_: object) -> None:
+    kept = []
+    for change in (waiting := vars(session).get(_WAITING, [])):
+        if change.names is None or _is_unflushed(session, change.state, change.names):
+            kept.append(change)
+        elif change.if_undone:
+            change.if_undone()
+    waiting[:] = kept
 
 
 @contained
 def _flushed(session: Any, _: object) -> None:
     flushed, vars(session)[_WAITING] = vars(session)[_WAITING], []
     for change in flushed:
-        connection = session.connection(bind_arguments={"mapper": change.mapper})
+        connection = session.connection(bind_arguments={"mapper": change.state.mapper})
         for announcement in change.announcements():
             if _commits_at_once(_dbapi(connection)):
                 publish([announcement])
