@@ -451,3 +451,53 @@ POOLS = {
 def test_a_caller_that_holds_a_pools_last_connection_does_not_hang(warned, library):
     warning = warned(TABLE, POOLS[library], "\nassert stored() == 'doing'")
     assert "waits for a pool's connection" in warning
+
+
+@on_postgresql
+def test_a_django_store_may_set_up_its_callers_transaction(warned):
+    source = """
+        from django_board import Task, connection, create, transaction
+
+        class Board:
+            def get_task(self, task_id):
+                return Task.objects.get(id=task_id)
+            def move_task(self, task_id, status):
+                connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE")
+                Task.objects.update(status=status)
+
+        create(Task), Task.objects.create(), patch_kanban(Board)
+        for status in "undone", "doing":
+            with transaction.atomic():
+                Board().move_task(1, status)
+                transaction.set_rollback(status == "undone")
+        assert heard == ["doing"] == [Task.objects.get().status]
+    """
+    assert not warned(source)
+
+
+@on_postgresql
+def test_so_may_a_sqlalchemy_store_and_what_its_getter_flushes_stays_uncommitted(warned):
+    source = """
+        from sqlalchemy_board import Base, Session, Task, new_engine, sa
+
+        class Board:
+            def get_task(self, task_id):
+                task = session.get(Task, task_id, populate_existing=True)
+                session.flush()
+                return task
+            def move_task(self, task_id, status):
+                if status == "doing":
+                    session.execute(sa.text("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE"))
+                session.execute(sa.update(Task).values(status=status))
+
+        session = Session(new_engine())
+        Base.metadata.create_all(session.bind), session.add(Task()), session.commit()
+        patch_kanban(Board)
+        with session.begin():
+            Board().move_task(1, "doing")
+        session.add(Task())
+        Board().move_task(1, "undone")
+        session.rollback()
+        assert heard == ["doing"] == session.scalars(sa.select(Task.status)).all()
+    """
+    assert not warned(source)

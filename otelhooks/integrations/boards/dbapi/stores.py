@@ -25,6 +25,7 @@ from otelhooks.patching.introspect import is_coroutine_function
 
 CONTROLS = re.compile(r"\s*(BEGIN|START|COMMIT|END|SAVEPOINT|RELEASE|ROLLBACK|SET)\b", re.I)
 """A statement that controls the transaction."""
+WRITES_NOTHING = re.compile(r"\s*(SELECT|SHOW|PRAGMA)\b", re.IGNORECASE)
 
 _SQLITE = ("sqlite3", "aiosqlite", "apsw")
 _POSTGRESQL = ("psycopg", "psycopg2", "asyncpg")

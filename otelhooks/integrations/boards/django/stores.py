@@ -5,8 +5,9 @@ from typing import Any
 
 from django.db import connections
 
+from otelhooks.boards.drivers import is_in_transaction
 from otelhooks.boards.stores.database import Database
-from otelhooks.integrations.boards.dbapi.stores import without_aborting
+from otelhooks.integrations.boards.dbapi.stores import WRITES_NOTHING, without_aborting
 from otelhooks.integrations.boards.django import commits
 from otelhooks.patching.in_order import Announcement
 
@@ -15,6 +16,8 @@ class Django(Database):
     def __init__(self) -> None:
         self._used: list[Any] = []
         """The connections that were in a transaction when our reads queried them."""
+        self._begun_by_us: list[Any] = []
+        """The drivers that had yet to begin that transaction, and have only read in it."""
 
     async def before_our_read(self) -> None:
         for connection in filter(commits.has_transaction, _connected()):
@@ -22,6 +25,8 @@ class Django(Database):
 
     async def after_our_read(self) -> None:
         self.end()
+        while self._begun_by_us:  # PostgreSQL takes a SET TRANSACTION only before the first query.
+            self._begun_by_us.pop().commit()
 
     def end(self) -> None:
         for connection in _connected():
@@ -39,8 +44,13 @@ class Django(Database):
     def _read(self, execute: Any, sql: Any, params: Any, many: Any, context: Any) -> Any:
         self._used.append(connection := context["connection"])
         read = partial(execute, sql, params, many, context)
-        may_abort = connection.vendor == "postgresql"
-        return without_aborting(connection.connection, str(sql), read) if may_abort else read()
+        if connection.vendor != "postgresql":
+            return read()
+        if not WRITES_NOTHING.match(str(sql)):
+            self._begun_by_us.clear()
+        elif not is_in_transaction(connection.connection):
+            self._begun_by_us.append(connection.connection)
+        return without_aborting(connection.connection, str(sql), read)
 
 
 def _connected() -> Any:

@@ -3,7 +3,6 @@
 Sessions and connections tell the running call when it uses them, wherever the store keeps them.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import chain
@@ -18,12 +17,11 @@ from otelhooks.boards.stores.conventions import Reader
 from otelhooks.boards.stores.database import Database
 from otelhooks.boards.stores.store_call import current_call
 from otelhooks.core.faults import contained
-from otelhooks.integrations.boards.dbapi.stores import CONTROLS, without_aborting
+from otelhooks.integrations.boards.dbapi.stores import CONTROLS, WRITES_NOTHING, without_aborting
 from otelhooks.integrations.boards.sqlalchemy import commits
 from otelhooks.patching.engine import replace_for_good
 from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement, report_dropped
 
-_WRITES_NOTHING = re.compile(r"\s*(SELECT|SHOW|PRAGMA)\b", re.IGNORECASE)
 _WAITING = "_otelhooks_unflushed"
 
 
@@ -42,17 +40,21 @@ class SQLAlchemy(Database):
         self._read_on: set[Any] = set()
         self._begun_by_us: list[Any] = []
         """The sessions and connections that had no transaction before our read."""
+        self._sent_by_us: list[Any] = []
+        """The program's transactions of which the server has heard only through our SELECT."""
 
     async def after_our_read(self) -> None:
-        """Close the transactions that our read began, or the store's `begin()` would raise.
-
-        Closing one, unlike a rollback, expires none of the program's objects.
-        """
         is_async = any(connection.dialect.is_async for connection in self._read_on)
+        await sa.util.greenlet_spawn(self._end_ours) if is_async else self._end_ours()
+
+    def _end_ours(self) -> None:
+        """Or the store's `begin()` would raise, and so would its SET TRANSACTION."""
+        while self._sent_by_us:
+            if (sent := self._sent_by_us.pop()).is_active and not sent.connection.invalidated:
+                _dbapi(sent.connection).commit()  # The driver begins again at the next statement.
         while self._begun_by_us:
-            if (transaction := self._begun_by_us.pop().get_transaction()) is None:
-                continue
-            await sa.util.greenlet_spawn(transaction.close) if is_async else transaction.close()
+            if (transaction := self._begun_by_us.pop().get_transaction()) is not None:
+                transaction.close()  # Unlike a rollback, it expires none of the program's objects.
 
     def is_doomed(self) -> bool:
         return not all(session.is_active for session in self._sessions)
@@ -146,14 +148,18 @@ def _executing(original: Any) -> Any:
             return run()
         if is_ours:
             database._read_on.add(connection)
+            may_abort = dialect.name == "postgresql"
             if not connection.in_transaction():
                 database._begun_by_us.append(connection)
-            may_abort = dialect.name == "postgresql"
+            elif not WRITES_NOTHING.match(str(sql)):
+                database._sent_by_us.clear()
+            elif may_abort and not is_in_transaction(_dbapi(connection)):
+                database._sent_by_us.append(connection.get_transaction())
             return without_aborting(_dbapi(connection), str(sql), run) if may_abort else run()
         result = run()
         if (transaction := connection.get_transaction()) is not None:
             used = database._transactions
-            used[transaction] = used.get(transaction) or not _WRITES_NOTHING.match(str(sql))
+            used[transaction] = used.get(transaction) or not WRITES_NOTHING.match(str(sql))
         return result
 
     return execute
