@@ -29,3 +29,24 @@ def story(payloads):
 
 def pairs(payloads):
     return [(event.event_name, event.to_dict()) for event in payloads]
+
+
+DJANGO = """
+from contextlib import suppress
+from django.db import DatabaseError, IntegrityError, connection, models, transaction
+from django_board import Board, Task, create
+import otelhooks, truth
+
+def said():
+    found, heard[:] = heard[:], []
+    return found
+
+def model(name, /, base=models.Model, meta={}, **fields):
+    options = type("Meta", (), {"app_label": "shop", **meta})
+    return type(name, (base,), {"__module__": __name__, "Meta": options, **fields})
+
+create(Task)
+otelhooks.patch_kanban(Task)
+(heard, _), dropped, raw = truth.listen(), truth.count_drops(), Board().raw
+"""
+"""How a program with a watched Django model begins."""

@@ -5,26 +5,8 @@ import textwrap
 
 import pytest
 
+from tests.support.boards import DJANGO as PRELUDE
 from tests.support.programs import packages
-
-PRELUDE = """
-from contextlib import suppress
-from django.db import DatabaseError, IntegrityError, connection, models, transaction
-from django_board import Task, create
-import otelhooks, truth
-
-def said():
-    found, heard[:] = heard[:], []
-    return found
-
-def model(name, /, base=models.Model, meta={}, **fields):
-    options = type("Meta", (), {"app_label": "shop", **meta})
-    return type(name, (base,), {"__module__": __name__, "Meta": options, **fields})
-
-create(Task)
-otelhooks.patch_kanban(Task)
-heard, _ = truth.listen()
-"""
 
 
 @pytest.fixture(params=["newest", "oldest"])
@@ -171,24 +153,6 @@ for each in model("Child", Task), model("Plain"), model("Base", meta={"abstract"
     ]
 
 
-@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
-def test_another_process_that_gets_in_between_our_read_and_the_statement(programs, database):
-    source = """
-def get_in_first(execute, sql, *rest):
-    if sql.startswith(("INSERT", "UPDATE")):
-        truth.rows(f"INSERT INTO task VALUES ({next(ids)}, 'todo', '') RETURNING id")
-    return execute(sql, *rest)
-
-ids = iter([1, 3])
-with connection.execute_wrapper(get_in_first):
-    how = {"update_conflicts": True, "unique_fields": ["id"], "update_fields": ["status"]}
-    Task.objects.bulk_create([Task(id=1, status="a"), Task(id=2)], **how)
-    assert Task.objects.filter(status="todo").update(status="b") == 1
-assert said() == [(2, None, "todo"), (2, "todo", "b")]
-"""
-    assert "an upsert met a row that had just been made" in programs.python(PRELUDE + source).stderr
-
-
 def test_doctor_in_a_project(programs):
     programs.use("boards")
     programs.write('INSTALLED_APPS = ["shop"]', "settings.py")
@@ -203,36 +167,6 @@ def test_doctor_in_a_project(programs):
     assert "needs DJANGO_SETTINGS_MODULE" in programs.otelhooks("doctor", status=1).stdout
     shown = programs.otelhooks("doctor", env={"DJANGO_SETTINGS_MODULE": "settings"}).stdout
     assert re.search(r"lane +the status +a foreign key", shown)
-
-
-def test_a_table_that_we_cannot_read_yet_is_left_alone(programs, database):
-    source = """
-text = models.TextField
-Ahead = model("Ahead", meta={"db_table": "task"}, status=text(), title=text())
-otelhooks.patch_kanban(Ahead)
-Task.objects.create()
-with transaction.atomic():
-    assert Ahead.objects.update(status="a") == 1
-assert Task.objects.get().status == "a"
-"""
-    assert "changed in Ahead: reading it failed" in programs.python(PRELUDE + source).stderr
-
-
-@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
-def test_row_security_that_lets_more_be_deleted_than_updated(programs, database):
-    source = """
-Task.objects.bulk_create([Task(), Task()])
-connection.cursor().execute('''
-    ALTER TABLE task ENABLE ROW LEVEL SECURITY;
-    CREATE POLICY r ON task FOR SELECT USING (true);
-    CREATE POLICY d ON task FOR DELETE USING (true);
-    CREATE POLICY u ON task FOR UPDATE USING (id = 1);
-    GRANT ALL ON task TO pg_monitor;
-    SET ROLE pg_monitor
-''')
-assert Task.objects.filter(status="todo").delete()[0] == 2
-"""
-    assert "can't tell what changed in Task" in programs.python(PRELUDE + source).stderr
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)

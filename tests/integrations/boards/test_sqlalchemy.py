@@ -121,31 +121,37 @@ def test_kinds_of_status(check):
     """)
 
 
-def test_what_cannot_be_told_is_said(check):
-    source = """
+def test_an_insert_that_returns_no_key_and_a_copy_of_the_table(check):
+    check("""
         assert session.scalar(sa.insert(Task).values(status="a").returning(Task.status)) == "a"
+        session.execute(sa.table("task", sa.column("status")).update().values(status="b"))
         session.commit()
-        assert said() == []
-    """
-    why = "an INSERT neither gives nor returns its primary key"
-    check(source, f"otelhooks: can't tell what changed in Task: {why}")
+        assert said() == [(1, None, "a"), (1, "a", "b")]
+    """)
 
 
-@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
-def test_an_upsert_that_lost_a_race_does_not_claim_to_have_made_the_row(check):
+@pytest.mark.parametrize("database", ["postgresql", "older_postgresql"], indirect=True)
+def test_an_upsert_of_a_row_that_another_writer_is_inserting(check, database):
     source = """
-        @sa.event.listens_for(engine, "before_cursor_execute")
-        def get_in_first(connection, cursor, sql, *_):
-            if sql.startswith("INSERT"):
-                truth.rows("INSERT INTO task VALUES (1, 'theirs', '') RETURNING id")
+        import threading
+        other = truth.connect()
+        other.execute("BEGIN; INSERT INTO task VALUES (1, 'theirs', '')")
 
+        def commit_once_we_wait():
+            while not truth.rows("SELECT 1 FROM pg_locks WHERE NOT granted"):
+                pass
+            other.execute("COMMIT")
+
+        threading.Thread(target=commit_once_we_wait).start()
         upsert = insert(Task).on_conflict_do_update(index_elements=["id"], set_={"status": "b"})
         session.execute(upsert.values([{"id": 1}, {"id": 2}]))
         session.commit()
-        assert said() == [(2, None, "todo")]
+        moves = [(1, "theirs", "b")] * (other.info.server_version >= 180_000)
+        assert said() == [*moves, (2, None, "todo")]
     """
-    why = "an upsert met a row that had just been made"
-    check(source, f"otelhooks: can't tell what changed in Task: {why}")
+    why = "before PostgreSQL 18, a row's old status is unknown if another writer came first"
+    warning = f"otelhooks: can't tell what changed in Task: {why}"
+    check(source, "" if database == "postgresql" else warning)
 
 
 def test_statements_that_lean_on_other_tables(check):
@@ -212,12 +218,48 @@ def test_a_translated_schema_and_a_rollback_that_sqlite_makes(check):
     """)
 
 
-def test_a_copy_of_the_table_is_not_silent(check):
-    source = """
-        session.execute(sa.table("task", sa.column("status")).update().values(status="a"))
-    """
-    why = "a statement writes to an alias or a copy of its table"
-    check(source, f"otelhooks: can't tell what changed in Task: {why}")
+def test_raw_sql_controls_the_transaction(check):
+    check("""
+        with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            for status, end in ("undone", "ROLLBACK"), ("a", "COMMIT"):
+                connection.exec_driver_sql("BEGIN")
+                connection.execute(sa.insert(Task).values(id=1, status=status))
+                assert said() == []
+                connection.exec_driver_sql(end)
+            assert said() == [(1, None, "a")]
+    """)
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_two_databases_are_two_boards(check):
+    check("""
+        boards = []
+        otelhooks.add_hook("kanban_task_created", lambda event: boards.append(event.board))
+        others = [sa.create_engine(url) for url in ("sqlite:///us.db", "sqlite://", "sqlite://")]
+        for each in engine, *others, new_engine():
+            Base.metadata.create_all(each)
+            with each.begin() as connection:
+                connection.execute(sa.insert(Task))
+        assert boards == ["default", "us", "memory", "memory-4", "default"]
+    """)
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_threads_that_share_one_connection_to_memory(check):
+    check("""
+        from concurrent.futures import ThreadPoolExecutor
+        shared = {"poolclass": sa.StaticPool, "connect_args": {"check_same_thread": False}}
+        engine = sa.create_engine("sqlite://", **shared)
+        Base.metadata.create_all(engine)
+
+        def write(statement):
+            with engine.begin() as connection:
+                connection.execute(statement)
+
+        writes = [sa.insert(Task), sa.insert(Task), move("a").where(Task.id == 2), move("b")]
+        list(ThreadPoolExecutor(1).map(write, writes))
+        assert said()[2:] == [(2, "todo", "a"), (1, "todo", "b"), (2, "a", "b")]
+    """)
 
 
 def test_a_subscribers_own_commit_and_an_upsert_that_repeats_itself(check):
