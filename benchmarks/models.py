@@ -13,9 +13,11 @@ from functools import partial
 from importlib import import_module
 from types import FunctionType
 
+import psycopg
+
 import otelhooks
 from benchmarks.timing import best, per_call, show
-from tests.support.postgres import postgres_server
+from tests.support.postgres import OLDER, postgres_server
 
 sys.path.append("tests/integrations/boards/programs")
 
@@ -85,7 +87,17 @@ def seams():
         for name, member in vars(cls).items()
         if type(member) is FunctionType and hasattr(member, "__wrapped__")
     )
-    return [each for each in members if "boards" in each[2].__code__.co_filename]
+    ours = os.path.dirname(otelhooks.__file__)
+    return [each for each in members if each[2].__code__.co_filename.startswith(ours)]
+
+
+def statement_log():
+    """A list that fills with the statements that the server says it has run for this process."""
+    logged = []
+    for driver in filter(psycopg.Connection.__instancecheck__, gc.get_objects()):
+        driver.add_notice_handler(lambda notice: logged.append(notice.message_primary))
+        driver.execute("SET log_statement = 'all'; SET client_min_messages = log")
+    return logged
 
 
 def model(orm, where, url, must=None):
@@ -120,11 +132,21 @@ def model(orm, where, url, must=None):
         tracemalloc.stop()
         return seconds, peak
 
-    other = (save_other, "  another model", must and 1.02)
+    is_a_file = where == "a SQLite file"
+    other = (save_other, "  another model", 1.02 if is_a_file else None)
     for work, title, limit in (save, f"A move, {orm} on {where}", must), other:
         plain, patched = best(partial(timed, work, False), partial(timed, work, True), rounds=200)
         show(title, patched, "unpatched", plain, limit)
-    if must:
+    if url.startswith("postgresql"):
+        logged, counts = statement_log(), []
+        save()  # It ends the transaction in which the log was switched on.
+        for is_patched in (False, True):
+            logged.clear()
+            timed(save, is_patched)
+            counts.append(len(logged))
+        verdict = "within" if counts[1] == counts[0] else "OVER"
+        print(f"{'  statements that we add':52}{counts[1] - counts[0]:8}  {verdict} 0")
+    if is_a_file:
         (small, small_peak), (large, peak) = update_all(10_000), update_all(100_000)
         show("  update() of 100,000 rows", large, "10,000", small, 12)
         print(f"{'  its memory':52}{peak / 1e6:8.1f} MB  {peak / small_peak:5.2f}x 10,000")
@@ -166,11 +188,16 @@ def table(folder):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, postgres_server() as new_database:
-        for orm in ("Django", "SQLAlchemy"):
-            in_a_new_process(orm, "a SQLite file", f"sqlite:///{folder}/{orm}.db", 2)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        postgres_server() as new_database,
+        postgres_server(OLDER) as new_older_database,
+    ):
+        for orm, on_a_file in ("Django", 1.19), ("SQLAlchemy", 1.28):
+            in_a_new_process(orm, "a SQLite file", f"sqlite:///{folder}/{orm}.db", on_a_file)
             in_a_new_process(orm, "SQLite in memory", "sqlite:///:memory:")
-            in_a_new_process(orm, "PostgreSQL", new_database())
+            in_a_new_process(orm, "PostgreSQL 18", new_database(), 1.4)
+            in_a_new_process(orm, f"PostgreSQL {OLDER}", new_older_database())
         table(folder)
 
 

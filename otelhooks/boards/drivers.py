@@ -17,8 +17,8 @@ def is_in_transaction(dbapi: Any) -> bool:
     try:
         if hasattr(driver, "in_transaction"):  # SQLite.
             return bool(driver.in_transaction)
-        if hasattr(driver, "info"):  # psycopg.
-            return bool(driver.info.transaction_status != _IDLE)
+        if libpq := getattr(driver, "pgconn", None) or getattr(driver, "info", None):  # psycopg.
+            return bool(libpq.transaction_status != _IDLE)
         if hasattr(driver, "is_in_transaction"):  # asyncpg.
             return bool(driver.is_in_transaction())
     except Exception as error:  # It is closed.

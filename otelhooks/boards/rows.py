@@ -1,6 +1,6 @@
 """What tables and models share: which columns make a task, and announcing a row's change."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from typing import Any
 
@@ -95,6 +95,15 @@ class Board:
     def deferred(self, writes: Sequence[Write]) -> Announcement:
         """No event is built until this is made."""
         return Announcement(self._announce, writes)
+
+    def deferred_rows(self, writes: Sequence[Any], task: Callable[[Any], Task]) -> Announcement:
+        """The same for rows that have yet to be read as tasks. They take less room until then."""
+
+        def announce(write: Any) -> None:
+            before, after, at = write
+            self._announce((before and task(before), after and task(after), at))
+
+        return Announcement(announce, writes)
 
     def _announce(self, write: Write) -> None:
         for change in _changes(*write):

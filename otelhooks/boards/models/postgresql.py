@@ -85,11 +85,11 @@ class PostgreSQLStatement(Statement):
             at = now if is_locked else min(max(int(row[0] * 1e9), self.started), now)
             last = row[-size:]
             if not self.write.sets or not row[size + 1]:
-                yield Written(last, None, at) if is_delete else Written(None, last, at)
+                yield (last, None, at) if is_delete else (None, last, at)
             elif row[1] is None:
                 unsure += 1
             else:
-                yield Written(row[1 : size + 1], last, at)
+                yield (row[1 : size + 1], last, at)
         if unsure:
             self.lose(_RACED, unsure)
 
@@ -125,7 +125,7 @@ class PostgreSQLStatement(Statement):
     def _with_its_row_locked(self, body: str) -> str:
         """Join it to its one row, read under the very lock that it is about to take."""
         write = self.write
-        names = dict.fromkeys(quoted(column.name) for column in self.reader.columns)
+        names = dict.fromkeys(self.reader.quoted_names)
         self._aliases = {name: f"otelhooks_{at}" for at, name in enumerate(names)}
         columns = ", ".join(f"{name} AS {alias}" for name, alias in self._aliases.items())
         alias = "" if write.row_sql == write.table_sql else f" AS {write.row_sql}"

@@ -7,7 +7,7 @@ from typing import Any
 from otelhooks.boards.models.connection import Connection
 from otelhooks.boards.models.model import Column, Model
 from otelhooks.boards.rows import Board
-from otelhooks.boards.sql import Write
+from otelhooks.boards.sql import Write, quoted
 from otelhooks.boards.tasks import Task
 from otelhooks.patching.introspect import field
 
@@ -33,6 +33,8 @@ class Reader:
             if role in places
         }
         self._converters = [connection.converter(column) for column in self.columns]
+        self.quoted_names = [quoted(column.name) for column in self.columns]
+        self.has_hops = any(column.hops for column in self.columns)
 
     @staticmethod
     def of(models: Sequence[Model], connection: Connection) -> "Reader":

@@ -8,7 +8,7 @@ or SELECT can abort that.
 import sqlite3
 import threading
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
@@ -77,9 +77,9 @@ class SQLiteStatement(Statement):
         write, at, rows = self.write, self.started, [*islice(rows, MAX_UNCOMMITTED)]
         if not write.sets:
             for row in rows:
-                yield Written(row, None, at) if write.verb == "DELETE" else Written(None, row, at)
+                yield (row, None, at) if write.verb == "DELETE" else (None, row, at)
             return
-        old_rows: dict[Any, deque[Values]] = defaultdict(deque)
+        old_rows: dict[Any, list[Values]] = defaultdict(list)
         for old in zip(*[iter(self._seen)] * len(self.reader.columns), strict=True):
             old_rows[old[0]].append(old)
         times_written = Counter(row[0] for row in rows)
@@ -93,7 +93,7 @@ class SQLiteStatement(Statement):
             # An upsert may insert a row, and then update it.
             was_there = len(old_rows[row[0]]) >= times_written[row[0]]
             times_written[row[0]] -= 1
-            yield Written(old_rows[row[0]].popleft() if was_there else None, tuple(row), at)
+            yield (old_rows[row[0]].pop(0) if was_there else None, tuple(row), at)
 
     def _showing_old_values(self, body: str) -> str:
         notes, write = self.connection.notes, self.write

@@ -3,7 +3,8 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
 from otelhooks.boards.models.connection import Connection
 from otelhooks.boards.models.reader import Reader
@@ -15,12 +16,8 @@ Values = Sequence[Any]
 """Those of a reader's columns, as the driver gives them."""
 
 
-class Written(NamedTuple):
-    """One row. It has no `old` if it was inserted, and no `new` if it was deleted."""
-
-    old: Values | None
-    new: Values | None
-    at: int
+Written = tuple[Values | None, Values | None, int]
+"""A row before, after, and when. An inserted one has no before, and a deleted one no after."""
 
 
 class Statement(ABC):
@@ -61,16 +58,17 @@ class Statement(ABC):
         if self.unread:
             report_dropped("too_many", self.unread)
         ours = (row[-self.width :] for row in rows)
-        changed = [each for each in self.written(ours) if each.old != each.new]
+        changed = [each for each in self.written(ours) if each[0] != each[1]]
         found = []
         for model in reader.models if changed else ():
-            task = reader.tasks_of(model, board := self.connection.board_of(model))
-            writes = [(old and task(old), new and task(new), at) for old, new, at in changed]
-            found.append(board.deferred(writes))  # type: ignore[arg-type]
+            board = self.connection.board_of(model)
+            found.append(board.deferred_rows(changed, reader.tasks_of(model, board)))
         return found
 
     def _values_in(self, row: str) -> list[str]:
-        return self._values(lambda name: f"{row}.{name}")
+        if self.reader.has_hops:  # Their schemas may differ from one statement to the next.
+            return self._values(lambda name: f"{row}.{name}")
+        return [f"{row}.{name}" for name in self.reader.quoted_names]
 
     def _values(self, own_value: Callable[[str], str]) -> list[str]:
         schema_of = self.connection.schema_of
@@ -78,5 +76,9 @@ class Statement(ABC):
 
     def _returning(self, body: str, values: list[str]) -> str:
         self.width = len(values)
-        named = ", ".join(f"{value} AS otelhooks_{at}" for at, value in enumerate(values))
-        return f"{body}{',' if self.write.returning else ' RETURNING'} {named}"
+        return f"{body}{',' if self.write.returning else ' RETURNING'} {_named(*values)}"
+
+
+@lru_cache(maxsize=256)
+def _named(*values: str) -> str:
+    return ", ".join(f"{value} AS otelhooks_{at}" for at, value in enumerate(values))
