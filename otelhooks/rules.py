@@ -17,10 +17,10 @@ DONE: Names = (
     *("done", "completed", "complete", "finished", "closed", "resolved"),
     *("success", "successful", "succeeded"),
 )
-FAILED: Names = ("failed", "failure", "error", "errored", "crashed", "timed_out", "timeout")
+FAILED: Names = ("failed", "fail", "failure", "error", "errored", "crashed", "timed_out", "timeout")
 CANCELLED: Names = (
     *("cancelled", "canceled", "aborted", "stopped", "revoked", "terminated"),
-    *("rejected", "skipped", "expired"),
+    *("killed", "rejected", "skipped", "expired"),
 )
 """It has ended, but has neither succeeded nor failed."""
 

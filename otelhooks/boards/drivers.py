@@ -27,6 +27,15 @@ def is_in_transaction(dbapi: Any) -> bool:
     return getattr(driver, "autocommit", None) is not True
 
 
+def may_end_unseen(dbapi: Any) -> bool:
+    """Whether a write could be rolled back without our knowing, even by asking afterwards."""
+    driver = driver_of(dbapi)
+    if hasattr(driver, "pgconn"):  # In psycopg's own `pipeline` or `transaction`.
+        return bool(driver.pgconn.pipeline_status or driver._num_transactions)
+    can_be_asked = any(hasattr(driver, n) for n in ("in_transaction", "info", "is_in_transaction"))
+    return not can_be_asked and getattr(driver, "autocommit", None) is True
+
+
 def has_ignored_a_commit(dbapi: Any) -> bool:
     """In autocommit, some drivers leave a transaction open that raw SQL began."""
     return getattr(dbapi, "autocommit", None) is True and is_in_transaction(dbapi)

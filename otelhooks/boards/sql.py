@@ -23,10 +23,12 @@ _WRITE = re.compile(
     re.I,
 )
 _ANY_WRITE = re.compile(
-    r"\b(?:UPDATE(?:\s+OR\s+\w+)?|INTO|DELETE\s+FROM|TRUNCATE(?:\s+TABLE)?|COPY(?=[^;]*\bFROM\s+STDIN))"
-    r"(?:\s+ONLY)?\s+(?:\w+\.)?(\w+)",
+    r"\b(?:UPDATE(?:\s+OR\s+\w+)?|INTO|DELETE\s+FROM|COPY(?=[^;]*\bFROM\s+STDIN))"
+    r"(?:\s+ONLY)?\s+(?:\w+\.)*\[?(\w+)",
     re.I,
 )
+_TRUNCATE = re.compile(r"\bTRUNCATE\b([^;]*)", re.I)
+_BLOCK = re.compile(r"\s*DO\b[^$]*(\$\w*\$)(.*)\1", re.I | re.DOTALL)
 _CONTROL = re.compile(
     r"\s*(COMMIT|END|ROLLBACK|ABORT|SAVEPOINT|RELEASE)\b(?!\s+PREPARED)(?:\s+(?:WORK|TRANSACTION))?"
     r"(?:\s+(TO)\b)?(?:\s+SAVEPOINT\b)?\s*(\w*)",
@@ -34,7 +36,7 @@ _CONTROL = re.compile(
 )
 _BEGIN = re.compile(r"\s*(BEGIN|START)\b", re.I)
 _BY_KEY = re.compile(
-    r"""\s*(?:[\w"`]+\.)*["`]?(\w+)["`]?\s*=\s*(%s|\?|%\(\w+\)s|[$:]?\w+)(?:::\w+(?:\(\d+\))?)?\s*"""
+    r"""\s*(?:[\w"`]+\.)*["`]?(\w+)["`]?\s*=\s*(%s|\?|%\(\w+\)s|[$:]\w+|\d+)(?:::\w+(?:\(\d+\))?)?\s*"""
 )
 _ASSIGNMENT = re.compile(r"([^,=]+)=([^,]*[^,\s])")
 _MAX_CACHED = 4000
@@ -132,6 +134,10 @@ def _parse(sql: str) -> Parsed:
         for found in _ANY_WRITE.finditer(unquoted_sql)
         if not (head and found.start(1) == head.start("table"))
     )
+    for tables in _TRUNCATE.finditer(unquoted_sql):
+        others |= frozenset(map(unquoted, _NAME.findall(sql, *tables.span(1))))
+    if block := _BLOCK.match(sql):
+        others |= _parse(f"; {block[2]}").also_writes
     if len(parts) > 1:
         return Parsed(None, None, others, any(map(_CONTROL.match, parts)), True)
     control = _control(sql, outline)

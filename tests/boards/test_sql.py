@@ -29,7 +29,10 @@ def test_a_write(sql, columns, filter):
     [
         ("WITH a AS (DELETE FROM task RETURNING *) INSERT INTO old SELECT * FROM a", {"task"}),
         ('BEGIN; UPDATE "task" SET a = 1; COMMIT', {"task"}),
-        ("TRUNCATE TABLE task", {"task"}),
+        ('TRUNCATE other, "task"', {"other", "task"}),
+        ("DO $a$ BEGIN UPDATE task SET a = 1; END $a$", {"task"}),
+        ("UPDATE shop.public.task SET a = 1", {"task"}),
+        ("UPDATE [task] SET a = 1", {"task"}),
         (b"DELETE FROM task", {"task"}),
         ("SELECT 'DELETE FROM task'", set()),
     ],

@@ -1,7 +1,7 @@
 """What we need of an ORM's connection."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from otelhooks.boards.models.model import Column, Model
@@ -33,6 +33,9 @@ class Connection(ABC):
 
     @abstractmethod
     def is_shared_by_threads(self) -> bool: ...
+
+    def check_table(self, models: Sequence[Model]) -> None:  # noqa: B027
+        """Raises `Missing` if the statement's table may only have the same name as theirs."""
 
     def will_wait(self) -> None:  # noqa: B027
         """Changes have just been put in the journal."""

@@ -24,6 +24,7 @@ from otelhooks.patching.proxies import Overlay
 _PLAIN_READ = re.compile(
     r"""SELECT (DISTINCT )?([\w"]+\.[\w".]+[ ,]|(count|COUNT)\(|(%s|1) AS )[^;]*+\Z"""
 )
+_UNFOLLOWED = "raw SQL, a CTE or psycopg2's batch mode writes to it in a way that we can't follow"
 _RESULT = ("description", "rowcount", "fetchone", "fetchmany", "fetchall")
 
 Run = Callable[[Any], tuple[list[Any], int]]
@@ -93,17 +94,20 @@ class Cursor(Overlay):
             raise
         for table in parsed.also_writes:
             for model in connection.watched.get(table, ()):
-                model.lose("raw SQL, or a CTE, writes to it in a way that we can't follow")
+                model.lose(_UNFOLLOWED)
         return self if result is self._target else result
 
     def _write(self, write: Write, plain: Callable[[], Any], run: Run, many: Any) -> Any:
         connection = self._connection
         if not (models := connection.models_written_by(write)):
-            return plain()
+            result = plain()
+            for model in () if write.schema else connection.watched.get(write.table, ()):
+                model.lose("a statement names its table without the schema")
+            return result
         try:
             reader = Reader.of(models, connection)
             is_quiet = not reader.may_be_changed_by(write)
-            statement = None if is_quiet else _statement(write, reader, connection, bool(many))
+            statement = None if is_quiet else self._statement(write, reader, bool(many))
             is_one_by_one = many and statement and not connection.can_fetch_many()
         except Missing as missing:
             why = str(missing)
@@ -125,6 +129,21 @@ class Cursor(Overlay):
             for model in models:
                 model.lose(why, max(count, 1))
         return result
+
+    def _statement(self, write: Write, reader: Reader, is_many: bool) -> Statement:
+        connection, vendor = self._connection, self._connection.vendor
+        if vendor not in ("postgresql", "sqlite"):
+            raise Missing(f"its database is {vendor}, and we watch only SQLite and PostgreSQL")
+        connection.check_table(reader.models)
+        if drivers.may_end_unseen(connection.dbapi):
+            raise Missing("the driver controls the transaction, and we can't hear it")
+        rows = getattr(self._target, "row_factory", None)
+        name = getattr(rows, "__name__", "")
+        if rows and name != "tuple_row" and (name != "Row" or write.returning):
+            raise Missing("its cursor has a row factory")
+        if vendor == "sqlite":
+            return sqlite.SQLiteStatement(write, reader, connection)
+        return PostgreSQLStatement(write, reader, connection, is_many)
 
     def _watch(self, statement: Statement, run: Run) -> str:
         """Run it with our part. Returns why it must run again without, if it must."""
@@ -183,11 +202,3 @@ class Cursor(Overlay):
             count += self.rowcount
         vars(self).update({name: getattr(self, name) for name in _RESULT}, rowcount=count)
         return self._target
-
-
-def _statement(write: Write, reader: Reader, connection: Connection, is_many: bool) -> Statement:
-    if connection.vendor == "postgresql":
-        return PostgreSQLStatement(write, reader, connection, is_many)
-    if connection.vendor == "sqlite":
-        return sqlite.SQLiteStatement(write, reader, connection)
-    raise Missing(f"its database is {connection.vendor}, and we watch only SQLite and PostgreSQL")

@@ -17,6 +17,7 @@ from otelhooks.patching.in_order import MAX_UNCOMMITTED
 _RETURNS_OLD_ROWS = 180_000
 _NAMES_OLD = re.compile(r"\bold\"?\.", re.IGNORECASE)
 _CLOCK = "date_part('epoch', clock_timestamp())"
+_ISOLATION = "current_setting('transaction_isolation')"
 _WAS_REPLACED = (
     "CASE WHEN {old}.xmax = {new}.xmin THEN true WHEN mxid_age({old}.xmax) BETWEEN 1 AND"
     " (SELECT least(1000, mxid_age(relminmxid)) FROM pg_class WHERE oid = {old}.tableoid)"
@@ -28,7 +29,7 @@ _WAS_REPLACED = (
 If the row was also locked, `xmax` is the id of a new list of transactions. To ask for a list that
 doesn't exist would be an error.
 """
-_RACED = "before PostgreSQL 18, a row's old status is unknown if another writer came first"
+_RACED = "before PostgreSQL 18, a row's old status is unknown after a race, or under SERIALIZABLE"
 _REFUSALS = ("42", "0A")
 """The classes of error for a missing privilege, a missing column and an unsupported feature."""
 
@@ -38,6 +39,8 @@ class PostgreSQLStatement(Statement):
 
     def __init__(self, write: Write, reader: Reader, connection: Connection, is_many: bool) -> None:
         super().__init__(write, reader, connection)
+        if "%" in "".join(reader.quoted_names):
+            raise Missing("a column has a % in its name")
         self._is_first = not drivers.is_in_transaction(connection.dbapi)
         self._repeats_last_parameter = False
         # The first statement of a transaction can simply be tried. Not so one without a filter:
@@ -93,6 +96,10 @@ class PostgreSQLStatement(Statement):
         if unsure:
             self.lose(_RACED, unsure)
 
+    def _typed(self, name: str, value: str) -> str:
+        """If a migration widened a column that we return, a prepared statement would fail."""
+        return f"{value}::text" if name in self._table.varchars else value
+
     def _old_values(self, body: str) -> tuple[str, list[str]]:
         write, table = self.write, self._table
         key, row = quoted(self.key), write.row_sql
@@ -118,9 +125,9 @@ class PostgreSQLStatement(Statement):
         key, row = quoted(self.key), self.write.row_sql
         source = f"FROM {self.write.target_sql} AS otelhooks_old"
         test = f" AND {_WAS_REPLACED.format(old='otelhooks_old', new=row)}" if name == key else ""
-        return (
-            f"(SELECT otelhooks_old.{name} {source} WHERE otelhooks_old.{key} = {row}.{key}{test})"
-        )
+        read = f"SELECT otelhooks_old.{name} {source} WHERE otelhooks_old.{key} = {row}.{key}{test}"
+        # Under SERIALIZABLE even a read takes a kind of lock, which could fail another's commit.
+        return f"(CASE WHEN {_ISOLATION} <> 'serializable' THEN ({read}) END)"
 
     def _with_its_row_locked(self, body: str) -> str:
         """Join it to its one row, read under the very lock that it is about to take."""

@@ -27,6 +27,8 @@ SELECT current_setting('server_version_num')::int, c.relkind::text,
     AND has_column_privilege(c.oid, attnum, 'SELECT')),
   ARRAY(SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid
     WHERE indrelid = c.oid AND indisunique AND attnum = ANY(indkey)),
+  ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid
+    AND atttypid = 'varchar'::regtype),
   c.relkind = 'r' AND has_table_privilege(c.oid, 'SELECT')
     AND has_function_privilege(to_regproc('pg_get_multixact_members'), 'EXECUTE'),
   (c.relkind IN ('r', 'p') OR c.relkind = 'v' AND c.reloptions IS NULL)
@@ -48,6 +50,7 @@ class Table(NamedTuple):
     kind: str
     readable: list[str]
     unique: list[str]
+    varchars: list[str]
     shows_versions: bool
     """Whether we can read `xmin` and `xmax`, which say who made a row and who replaced it."""
     is_plain: bool

@@ -34,7 +34,6 @@ class Reader:
         }
         self._converters = [connection.converter(column) for column in self.columns]
         self.quoted_names = [quoted(column.name) for column in self.columns]
-        self.has_hops = any(column.hops for column in self.columns)
 
     @staticmethod
     def of(models: Sequence[Model], connection: Connection) -> "Reader":

@@ -5,6 +5,7 @@ function of ours. Triggers would do too, but making one in the middle of the pro
 or SELECT can abort that.
 """
 
+import re
 import sqlite3
 import threading
 import time
@@ -23,7 +24,9 @@ from otelhooks.patching.clean_up import always
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.in_order import MAX_UNCOMMITTED
 
-_SEEN, _UNFINISHED = "sqlite.seen", "sqlite.unfinished"
+_SEEN, _UNFINISHED, _REPLACES = "sqlite.seen", "sqlite.unfinished", "sqlite.replaces"
+_DEFINITION = "SELECT sql FROM sqlite_master WHERE type = 'table' AND lower(name) = ?"
+_ON_CONFLICT = re.compile(r"(?<!NULL)\s+ON\s+CONFLICT\s+REPLACE", re.IGNORECASE)
 _USE_THE_TABLE = "name the table, with --kanban-table"
 
 
@@ -63,7 +66,8 @@ class SQLiteStatement(Statement):
             del log[start:]
 
         always(execute, clean_up)
-        return self._rows, cursor.rowcount
+        self._count = cursor.rowcount
+        return self._rows, self._count
 
     def undo_if_refused(self, error: Exception) -> bool:
         """SQLite has undone a statement that failed. The program's own functions fail only once."""
@@ -75,6 +79,12 @@ class SQLiteStatement(Statement):
 
     def written(self, rows: Iterable[Values]) -> Iterator[Written]:
         write, at, rows = self.write, self.started, [*islice(rows, MAX_UNCOMMITTED)]
+        if rows and not self._count:
+            self.lose("it is a view, whose triggers may write something else", len(rows))
+            return
+        if rows and write.verb == "INSERT" and self._table_replaces_rows():
+            self.lose(f"its table replaces rows unseen: {_USE_THE_TABLE}", len(rows))
+            return
         if not write.sets:
             for row in rows:
                 yield (row, None, at) if write.verb == "DELETE" else (None, row, at)
@@ -94,6 +104,15 @@ class SQLiteStatement(Statement):
             was_there = len(old_rows[row[0]]) >= times_written[row[0]]
             times_written[row[0]] -= 1
             yield (old_rows[row[0]].pop(0) if was_there else None, tuple(row), at)
+
+    def _table_replaces_rows(self) -> bool:
+        """Asked after a write. A read before it could keep the program from getting its lock."""
+        notes, key = self.connection.notes, (_REPLACES, self.write.table)
+        if key not in notes:
+            with suppress(sqlite3.DatabaseError):
+                (cursor := self.connection.dbapi.cursor()).execute(_DEFINITION, key[1:])
+                notes[key] = any(_ON_CONFLICT.search(row[0]) for row in cursor.fetchall())
+        return bool(notes.get(key))
 
     def _showing_old_values(self, body: str) -> str:
         notes, write = self.connection.notes, self.write

@@ -8,7 +8,7 @@ from typing import Any
 
 from otelhooks.boards.models.connection import Connection
 from otelhooks.boards.models.reader import Reader
-from otelhooks.boards.sql import Write, quoted
+from otelhooks.boards.sql import Write
 from otelhooks.core.faults import contained
 from otelhooks.patching.in_order import Announcement, report_dropped
 
@@ -65,14 +65,20 @@ class Statement(ABC):
             found.append(board.deferred_rows(changed, reader.tasks_of(model, board)))
         return found
 
+    def _typed(self, name: str, value: str) -> str:
+        return value
+
     def _values_in(self, row: str) -> list[str]:
-        if self.reader.has_hops:  # Their schemas may differ from one statement to the next.
-            return self._values(lambda name: f"{row}.{name}")
-        return [f"{row}.{name}" for name in self.reader.quoted_names]
+        return self._values(f"{row}.".__add__)
 
     def _values(self, own_value: Callable[[str], str]) -> list[str]:
-        schema_of = self.connection.schema_of
-        return [c.read_from(own_value(quoted(c.name)), schema_of) for c in self.reader.columns]
+        """SQL for each of the reader's columns, given SQL for a quoted name's value in the row."""
+        return [
+            column.read_from(own_value(name), self.connection.schema_of)
+            if column.hops
+            else self._typed(column.name, own_value(name))
+            for column, name in zip(self.reader.columns, self.reader.quoted_names, strict=True)
+        ]
 
     def _returning(self, body: str, values: list[str]) -> str:
         self.width = len(values)

@@ -149,7 +149,7 @@ def test_an_upsert_of_a_row_that_another_writer_is_inserting(check, database):
         moves = [(1, "theirs", "b")] * (other.info.server_version >= 180_000)
         assert said() == [*moves, (2, None, "todo")]
     """
-    why = "before PostgreSQL 18, a row's old status is unknown if another writer came first"
+    why = "before PostgreSQL 18, a row's old status is unknown after a race, or under SERIALIZABLE"
     warning = f"otelhooks: can't tell what changed in Task: {why}"
     check(source, "" if database == "postgresql" else warning)
 
@@ -276,3 +276,40 @@ def test_a_subscribers_own_commit_and_an_upsert_that_repeats_itself(check):
         session.commit()
         assert said()[1:] == [(1, "todo", "done"), (2, None, "todo")]
     """)
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_status_behind_a_synonym_and_another_model_with_the_same_table_name(check):
+    source = """
+        class Run(orm.declarative_base()):
+            __tablename__ = "task"
+            id = sa.Column(sa.Integer, primary_key=True)
+            _status = sa.Column("status", sa.Text)
+            status = orm.synonym("_status")
+
+        Run.metadata.create_all(elsewhere := sa.create_engine("sqlite://"))
+        session = orm.Session(elsewhere)
+        session.add(Run(status="unwatched")), session.commit()
+        otelhooks.patch_kanban(Run)
+        session.execute(sa.update(Run).values(status="watched")), session.commit()
+        assert said() == [(1, "unwatched", "watched")]
+    """
+    why = "Run has a table of that name: watch it too"
+    check(source, f"otelhooks: can't tell what changed in Task: {why}")
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_raw_sql_that_leaves_out_the_schema_is_counted(check):
+    source = """
+        class Card(Base):
+            __tablename__, __table_args__ = "card", {"schema": "shop"}
+            id = sa.Column(sa.Integer, primary_key=True)
+            status = sa.Column(sa.Text)
+
+        otelhooks.patch_kanban(Card)
+        session.execute(sa.text("CREATE SCHEMA shop; SET search_path = shop"))
+        Card.__table__.create(session.connection())
+        session.execute(sa.text("INSERT INTO card VALUES (1, 'a')"))
+    """
+    why = "a statement names its table without the schema"
+    check(source, f"otelhooks: can't tell what changed in Card: {why}")

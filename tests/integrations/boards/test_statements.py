@@ -214,3 +214,89 @@ def test_another_kind_of_database_is_refused_and_the_summary_says_why(programs, 
     stderr = programs.run(DJANGO + textwrap.dedent(source)).stderr
     assert "heard nothing: its database is mysql, and we watch only SQLite and" in stderr
     assert "no commit changed" not in stderr
+
+
+@on_postgresql
+def test_a_prepared_update_outlives_the_widening_of_a_column(warned):
+    assert not warned("""
+        Task.objects.create()
+        connection.close()
+        connection.settings_dict["OPTIONS"] |= {"server_side_binding": True, "prepare_threshold": 0}
+        for status in "ab":
+            with transaction.atomic():
+                Task.objects.exists(), Task.objects.update(status=status)
+            truth.connect().execute("ALTER TABLE task ALTER status TYPE varchar(99)")
+        assert [after for *_, after in said()] == ["todo", "a", "b"]
+    """)
+
+
+@on_postgresql
+def test_serializable_upserts_of_different_keys_both_commit(warned):
+    assert not warned("""
+        from django.db import connections
+        def upsert(db, key):
+            values = f"VALUES ({key}, 'a', '') ON CONFLICT (id) DO UPDATE SET status = 'b'"
+            db.cursor().execute(f"INSERT INTO task {values}")
+
+        one, other = connection, connections.create_connection("default")
+        for db in one, other:
+            db.cursor().execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
+        upsert(one, 1), upsert(other, 2), upsert(one, 3)
+        for db in one, other:
+            db.cursor().execute("COMMIT")
+        assert said() == [(key, None, "a") for key in (1, 3, 2)]
+    """)
+
+
+def test_a_filter_that_compares_the_key_with_another_column(warned):
+    assert not warned("""
+        Task.objects.bulk_create([Task(), Task()])
+        raw("ALTER TABLE task ADD twin integer"), raw("UPDATE task SET twin = id")
+        raw("UPDATE task SET status = 'a' WHERE id = twin")
+        assert said()[2:] == [(1, "todo", "a"), (2, "todo", "a")]
+    """)
+
+
+def test_a_cursor_keeps_its_own_kind_of_row(warned):
+    source = """
+        from psycopg.rows import dict_row
+        Task.objects.create()
+        with connection.cursor() as cursor:
+            of_sqlite = lambda cursor, row: {cursor.description[0][0]: row[0]}
+            cursor.cursor.row_factory = of_sqlite if truth.IS_SQLITE else dict_row
+            cursor.execute("UPDATE task SET status = 'a' RETURNING id")
+            assert (cursor.fetchall(), dropped) == ([{"id": 1}], [1])
+    """
+    assert "its cursor has a row factory" in warned(source)
+
+
+@on_postgresql
+def test_what_the_drivers_own_blocks_may_undo_is_not_announced(warned):
+    source = """
+        import psycopg
+        with transaction.atomic():
+            Task.objects.create()
+            with connection.connection.transaction():
+                Task.objects.update(status="undone")
+                raise psycopg.Rollback
+        with suppress(psycopg.Error, DatabaseError), connection.connection.pipeline():
+            connection.cursor().execute("UPDATE task SET status = 'undone'")
+            connection.cursor().execute("SELECT nonsense")
+        assert (said(), dropped) == ([(1, None, Task.objects.get().status)], [1, 1])
+    """
+    assert "the driver controls the transaction" in warned(source)
+
+
+@on_sqlite
+def test_an_insert_that_may_make_no_new_task_is_counted(warned):
+    source = """
+        for name in "card", "shown":
+            otelhooks.patch_kanban(model(name, meta={"db_table": name}, status=models.TextField()))
+        raw("CREATE TABLE card (id INTEGER PRIMARY KEY ON CONFLICT REPLACE, status)")
+        raw("CREATE VIEW shown AS SELECT * FROM card")
+        raw("CREATE TRIGGER t INSTEAD OF INSERT ON shown BEGIN SELECT 1; END")
+        raw("INSERT INTO card VALUES (1, 'a')"), raw("INSERT INTO shown VALUES (2, 'a')")
+        assert (said(), dropped) == ([], [1, 1])
+    """
+    warnings = warned(source)
+    assert "its table replaces rows" in warnings and "it is a view" in warnings

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import PurePath
 from types import SimpleNamespace
@@ -10,13 +10,15 @@ from typing import Any, ClassVar
 from uuid import uuid4
 
 import sqlalchemy as sa
+from sqlalchemy.orm import mapperlib
 
 from otelhooks.boards.drivers import driver_of
 from otelhooks.boards.journal import Journal
 from otelhooks.boards.models.connection import Connection
 from otelhooks.boards.models.cursor import Cursor, is_a_plain_read, prepare_for
-from otelhooks.boards.models.model import Column
+from otelhooks.boards.models.model import Column, Model
 from otelhooks.boards.rows import Board
+from otelhooks.boards.sql import Write
 from otelhooks.core.faults import contained
 from otelhooks.patching.engine import Missing
 
@@ -34,6 +36,18 @@ class SQLAlchemyConnection(Connection):
         theirs = context.root_connection
         super().__init__(theirs, theirs.dialect.name, pooled.dbapi_connection, notes)
         self._schemas = context.execution_options.get("schema_translate_map") or {}
+        self._compiled = context.compiled
+
+    def models_written_by(self, write: Write) -> list[Model]:
+        models, table = super().models_written_by(write), self._table()
+        return [model for model in models if model.key.source.table is table] or models
+
+    def check_table(self, models: Sequence[Model]) -> None:
+        if (table := self._table()) is None or table is models[0].key.source.table:
+            return
+        mappers = (mapper for each in mapperlib._all_registries() for mapper in each.mappers)
+        if other := next((mapper for mapper in mappers if mapper.local_table is table), None):
+            raise Missing(f"{other.class_.__name__} has a table of that name: watch it too")
 
     def schema_of(self, declared: str | None) -> str | None:
         translated: str | None = self._schemas.get(declared, declared)
@@ -73,6 +87,11 @@ class SQLAlchemyConnection(Connection):
         # The adapter begins the transaction and translates errors, so we go through it.
         cursor._connection = SimpleNamespace(executemany=driver_of(self.dbapi).fetchmany)
         return cursor.executemany(sql, parameters), cursor.rowcount
+
+    def _table(self) -> Any:
+        """The `Table` that the statement writes, unless that is text."""
+        table = getattr(getattr(self._compiled, "dml_compile_state", None), "dml_table", None)
+        return None if table is None else table._deannotate()
 
     def _is_async(self) -> bool:
         return bool(self.theirs.dialect.is_async)

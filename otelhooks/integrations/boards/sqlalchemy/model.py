@@ -28,11 +28,14 @@ class SQLAlchemyModel(Model):
         key_name = mapper.get_property_by_column(key).key
         self._all = {n: c for n, c in mapper.columns.items() if isinstance(c, sa.Column)}
         self._all[key_name] = key
+        # Behind a synonym or a hybrid `state`, the attribute is often `_state`.
+        self._all |= {c.name: c for c in self._all.values() if c.name not in self._all}
         dotted = [f for f in vars(board.rule).values() if isinstance(f, str) and "." in f]
         related = [name for name in (f.partition(".")[0] for f in dotted) if name in dir(cls)]
         fields = choose_columns(board.rule, dict.fromkeys([*self._all, *related]), key_name)
         own = {role: self._all.get(name.partition(".")[0], key) for role, name in fields.items()}
-        if mapper.inherits and fields["status"].partition(".")[0] in mapper.inherits.columns:
+        inherited = mapper.inherits.columns if mapper.inherits else ()
+        if own["status"] is not key and any(each is own["status"] for each in inherited):
             raise Missing(f"its status is that of {mapper.inherits.class_.__name__}: name that")
         self.fields = {role: name for role, name in fields.items() if own[role].table is table}
         self.is_generated = any(own[role].server_onupdate for role in self.fields)
