@@ -69,6 +69,12 @@ class Cursor(Overlay):
     def __iter__(self) -> Iterator[Any]:
         return iter(self.fetchone, None)
 
+    @property
+    def rowcount(self) -> Any:
+        """Ours, until the driver resets its own, as psycopg does on closing."""
+        count, own = self._target.rowcount, vars(self)
+        return own["rowcount"] if "rowcount" in own and count == own["_replaced_count"] else count
+
     def has_own_result(self) -> bool:
         return "fetchall" in vars(self)
 
@@ -183,12 +189,12 @@ class Cursor(Overlay):
         size = self._target.arraysize
         vars(self).update(
             description=description and description[: -statement.width],
+            rowcount=count,
+            _replaced_count=self._target.rowcount,
             fetchone=partial(next, theirs, None),
             fetchmany=lambda size=size: list(islice(theirs, size)),
             fetchall=partial(list, theirs),
         )
-        if count != self._target.rowcount:  # Otherwise it is the driver's to reset, as on closing.
-            vars(self)["rowcount"] = count
 
     def _fetch_many(self, parameters: list[Any], statement: Any) -> tuple[list[Any], int]:
         fitted = [*map(statement.fitted, parameters)]
@@ -200,5 +206,6 @@ class Cursor(Overlay):
         for each in parameters:
             self.execute(write.sql, each)
             count += self.rowcount
-        vars(self).update({name: getattr(self, name) for name in _RESULT}, rowcount=count)
+        result = {name: getattr(self, name) for name in _RESULT}
+        vars(self).update(result, rowcount=count, _replaced_count=self._target.rowcount)
         return self._target

@@ -63,7 +63,7 @@ def test_the_other_drivers_are_as_exact(programs, database, driver):
     assert_exact(play(programs, driver, ["--kanban", "{}:Task"], processes=1))
 
 
-@pytest.mark.parametrize("orm", ORMS[:3])
+@pytest.mark.parametrize("orm", [*ORMS[:3], "psycopg2", "async psycopg"])
 def test_racing_writers_in_restricted_roles_fare_as_without_us(programs, database, orm, request):
     module, env = "django_board" if orm == "django" else "sqlalchemy_board", {"FLAVOUR": orm}
     alone = json.loads(programs.command(programs.interpreter, "-m", "race", module, env=env).stdout)

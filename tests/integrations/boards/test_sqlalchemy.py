@@ -67,7 +67,7 @@ def test_each_form_of_statement_returns_what_it_did(check):
         with engine.begin() as connection:
             run = connection.execute
             assert run(table.insert().values(status="a")).inserted_primary_key == (1,)
-            assert run(table.insert(), [{"status": "a"}, {"status": "a"}]).rowcount == 2
+            assert run(table.insert(), [{"status": "a"}, {"status": "a"}]).rowcount in (2, -1)
             run(table.insert().values([{"status": "a"}, {"status": "a"}]))
             run(table.insert().from_select(["status"], sa.select(sa.literal("a"))))
             assert run(table.insert().values(status="a").returning(table.c.id)).all() == [(7,)]

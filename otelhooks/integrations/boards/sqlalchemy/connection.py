@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import PurePath
 from types import SimpleNamespace
 from typing import Any, ClassVar
@@ -82,7 +81,9 @@ class SQLAlchemyConnection(Connection):
         if not self._is_async():
             return super().fetch_many(cursor, sql, parameters)
         if self.theirs.dialect.driver != "asyncpg":
-            rows = self.dbapi.run_async(partial(_with_async_psycopg, sql, parameters))
+            rows = self.dbapi.run_async(
+                lambda _: _with_async_psycopg(cursor._cursor, sql, parameters)
+            )
             return rows, len(rows)
         # The adapter begins the transaction and translates errors, so we go through it.
         cursor._connection = SimpleNamespace(executemany=driver_of(self.dbapi).fetchmany)
@@ -122,13 +123,12 @@ def _if_it_concerns_us(context: Any) -> SQLAlchemyConnection | None:
     return connection if prepare_for(sql, connection) else None
 
 
-async def _with_async_psycopg(sql: str, parameters: list[Any], driver: Any) -> list[Any]:
-    async with driver.cursor() as cursor:
-        await cursor.executemany(sql, parameters, returning=True)
-        rows: list[Any] = await cursor.fetchall()
-        while cursor.nextset():
-            rows += await cursor.fetchall()
-        return rows
+async def _with_async_psycopg(cursor: Any, sql: str, parameters: list[Any]) -> list[Any]:
+    await cursor.executemany(sql, parameters, returning=True)
+    rows: list[Any] = await cursor.fetchall()
+    while cursor.nextset():
+        rows += await cursor.fetchall()
+    return rows
 
 
 def _place_of(engine: Any) -> tuple[str, str]:

@@ -87,7 +87,9 @@ class Board:
 
     def upsert(self, ids, status):
         upsert = insert(Task).on_conflict_do_update(index_elements=["id"], set_={"status": status})
-        return self._done(upsert, [{"id": -i, "status": status} for i in ids])
+        rows = [{"id": -i, "status": status} for i in ids]
+        count = self._session.connection().execute(upsert, rows).rowcount
+        return count, self._done()
 
     def save(self, ids, status):
         for task in self._tasks(ids):
