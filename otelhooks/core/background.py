@@ -6,9 +6,10 @@ import time
 import types
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, Coroutine, Generator
-from contextvars import Context, copy_context
+from contextvars import Context
 from typing import Any, NamedTuple
 
+from otelhooks.core.context import context_to_carry
 from otelhooks.core.dispatch import dispatch, on_a_new_loop, on_this_loop, run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import count_drop, internal_error, warn_once
@@ -73,7 +74,7 @@ def enqueue(
     later = emission.for_later()
     if queue:  # A program whose subscribers keep up pays for no weighing.
         total += weight(getattr(later.payload, "__dict__", later.payload))
-    queue.append(Delivery(copy_context(), later, subscriptions, total))
+    queue.append(Delivery(context_to_carry(), later, subscriptions, total))
     return True
 
 

@@ -19,13 +19,24 @@ current_emission: ContextVar[Emission | None] = ContextVar("otelhooks.emission",
 """The event whose subscribers are being called."""
 
 current_operation: ContextVar[Any] = ContextVar("otelhooks.operation", default=None)
-"""The operation in progress. `operations/current.py` sets it, and the core only reads `ids()`."""
+"""The operation in progress. `operations/current.py` sets it, and the core only calls it."""
 
 
 def run_ids() -> Mapping[str, str]:
     """The `run_id`, `call_id` and so on of the operation that the caller is inside."""
     operation = current_operation.get()
     return {} if operation is None else operation.ids()
+
+
+def context_to_carry() -> Context:
+    """A copy of the context, for what we run in another task or thread on the caller's behalf.
+
+    Whether a generator's operation is current depends on who asks, so that is settled here.
+    """
+    context, operation = copy_context(), current_operation.get()
+    if operation is not None and operation.holds is not None:
+        context.run(operation.settle)
+    return context
 
 
 def put_back(before: Context) -> None:

@@ -4,13 +4,12 @@ import asyncio
 import types
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
-from contextvars import copy_context
 from inspect import isawaitable
 from typing import Any, TypeVar
 
 from otelhooks.core import loops, probes
 from otelhooks.core.answers import take_answer, take_error
-from otelhooks.core.context import current_emission
+from otelhooks.core.context import context_to_carry, current_emission
 from otelhooks.core.emission import Emission, HookTimeout
 from otelhooks.core.interrupts import is_interrupt
 from otelhooks.core.policy import FIRED
@@ -94,7 +93,7 @@ async def on_a_new_loop(awaitable: Awaitable[T], subscription: Subscription | No
     """Block until `awaitable` is done. It never suspends, so `run_now` can drive its caller."""
     # With a loop factory, the Runner leaves the thread's current loop as it was.
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        return runner.run(on_this_loop(awaitable, subscription), context=copy_context())
+        return runner.run(on_this_loop(awaitable, subscription), context=context_to_carry())
 
 
 def run_now(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -7,10 +7,10 @@ from asyncio import _get_running_loop
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
-from contextvars import copy_context
 from inspect import isawaitable
 from typing import Any, TypeVar
 
+from otelhooks.core.context import context_to_carry
 from otelhooks.core.interrupts import suppress
 
 T = TypeVar("T")
@@ -72,7 +72,7 @@ async def in_a_thread(function: Callable[[], Any]) -> Any:
         result = await trio.to_thread.run_sync(function, abandon_on_cancel=True, limiter=unlimited)
     else:
         future: Future[Any] = Future()
-        run = copy_context().run
+        run = context_to_carry().run
         threading.Thread(target=run, args=(_fulfil, future, function), daemon=True).start()
         result = await asyncio.wrap_future(future)
     return await result if isawaitable(result) else result

@@ -130,6 +130,9 @@ class Probe(Protocol):
     def put_back(self, before: Context) -> None:
         """Make current again the span that was current in `before`."""
 
+    def settle(self) -> None:
+        """Keep the current span current, whatever becomes of a `Work.current_while`."""
+
     def short_lived_forks(self) -> AbstractContextManager[object]:
         """A child that is forked and ends inside the block counts as part of this process."""
 

@@ -4,11 +4,11 @@ import atexit
 import os
 from asyncio import _get_running_loop
 from collections.abc import Callable, Coroutine
-from contextvars import copy_context
 from inspect import isawaitable
 from typing import Any
 
 from otelhooks.core import background
+from otelhooks.core.context import context_to_carry
 from otelhooks.core.dispatch import on_a_new_loop, run_now
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import warn
@@ -80,4 +80,4 @@ async def _finish(result: Any, awaited: bool) -> Any:
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(1) as pool:
-        return pool.submit(copy_context().run, run_now, waiting).result()
+        return pool.submit(context_to_carry().run, run_now, waiting).result()

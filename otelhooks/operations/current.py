@@ -4,6 +4,7 @@ A generator shares its context with its consumer, and a thread can outlive the o
 started it. In both, an operation is current only for as long as a condition holds.
 """
 
+import dis
 import inspect
 import sys
 import threading
@@ -12,9 +13,10 @@ from contextlib import AbstractContextManager, nullcontext
 from types import FrameType
 from typing import NamedTuple
 
-from otelhooks.core import loops
+from otelhooks.core import loops, probes
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.context import current_operation, holding
+from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.probes import Work
 from otelhooks.operations.crossings import CallInProgress
@@ -97,6 +99,13 @@ class _Current(NamedTuple):
         found = self.get()
         return {} if found is None else found.ids
 
+    def settle(self) -> None:
+        """Make what is current now stay so in this context, with no condition."""
+        found = self.get()
+        current_operation.set(found and _Current(found))
+        if probes.active is not None:
+            probes.active.settle()
+
 
 def scope() -> Scope | None:
     entry: _Current | None = current_operation.get()
@@ -108,26 +117,48 @@ def outside() -> AbstractContextManager[None]:
     return holding(current_operation, None)
 
 
-def within(frame: FrameType) -> Callable[[], bool] | None:
-    """The condition under which a `with` block in `frame` is current, or None for always.
+class InGenerator:
+    """The condition of a `with` block in a generator: false while its consumer runs."""
 
-    In a generator, the condition is false while the generator is suspended at a `yield`.
-    """
-    while frame.f_back and (_is_contextlib(frame) or _is_context_manager(frame)):
-        frame = frame.f_back
-    if not frame.f_code.co_flags & _GENERATOR:
-        return None
-    owner = _runner()
+    def __init__(self, frame: FrameType) -> None:
+        self._frame, self._owner, self._has_warned = frame, _runner(), False
 
-    def holds() -> bool:
-        if _runner() != owner:  # A task or thread that was started inside the block.
+    def __call__(self) -> bool:
+        frame = self._frame
+        if _runner() != self._owner:
+            # Python doesn't say who copied a context. We take it that the generator did.
+            if not self._has_warned and _is_at_a_yield(frame):
+                self.warn("another task or thread is in that operation between items")
             return True
         caller: FrameType | None = sys._getframe()
         while caller is not None and caller is not frame:
             caller = caller.f_back
         return caller is frame
 
-    return holds
+    def warn(self, why: str) -> None:
+        self._has_warned = True  # First, as a log handler may ask for the current span.
+        code = self._frame.f_code
+        message = (
+            "otelhooks: %s (%s:%d) yields inside `with operation(...)`, and %s. Spans and events "
+            "may get the wrong parent. Move the `with` to the code that loops over it, or use @tool"
+        )
+        place = (code.co_qualname, code.co_filename, code.co_firstlineno)
+        warn_once(place, message, *place, why)
+
+
+def within(frame: FrameType) -> InGenerator | None:
+    """The condition under which a `with` block in `frame` is current, or None for always."""
+    while frame.f_back and (_is_contextlib(frame) or _is_context_manager(frame)):
+        frame = frame.f_back
+    return InGenerator(frame) if frame.f_code.co_flags & _GENERATOR else None
+
+
+def _is_at_a_yield(frame: FrameType) -> bool:
+    """Whether it is suspended, and not by an `await`. The instruction that resumes it tells."""
+    code, at = frame.f_code.co_code, frame.f_lasti
+    if dis.opname[code[at]] == "YIELD_VALUE":  # From Python 3.13 on, it is past that already.
+        at += 2
+    return not frame.f_back and dis.opname[code[at]] == "RESUME" and code[at + 1] & 3 in (1, 2)
 
 
 def _is_contextlib(frame: FrameType | None) -> bool:

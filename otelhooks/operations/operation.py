@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Callable
 from contextvars import copy_context
 from types import FrameType
 from typing import Any, Literal, Self
@@ -72,7 +71,7 @@ class Operation:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
             cancel_finalizer(self)
-            self._leave()
+            self._leave(error)
             run_now(self._lifecycle.end(error, awaited=False))
         except BaseException as raised:
             self._lifecycle.recover(raised, self._before)
@@ -91,7 +90,7 @@ class Operation:
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
             cancel_finalizer(self)
-            self._leave()
+            self._leave(error)
             await self._lifecycle.end(error, awaited=True)
         except BaseException as raised:
             self._lifecycle.recover(raised, self._before)
@@ -106,5 +105,12 @@ class Operation:
             run_now(self._lifecycle.end(GeneratorExit(), awaited=False))
 
     def _make_current(self, frame: FrameType) -> Self:
-        self._leave: Callable[[], None] = self._lifecycle.scope.enter_while(current.within(frame))
+        self._within = current.within(frame)
+        self._undo = self._lifecycle.scope.enter_while(self._within)
         return self
+
+    def _leave(self, error: BaseException | None) -> None:
+        # An abandoned generator may be closed from anywhere, and that does no harm.
+        if self._within and error is None and current.scope() is not self._lifecycle.scope:
+            self._within.warn("it was resumed outside that operation")
+        self._undo()

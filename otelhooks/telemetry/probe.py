@@ -148,6 +148,10 @@ class TelemetryProbe:
     def put_back(self, before: Context) -> None:
         attach(before.copy().run(get_current))
 
+    @contained
+    def settle(self) -> None:
+        attach(trace.set_span_in_context(trace.get_current_span()))
+
     def short_lived_forks(self) -> AbstractContextManager[object]:
         return self.metrics.short_lived_forks()
 

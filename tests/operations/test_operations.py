@@ -1,13 +1,16 @@
 import asyncio
 import gc
+import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 
 import pytest
 from opentelemetry import trace
 
-from otelhooks import HookDenied, HookResult, add_hook, operation, tool
+from otelhooks import HookDenied, HookResult, add_hook, fire_hook, operation, tool
+from otelhooks.core.context import context_to_carry, run_ids
 from tests.support.memory import Memory
 
 
@@ -218,6 +221,83 @@ def test_a_stream_ends_and_never_leaks_to_its_consumer(stream, finish, telemetry
     (span,) = [span for span in telemetry.spans() if span.name.endswith(" m")]
     assert (set(inside), span.outcome) == ({span.name}, "allow" if finish else "cancelled")
     assert (set(outside[:-1]), outside[-1], warnings_logged()) == ({"invoke_agent a"}, None, [])
+
+
+def firing():
+    with operation("agent", name="a"):
+        fire_hook("app.inside")
+        yield
+
+
+@pytest.mark.parametrize("has_loop", [False, True])
+def test_an_async_subscriber_is_in_a_generators_operation_only_for_its_events(
+    has_loop, telemetry, warnings_logged
+):
+    agents, both_heard = {}, asyncio.Event()
+
+    async def note(event):
+        agents[event.event_name] = run_ids().get("agent_name")
+        if len(agents) == 2:
+            both_heard.set()
+
+    async def on_a_loop():
+        for _ in firing():
+            fire_hook("app.outside")
+            await both_heard.wait()
+
+    add_hook("app.*", note)
+    if has_loop:
+        asyncio.run(on_a_loop())
+    else:
+        for _ in firing():
+            fire_hook("app.outside")
+    assert (agents, warnings_logged()) == ({"app.inside": "a", "app.outside": None}, [])
+
+
+def test_what_we_carry_elsewhere_keeps_the_span_of_whoever_asked(telemetry):
+    def stream():
+        with operation("llm", model="m"):
+            yield context_to_carry()
+
+    with operation("agent", name="a"), ThreadPoolExecutor(1) as pool:
+        for inside in stream():
+            spans = [
+                pool.submit(each.run, current).result() for each in (inside, context_to_carry())
+            ]
+    assert spans == ["chat m", "invoke_agent a"]
+
+
+@pytest.mark.parametrize("stream", [held, held_async, decorated, decorated_async])
+def test_a_task_that_starts_between_items_is_outside_or_warned_of(
+    stream, telemetry, warnings_logged, caplog, monkeypatch
+):
+    # As a handler does that puts trace ids on each record.
+    monkeypatch.setattr(caplog.handler, "filters", [lambda _: current() or True])
+    caplog.set_level(logging.DEBUG, "otelhooks")
+
+    async def main():
+        source = stream([])
+        if hasattr(source, "__aiter__"):
+            return [await asyncio.to_thread(current) async for _ in source]
+        return [await asyncio.to_thread(current) for _ in source]
+
+    seen = asyncio.run(main())
+    if stream in (decorated, decorated_async):
+        assert (seen, warnings_logged()) == ([None, None], [])
+    else:
+        (warning,) = warnings_logged()
+        assert f"{stream.__name__} ({__file__}:" in warning
+        assert "between items" in warning and "Move the `with`" in warning
+
+
+def test_a_generator_that_is_resumed_outside_its_operation_is_warned_of(telemetry, warnings_logged):
+    for _ in range(2):
+        source = held([])
+        while copy_context().run(next, source, None):  # As Starlette reads a response's body.
+            assert current() is None
+    (warning,) = warnings_logged()
+    assert "held (" in warning and "resumed outside" in warning
+    assert [span.outcome for span in telemetry.spans()] == ["allow", "allow"]
 
 
 def test_an_operation_in_a_context_manager_is_current_in_its_block(telemetry):
