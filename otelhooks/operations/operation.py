@@ -98,7 +98,7 @@ class Operation:
 
     def __del__(self) -> None:
         """An interrupt can land as `__exit__` is called, before its first line."""
-        scope = getattr(self._lifecycle, "scope", None)
+        scope = getattr(vars(self).get("_lifecycle"), "scope", None)  # Or in `__init__`.
         # A forked child drops the operations of its parent's other threads, which are not over.
         if scope and not scope.ended and self._pid == os.getpid() and not sys.is_finalizing():
             scope.is_abandoned = True
