@@ -1,6 +1,7 @@
 """The bytes of an answer over HTTP, on their way to the program."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from otelhooks.core.dispatch import run_now
@@ -56,6 +57,29 @@ class Tap(Gate):
             if (ready := self._take(data)) is not None:
                 return ready
         return run_now(self._release(awaited=False)) or self.read(more)
+
+    def read_all(self, connection: Iterable[bytes]) -> Iterator[bytes]:
+        """What `read` would give, until the end."""
+        chunks = filter(None, connection)
+        if self._can_wait:
+            return self._let_by(chunks)
+        return iter(partial(self.read, partial(next, chunks, b"")), b"")
+
+    def _let_by(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Nothing is held back or changed, so most tokens need no call of `read`."""
+        unread, ending = self._unread, self._ending
+        try:
+            for data in chunks:
+                # `find` is quicker than `in`, which first fails to take `ending` as a number.
+                if len(unread) < _BATCH and bytes(data).find(ending) < 0:
+                    unread += data
+                else:
+                    self.read(partial(bytes, data))
+                yield data
+        except Exception as error:
+            self._fail(error)
+            raise
+        self.read(lambda: b"")
 
     async def aread(self, more: Callable[[], Any]) -> bytes:
         while not self._is_due:

@@ -16,7 +16,7 @@ def model():
 def answered():
     """Posts a body, and gives the response. The model answers with these pieces of bytes."""
 
-    def post(path, body, pieces, content_type="text/event-stream", encoding="identity"):
+    def post(path, body, pieces, content_type="text/event-stream", encoding=""):
         def answer(request):
             post.arrived.append(json.loads(request.content))
             headers = {"content-type": content_type, "content-encoding": encoding}

@@ -174,6 +174,16 @@ def test_another_services_response_is_not_taken_for_a_models(answered):
     assert answered("/responses/resp_1/cancel", {}, [record], "application/json").read() == record
 
 
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])
+def test_an_observer_hears_of_the_end_before_the_reader_gets_it(answered, heard, kind):
+    *_, last = pieces = [kind(each) for each in WORDS]
+    stream = iter(answered(*CHAT, pieces).stream)
+    assert [next(stream) for _ in WORDS[:-1]] == WORDS[:-1]
+    assert heard[-1].event_name == "before_llm"
+    assert (next(stream) is last, heard[-1].response) == (True, "one twö")
+    assert list(stream) == []
+
+
 def test_lines_that_are_no_json_do_not_pile_up(answered):
     add_hook("after_llm", lambda _: None)
     lines = [b"data: plain text\n"] * 2

@@ -89,8 +89,7 @@ class _Body:
     def __iter__(self) -> Iterator[bytes]:
         if self.whole is not None:
             return iter([self.whole])
-        more = partial(next, filter(None, self._stream), b"")
-        return iter(partial(self._tap.read, more), b"")
+        return self._tap.read_all(self._stream)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         if self.whole is not None:
