@@ -106,6 +106,15 @@ class Probe(Protocol):
     ) -> LibrarySubscriberCall | None:
         """Like `call`, for a library's own subscriber."""
 
+    def token_runner(
+        self, emission: Emission, subscriber: Subscriber, conclude: Callable[..., Any]
+    ) -> Callable[..., Any] | None:
+        """Gives `run(function, *args, **kwargs)`, a quicker `library_call` for each token.
+
+        If the function raises, or returns anything but None, the call is left for
+        `conclude(call, args, kwargs, result, error)` to end.
+        """
+
     def work(
         self,
         kind: str,

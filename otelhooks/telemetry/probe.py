@@ -1,6 +1,6 @@
 """The probe that reports the pipeline's events and calls to OpenTelemetry."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from contextvars import Context
 from typing import Any
@@ -30,6 +30,7 @@ from otelhooks.telemetry.spans.events import EventPlacer, ExportedEvent
 from otelhooks.telemetry.spans.library_subscribers import LibrarySubscriberCall
 from otelhooks.telemetry.spans.operations import Operation, OperationSpan, SpanElsewhere
 from otelhooks.telemetry.spans.subscribers import CallTiming, SubscriberCall
+from otelhooks.telemetry.spans.tokens import token_runner
 
 _LOST_ITEM = {"too_deep": "event", "reentered": "event", "internal_error": "error"}
 _exported_name = Memo(sanitise.name)
@@ -121,6 +122,14 @@ class TelemetryProbe:
         except Exception as fault:
             internal_error("TelemetryProbe.library_call", fault)
         return None
+
+    @contained
+    def token_runner(
+        self, emission: Emission, subscriber: Subscriber, conclude: Callable[..., Any]
+    ) -> Callable[..., Any] | None:
+        if self._disabled[emission.name] or self._disabled[subscriber.name]:
+            return None
+        return token_runner(self._calls, emission, subscriber, conclude)
 
     @contained
     def work(

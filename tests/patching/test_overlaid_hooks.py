@@ -12,6 +12,7 @@ import pytest
 
 from otelhooks.kit import Integration, LibraryHooks, Seam, Verdict
 from otelhooks.patching.apply_seams import patch_seam
+from tests.support.memory import Memory
 
 LIBRARY = """
 def tell(handler, event, *args, **kwargs):
@@ -102,6 +103,20 @@ def test_every_token_of_every_thread_is_counted(library, telemetry):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda token: library.tell(Handler(), "on_token", token), range(1234)))
     assert telemetry.count("otelhooks.handler.duration") == 1234
+
+
+@pytest.mark.parametrize(
+    ("settings", "spans", "calls"),
+    [({}, 0, 3), ({"handler_spans": "all"}, 3, 3), ({"disable": ["told.on_token"]}, 0, 0)],
+)
+def test_tokens_go_to_the_telemetry_that_is_in_use_now(library, telemetry, settings, spans, calls):
+    patch()
+    for token in range(3):
+        library.tell(Handler(), "on_token", token)
+    later = Memory().instrument(slow_ms=60_000, **settings)
+    for token in range(3):
+        library.tell(Handler(), "on_token", token)
+    assert (len(later.spans()), later.count("otelhooks.handler.duration")) == (spans, calls)
 
 
 def test_a_token_that_hangs_after_many_quick_ones_is_reported_with_its_line(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache, partial
+from functools import lru_cache
 from operator import attrgetter
 from types import MethodType
 from typing import Any
@@ -88,7 +88,15 @@ class LibraryHooks:
         short_cuts = {each: property(attrgetter(f"_target.{each}")) for each in reads}
         kind = type("Overlay", (Overlay,), {**short_cuts, "__slots__": (name, "_target")})
         set_method, set_target = vars(kind)[name].__set__, vars(kind)["_target"].__set__
-        runners: ByIdentity[Any] = ByIdentity()
+        runners: ByIdentity[tuple[object, Any]] = ByIdentity()
+        """For each function, the probe that was in use, and its runner."""
+
+        def runner_for(method: Any) -> tuple[object, Any]:
+            probe, who = probes.active, self._users_code.about(method).subscriber
+            if probe is None or who is None:
+                return probe, None
+            timing = Timing(emission, who, judge, control_flow=self._control_flow)
+            return probe, probe.token_runner(emission, who, timing.conclude)
 
         def overlay(holder: Any) -> Any:
             try:
@@ -98,14 +106,13 @@ class LibraryHooks:
                 return holder
             if type(method) is not MethodType:
                 return self.overlay(name, holder, name, judge, is_frequent=True)
-            if (run := runners.get(id(method.__func__))) is None:
-                who, _ = self._users_code.about(method)
-                timing = who and Timing(emission, who, judge, control_flow=self._control_flow)
-                run = runners.remember(method.__func__, timing.run_quickly if timing else False)
-            if not run:
+            probe, run = runners.get(id(method.__func__), (None, None))
+            if probe is not probes.active:
+                _, run = runners.remember(method.__func__, runner_for(method))
+            if run is None:
                 return holder
             timed: Any = object.__new__(kind)  # Each Python call adds 1% to a stream's cost.
-            set_method(timed, partial(run, method))
+            set_method(timed, MethodType(run, method))  # As `partial`, and quicker.
             set_target(timed, holder)
             return timed
 

@@ -59,23 +59,17 @@ class Timing(NamedTuple):
     def run(self, function: Any, _: object, args: Any, kwargs: Any) -> Any:
         return Call(self, args, kwargs).run(function)
 
-    def run_quickly(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """`run`, for a hook that is called for each token. It isn't judged if it returns None."""
-        probe, timer = probes.active, None
-        try:
-            try:
-                timer = probe.library_call(self.emission, self.subscriber) if probe else None
-                result = function(*args, **kwargs)
-            except BaseException as error:
-                Call(self, args, kwargs).timed_by(timer).end(None, error)
-                raise
-            if result is not None:
-                return Call(self, args, kwargs).timed_by(timer).follow(result)
-            return timer.returned() if timer else None
-        except BaseException:
-            if timer is not None:
-                timer.end("cancelled")
-            raise
+    def conclude(
+        self,
+        timer: LibrarySubscriberCall,
+        args: Any,
+        kwargs: Any,
+        result: Any,
+        error: BaseException | None,
+    ) -> Any:
+        """Judge a call that `Probe.token_runner` has made. Returns what the library gets."""
+        call = Call(self, args, kwargs).timed_by(timer)
+        return call.follow(result) if error is None else call.end(None, error)
 
 
 def timed(function: Callable[..., Any], timing: Timing, as_async: bool) -> Callable[..., Any]:

@@ -58,6 +58,25 @@ class Series:
         for sink in self._sinks.get(values) or self._bind(values):
             sink(amount, span)
 
+    def recorder(self, *values: object) -> Callable[[float], None]:
+        """`record` for one series, which is looked up only once for each batch."""
+        known: tuple[object, Pending | None] = (None, None)
+
+        def record(amount: float) -> None:
+            nonlocal known
+            table, pending = known
+            if pending and table is self._pending:
+                in_totals, to_export = pending
+                if len(in_totals) < BATCH and len(to_export) < BATCH:
+                    in_totals.append(amount)
+                    to_export.append(amount)
+                    return
+            self.record(amount, *values)
+            table = self._pending
+            known = table, table.get(values)
+
+        return record
+
     def record_from(self, amount: float, attributes: Mapping[str, Any], span: trace.Span) -> None:
         self.record(amount, *map(attributes.get, self._labels), span=span)
 

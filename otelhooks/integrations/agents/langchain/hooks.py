@@ -32,7 +32,10 @@ def _handle_event(original: Any) -> Any:
 
     def handle_event(handlers: Any, event_name: str, *args: Any, **kwargs: Any) -> Any:
         overlay = for_tokens.get(event_name) or partial(_timed, event=event_name)
-        return original([*map(overlay, handlers)], event_name, *args, **kwargs)
+        overlays = []
+        for handler in handlers:  # Quicker than `map` or a comprehension, for so few.
+            overlays.append(overlay(handler))
+        return original(overlays, event_name, *args, **kwargs)
 
     return handle_event
 
