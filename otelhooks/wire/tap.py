@@ -109,6 +109,10 @@ class Tap(Gate):
         """Note the connection's bytes. Returns what may pass now, or None if nothing yet."""
         if self._is_judged:
             return self._decoded(data) if self.is_guarded and data else data
+        if self._skips_text and len(self._unread) >= _BATCH:
+            # If that frees enough room, reading the ends can wait as well.
+            ends = _ends_of(bytes(self._unread))
+            self._unread[:] = ends if len(ends) < _BATCH // 2 else self._unread
         if self._can_wait and data and len(self._unread) < _BATCH and self._ending not in data:
             self._unread += data
             return data
