@@ -106,6 +106,15 @@ class Probe(Protocol):
     ) -> LibrarySubscriberCall | None:
         """Like `call`, for a library's own subscriber."""
 
+    def token_runner(
+        self, emission: Emission, subscriber: Subscriber, conclude: Callable[..., Any]
+    ) -> Callable[..., Any] | None:
+        """Gives `run(function, *args, **kwargs)`, a quicker `library_call` for each token.
+
+        If the function raises, or returns anything but None, the call is left for
+        `conclude(call, args, kwargs, result, error)` to end.
+        """
+
     def work(
         self,
         kind: str,
@@ -129,6 +138,9 @@ class Probe(Protocol):
 
     def put_back(self, before: Context) -> None:
         """Make current again the span that was current in `before`."""
+
+    def settle(self) -> None:
+        """Keep the current span current, whatever becomes of a `Work.current_while`."""
 
     def short_lived_forks(self) -> AbstractContextManager[object]:
         """A child that is forked and ends inside the block counts as part of this process."""

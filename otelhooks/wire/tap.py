@@ -1,6 +1,7 @@
 """The bytes of an answer over HTTP, on their way to the program."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from otelhooks.core.dispatch import run_now
@@ -57,6 +58,29 @@ class Tap(Gate):
                 return ready
         return run_now(self._release(awaited=False)) or self.read(more)
 
+    def read_all(self, connection: Iterable[bytes]) -> Iterator[bytes]:
+        """What `read` would give, until the end."""
+        chunks = filter(None, connection)
+        if self._can_wait:
+            return self._let_by(chunks)
+        return iter(partial(self.read, partial(next, chunks, b"")), b"")
+
+    def _let_by(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Nothing is held back or changed, so most tokens need no call of `read`."""
+        unread, ending = self._unread, self._ending
+        try:
+            for data in chunks:
+                # `find` is quicker than `in`, which first fails to take `ending` as a number.
+                if len(unread) < _BATCH and bytes(data).find(ending) < 0:
+                    unread += data
+                else:
+                    self.read(partial(bytes, data))
+                yield data
+        except Exception as error:
+            self._fail(error)
+            raise
+        self.read(lambda: b"")
+
     async def aread(self, more: Callable[[], Any]) -> bytes:
         while not self._is_due:
             try:
@@ -85,6 +109,10 @@ class Tap(Gate):
         """Note the connection's bytes. Returns what may pass now, or None if nothing yet."""
         if self._is_judged:
             return self._decoded(data) if self.is_guarded and data else data
+        if self._skips_text and len(self._unread) >= _BATCH:
+            # If that frees enough room, reading the ends can wait as well.
+            ends = _ends_of(bytes(self._unread))
+            self._unread[:] = ends if len(ends) < _BATCH // 2 else self._unread
         if self._can_wait and data and len(self._unread) < _BATCH and self._ending not in data:
             self._unread += data
             return data
