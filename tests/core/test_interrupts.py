@@ -140,7 +140,7 @@ def test_no_broad_except_swallows_an_interrupt():
     root = Path(otelhooks.__file__).parent
     broad = {"Exception", "OSError", "RuntimeError", "ValueError"}
     elsewhere = ("_boot", "cli", "report", "settings.py", "telemetry/export")
-    checks = ("let_through(", "is_interrupt(", "internal_error(")
+    checks = ("let_through(", "is_interrupt(", "cuts_short(", "internal_error(")
     swallowing = [
         f"{name}:{node.lineno}"
         for file in root.rglob("*.py")
