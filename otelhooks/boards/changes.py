@@ -50,7 +50,7 @@ class Change:
 
         def arrived_in(statuses: tuple[str, ...]) -> bool:
             # `resolved` and then `closed` is one ending. But each status that a rule names counts.
-            is_there = moved and after in map(str.lower, statuses)
+            is_there = moved and after in [each.lower() for each in statuses]
             is_usual = is_there and statuses in (DONE, FAILED)
             return is_there and not (is_usual and str(self.before).lower() in statuses)
 
