@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from otelhooks.core.emission import Emission
@@ -50,7 +50,7 @@ class Change:
 
         def arrived_in(statuses: tuple[str, ...]) -> bool:
             # `resolved` and then `closed` is one ending. But each status that a rule names counts.
-            is_there = moved and after in [each.lower() for each in statuses]
+            is_there = moved and after in _in_lower_case(statuses)
             is_usual = is_there and statuses in (DONE, FAILED)
             return is_there and not (is_usual and str(self.before).lower() in statuses)
 
@@ -73,6 +73,11 @@ class Change:
             "from_status": self.before,
             "to_status": self.after,
         }
+
+
+@lru_cache(maxsize=256)
+def _in_lower_case(statuses: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(each.lower() for each in statuses)
 
 
 def emissions(

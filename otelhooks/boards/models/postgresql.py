@@ -16,7 +16,9 @@ from otelhooks.patching.in_order import MAX_UNCOMMITTED
 
 _RETURNS_OLD_ROWS = 180_000
 _NAMES_OLD = re.compile(r"\bold\"?\.", re.IGNORECASE)
-_CLOCK = "date_part('epoch', clock_timestamp())"
+_CLOCK = "timestamptz_send(clock_timestamp())"
+"""Microseconds since 2000, as bytes. Other forms take longer to plan, or follow `DateStyle`."""
+_YEAR_2000 = 946_684_800 * 10**9
 _ISOLATION = "current_setting('transaction_isolation')"
 _WAS_REPLACED = (
     "CASE WHEN {old}.xmax = {new}.xmin THEN true WHEN mxid_age({old}.xmax) BETWEEN 1 AND"
@@ -35,7 +37,7 @@ _REFUSALS = ("42", "0A")
 
 
 class PostgreSQLStatement(Statement):
-    """We return the time, then the old values and whether there are any, and then the new ones."""
+    """We return the time, the old values, in an upsert whether there are any, and the new ones."""
 
     def __init__(self, write: Write, reader: Reader, connection: Connection, is_many: bool) -> None:
         super().__init__(write, reader, connection)
@@ -80,15 +82,16 @@ class PostgreSQLStatement(Statement):
 
     def written(self, rows: Iterable[Values]) -> Iterator[Written]:
         size, now, unsure = len(self.reader.columns), time.time_ns(), 0
-        is_delete = self.write.verb == "DELETE"
+        verb = self.write.verb
         is_locked = drivers.is_in_transaction(self.connection.dbapi)
         for row in rows:
             # Several processes' changes sort correctly only by a time at which the row was locked.
             # After an autocommit that takes the server's clock, as far as ours agrees.
-            at = now if is_locked else min(max(int(row[0] * 1e9), self.started), now)
+            clock = _YEAR_2000 + int.from_bytes(row[0]) * 1000
+            at = now if is_locked else min(max(clock, self.started), now)
             last = row[-size:]
-            if not self.write.sets or not row[size + 1]:
-                yield (last, None, at) if is_delete else (None, last, at)
+            if verb != "UPDATE" and not (self.write.sets and row[size + 1]):
+                yield (last, None, at) if verb == "DELETE" else (None, last, at)
             elif row[1] is None:
                 unsure += 1
             else:
@@ -102,20 +105,21 @@ class PostgreSQLStatement(Statement):
 
     def _old_values(self, body: str) -> tuple[str, list[str]]:
         write, table = self.write, self._table
-        key, row = quoted(self.key), write.row_sql
+        is_upsert = write.verb == "INSERT"
         if table.version >= _RETURNS_OLD_ROWS:
-            if _NAMES_OLD.search(body):
+            if "old" in body.lower() and _NAMES_OLD.search(body):
                 raise Missing("a statement has its own use for the name `old`")
-            return body, [*self._values_in("old"), f"old.{key} IS NOT NULL"]
+            was_there = [f"old.{self.reader.quoted_names[0]} IS NOT NULL"] if is_upsert else []
+            return body, self._values_in("old") + was_there
         sets_a_key = not write.columns_set.isdisjoint(map(str.lower, table.unique))
         if self.is_by_key and table.kind != "v" and not sets_a_key:
-            return self._with_its_row_locked(body), [*self._locked_values(), "true"]
+            return self._with_its_row_locked(body), self._locked_values()
         if not table.shows_versions or self.key not in table.unique:
             raise Missing("before PostgreSQL 18, we can read only updates by key in this table")
         if write.verb == "UPDATE" and self.key.lower() in write.columns_set:
             raise Missing("before PostgreSQL 18, we can't follow a change of the primary key")
-        was_there = "true" if write.verb == "UPDATE" else f"{row}.xmax <> 0"
-        return body, [*self._values(self._as_it_was), was_there]
+        was_there = [f"{write.row_sql}.xmax <> 0"] if is_upsert else []
+        return body, self._values(self._as_it_was) + was_there
 
     def _as_it_was(self, name: str) -> str:
         """A subquery still sees the row as it was when the statement began.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from otelhooks.boards.models.connection import Connection
 from otelhooks.boards.models.model import Column, Model
@@ -34,6 +35,8 @@ class Reader:
         }
         self._converters = [connection.converter(column) for column in self.columns]
         self.quoted_names = [quoted(column.name) for column in self.columns]
+        self.rewritten: WeakKeyDictionary[Write, str] = WeakKeyDictionary()
+        """What SQLite runs in place of each statement."""
 
     @staticmethod
     def of(models: Sequence[Model], connection: Connection) -> "Reader":

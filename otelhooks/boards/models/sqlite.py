@@ -42,10 +42,19 @@ class SQLiteStatement(Statement):
         self._reads_ahead = bool(write.sets) and (
             threading.active_count() > 1 and connection.is_shared_by_threads()
         )
+        self.width = len(reader.columns)
+        self.sql = (not self._reads_ahead and reader.rewritten.get(write)) or self._rewrite()
+
+    def _rewrite(self) -> str:
+        write, reader = self.write, self.reader
         body = write.sql[: write.end]
         if write.sets and not self._reads_ahead:
             body = self._showing_old_values(body)
-        self.sql = self._returning(body, self._values_in(write.table_sql)) + write.sql[write.end :]
+        sql = self._returning(body, self._values_in(write.table_sql)) + write.sql[write.end :]
+        # A related table's schema may differ from one execution to the next.
+        if not (self._reads_ahead or any(column.hops for column in reader.columns)):
+            reader.rewritten[write] = sql
+        return sql
 
     def run(self, cursor: Any, *parameters: Any, **options: Any) -> tuple[list[Any], int]:
         notes = self.connection.notes
@@ -59,6 +68,7 @@ class SQLiteStatement(Statement):
             cursor.execute(self.sql, *parameters, **options)
             self.started = time.time_ns()  # It holds the lock until its last row is fetched.
             self._fetch(cursor)
+            notes.pop(_UNFINISHED, None)
 
         def clean_up() -> None:
             make_way(notes)
@@ -89,6 +99,14 @@ class SQLiteStatement(Statement):
             for row in rows:
                 yield (row, None, at) if write.verb == "DELETE" else (None, row, at)
             return
+        if self.is_by_key and len(rows) == 1 and self._seen[:1] == [rows[0][0]]:  # The usual save.
+            yield tuple(self._seen[: self.width]), tuple(rows[0]), at
+        else:
+            yield from self._paired(rows)
+
+    def _paired(self, rows: list[Values]) -> Iterator[Written]:
+        """Each new row with the old one that has its key."""
+        write, at = self.write, self.started
         old_rows: dict[Any, list[Values]] = defaultdict(list)
         for old in zip(*[iter(self._seen)] * len(self.reader.columns), strict=True):
             old_rows[old[0]].append(old)
