@@ -15,6 +15,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
+from otelhooks.boards.drivers import driver_of
 from otelhooks.boards.models.connection import Connection
 from otelhooks.boards.models.reader import Reader
 from otelhooks.boards.models.statement import Statement, Values, Written
@@ -27,6 +28,7 @@ from otelhooks.patching.in_order import MAX_UNCOMMITTED
 _SEEN, _UNFINISHED, _REPLACES = "sqlite.seen", "sqlite.unfinished", "sqlite.replaces"
 _DEFINITION = "SELECT sql FROM sqlite_master WHERE type = 'table' AND lower(name) = ?"
 _ON_CONFLICT = re.compile(r"(?<!NULL)\s+ON\s+CONFLICT\s+REPLACE", re.IGNORECASE)
+_LENIENT = partial(str, encoding="utf-8", errors="replace")
 _USE_THE_TABLE = "name the table, with --kanban-table"
 
 
@@ -60,8 +62,12 @@ class SQLiteStatement(Statement):
         notes = self.connection.notes
         log = notes.get(_SEEN, [])
         start = len(log)  # A signal handler may have interrupted another statement.
+        driver = driver_of(self.connection.dbapi)
+        only_we_read = not self.write.returning and getattr(driver, "text_factory", None) is str
 
         def execute() -> None:
+            if only_we_read:  # An old row's broken text would raise after the write was made.
+                driver.text_factory = _LENIENT
             if self._reads_ahead:
                 self._read_ahead(cursor, *parameters)
             notes[_UNFINISHED] = partial(self._fetch, cursor)
@@ -72,6 +78,8 @@ class SQLiteStatement(Statement):
 
         def clean_up() -> None:
             make_way(notes)
+            if only_we_read:
+                driver.text_factory = str
             self._seen += log[start:]
             del log[start:]
 

@@ -300,3 +300,15 @@ def test_an_insert_that_may_make_no_new_task_is_counted(warned):
     """
     warnings = warned(source)
     assert "its table replaces rows" in warnings and "it is a view" in warnings
+
+
+@on_sqlite
+def test_a_row_whose_text_is_not_utf8_can_still_be_written(warned):
+    source = """
+        raw("INSERT INTO task VALUES (1, CAST(x'ff' AS TEXT), ''), (2, CAST(x'ff' AS TEXT), '')")
+        assert (raw("DELETE FROM task WHERE id = 1"), Task.objects.update(status="a")) == (1, 1)
+        broken = "\\N{REPLACEMENT CHARACTER}"
+        assert (said(), dropped) == ([(1, None, broken), (2, None, broken), (1, broken, None)], [1])
+        assert connection.connection.text_factory is str
+    """
+    assert "the database refused to return its rows" in warned(source)
