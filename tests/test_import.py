@@ -16,7 +16,7 @@ def test_nothing_needs_posix(programs):
         del os.register_at_fork, signal.SIGPIPE, signal.SIGXFSZ
         import otelhooks
         for module in pkgutil.walk_packages(otelhooks.__path__, "otelhooks."):
-            needs_django = ".models.django." in module.name
+            needs_django = ".boards.django." in module.name
             if not (needs_django or module.name.endswith(("__main__", "instrumentor"))):
                 importlib.import_module(module.name)
         otelhooks.add_hook("a.b", lambda event: print("heard"))
