@@ -35,7 +35,7 @@ _current: ContextVar[_SessionCommit | None] = ContextVar("otelhooks.commit", def
 
 
 def at_commit(connection: Any, announce: Announcement) -> None:
-    Journal.begun_on(connection, _dbapi(connection)).add(announce)
+    Journal.begun_on(connection, dbapi_of(connection)).add(announce)
 
 
 @cache
@@ -52,7 +52,7 @@ def _commit_connection(original: Any) -> Any:
         connection = transaction.connection
         if not (transaction.is_active and Journal.of(connection)):
             return original(transaction)
-        dbapi = _dbapi(connection)
+        dbapi = dbapi_of(connection)
         # Between the two phases of a commit, the driver is in no transaction.
         is_prepared = getattr(transaction, "_is_prepared", False)
         if (journal := Journal.of(connection, None if is_prepared else dbapi)) is None:
@@ -79,5 +79,5 @@ def _committed(announcements: list[Announcement]) -> None:
         commit.waiting += announcements
 
 
-def _dbapi(connection: Any) -> Any:
+def dbapi_of(connection: Any) -> Any:
     return None if connection.invalidated else connection.connection.dbapi_connection

@@ -12,13 +12,14 @@ import sqlalchemy as sa
 from sqlalchemy.orm import QueryContext, Session
 
 from otelhooks.boards.changes import publish
-from otelhooks.boards.drivers import is_in_transaction
+from otelhooks.boards.drivers import driver_of, is_in_transaction
 from otelhooks.boards.stores.conventions import Reader
 from otelhooks.boards.stores.database import Database
 from otelhooks.boards.stores.store_call import current_call
 from otelhooks.core.faults import contained
 from otelhooks.integrations.boards.dbapi.stores import CONTROLS, WRITES_NOTHING, without_aborting
 from otelhooks.integrations.boards.sqlalchemy import commits
+from otelhooks.integrations.boards.sqlalchemy.commits import dbapi_of
 from otelhooks.patching.engine import replace_for_good
 from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement, report_dropped
 
@@ -51,7 +52,7 @@ class SQLAlchemy(Database):
         """Or the store's `begin()` would raise, and so would its SET TRANSACTION."""
         while self._sent_by_us:
             if (sent := self._sent_by_us.pop()).is_active and not sent.connection.invalidated:
-                _dbapi(sent.connection).commit()  # The driver begins again at the next statement.
+                dbapi_of(sent.connection).commit()  # The driver begins again at the next statement.
         while self._begun_by_us:
             if (transaction := self._begun_by_us.pop().get_transaction()) is not None:
                 transaction.close()  # Unlike a rollback, it expires none of the program's objects.
@@ -110,7 +111,7 @@ class SQLAlchemy(Database):
         connections = (
             transaction.connection for transaction in sorted(waiting, key=used.__getitem__)
         )
-        return [c for c in connections if not c.invalidated and is_in_transaction(_dbapi(c))]
+        return [c for c in connections if not c.invalidated and is_in_transaction(dbapi_of(c))]
 
 
 def _running() -> tuple[Any, bool]:
@@ -153,9 +154,9 @@ def _executing(original: Any) -> Any:
                 database._begun_by_us.append(connection)
             elif not WRITES_NOTHING.match(str(sql)):
                 database._sent_by_us.clear()
-            elif may_abort and not is_in_transaction(_dbapi(connection)):
+            elif may_abort and not is_in_transaction(dbapi_of(connection)):
                 database._sent_by_us.append(connection.get_transaction())
-            return without_aborting(_dbapi(connection), str(sql), run) if may_abort else run()
+            return without_aborting(dbapi_of(connection), str(sql), run) if may_abort else run()
         result = run()
         if (transaction := connection.get_transaction()) is not None:
             used = database._transactions
@@ -267,7 +268,7 @@ def _flushed(session: Any, _: object) -> None:
     for change in flushed:
         connection = session.connection(bind_arguments={"mapper": change.state.mapper})
         for announcement in change.announcements():
-            if _commits_at_once(_dbapi(connection)):
+            if _commits_at_once(dbapi_of(connection)):
                 publish([announcement])
             else:
                 commits.at_commit(connection, announcement)
@@ -285,13 +286,9 @@ def _ended(session: Any, transaction: Any) -> None:
 
 def _commits_at_once(dbapi: Any) -> bool:
     is_set = getattr(dbapi, "autocommit", None) is True
-    is_sqlite = hasattr(getattr(dbapi, "driver_connection", dbapi), "in_transaction")
+    is_sqlite = hasattr(driver_of(dbapi), "in_transaction")
     is_set = is_set or (is_sqlite and getattr(dbapi, "isolation_level", "") is None)
     return is_set and not is_in_transaction(dbapi)
-
-
-def _dbapi(connection: Any) -> Any:
-    return connection.connection.dbapi_connection
 
 
 def pool_is_exhausted(value: Any) -> bool:
