@@ -87,8 +87,7 @@ class PostgreSQLStatement(Statement):
         for row in rows:
             # Several processes' changes sort correctly only by a time at which the row was locked.
             # After an autocommit that takes the server's clock, as far as ours agrees.
-            clock = _YEAR_2000 + int.from_bytes(row[0]) * 1000
-            at = now if is_locked else min(max(clock, self.started), now)
+            at = now if is_locked else min(max(_time_ns(row[0]), self.started), now)
             last = row[-size:]
             if verb != "UPDATE" and not (self.write.sets and row[size + 1]):
                 yield (last, None, at) if verb == "DELETE" else (None, last, at)
@@ -147,3 +146,7 @@ class PostgreSQLStatement(Statement):
 
     def _locked_values(self) -> list[str]:
         return self._values(lambda name: f"otelhooks_old.{self._aliases[name]}")
+
+
+def _time_ns(clock: bytes) -> int:
+    return _YEAR_2000 + int.from_bytes(clock) * 1000
