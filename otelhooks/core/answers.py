@@ -96,7 +96,7 @@ def refuse(
 
 def warn_of_changes(payload: Any, fixed: Mapping[str, Any], who: str = "a hook") -> bool:
     """Warn of each `fixed` field that a hook has changed in vain. Returns whether there was any."""
-    now = payloads.given(payload)
+    now = payloads.fields_of(payload)
     changed = [key for key, value in fixed.items() if _has_changed(now.get(key, value), value)]
     for key in changed:
         message = "otelhooks: %s changed %s on %s, where it is too late or not supported: ignored"
@@ -174,5 +174,5 @@ def _warn_unless_enforced(emission: Emission, by: str) -> None:
 
 
 def _undo_changes(emission: Emission, by: str) -> None:
-    if warn_of_changes(emission.payload, payloads.given(emission.original), by):
+    if warn_of_changes(emission.payload, payloads.fields_of(emission.original), by):
         vars(emission.payload).update(vars(snapshot(emission.original)))

@@ -89,7 +89,7 @@ class Emission:
     def final_data(self) -> Mapping[str, Any]:
         """The fields to export. Those of a decision are as the hooks left them."""
         was_rewritable = self.policy.decides and self.payload is not None
-        return payloads.given(self.payload) if was_rewritable else self.data
+        return payloads.fields_of(self.payload) if was_rewritable else self.data
 
     def for_later(self) -> Self:
         """A copy that the emitter's later changes to its data can't reach."""

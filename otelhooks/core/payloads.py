@@ -244,7 +244,7 @@ def _plain_fields(payload_class: type) -> frozenset[str]:
     return frozenset(name for name, member in members if not hasattr(member, "__set__"))
 
 
-def given(payload: Any) -> dict[str, Any]:
+def fields_of(payload: Any) -> dict[str, Any]:
     """What the emitter and the hooks put in a payload, without what every payload has."""
     state = getattr(payload, "__dict__", None)
     if state is None:

@@ -292,7 +292,7 @@ class Lifecycle:
             await process(self._emission(event, fields, NOTICE, awaited), self._registry)
 
     def _obey(self, decision: Decision) -> None:
-        self.data, self.fields = decision.data, payloads.given(decision.data)
+        self.data, self.fields = decision.data, payloads.fields_of(decision.data)
         if not decision:
             raise HookDenied(decision) from decision.error
 

@@ -41,5 +41,5 @@ def register_display_callback(
 
 
 def _fields(event: object) -> dict[str, Any]:
-    found = event.to_dict() if isinstance(event, payloads.HookInput) else payloads.given(event)
+    found = event.to_dict() if isinstance(event, payloads.HookInput) else payloads.fields_of(event)
     return {str(name): value for name, value in found.items()}

@@ -70,7 +70,7 @@ class MatcherFactory:
             fails_closed=name == events.HookEvent.BEFORE_TOOL,
             propagates=(StepAbortError, *exception_ignored),
         )
-        question = Emission(name, payloads.given(event), policy, awaited=True)
+        question = Emission(name, payloads.fields_of(event), policy, awaited=True)
         question.payload = event
         decision = await decision_on(question, registry or default)
         if question.raised is not None:
