@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace import SpanProcessor, TracerProvider, sampling
 import otelhooks
 from benchmarks.dispatch import EVENT, MOVE, ours
 from benchmarks.timing import best, per_call, show
-from otelhooks.telemetry.sdk.logs import logs_sdk
+from otelhooks.runtime.sdk.logs import logs_sdk
 
 CALLS = 300
 

@@ -30,7 +30,7 @@ _LAZY = {
     "core.teardown": "HookLoadError",
     "operations.operation": "Operation operation",
     "operations.tool": "tool",
-    "patching.buses.home_made.patch": "patch_bus",
+    "buses.patch": "patch_bus",
     "patching.engine": "Patch",
     "jobs.patch": "patch_jobs",
     "boards.patch": "patch_kanban",
@@ -46,6 +46,7 @@ _LAZY = {
 
 if TYPE_CHECKING:
     from otelhooks.boards.patch import patch_kanban
+    from otelhooks.buses.patch import patch_bus
     from otelhooks.core.agent_payloads import (
         AfterAgentInput,
         AfterLLMInput,
@@ -76,7 +77,6 @@ if TYPE_CHECKING:
     from otelhooks.jobs.patch import patch_jobs
     from otelhooks.operations.operation import Operation, operation
     from otelhooks.operations.tool import tool
-    from otelhooks.patching.buses.home_made.patch import patch_bus
     from otelhooks.patching.engine import Patch
     from otelhooks.styles.callbacks import register_display_callback
     from otelhooks.styles.classes import (
@@ -102,7 +102,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        _import_module("otelhooks.runtime.unfinished_imports")  # Before all that we load late.
+        _import_module("otelhooks.runtime.process.unfinished_imports")  # Before what we load late.
         for module, names in _LAZY.items():
             if name in names.split():
                 if _hook:  # Another thread may be half-way through starting us.

@@ -5,17 +5,17 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, Unpack
 
 from otelhooks.core import probes
+from otelhooks.export import variables
 from otelhooks.loading.loader import loader
-from otelhooks.runtime import changes
+from otelhooks.runtime.process import changes
 from otelhooks.settings import Settings, load
-from otelhooks.telemetry.export import variables
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
     from opentelemetry.trace import TracerProvider
 
     from otelhooks.keywords import SettingsKeywords
-    from otelhooks.telemetry.session import Session
+    from otelhooks.runtime.session import Session
 
 
 def instrument(
@@ -90,7 +90,7 @@ def attach(providers: list[Any], settings: Mapping[str, object], strict: bool) -
     chosen = load(settings, strict=strict)
     try:
         if not variables.sdk_disabled():
-            from otelhooks.telemetry.export.destinations import Destinations
+            from otelhooks.telemetry.destinations import Destinations
 
             _session().instrument(Destinations(*providers), chosen)
     finally:
@@ -119,6 +119,6 @@ def _has_session() -> bool:
 def _session() -> "Session":
     from otelhooks.loading import notes
     from otelhooks.report.render.exit_summary import print_summary
-    from otelhooks.telemetry.session import Session
+    from otelhooks.runtime.session import Session
 
     return Session(notes, print_summary)

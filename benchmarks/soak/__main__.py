@@ -16,7 +16,7 @@ from benchmarks.soak.backend import Backend
 from benchmarks.soak.deployment import Deployment
 from benchmarks.soak.load import Load
 from benchmarks.soak.resources import MB, Usage
-from otelhooks.telemetry.export.queue import RETRY_FOR
+from otelhooks.export.queue import RETRY_FOR
 from tests.support.jobs import redis_server
 from tests.support.model import Model
 

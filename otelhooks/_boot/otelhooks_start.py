@@ -142,7 +142,7 @@ class ExitCall:
 
     NAMES = ("_exit", "execv", "execve")
     around: "Any" = None
-    """Makes a context manager for the call. `runtime/exits.py` sets it, to flush."""
+    """Makes a context manager for the call. `runtime/process/exits.py` sets it, to flush."""
 
     def __init__(self, original: "Any", name: str) -> None:
         self.__wrapped__, self._takes_a_path = original, name != "_exit"
@@ -263,7 +263,7 @@ def _at_exit(child_totals: str, has_rules: bool) -> None:
         start()
         return
     _is_waiting = False  # Otherwise the import below would start otelhooks.
-    from otelhooks.telemetry.export import variables
+    from otelhooks.export import variables
 
     variables.remember(_settings_at_launch)
     if not (variables.has_backend() or variables.sdk_disabled()):

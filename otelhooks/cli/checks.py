@@ -8,15 +8,15 @@ from otelhooks.cli.integration_checks import Row, integration_rows
 from otelhooks.cli.rule_checks import rule_rows
 from otelhooks.core.registry import default
 from otelhooks.core.text import some
+from otelhooks.export import from_environment, from_file, variables
+from otelhooks.export.otlp.endpoint import Endpoint
+from otelhooks.export.plan import Exporter
+from otelhooks.export.sender import otlp_sender
 from otelhooks.loading.hook_modules import NotLoaded
 from otelhooks.loading.loader import loader
 from otelhooks.patching.off_switch import off_switch
 from otelhooks.rules import Rule
-from otelhooks.runtime import changes
-from otelhooks.telemetry.export import from_environment, from_file, variables
-from otelhooks.telemetry.export.otlp.endpoint import Endpoint
-from otelhooks.telemetry.export.plan import Exporter
-from otelhooks.telemetry.export.sender import otlp_sender
+from otelhooks.runtime.process import changes
 
 _TIMEOUT = 2.0
 _SWITCHED_OFF = (

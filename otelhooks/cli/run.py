@@ -14,8 +14,8 @@ import click
 
 from otelhooks import settings
 from otelhooks._boot import otelhooks_start as hook
+from otelhooks.export import from_environment, variables
 from otelhooks.loading import catalogue
-from otelhooks.telemetry.export import from_environment, variables
 
 _BOOT = Path(__file__).parent.parent / "_boot"
 

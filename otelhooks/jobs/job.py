@@ -22,7 +22,7 @@ from otelhooks.core.policy import CHANGE
 from otelhooks.core.probes import Carrier, Outcome, Work
 from otelhooks.core.registry import HookRegistry
 from otelhooks.core.text import message_of
-from otelhooks.patching.buses.event import LibraryEvent
+from otelhooks.kit.events import LibraryEvent
 from otelhooks.patching.clean_up import always, despite_an_interrupt, locked
 from otelhooks.patching.in_order import Announcement, InOrder
 from otelhooks.patching.proxies import StandIn

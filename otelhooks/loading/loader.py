@@ -17,7 +17,7 @@ from otelhooks.patching.engine import Patch, when_imported
 from otelhooks.patching.off_switch import AGENT_EVENTS, Events, off_switch
 from otelhooks.patching.seams import Integration
 from otelhooks.rules import BusRule, JobsRule, KanbanRule, Rule
-from otelhooks.runtime.changes import THREAD_STARTS
+from otelhooks.runtime.process.changes import THREAD_STARTS
 from otelhooks.settings import Settings, load
 
 
@@ -207,8 +207,8 @@ def _when_needed_and_imported(events: Events, package: str, then: Callable[[], o
 
 def _patch_by(rule: Rule) -> Patch:
     from otelhooks.boards import patch as kanban
+    from otelhooks.buses import patch as bus
     from otelhooks.jobs import patch as jobs
-    from otelhooks.patching.buses.home_made import patch as bus
 
     if isinstance(rule, BusRule):
         return bus.apply(rule)

@@ -10,10 +10,10 @@ from importlib.util import find_spec
 from otelhooks.core import probes
 from otelhooks.core.faults import contained
 from otelhooks.core.registry import HookRegistry, after_subscription, default
+from otelhooks.export import variables
 from otelhooks.operations import current
 from otelhooks.patching.off_switch import off_switch
-from otelhooks.telemetry.export import variables
-from otelhooks.telemetry.startup import Startup
+from otelhooks.runtime.startup import Startup
 
 _SAME_NAME_IN = {
     "AsyncAgentObserver": "selectools",

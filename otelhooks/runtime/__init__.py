@@ -1,1 +1,1 @@
-"""What we change in the process, so that telemetry survives its forks, signals and exit."""
+"""Starting and stopping, every change to the process, and every private name of the SDK."""

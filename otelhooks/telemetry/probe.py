@@ -14,16 +14,16 @@ from otelhooks.core.faults import contained, internal_error, warn_once
 from otelhooks.core.interrupts import is_interrupt, let_through
 from otelhooks.core.probes import Carrier
 from otelhooks.core.subscriptions import Subscriber
+from otelhooks.runtime.sdk.stand_ins import stand_ins
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
-from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.memo import Memo
 from otelhooks.telemetry.metrics.instruments import Metrics
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.reentry import is_inside_the_sdk
-from otelhooks.telemetry.sdk.stand_ins import stand_ins
 from otelhooks.telemetry.spans import context
 from otelhooks.telemetry.spans.ending import end_span
 from otelhooks.telemetry.spans.events import EventPlacer, ExportedEvent

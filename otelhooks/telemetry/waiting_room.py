@@ -16,7 +16,7 @@ from otelhooks.core.context import holding
 from otelhooks.core.faults import contained
 from otelhooks.core.ids import random_id
 from otelhooks.core.interrupts import suppress
-from otelhooks.telemetry.sdk.randomness import chosen_span_id, chosen_trace_id
+from otelhooks.runtime.sdk.randomness import chosen_span_id, chosen_trace_id
 
 CAPACITY = 10_000
 _CALLS_ON_A_SPAN = 1000

@@ -11,7 +11,7 @@ from otelhooks.core.probes import Outcome
 from otelhooks.core.snapshots import snapshot
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.settings import Settings
-from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
 from otelhooks.telemetry.spans.subscribers import SubscriberCall

@@ -139,7 +139,7 @@ def test_no_broad_except_swallows_an_interrupt():
     """The folders that are left out run in our own threads, or in no program."""
     root = Path(otelhooks.__file__).parent
     broad = {"Exception", "OSError", "RuntimeError", "ValueError"}
-    elsewhere = ("_boot", "cli", "report", "settings.py", "telemetry/export")
+    elsewhere = ("_boot", "cli", "report", "settings.py", "export")
     checks = ("let_through(", "is_interrupt(", "cuts_short(", "internal_error(")
     swallowing = [
         f"{name}:{node.lineno}"

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from otelhooks.telemetry.export.recording import deltas, parts
+from otelhooks.export.recording import deltas, parts
 
 LIMIT = 10_000
 METRIC = {"name": "count", "sum": {"dataPoints": [{"attributes": [], "asInt": "1"}]}}

@@ -7,8 +7,8 @@ import time
 import pytest
 
 from otelhooks import settings
+from otelhooks.export.recording import deltas
 from otelhooks.report.index.database import Index
-from otelhooks.telemetry.export.recording import deltas
 from tests.report.test_recording import Recorded
 
 WORK = """
@@ -109,7 +109,7 @@ def test_a_process_that_is_killed_as_it_drops_a_part_loses_nothing(programs, rep
     programs.run(WORK, "--out", "out", "--out-max", "100kB")
     source = f"""
         import os, pathlib
-        from otelhooks.telemetry.export.recording.parts import Parts
+        from otelhooks.export.recording.parts import Parts
         original = pathlib.Path.{step}
         def die(file, *args, **kwargs):
             return os._exit(9) if file.name.startswith("part-") else original(file, *args, **kwargs)

@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import otelhooks
-from otelhooks.telemetry.sdk.logs import logs_sdk
+from otelhooks.runtime.sdk.logs import logs_sdk
 from tests.support.signals import Signals
 
 _COMMON = "opentelemetry.exporter.otlp.proto.common"

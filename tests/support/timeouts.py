@@ -5,10 +5,10 @@ from importlib import import_module
 
 _MODULE_OF = {
     "GRACE": "otelhooks.core.background",
-    "MAX_BYTES": "otelhooks.telemetry.export.queue",
-    "PATIENCE": "otelhooks.telemetry.export.flushing",
-    "RETRY_FOR": "otelhooks.telemetry.export.queue",
-    "_FIRST_PAUSE": "otelhooks.telemetry.export.queue",
+    "MAX_BYTES": "otelhooks.export.queue",
+    "PATIENCE": "otelhooks.export.flushing",
+    "RETRY_FOR": "otelhooks.export.queue",
+    "_FIRST_PAUSE": "otelhooks.export.queue",
 }
 
 

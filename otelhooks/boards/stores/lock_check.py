@@ -22,7 +22,7 @@ from otelhooks.core.faults import contained
 from otelhooks.core.interrupts import suppress
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.introspect import is_coroutine_function
-from otelhooks.runtime import threads
+from otelhooks.runtime.process import threads
 
 PATIENCE = 1.0
 

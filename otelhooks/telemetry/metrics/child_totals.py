@@ -7,8 +7,8 @@ import time
 from typing import BinaryIO
 
 from otelhooks.core.interrupts import let_through, suppress
-from otelhooks.runtime import threads
-from otelhooks.runtime.changes import CHILD_TOTALS
+from otelhooks.runtime.process import threads
+from otelhooks.runtime.process.changes import CHILD_TOTALS
 from otelhooks.telemetry.metrics.totals import Totals
 
 with suppress(ImportError):  # Windows has none.

@@ -10,14 +10,14 @@ from opentelemetry.trace import Span
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.emission import PROGRAM, Emission
 from otelhooks.core.faults import contained
+from otelhooks.runtime.sdk.metric_readers import producer_for, readers_of
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
-from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.metrics.relay import Relay
 from otelhooks.telemetry.metrics.series import Series
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
-from otelhooks.telemetry.sdk.metric_readers import producer_for, readers_of
 
 MAX_TASKS = 10_000
 

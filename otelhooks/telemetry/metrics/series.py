@@ -8,17 +8,17 @@ from typing import Any
 from opentelemetry import trace
 
 from otelhooks.core.subscriptions import Subscriber
+from otelhooks.runtime.sdk.metric_readers import producer_for
+from otelhooks.runtime.sdk.randomness import give_own_exemplars
+from otelhooks.runtime.sdk.stand_ins import stand_ins
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
-from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.metrics.points import BATCH, MAX_SERIES, Labels, Point
 from otelhooks.telemetry.metrics.relay import Relay
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import anonymity, sanitise
 from otelhooks.telemetry.reentry import when_safe
-from otelhooks.telemetry.sdk.metric_readers import producer_for
-from otelhooks.telemetry.sdk.randomness import give_own_exemplars
-from otelhooks.telemetry.sdk.stand_ins import stand_ins
 from otelhooks.telemetry.waiting_room import waiting_room
 
 Sink = Callable[[float, Any], object]

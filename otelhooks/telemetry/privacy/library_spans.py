@@ -8,9 +8,9 @@ from opentelemetry.sdk.trace import Event, ReadableSpan, SpanProcessor
 from opentelemetry.trace import Link, Status
 
 from otelhooks.core.faults import contained
+from otelhooks.runtime.sdk.instrumentors import AGENT_LIBRARIES
 from otelhooks.telemetry import names
 from otelhooks.telemetry.privacy import anonymity
-from otelhooks.telemetry.sdk.instrumentors import AGENT_LIBRARIES
 
 # What is known to be harmless is listed, since each release of a library may add more content.
 _HARMLESS = re.compile(

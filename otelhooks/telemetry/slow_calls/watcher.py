@@ -5,7 +5,7 @@ from typing import Protocol
 
 from otelhooks.core import unpatched
 from otelhooks.core.faults import contained
-from otelhooks.runtime import threads
+from otelhooks.runtime.process import threads
 
 _LINGER = 0.5
 """Seconds without a call after which the thread ends."""

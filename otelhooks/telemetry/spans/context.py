@@ -10,7 +10,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.probes import Carrier
-from otelhooks.telemetry.sdk.spans import context_while
+from otelhooks.runtime.sdk.spans import context_while
 
 # Both ends are ours, so what OTEL_PROPAGATORS says of the application's requests does not apply.
 _W3C = TraceContextTextMapPropagator()

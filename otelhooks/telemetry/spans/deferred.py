@@ -15,7 +15,7 @@ from opentelemetry.sdk import trace as sdk
 
 from otelhooks.core.context import holding
 from otelhooks.core.ids import random_id
-from otelhooks.telemetry.sdk.randomness import chosen_span_id
+from otelhooks.runtime.sdk.randomness import chosen_span_id
 
 _CHANGES_SPANS = re.compile(r"OTEL_(TRACES_SAMPLER|SDK_|PYTHON_SDK_|(SPAN_)?ATTRIBUTE_)")
 

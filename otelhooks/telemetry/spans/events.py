@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 from opentelemetry import trace
 from opentelemetry.context import Context
 
+from otelhooks.runtime.sdk.logs import logs_api
+from otelhooks.runtime.sdk.spans import event_limit, unsampling
 from otelhooks.telemetry import names, reentry
-from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.privacy.sanitise import Scalar
-from otelhooks.telemetry.sdk.logs import logs_api
-from otelhooks.telemetry.sdk.spans import event_limit, unsampling
 from otelhooks.telemetry.spans.ending import count_as_lost, our_events_on, stopped_while_ending
 from otelhooks.telemetry.waiting_room import context_of, waiting_room
 

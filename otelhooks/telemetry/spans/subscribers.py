@@ -16,16 +16,16 @@ from otelhooks.core.interrupts import is_interrupt
 from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.core.text import Private
-from otelhooks.runtime.threads import green_library
+from otelhooks.runtime.process.threads import green_library
+from otelhooks.runtime.sdk.spans import unsampling
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
-from otelhooks.telemetry.export.destinations import Destinations
+from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.metrics.instruments import Metrics
 from otelhooks.telemetry.metrics.totals import MAX_NAMES, SlowCall
 from otelhooks.telemetry.privacy import anonymity, sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.privacy.sanitise import Scalar
-from otelhooks.telemetry.sdk.spans import unsampling
 from otelhooks.telemetry.slow_calls import stacks
 from otelhooks.telemetry.slow_calls.backlog_blame import BacklogBlame
 from otelhooks.telemetry.slow_calls.cause import Samples

@@ -8,7 +8,7 @@ import pytest
 
 from otelhooks import HookResult, add_hook, decide, fire_hook, set_approver
 from otelhooks.core.subscriptions import Subscriber
-from otelhooks.runtime import threads
+from otelhooks.runtime.process import threads
 from otelhooks.telemetry.slow_calls import stacks
 from otelhooks.telemetry.slow_calls.backlog_blame import THE_LOOP, BacklogBlame
 from otelhooks.telemetry.slow_calls.cause import Samples

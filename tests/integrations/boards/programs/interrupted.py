@@ -23,7 +23,7 @@ URL = urlsplit(os.environ["DATABASE"])
 NAME = URL.path[1:]
 TASKS = (1, 2, 3)
 # An event's own way has its own test.
-FOLDERS = ("boards", "integrations", "patching", "core/faults.py")
+FOLDERS = ("boards", "integrations", "patching", "kit", "core/faults.py")
 
 
 class Django:

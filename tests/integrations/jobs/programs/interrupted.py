@@ -18,7 +18,14 @@ from tests.support.interrupting import Drops, at_each_line, raise_alarm
 from tests.support.memory import Memory
 
 # An event's own way has its own test.
-FOLDERS = ("jobs", "patching", "integrations", "core/blocks.py", "telemetry/spans/context.py")
+FOLDERS = (
+    "jobs",
+    "patching",
+    "kit",
+    "integrations",
+    "core/blocks.py",
+    "telemetry/spans/context.py",
+)
 ran = []
 
 

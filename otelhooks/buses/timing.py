@@ -1,0 +1,80 @@
+"""What a bus's recompiled code calls."""
+
+import weakref
+from contextvars import ContextVar
+from enum import Enum
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+from otelhooks.core import probes
+from otelhooks.core.interrupts import suppress
+from otelhooks.kit.systems.system import EventSystem, Occurrence
+from otelhooks.patching.introspect import label
+
+
+class BusTiming:
+    """The subscribers and events of one bus."""
+
+    def __init__(self, source: str) -> None:
+        self.callers: dict[int, CodeType] = {}
+        """The bus's functions in which a call is timed. By id, as hashing code is slow."""
+        self._system = EventSystem(source)
+        self._current: ContextVar[weakref.ref[_Publishing] | None] = ContextVar(
+            source, default=None
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as a fresh one: cloudpickle sends a script's classes with code that holds this."""
+        return BusTiming, ("bus",)
+
+    def timed(self, function: Any) -> Any:
+        if probes.active is None or not self._is_subscriber(function):
+            return function
+        event = self._event() or self._system.event("call", counts=False)
+        return event.timed(function)
+
+    def publishing(self, method: str, first: object, is_topic: bool) -> "_Publishing":
+        """A block for one event. A private method that another calls is part of the same event."""
+        event = self._event() if method.startswith("_") and method != "__call__" else None
+        is_topic = is_topic and type(first) is str and not self._system.is_private(first)
+        name = _topic(first, is_topic) or method
+        return _Publishing(self._current, event or self._system.event(name))
+
+    def _event(self) -> Occurrence | None:
+        reference = self._current.get()
+        publishing = None if reference is None else reference()
+        return None if publishing is None else publishing.event
+
+    def _is_subscriber(self, function: Any) -> bool:
+        """False for the bus's own wrapper of a subscriber: the call inside it is timed."""
+        kind = type(function)
+        if not callable(function) or issubclass(kind, type | weakref.ref):
+            return False
+        runs = function if kind in (FunctionType, MethodType) else kind.__call__
+        return id(getattr(runs, "__code__", None)) not in self.callers
+
+
+def _topic(first: Any, is_topic: bool) -> object:
+    """The event's name: its topic, or the class of an event object. None if it has neither."""
+    kind = type(first)
+    if issubclass(kind, Enum) or is_topic:
+        return label(first)
+    cls = first if issubclass(kind, type) else kind
+    return None if cls.__module__ == "builtins" else cls.__name__
+
+
+class _Publishing:
+    """A block in which `event` is the current one."""
+
+    def __init__(self, current: ContextVar[Any], event: Occurrence) -> None:
+        self._current = current
+        self.event: Occurrence | None = event
+
+    def __enter__(self) -> None:
+        # Weakly, so that the block is over even if an interrupt keeps `__exit__` from running.
+        self._token = self._current.set(weakref.ref(self))
+
+    def __exit__(self, *_: object) -> None:
+        self.event = None  # A worker task that was started meanwhile goes on to other events.
+        with suppress(ValueError):  # An abandoned coroutine is closed in another context.
+            self._current.reset(self._token)

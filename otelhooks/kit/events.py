@@ -1,0 +1,153 @@
+"""An event of a library, for our subscribers to hear and for the library's own to be timed on."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Self
+
+from otelhooks.core import events, probes
+from otelhooks.core.answers import warn_of_changes
+from otelhooks.core.decisions import decision_on
+from otelhooks.core.emission import Emission
+from otelhooks.core.faults import contained
+from otelhooks.core.firing import fire
+from otelhooks.core.pipeline import process
+from otelhooks.core.policy import NOTICE, QUESTION, Policy
+from otelhooks.core.registry import default
+from otelhooks.core.results import Decision
+from otelhooks.core.subscriptions import Subscriber, is_async
+from otelhooks.kit.timer import Judge, Timing, Verdict, timed
+
+Theirs = Callable[[], Awaitable[tuple[Mapping[str, Any], Decision | None]]]
+"""Runs the library's subscribers. Returns the data as they left it, and any denial of theirs."""
+
+_ANNOUNCED = NOTICE._replace(in_background=True)
+_UNENFORCED = Policy(decides=True)
+
+
+class LibraryEvent:
+    """One occurrence of a library's event.
+
+    `timed` gives the library's own subscribers their spans. At most one of `announce`, `tell` and
+    `ask` exports the event and puts it to ours; call that first, so that they all share its trace.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        source: str,
+        data: Mapping[str, Any] | None = None,
+        *,
+        target: str | None = None,
+        has_subscribers: bool = False,
+        skips_guards: bool = False,
+    ) -> None:
+        """With `has_subscribers`, the event makes a parent span for them if no span is current.
+
+        With `skips_guards`, only our observers hear it, since guards are asked at another seam.
+        """
+        name = self.name_for(name, source)
+        if not isinstance(data, Mapping | None):
+            raise TypeError(f"data must be a mapping, not {type(data).__name__}")
+        policy = Policy(heard_elsewhere=has_subscribers, skips_guards=skips_guards)
+        self._emission = Emission(name, data or {}, policy, target, source)
+        self.denials: list[Decision] = []
+        """What the library's timed subscribers have denied or blocked so far."""
+
+    @staticmethod
+    def name_for(name: str, source: str) -> str:
+        """A name that is neither one of ours nor dotted is exported as `<source>.<name>`."""
+        return events.lookup(name) or f"{source}.{str(name).removeprefix(source + '.')}"
+
+    @classmethod
+    def _of(cls, emission: Emission) -> Self:
+        """Wrap a board's or a job's event, which has been announced already."""
+        event = cls.__new__(cls)
+        event._emission, event.denials = emission, []
+        return event
+
+    @property
+    def name(self) -> str:
+        return self._emission.name
+
+    @property
+    def data(self) -> Mapping[str, Any]:
+        return self._emission.data
+
+    @property
+    def payload(self) -> Any:
+        """What our subscribers get."""
+        self._emission.build_payload()
+        return self._emission.payload
+
+    def is_wanted(self) -> bool:
+        """Whether it would be exported, or a subscriber of ours would hear it."""
+        return bool(probes.active or default._route(self.name))
+
+    def timed(
+        self,
+        function: Callable[..., Any],
+        judge: Judge | None = None,
+        *,
+        subscriber: Callable[..., Any] | str | None = None,
+        enforced: bool = False,
+    ) -> Callable[..., Any]:
+        """A stand-in to call in place of one of the library's subscribers. Never store it.
+
+        If `function` is the library's adapter, `subscriber` is the user's function behind it, or
+        the name of their shell command. `enforced` says that the library obeys its denial.
+        With telemetry off, this returns `function` itself.
+        """
+        if probes.active is None:
+            return function
+        if isinstance(subscriber, str):
+            who = Subscriber(subscriber, "command")
+        else:
+            who = Subscriber.of(subscriber or function)
+
+        def verdict_on(result: Any, error: BaseException | None) -> Verdict | None:
+            verdict = judge(result, error) if judge else None
+            if verdict is not None and verdict.outcome in ("deny", "block"):
+                reason = verdict._private_reason()
+                self.denials.append(Decision(verdict.outcome, None, reason, who.name))
+            return verdict
+
+        timing = Timing(self._emission, who, verdict_on, enforced)
+        return timed(function, timing, is_async(function))
+
+    @contained
+    def announce(self) -> None:
+        """Export the event and tell our subscribers, in the background if a loop is running."""
+        fire(self._with_policy(_ANNOUNCED, awaited=False))
+
+    async def tell(self, *, awaited: bool = True, read_only: bool = True) -> None:
+        """Export the event, and call our subscribers before the library goes on.
+
+        If `read_only` is false, a hook may change what our later subscribers see.
+        """
+        await process(self._with_policy(Policy(read_only=read_only), awaited), default)
+
+    async def ask(self, theirs: Theirs, *, enforced: bool = True, awaited: bool = True) -> Decision:
+        """Run the library's subscribers, and then our hooks unless those have denied.
+
+        Pass `enforced=False` if the integration can't obey a denial by our hooks, which then gets a
+        warning.
+        """
+        question = self._with_policy(QUESTION if enforced else _UNENFORCED, awaited)
+
+        async def library_first() -> Decision | None:
+            data, denial = await theirs()
+            question.replace_data(data)
+            return denial
+
+        return await decision_on(question, default, library_first)
+
+    def warn_of_changes(self, **fixed: Any) -> None:
+        """Warn if our hooks have given these fields other values, which the library can't take."""
+        warn_of_changes(self.payload, fixed)
+
+    def _with_policy(self, policy: Policy, awaited: bool) -> Emission:
+        old = self._emission
+        policy = policy._replace(
+            heard_elsewhere=old.policy.heard_elsewhere, skips_guards=old.policy.skips_guards
+        )
+        self._emission = Emission(old.name, old.data, policy, old.target, old.source, None, awaited)
+        return self._emission

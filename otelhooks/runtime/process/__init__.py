@@ -1,0 +1,1 @@
+"""Our threads, and every change that we make to the process."""
