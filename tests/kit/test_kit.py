@@ -82,7 +82,7 @@ def test_field_takes_one_name_or_several(names, value):
 
 
 def test_the_manual_has_every_public_member_of_the_kits_classes():
-    page = (ROOT / "docs/reference/kit.md").read_text()
+    page = "".join(each.read_text() for each in ROOT.glob("docs/reference/kit*.md"))
     code = set(re.findall(r"\w+", " ".join(re.findall("`([^`\n]+)`", page))))
     only_in_the_kit = set(kit.__all__) - set(otelhooks.__all__)
     classes = [each for name in only_in_the_kit if isinstance(each := getattr(kit, name), type)]

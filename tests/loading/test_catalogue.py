@@ -38,8 +38,7 @@ def test_the_versions_that_it_declares_admit_those_that_the_tests_install(name):
 
 
 def test_the_manual_has_every_integration_and_every_name_of_the_kit():
-    table, page = (
-        (ROOT / "docs/reference" / name).read_text() for name in ("integrations.md", "kit.md")
-    )
+    table = (ROOT / "docs/reference/integrations.md").read_text()
+    page = "".join(each.read_text() for each in ROOT.glob("docs/reference/kit*.md"))
     assert [name for name in INTEGRATIONS if f"`{name}`" not in table] == []
     assert [name for name in kit.__all__ if not re.search(rf"`{name}\b", page)] == []
