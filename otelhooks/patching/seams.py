@@ -1,11 +1,13 @@
 """How an integration says what it wraps."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from inspect import iscoroutine
 from typing import Any
 
 from otelhooks.core.faults import contained
+from otelhooks.core.probes import Outcome
 from otelhooks.patching.proxies import Wrapper
 
 
@@ -35,24 +37,40 @@ class Seam:
     """`wrapper(original)` returns the function to put in its place, which is quicker to call."""
 
 
+class Declaration(ABC):
+    """Describes a part of a library as data, from which the kit works out the seams."""
+
+    @abstractmethod
+    def seams(self, integration: "Integration") -> Iterable[Seam]:
+        """`integration` has what its declarations share: its name, packages and control flow."""
+
+
 class Integration:
     """All that otelhooks does for one library. It applies when one of `packages` is imported.
 
     `versions` are those that it was tested with: a PEP 440 specifier such as ">=2.1,<3", or a dict
     with one for each distribution. `otelhooks doctor` says when the installed one is outside them.
+    `control_flow` names the library's exceptions that are no errors, with the outcome of each.
     """
 
     def __init__(
         self,
         name: str,
         packages: str | Iterable[str],
-        seams: Iterable[Seam],
+        seams: Iterable[Seam | Declaration],
         versions: str | Mapping[str, str] | None = None,
+        *,
+        control_flow: Mapping[str, Outcome] = {},
     ) -> None:
         self.name = name
         self.packages = (packages,) if isinstance(packages, str) else tuple(packages)
-        self.seams = (seams,) if isinstance(seams, Seam) else tuple(seams)
         self.versions = versions
+        self.control_flow = control_flow
+        self.seams = tuple(
+            seam
+            for each in ([seams] if isinstance(seams, Seam | Declaration) else seams)
+            for seam in (each.seams(self) if isinstance(each, Declaration) else [each])
+        )
         for seam in self.seams:
             _check(seam)
 
@@ -66,6 +84,15 @@ def _check(seam: object) -> None:
         raise TypeError(f"a seam's wrapper is a function such as {name}.sync, not the class")
     call_class = getattr(seam.wrapper, "__self__", None)
     getattr(call_class, "_check_definition", lambda: None)()  # Only a `LibraryCall` has it.
+
+
+def split_target(target: str) -> tuple[str, str]:
+    """The owner and the name of a function, from pkg.module:Class.method or pkg.module:function."""
+    module, _, path = target.partition(":")
+    if not (module and path):
+        raise ValueError(f"write pkg.module:Class.method or pkg.module:function, not {target!r}")
+    owner, _, name = path.rpartition(".")
+    return f"{module}:{owner}" if owner else module, name
 
 
 def seams(target: str, **wrappers: Wrapper) -> list[Seam]:
