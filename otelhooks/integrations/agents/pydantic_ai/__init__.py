@@ -8,4 +8,5 @@ INTEGRATION = Integration(
     ["pydantic_ai"],
     [*hooks.SEAMS, *calls.SEAMS, *tools.SEAMS, *unrun.SEAMS],
     {"pydantic-ai-slim": "==2.82.*"},
+    control_flow=hooks.PAUSES,
 )

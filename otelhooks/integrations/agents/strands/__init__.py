@@ -8,4 +8,5 @@ INTEGRATION = Integration(
     ["strands"],
     [*hooks.SEAMS, *calls.SEAMS, *tools.SEAMS],
     {"strands-agents": "==1.70.*"},
+    control_flow={"InterruptException": "ask"},
 )
