@@ -63,7 +63,7 @@ def undo_patches(internal_errors):
     before = list(engine.patches)
     yield
     for patch in list(engine.patches):
-        if patch not in before and patch._label in ("kanban", "jobs"):
+        if patch not in before and patch.report.kind in ("kanban", "jobs"):
             patch.undo()
 
 

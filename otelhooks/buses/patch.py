@@ -44,8 +44,8 @@ def apply(rule: BusRule) -> Patch:
         if _is_standard(target):
             raise Missing(f"it is a {type(found).__name__}: give the bus's class, or its module")
         rules.check_names(rule, with_subclasses(target))
-        patch._source_name = patch.target.replace(":", ".").rpartition(".")[2]
-        patch._if_silent = "is `call` needed?"
+        patch.report.source = patch.target.replace(":", ".").rpartition(".")[2]
+        patch.report.if_silent = "is `call` needed?"
         editor = _Editor(patch, rule)
         for each in with_subclasses(target):
             editor.edit(each)
@@ -65,7 +65,7 @@ class _Editor:
     """Gives each function of one bus its new code, once."""
 
     def __init__(self, patch: Patch, rule: BusRule) -> None:
-        self._patch, self._timing = patch, BusTiming(patch._source_name)
+        self._patch, self._timing = patch, BusTiming(patch.report.source)
         self.edits = Edits(rule)
         self.done: set[FunctionType] = set()
 
@@ -73,14 +73,14 @@ class _Editor:
         functions = [each for each in _reachable(target) if each not in self.done]
         for function, code in recompiled(functions, self.edits.apply, self._timing).items():
             self.done.add(function)
-            self._patch._undo.append(partial(setattr, function, "__code__", function.__code__))
+            self._patch.undos.add(partial(setattr, function, "__code__", function.__code__))
             function.__code__ = code
             self._note(function, code)
             self._timing.callers |= {id(c): c for c in code_within(code) if "timed" in c.co_names}
 
     def _note(self, function: FunctionType, code: CodeType) -> None:
         if any("timed" in each.co_names for each in code_within(code)):
-            self._patch._findings[function.__name__] = "wrapped", "it calls subscribers"
+            self._patch.report.note(function.__name__, "wrapped", "it calls subscribers")
 
 
 def _reachable(target: Any) -> list[FunctionType]:

@@ -71,12 +71,12 @@ def _rules(chosen: settings.Settings, no_import: bool) -> Iterator[Row]:
 def _hooks(hooks: str, no_import: bool) -> Row:
     if no_import:
         return hooks, "pending", "not imported"
-    before = len(default._subscriptions)
+    before = len(default.table.all())
     try:
         loader.load_hooks(hooks)
     except NotLoaded as why:
         return hooks, "missing", str(why).partition(f"{hooks}: ")[2]
-    return hooks, "applied", some(len(default._subscriptions) - before, "subscription")
+    return hooks, "applied", some(len(default.table.all()) - before, "subscription")
 
 
 def _change(change: changes.ProcessChange, chosen: settings.Settings) -> Row:

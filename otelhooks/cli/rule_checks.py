@@ -32,11 +32,13 @@ def rule_rows(rule: Rule, patch: Patch, no_import: bool) -> Iterator[Row]:
         yield patch.target, "missing", why
         return
     yield patch.target, patch.status, patch.reason or ""
-    rows = [(f"  {name}", *finding) for name, finding in patch._findings.items()]
+    rows = [(f"  {name}", *finding) for name, finding in patch.report.notes.items()]
     yield from sorted(rows, key=lambda row: _ORDER.index(row[1]) if row[1] in _ORDER else -1)
-    is_store = patch._subject is not None and orms.model_class_for(patch._subject) is None
+    is_store = (
+        patch.report.subject is not None and orms.model_class_for(patch.report.subject) is None
+    )
     if isinstance(rule, KanbanRule) and not rule.table and is_store:
-        for flag in dict.fromkeys(_better_flags(_modules_near(patch._subject))):
+        for flag in dict.fromkeys(_better_flags(_modules_near(patch.report.subject))):
             yield f"  {flag}", "better", "it hears each commit, whichever code makes it"
 
 

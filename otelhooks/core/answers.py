@@ -56,7 +56,7 @@ def take_error(
     emission: Emission, subscription: Subscription, error: BaseException
 ) -> tuple[Outcome, BaseException | None, str | None]:
     """Apply what a subscriber raised. Returns the outcome, error and reason for its span."""
-    who, policy, is_hook = subscription.subscriber, emission.policy, not subscription.has_no_say
+    who, policy, is_hook = subscription.subscriber, emission.policy, not subscription.is_passive
     reason: str
     if is_hook and isinstance(error, policy.propagates):
         emission.raised = error

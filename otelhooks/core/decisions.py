@@ -70,7 +70,7 @@ def set_approver(
     if approver is not None and not callable(approver):
         raise TypeError(f"An approver must be callable, and {approver!r} is not")
     check_timeout(approver, timeout)
-    (registry or default)._approver = approver and Subscription(
+    (registry or default).table.approver = approver and Subscription(
         "approver",
         "*",
         approver,
@@ -94,7 +94,7 @@ def _question(
     question = Emission(name, data or {}, QUESTION, target, awaited=awaited)
     if name == "before_tool":
         call = {**question.data, "call_id": (data or {}).get("call_id")}
-        if (allowed := tool_ledger.take_allowed(call, registry._route(name))) is not None:
+        if (allowed := tool_ledger.take_allowed(call, registry.table.route(name))) is not None:
             question.replace_data({**question.data, "tool_input": allowed})
             question.policy = _ANSWERED
     return question

@@ -41,7 +41,7 @@ def dispatch(emission: Emission, subscriptions: Iterable[Subscription], wait: Wa
             try:
                 if probe:
                     call = probe.call(emission, subscription.subscriber)
-                if subscription.has_no_say:
+                if subscription.is_passive:
                     answer = subscription.callback(seen := snapshot(payload))
                 else:
                     answer = subscription.callback(payload)

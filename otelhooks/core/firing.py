@@ -40,7 +40,7 @@ def fire_hook(
     """
     try:
         # An event that has been fired before, by its exported name, has a route already.
-        route = (registry or default)._routes.get(event)
+        route = (registry or default).table.known_routes.get(event)
     except (TypeError, AttributeError) as error:
         let_through(error)
         route = None

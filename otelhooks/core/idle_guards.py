@@ -32,7 +32,7 @@ def _check_at_exit() -> None:
 
 def _warn() -> None:
     for event in ("before_llm", "before_tool", "after_tool"):
-        for hook in default._route(event):
+        for hook in default.table.route(event):
             if hook.event != event or hook.observe or hook.was_asked:
                 continue
             why = _uncovered[0] if _uncovered and event != "after_tool" else None

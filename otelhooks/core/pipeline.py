@@ -38,7 +38,7 @@ async def process(
     if emission.depth and _is_in_a_loop(emission):
         _drop_too_deep(emission)
         return
-    route = registry._route(emission.name)
+    route = registry.table.route(emission.name)
     policy = emission.policy
     if policy.skips_guards or policy.skips_observers:
         skips = (policy.skips_guards, policy.skips_observers)
@@ -53,7 +53,7 @@ async def process(
                 route = tuple(each for each in route if each.observe)
                 if emission.name == "before_tool" and registry is default:
                     _note_tool_call(emission)
-                await _decide(emission, hooks, registry._approver, library_first)
+                await _decide(emission, hooks, registry.table.approver, library_first)
         finally:
             if probe is not None and (emission.stopped or not policy.skips_observers):
                 probe.export(emission)

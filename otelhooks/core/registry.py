@@ -16,8 +16,8 @@ F = TypeVar("F", bound=Callable[..., object])
 Route = tuple[Subscription, ...]
 NOBODY: Route = ()
 
-after_subscription: list[Callable[["HookRegistry"], object]] = []
-"""Called with the registry after each subscription, to patch the libraries that it needs."""
+after_subscription: list[Callable[["SubscriptionTable"], object]] = []
+"""Called with the table after each subscription, to patch the libraries that it needs."""
 
 _MAX_ROUTES = 4096
 _serial = itertools.count(1)
@@ -33,10 +33,7 @@ class HookRegistry:
     """
 
     def __init__(self) -> None:
-        self._subscriptions: dict[str, Subscription] = {}
-        self._by_event: dict[str, dict[str, Subscription]] = {}
-        self._routes: dict[str, Route] = {}
-        self._approver: Subscription | None = None
+        self.table = SubscriptionTable()  # For otelhooks itself, and not for users.
 
     def on(
         self,
@@ -54,7 +51,7 @@ class HookRegistry:
         """Return a decorator that subscribes a function. The arguments are `add_hook`'s."""
 
         def subscribe(callback: F) -> F:
-            self._subscribe(
+            self.table.add(
                 event,
                 callback,
                 priority=priority,
@@ -75,14 +72,34 @@ class HookRegistry:
 
         Each is a dict of `id`, `name`, `priority`, `matcher` and `observe`.
         """
-        with _lock:
-            return {
-                event: [_describe(s) for s in sorted(group.values(), key=Subscription.rank)]
-                for event, group in self._by_event.items()
-            }
+        groups = self.table.by_event()
+        return {event: [_describe(each) for each in group] for event, group in groups.items()}
 
     def clear(self, event: str | None = None) -> None:
         """Remove the subscribers of one event or pattern. By default, all and the approver."""
+        self.table.clear(event)
+
+
+class SubscriptionTable:
+    """What a registry holds, as the rest of otelhooks reads and changes it."""
+
+    def __init__(self) -> None:
+        self.approver: Subscription | None = None
+        self.known_routes: dict[str, Route] = {}
+        """What `route` has returned since the last change. `fire_hook` reads it, to save a call."""
+        self._subscriptions: dict[str, Subscription] = {}
+        self._by_event: dict[str, dict[str, Subscription]] = {}
+
+    def all(self) -> list[Subscription]:
+        return list(self._subscriptions.values())
+
+    def by_event(self) -> dict[str, list[Subscription]]:
+        """The subscriptions to each event or pattern, in calling order."""
+        with _lock:
+            groups = self._by_event.items()
+            return {key: sorted(group.values(), key=Subscription.rank) for key, group in groups}
+
+    def clear(self, event: str | None = None) -> None:
         with _lock:
             group = (
                 self._subscriptions
@@ -90,11 +107,11 @@ class HookRegistry:
                 else self._by_event.get(events.require_or_pattern(event), {})
             )
             for hook_id in list(group):
-                self._unsubscribe(hook_id)
+                self.remove(hook_id)
             if event is None:
-                self._approver = None
+                self.approver = None
 
-    def _subscribe(
+    def add(
         self,
         event: str,
         callback: Callable[[Any], object],
@@ -145,12 +162,12 @@ class HookRegistry:
         with _lock:
             self._subscriptions[subscription.id] = subscription
             self._by_event.setdefault(key, {})[subscription.id] = subscription
-            self._routes = {}
+            self.known_routes = {}
         for tell in after_subscription:
             tell(self)
         return subscription.id
 
-    def _unsubscribe(self, hook_id: str) -> bool:
+    def remove(self, hook_id: str) -> bool:
         with _lock:
             subscription = self._subscriptions.pop(hook_id, None)
             if subscription is None:
@@ -159,42 +176,42 @@ class HookRegistry:
             del group[hook_id]
             if not group:
                 del self._by_event[subscription.event]
-            self._routes = {}
+            self.known_routes = {}
             return True
 
     @block
-    def _borrowed(self, keep: bool) -> Steps[None]:
+    def borrowed(self, keep: bool) -> Steps[None]:
         """Empty the registry for the block, unless `keep`. Afterwards, restore what it had."""
         with _lock:
-            saved = self._subscriptions, self._by_event, self._approver
+            saved = self._subscriptions, self._by_event, self.approver
             self._subscriptions = dict(saved[0])
             self._by_event = {event: dict(group) for event, group in saved[1].items()}
             if not keep:
                 self.clear()
         yield
         with _lock:
-            self._subscriptions, self._by_event, self._approver = saved
-            self._routes = {}
+            self._subscriptions, self._by_event, self.approver = saved
+            self.known_routes = {}
 
-    def _owned_by(self, owner: object) -> list[Subscription]:
+    def owned_by(self, owner: object) -> list[Subscription]:
         with _lock:
             return [s for s in self._subscriptions.values() if s.owner is owner]
 
-    def _disown(self, owner: object, event: str | None = None) -> bool:
+    def disown(self, owner: object, event: str | None = None) -> bool:
         """Remove `owner`'s subscriptions to one event, or all, and say whether it had any."""
         with _lock:
             found = [
                 s
-                for s in self._owned_by(owner)
+                for s in self.owned_by(owner)
                 if event is None or s.event == events.require_or_pattern(event)
             ]
             for subscription in found:
-                self._unsubscribe(subscription.id)
+                self.remove(subscription.id)
         return bool(found)
 
-    def _route(self, name: str) -> Route:
+    def route(self, name: str) -> Route:
         """The subscribers to the event `name`: the hooks in order, then the observers in order."""
-        route = self._routes.get(name)
+        route = self.known_routes.get(name)
         if route is None:
             with _lock:
                 keys = [name, *(k for k in self._by_event if "*" in k and _matches(k, name))]
@@ -202,16 +219,16 @@ class HookRegistry:
                 # A class hook hears an event once, however many of its patterns match.
                 once = {s.identity() if s.subscriber.plugin else s.id: s for s in found}
                 route = tuple(sorted(once.values(), key=Subscription.rank)) or NOBODY
-                if len(self._routes) >= _MAX_ROUTES:
-                    self._routes = {}
-                self._routes[name] = route
+                if len(self.known_routes) >= _MAX_ROUTES:
+                    self.known_routes = {}
+                self.known_routes[name] = route
         return route
 
-    def _guards(self, name: str, target: object = None) -> list[Subscription]:
+    def guards(self, name: str, target: object = None) -> list[Subscription]:
         """The subscribers to `name` that are no observers. With `target`, those that match it."""
         return [
             each
-            for each in self._route(name)
+            for each in self.route(name)
             if not each.observe
             and (not target or each.matcher is None or each.matcher.match(str(target)))
         ]

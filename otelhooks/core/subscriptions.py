@@ -65,11 +65,11 @@ class Subscription:
     """The object behind this and other subscriptions, which must hear all of them in order."""
     was_asked: bool = False
     """A decision has reached this hook. `idle_guards` warns of guards that none has reached."""
-    has_no_say: bool = field(init=False)
+    is_passive: bool = field(init=False)
     """An observer or a dry run. It gets a copy of the payload."""
 
     def __post_init__(self) -> None:
-        self.has_no_say = self.observe or self.subscriber.is_dry_run
+        self.is_passive = self.observe or self.subscriber.is_dry_run
 
     def identity(self) -> int:
         """Subscriptions with the same identity must hear their events in order."""

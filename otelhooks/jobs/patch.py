@@ -31,7 +31,6 @@ from otelhooks.patching.engine import (
     Missing,
     Patch,
     is_covered,
-    note_unnamed,
     once,
     with_subclasses,
     wrap_methods,
@@ -88,7 +87,7 @@ def apply(rule: JobsRule, registry: HookRegistry | None = None) -> Patch:
         managers = _Managers(target, rule, registry)
         if not wrap_methods(patch, target, partial(managers.choose, patch)):
             raise Missing("no method has a conventional name: name them with submit, run, cancel")
-        patch._if_silent = "no wrapped method was given a job. `otelhooks doctor` lists them"
+        patch.report.if_silent = "no wrapped method was given a job. `otelhooks doctor` lists them"
         _explain_endings(patch, target, rule)
 
     return once(("jobs", rule, registry or default), rule.target, cover)
@@ -100,17 +99,17 @@ def _explain_endings(patch: Patch, target: Any, rule: JobsRule) -> None:
 
     If it can't read that, a worker that swallows its job's error looks like one that succeeded.
     """
-    roles = {name: role_of(name, rule) for _, name in patch._wrapped}
+    roles = {name: role_of(name, rule) for _, name in patch.undos.wrapped}
     if not {"submit", "run"} & {*roles.values()}:
-        patch._findings["submit, run"] = "not found", "so no job is heard: name those methods"
+        patch.report.note("submit, run", "not found", "so no job is heard: name those methods")
     getters = filter(None, (getter_name(member, rule) for member in with_subclasses(target)))
     if getter := next(getters, None):
-        patch._findings[getter] = "called", "to read how a job ended"
+        patch.report.note(getter, "called", "to read how a job ended")
     if not (getter or rule.error_field or "failed" in roles.values()):
         for name in (name for name, role in roles.items() if role == "run"):
             if name not in rule.fail:
                 unless = "as run; if it returns without setting the job's status"
-                patch._findings[name] = "wrapped", f"{unless}, {_UNSEEN}"
+                patch.report.note(name, "wrapped", f"{unless}, {_UNSEEN}")
 
 
 class _Managers:
@@ -128,9 +127,9 @@ class _Managers:
     def choose(self, patch: Patch, name: str, function: Any) -> Wrapper | None:
         role = role_of(name, self._rule)
         if role is None:
-            note_unnamed(patch, name, self._rule.ignore)
+            patch.report.note_unnamed(name, self._rule.ignore)
             return None
-        patch._findings[name] = "wrapped", f"as {KEYS.get(role, 'complete')}"
+        patch.report.note(name, "wrapped", f"as {KEYS.get(role, 'complete')}")
         self._has_fail_method |= role == "failed"
 
         def sync(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:

@@ -80,7 +80,7 @@ class LibraryEvent:
 
     def is_wanted(self) -> bool:
         """Whether it would be exported, or a subscriber of ours would hear it."""
-        return bool(probes.active or default._route(self.name))
+        return bool(probes.active or default.table.route(self.name))
 
     def timed(
         self,

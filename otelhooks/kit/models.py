@@ -225,7 +225,7 @@ class _Watch(Sender):
             return None
         if not call.is_from_a_cache(result):
             _is_read_below[call._model()] = False
-            if default._guards("before_llm"):
+            if default.table.guards("before_llm"):
                 unguarded("before_llm", "not_asked", _UNSEEN, call.route())
         call._function = wraps(call._function)(lambda *_, **__: result)
         return call  # type: ignore[no-any-return]

@@ -74,8 +74,8 @@ class Request(LibraryCall):
 
     def _holds_stream(self) -> bool:
         model = self._lifecycle.fields.get("model")
-        guards = default._guards("after_llm", model) if self.has_hooks else ()
-        return any(each.hold_stream and not each.has_no_say for each in guards)
+        guards = default.table.guards("after_llm", model) if self.has_hooks else ()
+        return any(each.hold_stream and not each.is_passive for each in guards)
 
     async def _end(
         self, error: BaseException | None, awaited: bool, result_is_out: bool = False
@@ -85,7 +85,7 @@ class Request(LibraryCall):
         is_answered = error is None and self.stopped_by is None and not result_is_out
         if not (is_answered and self.has_hooks and inside is not None and not inside.responses):
             return
-        if default._guards("before_tool") or default._guards("after_tool"):
+        if default.table.guards("before_tool") or default.table.guards("after_tool"):
             for call in contained(self._wanted_calls)() or ():
                 ask = wanted_calls.ask_or_expect(call, self._is_covered, self.source, awaited)
                 if (arguments := await ask) is not None:

@@ -60,8 +60,8 @@ class ToolCall(CallInRun):
     @staticmethod
     def is_guarded() -> bool:
         """Whether any hook could deny or rewrite a tool's call or its result."""
-        hooks = (*default._route("before_tool"), *default._route("after_tool"))
-        return any(not hook.has_no_say for hook in hooks)
+        hooks = (*default.table.route("before_tool"), *default.table.route("after_tool"))
+        return any(not hook.is_passive for hook in hooks)
 
     @staticmethod
     def will_ask_about(name: str) -> None:
@@ -117,10 +117,10 @@ class ToolCall(CallInRun):
         self._defaults = {key: plain(listed[key]) for key in listed if key not in arguments}
         self._real = {**arguments, **self._defaults}
         shown = self._offered = plain(self._real)
-        if schema and (guards := default._guards("before_tool", name)):
+        if schema and (guards := default.table.guards("before_tool", name)):
             # A server would read "false" as False. `before` passes this on, as it does a rewrite.
             shown = converted(shown, schema, with_defaults=False)
-            if all(guard.has_no_say for guard in guards):  # A dry run must change nothing.
+            if all(guard.is_passive for guard in guards):  # A dry run must change nothing.
                 self._offered = shown
         return {"tool_name": name, "tool_input": copied(shown), "call_id": call_id}
 
@@ -174,7 +174,7 @@ class ToolCall(CallInRun):
         self._pass_changes_on()
 
     def _ran_unasked(self) -> None:
-        if default._guards("before_tool", name := self.data.tool_name):
+        if default.table.guards("before_tool", name := self.data.tool_name):
             unguarded("before_tool", "not_asked", _CHANGED_ELSEWHERE, name)
 
     def _pass_changes_on(self) -> None:

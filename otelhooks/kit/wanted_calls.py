@@ -64,13 +64,13 @@ async def ask_or_expect(
     """
     if not by_a_seam(call.name):
         idle_guards.note_tool(call.name)
-    guards = default._guards("before_tool", call.name)
-    is_guarded = guards or default._guards("after_tool", call.name)
+    guards = default.table.guards("before_tool", call.name)
+    is_guarded = guards or default.table.guards("after_tool", call.name)
     if call.ran_at_provider and is_guarded:
         unguarded("before_tool", "ran_at_provider", _AT_THE_PROVIDER, call.name)
     elif is_guarded and not is_asked_later(call.name, by_a_seam):
         arguments = await _ask(call, source, awaited)
-        return None if all(each.has_no_say for each in guards) else arguments
+        return None if all(each.is_passive for each in guards) else arguments
     elif guards and call.key and call.is_offered:
         tool_ledger.expect(call.name, call.key)
     return None
@@ -81,7 +81,7 @@ def check_results(keys: list[str]) -> None:
     for name in tool_ledger.unasked(keys):
         unguarded("before_tool", "not_asked", _SLIPPED, name)
     for name in tool_ledger.unseen(keys):
-        if default._guards("after_tool", name):
+        if default.table.guards("after_tool", name):
             unguarded("after_tool", "not_asked", _RESULT_UNSEEN, name)
 
 
@@ -97,7 +97,7 @@ async def _ask(call: WantedCall, source: str, awaited: bool) -> dict[str, Any] |
     wanted = decision.data.tool_input
     allowed = converted(wanted, call.schema, with_defaults=True)
     sent = converted(wanted if differs(wanted, given) else call.arguments, call.schema, False)
-    route = default._route("before_tool")
+    route = default.table.route("before_tool")
     tool_ledger.allow(fields, [(allowed, allowed), (sent, sent)], route, call.key)
     is_changed = repr(sent) != repr(call.arguments)  # To `!=`, 1 and True are the same.
     return sent if is_changed else None

@@ -86,7 +86,7 @@ class Loader:
 
     def follow_guards(self) -> None:
         """A guard must hold in any HTTP client, whichever library sends through it."""
-        is_guarded = any(map(default._guards, ("before_llm", "after_llm", "before_tool")))
+        is_guarded = any(map(default.table.guards, ("before_llm", "after_llm", "before_tool")))
         if is_guarded and not self.is_disabled(catalogue.HTTP):
             self.watch_requests()
 

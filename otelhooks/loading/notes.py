@@ -11,7 +11,6 @@ from otelhooks.patching.engine import is_covered, patches
 if TYPE_CHECKING:
     from otelhooks.telemetry.metrics.totals import Totals
 
-_KINDS = ("kanban", "jobs", "bus")
 _MAX_EXAMPLES = 3
 
 
@@ -27,9 +26,9 @@ class RuleInEffect(NamedTuple):
 
 def rules_in_effect() -> Iterator[RuleInEffect]:
     for patch in list(patches):
-        if patch._label in _KINDS and patch.status == "applied":
-            if_silent = "" if is_covered(patch._subject) else patch._if_silent
-            yield RuleInEffect(patch._label, patch.target, patch._source_name, if_silent)
+        if patch.report.kind and patch.status == "applied":
+            if_silent = "" if is_covered(patch.report.subject) else patch.report.if_silent
+            yield RuleInEffect(patch.report.kind, patch.target, patch.report.source, if_silent)
 
 
 def notes(summary: bool, totals: "Totals") -> Iterator[str]:
@@ -37,7 +36,7 @@ def notes(summary: bool, totals: "Totals") -> Iterator[str]:
     in_effect = sorted(RuleInEffect(*each) for each in totals.rules)
     for patch in loader.rules.values():
         never = patch.status == "pending" or (summary and patch.status == "missing")
-        if never and not any((patch._label, patch.target) == rule[:2] for rule in in_effect):
+        if never and not any((patch.report.kind, patch.target) == rule[:2] for rule in in_effect):
             yield f"The rule for {patch.target} never applied: {patch.reason}"
     for rule in {each[:2]: each for each in in_effect}.values():
         yield from (f"The rule for {rule.target} {flaw}" for flaw in _flaws(rule, totals))

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 from otelhooks.core import probes
 from otelhooks.core.faults import contained
-from otelhooks.core.registry import HookRegistry, after_subscription, default
+from otelhooks.core.registry import SubscriptionTable, after_subscription, default
 from otelhooks.export import variables
 from otelhooks.operations import current
 from otelhooks.patching.off_switch import off_switch
@@ -42,13 +42,13 @@ def _translate_for(package: str) -> None:
     loader.apply_now(package)
 
 
-def _follow_subscription(registry: HookRegistry) -> None:
-    if registry is default:
+def _follow_subscription(table: SubscriptionTable) -> None:
+    if table is default.table:
         from otelhooks.loading.loader import loader
 
         loader.switch_on()
         loader.follow_guards()
-    off_switch.note_subscription(registry)
+    off_switch.note_subscription(table)
 
 
 def _carry_operations_into_threads() -> None:

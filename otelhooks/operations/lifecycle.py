@@ -87,7 +87,7 @@ class Lifecycle:
             asks = False
         self._open()
         if asks and self._kind == "llm" and self._part_of and self._only_guards:
-            is_guarded = self._registry._guards(self._before)
+            is_guarded = self._registry.table.guards(self._before)
             asks = bool(is_guarded) and not self._part_of.has_allowed(self.fields)
         before = copy_context()
         try:
@@ -137,7 +137,7 @@ class Lifecycle:
             elif means == "ask" and self._given is not None:
                 # The call has paused for a person. When it resumes, it is still the same call.
                 arguments = [(self._given.get("tool_input"), self.data.tool_input)]
-                tool_ledger.allow(self._given, arguments, self._registry._route(self._before))
+                tool_ledger.allow(self._given, arguments, self._registry.table.route(self._before))
             elif means not in ("allow", "ask") and not self._only_guards:
                 # Code that is being cancelled or closed must not be made to wait.
                 await self._fail(error, awaited and isinstance(error, Exception), means)
@@ -203,8 +203,8 @@ class Lifecycle:
 
     def _is_allowed_already(self) -> bool:
         """Whether the guards allowed this call at the model's answer, or before it paused."""
-        route = self._registry._route(self._before)
-        if not (route or self._registry._route(self._after)):
+        route = self._registry.table.route(self._before)
+        if not (route or self._registry.table.route(self._after)):
             return False
         self._given = copied({**run_ids(), "call_id": None, **self.fields})
         allowed = tool_ledger.take_allowed(self._given, route)

@@ -89,7 +89,7 @@ class _ToolCall(WrappedCall):
         self._chunks: list[Any] = []
         self._room = 0
         """The bytes left for chunks. It is negative once one has been left out."""
-        is_guarded = bool(registry._guards("before_tool", name))
+        is_guarded = bool(registry.table.guards("before_tool", name))
         if is_guarded and not arguments.are_named:
             warn_once(name, _UNNAMED, name)
         fields = {"tool_name": name, "tool_input": arguments.by_name(may_be_changed=is_guarded)}
@@ -116,7 +116,7 @@ class _ToolCall(WrappedCall):
     def _is_heard(self) -> bool:
         """Whether a subscriber or a backend gets the result."""
         probe = probes.active
-        return bool(self._registry._route("after_tool") or (probe and probe.exports_answers()))
+        return bool(self._registry.table.route("after_tool") or (probe and probe.exports_answers()))
 
     def _note_or_hold(self, chunk: Any) -> bool:
         return True
@@ -139,6 +139,6 @@ class _ToolCall(WrappedCall):
             self.set(tool_output="".join(chunks) if is_text else chunks)
             if self._room < 0:
                 self.set(truncated=True)
-                if self._registry._guards("after_tool", self._name):
+                if self._registry.table.guards("after_tool", self._name):
                     unguarded("after_tool", "too_long", _TOO_LONG, self._name)
         await super()._end_stream(error, awaited)

@@ -10,9 +10,10 @@ from typing import Any
 from otelhooks.patching.engine import (
     Missing,
     Patch,
+    SeamPatch,
     cover_exactly,
     place_to_wrap,
-    replace,
+    replace_functions,
     when_imported,
     wrap,
     wrap_methods,
@@ -23,14 +24,14 @@ from otelhooks.patching.seams import Integration, Seam
 def patch_seam(seam: Seam, integration: Integration) -> Patch:
     """Wrap its function now, or when its module is imported."""
     loss = "no guard is asked there" if _asks_guards(seam) else "that part goes unseen"
-    patch = Patch(integration.name, seam.target, partial(_wrap, seam), loss)
+    patch = SeamPatch(integration.name, seam.target, partial(_wrap, seam), loss)
     module = seam.target.partition(":")[0]
     root = module.partition(".")[0]
 
     def check() -> None:
         # A module that never comes would leave the seam pending for ever.
         if patch.status == "pending" and not seam.optional and not is_installed(module):
-            patch._give_up(f"there is no module {module}")
+            patch.give_up(f"there is no module {module}")
 
     # One of the integration's own packages may just not be installed. Any other must be.
     is_its_own = any(package.partition(".")[0] == root for package in integration.packages)
@@ -59,7 +60,10 @@ def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
     if owners:
         place = owner if owners[0] is owner else place_to_wrap(owner, owners[0])
         for each in _importers(owner, seam.name) if seam.everywhere else [place]:
-            (replace if seam._is_plain else wrap)(patch, each, seam.name, seam.wrapper)
+            if seam._is_plain:
+                patch.undos.add(replace_functions(each, **{seam.name: seam.wrapper}))
+            else:
+                wrap(patch, each, seam.name, seam.wrapper)
     if seam.covers:
         cover_exactly(patch, owner)
 

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Hashable
 from functools import partial, reduce, wraps
 from types import FunctionType, ModuleType
 from typing import Any, Literal
@@ -11,9 +11,11 @@ import wrapt
 
 from otelhooks.core.faults import contained, warn_once
 from otelhooks.core.interrupts import let_through
+from otelhooks.core.replacing import Undo, UndoStack, replace_attribute
 from otelhooks.patching import proxies, script_classes
 from otelhooks.patching.off_switch import BOARD_EVENTS, JOB_EVENTS, WAITING, Events, off_switch
 from otelhooks.patching.proxies import Wrapper
+from otelhooks.patching.rule_report import RuleReport
 
 patches: list["Patch"] = []
 """Every patch that has not been undone."""
@@ -21,7 +23,9 @@ patches: list["Patch"] = []
 _by_key: dict[Hashable, "Patch"] = {}
 
 _RULES: dict[str, Events] = {"kanban": BOARD_EVENTS, "jobs": JOB_EVENTS, "bus": ()}
-"""The label of each kind of rule, and the events that it fires."""
+"""Each kind of rule, and the events that it fires."""
+
+_CANT_PATCH = "otelhooks: can't patch %s (%s): %s"
 
 exactly_covered: set[object] = set()
 """Classes and modules that an integration announces for. A generic rule would double them."""
@@ -29,6 +33,19 @@ exactly_covered: set[object] = set()
 
 class Missing(Exception):
     """What a patch needs is not there."""
+
+
+class Replacements(UndoStack):
+    """What one patch has changed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.wrapped: set[tuple[Any, str]] = set()
+        """The owner and name of each function. A wrapper that is not listed passes calls on."""
+
+    def run(self) -> None:
+        self.wrapped.clear()
+        super().run()
 
 
 class Patch:
@@ -40,30 +57,18 @@ class Patch:
         reason (str | None): Why it is pending or missing.
     """
 
-    def __init__(
-        self, label: str, target: object, apply: Callable[["Patch", Any], None], loss: str = ""
-    ) -> None:
-        """`loss` says what it means if an integration's seam is missing."""
+    def __init__(self, kind: str, target: object, apply: Callable[["Patch", Any], None]) -> None:
         self.target = target if isinstance(target, str) else _describe(target)
         self.status: Literal["pending", "applied", "missing", "undone"] = "pending"
         self.reason: str | None = None
-        self._loss = loss
-        self._label = label
+        # These two are for the code that applies the patch, and not for users.
+        self.report = RuleReport(kind)
+        self.undos = Replacements()
         self._apply = apply
-        self._undo: list[Callable[[], object]] = []
-        self._wrapped: set[tuple[object, str]] = set()
-        # What `doctor` and the summary at exit need to know of a rule.
-        self._subject: Any = None
-        self._findings: dict[str, tuple[str, str]] = {}
-        """For `doctor`: what became of each method or column, and why."""
-        self._source_name = ""
-        """The `source` of its events."""
-        self._if_silent = ""
-        """What to tell the user if the rule hears nothing."""
         patches.append(self)
-        if label in _RULES and not loss:  # An integration may have any name, but has a `loss`.
+        if kind in _RULES:
             self.reason = WAITING
-            off_switch.when_needed(_RULES[label], partial(self._begin, target))
+            off_switch.when_needed(_RULES[kind], partial(self._begin, target))
         else:
             self._begin(target)
 
@@ -84,7 +89,7 @@ class Patch:
         if self.status != "undone":
             self.status, self.reason = "undone", None
             patches.remove(self)
-            self._unwrap()
+            self.undos.run()
 
     def _await(self, module: str, path: list[str]) -> None:
         self.reason = f"{module} has not been imported"
@@ -110,23 +115,23 @@ class Patch:
 
     def _try(self, find: Callable[[], object]) -> None:
         try:
-            self._subject = find()
-            self._source_name = str(getattr(self._subject, "__name__", ""))
-            self._apply(self, self._subject)
+            subject = self.report.subject = find()
+            self.report.source = str(getattr(subject, "__name__", ""))
+            self._apply(self, subject)
         except Exception as error:
             let_through(error)
-            self._unwrap()
+            self.undos.run()
             plain = isinstance(error, Missing | AttributeError)
             self._give_up(str(error) if plain else repr(error))
         else:
             self.status, self.reason = "applied", None
-            if not self._loss:
+            if self.report.kind:
                 self._warn_of_early_imports()
 
     @contained
     def _warn_of_early_imports(self) -> None:
         """A name that another module imported before the patch still bypasses our wrapper."""
-        ours = [vars(owner)[name] for owner, name in self._wrapped if is_a(owner, ModuleType)]
+        ours = [vars(owner)[name] for owner, name in self.undos.wrapped if is_a(owner, ModuleType)]
         originals = {id(each.__wrapped__) for each in ours if hasattr(each, "__wrapped__")}
         if not originals:
             return
@@ -142,23 +147,38 @@ class Patch:
                 "otelhooks: the rule for %s misses calls of %s: imported by name before the patch. "
                 "Patch before that import, or call it through its module"
             )
-            warn_once((self._label, self.target), message, self.target, ", ".join(sorted(early)))
+            warn_once(
+                (self.report.kind, self.target), message, self.target, ", ".join(sorted(early))
+            )
 
     def _give_up(self, reason: str) -> None:
         self.status, self.reason = "missing", reason
-        key = (self._label, self._loss or self.target)
-        reason += f", so {self._loss}" if self._loss else ""
-        message = "otelhooks: can't patch %s (%s): %s"
-        warn_once(("patch", key), message, self.target, self._label, reason)
+        self._warn(reason)
 
-    def _unwrap(self) -> None:
-        self._wrapped.clear()
-        while self._undo:
-            self._undo.pop()()
+    def _warn(self, reason: str) -> None:
+        kind = self.report.kind
+        warn_once(("patch", kind, self.target), _CANT_PATCH, self.target, kind, reason)
+
+
+class SeamPatch(Patch):
+    """The patch for one seam of an integration. `loss` says what it means if that is missing."""
+
+    def __init__(
+        self, integration: str, target: str, apply: Callable[[Patch, Any], None], loss: str
+    ) -> None:
+        self._integration, self._loss = integration, loss
+        super().__init__("", target, apply)
+
+    def give_up(self, reason: str) -> None:
+        self._give_up(reason)
+
+    def _warn(self, reason: str) -> None:
+        key = ("patch", self._integration, self._loss)
+        warn_once(key, _CANT_PATCH, self.target, self._integration, f"{reason}, so {self._loss}")
 
 
 def once(key: tuple[Hashable, ...], target: object, apply: Callable[[Patch, Any], None]) -> Patch:
-    """Make a patch, unless one with this `key` is in effect or pending. `key[0]` is its label."""
+    """Make a patch, unless one with this `key` is in effect or pending. `key[0]` is its kind."""
     patch = _by_key.get(key)
     if patch is None or patch.status in ("missing", "undone"):
         patch = _by_key[key] = Patch(str(key[0]), target, apply)
@@ -167,39 +187,25 @@ def once(key: tuple[Hashable, ...], target: object, apply: Callable[[Patch, Any]
 
 def wrap(patch: Patch, owner: Any, name: str, wrapper: Wrapper) -> None:
     """Wrap the function that `owner` defines as `name`, or override the one that it inherits."""
-    if (owner, name) in patch._wrapped:
+    wrapped = patch.undos.wrapped
+    if (owner, name) in wrapped:
         return
     make = proxies.override if vars(owner).get(name) is None else proxies.member
-    _put(patch, owner, name, make(owner, name, wrapper, lambda: (owner, name) in patch._wrapped))
+    ours = make(owner, name, wrapper, lambda: (owner, name) in wrapped)
+    patch.undos.add(replace_attribute(owner, name, ours))
+    wrapped.add((owner, name))
 
 
-def replace(patch: Patch, owner: Any, name: str, make: Callable[[Any], Any]) -> None:
-    """Put the plain function `make(original)` in its place, where a wrapper would cost too much."""
-    original = inspect.getattr_static(owner, name)
-    _put(patch, owner, name, wraps(original)(make(original)))
+def replace_functions(owner: Any, /, **makers: Callable[[Any], Any]) -> Undo:
+    """Put the plain function `make(original)` in place of each, which costs less than a wrapper.
 
-
-def replace_for_good(owner: type, **makers: Callable[[Any], Any]) -> None:
-    """Like `replace`, but with no undo. It is for methods that many patches share.
-
-    Once no patch is left, the replacements just pass calls on.
+    If many patches share the replacements, drop the undo, and have them pass calls on while idle.
     """
+    undos = UndoStack()
     for name, make in makers.items():
         original = inspect.getattr_static(owner, name)
-        setattr(owner, name, wraps(original)(make(original)))
-
-
-def _put(patch: Patch, owner: Any, name: str, ours: object) -> None:
-    original = vars(owner).get(name)
-    setattr(owner, name, ours)
-    patch._wrapped.add((owner, name))
-
-    def restore() -> None:
-        # Under someone else's wrapper, ours stays where it is and passes calls through.
-        if vars(owner).get(name) is ours:
-            delattr(owner, name) if original is None else setattr(owner, name, original)
-
-    patch._undo.append(restore)
+        undos.add(replace_attribute(owner, name, wraps(original)(make(original))))
+    return undos.run
 
 
 def place_to_wrap(cls: type, definer: type) -> type:
@@ -222,7 +228,7 @@ def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper
             ours = is_a(function, FunctionType) and function.__module__.startswith(target.__name__)
             if ours and (wrapper := choose(name, function)):
                 wrap(patch, target, name, wrapper)
-        return bool(patch._wrapped)
+        return bool(patch.undos.wrapped)
     if not isinstance(target, type):
         raise Missing(f"{target!r} is neither a class nor a module")
 
@@ -231,8 +237,8 @@ def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper
             owner = definer if issubclass(definer, target) else place_to_wrap(cls, definer)
             for name, member in list(vars(definer).items()):
                 function = member.__func__ if is_a(member, classmethod) else member
-                if is_a(member, staticmethod) and not name.startswith("_"):
-                    patch._findings.setdefault(name, ("skipped", "it is a static method"))
+                if is_a(member, staticmethod):
+                    patch.report.note_skipped(name, "it is a static method")
                 if not is_a(function, FunctionType):
                     continue
                 in_use = owner is definer or inspect.getattr_static(cls, name) is member
@@ -242,15 +248,7 @@ def wrap_methods(patch: Patch, target: Any, choose: Callable[[str, Any], Wrapper
     for member in with_subclasses(target):
         cover(member)
     on_subclass(patch, target, cover)
-    return bool(patch._wrapped)
-
-
-def note_unnamed(patch: Patch, name: str, ignored: Collection[str]) -> None:
-    """Note for `doctor` why a rule leaves this method alone."""
-    if name in ignored:
-        patch._findings[name] = "skipped", "the rule ignores it"
-    elif not name.startswith("_"):
-        patch._findings.setdefault(name, ("skipped", "not a usual name, nor named in the rule"))
+    return bool(patch.undos.wrapped)
 
 
 def with_subclasses(target: Any) -> list[Any]:
@@ -261,7 +259,7 @@ def with_subclasses(target: Any) -> list[Any]:
 
 def cover_exactly(patch: Patch, target: object) -> None:
     exactly_covered.add(target)
-    patch._undo.append(lambda: exactly_covered.discard(target))
+    patch.undos.add(lambda: exactly_covered.discard(target))
 
 
 def is_covered(store: object) -> bool:
@@ -291,6 +289,7 @@ def _only_for(target: type, wrapper: Wrapper) -> Wrapper:
 
 
 def on_subclass(patch: Patch, target: Any, cover: Callable[[type], None]) -> None:
+    """Call `cover` with each subclass of `target` that is defined while `patch` is applied."""
     previous = vars(target).get("__init_subclass__")
 
     def init_subclass(cls: Any, /, **kwargs: Any) -> None:
@@ -305,17 +304,7 @@ def on_subclass(patch: Patch, target: Any, cover: Callable[[type], None]) -> Non
                 let_through(error)
                 warn_once(("patch", cls), "otelhooks: can't patch %s: %r", _describe(cls), error)
 
-    def restore() -> None:
-        if vars(target).get("__init_subclass__") is not ours:
-            return
-        if previous is None:
-            del target.__init_subclass__
-        else:
-            target.__init_subclass__ = previous
-
-    ours: Any = classmethod(init_subclass)
-    target.__init_subclass__ = ours
-    patch._undo.append(restore)
+    patch.undos.add(replace_attribute(target, "__init_subclass__", classmethod(init_subclass)))
 
 
 def _member(owner: Any, name: str) -> Any:

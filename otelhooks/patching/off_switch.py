@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from weakref import WeakSet
 
 from otelhooks.core.events import HookEvent, is_agent_event
-from otelhooks.core.registry import HookRegistry, default
+from otelhooks.core.registry import SubscriptionTable, default
 
 Events = Collection[str] | None
 """The events that a patch can fire. None means that it can fire any."""
@@ -23,7 +23,7 @@ class OffSwitch:
         self.is_pulled: Callable[[], bool] = lambda: False
         """`loading` sets this, since the variable is read in a folder that we can't import."""
         self._waiting: dict[Callable[[], object], Events] = {}
-        self._registries = WeakSet([default])
+        self._tables = WeakSet([default.table])
 
     def when_needed(self, events: Events, patch: Callable[[], object]) -> None:
         """Call `patch` now or, if the switch is pulled, once one of `events` has a subscriber."""
@@ -33,8 +33,8 @@ class OffSwitch:
         self._waiting[patch] = events
         self._let_go(self._is_heard)
 
-    def note_subscription(self, registry: HookRegistry) -> None:
-        self._registries.add(registry)
+    def note_subscription(self, table: SubscriptionTable) -> None:
+        self._tables.add(table)
         self._let_go(self._is_heard)
 
     def look_again(self) -> None:
@@ -54,8 +54,8 @@ class OffSwitch:
 
     def _is_heard(self, events: Events) -> bool:
         return any(
-            registry._subscriptions if events is None else any(map(registry._route, events))
-            for registry in self._registries.copy()
+            table.all() if events is None else any(map(table.route, events))
+            for table in self._tables.copy()
         )
 
 

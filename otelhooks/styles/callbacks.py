@@ -37,7 +37,7 @@ def register_display_callback(
             values[p.name] = getattr(event, p.name, None if p.default is p.empty else p.default)
         return fn(*(values.pop(p.name) for p in named if p.kind is p.POSITIONAL_ONLY), **values)
 
-    return (registry or default)._subscribe(kind, call, observe=True, adapts=fn)
+    return (registry or default).table.add(kind, call, observe=True, adapts=fn)
 
 
 def _fields(event: object) -> dict[str, Any]:

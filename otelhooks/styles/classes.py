@@ -58,7 +58,7 @@ class BaseEventHook:
     @property
     def subscribed_event_types(self) -> frozenset[str]:
         """The events and patterns that it subscribes to now."""
-        owned = self._registry._owned_by(self) if self._registry else ()
+        owned = self._registry.table.owned_by(self) if self._registry else ()
         return _Spellings(events.resolve_hook_event(s.event) or s.event for s in owned)
 
     def subscribe_to_event_type(self, event_type: str) -> None:
@@ -69,14 +69,14 @@ class BaseEventHook:
             subscriber = Subscriber.of(self.on_triggered)._replace(
                 plugin=self._metadata.label, version=self._metadata.version
             )
-            self._registry._subscribe(
+            self._registry.table.add(
                 event_type, self.on_triggered, observe=True, subscriber=subscriber, owner=self
             )
 
     def unsubscribe_from_event_type(self, event_type: str) -> None:
         """Stop hearing an event or a pattern."""
         if self._registry is not None:
-            self._registry._disown(self, event_type)
+            self._registry.table.disown(self, event_type)
 
 
 def load_hook(
@@ -148,7 +148,7 @@ async def _load(
 async def _unload(hook: BaseEventHook, awaited: bool) -> None:
     if teardown.release(hook) and (registry := hook._registry) is not None:
         hook._registry = None
-        registry._disown(hook)
+        registry.table.disown(hook)
         await teardown.tear_down(hook._metadata.label, hook, hook.on_teardown, awaited)
 
 

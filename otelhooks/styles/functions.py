@@ -97,7 +97,7 @@ def add_hook(
     }
     if callback is None:
         return (registry or default).on(event, **options)
-    return (registry or default)._subscribe(event, callback, **options)
+    return (registry or default).table.add(event, callback, **options)
 
 
 def remove_hook(hook_id: str, *, registry: HookRegistry | None = None) -> bool:
@@ -106,7 +106,7 @@ def remove_hook(hook_id: str, *, registry: HookRegistry | None = None) -> bool:
     Returns:
         Whether the id was found.
     """
-    return (registry or default)._unsubscribe(hook_id)
+    return (registry or default).table.remove(hook_id)
 
 
 def has_hook(event: str, *, registry: HookRegistry | None = None) -> bool:
@@ -115,4 +115,4 @@ def has_hook(event: str, *, registry: HookRegistry | None = None) -> bool:
     Raises:
         ValueError: The event is unknown and has no dot in its name.
     """
-    return bool((registry or default)._route(events.require(event)))
+    return bool((registry or default).table.route(events.require(event)))

@@ -29,7 +29,7 @@ class Matcher:
         self._registry = registry or default
 
     def __call__(self, handler: F) -> F:
-        self._registry._subscribe(self.event_type, handler, priority=self.priority, owner=self)
+        self._registry.table.add(self.event_type, handler, priority=self.priority, owner=self)
         return handler
 
     def handle(self) -> Callable[[F], F]:
@@ -38,7 +38,7 @@ class Matcher:
 
     def remove(self) -> None:
         """Unsubscribe this matcher's handlers."""
-        self._registry._disown(self)
+        self._registry.table.disown(self)
 
 
 class MatcherFactory:

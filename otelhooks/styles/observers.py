@@ -56,13 +56,13 @@ def add_observer(
     else:
         offered = [name for name in dir(observer) if name.startswith(("on_", "a_on_"))]
         _check("method", offered, _METHODS, lambda name: getattr(observer, name))
-    if not registry._owned_by(observer):
+    if not registry.table.owned_by(observer):
         (_add_dict if isinstance(observer, Mapping) else _add_object)(observer, registry)
 
 
 def remove_observer(observer: object, registry: HookRegistry | None = None) -> bool:
     """Unsubscribe an observer, and return whether it was subscribed."""
-    return (registry or default)._disown(observer)
+    return (registry or default).table.disown(observer)
 
 
 def _add_object(observer: Any, registry: HookRegistry) -> None:
@@ -70,7 +70,7 @@ def _add_object(observer: Any, registry: HookRegistry) -> None:
         method = getattr(observer, name, None)
         if method is None or getattr(method, "__func__", None) is getattr(AsyncAgentObserver, name):
             continue
-        registry._subscribe(
+        registry.table.add(
             "agent." + name.partition("on_")[2],
             _adapter(method, fields),
             observe=True,
@@ -84,7 +84,7 @@ def _add_dict(hooks: Any, registry: HookRegistry) -> None:
     for key, function in hooks.items():
         event, *fields = _DICT_KEYS[key]
         adapter = _adapter(function, fields)
-        registry._subscribe(
+        registry.table.add(
             event, adapter, priority=_FIRST, observe=True, adapts=function, owner=hooks
         )
 

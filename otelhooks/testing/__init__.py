@@ -61,7 +61,7 @@ def capture(*, keep_hooks: bool = False) -> Iterator[Captured]:
     off_switch.ignore()
     loader.switch_on()
     captured, previous = Captured(), probes.active
-    with default._borrowed(keep_hooks):
+    with default.table.borrowed(keep_hooks):
         probes.active = CapturingProbe(captured.events, captured.spans, captured.errors)
         try:
             yield captured

@@ -36,7 +36,7 @@ def exchange_for(method: str, message: Message) -> Exchange | None:
     kind: type[Exchange]
     if method == "GET" and routes.BATCH_RESULTS.fits(path):
         kind, has_answer = _Results, True
-    elif not (body and default._guards("before_llm")):
+    elif not (body and default.table.guards("before_llm")):
         return None
     elif routes.BATCH_FILE.fits(path) and _IS_FOR_A_BATCH(body):
         kind, has_answer = _Upload, True
@@ -119,7 +119,7 @@ class _Results(Exchange):
         return JsonLines() if is_a_file else Framing()
 
     def is_guarded(self) -> bool:
-        return self.has_hooks and any(map(default._guards, ("after_llm", "before_tool")))
+        return self.has_hooks and any(map(default.table.guards, ("after_llm", "before_tool")))
 
     async def judge(self, answer: Any, awaited: bool) -> None:
         """One denial withholds them all. The others are still judged, so that they count."""

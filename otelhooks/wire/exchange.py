@@ -97,7 +97,7 @@ class Exchange(Request):
     async def _ask_guards_alone(self, awaited: bool) -> None:
         await self._lifecycle.ask_guards_alone(awaited)
         self.before()
-        if self.route is routes.CALL and default._guards("before_llm"):
+        if self.route is routes.CALL and default.table.guards("before_llm"):
             unguarded("before_llm", "not_asked", _WEBRTC, self.given.host)
 
     @contained
@@ -106,7 +106,7 @@ class Exchange(Request):
 
     def before(self) -> None:
         """Make the request that the hooks want. If that can't be done, none must be sent."""
-        if not default._guards("before_llm"):
+        if not default.table.guards("before_llm"):
             return
         state = vars(self.data)  # It lacks the fields that no hook has read.
         read = ((name, state[name]) for name in self.rewritable if name in state)
@@ -163,26 +163,26 @@ class Exchange(Request):
 
     def is_guarded(self) -> bool:
         """Whether a guard must see the answer before the program acts on it."""
-        return self.has_hooks and bool(self._guards_text() or default._guards("before_tool"))
+        return self.has_hooks and bool(self._guards_text() or default.table.guards("before_tool"))
 
     def is_enforced(self) -> bool:
         """False if every guard of the answer is a dry run, which must not make us refuse it."""
-        guards = (*default._guards("after_llm"), *default._guards("before_tool"))
-        return not all(each.has_no_say for each in guards)
+        guards = (*default.table.guards("after_llm"), *default.table.guards("before_tool"))
+        return not all(each.is_passive for each in guards)
 
     def needs_the_rest(self, answer: Answer) -> bool:
         """Whether a guard would have to judge a part of the answer that has been cut off."""
-        guards = default._guards("after_llm", self._lifecycle.fields["model"])
+        guards = default.table.guards("after_llm", self._lifecycle.fields["model"])
         for call in answer.calls.values():
             if call.arguments.is_closed and self._asks_now(call.name):
-                guards += default._guards("before_tool", call.name)
-        return not all(each.has_no_say for each in guards)
+                guards += default.table.guards("before_tool", call.name)
+        return not all(each.is_passive for each in guards)
 
     def is_heard(self) -> bool:
         """Whether a subscriber or a backend gets the answer's text or calls, or the run's."""
         events = ("after_llm", "after_tool", "after_agent", "interaction", "on_error")
         probe = probes.active
-        return any(map(default._route, events)) or bool(probe and probe.exports_answers())
+        return any(map(default.table.route, events)) or bool(probe and probe.exports_answers())
 
     def must_wait(self, answer: Answer) -> bool:
         """Whether the program could act on what has come so far, before guards have seen it all."""
@@ -244,12 +244,12 @@ class Exchange(Request):
 
     def _guards_text(self) -> bool:
         return self.has_hooks and bool(
-            default._guards("after_llm", self._lifecycle.fields["model"])
+            default.table.guards("after_llm", self._lifecycle.fields["model"])
         )
 
     def _asks_now(self, name: str) -> bool:
         if name not in self._asked_now:
-            is_guarded = bool(default._guards("before_tool", name))
+            is_guarded = bool(default.table.guards("before_tool", name))
             is_later = is_guarded and wanted_calls.is_asked_later(name, self._is_covered)
             self._asked_now[name] = is_guarded and not is_later
         return self._asked_now[name]
@@ -265,7 +265,7 @@ class Exchange(Request):
 
     def _wanted_calls(self) -> list[WantedCall]:
         calls = list(self._answer.calls.values())
-        is_guarded = any(default._guards("before_tool", call.name) for call in calls)
+        is_guarded = any(default.table.guards("before_tool", call.name) for call in calls)
         schemas = self._schemas() if is_guarded else {}
         self._calls: dict[int, Call] = {}
         wanted = []

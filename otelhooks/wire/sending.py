@@ -97,7 +97,7 @@ class Transport:
 
     @contained
     def _of_a_batch(self) -> Exchange | None:
-        is_asked_about = self.method == "POST" and default._guards("before_llm")
+        is_asked_about = self.method == "POST" and default.table.guards("before_llm")
         body = (self.form() if is_asked_about else None) or b""
         if _leaving.get() == (self.path, body):
             return None
@@ -107,7 +107,7 @@ class Transport:
     def _of_a_form(self, is_an_offer: bool) -> Exchange | None:
         """A bare offer of a WebRTC call is taken for a form that has only the offer."""
         leaving = _leaving.get()
-        is_asked_about = self.method == "POST" and default._guards("before_llm")
+        is_asked_about = self.method == "POST" and default.table.guards("before_llm")
         if not is_asked_about or (leaving and leaving[0] == self.path):
             return None
         if (fields := [("sdp", None)] if is_an_offer else self.form_fields()) is None:
@@ -126,7 +126,7 @@ class Transport:
             return (routes.FETCH, Message(self.host, self.path, b""), {}) if is_a_fetch else None
         if not body:
             is_json = self.method == "POST" and "json" in self.headers.get("content-type", "")
-            if body is None and is_json and default._guards("before_llm"):
+            if body is None and is_json and default.table.guards("before_llm"):
                 unguarded("before_llm", "not_asked", _NOT_IN_MEMORY, self.host)
             return None
         client = ClientCall.current()

@@ -32,7 +32,7 @@ _UNSEEN = "otelhooks: no guard sees the live session that this program holds thr
 def warn_of_unseen(client: str) -> None:
     """The program talks to a model through a client whose messages we don't read."""
     for event in ("before_llm", "after_llm", "before_tool"):
-        if default._guards(event):
+        if default.table.guards(event):
             unguarded(event, "not_asked", _UNSEEN, client)
             return
 
@@ -126,7 +126,7 @@ class Session:
         self, sent: Sent, body: bytes, message: Mapping[str, Any], awaited: bool
     ) -> Part | None:
         """Raises a denial. Of the chunks of sound or video, only a turn's first is asked about."""
-        guards = default._guards("before_llm")
+        guards = default.table.guards("before_llm")
         asked, denial = self._media.get(sent, (None, None))
         if asked == guards:
             if denial is not None:
@@ -194,7 +194,7 @@ class Session:
             return None
         if (received := dialect.received(message)) is None:
             for event in ("after_llm", "before_tool"):
-                if default._guards(event) and dialect.is_unread(message):
+                if default.table.guards(event) and dialect.is_unread(message):
                     self._say_once_that_it_is_unread(event)
             return None
         turn = self._turn_for(received)

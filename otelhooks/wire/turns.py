@@ -57,7 +57,7 @@ class _Answered(Part):
 
     def _is_covered(self, tool_name: str) -> bool:
         is_left = self._asked_now.get(tool_name) is False
-        is_asked_later = is_left and bool(default._guards("before_tool", tool_name))
+        is_asked_later = is_left and bool(default.table.guards("before_tool", tool_name))
         return is_asked_later or super()._is_covered(tool_name)
 
     def _schemas(self) -> dict[str, Any]:

@@ -99,7 +99,7 @@ def test_a_call_that_was_allowed_earlier_keeps_its_own_objects():
     add_hook("before_tool", lambda call: False)
     allowed = {"first": [1], "second": 2}
     tool_ledger.allow(
-        {"tool_name": "two"}, [(allowed, allowed)], default._route("before_tool"), "k"
+        {"tool_name": "two"}, [(allowed, allowed)], default.table.route("before_tool"), "k"
     )
     assert tool(spied(two))(first := [1], 2)[0][0] is first
 

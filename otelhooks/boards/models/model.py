@@ -75,15 +75,15 @@ class Model(ABC):
         self._patch = patch
         same_table = self.watched.setdefault(self.table.lower(), [])
         same_table.append(self)
-        patch._undo.append(lambda: same_table.remove(self))
-        patch._if_silent = "no commit changed a task through the ORM"
+        patch.undos.add(lambda: same_table.remove(self))
+        patch.report.if_silent = "no commit changed a task through the ORM"
         for role, name in self.fields.items():
             is_key = role == "status" and self.is_relation(name)
             advice = "a foreign key: for words in place of keys, make status_field dotted"
-            patch._findings[name] = f"the {role}", advice if is_key else ""
+            patch.report.note(name, f"the {role}", advice if is_key else "")
 
     def lose(self, why: str, count: int = 1) -> None:
         """Rows were written, and we can't tell what became of their tasks."""
-        source, self._patch._if_silent = self.board.source, why
+        source, self._patch.report.if_silent = self.board.source, why
         warn_once((source, why), "otelhooks: can't tell what changed in %s: %s", source, why)
         count_drop("unreadable", count)

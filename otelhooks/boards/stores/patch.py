@@ -31,7 +31,6 @@ from otelhooks.patching.engine import (
     Missing,
     Patch,
     is_covered,
-    note_unnamed,
     with_subclasses,
     wrap_methods,
 )
@@ -53,11 +52,11 @@ def cover(patch: Patch, target: Any, rule: KanbanRule, registry: HookRegistry | 
     board = _Board(target, rule, registry)
     if not wrap_methods(patch, target, partial(board.choose, patch)):
         raise Missing("no method has a conventional name: name them with create, move, ...")
-    patch._if_silent = "we saw no wrapped method change a task. `otelhooks doctor` lists them"
+    patch.report.if_silent = "we saw no wrapped method change a task. `otelhooks doctor` lists them"
     for member in with_subclasses(target):
         for name, what in zip(conventions.readers(member, rule), ("a task", "all"), strict=True):
             if name:
-                patch._findings[name] = "called", f"to read {what}"
+                patch.report.note(name, "called", f"to read {what}")
 
 
 def is_readable(target: Any, rule: KanbanRule) -> bool:
@@ -81,13 +80,13 @@ class _Board:
     def choose(self, patch: Patch, name: str, function: Any) -> Wrapper | None:
         kind = conventions.kind_of(name, self.rule)
         if kind is None:
-            note_unnamed(patch, name, self.rule.ignore)
+            patch.report.note_unnamed(name, self.rule.ignore)
             return None
         if inspect.isgeneratorfunction(inspect.unwrap(function)):
-            patch._findings[name] = "skipped", "it is a generator"
+            patch.report.note(name, "skipped", "it is a generator")
             return None
         is_blind = kind == "bulk" and not self._can_list
-        patch._findings[name] = "wrapped", f"as {kind}{_NEEDS_LIST if is_blind else ''}"
+        patch.report.note(name, "wrapped", f"as {kind}{_NEEDS_LIST if is_blind else ''}")
         return partial(self._async if is_coroutine_function(function) else self._sync, kind)
 
     def _sync(self, kind: Kind, wrapped: Any, store: Any, args: Any, kwargs: Any) -> Any:

@@ -14,7 +14,7 @@ from otelhooks.boards.tables.databases import Databases
 from otelhooks.boards.tables.tap import Tap
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import suppress
-from otelhooks.patching.engine import Patch, replace_for_good, when_imported, wrap
+from otelhooks.patching.engine import Patch, replace_functions, when_imported, wrap
 
 _PARAMETERS = ("database", "timeout", "detect_types", "isolation_level", "check_same_thread")
 """Those of `sqlite3.connect` that come before `factory`."""
@@ -52,9 +52,11 @@ def tap(patch: Patch, board: Board) -> None:
     for module in (sqlite3, sqlite3.dbapi2):
         wrap(patch, module, "connect", connect)
     when_imported("aiosqlite.core", _announce_on_the_callers_loop)
-    patch._source_name = board.source
-    patch._if_silent = "no database that was queried through sqlite3.connect had that table"
-    patch._findings["sqlite3.connect"] = "wrapped", "the columns are checked as each file is opened"
+    patch.report.source = board.source
+    patch.report.if_silent = "no database that was queried through sqlite3.connect had that table"
+    patch.report.note(
+        "sqlite3.connect", "wrapped", "the columns are checked as each file is opened"
+    )
 
 
 def _any_is_open() -> bool:
@@ -78,4 +80,4 @@ def _announce_on_the_callers_loop() -> None:
 
         return _execute
 
-    replace_for_good(sys.modules["aiosqlite.core"].Connection, _execute=on_its_behalf)
+    replace_functions(sys.modules["aiosqlite.core"].Connection, _execute=on_its_behalf)

@@ -203,7 +203,7 @@ class Tap:
         triggers.create(connection, name, table, columns, self.clock)
         self.log.check_for_a_rename(connection)
         self._blind_spots.columns, self._lacks_a_column = columns, False
-        self.state, self.patch._if_silent = "settled", "no commit changed a task"
+        self.state, self.patch.report.if_silent = "settled", "no commit changed a task"
 
     def _give_up(self, why: Exception, would_wait: bool) -> None:
         if self.state == "settled":  # A signal handler's write has placed it meanwhile.
@@ -215,7 +215,7 @@ class Tap:
         elif str(why).startswith("no such table"):
             self.state = "no table"
         elif isinstance(why, Missing) or getattr(why, "sqlite_errorname", "") == "SQLITE_ERROR":
-            self.state, self.patch._if_silent = "settled", str(why)
+            self.state, self.patch.report.if_silent = "settled", str(why)
             table = self.board.source
             warn_once((table, str(why)), "otelhooks: can't tap the table %s: %s", table, why)
         # With any other error, such as a closed or read-only file, the program can't write either.

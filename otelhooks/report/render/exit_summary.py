@@ -107,7 +107,7 @@ def _unheard(heard: set[Who], settings: Settings) -> list[list[str]]:
         return []
     return [
         [s.event, _name(who)]
-        for s in list(default._subscriptions.values())
+        for s in default.table.all()
         if (
             who := (
                 sanitise.name(s.subscriber.name),

@@ -3,8 +3,9 @@
 The libraries that we patch are not here: each of those has a `Patch`.
 """
 
-from collections.abc import Callable
 from typing import Any
+
+from otelhooks.core.replacing import Undo, UndoStack, replace_attribute
 
 ALL: list["ProcessChange"] = []
 
@@ -20,33 +21,24 @@ class ProcessChange:
         A change that `stays` outlives `shutdown`: subscribers need it, or Python can't remove it.
         """
         self.name, self.when, self.why, self.switch, self.stays = name, when, why, switch, stays
-        self._undos: list[Callable[[], object]] = []
+        self._undos = UndoStack()
         ALL.append(self)
 
     @property
     def is_made(self) -> bool:
         return bool(self._undos)
 
-    def undone_by(self, undo: Callable[[], object]) -> None:
-        self._undos.append(undo)
+    def undone_by(self, undo: Undo) -> None:
+        self._undos.add(undo)
 
     def replace(self, owner: Any, name: str, ours: object) -> None:
-        """Replace an attribute until `undo`.
-
-        If someone has wrapped `ours` by then, it stays in place, and so must keep passing calls on.
-        """
-        original = vars(owner)[name]
-        setattr(owner, name, ours)
-
-        def restore() -> None:
-            if vars(owner).get(name) is ours:
-                setattr(owner, name, original)
-
-        self.undone_by(restore)
+        """Replace an attribute that `owner` has, until `undo`."""
+        if name not in vars(owner):
+            raise KeyError(name)
+        self.undone_by(replace_attribute(owner, name, ours))
 
     def undo(self) -> None:
-        while self._undos:
-            self._undos.pop()()
+        self._undos.run()
 
 
 IMPORT_HOOK = ProcessChange(

@@ -13,7 +13,7 @@ from otelhooks.boards import drivers
 from otelhooks.boards.changes import publish
 from otelhooks.boards.journal import Journal, rolling_back
 from otelhooks.patching.clean_up import always, despite_an_interrupt
-from otelhooks.patching.engine import replace_for_good
+from otelhooks.patching.engine import replace_functions
 from otelhooks.patching.in_order import Announcement
 
 NOTES = "_otelhooks_notes"
@@ -51,7 +51,7 @@ def has_transaction(connection: Any) -> bool:
 
 
 def hear_commits() -> None:
-    replace_for_good(
+    replace_functions(
         BaseDatabaseWrapper,
         commit=_commit,
         run_and_clear_commit_hooks=_run_commit_hooks,

@@ -14,7 +14,7 @@ from otelhooks.boards.rows import Board
 from otelhooks.core.faults import contained
 from otelhooks.integrations.boards.django import commits
 from otelhooks.patching.clean_up import always
-from otelhooks.patching.engine import replace_for_good
+from otelhooks.patching.engine import replace_functions
 
 
 class DjangoConnection(Connection):
@@ -52,7 +52,7 @@ class DjangoConnection(Connection):
 def hear_statements() -> None:
     """It is below the program's `execute_wrappers`, which get each statement as it was written."""
     commits.hear_commits()
-    replace_for_good(CursorWrapper, _execute=_executing, _executemany=_executing)
+    replace_functions(CursorWrapper, _execute=_executing, _executemany=_executing)
 
 
 def _executing(original: Any) -> Any:

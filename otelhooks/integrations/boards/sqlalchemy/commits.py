@@ -13,7 +13,7 @@ from otelhooks.boards.changes import publish
 from otelhooks.boards.journal import Journal, rolling_back
 from otelhooks.integrations.boards.sqlalchemy.connection import creating_cursor
 from otelhooks.patching.clean_up import always, with_value
-from otelhooks.patching.engine import replace_for_good
+from otelhooks.patching.engine import replace_functions
 from otelhooks.patching.in_order import Announcement
 
 
@@ -41,10 +41,10 @@ def at_commit(connection: Any, announce: Announcement) -> None:
 @cache
 def hear_commits() -> None:
     """Savepoints, and the commits of raw SQL, are heard as statements."""
-    replace_for_good(DefaultExecutionContext, create_cursor=creating_cursor)
-    replace_for_good(Connection, _rollback_impl=rolling_back, _rollback_twophase_impl=rolling_back)
-    replace_for_good(RootTransaction, commit=_commit_connection)
-    replace_for_good(SessionTransaction, commit=_commit_session)
+    replace_functions(DefaultExecutionContext, create_cursor=creating_cursor)
+    replace_functions(Connection, _rollback_impl=rolling_back, _rollback_twophase_impl=rolling_back)
+    replace_functions(RootTransaction, commit=_commit_connection)
+    replace_functions(SessionTransaction, commit=_commit_session)
 
 
 def _commit_connection(original: Any) -> Any:

@@ -20,7 +20,7 @@ from otelhooks.core.faults import contained
 from otelhooks.integrations.boards.dbapi.stores import CONTROLS, WRITES_NOTHING, without_aborting
 from otelhooks.integrations.boards.sqlalchemy import commits
 from otelhooks.integrations.boards.sqlalchemy.commits import dbapi_of
-from otelhooks.patching.engine import replace_for_good
+from otelhooks.patching.engine import replace_functions
 from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement, report_dropped
 
 _WAITING = "_otelhooks_unflushed"
@@ -123,8 +123,8 @@ def _running() -> tuple[Any, bool]:
 @cache
 def _hear_their_use() -> None:
     commits.hear_commits()
-    replace_for_good(sa.engine.Connection, _execute_context=_executing)
-    replace_for_good(
+    replace_functions(sa.engine.Connection, _execute_context=_executing)
+    replace_functions(
         Session,
         _get_impl=_using,
         _connection_for_bind=_using,
@@ -134,7 +134,7 @@ def _hear_their_use() -> None:
         expire=_discarding,
         expire_all=_discarding,
     )
-    replace_for_good(QueryContext, __init__=_loading)
+    replace_functions(QueryContext, __init__=_loading)
 
 
 def _executing(original: Any) -> Any:
