@@ -1,4 +1,4 @@
-"""The ways back to the old behaviour that docs/how-to/upgrading.md gives."""
+"""The ways back to the old behaviour that the changelog gives for 0.2.0."""
 
 import re
 import tomllib
@@ -6,8 +6,8 @@ import tomllib
 from otelhooks.loading import catalogue
 from tests.support.programs import ROOT
 
-PAGE = (ROOT / "docs/how-to/upgrading.md").read_text()
-(OLD_REACH,) = re.findall(r"^```toml\n(.*?)^```", PAGE, re.M | re.S)
+STEPS = (ROOT / "CHANGELOG.md").read_text().partition("\n## 0.2.0\n")[2]
+(OLD_REACH,) = re.findall(r"^```toml\n(.*?)^```", STEPS, re.M | re.S)
 
 
 def test_the_list_to_disable_names_only_integrations():
