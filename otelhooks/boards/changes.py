@@ -11,8 +11,8 @@ from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
 from otelhooks.core.policy import CHANGE
 from otelhooks.core.registry import HookRegistry
+from otelhooks.kit.announcements import Announcement, InOrder, drop_all
 from otelhooks.kit.events import LibraryEvent
-from otelhooks.patching.in_order import Announcement, InOrder, drop_all
 from otelhooks.rules import DONE, FAILED, KanbanRule
 
 _CONVENTIONS = KanbanRule(None)

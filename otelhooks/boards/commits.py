@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 
 from otelhooks.boards.orms import orms
-from otelhooks.patching.in_order import Announcement
+from otelhooks.kit.announcements import Announcement
 
 
 def after_django_commit(connection: object, announce: Callable[[], object]) -> None:

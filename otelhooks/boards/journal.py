@@ -9,8 +9,8 @@ from otelhooks.boards import drivers
 from otelhooks.boards.changes import publish
 from otelhooks.boards.sql import Control
 from otelhooks.core.faults import count_drop, warn_once
-from otelhooks.patching.clean_up import cuts_short, followed_by
-from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement, drop_all
+from otelhooks.kit.announcements import MAX_UNCOMMITTED, Announcement, drop_all
+from otelhooks.kit.interrupt_safe import cuts_short, followed_by
 
 T = TypeVar("T")
 

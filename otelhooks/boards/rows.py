@@ -15,8 +15,8 @@ from otelhooks.boards.tasks import (
 )
 from otelhooks.core.firing import fire
 from otelhooks.core.registry import HookRegistry
+from otelhooks.kit.announcements import Announcement
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.in_order import Announcement
 from otelhooks.patching.introspect import label
 from otelhooks.rules import KanbanRule
 

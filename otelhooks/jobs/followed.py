@@ -12,8 +12,8 @@ from otelhooks.core import loops
 from otelhooks.core.faults import contained
 from otelhooks.core.unpatched import at_fork
 from otelhooks.jobs.submission import Submission, submitting
-from otelhooks.patching.clean_up import locked
-from otelhooks.patching.in_order import report_dropped
+from otelhooks.kit.announcements import report_dropped
+from otelhooks.kit.interrupt_safe import locked
 
 MAX_FOLLOWED = 100_000
 _SUBMIT_WAIT = 0.25

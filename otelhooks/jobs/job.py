@@ -22,9 +22,9 @@ from otelhooks.core.policy import CHANGE
 from otelhooks.core.probes import Carrier, Outcome, Work
 from otelhooks.core.registry import HookRegistry
 from otelhooks.core.text import message_of
+from otelhooks.kit.announcements import Announcement, InOrder
 from otelhooks.kit.events import LibraryEvent
-from otelhooks.patching.clean_up import always, despite_an_interrupt, locked
-from otelhooks.patching.in_order import Announcement, InOrder
+from otelhooks.kit.interrupt_safe import always, despite_an_interrupt, locked
 from otelhooks.patching.proxies import StandIn
 
 T = TypeVar("T")

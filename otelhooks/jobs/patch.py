@@ -26,7 +26,7 @@ from otelhooks.jobs.conventions import (
 from otelhooks.jobs.followed import Followed
 from otelhooks.jobs.job import Job, JobEnding, name_of
 from otelhooks.jobs.submission import Submission, running, submitting
-from otelhooks.patching.clean_up import always, despite_an_interrupt
+from otelhooks.kit.interrupt_safe import always, despite_an_interrupt
 from otelhooks.patching.engine import (
     Missing,
     Patch,

@@ -16,7 +16,7 @@ from otelhooks.core.faults import contained
 from otelhooks.core.ids import random_id
 from otelhooks.core.probes import Carrier
 from otelhooks.jobs.job import Job, JobEnding
-from otelhooks.patching.clean_up import with_value
+from otelhooks.kit.interrupt_safe import with_value
 from otelhooks.patching.introspect import is_coroutine_function
 from otelhooks.patching.proxies import as_itself, proxy
 

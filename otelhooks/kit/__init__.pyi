@@ -18,6 +18,7 @@ from otelhooks.jobs.job import JobEnding as JobEnding
 from otelhooks.jobs.job import Stamp as Stamp
 from otelhooks.jobs.job import current_carrier as current_carrier
 from otelhooks.jobs.job import short_lived_forks as short_lived_forks
+from otelhooks.kit.announcements import report_dropped as report_dropped
 from otelhooks.kit.arguments import Conversion as Conversion
 from otelhooks.kit.arguments import defaults_of as defaults_of
 from otelhooks.kit.arguments import plain as plain
@@ -41,7 +42,6 @@ from otelhooks.kit.threads import on_callers_loop as on_callers_loop
 from otelhooks.kit.timer import Verdict as Verdict
 from otelhooks.kit.tools import ToolCall as ToolCall
 from otelhooks.kit.users_code import called_from as called_from
-from otelhooks.patching.in_order import report_dropped as report_dropped
 from otelhooks.patching.introspect import arguments_of as arguments_of
 from otelhooks.patching.introspect import field as field
 from otelhooks.patching.introspect import replace_argument as replace_argument

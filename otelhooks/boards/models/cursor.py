@@ -16,9 +16,9 @@ from otelhooks.boards.models.reader import Reader
 from otelhooks.boards.models.statement import Statement
 from otelhooks.boards.sql import Write, parse
 from otelhooks.core.faults import internal_error
-from otelhooks.patching.clean_up import always, cuts_short
+from otelhooks.kit.announcements import Announcement, lost_to_an_interrupt
+from otelhooks.kit.interrupt_safe import always, cuts_short
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.in_order import Announcement, lost_to_an_interrupt
 from otelhooks.patching.proxies import Overlay
 
 _PLAIN_READ = re.compile(

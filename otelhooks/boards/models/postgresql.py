@@ -11,8 +11,8 @@ from otelhooks.boards.models.connection import Connection
 from otelhooks.boards.models.reader import Reader
 from otelhooks.boards.models.statement import Statement, Values, Written
 from otelhooks.boards.sql import Write, quoted
+from otelhooks.kit.announcements import MAX_UNCOMMITTED
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.in_order import MAX_UNCOMMITTED
 
 _RETURNS_OLD_ROWS = 180_000
 _NAMES_OLD = re.compile(r"\bold\"?\.", re.IGNORECASE)

@@ -15,7 +15,7 @@ from otelhooks.boards.models.connection import Connection
 from otelhooks.boards.models.reader import Reader
 from otelhooks.boards.sql import Write, quoted
 from otelhooks.core.interrupts import let_through, suppress
-from otelhooks.patching.clean_up import always
+from otelhooks.kit.interrupt_safe import always
 from otelhooks.patching.engine import Missing
 
 _ANSWERS, _MAY_ASK = "postgresql.answers", "postgresql.may_ask"

@@ -21,9 +21,9 @@ from otelhooks.boards.models.reader import Reader
 from otelhooks.boards.models.statement import Statement, Values, Written
 from otelhooks.boards.sql import Write
 from otelhooks.core.interrupts import suppress
-from otelhooks.patching.clean_up import always
+from otelhooks.kit.announcements import MAX_UNCOMMITTED
+from otelhooks.kit.interrupt_safe import always
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.in_order import MAX_UNCOMMITTED
 
 _SEEN, _UNFINISHED, _REPLACES = "sqlite.seen", "sqlite.unfinished", "sqlite.replaces"
 _DEFINITION = "SELECT sql FROM sqlite_master WHERE type = 'table' AND lower(name) = ?"

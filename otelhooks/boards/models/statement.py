@@ -10,7 +10,7 @@ from otelhooks.boards.models.connection import Connection
 from otelhooks.boards.models.reader import Reader
 from otelhooks.boards.sql import Write
 from otelhooks.core.faults import contained
-from otelhooks.patching.in_order import Announcement, report_dropped
+from otelhooks.kit.announcements import Announcement, report_dropped
 
 Values = Sequence[Any]
 """Those of a reader's columns, as the driver gives them."""

@@ -144,7 +144,7 @@ class Comparison:
             let_through(error)
             if isinstance(error, LookupError | ValueError):
                 return None
-            may_be_gone &= not orms("dbapi.stores").is_a_database_error(error)
+            may_be_gone &= not orms("dbapi").is_a_database_error(error)
             if may_be_gone or _NOT_FOUND.search(type(error).__name__):
                 return None
             raise Missing(f"reading a task raised {type(error).__name__}") from error

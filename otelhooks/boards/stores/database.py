@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from otelhooks.patching.in_order import Announcement
+from otelhooks.kit.announcements import Announcement
 
 
 class Database:

@@ -15,8 +15,8 @@ from itertools import count
 from otelhooks.boards.changes import Change
 from otelhooks.boards.stores.conventions import Kind
 from otelhooks.boards.tasks import Task, change_between
-from otelhooks.patching.clean_up import locked
-from otelhooks.patching.in_order import InOrder
+from otelhooks.kit.announcements import InOrder
+from otelhooks.kit.interrupt_safe import locked
 
 MAX_REMEMBERED = 10_000
 

@@ -63,7 +63,7 @@ class LockCheck:
                     name = place.path[-1]
                     raise Missing(f"its caller holds {name}; name that caller under move or bulk")
         found = (place.unknown_lock(store) for place in places)
-        is_reentrant, is_exhausted = orms("locks").is_a_file_lock, orms("dbapi.stores").is_exhausted
+        is_reentrant, is_exhausted = orms("locks").is_a_file_lock, orms("dbapi").is_exhausted
         unknown = [x for x in found if x is not None and not (is_reentrant(x) and x.is_locked)]
         may_wait = unknown or any(is_exhausted(p.path[-1], p.value(store)) for p in places)
         if may_wait and is_coroutine_function(getter):

@@ -72,7 +72,7 @@ def places_for(store: object, getter: Any) -> list[Place]:
         for holder, place in _places_in(function, receiver):
             value = place.value(store)
             is_a_lock = _is_lock(value) or _may_be_a_lock(place.path[-1], value)
-            if is_a_lock or orms("dbapi.stores").may_lead_to_a_database(place.path[-1], value):
+            if is_a_lock or orms("dbapi").may_lead_to_a_database(place.path[-1], value):
                 places[id(place.root), place.path] = place
             if type(value) is FunctionType:
                 unread.append((value, holder))

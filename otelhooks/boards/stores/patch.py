@@ -26,7 +26,7 @@ from otelhooks.core.faults import contained
 from otelhooks.core.interrupts import let_through, signal_handlers
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.unpatched import at_fork
-from otelhooks.patching.clean_up import always, with_value
+from otelhooks.kit.interrupt_safe import always, with_value
 from otelhooks.patching.engine import (
     Missing,
     Patch,

@@ -12,8 +12,8 @@ from otelhooks.boards.stores.ledger import Found
 from otelhooks.core.faults import contained, count_drop, warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import HookRegistry
+from otelhooks.kit.announcements import Announcement, InOrder, lost_to_an_interrupt
 from otelhooks.patching.engine import Missing
-from otelhooks.patching.in_order import Announcement, InOrder, lost_to_an_interrupt
 from otelhooks.patching.introspect import is_refusal, promises_a_result
 from otelhooks.rules import KanbanRule
 

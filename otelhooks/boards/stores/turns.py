@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from otelhooks.core import loops
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import suppress
-from otelhooks.patching.clean_up import always, release_if_held
+from otelhooks.kit.interrupt_safe import always, release_if_held
 
 T = TypeVar("T")
 

@@ -17,7 +17,7 @@ from typing import Any
 from otelhooks.boards.tables import queries
 from otelhooks.boards.tables.taps import Taps, all_changes
 from otelhooks.core.interrupts import suppress
-from otelhooks.patching.clean_up import always, followed_by
+from otelhooks.kit.interrupt_safe import always, followed_by
 
 _SEMICOLON_OR_QUOTED = re.compile(
     r""";|'[^']*'|"[^"]*"|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/""", re.DOTALL

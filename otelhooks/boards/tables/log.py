@@ -11,7 +11,7 @@ from typing import Any
 from otelhooks.boards.rows import Board, Write
 from otelhooks.boards.tables.queries import query, texts
 from otelhooks.boards.tasks import Task
-from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement, report_dropped
+from otelhooks.kit.announcements import MAX_UNCOMMITTED, Announcement, report_dropped
 
 ROLES = ("id", "status", "assignee", "board", "title")
 FOUND, INSERT, UPDATE, DELETE, LOST = range(5)

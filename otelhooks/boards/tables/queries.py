@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from otelhooks.core.interrupts import suppress
-from otelhooks.patching.clean_up import always
+from otelhooks.kit.interrupt_safe import always
 
 PREFIX = "otelhooks_tap"
 """The start of the name of everything that we create."""

@@ -15,8 +15,8 @@ from otelhooks.boards.tables.log import Log
 from otelhooks.boards.tables.queries import PREFIX, query, without_waiting
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import suppress
+from otelhooks.kit.announcements import report_dropped
 from otelhooks.patching.engine import Missing, Patch
-from otelhooks.patching.in_order import report_dropped
 
 CHECKPOINT, TEMP_STORE = "PRAGMA wal_checkpoint", "PRAGMA temp_store"
 

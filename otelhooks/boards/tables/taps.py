@@ -16,8 +16,8 @@ from otelhooks.boards.tables.queries import has_own_temporaries, query, reopen
 from otelhooks.boards.tables.tap import CHECKPOINT, LOCKS_AT_ONCE, TEMP_STORE, Tap
 from otelhooks.core.faults import contained
 from otelhooks.core.interrupts import suppress
-from otelhooks.patching.clean_up import always, locked
-from otelhooks.patching.in_order import Announcement
+from otelhooks.kit.announcements import Announcement
+from otelhooks.kit.interrupt_safe import always, locked
 
 callers_loop: ContextVar[AbstractEventLoop | None] = ContextVar("otelhooks.loop", default=None)
 """Set in a thread that works on behalf of a loop, whose subscribers belong on that loop."""

@@ -10,7 +10,7 @@ from sqlite3 import Connection
 
 from otelhooks.boards.tables.log import DELETE, FOUND, INSERT, ROLES, UPDATE
 from otelhooks.boards.tables.queries import query, quoted, texts
-from otelhooks.patching.clean_up import always
+from otelhooks.kit.interrupt_safe import always
 
 _COUNT = 4
 

@@ -34,7 +34,7 @@ def model_class_for(target: object) -> type[Model] | None:
 
 def databases_for(reader: Reader, callers: dict[str, Any], is_nested: bool) -> dict[str, Database]:
     """Each library that a call to a store may write through. `callers` are those of its caller."""
-    found = {"dbapi": orms("dbapi.stores").Drivers(reader, callers.get("dbapi"), is_nested)}
+    found = {"dbapi": orms("dbapi").Drivers(reader, callers.get("dbapi"), is_nested)}
     if "sqlalchemy" in sys.modules:
         found["sqlalchemy"] = orms("sqlalchemy.stores").SQLAlchemy(
             reader, callers.get("sqlalchemy")

@@ -20,7 +20,7 @@ from otelhooks.boards.tables.databases import Databases, file_of
 from otelhooks.boards.tables.queries import is_reading, query, texts
 from otelhooks.core.faults import count_drop, warn_once
 from otelhooks.kit import Change, contained, contextmanager, report_dropped
-from otelhooks.patching.in_order import MAX_UNCOMMITTED
+from otelhooks.kit.announcements import MAX_UNCOMMITTED
 from otelhooks.rules import KanbanRule
 
 _TASK = ("id", "title", "body", "status", "assignee", "priority", "tenant", "board")

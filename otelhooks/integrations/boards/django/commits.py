@@ -12,9 +12,9 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from otelhooks.boards import drivers
 from otelhooks.boards.changes import publish
 from otelhooks.boards.journal import Journal, rolling_back
-from otelhooks.patching.clean_up import always, despite_an_interrupt
+from otelhooks.kit.announcements import Announcement
+from otelhooks.kit.interrupt_safe import always, despite_an_interrupt
 from otelhooks.patching.engine import replace_functions
-from otelhooks.patching.in_order import Announcement
 
 NOTES = "_otelhooks_notes"
 """The attribute of a connection in which we keep what lasts until it connects again."""

@@ -13,7 +13,7 @@ from otelhooks.boards.models.model import Column
 from otelhooks.boards.rows import Board
 from otelhooks.core.faults import contained
 from otelhooks.integrations.boards.django import commits
-from otelhooks.patching.clean_up import always
+from otelhooks.kit.interrupt_safe import always
 from otelhooks.patching.engine import replace_functions
 
 

@@ -7,9 +7,9 @@ from django.db import connections
 
 from otelhooks.boards.drivers import is_in_transaction
 from otelhooks.boards.stores.database import Database
-from otelhooks.integrations.boards.dbapi.stores import WRITES_NOTHING, without_aborting
+from otelhooks.integrations.boards.dbapi import WRITES_NOTHING, without_aborting
 from otelhooks.integrations.boards.django import commits
-from otelhooks.patching.in_order import Announcement
+from otelhooks.kit.announcements import Announcement
 
 
 class Django(Database):

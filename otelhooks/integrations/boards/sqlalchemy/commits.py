@@ -12,9 +12,9 @@ from sqlalchemy.orm import SessionTransaction
 from otelhooks.boards.changes import publish
 from otelhooks.boards.journal import Journal, rolling_back
 from otelhooks.integrations.boards.sqlalchemy.connection import creating_cursor
-from otelhooks.patching.clean_up import always, with_value
+from otelhooks.kit.announcements import Announcement
+from otelhooks.kit.interrupt_safe import always, with_value
 from otelhooks.patching.engine import replace_functions
-from otelhooks.patching.in_order import Announcement
 
 
 @dataclass

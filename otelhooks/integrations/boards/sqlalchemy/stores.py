@@ -17,11 +17,11 @@ from otelhooks.boards.stores.conventions import Reader
 from otelhooks.boards.stores.database import Database
 from otelhooks.boards.stores.store_call import current_call
 from otelhooks.core.faults import contained
-from otelhooks.integrations.boards.dbapi.stores import CONTROLS, WRITES_NOTHING, without_aborting
+from otelhooks.integrations.boards.dbapi import CONTROLS, WRITES_NOTHING, without_aborting
 from otelhooks.integrations.boards.sqlalchemy import commits
 from otelhooks.integrations.boards.sqlalchemy.commits import dbapi_of
+from otelhooks.kit.announcements import MAX_UNCOMMITTED, Announcement, report_dropped
 from otelhooks.patching.engine import replace_functions
-from otelhooks.patching.in_order import MAX_UNCOMMITTED, Announcement, report_dropped
 
 _WAITING = "_otelhooks_unflushed"
 
