@@ -118,7 +118,7 @@ def _has_session() -> bool:
 @cache
 def _session() -> "Session":
     from otelhooks.loading import notes
-    from otelhooks.report.render.exit_summary import print_summary
+    from otelhooks.runtime.exit_summary import print_summary
     from otelhooks.runtime.session import Session
 
     return Session(notes, print_summary)

@@ -7,11 +7,11 @@ from opentelemetry import trace
 
 from otelhooks.export.queue import ExportQueue
 from otelhooks.export.sender import Reply
+from otelhooks.runtime.sdk.waiting_room import context_of
 from otelhooks.telemetry import names
 from otelhooks.telemetry.probe import TelemetryProbe
 from otelhooks.telemetry.spans.ending import our_events_on
 from otelhooks.telemetry.spans.events import ExportedEvent
-from otelhooks.telemetry.waiting_room import context_of
 
 
 class Losses:

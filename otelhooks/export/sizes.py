@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from otelhooks.export.otlp.batches import pairs
+from otelhooks.export.batches import pairs
 
 _OVERHEAD = 100
 

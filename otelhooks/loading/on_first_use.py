@@ -13,7 +13,7 @@ from otelhooks.core.registry import SubscriptionTable, after_subscription, defau
 from otelhooks.export import variables
 from otelhooks.operations import current
 from otelhooks.patching.off_switch import off_switch
-from otelhooks.runtime.startup import Startup
+from otelhooks.runtime.process.startup import Startup
 
 _SAME_NAME_IN = {
     "AsyncAgentObserver": "selectools",

@@ -9,7 +9,7 @@ from otelhooks.core import stderr
 from otelhooks.core.faults import contained, log_handlers, wants_warnings, warn
 from otelhooks.core.text import printable, some
 from otelhooks.settings import Settings
-from otelhooks.telemetry.metrics.child_totals import ChildTotals
+from otelhooks.telemetry.metrics.children import ChildTotals
 from otelhooks.telemetry.metrics.totals import Totals
 
 PrintSummary = Callable[[Totals, Settings, Iterable[str]], None]

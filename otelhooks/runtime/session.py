@@ -13,15 +13,15 @@ from otelhooks.export import from_environment, planning, variables
 from otelhooks.runtime import exit_report
 from otelhooks.runtime.first_use import UntilFirstUse
 from otelhooks.runtime.process import changes, exits, threads
+from otelhooks.runtime.process.startup import Startup
 from otelhooks.runtime.sdk.global_providers import application_provider
-from otelhooks.runtime.sdk.stand_ins import stand_ins
-from otelhooks.runtime.startup import Startup
+from otelhooks.runtime.sdk.placeholders import stand_ins
+from otelhooks.runtime.sdk.waiting_room import waiting_room
 from otelhooks.settings import Settings
 from otelhooks.telemetry.destinations import Destinations
-from otelhooks.telemetry.metrics.child_totals import ChildTotals
+from otelhooks.telemetry.metrics.children import ChildTotals
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.probe import TelemetryProbe
-from otelhooks.telemetry.waiting_room import waiting_room
 
 if TYPE_CHECKING:
     from otelhooks.export.providers import OwnProviders

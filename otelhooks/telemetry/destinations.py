@@ -9,11 +9,11 @@ from opentelemetry import metrics, trace
 from otelhooks.core.version import __version__
 from otelhooks.runtime.sdk.global_providers import READERS, has_shut_down
 from otelhooks.runtime.sdk.logs import logs_api, takes_logs
+from otelhooks.runtime.sdk.placeholders import stand_ins
 from otelhooks.runtime.sdk.randomness import give_own_ids
 from otelhooks.runtime.sdk.spans import open_to_interrupts
-from otelhooks.runtime.sdk.stand_ins import stand_ins
+from otelhooks.runtime.sdk.waiting_room import waiting_room
 from otelhooks.telemetry import names
-from otelhooks.telemetry.waiting_room import waiting_room
 
 LOGS_RETRY = 60.0
 """Seconds for which events avoid a log endpoint that has failed."""

@@ -14,7 +14,7 @@ from otelhooks.core.faults import contained, internal_error, warn_once
 from otelhooks.core.interrupts import is_interrupt, let_through
 from otelhooks.core.probes import Carrier
 from otelhooks.core.subscriptions import Subscriber
-from otelhooks.runtime.sdk.stand_ins import stand_ins
+from otelhooks.runtime.sdk.placeholders import stand_ins
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.destinations import Destinations

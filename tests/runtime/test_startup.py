@@ -44,8 +44,8 @@ def test_what_could_never_be_exported_is_said_at_exit(programs, receiver):
 
 def test_the_wait_is_bounded_and_the_rest_is_counted(programs, receiver):
     source = """
-        import first_events, otelhooks.telemetry.waiting_room
-        otelhooks.telemetry.waiting_room.CAPACITY = 10
+        import first_events, otelhooks.runtime.sdk.waiting_room
+        otelhooks.runtime.sdk.waiting_room.CAPACITY = 10
         with first_events.no_descriptors():
             for _ in range(100):
                 first_events.fire_hook("a.loose")

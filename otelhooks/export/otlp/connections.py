@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 from otelhooks.runtime.process import threads
-from otelhooks.runtime.process.descriptors import out_of_the_way
+from otelhooks.runtime.process.sockets import out_of_the_way
 
 MAX_REPLY = 4 * 2**20
 """The most bytes that we read of a reply."""

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from otelhooks.export.otlp.batches import by_origin, pairs
+from otelhooks.export.batches import by_origin, pairs
 from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics.points import Point
 

@@ -11,7 +11,7 @@ from typing import Any
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from otelhooks.export.otlp.batches import by_origin, pairs
+from otelhooks.export.batches import by_origin, pairs
 
 _LONGEST_REMEMBERED = 256
 # A span's flags say that we know whether its parent is in another process, and whether it is.

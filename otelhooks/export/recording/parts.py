@@ -15,7 +15,7 @@ from pathlib import Path
 
 from otelhooks.core.blocks import contextmanager
 from otelhooks.export.recording import deltas
-from otelhooks.export.recording.appending import append, size_of
+from otelhooks.export.recording.disk import append, size_of
 from otelhooks.telemetry import file_names
 
 MAX_PART = 2**20

@@ -13,7 +13,7 @@ from otelhooks.core.faults import warn_once
 from otelhooks.core.version import __version__
 from otelhooks.export.otlp import json_lines
 from otelhooks.export.recording import deltas
-from otelhooks.export.recording.appending import append, size_of
+from otelhooks.export.recording.disk import append, size_of
 from otelhooks.export.recording.parts import Parts
 from otelhooks.export.recording.room import is_there_room
 from otelhooks.export.sender import Reply

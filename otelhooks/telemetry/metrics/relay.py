@@ -13,7 +13,7 @@ from typing import Any
 from opentelemetry import trace
 
 from otelhooks.core.interrupts import suppress
-from otelhooks.telemetry.metrics.child_totals import privately, temporary_path
+from otelhooks.telemetry.metrics.children import privately, temporary_path
 from otelhooks.telemetry.metrics.points import Labels
 from otelhooks.telemetry.names import Metric
 

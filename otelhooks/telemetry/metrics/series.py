@@ -9,8 +9,9 @@ from opentelemetry import trace
 
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.runtime.sdk.metric_readers import producer_for
+from otelhooks.runtime.sdk.placeholders import stand_ins
 from otelhooks.runtime.sdk.randomness import give_own_exemplars
-from otelhooks.runtime.sdk.stand_ins import stand_ins
+from otelhooks.runtime.sdk.waiting_room import waiting_room
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.destinations import Destinations
@@ -19,7 +20,6 @@ from otelhooks.telemetry.metrics.relay import Relay
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import anonymity, sanitise
 from otelhooks.telemetry.reentry import when_safe
-from otelhooks.telemetry.waiting_room import waiting_room
 
 Sink = Callable[[float, Any], object]
 Pending = tuple[MutableSequence[float], MutableSequence[float]]

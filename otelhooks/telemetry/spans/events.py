@@ -10,11 +10,11 @@ from opentelemetry.context import Context
 
 from otelhooks.runtime.sdk.logs import logs_api
 from otelhooks.runtime.sdk.spans import event_limit, unsampling
+from otelhooks.runtime.sdk.waiting_room import context_of, waiting_room
 from otelhooks.telemetry import names, reentry
 from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.privacy.sanitise import Scalar
 from otelhooks.telemetry.spans.ending import count_as_lost, our_events_on, stopped_while_ending
-from otelhooks.telemetry.waiting_room import context_of, waiting_room
 
 MAX_TEXT_ON_SPAN = 256_000
 _FIRST_SWEEP = 64

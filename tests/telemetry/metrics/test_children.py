@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from otelhooks.telemetry import names
-from otelhooks.telemetry.metrics import child_totals
-from otelhooks.telemetry.metrics.child_totals import ChildTotals
+from otelhooks.telemetry.metrics import children as child_totals
+from otelhooks.telemetry.metrics.children import ChildTotals
 from otelhooks.telemetry.metrics.points import MAX_SERIES
 from otelhooks.telemetry.metrics.relay import Relay
 from otelhooks.telemetry.metrics.totals import Totals
@@ -53,7 +53,7 @@ def test_names_that_never_repeat_are_summed_as_one(sizes):
 def test_children_that_end_together_lose_no_count(programs):
     source = """
         import os, otelhooks
-        from otelhooks.telemetry.metrics import child_totals
+        from otelhooks.telemetry.metrics import children as child_totals
         child_totals._MAX_UNSUMMED = 0
         otelhooks.fire_hook("a.b")
         reader, writer = os.pipe()

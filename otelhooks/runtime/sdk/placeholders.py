@@ -15,8 +15,8 @@ from otelhooks.runtime.sdk.guard import falls_back
 from otelhooks.runtime.sdk.instrumentors import AGENT_LIBRARIES
 from otelhooks.runtime.sdk.logs import logs_api
 from otelhooks.runtime.sdk.randomness import give_own_exemplars
+from otelhooks.runtime.sdk.waiting_room import WaitingLogger, WaitingTracer, waiting_room
 from otelhooks.telemetry import names
-from otelhooks.telemetry.waiting_room import WaitingLogger, WaitingTracer, waiting_room
 
 _NEEDS_OWN = "the application's own {} are exported only if it sets a provider"
 _for_spans = falls_back(_NEEDS_OWN.format("spans"), to=None)
