@@ -8,10 +8,9 @@ from otelhooks.cli.integration_checks import Row, integration_rows
 from otelhooks.cli.rule_checks import rule_rows
 from otelhooks.core.registry import default
 from otelhooks.core.text import some
-from otelhooks.export import from_environment, from_file, variables
+from otelhooks.export import variables
 from otelhooks.export.otlp.endpoint import Endpoint
-from otelhooks.export.plan import Exporter
-from otelhooks.export.sender import otlp_sender
+from otelhooks.export.plan import Exporter, from_file, from_variables, otlp_sender
 from otelhooks.loading.hook_modules import NotLoaded
 from otelhooks.loading.loader import loader
 from otelhooks.patching.off_switch import off_switch
@@ -87,10 +86,10 @@ def _change(change: changes.ProcessChange, chosen: settings.Settings) -> Row:
 
 def _backend() -> Iterator[Row]:
     if not (path := variables.config_file()) or variables.sdk_disabled():
-        yield from (_signal(each, from_environment.exporters(each)) for each in variables.SIGNALS)
+        yield from (_signal(each, from_variables(each)) for each in variables.SIGNALS)
         return
     try:
-        plan = from_file.plan(path, variables.SIGNALS)
+        plan = from_file(path, variables.SIGNALS)
     except settings.SettingsError as error:
         yield variables.CONFIG_FILE, "failed", f"{path}: {error}"
         return
@@ -107,7 +106,7 @@ def _signal(signal: str, exporters: Mapping[str, Exporter]) -> Row:
     where = f"{endpoint.address} over {endpoint.protocol.removesuffix('/protobuf')}"
     is_set = variables.for_otlp(signal, "TIMEOUT")
     reply = otlp_sender(endpoint).send(_nothing(signal), endpoint.timeout if is_set else _TIMEOUT)
-    if reply.verdict == "accepted":
+    if reply.status == "accepted":
         return signal, "accepted", where
     return signal, "failed" if signal == "traces" else "refused", f"{where}: {reply.said}"
 

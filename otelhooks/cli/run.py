@@ -14,7 +14,8 @@ import click
 
 from otelhooks import settings
 from otelhooks._boot import otelhooks_start as hook
-from otelhooks.export import from_environment, variables
+from otelhooks.export import variables
+from otelhooks.export.plan import check_variables
 from otelhooks.loading import catalogue
 
 _BOOT = Path(__file__).parent.parent / "_boot"
@@ -89,7 +90,7 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
     if chosen.hooks:
         os.environ[f"{settings.PREFIX}HOOKS"] = ",".join(map(_escaped, map(_located, chosen.hooks)))
     logging.disable()  # The program will give any warnings.
-    from_environment.check()
+    check_variables()
 
     command = _command(ctx.meta["program"])
     paths = [str(_BOOT), os.environ.get("PYTHONPATH")]

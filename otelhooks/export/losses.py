@@ -6,7 +6,7 @@ from typing import Any
 from opentelemetry import trace
 
 from otelhooks.export.queue import ExportQueue
-from otelhooks.export.sender import Reply
+from otelhooks.export.sender import ExportReply
 from otelhooks.runtime.sdk.waiting_room import context_of
 from otelhooks.telemetry import names
 from otelhooks.telemetry.probe import TelemetryProbe
@@ -39,25 +39,27 @@ class Losses:
         lost = (p for p in pieces if p.is_delta() or reason in ("rejected", "unencodable"))
         self._count(reason, metric_point=some or sum(piece.points() for piece in lost))
 
-    def refuse_metrics(self, pieces: list[Any], reply: Reply) -> bool:
+    def refuse_metrics(self, pieces: list[Any], reply: ExportReply) -> bool:
         """Count refused points as lost, and return whether they were refused.
 
         A backend that takes no metrics at all, such as Jaeger, answers `unknown_signal` instead.
         """
-        if is_refused := reply.verdict in ("refused", "too_large"):
+        if is_refused := reply.status in ("refused", "too_large"):
             self._count("export_failed", metric_point=sum(piece.points() for piece in pieces))
         return is_refused
 
     def of_recorded(self, items: list[Any], reason: str, some: int | None) -> None:
         self._count(reason, recorded_item=len(items))
 
-    def refuse_recorded(self, items: list[Any], reply: Reply) -> bool:
+    def refuse_recorded(self, items: list[Any], reply: ExportReply) -> bool:
         """Count the items as lost if the disk had no room for them, and return whether so."""
-        if is_refused := reply.verdict == "refused":
+        if is_refused := reply.status == "refused":
             self.of_recorded(items, "disk_full", None)
         return is_refused
 
-    def reroute_logs(self, of_spans: Sequence[ExportQueue], logs: list[Any], reply: Reply) -> bool:
+    def reroute_logs(
+        self, of_spans: Sequence[ExportQueue], logs: list[Any], reply: ExportReply
+    ) -> bool:
         """Send the events in a batch of logs as spans, and say whether that was done.
 
         That is for an endpoint that refuses logs, as Jaeger does, or that can't be reached while
@@ -66,8 +68,8 @@ class Losses:
         probe = self._probe()
         if not probe.to.traces() or probe.settings.events != "auto":
             return False
-        if reply.verdict not in ("refused", "unknown_signal") and not (
-            reply.verdict == "unreachable" and all(queue.works() for queue in of_spans)
+        if reply.status not in ("refused", "unknown_signal") and not (
+            reply.status == "unreachable" and all(queue.works() for queue in of_spans)
         ):
             return False
         probe.to.logs_failed()

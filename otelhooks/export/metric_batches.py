@@ -10,9 +10,10 @@ from opentelemetry.sdk.metrics import export, view
 
 from otelhooks.core.faults import warn_once
 from otelhooks.export import variables
+from otelhooks.export.processors import ExporterSender
 from otelhooks.export.queue import ExportQueue
-from otelhooks.export.sender import ExporterSender, Reply, Sender
-from otelhooks.runtime.sdk.exporters import metric_preferences
+from otelhooks.export.sender import BatchSender, ExportReply
+from otelhooks.runtime.sdk.metric_readers import metric_preferences
 
 _POINTS_TO_A_PIECE = 100
 _BYTES_TO_A_POINT = 1000
@@ -53,11 +54,11 @@ class Piece(NamedTuple):
 class Reassembling:
     """A sender that is given pieces, and hands `sender` the SDK's `MetricsData`."""
 
-    def __init__(self, sender: Sender) -> None:
+    def __init__(self, sender: BatchSender) -> None:
         self._sender = sender
         self.fork_grace, self.cancel, self.close = sender.fork_grace, sender.cancel, sender.close
 
-    def send(self, batch: list[Piece], timeout: float) -> Reply:
+    def send(self, batch: list[Piece], timeout: float) -> ExportReply:
         scopes: dict[int, export.ScopeMetrics] = {}
         for _, scope, metric in batch:
             gathered = scopes.setdefault(id(scope), replace(scope, metrics=[]))
@@ -66,15 +67,15 @@ class Reassembling:
         return self._sender.send(export.MetricsData(whole), timeout)
 
 
-def reader_for(sender: Sender, queue: ExportQueue) -> export.MetricReader:
+def reader_for(sender: BatchSender, queue: ExportQueue) -> export.MetricReader:
     """A metric reader that feeds `queue` whenever its `collect` is called.
 
     It has no thread of its own, since the program would see one.
     """
-    return export.PeriodicExportingMetricReader(_Queuer(sender, queue), math.inf, math.inf)
+    return export.PeriodicExportingMetricReader(_MetricQueuer(sender, queue), math.inf, math.inf)
 
 
-def takes_our_sums(sender: Sender) -> bool:
+def takes_our_sums(sender: BatchSender) -> bool:
     """Whether `sender` wants metrics as we add them up: cumulative, and in our own buckets."""
     if isinstance(sender, ExporterSender):
         return False
@@ -103,12 +104,14 @@ def exemplar_filter() -> metrics.ExemplarFilter:
     return found
 
 
-class _Queuer(export.MetricExporter):
+class _MetricQueuer(export.MetricExporter):
     """The exporter that a metric reader is given. It only puts the metrics in our queue."""
 
-    def __init__(self, sender: Sender, queue: ExportQueue) -> None:
-        is_ours = not isinstance(sender, ExporterSender)
-        super().__init__(*(_otlp_preferences() if is_ours else metric_preferences(sender)))
+    def __init__(self, sender: BatchSender, queue: ExportQueue) -> None:
+        if isinstance(sender, ExporterSender):
+            super().__init__(*metric_preferences(sender.exporter))
+        else:
+            super().__init__(*_otlp_preferences())
         self._queue = queue
 
     def export(self, metrics_data: Any, *_: Any, **__: Any) -> export.MetricExportResult:

@@ -1,13 +1,18 @@
-"""Our queues, in the shapes that the SDK's providers take."""
+"""Adapters to the SDK: our queues as its processors, and its exporters as our senders."""
 
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from otelhooks.export import flushing
 from otelhooks.export.queue import ExportQueue
+from otelhooks.export.sender import ExportReply
+from otelhooks.runtime.process import threads
 from otelhooks.runtime.sdk.logs import logs_sdk
+from otelhooks.runtime.sdk.randomness import give_own_jitter
 
 
 class _Queuer:
@@ -47,3 +52,44 @@ class LogQueuer(_Queuer):
             self.queue.put(
                 self._readable(log.log_record, log.resource, log.instrumentation_scope, log.limits)
             )
+
+
+class ExporterSender:
+    """An exporter with the SDK's interface, which says only whether it succeeded."""
+
+    fork_grace = 1.0
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+        self._exporter: Any = None
+        threads.stay_unlisted_throughout()
+
+    @property
+    def exporter(self) -> Any:
+        if self._exporter is None:
+            self._exporter = self._make()
+            give_own_jitter(self._exporter)
+        return self._exporter
+
+    def send(self, batch: Any, timeout: float) -> ExportReply:
+        try:
+            exporter = self.exporter
+        except Exception as error:
+            return ExportReply("unreachable", f"{type(error).__name__}: {error}")
+        try:
+            if exporter.export(batch).name == "SUCCESS":
+                return ExportReply("accepted")
+        except OSError as error:
+            return ExportReply("unreachable", str(error))
+        return ExportReply("unreachable", f"{type(exporter).__name__} failed")
+
+    def cancel(self) -> bool:
+        """Shut the exporter down. The next batch gets a new one."""
+        exporter, self._exporter = self._exporter, None
+        if exporter is not None:
+            with suppress(Exception):
+                exporter.shutdown()
+        return exporter is not None
+
+    def close(self) -> None:
+        self.cancel()

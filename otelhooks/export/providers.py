@@ -10,15 +10,14 @@ from opentelemetry.sdk.trace import sampling
 
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import let_through
-from otelhooks.export import flushing, metric_batches, resources, sizes, variables
-from otelhooks.export.from_environment import number
+from otelhooks.export import batches, flushing, metric_batches, resources, variables
 from otelhooks.export.losses import Losses
 from otelhooks.export.otlp.endpoint import Endpoint
-from otelhooks.export.plan import Plan, Scraped
-from otelhooks.export.processors import LogQueuer, SpanQueuer
+from otelhooks.export.plan import Plan, Scraped, otlp_sender
+from otelhooks.export.processors import ExporterSender, LogQueuer, SpanQueuer
 from otelhooks.export.queue import ExportQueue, Limits
 from otelhooks.export.recording.writer import Recording, RecordingSender
-from otelhooks.export.sender import ExporterSender, Sender, otlp_sender
+from otelhooks.export.sender import BatchSender
 from otelhooks.runtime.process import threads
 from otelhooks.runtime.sdk import providers
 from otelhooks.runtime.sdk.logs import logs_sdk, takes_logs
@@ -181,9 +180,9 @@ class OwnProviders:
             queue.disown()
 
     def _add(
-        self, signal: str, exporter: Sender | Scraped | Callable[[], Any], is_forked: bool
+        self, signal: str, exporter: BatchSender | Scraped | Callable[[], Any], is_forked: bool
     ) -> None:
-        sender: Sender
+        sender: BatchSender
         if isinstance(exporter, Scraped):
             if not is_forked:  # A reader that is scraped owns a port, which a child can't have too.
                 self._scraped.append(exporter.make())
@@ -197,11 +196,13 @@ class OwnProviders:
             sender = ExporterSender(make)
         losses = self._losses
         if signal == "traces":
-            queue = ExportQueue(sender, _limits("BSP"), sizes.of_span, losses.of_spans)
+            queue = ExportQueue(sender, _limits("BSP"), batches.size_of_span, losses.of_spans)
             self._provider(signal).add_span_processor(self._screened(SpanQueuer(queue)))
         elif signal == "logs":
             reroute = partial(losses.reroute_logs, self._queues["traces"])
-            queue = ExportQueue(sender, _limits("BLRP"), sizes.of_log, losses.of_logs, reroute)
+            queue = ExportQueue(
+                sender, _limits("BLRP"), batches.size_of_log, losses.of_logs, reroute
+            )
             self._provider(signal).add_log_record_processor(LogQueuer(queue))
         else:
             whole, weigh = metric_batches.Reassembling(sender), metric_batches.Piece.size
@@ -209,7 +210,7 @@ class OwnProviders:
                 whole, _METRIC_LIMITS, weigh, losses.of_metrics, losses.refuse_metrics
             )
             self._readers.append(metric_batches.reader_for(sender, queue))
-            self._intervals.append(number("OTEL_METRIC_EXPORT_INTERVAL", 60_000))
+            self._intervals.append(_number("OTEL_METRIC_EXPORT_INTERVAL", 60_000))
             self._takes_our_sums &= metric_batches.takes_our_sums(sender)
         self._queues[signal].append(queue)
 
@@ -230,8 +231,8 @@ class OwnProviders:
 
     def _start_recording(self, recording: Recording) -> None:
         for signal, prefix, weigh, queuer in (
-            ("traces", "BSP", sizes.of_span, SpanQueuer),
-            ("logs", "BLRP", sizes.of_log, LogQueuer),
+            ("traces", "BSP", batches.size_of_span, SpanQueuer),
+            ("logs", "BLRP", batches.size_of_log, LogQueuer),
         ):
             sender, losses = RecordingSender(recording, signal), self._losses
             queue = ExportQueue(
@@ -266,9 +267,19 @@ class OwnProviders:
             self._stops.pop()()
 
 
+def _number(variable: str, default: int, least: int = 1) -> int:
+    value = variables.text(variable)
+    if value.isdecimal() and int(value) >= least:
+        return int(value)
+    if value:
+        message = "otelhooks: %s must be a whole number from %d up, not %r"
+        warn_once(variable, message, variable, least, value)
+    return default
+
+
 def _limits(prefix: str) -> Limits:
     return Limits(
-        number(f"OTEL_{prefix}_MAX_QUEUE_SIZE", QUEUE_SIZE),
-        number(f"OTEL_{prefix}_MAX_EXPORT_BATCH_SIZE", 512),
-        max(number(f"OTEL_{prefix}_SCHEDULE_DELAY", 1000, least=0) / 1000, _SHORTEST_DELAY),
+        _number(f"OTEL_{prefix}_MAX_QUEUE_SIZE", QUEUE_SIZE),
+        _number(f"OTEL_{prefix}_MAX_EXPORT_BATCH_SIZE", 512),
+        max(_number(f"OTEL_{prefix}_SCHEDULE_DELAY", 1000, least=0) / 1000, _SHORTEST_DELAY),
     )

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from otelhooks.core import unpatched
 from otelhooks.core.faults import contained
-from otelhooks.export.sender import Reply, Sender
+from otelhooks.export.sender import BatchSender, ExportReply
 from otelhooks.runtime.process import forks, threads
-from otelhooks.runtime.sdk.exporters import suppress_instrumentation
+from otelhooks.runtime.sdk.spans import suppress_instrumentation
 
 MAX_BYTES = 128 * 2**20
 MAX_BATCH_BYTES = 900_000
@@ -46,11 +46,11 @@ class ExportQueue:
 
     def __init__(
         self,
-        sender: Sender,
+        sender: BatchSender,
         limits: Limits,
         weigh: Callable[[Any], int],
         lose: Lose,
-        reroute: Callable[[list[Any], Reply], bool] | None = None,
+        reroute: Callable[[list[Any], ExportReply], bool] | None = None,
     ) -> None:
         """`reroute` is offered each batch that fails, and says whether it has taken it."""
         self.complaint = ""
@@ -67,7 +67,7 @@ class ExportQueue:
         self._pause = self._retry_at = 0.0
         self._give_up_at = math.inf
         self._works: bool | None = None
-        self._lock, self._bell = unpatched.RLock(), threads.Bell()
+        self._lock, self._wakeup = unpatched.RLock(), threads.Wakeup()
         self._one_worker = unpatched.Lock()
         self._has_thread = self._test_wanted = self._closed = self._disowned = False
 
@@ -85,14 +85,14 @@ class ExportQueue:
         elif not self._has_thread:
             self._start()
         if len(self._waiting) >= min(batch_size, capacity) or self._bytes > MAX_BATCH_BYTES:
-            self._bell.ring()
+            self._wakeup.notify()
 
     def works(self) -> bool:
         """Whether the last request arrived. If there has been none, send an empty one to see."""
         if self._works is None and not self._test_wanted:
             self._test_wanted = True
             self._start()
-            self._bell.ring()
+            self._wakeup.notify()
         return bool(self._works)
 
     def goal(self) -> int:
@@ -110,7 +110,7 @@ class ExportQueue:
     def push(self, timeout: float) -> None:
         """Have the thread send now. If none can be started, make one request here."""
         if self._start():
-            self._bell.ring()
+            self._wakeup.notify()
         elif time.monotonic() >= self._retry_at:
             self._send_next(timeout)
 
@@ -122,7 +122,7 @@ class ExportQueue:
             while self._waiting:
                 unsent.append(self._waiting.popleft())
             self.settled += len(unsent)
-        self._bell.ring()
+        self._wakeup.notify()
         if unsent:
             self._lose([item for item, _ in unsent], "export_failed", None)
 
@@ -140,14 +140,14 @@ class ExportQueue:
             return
         suppress_instrumentation()  # Otherwise an instrumented HTTP client would trace our exports.
         while not self._closed:
-            self._bell.wait(self._limits.delay)
+            self._wakeup.wait(self._limits.delay)
             if self._test_wanted and self._works is None:
                 self._attempt([], math.inf)
             # Later items wait for the next round. Otherwise steady traffic would go one at a time.
             goal = self.goal()
             while self.settled < goal:
                 if (pause := self._retry_at - time.monotonic()) > 0:
-                    self._bell.wait(pause)
+                    self._wakeup.wait(pause)
                 else:
                     self._send_next(math.inf)
                     threads.stay_unlisted()
@@ -163,14 +163,14 @@ class ExportQueue:
         reply, size = self._attempt(batch, timeout), sum(size for _, size in part)
         if self._closed:
             return
-        if reply.verdict in ("too_large", "unencodable") and len(batch) > 1:
+        if reply.status in ("too_large", "unencodable") and len(batch) > 1:
             self._next_batch_size = len(batch) // 2
-            if reply.verdict == "too_large":
+            if reply.status == "too_large":
                 self._batch_bytes = max(size // 2, _SMALLEST_BATCH_BYTES)
             return
-        accepted = reply.verdict == "accepted"
+        accepted = reply.status == "accepted"
         rerouted = not accepted and self._reroute and contained(self._reroute)(batch, reply)
-        if reply.verdict in ("unreachable", "busy") and not rerouted and self._will_retry(reply):
+        if reply.status in ("unreachable", "busy") and not rerouted and self._will_retry(reply):
             return
         with self._lock:
             if self._closed:
@@ -178,7 +178,7 @@ class ExportQueue:
             if accepted and reply.rejected > 0:
                 contained(self._lose)(batch, "rejected", reply.rejected)
             elif not (accepted or rerouted):
-                reason = "unencodable" if reply.verdict == "unencodable" else "export_failed"
+                reason = "unencodable" if reply.status == "unencodable" else "export_failed"
                 contained(self._lose)(batch, reason, None)
             del self._taken[: len(batch)]
             # Emptiness sets the sum right, should an interrupt have cut a `put` short.
@@ -196,7 +196,7 @@ class ExportQueue:
             self._taken.append(self._waiting.popleft())
         self._next_batch_size = len(self._taken)
 
-    def _attempt(self, batch: list[Any], timeout: float) -> Reply:
+    def _attempt(self, batch: list[Any], timeout: float) -> ExportReply:
         sender, began = self.sender, time.monotonic()
         # A program that forks should not wait long for an endpoint that is known to be failing.
         grace = _GRACE_WHILE_FAILING if self._works is False else sender.fork_grace
@@ -204,16 +204,16 @@ class ExportQueue:
             with forks.exporting(grace, sender.cancel):
                 reply = sender.send(batch, timeout)
         except Exception as error:
-            return Reply("unencodable", type(error).__name__)
-        self._works = reply.verdict in ("accepted", "too_large")
+            return ExportReply("unencodable", type(error).__name__)
+        self._works = reply.status in ("accepted", "too_large")
         if self._works:
             self.progress_at = time.monotonic()
             self.slowest_reply = max(self.slowest_reply, self.progress_at - began)
-        if reply.verdict != "accepted" or reply.rejected:
+        if reply.status != "accepted" or reply.rejected:
             self.complaint = reply.said[:_MAX_COMPLAINT]
         return reply
 
-    def _will_retry(self, reply: Reply) -> bool:
+    def _will_retry(self, reply: ExportReply) -> bool:
         """Set the time of the next request, and say whether this batch will be in it."""
         now = time.monotonic()
         self._give_up_at = min(self._give_up_at, now + RETRY_FOR)

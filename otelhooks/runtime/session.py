@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, cast
 from otelhooks.core import probes, teardown, unpatched
 from otelhooks.core.faults import contained
 from otelhooks.core.unpatched import at_fork
-from otelhooks.export import from_environment, planning, variables
+from otelhooks.export import variables
+from otelhooks.export.plan import from_variables, make_plan
 from otelhooks.runtime import exit_report
 from otelhooks.runtime.first_use import UntilFirstUse
 from otelhooks.runtime.process import changes, exits, threads
 from otelhooks.runtime.process.startup import Startup
 from otelhooks.runtime.sdk.global_providers import application_provider
-from otelhooks.runtime.sdk.placeholders import stand_ins
+from otelhooks.runtime.sdk.placeholders import placeholders
 from otelhooks.runtime.sdk.waiting_room import waiting_room
 from otelhooks.settings import Settings
 from otelhooks.telemetry.destinations import Destinations
@@ -71,7 +72,7 @@ class Session:
         variables.remember(os.environ)
         if now:
             for signal in variables.SIGNALS:
-                application_provider(signal) or from_environment.exporters(signal)
+                application_provider(signal) or from_variables(signal)
         self._configured, self._wants_providers = True, True
         self._last_words.children = ChildTotals(self._totals)
         self.instrument(Destinations(), settings)
@@ -79,9 +80,9 @@ class Session:
             sigterm.prepare()
         else:
             changes.SIGTERM_HANDLER.undo()
-        stand_ins.wait(self._begin, self._connect)
+        placeholders.wait(self._begin, self._connect)
         if settings.out:
-            stand_ins.wait_for_own_provider(self._record_the_applications_spans)
+            placeholders.wait_for_own_provider(self._record_the_applications_spans)
         if now or self._own is not None:
             self._connect()
 
@@ -95,7 +96,7 @@ class Session:
         if not self._connect():
             return
         self._wants_providers = False  # If no provider is asked for by now, none will be.
-        stand_ins.begin()
+        placeholders.begin()
         if isinstance(probes.active, UntilFirstUse):
             probes.active = self._probe
 
@@ -116,7 +117,7 @@ class Session:
                 if out is not None:
                     with_logs = probe.settings.events in ("log", "both")
                     own.record(out, probe.settings.out_max, with_logs)
-                stand_ins.use(own.providers)
+                placeholders.use(own.providers)
                 probe.to.look_again()
                 probe.metrics.rebind()
                 self._wants_providers = False
@@ -124,7 +125,8 @@ class Session:
 
     def _build(self, records: bool) -> "OwnProviders | None":
         inherited = self._inherited
-        plan = inherited.plan if inherited else planning.plan()
+        lacking = [signal for signal in variables.SIGNALS if not application_provider(signal)]
+        plan = inherited.plan if inherited else make_plan(lacking)
         if not (records or any(plan.exporters.values())):
             return None
         from otelhooks.export.providers import OwnProviders
@@ -159,12 +161,12 @@ class Session:
             self._own.disown()
         self._inherited, self._own = self._own or self._inherited, None
         self._wants_providers = self._configured
-        stand_ins.providers = {}
+        placeholders.providers = {}
         probe.reset_after_fork()
         if probes.active is probe:
             probes.active = cast(probes.Probe, UntilFirstUse(probe, self._begin))
         if self._configured:
-            stand_ins.wait(self._begin, self._connect)
+            placeholders.wait(self._begin, self._connect)
         if self._inherited is not None and self._inherited.records_the_application:
             # Nothing would tell us of the first span on the application's own provider.
             self._connect()
@@ -242,7 +244,7 @@ class Session:
             probes.active = None
             summarise = self._configured and self._needs_summary(probe, own)
             self._own, self._inherited, self._configured = None, None, False
-            stand_ins.stop()
+            placeholders.stop()
             waiting_room.reset()
             if own is not None:
                 own.stop_recording_the_application()

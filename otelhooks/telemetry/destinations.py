@@ -9,7 +9,7 @@ from opentelemetry import metrics, trace
 from otelhooks.core.version import __version__
 from otelhooks.runtime.sdk.global_providers import READERS, has_shut_down
 from otelhooks.runtime.sdk.logs import logs_api, takes_logs
-from otelhooks.runtime.sdk.placeholders import stand_ins
+from otelhooks.runtime.sdk.placeholders import placeholders
 from otelhooks.runtime.sdk.randomness import give_own_ids
 from otelhooks.runtime.sdk.spans import open_to_interrupts
 from otelhooks.runtime.sdk.waiting_room import waiting_room
@@ -79,7 +79,7 @@ class Destinations:
     def traces(self) -> bool:
         return self.live_tracer() is not None
 
-    def logs_are_a_risk(self) -> bool:
+    def logs_may_be_refused(self) -> bool:
         """Whether to put an event in the application's traces, since our logs may be refused.
 
         By the time that a log is refused, the application may have shut down its traces.
@@ -94,7 +94,7 @@ class Destinations:
 
     def ours(self, signal: str) -> bool:
         provider = self.provider(signal)
-        return provider is not None and provider is stand_ins.providers.get(signal)
+        return provider is not None and provider is placeholders.providers.get(signal)
 
     def logs_failed(self) -> None:
         self._no_logs_until = time.monotonic() + LOGS_RETRY
@@ -114,7 +114,7 @@ class Destinations:
 
     def provider(self, signal: str) -> Any:
         """Where `signal` goes now. If that has changed, our tracer, logger or meter follows."""
-        provider = self._given[signal] or READERS[signal]() or stand_ins.providers.get(signal)
+        provider = self._given[signal] or READERS[signal]() or placeholders.providers.get(signal)
         if provider is not self._seen.get(signal):
             self._writers[signal] = _writer(signal, provider)
             if signal == "traces":

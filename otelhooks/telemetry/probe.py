@@ -14,7 +14,7 @@ from otelhooks.core.faults import contained, internal_error, warn_once
 from otelhooks.core.interrupts import is_interrupt, let_through
 from otelhooks.core.probes import Carrier
 from otelhooks.core.subscriptions import Subscriber
-from otelhooks.runtime.sdk.placeholders import stand_ins
+from otelhooks.runtime.sdk.placeholders import placeholders
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.destinations import Destinations
@@ -28,7 +28,7 @@ from otelhooks.telemetry.spans import context
 from otelhooks.telemetry.spans.ending import end_span
 from otelhooks.telemetry.spans.events import EventPlacer, ExportedEvent
 from otelhooks.telemetry.spans.library_subscribers import LibrarySubscriberCall
-from otelhooks.telemetry.spans.operations import Operation, OperationSpan, SpanElsewhere
+from otelhooks.telemetry.spans.operations import OperationSpan, SpanElsewhere, TracedWork
 from otelhooks.telemetry.spans.subscribers import CallTiming, SubscriberCall
 from otelhooks.telemetry.spans.tokens import token_runner
 
@@ -141,7 +141,7 @@ class TelemetryProbe:
         *,
         has_span: bool = True,
         at: int | None = None,
-    ) -> Operation:
+    ) -> TracedWork:
         work = OperationSpan if has_span else SpanElsewhere
         return work(self.to.tracer, self._on_spans, self.metrics, kind, fields, source, parent, at)
 
@@ -165,7 +165,7 @@ class TelemetryProbe:
         return self.metrics.short_lived_forks()
 
     def hears_libraries(self) -> bool:
-        return stand_ins.provider("traces") is not None
+        return placeholders.provider("traces") is not None
 
     def exports_answers(self) -> bool:
         fields = ("response", "reasoning", "tool_calls", "tool_output")

@@ -11,7 +11,7 @@ import pytest
 import trustme
 
 from otelhooks.export.otlp.endpoint import Endpoint
-from otelhooks.export.sender import otlp_sender
+from otelhooks.export.plan import otlp_sender
 
 OK = b"HTTP/1.1 200 OK\r\n"
 # What a backend starts with, what it then repeats for ever, and what we make of it.
@@ -63,9 +63,9 @@ def send(url, timeout=0.5, protocol="http/protobuf", certificate=""):
 
 @pytest.mark.parametrize("drip", DRIPS)
 def test_a_reply_that_never_ends(drip):
-    start, repeated, verdict = DRIPS[drip]
+    start, repeated, status = DRIPS[drip]
     with serving(dripping(start, repeated)) as port:
-        assert send(f"http://127.0.0.1:{port}").verdict == verdict
+        assert send(f"http://127.0.0.1:{port}").status == status
 
 
 def test_a_reply_that_never_ends_over_tls(tmp_path):
@@ -88,13 +88,13 @@ def test_a_look_up_that_never_ends(monkeypatch):
     with serving(dripping(b"", b"")) as port:
         reply = send(f"http://localhost:{port}")
     answer.set()
-    assert (reply.verdict, "looking up" in reply.said) == ("unreachable", True)
+    assert (reply.status, "looking up" in reply.said) == ("unreachable", True)
 
 
 @pytest.mark.parametrize("start", [b"\r\n", b"Transfer-Encoding: chunked\r\n\r\n-1\r\n"])
 def test_a_flood_is_cut_off_without_waiting_for_the_time_out(start):
     with serving(dripping(OK + start, b"x" * 65536, pause=0.001)) as port:
-        assert send(f"http://127.0.0.1:{port}", timeout=3600).verdict == "accepted"
+        assert send(f"http://127.0.0.1:{port}", timeout=3600).status == "accepted"
 
 
 def test_a_grpc_server_that_never_finishes_its_greeting():
@@ -112,4 +112,4 @@ def test_a_grpc_reply_that_is_too_large_does_not_send_the_batch_again():
     server.start()
     reply = send(f"http://127.0.0.1:{port}", timeout=60, protocol="grpc")
     server.stop(0).wait()
-    assert reply.verdict == "accepted", reply
+    assert reply.status == "accepted", reply

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from otelhooks.export.recording.room import is_there_room
+from otelhooks.export.recording.disk import is_there_room
 
 MB = 10**6
 

@@ -60,4 +60,4 @@ def test_the_wait_is_bounded_and_the_rest_is_counted(programs, receiver):
 def test_a_signal_at_each_line_of_the_start_up(programs, handler):
     program = PROGRAM.with_name("interrupted_starts.py")
     done = programs.command(programs.interpreter, program, handler, env={"PYTHONPATH": str(ROOT)})
-    assert "/startup.py" in done.stdout and "/stand_ins.py" in done.stdout
+    assert "/startup.py" in done.stdout and "/placeholders.py" in done.stdout

@@ -39,7 +39,7 @@ class LockCheck:
         self._places: dict[tuple[type, Any], list[Place]] = {}
         self._time_outs: dict[Hashable, int] = {}
         """For each chain of callers, how many times in a row the lock stayed held."""
-        self._stuck: list[threads.Bell] = []
+        self._stuck: list[threads.Wakeup] = []
         """One for each trial that we gave up on, rung when it ends."""
 
     def places(self, store: object, getter: Any) -> list[Place]:
@@ -88,9 +88,9 @@ class LockCheck:
         def trial() -> None:
             with suppress(Exception):
                 call()
-            ended.ring()
+            ended.notify()
 
-        ended, callers = threads.Bell(), _callers()
+        ended, callers = threads.Wakeup(), _callers()
         self._stuck = [each for each in self._stuck if not each.wait(0)]
         if len(self._stuck) >= _MOST_STUCK or not threads.start(partial(copy_context().run, trial)):
             return False

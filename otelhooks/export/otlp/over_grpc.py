@@ -16,12 +16,12 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
 from otelhooks.core.version import __version__
+from otelhooks.export.otlp.codec import OtlpCodec
 from otelhooks.export.otlp.endpoint import Endpoint
-from otelhooks.export.otlp.messages import Messages
-from otelhooks.export.sender import Reply, Verdict
+from otelhooks.export.sender import ExportReply, ReplyStatus
 from otelhooks.runtime.process import threads
 
-_VERDICTS: dict[str, Verdict] = {
+_STATUSES: dict[str, ReplyStatus] = {
     **dict.fromkeys(
         ("CANCELLED", "DEADLINE_EXCEEDED", "ABORTED", "OUT_OF_RANGE", "DATA_LOSS"), "busy"
     ),
@@ -47,25 +47,25 @@ class GrpcSender:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._messages = Messages(endpoint.signal)
+        self._codec = OtlpCodec(endpoint.signal)
         self._channel: Any = None
         threads.stay_unlisted_throughout()
         with suppress(ImportError):  # The first channel would, but the last flush must not import.
             import_module("grpc._channel")
 
-    def send(self, batch: Any, timeout: float) -> Reply:
-        body, endpoint = self._messages.request(batch), self._endpoint
+    def send(self, batch: Any, timeout: float) -> ExportReply:
+        body, endpoint = self._codec.request(batch), self._endpoint
         limit, metadata = min(timeout, endpoint.timeout), tuple(endpoint.headers.items())
         try:
             self._channel = self._channel or self._open()
-            export = self._channel.unary_unary(self._messages.method)
-            return self._messages.accepted(export(body, limit, metadata))
+            export = self._channel.unary_unary(self._codec.method)
+            return self._codec.accepted(export(body, limit, metadata))
         except grpc.RpcError as error:
             reply = _reply(error)
         # A certificate is missing, or a fork has closed the channel.
         except (OSError, ValueError) as error:
-            reply = Reply("unreachable", f"{endpoint.address}: {error}")
-        if reply.verdict == "unreachable":
+            reply = ExportReply("unreachable", f"{endpoint.address}: {error}")
+        if reply.status == "unreachable":
             self.cancel()  # A new channel connects at once. This one would back off for minutes.
         return reply
 
@@ -93,26 +93,28 @@ class GrpcSender:
         return grpc.secure_channel(target, credentials, _OPTIONS, compression)
 
 
-def _reply(error: Any) -> Reply:
+def _reply(error: Any) -> ExportReply:
     code, details = error.code().name, error.details() or ""
     pause = _retry_delay(dict(error.trailing_metadata() or ()))
-    verdict = _VERDICTS.get(code, "refused")
+    status = _STATUSES.get(code, "refused")
     if code == "RESOURCE_EXHAUSTED" and _REPLY_TOO_LARGE.search(details):
-        return Reply("accepted")  # Only a success has a reply, and we read at most 4 MiB of one.
+        return ExportReply(
+            "accepted"
+        )  # Only a success has a reply, and we read at most 4 MiB of one.
     if code == "RESOURCE_EXHAUSTED" and _TOO_LARGE.search(details):
-        verdict = "too_large"
+        status = "too_large"
     elif code == "RESOURCE_EXHAUSTED" and pause is not None:
-        verdict = "busy"
+        status = "busy"
     elif code == "UNAVAILABLE" and _NO_CONNECTION.search(details):
-        verdict = "unreachable"
-    return Reply(verdict, f"gRPC {code} {details}".strip(), retry_after=pause)
+        status = "unreachable"
+    return ExportReply(status, f"gRPC {code} {details}".strip(), retry_after=pause)
 
 
 def _retry_delay(trailers: dict[str, bytes]) -> float | None:
     """The wait that the backend asks for, in the status's details or in a trailer of its own."""
     with suppress(DecodeError):
-        status = Status.FromString(trailers.get("grpc-status-details-bin", b""))
-        found = (each.value for each in status.details if each.Is(RetryInfo.DESCRIPTOR))
+        sent = Status.FromString(trailers.get("grpc-status-details-bin", b""))
+        found = (each.value for each in sent.details if each.Is(RetryInfo.DESCRIPTOR))
         if (info := next(found, trailers.get("google.rpc.retryinfo-bin"))) is not None:
             return float(RetryInfo.FromString(info).retry_delay.ToTimedelta().total_seconds())
     return None

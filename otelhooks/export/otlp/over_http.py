@@ -24,17 +24,17 @@ from urllib.parse import unquote, urljoin, urlsplit
 import certifi
 
 from otelhooks.core.version import __version__
+from otelhooks.export.otlp.codec import OtlpCodec
 from otelhooks.export.otlp.connections import MAX_REPLY, connection, left_until
 from otelhooks.export.otlp.endpoint import Endpoint
-from otelhooks.export.otlp.messages import Messages
-from otelhooks.export.sender import Reply, Verdict
+from otelhooks.export.sender import ExportReply, ReplyStatus
 
-_VERDICTS: dict[int, Verdict] = {
+_STATUSES: dict[int, ReplyStatus] = {
     **dict.fromkeys((429, 502, 503, 504), "busy"),
     **dict.fromkeys((404, 405, 501), "unknown_signal"),
     413: "too_large",
 }
-"""Every other status but 2xx is a refusal for good."""
+"""By HTTP status code. Any other but 2xx is a final refusal."""
 _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     "gzip": partial(gzip.compress, compresslevel=6),
     "deflate": zlib.compress,
@@ -50,12 +50,12 @@ class HttpSender:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._messages = Messages(endpoint.signal, as_json=endpoint.protocol == "http/json")
+        self._codec = OtlpCodec(endpoint.signal, as_json=endpoint.protocol == "http/json")
         url = urlsplit(endpoint.url)
         self._url = url._replace(netloc=endpoint.address).geturl()
         self._headers = {
             "user-agent": f"otelhooks/{__version__}",
-            "content-type": self._messages.content_type,
+            "content-type": self._codec.content_type,
         }
         if endpoint.compression in _COMPRESSORS:
             self._headers["content-encoding"] = endpoint.compression
@@ -65,21 +65,21 @@ class HttpSender:
             self._credentials["authorization"] = f"Basic {base64.b64encode(login).decode()}"
         self._opener = urllib.request.OpenerDirector()
         self._opener.add_handler(urllib.request.ProxyHandler(_proxies(url.hostname or "")))
-        self._opener.add_handler(_Handler(endpoint))
+        self._opener.add_handler(_ConnectionOpener(endpoint))
 
-    def send(self, batch: Any, timeout: float) -> Reply:
-        body = _COMPRESSORS.get(self._endpoint.compression, bytes)(self._messages.request(batch))
+    def send(self, batch: Any, timeout: float) -> ExportReply:
+        body = _COMPRESSORS.get(self._endpoint.compression, bytes)(self._codec.request(batch))
         try:
-            status, headers, answer = self._post(body, min(timeout, self._endpoint.timeout))
+            code, headers, answer = self._post(body, min(timeout, self._endpoint.timeout))
         except (OSError, http.client.HTTPException, ValueError) as error:
             cause = getattr(error, "reason", error)
-            verdict: Verdict = "busy" if isinstance(error, TimeoutError) else "unreachable"
-            return Reply(verdict, f"{self._endpoint.address}: {cause}")
-        if 200 <= status < 300:
-            return self._messages.accepted(answer)
-        said = f"HTTP {status} {self._messages.complaint(answer)}".strip()
+            status: ReplyStatus = "busy" if isinstance(error, TimeoutError) else "unreachable"
+            return ExportReply(status, f"{self._endpoint.address}: {cause}")
+        if 200 <= code < 300:
+            return self._codec.accepted(answer)
+        said = f"HTTP {code} {self._codec.complaint(answer)}".strip()
         pause = _seconds_until(headers.get("Retry-After", ""))
-        return Reply(_VERDICTS.get(status, "refused"), said, retry_after=pause)
+        return ExportReply(_STATUSES.get(code, "refused"), said, retry_after=pause)
 
     def cancel(self) -> bool:
         return False
@@ -105,7 +105,7 @@ class HttpSender:
         return response.status, response.headers, answer
 
 
-class _Handler(urllib.request.AbstractHTTPHandler):
+class _ConnectionOpener(urllib.request.AbstractHTTPHandler):
     """Opens connections with our certificates, on sockets that are out of the program's way."""
 
     http_request = https_request = urllib.request.AbstractHTTPHandler.do_request_

@@ -13,10 +13,9 @@ from otelhooks.core.faults import warn_once
 from otelhooks.core.version import __version__
 from otelhooks.export.otlp import json_lines
 from otelhooks.export.recording import deltas
-from otelhooks.export.recording.disk import append, size_of
+from otelhooks.export.recording.disk import append, is_there_room, size_of
 from otelhooks.export.recording.parts import Parts
-from otelhooks.export.recording.room import is_there_room
-from otelhooks.export.sender import Reply
+from otelhooks.export.sender import ExportReply
 from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics.points import Point
 from otelhooks.telemetry.metrics.totals import Totals
@@ -60,17 +59,17 @@ class Recording:
                 self._write_changes(metric)
             self._written_at = began
 
-    def write(self, request: json_lines.Json, is_urgent: bool = False) -> Reply:
+    def write(self, request: json_lines.Json, is_urgent: bool = False) -> ExportReply:
         """Add a line. It is refused if the disk is nearly full."""
         text = json.dumps(request, separators=(",", ":"), ensure_ascii=False)
         line = f"{text}\n".encode(errors="replace")
         if len(line) > MAX_LINE:
-            return Reply("too_large", f"a line of a recording has at most {MAX_LINE:,} bytes")
+            return ExportReply("too_large", f"a line of a recording has at most {MAX_LINE:,} bytes")
         with self._lock:
             try:
                 if not is_there_room(self._folder, len(line), is_urgent):
                     warn_once(self._folder, _NO_ROOM, self._folder)
-                    return Reply("refused")
+                    return ExportReply("refused")
                 if self._parts is not None:
                     self._parts.append(line)
                 else:
@@ -78,8 +77,8 @@ class Recording:
                     self._size = append(self._folder / self._name, line)
             except OSError as error:
                 warn_once("recording", "otelhooks: can't record in %s: %s", self._folder, error)
-                return Reply("unreachable")
-        return Reply("accepted")
+                return ExportReply("unreachable")
+        return ExportReply("accepted")
 
     def _write_changes(self, metric: names.Metric) -> None:
         points, is_delta = self._totals.points, self._parts is not None
@@ -97,7 +96,7 @@ class Recording:
             scope = InstrumentationScope(names.SCOPE, __version__)
             request = json_lines.metric(self._resource, scope, metric, encoded, is_delta)
             # The count of drops is how a report learns that the recording has a gap.
-            if self.write(request, is_urgent=metric is names.DROPPED).verdict == "accepted":
+            if self.write(request, is_urgent=metric is names.DROPPED).status == "accepted":
                 self._written |= changed
 
     def _notice_rotation(self) -> None:
@@ -114,12 +113,14 @@ class RecordingSender:
     def __init__(self, recording: Recording, signal: str) -> None:
         self._recording, self._signal = recording, signal
 
-    def send(self, batch: Any, timeout: float) -> Reply:
+    def send(self, batch: Any, timeout: float) -> ExportReply:
         if self._signal == "logs":
             return self._recording.write(json_lines.logs(batch))
         # An event that the endpoint refused as a log is in the recording already.
         unseen = [span for span in batch if names.RESENT not in (span.attributes or ())]
-        return self._recording.write(json_lines.spans(unseen)) if unseen else Reply("accepted")
+        return (
+            self._recording.write(json_lines.spans(unseen)) if unseen else ExportReply("accepted")
+        )
 
     def cancel(self) -> bool:
         return False

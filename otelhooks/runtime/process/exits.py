@@ -35,7 +35,7 @@ class _Process:
 at_fork(after_in_child=lambda: setattr(_Process, "is_forked", True))
 
 
-class Leaver(Protocol):
+class ExitFlusher(Protocol):
     """What the session does when the process is about to end without its exit handlers."""
 
     def leave(self, timeout: float) -> None: ...
@@ -89,31 +89,31 @@ def wrap_exit_calls() -> None:
                 EXIT_CALLS.replace(os, name, _ExitCall(original, name))
 
 
-def flush_before_leaving(leaver: Leaver) -> None:
+def flush_before_leaving(flusher: ExitFlusher) -> None:
     if EXIT_CALLS.is_made:
-        _ExitCall.around = functools.partial(_leaving, leaver)
+        _ExitCall.around = functools.partial(_leaving, flusher)
 
 
 @block
-def _leaving(leaver: Leaver) -> Steps[None]:
+def _leaving(flusher: ExitFlusher) -> Steps[None]:
     with suppress(BaseException):  # Not even Ctrl-C would have stopped the original.
         if seconds := _time_to_flush():
-            _flush(leaver, seconds)
+            _flush(flusher, seconds)
         else:
-            leaver.leave_at_once()
+            flusher.leave_at_once()
     yield
-    _stay(leaver)
+    _stay(flusher)
 
 
-def flush_and_die(leaver: Leaver, number: int) -> None:
+def flush_and_die(flusher: ExitFlusher, number: int) -> None:
     _Process.fatal_signal = number
     if _Process.is_flushing_at_exit and threads.is_main_thread():
         return  # Back to that flush.
     try:
-        _flush(leaver, _MAX_FLUSH)
+        _flush(flusher, _MAX_FLUSH)
     finally:
         _die_of(number)
-    _stay(leaver)  # A container's first process ignores the signal.
+    _stay(flusher)  # A container's first process ignores the signal.
 
 
 def _time_to_flush() -> float:
@@ -130,15 +130,15 @@ def _time_to_flush() -> float:
     )
 
 
-def _flush(leaver: Leaver, seconds: float) -> None:
+def _flush(flusher: ExitFlusher, seconds: float) -> None:
     """Flush in another thread. This one may hold the locks of `import` and `logging`."""
     faults.avoids_logging = True
-    threads.run_within(seconds + _REPORTING_TAKES, lambda: leaver.leave(seconds))
+    threads.run_within(seconds + _REPORTING_TAKES, lambda: flusher.leave(seconds))
 
 
-def _stay(leaver: Leaver) -> None:
+def _stay(flusher: ExitFlusher) -> None:
     faults.avoids_logging, _Process.fatal_signal = False, 0
-    leaver.stay()
+    flusher.stay()
 
 
 def _die_of(number: int) -> None:

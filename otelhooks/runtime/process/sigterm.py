@@ -35,7 +35,7 @@ Unlike `signal.getsignal`, it knows of a handler that C code has set.
 """
 
 
-class _Action(ctypes.Structure):
+class _SigAction(ctypes.Structure):
     """Linux's `struct sigaction`."""
 
     _fields_ = (
@@ -83,8 +83,8 @@ class SigtermHandler:
     that works. So that stays in force until there is something to flush.
     """
 
-    def __init__(self, leaver: exits.Leaver) -> None:
-        self._leaver, self._handler = leaver, _LooksLikeDefault(0)
+    def __init__(self, flusher: exits.ExitFlusher) -> None:
+        self._flusher, self._handler = flusher, _LooksLikeDefault(0)
         self._handler.handle = self._handle
         self._address, self._set_later = None, _InMainThread(self._set)
         self._has_data = self._is_watched = self._was_handled = False
@@ -158,7 +158,7 @@ class SigtermHandler:
         _set_address(self._address)  # So that a second SIGTERM doesn't cut the flush short.
         self._was_handled = True
         contained(halting.halt)()
-        exits.flush_and_die(self._leaver, SIGTERM)
+        exits.flush_and_die(self._flusher, SIGTERM)
         halting.resume()
 
     def _is_in_charge(self) -> bool:
@@ -187,8 +187,8 @@ class SigtermHandler:
         self._step_down()
 
 
-def _action() -> _Action:
-    action = _Action()
+def _action() -> _SigAction:
+    action = _SigAction()
     _c.sigaction(SIGTERM, None, ctypes.byref(action))
     return action
 

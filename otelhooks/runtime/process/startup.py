@@ -35,7 +35,7 @@ class Startup:
 
         It goes on by itself if we have to stop waiting.
         """
-        now, done = time.monotonic(), threads.Bell()
+        now, done = time.monotonic(), threads.Wakeup()
         if self._worker == unpatched.get_ident() or self._is_stuck():
             return False
         if now < self._retry_at and not is_urgent:
@@ -44,7 +44,7 @@ class Startup:
         def attempt() -> None:
             self._attempt()
             threads.stay_unlisted()
-            done.ring()
+            done.notify()
 
         # Under gevent or eventlet, any greenlet that the work starts must be the main thread's.
         if threads.green_library() or not threads.start(attempt):

@@ -40,25 +40,25 @@ with suppress(ImportError, AttributeError, OSError):
     _ctypes.dlopen("libgcc_s.so.1")
 
 
-class Bell:
-    """Wakes one waiting thread. A ring with nobody waiting ends the next wait."""
+class Wakeup:
+    """Wakes one waiting thread. If none is waiting, the next `wait` returns at once."""
 
     def __init__(self) -> None:
-        self._silent = unpatched.Lock()
-        self._silent.acquire()
+        self._lock = unpatched.Lock()
+        self._lock.acquire()
 
-    def ring(self) -> None:
-        if self._silent.locked():
-            with suppress(RuntimeError):  # Another thread has just rung.
-                self._silent.release()
+    def notify(self) -> None:
+        if self._lock.locked():
+            with suppress(RuntimeError):  # Another thread has just notified.
+                self._lock.release()
 
     def wait(self, seconds: float) -> bool:
-        return bool(self._silent.acquire(timeout=min(max(seconds, 0), threading.TIMEOUT_MAX)))
+        return bool(self._lock.acquire(timeout=min(max(seconds, 0), threading.TIMEOUT_MAX)))
 
 
 def sleep(seconds: float) -> None:
     """Unlike a patched `time.sleep`, this lets none of the program's greenlets run."""
-    Bell().wait(seconds)
+    Wakeup().wait(seconds)
 
 
 def green_library() -> str | None:
@@ -127,14 +127,14 @@ def run_within(seconds: float, work: Callable[[], object]) -> None:
 
     `work` may need a lock that the caller holds, if the caller was interrupted by a signal.
     """
-    done = Bell()
+    done = Wakeup()
 
-    def work_and_ring() -> None:
+    def work_and_notify() -> None:
         contained(work)()
         stay_unlisted()
-        done.ring()
+        done.notify()
 
-    if start(work_and_ring):
+    if start(work_and_notify):
         done.wait(seconds)
     else:
         contained(work)()
@@ -142,7 +142,7 @@ def run_within(seconds: float, work: Callable[[], object]) -> None:
 
 def repeat(seconds: float, work: Callable[[], object]) -> Callable[[], None]:
     """Do `work` at this interval, until the function that is returned is called."""
-    stop = Bell()
+    stop = Wakeup()
     # eventlet's locks can't be shared with a real thread, and `work` may take the program's.
     in_a_greenlet = green_library() == "eventlet"
 
@@ -157,7 +157,7 @@ def repeat(seconds: float, work: Callable[[], object]) -> Callable[[], None]:
             stay_unlisted()
 
     _thread.start_new_thread(tick, ()) if in_a_greenlet else start(tick)
-    return stop.ring
+    return stop.notify
 
 
 def without_signals(start: Callable[[], R]) -> R:

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from otelhooks.core.blocks import Steps, block
-from otelhooks.runtime.sdk.copies import with_globals
+from otelhooks.runtime.sdk.guard import with_globals
 
 PACKAGE = "opentelemetry.configuration"
 _KINDS = {"traces": "tracer", "logs": "logger", "metrics": "meter"}

@@ -1,8 +1,9 @@
-"""What happens when a release of OpenTelemetry no longer has a private name that we use."""
+"""Tools for using OpenTelemetry's private names, and for doing without one that has moved."""
 
 import functools
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from types import FunctionType
+from typing import Any, ParamSpec, TypeVar
 
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import let_through
@@ -49,3 +50,10 @@ def falls_back(consequence: str, to: T) -> Callable[[Callable[P, R]], Callable[P
 def is_from_sdk(value: object) -> bool:
     """Whether `value` is the SDK's. A vendor's own never had its private names, so don't warn."""
     return any(cls.__module__.startswith("opentelemetry.sdk.") for cls in type(value).__mro__)
+
+
+def with_globals(function: Any, names: dict[str, Any]) -> Any:
+    """A copy of `function` whose global names are `names`. Its module stays as it is."""
+    copy = FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy

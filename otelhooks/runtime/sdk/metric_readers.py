@@ -48,6 +48,12 @@ def bypass(provider: Any) -> Producer:
     return ours
 
 
+@falls_back("metrics are exported with the default temporality and aggregation", to=(None, None))
+def metric_preferences(exporter: Any) -> tuple[Any, Any]:
+    """The temporality and the aggregation that an exporter prefers."""
+    return exporter._preferred_temporality, exporter._preferred_aggregation
+
+
 @cache
 def _takes_producers(kind: type) -> bool:
     is_from_sdk = any(cls.__module__.startswith("opentelemetry.sdk.") for cls in kind.__mro__)

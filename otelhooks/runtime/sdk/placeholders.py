@@ -35,7 +35,7 @@ _OPERATION_METRICS = {
 }
 
 
-class StandIns:
+class Placeholders:
     """Sends what the application writes through the API's proxies to our providers.
 
     Until a provider is set, the API hands out proxies that do nothing. Setting ours as the global
@@ -161,7 +161,7 @@ class StandIns:
             self._connect()
         elif self._first_use is not None and not has_begun:
             vars(instrument).pop("_otelhooks", None)
-            instrument.on_meter_set(_Tripwire(self._try_to_begin, instrument))
+            instrument.on_meter_set(_PlaceholderInstrument(self._try_to_begin, instrument))
             return
         provider = self.providers.get("metrics") or _NOWHERE
         if AGENT_LIBRARIES.match(meter.name) and instrument._name in _OPERATION_METRICS:
@@ -175,7 +175,7 @@ class StandIns:
                 instrument._otelhooks = provider
 
 
-class _Tripwire:
+class _PlaceholderInstrument:
     """Passes for a meter and its instrument. A measurement calls `begin`, and goes on."""
 
     def __init__(self, begin: Callable[[], bool], instrument: Any) -> None:
@@ -195,7 +195,7 @@ class _Tripwire:
 @_for_spans
 def _watch(provider: Any, first_span: Callable[[], object]) -> None:
     if hasattr(provider, "add_span_processor"):
-        from otelhooks.runtime.sdk.first_span import FirstSpan  # It loads the SDK.
+        from otelhooks.runtime.sdk.providers import FirstSpan  # It loads the SDK.
 
         provider.add_span_processor(FirstSpan(first_span))
 
@@ -215,5 +215,5 @@ def _logger_for(provider: Any, proxy: Any) -> Any:
     return provider.get_logger(proxy._name, proxy._version, proxy._schema_url, proxy._attributes)
 
 
-stand_ins = StandIns()
+placeholders = Placeholders()
 """One for the process, since the API's proxy classes are too."""

@@ -1,9 +1,10 @@
 """The SDK's providers, without what they would do to the program at a fork or at exit."""
 
+from collections.abc import Callable
 from typing import Any
 
 from opentelemetry.sdk.metrics import MeterProvider
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 
 from otelhooks.core.version import __version__
 from otelhooks.runtime.sdk.logs import logs_sdk
@@ -45,3 +46,18 @@ def for_metrics(readers: list[Any], resource: Any, options: dict[str, Any]) -> A
 def _build(kind: type, resource: Any, **options: Any) -> Any:
     ours = type(kind.__name__, (_NoForkHandler, kind), {})
     return ours(resource=resource, shutdown_on_exit=False, **options)
+
+
+class FirstSpan(SpanProcessor):
+    """Calls `tell` once, when the application's own provider starts its first span."""
+
+    def __init__(self, tell: Callable[[], object]) -> None:
+        self._tell: Callable[[], object] | None = tell
+
+    def on_start(self, span: Any, parent_context: Any = None) -> None:
+        tell, self._tell = self._tell, None
+        if tell is not None:
+            tell()
+
+    def force_flush(self, timeout_millis: int = 0) -> bool:
+        return True

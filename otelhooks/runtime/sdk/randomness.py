@@ -17,8 +17,7 @@ from typing import Any
 from opentelemetry import trace
 
 from otelhooks.core.ids import random_id
-from otelhooks.runtime.sdk.copies import with_globals
-from otelhooks.runtime.sdk.guard import falls_back, is_from_sdk
+from otelhooks.runtime.sdk.guard import falls_back, is_from_sdk, with_globals
 
 chosen_span_id: ContextVar[int | None] = ContextVar("otelhooks.span_id", default=None)
 """The id for the next span, when a deferred or held span has already given that id out."""

@@ -76,6 +76,12 @@ def open_to_interrupts(holder: Any, name: str) -> None:
         setattr(holder, name, _OpenToInterrupts(processors))
 
 
+@falls_back("an instrumented HTTP or gRPC client may trace our exports", to=None)
+def suppress_instrumentation() -> None:
+    """Turn other instrumentors off in this thread, for good."""
+    context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+
+
 def context_while(span: trace.Span, holds: Callable[[], bool]) -> context.Context:
     """The current context, with `span` as its current span whenever `holds()`."""
     inside = trace.set_span_in_context(span)

@@ -9,7 +9,7 @@ from opentelemetry import trace
 
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.runtime.sdk.metric_readers import producer_for
-from otelhooks.runtime.sdk.placeholders import stand_ins
+from otelhooks.runtime.sdk.placeholders import placeholders
 from otelhooks.runtime.sdk.randomness import give_own_exemplars
 from otelhooks.runtime.sdk.waiting_room import waiting_room
 from otelhooks.settings import Settings
@@ -124,7 +124,7 @@ class Series:
             return [*sinks, producer.points.point(self._metric, labels).add]
         name, unit, description, buckets = self._metric
         meter, attributes = self._to.meter, dict(labels)
-        with stand_ins.creating_instrument:
+        with placeholders.creating_instrument:
             record = (
                 meter.create_histogram(
                     name, unit, description, explicit_bucket_boundaries_advisory=buckets

@@ -1,1 +1,1 @@
-"""Finding out where a slow subscriber spends its time, and why."""
+"""Diagnosis out where a slow subscriber spends its time, and why."""

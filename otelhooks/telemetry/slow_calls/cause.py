@@ -15,7 +15,7 @@ _BUSY = 0.35
 _MAX_STACKS = 200
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     """Why a call was slow, and where."""
 
     cause: str
@@ -26,7 +26,7 @@ class Samples:
     """The watcher's looks at one call: how long it spent on each cause and stack."""
 
     def __init__(self) -> None:
-        self._seconds: dict[Finding, float] = {}
+        self._seconds: dict[Diagnosis, float] = {}
         self._cpu: tuple[int | None, float] = (None, 0.0)
         self._starved = self._starved_lately = 0.0
         self._turn_taken = Event()
@@ -50,7 +50,7 @@ class Samples:
             if own > _BUSY * max(seconds - taken, seconds / 5):
                 cause = names.COMPUTING
             seconds /= 2 if first else 1
-        found = Finding(cause, stack)
+        found = Diagnosis(cause, stack)
         if found in self._seconds or len(self._seconds) < _MAX_STACKS:
             self._seconds[found] = self._seconds.get(found, 0) + seconds
         # Read this last, for the next sample: the read gives up the GIL, and the call might end.
@@ -66,7 +66,7 @@ class Samples:
             return False
         return True
 
-    def finding(self) -> Finding | None:
+    def finding(self) -> Diagnosis | None:
         """The cause that took most time, with the stack on which it took most."""
         seen = dict(self._seconds)
         causes: Counter[str] = Counter()

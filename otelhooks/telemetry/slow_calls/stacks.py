@@ -18,13 +18,13 @@ MAX_FRAMES = 32
 _OURS = str(Path(__file__).parents[2]) + os.sep
 
 
-class Frame(NamedTuple):
+class StackFrame(NamedTuple):
     file: str
     line: int
     function: str
 
 
-Stack = tuple[Frame, ...]
+Stack = tuple[StackFrame, ...]
 """Outermost first."""
 
 
@@ -144,6 +144,6 @@ def _is_ours(frame: FrameType) -> bool:
 
 def _stack(frames: list[FrameType]) -> Stack:
     kept = (frame for frame in frames if not _is_ours(frame))
-    stack = [Frame(f.f_code.co_filename, f.f_lineno or 0, f.f_code.co_qualname) for f in kept]
+    stack = [StackFrame(f.f_code.co_filename, f.f_lineno or 0, f.f_code.co_qualname) for f in kept]
     half = MAX_FRAMES // 2
     return tuple(stack if len(stack) <= MAX_FRAMES else stack[:half] + stack[-half:])

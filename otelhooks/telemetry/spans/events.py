@@ -104,7 +104,7 @@ class EventPlacer:
     def _elsewhere(self, record: ExportedEvent, context: Context | None) -> None:
         """Export an event that the current span can't take: as a log, or on a span of its own."""
         may_log = self._mode == "auto"
-        if may_log and self._to.logs_are_a_risk() and self._on_new_span(record, context):
+        if may_log and self._to.logs_may_be_refused() and self._on_new_span(record, context):
             return
         if not (may_log and self._in_log(record, context)):
             self._on_new_span_or_lost(record, context)

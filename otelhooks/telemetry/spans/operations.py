@@ -29,7 +29,7 @@ _KINDS = {
 }
 
 
-class Operation:
+class TracedWork:
     """Implements `core.probes.Work`. It is measured at the end, with the hooks' changes."""
 
     _span: trace.Span
@@ -83,7 +83,7 @@ class Operation:
         except BaseException as fault:
             if self._is_ours:
                 contained(end_span)(self._span, self._metrics.dropped, at)
-            internal_error("Operation.end", fault)
+            internal_error("TracedWork.end", fault)
 
     def _report(self, outcome: Outcome, fields: Mapping[str, Any], at: int | None) -> None:
         error = fields.get("error")
@@ -114,7 +114,7 @@ class Operation:
         return {**genai.attributes(self._verb, fields, self._capture), names.SOURCE: self._source}
 
 
-class OperationSpan(Operation):
+class OperationSpan(TracedWork):
     """Work with a span of ours."""
 
     def _start(
@@ -135,7 +135,7 @@ class OperationSpan(Operation):
         end_span(self._span, self._metrics.dropped, at)
 
 
-class SpanElsewhere(Operation):
+class SpanElsewhere(TracedWork):
     """Work whose span another instrumentor makes, around ours or inside it.
 
     If there is no trace yet, a plain span holds theirs, our events and our hooks together in one.

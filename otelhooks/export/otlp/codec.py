@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from google.rpc.status_pb2 import Status
 
 from otelhooks.export.otlp import protobuf
-from otelhooks.export.sender import Reply
+from otelhooks.export.sender import ExportReply
 
 _REJECTED = {
     "traces": "rejected_spans",
@@ -22,7 +22,7 @@ _REJECTED = {
 _IDS = ("traceId", "spanId", "parentSpanId")
 
 
-class Messages:
+class OtlpCodec:
     """Encodes what the SDK's exporters would be given, and reads what the backend answers."""
 
     def __init__(self, signal: str, as_json: bool = False) -> None:
@@ -44,9 +44,9 @@ class Messages:
         text = json_format.MessageToJson(message, indent=None, use_integers_for_enums=True)
         return json.dumps(json.loads(text, object_hook=_with_hex_ids)).encode()
 
-    def accepted(self, body: bytes) -> Reply:
+    def accepted(self, body: bytes) -> ExportReply:
         partial = self._parsed(body, self._response()).partial_success
-        return Reply("accepted", partial.error_message, getattr(partial, self._rejected))
+        return ExportReply("accepted", partial.error_message, getattr(partial, self._rejected))
 
     def complaint(self, body: bytes) -> str:
         return str(self._parsed(body, Status()).message)
