@@ -66,7 +66,7 @@ NAMES = [name for _, names in TOPICS.values() for name in names.split()]
 # The others are subclassed, made from their fields, or made by us.
 SHOW_CONSTRUCTOR = ("HookRegistry", "Matcher")
 # `instrument` takes the same settings as `configure`, and its docstring says so.
-SHOW_KEYS = ("configure", "patch_kanban", "patch_jobs", "patch_bus")
+SHOW_KEYS = ("add_hook", "configure", "patch_kanban", "patch_jobs", "patch_bus")
 
 
 @cache
@@ -119,7 +119,9 @@ def describe(found: griffe.Object) -> Iterator[str]:
     yield table(["Argument", "Meaning"], arguments)
     if found.name in SHOW_KEYS:
         *_, keywords = found.parameters
-        keys = find(f"keywords.{keywords.annotation.slice}").members.values()
+        keys = find(
+            keywords.annotation.slice.canonical_path.removeprefix("otelhooks.")
+        ).members.values()
         yield table([f"Key of `**{keywords.name}`", "Type", "Meaning"], map(field_row, keys))
     for returned in sections.get("returns", ()):
         yield f"**Returns:** {returned.description}"

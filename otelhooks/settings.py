@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from otelhooks import rules
 from otelhooks.core.faults import warn_once
@@ -121,33 +121,62 @@ def _function(value: object) -> Redact | str:
     raise ValueError(f"must be a function or 'module:function', not {value!r}")
 
 
-def _setting(default: Any, parse: Callable[[object], object]) -> Any:
-    return field(default=default, metadata={"parse": parse})
+class Flag(NamedTuple):
+    """How `otelhooks run` offers a setting."""
+
+    metavar: str
+    help: str
+    is_repeatable: bool
+
+
+def _setting(default: Any, parse: Callable[[object], object], metavar: str, help: str) -> Any:
+    flag = Flag(metavar, help, is_repeatable=default == ())
+    return field(default=default, metadata={"parse": parse, "flag": flag})
+
+
+def _choice(default: str, choices: str, help: str) -> Any:
+    return _setting(default, _one_of(*choices.split("|")), choices, help)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Every setting, with its default and the function that checks a value for it.
+    """Every setting, with its default, the function that checks a value for it, and its flag.
 
     `keywords.py` has the same names with the types that a caller may pass, for editors.
     """
 
-    events: str = _setting("auto", _one_of("auto", "span", "log", "both"))
-    handler_spans: str = _setting("auto", _one_of("auto", "all", "slow", "off"))
-    slow_ms: float = _setting(100.0, _milliseconds)
-    capture: str = _setting("metadata", _one_of("none", "metadata", "content"))
-    capture_fields: tuple[str, ...] = _setting((), _names)
-    redact: Redact | str | None = _setting(None, _function)
-    out: str | None = _setting(None, _folder)
-    out_max: int | None = _setting(None, _size)
-    kanban: tuple[rules.KanbanRule, ...] = _setting((), _rules(rules.KanbanRule))
-    kanban_table: tuple[str, ...] = _setting((), _names)
-    jobs: tuple[rules.JobsRule, ...] = _setting((), _rules(rules.JobsRule))
-    bus: tuple[rules.BusRule, ...] = _setting((), _rules(rules.BusRule))
-    hooks: tuple[str, ...] = _setting((), _hooks)
-    plugins: tuple[tuple[str, Mapping[str, Any]], ...] = _setting((), _plugins)
-    enable: tuple[str, ...] = _setting((), _optional_integrations)
-    disable: tuple[str, ...] = _setting((), _names)
+    out: str | None = _setting(None, _folder, "DIR", "Record here, for otelhooks view and report.")
+    out_max: int | None = _setting(
+        None, _size, "SIZE", "Compress it, and keep it under, say, 500MB."
+    )
+    events: str = _choice("auto", "auto|span|log|both", "Where events go.")
+    handler_spans: str = _choice("auto", "auto|all|slow|off", "Which calls get a span.")
+    slow_ms: float = _setting(
+        100.0, _milliseconds, "MS", "When a subscriber counts as slow. Default 100."
+    )
+    capture: str = _choice("metadata", "none|metadata|content", "What may leave the process.")
+    capture_fields: tuple[str, ...] = _setting((), _names, "FIELD", "Export this field too.")
+    redact: Redact | str | None = _setting(
+        None, _function, "MODULE:FUNCTION", "Has the last word on every value."
+    )
+    kanban: tuple[rules.KanbanRule, ...] = _setting(
+        (), _rules(rules.KanbanRule), "MODULE:CLASS", "A model or store of tasks."
+    )
+    kanban_table: tuple[str, ...] = _setting((), _names, "TABLE", "A SQLite table of tasks.")
+    jobs: tuple[rules.JobsRule, ...] = _setting(
+        (), _rules(rules.JobsRule), "MODULE:CLASS", "Patch this job manager."
+    )
+    bus: tuple[rules.BusRule, ...] = _setting(
+        (), _rules(rules.BusRule), "MODULE:CLASS", "Time this bus's subscribers."
+    )
+    hooks: tuple[str, ...] = _setting((), _hooks, "FILE|MODULE", "Import these subscribers.")
+    plugins: tuple[tuple[str, Mapping[str, Any]], ...] = _setting(
+        (), _plugins, "NAME", "Load this class hook."
+    )
+    enable: tuple[str, ...] = _setting(
+        (), _optional_integrations, "logging", "Time log handlers too."
+    )
+    disable: tuple[str, ...] = _setting((), _names, "NAME", "An integration, event or subscriber.")
 
     origins: Mapping[str, str] = field(default_factory=dict, compare=False)
     """Where each setting that is not at its default came from."""
@@ -172,6 +201,7 @@ class Settings:
 PARSERS: dict[str, Callable[[object], object]] = {
     f.name: f.metadata["parse"] for f in fields(Settings) if f.metadata
 }
+FLAGS: dict[str, Flag] = {f.name: f.metadata["flag"] for f in fields(Settings) if f.metadata}
 
 
 def load(arguments: Mapping[str, object] | None = None, *, strict: bool = True) -> Settings:

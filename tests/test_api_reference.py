@@ -19,6 +19,7 @@ def test_every_public_name_and_member_has_a_docstring():
     found = [generate_api.find(name) for name in generate_api.NAMES]
     found += [member for cls in found if cls.is_class for member in generate_api.members(cls)]
     found += generate_api.find("keywords.SettingsKeywords").members.values()
+    found += generate_api.find("core.subscriptions.HookOptions").members.values()
     for rule in ("Kanban", "Jobs", "Bus"):
         found += generate_api.find(f"keywords.{rule}Keywords").members.values()
     bare = [each for each in found if not each.docstring]

@@ -1,3 +1,8 @@
+import shutil
+
+from tests.support.programs import ROOT
+
+
 def test_importing_otelhooks_loads_no_sdk_exporter_or_wrapt(programs):
     result = programs.python("""
         import sys, otelhooks
@@ -5,6 +10,18 @@ def test_importing_otelhooks_loads_no_sdk_exporter_or_wrapt(programs):
         print([name for name in sys.modules if name.startswith(heavy)])
     """)
     assert result.stdout == "[]\n"
+
+
+def test_the_public_names_are_found_in_a_zip_file(programs):
+    archive = shutil.make_archive(programs.folder / "zipped", "zip", ROOT, "otelhooks")
+    source = f"""
+        import sys
+        sys.path.insert(0, {archive!r})
+        import otelhooks.kit
+        print(otelhooks.__file__.startswith({archive!r}))
+        print(otelhooks.fire_hook.__name__, otelhooks.kit.Seam.__name__)
+    """
+    assert programs.python(source).stdout == "True\nfire_hook Seam\n"
 
 
 def test_nothing_needs_posix(programs):

@@ -42,24 +42,23 @@ def _starts_program(word: str) -> bool:
     return word in ("-", "--") or word.startswith("-m")
 
 
-@click.command(cls=_Run, options_metavar="[FLAGS] SCRIPT [ARGS] | -m MODULE [ARGS] | -- COMMAND")
-@click.option("--out", metavar="DIR", help="Record here, for otelhooks view and report.")
-@click.option("--out-max", metavar="SIZE", help="Compress it, and keep it under, say, 500MB.")
-@click.option("--events", metavar="auto|span|log|both", help="Where events go.")
-@click.option("--handler-spans", metavar="auto|all|slow|off", help="Which calls get a span.")
-@click.option("--slow-ms", metavar="MS", help="When a subscriber counts as slow. Default 100.")
-@click.option("--capture", metavar="none|metadata|content", help="What may leave the process.")
-@click.option("--capture-fields", metavar="FIELD", multiple=True, help="Export this field too.")
-@click.option("--redact", metavar="MODULE:FUNCTION", help="Has the last word on every value.")
-@click.option("--kanban", metavar="MODULE:CLASS", multiple=True, help="A model or store of tasks.")
-@click.option("--kanban-table", metavar="TABLE", multiple=True, help="A SQLite table of tasks.")
-@click.option("--jobs", metavar="MODULE:CLASS", multiple=True, help="Patch this job manager.")
-@click.option("--bus", metavar="MODULE:CLASS", multiple=True, help="Time this bus's subscribers.")
-@click.option("--hooks", metavar="FILE|MODULE", multiple=True, help="Import these subscribers.")
-@click.option("--plugins", metavar="NAME", multiple=True, help="Load this class hook.")
-@click.option("--enable", metavar="logging", multiple=True, help="Time log handlers too.")
-@click.option(
-    "--disable", metavar="NAME", multiple=True, help="An integration, event or subscriber."
+def _flag_for(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
+
+
+def _options() -> list[click.Parameter]:
+    return [
+        click.Option(
+            [_flag_for(name)], metavar=flag.metavar, help=flag.help, multiple=flag.is_repeatable
+        )
+        for name, flag in settings.FLAGS.items()
+    ]
+
+
+@click.command(
+    cls=_Run,
+    params=_options(),
+    options_metavar="[FLAGS] SCRIPT [ARGS] | -m MODULE [ARGS] | -- COMMAND",
 )
 @click.option("--config", metavar="FILE", help="Read the settings from this TOML file.")
 @click.pass_context
@@ -75,7 +74,7 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
             try:
                 settings.PARSERS[name](value)
             except ValueError as error:
-                raise click.UsageError(f"--{name.replace('_', '-')} {error}") from None
+                raise click.UsageError(f"{_flag_for(name)} {error}") from None
             os.environ[settings.PREFIX + name.upper()] = value
     # Named outright, so that a child in another folder reads the same file.
     if file := config or settings.find_file():

@@ -1,11 +1,32 @@
 """A package's public names, each imported when it is first used.
 
 They are declared once, in the package's `__init__.pyi`, which editors and type checkers read too.
+This module imports next to nothing, since every `import otelhooks` pays for it.
 """
 
+from importlib import import_module
 
-def declared_in_stub(package_file: str) -> dict[str, str]:
-    """The module of each name that the stub exports, as `from module import name as name`."""
-    with open(package_file + "i", encoding="utf-8") as stub:
-        lines = [line.split() for line in stub if line.startswith("from ")]
-    return {words[3]: words[1] for words in lines}
+
+class LazyNames:
+    """The names that a package's stub exports, each as `from module import name as name`."""
+
+    def __init__(self, package: str, file: str) -> None:
+        self._package = package
+        self._modules: dict[str, str] = {}
+        read = __spec__.loader.get_data  # type: ignore[union-attr]  # It can read in a zip file.
+        stub: bytes = read(file.rpartition(".")[0] + ".pyi")
+        for statement in f"\n{stub.decode()}".split("\nfrom ")[1:]:
+            module, _, name, *_ = statement.replace("(", " ").split()
+            self._modules[name] = module
+
+    def all(self) -> list[str]:
+        return sorted(self._modules)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._modules
+
+    def load(self, name: str) -> object:
+        """Import the name, or raise the `AttributeError` of a module that lacks it."""
+        if name not in self._modules:
+            raise AttributeError(f"module {self._package!r} has no attribute {name!r}")
+        return getattr(import_module(self._modules[name]), name)

@@ -3,12 +3,19 @@
 import itertools
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 from otelhooks.core import events, unpatched
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.faults import warn_once
-from otelhooks.core.subscriptions import Subscriber, Subscription, check_timeout, is_async
+from otelhooks.core.subscriptions import (
+    HookOptions,
+    Subscriber,
+    Subscription,
+    check_option_names,
+    check_timeout,
+    is_async,
+)
 from otelhooks.core.unpatched import at_fork
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -41,28 +48,13 @@ class HookRegistry:
         matcher: str | None = None,
         *,
         priority: int = 100,
-        name: str | None = None,
-        timeout: float | None = None,
-        fail_open: bool = False,
-        observe: bool = False,
-        dry_run: bool = False,
-        hold_stream: bool = False,
+        **options: Unpack[HookOptions],
     ) -> Callable[[F], F]:
         """Return a decorator that subscribes a function. The arguments are `add_hook`'s."""
+        check_option_names("on", options)
 
         def subscribe(callback: F) -> F:
-            self.table.add(
-                event,
-                callback,
-                priority=priority,
-                matcher=matcher,
-                name=name,
-                timeout=timeout,
-                fail_open=fail_open,
-                observe=observe,
-                dry_run=dry_run,
-                hold_stream=hold_stream,
-            )
+            self.table.add(event, callback, priority=priority, matcher=matcher, **options)
             return callback
 
         return subscribe
@@ -118,18 +110,16 @@ class SubscriptionTable:
         *,
         priority: int = 100,
         matcher: str | None = None,
-        name: str | None = None,
-        timeout: float | None = None,
-        fail_open: bool = False,
-        observe: bool = False,
-        dry_run: bool = False,
-        hold_stream: bool = False,
         adapts: object = None,
         subscriber: Subscriber | None = None,
         background: bool = False,
         owner: object = None,
+        **options: Unpack[HookOptions],
     ) -> str:
-        """If `callback` is a style's adapter, `adapts` is the user's function behind it."""
+        """Subscribe `callback`, and return the id.
+
+        If it is a style's adapter, `adapts` is the user's function behind it.
+        """
         function = callback if adapts is None else adapts
         key = events.require_or_pattern(event)
         _warn_if_unlikely(key)
@@ -137,28 +127,22 @@ class SubscriptionTable:
             raise TypeError(f"A subscriber must be callable, and {function!r} is not")
         if not isinstance(priority, int | float):
             raise TypeError(f"priority must be a number, not {priority!r}")
-        if observe and dry_run:
-            raise ValueError("dry_run is for a guard: an observer has no answer to try out")
-        if hold_stream and (observe or not _matches(key, "after_llm")):
-            raise ValueError("hold_stream is for a guard on after_llm")
-        check_timeout(function, timeout)
         order = next(_serial)
+        subscriber = subscriber or Subscriber.of(function, options.get("name"))
         subscription = Subscription(
             id=f"hook-{order}",
             event=key,
             callback=callback,
-            subscriber=subscriber or Subscriber.of(function, name)._replace(is_dry_run=dry_run),
+            subscriber=subscriber._replace(is_dry_run=options.get("dry_run", False)),
             order=order,
             priority=priority,
             matcher=_compile(matcher),
-            timeout=timeout,
-            fail_open=fail_open,
-            observe=observe,
-            hold_stream=hold_stream,
             is_async=is_async(function),
             background=background,
             owner=owner,
+            **options,
         )
+        _check_options(subscription, function)
         with _lock:
             self._subscriptions[subscription.id] = subscription
             self._by_event.setdefault(key, {})[subscription.id] = subscription
@@ -232,6 +216,14 @@ class SubscriptionTable:
             if not each.observe
             and (not target or each.matcher is None or each.matcher.match(str(target)))
         ]
+
+
+def _check_options(hook: Subscription, function: object) -> None:
+    if hook.observe and hook.dry_run:
+        raise ValueError("dry_run is for a guard: an observer has no answer to try out")
+    if hook.hold_stream and (hook.observe or not _matches(hook.event, "after_llm")):
+        raise ValueError("hold_stream is for a guard on after_llm")
+    check_timeout(function, hook.timeout)
 
 
 def _matches(pattern: str, name: str) -> bool:

@@ -3,9 +3,9 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 
 class Subscriber(NamedTuple):
@@ -42,6 +42,33 @@ class Subscriber(NamedTuple):
         return cls(name or function, function, code.co_filename, code.co_firstlineno)
 
 
+class HookOptions(TypedDict, total=False):
+    """The options of `add_hook`. `Subscription` has a field for each, with its default."""
+
+    name: str | None
+    """Shown in telemetry in place of the function's name."""
+    timeout: float | None
+    """Seconds after which an async subscriber is cancelled."""
+    fail_open: bool
+    """Lets the work go ahead if this guard raises or times out. Otherwise that denies."""
+    observe: bool
+    """Makes it an observer. It runs after the hooks, even after a denial, and its answer is
+    ignored. It gets its own copy of the payload's dicts, lists and sets."""
+    dry_run: bool
+    """Tries a guard out. Its answer is recorded, but neither that nor its changes and errors have
+    any effect."""
+    hold_stream: bool
+    """For a guard on `after_llm`. The caller reads nothing of a streamed answer until this guard
+    has allowed it, so the guard can withhold or rewrite all of it."""
+
+
+def check_option_names(caller: str, names: Iterable[str]) -> None:
+    """Refuse a misspelt option, as Python would if each were a parameter."""
+    for name in names:
+        if name not in HookOptions.__optional_keys__:
+            raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}")
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class Subscription:
     """One subscriber on one event or pattern, with the options that it was added with."""
@@ -54,9 +81,11 @@ class Subscription:
     order: int
     priority: int = 100
     matcher: re.Pattern[str] | None = None
+    name: str | None = None
     timeout: float | None = None
     fail_open: bool = False
     observe: bool = False
+    dry_run: bool = False
     hold_stream: bool = False
     is_async: bool = False
     background: bool = False

@@ -1,10 +1,11 @@
 """Plain functions as hooks."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, Unpack, overload
 
 from otelhooks.core import events
 from otelhooks.core.registry import HookRegistry, default
+from otelhooks.core.subscriptions import HookOptions, check_option_names
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -17,12 +18,7 @@ def add_hook(
     matcher: str | None = None,
     *,
     registry: HookRegistry | None = None,
-    name: str | None = None,
-    timeout: float | None = None,
-    fail_open: bool = False,
-    observe: bool = False,
-    dry_run: bool = False,
-    hold_stream: bool = False,
+    **options: Unpack[HookOptions],
 ) -> str: ...
 
 
@@ -34,12 +30,7 @@ def add_hook(
     matcher: str | None = None,
     *,
     registry: HookRegistry | None = None,
-    name: str | None = None,
-    timeout: float | None = None,
-    fail_open: bool = False,
-    observe: bool = False,
-    dry_run: bool = False,
-    hold_stream: bool = False,
+    **options: Unpack[HookOptions],
 ) -> Callable[[F], F]: ...
 
 
@@ -50,12 +41,7 @@ def add_hook(
     matcher: str | None = None,
     *,
     registry: HookRegistry | None = None,
-    name: str | None = None,
-    timeout: float | None = None,
-    fail_open: bool = False,
-    observe: bool = False,
-    dry_run: bool = False,
-    hold_stream: bool = False,
+    **options: Unpack[HookOptions],
 ) -> str | Callable[[F], F]:
     """Subscribe a function to an event. Without `callback`, this is a decorator.
 
@@ -67,15 +53,7 @@ def add_hook(
         matcher: A regular expression for the start of the event's target, such as a tool's name.
             An event with no target reaches every subscriber.
         registry: Where to subscribe, if not in the default registry.
-        name: Shown in telemetry in place of the function's name.
-        timeout: Seconds after which an async subscriber is cancelled.
-        fail_open: Lets the work go ahead if this guard raises or times out. Otherwise that denies.
-        observe: Makes it an observer. It runs after the hooks, even after a denial, and its answer
-            is ignored. It gets its own copy of the payload's dicts, lists and sets.
-        dry_run: Tries a guard out. Its answer is recorded, but neither that nor its changes and
-            errors have any effect.
-        hold_stream: For a guard on `after_llm`. The caller reads nothing of a streamed answer until
-            this guard has allowed it, so the guard can withhold or rewrite all of it.
+        **options: `name`, `timeout`, `fail_open`, `observe`, `dry_run` and `hold_stream`.
 
     Returns:
         An id for `remove_hook`. The decorator returns the function unchanged.
@@ -85,19 +63,11 @@ def add_hook(
             expression, a sync subscriber has a `timeout`, an observer has `dry_run`, or
             `hold_stream` is not for a guard on `after_llm`.
     """
-    options: dict[str, Any] = {
-        "priority": priority,
-        "matcher": matcher,
-        "name": name,
-        "timeout": timeout,
-        "fail_open": fail_open,
-        "observe": observe,
-        "dry_run": dry_run,
-        "hold_stream": hold_stream,
-    }
+    check_option_names("add_hook", options)
+    registry = registry or default
     if callback is None:
-        return (registry or default).on(event, **options)
-    return (registry or default).table.add(event, callback, **options)
+        return registry.on(event, matcher, priority=priority, **options)
+    return registry.table.add(event, callback, priority=priority, matcher=matcher, **options)
 
 
 def remove_hook(hook_id: str, *, registry: HookRegistry | None = None) -> bool:

@@ -58,6 +58,10 @@ SUBSCRIBERS = """
     oh.set_approver(approve)
     oh.set_approver(oh.ask_at_terminal)
     oh.add_observer(Log())
+    assert_type(oh.add_hook("a.b", print, 5, observe=True, name="log"), str)
+    oh.add_hook("a.b", print, fail_opne=True)  # type: ignore[call-overload]
+    oh.HookRegistry().on("a.b", timeout="1")  # type: ignore[arg-type]
+    oh.add_hok  # type: ignore[attr-defined]
 """
 
 SETTINGS_AND_RULES = """
