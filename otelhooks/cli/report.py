@@ -13,8 +13,8 @@ from otelhooks.core.text import duration, printable
 from otelhooks.report.index.selection import Window
 from otelhooks.report.pages import times
 from otelhooks.report.pages.pieces import wording
-from otelhooks.report.render import as_json, terminal
-from otelhooks.report.render.html.one_file import one_file
+from otelhooks.report.render import as_json, text
+from otelhooks.report.render.html.document import one_file
 from otelhooks.report.render.tables import Terminal
 from otelhooks.report.views import comparison
 from otelhooks.report.views.recording import has_anything
@@ -107,8 +107,8 @@ def report(
         if in_json:
             found = as_json.report(snapshot, rows, changes)
         else:
-            terminal.print_report(out, snapshot, rows, top)
-            terminal.print_changes(out, changes or [])
+            text.print_report(out, snapshot, rows, top)
+            text.print_changes(out, changes or [])
         failures = [*_too_long(rows, fail_over), *_slower(changes or [], fail_slower)]
     if in_json:
         click.echo(json.dumps(found, indent=2))

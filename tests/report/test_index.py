@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from otelhooks.report.index import blocks, following
 from otelhooks.report.index.database import Index
 from otelhooks.report.index.selection import Window
-from otelhooks.report.reading import ahead, items
+from otelhooks.report.reading import items, lines
 from otelhooks.report.views.spreads import spread_of
 from tests.support.otlp_lines import MS, START, attributes, hook, write
 from tests.support.programs import ROOT
@@ -137,4 +137,4 @@ def test_a_second_process_reads_the_same_and_tells_what_went_wrong(file, figures
     monkeypatch.setattr(following, "_BYTES_FOR_A_SECOND_PROCESS", 0)
     assert figures() == expected
     with pytest.raises(IsADirectoryError):
-        list(ahead.read([(file.parent, 0)]))
+        list(lines.read_ahead([(file.parent, 0)]))

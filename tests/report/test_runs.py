@@ -8,7 +8,7 @@ import genai_prices
 import pytest
 
 from otelhooks.report.index.database import Index
-from otelhooks.report.views import prices
+from otelhooks.report.views import spending
 from tests.support.otlp_lines import attributes, hook, span, work, write
 
 
@@ -99,7 +99,7 @@ def test_cost_is_that_of_each_request_by_its_own_size(file, figures):
 
 def test_without_the_price_library_there_is_no_cost(file, figures, monkeypatch):
     monkeypatch.setitem(sys.modules, "genai_prices", None)
-    monkeypatch.setattr(prices, "are_known", prices.are_known.__wrapped__)
+    monkeypatch.setattr(spending, "has_prices", spending.has_prices.__wrapped__)
     write(file, work("chat", "gpt-4o", 0, 1, tokens=(5, 5)))
     assert [(row["input_tokens"], row["cost"]) for row in figures()["models"]] == [(5, None)]
 

@@ -1,13 +1,16 @@
 """Opening the index, sharing it with other commands, and rebuilding it if it is damaged."""
 
+import hashlib
+import os
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
-from otelhooks.report.index import following, location
+from otelhooks.report.index import following
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.index.store import Store
 
@@ -19,6 +22,7 @@ _BEGIN = f"""
     BEGIN EXCLUSIVE;
     {files(__package__).joinpath("schema.sql").read_text("utf-8")}
 """
+_NAME_OF_RECORDING = "recording"
 
 
 class Index:
@@ -67,7 +71,7 @@ class Index:
 
     def _connect(self) -> sqlite3.Connection:
         try:
-            self._file = location.index_file(self._recording)
+            self._file = index_file(self._recording)
         except (OSError, RuntimeError):  # With no cache to write to, SQLite uses a temporary file.
             self._file = None
         return sqlite3.connect(
@@ -85,3 +89,35 @@ def _begin(store: Store) -> None:
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
+
+
+def index_file(recording: Path) -> Path:
+    """The path of a recording's index.
+
+    This also deletes the indexes of recordings that are gone.
+    """
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "otelhooks")
+    for note in cache.glob(f"*/{_NAME_OF_RECORDING}"):
+        with suppress(OSError):
+            if (named := note.read_bytes()) and not os.path.exists(named):
+                shutil.rmtree(note.parent)
+    path = os.fsencode(recording.resolve())
+    folder = cache / _digest(path)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (folder / _NAME_OF_RECORDING).write_bytes(path)
+    file = folder / f"{_version()}.sqlite"
+    for older in set(folder.glob("*.sqlite")) - {file}:
+        older.unlink(missing_ok=True)
+    return file
+
+
+def _version() -> str:
+    """A hash of the code that fills the index, so that new code never reads an old index."""
+    report = Path(__file__).parent.parent
+    patterns = ("reading/*.py", "index/*.py", "index/*.sql")
+    sources = sorted(file for pattern in patterns for file in report.glob(pattern))
+    return _digest(b"".join(source.read_bytes() for source in sources))
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=8).hexdigest()

@@ -1,17 +1,21 @@
 """Brings the index up to date with files that grow, appear, change and go."""
 
 import os
+import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from itertools import accumulate
 from pathlib import Path
 
+import msgspec
+
 from otelhooks.report.index import blocks, stays
-from otelhooks.report.index.runs.deriving import derive_runs
+from otelhooks.report.index.runs import derive_runs
 from otelhooks.report.index.store import Store, listed
-from otelhooks.report.index.streams import Streams
-from otelhooks.report.reading import ahead, files, items, lines
+from otelhooks.report.reading import files, items, lines, metrics
+from otelhooks.report.reading.histograms import Histogram
+from otelhooks.report.reading.items import Item, as_json
 from otelhooks.telemetry import file_names
 
 Progress = Callable[[int, int], object]
@@ -23,6 +27,8 @@ _INDEXES = (
 )
 _BYTES_FOR_A_SECOND_PROCESS = 4 * 2**20
 """With fewer new bytes than this, starting a second process costs more than it saves."""
+_MAX_HELD = 20_000
+_histogram_from = msgspec.json.Decoder(Histogram).decode
 
 
 @dataclass
@@ -126,7 +132,7 @@ def _read(
         file.torn = False
         with suppress(FileNotFoundError):
             file.fingerprint = files.fingerprint(path, file.size)
-    read = ahead.read if ends and ends[-1] > _BYTES_FOR_A_SECOND_PROCESS else lines.read
+    read = lines.read_ahead if ends and ends[-1] > _BYTES_FOR_A_SECOND_PROCESS else lines.read
     for line in read([(path, file.offset) for path, file in grown.items()]):
         file = rows[line.file]
         progress(ends[line.file] - file.size + line.on_disk, ends[-1])
@@ -165,3 +171,40 @@ def _add(store: Store, sent: lines.FromProcess, file: int, offset: int) -> None:
         "SET first = min(first, excluded.first), last = max(last, excluded.last)",
         (file, sent.service, sent.process, is_metric, first, last),
     )
+
+
+class Streams:
+    """Knows each stream's last point. Changes to those are held in memory until `save`."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._held: dict[str, tuple[int, Histogram]] = {}
+
+    def news_in(self, points: list[Item]) -> list[Item]:
+        if len(self._held) > _MAX_HELD:
+            self.save()
+        return [point for point in points if self._keep_what_is_new(point)]
+
+    def save(self) -> None:
+        rows = [(stream, at, as_json(point)) for stream, (at, point) in self._held.items()]
+        self._db.executemany("REPLACE INTO streams VALUES (?, ?, ?)", rows)
+        self._held.clear()
+
+    def _keep_what_is_new(self, point: Item) -> bool:
+        """Reduce `point` to what is new since its stream's last. Returns whether anything is."""
+        counted, end = _histogram_from(point.data), point.end
+        if stream := point.call:
+            then, earlier = self._last(stream) or (point.at - 1, None)
+            if end <= then:
+                return False
+            self._held[stream] = (end, counted)
+            counted = counted if earlier is None else counted.since(earlier)
+            point.at = max(then + 1, end - metrics.INTERVAL)
+            point.length, point.call, point.data = end - point.at, "", as_json(counted)
+        return counted.count > 0
+
+    def _last(self, stream: str) -> tuple[int, Histogram] | None:
+        if stream in self._held:
+            return self._held[stream]
+        row = self._db.execute("SELECT at, point FROM streams WHERE id = ?", [stream]).fetchone()
+        return row and (row[0], _histogram_from(row[1]))

@@ -17,7 +17,7 @@ from otelhooks.report.pages.parts import (
     Text,
     words,
 )
-from otelhooks.report.pages.pieces import notes, rows, searching, slowness, wording
+from otelhooks.report.pages.pieces import findings, notes, rows, searching, wording
 from otelhooks.report.reading import items
 from otelhooks.report.views import denials, recording
 from otelhooks.report.views.spreads import spread_of
@@ -70,7 +70,7 @@ def page(snapshot: Snapshot, address: Address) -> Page:
     hung = subscriber.hung if subscriber else []
     why = []
     if subscriber and subscriber.was_late:
-        why.append(slowness.of_subscriber(snapshot, subscriber))
+        why.append(findings.of_subscriber(snapshot, subscriber))
     sections = [
         Section("", [*_figures(calls, kind, len(hung)), *why]),
         Section("How they ended", _endings(calls)),

@@ -2,14 +2,14 @@
 
 from otelhooks.report.index.selection import Window
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.pages import calls, one_thing, overview, tabs, tasks
+from otelhooks.report.pages import by_id, calls, tabs
 from otelhooks.report.pages.addresses import Address, NoSuchPage, to
 from otelhooks.report.pages.parts import Note, Page, Section, Table, Text, words
 from otelhooks.report.pages.pieces import notes
 from otelhooks.report.views import ids
 
 TABS = {
-    "/": ("Overview", overview.page),
+    "/": ("Overview", tabs.overview),
     "/subscribers": ("Subscribers", tabs.of_subscribers),
     "/runs": ("Runs", tabs.of_runs),
     "/tools": ("Tools and models", tabs.of_tools),
@@ -21,10 +21,10 @@ TABS = {
 _PAGES = {
     **{path: page for path, (_, page) in TABS.items()},
     "/calls": calls.page,
-    "/run": one_thing.run,
-    "/trace": one_thing.trace,
-    "/task": tasks.page,
-    "/job": one_thing.job,
+    "/run": by_id.run,
+    "/trace": by_id.trace,
+    "/task": by_id.task,
+    "/job": by_id.job,
 }
 
 

@@ -1,5 +1,8 @@
 """Parses the new lines of a recording's files into items."""
 
+import pickle
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -31,6 +34,9 @@ class Read(msgspec.Struct, array_like=True, gc=False):
     on_disk: int
     verdict: Literal["readable", "blank", "skipped", "torn"]
     sent: list[FromProcess]
+
+
+_parsed_line_from = msgspec.msgpack.Decoder(Read).decode
 
 
 def read(unread: list[tuple[Path, int]]) -> Iterator[Read]:
@@ -73,3 +79,39 @@ def _add_events(
             items.append(item)
             if (name := item.labels.event) in genai.ENDINGS and genai.ENDINGS[name] != spanned:
                 items += genai.ending(item, otlp.attributes(event.attributes))
+
+
+def read_ahead(unread: list[tuple[Path, int]]) -> Iterator[Read]:
+    # The child gets exactly our `sys.path`, so that it runs this same code. It has a session of its
+    # own, so that Ctrl-C doesn't reach it. It ends when its pipe closes.
+    start = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as it; it.serve_parent()"
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [sys.executable, "-I", "-c", start],
+        stdin=pipe,
+        stdout=pipe,
+        stderr=subprocess.DEVNULL,
+        pipesize=2**20,
+        start_new_session=True,
+    ) as reader:
+        assert reader.stdin and reader.stdout
+        with reader.stdin:
+            pickle.dump(unread, reader.stdin)
+        try:
+            while (reply := pickle.load(reader.stdout)) is not None:
+                if isinstance(reply, Exception):
+                    raise reply
+                yield _parsed_line_from(reply)
+        except (EOFError, pickle.UnpicklingError):
+            raise ChildProcessError("the process that read the recording has died") from None
+
+
+def serve_parent() -> None:
+    """The child's side: send each parsed line, and then None or the exception that stopped it."""
+    out, ending = sys.stdout.buffer, None
+    try:
+        for line in read(pickle.load(sys.stdin.buffer)):
+            pickle.dump(msgspec.msgpack.encode(line), out)
+    except Exception as error:
+        ending = error
+    pickle.dump(ending, out)

@@ -1,5 +1,6 @@
-"""A span as an item."""
+"""A span as an item, and a trace's spans as a tree."""
 
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from otelhooks.report.reading import genai, items, otlp
@@ -54,3 +55,28 @@ def _call(is_stall: bool, raw: bytes) -> tuple[Labels, str, int] | None:
         slow_at=said(names.SLOW_AT, ""),
     )
     return labels, said(names.CALL_ID, ""), items.nanoseconds(said(names.OWN_MS))
+
+
+class Tree:
+    """Finds what is above an item. A parent may be missing, since it is recorded when it ends."""
+
+    def __init__(self, trace: Iterable[Item]) -> None:
+        self.spans = {item.id: item for item in trace if item.labels.origin == items.SPAN}
+
+    def nearest(self, span: str, test: Callable[[str], object]) -> str:
+        """The id of the first span that passes `test`, going up from `span` itself.
+
+        If none does, it is the id at which the way up ends: empty at a root, or that of a missing
+        parent.
+        """
+        for _ in range(len(self.spans)):  # Not `while`: a damaged trace may have a loop.
+            if test(span) or span not in self.spans:
+                break
+            span = self.spans[span].parent
+        return span
+
+    def work_above(self, item: Item) -> Item | None:
+        """The span of the nearest run, model call or tool call."""
+        spans = self.spans
+        found = self.nearest(item.parent, lambda span: span in spans and spans[span].labels.role)
+        return spans.get(found)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from otelhooks.report.index.runs.totals import RunTotals, totals_from
+from otelhooks.report.index.runs import RunTotals, totals_from
 from otelhooks.report.index.selection import Selection
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.reading import items

@@ -5,9 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from otelhooks.report.index.snapshot import Snapshot
-from otelhooks.report.index.trees import Tree
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
+from otelhooks.report.reading.spans import Tree
 from otelhooks.report.views import details
 
 MAX_SPANS = 300

@@ -7,9 +7,9 @@ from otelhooks.core.text import some
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.pages.parts import Note, Text
 from otelhooks.report.pages.pieces.wording import clock
-from otelhooks.report.views import prices
 from otelhooks.report.views.operations import Operation
 from otelhooks.report.views.recording import Program, drops
+from otelhooks.report.views.spending import has_prices
 from otelhooks.report.views.spreads import Spread
 
 _MAX_NAMES = 4
@@ -63,7 +63,7 @@ def estimates(rows: Iterable[_Timed]) -> list[Note]:
 def costs(rows: list[Operation]) -> list[Note]:
     if not any(row.spending.usage.input or row.spending.usage.output for row in rows):
         return []
-    if not prices.are_known():
+    if not has_prices():
         return [Note([Text("For costs: pip install genai-prices")])]
     unpriced = _some_of(sorted(model for row in rows for model in row.spending.unpriced))
     missing = f" These models have no price there: {unpriced}." if unpriced else ""

@@ -5,8 +5,9 @@ from otelhooks.report.pages.parts import Cell, Column, Split, Table, Text, figur
 from otelhooks.report.pages.pieces import wording
 from otelhooks.report.reading import events, items
 from otelhooks.report.reading.items import Item
-from otelhooks.report.views import prices, recording
+from otelhooks.report.views import recording
 from otelhooks.report.views.operations import Run
+from otelhooks.report.views.spending import has_prices
 
 
 def table(kind: str, found: list[Item]) -> Table:
@@ -31,7 +32,7 @@ def table(kind: str, found: list[Item]) -> Table:
 
 
 def runs(found: list[Item]) -> Table:
-    titles = ["Started", "Duration", "Denials", "Errors", "Tokens", *["Cost"] * prices.are_known()]
+    titles = ["Started", "Duration", "Denials", "Errors", "Tokens", *["Cost"] * has_prices()]
     columns = [
         words("Run"),
         words("Ended"),
@@ -62,7 +63,7 @@ def _run(run: Run) -> list[Cell]:
         [_when(item, "seconds")],
         [wording.time(item.length / 1e9)],
         *([wording.number(n, link)] for n in (run.totals.denials, run.totals.errors, item.tokens)),
-        *[[wording.cost(run.spending)]] * prices.are_known(),
+        *[[wording.cost(run.spending)]] * has_prices(),
         [Split(run.times)],
     ]
 

@@ -6,11 +6,12 @@ from otelhooks.report.pages.parts import Cell, Column, Distribution, Table, Text
 from otelhooks.report.pages.pieces import wording
 from otelhooks.report.pages.pieces.wording import count_of, number, percentiles, total
 from otelhooks.report.reading import items
-from otelhooks.report.views import boards, prices
+from otelhooks.report.views import boards
 from otelhooks.report.views.denials import Denial
 from otelhooks.report.views.jobs import Job
 from otelhooks.report.views.operations import Operation
 from otelhooks.report.views.recording import Program
+from otelhooks.report.views.spending import has_prices
 from otelhooks.report.views.subscribers import Subscriber
 
 _MAX_TOOLS = 20
@@ -74,7 +75,7 @@ def operations(kind: str, rows: list[Operation]) -> Table:
         "With denials" if kind == items.RUN else "Denials",
     ]
     if kind != items.TOOL:
-        titles += ["Tokens in", "Tokens out", *["Cost"] * prices.are_known()]
+        titles += ["Tokens in", "Tokens out", *["Cost"] * has_prices()]
     return Table([words(subject), *figures(*titles)], [_operation(kind, row) for row in rows])
 
 
@@ -92,7 +93,7 @@ def _operation(kind: str, row: Operation) -> list[Cell]:
         link = to("/calls", kind=items.MODEL, order="most tokens", **whose)
         usage = row.spending.usage
         cells += [[number(usage.input, link)], [number(usage.output, link)]]
-        cells += [[wording.cost(row.spending)]] if prices.are_known() else []
+        cells += [[wording.cost(row.spending)]] if has_prices() else []
     return cells
 
 

@@ -1,14 +1,40 @@
-"""The document around the pages, with its style and script inside it."""
+"""The HTML document around the pages: for the live page, or with its pages saved in it."""
 
 import base64
 import hashlib
+import heapq
+import itertools
 import json
 import re
+import time
+from collections.abc import Iterator
 from html import escape
 from importlib.resources import files
 from string import Template
 
+from otelhooks.core.text import some
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.pages import site
+from otelhooks.report.pages.addresses import Address
+from otelhooks.report.pages.parts import (
+    Cell,
+    Choices,
+    Finding,
+    Note,
+    Page,
+    Part,
+    Table,
+    Text,
+    Waterfall,
+)
+from otelhooks.report.pages.pieces import wording
 from otelhooks.report.pages.site import TABS
+from otelhooks.report.render.html.pages import as_html
+
+MAX_PAGES = 500
+MAX_CHARACTERS = 5_000_000
+MAX_SECONDS = 15
+_SINGLES = ("/trace", "/run", "/task", "/job")
 
 
 def document(name: str, saved: dict[str, object] | None = None) -> str:
@@ -28,4 +54,85 @@ def document(name: str, saved: dict[str, object] | None = None) -> str:
         saved=re.sub(
             "<(?=/script|!)", r"\\u003c", json.dumps(saved, ensure_ascii=False), flags=re.I
         ),
+    )
+
+
+def one_file(snapshot: Snapshot, name: str) -> str:
+    """Save the pages in order of their distance from the tabs, until the file is full.
+
+    Links near the top of a table count as closer, so every list has its first few rows saved.
+    """
+    order = itertools.count()
+    queue = [(0, next(order), tab) for tab in site.TABS]
+    pages: dict[str, str] = {}
+    room, deadline = MAX_CHARACTERS, time.monotonic() + MAX_SECONDS
+    while queue and len(pages) < MAX_PAGES:
+        if len(pages) >= len(site.TABS) and (room <= 0 or time.monotonic() > deadline):
+            break
+        distance, _, link = heapq.heappop(queue)
+        if (key := _key(link)) not in pages:
+            page = site.page_at(snapshot, link)
+            pages[key] = as_html(page)
+            room -= len(pages[key])
+            for steps, further in _links(page):
+                heapq.heappush(queue, (distance + steps, next(order), further))
+    left_out = {_key(link) for _, _, link in queue} - pages.keys()
+    return document(name, {"pages": pages, "note": _note(snapshot, list(pages), left_out)})
+
+
+def _key(link: str) -> str:
+    """A trace is saved once, whichever of its spans is asked for."""
+    return Address(link).with_values(span=None)
+
+
+def _links(page: Page) -> Iterator[tuple[int, str]]:
+    """The page's links, each with how much it adds to the distance."""
+    for section in page.sections:
+        for part in section.parts:
+            for steps, cell in _cells(part):
+                for piece in cell:
+                    if isinstance(piece, Text) and piece.to and "since=" not in piece.to:
+                        yield steps + ("rows=" in piece.to) * MAX_PAGES, piece.to
+    yield from ((2, text.to) for text in page.lead if isinstance(text, Text) and text.to)
+
+
+def _cells(part: Part) -> list[tuple[int, Cell]]:
+    match part:
+        case Finding():
+            return [(1, [*part.links, *part.text])]
+        case Table():
+            return [
+                (_steps_to(part, place), cell)
+                for place, row in enumerate(part.rows)
+                for cell in row
+            ]
+        case Waterfall():
+            return [(3 + place, lane.text) for place, lane in enumerate(part.lanes)]
+        case Choices():
+            return [(3, part.choices)]
+        case Note():
+            return [(3, part.text)]
+    return []
+
+
+def _steps_to(table: Table, place: int) -> int:
+    """Rows of sums, and calls that went wrong, are saved before the ordinary calls."""
+    texts = [piece for cell in table.rows[place] for piece in cell if isinstance(piece, Text)]
+    if table.sorts or any(text.style in ("failed", "denied", "slow") for text in texts):
+        return 1 + place // 4
+    return 4 + 2 * place
+
+
+def _note(snapshot: Snapshot, kept: list[str], left_out: set[str]) -> str:
+    paths = [Address(link).path for link in kept]
+    held = ", ".join(some(n, path[1:]) for path in _SINGLES if (n := paths.count(path)))
+    since = f" from {wording.clock(snapshot.window.since)} on" if snapshot.window.since else ""
+    lost = (
+        f"It leaves out the rest, and {some(len(left_out), 'link')} to them lead nowhere."
+        if left_out
+        else "Nothing that it lists is left out."
+    )
+    return (
+        f"This file holds the tables{since}, the top of each list, and {held or 'no traces'}. "
+        f"{lost} To search all of the recording or narrow it by time, use otelhooks view."
     )

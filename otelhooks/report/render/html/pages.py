@@ -1,12 +1,41 @@
-"""A page as HTML."""
+"""A page as HTML. Every string is escaped, unless `tag` or `joined` made it."""
+
+import math
+from html import escape
 
 from otelhooks.core.text import duration
 from otelhooks.report.pages import parts
-from otelhooks.report.pages.parts import Cell, Column, Lane, Page, Part, Table, Text
-from otelhooks.report.render.html import charts
-from otelhooks.report.render.html.markup import Html, joined, tag
+from otelhooks.report.pages.parts import (
+    Cell,
+    Column,
+    Distribution,
+    Lane,
+    Page,
+    Part,
+    Split,
+    Table,
+    Text,
+)
 
 _MAX_INDENT = 8
+
+
+class Html(str):
+    """Markup, as opposed to text."""
+
+
+def tag(name: str, /, *children: str, **attributes: object) -> Html:
+    """`class_` is written as `class`, and `data_x` as `data-x`. None leaves an attribute out."""
+    written = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"'
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return Html(f"<{name}{written}>{joined(*children)}</{name}>")
+
+
+def joined(*children: str) -> Html:
+    return Html("".join(child if isinstance(child, Html) else escape(child) for child in children))
 
 
 def as_html(page: Page) -> Html:
@@ -39,12 +68,12 @@ def _part(part: Part) -> Html:
             return _finding(part)
         case parts.Waterfall():
             return _waterfall(part)
-        case parts.Distribution() | parts.Split():
-            return charts.large(part)
+        case Distribution() | Split():
+            return _large_chart(part)
 
 
 def _cell(cell: Cell) -> Html:
-    pieces = (_text(piece) if isinstance(piece, Text) else charts.small(piece) for piece in cell)
+    pieces = (_text(piece) if isinstance(piece, Text) else _small_chart(piece) for piece in cell)
     return Html(" ".join(pieces))
 
 
@@ -118,3 +147,51 @@ def _moment(moment: parts.Moment) -> Html:
 def _fields(fields: dict[str, str]) -> Html:
     pairs = (tag("div", tag("dt", name), tag("dd", value)) for name, value in fields.items())
     return tag("dl", *pairs, class_="fields")
+
+
+def _large_chart(chart: Split | Distribution) -> Html:
+    if isinstance(chart, Distribution):
+        return _labelled_buckets(chart)
+    legend = (
+        tag("li", tag("i", class_=part), tag("b", part), f" {duration(time)}, {share:.0%}")
+        for part, time, share in chart.parts()
+    )
+    return tag("div", _bar(chart), tag("ul", *legend, class_="legend"), class_="card")
+
+
+def _small_chart(chart: Split | Distribution) -> Html:
+    if isinstance(chart, Distribution):
+        return _small_buckets(chart)
+    said = ", ".join(f"{part} {share:.0%}" for part, _, share in chart.parts() if share >= 0.05)
+    return joined(_bar(chart), tag("span", said, class_="aside"))
+
+
+def _bar(split: Split) -> Html:
+    bars = (tag("i", class_=part, style=f"width:{share:.2%}") for part, _, share in split.parts())
+    return tag("span", *bars, class_="split", aria_hidden="true")
+
+
+def _labelled_buckets(distribution: Distribution) -> Html:
+    most, rows = max((bucket.count for bucket in distribution.buckets), default=1), []
+    for bucket in distribution.buckets:
+        end = f"to {duration(bucket.up_to)}" if bucket.up_to else "or more"
+        label = tag("span", f"{duration(bucket.above)} {end}")
+        track = tag("span", tag("i", style=f"width:{bucket.count / most:.1%}"), class_="track")
+        rows.append(tag("li", label, track, tag("span", f"{bucket.count:,}", class_="figure")))
+    return tag("ul", *rows, class_="card buckets", aria_label="How long they took")
+
+
+def _small_buckets(distribution: Distribution) -> Html:
+    """Both axes are logarithmic, so that one slow call shows beside a million quick ones."""
+    tallest = math.log1p(max((bucket.count for bucket in distribution.buckets), default=1))
+    bars = []
+    for bucket in distribution.buckets:
+        left, right = _position(bucket.above), _position(bucket.up_to or 200)
+        height = 0.15 + 0.85 * math.log1p(bucket.count) / tallest
+        bars.append(tag("i", style=f"left:{left:.1%};width:{right - left:.1%};height:{height:.0%}"))
+    return tag("span", *bars, class_="spread", aria_hidden="true")
+
+
+def _position(seconds: float) -> float:
+    """From 0 at a microsecond to 1 at 200 seconds."""
+    return math.log(max(seconds, 1e-6) / 1e-6) / math.log(200 / 1e-6)

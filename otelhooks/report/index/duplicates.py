@@ -12,9 +12,9 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from otelhooks.report.index.store import Store, listed
-from otelhooks.report.index.trees import Tree
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
+from otelhooks.report.reading.spans import Tree
 
 
 def distinct_work(trace: list[Item], tree: Tree) -> list[Item]:

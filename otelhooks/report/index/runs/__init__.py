@@ -1,1 +1,0 @@
-"""Works out runs, and counts each call once, from a whole trace."""
