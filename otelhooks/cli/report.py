@@ -18,7 +18,7 @@ from otelhooks.report.render.html.document import one_file
 from otelhooks.report.render.tables import Terminal
 from otelhooks.report.views import comparison
 from otelhooks.report.views.recording import has_anything
-from otelhooks.report.views.subscribers import Subscriber, subscribers
+from otelhooks.report.views.subscribers import SubscriberSummary, subscribers
 
 _NO_CALLS = (
     "the recording has no subscriber calls, so --fail-over had nothing to check. "
@@ -117,7 +117,7 @@ def report(
     return int(bool(failures))
 
 
-def _too_long(rows: list[Subscriber], limit: float | None) -> list[str]:
+def _too_long(rows: list[SubscriberSummary], limit: float | None) -> list[str]:
     if limit is None:
         return []
     if not any(row.spread.count for row in rows):
@@ -125,7 +125,7 @@ def _too_long(rows: list[Subscriber], limit: float | None) -> list[str]:
     return [f"{row.name} took {duration(row.spread.max)}" for row in rows if row.spread.max > limit]
 
 
-def _slower(changes: list[comparison.Change], share: float | None) -> list[str]:
+def _slower(changes: list[comparison.SubscriberChange], share: float | None) -> list[str]:
     if share is None:
         return []
     if not any(row.calls_before and row.calls_after for row in changes):

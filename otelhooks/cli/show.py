@@ -26,7 +26,7 @@ def show(folder: Path, id: str) -> None:
     with recordings.reading(recordings.opened(folder)) as snapshot:
         found = ids.find(snapshot, id, 5)
         if not found:
-            raise click.UsageError(notes.unknown(snapshot, "run, trace, task or job", id))
+            raise click.UsageError(notes.unknown_id(snapshot, "run, trace, task or job", id))
         if len({each.id for each in found}) > 1:
             several = ", ".join(f"{each.what} {each.id}" for each in found)
             raise click.UsageError(printable(f"several ids begin with {id!r}, such as {several}"))

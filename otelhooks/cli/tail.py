@@ -52,7 +52,7 @@ def _news(snapshot: Snapshot, last_line: int | None, latest: int) -> list[Item]:
 
 def _is_told(labels: Labels) -> bool:
     is_call = labels.origin == items.SPAN and labels.kind in (items.HOOK, items.STALL)
-    return labels.origin == items.EVENT or (is_call and bool(wording.trouble(labels)))
+    return labels.origin == items.EVENT or (is_call and bool(wording.problems(labels)))
 
 
 def _print(terminal: Terminal, snapshot: Snapshot, new: list[Item]) -> None:
@@ -60,7 +60,7 @@ def _print(terminal: Terminal, snapshot: Snapshot, new: list[Item]) -> None:
     for item in new:
         labels = item.labels
         if labels.origin == items.SPAN:
-            trouble = text.of_cell(wording.trouble(labels))
+            trouble = text.of_cell(wording.problems(labels))
             what = f"{labels.name} on {labels.event} took {duration(item.time / 1e9)}  {trouble}"
         else:
             event = events.get((item.at, labels.event))

@@ -29,13 +29,16 @@ _HEADERS = {
 
 
 class Server(socketserver.ThreadingTCPServer):
-    """Other users of this machine can reach the port too, so every path begins with a secret."""
+    """The HTTP server of `otelhooks view`.
+
+    Other users of this machine can reach the port too, so every path begins with a secret.
+    """
 
     daemon_threads = True
     allow_reuse_address = os.name != "nt"  # On Windows it lets two servers share a port.
 
     def __init__(self, index: Index, name: str, port: int) -> None:
-        super().__init__((_LOOPBACK, port), _Handler)
+        super().__init__((_LOOPBACK, port), _PageHandler)
         self.index, self.name, self.secret = index, name, secrets.token_urlsafe(18)
         self.url = f"http://{_LOOPBACK}:{self.server_address[1]}/{self.secret}/"
 
@@ -45,7 +48,7 @@ class Server(socketserver.ThreadingTCPServer):
             pass
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _PageHandler(BaseHTTPRequestHandler):
     server: Server
     timeout = 30
 

@@ -8,7 +8,7 @@ from otelhooks.report.index.database import Index
 from otelhooks.report.pages.addresses import Address
 from otelhooks.report.pages.pieces import tables
 from otelhooks.report.views import recording
-from otelhooks.report.views.comparison import Timing, changes
+from otelhooks.report.views.comparison import SubscriberTiming, changes
 from otelhooks.report.views.subscribers import subscribers
 from tests.report.test_recording import Recorded
 from tests.support.otlp_lines import emitted, hook, span, write
@@ -127,16 +127,40 @@ def test_a_second_run_into_one_folder_invents_no_stays(programs, report):
 @pytest.mark.parametrize(
     ("before", "after", "is_slower"),
     [
-        (Timing(100, 0.0003, 0.00001), Timing(100, 0.003, 0.0001), False),  # Microseconds.
-        (Timing(10, 0.0001, 0.00001), Timing(10, 0.0501, 0.05), False),  # One pause.
-        (Timing(100, 0.501, 0.5), Timing(20, 0.5002, 0.5), False),  # One call warms up.
-        (Timing(100, 0.501, 0.5), Timing(100, 0.2, 0.002), True),
-        (Timing(10, 0.0001, 0.00001), Timing(10, 0.6001, 0.3), True),  # Slow now and then.
-        (Timing(10, 0.0001, 0.00001), Timing(10, 3.0001, 3, has_hung=True), True),
-        (Timing(10, 0.1, 0.01), Timing(10, 0.115, 0.0115), False),
-        (Timing(10, 0.1, 0.01), Timing(10, 0.13, 0.013), True),
-        (Timing(10, 0.1, 0.01), Timing(1000, 10, 0.01), False),  # Only called more often.
-        (Timing(), Timing(1, 5, 5), False),
+        (
+            SubscriberTiming(100, 0.0003, 0.00001),
+            SubscriberTiming(100, 0.003, 0.0001),
+            False,
+        ),  # Microseconds.
+        (
+            SubscriberTiming(10, 0.0001, 0.00001),
+            SubscriberTiming(10, 0.0501, 0.05),
+            False,
+        ),  # One pause.
+        (
+            SubscriberTiming(100, 0.501, 0.5),
+            SubscriberTiming(20, 0.5002, 0.5),
+            False,
+        ),  # One call warms up.
+        (SubscriberTiming(100, 0.501, 0.5), SubscriberTiming(100, 0.2, 0.002), True),
+        (
+            SubscriberTiming(10, 0.0001, 0.00001),
+            SubscriberTiming(10, 0.6001, 0.3),
+            True,
+        ),  # Slow now and then.
+        (
+            SubscriberTiming(10, 0.0001, 0.00001),
+            SubscriberTiming(10, 3.0001, 3, has_hung=True),
+            True,
+        ),
+        (SubscriberTiming(10, 0.1, 0.01), SubscriberTiming(10, 0.115, 0.0115), False),
+        (SubscriberTiming(10, 0.1, 0.01), SubscriberTiming(10, 0.13, 0.013), True),
+        (
+            SubscriberTiming(10, 0.1, 0.01),
+            SubscriberTiming(1000, 10, 0.01),
+            False,
+        ),  # Only called more often.
+        (SubscriberTiming(), SubscriberTiming(1, 5, 5), False),
     ],
 )
 def test_what_is_twenty_percent_slower(before, after, is_slower):

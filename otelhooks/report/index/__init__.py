@@ -1,1 +1,1 @@
-"""Keeps a recording's items in SQLite, each once, with sums that make any lookup quick."""
+"""An SQLite index of a recording's items, with precomputed sums that make queries quick."""

@@ -19,7 +19,7 @@ SIZE = 1024
 
 
 class Tally(msgspec.Struct, array_like=True, gc=False):
-    """What some items of one series add up to."""
+    """The sums of some items of one series."""
 
     count: int
     untimed: int
@@ -30,7 +30,7 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def times(self) -> "memoryview[int]":
-        """Shortest first."""
+        """The items' durations, shortest first."""
         return self.packed_times.cast("q")
 
 
@@ -58,7 +58,7 @@ def tallies(store: Store, series: int, since: int, until: int) -> Iterator[Tally
             yield found[0]
 
 
-def renew(store: Store) -> None:
+def rebuild_changed(store: Store) -> None:
     """Rebuild the blocks in which anything has changed."""
     db = store.db
     for series, (first_change, last_change) in store.changed.items():

@@ -36,7 +36,7 @@ class Index:
 
     @contextmanager
     def up_to_date(self, progress: following.Progress = lambda *_: None) -> Iterator[Snapshot]:
-        """Read what is new in the recording, and hold the index still until the block ends."""
+        """Index what is new in the recording, and lock the index until the block ends."""
         with self._lock:
             try:
                 store = self._catch_up(progress)
@@ -80,11 +80,14 @@ class Index:
 
 
 def _begin(store: Store) -> None:
-    """Wait for any other command, in short steps, so that Ctrl-C is heard."""
+    """Begin an exclusive transaction.
+
+    It waits for other commands in short steps, so that Ctrl-C can interrupt it.
+    """
     while True:
         try:
             store.db.executescript(_BEGIN)
-            store.learn_new_series()
+            store.load_new_series()
             return
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
@@ -94,7 +97,8 @@ def _begin(store: Store) -> None:
 def index_file(recording: Path) -> Path:
     """The path of a recording's index.
 
-    This also deletes the indexes of recordings that are gone.
+    It is in the user's cache, so that the recording is only ever read. This also deletes the
+    indexes of recordings that are gone.
     """
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "otelhooks")
     for note in cache.glob(f"*/{_NAME_OF_RECORDING}"):

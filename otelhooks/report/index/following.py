@@ -12,14 +12,14 @@ import msgspec
 
 from otelhooks.report.index import blocks, stays
 from otelhooks.report.index.runs import derive_runs
-from otelhooks.report.index.store import Store, listed
+from otelhooks.report.index.store import Store, sql_list
 from otelhooks.report.reading import files, items, lines, metrics
 from otelhooks.report.reading.histograms import Histogram
 from otelhooks.report.reading.items import Item, as_json
 from otelhooks.telemetry import file_names
 
 Progress = Callable[[int, int], object]
-"""Told how many bytes have been read, and of how many."""
+"""Called with the number of bytes read so far, and the total."""
 
 _INDEXES = (
     "CREATE INDEX IF NOT EXISTS by_trace ON items (trace) WHERE trace != ''",
@@ -32,7 +32,7 @@ _histogram_from = msgspec.json.Decoder(Histogram).decode
 
 
 @dataclass
-class _File:
+class _FileRow:
     """A row of the table `files`."""
 
     id: int
@@ -46,6 +46,7 @@ class _File:
 
 
 def catch_up(store: Store, recording: Path, progress: Progress) -> None:
+    """Index the recording's new lines, and update the stays, runs and sums that they affect."""
     (last_line,) = store.db.execute("SELECT coalesce(max(id), 0) FROM lines").fetchone()
     _follow(store, recording, progress)
     if store.changed:
@@ -53,11 +54,11 @@ def catch_up(store: Store, recording: Path, progress: Progress) -> None:
             store.db.execute(statement)
         stays.measure(store, last_line)
         derive_runs(store, last_line)
-        blocks.renew(store)
+        blocks.rebuild_changed(store)
 
 
 def _follow(store: Store, recording: Path, progress: Progress) -> None:
-    present = _present(recording)
+    present = _files_now(recording)
     known = _forget_stale(store, present)
     grown = {}
     for path, status in present.items():
@@ -66,11 +67,11 @@ def _follow(store: Store, recording: Path, progress: Progress) -> None:
     _read(store, grown, present, progress)
     # If `out_max` dropped a part of the recording meanwhile, its metrics have moved to the totals
     # file. Look again, or they would count twice.
-    if grown and not present.keys() <= _present(recording).keys():
+    if grown and not present.keys() <= _files_now(recording).keys():
         _follow(store, recording, progress)
 
 
-def _present(recording: Path) -> dict[Path, os.stat_result]:
+def _files_now(recording: Path) -> dict[Path, os.stat_result]:
     found = {}
     for file in files.files_in(recording):
         with suppress(FileNotFoundError):
@@ -78,10 +79,10 @@ def _present(recording: Path) -> dict[Path, os.stat_result]:
     return found
 
 
-def _forget_stale(store: Store, present: dict[Path, os.stat_result]) -> dict[Path, _File]:
+def _forget_stale(store: Store, present: dict[Path, os.stat_result]) -> dict[Path, _FileRow]:
     """Forget the files that were changed or removed. Returns the rest, which have only grown."""
     rows = store.db.execute("SELECT * FROM files")
-    known = {Path(os.fsdecode(name)): _File(number, *rest) for number, name, *rest in rows}
+    known = {Path(os.fsdecode(name)): _FileRow(number, *rest) for number, name, *rest in rows}
     stale = [file for file in known if not _has_only_grown(file, known[file], present.get(file))]
     # Rotated parts and the totals can be forgotten one by one. Other files may repeat or build on
     # each other, so if one of those is stale we start again.
@@ -94,7 +95,7 @@ def _forget_stale(store: Store, present: dict[Path, os.stat_result]) -> dict[Pat
     return known
 
 
-def _has_only_grown(file: Path, known: _File, now: os.stat_result | None) -> bool:
+def _has_only_grown(file: Path, known: _FileRow, now: os.stat_result | None) -> bool:
     if now is None or now.st_size < known.size:
         return False
     if now.st_size == known.size:
@@ -105,27 +106,30 @@ def _has_only_grown(file: Path, known: _File, now: os.stat_result | None) -> boo
 
 
 def _forget(store: Store, numbers: list[int]) -> None:
-    theirs = f"line IN (SELECT id FROM lines WHERE file IN {listed(numbers)})"
+    theirs = f"line IN (SELECT id FROM lines WHERE file IN {sql_list(numbers)})"
     spans = f"SELECT series, min(at), max(at) FROM items WHERE {theirs} GROUP BY series"
     for series, first, last in store.db.execute(spans).fetchall():
         where = f"series = ? AND at BETWEEN ? AND ? AND {theirs}"
         traces = store.db.execute(f"SELECT trace FROM items WHERE {where}", (series, first, last))
-        store.shrunken_traces.update(trace for (trace,) in traces)
+        store.traces_that_lost_items.update(trace for (trace,) in traces)
         store.db.execute(f"DELETE FROM items WHERE {where}", (series, first, last))
         store.note_change(series, first, last)
     for table, column in (("lines", "file"), ("processes", "file"), ("files", "id")):
-        store.db.execute(f"DELETE FROM {table} WHERE {column} IN {listed(numbers)}")
+        store.db.execute(f"DELETE FROM {table} WHERE {column} IN {sql_list(numbers)}")
 
 
-def _new_file(store: Store, path: Path) -> _File:
+def _new_file(store: Store, path: Path) -> _FileRow:
     added = store.db.execute("INSERT INTO files (name) VALUES (?)", [os.fsencode(path)])
-    return _File(added.lastrowid or 0)
+    return _FileRow(added.lastrowid or 0)
 
 
 def _read(
-    store: Store, grown: dict[Path, _File], present: dict[Path, os.stat_result], progress: Progress
+    store: Store,
+    grown: dict[Path, _FileRow],
+    present: dict[Path, os.stat_result],
+    progress: Progress,
 ) -> None:
-    rows, streams = list(grown.values()), Streams(store.db)
+    rows, streams = list(grown.values()), _CumulativePoints(store.db)
     ends = list(accumulate(present[path].st_size - file.size for path, file in grown.items()))
     for path, file in grown.items():
         file.size, file.modified = present[path].st_size, present[path].st_mtime_ns
@@ -136,14 +140,14 @@ def _read(
     for line in read([(path, file.offset) for path, file in grown.items()]):
         file = rows[line.file]
         progress(ends[line.file] - file.size + line.on_disk, ends[-1])
-        file.readable += line.verdict == "readable"
-        file.skipped += line.verdict == "skipped"
-        file.torn = line.verdict == "torn"
+        file.readable += line.state == "readable"
+        file.skipped += line.state == "skipped"
+        file.torn = line.state == "torn"
         file.offset = line.start if file.torn else line.end
-        for sent in line.sent:
-            if sent.items and sent.items[0].labels.origin == items.METRIC:
-                sent.items = streams.news_in(sent.items)
-            _add(store, sent, file.id, line.start)
+        for batches in line.batches:
+            if batches.items and batches.items[0].labels.origin == items.METRIC:
+                batches.items = streams.as_deltas(batches.items)
+            _add(store, batches, file.id, line.start)
     streams.save()
     store.db.executemany(
         "UPDATE files SET (size, modified, fingerprint, offset, readable, skipped, torn) "
@@ -152,46 +156,49 @@ def _read(
     )
 
 
-def _add(store: Store, sent: lines.FromProcess, file: int, offset: int) -> None:
-    if not sent.items:
+def _add(store: Store, batches: lines.ProcessItems, file: int, offset: int) -> None:
+    if not batches.items:
         return
-    first = min([item.at for item in sent.items])
-    last = max([item.at + item.length for item in sent.items])
+    first = min([item.at for item in batches.items])
+    last = max([item.at + item.length for item in batches.items])
     line = store.db.execute(
         "INSERT INTO lines VALUES (NULL, ?, ?, ?, ?)", (file, offset, first, last)
     )
     number = line.lastrowid or 0
-    for item in sent.items:
+    for item in batches.items:
         item.line = number
-    store.add(sent.items)
-    is_metric = sent.items[0].labels.origin == items.METRIC
+    store.add(batches.items)
+    is_metric = batches.items[0].labels.origin == items.METRIC
     store.db.execute(
         "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?) "
         "ON CONFLICT (file, service, process, is_metric) DO UPDATE "
         "SET first = min(first, excluded.first), last = max(last, excluded.last)",
-        (file, sent.service, sent.process, is_metric, first, last),
+        (file, batches.service, batches.process, is_metric, first, last),
     )
 
 
-class Streams:
-    """Knows each stream's last point. Changes to those are held in memory until `save`."""
+class _CumulativePoints:
+    """Turns cumulative metric points into deltas, so that any of them can be added up.
+
+    That needs the last point of each stream. Changes to those stay in memory until `save`.
+    """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._held: dict[str, tuple[int, Histogram]] = {}
 
-    def news_in(self, points: list[Item]) -> list[Item]:
+    def as_deltas(self, points: list[Item]) -> list[Item]:
         if len(self._held) > _MAX_HELD:
             self.save()
-        return [point for point in points if self._keep_what_is_new(point)]
+        return [point for point in points if self._make_delta(point)]
 
     def save(self) -> None:
         rows = [(stream, at, as_json(point)) for stream, (at, point) in self._held.items()]
         self._db.executemany("REPLACE INTO streams VALUES (?, ?, ?)", rows)
         self._held.clear()
 
-    def _keep_what_is_new(self, point: Item) -> bool:
-        """Reduce `point` to what is new since its stream's last. Returns whether anything is."""
+    def _make_delta(self, point: Item) -> bool:
+        """Subtract the stream's last point from `point`. Returns whether anything is left."""
         counted, end = _histogram_from(point.data), point.end
         if stream := point.call:
             then, earlier = self._last(stream) or (point.at - 1, None)

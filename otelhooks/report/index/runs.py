@@ -8,14 +8,14 @@ import msgspec
 from msgspec.structs import replace
 
 from otelhooks.report.index import duplicates
-from otelhooks.report.index.store import Store, listed
+from otelhooks.report.index.store import Store, sql_list
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import DERIVED, RUN, UNFINISHED, Item, Labels, Usage
 from otelhooks.report.reading.spans import Tree
 
 
 class ModelUse(msgspec.Struct, array_like=True, gc=False):
-    """Calls that can be priced together."""
+    """Calls of one model that have the same price per token, with their tokens."""
 
     model: str
     provider: str
@@ -41,7 +41,7 @@ totals_from = msgspec.json.Decoder(RunTotals).decode
 _usage_from = msgspec.json.Decoder(Usage).decode
 
 
-class Runs:
+class _TraceRuns:
     """The runs of one trace, and which of them each item belongs to.
 
     Our operations and events name their run. Hooks, and other libraries' spans, belong to the run
@@ -54,28 +54,29 @@ class Runs:
     def __init__(self, tree: Tree) -> None:
         self.by_key: dict[str, Item] = {}
         self._tree = tree
-        self._owners: dict[str, Item] = {}
-        self._marks: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        self._run_of_span: dict[str, Item] = {}
+        self._named_at: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        """For each span, the times at which its events named a run, with that run's id."""
 
     def add(self, run: Item, has_own_span: bool) -> None:
         self.by_key[run.key] = run
         if has_own_span:
-            self._owners[run.span] = run
+            self._run_of_span[run.span] = run
 
-    def complete(self, work: list[Item], trace: list[Item]) -> None:
+    def complete(self, calls_and_runs: list[Item], trace: list[Item]) -> None:
         """Add the runs that are still going, and link each run to the one around it.
 
         Call it after `add` has been called for every run that has ended.
         """
-        for call in work:
+        for call in calls_and_runs:
             if call.run and call.labels.agent and call.run not in self.by_key:
                 self._add_unfinished(call)
         for item in trace:
             if item.labels.origin != items.SPAN and item.run in self.by_key:
-                self._marks[item.span] += [(item.at, item.run), (item.end, item.run)]
-        for marks in self._marks.values():
-            marks.sort()
-        for span, run in self._owners.items():
+                self._named_at[item.span] += [(item.at, item.run), (item.end, item.run)]
+        for named in self._named_at.values():
+            named.sort()
+        for span, run in self._run_of_span.items():
             if run.call not in self.by_key:
                 outer = span in self._tree.spans and self._above(self._tree.spans[span])
                 run.call = outer.key if outer and outer is not run else ""
@@ -92,17 +93,19 @@ class Runs:
             run = self.by_key.get(run.call)
 
     def _above(self, item: Item) -> Item | None:
+        """The run of the nearest span above `item` that has one."""
         span = self._tree.nearest(item.parent, lambda span: self._at(span, item))
         return self._at(span, item)
 
     def _at(self, span: str, item: Item) -> Item | None:
-        if span in self._owners or span not in self._marks:
-            return self._owners.get(span)
-        marks = self._marks[span]
-        place = bisect_left(marks, (item.at, ""))
+        """The run that owns `span`, or else the one that its events name nearest to `item`."""
+        if span in self._run_of_span or span not in self._named_at:
+            return self._run_of_span.get(span)
+        named = self._named_at[span]
+        place = bisect_left(named, (item.at, ""))
         near = sorted(
-            marks[max(place - 2, 0) : place + 2],
-            key=lambda mark: min(abs(mark[0] - item.at), abs(mark[0] - item.end)),
+            named[max(place - 2, 0) : place + 2],
+            key=lambda entry: min(abs(entry[0] - item.at), abs(entry[0] - item.end)),
         )
         runs = (self.by_key[key] for _, key in near)
         # A run's first and last hooks are just outside its time.
@@ -112,56 +115,56 @@ class Runs:
     def _add_unfinished(self, call: Item) -> None:
         """Add the run that `call` is in.
 
-        That has no span yet, since spans are recorded as they end.
+        It has no span yet, since spans are recorded as they end.
         """
         if missing := self._tree.nearest(call.parent, lambda _: False):
             agent = call.labels.agent
             labels = Labels(items.RUN, items.DERIVED, agent, outcome=items.UNFINISHED, agent=agent)
             run = Item(labels, call.at, call.run, trace=call.trace, parent=missing, key=call.run)
             run.line = call.line
-            self.add(run, has_own_span=missing not in self._owners)
+            self.add(run, has_own_span=missing not in self._run_of_span)
 
 
 def derive_runs(store: Store, after_line: int) -> None:
     """Work out the runs again, for each trace that has gained or lost items."""
     if not store.series_where(lambda labels: labels.role):
-        store.shrunken_traces.clear()
+        store.traces_that_lost_items.clear()
         return
     plain_events = store.series_where(lambda it: it.origin == items.EVENT and not it.denied_by)
-    where = f"WHERE trace = ? AND trace != '' AND series NOT IN {listed(plain_events)}"
+    where = f"WHERE trace = ? AND trace != '' AND series NOT IN {sql_list(plain_events)}"
     derived: list[Item] = []
-    find_ours = duplicates.finder_of_ours(store)
+    find_own_request = duplicates.own_request_finder(store)
     # After the first load, any new span counts: it may link a known run to its hooks.
-    telling = store.series_where(lambda it: after_line or it.name or it.role or it.denied_by)
-    store.list_new("trace", set(telling) - set(plain_events), after_line)
-    store.db.executemany("INSERT INTO new VALUES (?, 0)", zip(store.shrunken_traces))
-    store.shrunken_traces.clear()
+    relevant = store.series_where(lambda it: after_line or it.name or it.role or it.denied_by)
+    store.fill_table_of_new("trace", set(relevant) - set(plain_events), after_line)
+    store.db.executemany("INSERT INTO new VALUES (?, 0)", zip(store.traces_that_lost_items))
+    store.traces_that_lost_items.clear()
     for (trace_id,) in store.db.execute("SELECT value FROM new GROUP BY value ORDER BY min(at)"):
         trace = store.select(where, trace_id)
         if stale := [item for item in trace if item.labels.origin == DERIVED]:
             store.remove(stale)
             trace = [item for item in trace if item.labels.origin != DERIVED]
-        derived += _derived(trace, find_ours)
+        derived += _derived(trace, find_own_request)
         if len(derived) > 1000:
             store.add(derived)
             derived = []
     store.add(derived)
 
 
-def _derived(trace: list[Item], find_ours: Callable[[Item], Item | None]) -> list[Item]:
+def _derived(trace: list[Item], find_own_request: Callable[[Item], Item | None]) -> list[Item]:
     tree = Tree(trace)
-    if not (work := duplicates.distinct_work(trace, tree)):
+    if not (calls_and_runs := duplicates.distinct_calls(trace, tree)):
         return []
-    runs = Runs(tree)
-    for item in work:
+    runs = _TraceRuns(tree)
+    for item in calls_and_runs:
         if item.labels.role == RUN:
             runs.add(_as_derived(item), has_own_span=item.labels.origin == items.SPAN)
-    runs.complete(work, trace)
+    runs.complete(calls_and_runs, trace)
 
     calls, counted_elsewhere = [], []
-    for call in work:
+    for call in calls_and_runs:
         if call.labels.kind == items.OTHER and call.labels.role != RUN:
-            if (ours := find_ours(call)) is None:
+            if (ours := find_own_request(call)) is None:
                 calls.append(_with_agent(_as_derived(call), runs))
             elif ours.trace != call.trace:
                 counted_elsewhere.append(_as_derived(call))
@@ -183,12 +186,12 @@ def _add_totals(run: Item, inside: list[Item]) -> None:
     run.tokens = sum(used.usage.input + used.usage.output for used in totals.models)
     run.data = items.as_json(totals)
     if totals.denials or run.labels.outcome in items.DENIED:
-        told = (i.labels for i in inside if i.labels.denied_by and not i.labels.is_ignored)
-        why = next((f"denied by {t.denied_by}: {t.reason}".removesuffix(": ") for t in told), "")
+        denying = (i.labels for i in inside if i.labels.denied_by and not i.labels.is_ignored)
+        why = next((f"denied by {t.denied_by}: {t.reason}".removesuffix(": ") for t in denying), "")
         run.labels = replace(run.labels, has_denials=True, reason=why)
 
 
-def _with_agent(call: Item, runs: Runs) -> Item:
+def _with_agent(call: Item, runs: _TraceRuns) -> Item:
     if not call.labels.agent and (run := next(runs.around(call), None)):
         call.labels = replace(call.labels, agent=run.labels.name)
     return call
@@ -244,6 +247,7 @@ def add_up(run: Item, inside: list[Item]) -> RunTotals:
 
 
 def _covered(intervals: _Intervals, run: Item) -> int:
+    """How many nanoseconds of the run lie in at least one of the intervals."""
     total, reached, limit = 0, run.at, run.end
     for start, end in sorted(intervals):
         if (end := min(end, limit)) > (start := max(start, reached)):
@@ -251,12 +255,12 @@ def _covered(intervals: _Intervals, run: Item) -> int:
     return total
 
 
-def _denials(told: list[items.Labels]) -> int:
-    """One denial may show as a subscriber's span, as a decision on an event, or as both."""
-    if not told:
+def _denials(denying: list[items.Labels]) -> int:
+    """Count denials. One may show as a subscriber's span, as a decision on an event, or as both."""
+    if not denying:
         return 0
     spans, events = (
-        Counter((t.denied_by, t.event) for t in told if t.origin == origin and not t.is_ignored)
+        Counter((t.denied_by, t.event) for t in denying if t.origin == origin and not t.is_ignored)
         for origin in (items.SPAN, items.EVENT)
     )
     return (spans | events).total()

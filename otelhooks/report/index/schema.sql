@@ -13,7 +13,7 @@ CREATE TABLE IF NOT EXISTS lines (
     id INTEGER PRIMARY KEY AUTOINCREMENT, file INT, offset INT, first INT, last INT
 );
 
--- When each process was heard from: by its spans and events, and by its metrics.
+-- The first and last time of each process's spans and events, and of its metrics.
 CREATE TABLE IF NOT EXISTS processes (
     file INT, service TEXT, process TEXT, is_metric INT, first INT, last INT,
     PRIMARY KEY (file, service, process, is_metric)

@@ -1,4 +1,4 @@
-"""Some series within a stretch of time: their figures, and the items behind those."""
+"""A selection of series within a window of time: their figures, and the items behind those."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from otelhooks.report.index import blocks
 from otelhooks.report.index.blocks import Tally
-from otelhooks.report.index.store import END_OF_TIME, Store, listed
+from otelhooks.report.index.store import END_OF_TIME, Store, sql_list
 from otelhooks.report.reading import items
 from otelhooks.report.reading.histograms import Histogram
 from otelhooks.report.reading.items import Item, Labels, Usage
@@ -56,7 +56,7 @@ class Selection:
         """The labels that it was narrowed by, so that a link can make the same selection."""
 
     def where(self, **wanted: object) -> "Selection":
-        """Narrow it by labels. Give each one's value, or a tuple of the values that will do."""
+        """Narrow it by labels. Give each one's value, or a tuple of the allowed values."""
         filters = {k: v if isinstance(v, tuple) else (v,) for k, v in wanted.items()}
         # Start from the shortest list, so that a table of a thousand names doesn't scan every
         # series for each row.
@@ -130,7 +130,7 @@ class Selection:
         since, until = self.window
         return self._sums.store.select(
             "JOIN (SELECT series AS chosen, max(first, ?1) AS earliest, min(last, ?2 - 1) AS latest"
-            f"     FROM blocks WHERE series IN {listed(self._only(False))}"
+            f"     FROM blocks WHERE series IN {sql_list(self._only(False))}"
             f"     AND first < ?2 AND last >= ?1 AND {which}"
             f"     ORDER BY first < ?1 OR last >= ?2 DESC, {of_blocks} LIMIT ?3) "
             f"WHERE series = chosen AND at BETWEEN earliest AND latest {of_items} LIMIT ?4",

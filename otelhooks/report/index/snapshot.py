@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 from otelhooks.report.index.selection import Selection, Series, Sums, Window
-from otelhooks.report.index.store import Store, listed
+from otelhooks.report.index.store import Store, sql_list
 from otelhooks.report.reading import files, items, otlp
 from otelhooks.report.reading.items import Item, Labels
 from otelhooks.telemetry import file_names, names
@@ -20,7 +20,7 @@ _NOT_ALL_DETAILED = (items.HOOK, items.BACKLOG, items.DROP)
 
 
 class Process(NamedTuple):
-    """When a process was heard from, by its metrics or else by its spans and events."""
+    """The first and last time of a process's metrics, or of its spans and events."""
 
     service: str
     id: str
@@ -35,21 +35,22 @@ class Snapshot:
     def __init__(self, store: Store, window: Window | None = None) -> None:
         self._store = store
         self.window = window or Window()
-        self._sums = Sums(store, self.window)
-        self.views: dict[object, Any] = {}
+        self.sums = Sums(store, self.window)
+        self.cached_views: dict[object, Any] = {}
 
     def during(self, window: Window) -> "Snapshot":
+        """The same recording, seen through another window."""
         if window == self.window:
             return self
-        other = copy.copy(self)  # Its cached properties hold in any window.
-        other.window, other._sums, other.views = window, Sums(self._store, window), {}
+        other = copy.copy(self)  # The cached properties don't depend on the window.
+        other.window, other.sums, other.cached_views = window, Sums(self._store, window), {}
         return other
 
     def all(self) -> Selection:
-        return Selection(self._sums, self._series)
+        return Selection(self.sums, self._series)
 
     def of_kind(self, kind: str) -> Selection:
-        return Selection(self._sums, self._by_kind.get(kind, {}), {"kind": (kind,)})
+        return Selection(self.sums, self._by_kind.get(kind, {}), {"kind": (kind,)})
 
     def in_trace(self, trace: str) -> list[Item]:
         return self._store.select("WHERE trace = ? AND trace != ''", trace)
@@ -58,7 +59,7 @@ class Snapshot:
         return self._store.select("WHERE key = ? AND key != '' ORDER BY at", key)
 
     def ids_from(self, start: str, column: str, limit: int) -> list[str]:
-        """Traces or keys that begin with this."""
+        """Up to `limit` trace ids or keys that begin with `start`."""
         query = f"SELECT min({column}) FROM items WHERE {column} >= ? AND {column} != ''"
         found: list[str] = []
         while len(found) < limit:
@@ -71,16 +72,16 @@ class Snapshot:
     def since_line(self, line: int) -> list[Item]:
         """The items that were read after the line with this number, oldest first."""
         first, last = self._row("SELECT min(first), max(last) FROM lines WHERE id > ?", line)
-        series = listed(self._store.series_where(lambda labels: labels.origin != items.METRIC))
+        series = sql_list(self._store.series_where(lambda labels: labels.origin != items.METRIC))
         where = f"WHERE series IN {series} AND at BETWEEN ? AND ? AND line > ? ORDER BY at"
         return self._store.select(where, first, last, line)
 
-    def as_recorded(self, wanted: Iterable[Item]) -> Iterator[otlp.Scoped]:
+    def as_recorded(self, wanted: Iterable[Item]) -> Iterator[otlp.ScopeBatch]:
         """Read these items' lines from the recording again, as the index keeps few attributes."""
         starts = defaultdict(set)
         for name, offset in self._store.db.execute(
             "SELECT name, lines.offset FROM lines JOIN files ON files.id = file "
-            f"WHERE lines.id IN {listed({item.line for item in wanted})}"
+            f"WHERE lines.id IN {sql_list({item.line for item in wanted})}"
         ):
             starts[Path(os.fsdecode(name))].add(offset)
         for file, offsets in starts.items():
@@ -159,13 +160,13 @@ class Snapshot:
         return tuple(self._store.db.execute(query, values).fetchone())
 
 
-def once_for_each_snapshot(view: Callable[[Snapshot], T]) -> Callable[[Snapshot], T]:
+def cached_per_snapshot(view: Callable[[Snapshot], T]) -> Callable[[Snapshot], T]:
     """Cache a view's result. Many of the pages in one saved file ask for the same view."""
 
     @wraps(view)
-    def remembered(snapshot: Snapshot) -> T:
-        if view not in snapshot.views:
-            snapshot.views[view] = view(snapshot)
-        return cast(T, snapshot.views[view])
+    def cached(snapshot: Snapshot) -> T:
+        if view not in snapshot.cached_views:
+            snapshot.cached_views[view] = view(snapshot)
+        return cast(T, snapshot.cached_views[view])
 
-    return remembered
+    return cached

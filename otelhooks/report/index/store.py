@@ -21,7 +21,7 @@ _labels_from = msgspec.json.Decoder(Labels).decode
 
 
 class Store:
-    """One connection. It notes when each series changed, so that its sums can be renewed."""
+    """A connection to the index. It notes which series changed, so their sums can be rebuilt."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
@@ -31,10 +31,11 @@ class Store:
         self.series: dict[Labels, int] = {}
         self._by_label: dict[str, dict[object, list[int]]] = {}
         self.changed: dict[int, tuple[int, int]] = {}
-        self.shrunken_traces: set[str] = set()
-        """The traces that have lost items, as a part was dropped."""
+        """For each series that has changed, the first and the last time that is affected."""
+        self.traces_that_lost_items: set[str] = set()
+        """They lost them when `out_max` dropped a part of the recording."""
 
-    def learn_new_series(self) -> None:
+    def load_new_series(self) -> None:
         """Load the series that we or another command have added. None is ever removed."""
         rows = self.db.execute("SELECT id, labels FROM series WHERE id > ?", [len(self.labels)])
         for number, text in rows:
@@ -81,11 +82,11 @@ class Store:
             self.note_change(series, at, at)
 
     def select(self, rest: str, *values: object) -> list[Item]:
-        """`rest` is the SQL after `FROM items`."""
+        """Load items. `rest` is the SQL after `FROM items`."""
         labels, rows = self.labels, self.db.execute(f"SELECT items.* FROM items {rest}", values)
         return [Item(labels[row[0]], *row[1:]) for row in rows]
 
-    def list_new(self, column: str, series: Iterable[int], after_line: int) -> None:
+    def fill_table_of_new(self, column: str, series: Iterable[int], after_line: int) -> None:
         """Fill the table `new` with the trace or key of each item just added to these series."""
         self.db.execute("CREATE TEMP TABLE IF NOT EXISTS new (value TEXT, at INT)")
         self.db.execute("DELETE FROM new")
@@ -101,7 +102,7 @@ class Store:
 
     def _new_series(self, labels: Labels) -> int:
         self.db.execute("INSERT INTO series (labels) VALUES (?)", [as_json(labels)])
-        self.learn_new_series()
+        self.load_new_series()
         return self.series[labels]
 
 
@@ -111,6 +112,6 @@ def _insert(rows: int) -> str:
     return f"INSERT OR IGNORE INTO items VALUES {','.join([row] * rows)}"
 
 
-def listed(numbers: Iterable[int]) -> str:
+def sql_list(numbers: Iterable[int]) -> str:
     """Numbers as a list for SQL's `IN`. There may be too many to pass as parameters."""
     return f"({','.join(map(str, numbers))})"

@@ -14,6 +14,8 @@ class NoSuchPage(Exception):
 
 
 class Address:
+    """The part of a URL after `#`: a path, with the filters, the search and the window."""
+
     def __init__(self, text: str) -> None:
         self.path, _, query = text.partition("?")
         self.values = parse_qs(query, keep_blank_values=True)
@@ -45,17 +47,19 @@ class Address:
         }
 
     def finds(self, *texts: str) -> bool:
-        """Whether each word of the search is in one of these."""
+        """Whether each word of the search is in one of these texts."""
         whole = " ".join(texts).casefold()
         return all(word in whole for word in self.get("q").casefold().split())
 
 
 def to(path: str, **values: object) -> str:
+    """The address with this path and these values."""
     query = urlencode(dict(sorted(values.items())), doseq=True)
     return f"{path}?{query}" if query else path
 
 
 def to_calls(calls: Selection, **values: object) -> str:
+    """The address of the page that lists these calls."""
     return to("/calls", **calls.filters, **values)
 
 

@@ -4,24 +4,24 @@ from otelhooks.core.text import duration, some
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.pages.addresses import Address, NoSuchPage, to, to_item
 from otelhooks.report.pages.parts import (
+    DataTable,
     Facts,
     Lane,
     Note,
     Page,
     Part,
     Section,
-    Split,
-    Table,
     Text,
+    TimeSplit,
     Waterfall,
-    figures,
-    words,
+    figure_columns,
+    text_column,
 )
 from otelhooks.report.pages.pieces import notes, rows, waterfalls, wording
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
 from otelhooks.report.views import boards, details, jobs, traces
-from otelhooks.report.views.operations import Run
+from otelhooks.report.views.operations import RunSummary
 from otelhooks.telemetry import names
 
 _MAX_STEPS = 500
@@ -33,8 +33,8 @@ _MAX_STAYS = 200
 def run(snapshot: Snapshot, address: Address) -> Page:
     found = [i for i in snapshot.with_key(address.get("id")) if i.labels.kind == items.RUN]
     if not found or not (trace := traces.trace(snapshot, found[-1].trace, below=found[-1].span)):
-        raise NoSuchPage(notes.unknown(snapshot, "run", address.get("id")))
-    item, run = found[-1], Run(found[-1])
+        raise NoSuchPage(notes.unknown_id(snapshot, "run", address.get("id")))
+    item, run = found[-1], RunSummary(found[-1])
     usage = run.spending.usage
     facts = [
         ("Duration", wording.time(item.length / 1e9)),
@@ -47,7 +47,7 @@ def run(snapshot: Snapshot, address: Address) -> Page:
         *([("Cost", wording.cost(run.spending))] if run.spending.cost is not None else []),
     ]
     lead = [
-        *wording.ending(item.labels),
+        *wording.run_outcome(item.labels),
         Text(f"Run {item.key}, started {wording.clock(item.at)}"),
         Text("Its whole trace", to("/trace", id=item.trace)),
         *([Text("The run around it", to("/run", id=item.call))] if item.call else []),
@@ -62,7 +62,7 @@ def run(snapshot: Snapshot, address: Address) -> Page:
     inner = [other for other in trace.runs if other.call == item.key]
     sections = [
         Section("", top),
-        Section("Where its time went", [Split(run.times)]),
+        Section("Where its time went", [TimeSplit(run.times)]),
         Section("What it did", waterfalls.of_trace(trace)),
         Section("Runs inside it", _runs(inner)),
     ]
@@ -71,7 +71,7 @@ def run(snapshot: Snapshot, address: Address) -> Page:
 
 def trace(snapshot: Snapshot, address: Address) -> Page:
     if (found := traces.trace(snapshot, address.get("id"), address.get("span"))) is None:
-        raise NoSuchPage(notes.unknown(snapshot, "trace", address.get("id")))
+        raise NoSuchPage(notes.unknown_id(snapshot, "trace", address.get("id")))
     name = max(found.rows, key=lambda row: row.item.length).span.name if found.rows else "Trace"
     spans = some(len(found.rows) + found.spans_left_out, "span")
     started = wording.clock(found.start, "milliseconds")
@@ -86,23 +86,23 @@ def trace(snapshot: Snapshot, address: Address) -> Page:
 
 def job(snapshot: Snapshot, address: Address) -> Page:
     if not (every := jobs.history(snapshot, address.get("id"))):
-        raise NoSuchPage(notes.unknown(snapshot, "job", address.get("id")))
+        raise NoSuchPage(notes.unknown_id(snapshot, "job", address.get("id")))
     steps = every[-_MAX_STEPS:]
     verbs = {items.JOB_WAIT: "started, after waiting", items.JOB: "ended, after running"}
-    table = Table(
-        [words("What"), words("Details"), *figures("When", "Duration")],
+    table = DataTable(
+        [text_column("What"), text_column("Details"), *figure_columns("When", "Duration")],
         [
             [
                 [Text(verbs.get(step.labels.kind, "submitted"), to_item(step), "name")],
-                wording.trouble(step.labels),
+                wording.problems(step.labels),
                 [Text(wording.clock(step.at, "milliseconds"))],
-                [wording.time(step.time / 1e9) if step.time >= 0 else wording.NOTHING],
+                [rows.time_of(step)],
             ]
             for step in steps
         ],
         sorts=False,
     )
-    sections = [Section("", [table, *notes.more(len(every) - _MAX_STEPS, "before these")])]
+    sections = [Section("", [table, *notes.left_out(len(every) - _MAX_STEPS, "before these")])]
     if found := traces.trace(snapshot, steps[-1].trace, steps[-1].span):
         sections.append(Section("Its latest trace", waterfalls.of_trace(found)))
     name = next((step.labels.name for step in steps if step.labels.name), "Job")
@@ -110,13 +110,13 @@ def job(snapshot: Snapshot, address: Address) -> Page:
 
 
 def _runs(found: list[Item]) -> list[Part]:
-    return [rows.runs(found[:_MAX_RUNS]), *notes.more(len(found) - _MAX_RUNS)] if found else []
+    return [rows.runs(found[:_MAX_RUNS]), *notes.left_out(len(found) - _MAX_RUNS)] if found else []
 
 
 def task(snapshot: Snapshot, address: Address) -> Page:
     task_id = address.get("id")
     if not (histories := boards.histories(snapshot, task_id)):
-        raise NoSuchPage(notes.unknown(snapshot, "task", task_id))
+        raise NoSuchPage(notes.unknown_id(snapshot, "task", task_id))
     last = histories[0][-1]
     waiting = boards.of_task(snapshot, last)
     lead = _where(last, waiting)
@@ -126,11 +126,11 @@ def task(snapshot: Snapshot, address: Address) -> Page:
         Section(_title(history[0]), _history(snapshot, history, waiting))
         for history in histories[:_MAX_TASKS]
     ]
-    sections.append(Section("", notes.more(len(histories) - _MAX_TASKS, "before these")))
-    return Page(f"Task {task}", "/board", lead, sections, can_narrow=False)
+    sections.append(Section("", notes.left_out(len(histories) - _MAX_TASKS, "before these")))
+    return Page(f"Task {task_id}", "/board", lead, sections, can_narrow=False)
 
 
-def _where(last: Item, waiting: boards.Waiting | None) -> list[Text]:
+def _where(last: Item, waiting: boards.WaitingTask | None) -> list[Text]:
     status = wording.status(last.labels.place, last.labels.name)
     if waiting is None:
         return [Text(f"Ended in {status}." if last.labels.name else "Deleted.")]
@@ -143,12 +143,14 @@ def _title(first: Item) -> str:
     return f"From {wording.clock(first.at)}{board}"
 
 
-def _history(snapshot: Snapshot, every: list[Item], waiting: boards.Waiting | None) -> list[Part]:
+def _history(
+    snapshot: Snapshot, every: list[Item], waiting: boards.WaitingTask | None
+) -> list[Part]:
     history = every[-_MAX_STAYS:]
-    said, causes = details.of_events(snapshot, history), boards.causes(snapshot, history)
+    described, causes = details.of_events(snapshot, history), boards.causes(snapshot, history)
     lanes = []
     for stay, cause in zip(history, causes, strict=True):
-        event = said.get((stay.at, stay.labels.event))
+        event = described.get((stay.at, stay.labels.event))
         attributes = event.attributes if event else {}
         text = [Text(rows.subject(stay), to_item(stay), "name")]
         seconds, look = max(stay.time, 0) / 1e9, "tool"
@@ -162,7 +164,7 @@ def _history(snapshot: Snapshot, every: list[Item], waiting: boards.Waiting | No
         fields = waterfalls.fields(attributes)
         lanes.append(Lane(str(stay.at), 0, text, offset, seconds, look, figure, fields=fields))
     waterfall = Waterfall(lanes, lanes[-1].start + lanes[-1].length)
-    return [waterfall, *notes.more(len(every) - _MAX_STAYS, "before these")]
+    return [waterfall, *notes.left_out(len(every) - _MAX_STAYS, "before these")]
 
 
 def _asides(stay: Item, attributes: dict[str, str], cause: Item | None) -> list[str]:

@@ -6,22 +6,22 @@ from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.pages.addresses import Address, NoSuchPage, to_calls
 from otelhooks.report.pages.parts import (
     Choices,
-    Column,
+    DataTable,
     Distribution,
     Facts,
     Note,
     Page,
     Part,
     Section,
-    Table,
+    TableColumn,
     Text,
-    words,
+    text_column,
 )
 from otelhooks.report.pages.pieces import findings, notes, rows, searching, wording
 from otelhooks.report.reading import items
 from otelhooks.report.views import denials, recording
 from otelhooks.report.views.spreads import spread_of
-from otelhooks.report.views.subscribers import Subscriber, subscribers
+from otelhooks.report.views.subscribers import SubscriberSummary, subscribers
 
 _FIRST_FEW = 30
 _MAX_ROWS = 1920
@@ -47,7 +47,7 @@ _RUN_FILTERS = {
     "failed": _ALL_RUNS | {"outcome": items.FAILED},
     "not finished": _ALL_RUNS | {"outcome": (items.UNFINISHED,)},
 }
-_INTRODUCTIONS = {
+_WORD_BEFORE_FILTER = {
     "place": "at",
     "event": "on",
     "error": "with",
@@ -98,14 +98,16 @@ def listing(calls: Selection, kind: str, address: Address) -> list[Part]:
     if (unrecorded := calls.count - calls.recorded) > 0:
         which = f"{unrecorded:,} more" if found else f"These {unrecorded:,}"
         parts.append(
-            Note([Text(f"{which} were only counted, and can't be opened. {_why_not(kind)}")])
+            Note(
+                [Text(f"{which} were only counted, and can't be opened. {_why_only_counted(kind)}")]
+            )
         )
     elif not found:
         parts.append(searching.nothing(title.lower(), address))
     return parts
 
 
-def _why_not(kind: str) -> str:
+def _why_only_counted(kind: str) -> str:
     if kind == items.HOOK:
         return "A quick call may have no span: --handler-spans all gives each one."
     return "Their details were dropped, or are not recorded yet."
@@ -140,7 +142,7 @@ def _described(title: str, address: Address) -> list[Text]:
         elif values == (True,):
             found.append(Text(label.removeprefix("is_").replace("_", " "), style="quiet"))
         elif label != "name" and values[0] and values != ("default",):
-            found.append(Text(f"{_INTRODUCTIONS.get(label, label)} {nearby(str(values[0]))}"))
+            found.append(Text(f"{_WORD_BEFORE_FILTER.get(label, label)} {nearby(str(values[0]))}"))
     return found
 
 
@@ -158,7 +160,7 @@ def _figures(calls: Selection, kind: str, hung: int) -> list[Part]:
     return [Facts([*facts, *times.items()]), Distribution(spread.buckets)]
 
 
-def _subscriber(snapshot: Snapshot, address: Address) -> Subscriber | None:
+def _subscriber(snapshot: Snapshot, address: Address) -> SubscriberSummary | None:
     """The subscriber that this page is about, if it shows all the calls of just one."""
     if address.get("kind") != items.HOOK or address.filters.keys() != {"name", "place"}:
         return None
@@ -174,8 +176,8 @@ def _endings(calls: Selection) -> list[Part]:
     if all(outcome in usual and not tool for outcome, _, _, tool in groups):
         return []
     ranked = sorted(groups.items(), key=lambda group: -group[1].count)
-    table = Table(
-        [words("Ending"), Column("Count")],
+    table = DataTable(
+        [text_column("Ending"), TableColumn("Count")],
         [
             [
                 [wording.outcome(outcome or "deny"), *(Text(text) for text in why if text)],
@@ -184,4 +186,4 @@ def _endings(calls: Selection) -> list[Part]:
             for (outcome, *why), of in ranked[:_MAX_GROUPS]
         ],
     )
-    return [table, *notes.more(len(ranked) - _MAX_GROUPS)]
+    return [table, *notes.left_out(len(ranked) - _MAX_GROUPS)]

@@ -11,6 +11,8 @@ Tone = Literal["failed", "slow", "denied", "quiet"]
 
 @dataclass
 class Text:
+    """A piece of text, which may be a link, a badge or a figure."""
+
     text: str
     to: str | None = None
     """The address that it links to."""
@@ -30,29 +32,29 @@ class Distribution:
 
 
 @dataclass
-class Split:
-    """How a whole divides, in seconds."""
+class TimeSplit:
+    """How a total time divides into named parts, in seconds."""
 
     times: dict[str, float]
 
     def parts(self) -> list[tuple[str, float, float]]:
-        """Each one's name, time and share."""
+        """Each part's name, seconds and share of the total."""
         whole = sum(self.times.values()) or 1
         return [(name, time, time / whole) for name, time in self.times.items()]
 
 
-Cell = Sequence[Text | Distribution | Split]
+Cell = Sequence[Text | Distribution | TimeSplit]
 
 
 @dataclass
-class Column:
+class TableColumn:
     title: str
     holds: Literal["words", "figure", "picture"] = "figure"
 
 
 @dataclass
-class Table:
-    columns: list[Column]
+class DataTable:
+    columns: list[TableColumn]
     rows: list[list[Cell]]
     sorts: bool = True
     """False if the rows are only the first few in some order."""
@@ -73,14 +75,19 @@ class Facts:
 
 @dataclass
 class Choices:
-    """Links to the same page in other orders or with other filters. The chosen one is no link."""
+    """Links to the same page in other orders or with other filters.
+
+    The chosen one is plain text.
+    """
 
     title: str
     choices: list[Text]
 
 
 @dataclass
-class Finding:
+class FindingCard:
+    """One thing that needs attention, such as a slow subscriber or a stuck task."""
+
     label: str
     tone: Tone
     text: Cell
@@ -90,7 +97,7 @@ class Finding:
 
 
 @dataclass
-class Moment:
+class LaneEvent:
     """An event within a lane."""
 
     offset: float
@@ -100,7 +107,7 @@ class Moment:
 
 @dataclass
 class Lane:
-    """A span, or a task's stay. Times are in seconds."""
+    """One row of a waterfall: a span, or a task's stay. Times are in seconds."""
 
     id: str
     depth: int
@@ -108,9 +115,10 @@ class Lane:
     start: float
     length: float
     look: str
+    """The CSS class of its bar."""
     figure: str
     stacks: dict[str, list[str]] = field(default_factory=dict)
-    moments: list[Moment] = field(default_factory=list)
+    events: list[LaneEvent] = field(default_factory=list)
     fields: dict[str, str] = field(default_factory=dict)
 
 
@@ -120,7 +128,7 @@ class Waterfall:
     length: float
 
 
-Part = Table | Note | Facts | Choices | Finding | Waterfall | Distribution | Split
+Part = DataTable | Note | Facts | Choices | FindingCard | Waterfall | Distribution | TimeSplit
 
 
 @dataclass
@@ -139,9 +147,9 @@ class Page:
     """Whether a window of time applies to it."""
 
 
-def words(title: str) -> Column:
-    return Column(title, "words")
+def text_column(title: str) -> TableColumn:
+    return TableColumn(title, "words")
 
 
-def figures(*titles: str) -> list[Column]:
-    return [Column(title) for title in titles]
+def figure_columns(*titles: str) -> list[TableColumn]:
+    return [TableColumn(title) for title in titles]

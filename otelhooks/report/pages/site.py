@@ -4,7 +4,7 @@ from otelhooks.report.index.selection import Window
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.pages import by_id, calls, tabs
 from otelhooks.report.pages.addresses import Address, NoSuchPage, to
-from otelhooks.report.pages.parts import Note, Page, Section, Table, Text, words
+from otelhooks.report.pages.parts import DataTable, Note, Page, Section, Text, text_column
 from otelhooks.report.pages.pieces import notes
 from otelhooks.report.views import ids
 
@@ -29,7 +29,7 @@ _PAGES = {
 
 
 def page_at(snapshot: Snapshot, text: str) -> Page:
-    """A wrong address gets a page that says what is wrong."""
+    """The page at this address. A wrong address gets a page that says what is wrong."""
     address = Address(text)
     try:
         if address.path not in _PAGES:
@@ -47,9 +47,9 @@ def page_at(snapshot: Snapshot, text: str) -> Page:
 
 
 def _with_this_id(snapshot: Snapshot, search: str) -> Section:
-    """A search on any page also finds runs, traces, tasks and jobs by id."""
+    """The runs, traces, tasks and jobs whose id is the search. Every page shows them."""
     text = search.removeprefix("task ").removeprefix("job ").removeprefix("run ")
     found = ids.find(snapshot, text, 10) if text else []
     links = [Text(f"{what} {id}", to(f"/{what}", id=id), "name") for what, id in found]
-    table = Table([words("By id")], [[[link]] for link in links], sorts=False)
+    table = DataTable([text_column("By id")], [[[link]] for link in links], sorts=False)
     return Section("", [table] if found else [])

@@ -6,23 +6,23 @@ from otelhooks.report.pages import calls
 from otelhooks.report.pages.addresses import Address, to, to_calls
 from otelhooks.report.pages.parts import (
     Cell,
+    DataTable,
     Facts,
-    Finding,
+    FindingCard,
     Note,
     Page,
     Part,
     Section,
-    Table,
     Text,
-    figures,
-    words,
+    figure_columns,
+    text_column,
 )
 from otelhooks.report.pages.pieces import findings, notes, searching, tables, wording
 from otelhooks.report.reading import items
 from otelhooks.report.views import boards, denials, jobs, operations, recording, traces
-from otelhooks.report.views.operations import Operation
+from otelhooks.report.views.operations import OperationSummary
 from otelhooks.report.views.spending import spending
-from otelhooks.report.views.subscribers import Subscriber, subscribers
+from otelhooks.report.views.subscribers import SubscriberSummary, subscribers
 
 _OF_EACH_KIND = 4
 _MAX_PROGRAMS = 20
@@ -33,31 +33,30 @@ _MAX_TRACES = 10
 
 
 def overview(snapshot: Snapshot, address: Address) -> Page:
-    every = subscribers(snapshot)
-    rows = [row for row in every if searching.finds(address, row.calls, row.name, row.location)]
+    rows = _matching_subscribers(snapshot, address)
     found = [
         *findings.hung_and_slow(snapshot, rows, _OF_EACH_KIND),
-        *findings.adding_up(snapshot, rows),
+        *findings.quick_but_costly(snapshot, rows),
         *findings.failed_open(rows, _OF_EACH_KIND),
-        *findings.of_the_rest(snapshot, address, _OF_EACH_KIND),
+        *findings.others(snapshot, address, _OF_EACH_KIND),
     ]
     for finding in found:
         # Leave out the stack and the advice. They are one click away, and take much room.
-        if isinstance(finding, Finding):
+        if isinstance(finding, FindingCard):
             finding.stack, finding.advice = [], ""
     nothing = searching.nothing("findings", address) if address.get("q") else _ALL_IS_WELL
     programs = recording.programs(snapshot)
     latest = tables.programs(programs[-_MAX_PROGRAMS:])
-    earlier = notes.more(len(programs) - _MAX_PROGRAMS, "before these")
+    earlier = notes.left_out(len(programs) - _MAX_PROGRAMS, "before these")
     sections = [
-        Section("", [_totals(snapshot, every)]),
+        Section("", [_totals(snapshot, subscribers(snapshot))]),
         Section("Needs attention", found or [nothing]),
         Section("Programs", [latest, *earlier] if programs else []),
     ]
-    return Page("Overview", "/", [Text(notes.about(programs))], sections)
+    return Page("Overview", "/", [Text(notes.programs_line(programs))], sections)
 
 
-def _totals(snapshot: Snapshot, rows: list[Subscriber]) -> Facts:
+def _totals(snapshot: Snapshot, rows: list[SubscriberSummary]) -> Facts:
     spent = spending(snapshot)
     counts = [
         ("Events", _count(recording.all_events(snapshot), "event"), "/events"),
@@ -77,8 +76,7 @@ def _count(calls: Selection, *labels: str) -> int:
 
 
 def of_subscribers(snapshot: Snapshot, address: Address) -> Page:
-    every = subscribers(snapshot)
-    rows = [row for row in every if searching.finds(address, row.calls, row.name, row.location)]
+    rows = _matching_subscribers(snapshot, address)
     parts = _shown(tables.subscribers(rows), "subscriber calls", address) + notes.estimates(rows)
     lead = Text("Those that took most time come first.")
     return Page("Subscribers", "/subscribers", [lead], [Section("", parts)])
@@ -117,7 +115,7 @@ def of_board(snapshot: Snapshot, address: Address) -> Page:
     rows = [row for row in boards.statuses(snapshot) if address.finds(row.board, row.name)]
     waiting = boards.waiting(snapshot, rows, _MAX_WAITING)
     others = sum(row.now_there for row in rows if not row.is_ending) - len(waiting)
-    longest: list[Part] = [tables.waiting(waiting), *notes.more(others, "under “Now there”")]
+    longest: list[Part] = [tables.waiting(waiting), *notes.left_out(others, "under “Now there”")]
     moves = calls.listing(snapshot.of_kind(items.STAY), items.STAY, address)
     sections = [
         Section("Waiting longest", longest if waiting else []),
@@ -158,8 +156,8 @@ def of_events(snapshot: Snapshot, address: Address) -> Page:
         for span, name in traces.longest(snapshot, _MAX_TRACES)
         if address.finds(name)
     ]
-    counts = Table([words("Event"), *figures("Count")], events)
-    times = Table([words("Trace"), *figures("Started", "Duration")], longest)
+    counts = DataTable([text_column("Event"), *figure_columns("Count")], events)
+    times = DataTable([text_column("Trace"), *figure_columns("Started", "Duration")], longest)
     sections = [
         Section("Events", _shown(counts, "events", address)),
         Section("Longest traces", [times] if longest else []),
@@ -167,15 +165,22 @@ def of_events(snapshot: Snapshot, address: Address) -> Page:
     return Page("Events and traces", "/events", [], sections)
 
 
-def _operations(kind: str, every: list[Operation], what: str, address: Address) -> list[Part]:
+def _matching_subscribers(snapshot: Snapshot, address: Address) -> list[SubscriberSummary]:
+    every = subscribers(snapshot)
+    return [row for row in every if searching.finds(address, row.calls, row.name, row.location)]
+
+
+def _operations(
+    kind: str, every: list[OperationSummary], what: str, address: Address
+) -> list[Part]:
     rows = [row for row in every if searching.finds(address, row.calls, row.name)]
     table = _shown(tables.operations(kind, rows), what, address)
     return [*table, *notes.estimates(rows), *notes.costs(rows)]
 
 
-def _shown(table: Table, what: str, address: Address) -> list[Part]:
+def _shown(table: DataTable, what: str, address: Address) -> list[Part]:
     if not table.rows:
         return [searching.nothing(what, address)]
-    more = notes.more(len(table.rows) - MAX_ROWS, "that a search in otelhooks view can find")
+    more = notes.left_out(len(table.rows) - MAX_ROWS, "that a search in otelhooks view can find")
     del table.rows[MAX_ROWS:]
     return [table, *more]

@@ -24,39 +24,41 @@ _JOB_TIMES = {
     "job_started": (items.JOB_WAIT, f"{names.DATA}wait_ms"),
     "job_completed": (items.JOB, f"{names.DATA}duration_ms"),
 }
-_ABOUT_SOMETHING = {CREATED, MOVED, DELETED, DONE, *JOB_EVENTS}
+_BOARD_AND_JOB_EVENTS = {CREATED, MOVED, DELETED, DONE, *JOB_EVENTS}
 """The attributes of other events are left unread, unless they hold a denial."""
 _SOURCE = names.SOURCE.encode()
 
 
-def item_of(event: otlp.Event, trace: str, span: str) -> Item | None:
+def item_of(event: otlp.EventRecord, trace: str, span: str) -> Item | None:
     raw, name = bytes(event.attributes), name_of(event)
     if name is None or _SOURCE not in raw:
         return None
     at = event.time_unix_nano
-    if name not in _ABOUT_SOMETHING and b'"deny"' not in raw and b'"block"' not in raw:
+    if name not in _BOARD_AND_JOB_EVENTS and b'"deny"' not in raw and b'"block"' not in raw:
         return Item(_plain(name), at, "", trace=trace, parent=span)
-    said = otlp.attributes(raw)
-    key = said.get(_JOB if name in JOB_EVENTS else _TASK, "")
+    attributes = otlp.attributes(raw)
+    key = attributes.get(_JOB if name in JOB_EVENTS else _TASK, "")
     # Not the span's id: with `events="both"`, the two copies may be under different spans.
-    item = Item(_labels(name, said), at, key or said.get(_CALL, ""), trace=trace, parent=span)
+    item = Item(
+        _labels(name, attributes), at, key or attributes.get(_CALL, ""), trace=trace, parent=span
+    )
     item.key = key
     if name in _JOB_TIMES:
-        item.time = items.nanoseconds(said.get(_JOB_TIMES[name][1]))
-    if said.get(names.DECISION) in items.DENIED:
-        item.run = said.get(_RUN, "")
+        item.time = items.nanoseconds(attributes.get(_JOB_TIMES[name][1]))
+    if attributes.get(names.DECISION) in items.DENIED:
+        item.run = attributes.get(_RUN, "")
         item.labels = replace(
             item.labels,
-            denied_by=said.get(names.DECIDED_BY) or "(unknown)",
-            reason=said.get(names.REASON, ""),
-            tool=said.get(_TOOL, ""),
-            agent=said.get(f"{names.DATA}agent_name", ""),
+            denied_by=attributes.get(names.DECIDED_BY) or "(unknown)",
+            reason=attributes.get(names.REASON, ""),
+            tool=attributes.get(_TOOL, ""),
+            agent=attributes.get(f"{names.DATA}agent_name", ""),
         )
     return item
 
 
-def name_of(event: otlp.Event) -> str | None:
-    """Older Collectors drop a log record's name, so then its attributes have to tell."""
+def name_of(event: otlp.EventRecord) -> str | None:
+    """The name of one of our events. Older Collectors drop it, but an attribute has it too."""
     if (name := event.name or event.event_name).startswith(names.EVENT_PREFIX):
         return name.removeprefix(names.EVENT_PREFIX)
     return None if name else otlp.attributes(event.attributes).get(names.EVENT)
@@ -67,16 +69,16 @@ def _plain(event: str) -> Labels:
     return Labels(items.OTHER, items.EVENT, event=event)
 
 
-def _labels(event: str, said: Attributes) -> Labels:
-    if event in (CREATED, MOVED, DELETED) and _TASK in said:
-        status = "" if event == DELETED else said.get(_TO) or said.get(_STATUS, "")
-        board = said.get(_BOARD) or "default"
-        return Labels(items.STAY, items.EVENT, status, board, event, left=said.get(_FROM, ""))
+def _labels(event: str, attributes: Attributes) -> Labels:
+    if event in (CREATED, MOVED, DELETED) and _TASK in attributes:
+        status = "" if event == DELETED else attributes.get(_TO) or attributes.get(_STATUS, "")
+        board = attributes.get(_BOARD) or "default"
+        return Labels(items.STAY, items.EVENT, status, board, event, left=attributes.get(_FROM, ""))
     if event in _JOB_TIMES:
-        kind, job = _JOB_TIMES[event][0], said.get(_JOB_NAME, "")
-        outcome, error = said.get(_STATUS, ""), said.get(_ERROR_TYPE, "")
+        kind, job = _JOB_TIMES[event][0], attributes.get(_JOB_NAME, "")
+        outcome, error = attributes.get(_STATUS, ""), attributes.get(_ERROR_TYPE, "")
         return Labels(kind, items.EVENT, job, event=event, outcome=outcome, error=error)
     if event == DONE:
-        board = said.get(_BOARD) or "default"
-        return Labels(items.OTHER, items.EVENT, said.get(_TO, ""), board, event)
+        board = attributes.get(_BOARD) or "default"
+        return Labels(items.OTHER, items.EVENT, attributes.get(_TO, ""), board, event)
     return _plain(event)

@@ -16,7 +16,7 @@ _SAMPLE = 4096
 
 
 class Line(NamedTuple):
-    """`start` and `end` count bytes after unpacking, and `on_disk` those before."""
+    """One line. `start` and `end` are offsets after decompression, and `on_disk` before it."""
 
     text: bytes
     start: int

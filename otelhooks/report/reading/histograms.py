@@ -24,7 +24,7 @@ class Histogram(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Always by our bounds for the metric, so that any two can be added."""
 
     @classmethod
-    def of(cls, point: otlp.Point, bounds: tuple[float, ...]) -> Self:
+    def of(cls, point: otlp.DataPoint, bounds: tuple[float, ...]) -> Self:
         count = point.count or point.as_int or int(point.as_double)
         if not math.isfinite(point.sum + (point.min or 0) + (point.max or 0)):
             raise ValueError("not a number")

@@ -1,4 +1,4 @@
-"""The one shape that spans, events and metric points all take."""
+"""`Item`, the one type into which spans, events and metric points are all read."""
 
 from collections.abc import Iterable
 from typing import Self
@@ -27,7 +27,7 @@ SPAN = "span"
 EVENT = "event"
 METRIC = "metric"
 ENDING = "ending"
-"""A run or a call, as told by the event that ends it."""
+"""A run or a call, read from the event that ends it."""
 DERIVED = "derived"
 """Worked out from the other items of its trace."""
 
@@ -36,9 +36,9 @@ FAILED = ("error", "timeout")
 UNFINISHED = "unfinished"
 
 UNTIMED = -1
-"""In place of an item's time. For a stay, it means that the task is still there."""
+"""The time of an item that has none. For a stay, it means that the task is still there."""
 ENDED_UNSEEN = -2
-"""A stay that is over, but nothing says since when."""
+"""The time of a stay that is over, but whose end was not recorded."""
 
 
 class Labels(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, cache_hash=True):
@@ -66,7 +66,7 @@ class Labels(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, cache_ha
     denied_by: str = ""
     reason: str = ""
     tool: str = ""
-    """The one that was denied."""
+    """The tool that was denied."""
     is_ignored: bool = False
     """The denial was not enforced, as in a dry run."""
     failed_open: bool = False

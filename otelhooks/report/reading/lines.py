@@ -14,7 +14,7 @@ from otelhooks.report.reading import events, files, genai, metrics, otlp, spans
 from otelhooks.report.reading.items import Item
 
 
-class FromProcess(msgspec.Struct, array_like=True, gc=False):
+class ProcessItems(msgspec.Struct, array_like=True, gc=False):
     """The items that one process sent, all of one signal."""
 
     service: str
@@ -22,7 +22,7 @@ class FromProcess(msgspec.Struct, array_like=True, gc=False):
     items: list[Item]
 
 
-class Read(msgspec.Struct, array_like=True, gc=False):
+class ParsedLine(msgspec.Struct, array_like=True, gc=False):
     """One parsed line.
 
     It is `torn` if it is still being written. Offsets are as in `files.Line`.
@@ -32,56 +32,60 @@ class Read(msgspec.Struct, array_like=True, gc=False):
     start: int
     end: int
     on_disk: int
-    verdict: Literal["readable", "blank", "skipped", "torn"]
-    sent: list[FromProcess]
+    state: Literal["readable", "blank", "skipped", "torn"]
+    batches: list[ProcessItems]
 
 
-_parsed_line_from = msgspec.msgpack.Decoder(Read).decode
+_parsed_line_from = msgspec.msgpack.Decoder(ParsedLine).decode
 
 
-def read(unread: list[tuple[Path, int]]) -> Iterator[Read]:
+def read(unread: list[tuple[Path, int]]) -> Iterator[ParsedLine]:
     """Parse each file from its offset on. `Read.file` is the file's position in `unread`."""
     for number, (file, offset) in enumerate(unread):
         with suppress(FileNotFoundError):  # It has just been dropped.
             for line in files.lines(file, offset):
-                found = Read(number, line.start, line.end, line.on_disk, "blank", [])
+                found = ParsedLine(number, line.start, line.end, line.on_disk, "blank", [])
                 try:
                     if line.text and not line.text.isspace():
-                        found.verdict = "readable"
-                        found.sent = [*map(_from_process, otlp.batches(line.text))]
+                        found.state = "readable"
+                        found.batches = [*map(_from_process, otlp.batches(line.text))]
                 except otlp.MALFORMED:
-                    found.verdict = "skipped" if line.is_whole else "torn"
+                    found.state = "skipped" if line.is_whole else "torn"
                 yield found
 
 
-def _from_process(batch: otlp.Batch) -> FromProcess:
+def _from_process(batch: otlp.ResourceBatch) -> ProcessItems:
     items: list[Item] = []
     for scoped in batch.scopes():
         for span in scoped.spans:
             items.append(item := spans.item_of(span))
             if span.events:
-                spanned = "" if item.labels.is_foreign else item.labels.role
-                _add_events(items, span.events, span.trace_id, span.span_id, spanned)
+                span_role = "" if item.labels.is_foreign else item.labels.role
+                _add_events(items, span.events, span.trace_id, span.span_id, span_role)
         for log in scoped.log_records:
             _add_events(items, (log,), log.trace_id, log.span_id, "")
         items += metrics.items_of(batch, scoped)
-    said = otlp.attributes(batch.resource.attributes)
-    process = f"{said.get('service.instance.id', '')} {said.get('process.pid', '')}"
-    return FromProcess(said.get("service.name", ""), process, items)
+    attributes = otlp.attributes(batch.resource.attributes)
+    process = f"{attributes.get('service.instance.id', '')} {attributes.get('process.pid', '')}"
+    return ProcessItems(attributes.get("service.name", ""), process, items)
 
 
 def _add_events(
-    items: list[Item], found: tuple[otlp.Event, ...], trace: str, span: str, spanned: str
+    items: list[Item], found: tuple[otlp.EventRecord, ...], trace: str, span: str, span_role: str
 ) -> None:
-    """`spanned` is the role of the span that they are on, if that is one of ours."""
+    """Add the events' items.
+
+    `span_role` is the role of the span that they are on, if it is ours.
+    """
     for event in found:
         if item := events.item_of(event, trace, span):
             items.append(item)
-            if (name := item.labels.event) in genai.ENDINGS and genai.ENDINGS[name] != spanned:
+            if (name := item.labels.event) in genai.ENDINGS and genai.ENDINGS[name] != span_role:
                 items += genai.ending(item, otlp.attributes(event.attributes))
 
 
-def read_ahead(unread: list[tuple[Path, int]]) -> Iterator[Read]:
+def read_ahead(unread: list[tuple[Path, int]]) -> Iterator[ParsedLine]:
+    """Like `read`, in a second process, which parses the next lines while this one stores."""
     # The child gets exactly our `sys.path`, so that it runs this same code. It has a session of its
     # own, so that Ctrl-C doesn't reach it. It ends when its pipe closes.
     start = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as it; it.serve_parent()"

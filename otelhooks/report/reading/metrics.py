@@ -13,7 +13,7 @@ from otelhooks.report.reading.items import Item, Labels
 from otelhooks.telemetry import names
 
 INTERVAL = 10**9
-"""A series that changes is written about this often, so that is how much a point may cover."""
+"""The most nanoseconds that a point covers: a changing series is written about this often."""
 
 _ENDING = {"outcome": names.OUTCOME, "error": names.ERROR_TYPE}
 _SUBSCRIBER = {"name": names.SUBSCRIBER, "place": names.LOCATION}
@@ -39,8 +39,8 @@ _BY_NAME = {metric.name: metric for metric in _METRICS}
 BOUNDS = {kind: metric.buckets for metric, (kind, _) in _METRICS.items()}
 
 
-def items_of(batch: otlp.Batch, scoped: otlp.Scoped) -> Iterator[Item]:
-    """An item for each point. A cumulative one has its stream's id as `call`, for `Streams`."""
+def items_of(batch: otlp.ResourceBatch, scoped: otlp.ScopeBatch) -> Iterator[Item]:
+    """An item for each point. A cumulative one has its stream's id in `call`."""
     process = bytes(batch.resource.attributes)
     for metric in scoped.metrics:
         ours = _BY_NAME.get(metric.name)
@@ -60,14 +60,14 @@ def items_of(batch: otlp.Batch, scoped: otlp.Scoped) -> Iterator[Item]:
 
 @lru_cache(maxsize=4096)
 def _series(metric: str, process: bytes, raw: bytes) -> tuple[Labels, str]:
-    """A point's labels, and an id that tells its series from any other with the same labels."""
-    said, (kind, fields) = otlp.attributes(raw), _METRICS[_BY_NAME[metric]]
-    found = {field: said.get(attribute, "") for field, attribute in fields.items()}
+    """A point's labels, and an id that separates series with the same labels."""
+    attributes, (kind, fields) = otlp.attributes(raw), _METRICS[_BY_NAME[metric]]
+    found = {field: attributes.get(attribute, "") for field, attribute in fields.items()}
     labels = msgspec.convert({"kind": kind, "origin": items.METRIC, **found}, Labels)
     if kind == items.HOOK:
         denied_by = labels.name if labels.outcome in items.DENIED else ""
-        labels = replace(labels, denied_by=denied_by, is_ignored=names.ENFORCED in said)
+        labels = replace(labels, denied_by=denied_by, is_ignored=names.ENFORCED in attributes)
     elif kind == items.RUN:
         labels = replace(labels, has_denials=labels.outcome in items.DENIED)
-    whole = (metric, sorted(otlp.attributes(process).items()), sorted(said.items()))
+    whole = (metric, sorted(otlp.attributes(process).items()), sorted(attributes.items()))
     return labels, hashlib.blake2b(ascii(whole).encode(), digest_size=8).hexdigest()

@@ -9,17 +9,17 @@ Attributes = dict[str, str]
 """Every value as text. A flag is `true` or `false`."""
 
 MALFORMED = (ValueError, OverflowError, RecursionError, msgspec.MsgspecError)
-"""What a line that is not OTLP raises."""
+"""The exceptions that parsing raises for a line that is not OTLP."""
 
 _Amount = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 _NO_ATTRIBUTES = Raw(b"[]")
 
 
-class _Message(msgspec.Struct, rename="camel", gc=False):
+class _OtlpMessage(msgspec.Struct, rename="camel", gc=False):
     pass
 
 
-class _Value(_Message):
+class _Value(_OtlpMessage):
     string_value: str | None = None
     int_value: str | int | None = None
     double_value: str | float | None = None
@@ -39,16 +39,16 @@ class _Value(_Message):
         return self.string_value or str(self.kvlist_value or "")
 
 
-class _Array(_Message):
+class _Array(_OtlpMessage):
     values: tuple[_Value, ...] = ()
 
 
-class _Pair(_Message):
+class _Pair(_OtlpMessage):
     key: str
     value: _Value = msgspec.field(default_factory=_Value)
 
 
-class Event(_Message):
+class EventRecord(_OtlpMessage):
     """An event on a span, or a log record."""
 
     time_unix_nano: _Amount = 0
@@ -59,11 +59,11 @@ class Event(_Message):
     span_id: str = ""
 
 
-class Status(_Message):
+class SpanStatus(_OtlpMessage):
     code: int | str = 0
 
 
-class Span(_Message):
+class SpanRecord(_OtlpMessage):
     trace_id: str
     span_id: str
     name: str
@@ -71,14 +71,14 @@ class Span(_Message):
     end_time_unix_nano: _Amount
     parent_span_id: str = ""
     attributes: Raw = _NO_ATTRIBUTES
-    events: tuple[Event, ...] = ()
-    status: Status | None = None
+    events: tuple[EventRecord, ...] = ()
+    status: SpanStatus | None = None
 
     def has_failed(self) -> bool:
         return self.status is not None and self.status.code in (2, "2", "STATUS_CODE_ERROR")
 
 
-class Point(_Message):
+class DataPoint(_OtlpMessage):
     time_unix_nano: _Amount
     start_time_unix_nano: _Amount = 0
     attributes: Raw = _NO_ATTRIBUTES
@@ -92,61 +92,63 @@ class Point(_Message):
     explicit_bounds: tuple[float, ...] = ()
 
 
-class Points(_Message):
-    data_points: tuple[Point, ...] = ()
+class DataPoints(_OtlpMessage):
+    data_points: tuple[DataPoint, ...] = ()
     aggregation_temporality: int | str = 0
 
     def are_deltas(self) -> bool:
         return self.aggregation_temporality in (1, "1", "AGGREGATION_TEMPORALITY_DELTA")
 
 
-class Metric(_Message):
+class MetricRecord(_OtlpMessage):
     name: str
-    sum: Points | None = None
-    histogram: Points | None = None
-    exponential_histogram: Points | None = None
+    sum: DataPoints | None = None
+    histogram: DataPoints | None = None
+    exponential_histogram: DataPoints | None = None
 
 
-class Scope(_Message):
+class InstrumentationScope(_OtlpMessage):
     name: str = ""
 
 
-class Scoped(_Message):
-    scope: Scope = msgspec.field(default_factory=Scope)
-    spans: tuple[Span, ...] = ()
-    log_records: tuple[Event, ...] = ()
-    metrics: tuple[Metric, ...] = ()
+class ScopeBatch(_OtlpMessage):
+    """What one instrumentation scope sent."""
+
+    scope: InstrumentationScope = msgspec.field(default_factory=InstrumentationScope)
+    spans: tuple[SpanRecord, ...] = ()
+    log_records: tuple[EventRecord, ...] = ()
+    metrics: tuple[MetricRecord, ...] = ()
 
 
-class Resource(_Message):
+class Resource(_OtlpMessage):
     attributes: Raw = _NO_ATTRIBUTES
 
 
-class Batch(_Message):
+class ResourceBatch(_OtlpMessage):
     """What one process sent, of one signal."""
 
     resource: Resource = msgspec.field(default_factory=Resource)
-    scope_spans: tuple[Scoped, ...] = ()
-    scope_logs: tuple[Scoped, ...] = ()
-    scope_metrics: tuple[Scoped, ...] = ()
+    scope_spans: tuple[ScopeBatch, ...] = ()
+    scope_logs: tuple[ScopeBatch, ...] = ()
+    scope_metrics: tuple[ScopeBatch, ...] = ()
 
-    def scopes(self) -> tuple[Scoped, ...]:
+    def scopes(self) -> tuple[ScopeBatch, ...]:
         return self.scope_spans + self.scope_logs + self.scope_metrics
 
 
-class _Request(_Message):
-    resource_spans: tuple[Batch, ...] | None = None
-    resource_logs: tuple[Batch, ...] | None = None
-    resource_metrics: tuple[Batch, ...] | None = None
+class _ExportRequest(_OtlpMessage):
+    resource_spans: tuple[ResourceBatch, ...] | None = None
+    resource_logs: tuple[ResourceBatch, ...] | None = None
+    resource_metrics: tuple[ResourceBatch, ...] | None = None
 
 
 # Not strict, since OTLP writes its integers as strings.
-_request = msgspec.json.Decoder(_Request, strict=False).decode
-_pairs = msgspec.json.Decoder(list[_Pair]).decode
+_export_request_from = msgspec.json.Decoder(_ExportRequest, strict=False).decode
+_pairs_from = msgspec.json.Decoder(list[_Pair]).decode
 
 
-def batches(line: bytes) -> list[Batch]:
-    request = _request(line)
+def batches(line: bytes) -> list[ResourceBatch]:
+    request = _export_request_from(line)
     signals = (request.resource_spans, request.resource_logs, request.resource_metrics)
     if signals == (None, None, None):
         raise ValueError("not OTLP")
@@ -154,4 +156,4 @@ def batches(line: bytes) -> list[Batch]:
 
 
 def attributes(raw: Raw | bytes) -> Attributes:
-    return {pair.key: pair.value.string_value or pair.value.text() for pair in _pairs(raw)}
+    return {pair.key: pair.value.string_value or pair.value.text() for pair in _pairs_from(raw)}

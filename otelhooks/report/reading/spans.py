@@ -9,16 +9,16 @@ from otelhooks.telemetry import names
 
 _PLAIN = Labels(items.OTHER, items.SPAN)
 _FAILED = Labels(items.OTHER, items.SPAN, outcome="error")
-_CALLS = (names.HOOK_SPAN, names.STALLED_SPAN)
+_SUBSCRIBER_SPANS = (names.HOOK_SPAN, names.STALLED_SPAN)
 
 
-def item_of(span: otlp.Span) -> Item:
+def item_of(span: otlp.SpanRecord) -> Item:
     at = span.start_time_unix_nano
     length = max(span.end_time_unix_nano - at, 0)
     item = Item(_PLAIN, at, span.span_id, length, length, span.trace_id, span.parent_span_id)
     raw = bytes(span.attributes)
-    if span.name.startswith(_CALLS) and (
-        call := _call(span.name.startswith(names.STALLED_SPAN), raw)
+    if span.name.startswith(_SUBSCRIBER_SPANS) and (
+        call := _subscriber_call(span.name.startswith(names.STALLED_SPAN), raw)
     ):
         item.labels, item.key, own_time = call
         if own_time != items.UNTIMED:
@@ -32,29 +32,30 @@ def item_of(span: otlp.Span) -> Item:
 
 
 @lru_cache(maxsize=1024)  # Most calls of a subscriber have the very same attributes.
-def _call(is_stall: bool, raw: bytes) -> tuple[Labels, str, int] | None:
-    said = otlp.attributes(raw).get
-    if (name := said(names.SUBSCRIBER)) is None:
+def _subscriber_call(is_stall: bool, raw: bytes) -> tuple[Labels, str, int] | None:
+    """The labels, the call id and the own time in a subscriber's span. None for another span."""
+    attribute = otlp.attributes(raw).get
+    if (name := attribute(names.SUBSCRIBER)) is None:
         return None
-    file, outcome = said(names.CODE_FILE), said(names.OUTCOME, "allow")
+    file, outcome = attribute(names.CODE_FILE), attribute(names.OUTCOME, "allow")
     labels = Labels(
         items.STALL if is_stall else items.HOOK,
         items.SPAN,
         name=name,
-        place=f"{file}:{said(names.CODE_LINE)}" if file else "",
-        event=said(names.EVENT, ""),
+        place=f"{file}:{attribute(names.CODE_LINE)}" if file else "",
+        event=attribute(names.EVENT, ""),
         outcome="" if is_stall else outcome,
-        error=said(names.ERROR_TYPE, ""),
+        error=attribute(names.ERROR_TYPE, ""),
         denied_by=name if outcome in items.DENIED else "",
-        reason=said(names.REASON, ""),
-        is_ignored=said(names.ENFORCED) == "false",
-        failed_open=said(names.FAILED_OPEN) == "true",
-        is_slow=said(names.SLOW) == "true",
-        in_background=said(names.QUEUE_WAIT) is not None,
-        cause=said(names.CAUSE, ""),
-        slow_at=said(names.SLOW_AT, ""),
+        reason=attribute(names.REASON, ""),
+        is_ignored=attribute(names.ENFORCED) == "false",
+        failed_open=attribute(names.FAILED_OPEN) == "true",
+        is_slow=attribute(names.SLOW) == "true",
+        in_background=attribute(names.QUEUE_WAIT) is not None,
+        cause=attribute(names.CAUSE, ""),
+        slow_at=attribute(names.SLOW_AT, ""),
     )
-    return labels, said(names.CALL_ID, ""), items.nanoseconds(said(names.OWN_MS))
+    return labels, attribute(names.CALL_ID, ""), items.nanoseconds(attribute(names.OWN_MS))
 
 
 class Tree:
@@ -75,7 +76,7 @@ class Tree:
             span = self.spans[span].parent
         return span
 
-    def work_above(self, item: Item) -> Item | None:
+    def call_above(self, item: Item) -> Item | None:
         """The span of the nearest run, model call or tool call."""
         spans = self.spans
         found = self.nearest(item.parent, lambda span: span in spans and spans[span].labels.role)

@@ -7,11 +7,11 @@ from msgspec import to_builtins
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.reading import items
 from otelhooks.report.views import boards, denials, jobs, operations, recording
-from otelhooks.report.views.comparison import Change
-from otelhooks.report.views.operations import Operation, Run
+from otelhooks.report.views.comparison import SubscriberChange
+from otelhooks.report.views.operations import OperationSummary, RunSummary
 from otelhooks.report.views.spending import Spending
 from otelhooks.report.views.spreads import Spread
-from otelhooks.report.views.subscribers import ADVICE, Subscriber
+from otelhooks.report.views.subscribers import ADVICE, SubscriberSummary
 
 Json = dict[str, Any]
 
@@ -19,7 +19,9 @@ MAX_RUNS = 10_000
 MAX_WAITING = 1000
 
 
-def report(snapshot: Snapshot, subscribers: list[Subscriber], changes: list[Change] | None) -> Json:
+def report(
+    snapshot: Snapshot, subscribers: list[SubscriberSummary], changes: list[SubscriberChange] | None
+) -> Json:
     statuses, runs = boards.statuses(snapshot), snapshot.of_kind(items.RUN)
     newest = runs.first("newest", MAX_RUNS)
     return {
@@ -70,7 +72,7 @@ def report(snapshot: Snapshot, subscribers: list[Subscriber], changes: list[Chan
             _operation(row, "calls") | _spent(row.spending) for row in operations.models(snapshot)
         ],
         "tools": [_operation(row, "calls") for row in operations.tools(snapshot)],
-        "runs": [_run(Run(item)) for item in reversed(newest)],
+        "runs": [_run(RunSummary(item)) for item in reversed(newest)],
         "runs_left_out": runs.count - len(newest),
         **({} if changes is None else {"against": to_builtins(changes)}),
     }
@@ -81,7 +83,7 @@ def _spread(spread: Spread, counts: str) -> Json:
     return {counts: found.pop("count"), **found}
 
 
-def _subscriber(snapshot: Snapshot, row: Subscriber) -> Json:
+def _subscriber(snapshot: Snapshot, row: SubscriberSummary) -> Json:
     return {
         "name": row.name,
         "location": row.location or None,
@@ -101,7 +103,7 @@ def _subscriber(snapshot: Snapshot, row: Subscriber) -> Json:
     }
 
 
-def _job(job: jobs.Job) -> Json:
+def _job(job: jobs.JobSummary) -> Json:
     return {
         "name": job.name,
         "endings": {ending: attempts.count for ending, attempts in job.endings.items()},
@@ -111,7 +113,7 @@ def _job(job: jobs.Job) -> Json:
     }
 
 
-def _operation(row: Operation, counts: str) -> Json:
+def _operation(row: OperationSummary, counts: str) -> Json:
     return {
         "name": row.name,
         **_spread(row.spread, counts),
@@ -132,7 +134,7 @@ def _spent(spending: Spending) -> Json:
     }
 
 
-def _run(run: Run) -> Json:
+def _run(run: RunSummary) -> Json:
     item, totals = run.item, run.totals
     return {
         "id": item.key,

@@ -1,6 +1,6 @@
-"""Tables for a terminal, in which every cell is only ever text.
+"""Writes lines and tables to a terminal. A cell is never read as markup.
 
-The summary at exit uses them, when nothing may be imported. That rules out a library such as rich.
+The exit summary uses this at a time when nothing may be imported, so it can't use rich.
 """
 
 import os
@@ -50,7 +50,7 @@ class Terminal:
         self.line(f"  {text}", style)
 
     def table(self, headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
-        """Figures, and then one column of words."""
+        """Print a table. Its last column holds words, and the others figures."""
         if not rows:
             return
         shown = [headers, *rows[: self._max_rows]]
@@ -68,7 +68,7 @@ class Terminal:
                     left = " " * len(left)
 
     def _folded(self, text: str, indent: int) -> list[str]:
-        """A log file or a pipe gets whole lines."""
+        """Wrap `text` to the terminal's width. For a log file or a pipe, leave it whole."""
         if not self._width:
             return [text]
         room = max(self._width - indent, _NARROWEST_COLUMN)
@@ -94,7 +94,7 @@ def _lines(cell: Cell) -> list[str]:
 
 
 def _width_of(stream: TextIO) -> int | None:
-    """None unless it is a terminal."""
+    """The width in columns, or None if the stream is not a terminal."""
     with suppress(AttributeError, OSError, ValueError):
         return os.get_terminal_size(stream.fileno()).columns
     return None

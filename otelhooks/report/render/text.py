@@ -4,29 +4,29 @@ from otelhooks.core.text import duration, some
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.pages.parts import (
     Cell,
+    DataTable,
     Facts,
-    Finding,
+    FindingCard,
     Lane,
     Note,
     Page,
     Part,
-    Split,
-    Table,
     Text,
+    TimeSplit,
     Waterfall,
 )
 from otelhooks.report.pages.pieces import findings, notes, tables
 from otelhooks.report.reading import items
 from otelhooks.report.render.tables import Terminal
 from otelhooks.report.views import boards, denials, jobs, operations, recording
-from otelhooks.report.views.comparison import NOISE, Change
-from otelhooks.report.views.subscribers import Subscriber
+from otelhooks.report.views.comparison import NOISE, SubscriberChange
+from otelhooks.report.views.subscribers import SubscriberSummary
 
 _IDS = ("run_id", "call_id", "parent_run_id", "source", "agent_name")
 
 
 def print_report(
-    terminal: Terminal, snapshot: Snapshot, subscribers: list[Subscriber], top: int
+    terminal: Terminal, snapshot: Snapshot, subscribers: list[SubscriberSummary], top: int
 ) -> None:
     events = some(sum(of.count for of in recording.events(snapshot).values()), "event")
     calls = some(sum(row.spread.count for row in subscribers), "call")
@@ -34,7 +34,7 @@ def print_report(
     who = some(len(subscribers), "subscriber")
     terminal.line(f"{events} and {calls} of {who}, in {duration(seconds)}", "bold")
     programs = recording.programs(snapshot)
-    terminal.line(notes.about(programs))
+    terminal.line(notes.programs_line(programs))
 
     agents, models = operations.agents(snapshot), operations.models(snapshot)
     tools = operations.tools(snapshot)
@@ -50,7 +50,9 @@ def print_report(
         tables.operations(items.TOOL, tools),
         tables.statuses(statuses),
         tables.waiting(stuck),
-        *notes.more(sum(status.now_stuck for status in statuses) - len(stuck), "that are stuck"),
+        *notes.left_out(
+            sum(status.now_stuck for status in statuses) - len(stuck), "that are stuck"
+        ),
         tables.jobs(jobs.jobs(snapshot)),
         tables.drops(recording.drops(snapshot)),
         tables.programs(programs if len(programs) > 1 else []),
@@ -62,19 +64,23 @@ def print_report(
         print_part(terminal, part)
 
 
-def print_changes(terminal: Terminal, changes: list[Change]) -> None:
+def print_changes(terminal: Terminal, changes: list[SubscriberChange]) -> None:
     def times(*seconds: float | None) -> list[str]:
         return ["-" if each is None else duration(each) for each in seconds]
 
     rows = [
-        [*times(c.max_before or None, c.max_after or None, c.before, c.after), _verdict(c), c.name]
+        [
+            *times(c.max_before or None, c.max_after or None, c.before, c.after),
+            _change_in_words(c),
+            c.name,
+        ]
         for c in changes
     ]
     titles = ["max before", "max now", "a call before", "a call now", "change", "subscriber"]
     terminal.table(titles, rows)
 
 
-def _verdict(row: Change) -> str:
+def _change_in_words(row: SubscriberChange) -> str:
     if row.before is None or row.after is None:
         return "new" if row.before is None else "gone"
     if abs(row.gain) <= NOISE:
@@ -97,16 +103,16 @@ def print_page(terminal: Terminal, page: Page) -> None:
 
 def print_part(terminal: Terminal, part: Part) -> None:
     match part:
-        case Table():
+        case DataTable():
             _table(terminal, part)
         case Note():
             terminal.note(of_cell(part.text), "yellow" if part.is_warning else "dim")
         case Facts():
             terminal.note(", ".join(f"{name.lower()} {fact.text}" for name, fact in part.facts))
-        case Split():
+        case TimeSplit():
             rows = [[duration(time), f"{share:.0%}", name] for name, time, share in part.parts()]
             terminal.table(["time", "share", "in"], rows)
-        case Finding():
+        case FindingCard():
             terminal.note(of_cell(part.text), "bold")
             for frame in part.stack:
                 terminal.line(f"      {frame}", "dim")
@@ -131,8 +137,8 @@ def of_fields(fields: dict[str, str]) -> str:
     return " ".join(f"{name}={value}" for name, value in fields.items() if name not in _IDS)
 
 
-def _table(terminal: Terminal, table: Table) -> None:
-    """The figures first, and then all the words as one column."""
+def _table(terminal: Terminal, table: DataTable) -> None:
+    """Print the figures first, and then all the words as one column."""
     figures, words = (
         [at for at, column in enumerate(table.columns) if column.holds == holds]
         for holds in ("figure", "words")
@@ -148,7 +154,7 @@ def _table(terminal: Terminal, table: Table) -> None:
 
 def _lane(lane: Lane) -> list[str | list[str]]:
     indent = "  " * lane.depth
-    below = [f"- {moment.name} {of_fields(moment.fields)}" for moment in lane.moments]
+    below = [f"- {event.name} {of_fields(event.fields)}" for event in lane.events]
     for title, frames in lane.stacks.items():
         below += [f"{title}:", *(f"  {frame}" for frame in frames)]
     what = [indent + of_cell(lane.text), *(f"{indent}    {line}" for line in below)]

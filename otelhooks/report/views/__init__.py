@@ -1,1 +1,1 @@
-"""What a recording says, as typed figures. Every command and page goes by these."""
+"""The figures of a recording, as typed values. Every command and page is built on these."""

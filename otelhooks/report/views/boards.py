@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from otelhooks.report.index import stays
 from otelhooks.report.index.selection import Selection, Window
-from otelhooks.report.index.snapshot import Snapshot, once_for_each_snapshot
+from otelhooks.report.index.snapshot import Snapshot, cached_per_snapshot
 from otelhooks.report.reading import events, items
 from otelhooks.report.reading.items import Item
 from otelhooks.report.views.spreads import Spread, spread_of
@@ -19,16 +19,18 @@ _ENDINGS = {*DONE, *FAILED, *CANCELLED, "archived"}
 
 
 @dataclass
-class Status:
+class StatusSummary:
+    """One status of one board, with the tasks that arrived in it."""
+
     board: str
     name: str
     arrivals: Selection
     spread: Spread
     """The lengths of the stays that began in the window, and have ended."""
     ever: Selection
-    """The arrivals from the start of the recording, which tell who is still there."""
+    """All arrivals since the start of the recording. Those with no time are still there."""
     long_ago: Selection
-    """The arrivals so early that a task which is still there is stuck."""
+    """The arrivals that are old enough for a task that is still there to count as stuck."""
     is_ending: bool
 
     @property
@@ -41,17 +43,17 @@ class Status:
 
 
 @dataclass
-class Waiting:
+class WaitingTask:
     """A task in a status that is not an ending, at the end of the recording."""
 
     arrival: Item
     seconds: float
-    status: Status
+    status: StatusSummary
     is_stuck: bool
 
 
-@once_for_each_snapshot
-def statuses(snapshot: Snapshot) -> list[Status]:
+@cached_per_snapshot
+def statuses(snapshot: Snapshot) -> list[StatusSummary]:
     whole = snapshot.during(Window(until=snapshot.window.until))
     done = whole.all().where(event=events.DONE, origin=items.EVENT).by("place", "name")
     rows = []
@@ -60,7 +62,7 @@ def statuses(snapshot: Snapshot) -> list[Status]:
         ever = {name: of for name, of in on_board.by("name").items() if name}
         usual = {name: spread_of(of, items.STAY) for name, of in ever.items()}
         endings = {name for name in ever if name.lower() in _ENDINGS or (board, name) in done}
-        # If no status has a usual name for an ending, take the fullest one that no task has left.
+        # If no status is a known ending, assume the fullest one that no task has ever left.
         never_left = [name for name in ever if not usual[name].count]
         endings = endings or set(sorted(never_left, key=lambda name: ever[name].untimed)[-1:])
         longest_p95 = max((spread.p95 for spread in usual.values()), default=0)
@@ -73,12 +75,12 @@ def statuses(snapshot: Snapshot) -> list[Status]:
             )
             spread = usual[name] if whole is snapshot else spread_of(arrivals, items.STAY)
             rows.append(
-                Status(board, name, arrivals, spread, ever[name], long_ago, name in endings)
+                StatusSummary(board, name, arrivals, spread, ever[name], long_ago, name in endings)
             )
     return sorted(rows, key=lambda row: (-row.spread.total, row.board, row.name))
 
 
-def waiting(snapshot: Snapshot, of: list[Status], limit: int) -> list[Waiting]:
+def waiting(snapshot: Snapshot, of: list[StatusSummary], limit: int) -> list[WaitingTask]:
     """The waiting tasks: stuck ones first, and then by how long they have waited."""
     rows = [
         _waiting(snapshot, arrival, status)
@@ -93,7 +95,7 @@ def histories(snapshot: Snapshot, task: str) -> list[list[Item]]:
     """The histories of this task id, newest first. Each board and each creation starts one."""
     arrivals = [item for item in snapshot.with_key(task) if item.labels.kind == items.STAY]
     found: list[list[Item]] = []
-    for arrival in sorted(arrivals, key=lambda item: stays.order(item.labels, item.at)):
+    for arrival in sorted(arrivals, key=lambda item: stays.sort_key(item.labels, item.at)):
         is_same_board = found and found[-1][0].labels.place == arrival.labels.place
         if not is_same_board or arrival.labels.event == events.CREATED:
             found.append([])
@@ -101,7 +103,7 @@ def histories(snapshot: Snapshot, task: str) -> list[list[Item]]:
     return sorted(found, key=lambda history: -history[-1].at)
 
 
-def of_task(snapshot: Snapshot, last: Item) -> Waiting | None:
+def of_task(snapshot: Snapshot, last: Item) -> WaitingTask | None:
     """How long a task has waited since its `last` arrival, or None if the task has ended."""
     for status in statuses(snapshot):
         if (status.board, status.name) == (last.labels.place, last.labels.name):
@@ -131,10 +133,11 @@ def _went_wrong(item: Item) -> bool:
     return has_failed or bool(labels.denied_by and not labels.is_ignored)
 
 
-def _waiting(snapshot: Snapshot, arrival: Item, status: Status) -> Waiting:
+def _waiting(snapshot: Snapshot, arrival: Item, status: StatusSummary) -> WaitingTask:
     is_stuck = arrival.at < status.long_ago.window.until
-    return Waiting(arrival, (now(snapshot) - arrival.at) / 1e9, status, is_stuck)
+    return WaitingTask(arrival, (now(snapshot) - arrival.at) / 1e9, status, is_stuck)
 
 
 def now(snapshot: Snapshot) -> int:
+    """The end of the recording or of the window, whichever is earlier."""
     return min(snapshot.end, snapshot.window.until)

@@ -1,16 +1,16 @@
-"""Each subscriber's time for a call, before and after."""
+"""Compares each subscriber's time per call in two recordings."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from otelhooks.report.views.subscribers import Subscriber
+from otelhooks.report.views.subscribers import SubscriberSummary
 
 NOISE = 1e-3
-"""A call that gained less than this many seconds is no slower, whatever share that is."""
+"""A change of fewer seconds than this never counts as slower, whatever its percentage."""
 
 
-class Timing(NamedTuple):
+class SubscriberTiming(NamedTuple):
     calls: int = 0
     total: float = 0
     max: float = 0
@@ -18,8 +18,8 @@ class Timing(NamedTuple):
 
 
 @dataclass
-class Change:
-    """One subscriber's seconds for a call. A side is None if it had no calls in that recording."""
+class SubscriberChange:
+    """One subscriber's seconds per call. A side is None if it had no calls in that recording."""
 
     name: str
     before: float | None
@@ -37,12 +37,12 @@ class Change:
         return self.before is not None and self.gain > max(by * self.before, NOISE)
 
 
-def timings(rows: list[Subscriber]) -> dict[str, Timing]:
+def timings(rows: list[SubscriberSummary]) -> dict[str, SubscriberTiming]:
     """Each subscriber's timing, by name and not by line, since a fix moves the lines."""
-    found: dict[str, Timing] = defaultdict(Timing)
+    found: dict[str, SubscriberTiming] = defaultdict(SubscriberTiming)
     for row in rows:
         so_far, spread = found[row.name], row.spread
-        found[row.name] = Timing(
+        found[row.name] = SubscriberTiming(
             so_far.calls + spread.count,
             so_far.total + spread.total,
             max(so_far.max, spread.max),
@@ -51,17 +51,19 @@ def timings(rows: list[Subscriber]) -> dict[str, Timing]:
     return dict(found)
 
 
-def changes(before: dict[str, Timing], after: dict[str, Timing]) -> list[Change]:
+def changes(
+    before: dict[str, SubscriberTiming], after: dict[str, SubscriberTiming]
+) -> list[SubscriberChange]:
     """Each subscriber's change, the largest first."""
     rows = []
     for name in sorted({*before, *after}):
-        old, new = before.get(name, Timing()), after.get(name, Timing())
+        old, new = before.get(name, SubscriberTiming()), after.get(name, SubscriberTiming())
         means = _mean(old), _mean(new)
-        rows.append(Change(name, *means, old.calls, new.calls, old.max, new.max))
+        rows.append(SubscriberChange(name, *means, old.calls, new.calls, old.max, new.max))
     return sorted(rows, key=lambda row: (-abs(row.gain), -abs(row.max_after - row.max_before)))
 
 
-def _mean(timing: Timing) -> float | None:
+def _mean(timing: SubscriberTiming) -> float | None:
     """The mean without the longest call: a warm-up or one pause can outweigh all the rest."""
     if timing.calls > 1 and not timing.has_hung:
         return max(timing.total - timing.max, 0) / (timing.calls - 1)

@@ -10,7 +10,9 @@ _WHO = ("denied_by", "event", "is_ignored")
 
 
 @dataclass
-class Denial:
+class DenialSummary:
+    """The denials of one event by one subscriber, for one reason."""
+
     by: str
     event: str
     reason: str
@@ -27,20 +29,20 @@ class Denial:
 
 def recorded(snapshot: Snapshot) -> Selection:
     """Each denial once, though it may show as a subscriber's span and on an event too."""
-    told = snapshot.all().matching(lambda labels: labels.denied_by, kind=items.DENIAL)
+    denying = snapshot.all().matching(lambda labels: labels.denied_by, kind=items.DENIAL)
     origins = {
         who: max((items.EVENT, items.SPAN), key=lambda origin: of.where(origin=origin).recorded)
-        for who, of in told.by(*_WHO).items()
+        for who, of in denying.by(*_WHO).items()
     }
-    return told.matching(
+    return denying.matching(
         lambda it: it.origin == origins.get((it.denied_by, it.event, it.is_ignored))
     )
 
 
-def denials(snapshot: Snapshot) -> list[Denial]:
+def denials(snapshot: Snapshot) -> list[DenialSummary]:
     detailed = recorded(snapshot)
     rows = [
-        Denial(
+        DenialSummary(
             by,
             event,
             reason,
@@ -56,5 +58,5 @@ def denials(snapshot: Snapshot) -> list[Denial]:
     for (by, event, ignored), points in counted.by(*_WHO).items():
         count = max(of_metric.count for of_metric in points.by("kind").values())
         if (more := count - known.get((by, event, ignored), 0)) > 0:
-            rows.append(Denial(by, event, "", more, [], not ignored, None))
+            rows.append(DenialSummary(by, event, "", more, [], not ignored, None))
     return sorted(rows, key=lambda row: (-row.count, row.by))

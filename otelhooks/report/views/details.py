@@ -15,25 +15,25 @@ from otelhooks.telemetry import names
 _FRAME = re.compile(r'^  File "(.*)", line (\d{1,9}), in (.*)$', re.MULTILINE)
 
 
-class Frame(msgspec.Struct):
+class StackFrame(msgspec.Struct):
     file: str
     line: int
     function: str
 
 
-class Event(NamedTuple):
+class EventDetails(NamedTuple):
     at: int
     name: str
     attributes: Attributes
 
 
-class Span(NamedTuple):
+class SpanDetails(NamedTuple):
     name: str
     attributes: Attributes
-    events: list[Event]
+    events: list[EventDetails]
 
     @property
-    def slow_stack(self) -> list[Frame]:
+    def slow_stack(self) -> list[StackFrame]:
         return frames(self.attributes.get(names.CODE_STACK, ""))
 
     @property
@@ -41,18 +41,20 @@ class Span(NamedTuple):
         return next((e.attributes for e in self.events if e.name == "exception"), {})
 
 
-def of_spans(snapshot: Snapshot, spans: list[Item]) -> dict[str, Span]:
+def of_spans(snapshot: Snapshot, spans: list[Item]) -> dict[str, SpanDetails]:
     """These spans in full, by span id. One whose file has just been deleted is missing."""
     wanted = {(span.trace, span.id) for span in spans}
     return {
-        span.span_id: Span(span.name, _attributes(span.attributes), [*map(_event, span.events)])
+        span.span_id: SpanDetails(
+            span.name, _attributes(span.attributes), [*map(_event, span.events)]
+        )
         for scoped in snapshot.as_recorded(spans)
         for span in scoped.spans
         if (span.trace_id, span.span_id) in wanted
     }
 
 
-def of_events(snapshot: Snapshot, ours: Iterable[Item]) -> dict[tuple[int, str], Event]:
+def of_events(snapshot: Snapshot, ours: Iterable[Item]) -> dict[tuple[int, str], EventDetails]:
     """These events in full, by time and name, whether they are on spans or in logs."""
     wanted = list(ours)
     times = {item.at for item in wanted}
@@ -66,13 +68,13 @@ def of_events(snapshot: Snapshot, ours: Iterable[Item]) -> dict[tuple[int, str],
     return {(event.at, event.name): event for event in found}
 
 
-def frames(stack: str) -> list[Frame]:
-    return [Frame(file, int(line), function) for file, line, function in _FRAME.findall(stack)]
+def frames(stack: str) -> list[StackFrame]:
+    return [StackFrame(file, int(line), function) for file, line, function in _FRAME.findall(stack)]
 
 
-def _event(event: otlp.Event) -> Event:
+def _event(event: otlp.EventRecord) -> EventDetails:
     name = events.name_of(event) or event.name
-    return Event(event.time_unix_nano, name, _attributes(event.attributes))
+    return EventDetails(event.time_unix_nano, name, _attributes(event.attributes))
 
 
 def _attributes(raw: msgspec.Raw) -> Attributes:

@@ -1,4 +1,4 @@
-"""What an id belongs to."""
+"""Finds the run, trace, task or job that an id belongs to."""
 
 from typing import Literal, NamedTuple
 
@@ -9,27 +9,27 @@ from otelhooks.report.reading.items import Labels
 MIN_PREFIX = 4
 
 
-class Found(NamedTuple):
+class IdMatch(NamedTuple):
     what: Literal["run", "trace", "task", "job"]
     id: str
 
 
-def find(snapshot: Snapshot, text: str, limit: int) -> list[Found]:
+def find(snapshot: Snapshot, text: str, limit: int) -> list[IdMatch]:
     """The runs, traces, tasks and jobs with this id.
 
     If there are none, those that begin with it.
     """
-    found = _having(snapshot, text) or _having(snapshot, text.lower())
+    found = _with_id(snapshot, text) or _with_id(snapshot, text.lower())
     if found or len(text) < MIN_PREFIX:
         return found
     ids = [*snapshot.ids_from(text, "key", limit), *snapshot.ids_from(text.lower(), "trace", limit)]
-    return [each for whole in ids for each in _having(snapshot, whole)][:limit]
+    return [each for whole in ids for each in _with_id(snapshot, whole)][:limit]
 
 
-def _having(snapshot: Snapshot, id: str) -> list[Found]:
-    found = {Found(what, id) for item in snapshot.with_key(id) if (what := owner_of(item.labels))}
+def _with_id(snapshot: Snapshot, id: str) -> list[IdMatch]:
+    found = {IdMatch(what, id) for item in snapshot.with_key(id) if (what := owner_of(item.labels))}
     if id and snapshot.ids_from(id, "trace", 1) == [id]:
-        found.add(Found("trace", id))
+        found.add(IdMatch("trace", id))
     return sorted(found)
 
 

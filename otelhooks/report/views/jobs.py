@@ -13,7 +13,7 @@ FAILED = ("failed", "lost")
 
 
 @dataclass
-class Job:
+class JobSummary:
     """All the attempts at the jobs of one name."""
 
     name: str
@@ -28,7 +28,7 @@ class Job:
 
     @property
     def not_ended(self) -> int:
-        """Those that are running, or whose worker was killed."""
+        """The number of attempts that are still running, or whose worker was killed."""
         return max(self.starts.recorded - self.attempts.recorded, 0)
 
     @property
@@ -36,13 +36,13 @@ class Job:
         return self.attempts.where(outcome=FAILED)
 
 
-def jobs(snapshot: Snapshot) -> list[Job]:
+def jobs(snapshot: Snapshot) -> list[JobSummary]:
     ended, started = snapshot.of_kind(items.JOB), snapshot.of_kind(items.JOB_WAIT)
     rows = []
     for name in sorted({*ended.by("name"), *started.by("name")}):
         of_job, waits = ended.where(name=name), started.where(name=name)
         spreads = spread_of(waits, items.JOB_WAIT), spread_of(of_job, items.JOB)
-        rows.append(Job(name or "(unnamed)", of_job, waits, *spreads))
+        rows.append(JobSummary(name or "(unnamed)", of_job, waits, *spreads))
     return sorted(rows, key=lambda row: -row.run.total)
 
 

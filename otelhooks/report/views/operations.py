@@ -13,7 +13,7 @@ from otelhooks.report.views.spreads import Spread, spread_of
 
 
 @dataclass
-class Operation:
+class OperationSummary:
     """An agent with its runs, or a model or a tool with its calls."""
 
     name: str
@@ -37,7 +37,9 @@ class Operation:
 
 
 @dataclass
-class Run:
+class RunSummary:
+    """One run, with its totals."""
+
     item: Item
 
     @cached_property
@@ -64,7 +66,7 @@ class Run:
         return {part: time / 1e9 for part, time in times.items()}
 
 
-def agents(snapshot: Snapshot) -> list[Operation]:
+def agents(snapshot: Snapshot) -> list[OperationSummary]:
     """A row for each agent. Its tokens leave out its sub-agents', so that the rows add up."""
     runs = snapshot.of_kind(items.RUN)
     spenders = snapshot.all().where(kind=(items.MODEL, items.TOKENS)).by("agent")
@@ -74,18 +76,21 @@ def agents(snapshot: Snapshot) -> list[Operation]:
     )
 
 
-def models(snapshot: Snapshot) -> list[Operation]:
+def models(snapshot: Snapshot) -> list[OperationSummary]:
     found = snapshot.of_kind(items.MODEL).by("name")
     return _ranked(
         items.MODEL, {name: (of, spending(snapshot, name=name)) for name, of in found.items()}
     )
 
 
-def tools(snapshot: Snapshot) -> list[Operation]:
+def tools(snapshot: Snapshot) -> list[OperationSummary]:
     found = snapshot.of_kind(items.TOOL).by("name")
     return _ranked(items.TOOL, {name: (of, Spending([])) for name, of in found.items()})
 
 
-def _ranked(kind: str, found: dict[str, tuple[Selection, Spending]]) -> list[Operation]:
-    rows = [Operation(name, of, spread_of(of, kind), spent) for name, (of, spent) in found.items()]
+def _ranked(kind: str, found: dict[str, tuple[Selection, Spending]]) -> list[OperationSummary]:
+    rows = [
+        OperationSummary(name, of, spread_of(of, kind), spent)
+        for name, (of, spent) in found.items()
+    ]
     return sorted(rows, key=lambda row: (-row.spread.total, row.name))

@@ -7,7 +7,7 @@ from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.reading import items
 
 EVENT = "event"
-"""What links call the selection of all events, which are of several kinds."""
+"""The `kind` in a link to all events. Items have no such kind: events are of several."""
 
 
 @dataclass
@@ -22,11 +22,11 @@ class Program:
 
 def programs(snapshot: Snapshot) -> list[Program]:
     lives: dict[tuple[str, str], Program] = {}
-    for heard in snapshot.processes:
-        if heard.service or heard.id.strip():  # The totals of dropped parts belong to no process.
-            new = Program(heard.service, heard.first, heard.last, {heard.id})
-            life = lives.setdefault((heard.service, heard.id), new)
-            life.end = max(life.end, heard.last)
+    for seen in snapshot.processes:
+        if seen.service or seen.id.strip():  # The totals of dropped parts belong to no process.
+            new = Program(seen.service, seen.first, seen.last, {seen.id})
+            life = lives.setdefault((seen.service, seen.id), new)
+            life.end = max(life.end, seen.last)
     found: list[Program] = []
     latest: dict[str, Program] = {}
     for life in lives.values():
@@ -43,9 +43,9 @@ def programs(snapshot: Snapshot) -> list[Program]:
 def seconds(snapshot: Snapshot, by_metrics_too: bool) -> float:
     """The recording's length within the window, from its first span or event to its last."""
     by_metrics_too |= snapshot.details_from is not None
-    heard = [p for p in snapshot.processes if by_metrics_too or not p.is_metric]
-    start = max(min((process.first for process in heard), default=0), snapshot.window.since)
-    end = min(max((process.last for process in heard), default=0), snapshot.window.until)
+    seen = [p for p in snapshot.processes if by_metrics_too or not p.is_metric]
+    start = max(min((process.first for process in seen), default=0), snapshot.window.since)
+    end = min(max((process.last for process in seen), default=0), snapshot.window.until)
     return max(end - start, 0) / 1e9
 
 
@@ -64,7 +64,7 @@ def events(snapshot: Snapshot) -> dict[str, Selection]:
 
 
 def drops(snapshot: Snapshot) -> list[tuple[str, str, int]]:
-    """Each item, reason and count."""
+    """What was dropped, as (item, reason, count), the largest count first."""
     found = snapshot.of_kind(items.DROP).by("name", "reason").items()
     rows = [(item, reason, points.count) for (item, reason), points in found]
     return sorted(rows, key=lambda row: -row[2])
@@ -75,4 +75,5 @@ def spans(snapshot: Snapshot) -> Selection:
 
 
 def has_anything(snapshot: Snapshot) -> bool:
+    """Whether the recording has an event, a subscriber, a run or a call."""
     return not snapshot.all().matching(lambda it: it.event or it.role).is_empty

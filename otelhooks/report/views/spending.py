@@ -48,7 +48,7 @@ def spending(snapshot: Snapshot, **of: object) -> Spending:
 
 
 def _unrecorded(model: str, tokens: Selection, calls: Selection) -> list[ModelUse]:
-    """What the metric counted of calls that were dropped or not sampled."""
+    """The tokens that only the metric has, since their calls were dropped or not sampled."""
     sent, received = (tokens.where(outcome=way).counted for way in ("input", "output"))
     known = calls.usage
     rest = Usage(max(int(sent.sum) - known.input, 0), max(int(received.sum) - known.output, 0))
@@ -65,7 +65,7 @@ def has_prices() -> bool:
 
 
 def dollars(use: ModelUse) -> float | None:
-    """The price depends on a request's size, so it is that of the mean request, times the calls."""
+    """What the calls cost. Prices depend on a request's size, so we price the mean request."""
     each = _price_of_mean(use.model, use.provider, use.usage, use.calls) if has_prices() else None
     return None if each is None else each * use.calls
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from otelhooks.report.index.selection import Selection, Window
-from otelhooks.report.index.snapshot import Snapshot, once_for_each_snapshot
+from otelhooks.report.index.snapshot import Snapshot, cached_per_snapshot
 from otelhooks.report.index.store import END_OF_TIME
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
@@ -25,12 +25,15 @@ _MAX_STALLS = 10_000
 
 
 @dataclass
-class Subscriber:
+class SubscriberSummary:
+    """One subscriber, with its calls in the window."""
+
     name: str
     location: str
     calls: Selection
     """The calls that returned."""
     backlog: Selection
+    """Its waits for a turn on an event loop."""
     hung: list[Item] = field(default_factory=list)
     """The latest stall report of each call that never returned, longest first."""
     denials: int = 0
@@ -85,25 +88,25 @@ class Subscriber:
 
     @property
     def was_late(self) -> bool:
-        """It hung, had a slow call, or waited long for its turn."""
+        """Whether it hung, had a slow call, or waited long for its turn."""
         return bool(self.worst or self.cause)
 
     @property
     def longest_in_backlog(self) -> float:
         return spread_of(self.backlog, items.BACKLOG).max
 
-    def stack(self, snapshot: Snapshot) -> list[details.Frame]:
+    def stack(self, snapshot: Snapshot) -> list[details.StackFrame]:
         found = details.of_spans(snapshot, [self.example]) if self.example else {}
         return [frame for span in found.values() for frame in span.slow_stack]
 
 
-@once_for_each_snapshot
-def subscribers(snapshot: Snapshot) -> list[Subscriber]:
+@cached_per_snapshot
+def subscribers(snapshot: Snapshot) -> list[SubscriberSummary]:
     """Every subscriber, in order of the total time that it took."""
     calls, backlog = snapshot.of_kind(items.HOOK), snapshot.of_kind(items.BACKLOG)
     hung = _hung(snapshot)
     rows = [
-        Subscriber(
+        SubscriberSummary(
             name,
             place,
             calls.where(name=name, place=place),
@@ -118,6 +121,7 @@ def subscribers(snapshot: Snapshot) -> list[Subscriber]:
 
 
 def _hung(snapshot: Snapshot) -> dict[tuple[str, str], list[Item]]:
+    """The last stall report of each call that never returned, by subscriber name and place."""
     since, until = snapshot.window
     stalls = snapshot.during(Window(until=until)).of_kind(items.STALL).first("longest", _MAX_STALLS)
     latest_reports: dict[str, Item] = {}
@@ -133,7 +137,7 @@ def _hung(snapshot: Snapshot) -> dict[tuple[str, str], list[Item]]:
     return found
 
 
-def _count_denials(snapshot: Snapshot, rows: list[Subscriber]) -> None:
+def _count_denials(snapshot: Snapshot, rows: list[SubscriberSummary]) -> None:
     """Set each row's `denials`.
 
     A crash or an unanswered ask denies too. Only the decision records that, with the subscriber's

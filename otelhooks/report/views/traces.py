@@ -15,10 +15,10 @@ MAX_LOGS = 1000
 
 
 @dataclass
-class Row:
+class TraceRow:
     item: Item
     depth: int
-    span: details.Span
+    span: details.SpanDetails
     """Its events include those that were recorded as logs."""
 
 
@@ -26,8 +26,8 @@ class Row:
 class Trace:
     start: int
     length: int
-    rows: list[Row]
-    loose_events: list[details.Event]
+    rows: list[TraceRow]
+    loose_events: list[details.EventDetails]
     """Logs whose span is not recorded: not yet, or never."""
     runs: list[Item]
     spans_left_out: int
@@ -57,7 +57,7 @@ def trace(snapshot: Snapshot, trace_id: str, focus: str = "", below: str = "") -
         start,
         max(item.end for item in found) - start,
         [
-            Row(item, depth, described[item.id])
+            TraceRow(item, depth, described[item.id])
             for item, depth in _ordered(shown, tree)
             if item.id in described
         ],
@@ -115,11 +115,11 @@ def _ordered(shown: dict[str, Item], tree: Tree) -> list[tuple[Item, int]]:
 
 
 def _attach(
-    snapshot: Snapshot, logs: list[Item], spans: dict[str, details.Span]
-) -> list[details.Event]:
+    snapshot: Snapshot, logs: list[Item], spans: dict[str, details.SpanDetails]
+) -> list[details.EventDetails]:
     """Add to the spans their events that were recorded as logs. Returns those that have no span."""
     described = details.of_events(snapshot, logs)
-    loose: list[details.Event] = []
+    loose: list[details.EventDetails] = []
     for log in logs:
         if event := described.get((log.at, log.labels.event)):
             (spans[log.parent].events if log.parent in spans else loose).append(event)

@@ -6,17 +6,17 @@ from otelhooks.core.text import duration, some
 from otelhooks.report.index.selection import Selection
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.pages.addresses import Address, to, to_calls, to_item
-from otelhooks.report.pages.parts import Finding, Note, Text
+from otelhooks.report.pages.parts import FindingCard, Note, Text
 from otelhooks.report.pages.pieces import notes, searching, tables, wording
 from otelhooks.report.reading import items
 from otelhooks.report.views import boards, denials, jobs, recording
-from otelhooks.report.views.subscribers import ADVICE, Subscriber
+from otelhooks.report.views.subscribers import ADVICE, SubscriberSummary
 
 _MAX_HUNG = 20
 _LARGE_SHARE = 0.1
-_NOTICEABLE = 0.1
+_NOTICEABLE_SECONDS = 0.1
 _MAX_ERROR_TYPES = 3
-_WHAT_RAISES = (
+_KINDS_THAT_FAIL = (
     (items.RUN, "Run failed", "agents", "/runs"),
     (items.MODEL, "Model failed", "models", "/tools"),
     (items.TOOL, "Tool failed", "tools", "/tools"),
@@ -25,35 +25,35 @@ _WHAT_RAISES = (
 
 
 def hung_and_slow(
-    snapshot: Snapshot, rows: list[Subscriber], limit: int
-) -> Iterator[Finding | Note]:
+    snapshot: Snapshot, rows: list[SubscriberSummary], limit: int
+) -> Iterator[FindingCard | Note]:
     by_longest = sorted(rows, key=lambda row: -row.spread.max)
     hung = [row for row in by_longest if row.hung]
     slow = [row for row in by_longest if not row.hung and row.was_late]
     for found, most, which in ((hung, max(limit, _MAX_HUNG), "hung"), (slow, limit, "were slow")):
         yield from (of_subscriber(snapshot, row) for row in found[:most])
-        yield from notes.more(len(found) - most, f"that {which}", "/subscribers")
+        yield from notes.left_out(len(found) - most, f"that {which}", "/subscribers")
 
 
-def adding_up(snapshot: Snapshot, rows: list[Subscriber]) -> Iterator[Finding]:
+def quick_but_costly(snapshot: Snapshot, rows: list[SubscriberSummary]) -> Iterator[FindingCard]:
     """Findings on subscribers that are never slow, and yet take a large share of the time."""
     seconds = recording.seconds(snapshot, by_metrics_too=True)
     for row in rows:
         total, calls = row.spread.total, row.spread.count
-        if not row.was_late and total >= max(_LARGE_SHARE * seconds, _NOTICEABLE):
+        if not row.was_late and total >= max(_LARGE_SHARE * seconds, _NOTICEABLE_SECONDS):
             share = f"took {duration(total)} in {duration(seconds)}"
             name = Text(row.name, to_calls(row.calls), "name")
             text = Text(f"{share}, at {duration(total / calls)} a call")
             links = [Text(some(calls, "call"), to_calls(row.calls))]
-            yield Finding("Adds up", "slow", [name, text], links=links)
+            yield FindingCard("Adds up", "slow", [name, text], links=links)
 
 
-def of_subscriber(snapshot: Snapshot, row: Subscriber) -> Finding:
+def of_subscriber(snapshot: Snapshot, row: SubscriberSummary) -> FindingCard:
     links = [Text("Open its trace", to_item(row.example))] if row.example else []
     if slow := row.slow.count:
         share = f"{slow:,} slow of {some(row.spread.count, 'call')}"
         links.append(Text(share, to_calls(row.slow, order="longest")))
-    return Finding(
+    return FindingCard(
         "Hung" if row.hung else "Slow",
         "failed" if row.hung else "slow",
         [Text(row.name, to_calls(row.calls), "name"), Text(_headline(row))],
@@ -63,49 +63,49 @@ def of_subscriber(snapshot: Snapshot, row: Subscriber) -> Finding:
     )
 
 
-def _headline(row: Subscriber) -> str:
+def _headline(row: SubscriberSummary) -> str:
     if row.worst is None or row.example is None:
         wait = duration(row.longest_in_backlog)
         return f"sat in the queue for up to {wait}, behind {row.queued_behind}"
-    doing = wording.doing(row.cause, row.example.labels.slow_at)
+    doing = wording.slow_cause(row.cause, row.example.labels.slow_at)
     if row.hung:
         return f"had not returned after {duration(row.worst.time / 1e9)}, {doing}"
     took = "was interrupted after" if row.was_interrupted else "took up to"
     return f"{took} {duration(row.spread.max)}, {doing}"
 
 
-def failed_open(rows: list[Subscriber], limit: int) -> Iterator[Finding | Note]:
+def failed_open(rows: list[SubscriberSummary], limit: int) -> Iterator[FindingCard | Note]:
     guards = [
         (row.name, calls) for row in rows if (calls := row.calls.where(failed_open=True)).count
     ]
     for name, calls in guards[:limit]:
         crashes = f"crashed {some(calls.count, 'time')}"
         yield _failures("Failed open", name, calls, crashes, ", and the call went ahead unguarded")
-    yield from notes.more(len(guards) - limit, "that failed open", "/subscribers")
+    yield from notes.left_out(len(guards) - limit, "that failed open", "/subscribers")
 
 
-def of_the_rest(snapshot: Snapshot, address: Address, limit: int) -> Iterator[Finding | Note]:
+def others(snapshot: Snapshot, address: Address, limit: int) -> Iterator[FindingCard | Note]:
     for find in (_denials, _failed_jobs, _stuck_tasks, _drops, _errors):
         yield from find(snapshot, address, limit)
 
 
-def _denials(snapshot: Snapshot, address: Address, limit: int) -> Iterator[Finding | Note]:
+def _denials(snapshot: Snapshot, address: Address, limit: int) -> Iterator[FindingCard | Note]:
     rows = [row for row in denials.denials(snapshot) if address.finds(*row.words)]
     for row in rows[:limit]:
         links = _links(row.calls, "denial") if row.calls else [Text(some(row.count, "denial"))]
-        yield Finding("Denied", "denied", tables.denial(row), links=links)
-    yield from notes.more(len(rows) - limit, "kinds of denial", "/denials")
+        yield FindingCard("Denied", "denied", tables.denial(row), links=links)
+    yield from notes.left_out(len(rows) - limit, "kinds of denial", "/denials")
 
 
-def _failed_jobs(snapshot: Snapshot, address: Address, limit: int) -> Iterator[Finding | Note]:
+def _failed_jobs(snapshot: Snapshot, address: Address, limit: int) -> Iterator[FindingCard | Note]:
     rows = [job for job in jobs.jobs(snapshot) if searching.narrowed(job.failures, address).count]
     for job in sorted(rows, key=lambda job: -job.failures.count)[:limit]:
         share = f"failed in {job.failures.count:,} of {some(job.attempts.count, 'attempt')}"
         yield _failures("Job failed", job.name, job.failures, share)
-    yield from notes.more(len(rows) - limit, "jobs with failures", "/jobs")
+    yield from notes.left_out(len(rows) - limit, "jobs with failures", "/jobs")
 
 
-def _stuck_tasks(snapshot: Snapshot, address: Address, limit: int) -> Iterator[Finding | Note]:
+def _stuck_tasks(snapshot: Snapshot, address: Address, limit: int) -> Iterator[FindingCard | Note]:
     rows = [s for s in boards.statuses(snapshot) if s.now_stuck and address.finds(s.board, s.name)]
     for status in rows[:limit]:
         (longest,) = boards.waiting(snapshot, [status], 1)
@@ -115,37 +115,39 @@ def _stuck_tasks(snapshot: Snapshot, address: Address, limit: int) -> Iterator[F
             text += f", where 95% of stays end within {duration(status.spread.p95)}"
         there = Text(f"{status.now_there:,} there", to_calls(status.ever, order="still there"))
         name = Text(f"Task {task}", to("/task", id=task), "name")
-        yield Finding(
+        yield FindingCard(
             "Stuck", "slow", [name, Text(text)], links=[Text(f"{status.now_stuck:,} stuck"), there]
         )
-    yield from notes.more(len(rows) - limit, "statuses with stuck tasks", "/board")
+    yield from notes.left_out(len(rows) - limit, "statuses with stuck tasks", "/board")
 
 
-def _drops(snapshot: Snapshot, address: Address, limit: int) -> Iterator[Finding | Note]:
+def _drops(snapshot: Snapshot, address: Address, limit: int) -> Iterator[FindingCard | Note]:
     """A finding for every kind of drop. There are few kinds, and no other page shows them."""
     for item, reason, count in recording.drops(snapshot):
         if address.finds(item, reason):
-            yield Finding(
+            yield FindingCard(
                 "Dropped", "quiet", [Text(item, style="name"), Text(f"{reason}: {count:,} lost")]
             )
 
 
-def _errors(snapshot: Snapshot, address: Address, limit: int) -> Iterator[Finding | Note]:
-    for kind, label, which, tab in _WHAT_RAISES:
+def _errors(snapshot: Snapshot, address: Address, limit: int) -> Iterator[FindingCard | Note]:
+    for kind, label, which, tab in _KINDS_THAT_FAIL:
         failed = searching.narrowed(snapshot.of_kind(kind).where(outcome=items.FAILED), address)
         rows = sorted(failed.by("name").items(), key=lambda row: -row[1].count)
         for name, calls in rows[:limit]:
             yield _failures(label, name, calls, f"failed {some(calls.count, 'time')}")
-        yield from notes.more(len(rows) - limit, f"{which} with errors", tab)
+        yield from notes.left_out(len(rows) - limit, f"{which} with errors", tab)
 
 
-def _failures(label: str, name: str, calls: Selection, what: str, and_then: str = "") -> Finding:
+def _failures(
+    label: str, name: str, calls: Selection, what: str, and_then: str = ""
+) -> FindingCard:
     types = sorted(calls.by("error").items(), key=lambda pair: -pair[1].count)
     named = [error for error, _ in types if error]
     shown = named if len(named) <= _MAX_ERROR_TYPES else [*named[:_MAX_ERROR_TYPES], "others"]
     text = f"{what}, with {' or '.join(shown)}" if named else what
     about = [Text(name or "(unnamed)", to_calls(calls), "name"), Text(text + and_then)]
-    return Finding(label, "failed", about, links=_links(calls, "failure"))
+    return FindingCard(label, "failed", about, links=_links(calls, "failure"))
 
 
 def _links(calls: Selection, noun: str) -> list[Text]:

@@ -1,4 +1,4 @@
-"""What a reader must know to trust the figures."""
+"""Notes on what the figures leave out or estimate."""
 
 from collections.abc import Iterable
 from typing import Protocol
@@ -7,7 +7,7 @@ from otelhooks.core.text import some
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.pages.parts import Note, Text
 from otelhooks.report.pages.pieces.wording import clock
-from otelhooks.report.views.operations import Operation
+from otelhooks.report.views.operations import OperationSummary
 from otelhooks.report.views.recording import Program, drops
 from otelhooks.report.views.spending import has_prices
 from otelhooks.report.views.spreads import Spread
@@ -15,12 +15,13 @@ from otelhooks.report.views.spreads import Spread
 _MAX_NAMES = 4
 
 
-class _Timed(Protocol):
+class _HasSpread(Protocol):
     @property
     def spread(self) -> Spread: ...
 
 
-def about(programs: list[Program]) -> str:
+def programs_line(programs: list[Program]) -> str:
+    """One line with the programs' names, and when they ran."""
     if not programs:
         return "No program was recorded in this time."
     names = _some_of(program.name or "(unnamed)" for program in programs)
@@ -31,6 +32,7 @@ def about(programs: list[Program]) -> str:
 
 
 def of_recording(snapshot: Snapshot) -> list[Note]:
+    """Warnings about parts of the recording that are missing."""
     found = []
     if (at := snapshot.details_from) is not None and snapshot.window.since < at:
         start = min(process.first for process in snapshot.processes)
@@ -44,23 +46,23 @@ def of_recording(snapshot: Snapshot) -> list[Note]:
     return [Note([Text(text)], is_warning=True) for text in found]
 
 
-def more(count: int, which: str = "", link: str | None = None) -> list[Note]:
+def left_out(count: int, which: str = "", link: str | None = None) -> list[Note]:
     """A note that says how many rows were left out, if any were."""
     return [Note([Text(f"And {count:,} more {which}".strip() + ".", link)])] if count > 0 else []
 
 
-def unknown(snapshot: Snapshot, what: str, id: str) -> str:
+def unknown_id(snapshot: Snapshot, what: str, id: str) -> str:
     at = snapshot.details_from
     dropped = "" if at is None else f"; details before {clock(at)} were dropped"
     return f"no {what} has the id {id!r}{dropped}"
 
 
-def estimates(rows: Iterable[_Timed]) -> list[Note]:
+def estimates(rows: Iterable[_HasSpread]) -> list[Note]:
     text = "~ is estimated, since not every call has a span. The other figures are exact."
     return [Note([Text(text)])] if any(row.spread.estimated for row in rows) else []
 
 
-def costs(rows: list[Operation]) -> list[Note]:
+def costs(rows: list[OperationSummary]) -> list[Note]:
     if not any(row.spending.usage.input or row.spending.usage.output for row in rows):
         return []
     if not has_prices():

@@ -1,4 +1,4 @@
-"""What a search looks at."""
+"""Filters rows and calls by the words in the search box."""
 
 from otelhooks.report.index.selection import Selection
 from otelhooks.report.pages.addresses import Address
@@ -14,7 +14,7 @@ def narrowed(calls: Selection, address: Address) -> Selection:
 
 
 def finds(address: Address, calls: Selection, *more: str) -> bool:
-    """Whether a row matches by these words, or by the reason or the error of any of its calls."""
+    """Whether the search matches these words, alone or with the labels of one of the calls."""
     if address.finds(*more):
         return True
     return any(address.finds(*more, *_texts(labels)) for labels in calls.labels())
@@ -27,4 +27,4 @@ def nothing(what: str, address: Address) -> Note:
 
 def _texts(labels: Labels) -> list[str]:
     names = [labels.name, labels.place, labels.event, labels.agent, labels.tool, labels.outcome]
-    return names + [text.text for text in wording.trouble(labels)]
+    return names + [text.text for text in wording.problems(labels)]

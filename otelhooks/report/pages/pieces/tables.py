@@ -2,25 +2,33 @@
 
 from otelhooks.core.text import nearby
 from otelhooks.report.pages.addresses import to, to_calls
-from otelhooks.report.pages.parts import Cell, Column, Distribution, Table, Text, figures, words
+from otelhooks.report.pages.parts import (
+    Cell,
+    DataTable,
+    Distribution,
+    TableColumn,
+    Text,
+    figure_columns,
+    text_column,
+)
 from otelhooks.report.pages.pieces import wording
 from otelhooks.report.pages.pieces.wording import count_of, number, percentiles, total
 from otelhooks.report.reading import items
 from otelhooks.report.views import boards
-from otelhooks.report.views.denials import Denial
-from otelhooks.report.views.jobs import Job
-from otelhooks.report.views.operations import Operation
+from otelhooks.report.views.denials import DenialSummary
+from otelhooks.report.views.jobs import JobSummary
+from otelhooks.report.views.operations import OperationSummary
 from otelhooks.report.views.recording import Program
 from otelhooks.report.views.spending import has_prices
-from otelhooks.report.views.subscribers import Subscriber
+from otelhooks.report.views.subscribers import SubscriberSummary
 
 _MAX_TOOLS = 20
 
 
-def subscribers(rows: list[Subscriber]) -> Table:
-    columns = figures("Total", "Calls", "p50", "p95", "Max", "Errors", "Denials")
-    return Table(
-        [words("Subscriber"), *columns, Column("Spread", "picture")],
+def subscribers(rows: list[SubscriberSummary]) -> DataTable:
+    columns = figure_columns("Total", "Calls", "p50", "p95", "Max", "Errors", "Denials")
+    return DataTable(
+        [text_column("Subscriber"), *columns, TableColumn("Spread", "picture")],
         [
             [
                 [
@@ -40,14 +48,14 @@ def subscribers(rows: list[Subscriber]) -> Table:
     )
 
 
-def denials(rows: list[Denial]) -> Table:
-    return Table(
-        [words("By"), Column("Denials")],
+def denials(rows: list[DenialSummary]) -> DataTable:
+    return DataTable(
+        [text_column("By"), TableColumn("Denials")],
         [[denial(row), [number(row.count, _to_denials(row))]] for row in rows],
     )
 
 
-def denial(row: Denial) -> list[Text]:
+def denial(row: DenialSummary) -> list[Text]:
     more = [f"and {len(row.tools) - _MAX_TOOLS:,} more"] if len(row.tools) > _MAX_TOOLS else []
     tools = f" ({', '.join([*row.tools[:_MAX_TOOLS], *more])})" if row.tools else ""
     reason = f": {row.reason}" if row.reason else ""
@@ -58,11 +66,11 @@ def denial(row: Denial) -> list[Text]:
     ]
 
 
-def _to_denials(row: Denial) -> str | None:
+def _to_denials(row: DenialSummary) -> str | None:
     return to_calls(row.calls) if row.calls else None
 
 
-def operations(kind: str, rows: list[Operation]) -> Table:
+def operations(kind: str, rows: list[OperationSummary]) -> DataTable:
     """A table of agents, models or tools."""
     subject = {items.RUN: "Agent", items.MODEL: "Model", items.TOOL: "Tool"}[kind]
     titles = [
@@ -76,10 +84,12 @@ def operations(kind: str, rows: list[Operation]) -> Table:
     ]
     if kind != items.TOOL:
         titles += ["Tokens in", "Tokens out", *["Cost"] * has_prices()]
-    return Table([words(subject), *figures(*titles)], [_operation(kind, row) for row in rows])
+    return DataTable(
+        [text_column(subject), *figure_columns(*titles)], [_operation(kind, row) for row in rows]
+    )
 
 
-def _operation(kind: str, row: Operation) -> list[Cell]:
+def _operation(kind: str, row: OperationSummary) -> list[Cell]:
     cells: list[Cell] = [
         [Text(row.name or "(unnamed)", to_calls(row.calls), "name")],
         [total(row.spread)],
@@ -97,9 +107,12 @@ def _operation(kind: str, row: Operation) -> list[Cell]:
     return cells
 
 
-def statuses(rows: list[boards.Status]) -> Table:
-    return Table(
-        [words("Board status"), *figures("Total", "Stays", "p50", "p95", "Max", "Now there")],
+def statuses(rows: list[boards.StatusSummary]) -> DataTable:
+    return DataTable(
+        [
+            text_column("Board status"),
+            *figure_columns("Total", "Stays", "p50", "p95", "Max", "Now there"),
+        ],
         [
             [
                 [Text(wording.status(row.board, row.name), to_calls(row.arrivals), "name")],
@@ -113,9 +126,9 @@ def statuses(rows: list[boards.Status]) -> Table:
     )
 
 
-def waiting(rows: list[boards.Waiting]) -> Table:
-    return Table(
-        [words("Task"), words("Status"), *figures("There for", "p95 there")],
+def waiting(rows: list[boards.WaitingTask]) -> DataTable:
+    return DataTable(
+        [text_column("Task"), text_column("Status"), *figure_columns("There for", "p95 there")],
         [
             [
                 [Text(row.arrival.key, to("/task", id=row.arrival.key), "name")],
@@ -132,9 +145,13 @@ def waiting(rows: list[boards.Waiting]) -> Table:
     )
 
 
-def jobs(rows: list[Job]) -> Table:
-    return Table(
-        [words("Job"), words("Attempts"), *figures("Wait p50", "Wait max", "Run p50", "Run max")],
+def jobs(rows: list[JobSummary]) -> DataTable:
+    return DataTable(
+        [
+            text_column("Job"),
+            text_column("Attempts"),
+            *figure_columns("Wait p50", "Wait max", "Run p50", "Run max"),
+        ],
         [
             [
                 [Text(row.name, to_calls(row.attempts), "name")],
@@ -147,7 +164,7 @@ def jobs(rows: list[Job]) -> Table:
     )
 
 
-def _endings(job: Job) -> list[Text]:
+def _endings(job: JobSummary) -> list[Text]:
     found = [
         Text(f"{calls.count:,} {ending}", to_calls(calls), wording.outcome(ending).style)
         for ending, calls in sorted(job.endings.items())
@@ -155,15 +172,15 @@ def _endings(job: Job) -> list[Text]:
     return found + [Text(f"{job.not_ended:,} not ended", style="slow")] * bool(job.not_ended)
 
 
-def drops(rows: list[tuple[str, str, int]]) -> Table:
+def drops(rows: list[tuple[str, str, int]]) -> DataTable:
     cells: list[list[Cell]] = [[[Text(f"{i}: {reason}")], [number(n)]] for i, reason, n in rows]
-    return Table([words("Dropped"), Column("Count")], cells)
+    return DataTable([text_column("Dropped"), TableColumn("Count")], cells)
 
 
-def programs(rows: list[Program]) -> Table:
+def programs(rows: list[Program]) -> DataTable:
     """A table of programs, newest first. Each links to its own stretch of time."""
-    return Table(
-        [words("Program"), *figures("Started", "Lasted", "Processes")],
+    return DataTable(
+        [text_column("Program"), *figure_columns("Started", "Lasted", "Processes")],
         [
             [
                 [Text(row.name or "(unnamed)", _during(row), "name")],

@@ -1,4 +1,4 @@
-"""Figures and recorded things, in the words that every page uses."""
+"""Formats figures, outcomes and links, so that every page words them alike."""
 
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from otelhooks.report.pages.parts import Cell, Text, Tone
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item, Labels
 from otelhooks.report.views import ids
-from otelhooks.report.views.details import Frame
+from otelhooks.report.views.details import StackFrame
 from otelhooks.report.views.spending import Spending
 from otelhooks.report.views.spreads import Spread
 
@@ -40,7 +40,7 @@ def time(seconds: float, link: str | None = None, is_estimate: bool = False) -> 
 
 
 def percentiles(spread: Spread, calls: Selection) -> list[Cell]:
-    """Its p50, p95 and maximum."""
+    """The cells for p50, p95 and the maximum."""
     longest = time(spread.max, to_calls(calls, order="longest")) if spread.count else NOTHING
     if not spread.buckets:
         return [[NOTHING], [NOTHING], [longest]]
@@ -64,13 +64,13 @@ def clock(at: int, precision: str = "seconds") -> str:
     return datetime.fromtimestamp(at / 1e9).isoformat(" ", precision)
 
 
-def doing(cause: str | None, place: str) -> str:
+def slow_cause(cause: str | None, place: str) -> str:
     """Why a call was slow, and where."""
     what = (cause or "and could not be sampled").replace("_", " the ")
     return f"{what} at {nearby(place)}" if place else what
 
 
-def stack(frames: list[Frame], whole: bool = False) -> list[str]:
+def stack(frames: list[StackFrame], whole: bool = False) -> list[str]:
     lines = [f"{nearby(frame.file)}:{frame.line} in {frame.function}" for frame in frames]
     half = _MAX_FRAMES // 2
     return lines if whole or len(lines) <= _MAX_FRAMES else [*lines[:half], "...", *lines[-half:]]
@@ -85,8 +85,8 @@ def outcome(name: str) -> Text:
     return Text(word, style=tone)
 
 
-def trouble(labels: Labels) -> list[Text]:
-    """Badges for all that was not as usual, and then why."""
+def problems(labels: Labels) -> list[Text]:
+    """Badges for whatever was unusual about a call, followed by the reasons."""
     ended = "deny" if labels.denied_by and labels.outcome not in items.DENIED else labels.outcome
     found = [] if ended in ("", "allow", "running") else [outcome(ended)]
     flags: list[tuple[object, str, Tone]] = [
@@ -99,17 +99,17 @@ def trouble(labels: Labels) -> list[Text]:
     why = [
         ": ".join(filter(None, [by and f"by {by}", labels.reason])),
         labels.error,
-        doing(labels.cause, labels.slow_at) if labels.cause else "",
+        slow_cause(labels.cause, labels.slow_at) if labels.cause else "",
     ]
     return found + [Text(text, style="aside") for text in why if text]
 
 
-def ending(run: Labels) -> list[Text]:
-    return [outcome("allow")] * (run.outcome == "allow") + trouble(run)
+def run_outcome(run: Labels) -> list[Text]:
+    return [outcome("allow")] * (run.outcome == "allow") + problems(run)
 
 
-def owner(item: Item) -> list[Text]:
-    """A link to the task, the job or the run that it is about."""
+def owner_link(item: Item) -> list[Text]:
+    """A link to the task, the job or the run that the item belongs to."""
     if item.key and (what := ids.owner_of(item.labels)):
         return [Text(f"{what} {item.key}", to(f"/{what}", id=item.key))]
     if item.run and item.labels.agent:

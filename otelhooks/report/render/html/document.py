@@ -19,11 +19,11 @@ from otelhooks.report.pages.addresses import Address
 from otelhooks.report.pages.parts import (
     Cell,
     Choices,
-    Finding,
+    DataTable,
+    FindingCard,
     Note,
     Page,
     Part,
-    Table,
     Text,
     Waterfall,
 )
@@ -34,11 +34,11 @@ from otelhooks.report.render.html.pages import as_html
 MAX_PAGES = 500
 MAX_CHARACTERS = 5_000_000
 MAX_SECONDS = 15
-_SINGLES = ("/trace", "/run", "/task", "/job")
+_PAGES_BY_ID = ("/trace", "/run", "/task", "/job")
 
 
 def document(name: str, saved: dict[str, object] | None = None) -> str:
-    """It asks the server for its pages, unless they are `saved` in it."""
+    """The whole HTML document. It asks the server for its pages, unless they are `saved` in it."""
     script, style, frame = (
         files(__package__).joinpath(f"page.{kind}").read_text("utf-8")
         for kind in ("js", "css", "html")
@@ -50,7 +50,7 @@ def document(name: str, saved: dict[str, object] | None = None) -> str:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         connect="'self'" if saved is None else "'none'",
         style=style,
-        # Only these two could end the element that it is in, or hide that element's end.
+        # Escape `</script` and `<!`, which could end the JSON's element or hide its end.
         saved=re.sub(
             "<(?=/script|!)", r"\\u003c", json.dumps(saved, ensure_ascii=False), flags=re.I
         ),
@@ -58,9 +58,10 @@ def document(name: str, saved: dict[str, object] | None = None) -> str:
 
 
 def one_file(snapshot: Snapshot, name: str) -> str:
-    """Save the pages in order of their distance from the tabs, until the file is full.
+    """The file for `report --html`, with as many pages as it can hold.
 
-    Links near the top of a table count as closer, so every list has its first few rows saved.
+    Pages are saved in order of their distance from the tabs. Links near the top of a table count as
+    closer, so every list has its first few rows saved.
     """
     order = itertools.count()
     queue = [(0, next(order), tab) for tab in site.TABS]
@@ -81,7 +82,7 @@ def one_file(snapshot: Snapshot, name: str) -> str:
 
 
 def _key(link: str) -> str:
-    """A trace is saved once, whichever of its spans is asked for."""
+    """The link without its span: a trace is saved once, whichever of its spans is asked for."""
     return Address(link).with_values(span=None)
 
 
@@ -98,9 +99,9 @@ def _links(page: Page) -> Iterator[tuple[int, str]]:
 
 def _cells(part: Part) -> list[tuple[int, Cell]]:
     match part:
-        case Finding():
+        case FindingCard():
             return [(1, [*part.links, *part.text])]
-        case Table():
+        case DataTable():
             return [
                 (_steps_to(part, place), cell)
                 for place, row in enumerate(part.rows)
@@ -115,8 +116,8 @@ def _cells(part: Part) -> list[tuple[int, Cell]]:
     return []
 
 
-def _steps_to(table: Table, place: int) -> int:
-    """Rows of sums, and calls that went wrong, are saved before the ordinary calls."""
+def _steps_to(table: DataTable, place: int) -> int:
+    """The distance of a row's links. Sums, and calls that went wrong, are nearer than the rest."""
     texts = [piece for cell in table.rows[place] for piece in cell if isinstance(piece, Text)]
     if table.sorts or any(text.style in ("failed", "denied", "slow") for text in texts):
         return 1 + place // 4
@@ -125,7 +126,7 @@ def _steps_to(table: Table, place: int) -> int:
 
 def _note(snapshot: Snapshot, kept: list[str], left_out: set[str]) -> str:
     paths = [Address(link).path for link in kept]
-    held = ", ".join(some(n, path[1:]) for path in _SINGLES if (n := paths.count(path)))
+    held = ", ".join(some(n, path[1:]) for path in _PAGES_BY_ID if (n := paths.count(path)))
     since = f" from {wording.clock(snapshot.window.since)} on" if snapshot.window.since else ""
     lost = (
         f"It leaves out the rest, and {some(len(left_out), 'link')} to them lead nowhere."

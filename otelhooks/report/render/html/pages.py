@@ -7,14 +7,14 @@ from otelhooks.core.text import duration
 from otelhooks.report.pages import parts
 from otelhooks.report.pages.parts import (
     Cell,
-    Column,
+    DataTable,
     Distribution,
     Lane,
     Page,
     Part,
-    Split,
-    Table,
+    TableColumn,
     Text,
+    TimeSplit,
 )
 
 _MAX_INDENT = 8
@@ -25,7 +25,10 @@ class Html(str):
 
 
 def tag(name: str, /, *children: str, **attributes: object) -> Html:
-    """`class_` is written as `class`, and `data_x` as `data-x`. None leaves an attribute out."""
+    """One element. `class_` is written as `class`, and `data_x` as `data-x`.
+
+    An attribute whose value is None is left out.
+    """
     written = "".join(
         f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"'
         for key, value in attributes.items()
@@ -52,7 +55,7 @@ def as_html(page: Page) -> Html:
 
 def _part(part: Part) -> Html:
     match part:
-        case Table():
+        case DataTable():
             return _table(part)
         case parts.Note():
             return tag("p", _cell(part.text), class_="warning" if part.is_warning else "note")
@@ -64,11 +67,11 @@ def _part(part: Part) -> Html:
                 _text(c) if c.to else tag("b", c.text, aria_current="true") for c in part.choices
             )
             return tag("p", tag("span", part.title), *links, class_="choices")
-        case parts.Finding():
+        case parts.FindingCard():
             return _finding(part)
         case parts.Waterfall():
             return _waterfall(part)
-        case Distribution() | Split():
+        case Distribution() | TimeSplit():
             return _large_chart(part)
 
 
@@ -84,25 +87,25 @@ def _text(text: Text) -> Html:
     return tag("a", text.text, href=f"#{text.to}", class_=style)
 
 
-def _table(table: Table) -> Html:
+def _table(table: DataTable) -> Html:
     headings = tag("tr", *(_heading(column, table.sorts) for column in table.columns))
     rows = (tag("tr", *map(_data, row, table.columns)) for row in table.rows)
     whole = tag("table", tag("thead", headings), tag("tbody", *rows))
     return tag("div", whole, class_="card table" if table.sorts else "card table list")
 
 
-def _heading(column: Column, sorts: bool) -> Html:
+def _heading(column: TableColumn, sorts: bool) -> Html:
     title = tag("button", column.title) if sorts and column.holds != "picture" else column.title
     return tag("th", title, class_=column.holds, scope="col")
 
 
-def _data(cell: Cell, column: Column) -> Html:
+def _data(cell: Cell, column: TableColumn) -> Html:
     value = next((piece.value for piece in cell if isinstance(piece, Text)), None)
     label = column.title if column.holds == "figure" else None
     return tag("td", _cell(cell), class_=column.holds, data_label=label, data_value=value)
 
 
-def _finding(finding: parts.Finding) -> Html:
+def _finding(finding: parts.FindingCard) -> Html:
     body = tag(
         "div",
         tag("p", _cell(finding.text)),
@@ -131,17 +134,17 @@ def _lane(lane: Lane, whole: float) -> Html:
         class_="lane",
     )
     inside = {title: tag("pre", "\n".join(lines)) for title, lines in lane.stacks.items()}
-    if lane.moments:
-        inside["Events"] = tag("ol", *map(_moment, lane.moments))
+    if lane.events:
+        inside["Events"] = tag("ol", *map(_lane_event, lane.events))
     if lane.fields:
         inside["Attributes"] = _fields(lane.fields)
     titled = (joined(tag("h3", title), content) for title, content in inside.items())
     return tag("details", summary, tag("div", *titled, class_="inside"), data_span=lane.id)
 
 
-def _moment(moment: parts.Moment) -> Html:
-    when = f" at {duration(moment.offset)}"
-    return tag("li", tag("b", moment.name), when, _fields(moment.fields))
+def _lane_event(event: parts.LaneEvent) -> Html:
+    when = f" at {duration(event.offset)}"
+    return tag("li", tag("b", event.name), when, _fields(event.fields))
 
 
 def _fields(fields: dict[str, str]) -> Html:
@@ -149,7 +152,7 @@ def _fields(fields: dict[str, str]) -> Html:
     return tag("dl", *pairs, class_="fields")
 
 
-def _large_chart(chart: Split | Distribution) -> Html:
+def _large_chart(chart: TimeSplit | Distribution) -> Html:
     if isinstance(chart, Distribution):
         return _labelled_buckets(chart)
     legend = (
@@ -159,14 +162,16 @@ def _large_chart(chart: Split | Distribution) -> Html:
     return tag("div", _bar(chart), tag("ul", *legend, class_="legend"), class_="card")
 
 
-def _small_chart(chart: Split | Distribution) -> Html:
+def _small_chart(chart: TimeSplit | Distribution) -> Html:
     if isinstance(chart, Distribution):
         return _small_buckets(chart)
-    said = ", ".join(f"{part} {share:.0%}" for part, _, share in chart.parts() if share >= 0.05)
-    return joined(_bar(chart), tag("span", said, class_="aside"))
+    legend_text = ", ".join(
+        f"{part} {share:.0%}" for part, _, share in chart.parts() if share >= 0.05
+    )
+    return joined(_bar(chart), tag("span", legend_text, class_="aside"))
 
 
-def _bar(split: Split) -> Html:
+def _bar(split: TimeSplit) -> Html:
     bars = (tag("i", class_=part, style=f"width:{share:.2%}") for part, _, share in split.parts())
     return tag("span", *bars, class_="split", aria_hidden="true")
 
@@ -182,7 +187,7 @@ def _labelled_buckets(distribution: Distribution) -> Html:
 
 
 def _small_buckets(distribution: Distribution) -> Html:
-    """Both axes are logarithmic, so that one slow call shows beside a million quick ones."""
+    """A tiny histogram. Its axes are logarithmic, so one slow call shows beside a million quick."""
     tallest = math.log1p(max((bucket.count for bucket in distribution.buckets), default=1))
     bars = []
     for bucket in distribution.buckets:
@@ -193,5 +198,5 @@ def _small_buckets(distribution: Distribution) -> Html:
 
 
 def _position(seconds: float) -> float:
-    """From 0 at a microsecond to 1 at 200 seconds."""
+    """A time's place on the axis: from 0 at a microsecond to 1 at 200 seconds."""
     return math.log(max(seconds, 1e-6) / 1e-6) / math.log(200 / 1e-6)
