@@ -1,8 +1,12 @@
-"""Programs are written against what `public_interface.txt` lists. Add to it, but change nothing."""
+"""`public_interface.txt` pins what the manual shows, so that none of it changes by accident.
+
+After a change that the changelog explains, run this test with `REPIN=1` to write the file anew.
+"""
 
 import dataclasses
 import enum
 import inspect
+import os
 import re
 from importlib.metadata import distribution
 from pathlib import Path
@@ -14,11 +18,18 @@ import otelhooks.testing
 from otelhooks import kit, rules, settings
 from otelhooks.cli import cli
 from otelhooks.core import events
+from otelhooks.core.subscriptions import HookOptions
 from otelhooks.loading import catalogue
 from otelhooks.telemetry import names
+from tests.support.programs import ROOT
 from tests.telemetry.test_drops import DROPS
 
 PINNED = Path(__file__).with_name("public_interface.txt")
+REPIN = bool(os.environ.get("REPIN"))
+KIT_PAGES = [*ROOT.glob("docs/reference/kit*.md"), ROOT / "docs/how-to/adding-an-integration.md"]
+USER_PAGES = set(ROOT.glob("docs/**/*.md")) - {*KIT_PAGES, ROOT / "docs/reference/architecture.md"}
+MADE_BY_US = (otelhooks.Operation, otelhooks.Patch, otelhooks.HookInput)
+"""The manual shows no constructor for these."""
 RECORDING = Path(__file__).parent / "released" / "0.1.0" / "recording"
 METADATA = {
     "label": "greeter",
@@ -37,44 +48,59 @@ def signature(function):
     return re.sub(r"<.*?>(?=[,)])", "...", text)
 
 
+def code_words(pages):
+    """Every word that these pages have in a code block or between backticks."""
+    code = (re.findall(r"```.*?```|`.*?`", page.read_text(), re.S) for page in pages)
+    return {word for spans in code for word in re.findall(r"\w+", " ".join(spans))}
+
+
 def describe(name, value):
-    if isinstance(value, enum.EnumType):
-        return [f"{name}.{key} = {member}" for key, member in value.__members__.items()]
-    if not isinstance(value, type):
-        return [name + (signature(value) if callable(value) else "")]
-    if dataclasses.is_dataclass(value):
-        fields = [f"{name}.{field.name}" for field in dataclasses.fields(value)]
-        fields = [field for field in fields if "._" not in field]
-    else:
-        fields = []
-    ours = [cls for cls in value.__mro__ if cls.__module__.startswith("otelhooks")]
-    members = {key for cls in ours for key in vars(cls) if key[0] != "_"}
-    if any("__init__" in vars(cls) for cls in ours) and value.__name__ not in (
-        "Operation",
-        "Patch",
-    ):
-        members.add("__init__")
-    described = (describe(f"{name}.{key}", getattr(value, key)) for key in sorted(members))
-    return [name, *fields, *(line for lines in described for line in lines)]
+    return name + (signature(value) if callable(value) and inspect.isroutine(value) else "")
+
+
+def describe_class(name, cls, public, shown):
+    """What it inherits from another `public` class is pinned there, and not again here."""
+    yield name
+    if isinstance(cls, enum.EnumType):
+        yield from (f"{name}.{key} = {member}" for key, member in cls.__members__.items())
+        return
+    bases = [base for base in cls.__mro__[1:] if base in public]
+    inherited = {each for base in bases for each in base.__mro__}
+    yield from (f"{name} extends {base.__name__}" for base in bases)
+    own = [c for c in cls.__mro__ if c not in inherited and c.__module__.startswith("otelhooks")]
+    members = {key for c in own for key in (*vars(c), *inspect.get_annotations(c))}
+    for key in members & shown:
+        if not key.startswith("_"):
+            yield describe(f"{name}.{key}", getattr(cls, key, None))
+    if "__init__" in members and not issubclass(cls, MADE_BY_US):
+        yield describe(f"{name}.__init__", cls.__init__)
+
+
+def names_of(module, pages, prefix=""):
+    shown = code_words(pages)
+    values = {name: getattr(module, name) for name in module.__all__ if name in shown}
+    public = [value for value in values.values() if isinstance(value, type)]
+    for name, value in values.items():
+        if not isinstance(value, type):
+            yield describe(prefix + name, value)
+        elif value.__name__ != name:
+            yield f"{prefix}{name} is {value.__name__}"
+        else:
+            yield from describe_class(prefix + name, value, public, shown)
 
 
 def interface():
-    for module in (otelhooks, otelhooks.testing):
-        for name in module.__all__:
-            value = getattr(module, name)
-            own_name = getattr(value, "__name__", name)
-            yield from describe(name, value) if own_name == name else [f"{name} is {own_name}"]
-    for name in kit.__all__:
-        value = getattr(kit, name)
-        is_a_type_alias = not isinstance(value, type) and not inspect.isfunction(value)
-        yield from [f"kit.{name}"] if is_a_type_alias else describe(f"kit.{name}", value)
+    yield from names_of(otelhooks, USER_PAGES)
+    yield from names_of(otelhooks.testing, [*USER_PAGES, *KIT_PAGES])
+    yield from names_of(kit, KIT_PAGES, "kit.")
+    yield from (f"hook option {name}" for name in HookOptions.__optional_keys__)
     yield f"entry point group {catalogue.GROUP}"
     for command in (cli.get_command(None, name) for name in cli.list_commands(None)):
         yield from (f"otelhooks {command.name} {param.opts[0]}" for param in command.params)
     yield from (
         f"setting {name} = {getattr(settings.Settings(), name)!r}" for name in settings.PARSERS
     )
-    for rule in (rules.KanbanRule, rules.JobsRule):
+    for rule in (rules.KanbanRule, rules.JobsRule, rules.BusRule):
         yield from (f"rule {rule.__name__}.{field.name}" for field in dataclasses.fields(rule))
     for member, synonyms in events._SYNONYMS.items():
         yield from (f"event {synonym} is {member}" for synonym in synonyms)
@@ -185,4 +211,6 @@ def test_the_public_interface_is_as_pinned(programs, report, request, otelhooks_
         *drops(),
         *report_keys(programs, report),
     }
+    if REPIN:
+        PINNED.write_text("".join(f"{line}\n" for line in sorted(found)))
     assert sorted(found) == PINNED.read_text().splitlines()

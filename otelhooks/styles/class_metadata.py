@@ -8,7 +8,7 @@ from packaging.version import InvalidVersion, Version
 
 from otelhooks.core import events
 from otelhooks.core.teardown import HookLoadError
-from otelhooks.core.version import EARLIER_RELEASES, __version__
+from otelhooks.core.version import __version__
 
 _TEXTS = ("label", "name", "description", "version", "compatible_framework_version")
 
@@ -58,9 +58,6 @@ def _version_faults(version: str, wanted: str) -> list[str]:
         return [f"version must be a PEP 440 version such as '1.0', not {version!r}"]
     except InvalidSpecifier:
         return [f"compatible_framework_version must be a specifier such as '>=0.1', not {wanted!r}"]
-    if any(release in admitted for release in (__version__, *EARLIER_RELEASES)):
+    if __version__ in admitted:
         return []
-    return [
-        f"it needs otelhooks {wanted}, and this is {__version__}, "
-        f"which also loads hooks for {', '.join(EARLIER_RELEASES)}"
-    ]
+    return [f"it needs otelhooks {wanted}, and this is {__version__}"]

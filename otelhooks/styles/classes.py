@@ -32,7 +32,7 @@ class BaseEventHook:
     version: ClassVar[str]
     """The hook's own version, such as `"1.0"`."""
     compatible_framework_version: ClassVar[str]
-    """A specifier such as `">=0.1"`. It must admit this release of otelhooks or an earlier one."""
+    """A specifier such as `">=0.1"`. It must admit this release of otelhooks."""
     authors: ClassVar[Iterable[str]]
     """At least one name."""
     event_types: ClassVar[Iterable[str]] = ()

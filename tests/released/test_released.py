@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 
 from otelhooks import settings
-from otelhooks.core.version import EARLIER_RELEASES, __version__
+from otelhooks.core.version import __version__
 
 HERE = Path(__file__).parent
 CHECKSUMS = {
@@ -57,7 +57,8 @@ def assert_only_keys_were_added(then, now, path=""):
 
 
 def test_every_release_has_a_folder():
-    assert list(CHECKSUMS) == [*EARLIER_RELEASES, __version__]
+    assert set(CHECKSUMS) == {folder.name for folder in HERE.glob("[0-9]*")}
+    assert __version__ in CHECKSUMS
 
 
 @pytest.mark.parametrize("release", CHECKSUMS)

@@ -27,8 +27,8 @@ def test_wrong_metadata_is_named(members, says):
     assert says in str(raised.value)
 
 
-@pytest.mark.parametrize("wanted", ["==0.1.*", "~=0.1.0", "<0.2", f"=={oh.__version__}"])
-def test_a_hook_for_this_or_an_earlier_release_loads(wanted):
+@pytest.mark.parametrize("wanted", [">=0.1", f"=={oh.__version__}"])
+def test_a_hook_for_this_release_loads(wanted):
     heard = []
     members = {"event_types": ["a.b"], "on_triggered": lambda self, event: heard.append(event)}
     oh.load_hook(hook_class(compatible_framework_version=wanted, **members))
@@ -36,12 +36,11 @@ def test_a_hook_for_this_or_an_earlier_release_loads(wanted):
     assert len(heard) == 1
 
 
-@pytest.mark.parametrize("wanted", [f">{oh.__version__}", "<0.1", ">0.1.0,<0.2"])
-def test_a_hook_for_no_release_so_far_is_refused(wanted):
+@pytest.mark.parametrize("wanted", [f">{oh.__version__}", "==0.1.*", "<0.1", ">0.1.0,<0.2"])
+def test_a_hook_for_another_release_is_refused(wanted):
     with pytest.raises(oh.HookLoadError) as raised:
         oh.load_hook(hook_class(compatible_framework_version=wanted))
-    assert f"it needs otelhooks {wanted}, and this is {oh.__version__}," in str(raised.value)
-    assert "also loads hooks for 0.1.0" in str(raised.value)
+    assert str(raised.value).endswith(f"it needs otelhooks {wanted}, and this is {oh.__version__}")
 
 
 def test_a_failed_set_up_leaves_nothing_subscribed(registry):
