@@ -1,6 +1,7 @@
-"""Which HTTP requests go to a model, and in which format.
+"""Which HTTP requests and WebSockets go to a model, and in which format.
 
-A path alone doesn't tell, since any service may have a `/messages`. The body must fit too.
+The path is not enough, since any service may have a `/messages` or a `/realtime`. The body must fit
+too. A WebSocket behind a gateway may have any path, and is then recognised by its first message.
 """
 
 import re
@@ -8,15 +9,20 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from otelhooks.core.interrupts import let_through
+from otelhooks.wire import bodies
+from otelhooks.wire.formats.answer import member
 from otelhooks.wire.formats.chat import Chat, Completions
 from otelhooks.wire.formats.converse import Converse
+from otelhooks.wire.formats.dialect import Dialect
 from otelhooks.wire.formats.embeddings import Embeddings, GeminiEmbeddings, OllamaEmbeddings
 from otelhooks.wire.formats.format import Format
 from otelhooks.wire.formats.gemini import Gemini
-from otelhooks.wire.formats.media import Media
+from otelhooks.wire.formats.generic import Media, Opaque
+from otelhooks.wire.formats.live import GeminiLive
 from otelhooks.wire.formats.messages import Messages
 from otelhooks.wire.formats.ollama import OllamaChat, OllamaGenerate
-from otelhooks.wire.formats.opaque import Opaque
+from otelhooks.wire.formats.realtime import Realtime, ResponsesSocket
 from otelhooks.wire.formats.responses import Responses
 
 
@@ -151,3 +157,47 @@ def name_in(route: Route, path: str) -> str | None:
 
 def provider_at(host: str) -> str | None:
     return next((name for ending, name in _HOSTS.items() if host.endswith(ending)), None)
+
+
+# WebSockets.
+
+_GEMINI_SOCKET = "BidiGenerateContent"
+_UNREADABLE_SOCKET = "BidiGenerateMusic|/v1[a-z0-9]*/interactions/live$"
+_RESPONSES_SOCKET = "/responses/?$"
+_REALTIME_SOCKET = "/realtime(?:/translations)?/?$|/live/sessions(?:/[^/]+/(?:attach|fork))?/?$"
+_OPENAI_MESSAGE_TYPES = (
+    *("response.", "content_part_buffer.", "conversation.item.", "input_audio_buffer."),
+    *("session.", "transcription_session.", "decision."),
+)
+
+socket_may_go_to_a_model = re.compile(
+    "|".join((_GEMINI_SOCKET, _UNREADABLE_SOCKET, _RESPONSES_SOCKET, _REALTIME_SOCKET))
+).search
+"""Takes a path."""
+_may_open_a_session = re.compile(rb'"(?:setup"|session\.|response\.create")').search
+
+
+def dialect_of(path: str, body: bytes) -> Dialect | None:
+    if _GEMINI_SOCKET in path:
+        return GeminiLive()
+    if re.search(_UNREADABLE_SOCKET, path):
+        return Dialect()
+    if not (socket_may_go_to_a_model(path) or _may_open_a_session(body)):
+        return None
+    try:
+        message = bodies.parsed(body)
+    except (ValueError, RecursionError) as error:
+        let_through(error)
+        return None
+    kind, session = str(message.get("type")), member(message, "session")
+    if socket_may_go_to_a_model(path) and kind.startswith(_OPENAI_MESSAGE_TYPES):
+        return ResponsesSocket() if re.search(_RESPONSES_SOCKET, path) else Realtime()
+    if kind == "response.create" and {"model", "input"} <= message.keys():
+        return ResponsesSocket()
+    is_realtime = session.get("object") == "realtime.session" or session.get("type") == "realtime"
+    if is_realtime or (kind == "session.update" and "instructions" in session):
+        return Realtime()
+    setup = member(message, "setup") if len(message) == 1 else {}
+    has_settings = "model" in setup and setup.keys() & {"generationConfig", "systemInstruction"}
+    is_gemini = has_settings or re.search("models/|gemini", str(setup.get("model")))
+    return GeminiLive() if is_gemini else None

@@ -2,7 +2,8 @@
 
 import gzip
 import io
-from collections.abc import MutableMapping
+from collections import deque
+from collections.abc import Callable, MutableMapping
 from contextlib import nullcontext
 from contextvars import ContextVar, copy_context
 from typing import Any
@@ -14,7 +15,7 @@ from otelhooks.core.interrupts import is_interrupt
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.kit.senders import ClientCall, note_request
-from otelhooks.wire import batches, bodies, forms, routes, signing
+from otelhooks.wire import batches, bodies, forms, routes
 from otelhooks.wire.exchange import Exchange, Message, pending
 
 _leaving: ContextVar[tuple[str, bytes] | None] = ContextVar("otelhooks.leaving", default=None)
@@ -23,6 +24,12 @@ _denied: ContextVar[tuple[Message, Decision] | None] = ContextVar("otelhooks.den
 """The last request of this thread or task, if it was denied."""
 
 _NOT_IN_MEMORY = "otelhooks: a request to %s streams its body, so no guard could be asked about it"
+Sign = Callable[[str, dict[str, str], bytes], dict[str, str]]
+"""Takes a URL, headers and a body, and returns the headers with a new signature."""
+
+_MAX_SIGNERS = 256
+_signers: deque[tuple[str, Sign]] = deque(maxlen=_MAX_SIGNERS)
+"""Not in a context variable, since an async client signs in another thread."""
 
 
 class HTTPError(Exception):
@@ -190,7 +197,7 @@ class Transport:
             self.headers.pop(name, None)
         self.headers["Content-Length"] = str(len(message.body))
         url = self.origin + message.path + (self.query and f"?{self.query}")
-        if not signing.sign_again(url, self.headers, message.body):
+        if not _sign_again(url, self.headers, message.body):
             exchange.refuse("the hooks have changed a request whose signature we can't renew")
 
 
@@ -208,3 +215,19 @@ def as_decoded(headers: MutableMapping[str, str], body: bytes | None = None) -> 
     headers.pop("content-encoding", None)
     if headers.pop("content-length", None) is not None and body is not None:
         headers["content-length"] = str(len(body))
+
+
+def note_signer(authorization: str, sign: Sign) -> None:
+    _signers.append((authorization, sign))
+
+
+def _sign_again(url: str, headers: MutableMapping[str, str], body: bytes) -> bool:
+    """Renew the signature in `headers`, if they have one. False if we don't know who signed."""
+    old = headers.get("authorization", "")
+    if not old.startswith("AWS4-"):
+        return True
+    if (sign := dict(_signers.copy()).get(old)) is None:
+        return False
+    covered = old.partition("SignedHeaders=")[2].partition(",")[0].split(";")
+    headers.update(sign(url, {name: headers[name] for name in covered if name in headers}, body))
+    return True

@@ -16,7 +16,7 @@ from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.kit.senders import LiveSession, denial_in, raised_as, senders
-from otelhooks.wire import bodies, dialects, routes
+from otelhooks.wire import bodies, routes
 from otelhooks.wire.exchange import Message
 from otelhooks.wire.formats.answer import Json
 from otelhooks.wire.formats.dialect import UNKNOWN, Dialect, Received, Sent
@@ -58,7 +58,7 @@ class Session:
         """For each kind of media, the guards that were asked in this turn, and their denial."""
 
     def may_go_to_a_model(self) -> bool:
-        return self.dialect is not None or bool(dialects.may_go_to_a_model(self._path))
+        return self.dialect is not None or bool(routes.socket_may_go_to_a_model(self._path))
 
     def close(self, error: BaseException | None = None) -> None:
         """End the answers that are open. What they held back is never read."""
@@ -68,7 +68,7 @@ class Session:
 
     @contained
     def _recognise(self, data: Data) -> None:
-        self.dialect = dialect = dialects.dialect_of(self._path, _as_bytes(data))
+        self.dialect = dialect = routes.dialect_of(self._path, _as_bytes(data))
         self.is_plain = not self.may_go_to_a_model()
         if dialect is not None:
             query = parse_qs(self._query)

@@ -8,8 +8,8 @@ from otelhooks.wire.formats.chat import Chat
 from otelhooks.wire.formats.embeddings import Embeddings, GeminiEmbeddings
 from otelhooks.wire.formats.format import Format
 from otelhooks.wire.formats.gemini import Gemini
+from otelhooks.wire.formats.generic import Opaque
 from otelhooks.wire.formats.messages import Messages
-from otelhooks.wire.formats.opaque import Opaque
 from otelhooks.wire.formats.responses import Responses
 from otelhooks.wire.routes import route_of
 

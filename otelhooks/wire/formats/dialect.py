@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from otelhooks.wire import bodies
 from otelhooks.wire.formats.answer import Json
 from otelhooks.wire.formats.format import Format, TextFormat
-from otelhooks.wire.formats.opaque import Opaque
+from otelhooks.wire.formats.generic import Opaque
 
 
 class Sent(NamedTuple):

@@ -9,14 +9,14 @@ from functools import partial
 from typing import Any
 
 from otelhooks.kit import Seam, after
-from otelhooks.wire import signing
+from otelhooks.wire import sending
 from otelhooks.wire.routes import may_go_to_a_model
 from otelhooks.wire.sessions import warn_of_unseen
 
 
 def _signed(signer: Any, request: Any) -> None:
     if may_go_to_a_model(request.url.partition("?")[0]):
-        signing.note(request.headers["Authorization"], partial(_sign, signer))
+        sending.note_signer(request.headers["Authorization"], partial(_sign, signer))
 
 
 def _sign(signer: Any, url: str, headers: dict[str, str], body: bytes) -> dict[str, str]:

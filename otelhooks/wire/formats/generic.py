@@ -1,5 +1,6 @@
-"""A request for an image, a video, speech, a transcript or a moderation. We read no answer."""
+"""Requests that are read without knowing their exact format: as JSON text, or by their keys."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,22 @@ from otelhooks.wire.formats.format import TextFormat
 
 _TEXTS = ("prompt", "input", "instructions", "text")
 _NEGATIVE_TEXTS = ("negative_prompt", "negativePrompt", "negativeText")
+
+
+class OpaqueAnswer(Answer):
+    def add(self, event: Json) -> None:
+        if not self.is_cut:
+            text = json.dumps(event, ensure_ascii=False)
+            self.choices[0].add({"event": text}, "event", keep=False)
+        self.usage = event.get("usage") or self.usage
+
+
+class Opaque(TextFormat):
+    answer = OpaqueAnswer
+    paths = {"model": ("model",)}
+
+    def messages(self, body: Json) -> list[Any]:
+        return [{"role": "user", "content": json.dumps(body, ensure_ascii=False)}]
 
 
 class Media(TextFormat):
