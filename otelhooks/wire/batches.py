@@ -16,7 +16,7 @@ from otelhooks.kit.senders import denial_in
 from otelhooks.wire import bodies, routes
 from otelhooks.wire.exchange import Exchange, Message, remember
 from otelhooks.wire.formats.answer import Answer, Json
-from otelhooks.wire.formats.batch import Batch, Rows, gemini_input, requests_in
+from otelhooks.wire.formats.batch import BatchAnswers, BatchFormat, gemini_input, requests_in
 from otelhooks.wire.framing import Framing, JsonLines
 from otelhooks.wire.halves import Question, Reply
 
@@ -31,34 +31,39 @@ _counted: OrderedDict[str, int] = OrderedDict()
 
 
 def exchange_for(method: str, message: Message) -> Exchange | None:
-    """For a request whose path is one of a batch's. None if the hooks have no part in it."""
+    """The exchange for a request to a batch endpoint, or None if no hook needs to see it."""
     _, path, body = message
     kind: type[Exchange]
     if method == "GET" and routes.BATCH_RESULTS.fits(path):
-        kind, has_answer = _Results, True
+        kind, has_answer = _BatchResults, True
     elif not (body and default.table.guards("before_llm")):
         return None
     elif routes.BATCH_FILE.fits(path) and _IS_FOR_A_BATCH(body):
-        kind, has_answer = _Upload, True
+        kind, has_answer = _BatchUpload, True
     elif routes.BATCH.fits(path) and bodies.settings_in(body):
-        kind, has_answer = _Submission, False
+        kind, has_answer = _BatchSubmission, False
     else:
         return None
-    return kind.of(routes.Route("", "", Batch(), None, has_answer), message=message, settings={})
+    return kind.of(
+        routes.Route("", "", BatchFormat(), None, has_answer), message=message, settings={}
+    )
 
 
-class _Submission(Exchange):
-    """The request that creates a batch. It is no operation, and only guards hear of it."""
+class _BatchSubmission(Exchange):
+    """The request that creates a batch. Guards are asked, but it has no span and no observers."""
 
     async def ask(self, awaited: bool) -> None:
         document = bodies.parsed(self.given.body)
         if self.has_hooks and (place := self._unseen_input(document)):
             unguarded("before_llm", "not_asked", _UNSEEN, place)
         is_anthropics = self.given.path.rstrip("/").endswith("/messages/batches")
-        if (is_anthropics or gemini_input(document)) and await self._changes(document, awaited):
+        if (is_anthropics or gemini_input(document)) and await self._ask_about_each(
+            document, awaited
+        ):
             self.sent = self.given._replace(body=json.dumps(document).encode())
 
     def _unseen_input(self, document: Json) -> str | None:
+        """Where the batch's requests are, if that is somewhere that the guards have not seen."""
         is_in_a_file = {"input_file_id", "endpoint"} <= document.keys()
         if is_in_a_file and document["input_file_id"] not in _asked_files:
             return "a file that this process has not uploaded"
@@ -66,8 +71,8 @@ class _Submission(Exchange):
         is_at_gemini = gemini_input(document).keys() - {"requests"}
         return "the provider's storage" if is_in_a_cloud or is_at_gemini else None
 
-    async def _changes(self, document: Json, awaited: bool) -> bool:
-        """Put each request in it to the guards. Returns whether they have changed one."""
+    async def _ask_about_each(self, document: Json, awaited: bool) -> bool:
+        """Ask the guards about each request in `document`. Returns whether they changed one."""
         model, is_changed = routes.name_in(routes.BATCH, self.given.path) or "", False
         for format, request in requests_in(document):
             message = Message(self.given.host, "", json.dumps(request).encode())
@@ -81,7 +86,7 @@ class _Submission(Exchange):
         return is_changed
 
 
-class _Upload(_Submission):
+class _BatchUpload(_BatchSubmission):
     """A form with a file that has a request on each line. Its answer is the file's id."""
 
     async def ask(self, awaited: bool) -> None:
@@ -94,7 +99,7 @@ class _Upload(_Submission):
             except ValueError as error:
                 let_through(error)
                 self.refuse("the guards can't be shown a line of this batch", error)
-            if await self._changes(document, awaited):
+            if await self._ask_about_each(document, awaited):
                 lines[at] = json.dumps(document).encode() + line[len(line.rstrip(b"\r")) :]
         if (body := b"\n".join(lines)) != self.given.body:
             self.sent = self.given._replace(body=body)
@@ -109,8 +114,8 @@ class _Upload(_Submission):
         _asked_files.append(answer.id)
 
 
-class _Results(Exchange):
-    """A request for a batch's answers. Each of them is an operation."""
+class _BatchResults(Exchange):
+    """A request for a batch's answers. Each answer becomes an operation."""
 
     was_asked = True
 
@@ -122,7 +127,10 @@ class _Results(Exchange):
         return self.has_hooks and any(map(default.table.guards, ("after_llm", "before_tool")))
 
     async def judge(self, answer: Any, awaited: bool) -> None:
-        """One denial withholds them all. The others are still judged, so that they count."""
+        """Run the hooks on each answer. If one is denied, the program gets none of them.
+
+        The answers after a denied one are still judged, so that their tokens are counted.
+        """
         denials = []
         for reply, each in self._replies(answer):
             try:
@@ -141,10 +149,10 @@ class _Results(Exchange):
             run_now(reply.start(awaited=False))
             reply.leave(each, error)
 
-    def _replies(self, answer: Rows) -> Iterator[tuple[Reply, Answer]]:
+    def _replies(self, answer: BatchAnswers) -> Iterator[tuple[Reply, Answer]]:
         seen: Counter[str] = Counter()
         message = self.given._replace(path="")
-        for name, format, each in answer.rows:
+        for name, format, each in answer.answers:
             model = {"model": (each.model or "",) * 2}
             if reply := Reply.within(format, message, {}, known=model, above=self._above):
                 batch = name or self.given.path

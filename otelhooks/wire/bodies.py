@@ -1,4 +1,4 @@
-"""A request's body. Its conversation is parsed only for somebody who reads it."""
+"""Parses a request's JSON body. A large conversation is left unparsed until a hook reads it."""
 
 import json
 from collections.abc import Mapping
@@ -17,21 +17,26 @@ _SMALL = 4096
 
 
 def settings_in(body: bytes) -> Mapping[str, Any]:
-    """The body's keys, with values at least for its settings. Empty if it is no JSON object."""
+    """The body's top-level keys. Empty if it is not a JSON object.
+
+    In a large body only the settings have their values, and the other keys have None.
+    """
     try:
         if len(body) > _SMALL:
             members = _splitter()(body)
             return {k: json.loads(bytes(v)) if k in _SETTINGS else None for k, v in members.items()}
     # msgspec's own error is a ValueError only in its later releases.
     except Exception as error:
-        let_through(
-            error
-        )  # It is stricter than a server may be, as about half of a surrogate pair.
+        let_through(error)  # msgspec refuses JSON that a server may take, such as a lone surrogate.
+    return parsed_or_none(body) or {}
+
+
+def parsed_or_none(body: bytes) -> Json | None:
     try:
         return parsed(body)
     except (ValueError, RecursionError) as error:
         let_through(error)
-        return {}
+        return None
 
 
 def parsed(body: bytes) -> Json:
@@ -41,7 +46,7 @@ def parsed(body: bytes) -> Json:
 
 @cache
 def _splitter() -> Any:
-    """Finds where each member of an object ends, ten times as fast as parsing them would."""
+    """A decoder that splits an object into raw members, ten times as fast as parsing them."""
     import msgspec
 
     return msgspec.json.Decoder(dict[str, msgspec.Raw]).decode

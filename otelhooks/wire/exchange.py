@@ -22,7 +22,7 @@ from otelhooks.kit.requests import Request
 from otelhooks.kit.senders import ClientCall
 from otelhooks.kit.wanted_calls import WantedCall
 from otelhooks.wire import bodies, routes
-from otelhooks.wire.formats.answer import Answer, Call
+from otelhooks.wire.formats.answer import Answer, ToolUse
 from otelhooks.wire.formats.format import CONTENT, SETTINGS, Format
 from otelhooks.wire.framing import Framing, framing_for
 from otelhooks.wire.routes import Route
@@ -97,7 +97,7 @@ class Exchange(Request):
     async def _ask_guards_alone(self, awaited: bool) -> None:
         await self._lifecycle.ask_guards_alone(awaited)
         self.before()
-        if self.route is routes.CALL and default.table.guards("before_llm"):
+        if self.route is routes.WEBRTC_CALL and default.table.guards("before_llm"):
             unguarded("before_llm", "not_asked", _WEBRTC, self.given.host)
 
     @contained
@@ -267,7 +267,7 @@ class Exchange(Request):
         calls = list(self._answer.calls.values())
         is_guarded = any(default.table.guards("before_tool", call.name) for call in calls)
         schemas = self._schemas() if is_guarded else {}
-        self._calls: dict[int, Call] = {}
+        self._calls: dict[int, ToolUse] = {}
         wanted = []
         for call in calls:
             each = WantedCall(call.name, call.parsed(), call.id, self.format.key(call))

@@ -1,4 +1,4 @@
-"""A request that is sent as a form, since it may have a file. Guards get its fields as JSON."""
+"""A request that is sent as a multipart form, as for a file. Guards get its fields as JSON."""
 
 import json
 import re
@@ -18,7 +18,7 @@ def exchange_for(host: str, path: str, fields: Fields) -> Exchange | None:
     document = {name: _value(name, value) for name, value in fields}
     route = routes.route_of(path, document)
     message = Message(host, path, json.dumps(document).encode())
-    return route and _Form.of(route, message=message, settings=document)
+    return route and _FormExchange.of(route, message=message, settings=document)
 
 
 def fields_in(body: bytes) -> Iterator[tuple[str, bytes | None]]:
@@ -37,7 +37,9 @@ def _value(name: str, value: object) -> Any:
     return json.loads(text) if name == "session" and text.startswith("{") else text
 
 
-class _Form(Exchange):
+class _FormExchange(Exchange):
+    """We can't write a form back, so a hook's change to one denies the request."""
+
     def _with(self, changes: dict[str, Any]) -> Message:
         if bodies.parsed(super()._with(changes).body) != self.settings:
             raise ValueError("a hook changed a request that is sent as a form")

@@ -1,4 +1,7 @@
-"""How an answer's events are packed: as one JSON document, in lines, or in AWS's binary frames."""
+"""Splits an answer's bytes into events, and undoes their compression.
+
+An answer is one JSON document, or has an event on each line, or is in AWS's binary frames.
+"""
 
 import base64
 import json
@@ -13,7 +16,7 @@ from typing import Any
 from otelhooks.core.interrupts import let_through
 
 Frame = tuple[bytes, Any]
-"""Some bytes of the answer, and the event in them, or None. All frames together are the answer."""
+"""Some bytes of an answer, and the event in them or None. Joined, the frames are the answer."""
 
 END = {"type": "end of the stream"}
 """The event of `data: [DONE]`."""
@@ -22,7 +25,7 @@ _decode = json.JSONDecoder(strict=False).decode
 
 
 class Framing:
-    """One JSON document, which is an event or a list of events."""
+    """The framing of one JSON document, which is an event or a list of events."""
 
     is_stream = False
 
@@ -30,7 +33,7 @@ class Framing:
         self._rest = bytearray()
 
     def feed(self, data: bytes) -> list[Frame]:
-        """The frames that `data` completes."""
+        """Add `data`, and return the frames that it completes."""
         self._rest += data
         return []
 
@@ -39,11 +42,12 @@ class Framing:
         return len(self._rest)
 
     def take_rest(self) -> bytes:
-        """The bytes that are in no frame yet."""
+        """Remove and return the bytes that are in no frame yet."""
         rest, self._rest = bytes(self._rest), bytearray()
         return rest
 
     def finish(self) -> list[Frame]:
+        """The answer has ended. Return its last frames."""
         if not (rest := self.take_rest()).strip():
             return [(rest, None)]
         try:
@@ -62,14 +66,14 @@ class Framing:
 
 
 class Lines(Framing):
-    """Server-sent events, or a JSON object to a line. An event counts at the end of its line."""
+    """Server-sent events, or one JSON object per line. An event is complete when its line is."""
 
     is_stream = True
 
     def __init__(self) -> None:
         super().__init__()
         self._head = b""
-        """The lines since the last frame: an event's name, or data that is to go on."""
+        """The lines since the last frame: an event's name, or data that continues on the next."""
         self._data = b""
 
     def feed(self, data: bytes) -> list[Frame]:
@@ -103,18 +107,18 @@ class Lines(Framing):
             except ValueError as error:
                 let_through(error)
                 event = END if self._data.strip() == b"[DONE]" else None
-        if event is None and line.strip() and self._goes_on(line):
+        if event is None and line.strip() and self._is_continued(line):
             self._head = frame
             return None
         self._head = self._data = b""
         return frame, event
 
-    def _goes_on(self, line: bytes) -> bool:
+    def _is_continued(self, line: bytes) -> bool:
         return line.startswith((b"event:", b"id:")) or self._data.lstrip()[:1] in (b"{", b"[")
 
 
 class JsonLines(Framing):
-    """A file that may have a JSON object on each line. Any other kind passes unread."""
+    """A file with a JSON object on each line. Any other kind of file passes unread."""
 
     _is_json: bool | None = None
 
@@ -197,23 +201,26 @@ def framing_for(content_type: str, is_asked_to_stream: bool) -> Framing:
 
 
 def decoder_for(encodings: str) -> Callable[[bytes], bytes]:
-    """Undoes a `Content-Encoding`. A client asks only for those whose packages are installed."""
+    """A function that undoes a `Content-Encoding`.
+
+    The package for it is installed, or the client would not have accepted that encoding.
+    """
     steps = [_decoder(name.strip()) for name in encodings.split(",")[::-1]]
     return lambda data: reduce(lambda part, step: part and step(part), steps, data)
 
 
 def _decoder(encoding: str) -> Callable[[bytes], bytes]:
     if encoding in ("gzip", "x-gzip", "deflate"):
-        return _member_by_member(_inflater)
+        return _multi_member_decoder(_inflater)
     if encoding == "zstd":
-        return _member_by_member(_zstd)
+        return _multi_member_decoder(_zstd)
     if encoding == "br":
-        return _first_of("brotli", "brotlicffi").Decompressor().process  # type: ignore[no-any-return]
+        return _first_installed("brotli", "brotlicffi").Decompressor().process  # type: ignore[no-any-return]
     return bytes
 
 
-def _member_by_member(start: Callable[[bytes], Any]) -> Callable[[bytes], bytes]:
-    """A server may compress each piece of a stream by itself."""
+def _multi_member_decoder(start: Callable[[bytes], Any]) -> Callable[[bytes], bytes]:
+    """Decodes compressed members in a row: a server may compress each piece by itself."""
     member: Any = None
 
     def decode(data: bytes) -> bytes:
@@ -236,11 +243,11 @@ def _inflater(data: bytes) -> Any:
 
 
 def _zstd(_: bytes) -> Any:
-    zstd = _first_of("compression.zstd", "backports.zstd", "zstandard").ZstdDecompressor()
+    zstd = _first_installed("compression.zstd", "backports.zstd", "zstandard").ZstdDecompressor()
     return zstd.decompressobj() if hasattr(zstd, "decompressobj") else zstd
 
 
 @cache
-def _first_of(*modules: str) -> Any:
+def _first_installed(*modules: str) -> Any:
     installed = (name for name in modules if find_spec(name.partition(".")[0]) and find_spec(name))
     return import_module(next(installed, modules[0]))

@@ -9,38 +9,39 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from otelhooks.core.interrupts import let_through
 from otelhooks.wire import bodies
 from otelhooks.wire.formats.answer import member
-from otelhooks.wire.formats.chat import Chat, Completions
+from otelhooks.wire.formats.chat import ChatCompletions, TextCompletions
 from otelhooks.wire.formats.converse import Converse
 from otelhooks.wire.formats.dialect import Dialect
 from otelhooks.wire.formats.embeddings import Embeddings, GeminiEmbeddings, OllamaEmbeddings
 from otelhooks.wire.formats.format import Format
 from otelhooks.wire.formats.gemini import Gemini
-from otelhooks.wire.formats.generic import Media, Opaque
+from otelhooks.wire.formats.generic import MediaRequest, Opaque
 from otelhooks.wire.formats.live import GeminiLive
-from otelhooks.wire.formats.messages import Messages
+from otelhooks.wire.formats.messages import AnthropicMessages
 from otelhooks.wire.formats.ollama import OllamaChat, OllamaGenerate
 from otelhooks.wire.formats.realtime import Realtime, ResponsesSocket
 from otelhooks.wire.formats.responses import Responses
 
 
 class Route(NamedTuple):
+    """One kind of request to a model: how to recognise it, and its format."""
+
     path: str
     """A regular expression for the end of the path. Its group, if any, is the model's name."""
     keys: str
-    """What the body must have. Alternatives are divided by `|`."""
+    """The keys that the body must have, separated by spaces. `|` separates alternatives."""
     format: Format
     provider: str | None = None
     has_answer: bool = True
-    """False where we read none: the prompt is only counted or stored, or it is for `Media`."""
+    """False if we don't read the answer: the prompt is only counted or stored, or is for media."""
 
     def fits(self, path: str) -> bool:
-        return bool(re.search(_whole(self.path), path))
+        return bool(re.search(_at_end(self.path), path))
 
     def model_in(self, path: str) -> re.Match[str] | None:
-        found = re.search(_whole(self.path), path)
+        found = re.search(_at_end(self.path), path)
         return found if found and any(found.groups()) else None
 
 
@@ -53,26 +54,26 @@ _RESPONSES = "model|previous_response_id|input prompt|input conversation|input a
 
 
 def _media(path: str, keys: str, provider: str | None = None) -> Route:
-    return Route(path, keys, Media(), provider, has_answer=False)
+    return Route(path, keys, MediaRequest(), provider, has_answer=False)
 
 
-CALL = _media("/realtime/calls|/live/sessions", "sdp|session transport")
-"""It opens a call by WebRTC, and what is said in that doesn't go through HTTP."""
+WEBRTC_CALL = _media("/realtime/calls|/live/sessions", "sdp|session transport")
+"""The request that opens a WebRTC call. What is said in the call doesn't go through HTTP."""
 _MAY_BE_FORMS = (
-    CALL,
+    WEBRTC_CALL,
     _media("/images/(?:generations|edits|variations)", "prompt|image"),
     _media("/v1/videos(?:/edits|/extensions|/[^/]+/remix)?", "prompt"),
     _media("/audio/(?:transcriptions|translations)", "file|model"),
 )
 
 _ROUTES = (
-    Route("/chat/completions", "messages", Chat()),
-    Route("/completions", "model prompt", Completions()),
-    Route("/deployments/[^/]+/completions", "prompt", Completions()),
+    Route("/chat/completions", "messages", ChatCompletions()),
+    Route("/completions", "model prompt", TextCompletions()),
+    Route("/deployments/[^/]+/completions", "prompt", TextCompletions()),
     Route("/responses(?:/compact)?", _RESPONSES, Responses()),
     Route("/responses/input_tokens", "input", Responses(), has_answer=False),
-    Route("/messages", "model messages", Messages()),
-    Route("/messages/count_tokens", "messages", Messages(), has_answer=False),
+    Route("/messages", "model messages", AnthropicMessages()),
+    Route("/messages/count_tokens", "messages", AnthropicMessages(), has_answer=False),
     Route("/api/chat", "model messages", OllamaChat()),
     Route("/api/generate", "model prompt", OllamaGenerate()),
     Route("/api/embed(?:dings)?", "model input|model prompt", OllamaEmbeddings()),
@@ -83,12 +84,14 @@ _ROUTES = (
     Route("/cachedContents", "model contents", Gemini(), has_answer=False),
     Route(_GOOGLE + "(?:embedContent|batchEmbedContents)", "", GeminiEmbeddings()),
     Route("/models/([^/:]*embedding[^/:]*):predict", "instances", GeminiEmbeddings()),
-    Route("/models/count-tokens:rawPredict", "messages", Messages(), "gcp.vertex_ai", False),
-    Route(_VERTEX, "anthropic_version messages", Messages(), "gcp.vertex_ai"),
-    Route(_VERTEX, "messages", Chat(), "gcp.vertex_ai"),
+    Route(
+        "/models/count-tokens:rawPredict", "messages", AnthropicMessages(), "gcp.vertex_ai", False
+    ),
+    Route(_VERTEX, "anthropic_version messages", AnthropicMessages(), "gcp.vertex_ai"),
+    Route(_VERTEX, "messages", ChatCompletions(), "gcp.vertex_ai"),
     Route(_BEDROCK + "converse(?:-stream)?", "", Converse()),
     Route(_BEDROCK + "count-tokens", "input", Converse(), has_answer=False),
-    Route(_INVOKE, "anthropic_version messages", Messages(), "aws.bedrock"),
+    Route(_INVOKE, "anthropic_version messages", AnthropicMessages(), "aws.bedrock"),
     Route("/model/(.*embed.*)/invoke", "inputText|texts", Embeddings(), "aws.bedrock"),
     Route(_INVOKE, "prompt|messages|message|inputText", Opaque(), "aws.bedrock"),
     Route("/interactions", "model input|agent input", Opaque(), "gcp.gemini"),
@@ -128,18 +131,18 @@ _HOSTS = {
 }
 
 
-def _whole(pattern: str) -> str:
+def _at_end(pattern: str) -> str:
     return f"(?:{pattern})/?$"
 
 
 def _any_of(*routes: Route) -> Callable[[str], object]:
-    return re.compile(_whole("|".join(route.path for route in routes))).search
+    return re.compile(_at_end("|".join(route.path for route in routes))).search
 
 
-may_be_of_a_batch = _any_of(*_OF_BATCHES)
+may_be_a_batch = _any_of(*_OF_BATCHES)
 may_take_a_form = _any_of(*_MAY_BE_FORMS)
 may_go_to_a_model = _any_of(*_ROUTES, FETCH, *_OF_BATCHES)
-"""Takes a path. It runs for every HTTP request, and nearly always says no."""
+"""Tests a path. It runs for every HTTP request, so it must be quick to say no."""
 
 
 def route_of(path: str, members: Mapping[str, Any]) -> Route | None:
@@ -151,6 +154,7 @@ def route_of(path: str, members: Mapping[str, Any]) -> Route | None:
 
 
 def name_in(route: Route, path: str) -> str | None:
+    """The name of the model in `path`, or for `FETCH` the id of the answer."""
     found = route.model_in(path)
     return found and unquote(found[1])
 
@@ -173,21 +177,19 @@ _OPENAI_MESSAGE_TYPES = (
 socket_may_go_to_a_model = re.compile(
     "|".join((_GEMINI_SOCKET, _UNREADABLE_SOCKET, _RESPONSES_SOCKET, _REALTIME_SOCKET))
 ).search
-"""Takes a path."""
+"""Tests a WebSocket's path."""
 _may_open_a_session = re.compile(rb'"(?:setup"|session\.|response\.create")').search
 
 
 def dialect_of(path: str, body: bytes) -> Dialect | None:
+    """A WebSocket's protocol, from its path and one message. None if that is not a model's."""
     if _GEMINI_SOCKET in path:
         return GeminiLive()
     if re.search(_UNREADABLE_SOCKET, path):
         return Dialect()
     if not (socket_may_go_to_a_model(path) or _may_open_a_session(body)):
         return None
-    try:
-        message = bodies.parsed(body)
-    except (ValueError, RecursionError) as error:
-        let_through(error)
+    if (message := bodies.parsed_or_none(body)) is None:
         return None
     kind, session = str(message.get("type")), member(message, "session")
     if socket_may_go_to_a_model(path) and kind.startswith(_OPENAI_MESSAGE_TYPES):

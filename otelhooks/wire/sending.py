@@ -1,4 +1,4 @@
-"""The way of an HTTP request through the hooks. Each HTTP client has a `Transport` for it."""
+"""Sends an HTTP request through the hooks. Each HTTP client has a subclass of `Transport`."""
 
 import gzip
 import io
@@ -18,9 +18,11 @@ from otelhooks.kit.senders import ClientCall, note_request
 from otelhooks.wire import batches, bodies, forms, routes
 from otelhooks.wire.exchange import Exchange, Message, pending
 
-_leaving: ContextVar[tuple[str, bytes] | None] = ContextVar("otelhooks.leaving", default=None)
-"""The request that is being sent. One HTTP client may hand it on to another."""
-_denied: ContextVar[tuple[Message, Decision] | None] = ContextVar("otelhooks.denied", default=None)
+_being_sent: ContextVar[tuple[str, bytes] | None] = ContextVar("otelhooks.leaving", default=None)
+"""The path and body that are being sent, so that a second HTTP client below doesn't ask again."""
+_last_denied: ContextVar[tuple[Message, Decision] | None] = ContextVar(
+    "otelhooks.denied", default=None
+)
 """The last request of this thread or task, if it was denied."""
 
 _NOT_IN_MEMORY = "otelhooks: a request to %s streams its body, so no guard could be asked about it"
@@ -29,11 +31,14 @@ Sign = Callable[[str, dict[str, str], bytes], dict[str, str]]
 
 _MAX_SIGNERS = 256
 _signers: deque[tuple[str, Sign]] = deque(maxlen=_MAX_SIGNERS)
-"""Not in a context variable, since an async client signs in another thread."""
+"""The latest `Authorization` headers, each with a function that can sign again.
+
+They are not in a context variable, since an async client signs in another thread.
+"""
 
 
 class HTTPError(Exception):
-    """Stands for an answer with an error status, where the client raises nothing that we see."""
+    """The failure of a request that got an error status, if we see the client raise nothing."""
 
     __module__ = "otelhooks"  # It is exported as an `error.type`.
 
@@ -48,14 +53,14 @@ class Transport:
     path: str
     query: str
     headers: MutableMapping[str, str]
-    """They ignore case. If we change them, `transmit` is given a body too."""
+    """A case-insensitive copy. We change it only when `transmit` is given a changed request."""
 
     def body(self) -> bytes | None:
-        """The request's body, or None if that is no JSON document in memory."""
+        """The request's body, or None if it is not in memory."""
         raise NotImplementedError
 
-    def form(self) -> bytes | None:
-        """The request's body, if it may be a form that uploads a batch."""
+    def batch_upload(self) -> bytes | None:
+        """Like `body`, but it may read a streamed form if that uploads a batch."""
         return self.body()
 
     def form_fields(self) -> forms.Fields | None:
@@ -71,10 +76,17 @@ class Transport:
         raise NotImplementedError
 
     def status_of(self, response: Any) -> int:
-        raise NotImplementedError
+        return int(response.status)
 
-    async def follow(self, response: Any, exchange: Exchange, awaited: bool) -> Any:
-        """The response for the program, with a `Tap` in the way of its body."""
+    async def close(self, response: Any, awaited: bool) -> None:
+        response.close()
+
+    def target_of(self, message: Message) -> str:
+        """The message's path, with this request's query."""
+        return f"{message.path}?{self.query}" if self.query else message.path
+
+    async def tap_response(self, response: Any, exchange: Exchange, awaited: bool) -> Any:
+        """Return the response for the program, whose body is now read through a `ResponseTap`."""
         raise NotImplementedError
 
     def send(self) -> Any:
@@ -86,12 +98,13 @@ class Transport:
         return await (self.transmit(None) if exchange is None else self._send(exchange, True))
 
     def _exchange(self) -> Exchange | None:
-        if routes.may_be_of_a_batch(self.path):
-            return self._of_a_batch()
+        """The exchange for this request, or None if it doesn't go to a model."""
+        if routes.may_be_a_batch(self.path):
+            return self._batch_exchange()
         is_an_offer = self.headers.get("content-type") == "application/sdp"
         if routes.may_take_a_form(self.path) and (is_an_offer or self.is_a_form()):
-            return self._of_a_form(is_an_offer)
-        found = self._read()
+            return self._form_exchange(is_an_offer)
+        found = self._recognise()
         if found is None:
             return None
         route, message, settings = found
@@ -102,20 +115,21 @@ class Transport:
             return failed  # type: ignore[no-any-return]
         return Exchange.of(route, message=message, settings=settings)
 
+    def _is_guarded_post(self) -> bool:
+        return self.method == "POST" and bool(default.table.guards("before_llm"))
+
     @contained
-    def _of_a_batch(self) -> Exchange | None:
-        is_asked_about = self.method == "POST" and default.table.guards("before_llm")
-        body = (self.form() if is_asked_about else None) or b""
-        if _leaving.get() == (self.path, body):
+    def _batch_exchange(self) -> Exchange | None:
+        body = (self.batch_upload() if self._is_guarded_post() else None) or b""
+        if _being_sent.get() == (self.path, body):
             return None
         return batches.exchange_for(self.method, Message(self.host, self.path, body))
 
     @contained
-    def _of_a_form(self, is_an_offer: bool) -> Exchange | None:
-        """A bare offer of a WebRTC call is taken for a form that has only the offer."""
-        leaving = _leaving.get()
-        is_asked_about = self.method == "POST" and default.table.guards("before_llm")
-        if not is_asked_about or (leaving and leaving[0] == self.path):
+    def _form_exchange(self, is_an_offer: bool) -> Exchange | None:
+        """The exchange for a form. A bare WebRTC offer counts as a form with that one field."""
+        being_sent = _being_sent.get()
+        if not self._is_guarded_post() or (being_sent and being_sent[0] == self.path):
             return None
         if (fields := [("sdp", None)] if is_an_offer else self.form_fields()) is None:
             unguarded("before_llm", "not_asked", _NOT_IN_MEMORY, self.host)
@@ -123,9 +137,10 @@ class Transport:
         return forms.exchange_for(self.host, self.path, fields)
 
     @contained
-    def _read(self) -> tuple[routes.Route, Message, Any] | None:
+    def _recognise(self) -> tuple[routes.Route, Message, Any] | None:
+        """The route, the message and the settings, if this is a request to a model."""
         body = self.body() if self.method == "POST" else None
-        if _leaving.get() == (self.path, body or b""):
+        if _being_sent.get() == (self.path, body or b""):
             return None
         answer_id = routes.name_in(routes.FETCH, self.path) or ""
         if answer_id.startswith("resp_") or answer_id in pending:
@@ -146,21 +161,22 @@ class Transport:
         return route and (route, Message(self.host, self.path, body), settings)
 
     async def _send(self, exchange: Exchange, awaited: bool) -> Any:
-        """A client that we don't know may catch a denial, and send the request again.
+        """Ask the hooks and send. A retry of a denied request is denied again, without being sent.
 
-        Those that Stainless generates, as most providers' are, number their attempts.
+        A client that we have no integration for may catch a denial and retry. Most providers'
+        clients are generated by Stainless, and number their attempts in a header.
         """
         attempt = self.headers.get("x-stainless-retry-count")
-        if (denied := _denied.get()) is not None:
+        if (denied := _last_denied.get()) is not None:
             if attempt not in (None, "0") and denied[0] == exchange.given:
                 exchange.denied(HookDenied(denied[1]))
-            _denied.set(None)
+            _last_denied.set(None)
         before = copy_context()
         try:
             return await self._ask_and_send(exchange, awaited)
         except HookDenied as denial:
             if attempt is not None:
-                _denied.set((exchange.given, denial.decision))
+                _last_denied.set((exchange.given, denial.decision))
             raise
         except BaseException as error:
             if is_interrupt(error):  # Otherwise the same request might later pass as asked about.
@@ -177,7 +193,7 @@ class Transport:
         has_begun = exchange.is_open()
         try:
             with (
-                holding(_leaving, (exchange.sent.path, exchange.sent.body)),
+                holding(_being_sent, (exchange.sent.path, exchange.sent.body)),
                 exchange.inside() if has_begun else nullcontext(),
             ):
                 response = await self.transmit(changed) if awaited else self.transmit(changed)
@@ -189,14 +205,18 @@ class Transport:
             if has_begun:
                 exchange.attempt_failed(HTTPError(status))
         elif exchange.route.has_answer:
-            return await self.follow(response, exchange, awaited)
+            try:
+                return await self.tap_response(response, exchange, awaited)
+            except BaseException:  # Such as a denial. The program never gets the response to close.
+                await self.close(response, awaited)
+                raise
         return response
 
     def _fit_headers_to(self, message: Message, exchange: Exchange) -> None:
         for name in ("content-encoding", "transfer-encoding"):
             self.headers.pop(name, None)
         self.headers["Content-Length"] = str(len(message.body))
-        url = self.origin + message.path + (self.query and f"?{self.query}")
+        url = self.origin + self.target_of(message)
         if not _sign_again(url, self.headers, message.body):
             exchange.refuse("the hooks have changed a request whose signature we can't renew")
 
@@ -210,14 +230,15 @@ def as_bytes(body: object) -> bytes | None:
     return body.encode() if isinstance(body, str) else None
 
 
-def as_decoded(headers: MutableMapping[str, str], body: bytes | None = None) -> None:
-    """Make an answer's headers fit what a guarded `Tap` gives: decoded, and maybe changed."""
+def fit_headers_to_decoded(headers: MutableMapping[str, str], body: bytes | None = None) -> None:
+    """Make a response's headers fit what a guarded tap gives: a decoded body, maybe changed."""
     headers.pop("content-encoding", None)
     if headers.pop("content-length", None) is not None and body is not None:
         headers["content-length"] = str(len(body))
 
 
 def note_signer(authorization: str, sign: Sign) -> None:
+    """Remember who made a signature that covers the body, in case a hook changes that body."""
     _signers.append((authorization, sign))
 
 

@@ -1,4 +1,4 @@
-"""The way of a WebSocket's messages through the hooks, whichever client carries them."""
+"""Sends and receives a WebSocket's messages through the hooks, for any client library."""
 
 import asyncio
 import json
@@ -19,7 +19,7 @@ from otelhooks.kit.senders import LiveSession, denial_in, raised_as, senders
 from otelhooks.wire import bodies, routes
 from otelhooks.wire.exchange import Message
 from otelhooks.wire.formats.answer import Json
-from otelhooks.wire.formats.dialect import UNKNOWN, Dialect, Received, Sent
+from otelhooks.wire.formats.dialect import UNKNOWN, Dialect, ReceivedEvent, SentMessage
 from otelhooks.wire.halves import Part
 from otelhooks.wire.turns import Conversation, Turn
 
@@ -30,18 +30,18 @@ _UNSEEN = "otelhooks: no guard sees the live session that this program holds thr
 
 
 def warn_of_unseen(client: str) -> None:
-    """The program talks to a model through a client whose messages we don't read."""
+    """Warn, if there is a guard, that the program uses a client whose messages we can't read."""
     for event in ("before_llm", "after_llm", "before_tool"):
         if default.table.guards(event):
             unguarded(event, "not_asked", _UNSEEN, client)
             return
 
 
-class Session:
-    """One connection. Leave it alone once it `is_plain`: it doesn't go to a model."""
+class SocketSession:
+    """One WebSocket. Once it `is_ignored` it doesn't go to a model, and callers bypass it."""
 
     dialect: Dialect | None = None
-    is_plain = False
+    is_ignored = False
 
     def __init__(self, host: str, target: str) -> None:
         """`target` is the path and the query."""
@@ -51,25 +51,26 @@ class Session:
         self._turns: list[Turn] = []
         """The answers that are awaited or under way. Another thread may add to it."""
         self._ready: deque[Data | BaseException] = deque()
-        """What the program gets next."""
+        """The messages and denials that the program is to receive next."""
         self._judging: asyncio.Task[None] | None = None
-        self._in_order: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
-        self._media: dict[Sent, tuple[object, HookDenied | None]] = {}
+        self._send_locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+        self._media: dict[SentMessage, tuple[object, HookDenied | None]] = {}
         """For each kind of media, the guards that were asked in this turn, and their denial."""
 
     def may_go_to_a_model(self) -> bool:
         return self.dialect is not None or bool(routes.socket_may_go_to_a_model(self._path))
 
     def close(self, error: BaseException | None = None) -> None:
-        """End the answers that are open. What they held back is never read."""
+        """End the answers that are open. The messages that they held back are dropped."""
         turns, self._turns = self._turns, []
         for turn in turns:
             contained(turn.close)(error)
 
     @contained
     def _recognise(self, data: Data) -> None:
+        """Find the connection's protocol from a message, or that it doesn't go to a model."""
         self.dialect = dialect = routes.dialect_of(self._path, _as_bytes(data))
-        self.is_plain = not self.may_go_to_a_model()
+        self.is_ignored = not self.may_go_to_a_model()
         if dialect is not None:
             query = parse_qs(self._query)
             model = (query.get("model") or query.get("deployment") or [""])[0]
@@ -78,10 +79,10 @@ class Session:
             self._conversation = Conversation(dialect, model, provider, openers)
 
     def only_warn(self, data: Data, client: str) -> None:
-        """In place of `send`, for a client whose messages we don't read."""
+        """Warn if the connection goes to a model. For a client whose messages we don't read."""
         self._recognise(data)
         if self.dialect is not None:
-            self.is_plain = True
+            self.is_ignored = True
             warn_of_unseen(client)
 
     # What the program sends.
@@ -100,7 +101,7 @@ class Session:
             async with self._lock_of(lane) if waits else nullcontext():
                 part = sent and await self._ask(sent, body, message, awaited)
             if part and part.sent is not part.given:
-                data = _like(data, part.sent.body)
+                data = _same_type_as(data, part.sent.body)
             if part and part.is_open():
                 self._turns.append(turn := Turn(lane, part))
         try:
@@ -112,9 +113,9 @@ class Session:
             raise
 
     def _lock_of(self, lane: object) -> asyncio.Lock:
-        return self._in_order.setdefault(str(lane), asyncio.Lock())
+        return self._send_locks.setdefault(str(lane), asyncio.Lock())
 
-    def _read(self, dialect: Dialect, body: bytes) -> tuple[Mapping[str, Any], Sent | None]:
+    def _read(self, dialect: Dialect, body: bytes) -> tuple[Mapping[str, Any], SentMessage | None]:
         try:
             message = dialect.read(body)
         except (ValueError, RecursionError) as error:
@@ -123,9 +124,12 @@ class Session:
         return message, dialect.sent(message)
 
     async def _ask(
-        self, sent: Sent, body: bytes, message: Mapping[str, Any], awaited: bool
+        self, sent: SentMessage, body: bytes, message: Mapping[str, Any], awaited: bool
     ) -> Part | None:
-        """Raises a denial. Of the chunks of sound or video, only a turn's first is asked about."""
+        """Ask the guards about a message, and raise their denial.
+
+        Of the chunks of sound or video, only the first in each turn is asked about.
+        """
         guards = default.table.guards("before_llm")
         asked, denial = self._media.get(sent, (None, None))
         if asked == guards:
@@ -148,16 +152,16 @@ class Session:
 
     # What the model sends.
 
-    async def receive(self, more: Callable[[], Any], awaited: bool) -> Any:
-        """The next message for the program. `more` gives the connection's.
+    async def receive(self, receive_more: Callable[[], Any], awaited: bool) -> Any:
+        """The next message for the program. `receive_more` reads one from the connection.
 
-        It keeps its state in the session, so it can be cancelled or time out at any point.
+        All state is kept in the session, so this can be cancelled or time out at any point.
         """
         while not self._ready:
             if self._judging is not None and not self._judging.done():
                 await asyncio.shield(self._judging)
             else:
-                self._take(await more() if awaited else more(), awaited)
+                self._take(await receive_more() if awaited else receive_more(), awaited)
         if isinstance(ready := self._ready.popleft(), BaseException):
             raise ready
         return ready
@@ -166,7 +170,7 @@ class Session:
         if self.dialect is None and not self._has_received:
             self._has_received = True
             self._recognise(data)
-        found = self.dialect and self._place(self.dialect, data)
+        found = self.dialect and self._assign_to_turn(self.dialect, data)
         if not found:
             self._ready.append(data)
             return
@@ -180,34 +184,33 @@ class Session:
         if awaited and turn.is_guarded:
             # In a task of its own, so that a cancelled reader doesn't cancel a guard.
             self._judging = asyncio.create_task(self._judge(turn, awaited=True))
-            self._judging.add_done_callback(lambda _: turn.close())  # If it never began.
+            self._judging.add_done_callback(
+                lambda _: turn.close()
+            )  # It may be cancelled unstarted.
         else:
             run_now(self._judge(turn, awaited=False))
 
     @contained
-    def _place(self, dialect: Dialect, data: Data) -> tuple[Turn, Json, Json] | None:
-        """The answer that a message belongs to, the message as data, and the event in it."""
-        try:
-            message = bodies.parsed(_as_bytes(data))
-        except (ValueError, RecursionError) as error:
-            let_through(error)
+    def _assign_to_turn(self, dialect: Dialect, data: Data) -> tuple[Turn, Json, Json] | None:
+        """The answer that a message belongs to, the parsed message, and the event in it."""
+        if (message := bodies.parsed_or_none(_as_bytes(data))) is None:
             return None
         if (received := dialect.received(message)) is None:
             for event in ("after_llm", "before_tool"):
                 if default.table.guards(event) and dialect.is_unread(message):
-                    self._say_once_that_it_is_unread(event)
+                    self._warn_once_of_unread(event)
             return None
         turn = self._turn_for(received)
         return None if turn is None else (turn, message, received.event)
 
-    def _turn_for(self, received: Received) -> Turn | None:
+    def _turn_for(self, received: ReceivedEvent) -> Turn | None:
         turn = next((each for each in self._turns[:] if each.lane == received.lane), None)
         if turn is None and received.may_begin:
             turn = self._conversation.reply(received.lane, Message(self._host, "", b"{}"))
             self._turns += [turn] if turn else []
         return turn
 
-    def _say_once_that_it_is_unread(self, event: str) -> None:
+    def _warn_once_of_unread(self, event: str) -> None:
         if event not in self._conversation.unread:
             self._conversation.unread.add(event)
             unguarded(event, "not_asked", _UNREAD, self._host)
@@ -216,7 +219,7 @@ class Session:
         is_allowed = False
         try:
             for (data, message), _ in await turn.judge(awaited):
-                changed = turn.is_changed() and _like(data, json.dumps(message).encode())
+                changed = turn.is_changed() and _same_type_as(data, json.dumps(message).encode())
                 self._ready.append(changed or data)
             is_allowed = True
         except BaseException as error:
@@ -235,5 +238,5 @@ def _as_bytes(data: Data) -> bytes:
     return data.encode(errors="surrogatepass") if isinstance(data, str) else bytes(data)
 
 
-def _like(old: Data, new: bytes) -> Data:
+def _same_type_as(old: Data, new: bytes) -> Data:
     return new.decode() if isinstance(old, str) else new

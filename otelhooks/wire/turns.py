@@ -16,7 +16,7 @@ from otelhooks.kit.wanted_calls import WantedCall
 from otelhooks.wire import bodies
 from otelhooks.wire.exchange import Message
 from otelhooks.wire.formats.answer import Answer
-from otelhooks.wire.formats.dialect import Dialect, Sent
+from otelhooks.wire.formats.dialect import Dialect, SentMessage
 from otelhooks.wire.formats.format import SETTINGS, Format
 from otelhooks.wire.gate import Gate
 from otelhooks.wire.halves import Part, Question, Reply
@@ -105,12 +105,12 @@ class Conversation:
         """The calls at which answers have paused. The end of such an answer lists them again."""
         self.unread: set[str] = set()
 
-    def part(self, sent: Sent, message: Message, settings: Mapping[str, Any]) -> Part | None:
+    def part(self, sent: SentMessage, message: Message, settings: Mapping[str, Any]) -> Part | None:
         if sent.kind == "request":
             return _Answered.within(sent.format, message, settings, **self._shared)
         return Question.within(sent.format, message, settings, known=self._known(), **self._shared)
 
-    def note(self, sent: Sent, part: Part) -> None:
+    def note(self, sent: SentMessage, part: Part) -> None:
         """The guards have allowed a message."""
         body = part.sent.body
         if sent.kind in ("request", "settings"):
@@ -140,7 +140,7 @@ class Conversation:
         return Turn(lane, reply)
 
     def ended(self, turn: Turn, is_allowed: bool) -> None:
-        if turn._answer.goes_on:
+        if turn._answer.is_paused:
             self._paused[turn.lane] = turn._exchange.format
             self._judged += [call.id for call in turn._answer.calls.values() if is_allowed]
 

@@ -10,7 +10,7 @@ from otelhooks import HookDenied, add_hook
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.weights import MIB
 from otelhooks.wire import gate, tap, turns
-from otelhooks.wire.sessions import Session
+from otelhooks.wire.sessions import SocketSession
 from tests.wire.test_streams import CHAT, delta, piece, sse
 
 [PAGE] = sse(delta(content="x" * 50_000))
@@ -71,7 +71,7 @@ def test_a_guarded_call_past_the_cut_is_denied(answered):
 
 
 def live_session():
-    session = Session("127.0.0.1", "/v1/realtime?model=m")
+    session = SocketSession("127.0.0.1", "/v1/realtime?model=m")
 
     def send(**message):
         run_now(session.send(json.dumps(message), len, awaited=False))

@@ -17,10 +17,10 @@ from otelhooks.kit import (
     seams,
 )
 from otelhooks.wire.formats.answer import Answer
-from otelhooks.wire.formats.chat import Chat
+from otelhooks.wire.formats.chat import ChatCompletions
 from otelhooks.wire.formats.embeddings import Embeddings
 from otelhooks.wire.formats.format import CONTENT, SETTINGS, Format
-from otelhooks.wire.formats.messages import Messages
+from otelhooks.wire.formats.messages import AnthropicMessages
 from otelhooks.wire.framing import Lines
 
 _TRACING_CALLBACKS = ("otel", "logfire", "arize", "arize_phoenix", "OpenTelemetry")
@@ -65,7 +65,7 @@ class _Completion(ModelRequest):
         "openrouter",
         "text",
     )
-    format: ClassVar[Format] = Chat()
+    format: ClassVar[Format] = ChatCompletions()
 
     _answer: Answer | None = None
 
@@ -162,7 +162,7 @@ class _Embedding(_Completion):
 
 
 class _Messages(_Completion):
-    format = Messages()
+    format = AnthropicMessages()
 
     def route(self) -> str | None:
         """For Claude, LiteLLM's native code sends the request, where we can't read it."""

@@ -1,1 +1,1 @@
-"""One reader for each wire format. They work on parsed JSON, and know no client."""
+"""One module for each provider's JSON format. They work on parsed JSON, and know no client."""

@@ -1,4 +1,4 @@
-"""A model's answer, put together from events. A whole answer is a stream of one event."""
+"""A model's answer, built up from its events. An answer that is not streamed is one event."""
 
 import json
 from collections import defaultdict
@@ -10,21 +10,21 @@ from otelhooks.core.interrupts import suppress
 Json = dict[str, Any]
 
 
-class Value:
-    """A text, or a call's arguments, that comes in pieces, and can be changed where it came.
+class StreamedValue:
+    """A text, or a call's arguments, that arrives in pieces and can be rewritten in place.
 
-    Some formats send it more than once: in pieces, and then whole. Each time is a `copy`.
+    Some formats send a value more than once: in pieces, and then whole. Each time is a `copy`.
     """
 
     is_closed = False
-    """It takes no more pieces."""
+    """If true, further pieces are ignored."""
 
     def __init__(self) -> None:
         self._pieces: defaultdict[str, list[Any]] = defaultdict(list)
         self._places: defaultdict[str, list[tuple[Json, str]]] = defaultdict(list)
 
     def add(self, holder: Json, key: str, copy: str = "", keep: bool = True) -> None:
-        """Take `holder[key]`. Unless we `keep` its place, it can't be changed later."""
+        """Append `holder[key]`. With `keep`, remember where it is, so `replace` can change it."""
         if self.is_closed:
             return
         if piece := holder.get(key):
@@ -33,12 +33,15 @@ class Value:
             self._places[copy].append((holder, key))
 
     def text(self) -> str:
-        """Its longest copy, since a server may leave one out or cut it short."""
+        """The longest copy, since a server may leave one out or cut it short."""
         copies = ("".join(map(_as_text, pieces)) for pieces in self._pieces.values())
         return max(copies, key=len, default="")
 
     def replace(self, text: str) -> bool:
-        """Put `text` in the first place of each copy, and empty the rest. False if it has none."""
+        """Put `text` in the first piece of each copy, and empty the others.
+
+        Returns False if no piece can be changed.
+        """
         copies = [self._places[copy] for copy in self._pieces or list(self._places)[-1:]]
         for places in copies:
             # A stream may open with an empty piece, which its readers skip.
@@ -54,12 +57,12 @@ def _as_text(piece: Any) -> str:
 
 
 @dataclass
-class Call:
-    """A tool call in the answer."""
+class ToolUse:
+    """A tool call that the model asks for in its answer."""
 
     name: str = ""
     id: str | None = None
-    arguments: Value = field(default_factory=Value)
+    arguments: StreamedValue = field(default_factory=StreamedValue)
     ran_at_provider: bool = False
     takes_text: bool = False
     """Its input is free text. Hooks see that as the argument `input`."""
@@ -79,7 +82,7 @@ class Call:
 
 
 class Answer:
-    """What the events have said so far. Each format has a subclass, which defines `add`."""
+    """What an answer's events have held so far. Each format has a subclass, which defines `add`."""
 
     model: str | None = None
     id: str | None = None
@@ -89,37 +92,37 @@ class Answer:
     error: object = None
     is_over = False
     """The last event has come, so a reader may stop without waiting for the stream's end."""
-    ending = b"[DONE]"
-    """Bytes that the last event has, by which we can tell that it may have come."""
+    end_marker = b"[DONE]"
+    """Bytes that the last event contains. A chunk without them can be parsed later."""
     is_pending = False
     """The provider is still at work, and the answer is to be fetched later."""
-    goes_on = False
-    """In a live session: it has paused for a tool's result, and the rest is another answer."""
+    is_paused = False
+    """In a live session: it waits for a tool's result, and the rest comes as another answer."""
     has_audio = False
     can_change_text = False
     is_cut = False
-    """It is too long to keep. From here on we note only how it ends, and the names of its calls."""
+    """It is too long to keep. From now on we record only how it ends, and its calls' names."""
 
     def __init__(self) -> None:
-        self.choices: defaultdict[int, Value] = defaultdict(Value)
-        self.reasoning = Value()
-        self.calls: dict[Any, Call] = {}
+        self.choices: defaultdict[int, StreamedValue] = defaultdict(StreamedValue)
+        self.reasoning = StreamedValue()
+        self.calls: dict[Any, ToolUse] = {}
 
     def add(self, event: Json) -> None:
         raise NotImplementedError
 
-    def say(self, holder: Json, key: str, choice: int = 0, copy: str = "") -> None:
+    def add_text(self, holder: Json, key: str, choice: int = 0, copy: str = "") -> None:
         if isinstance(holder.get(key), str) and not self.is_cut:
             self.choices[choice].add(holder, key, copy, self.can_change_text)
 
-    def think(self, holder: Json, key: str, copy: str = "") -> None:
+    def add_reasoning(self, holder: Json, key: str, copy: str = "") -> None:
         if isinstance(holder.get(key), str) and not self.is_cut:
             self.reasoning.add(holder, key, copy, keep=False)
 
-    def call(self, place: Any, name: str | None = None, call_id: str | None = None) -> Call:
-        """The call at this place in the answer. Its name and id are those that came first."""
+    def call_at(self, place: Any, name: str | None = None, call_id: str | None = None) -> ToolUse:
+        """The call at this place in the answer, added if new. It keeps its first name and id."""
         if (call := self.calls.get(place)) is None:
-            call = self.calls[place] = Call()
+            call = self.calls[place] = ToolUse()
         call.name, call.id = call.name or name or "", call.id or call_id
         call.arguments.is_closed = self.is_cut
         return call

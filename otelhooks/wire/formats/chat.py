@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from otelhooks.wire.formats.answer import Answer, Call, Json, dicts, member
+from otelhooks.wire.formats.answer import Answer, Json, ToolUse, dicts, member
 from otelhooks.wire.formats.format import Format, TextFormat, text_in
 
 _SETTINGS = {
@@ -11,7 +11,7 @@ _SETTINGS = {
     "temperature": ("temperature",),
     "max_tokens": ("max_tokens", "max_completion_tokens"),
 }
-_IN_A_TOKEN = {"role", "content"}
+_KEYS_OF_A_TEXT_DELTA = {"role", "content"}
 
 
 class ChatAnswer(Answer):
@@ -30,54 +30,64 @@ class ChatAnswer(Answer):
             number = choice.get("index", position) or 0
             if reason := choice.get("finish_reason"):
                 self.finish_reason = self.finish_reason if number and self.finish_reason else reason
-            said = choice.get("delta") or choice.get("message")
-            if not said:
-                self.say(choice, "text", number)
+            message = choice.get("delta") or choice.get("message")
+            if not message:
+                self.add_text(choice, "text", number)
                 continue
-            self.say(said, "content", number)
-            if not (said.keys() <= _IN_A_TOKEN and isinstance(said.get("content"), str)):
-                self._add_the_rest(said, number, is_whole=said is not choice.get("delta"))
+            self.add_text(message, "content", number)
+            if not (
+                message.keys() <= _KEYS_OF_A_TEXT_DELTA and isinstance(message.get("content"), str)
+            ):
+                self._add_the_rest(message, number, is_whole=message is not choice.get("delta"))
 
-    def _add_the_rest(self, said: Json, number: int, is_whole: bool) -> None:
-        for part in dicts(said.get("content")):  # Mistral's.
-            self.say(part, "text", number)
+    def _add_the_rest(self, message: Json, number: int, is_whole: bool) -> None:
+        """Add all but the plain text. Most events are one token, and skip this."""
+        for part in dicts(message.get("content")):  # Mistral sends a list of parts.
+            self.add_text(part, "text", number)
             for thought in dicts(part.get("thinking")):
-                self.think(thought, "text")
-        self.say(said, "refusal", number)
-        self.say(member(said, "audio"), "transcript", number)
-        self.think(said, "reasoning_content" if said.get("reasoning_content") else "reasoning")
-        if legacy := member(said, "function_call"):
-            self.call(("legacy", number), legacy.get("name")).arguments.add(legacy, "arguments")
-        for piece in dicts(said.get("tool_calls")):
-            named = member(piece, "function") or member(piece, "custom")
-            name = named.get("name") or ""
-            call = self.call(self._place(piece, named, number, is_whole), call_id=piece.get("id"))
+                self.add_reasoning(thought, "text")
+        self.add_text(message, "refusal", number)
+        self.add_text(member(message, "audio"), "transcript", number)
+        self.add_reasoning(
+            message, "reasoning_content" if message.get("reasoning_content") else "reasoning"
+        )
+        if legacy := member(message, "function_call"):
+            self.call_at(("legacy", number), legacy.get("name")).arguments.add(legacy, "arguments")
+        for piece in dicts(message.get("tool_calls")):
+            function = member(piece, "function") or member(piece, "custom")
+            name = function.get("name") or ""
+            call = self.call_at(
+                self._place(piece, function, number, is_whole), call_id=piece.get("id")
+            )
             # A name may come in pieces, or again with each piece of the arguments.
             call.name = name if name.startswith(call.name) else call.name + name
             call.takes_text |= "custom" in piece and not piece.get("function")
-            call.arguments.add(named, "input" if call.takes_text else "arguments")
+            call.arguments.add(function, "input" if call.takes_text else "arguments")
 
-    def _place(self, piece: Json, named: Json, choice: int, is_whole: bool) -> int:
+    def _place(self, piece: Json, function: Json, choice: int, is_whole: bool) -> int:
         at = (choice, piece.get("index") or 0)
         known = self.calls.get(self._latest.get(at))
-        if known is None or is_whole or _starts_another(known, piece.get("id"), named):
+        if known is None or is_whole or _starts_another(known, piece.get("id"), function):
             self._latest[at] = len(self.calls)
         return self._latest[at]
 
 
-def _starts_another(known: Call, call_id: str | None, named: Json) -> bool:
-    """Some servers give every call the same index and no id, and others each piece a new id."""
-    if not named.get("name"):
+def _starts_another(known: ToolUse, call_id: str | None, function: Json) -> bool:
+    """Whether a piece begins a new call, though it has the index of the `known` one.
+
+    Some servers give every call the same index and no id, and others give each piece a new id.
+    """
+    if not function.get("name"):
         return False
     if known.id and call_id:
         return call_id != known.id
-    if named["name"] != known.name:
+    if function["name"] != known.name:
         return bool(known.arguments.text())
-    is_an_opening = str(named.get("arguments")).startswith("{")
+    is_an_opening = str(function.get("arguments")).startswith("{")
     return is_an_opening and known.arguments.text().rstrip().endswith("}")
 
 
-class Chat(Format):
+class ChatCompletions(Format):
     answer = ChatAnswer
     paths = {**_SETTINGS, "messages": ("messages",)}
 
@@ -108,6 +118,6 @@ class Chat(Format):
         return (str(m["tool_call_id"]) for m in dicts(body.get("messages")) if "tool_call_id" in m)
 
 
-class Completions(TextFormat):
+class TextCompletions(TextFormat):
     answer = ChatAnswer
     paths = {**_SETTINGS, "messages": ("prompt",)}

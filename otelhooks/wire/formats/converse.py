@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from otelhooks.wire.formats.answer import Answer, Json, dicts, member
-from otelhooks.wire.formats.format import Format
+from otelhooks.wire.formats.format import Format, content_blocks
 
 
 class ConverseAnswer(Answer):
@@ -21,13 +21,13 @@ class ConverseAnswer(Answer):
         self.error = event.get("error") or self.error
 
     def _add_block(self, block: Json, at: Any) -> None:
-        self.say(block, "text")
+        self.add_text(block, "text")
         for part in dicts(member(block, "citationsContent").get("content")):
-            self.say(part, "text")
+            self.add_text(part, "text")
         thought = member(block, "reasoningContent")
-        self.think(member(thought, "reasoningText") or thought, "text")
+        self.add_reasoning(member(thought, "reasoningText") or thought, "text")
         if use := member(block, "toolUse"):
-            call = self.call(at, use.get("name"), use.get("toolUseId"))
+            call = self.call_at(at, use.get("name"), use.get("toolUseId"))
             call.arguments.add(use, "input")
             call.ran_at_provider |= use.get("type") == "server_tool_use"
 
@@ -51,5 +51,5 @@ class Converse(Format):
         return {str(spec.get("name")): member(spec, "inputSchema").get("json") for spec in specs}
 
     def results(self, body: Json) -> Iterator[str]:
-        blocks = (block for m in dicts(body.get("messages")) for block in dicts(m.get("content")))
+        blocks = content_blocks(body)
         return (str(b["toolResult"].get("toolUseId")) for b in blocks if member(b, "toolResult"))

@@ -1,4 +1,4 @@
-"""What every protocol of a live session has: which messages say something, and which answer."""
+"""The base class of the WebSocket protocols: it sorts the messages that are sent and received."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -9,25 +9,25 @@ from otelhooks.wire.formats.format import Format, TextFormat
 from otelhooks.wire.formats.generic import Opaque
 
 
-class Sent(NamedTuple):
-    """What a message from the program is."""
+class SentMessage(NamedTuple):
+    """The kind and the format of a message that the program sends."""
 
     kind: Literal["request", "settings", "content", "media"]
     """A request has an answer of its own. Settings hold for the messages that follow."""
     format: Format
 
 
-class Received(NamedTuple):
-    """The answer to which a message from the model belongs."""
+class ReceivedEvent(NamedTuple):
+    """An event from the model, and the lane of the answer that it belongs to."""
 
     lane: Hashable
     """Answers in one lane come one after the other."""
     event: Json
     may_begin: bool = True
-    """False for an event that is nothing without an answer around it."""
+    """False if the event can only continue an answer, and not start one."""
 
 
-class Media(TextFormat):
+class _MediaChunk(TextFormat):
     """A chunk of sound or video. Guards learn only what kind it is."""
 
     paths = {}
@@ -39,8 +39,11 @@ class Media(TextFormat):
         return [{"role": "user", "content": [{"type": self._kind}]}]
 
 
-AUDIO, VIDEO = Sent("media", Media("input_audio")), Sent("media", Media("input_video"))
-UNKNOWN = Sent("content", Opaque())
+AUDIO, VIDEO = (
+    SentMessage("media", _MediaChunk("input_audio")),
+    SentMessage("media", _MediaChunk("input_video")),
+)
+UNKNOWN = SentMessage("content", Opaque())
 
 
 class Dialect:
@@ -53,16 +56,16 @@ class Dialect:
     """The session's model, if the server has named it."""
 
     def read(self, body: bytes) -> Mapping[str, Any]:
-        """As much of a message as `sent` needs."""
+        """Parse as much of a message as `sent` needs."""
         return bodies.parsed(body)
 
-    def sent(self, message: Mapping[str, Any]) -> Sent | None:
-        """None for a message that tells the model nothing, such as one that cancels."""
+    def sent(self, message: Mapping[str, Any]) -> SentMessage | None:
+        """Classify a message. None if it tells the model nothing, such as one that cancels."""
         kinds = set(_types_in(message))
         return UNKNOWN if "text" in kinds or not kinds & {"audio", "video"} else AUDIO
 
-    def received(self, event: Json) -> Received | None:
-        """None for an event that is part of no answer."""
+    def received(self, event: Json) -> ReceivedEvent | None:
+        """Find an event's answer. None if it is part of no answer."""
         return None
 
     def is_unread(self, event: Json) -> bool:

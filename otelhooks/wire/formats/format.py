@@ -1,4 +1,4 @@
-"""What every wire format has: where a request keeps its conversation, settings and tools."""
+"""The base class of the formats: where a request keeps its conversation, settings and tools."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any, ClassVar
 
 from otelhooks.core.snapshots import copied
-from otelhooks.wire.formats.answer import Answer, Call, Json, dicts, member
+from otelhooks.wire.formats.answer import Answer, Json, ToolUse, dicts, member
 
 SETTINGS = ("model", "temperature", "max_tokens")
 CONTENT = ("messages", "prompt", "system_prompt")
@@ -19,7 +19,7 @@ class Format:
 
     operation: ClassVar[str] = "chat"
     provider: ClassVar[str] = "openai"
-    """Who serves it, unless the host or the client says otherwise."""
+    """The provider's name, unless the host or the client gives another."""
     answer: ClassVar[type[Answer]]
     paths: ClassVar[Mapping[str, tuple[str, ...]]]
     """Where each field of `before_llm` is. Of several dotted paths, the first is the usual one."""
@@ -56,10 +56,10 @@ class Format:
         return True
 
     def messages(self, body: Json) -> list[Any]:
-        said = self.get(body, "messages")
-        if isinstance(said, str):
-            return [{"role": "user", "content": said}]
-        return said if isinstance(said, list) else [said] if said else []
+        given = self.get(body, "messages")
+        if isinstance(given, str):
+            return [{"role": "user", "content": given}]
+        return given if isinstance(given, list) else [given] if given else []
 
     def prompt(self, body: Json) -> str:
         """The user's last text. A tool's result may come as a user's message, with no text."""
@@ -97,7 +97,8 @@ class Format:
         """The `key` of each call whose result the request carries."""
         return iter(())
 
-    def key(self, call: Call) -> str | None:
+    def key(self, call: ToolUse) -> str | None:
+        """What identifies a call, so that its result can be found in a later request."""
         return call.id if self.has_call_ids else key_of(call.name, call.parsed())
 
     def _path(self, body: Mapping[str, Any], name: str) -> list[str]:
@@ -108,7 +109,7 @@ class Format:
 
     def _last_from_user(self, messages: list[Any]) -> Json | None:
         from_user = (each for each in dicts(messages)[::-1] if each.get("role", "user") == "user")
-        return next((each for each in from_user if _is_said(each, self.content_key)), None)
+        return next((each for each in from_user if _has_text(each, self.content_key)), None)
 
 
 class TextFormat(Format):
@@ -134,10 +135,16 @@ class TextFormat(Format):
         return len(self.messages(body)) == 1 and self.put_messages(body, [{"content": text}])
 
 
-def _is_said(message: Json, key: str) -> bool:
+def _has_text(message: Json, key: str) -> bool:
     # An item of the Responses API that has no role, such as the model's reasoning, has a type.
     is_message = "role" in message or "type" not in message
     return is_message and bool(text_in(message.get(key)))
+
+
+def content_blocks(body: Json) -> Iterator[Json]:
+    """The blocks in the content of all of a request's messages."""
+    for message in dicts(body.get("messages")):
+        yield from dicts(message.get("content"))
 
 
 def text_in(content: Any) -> str:

@@ -24,13 +24,21 @@ class GeminiAnswer(Answer):
                 self.finish_reason = str(reason).lower()
             for part in dicts(member(candidate, "content").get("parts")):
                 self.add_part(part, number)
-            if member(candidate, "groundingMetadata").get("webSearchQueries"):
-                self.call("search", "google_search").ran_at_provider = True
+            if "groundingMetadata" in candidate:
+                self.add_search(candidate)
+
+    def add_search(self, holder: Json) -> None:
+        """Add a search that Gemini made itself, as a tool call that ran at the provider."""
+        if member(holder, "groundingMetadata").get("webSearchQueries"):
+            self.call_at("search", "google_search").ran_at_provider = True
 
     def add_part(self, part: Json, choice: int = 0) -> None:
-        self.think(part, "text") if part.get("thought") else self.say(part, "text", choice)
+        if part.get("thought"):
+            self.add_reasoning(part, "text")
+        else:
+            self.add_text(part, "text", choice)
         if "executableCode" in part:
-            call = self.call(len(self.calls), "code_execution")
+            call = self.call_at(len(self.calls), "code_execution")
             call.arguments.add(part, "executableCode")
             call.ran_at_provider = True
         elif "functionCall" in part:
@@ -38,7 +46,7 @@ class GeminiAnswer(Answer):
 
     def _add_call(self, piece: Json) -> None:
         if self._unfinished is None:
-            call = self.call(len(self.calls), piece.get("name"), piece.get("id"))
+            call = self.call_at(len(self.calls), piece.get("name"), piece.get("id"))
             if not (piece.get("willContinue") or piece.get("partialArgs")):
                 call.arguments.add(piece, "args")
                 return
@@ -51,7 +59,10 @@ class GeminiAnswer(Answer):
 
 
 def _add_argument(call: Json, piece: Json) -> None:
-    """Vertex can stream arguments value by value, each with a path such as `$.items[0].name`."""
+    """Add one value to a call's arguments.
+
+    Vertex streams each with a path, as `$.items[0].name`.
+    """
     found = re.findall(r"\.([^.\[]+)|\['([^']*)'\]|\[(\d+)\]", piece["jsonPath"])
     steps: list[Any] = ["args", *(int(at) if at else name or quoted for name, quoted, at in found)]
     holder: Any = call
@@ -91,9 +102,12 @@ class Gemini(Format):
         return self.put(body, "system_prompt", {"parts": self.content(text)})
 
     def schemas(self, body: Json) -> dict[str, Any]:
-        lists = (_either(tool, "functionDeclarations") for tool in dicts(body.get("tools")))
+        lists = (
+            _get_in_any_case(tool, "functionDeclarations") for tool in dicts(body.get("tools"))
+        )
         return {
-            str(tool.get("name")): tool.get("parameters") or _either(tool, "parametersJsonSchema")
+            str(tool.get("name")): tool.get("parameters")
+            or _get_in_any_case(tool, "parametersJsonSchema")
             for tools in lists
             for tool in dicts(tools)
         }
@@ -105,10 +119,16 @@ class Gemini(Format):
             (at for at, each in enumerate(contents) if each.get("role") == "model"), default=0
         )
         parts = [part for each in contents[last:] for part in dicts(each.get("parts"))]
-        answered = {(_either(part, "functionResponse") or {}).get("name") for part in parts}
-        calls = (call for part in parts if (call := _either(part, "functionCall")))
+        answered = {
+            (_get_in_any_case(part, "functionResponse") or {}).get("name") for part in parts
+        }
+        calls = (call for part in parts if (call := _get_in_any_case(part, "functionCall")))
         return (key_of(c.get("name"), c.get("args")) for c in calls if c.get("name") in answered)
 
 
-def _either(holder: Json, key: str) -> Any:
-    return holder.get(key) or holder.get(re.sub("[A-Z]", r"_\g<0>", key).lower())
+def _get_in_any_case(holder: Json, key: str) -> Any:
+    return holder.get(key) or holder.get(snake_case(key))
+
+
+def snake_case(key: str) -> str:
+    return re.sub("[A-Z]", r"_\g<0>", key).lower()

@@ -20,6 +20,8 @@ class OpaqueAnswer(Answer):
 
 
 class Opaque(TextFormat):
+    """A request to a model in a format that we don't know. Hooks get all of it as JSON text."""
+
     answer = OpaqueAnswer
     paths = {"model": ("model",)}
 
@@ -27,8 +29,12 @@ class Opaque(TextFormat):
         return [{"role": "user", "content": json.dumps(body, ensure_ascii=False)}]
 
 
-class Media(TextFormat):
-    """Each provider nests its texts in another way, so they are found by their keys."""
+class MediaRequest(TextFormat):
+    """A request for an image, a video, speech, a transcript or a moderation.
+
+    Each provider nests its texts in another way, so they are found by their keys. We don't read the
+    answer.
+    """
 
     operation, answer = "other", Answer
     paths = {"model": ("model", "session.model")}
@@ -43,7 +49,7 @@ class Media(TextFormat):
 
 
 def _places(holder: Any, has_texts: bool = False) -> Iterator[tuple[Any, Any]]:
-    """Each text in a dict or a list, as what holds it and its key there."""
+    """Where each text is in a dict or a list: its container, and its key or index there."""
     for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
         is_text = has_texts if isinstance(key, int) else key in (*_TEXTS, *_NEGATIVE_TEXTS)
         if isinstance(value, dict | list):

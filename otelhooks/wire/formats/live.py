@@ -5,24 +5,31 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from otelhooks.wire.formats.answer import Json, dicts, member
-from otelhooks.wire.formats.dialect import AUDIO, UNKNOWN, VIDEO, Dialect, Received, Sent
+from otelhooks.wire.formats.dialect import (
+    AUDIO,
+    UNKNOWN,
+    VIDEO,
+    Dialect,
+    ReceivedEvent,
+    SentMessage,
+)
 from otelhooks.wire.formats.format import TextFormat
-from otelhooks.wire.formats.gemini import Gemini, GeminiAnswer
+from otelhooks.wire.formats.gemini import Gemini, GeminiAnswer, snake_case
 
 
 def _spellings(path: str) -> tuple[str, ...]:
     """A dotted path, with each key in camel case or in snake case."""
     first, _, rest = path.partition(".")
-    keys = dict.fromkeys([first, re.sub("[A-Z]", r"_\g<0>", first).lower()])
+    keys = dict.fromkeys([first, snake_case(first)])
     return tuple(f"{k}.{inner}" for k in keys for inner in _spellings(rest)) if rest else (*keys,)
 
 
-def _under(message: Mapping[str, Any], name: str) -> Json:
+def _member_in_any_case(message: Mapping[str, Any], name: str) -> Json:
     return next(filter(None, (member(dict(message), key) for key in _spellings(name))), {})
 
 
 class _LiveAnswer(GeminiAnswer):
-    """It ends with the turn, or with calls for tools, since the model then waits for results."""
+    """An answer ends with its turn, or with tool calls, since the model then waits for results."""
 
     def add(self, event: Json) -> None:
         content = member(event, "serverContent")
@@ -30,9 +37,9 @@ class _LiveAnswer(GeminiAnswer):
         for part in dicts(member(content, "modelTurn").get("parts")):
             self.add_part(part)
             self.has_audio |= "inlineData" in part
-        self.say(member(content, "outputTranscription"), "text")
-        if member(content, "groundingMetadata").get("webSearchQueries"):
-            self.call("search", "google_search").ran_at_provider = True
+        self.add_text(member(content, "outputTranscription"), "text")
+        if "groundingMetadata" in content:
+            self.add_search(content)
         for call in dicts(member(event, "toolCall").get("functionCalls")):
             self.add_part({"functionCall": call})
         has_only_tokens = not (content or self.choices or self.calls or self.has_audio)
@@ -43,16 +50,20 @@ class _LiveAnswer(GeminiAnswer):
             self.finish_reason = self.finish_reason or "stop"
 
 
-class _Content(Gemini):
+class _ClientContent(Gemini):
     answer, has_call_ids = _LiveAnswer, True
     paths = {"messages": _spellings("clientContent.turns")}
 
     def results(self, body: Json) -> Iterator[str]:
         parts = (part for each in dicts(self.messages(body)) for part in dicts(each.get("parts")))
-        return (key for part in parts if (key := _under(part, "functionResponse").get("id")))
+        return (
+            key
+            for part in parts
+            if (key := _member_in_any_case(part, "functionResponse").get("id"))
+        )
 
 
-class _Setup(_Content):
+class _Setup(_ClientContent):
     paths = {
         "model": ("setup.model",),
         "temperature": _spellings("setup.generationConfig.temperature"),
@@ -71,15 +82,15 @@ class _Setup(_Content):
         return super().schemas(member(body, "setup"))
 
 
-class _Update(_Content):
+class _ContextUpdate(_ClientContent):
     paths = {"system_prompt": _spellings("contextUpdate.systemInstruction")}
 
     def schemas(self, body: Json) -> dict[str, Any]:
-        return super().schemas(member(_under(body, "contextUpdate"), "tools"))
+        return super().schemas(member(_member_in_any_case(body, "contextUpdate"), "tools"))
 
 
-class _Results(_Content):
-    """Guards see them as in `generateContent`: as the parts of a message."""
+class _ToolResponse(_ClientContent):
+    """Tools' results. Guards see them as in `generateContent`: as the parts of a message."""
 
     paths = {"messages": _spellings("toolResponse.functionResponses")}
 
@@ -92,43 +103,45 @@ class _Results(_Content):
         return all(results) and super().put_messages(body, results)
 
 
-class _Text(TextFormat):
+class _RealtimeText(TextFormat):
     paths = {"messages": _spellings("realtimeInput.text")}
 
 
 _SENT = {
     key: sent
     for name, sent in {
-        "setup": Sent("settings", _Setup()),
-        "contextUpdate": Sent("settings", _Update()),
-        "clientContent": Sent("content", _Content()),
-        "toolResponse": Sent("content", _Results()),
+        "setup": SentMessage("settings", _Setup()),
+        "contextUpdate": SentMessage("settings", _ContextUpdate()),
+        "clientContent": SentMessage("content", _ClientContent()),
+        "toolResponse": SentMessage("content", _ToolResponse()),
     }.items()
     for key in _spellings(name)
 }
-_TEXT = Sent("content", _Text())
-_SIGNALS = {k for s in ("activityStart", "activityEnd", "audioStreamEnd") for k in _spellings(s)}
-_ANSWERING = ("modelTurn", "outputTranscription", "groundingMetadata")
+_TEXT = SentMessage("content", _RealtimeText())
+_ACTIVITY_SIGNALS = {
+    k for s in ("activityStart", "activityEnd", "audioStreamEnd") for k in _spellings(s)
+}
+_ANSWER_KEYS = ("modelTurn", "outputTranscription", "groundingMetadata")
 
 
 class GeminiLive(Dialect):
-    answers = _Content()
+    answers = _ClientContent()
 
-    def sent(self, message: Mapping[str, Any]) -> Sent | None:
+    def sent(self, message: Mapping[str, Any]) -> SentMessage | None:
         if len(message) != 1:
             return UNKNOWN
-        if not (keys := _under(message, "realtimeInput").keys()):
+        if not (keys := _member_in_any_case(message, "realtimeInput").keys()):
             return _SENT.get(next(iter(message)), UNKNOWN)
         if "text" in keys:
             return _TEXT
-        return None if keys <= _SIGNALS else VIDEO if "video" in keys else AUDIO
+        return None if keys <= _ACTIVITY_SIGNALS else VIDEO if "video" in keys else AUDIO
 
-    def received(self, event: Json) -> Received | None:
+    def received(self, event: Json) -> ReceivedEvent | None:
         content = member(event, "serverContent")
-        if "toolCall" in event or event.get("usageMetadata") or any(map(content.get, _ANSWERING)):
-            return Received(None, event)
+        if "toolCall" in event or event.get("usageMetadata") or any(map(content.get, _ANSWER_KEYS)):
+            return ReceivedEvent(None, event)
         is_an_end = any(map(content.get, ("turnComplete", "generationComplete", "interrupted")))
-        return Received(None, event, may_begin=False) if is_an_end else None
+        return ReceivedEvent(None, event, may_begin=False) if is_an_end else None
 
     def is_unread(self, event: Json) -> bool:
         return False

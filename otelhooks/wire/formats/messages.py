@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from otelhooks.wire.formats.answer import Answer, Json, dicts, member
-from otelhooks.wire.formats.format import Format
+from otelhooks.wire.formats.format import Format, content_blocks
 
 
 class MessagesAnswer(Answer):
-    ending = b"message_stop"
+    end_marker = b"message_stop"
 
     def add(self, event: Json) -> None:
         kind, at = event.get("type"), event.get("index")
         if kind == "content_block_delta":
             delta = member(event, "delta")
-            self.say(delta, "text")
-            self.think(delta, "thinking")
+            self.add_text(delta, "text")
+            self.add_reasoning(delta, "thinking")
             if "partial_json" in delta:
-                self.call(at).arguments.add(delta, "partial_json", "delta")
+                self.call_at(at).arguments.add(delta, "partial_json", "delta")
         elif kind == "content_block_start":
             self._add_block(member(event, "content_block"), at)
         elif kind == "message_delta":
@@ -39,15 +39,15 @@ class MessagesAnswer(Answer):
             self._add_block(block, at)
 
     def _add_block(self, block: Json, at: Any) -> None:
-        self.say(block, "text")
-        self.think(block, "thinking")
+        self.add_text(block, "text")
+        self.add_reasoning(block, "thinking")
         if str(block.get("type")).endswith("tool_use"):
-            call = self.call(at, block.get("name"), block.get("id"))
+            call = self.call_at(at, block.get("name"), block.get("id"))
             call.arguments.add(block, "input")
             call.ran_at_provider = block["type"] != "tool_use"
 
 
-class Messages(Format):
+class AnthropicMessages(Format):
     provider, answer = "anthropic", MessagesAnswer
     paths = {
         "model": ("model",),
@@ -63,5 +63,5 @@ class Messages(Format):
         }
 
     def results(self, body: Json) -> Iterator[str]:
-        blocks = (block for m in dicts(body.get("messages")) for block in dicts(m.get("content")))
+        blocks = content_blocks(body)
         return (block["tool_use_id"] for block in blocks if "tool_use_id" in block)

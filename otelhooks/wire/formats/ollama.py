@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from otelhooks.wire.formats.answer import Answer, Json, dicts, member
-from otelhooks.wire.formats.chat import Chat
+from otelhooks.wire.formats.chat import ChatCompletions
 from otelhooks.wire.formats.format import TextFormat, key_of
 
 _SETTINGS = {
@@ -14,16 +14,19 @@ _SETTINGS = {
 
 
 class OllamaAnswer(Answer):
-    ending = b"eval_count"
+    end_marker = b"eval_count"
 
     def add(self, event: Json) -> None:
-        said = member(event, "message")
-        self.say(said, "content") if said else self.say(event, "response")
-        self.think(said or event, "thinking")
-        for piece in dicts(said.get("tool_calls")):
-            named = member(piece, "function")
-            call = self.call(len(self.calls), named.get("name"), piece.get("id"))
-            call.arguments.add(named, "arguments")
+        message = member(event, "message")
+        if message:
+            self.add_text(message, "content")
+        else:
+            self.add_text(event, "response")
+        self.add_reasoning(message or event, "thinking")
+        for piece in dicts(message.get("tool_calls")):
+            function = member(piece, "function")
+            call = self.call_at(len(self.calls), function.get("name"), piece.get("id"))
+            call.arguments.add(function, "arguments")
         self.error = event.get("error") or self.error
         if event.get("done"):
             self.model, self.finish_reason = event.get("model"), event.get("done_reason") or "stop"
@@ -31,7 +34,7 @@ class OllamaAnswer(Answer):
             self.is_over = True
 
 
-class OllamaChat(Chat):
+class OllamaChat(ChatCompletions):
     provider, answer, has_call_ids = "ollama", OllamaAnswer, False  # type: ignore[assignment]
     paths = {**_SETTINGS, "messages": ("messages",)}
 

@@ -24,7 +24,7 @@ _INPUTS = ("arguments", "input", "action", "actions", "operation", "code", "quer
 
 
 class ResponsesAnswer(Answer):
-    ending = b'"response"'
+    end_marker = b'"response"'
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,13 +34,13 @@ class ResponsesAnswer(Answer):
     def add(self, event: Json) -> None:
         kind, at = event.get("type"), event.get("output_index", 0)
         if kind in _TEXTS:
-            self.say(event, _TEXTS[kind], copy=kind.rpartition(".")[2])
+            self.add_text(event, _TEXTS[kind], copy=kind.rpartition(".")[2])
         elif kind in _ARGUMENTS:
             item_id = event.get("item_id") or at
             place = self._places.get(item_id) or self._places.get(at, item_id)
-            self.call(place).arguments.add(event, _ARGUMENTS[kind], kind)
+            self.call_at(place).arguments.add(event, _ARGUMENTS[kind], kind)
         elif kind in ("response.reasoning_summary_text.delta", "response.reasoning_text.delta"):
-            self.think(event, "delta", "delta")
+            self.add_reasoning(event, "delta", "delta")
         elif kind == "response.content_part.done":
             self._add_part(member(event, "part"), kind)
         elif kind in ("response.output_item.added", "response.output_item.done"):
@@ -67,9 +67,11 @@ class ResponsesAnswer(Answer):
         tool = kind.removesuffix("_call")
         if kind == "reasoning":
             for part in dicts(item.get("summary")) + dicts(item.get("content")):
-                self.think(part, "text", copy)
+                self.add_reasoning(part, "text", copy)
         elif kind.endswith("_call") or kind == "mcp_approval_request":
-            call = self.call(self._place(item, at), item.get("name") or tool, item.get("call_id"))
+            call = self.call_at(
+                self._place(item, at), item.get("name") or tool, item.get("call_id")
+            )
             key = next((key for key in _INPUTS if item.get(key) is not None), "arguments")
             call.arguments.add(item, key, copy)
             call.takes_text = key in ("input", "code")
@@ -92,7 +94,7 @@ class ResponsesAnswer(Answer):
 
     def _add_part(self, part: Json, copy: str) -> None:
         if part.get("type") != "reasoning_text":
-            self.say(part, "refusal" if part.get("refusal") else "text", copy=copy)
+            self.add_text(part, "refusal" if part.get("refusal") else "text", copy=copy)
 
 
 class Responses(Format):

@@ -9,8 +9,8 @@ from otelhooks.integrations.models.http import aiohttp, aws, httpx, urllib3, web
 from otelhooks.kit import HookDenied, Integration, Seam
 
 
-def _retry(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """Many frameworks retry any failure with tenacity. A denied answer would be paid for again."""
+def _never_retry_a_denial(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """Stop tenacity, with which many frameworks retry any failure. A retry would be paid for."""
     outcome = (args[0] if args else kwargs["retry_state"]).outcome
     error = outcome.exception() if outcome is not None else None
     if isinstance(error, HookDenied) and error._is_of_a_request:
@@ -30,6 +30,6 @@ INTEGRATION = Integration(
         *aiohttp.SEAMS,
         *websockets.SEAMS,
         *aws.SEAMS,
-        Seam("tenacity:BaseRetrying", "_begin_iter", _retry, optional=True),
+        Seam("tenacity:BaseRetrying", "_begin_iter", _never_retry_a_denial, optional=True),
     ],
 )

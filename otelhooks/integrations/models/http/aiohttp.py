@@ -1,4 +1,4 @@
-"""aiohttp."""
+"""aiohttp's HTTP requests. Its WebSockets are in `websockets.py`."""
 
 import asyncio
 import sys
@@ -9,11 +9,11 @@ from otelhooks.kit import Seam, let_through, suppress
 from otelhooks.wire.exchange import Exchange, Message
 from otelhooks.wire.forms import Fields
 from otelhooks.wire.routes import may_go_to_a_model
-from otelhooks.wire.sending import Transport, as_bytes, as_decoded
-from otelhooks.wire.tap import Tap
+from otelhooks.wire.sending import Transport, as_bytes, fit_headers_to_decoded
+from otelhooks.wire.tap import ResponseTap
 
 
-class _Request(Transport):
+class _AiohttpTransport(Transport):
     def __init__(self, send: Any, session: Any, url: Any, arguments: dict[str, Any]) -> None:
         self._send_as_given, self._session, self._arguments = send, session, arguments
         self._url, self.method, self.host = url, arguments["method"].upper(), url.host or ""
@@ -32,7 +32,7 @@ class _Request(Transport):
         return as_bytes(getattr(data, "_value", data))  # `_value` is that of a `Payload`.
 
     def is_a_form(self) -> bool:
-        """aiohttp has yet to set the content type."""
+        """Also look at the data's type, since aiohttp sets the content type only later."""
         aiohttp = sys.modules["aiohttp"]
         forms = (dict, aiohttp.FormData, aiohttp.MultipartWriter)
         return isinstance(self._arguments.get("data"), forms) or super().is_a_form()
@@ -54,32 +54,25 @@ class _Request(Transport):
             arguments |= {"data": changed.body, "json": None, "chunked": None}
         return self._send_as_given(**arguments)
 
-    def status_of(self, response: Any) -> int:
-        return int(response.status)
-
-    async def follow(self, response: Any, exchange: Exchange, awaited: bool) -> Any:
+    async def tap_response(self, response: Any, exchange: Exchange, awaited: bool) -> Any:
         decodes = self._arguments.get("auto_decompress")
         is_decoded = self._session.auto_decompress if decodes is None else decodes
-        tap, real = Tap(exchange, response.headers, is_decoded), response.content
+        tap, real = ResponseTap(exchange, response.headers, is_decoded), response.content
         if response._body is not None:  # A middleware has read it.
             response._body = await tap.pass_whole(response._body, awaited)
             return response
         response.content = reader = _reader_class(sys.modules["aiohttp"])(real, tap)
         if tap.holds_all:
-            try:
-                await reader.wait_eof()
-            except BaseException:
-                response.close()
-                raise
+            await reader.wait_eof()
         if tap.is_guarded and not is_decoded:
             headers = response.headers.copy()
-            as_decoded(headers)
+            fit_headers_to_decoded(headers)
             response._headers = response._cache["headers"] = type(response.headers)(headers)
         return response
 
 
 class _NoFlowControl:
-    """In place of a connection. The real reader pauses the real one."""
+    """A dummy connection for our reader. The real reader pauses the real connection."""
 
     connected, _reading_paused = True, False
 
@@ -90,10 +83,10 @@ class _NoFlowControl:
 
 @cache
 def _reader_class(aiohttp: Any) -> Any:
-    class Tapped(aiohttp.StreamReader):  # type: ignore[misc]
+    class TappedReader(aiohttp.StreamReader):  # type: ignore[misc]
         """Where aiohttp's reader would wait for the connection, this one reads from the tap."""
 
-        def __init__(self, real: Any, tap: Tap) -> None:
+        def __init__(self, real: Any, tap: ResponseTap) -> None:
             super().__init__(_NoFlowControl(), real._low_water, loop=asyncio.get_running_loop())
             self._real, self._tap, self._ends_a_chunk = real, tap, False
             self.begin_http_chunk_receiving()
@@ -104,8 +97,11 @@ def _reader_class(aiohttp: Any) -> Any:
 
         async def _wait(self, _: str) -> None:
             data = await self._tap.aread(self._more)
-            self.feed_data(data) if data else self.feed_eof()
-            if self._ends_a_chunk:  # `iter_chunks` tells its reader.
+            if data:
+                self.feed_data(data)
+            else:
+                self.feed_eof()
+            if self._ends_a_chunk:  # `iter_chunks` reports where each chunk ends.
                 self.end_http_chunk_receiving()
 
         async def _more(self) -> bytes:
@@ -113,27 +109,31 @@ def _reader_class(aiohttp: Any) -> Any:
             return await self._more() if self._ends_a_chunk and not data else bytes(data)
 
         def set_exception(self, *cause: Any) -> None:
-            """This is how a response tells its reader that it has been closed."""
+            """aiohttp calls this when the response is closed."""
             self._tap.close()
             self._real.set_exception(*cause)
             super().set_exception(*cause)
 
-    return Tapped
+    return TappedReader
 
 
-def _watched(original: Any) -> Any:
+def _wrap_request(original: Any) -> Any:
     def _request(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
-        # With a base URL, the session's is the start of the path and this is its end.
+        # If the session has a base URL, the path is that URL's followed by this one.
         base = getattr(session, "_base_url", None)
         url = f"{base.raw_path}{str_or_url}" if base else str(str_or_url)
         if may_go_to_a_model(url.partition("#")[0].partition("?")[0]):
             with suppress(ValueError):  # aiohttp has its own error for a URL that is wrong.
                 arguments = {"method": method, "str_or_url": str_or_url, **options}
                 send = partial(original, session)
-                return _Request(send, session, session._build_url(str_or_url), arguments).asend()
+                return _AiohttpTransport(
+                    send, session, session._build_url(str_or_url), arguments
+                ).asend()
         return original(session, method, str_or_url, **options)
 
     return _request
 
 
-SEAMS = [Seam("aiohttp.client:ClientSession", "_request", _watched, guards=True, _is_plain=True)]
+SEAMS = [
+    Seam("aiohttp.client:ClientSession", "_request", _wrap_request, guards=True, _is_plain=True)
+]

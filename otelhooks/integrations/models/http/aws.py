@@ -1,6 +1,7 @@
-"""botocore's signers, which boto3, `anthropic`, `openai` and LiteLLM all use for Bedrock.
+"""Remembers botocore's signers, so that a request that a hook has changed can be signed again.
 
-Of the two-way stream, which only AWS's newer SDK has, we only warn.
+boto3, `anthropic`, `openai` and LiteLLM all use them for Bedrock. We can't read the two-way stream
+of AWS's newer SDK, and only warn of it.
 """
 
 import hashlib
@@ -14,7 +15,7 @@ from otelhooks.wire.routes import may_go_to_a_model
 from otelhooks.wire.sessions import warn_of_unseen
 
 
-def _signed(signer: Any, request: Any) -> None:
+def _note_signer(signer: Any, request: Any) -> None:
     if may_go_to_a_model(request.url.partition("?")[0]):
         sending.note_signer(request.headers["Authorization"], partial(_sign, signer))
 
@@ -28,14 +29,16 @@ def _sign(signer: Any, url: str, headers: dict[str, str], body: bytes) -> dict[s
     return dict(request.headers)
 
 
-def _two_way_stream(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+def _warn_of_two_way_stream(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     warn_of_unseen("Bedrock's two-way stream")
     return wrapped(*args, **kwargs)
 
 
 _BEDROCK = "aws_sdk_bedrock_runtime.client:AsyncBedrockRuntimeClient|BedrockRuntimeClient"
 SEAMS = [
-    Seam(_BEDROCK, "invoke_model_with_bidirectional_stream", _two_way_stream, optional=True),
-    Seam("botocore.auth:SigV4Auth", "add_auth", after(_signed)),
-    Seam("botocore.crt.auth:CrtSigV4Auth", "add_auth", after(_signed), optional=True),
+    Seam(
+        _BEDROCK, "invoke_model_with_bidirectional_stream", _warn_of_two_way_stream, optional=True
+    ),
+    Seam("botocore.auth:SigV4Auth", "add_auth", after(_note_signer)),
+    Seam("botocore.crt.auth:CrtSigV4Auth", "add_auth", after(_note_signer), optional=True),
 ]

@@ -10,11 +10,11 @@ from otelhooks.kit import Seam
 from otelhooks.wire.exchange import Exchange, Message
 from otelhooks.wire.forms import Fields
 from otelhooks.wire.routes import may_go_to_a_model
-from otelhooks.wire.sending import Transport, as_bytes, as_decoded
-from otelhooks.wire.tap import Tap
+from otelhooks.wire.sending import Transport, as_bytes, fit_headers_to_decoded
+from otelhooks.wire.tap import ResponseTap
 
 
-class _Request(Transport):
+class _HttpxTransport(Transport):
     def __init__(self, package: str, send: Any, request: Any, path: str) -> None:
         self._httpx, self._send_as_given, self._request = sys.modules[package], send, request
         url = request.url
@@ -28,7 +28,7 @@ class _Request(Transport):
             getattr(stream, "_stream", stream)
         )
 
-    def form(self) -> bytes | None:
+    def batch_upload(self) -> bytes | None:
         fields = getattr(self._request.stream, "fields", ())
         purposes = (getattr(each, "value", None) for each in fields if each.name == "purpose")
         return self._request.read() if "batch" in purposes else self.body()
@@ -41,8 +41,7 @@ class _Request(Transport):
     def transmit(self, changed: Message | None) -> Any:
         request = self._request
         if changed is not None:
-            target = changed.path + (self.query and f"?{self.query}")
-            url = request.url.copy_with(raw_path=target.encode())
+            url = request.url.copy_with(raw_path=self.target_of(changed).encode())
             options = {"headers": self.headers, "extensions": request.extensions}
             request = self._httpx.Request(self.method, url, content=changed.body, **options)
         return self._send_as_given(request)
@@ -50,37 +49,42 @@ class _Request(Transport):
     def status_of(self, response: Any) -> int:
         return int(response.status_code)
 
-    async def follow(self, response: Any, exchange: Exchange, awaited: bool) -> Any:
-        is_read = hasattr(response, "_content")  # As one from a mock transport is.
-        tap = Tap(exchange, response.headers, is_decoded=is_read)
+    async def close(self, response: Any, awaited: bool) -> None:
+        if awaited:
+            await response.aclose()
+        else:
+            response.close()
+
+    async def tap_response(self, response: Any, exchange: Exchange, awaited: bool) -> Any:
+        is_read = hasattr(response, "_content")  # True of one from a mock transport.
+        tap = ResponseTap(exchange, response.headers, is_decoded=is_read)
         if is_read:
             response._content = await tap.pass_whole(response.content, awaited)
             return response
-        body = response.stream = _body_class(self._httpx)(response.stream, tap)
+        body = response.stream = _stream_class(self._httpx)(response.stream, tap)
         if tap.holds_all:
-            try:
-                body.whole = b"".join([part async for part in body] if awaited else body)
-            except BaseException:
-                await response.aclose() if awaited else response.close()
-                raise
+            body.whole = b"".join([part async for part in body] if awaited else body)
         if tap.is_guarded:
-            as_decoded(response.headers, body.whole)
+            fit_headers_to_decoded(response.headers, body.whole)
         return response
 
 
 def _value_of(field: Any) -> object:
-    """A form's field that has a content type of its own is given as a file with no name."""
+    """A form field's value, or None for a file.
+
+    httpx holds a field that has a content type of its own as a file with no name.
+    """
     if hasattr(field, "value"):
         return field.value
     return None if field.filename else field.file
 
 
-class _Body:
+class _TappedStream:
     """A response's stream, read through a tap."""
 
     whole: bytes | None = None
 
-    def __init__(self, stream: Any, tap: Tap) -> None:
+    def __init__(self, stream: Any, tap: ResponseTap) -> None:
         self._stream, self._tap = stream, tap
 
     def __getattr__(self, name: str) -> Any:
@@ -117,25 +121,33 @@ class _Body:
 
 
 @cache
-def _body_class(httpx: Any) -> Any:
-    """httpx checks the class of a response's stream."""
-    return type("TappedStream", (_Body, httpx.SyncByteStream, httpx.AsyncByteStream), {})
+def _stream_class(httpx: Any) -> Any:
+    """Our stream, with httpx's base classes, since httpx checks for those."""
+    return type("TappedStream", (_TappedStream, httpx.SyncByteStream, httpx.AsyncByteStream), {})
 
 
-def _watched(package: str, how: Any, original: Any) -> Any:
+def _wrap_send(package: str, send_through_hooks: Any, original: Any) -> Any:
     def send(client: Any, request: Any) -> Any:
         path = request.url.raw_path.decode().partition("?")[0]
         if not may_go_to_a_model(path):
             return original(client, request)
-        return how(_Request(package, partial(original, client), request, path))
+        return send_through_hooks(
+            _HttpxTransport(package, partial(original, client), request, path)
+        )
 
     return send
 
 
 _SEND = "_send_single_request"
-"""It is below `send`, and so has the request as authentication and event hooks have left it."""
+"""This is below `send`, so it gets the request after authentication and httpx's event hooks."""
 SEAMS = [
-    Seam(f"{package}:{client}", _SEND, partial(_watched, package, how), guards=True, _is_plain=True)
+    Seam(
+        f"{package}:{client}",
+        _SEND,
+        partial(_wrap_send, package, send_through_hooks),
+        guards=True,
+        _is_plain=True,
+    )
     for package in ("httpx", "httpx2")
-    for client, how in (("Client", Transport.send), ("AsyncClient", Transport.asend))
+    for client, send_through_hooks in (("Client", Transport.send), ("AsyncClient", Transport.asend))
 ]

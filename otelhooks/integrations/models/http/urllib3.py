@@ -11,13 +11,13 @@ from urllib.parse import urlsplit
 from otelhooks.kit import Seam, arguments_of
 from otelhooks.wire.exchange import Exchange, Message
 from otelhooks.wire.routes import may_go_to_a_model
-from otelhooks.wire.sending import Transport, as_bytes, as_decoded
-from otelhooks.wire.tap import Tap
+from otelhooks.wire.sending import Transport, as_bytes, fit_headers_to_decoded
+from otelhooks.wire.tap import ResponseTap
 
 _READ_SIZE = 65_536
 
 
-class _Request(Transport):
+class _Urllib3Transport(Transport):
     def __init__(self, urlopen: Any, pool: Any, arguments: dict[str, Any]) -> None:
         self._urlopen, self._arguments = urlopen, arguments
         self._url = url = urlsplit(arguments["url"])  # It is absolute only for a proxy.
@@ -40,30 +40,25 @@ class _Request(Transport):
             arguments["chunked"] = False
         return self._urlopen(**arguments)
 
-    def status_of(self, response: Any) -> int:
-        return int(response.status)
-
-    async def follow(self, response: Any, exchange: Exchange, awaited: bool) -> Any:
-        if hasattr(response, "recorded_response"):  # vcrpy's stand-in, which is no urllib3 class.
-            tap = Tap(exchange, response.headers, is_decoded=True)
+    async def tap_response(self, response: Any, exchange: Exchange, awaited: bool) -> Any:
+        if hasattr(response, "recorded_response"):  # vcrpy's response, not a urllib3 class.
+            tap = ResponseTap(exchange, response.headers, is_decoded=True)
             response._content = io.BytesIO(await tap.pass_whole(response.data, awaited))
             return response
         if self._arguments.get("preload_content", True):
-            tap = Tap(exchange, response.headers, is_decoded=response.decode_content)
+            tap = ResponseTap(exchange, response.headers, is_decoded=response.decode_content)
             response._body = await tap.pass_whole(response.data, awaited)
             return response
-        tap = Tap(exchange, response.headers, is_decoded=False)
+        tap = ResponseTap(exchange, response.headers, is_decoded=False)
         more = _reader_of(response)
         headers, whole = response.headers.copy(), None
         if tap.holds_all:
-            try:
-                whole = b"".join(iter(partial(tap.read, more), b""))
-            except BaseException:
-                response.close()
-                raise
+            whole = b"".join(iter(partial(tap.read, more), b""))
         if tap.is_guarded:
-            as_decoded(headers, whole)
-        body = _Body(response._fp, partial(tap.read, more), whole, headers.get("content-length"))
+            fit_headers_to_decoded(headers, whole)
+        body = _TappedFile(
+            response._fp, partial(tap.read, more), whole, headers.get("content-length")
+        )
         return _response_class(response.__class__)(response, body, headers, tap)
 
 
@@ -72,7 +67,7 @@ def _as_text(value: Any) -> Any:
 
 
 def _reader_of(response: Any) -> Callable[[], bytes]:
-    """Gives bytes as soon as some have come."""
+    """A function that returns the response's next bytes as soon as any have come."""
     if not response.chunked:
         if hasattr(response, "read1"):
             return partial(response.read1, _READ_SIZE, decode_content=False)
@@ -81,8 +76,8 @@ def _reader_of(response: Any) -> Callable[[], bytes]:
     return partial(next, response.stream(_READ_SIZE, decode_content=False), b"")
 
 
-class _Body:
-    """The tap, in place of the `http.client` response that urllib3 reads."""
+class _TappedFile:
+    """A file that reads from the tap, in place of the `http.client` response below urllib3."""
 
     def __init__(
         self, real: Any, read: Callable[[], bytes], whole: bytes | None, length: str | None
@@ -122,13 +117,13 @@ class _Body:
 
 @cache
 def _response_class(base: Any) -> Any:
-    class Tapped(base):  # type: ignore[misc]
-        """The library's own response, on our file. The real one keeps the connection."""
+    class TappedResponse(base):  # type: ignore[misc]
+        """A urllib3 response that reads our file. The real response keeps the connection."""
 
         # A denial must close it, or the next request would read the rest of this answer.
         _connection = property(lambda self: self._real._connection, lambda *_: None)
 
-        def __init__(self, real: Any, body: _Body, headers: Any, tap: Tap) -> None:
+        def __init__(self, real: Any, body: _TappedFile, headers: Any, tap: ResponseTap) -> None:
             self._real, self._tap = real, tap
             kept = {
                 name: getattr(real, name) for name in ("status", "version", "reason", "retries")
@@ -158,18 +153,20 @@ def _response_class(base: Any) -> Any:
             self._real.close()
             super().close()
 
-    return Tapped
+    return TappedResponse
 
 
-def _watched(original: Any) -> Any:
+def _wrap_urlopen(original: Any) -> Any:
     def urlopen(pool: Any, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
         if not (isinstance(url, str) and may_go_to_a_model(url.partition("?")[0])):
             return original(pool, method, url, *args, **kwargs)
         send = original.__get__(pool)
-        return _Request(send, pool, arguments_of(send, (method, url, *args), kwargs)).send()
+        return _Urllib3Transport(
+            send, pool, arguments_of(send, (method, url, *args), kwargs)
+        ).send()
 
     return urlopen
 
 
 _POOL = "urllib3.connectionpool:HTTPConnectionPool"
-SEAMS = [Seam(_POOL, "urlopen", _watched, guards=True, _is_plain=True)]
+SEAMS = [Seam(_POOL, "urlopen", _wrap_urlopen, guards=True, _is_plain=True)]

@@ -1,6 +1,6 @@
-"""The client side of WebSockets: in the `websockets` package, and in aiohttp.
+"""The client side of WebSockets, in the `websockets` package and in aiohttp.
 
-Of a model's session in the `websocket-client` package, we only warn.
+We can't read a model's session in the `websocket-client` package, and only warn of it.
 """
 
 import sys
@@ -11,37 +11,39 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from otelhooks.kit import Seam, after, arguments_of, contained, contextmanager, run_now
-from otelhooks.wire.sessions import Session
+from otelhooks.wire.sessions import SocketSession
 
 _DATA = (str, bytes, bytearray, memoryview)
 _KEY = "_otelhooks_session"
 
 
-def _session_of(connection: Any) -> Session | None:
-    """None once we know that the connection doesn't go to a model."""
+def _session_of(connection: Any) -> SocketSession | None:
+    """The connection's session, or None once we know that it doesn't go to a model."""
     state = connection.__dict__
     if _KEY not in state:
         state.setdefault(_KEY, _new_session(connection))
-    session: Session | None = state[_KEY]
-    return None if session is None or session.is_plain else session
+    session: SocketSession | None = state[_KEY]
+    return None if session is None or session.is_ignored else session
 
 
 @contained
-def _new_session(connection: Any) -> Session | None:
-    """None for a server's connection, which has the same methods."""
+def _new_session(connection: Any) -> SocketSession | None:
+    """A session for a client's connection. None for a server's, which has the same methods."""
     if hasattr(connection, "_response"):  # aiohttp's.
-        return Session(connection._response.url.host or "", connection._response.url.raw_path_qs)
-    if getattr(connection, "is_client", False) and hasattr(connection, "path"):  # A legacy one.
+        return SocketSession(
+            connection._response.url.host or "", connection._response.url.raw_path_qs
+        )
+    if getattr(connection, "is_client", False) and hasattr(connection, "path"):  # Legacy API.
         headers, target = connection.request_headers, connection.path
     elif getattr(connection, "request", None) and connection.protocol.side.name == "CLIENT":
         headers, target = connection.request.headers, connection.request.path
     else:
         return None
-    return Session("".join(headers.get_all("Host")[-1:]).partition(":")[0], target)
+    return SocketSession("".join(headers.get_all("Host")[-1:]).partition(":")[0], target)
 
 
 def _seam(target: str, name: str, function: Callable[..., Any], **options: Any) -> Seam:
-    """Calls `function(session, wrapped, args, kwargs)`, unless the connection is plain."""
+    """A seam that calls `function(session, wrapped, args, kwargs)` if there is a session."""
 
     def wrapper(wrapped: Any, connection: Any, args: Any, kwargs: Any) -> Any:
         if (session := _session_of(connection)) is None:
@@ -51,14 +53,22 @@ def _seam(target: str, name: str, function: Callable[..., Any], **options: Any) 
     return Seam(target, name, wrapper, guards=True, **options)
 
 
-def _close(session: Session, close: Any, args: Any, kwargs: Any) -> Any:
-    """If it has a code already, the server has closed it, and the library follows."""
+def _close(session: SocketSession, close: Any, args: Any, kwargs: Any) -> Any:
+    """End the open answers.
+
+    If there is a close code already, the server closed, and they failed.
+    """
     session.close(ConnectionError() if getattr(close.__self__, "close_code", None) else None)
     return close(*args, **kwargs)
 
 
 async def _send(
-    session: Session, send: Any, args: Any, kwargs: Any, awaited: bool = True, name: str = "message"
+    session: SocketSession,
+    send: Any,
+    args: Any,
+    kwargs: Any,
+    awaited: bool = True,
+    name: str = "message",
 ) -> Any:
     given = whole = args[0] if args else kwargs.get(name)
     is_in_pieces = isinstance(given, Iterable) or (awaited and isinstance(given, AsyncIterable))
@@ -76,12 +86,12 @@ async def _send(
     return await transmit(whole) if awaited else transmit(whole)
 
 
-def _send_now(session: Session, send: Any, args: Any, kwargs: Any) -> Any:
+def _send_sync(session: SocketSession, send: Any, args: Any, kwargs: Any) -> Any:
     return run_now(_send(session, send, args, kwargs, awaited=False))
 
 
 @contextmanager
-def _ending(session: Session) -> Iterator[None]:
+def _closing_with_connection(session: SocketSession) -> Iterator[None]:
     try:
         yield
     except sys.modules["websockets.exceptions"].ConnectionClosed as error:
@@ -90,19 +100,19 @@ def _ending(session: Session) -> Iterator[None]:
 
 
 def _decoded(data: Any, decode: bool | None) -> Any:
-    """A message that was held back may have been read with another `decode`."""
+    """Apply this call's `decode`: a held message may have been read by a call with another."""
     if decode is None or isinstance(data, str) == decode:
         return data
     return data.decode() if decode else data.encode()
 
 
-async def _recv(session: Session, recv: Any, args: Any, kwargs: Any) -> Any:
-    with _ending(session):
+async def _recv(session: SocketSession, recv: Any, args: Any, kwargs: Any) -> Any:
+    with _closing_with_connection(session):
         data = await session.receive(partial(recv, *args, **kwargs), awaited=True)
     return _decoded(data, args[0] if args else kwargs.get("decode"))
 
 
-def _recv_now(session: Session, recv: Any, args: Any, kwargs: Any) -> Any:
+def _recv_sync(session: SocketSession, recv: Any, args: Any, kwargs: Any) -> Any:
     given = arguments_of(recv, args, kwargs)
     more = partial(recv, *args, **kwargs)
     if (timeout := given.get("timeout")) is not None:
@@ -113,12 +123,12 @@ def _recv_now(session: Session, recv: Any, args: Any, kwargs: Any) -> Any:
             left = next(timeouts, max(deadline - time.monotonic(), 0))
             return recv(**{**given, "timeout": left})
 
-    with _ending(session):
+    with _closing_with_connection(session):
         return _decoded(run_now(session.receive(more, awaited=False)), given.get("decode"))
 
 
-def _in_one_piece(session: Session, recv_streaming: Any, args: Any, kwargs: Any) -> Any:
-    """A model's message must be whole before we can read it."""
+def _recv_streaming(session: SocketSession, recv_streaming: Any, args: Any, kwargs: Any) -> Any:
+    """Give a model's message as one fragment, since we can read it only when it is whole."""
     if not session.may_go_to_a_model():
         return recv_streaming(*args, **kwargs)
     recv = partial(recv_streaming.__self__.recv, **arguments_of(recv_streaming, args, kwargs))
@@ -132,18 +142,21 @@ def _in_one_piece(session: Session, recv_streaming: Any, args: Any, kwargs: Any)
     return async_piece() if hasattr(recv_streaming.__self__, "loop") else piece()
 
 
-def _lost(connection: Any, *_: Any) -> None:
-    """A program may abort the transport, and never read again. It may also have more to read."""
+def _on_connection_lost(connection: Any, *_: Any) -> None:
+    """End the open answers, unless the program has messages left to read.
+
+    A program may abort the transport and never call `recv` again.
+    """
     session = connection.__dict__.get(_KEY)
     if session is not None and session.dialect and not connection.recv_messages.frames:
         session.close(connection.protocol.close_exc)
 
 
 class _NoData(Exception):
-    """aiohttp returns a ping, or the end of the connection, as a message."""
+    """aiohttp has returned a message with no data: a ping, or the end of the connection."""
 
 
-async def _receive(session: Session, receive: Any, args: Any, kwargs: Any) -> Any:
+async def _aiohttp_receive(session: SocketSession, receive: Any, args: Any, kwargs: Any) -> Any:
     aiohttp, last = sys.modules["aiohttp"], None
     kinds = aiohttp.WSMsgType
 
@@ -166,11 +179,11 @@ async def _receive(session: Session, receive: Any, args: Any, kwargs: Any) -> An
     return aiohttp.WSMessage(kinds.TEXT if isinstance(data, str) else kinds.BINARY, data, "")
 
 
-def _connected(connection: Any, url: str, **_: Any) -> None:
-    connection.__dict__[_KEY] = Session("", urlsplit(url).path)
+def _on_connect(connection: Any, url: str, **_: Any) -> None:
+    connection.__dict__[_KEY] = SocketSession("", urlsplit(url).path)
 
 
-def _send_unseen(session: Session, send: Any, args: Any, kwargs: Any) -> Any:
+def _send_and_warn(session: SocketSession, send: Any, args: Any, kwargs: Any) -> Any:
     if isinstance(data := args[0] if args else kwargs.get("payload"), str | bytes):
         session.only_warn(data, "websocket-client")
     return send(*args, **kwargs)
@@ -186,14 +199,14 @@ SEAMS = [
     *(_seam(target, "close", _close) for target in (_ASYNC, _SYNC, _LEGACY, _AIOHTTP)),
     *(_seam(target, "send", _send) for target in (_ASYNC, _LEGACY)),
     *(_seam(target, "recv", _recv) for target in (_ASYNC, _LEGACY)),
-    *(_seam(target, "recv_streaming", _in_one_piece) for target in (_ASYNC, _SYNC)),
-    Seam(_ASYNC, "connection_lost", after(_lost)),
-    _seam(_SYNC, "send", _send_now),
-    _seam(_SYNC, "recv", _recv_now),
+    *(_seam(target, "recv_streaming", _recv_streaming) for target in (_ASYNC, _SYNC)),
+    Seam(_ASYNC, "connection_lost", after(_on_connection_lost)),
+    _seam(_SYNC, "send", _send_sync),
+    _seam(_SYNC, "recv", _recv_sync),
     _seam(_AIOHTTP, "send_str", partial(_send, name="data")),
     _seam(_AIOHTTP, "send_bytes", partial(_send, name="data")),
     _seam(_AIOHTTP, "send_frame", _send, optional=True),
-    _seam(_AIOHTTP, "receive", _receive),
-    Seam(_CLIENT, "connect", after(_connected), optional=True),
-    _seam(_CLIENT, "send", _send_unseen, optional=True),
+    _seam(_AIOHTTP, "receive", _aiohttp_receive),
+    Seam(_CLIENT, "connect", after(_on_connect), optional=True),
+    _seam(_CLIENT, "send", _send_and_warn, optional=True),
 ]
