@@ -18,14 +18,14 @@ from otelhooks.core.agent_payloads import StepIterationEvent as StepIterationEve
 from otelhooks.core.agent_payloads import StepLeaveEvent as StepLeaveEvent
 from otelhooks.core.agent_payloads import StepToolCallEvent as StepToolCallEvent
 from otelhooks.core.agent_payloads import StepToolReturnEvent as StepToolReturnEvent
-from otelhooks.core.decisions import adecide as adecide
-from otelhooks.core.decisions import decide as decide
-from otelhooks.core.decisions import set_approver as set_approver
 from otelhooks.core.events import HookEvent as HookEvent
 from otelhooks.core.events import declare_event as declare_event
 from otelhooks.core.events import resolve_hook_event as resolve_hook_event
+from otelhooks.core.firing import adecide as adecide
+from otelhooks.core.firing import decide as decide
 from otelhooks.core.firing import drain as drain
 from otelhooks.core.firing import fire_hook as fire_hook
+from otelhooks.core.firing import set_approver as set_approver
 from otelhooks.core.payloads import HookInput as HookInput
 from otelhooks.core.payloads import JobCompletedInput as JobCompletedInput
 from otelhooks.core.payloads import JobInput as JobInput

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from otelhooks.core import probes
 from otelhooks.export import variables
+from otelhooks.loading import on_first_use  # noqa: F401  For its effect.
 from otelhooks.loading.loader import loader
 from otelhooks.runtime.process import changes
 from otelhooks.settings import Settings, load

@@ -10,6 +10,7 @@ import os
 import re
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import get_origin
 
 import pytest
 
@@ -55,7 +56,8 @@ def code_words(pages):
 
 
 def describe(name, value):
-    return name + (signature(value) if callable(value) and inspect.isroutine(value) else "")
+    is_a_function = callable(value) and not (isinstance(value, type) or get_origin(value))
+    return name + (signature(value) if is_a_function else "")
 
 
 def describe_class(name, cls, public, shown):
@@ -78,6 +80,7 @@ def describe_class(name, cls, public, shown):
 
 def names_of(module, pages, prefix=""):
     shown = code_words(pages)
+    shown |= {f"a_{word}" for word in shown}  # Each of an observer's methods has an async twin.
     values = {name: getattr(module, name) for name in module.__all__ if name in shown}
     public = [value for value in values.values() if isinstance(value, type)]
     for name, value in values.items():

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
-from otelhooks.core.emission import Emission
+from otelhooks.core.emission import CHANGE, Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
-from otelhooks.core.policy import CHANGE
 from otelhooks.core.registry import HookRegistry
 from otelhooks.kit.announcements import Announcement, InOrder, drop_all
 from otelhooks.kit.events import LibraryEvent

@@ -9,9 +9,9 @@ from otelhooks.core.emission import Emission, HookTimeout
 from otelhooks.core.faults import warn_once
 from otelhooks.core.probes import Outcome
 from otelhooks.core.results import ALLOW, Decision, HookResult, Ruling, StepAbortError
-from otelhooks.core.snapshots import differs, snapshot
 from otelhooks.core.subscriptions import Subscription
 from otelhooks.core.text import Private, PrivateAnswer, refusal
+from otelhooks.core.values import differs, snapshot
 
 _OF_A_TOOL = ("before_tool", "after_tool", "agent.tool_chunk")
 

@@ -16,7 +16,7 @@ from otelhooks.core.faults import count_drop, internal_error, warn_once
 from otelhooks.core.interrupts import is_interrupt, suppress
 from otelhooks.core.subscriptions import Subscription
 from otelhooks.core.unpatched import at_fork
-from otelhooks.core.weights import MIB, weight
+from otelhooks.core.values import MIB, weight
 
 MAX_BACKLOG = 100_000
 MAX_BYTES = 128 * MIB

@@ -1,31 +1,14 @@
-"""What the running code is in the middle of. Each thread and task has its own answer."""
+"""Setting, carrying and restoring context variables, of which each thread and task has its own."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
 from contextvars import Context, ContextVar, copy_context
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TypeVar
 
 from otelhooks.core import probes
 from otelhooks.core.blocks import Steps, block
+from otelhooks.core.emission import current_operation
 from otelhooks.core.interrupts import suppress
 
-if TYPE_CHECKING:
-    from otelhooks.core.emission import Emission
-
 T = TypeVar("T")
-
-current_emission: ContextVar[Emission | None] = ContextVar("otelhooks.emission", default=None)
-"""The event whose subscribers are being called."""
-
-current_operation: ContextVar[Any] = ContextVar("otelhooks.operation", default=None)
-"""The operation in progress. `operations/current.py` sets it, and the core only calls it."""
-
-
-def run_ids() -> Mapping[str, str]:
-    """The `run_id`, `call_id` and so on of the operation that the caller is inside."""
-    operation = current_operation.get()
-    return {} if operation is None else operation.ids()
 
 
 def context_to_carry() -> Context:

@@ -9,13 +9,12 @@ from typing import Any, TypeVar
 
 from otelhooks.core import loops, probes
 from otelhooks.core.answers import take_answer, take_error
-from otelhooks.core.context import context_to_carry, current_emission
-from otelhooks.core.emission import Emission, HookTimeout
+from otelhooks.core.context import context_to_carry
+from otelhooks.core.emission import FIRED, Emission, HookTimeout, current_emission
 from otelhooks.core.interrupts import is_interrupt
-from otelhooks.core.policy import FIRED
 from otelhooks.core.results import ALLOW, StepAbortError
-from otelhooks.core.snapshots import snapshot
 from otelhooks.core.subscriptions import Subscription
+from otelhooks.core.values import snapshot
 
 T = TypeVar("T")
 

@@ -7,7 +7,6 @@ from enum import EnumType, StrEnum, auto
 from functools import lru_cache
 
 from otelhooks.core import payloads
-from otelhooks.core.faults import warn_once
 from otelhooks.core.payloads import HookInput
 
 
@@ -248,12 +247,9 @@ def unknown(event: object) -> str:
     )
 
 
-def warn_if_near_miss(name: str) -> None:
-    """Any dotted name is a valid event, so a typo in a known one can only be pointed out."""
-    if name not in NAMES and (near := _nearest(name, 0.9, len(NAMES))):
-        warn_once(
-            ("near", name), "otelhooks: %r is not a known event; did you mean %r?", name, near
-        )
+def near_miss(name: str) -> str | None:
+    """The known event of which `name` may be a misspelling."""
+    return None if name in NAMES else _nearest(name, 0.9, len(NAMES))
 
 
 @lru_cache(maxsize=1024)

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from otelhooks.core import background, idle_guards, loops, probes, tool_ledger, trio_backlog
+from otelhooks.core import background, loops, probes, tool_ledger, trio_backlog
 from otelhooks.core.answers import NeedsLoop, refuse
 from otelhooks.core.dispatch import Wait, dispatch, on_a_new_loop, on_this_loop
 from otelhooks.core.emission import Emission
@@ -68,10 +68,19 @@ async def process(
         raise
 
 
+async def decision_on(
+    question: Emission, registry: HookRegistry, library_first: LibraryFirst | None = None
+) -> Decision:
+    """Put an emission whose policy `decides` through the pipeline."""
+    await process(question, registry, library_first)
+    assert question.decision is not None
+    return question.decision
+
+
 def _note_tool_call(emission: Emission) -> None:
     name = str(emission.target or emission.data.get("tool_name"))
     tool_ledger.settle(name, emission.data.get("call_id"))
-    idle_guards.note_tool(name)
+    tool_ledger.note_tool(name)
 
 
 async def _decide(

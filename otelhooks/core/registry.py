@@ -232,9 +232,17 @@ def _matches(pattern: str, name: str) -> bool:
     return any(map(regex.fullmatch, spellings))
 
 
+def warn_if_near_miss(name: str) -> None:
+    """Any dotted name is a valid event, so a typo in a known one can only be pointed out."""
+    if near := events.near_miss(name):
+        warn_once(
+            ("near", name), "otelhooks: %r is not a known event; did you mean %r?", name, near
+        )
+
+
 def _warn_if_unlikely(key: str) -> None:
     if "*" not in key:
-        events.warn_if_near_miss(key)
+        warn_if_near_miss(key)
     elif "." not in key and not any(_matches(key, name) for name in set(events.NAMES.values())):
         warn_once(("pattern", key), "otelhooks: the pattern %r matches no known event", key)
 

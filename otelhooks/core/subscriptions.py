@@ -93,7 +93,7 @@ class Subscription:
     owner: object = None
     """The object behind this and other subscriptions, which must hear all of them in order."""
     was_asked: bool = False
-    """A decision has reached this hook. `idle_guards` warns of guards that none has reached."""
+    """A decision has reached this hook. At exit, we warn of guards that none has reached."""
     is_passive: bool = field(init=False)
     """An observer or a dry run. It gets a copy of the payload."""
 

@@ -10,10 +10,9 @@ from typing import Any
 from otelhooks.core import background
 from otelhooks.core.context import context_to_carry
 from otelhooks.core.dispatch import on_a_new_loop, run_now
-from otelhooks.core.emission import Emission
+from otelhooks.core.emission import Emission, Policy
 from otelhooks.core.faults import warn
 from otelhooks.core.interrupts import let_through
-from otelhooks.core.policy import Policy
 from otelhooks.core.subscriptions import Subscriber, Subscription
 
 _end_at_exit: dict[int, tuple[int, Callable[[], object]]] = {}

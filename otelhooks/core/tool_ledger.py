@@ -2,29 +2,39 @@
 
 The model's next request carries the results, and so shows which tools really ran. A result for a
 call that no guard was asked about means that the call slipped past our seams.
+
+At exit, we also name each guard that was never asked, if it may have missed something.
 """
 
+import atexit
 import re
 import time
 from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
+from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import suppress
-from otelhooks.core.snapshots import copied, differs
-from otelhooks.core.weights import MIB, weight
+from otelhooks.core.registry import default
+from otelhooks.core.values import MIB, copied, differs, weight
 
 _MAX_CALLS = 1000
 _MAX_BYTES = 32 * MIB
 """Past this, the oldest allowed calls are forgotten, and the guards are asked about them again."""
 _MAX_WAIT = 900.0
 """After this many seconds we stop looking for a call's result: its conversation was abandoned."""
+_MAX_TOOLS = 20
 
 covered: set[str] = set()
 """The tools that ask the guards themselves when they are called, as those with `@tool` do."""
 slipped: set[str] = set()
 """The tools that have run unguarded. From then on, guards are asked at the model's answer."""
+_tools: dict[str, None] = {}
+"""The names of the first few tools that we have seen, in order."""
+_uncovered: list[str] = []
+"""For each imported framework that we don't cover, what that means for guards."""
 
 
 @dataclass(eq=False)
@@ -148,6 +158,38 @@ def take_allowed(call: Any, guards: object) -> dict[str, Any] | None:
             if not differs(given, call.get("tool_input")) and _remove(_allowed, permit):
                 return dict(allowed)
     return None
+
+
+def note_uncovered(why: str) -> None:
+    """The program has imported a framework that we don't cover."""
+    _uncovered.append(why)
+    _check_at_exit()
+
+
+def note_tool(name: str) -> None:
+    """The program has run this tool, or a model has asked it to."""
+    if name not in _tools and len(_tools) < _MAX_TOOLS:
+        _tools[name] = None
+        _check_at_exit()
+
+
+@cache
+def _check_at_exit() -> None:
+    atexit.register(_warn_of_idle_guards)
+
+
+def _warn_of_idle_guards() -> None:
+    for event in ("before_llm", "before_tool", "after_tool"):
+        for hook in default.table.route(event):
+            if hook.event != event or hook.observe or hook.was_asked:
+                continue
+            why = _uncovered[0] if _uncovered and event != "after_tool" else None
+            pattern, known = hook.matcher, (*_tools, *covered)
+            if event != "before_llm" and pattern and _tools and not any(map(pattern.match, known)):
+                why = f"Its matcher {pattern.pattern!r} fits none of the tools: {', '.join(_tools)}"
+            if why:
+                name = hook.subscriber.name
+                warn_once(name, "otelhooks: the guard %s was never asked. %s", name, why)
 
 
 def _remove(calls: deque[Any], call: object) -> bool:

@@ -14,11 +14,10 @@ from typing import Any, Literal, TypeVar
 from otelhooks.core import probes
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.context import put_back
-from otelhooks.core.emission import Emission
+from otelhooks.core.emission import CHANGE, Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
 from otelhooks.core.interrupts import is_interrupt
-from otelhooks.core.policy import CHANGE
 from otelhooks.core.probes import Carrier, Outcome, Work
 from otelhooks.core.registry import HookRegistry
 from otelhooks.core.text import message_of

@@ -8,7 +8,7 @@ from typing import Any
 
 from otelhooks.core.context import holding
 from otelhooks.core.interrupts import let_through
-from otelhooks.core.snapshots import differs
+from otelhooks.core.values import differs
 from otelhooks.operations.plain import fields_in, plain
 from otelhooks.patching.introspect import parameters
 

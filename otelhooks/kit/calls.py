@@ -11,7 +11,7 @@ from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained, internal_error, warn_once
 from otelhooks.core.probes import NAME_FIELDS, Outcome
 from otelhooks.core.registry import default
-from otelhooks.core.snapshots import copied
+from otelhooks.core.values import copied
 from otelhooks.operations import current
 from otelhooks.operations.lifecycle import Lifecycle
 from otelhooks.operations.operation import Kind

@@ -5,12 +5,10 @@ from typing import Any, Self
 
 from otelhooks.core import events, probes
 from otelhooks.core.answers import warn_of_changes
-from otelhooks.core.decisions import decision_on
-from otelhooks.core.emission import Emission
+from otelhooks.core.emission import NOTICE, QUESTION, Emission, Policy
 from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
-from otelhooks.core.pipeline import process
-from otelhooks.core.policy import NOTICE, QUESTION, Policy
+from otelhooks.core.pipeline import decision_on, process
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision
 from otelhooks.core.subscriptions import Subscriber, is_async

@@ -9,9 +9,8 @@ from typing import Any
 
 from otelhooks.core import probes
 from otelhooks.core.blocks import contextmanager
-from otelhooks.core.emission import Emission
+from otelhooks.core.emission import Emission, Policy
 from otelhooks.core.interrupts import let_through
-from otelhooks.core.policy import Policy
 from otelhooks.core.probes import Outcome
 from otelhooks.kit.by_identity import ByIdentity
 from otelhooks.kit.timer import Judge, Timing, timed

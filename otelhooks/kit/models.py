@@ -19,10 +19,10 @@ from otelhooks.core.blocks import asynccontextmanager
 from otelhooks.core.faults import contained, unguarded
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
+from otelhooks.kit import watching
 from otelhooks.kit.requests import Request
 from otelhooks.kit.senders import Sender
 from otelhooks.operations.streams import HeldStream, Stream
-from otelhooks.patching import watching
 from otelhooks.patching.introspect import field, parameters
 
 _MAX_MODELS = 1000

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from otelhooks.core.context import current_emission
+from otelhooks.core.emission import current_emission
 from otelhooks.core.faults import contained, warn_once
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.payloads import Unread

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from otelhooks.core.results import HookDenied
-from otelhooks.core.snapshots import copied
+from otelhooks.core.values import copied
 from otelhooks.kit.calls import LibraryCall
 from otelhooks.patching.introspect import field
 

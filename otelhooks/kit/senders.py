@@ -10,11 +10,11 @@ from contextvars import ContextVar
 from typing import Any, Self
 
 from otelhooks.core.blocks import asynccontextmanager
-from otelhooks.core.context import current_emission
+from otelhooks.core.emission import current_emission
 from otelhooks.core.results import HookDenied
+from otelhooks.kit import watching
 from otelhooks.kit.calls import LibraryCall
 from otelhooks.operations import current
-from otelhooks.patching import watching
 
 _innermost: ContextVar["Sender | None"] = ContextVar("otelhooks.sender", default=None)
 

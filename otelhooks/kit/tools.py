@@ -11,7 +11,7 @@ from otelhooks.core.faults import unguarded
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
-from otelhooks.core.snapshots import copied, differs
+from otelhooks.core.values import copied, differs
 from otelhooks.kit.arguments import plain, with_originals
 from otelhooks.kit.calls import Failed
 from otelhooks.kit.runs import CallInRun

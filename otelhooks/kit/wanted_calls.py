@@ -9,15 +9,14 @@ from itertools import chain
 from types import CodeType, FunctionType
 from typing import Any
 
-from otelhooks.core import idle_guards, tool_ledger
-from otelhooks.core.context import run_ids
-from otelhooks.core.decisions import adecide, decide, decision_on
-from otelhooks.core.emission import Emission
+from otelhooks.core import tool_ledger
+from otelhooks.core.emission import QUESTION, Emission, run_ids
 from otelhooks.core.faults import unguarded
-from otelhooks.core.policy import QUESTION
+from otelhooks.core.firing import adecide, decide
+from otelhooks.core.pipeline import decision_on
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
-from otelhooks.core.snapshots import copied, differs
+from otelhooks.core.values import copied, differs
 from otelhooks.kit.schemas import converted
 from otelhooks.operations.operation import operation
 
@@ -63,7 +62,7 @@ async def ask_or_expect(
     Returns the arguments that the program must get in place of the model's, if they differ.
     """
     if not by_a_seam(call.name):
-        idle_guards.note_tool(call.name)
+        tool_ledger.note_tool(call.name)
     guards = default.table.guards("before_tool", call.name)
     is_guarded = guards or default.table.guards("after_tool", call.name)
     if call.ran_at_provider and is_guarded:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from functools import cache
 
-from otelhooks.core import idle_guards
+from otelhooks.core import tool_ledger
 from otelhooks.loading.catalogue import UNCOVERED, Entry
 
 CONSEQUENCE = "its hooks are not timed, and guards see only its HTTP requests and their answers"
@@ -23,4 +23,4 @@ def imported(entries: Iterable[Entry]) -> list[str]:
 @cache
 def warn_at_exit(framework: str) -> None:
     """Warn of guards that were never asked, which can't be known until the program exits."""
-    idle_guards.note_uncovered(f"We don't cover {framework}: {CONSEQUENCE}")
+    tool_ledger.note_uncovered(f"We don't cover {framework}: {CONSEQUENCE}")

@@ -1,9 +1,7 @@
 """Lists the integrations, and the import that switches each on, without loading any of them."""
 
-import pkgutil
 from collections.abc import Callable
-from functools import partial
-from importlib.metadata import entry_points
+from importlib import import_module
 from typing import NamedTuple
 
 from otelhooks.core.faults import contained
@@ -82,6 +80,13 @@ UNCOVERED = {
 }
 """Agent frameworks that no built-in integration covers, by a package that each imports."""
 
+NAMESAKES = {
+    "AsyncAgentObserver": "selectools",
+    "HookRegistry": "praisonaiagents",
+    "HookResult": "praisonaiagents",
+}
+"""Classes of ours that a program may hand to the library which has its own by that name."""
+
 
 class Entry(NamedTuple):
     """`load()` gives the integration to apply when `package` is imported."""
@@ -108,11 +113,13 @@ def _built_in(module: str, package: str) -> Entry:
 
 @contained  # Any package's broken metadata makes this raise, and ours must apply all the same.
 def _third_parties() -> list[Entry]:
+    from importlib.metadata import entry_points  # Too slow for every import of a public name.
+
     return [Entry(point.name, point.name, point.load) for point in entry_points(group=GROUP)]
 
 
 def _loader_of(module: str) -> Callable[[], object]:
-    return partial(pkgutil.resolve_name, f"otelhooks.{module}:INTEGRATION")
+    return lambda: import_module(f"otelhooks.{module}").INTEGRATION
 
 
 HTTP = Entry("http", "httpx", _loader_of("integrations.models.http"))

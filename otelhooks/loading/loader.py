@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from otelhooks.core.faults import contained, warn, warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import default
-from otelhooks.loading import blind_spots, catalogue, on_first_use  # noqa: F401  For its effect.
+from otelhooks.kit import watching
+from otelhooks.loading import blind_spots, catalogue
 from otelhooks.loading.catalogue import Entry
 from otelhooks.operations import current
-from otelhooks.patching import watching
 from otelhooks.patching.apply_seams import patch_seam
 from otelhooks.patching.engine import Patch, when_imported
 from otelhooks.patching.off_switch import AGENT_EVENTS, Events, off_switch

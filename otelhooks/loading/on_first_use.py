@@ -10,17 +10,10 @@ from importlib.util import find_spec
 from otelhooks.core import probes
 from otelhooks.core.faults import contained
 from otelhooks.core.registry import SubscriptionTable, after_subscription, default
-from otelhooks.export import variables
+from otelhooks.loading.catalogue import NAMESAKES
 from otelhooks.operations import current
 from otelhooks.patching.off_switch import off_switch
 from otelhooks.runtime.process.startup import Startup
-
-_SAME_NAME_IN = {
-    "AsyncAgentObserver": "selectools",
-    "HookRegistry": "praisonaiagents",
-    "HookResult": "praisonaiagents",
-}
-"""Classes of ours that a program may hand to the library which has its own by that name."""
 
 
 def expect_mix_up(name: str) -> None:
@@ -28,7 +21,7 @@ def expect_mix_up(name: str) -> None:
 
     The library would silently ignore ours, unless its integration is there to translate it.
     """
-    package = _SAME_NAME_IN.get(name)
+    package = NAMESAKES.get(name)
     if package and (package in sys.modules or find_spec(package)):
         from otelhooks.patching.engine import when_imported
 
@@ -65,6 +58,5 @@ def _carry_operations_into_threads() -> None:
         Startup(contained(carry)).run()
 
 
-off_switch.is_pulled = variables.sdk_disabled
 after_subscription.append(_follow_subscription)
 current.before_first_operation.append(_carry_operations_into_threads)

@@ -8,12 +8,11 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from otelhooks.core.context import current_emission
-from otelhooks.core.emission import PROGRAM
+from otelhooks.core.emission import PROGRAM, current_emission
 from otelhooks.core.payloads import value_of
 from otelhooks.core.registry import HookRegistry
-from otelhooks.core.snapshots import differs
 from otelhooks.core.usage import COUNTS
+from otelhooks.core.values import differs
 from otelhooks.operations.plain import plain
 
 _DATA = (str, bytes, int, float, list, tuple, set, dict)

@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 from otelhooks.core import loops, probes
 from otelhooks.core.blocks import Steps, block
-from otelhooks.core.context import current_operation, holding
+from otelhooks.core.context import holding
+from otelhooks.core.emission import current_operation
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.probes import Work

@@ -6,20 +6,18 @@ from contextvars import Context, copy_context
 from typing import Any
 
 from otelhooks.core import events, payloads, probes, tool_ledger
-from otelhooks.core.context import put_back, run_ids
-from otelhooks.core.decisions import decision_on
+from otelhooks.core.context import put_back
 from otelhooks.core.dispatch import run_now
-from otelhooks.core.emission import PROGRAM, Emission
+from otelhooks.core.emission import NOTICE, PROGRAM, QUESTION, Emission, Policy, run_ids
 from otelhooks.core.ids import random_id
 from otelhooks.core.interrupts import is_interrupt
-from otelhooks.core.pipeline import process
-from otelhooks.core.policy import NOTICE, QUESTION, Policy
+from otelhooks.core.pipeline import decision_on, process
 from otelhooks.core.probes import NAME_FIELDS, Outcome
 from otelhooks.core.registry import HookRegistry
 from otelhooks.core.results import Decision, HookDenied, StepAbortError
-from otelhooks.core.snapshots import copied, differs
 from otelhooks.core.text import message_of
 from otelhooks.core.usage import token_counts
+from otelhooks.core.values import copied, differs
 from otelhooks.operations import current
 from otelhooks.operations.crossings import CallInProgress
 

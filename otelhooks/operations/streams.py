@@ -10,7 +10,7 @@ from typing import Any, Protocol, Self
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.interrupts import cancel_finalizer, suppress
 from otelhooks.core.results import Decision, HookDenied
-from otelhooks.core.weights import MIB, weight
+from otelhooks.core.values import MIB, weight
 from otelhooks.operations.current import Scope
 from otelhooks.operations.lifecycle import Lifecycle
 

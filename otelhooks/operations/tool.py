@@ -10,7 +10,7 @@ from otelhooks.core.faults import unguarded, warn_once
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.subscriptions import is_async
-from otelhooks.core.weights import MIB, weight
+from otelhooks.core.values import MIB, weight
 from otelhooks.operations.lifecycle import Lifecycle
 from otelhooks.operations.streams import async_yield_from
 from otelhooks.operations.tool_arguments import Arguments, Parameters

@@ -7,7 +7,7 @@ from typing import Any
 
 from otelhooks.core.annotations import signature_of
 from otelhooks.core.interrupts import suppress
-from otelhooks.core.snapshots import copied, differs
+from otelhooks.core.values import copied, differs
 
 Call = tuple[tuple[Any, ...], dict[str, Any]]
 

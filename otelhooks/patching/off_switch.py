@@ -5,6 +5,7 @@ from weakref import WeakSet
 
 from otelhooks.core.events import HookEvent, is_agent_event
 from otelhooks.core.registry import SubscriptionTable, default
+from otelhooks.export import variables
 
 Events = Collection[str] | None
 """The events that a patch can fire. None means that it can fire any."""
@@ -20,8 +21,7 @@ class OffSwitch:
     """Holds back patches while it is pulled. A patch that it has let go stays in place."""
 
     def __init__(self) -> None:
-        self.is_pulled: Callable[[], bool] = lambda: False
-        """`loading` sets this, since the variable is read in a folder that we can't import."""
+        self.is_pulled: Callable[[], bool] = variables.sdk_disabled
         self._waiting: dict[Callable[[], object], Events] = {}
         self._tables = WeakSet([default.table])
 

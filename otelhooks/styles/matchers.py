@@ -5,10 +5,8 @@ from typing import TypeVar, overload
 
 from otelhooks.core import events, payloads
 from otelhooks.core.agent_payloads import BaseEvent, RunInput
-from otelhooks.core.context import run_ids
-from otelhooks.core.decisions import decision_on
-from otelhooks.core.emission import Emission
-from otelhooks.core.policy import Policy
+from otelhooks.core.emission import Emission, Policy, run_ids
+from otelhooks.core.pipeline import decision_on
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.results import StepAbortError
 

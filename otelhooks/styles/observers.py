@@ -104,7 +104,7 @@ def _field(event: object, name: str) -> object:
 
 
 def _ending(event: Any) -> tuple[object, object]:
-    """A run's last message and its usage. selectools has both in the run's result."""
+    """A run's last message and its usage. Some emitters give both inside the run's result."""
     result = event.response
     if event.usage is None and hasattr(result, "message") and hasattr(result, "usage"):
         return result.message, result.usage

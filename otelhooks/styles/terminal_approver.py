@@ -7,7 +7,7 @@ from collections.abc import Awaitable
 
 from otelhooks.core import loops
 from otelhooks.core.blocks import Steps, block
-from otelhooks.core.context import current_emission
+from otelhooks.core.emission import current_emission
 from otelhooks.core.results import Decision, HookResult
 from otelhooks.core.text import printable, refusal
 

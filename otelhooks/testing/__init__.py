@@ -54,6 +54,7 @@ def capture(*, keep_hooks: bool = False) -> Iterator[Captured]:
     Args:
         keep_hooks: Start from a copy of the default registry, not from an empty one.
     """
+    from otelhooks.loading import on_first_use  # noqa: F401  For its effect.
     from otelhooks.loading.loader import loader
     from otelhooks.patching.off_switch import off_switch
     from otelhooks.testing.probe import CapturingProbe

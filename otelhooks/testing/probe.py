@@ -8,8 +8,8 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider,
 from otelhooks.core.emission import Emission
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.probes import Outcome
-from otelhooks.core.snapshots import snapshot
 from otelhooks.core.subscriptions import Subscriber
+from otelhooks.core.values import snapshot
 from otelhooks.settings import Settings
 from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.metrics.totals import Totals

@@ -15,7 +15,7 @@ from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.core.payloads import Unread, value_of
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
-from otelhooks.core.snapshots import copied, differs
+from otelhooks.core.values import copied, differs
 from otelhooks.kit import wanted_calls
 from otelhooks.kit.calls import Failed
 from otelhooks.kit.requests import Request

@@ -9,7 +9,7 @@ from typing import Any
 
 from otelhooks.core.faults import internal_error
 from otelhooks.core.interrupts import cancel_finalizer, let_through
-from otelhooks.core.weights import MIB
+from otelhooks.core.values import MIB
 from otelhooks.wire.exchange import Exchange
 from otelhooks.wire.formats.answer import Answer
 from otelhooks.wire.framing import END

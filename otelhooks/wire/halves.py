@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from otelhooks.core.payloads import value_of
-from otelhooks.core.snapshots import differs
+from otelhooks.core.values import differs
 from otelhooks.wire.exchange import Exchange, Message
 from otelhooks.wire.formats.format import Format
 from otelhooks.wire.routes import Route

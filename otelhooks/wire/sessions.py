@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import parse_qs
 from weakref import WeakValueDictionary
 
-from otelhooks.core.context import current_emission
 from otelhooks.core.dispatch import run_now
+from otelhooks.core.emission import current_emission
 from otelhooks.core.faults import contained, unguarded
 from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.core.registry import default

@@ -6,7 +6,7 @@ from typing import Any
 
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.interrupts import let_through
-from otelhooks.core.weights import MIB
+from otelhooks.core.values import MIB
 from otelhooks.kit.senders import denial_in
 from otelhooks.wire.exchange import Exchange
 from otelhooks.wire.framing import END, Frame, Lines, decoder_for

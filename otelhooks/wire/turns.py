@@ -9,8 +9,7 @@ from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import unguarded
 from otelhooks.core.payloads import Unread
 from otelhooks.core.registry import default
-from otelhooks.core.snapshots import differs
-from otelhooks.core.weights import MIB
+from otelhooks.core.values import MIB, differs
 from otelhooks.kit.senders import Sender
 from otelhooks.kit.wanted_calls import WantedCall
 from otelhooks.wire import bodies

@@ -5,7 +5,7 @@ import weakref
 import pytest
 
 from otelhooks import add_hook, tool
-from otelhooks.core.weights import MIB
+from otelhooks.core.values import MIB
 from tests.support.memory import Memory
 
 

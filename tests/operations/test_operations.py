@@ -10,7 +10,8 @@ import pytest
 from opentelemetry import trace
 
 from otelhooks import HookDenied, HookResult, add_hook, fire_hook, operation, tool
-from otelhooks.core.context import context_to_carry, run_ids
+from otelhooks.core.context import context_to_carry
+from otelhooks.core.emission import run_ids
 from tests.support.memory import Memory
 
 

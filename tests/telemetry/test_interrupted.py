@@ -15,8 +15,8 @@ from opentelemetry import trace
 import otelhooks
 from otelhooks import HookResult, add_hook, decide, fire_hook, operation, tool
 from otelhooks.core import probes
-from otelhooks.core.context import current_emission, run_ids
 from otelhooks.core.dispatch import run_now
+from otelhooks.core.emission import current_emission, run_ids
 from otelhooks.kit import EventSystem
 from otelhooks.telemetry.metrics import points
 from tests.support.interrupting import at_each_line, raise_alarm

@@ -7,7 +7,7 @@ import pytest
 from opentelemetry import trace
 
 from otelhooks import add_hook
-from otelhooks.core.context import run_ids
+from otelhooks.core.emission import run_ids
 from tests.support.interrupting import at_each_line, raise_alarm
 from tests.wire.test_streams import WORDS
 

@@ -8,7 +8,7 @@ import pytest
 
 from otelhooks import HookDenied, add_hook
 from otelhooks.core.dispatch import run_now
-from otelhooks.core.weights import MIB
+from otelhooks.core.values import MIB
 from otelhooks.wire import gate, tap, turns
 from otelhooks.wire.sessions import SocketSession
 from tests.wire.test_streams import CHAT, delta, piece, sse

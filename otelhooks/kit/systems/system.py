@@ -8,8 +8,7 @@ from typing import Any
 
 from otelhooks.core import probes
 from otelhooks.core.blocks import Steps, block
-from otelhooks.core.emission import Emission
-from otelhooks.core.policy import Policy
+from otelhooks.core.emission import Emission, Policy
 from otelhooks.core.probes import LibrarySubscriberCall, Outcome
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.kit.systems import own_time

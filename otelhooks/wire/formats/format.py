@@ -6,7 +6,7 @@ from hashlib import sha256
 from itertools import chain
 from typing import Any, ClassVar
 
-from otelhooks.core.snapshots import copied
+from otelhooks.core.values import copied
 from otelhooks.wire.formats.answer import Answer, Json, ToolUse, dicts, member
 
 SETTINGS = ("model", "temperature", "max_tokens")

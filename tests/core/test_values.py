@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from otelhooks.core import tool_ledger
 from otelhooks.core.payloads import Unread
-from otelhooks.core.weights import MIB, weight
+from otelhooks.core.values import MIB, weight
 
 TEXT = "x" * MIB
 
