@@ -33,6 +33,10 @@ def take_answer(
             message = "otelhooks: %s is an observer, so its denial of %s is ignored"
             warn_once(("observer", who), message, who.name, emission.name)
         return ALLOW
+    is_ordinary = not (who.is_approver or who.is_dry_run or emission.policy.read_only)
+    if answer is None and is_ordinary and not _is_cancelled(seen):  # The usual case.
+        emission.results.append(ALLOW)
+        return ALLOW
     if who.is_approver and not (answer is True or isinstance(answer, HookResult)):
         answer = HookResult.deny(refusal("Not approved", emission.asks[0].reason))
     result = _as_result(emission, answer, seen)

@@ -189,4 +189,6 @@ class Emission:
 
     def _in_run(self, data: Mapping[str, Any]) -> dict[str, Any]:
         """`data` with the current run's ids added, and each alias under its field's name."""
-        return {**run_ids(), **payloads.canonical(self.shape.payload_class, data)}
+        if not self.shape.aliases.isdisjoint(data):
+            data = payloads.canonical(self.shape.payload_class, data)
+        return {**run_ids(), **data}

@@ -2,7 +2,6 @@
 
 import functools
 import re
-from collections.abc import Mapping
 from enum import EnumType, StrEnum, auto
 from functools import lru_cache
 
@@ -199,17 +198,21 @@ def is_agent_event(name: str) -> bool:
 
 def payload_class(name: str) -> type[HookInput]:
     if name not in PAYLOAD_CLASSES and is_agent_event(name):
-        classes, default = load_agent_payloads()
-        return classes.get(name, default)
+        default = load_agent_payloads()
+        return PAYLOAD_CLASSES.get(name, default)
     return PAYLOAD_CLASSES.get(name, HookInput)
 
 
 @functools.cache
-def load_agent_payloads() -> tuple[Mapping[str, type[HookInput]], type[HookInput]]:
-    """Import these late, since making their dataclasses would slow every `import otelhooks`."""
+def load_agent_payloads() -> type[HookInput]:
+    """Add the classes of agents' events, and return the one for those that have none of their own.
+
+    They are imported late, since making their dataclasses would slow every `import otelhooks`.
+    """
     from otelhooks.core.agent_payloads import CLASSES, RunInput
 
-    return CLASSES, RunInput
+    PAYLOAD_CLASSES.update(CLASSES)
+    return RunInput
 
 
 def lookup(event: object) -> str | None:

@@ -190,8 +190,15 @@ def field_names(payload_class: type) -> dict[str, str]:
     }
 
 
+@cache
+def _aliases(payload_class: type) -> frozenset[str]:
+    return frozenset(key for key, name in field_names(payload_class).items() if key != name)
+
+
 def canonical(payload_class: type, data: Mapping[str, Any]) -> dict[str, Any]:
-    """`data` with each alias under its field's name."""
+    """A copy of `data`, with each alias under its field's name."""
+    if _aliases(payload_class).isdisjoint(data):
+        return dict(data)
     names = field_names(payload_class)
     return {names.get(key, key): value for key, value in data.items()}
 
@@ -218,6 +225,7 @@ class Shape:
         self.can_cancel = event == "before_tool"
         self._post_init = getattr(payload_class, "__post_init__", None)
         hashable: type = payload_class
+        self.aliases = _aliases(hashable)
         self._plain = _plain_fields(hashable)
 
     def build(self, data: Mapping[str, Any], at: int) -> HookInput:
@@ -250,10 +258,12 @@ def fields_of(payload: Any) -> dict[str, Any]:
     if state is None:
         state = {name: getattr(payload, name, None) for name in getattr(payload, "__slots__", ())}
     extra = state.get("extra")
-    named = {k: v for k, v in state.items() if k not in _IN_EVERY_PAYLOAD and not k.startswith("_")}
-    if "_unread" in state:
-        named = {**state["_unread"], **named}
-    return {**extra, **named} if isinstance(extra, dict) else named
+    found = {**extra} if isinstance(extra, dict) else {}
+    found |= state.get("_unread", ())
+    for name, value in state.items():
+        if name not in _IN_EVERY_PAYLOAD and not name.startswith("_"):
+            found[name] = value
+    return found
 
 
 _IN_EVERY_PAYLOAD = frozenset({"cwd", "event_name", "timestamp", "extra"})

@@ -6,7 +6,7 @@ These coroutines suspend only for an emission that is `awaited`. Sync code drive
 
 import sys
 from asyncio import AbstractEventLoop, _get_running_loop
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
@@ -15,7 +15,7 @@ from otelhooks.core.answers import NeedsLoop, refuse
 from otelhooks.core.dispatch import Wait, dispatch, on_a_new_loop, on_this_loop
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import count_drop, warn_once
-from otelhooks.core.registry import HookRegistry, Route, default
+from otelhooks.core.registry import NOBODY, HookRegistry, Route, default
 from otelhooks.core.results import Decision
 from otelhooks.core.subscriptions import Subscription
 from otelhooks.core.text import refusal
@@ -41,18 +41,20 @@ async def process(
     route = registry.table.route(emission.name)
     policy = emission.policy
     if policy.skips_guards or policy.skips_observers:
-        skips = (policy.skips_guards, policy.skips_observers)
-        route = tuple(each for each in route if not skips[each.observe])
+        hooks, observers = _split(route)
+        route = NOBODY if policy.skips_guards else hooks
+        route += NOBODY if policy.skips_observers else observers
     probe = probes.active
     try:
         try:
             if probe is not None:
                 probe.open(emission, bool(route))
             if policy.decides:
-                hooks = [each for each in route if not each.observe]
-                route = tuple(each for each in route if each.observe)
+                # Observers come last in a route.
+                hooks, route = _split(route) if route and route[-1].observe else (route, NOBODY)
                 if emission.name == "before_tool" and registry is default:
-                    _note_tool_call(emission)
+                    tool = str(emission.target or emission.data.get("tool_name"))
+                    tool_ledger.note_asked(tool, emission.data.get("call_id"))
                 await _decide(emission, hooks, registry.table.approver, library_first)
         finally:
             if probe is not None and (emission.stopped or not policy.skips_observers):
@@ -77,15 +79,17 @@ async def decision_on(
     return question.decision
 
 
-def _note_tool_call(emission: Emission) -> None:
-    name = str(emission.target or emission.data.get("tool_name"))
-    tool_ledger.settle(name, emission.data.get("call_id"))
-    tool_ledger.note_tool(name)
+def _split(route: Route) -> tuple[Route, Route]:
+    """The hooks, and the observers."""
+    for at, subscription in enumerate(route):
+        if subscription.observe:
+            return route[:at], route[at:]
+    return route, NOBODY
 
 
 async def _decide(
     emission: Emission,
-    hooks: Sequence[Subscription],
+    hooks: Route,
     approver: Subscription | None,
     library_first: LibraryFirst | None,
 ) -> None:
@@ -93,16 +97,17 @@ async def _decide(
     emission.build_payload()
     if denial is not None:
         emission.stopped, emission.decision = True, replace(denial, data=emission.payload)
-    wait: Wait = on_a_new_loop
-    if emission.awaited and loops.is_running():
-        wait = on_this_loop
-    elif _get_running_loop() is not None:
-        wait = _refuse_to_wait
-    for hook in hooks:
-        hook.was_asked = hook.was_asked or emission.reaches(hook)
-    await dispatch(emission, hooks, wait)
-    while emission.asks and not emission.stopped:
-        await _put_to_approver(emission, approver, wait)
+    if hooks:
+        wait: Wait = on_a_new_loop
+        if emission.awaited and loops.is_running():
+            wait = on_this_loop
+        elif _get_running_loop() is not None:
+            wait = _refuse_to_wait
+        for hook in hooks:
+            hook.was_asked = hook.was_asked or emission.reaches(hook)
+        await dispatch(emission, hooks, wait)
+        while emission.asks and not emission.stopped:
+            await _put_to_approver(emission, approver, wait)
     if emission.decision is None:
         emission.decision = Decision("allow", emission.payload)
     elif emission.stopped and hasattr(type(emission.payload), "cancel"):

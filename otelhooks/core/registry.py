@@ -210,12 +210,13 @@ class SubscriptionTable:
 
     def guards(self, name: str, target: object = None) -> list[Subscription]:
         """The subscribers to `name` that are no observers. With `target`, those that match it."""
-        return [
-            each
-            for each in self.route(name)
-            if not each.observe
-            and (not target or each.matcher is None or each.matcher.match(str(target)))
-        ]
+        found = []
+        for each in self.route(name):
+            if each.observe:
+                break
+            if not target or each.matcher is None or each.matcher.match(str(target)):
+                found.append(each)
+        return found
 
 
 def _check_options(hook: Subscription, function: object) -> None:

@@ -97,6 +97,14 @@ def settle(name: str, call_id: str | None) -> None:
             return
 
 
+def note_asked(name: str, call_id: str | None) -> None:
+    """The guards of the default registry are about to be asked about a call."""
+    if _awaited:
+        settle(name, call_id)
+    if name not in _tools:
+        note_tool(name)
+
+
 def awaits_results() -> bool:
     """Whether it is worth reading a request for its results."""
     oldest = time.monotonic() - _MAX_WAIT

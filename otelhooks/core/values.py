@@ -42,7 +42,7 @@ def snapshot(payload: T) -> T:
 
 def copied(value: T) -> T:
     """One value, with its dicts, lists and sets copied."""
-    twin: T = _copy(value, {}, 0)
+    twin: T = _copy(value, {}, 0) if isinstance(value, _CONTAINERS) else value
     return twin
 
 
@@ -65,7 +65,7 @@ def _copy(value: Any, copies: dict[int, Any], depth: int) -> Any:
             return value
         return tuple(_copy(item, copies, depth + 1) for item in value)
     try:
-        twin: Any = copy.copy(value)
+        twin: Any = value.copy() if type(value) in _CONTAINERS else copy.copy(value)
         copies[id(value)] = twin
         if not isinstance(twin, set):
             for key, item in list(twin.items() if isinstance(twin, dict) else enumerate(twin)):
