@@ -1,73 +1,94 @@
-"""Between a tool's real arguments and the plain data that hooks read and rewrite."""
+"""A tool's arguments as it will get them: converted by its JSON schema, or rewritten by hooks."""
 
-import inspect
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
-from contextvars import ContextVar
+import json
+from collections.abc import Mapping
 from typing import Any
 
-from otelhooks.core.context import holding
-from otelhooks.core.interrupts import let_through
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.values import differs
 from otelhooks.operations.plain import fields_in, plain
-from otelhooks.patching.introspect import parameters
 
-__all__ = ["Conversion", "defaults_of", "plain", "with_originals"]
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    "string": str,
+    "boolean": bool,
+    "integer": int,
+    "number": (int, float),
+    "array": list,
+    "object": dict,
+    "null": type(None),
+}
+_BOOLEANS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "1", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "0", "0.0"), False),
+}
+_MAX_REFERENCES = 16
 
-_offered: "ContextVar[Conversion | None]" = ContextVar("otelhooks_conversion", default=None)
 
+def converted(arguments: dict[str, Any], schema: Any, with_defaults: bool) -> dict[str, Any]:
+    """`arguments` with numbers, booleans and JSON that came as text converted, as pydantic would.
 
-class Conversion:
-    """A library's conversion of a tool's arguments, done early so that guards can see the values.
-
-    For a library that converts and calls in one function. When it comes to convert, `replay` gives
-    it this outcome, so that validators run once and the function gets the objects that were judged.
+    A value that fits no type of its schema is left as it is.
     """
 
-    value: Any = None
-    error: Exception | None = None
+    def convert(value: Any, node: Any) -> Any:
+        options = _alternatives(node, schema, _MAX_REFERENCES)
+        fitting = next((option for kind, option in options if _is(value, kind)), None)
+        for kind, option in options if fitting is None else ():
+            with suppress(ValueError, LookupError, OverflowError, RecursionError):
+                value, fitting = _as(kind, value), option
+                break
+        if fitting is not None and isinstance(value, list):
+            return [convert(item, fitting.get("items")) for item in value]
+        if fitting is None or not isinstance(value, dict):
+            return value
+        properties = fitting.get("properties") or {}
+        others = fitting.get("additionalProperties")
+        members = {key: convert(item, properties.get(key, others)) for key, item in value.items()}
+        for key, about in properties.items() if with_defaults else ():
+            if isinstance(about, Mapping) and "default" in about:
+                members.setdefault(key, about["default"])
+        return members
 
-    def __init__(self, converter: object, convert: Callable[[], Any]) -> None:
-        """Run `convert`, and keep its value or its error. `converter` is the tool or validator."""
-        self._converter = converter
-        try:
-            with holding(_offered, None):
-                self.value = convert()
-        except Exception as error:
-            let_through(error)
-            self.error = error
-
-    def offered(self) -> AbstractContextManager[None]:
-        """A block in which the first `replay` for the converter gives this outcome."""
-        return holding(_offered, self)
-
-    @staticmethod
-    def replay(convert: Any, converter: object, args: Any, kwargs: Any) -> Any:
-        """A seam's wrapper for the method that converts."""
-        offer = _offered.get()
-        if offer is None or offer._converter is not converter:
-            return convert(*args, **kwargs)
-        offer._converter = None
-        return offer.outcome()
-
-    def outcome(self) -> Any:
-        """Return the value, or raise the error."""
-        if self.error is not None:
-            raise self.error
-        return self.value
+    result: dict[str, Any] = convert(arguments, schema)
+    return result
 
 
-def defaults_of(function: Any) -> dict[str, Any]:
-    """The defaults in a function's signature, which a tool's schema may lack or contradict."""
-    try:
-        listed = parameters(function)
-    except (TypeError, ValueError) as error:
-        # It is not hashable, or it is a built-in with no signature.
-        let_through(error)
-        return {}
-    return {
-        name: p.default for name, p in listed.items() if p.default is not inspect.Parameter.empty
-    }
+def _alternatives(node: Any, root: Any, references: int) -> list[tuple[str, Mapping[str, Any]]]:
+    """Each type that `node` allows, with the schema for it."""
+    if not isinstance(node, Mapping) or not references:
+        return []
+    if isinstance(path := node.get("$ref"), str):
+        target = root
+        for step in path.split("/")[1:]:
+            target = target.get(step) if isinstance(target, Mapping) else None
+        return _alternatives(target, root, references - 1)
+    branches = [each for key in ("anyOf", "any_of", "oneOf", "allOf") for each in node.get(key, ())]
+    kinds = node.get("type") or ("object" if "properties" in node else [])
+    # Gemini writes the types in capitals.
+    own = [(str(kind).lower(), node) for kind in (kinds if isinstance(kinds, list) else [kinds])]
+    return own + [found for each in branches for found in _alternatives(each, root, references - 1)]
+
+
+def _is(value: object, kind: str) -> bool:
+    is_a_boolean_for_a_number = isinstance(value, bool) and kind != "boolean"
+    return isinstance(value, _TYPES.get(kind, ())) and not is_a_boolean_for_a_number
+
+
+def _as(kind: str, value: Any) -> Any:
+    if kind == "boolean":
+        return _BOOLEANS[str(value).strip().lower()]
+    if kind == "integer" and isinstance(value, str | float | bool):
+        with suppress(ValueError):
+            return int(str(value))  # Not by way of a float, which would round a long one.
+        if (number := float(value)).is_integer():
+            return int(number)
+    if kind == "number" and isinstance(value, str | bool):
+        return float(value)
+    if kind in ("array", "object") and isinstance(value, str):
+        parsed = json.loads(value)
+        if _is(parsed, kind):
+            return parsed
+    raise ValueError(f"not of type {kind}")
 
 
 def with_originals(new: Any, old: Any, wanted: Any) -> Any:

@@ -1,39 +1,32 @@
-"""A library's own call as an operation. An integration subclasses `LibraryCall` for each kind."""
+"""A library's own call as an operation."""
 
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Mapping
-from contextlib import AbstractContextManager, AsyncExitStack
+from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
 from typing import Any, ClassVar, Self
 
 from otelhooks.core.answers import warn_of_changes
 from otelhooks.core.blocks import asynccontextmanager
-from otelhooks.core.dispatch import run_now
-from otelhooks.core.faults import contained, internal_error, warn_once
-from otelhooks.core.probes import NAME_FIELDS, Outcome
+from otelhooks.core.faults import internal_error, warn_once
+from otelhooks.core.probes import NAME_FIELDS
 from otelhooks.core.registry import default
 from otelhooks.core.values import copied
+from otelhooks.kit.declarations import Declarable
+from otelhooks.kit.invocation import Invocation, with_value
 from otelhooks.operations import current
 from otelhooks.operations.lifecycle import Lifecycle
 from otelhooks.operations.operation import Kind
-from otelhooks.operations.streams import Stream, async_yield_from
+from otelhooks.operations.streams import async_yield_from
 from otelhooks.operations.wrapped_call import WrappedCall
-from otelhooks.patching.introspect import arguments_of, parameters
 from otelhooks.patching.stream_proxy import proxy_of
 
 _RESULTS = ("response", "tool_output")
 
 
-class Failed(Exception):
-    """Stands for a failure that the library returned, where it might have raised."""
-
-    __module__ = "otelhooks.kit"  # It is exported as an `error.type`.
-
-
-class LibraryCall(WrappedCall):
+class LibraryCall(Declarable, Invocation, WrappedCall):
     """One call of a library's function, with our hooks at both ends and a span around it.
 
-    Set `kind` and `source`, and define `fields`. A seam's wrapper is then `sync`, `awaiting`,
-    `generator`, `async_generator` or `async_context`, as the library's function is.
+    `at` declares the functions, and where their values are. For what data can't say, subclass it.
     """
 
     kind: ClassVar[Kind]
@@ -41,25 +34,19 @@ class LibraryCall(WrappedCall):
     """The integration's name, for `otelhooks.source`."""
     has_hooks = True
     """False for only a span and ids, where the library announces the events in another way."""
+    calls_itself: ClassVar[bool] = False
+    """A call inside another on the same object, such as a retry, is part of that one."""
     rewritable: tuple[str, ...] = ()
     """The fields that `before` passes on to the call. A change to any other gets a warning."""
 
+    _readable: ClassVar[tuple[str, ...]] = ("name", "unless", "traced", "last")
     _only_guards = False
-
-    def __init__(self, function: Any, instance: Any, args: Any, kwargs: Any) -> None:
-        self.instance = instance
-        """The object whose method is called, or None for a function."""
-        self.arguments = arguments_of(function, args, kwargs)
-        """The call's arguments by name, as the caller gave them."""
-        self._function, self._args, self._kwargs = function, list(args), dict(kwargs)
-        self._fixed: dict[str, Any] = {}
-        self._has_last = type(self).is_last is not LibraryCall.is_last
 
     # For subclasses to override, beside those of `WrappedCall`.
 
     def fields(self) -> Mapping[str, Any] | None:
         """The payload of the before-hooks, or None to leave this call alone."""
-        raise NotImplementedError
+        return {NAME_FIELDS[self.kind]: self.declared("name")}
 
     def before(self) -> None:
         """Pass the hooks' changes on from `data` to the call, with `replace`."""
@@ -70,14 +57,20 @@ class LibraryCall(WrappedCall):
         return result
 
     def is_last(self, chunk: Any) -> bool:
-        """Whether this chunk of an async generator is the call's result, for the after-hooks."""
-        return False
+        """Whether this chunk of a stream is the call's result, for the after-hooks."""
+        return bool(self.declared("last", chunk=chunk))
 
     def has_span(self) -> bool:
-        """False if another instrumentor already makes one for this call."""
-        return True
+        """False if the library or another instrumentor already makes one for this call."""
+        return not self.declared("traced")
 
     # For subclasses to use.
+
+    def declared(self, key: str, **more: Any) -> Any:
+        """The value that `reads[key]` points to, or None if it has no such key."""
+        if (reading := self.reads.get(key)) is None:
+            return None
+        return self.read(reading[0] if isinstance(reading, tuple) else reading, **more)
 
     @classmethod
     def current(cls) -> Self | None:
@@ -90,39 +83,22 @@ class LibraryCall(WrappedCall):
         """What has been `set` so far."""
         return self._lifecycle.results
 
-    def replace(self, name: str, value: object) -> None:
-        """Call the function with another value for the argument `name`."""
-        positions = list(parameters(self._function))[: len(self._args)]
-        if name in positions:
-            self._args[positions.index(name)] = value
-        else:
-            self._kwargs[name] = value
-
     def name_run(self, run_id: str) -> None:
         """Take the library's own id for the run, once it has one."""
         self._lifecycle.fields["run_id"] = run_id
         self._lifecycle.rename(run_id=run_id)
-
-    def ends_as(self, outcome: Outcome) -> None:
-        """End without a result: the call was paused (`ask`), refused (`deny`) or `cancelled`."""
-        self.stopped_by, self.control_flow = Failed(outcome), {Failed.__name__: outcome}
-
-    def give_up(self, error: BaseException) -> None:
-        """End the operation now, since the library no longer waits for the call."""
-        self.stopped_by = error
-        run_now(self._end(error, awaited=False))
 
     # The wrappers for seams.
 
     @classmethod
     def sync(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
         call = cls._for(function, instance, args, kwargs)
-        return function(*args, **kwargs) if call is None else call._run()
+        return function(*args, **kwargs) if call is None else call.perform()
 
     @classmethod
     async def awaiting(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
         call = cls._for(function, instance, args, kwargs)
-        return await (function(*args, **kwargs) if call is None else call._arun())
+        return await (function(*args, **kwargs) if call is None else call.aperform())
 
     @classmethod
     def generator(
@@ -137,7 +113,7 @@ class LibraryCall(WrappedCall):
         async def start() -> Any:
             if (call := cls._for(function, instance, args, kwargs)) is None:
                 return function(*args, **kwargs)
-            result = await call._arun()
+            result = await call.aperform()
             return result if result is None or inspect.isasyncgen(result) else _only(result)
 
         return async_yield_from(start)()
@@ -166,7 +142,7 @@ class LibraryCall(WrappedCall):
                     leave()
                 yield value
         except BaseException as error:
-            await self.fail(error)
+            await self.end(error=error)
             raise
         await self._put_to_hooks(value, awaited=True)
 
@@ -176,7 +152,7 @@ class LibraryCall(WrappedCall):
     def of(cls, instance: Any, **arguments: Any) -> Self | None:
         """Make a call by hand, or return None if `fields` leaves it alone.
 
-        Go on with `start` and `finish`, or with `announce_past`.
+        Go on with `start` and `end`.
         """
         return cls._for(_nothing, instance, (), arguments)
 
@@ -184,6 +160,10 @@ class LibraryCall(WrappedCall):
         """Ask the before-hooks, and then call `before`. Raises `HookDenied`."""
         await self._lifecycle.begin(awaited)
         self._invoke()
+
+    async def start_in_the_past(self, since: int, until: int) -> None:
+        """Start a call that already ran, between two `time.time_ns()`. Hooks only hear of it."""
+        await self._lifecycle.begin_in_the_past(since, until)
 
     def inside(self) -> AbstractContextManager[None]:
         """Be the current operation for a block."""
@@ -194,31 +174,46 @@ class LibraryCall(WrappedCall):
         scope = self._lifecycle.scope
         return scope.enter_while(lambda: not scope.ended)
 
-    async def fail(self, error: BaseException) -> None:
-        await self._end(error, awaited=True)
-
-    async def conclude(self, result: Any) -> None:
-        """Like `finish`, when the caller has the result already. A hook's denial gets a warning."""
-        contained(self.returned)(result)
-        await self._end(None, awaited=True, result_is_out=True)
-
-    async def announce_past(self, result: Any, since: int, until: int) -> None:
-        """Report a call that ran between two `time.time_ns()`. A hook's denial gets a warning."""
-        await self._lifecycle.begin_in_the_past(since, until)
-        await self.conclude(result)
-
     @classmethod
     def _check_definition(cls) -> None:
         if (kind := getattr(cls, "kind", None)) not in NAME_FIELDS:
             raise TypeError(f"{cls.__name__}.kind is one of {', '.join(NAME_FIELDS)}, not {kind!r}")
-        if not hasattr(cls, "source") or cls.fields is LibraryCall.fields:
-            raise TypeError(f"{cls.__name__} needs a source, and a method named fields")
+        if not hasattr(cls, "source"):
+            raise TypeError(f"{cls.__name__} needs a source. A declaration made by `at` has one")
+        has_own_fields = not cls.fields.__module__.startswith("otelhooks.kit.")
+        if not (has_own_fields or cls.reads.keys() & {"name", "model"}):
+            raise TypeError(f"{cls.__name__} needs a name to read, or a method named fields")
+        for key in cls.reads.keys() & {"input", "output"}:
+            if not cls._can_write(key):
+                raise TypeError(
+                    f"a guard may rewrite {cls.__name__}'s {key}, so give a path that doesn't start"
+                    " with self, or a pair of the way to read it and the way to write it"
+                )
+
+    @classmethod
+    def _can_write(cls, key: str) -> bool:
+        """A path is written by copying, which can't be done to the library's own object."""
+        reading = cls.reads.get(key)
+        if isinstance(reading, str):
+            return reading.partition(".")[0] != "self"
+        return reading is not None and not callable(reading)
+
+    def _write(self, key: str, value: object, **more: Any) -> Any:
+        """Put `value` where `reads[key]` points. With a `result` in `more`, return the new one."""
+        way = self.reads[key]
+        way = way[1] if isinstance(way, tuple) else way
+        if not isinstance(way, str):
+            return self.read(way, value=value, **more)
+        if "result" not in more:
+            return self.replace(way, value)
+        return with_value(more, way, value)["result"]
 
     @classmethod
     def _for(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Self | None:
         """The operation for this call, or None if the function is to be called without one."""
         try:
-            return cls._prepare(function, instance, args, kwargs)
+            call = cls(function, instance, args, kwargs)
+            return call if call._prepare() else None
         except Exception as error:
             internal_error(f"{cls.__module__}.{cls.__qualname__}", error)
             if cls.has_hooks:
@@ -226,25 +221,27 @@ class LibraryCall(WrappedCall):
                 warn_once(("unguarded", cls.source), message, cls.source)
             return None
 
-    @classmethod
-    def _prepare(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Self | None:
-        call = cls(function, instance, args, kwargs)
-        fields = call.fields()
-        if fields is None:
-            return None
-        call._lifecycle = Lifecycle(
-            cls.kind,
+    def _prepare(self) -> bool:
+        """Read the call, and return whether it is to be an operation."""
+        outer = self.current() if self.calls_itself else None
+        if (outer is not None and outer.instance is self.instance) or self.declared("unless"):
+            return False
+        if (fields := self.fields()) is None:
+            return False
+        self._lifecycle = Lifecycle(
+            self.kind,
             fields,
             default,
-            call.source,
-            has_hooks=call.has_hooks,
-            has_span=call.has_span(),
-            only_guards=call._only_guards,
-            owner=call,
+            self.source,
+            has_hooks=self.has_hooks,
+            has_span=self.has_span(),
+            only_guards=self._only_guards,
+            owner=self,
         )
-        offered = call._lifecycle.fields.items() if call.has_hooks else ()
-        call._fixed = {k: copied(v) for k, v in offered if v and k not in call.rewritable}
-        return call
+        offered = self._lifecycle.fields.items() if self.has_hooks else ()
+        self._fixed = {k: copied(v) for k, v in offered if v and k not in self.rewritable}
+        self._has_last = "last" in self.reads or type(self).is_last is not LibraryCall.is_last
+        return True
 
     def _invoke(self) -> Any:
         if self._fixed:
@@ -269,8 +266,11 @@ class LibraryCall(WrappedCall):
         is_generator = inspect.isgenerator(source) or inspect.isasyncgen(source)
         return stream.as_generator() if is_generator else proxy_of(stream)
 
-    def _follow(self, source: Any) -> Stream:
-        return Stream(source, self._lifecycle.scope, self)
+
+def carried_operation() -> Callable[[], AbstractContextManager[None]]:
+    """Returns what makes the operation that is current here current in another task."""
+    scope = current.scope()
+    return nullcontext if scope is None else scope.entered
 
 
 def _nothing(**_: Any) -> None:

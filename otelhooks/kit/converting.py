@@ -1,11 +1,56 @@
 """A tool's call, where one function of the library converts the arguments and runs the tool."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from typing import Any
 
-from otelhooks.kit.arguments import Conversion
+from otelhooks.core.context import holding
+from otelhooks.core.interrupts import let_through
 from otelhooks.kit.tools import ToolCall
 from otelhooks.patching.proxies import Overlay, rebound
+
+_offered: "ContextVar[Conversion | None]" = ContextVar("otelhooks_conversion", default=None)
+
+
+class Conversion:
+    """A library's conversion of a tool's arguments, done early so that guards can see the values.
+
+    For a library that converts and calls in one function. When it comes to convert, `replay` gives
+    it this outcome, so that validators run once and the function gets the objects that were judged.
+    """
+
+    value: Any = None
+    error: Exception | None = None
+
+    def __init__(self, converter: object, convert: Callable[[], Any]) -> None:
+        """Run `convert`, and keep its value or its error. `converter` is the tool or validator."""
+        self._converter = converter
+        try:
+            with holding(_offered, None):
+                self.value = convert()
+        except Exception as error:
+            let_through(error)
+            self.error = error
+
+    def offered(self) -> AbstractContextManager[None]:
+        """A block in which the first `replay` for the converter gives this outcome."""
+        return holding(_offered, self)
+
+    @staticmethod
+    def replay(convert: Any, converter: object, args: Any, kwargs: Any) -> Any:
+        """A seam's wrapper for the method that converts."""
+        offer = _offered.get()
+        if offer is None or offer._converter is not converter:
+            return convert(*args, **kwargs)
+        offer._converter = None
+        return offer.outcome()
+
+    def outcome(self) -> Any:
+        """Return the value, or raise the error."""
+        if self.error is not None:
+            raise self.error
+        return self.value
 
 
 class ConvertingToolCall(ToolCall):
@@ -39,7 +84,7 @@ class ConvertingToolCall(ToolCall):
         return self.tool(name, first.value or {}, call_id, defaults=defaults)
 
     def call_with(self, **replaced: object) -> None:
-        """Call the library's method on a stand-in for `instance`, which has these attributes."""
+        """Call the library's method on an overlay of `instance`, which has these attributes."""
         self._function = rebound(self._function, Overlay(self.instance, **replaced))
 
     def pass_on(self, arguments: dict[str, Any]) -> None:

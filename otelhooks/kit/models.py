@@ -1,7 +1,7 @@
 """The seam on a framework's model, for requests that can't be read as they leave."""
 
 import inspect
-from collections.abc import AsyncGenerator, AsyncIterator, Collection, Generator
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Generator, Mapping
 from contextlib import (
     AbstractAsyncContextManager,
     AsyncExitStack,
@@ -22,9 +22,11 @@ from otelhooks.core.results import HookDenied
 from otelhooks.kit import watching
 from otelhooks.kit.requests import Request
 from otelhooks.kit.senders import Sender
+from otelhooks.operations.plain import plain
 from otelhooks.operations.streams import HeldStream, Stream
 from otelhooks.patching.introspect import field, parameters
 
+_ANSWER = ("response", "tool_calls", "usage", "finish_reason")
 _MAX_MODELS = 1000
 _UNSEEN = (
     "otelhooks: %s answered with no request that we could read, so its guards were asked too late. "
@@ -46,6 +48,18 @@ class ModelRequest(Request):
 
     PASSES_ON = "passes on"
     """The `route` of a call that sends nothing itself."""
+
+    _readable = (*Request._readable[1:], "model", "provider", "messages", "system_prompt", *_ANSWER)
+
+    def fields(self) -> Mapping[str, Any] | None:
+        said = self.declared("messages") if "messages" in self.reads else self.first_argument()
+        said = [{"role": "user", "content": said}] if isinstance(said, str) else said or []
+        messages = [each if isinstance(each, Mapping) else plain(each) for each in said]
+        more = {key: self.declared(key) for key in self.reads.keys() & {"system_prompt"}}
+        return self.request(self.declared("model"), self.declared("provider"), messages, **more)
+
+    def returned(self, result: Any) -> None:
+        self.set(**{key: self.declared(key, result=result) for key in _ANSWER if key in self.reads})
 
     def route(self) -> str | None:
         """Whose code answers the call: by default "module:Class", of the method that is called.
@@ -85,7 +99,7 @@ class ModelRequest(Request):
         return self.request(model, provider, messages, prompt="\n".join(listed), **more)
 
     def has_span(self) -> bool:
-        return self._run_above is None or self._run_above.has_span()
+        return (self._run_above is None or self._run_above.has_span()) and super().has_span()
 
     @classmethod
     def sync(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
@@ -96,7 +110,7 @@ class ModelRequest(Request):
             if inspect.isgenerator(result) and not watch._call.is_sent_later(result):
                 result = _started(result)
         late = watch.late(result)
-        return result if late is None else late._run()
+        return result if late is None else late.perform()
 
     @classmethod
     async def awaiting(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
@@ -105,7 +119,7 @@ class ModelRequest(Request):
         with watch:
             result = await function(*args, **kwargs)
         late = watch.late(result)
-        return result if late is None else await late._arun()
+        return result if late is None else await late.aperform()
 
     @classmethod
     async def async_generator(
@@ -123,7 +137,7 @@ class ModelRequest(Request):
                 unless_started.pop_all()
             chunks = _resumed(first, source)
             if (late := watch.late(chunks)) is not None:
-                chunks = await late._arun()
+                chunks = await late.aperform()
         async with aclosing(chunks):
             async for chunk in chunks:
                 yield chunk
@@ -161,9 +175,8 @@ class ModelRequest(Request):
         )
         return self.route(), type(self.instance), name if isinstance(name, str) else None
 
-    def _follow(self, source: Any) -> Stream:
-        kind = HeldStream if self._holds_stream() else Stream
-        return kind(source, self._lifecycle.scope, self)
+    def _follow(self, source: Any, kind: type[Stream] = Stream) -> Stream:
+        return super()._follow(source, HeldStream if self._holds_stream() else kind)
 
     async def _end_stream(self, error: BaseException | None, awaited: bool) -> None:
         """Ask the after-hooks before the reader learns that the stream is over."""
@@ -177,15 +190,13 @@ class ModelRequest(Request):
             self.denied(denial)
         warn_of_changes(self.data, {"response": self.results.get("response")})
 
-    async def _end(
-        self, error: BaseException | None, awaited: bool, result_is_out: bool = False
-    ) -> None:
+    async def _end(self, error: BaseException | None, awaited: bool, is_late: bool = False) -> None:
         inside, response = self._lifecycle.scope.call, self.results.get("response")
         # Any request would not do: a model may call another to check a prompt, and then answer.
         was_read = inside is not None and error is None and inside.has_judged(response)
         if was_read and len(_is_read_below) < _MAX_MODELS:
             _is_read_below.setdefault(self._model(), True)
-        await super()._end(error, awaited, result_is_out)
+        await super()._end(error, awaited, is_late)
 
 
 class _Watch(Sender):

@@ -58,7 +58,8 @@ class Request(LibraryCall):
 
     def denied(self, denial: HookDenied) -> Any:
         if self._run_above is not None and self._run_above.swallows_denials:
-            self._run_above.stopped_by = self._run_above.denied_request = denial
+            self._run_above.denied_request = denial
+            self._run_above.ends_as(denial.decision.decision, denial)
         denial._is_of_a_request = True
         raise raised_as(denial)
 
@@ -77,12 +78,10 @@ class Request(LibraryCall):
         guards = default.table.guards("after_llm", model) if self.has_hooks else ()
         return any(each.hold_stream and not each.is_passive for each in guards)
 
-    async def _end(
-        self, error: BaseException | None, awaited: bool, result_is_out: bool = False
-    ) -> None:
+    async def _end(self, error: BaseException | None, awaited: bool, is_late: bool = False) -> None:
         inside = self._lifecycle.scope.call  # None once it has ended.
-        await super()._end(error, awaited, result_is_out)
-        is_answered = error is None and self.stopped_by is None and not result_is_out
+        await super()._end(error, awaited, is_late)
+        is_answered = error is None and self._ending.has_result and not is_late
         if not (is_answered and self.has_hooks and inside is not None and not inside.responses):
             return
         if default.table.guards("before_tool") or default.table.guards("after_tool"):

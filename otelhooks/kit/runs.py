@@ -1,9 +1,10 @@
-"""An agent's run, and what the calls inside it share."""
+"""An agent's run."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from otelhooks.core.results import HookDenied
-from otelhooks.core.values import copied
+from otelhooks.core.values import copied, differs
 from otelhooks.kit.calls import LibraryCall
 from otelhooks.patching.introspect import field
 
@@ -12,8 +13,6 @@ class AgentRun(LibraryCall):
     """A run of an agent. If it has no span of ours, nor have its tool calls and model requests."""
 
     kind = "agent"
-    prompt_argument: ClassVar[str | None] = None
-    """The argument that has the prompt. Hooks can rewrite it when it is text."""
     swallows_denials: ClassVar[bool] = False
     """The library retries a denied request, and returns as if it had failed."""
 
@@ -22,16 +21,34 @@ class AgentRun(LibraryCall):
 
     denied_request: HookDenied | None = None
 
+    _readable = (*LibraryCall._readable, "prompt", "session_id", "answer")
+    _prompt: Any = None
+
+    def fields(self) -> Mapping[str, Any] | None:
+        self.is_traced = bool(self.declared("traced"))
+        session = {"session_id": self.declared("session_id")} if "session_id" in self.reads else {}
+        return self.run(self.declared("name"), self.declared("prompt"), **session)
+
     def run(self, name: str | None, prompt: Any, **more: Any) -> dict[str, Any]:
         """What `fields` returns for a run. `prompt` is text or a list of messages."""
-        is_text = isinstance(prompt, str)
-        self.rewritable = ("prompt",) if is_text and self.prompt_argument else self.rewritable
-        said = {"prompt": prompt} if is_text else conversation(prompt or [])
-        return {"agent_name": name, **said, **more}
+        if not isinstance(prompt, str):
+            return {"agent_name": name, **conversation(prompt or []), **more}
+        if self._can_write("prompt"):
+            self.rewritable, self._prompt = ("prompt",), prompt
+        return {"agent_name": name, "prompt": prompt, **more}
 
     def before(self) -> None:
-        if self.prompt_argument and "prompt" in self.rewritable:
-            self.replace(self.prompt_argument, self.data.prompt)
+        if self._prompt is not None and self.data.prompt != self._prompt:
+            self._write("prompt", self.data.prompt)
+
+    def returned(self, result: Any) -> None:
+        if "answer" in self.reads:
+            self.set(response=self.declared("answer", result=result))
+
+    def after(self, result: Any) -> Any:
+        if self._can_write("answer") and differs(self.data.response, self.results.get("response")):
+            return self._write("answer", self.data.response, result=result)
+        return super().after(result)
 
     def has_span(self) -> bool:
         return not self.is_traced
@@ -43,12 +60,6 @@ class AgentRun(LibraryCall):
     def hand_over_to(self, agent_name: str) -> None:
         """From now on, the run's calls are another agent's."""
         self._lifecycle.rename(agent_name=agent_name)
-
-
-class CallInRun(LibraryCall):
-    def has_span(self) -> bool:
-        run = AgentRun.current()
-        return run is None or run.has_span()
 
 
 def text_of(content: Any) -> str:

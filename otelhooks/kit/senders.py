@@ -14,6 +14,7 @@ from otelhooks.core.emission import current_emission
 from otelhooks.core.results import HookDenied
 from otelhooks.kit import watching
 from otelhooks.kit.calls import LibraryCall
+from otelhooks.kit.declarations import Declarable
 from otelhooks.operations import current
 
 _innermost: ContextVar["Sender | None"] = ContextVar("otelhooks.sender", default=None)
@@ -86,7 +87,7 @@ def denial_in(error: BaseException) -> BaseException:
     return error.args[0] if isinstance(error, _Denial) else error
 
 
-class ClientCall(Sender):
+class ClientCall(Declarable, Sender):
     """One call of a model client, which may take several attempts.
 
     A denial ends it at once, and an attempt that repeats a failed one is the same operation.

@@ -14,7 +14,7 @@ from otelhooks.core.probes import LibrarySubscriberCall, Outcome
 from otelhooks.core.subscriptions import Subscriber, is_async
 from otelhooks.core.text import Private, message_of
 from otelhooks.kit.steps import each_step_inside
-from otelhooks.operations.wrapped_call import meaning_of
+from otelhooks.operations.lifecycle import meaning_of
 from otelhooks.patching.proxies import StandIn
 
 

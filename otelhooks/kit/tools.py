@@ -1,59 +1,98 @@
 """A call of a framework's tool."""
 
-from collections.abc import Callable, Collection, Mapping
-from contextvars import ContextVar
-from typing import Any
+import asyncio
+from collections.abc import Callable, Collection, Coroutine, Mapping
+from typing import Any, ClassVar, TypeVar
 
-from otelhooks.core import tool_ledger
-from otelhooks.core.blocks import Steps, block
-from otelhooks.core.context import holding
+from otelhooks.core import loops, tool_ledger
+from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import unguarded
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.values import copied, differs
-from otelhooks.kit.arguments import plain, with_originals
-from otelhooks.kit.calls import Failed
-from otelhooks.kit.runs import CallInRun
-from otelhooks.kit.schemas import converted
-from otelhooks.operations.plain import fields_in
+from otelhooks.kit import unrun
+from otelhooks.kit.arguments import converted, with_originals
+from otelhooks.kit.calls import LibraryCall
+from otelhooks.kit.runs import AgentRun
+from otelhooks.operations.plain import fields_in, plain
+from otelhooks.operations.tool_arguments import Arguments, Parameters
+from otelhooks.patching.introspect import defaults_of
+
+T = TypeVar("T")
 
 _CHANGED_ELSEWHERE = (
     "otelhooks: the arguments of %s were changed outside this process, and no guard was asked"
     " about the new ones"
 )
 
-_reached: ContextVar[list[str] | None] = ContextVar("otelhooks_reached_tool", default=None)
 
-
-class ToolCall(CallInRun):
+class ToolCall(LibraryCall):
     """A tool's call. Hooks can rewrite both ends, and the model reads a denial as its result."""
 
     kind = "tool"
     rewritable: tuple[str, ...] = ("tool_input",)
     injected: Collection[str] = ()
     """Set it to the names of the arguments that the library supplies, such as a state."""
+    raises_denials: ClassVar[bool] = False
+    """Raise `HookDenied`, for a caller that would take the text of a refusal for the result."""
+
+    _bound: Arguments | None = None
+    """With no `input` to read, the call's own arguments."""
+    _is_one_value = False
+    """The input is no dict, so hooks see it under the key "input"."""
+    _readable = (*LibraryCall._readable, "input", "id", "schema", "function")
+    _readable += ("output", "failure", "refusal")
 
     # For subclasses to override.
+
+    def fields(self) -> Mapping[str, Any] | None:
+        function = self.declared("function")
+        if "input" in self.reads:
+            given = self.declared("input")
+            given = {} if given is None else given
+            self._is_one_value = fields_in(given) is None
+            given = {"input": given} if self._is_one_value else given
+        else:
+            called = self._variadics() if function else (tuple(self._args), self._kwargs)
+            self._bound = Arguments(Parameters(function or self._function), *called)
+            given = self._bound.by_name(may_be_changed=False)
+        name, call_id, schema = map(self.declared, ("name", "id", "schema"))
+        return self.tool(name, given, call_id, schema, function and defaults_of(function))
+
+    def has_span(self) -> bool:
+        run = AgentRun.current()
+        return (run is None or run.has_span()) and super().has_span()
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
         """The hooks have changed the arguments: have the tool run with these, which are plain data.
 
         If the library has converted the arguments already, use `validated` in their place.
         """
-        raise NotImplementedError
+        arguments = with_originals(arguments, self._real, self.data.tool_input)
+        if "input" in self.reads:
+            self._write("input", arguments.get("input") if self._is_one_value else arguments)
+        elif self._bound is None:
+            raise NotImplementedError(f"{type(self).__name__} has its own fields, and no pass_on")
+        elif "function" in self.reads:
+            self._pass_on_variadics(*self._bound.call_for(arguments))
+        else:
+            args, self._kwargs = self._bound.call_for(arguments)
+            self._args = list(args)
 
     def output_of(self, result: Any) -> Any:
         """What the after-hooks see of the result. Call `failed` if it reports a failure."""
-        return result
+        if failure := self.declared("failure", result=result):
+            self.failed(failure)
+        return self.declared("output", result=result) if "output" in self.reads else result
 
     def with_output(self, result: Any, output: Any) -> Any:
         """`result`, with the output as the hooks have changed it."""
-        return output
+        return self._write("output", output, result=result) if "output" in self.reads else output
 
     def refusal(self, text: str) -> Any:
         """A result of the tool that gives the model `text`."""
-        return text
+        return self.declared("refusal", text=text) if "refusal" in self.reads else text
 
     # For subclasses to use.
 
@@ -72,16 +111,6 @@ class ToolCall(CallInRun):
     def never_ran(name: str, call_id: str | None = None) -> None:
         """The library has answered this call without running the tool, so no guard missed it."""
         tool_ledger.settle(name, call_id)
-
-    @staticmethod
-    @block
-    def may_not_run(name: str, call_id: str | None = None) -> Steps[None]:
-        """A block in which the library handles one call. If it reaches no seam, it never ran."""
-        reached: list[str] = []
-        with holding(_reached, reached):
-            yield
-        if not reached:
-            ToolCall.never_ran(name, call_id)
 
     @staticmethod
     def refusal_text(call: Any, reason: str | None) -> str:
@@ -104,7 +133,7 @@ class ToolCall(CallInRun):
         as `plain` data. What they lack is added from `defaults`, or from the JSON `schema`.
         Guards get them converted by that schema, and so does the tool that they allow.
         """
-        if (reached := _reached.get()) is not None and not reached:
+        if (reached := unrun.reached.get()) is not None and not reached:
             reached.append(name)
         arguments = fields_in(arguments)
         properties = (schema or {}).get("properties") or {}
@@ -159,9 +188,9 @@ class ToolCall(CallInRun):
                     del given[name]
         return given
 
-    def failed(self, error: object) -> None:
-        self.set(tool_error=str(error))
-        self.reported_failure = error if isinstance(error, BaseException) else Failed(error)
+    def failed(self, why: object) -> None:
+        self.set(tool_error=str(why))
+        super().failed(why)
 
     def before(self) -> None:
         if (in_progress := self._lifecycle.scope.call) is not None:
@@ -192,4 +221,18 @@ class ToolCall(CallInRun):
         return result
 
     def denied(self, denial: HookDenied) -> Any:
+        if self.raises_denials:
+            raise denial
         return self.refusal(self.refusal_text(self.data, denial.reason))
+
+
+def on_callers_loop(
+    loop: asyncio.AbstractEventLoop | None, step: Callable[..., Coroutine[Any, Any, T]]
+) -> T:
+    """Run a step, such as a tool call's `start`, from a thread that `loop` is awaiting.
+
+    An async guard may use what belongs to that loop. With no guard, the step runs in this thread.
+    """
+    if loop is None or not loop.is_running() or loops.is_running() or not ToolCall.is_guarded():
+        return run_now(step(awaited=False))
+    return asyncio.run_coroutine_threadsafe(step(awaited=True), loop).result()

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextvars import Context, copy_context
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from otelhooks.core import events, payloads, probes, tool_ledger
 from otelhooks.core.context import put_back
@@ -30,6 +30,22 @@ _EVENTS = {
 }
 _IDS = ("run_id", "call_id", "agent_name", "session_id")
 _CALLS = ("tool", "llm")
+
+
+class Ending(NamedTuple):
+    """How an operation ends."""
+
+    outcome: Outcome = "allow"
+    error: BaseException | None = None
+    has_result: bool = True
+    """Whether the after-hooks are asked. They are about a result that reports a failure, too."""
+
+    @classmethod
+    def of(cls, error: BaseException | None, control_flow: Mapping[str, Outcome] = {}) -> Self:
+        """The ending of code that has raised `error`, or that has returned if that is None."""
+        if error is None:
+            return cls()
+        return cls(meaning_of(error, control_flow) or _outcome_of(error), error, has_result=False)
 
 
 class Lifecycle:
@@ -75,6 +91,10 @@ class Lifecycle:
     def set(self, results: Mapping[str, Any]) -> None:
         self.results |= payloads.canonical(events.payload_class(self._after), results)
 
+    def is_open(self) -> bool:
+        """Whether it has begun, and not ended."""
+        return hasattr(self, "scope") and not self.scope.ended
+
     def rename(self, **ids: str) -> None:
         """Give other ids to whatever happens inside it from now on."""
         self.scope.ids = {**self.scope.ids, **ids}
@@ -95,7 +115,7 @@ class Lifecycle:
                 self._take_as_given(self._before)
         except BaseException as error:
             self.recover(error, before)
-            await self.end(error, awaited)
+            await self.end(Ending.of(error), awaited)
             raise
         if self._kind in _CALLS:
             self.scope.call = CallInProgress(self._kind, self.fields, self._source, self._registry)
@@ -107,20 +127,10 @@ class Lifecycle:
         await self._tell(self._before, self.fields, awaited=True)
         self._started, self._ends_at = time.perf_counter() - (until - since) / 1e9, until
 
-    async def end(
-        self,
-        error: BaseException | None,
-        awaited: bool,
-        *,
-        result_is_out: bool = False,
-        reported_failure: BaseException | None = None,
-        means: Outcome | None = None,
-    ) -> None:
-        """Ask the after-hooks or announce `error`, and end the span. Only the first call counts.
+    async def end(self, ending: Ending, awaited: bool, is_late: bool = False) -> None:
+        """Ask the after-hooks or announce the error, and end the span. Only the first call counts.
 
-        With `result_is_out` the caller has the result already, so the hooks can't withhold it. A
-        `reported_failure` marks the span as failed, although there is a result for the hooks. If
-        `error` is a library's control flow, `means` is the outcome that it stands for.
+        If it `is_late`, the caller has the result already, so the hooks can't withhold it.
         """
         if self.scope.ended:
             return
@@ -130,21 +140,21 @@ class Lifecycle:
             self._gather_results()
             if not self._has_hooks:
                 self._take_as_given(self._after)
-            elif error is None:
-                await self._succeed(awaited, result_is_out)
-            elif means == "ask" and self._given is not None:
+            elif ending.has_result:
+                await self._succeed(awaited, is_late)
+            elif ending.outcome == "ask" and self._given is not None:
                 # The call has paused for a person. When it resumes, it is still the same call.
                 arguments = [(self._given.get("tool_input"), self.data.tool_input)]
                 tool_ledger.allow(self._given, arguments, self._registry.table.route(self._before))
-            elif means not in ("allow", "ask") and not self._only_guards:
+            elif ending.outcome not in ("allow", "ask") and not self._only_guards:
                 # Code that is being cancelled or closed must not be made to wait.
-                await self._fail(error, awaited and isinstance(error, Exception), means)
+                await self._fail(ending, awaited and isinstance(ending.error, Exception))
         except BaseException as raised:
-            error, means = raised, None
+            ending = Ending.of(raised)
             self.recover(raised, before)
             raise
         finally:
-            self._close(reported_failure if error is None else error, means)
+            self._close(ending)
 
     def recover(self, error: BaseException, before: Context) -> None:
         """If `error` is an interrupt, finish whatever step it has cut short.
@@ -154,12 +164,12 @@ class Lifecycle:
         if is_interrupt(error):
             put_back(before)
             if hasattr(self, "scope"):
-                run_now(self.end(error, awaited=False))
-                self._close(error, None)
+                run_now(self.end(Ending.of(error), awaited=False))
+                self._close(Ending.of(error))
 
-    def _close(self, error: BaseException | None, means: Outcome | None) -> None:
+    def _close(self, ending: Ending) -> None:
         if (work := self.scope.work) is not None:
-            work.end(means or _outcome(error), {**self.fields, "error": error}, self._ends_at)
+            work.end(ending.outcome, {**self.fields, "error": ending.error}, self._ends_at)
         # A task that the operation started may keep the scope, but must not keep the arguments.
         self.scope.owner = self.scope.call = self.scope.outer = self._owner = None
 
@@ -195,7 +205,7 @@ class Lifecycle:
             question = self._emission(self._after, {**self.fields, **changes}, policy, awaited)
             decision = await decision_on(question, self._registry)
         if not decision:
-            await self.end(denial := HookDenied(decision), awaited)
+            await self.end(Ending.of(denial := HookDenied(decision)), awaited)
             raise denial from decision.error
         return decision.data
 
@@ -247,9 +257,9 @@ class Lifecycle:
         if self._part_of is not None:
             self._part_of.take_in(self.fields)
 
-    async def _succeed(self, awaited: bool, result_is_out: bool) -> None:
+    async def _succeed(self, awaited: bool, is_late: bool) -> None:
         fields = {**self.fields, **({"status": "completed"} if self._kind == "job" else {})}
-        if result_is_out:
+        if is_late:
             await self._tell(self._after, fields, awaited)
         else:
             self._obey(await self._ask_after_hooks(fields, awaited))
@@ -269,12 +279,13 @@ class Lifecycle:
                 return await decision_on(question, self._registry)
             except BaseException as error:
                 if question.decision is None:  # Cancelled before the observers heard of an end.
-                    await self._fail(error, awaited=False, means=None)
+                    await self._fail(Ending.of(error), awaited=False)
                 raise
 
-    async def _fail(self, error: BaseException, awaited: bool, means: Outcome | None) -> None:
-        statuses = {"error": "failed", "cancelled": "cancelled"}
-        status = statuses.get(means or _outcome(error), "denied")
+    async def _fail(self, ending: Ending, awaited: bool) -> None:
+        error = ending.error
+        assert error is not None
+        status = {"error": "failed", "cancelled": "cancelled"}.get(ending.outcome, "denied")
         fields = {**self.fields, "status": status, "error_type": type(error).__qualname__}
         if self._kind == "job":
             fields["status"] = self.fields["status"] = status.replace("denied", "cancelled")
@@ -326,9 +337,16 @@ def _new_id() -> str:
     return f"{random_id(64):016x}"
 
 
-def _outcome(error: BaseException | None) -> Outcome:
-    if error is None:
-        return "allow"
+def meaning_of(error: BaseException | None, control_flow: Mapping[str, Outcome]) -> Outcome | None:
+    """The outcome that `control_flow` gives to `error`, if any.
+
+    It goes by the name of the error's class or of a base, so that the library need not be imported.
+    """
+    names = (cls.__name__ for cls in type(error).__mro__)
+    return next((control_flow[name] for name in names if name in control_flow), None)
+
+
+def _outcome_of(error: BaseException) -> Outcome:
     if isinstance(error, HookDenied):
         return error.decision.decision
     if isinstance(error, StepAbortError):

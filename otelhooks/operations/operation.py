@@ -11,7 +11,7 @@ from otelhooks.core.interrupts import cancel_finalizer
 from otelhooks.core.probes import NAME_FIELDS
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.operations import current
-from otelhooks.operations.lifecycle import Lifecycle
+from otelhooks.operations.lifecycle import Ending, Lifecycle
 
 Kind = Literal["agent", "llm", "tool", "step", "job"]
 
@@ -72,7 +72,7 @@ class Operation:
         try:
             cancel_finalizer(self)
             self._leave(error)
-            run_now(self._lifecycle.end(error, awaited=False))
+            run_now(self._lifecycle.end(Ending.of(error), awaited=False))
         except BaseException as raised:
             self._lifecycle.recover(raised, self._before)
             raise
@@ -91,7 +91,7 @@ class Operation:
         try:
             cancel_finalizer(self)
             self._leave(error)
-            await self._lifecycle.end(error, awaited=True)
+            await self._lifecycle.end(Ending.of(error), awaited=True)
         except BaseException as raised:
             self._lifecycle.recover(raised, self._before)
             raise
@@ -102,7 +102,7 @@ class Operation:
         # A forked child drops the operations of its parent's other threads, which are not over.
         if scope and not scope.ended and self._pid == os.getpid() and not sys.is_finalizing():
             scope.is_abandoned = True
-            run_now(self._lifecycle.end(GeneratorExit(), awaited=False))
+            run_now(self._lifecycle.end(Ending.of(GeneratorExit()), awaited=False))
 
     def _make_current(self, frame: FrameType) -> Self:
         self._within = current.within(frame)

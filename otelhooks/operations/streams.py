@@ -5,33 +5,18 @@ from asyncio import CancelledError
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Iterator
 from contextlib import AbstractContextManager
 from contextvars import copy_context
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.interrupts import cancel_finalizer, suppress
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.values import MIB, weight
-from otelhooks.operations.current import Scope
 from otelhooks.operations.lifecycle import Lifecycle
 
 MAX_HELD = 256 * MIB
 """A library's chunk objects weigh about 1 KiB for each token."""
 _BLOCKED = object()
 """In place of a chunk: a hook has ended the stream quietly."""
-
-
-class Listener(Protocol):
-    """The operation that a stream is the result of."""
-
-    _lifecycle: Lifecycle
-
-    def _note_or_hold(self, chunk: Any) -> bool:
-        """Note a chunk and return False, or return True to hold it for `_pass_chunk`."""
-
-    async def _pass_chunk(self, chunk: Any, awaited: bool) -> Any:
-        """Put a chunk to the hooks, and return what the consumer gets."""
-
-    async def _end_stream(self, error: BaseException | None, awaited: bool) -> None: ...
 
 
 class Stream:
@@ -41,19 +26,27 @@ class Stream:
     the source is exhausted, raises, is closed or is dropped.
     """
 
-    def __init__(self, source: Any, scope: Scope, listener: Listener) -> None:
-        self.source = source
-        self.scope = scope
-        self._listener = listener
+    def __init__(
+        self,
+        source: Any,
+        lifecycle: Lifecycle,
+        note_or_hold: Callable[[Any], bool],
+        pass_chunk: Callable[[Any, bool], Awaitable[Any]],
+        end: Callable[[BaseException | None, bool], Coroutine[Any, Any, None]],
+    ) -> None:
+        """`note_or_hold` gets each chunk, and returns True to hold it for `pass_chunk`."""
+        self.source, self.scope, self._lifecycle = source, lifecycle.scope, lifecycle
+        self._note_or_hold, self._pass_chunk = note_or_hold, pass_chunk
+        self._end_operation = end
 
     def __del__(self) -> None:
         """A generator that was never started runs no code when it is dropped, so we end it here."""
-        if hasattr(self, "_listener"):  # An interrupt may have cut `__init__` short.
+        if hasattr(self, "_end_operation"):  # An interrupt may have cut `__init__` short.
             run_now(self._end(GeneratorExit(), False))
 
     def _end(self, error: BaseException | None, awaited: bool) -> Coroutine[Any, Any, None]:
         cancel_finalizer(self)
-        return self._listener._end_stream(error, awaited)
+        return self._end_operation(error, awaited)
 
     def as_generator(self) -> Any:
         """A true generator or async generator, of the source's kind and with its name."""
@@ -139,13 +132,13 @@ class Stream:
             except BaseException as error:
                 run_now(self._end(None if isinstance(error, StopIteration) else error, False))
                 raise
-            if self._listener._note_or_hold(chunk):
+            if self._note_or_hold(chunk):
                 chunk = run_now(self._pass(chunk, False))
                 if chunk is _BLOCKED:
                     raise StopIteration
             return chunk
         except BaseException as error:
-            self._listener._lifecycle.recover(error, before)
+            self._lifecycle.recover(error, before)
             raise
 
     async def _astep(self, resume: Callable[[Any], Any], argument: object) -> Any:
@@ -157,18 +150,18 @@ class Stream:
             except BaseException as error:
                 await self._end(None if isinstance(error, StopAsyncIteration) else error, True)
                 raise
-            if self._listener._note_or_hold(chunk):
+            if self._note_or_hold(chunk):
                 chunk = await self._pass(chunk, True)
                 if chunk is _BLOCKED:
                     raise StopAsyncIteration
             return chunk
         except BaseException as error:
-            self._listener._lifecycle.recover(error, before)
+            self._lifecycle.recover(error, before)
             raise
 
     async def _pass(self, chunk: Any, awaited: bool) -> Any:
         try:
-            return await self._listener._pass_chunk(chunk, awaited)
+            return await self._pass_chunk(chunk, awaited)
         except BaseException as error:
             await self._stop(error, awaited)
             if isinstance(error, HookDenied) and error.decision.decision == "block":

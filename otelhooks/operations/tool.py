@@ -57,16 +57,16 @@ def tool(
     if registry in (None, default):
         tool_ledger.covered.add(tool_name)
 
-    def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _ToolCall:
-        return _ToolCall(
+    def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _DecoratedCall:
+        return _DecoratedCall(
             function, Arguments(parameters, args, kwargs), tool_name, registry or default
         )
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        return prepare(args, kwargs)._run()
+        return prepare(args, kwargs).perform()
 
     async def acall(*args: Any, **kwargs: Any) -> Any:
-        return await prepare(args, kwargs)._arun()
+        return await prepare(args, kwargs).aperform()
 
     def stream(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         return (yield from call(*args, **kwargs) or ())
@@ -78,7 +78,7 @@ def tool(
     return functools.wraps(function)(acall if is_async(function) else call)
 
 
-class _ToolCall(WrappedCall):
+class _DecoratedCall(WrappedCall):
     """One call of a `@tool`. The hooks see its arguments by name, and each chunk of a stream."""
 
     def __init__(

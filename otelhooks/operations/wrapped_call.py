@@ -10,8 +10,14 @@ from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained
 from otelhooks.core.probes import Outcome
 from otelhooks.core.results import HookDenied
-from otelhooks.operations.lifecycle import Lifecycle
+from otelhooks.operations.lifecycle import Ending, Lifecycle
 from otelhooks.operations.streams import Stream
+
+
+class Failed(Exception):
+    """Stands for a failure that the library returned, where it might have raised."""
+
+    __module__ = "otelhooks.kit"  # It is exported as an `error.type`.
 
 
 class WrappedCall:
@@ -21,10 +27,6 @@ class WrappedCall:
     async or a generator: a coroutine is awaited first, and a stream is followed to its end.
     """
 
-    stopped_by: BaseException | None = None
-    """Set it if the call failed or was denied, although it returned. No after-hook is asked."""
-    reported_failure: BaseException | None = None
-    """Set it if the result reports a failure. The span fails, and the after-hooks still get it."""
     is_whole = False
     """Set it once a stream's answer is out. Leaving the rest unread then cancels nothing."""
 
@@ -32,6 +34,8 @@ class WrappedCall:
     """The names of the library's exceptions that are no errors, and the outcome that each means."""
 
     _lifecycle: Lifecycle
+    _ending = Ending()
+    """How the call ends if its function returns. `failed` and `ends_as` change it."""
 
     # For subclasses to override.
 
@@ -70,16 +74,40 @@ class WrappedCall:
         """Add to what the after-hooks and the span get: `tool_output`, `response`, `usage`, ..."""
         self._lifecycle.set(results)
 
-    async def finish(self, result: Any, awaited: bool = True) -> Any:
-        """Ask the after-hooks about the result, or follow a stream.
+    def failed(self, why: object) -> None:
+        """The result reports a failure. The span fails, and the after-hooks still get it."""
+        if self._ending.has_result:
+            self._ending = Ending.of(_as_error(why))._replace(has_result=True)
 
-        Returns what the caller gets.
+    def ends_as(self, outcome: Outcome, why: object = None) -> None:
+        """There is no real result, so no after-hook is asked. The first such word stands.
+
+        The call has paused (`ask`), been refused (`deny`), been `cancelled`, or met an `error`.
         """
-        if self.is_stream(result):
-            return self._hand_out(result)
-        return await self._put_to_hooks(result, awaited)
+        if self._ending.has_result:
+            self._ending = Ending(outcome, _as_error(outcome if why is None else why), False)
 
-    def _run(self) -> Any:
+    async def end(
+        self,
+        result: Any = None,
+        *,
+        error: BaseException | None = None,
+        is_late: bool = False,
+        awaited: bool = True,
+    ) -> Any:
+        """End the call with its result or its error, and return what the caller gets.
+
+        A stream is followed to its end first. If it `is_late`, the caller has the result already,
+        and a hook's denial only gets a warning. A call that has ended already stays as it is.
+        """
+        if error is not None:
+            return await self._end(error, awaited)
+        if not is_late and self.is_stream(result):
+            return self._hand_out(result)
+        return await self._put_to_hooks(result, awaited, is_late)
+
+    def perform(self) -> Any:
+        """Take the whole call from its start to its end, and return what the caller gets."""
         before = copy_context()
         try:
             return self._run_steps()
@@ -87,7 +115,8 @@ class WrappedCall:
             self._lifecycle.recover(error, before)
             raise
 
-    async def _arun(self) -> Any:
+    async def aperform(self) -> Any:
+        """The same for an async function."""
         return await self._recovering(self._arun_steps)
 
     async def _recovering(self, steps: Callable[..., Awaitable[Any]], *args: Any) -> Any:
@@ -113,7 +142,7 @@ class WrappedCall:
             raise
         if inspect.iscoroutine(result):
             return self._recovering(self._await, lambda: result)
-        return run_now(self.finish(result, awaited=False))
+        return run_now(self.end(result, awaited=False))
 
     async def _arun_steps(self) -> Any:
         try:
@@ -131,24 +160,31 @@ class WrappedCall:
         except BaseException as error:
             await self._end(error, awaited=True)
             raise
-        return await self.finish(result, awaited=True)
+        return await self.end(result, awaited=True)
 
-    async def _put_to_hooks(self, result: Any, awaited: bool) -> Any:
+    async def _put_to_hooks(self, result: Any, awaited: bool, is_late: bool = False) -> Any:
+        if self._lifecycle.scope.ended:
+            return result
         contained(self.returned)(result)
         try:
-            await self._end(None, awaited)
+            await self._end(None, awaited, is_late)
         except HookDenied as denial:
             return self.denied(denial)
-        return self.after(result) if self.stopped_by is None else result
+        return self.after(result) if self._ending.has_result and not is_late else result
 
     def _hand_out(self, source: Any) -> Any:
         """What the caller gets in place of the stream that the function returned."""
-        return Stream(source, self._lifecycle.scope, self).as_generator()
+        return self._follow(source).as_generator()
+
+    def _follow(self, source: Any, kind: type[Stream] = Stream) -> Stream:
+        return kind(source, self._lifecycle, self._note_or_hold, self._pass_chunk, self._end_stream)
 
     def _note_or_hold(self, chunk: Any) -> bool:
+        """Note a chunk and return False, or return True to hold it for `_pass_chunk`."""
         raise NotImplementedError
 
     async def _pass_chunk(self, chunk: Any, awaited: bool) -> Any:
+        """Put a chunk to the hooks, and return what the consumer gets."""
         raise NotImplementedError
 
     async def _end_stream(self, error: BaseException | None, awaited: bool) -> None:
@@ -157,26 +193,13 @@ class WrappedCall:
             return
         contained(self.stream_ended)()
         is_left_unread = self.is_whole and not isinstance(error, Exception)
-        await self._end(None if is_left_unread else error, awaited, result_is_out=True)
+        await self._end(None if is_left_unread else error, awaited, is_late=True)
 
-    async def _end(
-        self, error: BaseException | None, awaited: bool, result_is_out: bool = False
-    ) -> None:
-        error = self.stopped_by if error is None else error  # An exception may be falsy.
-        means = meaning_of(error, self.control_flow)
-        await self._lifecycle.end(
-            error,
-            awaited,
-            result_is_out=result_is_out,
-            reported_failure=self.reported_failure,
-            means=means,
-        )
+    async def _end(self, error: BaseException | None, awaited: bool, is_late: bool = False) -> None:
+        """Every ending passes here. An exception may be falsy, so `error` is compared with None."""
+        ending = self._ending if error is None else Ending.of(error, self.control_flow)
+        await self._lifecycle.end(ending, awaited, is_late)
 
 
-def meaning_of(error: BaseException | None, control_flow: Mapping[str, Outcome]) -> Outcome | None:
-    """The outcome that `control_flow` gives to `error`, if any.
-
-    It goes by the name of the error's class or of a base, so that the library need not be imported.
-    """
-    names = (cls.__name__ for cls in type(error).__mro__)
-    return next((control_flow[name] for name in names if name in control_flow), None)
+def _as_error(why: object) -> BaseException:
+    return why if isinstance(why, BaseException) else Failed(why)

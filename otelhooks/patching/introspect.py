@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from otelhooks.core.annotations import annotations_of, signature_of
-from otelhooks.core.interrupts import suppress
+from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.core.subscriptions import is_async
 
 
@@ -68,6 +68,28 @@ def parameters(function: Any) -> Mapping[str, inspect.Parameter]:
 def _parameters(function: Any, bound: bool) -> Mapping[str, inspect.Parameter]:
     listed = list(signature_of(function).parameters.values())[bound:]
     return {p.name: p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+def variadic_names(function: Any) -> Mapping[str, Any]:
+    """The names of its `*args` and `**kwargs`, each with its `inspect.Parameter` kind."""
+    return _variadic_names(getattr(function, "__func__", function))
+
+
+@lru_cache(maxsize=1024)
+def _variadic_names(function: Any) -> Mapping[str, Any]:
+    listed = signature_of(function).parameters.values()
+    return {p.name: p.kind for p in listed if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+def defaults_of(function: Any) -> dict[str, Any]:
+    """The defaults in a function's signature, which a tool's schema may lack or contradict."""
+    try:
+        listed = parameters(function)
+    except (TypeError, ValueError) as error:
+        # It is not hashable, or it is a built-in with no signature.
+        let_through(error)
+        return {}
+    return {name: p.default for name, p in listed.items() if p.default is not p.empty}
 
 
 def promises_a_result(function: Any) -> bool:

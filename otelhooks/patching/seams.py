@@ -11,8 +11,16 @@ from otelhooks.core.probes import Outcome
 from otelhooks.patching.proxies import Wrapper
 
 
+class Declaration(ABC):
+    """Describes a part of a library as data, from which the kit works out the seams."""
+
+    @abstractmethod
+    def seams(self, integration: "Integration") -> Iterable["Seam"]:
+        """`integration` has what its declarations share: its name, packages and control flow."""
+
+
 @dataclass(frozen=True)
-class Seam:
+class Seam(Declaration):
     """One function of a library, and our wrapper. If a release moves it, only this seam is lost."""
 
     target: str
@@ -36,13 +44,8 @@ class Seam:
     _is_plain: bool = False
     """`wrapper(original)` returns the function to put in its place, which is quicker to call."""
 
-
-class Declaration(ABC):
-    """Describes a part of a library as data, from which the kit works out the seams."""
-
-    @abstractmethod
-    def seams(self, integration: "Integration") -> Iterable[Seam]:
-        """`integration` has what its declarations share: its name, packages and control flow."""
+    def seams(self, integration: "Integration") -> list["Seam"]:
+        return [self]
 
 
 class Integration:
@@ -57,7 +60,7 @@ class Integration:
         self,
         name: str,
         packages: str | Iterable[str],
-        seams: Iterable[Seam | Declaration],
+        seams: Iterable[Declaration],
         versions: str | Mapping[str, str] | None = None,
         *,
         control_flow: Mapping[str, Outcome] = {},
@@ -66,23 +69,22 @@ class Integration:
         self.packages = (packages,) if isinstance(packages, str) else tuple(packages)
         self.versions = versions
         self.control_flow = control_flow
-        self.seams = tuple(
-            seam
-            for each in ([seams] if isinstance(seams, Seam | Declaration) else seams)
-            for seam in (each.seams(self) if isinstance(each, Declaration) else [each])
-        )
+        declarations = [seams] if isinstance(seams, Declaration) else list(seams)
+        if wrong := [each for each in declarations if not isinstance(each, Declaration)]:
+            raise TypeError(f"each of seams is a Seam or a declaration, not {wrong[0]!r}")
+        self.seams = tuple(seam for each in declarations for seam in each.seams(self))
         for seam in self.seams:
-            _check(seam)
+            check_wrapper(seam.wrapper)
 
 
-def _check(seam: object) -> None:
+def check_wrapper(wrapper: Callable[..., Any]) -> None:
     """Refuse at once what would otherwise only fail in a call, and leave that call unguarded."""
-    if not (isinstance(seam, Seam) and callable(seam.wrapper)):
-        raise TypeError(f"each of seams is a Seam with a wrapper, not {seam!r}")
-    if isinstance(seam.wrapper, type):
-        name = seam.wrapper.__name__
+    if not callable(wrapper):
+        raise TypeError(f"expected a Seam with a wrapper, which is a function, not {wrapper!r}")
+    if isinstance(wrapper, type):
+        name = wrapper.__name__
         raise TypeError(f"a seam's wrapper is a function such as {name}.sync, not the class")
-    call_class = getattr(seam.wrapper, "__self__", None)
+    call_class = getattr(wrapper, "__self__", None)
     getattr(call_class, "_check_definition", lambda: None)()  # Only a `LibraryCall` has it.
 
 

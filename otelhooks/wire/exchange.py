@@ -17,7 +17,6 @@ from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.values import copied, differs
 from otelhooks.kit import wanted_calls
-from otelhooks.kit.calls import Failed
 from otelhooks.kit.requests import Request
 from otelhooks.kit.senders import ClientCall
 from otelhooks.kit.wanted_calls import WantedCall
@@ -133,12 +132,12 @@ class Exchange(Request):
         payload = getattr(self._lifecycle, "data", None)
         denial = HookDenied(Decision("deny", payload, reason, "otelhooks", error))
         if self.is_open():
-            self.give_up(denial)
+            run_now(self.end(error=denial, awaited=False))
         self.denied(denial)
 
     def is_open(self) -> bool:
         """Whether its operation has begun, and not ended. A fetch begins only with its answer."""
-        return hasattr(self._lifecycle, "scope") and not self._lifecycle.scope.ended
+        return self._lifecycle.is_open()
 
     def attempt_failed(self, error: BaseException) -> None:
         """End as failed, unless a client is there that may send the same request again."""
@@ -208,7 +207,7 @@ class Exchange(Request):
             text = {"response": answer.choices[number].text()}
             self._change_text(number, await self._lifecycle.ask_guards_again(text, awaited))
         await self._end(None, awaited)
-        if self.stopped_by is None:
+        if self._ending.has_result:
             self._change_text(0, self.data)
             warn_of_changes(self.data, {"tool_calls": self._calls_shown})
 
@@ -219,7 +218,7 @@ class Exchange(Request):
         )
         self.set(**{**fields, "usage": None} if self._is_counted else fields)
         if result.error:
-            self.reported_failure = Failed(result.error)
+            self.failed(result.error)
 
     def leave(self, answer: Answer, error: BaseException) -> None:
         """The program has stopped reading, or the connection has failed."""
@@ -227,7 +226,7 @@ class Exchange(Request):
             return
         contained(self.returned)(answer)
         is_whole = answer.finish_reason is not None and not isinstance(error, Exception)
-        run_now(self._end(None if is_whole else error, awaited=False, result_is_out=True))
+        run_now(self._end(None if is_whole else error, awaited=False, is_late=True))
 
     async def _begin_fetched(self, answer: Answer, awaited: bool) -> bool:
         """A fetch is an operation only if it brings something. Tokens count the first time."""

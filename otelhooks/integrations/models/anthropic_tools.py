@@ -60,9 +60,9 @@ class _Tool(_Call, ConvertingToolCall):
 
     def fields(self) -> Mapping[str, Any]:
         use = self.arguments["tool_use"]
-        return self.read(use.name, use.input, use.id)
+        return self.fields_for(use.name, use.input, use.id)
 
-    def read(self, name: str, given: Any, call_id: str) -> Mapping[str, Any]:
+    def fields_for(self, name: str, given: Any, call_id: str) -> Mapping[str, Any]:
         tool = self.arguments["tool"]
         if field(tool, "call.__qualname__") in _CALLS_OF_FUNCTIONS:
             self._halves = _halves_of(tool)
@@ -95,7 +95,7 @@ class _SessionTool(_Tool):
 
     def fields(self) -> Mapping[str, Any]:
         event = self.arguments["ev"]
-        return self.read(event.name, self.arguments["input_"], event.id)
+        return self.fields_for(event.name, self.arguments["input_"], event.id)
 
     def has_span(self) -> bool:
         return not traces_itself(self.instance._runner._scoped)

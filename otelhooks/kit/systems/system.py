@@ -14,7 +14,7 @@ from otelhooks.core.subscriptions import Subscriber
 from otelhooks.kit.systems import own_time
 from otelhooks.kit.systems.coroutines import followed
 from otelhooks.kit.users_code import UsersCode
-from otelhooks.operations.wrapped_call import meaning_of
+from otelhooks.operations.lifecycle import meaning_of
 from otelhooks.patching.introspect import label
 from otelhooks.patching.proxies import StandIn, without_stand_in
 

@@ -12,7 +12,7 @@ from typing import Any
 from otelhooks.kit import (
     AgentRun,
     Decision,
-    HookDenied,
+    RaisesDenial,
     Seam,
     ToolCall,
     contained,
@@ -73,10 +73,8 @@ async def _run_tool_calls(wrapped: Any, strategy: Any, args: Any, kwargs: Any) -
     return [(call, refusals.get(call.id, text), error) for call, text, error in results]
 
 
-class _Tool(ToolCall):
+class _StrategyTool(ToolCall):
     """A tool's call. If its events have been put to the hooks, this adds only the span."""
-
-    source = "amrita"
 
     def fields(self) -> Mapping[str, Any]:
         call, allowed = self.arguments["tool_call"], _allowed.get([])
@@ -93,13 +91,13 @@ class _Tool(ToolCall):
         self.replace("tool_call", call)
 
 
-class _Chat(AgentRun):
+class _ChatRun(AgentRun):
     """One prompt and its answer. It has a span and ids, but no events of its own.
 
     Observers hear of the requests inside it only while its `has_hooks` is true.
     """
 
-    source, has_hooks, swallows_denials = "amrita", False, True
+    has_hooks, swallows_denials = False, True
 
     def fields(self) -> Mapping[str, Any]:
         return {"session_id": self.instance.session_id}
@@ -110,14 +108,14 @@ class _Chat(AgentRun):
 
 def leave_requests_to_amrita() -> None:
     """Amrita has fired `before_llm` in this chat, so the model's client must not fire it again."""
-    if chat := _Chat.current():
+    if chat := _ChatRun.current():
         chat.has_hooks = False
 
 
 @contained
 def requests_are_read() -> bool:
     """Whether this chat's requests are put to the guards as they leave the process."""
-    if (chat := _Chat.current()) is None:
+    if (chat := _ChatRun.current()) is None:
         return False
     from amrita_core.libchat import AdapterManager
 
@@ -125,21 +123,15 @@ def requests_are_read() -> bool:
     return adapter is not None and adapter.__module__ in _READ_AS_SENT
 
 
-def _fall_back(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """A denied request is no failure of the model: give the caller the denial."""
-    for each in (*args, *kwargs.values()):
-        if isinstance(each, HookDenied):
-            raise each
-    return wrapped(*args, **kwargs)
-
-
 _READ_AS_SENT = ("amrita_core.adapters.anthropic", "amrita_core.adapters.openai")
 _STRATEGY = "amrita_core.agent.strategy:_StrategyBase"
 _REACT = "amrita_core.builtins.agent.react_base:BaseReActAgentStrategy"
 
 SEAMS = [  # Optional, since amrita-sense can be used without amrita-core.
-    Seam("amrita_core.chatmanager.chat_object:ChatObject", "_entry", _Chat.awaiting, optional=True),
-    Seam("amrita_core.libchat", "_fire_fallback", _fall_back, optional=True),
-    Seam(_STRATEGY, "call_tool", _Tool.awaiting, optional=True),
+    _ChatRun.at(
+        "amrita_core.chatmanager.chat_object:ChatObject._entry", shape="awaiting", optional=True
+    ),
+    RaisesDenial("amrita_core.libchat:_fire_fallback", optional=True),
+    _StrategyTool.at(f"{_STRATEGY}.call_tool", optional=True),
     Seam(_REACT, "_run_tool_calls_concurrently", _run_tool_calls, optional=True),
 ]

@@ -116,7 +116,7 @@ INTEGRATION = Integration(
         Seam(_QUERY, "stream_input", _stream_input),
         Seam(_QUERY, "_read_messages", _read_messages),
         Seam(_QUERY, "_handle_control_request", _handle_control_request, guards=True),
-        Seam(_QUERY, "_handle_sdk_mcp_request", LocalTool.awaiting),
+        LocalTool.at(f"{_QUERY}._handle_sdk_mcp_request"),
         in_subclasses("claude_agent_sdk._internal.transport:Transport", write=_write),
     ],
     versions={"claude-agent-sdk": "==0.2.*"},

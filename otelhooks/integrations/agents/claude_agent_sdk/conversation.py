@@ -8,10 +8,10 @@ from typing import Any
 
 from otelhooks.integrations.agents.claude_agent_sdk.requests import Requests
 from otelhooks.integrations.agents.claude_agent_sdk.tools import RemoteTools
-from otelhooks.kit import AgentRun, Failed, HookDenied
+from otelhooks.kit import AgentRun, HookDenied
 
 
-class _Run(AgentRun):
+class _PromptRun(AgentRun):
     source = "claude_agent_sdk"
 
     def fields(self) -> Mapping[str, Any]:
@@ -24,7 +24,7 @@ class _Run(AgentRun):
         if str(result.get("terminal_reason")).startswith("aborted"):
             self.ends_as("cancelled")
         elif result.get("is_error"):
-            self.reported_failure = Failed(result.get("subtype"))
+            self.failed(result.get("subtype"))
 
 
 class Conversation:
@@ -33,14 +33,14 @@ class Conversation:
         self.swallowed_denial: HookDenied | None = None
         """The denial of a streamed prompt, which the SDK caught and only logged."""
         self._requests = Requests(is_resumed)
-        self._runs: deque[_Run] = deque()
+        self._runs: deque[_PromptRun] = deque()
 
     def in_its_run(self) -> AbstractContextManager[None]:
         return self._runs[0].inside() if self._runs else nullcontext()
 
     async def ask(self, message: dict[str, Any]) -> bool:
         """Start a run, and say whether the hooks have changed the message. Raises `HookDenied`."""
-        if (run := _Run.of(message)) is None:
+        if (run := _PromptRun.of(message)) is None:
             return False
         await run.start()
         self._runs.append(run)
@@ -61,16 +61,16 @@ class Conversation:
             elif frame.get("type") == "result":
                 await self._requests.settle(frame)
         if frame.get("type") == "result" and self._runs:
-            await self._runs.popleft().conclude(frame)
+            await self._runs.popleft().end(frame, is_late=True)
             # A prompt that was sent during that turn has been answered too, unless it is queued.
             while len(self._runs) > frame.get("queued_turn_count", len(self._runs)):
-                await self._runs.popleft().conclude(frame)
+                await self._runs.popleft().end(frame, is_late=True)
 
     async def close(self) -> None:
         try:
             with self.in_its_run():
                 await self._requests.announce()
         finally:
-            self.tools.close(CancelledError())
+            await self.tools.close(CancelledError())
             while self._runs:
-                self._runs.popleft().give_up(CancelledError())
+                await self._runs.popleft().end(error=CancelledError(), awaited=False)

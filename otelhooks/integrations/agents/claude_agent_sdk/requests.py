@@ -21,7 +21,7 @@ _COUNTS = {
 """Each token count's name in a message, and its name in the totals at the end of a run."""
 
 
-class _Request(ModelRequest):
+class _PastRequest(ModelRequest):
     source = "claude_agent_sdk"
 
     def fields(self) -> Mapping[str, Any]:
@@ -73,13 +73,12 @@ class Requests:
 
     async def announce(self, uncounted: Counter[str] | None = None) -> None:
         answer, self._held = self._held, None
-        if answer is None or (request := _Request.of(answer)) is None:
+        if answer is None or (request := _PastRequest.of(answer)) is None:
             return
         usage = _counts(answer) | (uncounted or Counter())
         self._counted += usage
-        await request.announce_past(
-            {**answer, "usage": dict(usage)}, self._held_since, self._held_until
-        )
+        await request.start_in_the_past(self._held_since, self._held_until)
+        await request.end({**answer, "usage": dict(usage)}, is_late=True)
 
 
 def _counts(message: Mapping[str, Any]) -> Counter[str]:

@@ -10,8 +10,6 @@ from otelhooks.kit import HookDenied, ToolCall, field, text_of
 
 
 class LocalTool(McpCall):
-    source = "claude_agent_sdk"
-
     def fields(self) -> Mapping[str, Any] | None:
         self._message = self.arguments["message"]
         if self._message.get("method") != "tools/call":
@@ -128,7 +126,7 @@ class RemoteTools:
         if ran_with != given and all(each == given for each in allowed):
             call._ran_unasked()
         call.set(tool_input=ran_with)
-        if (output := await call.finish(result)) is result:
+        if (output := await call.end(result)) is result:
             return {}
         return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": output}}
 
@@ -158,14 +156,13 @@ class RemoteTools:
             call.ends_as("deny" if was_refused else "cancelled")
         elif result.get("is_error"):
             call.failed(content)
-        # If `after` or a denial has ended the call already, `conclude` does nothing.
-        await (
-            call.conclude(content) if asked else call.announce_past(content, since, time.time_ns())
-        )
+        if asked is None:
+            await call.start_in_the_past(since, time.time_ns())
+        await call.end(content, is_late=True)  # `after` or a denial may have ended it already.
 
-    def close(self, error: BaseException) -> None:
+    async def close(self, error: BaseException) -> None:
         while self._asked:
-            self._asked.popitem()[1].give_up(error)
+            await self._asked.popitem()[1].end(error=error, awaited=False)
 
 
 def _denial(reason: str) -> dict[str, Any]:

@@ -84,8 +84,8 @@ def _prepared(wrap: Any, wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any
         if conversion is None:
             return wrapped(*args, **kwargs)
         _running.set(ConvertingCall.current())
-        stand_in = Overlay(tool, _parse_args=conversion, _validate_kwargs=conversion)
-        return rebound(wrapped, stand_in)(*args, **kwargs)
+        overlay = Overlay(tool, _parse_args=conversion, _validate_kwargs=conversion)
+        return rebound(wrapped, overlay)(*args, **kwargs)
 
     outer, is_structured = ConvertingCall.current(), hasattr(tool, "_parse_args")
     if outer is not None and outer.runner is tool and _running.get() is not outer:

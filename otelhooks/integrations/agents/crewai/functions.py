@@ -2,24 +2,18 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
-from otelhooks.kit import ToolCall, arguments_of, defaults_of, in_subclasses, replace_argument
+from otelhooks.kit import ToolCall, arguments_of, in_subclasses, replace_argument
 
 
-class _Function(ToolCall):
+class _AvailableFunction(ToolCall):
     source = "crewai"
-
-    def fields(self) -> Mapping[str, Any]:
-        defaults = defaults_of(self.arguments["function"])
-        return self.tool(self.instance, self.arguments["given"], defaults=defaults)
-
-    def pass_on(self, arguments: dict[str, Any]) -> None:
-        self.replace("given", arguments)
+    reads: ClassVar[Mapping[str, Any]] = {"name": "self", "input": "given", "function": "function"}
 
 
 def _call_function(name: str, function: Any, /, **given: Any) -> Any:
-    return _Function.sync(_apply, name, (function, given), {})
+    return _AvailableFunction.sync(_apply, name, (function, given), {})
 
 
 def _apply(function: Any, given: dict[str, Any]) -> Any:

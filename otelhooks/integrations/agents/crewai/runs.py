@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, ClassVar
 
 from otelhooks.kit import (
     AgentRun,
@@ -17,29 +17,22 @@ from otelhooks.kit import (
     holding,
     in_subclasses,
     is_traced_by_another,
-    seams,
 )
 
 agents_loop: ContextVar[Any] = ContextVar("otelhooks.crewai.agents_loop", default=None)
 """The loop of an agent's own flow, which awaits each step while a worker thread runs it."""
 
 
-class _Crew(LibraryCall):
-    """Holds the runs of a crew's agents together in one trace."""
+def _is_traced() -> bool:
+    return is_traced_by_another("crewai")
 
+
+class _Flow(LibraryCall):
     kind, source = "step", "crewai"
-
-    def fields(self) -> Mapping[str, Any] | None:
-        """A crew that streams returns at once, and calls this again on a thread."""
-        return None if self.instance.stream else {"step_name": self.instance.name or "crew"}
-
-    def has_span(self) -> bool:
-        return not is_traced_by_another("crewai")
-
-
-class _Flow(_Crew):
-    def fields(self) -> Mapping[str, Any] | None:
-        return {"step_name": type(self.instance).__name__}
+    reads: ClassVar[Mapping[str, Any]] = {
+        "name": lambda self: type(self).__name__,
+        "traced": _is_traced,
+    }
 
 
 async def _run_flow(wrapped: Any, flow: Any, args: Any, kwargs: Any) -> Any:
@@ -51,24 +44,13 @@ async def _run_flow(wrapped: Any, flow: Any, args: Any, kwargs: Any) -> Any:
         return await wrapped(*args, **kwargs)
 
 
-class _Run(AgentRun):
-    source, control_flow, swallows_denials = "crewai", {"HookAborted": "deny"}, True
-    prompt_argument = "messages"
-
-    def fields(self) -> Mapping[str, Any] | None:
-        if (outer := _Run.current()) is not None and outer.instance is self.instance:
-            return None  # An agent retries by calling itself.
-        self.is_traced = is_traced_by_another("crewai")
-        if "task" in self.arguments:
-            task = [{"role": "user", "content": self.arguments["task"].description}]
-            return self.run(self.instance.role, task)
-        return self.run(self.instance.role, self.arguments["messages"])
-
-    def returned(self, result: Any) -> None:
-        self.set(response=field(result, "raw") or result)
+def _prompt_of(operation: AgentRun) -> Any:
+    if (task := operation.arguments.get("task")) is not None:
+        return [{"role": "user", "content": task.description}]
+    return operation.arguments["messages"]
 
 
-class _Request(ModelRequest):
+class _CrewRequest(ModelRequest):
     source = "crewai"
     sent_by_clients = (
         "crewai.llm:LLM",
@@ -78,10 +60,7 @@ class _Request(ModelRequest):
         "crewai.llms.providers.openai.completion:OpenAICompletion",
     )
 
-    def fields(self) -> Mapping[str, Any]:
-        llm, said = self.instance, self.first_argument()
-        messages = [{"role": "user", "content": said}] if isinstance(said, str) else said
-        return self.request(llm.model, llm.provider, messages)
+    reads: ClassVar[Mapping[str, Any]] = {"model": "self.model", "provider": "self.provider"}
 
     def asks_about(self, tool_name: str) -> bool:
         functions = self.arguments.get("available_functions") or ()
@@ -104,29 +83,44 @@ def _denial_as_itself() -> Iterator[None]:
 
 def _call(wrapped: Any, model: Any, args: Any, kwargs: Any) -> Any:
     with _denial_as_itself():
-        return _Request.sync(wrapped, model, args, kwargs)
+        return _CrewRequest.sync(wrapped, model, args, kwargs)
 
 
 async def _acall(wrapped: Any, model: Any, args: Any, kwargs: Any) -> Any:
     with _denial_as_itself():
-        return await _Request.awaiting(wrapped, model, args, kwargs)
+        return await _CrewRequest.awaiting(wrapped, model, args, kwargs)
 
 
 def _note_usage(_: Any, usage_data: Any) -> None:
-    if (request := _Request.current()) is not None:
+    if (request := _CrewRequest.current()) is not None:
         request.set(usage=usage_data)
 
 
 _MODEL = "crewai.llms.base_llm:BaseLLM"
+_AGENT = "crewai.agent.core:Agent"
 SEAMS = [
-    *seams("crewai.crew:Crew", kickoff=_Crew.sync, akickoff=_Crew.awaiting),
+    # One span holds the runs of a crew's agents together in one trace.
+    LibraryCall.at(
+        "crewai.crew:Crew.kickoff",
+        "crewai.crew:Crew.akickoff",
+        kind="step",
+        name=lambda self: self.name or "crew",
+        unless="self.stream",  # It returns at once, and calls this again on a thread.
+        traced=_is_traced,
+    ),
     Seam("crewai.flow.runtime:Flow", "kickoff_async", _run_flow),
-    *seams(
-        "crewai.agent.core:Agent",
-        execute_task=_Run.sync,
-        aexecute_task=_Run.awaiting,
-        kickoff=_Run.sync,
-        kickoff_async=_Run.awaiting,
+    AgentRun.at(
+        *(
+            f"{_AGENT}.{name}"
+            for name in ("execute_task", "aexecute_task", "kickoff", "kickoff_async")
+        ),
+        name="self.role",
+        prompt=(_prompt_of, "messages"),
+        answer=lambda result: field(result, "raw") or result,
+        traced=_is_traced,
+        control_flow={"HookAborted": "deny"},
+        swallows_denials=True,
+        calls_itself=True,  # That is how it retries.
     ),
     in_subclasses(_MODEL, call=_call, acall=_acall),
     Seam(_MODEL, "_track_token_usage_internal", after(_note_usage)),

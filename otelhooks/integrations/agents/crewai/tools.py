@@ -38,11 +38,11 @@ class _NativeCall:
     was_denied: bool = False
 
 
-_in_progress: ContextVar["_Tool | None"] = ContextVar("otelhooks.crewai.tool", default=None)
+_in_progress: ContextVar["_CrewTool | None"] = ContextVar("otelhooks.crewai.tool", default=None)
 _native: ContextVar[_NativeCall | None] = ContextVar("otelhooks.crewai.native_call", default=None)
 
 
-class _Tool(ConvertingCall):
+class _CrewTool(ConvertingCall):
     """Its `instance` is the context that CrewAI's own hooks get."""
 
     _refusal: str | None = None
@@ -110,7 +110,7 @@ class _Tool(ConvertingCall):
             return self._refusal
         self._leave()
         self._raw_result = raw_result
-        output = on_callers_loop(agents_loop.get(), partial(self.finish, result))
+        output = on_callers_loop(agents_loop.get(), partial(self.end, result))
         if self._record is not None and output is not result:
             self._record["result"] = str(output)
         return str(output)
@@ -130,7 +130,7 @@ def _call_natively(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     with holding(_native, native):
         outcome = wrapped(*args, **kwargs)
     if not native.was_asked:  # One of CrewAI's hooks refused it, or its arguments were no JSON.
-        _Tool.never_ran(str(field(outcome, "func_name")), native.id)
+        _CrewTool.never_ran(str(field(outcome, "func_name")), native.id)
     elif native.was_denied and isinstance(outcome, dict):
         # Or the refusal of a `result_as_answer` tool would be the agent's answer.
         outcome["original_tool"] = None
@@ -143,7 +143,7 @@ def _before(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         _native.set(None)  # The tool may run another agent, whose calls are not this one.
     if is_blocked := wrapped(*args, **kwargs):
         return is_blocked
-    call = _Tool.of(*args, native=native)
+    call = _CrewTool.of(*args, native=native)
     is_denied = call is not None and call.open()
     if native is not None:
         native.was_asked, native.was_denied = True, is_denied

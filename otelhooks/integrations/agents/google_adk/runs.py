@@ -6,14 +6,11 @@ from typing import Any
 
 from otelhooks.kit import (
     AgentRun,
-    HookDenied,
     ModelRequest,
-    Seam,
-    arguments_of,
+    NoRetry,
     field,
     in_subclasses,
     libraries_have_spans,
-    seams,
 )
 
 _ASKED_FURTHER_DOWN = (
@@ -24,9 +21,7 @@ _ASKED_FURTHER_DOWN = (
 """Their `connect` opens another model's session, or a WebSocket that we read."""
 
 
-class Run(AgentRun):
-    source = "google_adk"
-
+class AdkRun(AgentRun):
     def fields(self) -> Mapping[str, Any]:
         self.is_traced = libraries_have_spans()
         self.loop = asyncio.get_running_loop()
@@ -39,7 +34,7 @@ class Run(AgentRun):
         self.is_whole = chunk.is_final_response() or bool(chunk.actions.transfer_to_agent)
 
 
-class _Request(ModelRequest):
+class _AdkRequest(ModelRequest):
     source = "google_adk"
     sent_by_clients = (
         "google.adk.integrations.openai._openai_llm:OpenAILlm",
@@ -71,7 +66,7 @@ class _Request(ModelRequest):
         )
 
 
-class _Connection(_Request):
+class _LiveConnection(_AdkRequest):
     """A live session that we can't read. Guards are asked about its history, before it opens."""
 
     def route(self) -> str | None:
@@ -90,22 +85,13 @@ def _text(parts: list[Any]) -> str:
     return "".join(part.text for part in parts if part.text and not part.thought)
 
 
-def _should_retry(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """A denied request must not be sent again: each answer is paid for."""
-    error = arguments_of(wrapped, args, kwargs).get("exception")
-    return not isinstance(error, HookDenied) and wrapped(*args, **kwargs)
-
-
+_AGENT = "google.adk.agents.base_agent:BaseAgent"
 SEAMS = [
-    Seam("google.adk.workflow._retry_config:RetryConfig", "should_retry", _should_retry),
-    *seams(
-        "google.adk.agents.base_agent:BaseAgent",
-        run_async=Run.async_generator,
-        run_live=Run.async_generator,
-    ),
+    NoRetry("google.adk.workflow._retry_config:RetryConfig.should_retry"),
+    AdkRun.at(f"{_AGENT}.run_async", f"{_AGENT}.run_live"),
     in_subclasses(
         "google.adk.models.base_llm:BaseLlm",
-        generate_content_async=_Request.async_generator,
-        connect=_Connection.async_context,
+        generate_content_async=_AdkRequest.async_generator,
+        connect=_LiveConnection.async_context,
     ),
 ]

@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from otelhooks.integrations.agents.google_adk.runs import Run
+from otelhooks.integrations.agents.google_adk.runs import AdkRun
 from otelhooks.kit import (
     HookDenied,
+    NeverRan,
     Seam,
     ToolCall,
-    after,
     arguments_of,
     defaults_of,
     field,
@@ -25,6 +25,7 @@ from otelhooks.kit import (
     on_callers_loop,
     plain,
     replace_argument,
+    run_now,
 )
 
 _context: ContextVar[Any] = ContextVar("otelhooks.google_adk.tool_context")
@@ -35,7 +36,7 @@ class _InvalidRewrite(Exception):
     """Its argument is the result that tells the model why."""
 
 
-class _Call(ToolCall):
+class _AdkCall(ToolCall):
     source = "google_adk"
 
     @classmethod
@@ -63,7 +64,7 @@ class _Call(ToolCall):
         return self.arguments.get("tool_context") or _context.get(None)
 
 
-class _Tool(_Call):
+class _ClassCall(_AdkCall):
     def fields(self) -> Mapping[str, Any]:
         declared = self.instance._get_declaration()
         schema = declared and declared.parameters_json_schema
@@ -75,7 +76,7 @@ class _Tool(_Call):
         self.replace("args", arguments)
 
 
-class _Function(_Call):
+class _FunctionCall(_AdkCall):
     def fields(self) -> Mapping[str, Any] | None:
         tool = self.instance
         if self.arguments.get("target", tool.func) is not tool.func:
@@ -103,11 +104,11 @@ class _Function(_Call):
         self.replace("args_to_call", {**self.validated(convert, **injected), **injected})
 
 
-class _Node(_Call):
+class _NodeCall(_AdkCall):
     """A workflow, or one of its nodes, that an agent has as a tool."""
 
     def fields(self) -> Mapping[str, Any] | None:
-        if (outer := _Function.current()) is not None and outer.context is self.context:
+        if (outer := _FunctionCall.current()) is not None and outer.context is self.context:
             return None  # A generator function runs as a node.
         given = plain(self.arguments["node_input"])
         self._is_boxed = not isinstance(given, dict)
@@ -153,7 +154,7 @@ async def _run_tool(wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any:
     with holding(_context, kwargs.get("tool_context")):
         if _has_a_lower_seam(wrapped, tool):
             return await wrapped(*args, **kwargs)
-        return await _Tool.awaiting(wrapped, tool, args, kwargs)
+        return await _ClassCall.awaiting(wrapped, tool, args, kwargs)
 
 
 def _has_a_lower_seam(run_async: Any, tool: Any) -> bool:
@@ -163,12 +164,7 @@ def _has_a_lower_seam(run_async: Any, tool: Any) -> bool:
     return run_async.__qualname__ == "NodeTool.run_async" and is_proxy(lower)
 
 
-def _note_answer(_: Any, invocation_context: Any, prepared_call: Any, *__: Any, **___: Any) -> None:
-    """ADK answers by itself if a callback does, or if arguments or a confirmation are lacking."""
-    ToolCall.never_ran(prepared_call.tool.name, prepared_call.function_call.id)
-
-
-class _Code(ToolCall):
+class _CodeCall(ToolCall):
     """Code that the model wrote. To guards, it is a call of the tool `execute_code`."""
 
     source = "google_adk"
@@ -202,9 +198,9 @@ class _Code(ToolCall):
 def _execute_code(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
     """ADK calls this in a worker thread."""
     given = list(arguments_of(wrapped, args, kwargs).values())[-1]
-    if (call := _Code.of(executor, given=given)) is None:
+    if (call := _CodeCall.of(executor, given=given)) is None:
         return wrapped(*args, **kwargs)
-    loop = field(Run.current(), "loop")
+    loop = field(AdkRun.current(), "loop")
     try:
         on_callers_loop(loop, call.start)
     except HookDenied as denial:
@@ -214,20 +210,26 @@ def _execute_code(wrapped: Any, executor: Any, args: Any, kwargs: Any) -> Any:
             args, kwargs = replace_argument(args, kwargs, given, call.input)
             result = wrapped(*args, **kwargs)
     except BaseException as error:
-        call.give_up(error)
+        run_now(call.end(error=error, awaited=False))
         raise
-    return on_callers_loop(loop, partial(call.finish, result))
+    return on_callers_loop(loop, partial(call.end, result))
 
 
 _NODES, _CALLER = "google.adk.tools._node_tool", "google.adk.flows.llm_flows.tools._caller"
 SEAMS = [
-    Seam(_CALLER, "_execute_single_prepared_call", after(_note_answer), everywhere=True),
+    # ADK answers by itself if a callback does, or if arguments or a confirmation are lacking.
+    NeverRan(
+        f"{_CALLER}:_execute_single_prepared_call",
+        name="prepared_call.tool.name",
+        id="prepared_call.function_call.id",
+        everywhere=True,
+    ),
     in_subclasses("google.adk.tools.base_tool:BaseTool", run_async=_run_tool),
     *(
-        Seam("google.adk.tools.function_tool:FunctionTool", name, _Function.answering)
+        Seam("google.adk.tools.function_tool:FunctionTool", name, _FunctionCall.answering)
         for name in ("_invoke_callable", "_run_generator_as_node")
     ),
-    Seam(_NODES, "run_node_in_tool_context", _Node.answering),
+    Seam(_NODES, "run_node_in_tool_context", _NodeCall.answering),
     in_subclasses(
         "google.adk.code_executors.base_code_executor:BaseCodeExecutor", execute_code=_execute_code
     ),

@@ -15,14 +15,14 @@ from otelhooks.kit import (
 )
 
 
-class _Request(ModelRequest):
+class _LangChainRequest(ModelRequest):
     source = "langchain"
 
     def has_span(self) -> bool:
         return not is_traced_by_another("langchain_core")
 
 
-class _Chat(_Request):
+class _ChatModel(_LangChainRequest):
     sent_by_clients = (
         "langchain_anthropic.chat_models:ChatAnthropic",
         "langchain_aws.chat_models.bedrock:ChatBedrock",
@@ -64,7 +64,7 @@ class _Chat(_Request):
             )
 
 
-class _Events(_Chat):
+class _ChatEvents(_ChatModel):
     """A chat model's own stream of LangChain's protocol events."""
 
     _blocks: tuple[Any, ...] = ()
@@ -86,7 +86,7 @@ class _Events(_Chat):
         self.set(response=text_of(self._blocks), tool_calls=calls)
 
 
-class _Text(_Request):
+class _TextModel(_LangChainRequest):
     sent_by_clients = (
         "langchain_anthropic.llms:AnthropicLLM",
         "langchain_google_genai.llms:GoogleGenerativeAI",
@@ -121,7 +121,7 @@ class _Text(_Request):
         self.set(response="".join(self._pieces or ()))
 
 
-class _Embeddings(_Request):
+class _EmbeddingModel(_LangChainRequest):
     sent_by_clients = (
         "langchain_aws.embeddings.bedrock:BedrockEmbeddings",
         "langchain_google_genai.embeddings:GoogleGenerativeAIEmbeddings",
@@ -158,32 +158,32 @@ def as_dicts(messages: list[Any]) -> list[dict[str, Any]]:
 _MODELS = "langchain_core.language_models"
 _EVENTS = in_subclasses(
     f"{_MODELS}.chat_models:BaseChatModel",
-    _stream_chat_model_events=_Events.generator,
-    _astream_chat_model_events=_Events.async_generator,
+    _stream_chat_model_events=_ChatEvents.generator,
+    _astream_chat_model_events=_ChatEvents.async_generator,
 )
 SEAMS = [
     in_subclasses(
         f"{_MODELS}.chat_models:BaseChatModel",
-        _generate=_Chat.sync,
-        _agenerate=_Chat.awaiting,
-        _stream=_Chat.generator,
-        _astream=_Chat.async_generator,
+        _generate=_ChatModel.sync,
+        _agenerate=_ChatModel.awaiting,
+        _stream=_ChatModel.generator,
+        _astream=_ChatModel.async_generator,
     ),
     # The base class has no such methods, so the seam is checked by the one that looks for them.
     replace(_EVENTS, name="_iter_v2_events"),
     in_subclasses(
         f"{_MODELS}.llms:BaseLLM",
-        _generate=_Text.sync,
-        _agenerate=_Text.awaiting,
-        _stream=_Text.generator,
-        _astream=_Text.async_generator,
+        _generate=_TextModel.sync,
+        _agenerate=_TextModel.awaiting,
+        _stream=_TextModel.generator,
+        _astream=_TextModel.async_generator,
     ),
-    in_subclasses(f"{_MODELS}.llms:LLM", _call=_Text.sync, _acall=_Text.awaiting),
+    in_subclasses(f"{_MODELS}.llms:LLM", _call=_TextModel.sync, _acall=_TextModel.awaiting),
     in_subclasses(
         "langchain_core.embeddings.embeddings:Embeddings",
-        embed_documents=_Embeddings.sync,
-        embed_query=_Embeddings.sync,
-        aembed_documents=_Embeddings.awaiting,
-        aembed_query=_Embeddings.awaiting,
+        embed_documents=_EmbeddingModel.sync,
+        embed_query=_EmbeddingModel.sync,
+        aembed_documents=_EmbeddingModel.awaiting,
+        aembed_query=_EmbeddingModel.awaiting,
     ),
 ]

@@ -3,12 +3,7 @@
 import sys
 from typing import Any
 
-from otelhooks.kit import HookDenied, Overlay, Seam, rebound, seams
-
-
-def _unless_denied(should_retry: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    is_denied = any(isinstance(each, HookDenied) for each in (*args, *kwargs.values()))
-    return not is_denied and should_retry(*args, **kwargs)
+from otelhooks.kit import HookDenied, NoRetry, Overlay, rebound, seams
 
 
 def _retrying(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -35,14 +30,11 @@ def _falling_back(wrapped: Any, real: Any, args: Any, kwargs: Any) -> Any:
 
 
 SEAMS = [
-    Seam("langgraph.pregel._retry", "_should_retry_on", _unless_denied),
-    Seam(
-        "langchain.agents.middleware._retry",
-        "should_retry_exception",
-        _unless_denied,
-        everywhere=True,
+    NoRetry(
+        "langgraph.pregel._retry:_should_retry_on",
+        "langchain.agents.middleware.model_fallback:should_fallback_on",
     ),
-    Seam("langchain.agents.middleware.model_fallback", "should_fallback_on", _unless_denied),
+    NoRetry("langchain.agents.middleware._retry:should_retry_exception", everywhere=True),
     *seams(
         "langchain_core.runnables.fallbacks:RunnableWithFallbacks",
         **dict.fromkeys(("invoke", "ainvoke", "stream", "astream"), _falling_back),

@@ -3,20 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from otelhooks.integrations.agents.langchain.hooks import CONTROL_FLOW
 from otelhooks.integrations.agents.langchain.models import as_dicts
 from otelhooks.kit import (
     AgentRun,
     field,
     is_traced_by_another,
-    seams,
     text_of,
 )
 
 
-class _Run(AgentRun):
-    source, control_flow = "langchain", CONTROL_FLOW
-
+class _GraphRun(AgentRun):
     _answer: str | None = None
 
     def fields(self) -> Mapping[str, Any] | None:
@@ -64,7 +60,7 @@ class _Run(AgentRun):
             self.set(response=self._answer)
 
 
-class _Invoked(_Run):
+class _Invoked(_GraphRun):
     """`invoke` reads its own stream to the end, so after-hooks can still withhold the answer."""
 
     has_streamed = False
@@ -96,6 +92,6 @@ def _with_text(message: Any, text: str) -> Any:
 
 _GRAPH = "langgraph.pregel.main:Pregel"
 SEAMS = [
-    *seams(_GRAPH, stream=_Run.generator, astream=_Run.async_generator),
-    *seams(_GRAPH, invoke=_Invoked.sync, ainvoke=_Invoked.awaiting),
+    _GraphRun.at(f"{_GRAPH}.stream", f"{_GRAPH}.astream"),
+    _Invoked.at(f"{_GRAPH}.invoke", f"{_GRAPH}.ainvoke"),
 ]

@@ -30,7 +30,7 @@ _asked: ContextVar[list[Any]] = ContextVar("otelhooks_langchain_asked")
 """Holds the tool that `ainvoke` has asked about, until its `run` starts in a thread."""
 
 
-class _Invocation:
+class _ToolInput:
     """One call of a tool, with its converted arguments."""
 
     def __init__(self, tool: Any, sent: Any, call_id: str | None, is_async: bool) -> None:
@@ -38,24 +38,24 @@ class _Invocation:
         self.conversion = Conversion(tool, lambda: tool._to_args_and_kwargs(sent, call_id))
 
 
-def _proceed(invocation: _Invocation, run: Callable[[], Any]) -> Any:
-    with invocation.conversion.offered():
+def _proceed(tool_input: _ToolInput, run: Callable[[], Any]) -> Any:
+    with tool_input.conversion.offered():
         return run()
 
 
-async def _aproceed(invocation: _Invocation, run: Callable[[], Any]) -> Any:
-    with invocation.conversion.offered():
+async def _aproceed(tool_input: _ToolInput, run: Callable[[], Any]) -> Any:
+    with tool_input.conversion.offered():
         return await run()
 
 
-class _Tool(ToolCall):
+class _BaseToolCall(ToolCall):
     source, control_flow = "langchain", CONTROL_FLOW
 
     def fields(self) -> Mapping[str, Any] | None:
         from langchain_core.tools.base import _get_runnable_config_param
 
-        tool, call = self.instance, self.arguments["invocation"]
-        self._call: _Invocation = call
+        tool, call = self.instance, self.arguments["tool_input"]
+        self._call: _ToolInput = call
         if call.conversion.error is not None:
             return None
         args, kwargs = call.conversion.value
@@ -146,22 +146,22 @@ def _validate(tool: Any, given: dict[str, Any], **by_name: bool) -> dict[str, An
     return {**given, **{name: value for name, value in model if name not in made_up}}
 
 
-def _invocation_of(run: Any, tool: Any, args: Any, kwargs: Any, is_async: bool) -> _Invocation:
+def _input_of(run: Any, tool: Any, args: Any, kwargs: Any, is_async: bool) -> _ToolInput:
     sent = arguments_of(run, args, kwargs).get("tool_input")
-    return _Invocation(tool, sent, kwargs.get("tool_call_id"), is_async)
+    return _ToolInput(tool, sent, kwargs.get("tool_call_id"), is_async)
 
 
 def _run(wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any:
     if (asked := _asked.get(None)) and asked.pop() is tool:
         return wrapped(*args, **kwargs)
-    invocation = _invocation_of(wrapped, tool, args, kwargs, is_async=False)
-    return _Tool.sync(_proceed, tool, (invocation, partial(wrapped, *args, **kwargs)), {})
+    tool_input = _input_of(wrapped, tool, args, kwargs, is_async=False)
+    return _BaseToolCall.sync(_proceed, tool, (tool_input, partial(wrapped, *args, **kwargs)), {})
 
 
 async def _arun(wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any:
-    invocation = _invocation_of(wrapped, tool, args, kwargs, is_async=True)
+    tool_input = _input_of(wrapped, tool, args, kwargs, is_async=True)
     run = partial(wrapped, *args, **kwargs)
-    return await _Tool.awaiting(_aproceed, tool, (invocation, run), {})
+    return await _BaseToolCall.awaiting(_aproceed, tool, (tool_input, run), {})
 
 
 async def _ainvoke(wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any:
@@ -180,8 +180,8 @@ async def _ainvoke(wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any:
 
     sent, more = _prep_run_args(arguments_of(wrapped, args, kwargs).get("input"), None)
     # The validators belong in a thread too, where they may block.
-    invocation = await run_in_executor(None, _Invocation, tool, sent, more["tool_call_id"], False)
-    return await _Tool.awaiting(_aproceed, tool, (invocation, run), {})
+    tool_input = await run_in_executor(None, _ToolInput, tool, sent, more["tool_call_id"], False)
+    return await _BaseToolCall.awaiting(_aproceed, tool, (tool_input, run), {})
 
 
 _BASE = "langchain_core.tools.base:BaseTool"

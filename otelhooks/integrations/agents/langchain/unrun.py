@@ -2,20 +2,14 @@
 
 from typing import Any
 
-from otelhooks.kit import Seam, ToolCall, arguments_of, contained, field, in_subclasses, seams
-
-
-def _run_one(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """Middleware may refuse the call, or its arguments may not be valid."""
-    call = arguments_of(wrapped, args, kwargs)["call"]
-    with ToolCall.may_not_run(call["name"], call.get("id")):
-        return wrapped(*args, **kwargs)
-
-
-async def _arun_one(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    call = arguments_of(wrapped, args, kwargs)["call"]
-    with ToolCall.may_not_run(call["name"], call.get("id")):
-        return await wrapped(*args, **kwargs)
+from otelhooks.kit import (
+    MayNotRun,
+    Seam,
+    ToolCall,
+    contained,
+    field,
+    in_subclasses,
+)
 
 
 def _answering(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -40,9 +34,11 @@ def _note_answers(result: Any) -> None:
             ToolCall.never_ran(field(each, ["name"]) or call_id, call_id)
 
 
+_NODE = "langgraph.prebuilt.tool_node:ToolNode"
 _FACTORY = "langchain.agents.factory"
 SEAMS = [
-    *seams("langgraph.prebuilt.tool_node:ToolNode", _run_one=_run_one, _arun_one=_arun_one),
+    # Middleware may refuse the call, or its arguments may not be valid.
+    MayNotRun(f"{_NODE}._run_one", f"{_NODE}._arun_one", name="call.name", id="call.id"),
     Seam(_FACTORY, "_build_commands", _answering),  # For a structured output.
     Seam(_FACTORY, "_invalid_tool_call_message", _answering),
     # For a call that a person has rejected, or that is over a limit.

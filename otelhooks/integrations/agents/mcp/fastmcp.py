@@ -31,7 +31,7 @@ _listed_as: ContextVar[Mapping[str, str]] = ContextVar("otelhooks.fastmcp.listed
 """For a tool that was renamed or mounted, the name by which clients know it."""
 
 
-class _Tool(ToolOnServer):
+class _FastMcpTool(ToolOnServer):
     def fields(self) -> Mapping[str, Any]:
         tool = self.instance
         return self.tool(_name_of(tool), self.arguments["given"], schema=tool.parameters)
@@ -60,7 +60,7 @@ class _Tool(ToolOnServer):
         return Failed(text_of(changed.content)) if may_be_masked else changed
 
 
-class _Function(ConvertingToolCall, _Tool):
+class _FastMcpFunction(ConvertingToolCall, _FastMcpTool):
     def fields(self) -> Mapping[str, Any]:
         name, given = _name_of(self.instance), self.arguments["given"]
         fields = self.converted_tool(name, self.arguments["converted"], given)
@@ -94,21 +94,21 @@ async def _run(wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any:
         wrapped.__qualname__,
     )
     if defined_as == "FunctionTool.run" and hasattr(tool, "_run_body"):
-        stand_in = Overlay(tool, _run_body=partial(_run_body, tool), convert_result=lambda r: r)
-        return await rebound(wrapped, stand_in)(given)
+        overlay = Overlay(tool, _run_body=partial(_run_body, tool), convert_result=lambda r: r)
+        return await rebound(wrapped, overlay)(given)
     if defined_as == "TransformedTool.run" and tool.fn is tool.forwarding_fn:
         with holding(_listed_as, {tool.parent_tool.name: _name_of(tool)}):
             return await wrapped(given)
     if defined_as == "FastMCPProviderTool.run":
         return await _run_mounted(wrapped, tool, (given,), {})
-    return await _Tool.serve(_or_its_error, tool, wrapped, given)
+    return await _FastMcpTool.serve(_or_its_error, tool, wrapped, given)
 
 
 async def _run_mounted(wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any:
     with holding(_listed_as, {tool._original_name: _name_of(tool)}):
         if asks_at_its_tools(tool._server):
             return await wrapped(*args, **kwargs)
-        return await _Tool.serve(_or_its_error, tool, wrapped, *args, *kwargs.values())
+        return await _FastMcpTool.serve(_or_its_error, tool, wrapped, *args, *kwargs.values())
 
 
 async def _run_body(tool: Any, adapter: Any, is_async: bool, given: Any, **options: Any) -> Any:
@@ -129,9 +129,11 @@ async def _run_body(tool: Any, adapter: Any, is_async: bool, given: Any, **optio
         return run(SimpleNamespace(validate_python=call, validate_json=call), {})
 
     if (halves := contained(ValidatedFunction)(adapter)) is None:
-        return await _Tool.serve(_or_its_error, tool, partial(run, adapter), given)
+        return await _FastMcpTool.serve(_or_its_error, tool, partial(run, adapter), given)
     values = await tool._run_body(halves.validator, is_async, given, **options)
-    return await _Function.serve(_call, tool, call_function, halves, given, lambda *_: values)
+    return await _FastMcpFunction.serve(
+        _call, tool, call_function, halves, given, lambda *_: values
+    )
 
 
 async def _call(run: Any, halves: ValidatedFunction, given: Any, converted: Any) -> Any:

@@ -12,7 +12,7 @@ from otelhooks.kit import ConvertingToolCall, Overlay, Seam, arguments_of, field
 _PACKAGE = "mcp.server.fastmcp" if IS_VERSION_1 else "mcp.server.mcpserver"
 
 
-class _Function(ToolOnServer, ConvertingToolCall):
+class _ServerFunction(ToolOnServer, ConvertingToolCall):
     def fields(self) -> Mapping[str, Any]:
         tool, given = self.instance, self.arguments["given"]
         fields = self.converted_tool(tool.name, partial(_convert, tool.fn_metadata), given)
@@ -26,7 +26,7 @@ class _Function(ToolOnServer, ConvertingToolCall):
         return _convert(metadata, {names.get(k, k): v for k, v in arguments.items()}, **options)
 
 
-class _FunctionWithItsOwnResult(_Function):
+class _FunctionWithItsOwnResult(_ServerFunction):
     """Called by a subclass of the server, which will put the result in MCP's format itself."""
 
     def output_of(self, result: Any) -> Any:
@@ -49,7 +49,7 @@ def _convert(metadata: Any, given: dict[str, Any], **options: Any) -> Any:
 
 
 def _using(conversion: Any, metadata: Any) -> Any:
-    """A stand-in for a function's metadata, which gets the arguments from `conversion`."""
+    """An overlay on a function's metadata, which gets the arguments from `conversion`."""
     if not IS_VERSION_1:
         return Overlay(metadata, validate_arguments=conversion)
 
@@ -62,7 +62,7 @@ def _using(conversion: Any, metadata: Any) -> Any:
 
 async def _run(wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any:
     arguments = arguments_of(wrapped, args, kwargs)
-    kind = _Function if arguments.get("convert_result") else _FunctionWithItsOwnResult
+    kind = _ServerFunction if arguments.get("convert_result") else _FunctionWithItsOwnResult
     run = partial(rebound, wrapped)
     return await kind.serve(_or_its_error, tool, run, tool, arguments["arguments"], arguments)
 

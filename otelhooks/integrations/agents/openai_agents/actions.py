@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from otelhooks.kit import HookDenied, Seam, ToolCall, field
+from otelhooks.kit import HookDenied, ToolCall, field
 
 
-class _Action(ToolCall):
+class _ToolAction(ToolCall):
     """A shell's command, a patch, a custom tool's text, or a step on a computer."""
 
-    source, rewritable = "openai_agents", ()
+    rewritable = ()
 
     _result: Any = None
 
@@ -61,7 +61,7 @@ class _Action(ToolCall):
         return item
 
 
+_KINDS = ("Shell", "LocalShell", "ApplyPatch", "CustomTool", "Computer")
 SEAMS = [
-    Seam(f"agents.run_internal.tool_actions:{kind}Action", "execute", _Action.awaiting)
-    for kind in ("Shell", "LocalShell", "ApplyPatch", "CustomTool", "Computer")
+    _ToolAction.at(*(f"agents.run_internal.tool_actions:{kind}Action.execute" for kind in _KINDS))
 ]

@@ -100,21 +100,17 @@ def _asking_about_its_agent(handoff: Any) -> Any:
         agent = await invoke(*args)
         if (run := HandedTo.of(agent)) is not None:
             await run.start()
-            await run.conclude(None)
+            await run.end(is_late=True)
         return agent
 
     handoff.on_invoke_handoff = hand_off
     return handoff
 
 
-class _Live(LiveSession):
-    source = "openai_agents"
-
-
 _SESSION = "agents.realtime.session:RealtimeSession"
 SEAMS = [
     Seam("agents.run_internal.turn_resolution", "execute_handoffs", _execute, guards=True),
-    Seam(_SESSION, "__aenter__", _Live.awaiting),
+    LiveSession.at(f"{_SESSION}.__aenter__"),
     Seam(_SESSION, "_handle_tool_call", _in_realtime, guards=True),
     Seam(_SESSION, "_filter_enabled_dispatch_snapshot", _realtime_tools, guards=True),
 ]

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from otelhooks.kit import (
     AgentRun,
@@ -26,32 +26,44 @@ _TRIPWIRES: dict[str, Outcome] = {
 }
 
 
-class _Run(AgentRun):
-    source, control_flow, prompt_argument = "openai_agents", _TRIPWIRES, "input"
-
-    def fields(self) -> Mapping[str, Any]:
-        self.is_traced = _is_traced(self.arguments.get("run_config"))
-        prompt = self.arguments[str(self.prompt_argument)]
-        prompt = prompt if isinstance(prompt, str | list) else None  # A resumed run has no prompt.
-        session_id = field(self.arguments.get("session"), "session_id")
-        return self.run(self.arguments["starting_agent"].name, prompt, session_id=session_id)
-
-    def returned(self, result: Any) -> None:
-        self.set(response=result.final_output)
+def _is_traced(run_config: Any) -> bool:
+    """Whether an instrumentor makes this run's spans. It can't while the SDK's tracing is off."""
+    provider = sys.modules["agents.tracing.setup"].GLOBAL_TRACE_PROVIDER
+    by_logfire = type(provider).__module__.startswith("logfire.")
+    if not (by_logfire or is_traced_by_another("openai-agents")):
+        return False
+    return not (field(run_config, "tracing_disabled") or (provider and provider.is_disabled()))
 
 
-class _StreamedRun(_Run):
+def _prompt_in(given: Any) -> Any:
+    """A resumed run is given its state, and no prompt."""
+    return given if isinstance(given, str | list) else None
+
+
+class _RunnerRun(AgentRun):
+    source, control_flow = "openai_agents", _TRIPWIRES
+    reads: ClassVar[Mapping[str, Any]] = {
+        "name": "starting_agent.name",
+        "prompt": (lambda input: _prompt_in(input), "input"),
+        "session_id": "session.session_id",
+        "traced": _is_traced,
+        "answer": lambda result: result.final_output,
+    }
+
+
+class _StreamedRun(_RunnerRun):
     """The task that fills a streamed result's queue."""
 
-    prompt_argument = "starting_input"
+    reads: ClassVar[Mapping[str, Any]] = {
+        **_RunnerRun.reads,
+        "prompt": (lambda starting_input: _prompt_in(starting_input), "starting_input"),
+        "answer": lambda streamed_result: streamed_result.final_output,
+    }
 
     def before(self) -> None:
         super().before()
         if "prompt" in self.rewritable:
             self.arguments["streamed_result"].input = self.data.prompt
-
-    def returned(self, result: Any) -> None:
-        super().returned(self.arguments["streamed_result"])
 
     def denied(self, denial: HookDenied) -> Any:
         """Mark the end of the queue first. The reader waits there, and only then sees errors."""
@@ -61,15 +73,6 @@ class _StreamedRun(_Run):
         result.is_complete = True
         result._event_queue.put_nowait(QueueCompleteSentinel())
         raise denial
-
-
-def _is_traced(config: Any) -> bool:
-    """Whether an instrumentor makes this run's spans. It can't while the SDK's tracing is off."""
-    provider = sys.modules["agents.tracing.setup"].GLOBAL_TRACE_PROVIDER
-    by_logfire = type(provider).__module__.startswith("logfire.")
-    if not (by_logfire or is_traced_by_another("openai-agents")):
-        return False
-    return not (field(config, "tracing_disabled") or (provider and provider.is_disabled()))
 
 
 class HandedTo(AgentRun):
@@ -90,23 +93,23 @@ _handed_to: ContextVar[list[HandedTo]] = ContextVar("otelhooks_openai_agents_han
 """Holds the run of the agent that has taken over, from its first turn to its last."""
 
 
-async def _run(kind: type[_Run], wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+async def _run(kind: type[_RunnerRun], wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
     unfinished: list[HandedTo] = []
     try:
         with holding(_handed_to, unfinished):
             result = await kind.awaiting(wrapped, instance, args, kwargs)
     except BaseException as error:
         for part in unfinished:
-            await part.fail(error)
+            await part.end(error=error)
         raise
     for part in unfinished:
-        await part.conclude(None)
+        await part.end(is_late=True)
     return result
 
 
 async def _take_a_turn(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     agent = arguments_of(wrapped, args, kwargs)["bindings"].public_agent
-    unfinished, whole = _handed_to.get([]), _Run.current()
+    unfinished, whole = _handed_to.get([]), _RunnerRun.current()
     is_new = not unfinished and whole and agent is not whole.arguments["starting_agent"]
     if is_new and (new := HandedTo.of(agent, whole=whole)) is not None:
         await new.start()
@@ -116,11 +119,11 @@ async def _take_a_turn(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     with unfinished[0].inside():
         turn = await wrapped(*args, **kwargs)
     if type(turn.next_step).__name__ != "NextStepRunAgain":
-        await unfinished.pop().finish(field(turn.next_step, "output"))
+        await unfinished.pop().end(field(turn.next_step, "output"))
     return turn
 
 
-class _Request(ModelRequest):
+class _AgentsRequest(ModelRequest):
     source = "openai_agents"
     sent_by_clients = (
         "agents.extensions.models.litellm_model:LitellmModel",
@@ -128,17 +131,14 @@ class _Request(ModelRequest):
         "agents.models.openai_responses:OpenAIResponsesModel",
     )
 
-    def fields(self) -> Mapping[str, Any]:
-        model = self.instance
-        instructions, said = self.arguments.get("system_instructions"), self.arguments.get("input")
-        messages = [{"role": "user", "content": said}] if isinstance(said, str) else said or []
-        name = str(getattr(model, "model", type(model).__name__))
-        return self.request(name, None, messages, system_prompt=instructions)
-
-    def returned(self, result: Any) -> None:
-        text = "".join(text_of(field(item, "content")) for item in result.output)
-        calls = [item for item in result.output if item.type == "function_call"]
-        self.set(response=text, tool_calls=calls, usage=result.usage)
+    reads: ClassVar[Mapping[str, Any]] = {
+        "model": lambda self: str(getattr(self, "model", type(self).__name__)),
+        "messages": lambda operation: operation.arguments.get("input"),
+        "system_prompt": lambda operation: operation.arguments.get("system_instructions"),
+        "response": lambda result: "".join(text_of(field(i, "content")) for i in result.output),
+        "tool_calls": lambda result: [i for i in result.output if i.type == "function_call"],
+        "usage": "result.usage",
+    }
 
     def chunk(self, chunk: Any) -> None:
         if chunk.type == "response.completed":
@@ -155,14 +155,14 @@ async def _unless_denied(should_retry: Any, _: Any, args: Any, kwargs: Any) -> A
 
 _LOOP = "agents.run_internal.run_loop"
 SEAMS = [
-    Seam("agents.run:AgentRunner", "run", partial(_run, _Run), guards=True),
+    Seam("agents.run:AgentRunner", "run", partial(_run, _RunnerRun), guards=True),
     Seam(_LOOP, "start_streaming", partial(_run, _StreamedRun), everywhere=True, guards=True),
     Seam(_LOOP, "run_single_turn", _take_a_turn, everywhere=True, guards=True),
     Seam(_LOOP, "run_single_turn_streamed", _take_a_turn, everywhere=True, guards=True),
     Seam("agents.run_internal.model_retry", "_evaluate_retry", _unless_denied),
     in_subclasses(
         "agents.models.interface:Model",
-        get_response=_Request.awaiting,
-        stream_response=_Request.async_generator,
+        get_response=_AgentsRequest.awaiting,
+        stream_response=_AgentsRequest.async_generator,
     ),
 ]

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from otelhooks.integrations.agents.openai_agents.inputs import JsonCall, captured, parsed
-from otelhooks.kit import Seam, arguments_of, field, let_through
+from otelhooks.kit import MayNotRun, Seam, arguments_of, field, let_through
 
 
 class _Unusable:
@@ -21,7 +21,7 @@ class _Unusable:
         raise self._error
 
 
-class _Function(JsonCall):
+class _FunctionTool(JsonCall):
     """`instance` is the `FunctionTool`, and `invoker` is what it calls with the model's text."""
 
     _signature: Any = None
@@ -79,7 +79,7 @@ class _Function(JsonCall):
         return replace(prepared, args=args, kwargs=kwargs)
 
 
-class _FunctionInRun(_Function):
+class _FunctionInRun(_FunctionTool):
     """Outside the tool's timeout, which must not count the wait for an approver."""
 
     def output_of(self, result: Any) -> Any:
@@ -119,20 +119,17 @@ def _invoke(wrapped: Any, invoker: Any, args: Any, kwargs: Any) -> Any:
     if outer and outer.arguments["invoker"] is invoker and outer.text == text:
         return wrapped(*args, **kwargs)
     run = partial(wrapped, context)
-    return _Function.awaiting(_proceed, invoker._function_tool, (run, invoker, context, text), {})
-
-
-async def _handle_one(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """A guardrail or a person may refuse the call, or its arguments may not be valid."""
-    with _Function.may_not_run(kwargs["func_tool"].name, kwargs["tool_call"].call_id):
-        return await wrapped(*args, **kwargs)
+    return _FunctionTool.awaiting(
+        _proceed, invoker._function_tool, (run, invoker, context, text), {}
+    )
 
 
 SEAMS = [
-    Seam(
-        "agents.run_internal.tool_execution:_FunctionToolBatchExecutor",
-        "_run_single_tool",
-        _handle_one,
+    # A guardrail or a person may refuse the call, or its arguments may not be valid.
+    MayNotRun(
+        "agents.run_internal.tool_execution:_FunctionToolBatchExecutor._run_single_tool",
+        name="func_tool.name",
+        id="tool_call.call_id",
     ),
     Seam(
         "agents.tool",

@@ -7,13 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from otelhooks.integrations.agents.praisonai import namesakes
-from otelhooks.kit import AgentRun, Failed, HookDenied, LibraryCall, LibraryEvent, seams
+from otelhooks.kit import AgentRun, HookDenied, LibraryCall, LibraryEvent, seams
 
 
 class AgentCall(LibraryCall):
     """A call of one of an agent's or a team's methods."""
-
-    source = "praisonai"
 
     def agent_fields(self) -> dict[str, Any]:
         namesakes.warn_of_our_registry(self.instance)
@@ -21,15 +19,15 @@ class AgentCall(LibraryCall):
         return {"agent_name": self.instance.name, "session_id": session_id}
 
 
-class _Run(AgentCall, AgentRun):
+class _AgentChat(AgentCall, AgentRun):
     """One prompt to an agent, and its answer or its stream of text."""
 
-    rewritable, swallows_denials = ("prompt",), True
+    rewritable = ("prompt",)
+    swallows_denials = True
+    calls_itself = True  # A stream may fall back to `chat`.
 
-    def fields(self) -> Mapping[str, Any] | None:
-        outer, agent = _Run.current(), self.instance
-        if outer is not None and outer.instance is agent:  # A stream that falls back to `chat`.
-            return None
+    def fields(self) -> Mapping[str, Any]:
+        agent = self.instance
         return {
             **self.agent_fields(),
             "prompt": self.arguments["prompt"],
@@ -45,7 +43,7 @@ class _Run(AgentCall, AgentRun):
     def returned(self, result: Any) -> None:
         self.set(response=result)
         if result is None:
-            self.stopped_by = self.stopped_by or Failed("the agent gave no answer")
+            self.ends_as("error", "the agent gave no answer")
 
     def chunk(self, chunk: Any) -> None:
         self.set(response=self.results.get("response", "") + str(chunk))
@@ -55,15 +53,6 @@ class _Run(AgentCall, AgentRun):
 
     def denied(self, denial: HookDenied) -> None:
         """The run returns None, as it does when one of PraisonAI's own hooks denies."""
-
-
-class _Team(AgentCall):
-    """One span above a team's agents, so that its run is one trace."""
-
-    kind, has_hooks = "step", False
-
-    def fields(self) -> Mapping[str, Any]:
-        return {"step_name": getattr(self.instance, "name", None) or "team"}
 
 
 async def _execute_callback(wrapped: Any, task: Any, args: Any, kwargs: Any) -> Any:
@@ -76,12 +65,17 @@ async def _execute_callback(wrapped: Any, task: Any, args: Any, kwargs: Any) -> 
 
 AGENT = "praisonaiagents.agent.agent:Agent"
 
+_TEAM = "praisonaiagents.agents.agents:AgentTeam"
+
 SEAMS = [
-    *seams(AGENT, chat=_Run.sync, achat=_Run.awaiting, _start_stream=_Run.generator),
-    *seams(
-        "praisonaiagents.agents.agents:AgentTeam",
-        run_all_tasks=_Team.sync,
-        arun_all_tasks=_Team.awaiting,
+    _AgentChat.at(f"{AGENT}.chat", f"{AGENT}.achat", f"{AGENT}._start_stream"),
+    # One span above a team's agents, so that its run is one trace.
+    AgentCall.at(
+        f"{_TEAM}.run_all_tasks",
+        f"{_TEAM}.arun_all_tasks",
+        kind="step",
+        has_hooks=False,
+        name=lambda self: getattr(self, "name", None) or "team",
     ),
     *seams("praisonaiagents.task.task:Task", execute_callback=_execute_callback),
 ]

@@ -109,7 +109,7 @@ async def _only_time(event: LibraryEvent, theirs: Callable[[], Awaitable[Any]]) 
     with holding(delivering, event):
         results = await theirs()
     if (denial := _denial(results)) is not None and (call := AgentCall.current()):
-        call.stopped_by = HookDenied(denial)
+        call.ends_as(denial.decision, HookDenied(denial))
     return results
 
 

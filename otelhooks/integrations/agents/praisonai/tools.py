@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from otelhooks.integrations.agents.praisonai.agents import AGENT, AgentCall
-from otelhooks.kit import Seam, ToolCall, after, defaults_of, field
+from otelhooks.kit import NeverRan, ToolCall, defaults_of, field
 
 
-class _Tool(AgentCall, ToolCall):
+class _AgentTool(AgentCall, ToolCall):
     def fields(self) -> Mapping[str, Any]:
         name, function = self._find(self.arguments["function_name"])
         given = self.converted(function, dict(self.arguments["arguments"] or {}))
@@ -36,25 +36,20 @@ class _Tool(AgentCall, ToolCall):
     def pass_on(self, arguments: dict[str, Any]) -> None:
         self.replace("arguments", arguments)
 
-    def output_of(self, result: Any) -> Any:
-        if isinstance(result, dict) and result.get("error"):
-            self.failed(result["error"])
-        return result
 
-
-class _AwaitedTool(_Tool):
+class _AwaitedTool(_AgentTool):
     def converted(self, function: Any, given: dict[str, Any]) -> Any:
         """An async run converts nothing."""
         return given
 
 
-def _note_answer(_: Any, function_name: str, arguments: Any, tool_call_id: Any = None) -> None:
-    """Its middleware may answer a call before our seam is reached."""
-    ToolCall.never_ran(function_name, tool_call_id)
+def _error_in(result: Any) -> Any:
+    return isinstance(result, dict) and result.get("error")
 
 
 SEAMS = [
-    Seam(AGENT, "execute_tool", after(_note_answer)),
-    Seam(AGENT, "_execute_tool_with_context", _Tool.sync),
-    Seam(AGENT, "execute_tool_async", _AwaitedTool.awaiting),
+    # Its middleware may answer a call before our seam is reached.
+    NeverRan(f"{AGENT}.execute_tool", name="function_name", id="tool_call_id"),
+    _AgentTool.at(f"{AGENT}._execute_tool_with_context", failure=_error_in),
+    _AwaitedTool.at(f"{AGENT}.execute_tool_async", failure=_error_in),
 ]

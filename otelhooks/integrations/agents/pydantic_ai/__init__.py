@@ -1,12 +1,12 @@
 """Pydantic AI."""
 
-from otelhooks.integrations.agents.pydantic_ai import calls, hooks, tools, unrun
+from otelhooks.integrations.agents.pydantic_ai import calls, hooks, tools
 from otelhooks.kit import Integration
 
 INTEGRATION = Integration(
     "pydantic_ai",
     ["pydantic_ai"],
-    [*hooks.SEAMS, *calls.SEAMS, *tools.SEAMS, *unrun.SEAMS],
+    [*hooks.SEAMS, *calls.SEAMS, *tools.SEAMS],
     {"pydantic-ai-slim": "==2.82.*"},
     control_flow=hooks.PAUSES,
 )

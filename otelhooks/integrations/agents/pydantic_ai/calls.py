@@ -3,12 +3,10 @@
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
-from otelhooks.kit import AgentRun, LiveSession, ModelRequest, Seam, in_subclasses, text_of
+from otelhooks.kit import AgentRun, LiveSession, ModelRequest, in_subclasses, text_of
 
 
-class _Run(AgentRun):
-    source = "pydantic_ai"
-
+class _PreparedRun(AgentRun):
     def fields(self) -> Mapping[str, Any]:
         capabilities: list[Any] = []
         self.instance.run_capability.apply(capabilities.append)
@@ -39,11 +37,7 @@ _WRAPPERS = (
 """Their own methods only call another model. A subclass's may send a request of its own."""
 
 
-class _Live(LiveSession):
-    source = "pydantic_ai"
-
-
-class _Request(ModelRequest):
+class _PydanticRequest(ModelRequest):
     source = "pydantic_ai"
     sent_by_clients: ClassVar[Collection[str]] = (
         "pydantic_ai.models.anthropic:AnthropicModel",
@@ -71,7 +65,7 @@ class _Request(ModelRequest):
         self.set(finish_reason=answer.finish_reason, response_model=answer.model_name)
 
 
-class _Embeddings(_Request):
+class _PydanticEmbeddings(_PydanticRequest):
     sent_by_clients = (
         "pydantic_ai.embeddings.bedrock:BedrockEmbeddingModel",
         "pydantic_ai.embeddings.google:GoogleEmbeddingModel",
@@ -102,12 +96,12 @@ def _as_message(part: Any) -> dict[str, Any] | None:
 
 SEAMS = [
     # Not `Agent.iter`, which names the agent after a variable in its caller's frame.
-    Seam("pydantic_ai.agent:_PreparedAgentRun", "open", _Run.async_context),
-    Seam("pydantic_ai.agent:Agent", "_open_realtime_session", _Live.async_context),
-    in_subclasses("pydantic_ai.embeddings.base:EmbeddingModel", embed=_Embeddings.awaiting),
+    _PreparedRun.at("pydantic_ai.agent:_PreparedAgentRun.open"),
+    LiveSession.at("pydantic_ai.agent:Agent._open_realtime_session"),
+    in_subclasses("pydantic_ai.embeddings.base:EmbeddingModel", embed=_PydanticEmbeddings.awaiting),
     in_subclasses(
         "pydantic_ai.models:Model",
-        request=_Request.awaiting,
-        request_stream=_Request.async_context,
+        request=_PydanticRequest.awaiting,
+        request_stream=_PydanticRequest.async_context,
     ),
 ]

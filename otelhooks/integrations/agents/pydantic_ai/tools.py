@@ -13,6 +13,8 @@ from typing import Any, Self
 from otelhooks.integrations.agents.pydantic_ai.hooks import PAUSES
 from otelhooks.kit import (
     HookDenied,
+    MayNotRun,
+    NeverRan,
     Overlay,
     Seam,
     ToolCall,
@@ -26,7 +28,7 @@ from otelhooks.kit import (
 )
 
 
-class _Call(ToolCall):
+class _ValidatedCall(ToolCall):
     """A call whose arguments are validated. `function` is its `FunctionSchema`, if it has one."""
 
     source, control_flow = "pydantic_ai", PAUSES
@@ -82,18 +84,18 @@ class _Call(ToolCall):
         except HookDenied as denial:
             self.denied(denial)
         except Exception as error:
-            await self.fail(error)
+            await self.end(error=error)
             if isinstance(error, ValidationError):
                 problems = error.errors(include_input=False, include_url=False)
                 raise ModelRetry(f"The arguments are not valid: {problems}") from error
             raise
 
-    async def perform(self, run: Callable[[], Awaitable[Any]]) -> Any:
+    async def run_inside(self, run: Callable[[], Awaitable[Any]]) -> Any:
         try:
             with self.inside():
                 return await run()
         except BaseException as error:
-            await self.fail(error)
+            await self.end(error=error)
             raise
 
 
@@ -101,9 +103,9 @@ def _is_root_model(value: object) -> bool:
     return getattr(value, "__pydantic_root_model__", False)
 
 
-class _Tool(_Call):
+class _ToolsetCall(_ValidatedCall):
     @classmethod
-    def at(cls, name: str, given: Any, context: Any, tool: Any) -> Self | None:
+    def for_tool(cls, name: str, given: Any, context: Any, tool: Any) -> Self | None:
         function = field(tool, "call_func.__self__")
         about = {"validator": tool.args_validator, "schema": tool.tool_def.parameters_json_schema}
         function = function if type(function).__name__ == "FunctionSchema" else None
@@ -118,7 +120,7 @@ class _Tool(_Call):
         raise SkipToolExecution(text)
 
 
-class _OutputFunction(_Call):
+class _OutputFunction(_ValidatedCall):
     def refusal(self, text: str) -> Any:
         """Its result would end the run. The model reads only a request to try again."""
         from pydantic_ai import ModelRetry
@@ -164,11 +166,13 @@ async def _call_tool(wrapped: Any, toolset: Any, args: Any, kwargs: Any) -> Any:
     name, given, context, tool = [*args, *map(kwargs.get, _PARAMETERS[len(args) :])][:4]
     if tool is None or _passes_on(wrapped, toolset, tool):
         return await wrapped(*args, **kwargs)
-    if (call := _Tool.at(_name_for(name, context, tool), given, context, tool)) is None:
+    if (
+        call := _ToolsetCall.for_tool(_name_for(name, context, tool), given, context, tool)
+    ) is None:
         return await wrapped(*args, **kwargs)
     await call.ask()
     args, kwargs = replace_argument(args, kwargs, given, call.runs_with)
-    return await call.finish(await call.perform(partial(wrapped, *args, **kwargs)))
+    return await call.end(await call.run_inside(partial(wrapped, *args, **kwargs)))
 
 
 async def _validate(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
@@ -179,7 +183,9 @@ async def _validate(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
     if not (validated.args_valid and validated.tool.tool_def.kind == "external"):
         return validated
     part, given = validated.call, validated.validated_args
-    if (call := _Tool.at(part.tool_name, given, validated.ctx, validated.tool)) is None:
+    if (
+        call := _ToolsetCall.for_tool(part.tool_name, given, validated.ctx, validated.tool)
+    ) is None:
         return validated
     try:
         await call.ask()
@@ -190,7 +196,7 @@ async def _validate(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
     if call.runs_with is not given:
         part.args = arguments_of(wrapped, args, kwargs)["call"].args = plain(call.runs_with)
     call.ends_as("ask")
-    await call.finish(None)
+    await call.end()
     return replace(validated, validated_args=call.runs_with)
 
 
@@ -203,7 +209,7 @@ def _output_function(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         if (call := _OutputFunction.of(function, name=name, given=given, **about)) is None:
             return await function.call(given, context)
         await call.ask()
-        return await call.finish(await call.perform(lambda: function.call(call.runs_with, context)))
+        return await call.end(await call.run_inside(lambda: function.call(call.runs_with, context)))
 
     args, kwargs = replace_argument(args, kwargs, function, Overlay(function, call=guarded))
     return wrapped(*args, **kwargs)
@@ -212,7 +218,7 @@ def _output_function(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 class _Choice(ToolCall):
     """The function that an output of choices runs for the one that the model picked."""
 
-    source, rewritable = "pydantic_ai", ()
+    rewritable = ()
     refusal = _OutputFunction.refusal
 
     def fields(self) -> Mapping[str, Any]:
@@ -225,10 +231,29 @@ class _Choice(ToolCall):
 
 _PARAMETERS = ("name", "tool_args", "ctx", "tool")
 _MANAGER = "pydantic_ai.tool_manager:ToolManager"
+_PROCESSOR = "pydantic_ai._tool_execution:_ToolCallProcessor"
+_VALIDATED: dict[str, Any] = {
+    "name": "validated.call.tool_name",
+    "id": "validated.call.tool_call_id",
+}
 SEAMS = [
     Seam(_MANAGER, "_raw_execute", _execute, guards=True),
     Seam(_MANAGER, "validate_tool_call", _validate, guards=True),
     in_subclasses("pydantic_ai.toolsets.abstract:AbstractToolset", call_tool=_call_tool),
     Seam("pydantic_ai._output", "execute_output_function", _output_function, guards=True),
-    Seam("pydantic_ai._output", "execute_choice_action", _Choice.awaiting),
+    _Choice.at("pydantic_ai._output:execute_choice_action"),
+    # A hook or a wrapper may refuse or defer the call, or its arguments may not be valid.
+    MayNotRun(f"{_MANAGER}.execute_tool_call", **_VALIDATED),
+    NeverRan(
+        f"{_PROCESSOR}._skip_function_call",
+        f"{_PROCESSOR}._record_output_part",
+        name="call.tool_name",
+        id="call.tool_call_id",
+    ),
+    # A person may reject it. An external tool's guards have been asked already.
+    NeverRan(
+        f"{_PROCESSOR}._route_deferred_call",
+        **_VALIDATED,
+        unless=lambda validated: validated.tool.tool_def.kind == "external",
+    ),
 ]

@@ -7,13 +7,11 @@ from typing import Any
 from otelhooks.kit import (
     AgentRun,
     Failed,
-    HookDenied,
     LibraryCall,
+    NeverRan,
     ToolCall,
-    after,
     defaults_of,
     is_traced_by_another,
-    seams,
     suppress,
 )
 
@@ -27,19 +25,16 @@ class Run(AgentRun):
     The same goes for its model requests, except that guards are asked as those are sent.
     """
 
-    source, has_hooks, swallows_denials = "selectools", False, True
+    has_hooks, swallows_denials, calls_itself = False, True, True
 
-    def fields(self) -> Mapping[str, Any] | None:
-        outer = Run.current()
-        if outer is not None and outer.instance is self.instance:  # A graph's run calls its arun.
-            return None
+    def fields(self) -> Mapping[str, Any]:
         return {"agent_name": getattr(self.instance, "name", None)}
 
 
 class Chat(LibraryCall):
     """A request to the provider. Its answer and its usage come from the observers."""
 
-    kind, source, has_hooks = "llm", "selectools", False
+    kind, has_hooks = "llm", False
 
     def fields(self) -> Mapping[str, Any]:
         agent = self.instance
@@ -47,16 +42,16 @@ class Chat(LibraryCall):
 
     def returned(self, result: Any) -> None:
         if "response" not in self.results:  # It turns the provider's error into a message.
-            self.stopped_by = Failed(result.content)
+            self.ends_as("error", Failed(result.content))
 
     def has_span(self) -> bool:
         return not is_traced_by_another(str(getattr(self.instance.provider, "name", None)))
 
 
-class Tool(ToolCall):
+class _SelectoolsTool(ToolCall):
     """A tool's call. A denial is raised, and selectools tells the model as of any other error."""
 
-    source = "selectools"
+    raises_denials = True
 
     def fields(self) -> Mapping[str, Any]:
         tool, started = self.instance, starting.get({})
@@ -74,24 +69,16 @@ class Tool(ToolCall):
     def pass_on(self, arguments: dict[str, Any]) -> None:
         self.replace("params", arguments)
 
-    def denied(self, denial: HookDenied) -> Any:
-        raise denial
-
-
-def _note_answer(
-    _: Any, content: Any, tool_name: str, tool_call_id: Any = None, *__: Any, **___: Any
-) -> None:
-    """Its policy or its cache may answer a call in the tool's place."""
-    ToolCall.never_ran(tool_name, tool_call_id)
-
 
 AGENT = "selectools.agent.core:Agent"
 GRAPH = "selectools.orchestration.graph:AgentGraph"
 
 SEAMS = [
-    *seams(AGENT, _append_tool_result=after(_note_answer)),
-    *seams(AGENT, run=Run.sync, arun=Run.awaiting, astream=Run.async_generator),
-    *seams(AGENT, _call_provider=Chat.sync, _acall_provider=Chat.awaiting),
-    *seams("selectools.tools.base:Tool", execute=Tool.sync, aexecute=Tool.awaiting),
-    *seams(GRAPH, arun=Run.awaiting, astream=Run.async_generator),
+    # Its policy or its cache may answer a call in the tool's place.
+    NeverRan(f"{AGENT}._append_tool_result", name="tool_name", id="tool_call_id"),
+    Run.at(
+        f"{AGENT}.run", f"{AGENT}.arun", f"{AGENT}.astream", f"{GRAPH}.arun", f"{GRAPH}.astream"
+    ),
+    Chat.at(f"{AGENT}._call_provider", f"{AGENT}._acall_provider"),
+    _SelectoolsTool.at("selectools.tools.base:Tool.execute", "selectools.tools.base:Tool.aexecute"),
 ]

@@ -4,7 +4,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from otelhooks.integrations.agents.selectools.calls import AGENT, GRAPH, Chat, Run, starting
-from otelhooks.kit import LibraryEvent, Overlay, arguments_of, contained, field, rebound, seams
+from otelhooks.kit import (
+    LibraryEvent,
+    Overlay,
+    arguments_of,
+    contained,
+    field,
+    rebound,
+    run_now,
+    seams,
+)
 
 _OPERATION_EVENTS = ("on_tool_start", "on_tool_end", "on_tool_error")
 _READ_AS_SENT = {
@@ -28,7 +37,8 @@ def _relay(method: str, args: Any, kwargs: Any = None) -> None:
     if method == "on_tool_start":
         starting.set(data)
     elif method == "on_tool_error" and (call := starting.get({}).get("call")):
-        call.give_up(data["error"])  # After a time-out, the tool is still running in its thread.
+        # After a time-out, the tool is still running in its thread.
+        run_now(call.end(error=data["error"], awaited=False))
     elif method == "on_run_start" and (run := Run.current()):
         run.name_run(data["run_id"])
     elif method == "on_llm_end" and (chat := Chat.current()):

@@ -1,7 +1,6 @@
 """Strands' runs, and those of its models that use no client that we cover."""
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 from otelhooks.kit import (
@@ -16,24 +15,22 @@ from otelhooks.kit import (
 )
 
 
-class _Run(AgentRun):
-    source, prompt_argument = "strands", "prompt"
-
-    def fields(self) -> Mapping[str, Any]:
-        self.is_traced = libraries_have_spans()
-        prompt = self.arguments.get("prompt")
-        if isinstance(prompt, list) and not all("role" in each for each in prompt):
-            prompt = [{"role": "user", "content": prompt}]
-        return self.run(self.instance.name, prompt)
-
+class _StreamingRun(AgentRun):
     def chunk(self, chunk: Any) -> None:
         if "result" in chunk:
             self.set(response=text_of(chunk["result"].message["content"]))
             self.is_whole = True
 
 
-class _Request(ModelRequest):
-    source = "strands"
+def _prompt(prompt: Any) -> Any:
+    """It is text, a list of messages, or the blocks of one message."""
+    is_blocks = isinstance(prompt, list) and not all("role" in each for each in prompt)
+    return [{"role": "user", "content": prompt}] if is_blocks else prompt
+
+
+class _ProxiedRequest(ModelRequest):
+    """A call of the proxy that is in front of each model."""
+
     sent_by_clients = (
         "strands.models.anthropic:AnthropicModel",
         "strands.models.bedrock:BedrockModel",
@@ -45,38 +42,20 @@ class _Request(ModelRequest):
     )
 
     def route(self) -> str:
-        return self.route_of(self.instance._model.stream)
-
-    def fields(self) -> Mapping[str, Any]:
-        model = self.instance._model
-        config, provider = model.get_config(), type(model).__name__.removesuffix("Model").lower()
-        name = config.get("model_id") if isinstance(config, dict) else None
-        system_prompt = self.arguments.get("system_prompt")
-        return self.request(name, provider, self.arguments["messages"], system_prompt=system_prompt)
+        return self.route_of(getattr(self.instance._model, self._function.__name__))
 
     def is_preamble(self, chunk: Any) -> bool:
         return not {"messageStart", "contentBlockStart"}.isdisjoint(chunk.get("event", ()))
 
-    def is_last(self, chunk: Any) -> bool:
-        return "stop" in chunk
 
-    def returned(self, result: Any) -> None:
-        reason, message, usage, *_ = result["stop"]
-        uses = [block["toolUse"] for block in message["content"] if "toolUse" in block]
-        calls = [{"id": u["toolUseId"], "name": u["name"], "arguments": u["input"]} for u in uses]
-        text = text_of(message["content"])
-        self.set(response=text, tool_calls=calls, usage=usage, finish_reason=reason)
+def _model_id(self: Any) -> Any:
+    config = self._model.get_config()
+    return config.get("model_id") if isinstance(config, dict) else None
 
 
-class _StructuredRequest(_Request):
-    def route(self) -> str:
-        return self.route_of(self.instance._model.structured_output)
-
-    def is_last(self, chunk: Any) -> bool:
-        return "output" in chunk
-
-    def returned(self, result: Any) -> None:
-        self.set(response=json.dumps(plain(result["output"]), default=str))
+def _tool_calls(result: Any) -> list[dict[str, Any]]:
+    uses = [block["toolUse"] for block in result["stop"][1]["content"] if "toolUse" in block]
+    return [{"id": u["toolUseId"], "name": u["name"], "arguments": u["input"]} for u in uses]
 
 
 def _never_retry_a_denial(_: Any, event: Any) -> None:
@@ -85,18 +64,40 @@ def _never_retry_a_denial(_: Any, event: Any) -> None:
         event.retry = False
 
 
+_REQUEST: dict[str, Any] = {
+    "model": _model_id,
+    "provider": lambda self: type(self._model).__name__.removesuffix("Model").lower(),
+    "system_prompt": "system_prompt",
+}
 SEAMS = [
     Seam(
         "strands.hooks.registry:HookRegistry",
         "invoke_callbacks_async",
         after(_never_retry_a_denial),
     ),
-    Seam("strands.agent.agent:Agent", "structured_output_async", _Run.awaiting),
-    Seam(
-        "strands.models._model_proxy:ModelProxy",
-        "structured_output",
-        _StructuredRequest.async_generator,
+    _StreamingRun.at(
+        "strands.agent.agent:Agent.stream_async",
+        "strands.agent.agent:Agent.structured_output_async",
+        name="self.name",
+        prompt=(_prompt, "prompt"),
+        traced=libraries_have_spans,
     ),
-    Seam("strands.agent.agent:Agent", "stream_async", _Run.async_generator),
-    Seam("strands.models._model_proxy:ModelProxy", "stream", _Request.async_generator),
+    _ProxiedRequest.at(
+        "strands.models._model_proxy:ModelProxy.stream",
+        **_REQUEST,
+        messages="messages",
+        last=lambda chunk: "stop" in chunk,
+        response=lambda result: text_of(result["stop"][1]["content"]),
+        tool_calls=_tool_calls,
+        usage=lambda result: result["stop"][2],
+        finish_reason=lambda result: result["stop"][0],
+    ),
+    _ProxiedRequest.at(
+        "strands.models._model_proxy:ModelProxy.structured_output",
+        shape="async_generator",
+        **_REQUEST,
+        messages="messages",
+        last=lambda chunk: "output" in chunk,
+        response=lambda result: json.dumps(plain(result["output"]), default=str),
+    ),
 ]

@@ -2,12 +2,12 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from otelhooks.kit import (
     AgentRun,
     ConvertingToolCall,
+    NeverRan,
     Overlay,
     Seam,
     ToolCall,
@@ -20,10 +20,8 @@ from otelhooks.kit import (
 )
 
 
-class _Call(ToolCall):
-    source, control_flow = "strands", {"InterruptException": "ask"}
-
-    _use: Mapping[str, Any]
+class _StrandsTool(ToolCall):
+    """A tool's stream of events, of which the last is its result."""
 
     def has_span(self) -> bool:
         """Strands makes none for a tool that the program calls directly."""
@@ -47,17 +45,16 @@ class _Call(ToolCall):
     def refusal(self, text: str) -> Any:
         from strands.types._events import ToolResultEvent
 
-        call_id = str(self._use.get("toolUseId"))
+        call_id = str(self.declared("id"))
         return ToolResultEvent(
             {"toolUseId": call_id, "status": "error", "content": [{"text": text}]}
         )
 
 
-class _Function(_Call, ConvertingToolCall):
+class _DecoratedTool(_StrandsTool, ConvertingToolCall):
     def fields(self) -> Mapping[str, Any]:
-        self._use, metadata = self.arguments["tool_use"], self.instance._metadata
-        given, call_id = self._use.get("input", {}), self._use.get("toolUseId")
-        name = self.instance.tool_name
+        metadata, given = self.instance._metadata, self.arguments["tool_use"].get("input", {})
+        name, call_id = self.instance.tool_name, self.declared("id")
         fields = self.converted_tool(name, metadata.validate_input, given, call_id)
         self.call_with(_metadata=Overlay(metadata, validate_input=self.conversion))
         return fields
@@ -71,46 +68,46 @@ class _Function(_Call, ConvertingToolCall):
         return rebound(metadata.validate_input, Overlay(metadata, input_model=by_name))(arguments)
 
 
-class _OtherTool(_Call):
-    def fields(self) -> Mapping[str, Any] | None:
-        tool, self._use = self.arguments["ctx"].tool, self.arguments["ctx"].tool_use
-        if tool is None or tool.tool_type == "structured_output" or _is_a_function(tool):
-            return None
-        given, schema = self._use["input"], tool.tool_spec["inputSchema"].get("json")
-        arguments = given if isinstance(given, dict) else {"input": given}
-        return self.tool(tool.tool_name, arguments, self._use.get("toolUseId"), schema)
-
-    def pass_on(self, arguments: dict[str, Any]) -> None:
-        use = {**self._use, "input": arguments}
-        self.replace("ctx", replace(self.arguments["ctx"], tool_use=use))
-
-
-def _is_a_function(tool: Any) -> bool:
-    """Whether the next thing that runs is the seam of `_Function`."""
+def _is_asked_elsewhere(ctx: Any) -> bool:
+    """Whether there is no tool to run, or the next thing to run is the seam of `_DecoratedTool`."""
+    if (tool := ctx.tool) is None or tool.tool_type == "structured_output":
+        return True
     return is_proxy(inspect.getattr_static(tool, "stream"))
 
 
 def _note_answers(_: Any, event: Any) -> None:
     """A hook or middleware may answer a call itself, and Strands answers those that it cancels."""
     if type(event).__name__ == "AfterToolCallEvent":
-        _note_answer(None, event.tool_use)
+        _note_answer(event.tool_use)
     elif type(event).__name__ == "AfterToolsEvent":
         results = [block["toolResult"] for block in event.message["content"]]
         failed = {result["toolUseId"] for result in results if result["status"] == "error"}
         for message in event.agent.messages[-1:]:
             for block in message["content"]:
                 if field(block, "toolUse.toolUseId") in failed:
-                    _note_answer(None, block["toolUse"])
+                    _note_answer(block["toolUse"])
 
 
-def _note_answer(_: Any, tool_use: Any, *__: Any, **___: Any) -> None:
+def _note_answer(tool_use: Any) -> None:
     ToolCall.never_ran(tool_use["name"], tool_use.get("toolUseId"))
 
 
-_BACKGROUND = "strands.background_tasks._background_tasks:_BackgroundTasks"
 SEAMS = [
     Seam("strands.hooks.registry:HookRegistry", "invoke_callbacks_async", after(_note_answers)),
-    Seam(_BACKGROUND, "submit_tool_call", after(_note_answer)),
-    Seam("strands.tools.decorator:DecoratedFunctionTool", "stream", _Function.async_generator),
-    Seam("strands.tools.executors._executor", "_run_tool", _OtherTool.async_generator),
+    NeverRan(
+        "strands.background_tasks._background_tasks:_BackgroundTasks.submit_tool_call",
+        name="tool_use.name",
+        id="tool_use.toolUseId",
+    ),
+    _DecoratedTool.at(
+        "strands.tools.decorator:DecoratedFunctionTool.stream", id="tool_use.toolUseId"
+    ),
+    _StrandsTool.at(
+        "strands.tools.executors._executor:_run_tool",
+        unless=_is_asked_elsewhere,
+        name="ctx.tool.tool_name",
+        input="ctx.tool_use.input",
+        id="ctx.tool_use.toolUseId",
+        schema="ctx.tool.tool_spec.inputSchema.json",
+    ),
 ]
