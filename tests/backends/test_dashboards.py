@@ -103,7 +103,7 @@ def test_logql_traceql_and_sampling_ask_for_what_is_really_exported(programs, re
     assert any(s.get(slow["boolean_attribute"]["key"]) is True for s in spans)
 
 
-def test_the_alert_rules(programs):
+def test_the_alert_rules_pass_their_promtool_tests(programs):
     promtool = servers.program("debian/usr/bin/promtool")
     tests = ROOT / "tests" / "backends" / "alerts.test.yaml"
     assert "SUCCESS" in programs.command(promtool, "test", "rules", tests).stdout

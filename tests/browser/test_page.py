@@ -103,7 +103,7 @@ def test_every_count_opens_that_many_calls(shop, visit):
         expect(rows.locator("a.name[href]"), address).to_have_count(count)
 
 
-def test_which_run_was_denied(page, shop):
+def test_the_runs_tab_leads_to_a_denied_run_and_its_reason(page, shop):
     tab(page, "Runs")
     page.get_by_role("link", name="with denials").click()
     runs = page.locator("table").last.locator("a.name")
@@ -121,7 +121,7 @@ def test_which_run_was_denied(page, shop):
     ]
 
 
-def test_why_those_jobs_failed(page, shop):
+def test_the_jobs_tab_leads_to_a_failures_error_and_stack(page, shop):
     tab(page, "Jobs")
     page.get_by_role("link", name=f"{shop.did['failures']} failed").click()
     expect(page.locator("section", has_text="How they ended")).to_contain_text("TimeoutError")
@@ -129,7 +129,7 @@ def test_why_those_jobs_failed(page, shop):
     expect(page.locator("details[open] pre")).to_contain_text("in refund")
 
 
-def test_who_has_been_stuck_longest_and_what_happened_to_it(page):
+def test_the_board_tab_leads_to_the_history_of_the_task_stuck_longest(page):
     tab(page, "Board")
     expect(names(page)).to_have_text(["62"])
     names(page).click()

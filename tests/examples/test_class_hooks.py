@@ -57,7 +57,8 @@ def server(programs):
 
 def test_the_webhook_sends_what_is_configured_without_holding_up_the_loop(programs, server):
     with programs.start(*OTELHOOKS, "run", programs.write(FIRES_ON_A_LOOP)) as process:
-        assert (process.stdout.readline(), server.posts) == ("the loop is free\n", [])
+        assert process.stdout.readline() == "the loop is free\n"
+        assert server.posts == []
         server.may_answer.set()
         _, stderr = process.communicate()
     assert [post["event_name"] for post in server.posts] == ["job_completed"] * 2

@@ -47,4 +47,5 @@ def test_the_refund_is_approved_at_a_terminal_on_another_endpoint(programs, type
         )
     os.close(keyboard)
     os.close(terminal)
-    assert (ran.stderr, result in ran.stdout) == ("Refund order \\x1b[2J? [y/N] ", True)
+    assert ran.stderr == "Refund order \\x1b[2J? [y/N] "
+    assert result in ran.stdout

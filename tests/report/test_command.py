@@ -13,7 +13,7 @@ from tests.support.programs import OTELHOOKS, ROOT
 RECORDED = ROOT / "tests" / "released" / "0.1.0" / "recording"
 
 
-def test_the_terminal_report(programs):
+def test_the_terminal_report_ranks_subscribers_and_names_causes_denials_and_jobs(programs):
     text = programs.otelhooks("report", RECORDED).stdout
     assert text.index("__main__.notify_owner") < text.index("__main__.audit")
     assert "waiting at /app/slow_subscriber.py:34 in owner_of" in text
@@ -22,7 +22,7 @@ def test_the_terminal_report(programs):
 
 
 @pytest.mark.parametrize(("limit", "status"), [("100ms", 1), ("0.2 s", 1), ("1S", 0), ("100", 2)])
-def test_fail_over(programs, limit, status):
+def test_fail_over_exits_with_1_only_if_a_call_took_longer(programs, limit, status):
     stderr = programs.otelhooks("report", RECORDED, "--fail-over", limit, status=status).stderr
     assert ("notify_owner took" in stderr) == (status == 1)
 
@@ -105,7 +105,8 @@ def test_since_keeps_what_began_from_then_on(programs):
     between = programs.run(source, "--out", "out").stdout.strip()
     for since, events in ((between, {"a.late": 2}), ("1h", {"a.early": 3, "a.late": 2})):
         found = json.loads(programs.otelhooks("report", "out", "--json", "--since", since).stdout)
-        assert (found["events"], found["subscribers"][0]["calls"]) == (events, sum(events.values()))
+        assert found["events"] == events
+        assert found["subscribers"][0]["calls"] == sum(events.values())
 
 
 def test_show_prints_a_task_a_job_a_run_or_a_trace(programs, report):
@@ -145,6 +146,7 @@ def test_tail_prints_what_was_there_and_then_each_new_event_once(programs):
         programs.otelhooks(*record, 3)
         assert tail.stdout.readline().endswith("a.b  n=3\n")
         tail.send_signal(signal.SIGINT)
-        assert (tail.wait(), tail.stderr.read()) == (0, "")
+        assert tail.wait() == 0
+        assert tail.stderr.read() == ""
     assert {"a.b  n=2\n", "a.b  n=0\n"} < set(lines)
     assert any(line.endswith("failed  ZeroDivisionError\n") for line in lines)

@@ -41,7 +41,7 @@ def once_summed(monkeypatch):
     return steps
 
 
-def test_a_writer_whose_last_part_is_old_but_has_room(tmp_path, once_summed):
+def test_a_line_added_to_an_old_part_during_a_drop_stays_in_the_sums(tmp_path, once_summed):
     idle = parts.Parts(tmp_path, LIMIT)
     idle.append(ONE)
     once_summed.append(lambda: idle.append(ONE))
@@ -49,7 +49,9 @@ def test_a_writer_whose_last_part_is_old_but_has_room(tmp_path, once_summed):
     assert not once_summed and total(tmp_path) == 2
 
 
-def test_a_writer_that_is_held_up_just_before_it_writes(tmp_path, once_summed, monkeypatch):
+def test_a_line_whose_writer_is_held_up_during_a_drop_stays_in_the_sums(
+    tmp_path, once_summed, monkeypatch
+):
     slow, append = parts.Parts(tmp_path, LIMIT), parts.append
     writing = threading.Thread(target=slow.append, args=[ONE], daemon=True)
     held, go_on = threading.Event(), threading.Event()

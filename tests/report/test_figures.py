@@ -10,7 +10,7 @@ from otelhooks.report.pages.pieces import tables
 from otelhooks.report.views import recording
 from otelhooks.report.views.comparison import SubscriberTiming, changes
 from otelhooks.report.views.subscribers import subscribers
-from tests.report.test_recording import Recorded
+from tests.report.recorded import Recorded
 from tests.support.otlp_lines import emitted, hook, span, write
 
 GUARDS = """
@@ -74,7 +74,8 @@ def test_a_hang_leads_the_findings_and_none_is_left_out_in_silence(programs, fil
     write(file, *steady, {**stall, "name": "stalled hangs"})
     text = programs.otelhooks("report", "out").stdout
     found = re.findall(r"(\w+) (?:had not returned|took up to)", text)
-    assert (found[0], len(found)) == ("hangs", 8)
+    assert found[0] == "hangs"
+    assert len(found) == 8
     text = programs.otelhooks("report", "out", "--top", "2").stdout
     assert "hangs had not returned" in text and "And 5 more that were slow" in text
 
@@ -163,12 +164,12 @@ def test_a_second_run_into_one_folder_invents_no_stays(programs, report):
         (SubscriberTiming(), SubscriberTiming(1, 5, 5), False),
     ],
 )
-def test_what_is_twenty_percent_slower(before, after, is_slower):
+def test_a_change_counts_as_slower_only_past_the_share_and_the_noise(before, after, is_slower):
     (change,) = changes({"h": before}, {"h": after})
     assert change.is_slower(0.2) == is_slower
 
 
-def test_fail_slower(programs):
+def test_fail_slower_fails_on_a_slower_subscriber_or_with_nothing_to_compare(programs):
     for folder, name, ms in (("quick", "h", 10), ("slow", "h", 20), ("other", "x", 10)):
         write(programs.folder / folder / "a.jsonl", *(hook(name, n, n + ms) for n in range(5)))
 

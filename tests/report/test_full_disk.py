@@ -30,9 +30,10 @@ FILLS_A_DISK = """
 
 
 @pytest.mark.parametrize("flags", [(), ("--out-max", "10MB")], ids=["plain", "out_max"])
-def test_it_stops_with_a_count_and_resumes_when_there_is_room(programs, report, flags):
+def test_a_recording_counts_its_drops_on_a_full_disk_and_resumes_with_room(programs, report, flags):
     done = programs.run(FILLS_A_DISK, "--out", "out", *flags)
-    assert (done.stdout, done.stderr.count("is nearly full")) == ("True\nFalse\nTrue\n", 1)
+    assert done.stdout == "True\nFalse\nTrue\n"
+    assert done.stderr.count("is nearly full") == 1
     assert report()["drops"] == [{"item": "recorded_item", "reason": "disk_full", "count": 10}]
     text = " ".join(programs.otelhooks("report", "out").stdout.split())
     assert "The disk was nearly full" in text and "after" in text

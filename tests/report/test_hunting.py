@@ -1,78 +1,38 @@
 """Among 50 subscribers and 10,000 events, the one at fault is named, with its line and cause."""
 
-import textwrap
 import time
+from pathlib import Path
 
 import pytest
 
 from tests.support.programs import OTELHOOKS
 
-CROWD = """
-    import asyncio, threading, time
-    from otelhooks import add_hook, drain, fire_hook
-
-    for number in range(49):
-        add_hook("task.moved", lambda event: None, name=f"bystander{number}")
-
-    def fire_all():
-        for number in range(10_000):
-            fire_hook("task.moved", {"number": number})
-
-    async def fire_all_on_a_loop():
-        for number in range(10_000):
-            fire_hook("task.moved", {"number": number})
-            await drain()
-
-    def fetch():
-        private = "private"
-        time.sleep(0.9)  # sleeps
-
-    async def fetch_async():
-        await asyncio.sleep(0.9)  # awaits
-
-    def crunch():
-        until = time.monotonic() + 0.9
-        while time.monotonic() < until: pass  # computes
-
-    def hang():
-        threading.Event().wait()  # hangs
-"""
-
-CULPRIT = """
-    @add_hook("task.moved")
-    {kind} culprit(event):
-        if event.extra["number"] == 9_999:
-            {act}
-    {run}
-"""
-ON_A_LOOP = "asyncio.run(fire_all_on_a_loop())"
-SLOW_MODE = ("--out", "out", "--handler-spans", "slow")
-
-
-def program(**parts):
-    return textwrap.dedent(CROWD) + textwrap.dedent(CULPRIT).format(**parts)
+CROWD = Path(__file__).with_name("programs") / "crowd.py"
+RUN_CROWD = ("run", "--out", "out", "--handler-spans", "slow", CROWD)
 
 
 def line_of(mark):
-    return next(n for n, line in enumerate(CROWD.splitlines(), 1) if line.endswith(f"# {mark}"))
+    lines = enumerate(CROWD.read_text().splitlines(), 1)
+    return next(number for number, line in lines if line.endswith(f"# {mark}"))
 
 
 @pytest.mark.fault
 @pytest.mark.parametrize(
-    ("kind", "act", "run", "cause", "function", "mark"),
+    ("style", "function", "driver", "cause", "mark"),
     [
-        ("def", "fetch()", "fire_all()", "waiting", "fetch", "sleeps"),
-        ("def", "crunch()", "fire_all()", "computing", "crunch", "computes"),
-        ("async def", "await fetch_async()", "fire_all()", "waiting", "fetch_async", "awaits"),
-        ("async def", "await fetch_async()", ON_A_LOOP, "waiting", "fetch_async", "awaits"),
-        ("async def", "fetch()", ON_A_LOOP, "blocking_loop", "fetch", "sleeps"),
+        ("sync", "fetch", "fire_all", "waiting", "sleeps"),
+        ("sync", "crunch", "fire_all", "computing", "computes"),
+        ("awaits", "fetch_async", "fire_all", "waiting", "awaits"),
+        ("awaits", "fetch_async", "fire_all_on_a_loop", "waiting", "awaits"),
+        ("blocks", "fetch", "fire_all_on_a_loop", "blocking_loop", "sleeps"),
     ],
 )
-def test_one_stall_is_named_first(programs, report, kind, act, run, cause, function, mark):
-    summary = programs.run(program(kind=kind, act=act, run=run), *SLOW_MODE).stderr
+def test_one_stall_is_named_first(programs, report, style, function, driver, cause, mark):
+    summary = programs.otelhooks(*RUN_CROWD, style, function, driver).stderr
     subscribers = report()["subscribers"]
-    first, place = subscribers[0], f"app.py:{line_of(mark)} in {function}"
-    assert (first["name"], first["cause"]) == ("__main__.culprit", cause)
+    first, place = subscribers[0], f"crowd.py:{line_of(mark)} in {function}"
+    assert first["name"] == "__main__.culprit"
+    assert first["cause"] == cause
     assert first["slow_at"].endswith(place) and place in summary
     assert [frame["function"] for frame in first["stack"]][:2] == ["culprit", function]
     assert [(row["calls"], row["estimated"]) for row in subscribers] == [(10_000, True)] * 50
@@ -80,17 +40,9 @@ def test_one_stall_is_named_first(programs, report, kind, act, run, cause, funct
 
 
 @pytest.mark.fault
-@pytest.mark.parametrize(("act", "cause"), [("crunch()", "computing"), ("fetch()", "waiting")])
+@pytest.mark.parametrize(("act", "cause"), [("crunch", "computing"), ("fetch", "waiting")])
 def test_the_cause_holds_on_a_cpu_that_other_processes_crowd(programs, report, act, cause):
-    run = """
-import os, subprocess
-os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-others = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(3)]
-fire_hook("task.moved", {"number": 9_999})
-for other in others:
-    other.kill()
-"""
-    programs.run(program(kind="def", act=act, run=run), *SLOW_MODE)
+    programs.otelhooks(*RUN_CROWD, "sync", act, "fire_the_last_on_a_busy_cpu")
     assert report()["subscribers"][0]["cause"] == cause
 
 
@@ -104,9 +56,8 @@ def wait_until_recorded(folder, text):
 
 @pytest.mark.fault
 def test_one_that_never_returns_is_reported_while_it_hangs(programs, report):
-    script = programs.write(program(kind="def", act="hang()", run="fire_all()"))
-    place = f"app.py:{line_of('hangs')} in hang"
-    with programs.start(*OTELHOOKS, "run", *SLOW_MODE, script) as process:
+    place = f"crowd.py:{line_of('hangs')} in hang"
+    with programs.start(*OTELHOOKS, *RUN_CROWD, "sync", "hang", "fire_all") as process:
         try:
             warning = process.stderr.readline()
             wait_until_recorded(programs.folder / "out", b"stalled __main__.culprit")
@@ -114,7 +65,8 @@ def test_one_that_never_returns_is_reported_while_it_hangs(programs, report):
         finally:
             process.kill()
     assert "__main__.culprit has been running" in warning and place in warning
-    assert (first["name"], first["cause"]) == ("__main__.culprit", "waiting")
+    assert first["name"] == "__main__.culprit"
+    assert first["cause"] == "waiting"
     assert first["never_returned"]
     assert first["slow_at"].endswith(place)
 
@@ -136,11 +88,13 @@ def test_a_victim_of_the_queue_is_told_apart_from_its_cause(programs, report, mo
     """
     programs.run(source, "--out", "out", "--handler-spans", mode)
     hog, victim = report()["subscribers"]
-    assert (hog["cause"], victim["cause"], victim["queued_behind"]) == ("waiting", "queued", "hog")
+    assert hog["cause"] == "waiting"
+    assert victim["cause"] == "queued"
+    assert victim["queued_behind"] == "hog"
     assert "victim sat in the queue" in programs.otelhooks("report", "out").stdout
 
 
-def test_a_loop_that_is_blocked_by_a_task_that_it_awaits(programs, report):
+def test_an_awaited_task_that_blocks_the_loop_is_named_with_its_line(programs, report):
     source = """
         import asyncio, time, otelhooks
 
@@ -155,7 +109,8 @@ def test_a_loop_that_is_blocked_by_a_task_that_it_awaits(programs, report):
     """
     programs.run(source, "--out", "out")
     (row,) = report()["subscribers"]
-    assert (row["cause"], row["slow_at"][-19:]) == ("blocking_loop", "app.py:5 in blocker")
+    assert row["cause"] == "blocking_loop"
+    assert row["slow_at"][-19:] == "app.py:5 in blocker"
 
 
 def test_a_hang_fails_the_limit_even_with_spans_off(programs):

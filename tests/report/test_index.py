@@ -41,7 +41,8 @@ def test_any_window_has_the_figures_of_its_calls(tmp_path_factory, monkeypatch, 
         with index.up_to_date() as snapshot:
             selected = snapshot.during(window).of_kind(items.HOOK)
             spread = spread_of(selected, items.HOOK)
-            assert (spread.count, spread.total) == (len(times), pytest.approx(sum(times)))
+            assert spread.count == len(times)
+            assert spread.total == pytest.approx(sum(times))
             assert sum(bucket.count for bucket in spread.buckets) == len(times)
             assert [call.time / 1e9 for call in selected.first("longest", 3)] == times[::-1][:3]
             newest = [(call.at - START) // MS for call in selected.first("newest", 3)]
@@ -117,7 +118,7 @@ def test_an_index_goes_when_its_recording_has_and_nothing_else_is_written(progra
     assert not index.parent.exists()
 
 
-def test_it_needs_no_cache(programs, report):
+def test_the_index_works_without_a_cache_folder(programs, report):
     expected = report(RECORDED)
     programs.env["XDG_CACHE_HOME"] = str(programs.folder / programs.write("", "a file"))
     assert report(RECORDED) == expected

@@ -3,38 +3,20 @@
 import gzip
 import stat
 import time
+from pathlib import Path
 
 import pytest
 
 from otelhooks import settings
 from otelhooks.export.recording import deltas
 from otelhooks.report.index.database import Index
-from tests.report.test_recording import Recorded
+from tests.report.recorded import Recorded
 
-WORK = """
-    import contextlib, multiprocessing, sys
-    from otelhooks import HookDenied, HookResult, add_hook, flush, operation
-    add_hook("before_tool", lambda call: HookResult.deny("no"), name="denies", matcher="rm")
-    add_hook("before_tool", lambda call: {}["x"], name="crashes", matcher="mv")
+WORK = Path(__file__).with_name("programs") / "four_workers.py"
 
-    def work():
-        for n in range(100):
-            with operation("job", name="j"), operation("agent", name="a"):
-                with operation("llm", model="m") as chat:
-                    chat.set(input_tokens=10, output_tokens=3)
-                name = ["rm", "mv", "ls", "ls"][n % 4]
-                with contextlib.suppress(HookDenied), operation("tool", name=name):
-                    pass
-            if n % 5 == 0:
-                flush()
 
-    children = [multiprocessing.get_context("fork").Process(target=work) for _ in range(3)]
-    for child in children:
-        child.start()
-    work()
-    for child in children:
-        child.join()
-"""
+def record_work(programs, *flags):
+    programs.otelhooks("run", *flags, WORK)
 
 
 def totals(found):
@@ -68,7 +50,7 @@ def test_the_oldest_part_goes_and_the_totals_stay_true(programs, report, figures
     out = programs.folder / "out"
     for runs in (400, 800):
         began = time.time()
-        programs.run(WORK, "--out", "out", "--out-max", "100kB")
+        record_work(programs, "--out", "out", "--out-max", "100kB")
         assert sum(file.stat().st_size for file in out.iterdir()) < 115_000
         found = figures()
         assert totals(found) == truth(runs)
@@ -79,11 +61,13 @@ def test_the_oldest_part_goes_and_the_totals_stay_true(programs, report, figures
     assert {stat.S_IMODE(file.stat().st_mode) for file in out.iterdir()} == {0o600}
 
 
-def test_until_then_it_is_whole_and_is_otlp_that_gzip_reads(programs, report):
-    programs.run(WORK, "--out", "out", "--out-max", "500MB")
+def test_below_its_limit_a_recording_is_whole_and_is_gzipped_otlp(programs, report):
+    record_work(programs, "--out", "out", "--out-max", "500MB")
     (part,) = (programs.folder / "out").iterdir()
     found = report()
-    assert (totals(found), found["details_from"], len(found["runs"])) == (truth(400), None, 400)
+    assert totals(found) == truth(400)
+    assert found["details_from"] is None
+    assert len(found["runs"]) == 400
     programs.write(gzip.decompress(part.read_bytes()).decode(), "plain/a.jsonl")
     assert len(Recorded(programs.folder / "plain").spans("invoke_agent")) == 400
     assert part.stat().st_size < (programs.folder / "plain" / "a.jsonl").stat().st_size / 5
@@ -91,12 +75,12 @@ def test_until_then_it_is_whole_and_is_otlp_that_gzip_reads(programs, report):
 
 
 def test_other_files_are_left_alone(programs, report):
-    programs.run(WORK, "--out", "out")
+    record_work(programs, "--out", "out")
     earlier = {
         *(programs.folder / "out").iterdir(),
         programs.folder / programs.write("", "out/notes"),
     }
-    programs.run(WORK, "--out", "out", "--out-max", "50kB")
+    record_work(programs, "--out", "out", "--out-max", "50kB")
     added = set((programs.folder / "out").iterdir()) - earlier
     assert all(file.exists() for file in earlier)
     assert sum(file.stat().st_size for file in added) < 65_000
@@ -106,7 +90,7 @@ def test_other_files_are_left_alone(programs, report):
 @pytest.mark.parametrize("step", ["unlink", "replace"])
 def test_a_process_that_is_killed_as_it_drops_a_part_loses_nothing(programs, report, step):
     """It dies at its first step after the new totals are complete, with nothing left to write."""
-    programs.run(WORK, "--out", "out", "--out-max", "100kB")
+    record_work(programs, "--out", "out", "--out-max", "100kB")
     source = f"""
         import os, pathlib
         from otelhooks.export.recording.parts import Parts
@@ -117,21 +101,21 @@ def test_a_process_that_is_killed_as_it_drops_a_part_loses_nothing(programs, rep
         Parts(pathlib.Path("out"), 50_000).append(os.urandom(9000))
     """
     programs.python(source, status=9)
-    programs.run(WORK, "--out", "out", "--out-max", "100kB")
+    record_work(programs, "--out", "out", "--out-max", "100kB")
     assert totals(report()) == truth(800)
     assert sum(file.stat().st_size for file in (programs.folder / "out").iterdir()) < 115_000
 
 
-def test_a_drop_is_told_though_the_part_held_no_metrics(programs, report):
+def test_a_dropped_part_is_reported_though_it_held_no_metrics(programs, report):
     started = time.time()
-    programs.run(WORK, "--out", "out", "--out-max", "500MB")
+    record_work(programs, "--out", "out", "--out-max", "500MB")
     (programs.folder / "out" / "totals.jsonl.gz").write_bytes(gzip.compress(deltas.added_up([])))
     found = report()
     assert started < found["details_from"] <= min(run["start"] for run in found["runs"])
 
 
 def test_a_part_that_is_being_written_is_read_up_to_its_last_whole_line(programs, figures):
-    programs.run(WORK, "--out", "whole", "--out-max", "500MB")
+    record_work(programs, "--out", "whole", "--out-max", "500MB")
     (whole,) = (programs.folder / "whole").iterdir()
     (part := programs.folder / "out" / whole.name).parent.mkdir()
     data = whole.read_bytes()
@@ -139,7 +123,8 @@ def test_a_part_that_is_being_written_is_read_up_to_its_last_whole_line(programs
         with part.open("ab") as growing:
             growing.write(data[start : start + 20_011])
         found = figures()
-    assert (totals(found), found["skipped_lines"]) == (truth(400), 0)
+    assert totals(found) == truth(400)
+    assert found["skipped_lines"] == 0
     assert found["spans"] == figures(Index(whole.parent))["spans"]
 
 
@@ -147,7 +132,7 @@ def test_a_part_that_is_being_written_is_read_up_to_its_last_whole_line(programs
     ("text", "size"),
     [("500MB", 500_000_000), ("1.5 gib", 3 * 2**29), ("64k", 64_000), (20_000, 20_000)],
 )
-def test_sizes(text, size):
+def test_a_limit_is_read_in_decimal_or_binary_units(text, size):
     assert settings.load({"out_max": text}).out_max == size
 
 

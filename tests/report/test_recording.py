@@ -3,27 +3,14 @@ import json
 import stat
 
 import pytest
-from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.json_format import MessageToDict
 
+from tests.report.recorded import Recorded
 from tests.support.programs import ROOT
-from tests.support.receiver import _SERVICES, IDS, Receiver, with_base64_ids
-from tests.support.signals import Signals
+from tests.support.receiver import _SERVICES, IDS, Receiver
 from tests.support.timeouts import impatient, with_timeouts
 
 EXAMPLE = ROOT / "examples" / "slow_subscriber.py"
-
-
-class Recorded(Signals):
-    """A recording, read by protobuf itself, which refuses any field that OTLP lacks."""
-
-    def __init__(self, folder):
-        text = "".join(file.read_text() for file in folder.iterdir())
-        text = with_base64_ids(text)
-        self._lines = [json.loads(line) for line in text.splitlines()]
-
-    def requests(self, signal):
-        key = "resourceSpans" if signal == "traces" else f"resource{signal.title()}"
-        return [ParseDict(line, _SERVICES[signal][1]()) for line in self._lines if key in line]
 
 
 def as_the_collector_writes(receiver, file):
@@ -69,7 +56,8 @@ def test_each_process_has_a_private_file(programs, report):
     out = programs.folder / "out"
     assert [stat.S_IMODE(p.stat().st_mode) for p in (out, *out.iterdir())] == [0o700, *[0o600] * 3]
     found = report()
-    assert (found["events"], found["subscribers"][0]["calls"]) == ({"a.b": 3}, 3)
+    assert found["events"] == {"a.b": 3}
+    assert found["subscribers"][0]["calls"] == 3
 
 
 def test_an_application_with_its_own_providers_is_recorded_too(programs, report):
@@ -95,7 +83,8 @@ def test_a_folder_that_cannot_be_written_costs_one_warning(programs):
     programs.write("", "file")
     source = "import otelhooks; otelhooks.fire_hook('a.b'); print('ran')"
     result = programs.run(impatient(source), "--out", "file/out")
-    assert (result.stdout, result.stderr.count("can't record in")) == ("ran\n", 1)
+    assert result.stdout == "ran\n"
+    assert result.stderr.count("can't record in") == 1
 
 
 def test_a_recording_from_the_first_release_still_opens(report):
@@ -105,7 +94,8 @@ def test_a_recording_from_the_first_release_still_opens(report):
         ("__main__.needs_review", 22, 2, None),
         ("__main__.notify_owner", 20, 0, "/app/slow_subscriber.py:34 in owner_of"),
     ]
-    assert (found["skipped_lines"], found["jobs"][0]["endings"]) == (0, {"completed": 8})
+    assert found["skipped_lines"] == 0
+    assert found["jobs"][0]["endings"] == {"completed": 8}
     assert facts(found)[3] == [("doing", 6, 2), ("done", 0, 6), ("review", 6, 0), ("todo", 8, 0)]
 
 
@@ -113,8 +103,10 @@ def test_a_recording_from_the_first_release_still_opens(report):
 def test_events_as_logs_need_no_endpoint(programs, report, events):
     programs.otelhooks("run", "--out", "out", "--events", events, EXAMPLE)
     found = report()
-    assert (facts(found)[3][0], found["drops"]) == (("doing", 6, 2), [])
-    assert (found["denials"][0]["count"], found["jobs"][0]["endings"]) == (2, {"completed": 8})
+    assert facts(found)[3][0] == ("doing", 6, 2)
+    assert found["drops"] == []
+    assert found["denials"][0]["count"] == 2
+    assert found["jobs"][0]["endings"] == {"completed": 8}
 
 
 @pytest.mark.parametrize("flags", [(), ("--out", "first")])
@@ -127,7 +119,8 @@ def test_configure_starts_or_moves_the_recording_of_a_running_program(programs, 
     """
     programs.run(source, *flags)
     found = report()
-    assert (found["events"], found["subscribers"][0]["calls"]) == ({"a.b": 1}, 1)
+    assert found["events"] == {"a.b": 1}
+    assert found["subscribers"][0]["calls"] == 1
 
 
 @pytest.mark.parametrize(
@@ -152,7 +145,8 @@ def test_a_file_that_is_removed_or_rotated_is_made_anew_with_the_totals(
     """
     programs.run(source, "--out", "out")
     found = report()
-    assert (found["events"], found["spans"]) == ({"a.before": 1, "a.after": 1}, kept)
+    assert found["events"] == {"a.before": 1, "a.after": 1}
+    assert found["spans"] == kept
 
 
 def test_a_span_too_large_for_a_line_is_counted_and_the_rest_are_read(programs, report):
@@ -165,7 +159,8 @@ def test_a_span_too_large_for_a_line_is_counted_and_the_rest_are_read(programs, 
     # On a busy machine, encoding that span takes longer than the last flush would wait.
     programs.run(with_timeouts(source, PATIENCE=30), "--out", "out")
     found = report()
-    assert (found["skipped_lines"], found["spans"]) == (0, 1)
+    assert found["skipped_lines"] == 0
+    assert found["spans"] == 1
     assert found["drops"] == [{"item": "recorded_item", "reason": "export_failed", "count": 1}]
 
 
@@ -181,4 +176,5 @@ def test_a_full_disk_leaves_no_half_of_a_line(programs, report):
     assert (
         "can't record in" in programs.run(with_timeouts(source, RETRY_FOR=0), "--out", "out").stderr
     )
-    assert (report()["skipped_lines"], report()["spans"]) == (0, 1)
+    assert report()["skipped_lines"] == 0
+    assert report()["spans"] == 1

@@ -64,7 +64,9 @@ def test_a_run_is_there_before_it_ends(file, figures):
     for line, outcome, seconds in ((chat, "unfinished", 0.02), (run, "allow", 0.1)):
         write(file, line)
         (found,) = figures()["runs"]
-        assert (found["outcome"], found["seconds"], found["input_tokens"]) == (outcome, seconds, 5)
+        assert found["outcome"] == outcome
+        assert found["seconds"] == seconds
+        assert found["input_tokens"] == 5
 
 
 def test_a_frameworks_own_spans_count_once_in_whatever_order_they_come(tmp_path, figures):
@@ -110,7 +112,8 @@ def test_an_unknown_frameworks_agent_has_the_tokens_of_our_requests_below_it(fil
     merged = work("execute_tool", "(merged tools)", 40, 41, run, run=None)
     write(file, work("chat", "m", 10, 30, run, tokens=(5, 1)), run, stream_end, merged)
     found = figures()
-    assert (tokens(found["agents"]), tokens(found["models"])) == ({"theirs": (5, 1)}, {"m": (5, 1)})
+    assert tokens(found["agents"]) == {"theirs": (5, 1)}
+    assert tokens(found["models"]) == {"m": (5, 1)}
     assert found["tools"] == []
 
 
@@ -119,10 +122,11 @@ def test_a_request_counts_once_though_its_two_spans_are_in_two_traces(file, figu
     theirs = work("chat", "m", 10, 30, run, run=None, tokens=(5, 1))
     write(file, work("chat", "m", 11, 29, tokens=(5, 1)), theirs, run)
     found = figures()
-    assert (tokens(found["models"]), found["runs"][0]["input_tokens"]) == ({"m": (5, 1)}, 5)
+    assert tokens(found["models"]) == {"m": (5, 1)}
+    assert found["runs"][0]["input_tokens"] == 5
 
 
-def test_their_work_beside_ours_is_no_twin(file, figures):
+def test_another_librarys_call_beside_ours_is_not_taken_for_a_duplicate(file, figures):
     request = span("request", 0, 100)
     ours, theirs = (work("invoke_agent", str(r), 0, 100, request, run=r) for r in ("ours", None))
     chats = (
@@ -151,13 +155,13 @@ def test_an_applications_own_provider_is_recorded_from_its_first_span(programs, 
     assert "late" in [program["name"] for program in report()["programs"]]
 
 
-def test_of_their_two_spans_for_one_run_the_one_with_the_error_counts(file, figures):
+def test_of_a_librarys_two_spans_for_one_run_the_one_with_the_error_counts(file, figures):
     outer = {**work("invoke_agent", "a", 0, 100, run=None), "status": {"code": 2}}
     write(file, outer, span("a.run", 1, 99, {"openinference.span.kind": "AGENT"}, outer))
     assert [(run["agent"], run["outcome"]) for run in figures()["runs"]] == [("a", "error")]
 
 
-def test_their_request_beside_ours_counts_once_though_ours_has_no_tokens(file, figures):
+def test_a_librarys_request_beside_ours_counts_once_though_ours_has_no_tokens(file, figures):
     run = work("invoke_agent", "a", 0, 100)
     write(file, run, work("chat", "m", 11, 29, run), work("chat", "m", 10, 30, run, None, (5, 1)))
     assert [row["calls"] for row in figures()["models"]] == [1]

@@ -22,7 +22,7 @@ def get(url, path="", method="GET", **headers):
     return found
 
 
-def test_only_its_own_page_is_answered(programs):
+def test_the_server_answers_only_its_own_page(programs):
     with viewing(programs, RECORDED) as url:
         host = urlsplit(url).netloc
         assert host.startswith("127.0.0.1:")
@@ -70,7 +70,7 @@ def test_a_port_in_use_gets_one_line(programs):
     assert result.stderr == f"otelhooks: can't serve on port {port}: Address already in use\n"
 
 
-def test_it_opens_the_users_browser(programs):
+def test_view_opens_the_users_browser(programs):
     os.mkfifo(opened := programs.folder / "opened")
     browser = programs.folder / programs.write(f'#!/bin/sh\necho "$1" > {opened}', "browser")
     browser.chmod(0o700)

@@ -9,7 +9,7 @@ from opentelemetry import trace
 from otelhooks import add_hook
 from otelhooks.core.emission import run_ids
 from tests.support.interrupting import at_each_line, raise_alarm
-from tests.wire.test_streams import WORDS
+from tests.wire.streams import WORDS
 
 pytestmark = [pytest.mark.fault, pytest.mark.filterwarnings("ignore:coroutine .* never awaited")]
 
@@ -21,7 +21,7 @@ ANSWER = b'{"choices": [{"index": 0, "message": {"content": "hello"}, "finish_re
     [([ANSWER], "application/json"), (WORDS, "text/event-stream")],
     ids=["whole", "streamed"],
 )
-def test_the_program_gets_it_and_the_same_request_is_asked_about_again(
+def test_an_interrupt_reaches_the_program_and_the_request_is_asked_about_again(
     telemetry, answered, pieces, content_type
 ):
     asked, alarms = [], []

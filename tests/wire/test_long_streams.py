@@ -11,7 +11,7 @@ from otelhooks.core.dispatch import run_now
 from otelhooks.core.values import MIB
 from otelhooks.wire import gate, tap, turns
 from otelhooks.wire.sessions import SocketSession
-from tests.wire.test_streams import CHAT, delta, piece, sse
+from tests.wire.streams import CHAT, delta, piece, sse
 
 [PAGE] = sse(delta(content="x" * 50_000))
 END = sse({**delta("stop"), "usage": {"prompt_tokens": 1, "completion_tokens": 2}}, b"[DONE]")
@@ -53,7 +53,9 @@ def test_a_long_stream_arrives_whole_in_flat_memory(answered, event, options, ha
 def test_an_observer_gets_the_start_and_the_tokens_and_is_told_of_the_cut(answered, heard):
     length(answered(*CHAT, [PAGE] * 100 + END))
     end = heard[-1]
-    assert (len(end.response) // MIB, end.output_tokens, end.truncated) == (1, 2, True)
+    assert len(end.response) // MIB == 1
+    assert end.output_tokens == 2
+    assert end.truncated is True
 
 
 @pytest.mark.parametrize("hold_stream", [False, True])

@@ -52,7 +52,8 @@ def test_the_conversation_is_parsed_only_for_a_hook_that_reads_it(post, telemetr
     add_hook("*_llm", lambda request: request.model == "m")
     add_hook("*", lambda _: None, observe=True)
     post(CHAT, model="m", messages=long)
-    assert (parsed, telemetry.span("chat").name) == ([], "chat m")
+    assert parsed == []
+    assert telemetry.span("chat").name == "chat m"
     add_hook("before_llm", lambda request: request.messages == long)
     post(CHAT, model="m", messages=long)
     assert parsed
@@ -106,7 +107,8 @@ def test_a_request_is_not_sent_if_a_change_to_its_text_has_no_place(post, answer
 def test_a_prompt_that_is_only_counted_is_guarded_but_is_no_chat(post, telemetry):
     add_hook("before_llm", lambda request: setattr(request, "prompt", request.operation))
     sent = post("/v1/messages/count_tokens", model="m", messages=SAID)
-    assert (sent["messages"][0]["content"], telemetry.spans("chat")) == ("other", [])
+    assert sent["messages"][0]["content"] == "other"
+    assert telemetry.spans("chat") == []
 
 
 @pytest.mark.parametrize(

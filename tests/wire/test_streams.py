@@ -11,35 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from otelhooks import HookDenied, add_hook, get_default_registry
+from tests.wire.streams import CHAT, GEMINI, WORDS, delta, item, part, piece, sse
 
-CHAT = "/v1/chat/completions", {"model": "m", "messages": [], "stream": True}
-GEMINI = "/v1beta/models/m:streamGenerateContent", {"contents": []}
-
-
-def sse(*events):
-    return [
-        b"data: %s\n\n" % (e if isinstance(e, bytes) else json.dumps(e).encode()) for e in events
-    ]
-
-
-def delta(finish_reason=None, index=0, **said):
-    return {"choices": [{"index": index, "delta": said, "finish_reason": finish_reason}]}
-
-
-def piece(arguments, name=None, **ids):
-    return delta(tool_calls=[{**ids, "function": {"name": name, "arguments": arguments}}])
-
-
-def item(item_id, arguments):
-    call = {"type": "function_call", "call_id": "c", "name": "a"}
-    return {**call, "id": item_id, "arguments": arguments}
-
-
-def part(**given):
-    return {"candidates": [{"content": {"parts": [given]}}]}
-
-
-WORDS = sse(delta(content="one "), delta(content="twö"), delta("stop"), b"[DONE]")
 TWO_CALLS = [("a", {"x": 1}), ("b", {"y": 2})]
 
 
@@ -180,7 +153,8 @@ def test_an_observer_hears_of_the_end_before_the_reader_gets_it(answered, heard,
     stream = iter(answered(*CHAT, pieces).stream)
     assert [next(stream) for _ in WORDS[:-1]] == WORDS[:-1]
     assert heard[-1].event_name == "before_llm"
-    assert (next(stream) is last, heard[-1].response) == (True, "one twö")
+    assert next(stream) is last
+    assert heard[-1].response == "one twö"
     assert list(stream) == []
 
 

@@ -52,7 +52,8 @@ def test_a_denied_call_never_reaches_the_loop(loop, model, telemetry):
     add_hook("before_tool", lambda _: HookResult.deny("not today"), matcher="wipe")
     with pytest.raises(HookDenied, match="not today"):
         loop.ask()
-    assert (len(model.requests), telemetry.tokens()) == (1, model.tokens())
+    assert len(model.requests) == 1
+    assert telemetry.tokens() == model.tokens()
 
 
 def test_the_guard_and_the_loop_get_the_values_that_the_schema_means(loop):
@@ -80,7 +81,8 @@ def test_a_person_approves_once_although_a_seam_sees_the_call_later(loop, teleme
     add_hook("before_tool", lambda _: HookResult.ask("Wipe?"))
     set_approver(lambda ask: asks.append(ask) or True)
     loop.run(lambda **given: Call.sync(lambda force: "wiped", None, (), given), '{"force": true}')
-    assert (len(asks), len(telemetry.events("before_tool"))) == (1, 1)
+    assert len(asks) == 1
+    assert len(telemetry.events("before_tool")) == 1
     Call.sync(lambda force: "wiped", None, (), {"force": True})
     assert len(asks) == 2
 
@@ -124,7 +126,8 @@ def test_interleaved_conversations_give_no_false_alarm(model, warnings_logged):
         return wipe()
 
     first.run(slowly)
-    assert (len(model.requests), warnings_logged()) == (4, [])
+    assert len(model.requests) == 4
+    assert warnings_logged() == []
 
 
 def test_a_tool_that_ran_at_the_provider_is_loud_if_a_guard_matches(

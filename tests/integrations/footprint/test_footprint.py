@@ -8,7 +8,7 @@ import pytest
 
 from otelhooks.loading import catalogue
 
-LIST_FUNCTIONS = Path(__file__).with_name("list_functions.py")
+LIST_FUNCTIONS = Path(__file__).with_name("programs") / "list_functions.py"
 OFF = {"OTEL_SDK_DISABLED": "true"}
 STANDARD = ["os", "signal", "sqlite3", "asyncio", "threading", "concurrent.futures.thread"]
 BUSY = """
@@ -124,7 +124,8 @@ def test_with_the_switch_on_guards_are_enforced(programs, model, is_late):
     programs.write(policy, "policy.py")
     done = programs.run(source, *(() if is_late else ("--hooks", "policy")), env=OFF)
     denial = "Result: The call of weather was denied: not there"
-    assert (done.stdout.splitlines(), done.stderr) == (["heard", "heard", denial], "")
+    assert done.stdout.splitlines() == ["heard", "heard", denial]
+    assert done.stderr == ""
 
 
 def test_a_rule_waits_for_a_subscriber_in_any_registry(programs):

@@ -85,7 +85,8 @@ def names(receiver):
 def test_openinference_alone_has_the_prompts_and_not_the_callback(alone, receiver):
     alone(OWN_PROVIDER + OPENINFERENCE)
     assert {"support", "model", "ChatOpenAI", "refund"} <= set(names(receiver))
-    assert (PROMPT in receiver.raw(), b"AuditLog" in receiver.raw()) == (True, False)
+    assert PROMPT in receiver.raw()
+    assert b"AuditLog" not in receiver.raw()
 
 
 def test_beside_openinference_we_add_only_the_hooks(beside, receiver):
@@ -100,13 +101,15 @@ def test_beside_openinference_we_add_only_the_hooks(beside, receiver):
 def test_logfire_alone_has_only_the_requests(alone, receiver):
     alone(LOGFIRE)
     assert len(receiver.spans("Chat Completion")) == len(receiver.spans()) == 6
-    assert (PROMPT in receiver.raw(), b"AuditLog" in receiver.raw()) == (True, False)
+    assert PROMPT in receiver.raw()
+    assert b"AuditLog" not in receiver.raw()
 
 
 def test_beside_logfire_we_add_the_run_the_tools_and_the_hooks(beside, receiver):
     beside(LOGFIRE)
     found = names(receiver)
-    assert (len(receiver.spans("Chat Completion")), found["chat scripted"]) == (6, 0)
+    assert len(receiver.spans("Chat Completion")) == 6
+    assert found["chat scripted"] == 0
     assert [found[n] for n in ("invoke_agent support", "execute_tool refund", CALLBACK)] == [
         2,
         2,
@@ -121,13 +124,16 @@ def test_sentry_alone_has_the_prompts_and_not_the_callback(alone, sentry):
     alone(SENTRY)
     for name in ("invoke_agent support", "chat scripted", "execute_tool refund"):
         assert f'"name":"{name}"'.encode() in sentry
-    assert (PROMPT in sentry, b"AuditLog" in sentry) == (True, False)
+    assert PROMPT in sentry
+    assert b"AuditLog" not in sentry
 
 
 def test_beside_sentry_each_gets_its_own_spans(beside, sentry, receiver):
     beside(SENTRY)
-    assert (sentry.count(b'"name":"chat scripted"'), b"AuditLog" in sentry) == (6, False)
-    assert (names(receiver)["chat scripted"], names(receiver)[CALLBACK]) == (6, 3)
+    assert sentry.count(b'"name":"chat scripted"') == 6
+    assert b"AuditLog" not in sentry
+    assert names(receiver)["chat scripted"] == 6
+    assert names(receiver)[CALLBACK] == 3
 
 
 def test_sentrys_otlp_integration_gets_our_spans(beside, sentry):

@@ -13,8 +13,9 @@ def test_the_first_screen_is_the_demo_and_its_output(programs):
     assert recipe.stdout.splitlines()[-1] == f".venvs/demo/bin/{command}"
 
 
-def test_its_program_never_imports_otelhooks(programs):
+def test_the_demos_program_never_imports_otelhooks(programs):
     programs.use("demo")
     example = ROOT / "examples" / "support_agent.py"
     imports = programs.command(programs.interpreter, "-X", "importtime", example).stderr
-    assert ("langchain" in imports, "otelhooks" in imports) == (True, False)
+    assert "langchain" in imports
+    assert "otelhooks" not in imports

@@ -32,7 +32,8 @@ def assert_asked_as_it_arrived(case):
 def assert_answered_once(case):
     """Only a route with a fallback sends anything more, and that is to its overloaded model."""
     *failed, last = statuses(case) or [None]
-    assert (set(failed), last) == ({503} if "fallback" in case.traits else set(), 200)
+    assert set(failed) == ({503} if "fallback" in case.traits else set())
+    assert last == 200
 
 
 def test_without_a_guard_the_caller_and_the_server_see_what_they_do_without_us(
@@ -90,7 +91,8 @@ def test_a_rewritten_prompt_and_model_are_what_arrives(played):
 
 def test_a_denied_request_never_arrives(played):
     def claim(case):
-        assert (statuses(case), case.error) == ([], "HookDenied")
+        assert statuses(case) == []
+        assert case.error == "HookDenied"
 
     played.check(claim, "request denied")
 
@@ -107,14 +109,17 @@ def test_a_denied_answer_ends_in_hook_denied_and_is_not_sent_for_again(played):
 
 def test_a_held_stream_that_is_cut_off_fails_and_lets_no_text_out(played):
     def claim(case):
-        assert (case.error is None, "Echo" in case.read) == (False, False)
+        assert case.error is not None
+        assert "Echo" not in case.read
 
     played.check(claim, "held and cut off")
 
 
 def test_the_caller_reads_only_the_rewritten_answer(played):
     def claim(case):
-        assert (case.text, case.error, "Echo" in case.read) == ("Censored", None, False)
+        assert case.text == "Censored"
+        assert case.error is None
+        assert "Echo" not in case.read
         assert_answered_once(case)
 
     played.check(claim, "held and rewritten", "gzip rewritten")
@@ -122,8 +127,10 @@ def test_the_caller_reads_only_the_rewritten_answer(played):
 
 def test_an_unchanged_retry_is_asked_about_once(played):
     def claim(case):
-        assert (statuses(case), case.error) == ([503, 200], None)
-        assert (len(case.asked["before_llm"]), len(case.asked["after_llm"])) == (1, 1)
+        assert statuses(case) == [503, 200]
+        assert case.error is None
+        assert len(case.asked["before_llm"]) == 1
+        assert len(case.asked["after_llm"]) == 1
 
     played.check(claim, "retried")
 
@@ -146,7 +153,8 @@ def test_guards_see_each_tool_call_in_an_answer(played):
 
 def test_a_denied_tool_call_never_reaches_a_loop_written_by_hand(played):
     def claim(case):
-        assert (case.error, "'wipe'" in case.read) == ("HookDenied", False)
+        assert case.error == "HookDenied"
+        assert "'wipe'" not in case.read
         assert_answered_once(case)
 
     played.check(claim, "tool denied")
@@ -163,7 +171,8 @@ def test_each_choice_is_put_to_the_guards(played):
 
 def test_a_denial_of_the_second_choice_ends_in_hook_denied(played):
     def claim(case):
-        assert (case.error, statuses(case)) == ("HookDenied", [200])
+        assert case.error == "HookDenied"
+        assert statuses(case) == [200]
 
     played.check(claim, "choice denied")
 
@@ -207,5 +216,6 @@ def test_spans_events_and_metrics_have_the_tokens_that_the_server_charged(played
 
 
 def test_no_content_leaves_and_nothing_is_warned_of(played):
-    assert (b"private" in played.receiver.raw(), played.warnings) == (False, [])
+    assert b"private" not in played.receiver.raw()
+    assert played.warnings == []
     assert played.receiver.dropped() == {}

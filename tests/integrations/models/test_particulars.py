@@ -1,5 +1,9 @@
 """What a loop written by hand may do with a model client, beyond the contract."""
 
+from pathlib import Path
+
+PROGRAMS = Path(__file__).with_name("programs")
+
 
 def test_a_refusal_or_a_failed_status_is_an_error_and_a_denial_is_not(programs, model, receiver):
     source = """
@@ -14,32 +18,13 @@ def test_a_refusal_or_a_failed_status_is_an_error_and_a_denial_is_not(programs, 
     done = programs.run(source, env=receiver.env)
     assert done.stdout.split() == ["completed", "HookDenied", "BadRequestError", "failed"]
     assert [span.failed for span in receiver.spans("chat")] == [False, False, True, True]
-    assert (len(model.requests), b"private" in receiver.raw()) == (3, False)
+    assert len(model.requests) == 3
+    assert b"private" not in receiver.raw()
 
 
 def test_a_stream_outlives_a_loop_that_leaves_it_and_fails_if_it_breaks(programs, model, receiver):
-    source = """
-        import openai, otelhooks as oh
-        oh.add_hook("after_llm", lambda answer: print(answer.response))
-
-        def opened(prompt="say one two three"):
-            said = [{"role": "user", "content": prompt}]
-            chat = openai.OpenAI().chat.completions
-            stream = chat.create(model="scripted", messages=said, stream=True)
-            for _ in stream:
-                break
-            return stream
-
-        list(opened())
-        opened()
-
-        broken = opened("falter half way")
-        try:
-            list(broken)
-        except Exception:
-            print("broke")
-    """
-    assert programs.run(source, env=receiver.env).stdout.split() == ["one", "two", "three", "broke"]
+    done = programs.otelhooks("run", PROGRAMS / "left_streams.py", env=receiver.env)
+    assert done.stdout.split() == ["one", "two", "three", "broke"]
     outcomes = sorted(span.outcome for span in receiver.spans("chat"))
     assert outcomes == ["allow", "cancelled", "error"]
 
@@ -52,7 +37,8 @@ def test_a_client_inside_our_own_operation_is_one_request(programs, model, recei
             openai.OpenAI().responses.create(model="scripted", input="hi")
     """
     assert programs.run(source, env=receiver.env).stdout.split() == ["before_llm", "after_llm"]
-    assert (len(receiver.spans("chat")), receiver.tokens()) == (1, model.tokens())
+    assert len(receiver.spans("chat")) == 1
+    assert receiver.tokens() == model.tokens()
 
 
 def test_requests_inside_one_add_up_and_a_cached_answer_costs_nothing(programs, model, receiver):
@@ -67,7 +53,8 @@ def test_requests_inside_one_add_up_and_a_cached_answer_costs_nothing(programs, 
         litellm.completion("openai/scripted", said, caching=True)
     """
     programs.run(source, env=receiver.env)
-    assert (len(model.requests), receiver.tokens()) == (2, model.tokens())
+    assert len(model.requests) == 2
+    assert receiver.tokens() == model.tokens()
 
 
 def test_a_rewritten_answer_is_parsed_again(programs, model):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-READERS = Path(__file__).with_name("readers.py")
+READERS = Path(__file__).with_name("programs") / "readers.py"
 
 
 def read(programs, how):

@@ -1,7 +1,7 @@
 """A client for which we have no integration."""
 
 
-def test_its_retries_do_not_pay_for_a_denied_answer_again(programs, model):
+def test_an_unknown_clients_retry_of_a_denied_answer_is_not_sent(programs, model):
     source = f"""
         import groq, otelhooks
 
