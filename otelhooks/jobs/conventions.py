@@ -1,13 +1,9 @@
-"""The conventions of job managers: what each method does, and how a job's status is read."""
+"""The conventions of job managers: what each method does, and which one reads a job's status."""
 
 import re
-from collections.abc import Mapping
 
-from otelhooks.core.faults import contained
-from otelhooks.core.interrupts import suppress
-from otelhooks.jobs.job import JobEnding
-from otelhooks.patching.introspect import field, label, parameters
-from otelhooks.rules import CANCELLED, DONE, FAILED, JobsRule
+from otelhooks.patching.introspect import parameters
+from otelhooks.rules import JobsRule
 
 _ROLES = {
     "submit": r"(submit|enqueue|schedule|spawn|launch|defer)(_job|_task)?"
@@ -22,13 +18,6 @@ KEYS = {"submit": "submit", "run": "run", "cancel": "cancel", "failed": "fail"}
 _GETTERS = ("get_job", "get_status", "get_job_status", "job_status", "status")
 _JOB_PARAMETER = re.compile(r"(job|task)(_?(id|key|name|uuid))?|[jt]?id_?|_id|key|name|uu?id")
 _NEW_STATUS = re.compile(r"(new_?)?(value|status|state|text|message|msg)?")
-_ENDINGS: dict[str | None, JobEnding] = {
-    **dict.fromkeys(DONE, "completed"),
-    **dict.fromkeys(FAILED, "failed"),
-    **dict.fromkeys(CANCELLED, "cancelled"),
-    "lost": "lost",
-}
-"""What job managers call each ending."""
 
 
 def role_of(name: str, rule: JobsRule) -> str | None:
@@ -59,33 +48,3 @@ def getter_name(manager: object, rule: JobsRule) -> str | None:
 
 def id_fields(rule: JobsRule) -> tuple[str, ...]:
     return (rule.id_field,) if rule.id_field else ("job_id", "id", "task_id")
-
-
-def job_ending(status: str | None) -> JobEnding | None:
-    """The ending that a manager's status stands for, or None if the job has not ended."""
-    return _ENDINGS.get(status)
-
-
-def ending_told(arguments: Mapping[str, object], implied: JobEnding) -> JobEnding:
-    """How a call such as `finish_job(job, status)` says that a job ended, whatever its name."""
-    status = status_in(arguments)
-    if ending := job_ending(status):
-        return ending
-    if implied != "completed":
-        return implied
-    if arguments.get("error") or field(arguments, ("success", "ok")) is False:
-        return "failed"
-    return implied if status is None else "unknown"
-
-
-def status_in(record: object, default: object = None) -> str | None:
-    with suppress(Exception):
-        status = field(record, ("status", "state")) or default
-        return None if status is None else str(label(status)).lower()
-    return None
-
-
-@contained
-def stored_status(record: object) -> str | None:
-    """The status that a record holds. A property is not read, since it may run a query."""
-    return status_in(record if isinstance(record, dict) else getattr(record, "__dict__", None))

@@ -32,7 +32,7 @@ class Followed:
         """A child can't learn what `submit` will return here, so its function needs an id now."""
         for submission in list(self._in_flight):
             if submission.has_function:
-                submission.pin()
+                submission.settle_id()
 
     def _in_child(self) -> None:
         submitting.set(None)  # That call returns only in the parent, so no event may wait for it.

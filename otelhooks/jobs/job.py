@@ -1,49 +1,38 @@
 """A job's events, each announced once and in order, whichever threads report them."""
 
 import operator
-import sys
 import threading
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from contextvars import copy_context
 from functools import partial
-from inspect import isawaitable, iscoroutine
-from typing import Any, Literal, TypeVar
+from inspect import iscoroutine
+from typing import Any
 
 from otelhooks.core import probes
 from otelhooks.core.blocks import Steps, block
-from otelhooks.core.context import put_back
 from otelhooks.core.emission import CHANGE, Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
-from otelhooks.core.interrupts import is_interrupt
-from otelhooks.core.probes import Carrier, Outcome, Work
+from otelhooks.core.probes import Carrier, Work
 from otelhooks.core.registry import HookRegistry
 from otelhooks.core.text import message_of
+from otelhooks.jobs.attempts import Running, await_and_end, call_and_end
+from otelhooks.jobs.endings import OUTCOMES, JobEnding
 from otelhooks.kit.announcements import Announcement, InOrder
 from otelhooks.kit.events import LibraryEvent
-from otelhooks.kit.interrupt_safe import always, despite_an_interrupt, locked
+from otelhooks.kit.interrupt_safe import despite_an_interrupt, locked
 from otelhooks.patching.proxies import StandIn
-
-T = TypeVar("T")
-
-JobEnding = Literal["completed", "failed", "cancelled", "lost", "unknown"]
 
 Stamp = Mapping[str, Any]
 """Plain JSON: the submitter's trace as `carrier`, and as `at` the time when the wait began."""
 
-_OUTCOMES: dict[JobEnding, Outcome] = {
-    "completed": "allow",
-    "failed": "error",
-    "lost": "error",
-    "cancelled": "cancelled",
-    "unknown": "allow",
-}
+End = Callable[["Job", Any, BaseException | None], object]
+"""Ends a job, given what the call of its attempt has returned or raised."""
 
 
 class Job:
-    """One attempt at a job: call `submitted`, `start` and `end` as its manager gets there.
+    """One attempt at a job: call `submitted` once it is queued, and run it with `attempt`.
 
     Make one with `Job.new` where it is submitted, and with `Job.received` in a worker process.
     A worker thread can start, even finish, before the submitter has learnt the job's id. The
@@ -57,6 +46,10 @@ class Job:
         details: dict[str, Any],
         carrier: Carrier | None = None,
         submitted_at: float | None = None,
+        *,
+        cancelled_by: Collection[str] = (),
+        has_span: bool = True,
+        registry: HookRegistry | None = None,
     ) -> None:
         self.id: Any = None
         self.name = name
@@ -70,8 +63,9 @@ class Job:
         """Gets `job_completed` after our subscribers, to pass it on to the library's own."""
         self.ended = False
         self.started_at: float | None = None
-        self._registry: HookRegistry | None = None
-        self._has_span = True
+        self._cancelled_by = cancelled_by
+        self._has_span = has_span
+        self._registry = registry
         self._work: Work | None = None
         self._lock = threading.RLock()
         self._events = InOrder(is_held=True)
@@ -80,13 +74,20 @@ class Job:
 
     @classmethod
     def new(
-        cls, work: object, source: str, *, carrier: Carrier | None = None, **details: Any
+        cls,
+        work: object,
+        source: str,
+        *,
+        carrier: Carrier | None = None,
+        cancelled_by: Collection[str] = (),
+        **details: Any,
     ) -> "Job":
         """A job that is being submitted now. `work` is its name, or its function.
 
         It joins the current trace, or that of `carrier`. `details` go into each of its events.
+        `cancelled_by` names the classes of exception that cancel the job, and don't fail it.
         """
-        return cls(name_of(work), source, details, carrier, time.time())
+        return cls(name_of(work), source, details, carrier, time.time(), cancelled_by=cancelled_by)
 
     @classmethod
     def received(
@@ -97,6 +98,7 @@ class Job:
         stamp: Stamp | None = None,
         due: float | None = None,
         *,
+        cancelled_by: Collection[str] = (),
         has_span: bool = True,
         **details: Any,
     ) -> "Job":
@@ -107,9 +109,24 @@ class Job:
         """
         stamp = stamp or {}
         ready = max(filter(None, (stamp.get("at"), due)), default=None)
-        job = cls(name, source, details, stamp.get("carrier"), ready)
-        job._has_span = has_span
-        job._identify(job_id)
+        carrier = stamp.get("carrier")
+        job = cls(
+            name, source, details, carrier, ready, cancelled_by=cancelled_by, has_span=has_span
+        )
+        job.submitted(job_id, announce=False)
+        return job
+
+    def again(self) -> "Job":
+        """A further attempt at this job."""
+        job = Job(
+            self.name,
+            self.source,
+            dict(self.details),
+            self.carrier,
+            cancelled_by=self._cancelled_by,
+            registry=self._registry,
+        )
+        job.submitted(self.id, announce=False)
         return job
 
     def stamp(self, delay: float = 0) -> Stamp:
@@ -117,23 +134,54 @@ class Job:
         return {"carrier": dict(self.carrier), "at": time.time() + delay}
 
     @contained
-    def submitted(self, job_id: object) -> None:
-        """Give the job its id, and announce `job_submitted`."""
+    def submitted(self, job_id: object, *, announce: bool = True) -> None:
+        """Give the job its id, and announce `job_submitted`, unless another process does that."""
 
-        def queue() -> None:
-            if self._submission is None:
-                at = self.submitted_at or time.time()
-                self._submission = self._event("job_submitted", {"status": "pending"}, at)
-            self._events.waiting.appendleft(self._submission)
-            self._identify(job_id)
+        def release_events() -> None:
+            if announce:
+                if self._submission is None:
+                    at = self.submitted_at or time.time()
+                    self._submission = self._event("job_submitted", {"status": "pending"}, at)
+                self._events.waiting.appendleft(self._submission)
+            self.id, self._events.is_held = job_id, False
+            self._events.run()
 
-        despite_an_interrupt(queue)
+        despite_an_interrupt(release_events)
 
-    @contained
-    def _identify(self, job_id: object) -> None:
-        """Like `submitted`, for a job whose submission someone else announces."""
-        self.id, self._events.is_held = job_id, False
-        self._events.run()
+    def attempt(
+        self, call: Callable[[], Any], end: End | None = None, *, starts: bool = True
+    ) -> Any:
+        """Start the job, make the call, and end the job. If the call is async, await the result.
+
+        For a call that catches the job's errors, pass `end(job, result, error)` to use in place of
+        `finish`. For one that may not run the job, pass `starts=False`, and use `running` inside.
+
+        Wherever an interrupt lands, `end` is called, perhaps twice, and no span stays current.
+        """
+        running: Running = self.running if starts else nullcontext
+        return call_and_end(call, running, partial(end or Job.finish, self))
+
+    @block
+    def running(self) -> Steps[None]:
+        """Around the job's own code: starts the job, makes its span current, and keeps `error`."""
+        if self.started_at is None:
+            self.start()
+        with self._work.current() if self._work else nullcontext():
+            error = yield
+        if error is not None and not self.ended:
+            self.error = error
+
+    def around(self, function: Callable[..., Any]) -> Any:
+        """A stand-in that calls `function`, sync or async, inside `running`. It ends nothing."""
+
+        def run(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+            with self.running():
+                result = wrapped(*args, **kwargs)
+            if iscoroutine(result):
+                return await_and_end(result, self.running, ended=lambda *_: None)
+            return result
+
+        return StandIn(function, run)
 
     @contained
     def start(self) -> None:
@@ -153,6 +201,16 @@ class Job:
         self._events.waiting.append(started)
         self.started_at = now
 
+    def finish(
+        self, result: Any = None, error: BaseException | None = None, *, announce: bool = True
+    ) -> None:
+        """End the job by what its function returned or raised. Ctrl-C and the like cancel it."""
+        if error is None:
+            self.end("completed", result, announce=announce)
+        else:
+            has_failed = isinstance(error, Exception | SystemExit)
+            self.end("failed" if has_failed else "cancelled", error=error, announce=announce)
+
     @contained
     def end(
         self, status: JobEnding, result: Any = None, error: Any = None, *, announce: bool = True
@@ -161,16 +219,18 @@ class Job:
 
         `error` is an exception or a message. Don't `announce` an ending that another process will.
         """
-        if status not in _OUTCOMES:
-            raise ValueError(f"A job ends as one of {', '.join(_OUTCOMES)}, not as {status!r}")
+        if status not in OUTCOMES:
+            raise ValueError(f"A job ends as one of {', '.join(OUTCOMES)}, not as {status!r}")
 
         def end() -> None:
             if not self.ended:
                 raised = error if isinstance(error, BaseException) else self.error
-                cause = raised if status == "failed" else None
+                is_cancelled = status == "failed" and _is_one_of(raised, self._cancelled_by)
+                ending = "cancelled" if is_cancelled else status
+                cause = raised if ending == "failed" else None
                 said = error or cause
                 message = None if said is None else message_of(said)
-                self._end({"status": status, "result": result, "error": message}, cause, announce)
+                self._end({"status": ending, "result": result, "error": message}, cause, announce)
             self._events.waiting.extend(self._ending)
             self._events.run()
 
@@ -187,93 +247,12 @@ class Job:
         last = [self._event("job_completed", data, now)] if announce else []
         if (work := self._work) is not None:
             fields = {**data, "result": None, "error": cause}
-            outcome, at = _OUTCOMES[data["status"]], int(now * 1e9)
+            outcome, at = OUTCOMES[data["status"]], int(now * 1e9)
             last.append(
                 _SpanEnding(operator.call, [lambda: work.end(outcome, self._data(fields), at)])
             )
         if not self.ended:
             self.ended, self.error, self._ending = True, None, last
-
-    def supervise(
-        self, call: Callable[[], T], end: Callable[[Any, BaseException | None], object]
-    ) -> T:
-        """Make a call that runs the job, and then call `end` with its result and its exception.
-
-        Wherever an interrupt lands, `end` is called, and the job's span does not stay current.
-        So `end` may be called twice.
-        """
-        before, results = copy_context(), list[T]()
-
-        def clean_up() -> None:
-            put_back(before)  # Also after a return, since the queue may have caught the interrupt.
-            end(results[0], None) if results else end(None, sys.exception())
-
-        always(lambda: results.append(call()), clean_up)
-        return results[0]
-
-    def attempt(self, call: Callable[[], Any]) -> Any:
-        """Start the job, make the call, and end the job. If the call is async, await the result."""
-        return self._attempt(call, self.end)
-
-    def _attempt(self, call: Callable[[], Any], end: Callable[..., object]) -> Any:
-        """`end` is called in place of `Job.end`, so that a manager can decide how the job ended."""
-
-        async def finish(awaitable: Awaitable[Any]) -> Any:
-            before = copy_context()
-            try:
-                with self.running():
-                    result = await awaitable
-                end("completed", result)
-            except BaseException as error:
-                if is_interrupt(error):
-                    put_back(before)
-                end("failed" if isinstance(error, Exception) else "cancelled", error=error)
-                raise
-            return result
-
-        def run() -> Any:
-            self.start()
-            with self.running():
-                return call()
-
-        def ended(result: Any, error: BaseException | None) -> None:
-            if error is not None:
-                failed = isinstance(error, Exception | SystemExit)
-                end("failed" if failed else "cancelled", error=error)
-            elif not _is_yet_to_run(result):
-                end("completed", result)
-
-        result = self.supervise(run, ended)
-        return finish(result) if _is_yet_to_run(result) else result
-
-    def around(self, function: Callable[..., Any]) -> Any:
-        """A stand-in that calls `function` inside `running`. It starts and ends nothing."""
-
-        async def finish(awaitable: Awaitable[Any]) -> Any:
-            with self.running():
-                return await awaitable
-
-        def run(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-            with self.running():
-                result = wrapped(*args, **kwargs)
-            return finish(result) if iscoroutine(result) else result
-
-        return StandIn(function, run)
-
-    def again(self) -> "Job":
-        """A further attempt at this job."""
-        attempt = Job(self.name, self.source, dict(self.details), self.carrier)
-        attempt._registry = self._registry
-        attempt._identify(self.id)
-        return attempt
-
-    @block
-    def running(self) -> Steps[None]:
-        """Around the job's own code: makes its span current, and notes what it raises."""
-        with self._work.current() if self._work else nullcontext():
-            error = yield
-        if error is not None and not self.ended:
-            self.error = error
 
     def in_its_trace(self) -> AbstractContextManager[object]:
         """Make the job's span current for a block, or the submitter's if the job has none here."""
@@ -311,8 +290,8 @@ class _SpanEnding(Announcement):
         self.make()
 
 
-def _is_yet_to_run(result: object) -> bool:
-    return isawaitable(result) and not hasattr(result, "add_done_callback")
+def _is_one_of(error: BaseException | None, class_names: Collection[str]) -> bool:
+    return any(cls.__name__ in class_names for cls in type(error).__mro__)
 
 
 def current_carrier() -> Carrier:

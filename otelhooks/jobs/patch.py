@@ -1,30 +1,20 @@
 """`patch_jobs`: job events for any manager, by following what is submitted to it."""
 
-import hashlib
 import re
 import sys
-from enum import Enum
+import time
 from functools import partial
-from inspect import iscoroutine
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Unpack
 
 from otelhooks import rules
 from otelhooks.core.faults import contained, warn_once
-from otelhooks.core.interrupts import suppress
 from otelhooks.core.registry import HookRegistry, default
-from otelhooks.jobs.conventions import (
-    KEYS,
-    ending_told,
-    getter_name,
-    id_fields,
-    job_ending,
-    role_of,
-    status_in,
-    stored_status,
-)
+from otelhooks.jobs.conventions import KEYS, getter_name, role_of
+from otelhooks.jobs.endings import JobEnding, ending_told, job_ending, status_in, stored_status
 from otelhooks.jobs.followed import Followed
-from otelhooks.jobs.job import Job, JobEnding, name_of
+from otelhooks.jobs.job import Job
+from otelhooks.jobs.manager_call import NO_RESULT, ManagerCall
 from otelhooks.jobs.submission import Submission, running, submitting
 from otelhooks.kit.interrupt_safe import always, despite_an_interrupt
 from otelhooks.patching.engine import (
@@ -36,12 +26,10 @@ from otelhooks.patching.engine import (
     wrap_methods,
 )
 from otelhooks.patching.introspect import (
-    arguments_of,
     field,
     is_coroutine_function,
     is_id,
     is_refusal,
-    label,
     replace_argument,
 )
 from otelhooks.patching.proxies import Wrapper
@@ -54,10 +42,7 @@ _UNSEEN = (
     "it may have caught the job's error, so the ending is unknown. Say where errors go, with fail, "
     "error_field or get. If it raises them, name it under fail"
 )
-_NO_RESULT = object()
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ONLY_QUEUES = re.compile(r"submit|enqueue|schedule|defer|add|create|queue|apply_async")
-_CALLBACK = re.compile(r"on_\w+|\w*callback")
 
 
 def patch_jobs(
@@ -120,7 +105,6 @@ class _Managers:
         self._registry = registry or default
         self._source = str(target.__name__)
         self._module = target if isinstance(target, ModuleType) else None
-        self._id_fields = id_fields(rule)
         self._followed = Followed()
         self._has_fail_method = False
 
@@ -132,32 +116,35 @@ class _Managers:
         patch.report.note(name, "wrapped", f"as {KEYS.get(role, 'complete')}")
         self._has_fail_method |= role == "failed"
 
-        def sync(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
-            if role == "run":
-                return self._run(wrapped, manager, args, kwargs)
-            call = _ManagerCall(self._module or manager, wrapped, args, kwargs)
+        is_async = is_coroutine_function(function)
+        return partial(self._call_async if is_async else self._call, role)
 
-            def make() -> Any:
-                self._before(role, call)
-                call.result = wrapped(*call.args, **call.kwargs)
-                return call.result
+    def _call(self, role: str, wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
+        call = ManagerCall(self._rule, self._module or manager, wrapped, args, kwargs)
+        if role == "run":
+            return self._run(call)
 
-            return always(make, partial(self._after, role, call))
-
-        async def awaiting(wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
-            if role == "run":
-                return await self._run(wrapped, manager, args, kwargs)
-            call = _ManagerCall(self._module or manager, wrapped, args, kwargs)
-            try:
-                self._before(role, call)
-                call.result = await wrapped(*call.args, **call.kwargs)
-            finally:
-                despite_an_interrupt(partial(self._after, role, call))
+        def make() -> Any:
+            self._before(role, call)
+            call.result = wrapped(*call.args, **call.kwargs)
             return call.result
 
-        return awaiting if is_coroutine_function(function) else sync
+        return always(make, partial(self._after, role, call))
 
-    def _before(self, role: str, call: "_ManagerCall") -> None:
+    async def _call_async(
+        self, role: str, wrapped: Any, manager: Any, args: Any, kwargs: Any
+    ) -> Any:
+        call = ManagerCall(self._rule, self._module or manager, wrapped, args, kwargs)
+        if role == "run":
+            return await self._run(call)
+        try:
+            self._before(role, call)
+            call.result = await wrapped(*call.args, **call.kwargs)
+        finally:
+            despite_an_interrupt(partial(self._after, role, call))
+        return call.result
+
+    def _before(self, role: str, call: ManagerCall) -> None:
         call.submission = self._submission(call) if role == "submit" else None
         if call.submission is not None:
             submitting.set(call.submission)
@@ -165,9 +152,9 @@ class _Managers:
         elif call.method.__name__ in self._rule.fail:
             self._told_of_failure(call)
 
-    def _after(self, role: str, call: "_ManagerCall") -> None:
+    def _after(self, role: str, call: ManagerCall) -> None:
         """The manager's method has returned or raised. After an interrupt, this is run again."""
-        is_refused = call.result is _NO_RESULT or is_refusal(call.result)
+        is_refused = call.result is NO_RESULT or is_refusal(call.result)
         if (submission := call.submission) is None:
             if not is_refused and call.method.__name__ not in self._rule.fail:
                 self._reported(role, call)
@@ -182,29 +169,28 @@ class _Managers:
         self._followed.returned(submission)
 
     @contained
-    def _submission(self, call: "_ManagerCall") -> Submission | None:
+    def _submission(self, call: ManagerCall) -> Submission | None:
+        """The new job that a call submits. Its function, if it has one, gets a stand-in."""
         outer = call.outer
         if (outer and not outer.returned.is_set()) or self._is_covered(call):
             return None
-        arguments = call.arguments()
-        given = [v for k, v in arguments.items() if not _CALLBACK.fullmatch(k)]
-        unnamed = call.args[len(arguments) - len(call.kwargs) :]
-        function = next((v for v in (*given, *unnamed) if callable(v) or iscoroutine(v)), None)
+        function = call.function()
         if function is None and (known := self._find(call)) and not known.job.ended:
             return None  # `start_job(id)`, for a job that was submitted earlier.
-        job = Job.new(self._name(call, function), self._source)
-        job._registry = self._registry
-        submission = Submission(job, arguments.get("job_id"))
+        name = call.job_name(self._source, function)
+        job = Job(name, self._source, {}, submitted_at=time.time(), registry=self._registry)
+        submission = Submission(job, call.arguments().get("job_id"))
         if function is not None:
             stand_in = submission.stand_in(function)
             call.args, call.kwargs = replace_argument(call.args, call.kwargs, function, stand_in)
         return submission
 
     @contained
-    def _accept(self, call: "_ManagerCall", submission: Submission) -> None:
-        result = None if call.result is _NO_RESULT else call.result
-        job_id = shown = self._id_of(result)
-        submission.job.name = self._name_in(result) or submission.job.name
+    def _accept(self, call: ManagerCall, submission: Submission) -> None:
+        """The manager has taken the job. Learn its id, and announce it unless it is known."""
+        result = None if call.result is NO_RESULT else call.result
+        job_id = shown = call.id_of(result)
+        submission.job.name = call.name_in(result) or submission.job.name
         known = self._followed.find(call.manager, job_id)
         if (
             known is not None
@@ -213,10 +199,10 @@ class _Managers:
             and not known.candidates
         ):
             submission.returned.set()  # The manager knew this job already.
-            submission.job._identify(job_id)
+            submission.job.submitted(job_id, announce=False)
             return
         if job_id is None and not submission.has_function:
-            job_id, shown = self._id_in(call), self._shown(call)
+            job_id, shown = call.job_id(), call.id_to_announce()
         submission.key = job_id
         if job_id is not None:
             self._followed.add(call.manager, submission)
@@ -224,7 +210,7 @@ class _Managers:
         submission.accepted(shown, result if is_future else None)
 
     @contained
-    def _reported(self, role: str, call: "_ManagerCall") -> None:
+    def _reported(self, role: str, call: ManagerCall) -> None:
         """The manager was told to start, cancel, complete or fail a job. See whether it did."""
         submission = self._find(call)
         if submission is None:
@@ -234,7 +220,7 @@ class _Managers:
             if not (submission.has_function or _ONLY_QUEUES.match(call.method.__name__)):
                 job.start()
             return
-        record, arguments = self._record(call.manager, submission.key or job.id), call.arguments()
+        record, arguments = call.read_record(submission.key or job.id), call.arguments()
         ending = job_ending(status := status_in(record, record))
         # The worker's own report holds, even if the job is already queued for its next run.
         is_believed = status is None or (role != "cancel" and running.get() is submission)
@@ -245,42 +231,45 @@ class _Managers:
             job.end(ending, arguments.get("result"), arguments.get("error"))
 
     @contained
-    def _told_of_failure(self, call: "_ManagerCall") -> None:
+    def _told_of_failure(self, call: ManagerCall) -> None:
         """End the job before the rule's `fail` method runs, since that may submit it again."""
         submission = self._find(call) or running.get()
-        given = (*call.args, *call.kwargs.values(), sys.exception())
+        given = (*call.values(), sys.exception())
         error = next((each for each in given if isinstance(each, BaseException)), None)
         if submission is not None:
             arguments = call.arguments()
             ending = ending_told(arguments, "failed")
             submission.job.end(ending, arguments.get("result"), error or arguments.get("error"))
 
-    def _run(self, method: Any, manager: Any, args: Any, kwargs: Any) -> Any:
-        call = _ManagerCall(self._module or manager, method, args, kwargs)
+    def _run(self, call: ManagerCall) -> Any:
+        """Call the method by which a worker runs a job, as one attempt at that job."""
+        run = partial(call.method, *call.args, **call.kwargs)
         submission = self._to_run(call)
         if submission is None:
-            return method(*args, **kwargs)
-        given = next(iter((*args, *kwargs.values())), None)
+            return run()
+        given = next(iter(call.values()), None)
         status_before = stored_status(given)
 
-        def end(job: Job, ending: JobEnding, result: Any = None, error: Any = None) -> None:
-            if error is None and not job.ended:
-                # Workers often catch the job's error, and only note it in its record.
-                record = self._record(call.manager, submission.key or job.id)
-                status = status_in(record, record)
-                if status is None and stored_status(given) != status_before:
-                    status = stored_status(given)
-                ending, error = self._ending(call, status, record, result) or ("unknown", None)
-            job.end(ending, result, error)
+        def end(job: Job, result: Any, error: BaseException | None) -> None:
+            if error is not None or job.ended:
+                job.finish(result, error)
+                return
+            # Workers often catch the job's error, and only note it in its record.
+            record = call.read_record(submission.key or job.id)
+            status = status_in(record, record)
+            if status is None and stored_status(given) != status_before:
+                status = stored_status(given)
+            ending, noted = self._ending(call, status, record, result) or ("unknown", None)
+            job.end(ending, result, noted)
 
-        return submission.run(partial(method, *args, **kwargs), end)
+        return submission.run(run, end)
 
     @contained
     def _ending(
-        self, call: "_ManagerCall", status: str | None, *outcome: object
+        self, call: ManagerCall, status: str | None, *outcome: object
     ) -> tuple[JobEnding, Any]:
         """The ending and the error of a job whose `run` has returned."""
-        rule, values = self._rule, (*outcome, *call.args, *call.kwargs.values())
+        rule, values = self._rule, (*outcome, *call.values())
         records = [
             each for each in values if rule.error_field and not (each is None or is_id(each))
         ]
@@ -296,106 +285,30 @@ class _Managers:
         return "unknown", None
 
     @contained
-    def _to_run(self, call: "_ManagerCall") -> Submission | None:
+    def _to_run(self, call: ManagerCall) -> Submission | None:
+        """The job that a worker's call will run, unless its function's stand-in follows it."""
         submission = self._find(call)
         inline = submitting.get()
         if submission is None and inline is not None and not inline.returned.is_set():
             submission = inline
         if submission is None:
             # A function is followed by its stand-in, unless the rule points to a record beside it.
-            takes_function = any(map(callable, (*call.args, *call.kwargs.values())))
-            if takes_function and self._id_at_path(call) is None:
+            takes_function = any(map(callable, call.values()))
+            if takes_function and call.id_at_path() is None:
                 return None
-            if self._is_covered(call) or (key := self._id_in(call)) is None:
+            if self._is_covered(call) or (key := call.job_id()) is None:
                 return None
             submission = self._followed.wait_for(call.manager, key)
         if submission is None:
-            record = self._record(call.manager, key) if self._rule.name_field else None
-            name = self._name_in(record) or self._name(call)
-            submission = Submission(Job(name, self._source, {}))
-            submission.job._registry = self._registry
-            submission.key, submission.id = key, self._shown(call)
+            record = call.read_record(key) if self._rule.name_field else None
+            name = call.name_in(record) or call.job_name(self._source)
+            submission = Submission(Job(name, self._source, {}, registry=self._registry))
+            submission.key, submission.id = key, call.id_to_announce()
             self._followed.add_unknown(call.manager, submission)
         return None if submission.has_function else submission
 
-    def _is_covered(self, call: "_ManagerCall") -> bool:
+    def _is_covered(self, call: ManagerCall) -> bool:
         return self._registry is default and is_covered(call.manager)
 
-    def _find(self, call: "_ManagerCall") -> Submission | None:
-        return self._followed.find(call.manager, self._id_in(call))
-
-    def _id_at_path(self, call: "_ManagerCall") -> Any:
-        """The id, if the rule's `id_field` begins with a parameter, as `message.task_id` does."""
-        path = self._rule.id_field
-        return self._id_of(field(call.arguments(), path)) if "." in path else None
-
-    def _id_in(self, call: "_ManagerCall") -> Any:
-        if (job_id := self._id_at_path(call)) is not None:
-            return job_id
-        arguments = call.arguments()
-        values = (*(arguments[n] for n in self._id_fields if n in arguments), *arguments.values())
-        return self._id_of(values[0]) if values else None
-
-    def _id_of(self, value: object) -> Any:
-        found = value if value is None or is_id(value) else field(value, self._id_fields)
-        return found if is_id(found) else None
-
-    def _shown(self, call: "_ManagerCall") -> Any:
-        """The id to announce.
-
-        Text is hashed unless it is a UUID, or its parameter is named as an id: it may be a prompt.
-        """
-        job_id = self._id_in(call)
-        passed = [name for name, value in call.arguments().items() if value is job_id]
-        is_text = isinstance(job_id, str) and not _UUID.fullmatch(job_id)
-        if is_text and passed and not passed[0].endswith(("id", *self._id_fields)):
-            return hashlib.sha256(job_id.encode(errors="replace")).hexdigest()[:16]
-        return job_id
-
-    def _name(self, call: "_ManagerCall", function: object = None) -> str:
-        """The job's name, from the call's arguments or its `job` or `task` argument.
-
-        Unless the rule says so, we look no deeper: a `name` in the job's payload may be a person's.
-        """
-        arguments = call.arguments()
-        records = (arguments, *(arguments[name] for name in ("job", "task") if name in arguments))
-        if named := self._name_in(*records, next(iter(arguments.values()), None)):
-            return named
-        if function is not None:
-            return name_of(function)
-        names = (field(record, ("job_name", "name", "kind")) for record in records)
-        return next((name for name in names if isinstance(name, str)), self._source)
-
-    def _name_in(self, *records: object) -> str | None:
-        """The name at the rule's `name_field`. Any other object's text may show its arguments."""
-        for record in records if self._rule.name_field else ():
-            # Text is no record, though it has methods such as `title`.
-            name = None if is_id(record) else field(record, self._rule.name_field)
-            if isinstance(name, str | Enum):
-                return label(name)
-            if callable(name):
-                return name_of(name)
-        return None
-
-    def _record(self, manager: object, job_id: object) -> Any:
-        with suppress(Exception):
-            name = getter_name(manager, self._rule)
-            if name and not is_coroutine_function(getter := getattr(manager, name)):
-                return getter(job_id)
-        return None
-
-
-class _ManagerCall:
-    """One call of a manager's method. We may change its arguments before it is made."""
-
-    def __init__(self, manager: object, method: Any, args: Any, kwargs: Any) -> None:
-        self.manager = manager
-        self.args = args
-        self.kwargs = kwargs
-        self.method = method
-        self.result: Any = _NO_RESULT
-        self.submission: Submission | None = None
-        self.outer = submitting.get()
-
-    def arguments(self) -> dict[str, Any]:
-        return arguments_of(self.method, self.args, self.kwargs)
+    def _find(self, call: ManagerCall) -> Submission | None:
+        return self._followed.find(call.manager, call.job_id())

@@ -15,7 +15,8 @@ from otelhooks.core.context import holding
 from otelhooks.core.faults import contained
 from otelhooks.core.ids import random_id
 from otelhooks.core.probes import Carrier
-from otelhooks.jobs.job import Job, JobEnding
+from otelhooks.jobs.endings import JobEnding
+from otelhooks.jobs.job import End, Job
 from otelhooks.kit.interrupt_safe import with_value
 from otelhooks.patching.introspect import is_coroutine_function
 from otelhooks.patching.proxies import as_itself, proxy
@@ -24,6 +25,7 @@ submitting: ContextVar["Submission | None"] = ContextVar("otelhooks.submitting",
 running: ContextVar["Submission | None"] = ContextVar("otelhooks.running", default=None)
 
 _ID_WAIT = 0.25
+"""How many seconds a pool's feeder thread waits for `submit` to return the job's id."""
 
 
 class Submission:
@@ -60,13 +62,14 @@ class Submission:
 
         def run_sync(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
             if os.getpid() != self._origin[0]:
-                return self._elsewhere(function)(*args, **kwargs)
+                return self._for_a_child(function)(*args, **kwargs)
             return self.run(partial(wrapped, *args, **kwargs))
 
         run = run_async if is_coroutine_function(function) else run_sync
         return proxy(function, run, partial(self._reduce, function))
 
-    def run(self, call: Callable[[], Any], end: Callable[..., object] = Job.end) -> Any:
+    def run(self, call: Callable[[], Any], end: End | None = None) -> Any:
+        """Make an attempt at the job. A second call makes a further attempt."""
         if self.job.started_at is not None:  # A retry, or a job on a schedule.
             if self.candidates:  # One of them may yet announce that it was submitted.
                 self.release_its_events()
@@ -74,7 +77,7 @@ class Submission:
                 self.accepted(None)
             self.job = self.job.again()
         # What the job itself submits is a job of its own.
-        attempt = partial(self.job._attempt, call, partial(end, self.job))
+        attempt = partial(self.job.attempt, call, end)
         outcome = with_value(submitting, None, partial(with_value, running, self, attempt))
         return self._while_running(outcome) if iscoroutine(outcome) else outcome
 
@@ -84,10 +87,11 @@ class Submission:
 
     @contained
     def accepted(self, job_id: object, future: Any = None) -> None:
+        """The manager has taken the job: announce that, and follow its future if it has one."""
         self._has_future = future is not None
         if not self.returned.is_set():
             self._accepted = self.job
-            self.pin(job_id)
+            self.settle_id(job_id)
             self.returned.set()
         if self._accepted is not None:
             self._accepted.submitted(self.id)
@@ -97,13 +101,13 @@ class Submission:
     def release_its_events(self) -> None:
         """Let the job's waiting events go out. Whoever submitted it announces `job_submitted`."""
         self.returned.set()
-        self.job._identify(self.id)
+        self.job.submitted(self.id, announce=False)
 
     def is_elsewhere(self) -> bool:
         """Whether it is being submitted in another thread than the caller's."""
         return threading.get_ident() != self._origin[1]
 
-    def pin(self, job_id: object = None) -> object:
+    def settle_id(self, job_id: object = None) -> object:
         """The job's id. The first call settles it, whichever thread makes that."""
         job_id = f"{random_id(64):016x}" if job_id is None else job_id
         if self.id is None:
@@ -125,17 +129,18 @@ class Submission:
         return await self.run(lambda: coroutine)
 
     def _reduce(self, function: Any) -> Any:
+        """How the stand-in is pickled: with its job if it goes to a child process, else bare."""
         spawning = sys.modules.get("multiprocessing.context")
         if self.is_elsewhere():  # A pool's feeder thread.
             self.returned.wait(0 if loops.is_running() else _ID_WAIT)
         elif not (spawning and spawning.get_spawning_popen()):
             return as_itself(function)  # Being stored, perhaps for a worker without otelhooks.
-        return as_itself(self._elsewhere(function))
+        return as_itself(self._for_a_child(function))
 
-    def _elsewhere(self, function: Any) -> Callable[..., Any]:
+    def _for_a_child(self, function: Any) -> Callable[..., Any]:
         job = self.job
         origin = (job.name, job.source, job.carrier, job.submitted_at)
-        return partial(_run_in_child, function, origin, self.pin(), not self._has_future)
+        return partial(_run_in_child, function, origin, self.settle_id(), not self._has_future)
 
 
 def _run_in_child(
@@ -150,4 +155,6 @@ def _run_in_child(
     name, source, carrier, submitted_at = origin
     job = Job.received(name, source, job_id, {"carrier": carrier, "at": submitted_at})
     submitting.set(None)
-    return job._attempt(partial(function, *args, **kwargs), partial(job.end, announce=announce_end))
+    return job.attempt(
+        partial(function, *args, **kwargs), partial(Job.finish, announce=announce_end)
+    )

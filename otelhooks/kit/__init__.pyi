@@ -13,8 +13,9 @@ from otelhooks.core.probes import Outcome as Outcome
 from otelhooks.core.results import Decision as Decision
 from otelhooks.core.results import HookDenied as HookDenied
 from otelhooks.core.text import Private as Private
+from otelhooks.jobs.endings import JobEnding as JobEnding
+from otelhooks.jobs.endings import job_ending as job_ending
 from otelhooks.jobs.job import Job as Job
-from otelhooks.jobs.job import JobEnding as JobEnding
 from otelhooks.jobs.job import Stamp as Stamp
 from otelhooks.jobs.job import current_carrier as current_carrier
 from otelhooks.jobs.job import short_lived_forks as short_lived_forks

@@ -4,7 +4,6 @@ Executors run a job by calling `run_job`, which catches what it raises and retur
 """
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -15,7 +14,6 @@ from otelhooks.integrations.jobs.stamps import Recent
 from otelhooks.kit import (
     Integration,
     Job,
-    JobEnding,
     Seam,
     after,
     arguments_of,
@@ -39,11 +37,8 @@ class _Firing:
     executor: int | None
     has_run: bool = False
 
-    def next_attempt(self) -> Job:
-        """The job for its next run.
-
-        One submission holds several if missed runs aren't coalesced.
-        """
+    def next_job(self) -> Job:
+        """The job for its next run. It has several if missed runs aren't coalesced."""
         if self.job.ended:
             self.job = self.job.again()
         return self.job
@@ -139,32 +134,25 @@ def _run_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     call = arguments_of(wrapped, args, kwargs)
     if (firing := _claim(call)) is None:
         return wrapped(*args, **kwargs)
-
-    def run(run_time: datetime) -> Any:
-        with _start(firing, call["job"], run_time) or nullcontext():
-            return wrapped(**{**call, "run_times": [run_time]})
-
-    def end(job: Job, events: Any, _: object) -> None:
-        if events and not job.ended:  # If it raised, the executor reports that.
-            _end(firing, events[-1:])
-
-    events = []
-    for run_time in call["run_times"]:
-        job = firing.next_attempt()
-        events += job.supervise(partial(run, run_time), partial(end, job))
-    return events
+    return [event for at in call["run_times"] for event in _run_once(firing, wrapped, call, at)]
 
 
 async def _run_coroutine_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     call = arguments_of(wrapped, args, kwargs)
     if (firing := _claim(call)) is None:
         return await wrapped(*args, **kwargs)
-    events = []
-    for run_time in call["run_times"]:
-        with _start(firing, call["job"], run_time) or nullcontext():
-            events += await wrapped(**{**call, "run_times": [run_time]})
-        _end(firing, events[-1:])
-    return events
+    return [
+        event for at in call["run_times"] for event in await _run_once(firing, wrapped, call, at)
+    ]
+
+
+def _run_once(firing: _Firing, run_job: Any, call: dict[str, Any], run_time: datetime) -> Any:
+    def end(job: Job, events: Any, _: object) -> None:
+        if events and not job.ended:  # If it raised, the executor reports that.
+            _end(firing, events[-1:])
+
+    run = partial(run_job, **{**call, "run_times": [run_time]})
+    return firing.next_job().attempt(run, end, starts=not _is_missed(call["job"], run_time))
 
 
 @contained
@@ -183,28 +171,22 @@ def _claim(call: dict[str, Any]) -> _Firing | None:
 
 
 @contained
-def _start(firing: _Firing, scheduled: Any, run_time: datetime) -> Any:
-    """Returns a context manager for the run. One that is too late to be made never starts."""
-    job, grace = firing.next_attempt(), scheduled.misfire_grace_time
-    if grace is None or (datetime.now(UTC) - run_time).total_seconds() <= grace:
-        job.start()
-    return job.running()
+def _is_missed(scheduled: Any, run_time: datetime) -> bool:
+    grace = scheduled.misfire_grace_time
+    return grace is not None and (datetime.now(UTC) - run_time).total_seconds() > grace
 
 
 @contained
 def _end(firing: _Firing, events: list[Any]) -> None:
     from apscheduler.events import EVENT_JOB_MISSED
 
+    announce = firing.executor is not None  # Or the scheduler's process announces the ending.
     for event in events:
-        status: JobEnding
+        job = firing.next_job()
         if event.code == EVENT_JOB_MISSED:
-            status, error = "cancelled", "its run time was missed"
-        elif (error := event.exception) is None:
-            status = "completed"
+            job.end("cancelled", error="its run time was missed", announce=announce)
         else:
-            status = "failed" if isinstance(error, Exception | SystemExit) else "cancelled"
-        # The scheduler's process announces the end of a job that ran in another.
-        firing.next_attempt().end(status, event.retval, error, announce=firing.executor is not None)
+            job.finish(event.retval, event.exception, announce=announce)
 
 
 # The executor's report.

@@ -4,7 +4,7 @@ import asyncio
 import pickle
 import time
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from otelhooks.integrations.jobs.stamps import KEY, UNKNOWN, Recent
@@ -52,7 +52,7 @@ def _serialize_job(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 # Running.
 
 
-class _Attempt:
+class _Try:
     """What we learn during one `Worker.run_job`.
 
     The worker gets it in place of its `functions`, and so runs the job's function through us.
@@ -76,28 +76,24 @@ class _Attempt:
         function = self._worker.functions[name]
 
         async def coroutine(ctx: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if (job := self._start(ctx)) is None:
-                return await function.coroutine(ctx, *args, **kwargs)
-            try:
-                with job.running():
-                    self._result = await function.coroutine(ctx, *args, **kwargs)
-            except BaseException as error:
-                self.error = error
-                self._was_aborted = self._job_id in self._worker.aborting_tasks
-                raise
-            return self._result
+            call, job = partial(function.coroutine, ctx, *args, **kwargs), self._job_for(ctx)
+            return await (call() if job is None else job.attempt(call, self._note_outcome))
 
         return Overlay(function, coroutine=coroutine)
 
     @contained
-    def _start(self, ctx: Any) -> Job:
+    def _job_for(self, ctx: Any) -> Job:
         job, self._try = self._job, ctx.get("job_try", 1)
         if self._try > (self.stored.get("t") or 1):
             # If another worker made the last try, we can't tell the wait.
             failed_at = _failures.pop((self._job_id, self._try - 1), None)
             job.submitted_at = failed_at and max(failed_at, self._score / 1000)
-        job.start()
         return job
+
+    def _note_outcome(self, _: Job, result: Any, error: BaseException | None) -> None:
+        """The job ends later, once arq has stored this and has said whether it was a time-out."""
+        self._result, self.error = result, error
+        self._was_aborted = self._job_id in self._worker.aborting_tasks
 
     def note_failure(self, error: Any, number: int) -> None:
         """arq takes a job once more after its last try, only to fail it. That is no attempt."""
@@ -124,11 +120,11 @@ class _Attempt:
         return isinstance(error, asyncio.CancelledError) and (self._was_aborted or is_shutting_down)
 
 
-_attempt: ContextVar[_Attempt | None] = ContextVar("otelhooks_arq_attempt", default=None)
+_attempt: ContextVar[_Try | None] = ContextVar("otelhooks_arq_attempt", default=None)
 
 
 async def _run_job(wrapped: Any, worker: Any, args: Any, kwargs: Any) -> Any:
-    if (attempt := contained(_Attempt)(worker, *args, **kwargs)) is None:
+    if (attempt := contained(_Try)(worker, *args, **kwargs)) is None:
         return await wrapped(*args, **kwargs)
     try:
         with holding(_attempt, attempt):

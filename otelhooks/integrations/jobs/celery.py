@@ -85,16 +85,9 @@ def _announcing(trace_task: Any, name: str) -> Any:
 
     @functools.wraps(trace_task)
     def run(uuid: str, task_args: Any, task_kwargs: Any, request: Any = None) -> Any:
+        trace = functools.partial(trace_task, uuid, task_args, task_kwargs, request)
         job = _receive(name, uuid, request or {})
-        if job is None:
-            return trace_task(uuid, task_args, task_kwargs, request)
-
-        def trace() -> Any:
-            job.start()
-            with job.running():
-                return trace_task(uuid, task_args, task_kwargs, request)
-
-        return job.supervise(trace, functools.partial(_ended, job))
+        return trace() if job is None else job.attempt(trace, _ended)
 
     vars(run)["_otelhooks_announces"] = True
     return run

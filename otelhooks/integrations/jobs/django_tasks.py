@@ -11,7 +11,7 @@ from typing import Any
 from otelhooks.kit import Integration, Job, after_django_commit, contained, holding, seams
 
 _SOURCE = "django_tasks"
-_SHUTDOWN = (KeyboardInterrupt, SystemExit)  # A second signal makes the worker raise SystemExit.
+_CANCELLED_BY = ("KeyboardInterrupt", "SystemExit")  # The worker exits at its second signal.
 
 _attempt: ContextVar[Job | None] = ContextVar("otelhooks_django_task", default=None)
 
@@ -24,11 +24,10 @@ def _run(job: Job | None, call: Any, record: Any) -> Any:
         return call()
 
     def run() -> Any:
-        job.start()
-        with holding(_attempt, job), job.running():
+        with holding(_attempt, job):
             return call()
 
-    return job.supervise(run, lambda *_: _end(job, record))
+    return job.attempt(run, lambda job, *_: _end(job, record))
 
 
 def _call(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -46,12 +45,12 @@ def _end(job: Job, record: Any) -> None:
     if record.status == "SUCCESSFUL":
         job.end("completed", record.return_value)
     else:
-        job.end("cancelled" if isinstance(job.error, _SHUTDOWN) else "failed")
+        job.end("failed")
 
 
 @contained
 def _new_job(task: Any) -> Job:
-    return Job.new(task.module_path, _SOURCE, queue=task.queue_name)
+    return Job.new(task.module_path, _SOURCE, cancelled_by=_CANCELLED_BY, queue=task.queue_name)
 
 
 # The immediate backend.
@@ -95,7 +94,13 @@ def _receive(row: Any) -> Job:
     is_deferred = row.run_after.year < 9999  # That year stands for "at once".
     due = max(row.enqueued_at, row.run_after) if is_deferred else row.enqueued_at
     return Job.received(
-        row.task_path, _SOURCE, str(row.id), None, due.timestamp(), queue=row.queue_name
+        row.task_path,
+        _SOURCE,
+        str(row.id),
+        None,
+        due.timestamp(),
+        cancelled_by=_CANCELLED_BY,
+        queue=row.queue_name,
     )
 
 

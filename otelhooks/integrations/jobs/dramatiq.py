@@ -9,9 +9,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from otelhooks.integrations.jobs.stamps import KEY, stamp_of
-from otelhooks.kit import Integration, Job, JobEnding, contained, holding, seams
+from otelhooks.kit import Integration, Job, contained, holding, seams
 
-_NOT_FAILURES = ("Abort", "RateLimitExceeded", "Shutdown")
+_CANCELLED_BY = ("Abort", "RateLimitExceeded", "Shutdown")
 
 _attempt: ContextVar[Job | None] = ContextVar("otelhooks_dramatiq_attempt", default=None)
 _sending: ContextVar[tuple[str, Job] | None] = ContextVar(
@@ -89,7 +89,9 @@ def _receive(message: Any) -> Job:
     is_retry = "requeue_timestamp" in message.options  # Its back-off is not in the message.
     due = None if is_retry else message.message_timestamp / 1000
     name, queue = message.actor_name, _queue_of(message)
-    return Job.received(name, "dramatiq", message.message_id, sent, due, queue=queue)
+    return Job.received(
+        name, "dramatiq", message.message_id, sent, due, cancelled_by=_CANCELLED_BY, queue=queue
+    )
 
 
 def _process_message(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -100,29 +102,30 @@ def _process_message(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         with holding(_attempt, job):
             return wrapped(*args, **kwargs)
 
-    # By then the middleware has heard of its end, unless an interrupt came in between.
-    return job.supervise(process, lambda _, error: job.end("failed", error=error))
+    return job.attempt(process, _broken_off, starts=False)
+
+
+def _broken_off(job: Job, _: Any, error: BaseException | None) -> None:
+    """By now the middleware's signal has ended the job, unless an interrupt came in between."""
+    job.end("failed", error=error)
 
 
 def _call_actor(wrapped: Any, actor: Any, args: Any, kwargs: Any) -> Any:
     job = _attempt.get()
     if job is None or job.started_at is not None or job.name != actor.actor_name:
         return wrapped(*args, **kwargs)
-    job.start()
     with job.running():
         return wrapped(*args, **kwargs)
 
 
 @contained
 def _end(job: Job, signal: str, message: Any, result: Any = None, exception: Any = None) -> None:
-    status: JobEnding
     if exception is not None:
-        status = "cancelled" if type(exception).__name__ in _NOT_FAILURES else "failed"
+        job.end("failed", result, exception)
     elif signal == "skip_message" or (message.failed and job.started_at is None):
-        status, exception = "cancelled", message._exception or "it was skipped"
+        job.end("cancelled", result, message._exception or "it was skipped")
     else:
-        status = "failed" if message.failed else "completed"
-    job.end(status, result, exception)
+        job.end("failed" if message.failed else "completed", result)
 
 
 @contained

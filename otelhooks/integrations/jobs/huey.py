@@ -21,7 +21,7 @@ It is None if the message had no stamp. Enqueuing a task that has this attribute
 """
 _MARK = f"\n{KEY}:".encode()
 _CANCELLING_SIGNALS = ("revoked", "expired", "interrupted")
-_NOT_FAILURES = ("CancelExecution", "RateLimitExceeded", "TaskLockedException")
+_CANCELLED_BY = ("CancelExecution", "RateLimitExceeded", "TaskLockedException")
 
 
 @dataclass
@@ -32,8 +32,8 @@ class _Envelope:
     message: Any = None
 
 
-class _Attempt:
-    """Stands in for one task's `execute`, and ends the job once huey has stored the outcome."""
+class _Execution:
+    """Replaces one task's `execute`, and keeps the outcome until huey has stored it."""
 
     def __init__(self, job: Job, execute: Any) -> None:
         self.job = job
@@ -50,18 +50,16 @@ class _Attempt:
         return self._result
 
     def end(self) -> None:
-        if (error := self.job.error) is not None:
-            self.job.end(
-                "cancelled" if type(error).__name__ in _NOT_FAILURES else "failed", error=error
-            )
+        if self.job.error is not None:
+            self.job.end("failed", error=self.job.error)
         elif self.job.started_at is not None:
             self.job.end("completed", self._result)
 
 
 _envelope: ContextVar[_Envelope | None] = ContextVar("otelhooks_huey_envelope", default=None)
 _is_dequeuing = ContextVar("otelhooks_huey_is_dequeuing", default=False)
-_attempts: dict[int, _Attempt] = {}
-"""The running attempts, by the `id` of the task.
+_executions: dict[int, _Execution] = {}
+"""The running executions, by the `id` of the task.
 
 This is no context variable, since the consumer's main thread reports the tasks that it interrupts.
 """
@@ -77,8 +75,8 @@ def _name_of(task: Any) -> str:
 def _enqueue(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:
     task = args[0] if args else kwargs.get("task")
     is_task = hasattr(task, "revoke_id")  # A group or a chord enqueues each of its tasks.
-    if attempt := _attempts.get(id(task)):  # A retry, whose wait begins now.
-        setattr(task, _STAMP, stamp_of(attempt.job))
+    if execution := _executions.get(id(task)):  # A retry, whose wait begins now.
+        setattr(task, _STAMP, stamp_of(execution.job))
     if not is_task or hasattr(task, _STAMP):
         return wrapped(*args, **kwargs)
     job, runs_here = Job.new(_name_of(task), "huey", queue=huey.name), huey.immediate
@@ -155,41 +153,43 @@ def _receive(huey: Any, task: Any) -> Job:
     sent, due = getattr(task, _STAMP, None), None
     if sent and task.eta:
         due = task.eta.replace(tzinfo=UTC if huey.utc else None).timestamp()
-    return Job.received(_name_of(task), "huey", task.id, sent, due, queue=huey.name)
+    return Job.received(
+        _name_of(task), "huey", task.id, sent, due, cancelled_by=_CANCELLED_BY, queue=huey.name
+    )
 
 
 def _execute(wrapped: Any, huey: Any, args: Any, kwargs: Any) -> Any:
     task = args[0] if args else kwargs["task"]
     if (job := _receive(huey, task)) is None:
         return wrapped(*args, **kwargs)
-    attempt = _Attempt(job, task.execute)
+    execution = _Execution(job, task.execute)
 
-    def execute() -> Any:
-        _attempts[id(task)] = task.execute = attempt
-        with attempt.in_its_trace:
-            return wrapped(*args, **kwargs)
+    def execute() -> list[Any]:
+        _executions[id(task)] = task.execute = execution
+        with execution.in_its_trace:
+            return [wrapped(*args, **kwargs)]  # In a list, since huey never awaits a task's result.
 
-    def end(_: Any, error: BaseException | None) -> None:
-        _attempts.pop(id(task), None)
+    def end(job: Job, _: Any, error: BaseException | None) -> None:
+        _executions.pop(id(task), None)
         vars(task).pop("execute", None)
         if error is None:
-            attempt.end()
+            execution.end()
         else:  # Such as a result that can't be stored.
             job.end("failed", error=error)
 
-    return job.supervise(execute, end)
+    return job.attempt(execute, end, starts=False)[0]
 
 
 def _signalled(_: Any, signal: str, task: Any, *details: Any, **__: Any) -> None:
-    if (attempt := _attempts.get(id(task))) is None:
+    if (execution := _executions.get(id(task))) is None:
         return
-    job = attempt.job
+    job = execution.job
     if signal in _CANCELLING_SIGNALS or (signal == "canceled" and job.started_at is None):
         job.end("cancelled", error=f"it was {signal}")
     elif signal == "error" and job.error is None:  # It returned what huey can't serialise.
         job.end("failed", error=details[0])
     elif signal in ("complete", "retrying"):  # In immediate mode, the next task runs inside this.
-        attempt.end()
+        execution.end()
 
 
 _SEAMS = [

@@ -108,18 +108,16 @@ def _perform_job(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
 
     def perform() -> Any:
         record._otelhooks_job, record._otelhooks_ran = job, True
-        job.start()
-        with job.running():
-            return wrapped(*args, **kwargs)
+        return wrapped(*args, **kwargs)
 
-    def end(answer: Any, error: BaseException | None) -> None:
+    def end(job: Job, answer: Any, error: BaseException | None) -> None:
         vars(record).pop("_otelhooks_job", None)
         if _has_succeeded(record, answer):
             job.end("completed", getattr(record, "_result", None))
         else:
             job.end("failed", error=job.error or error)
 
-    return job.supervise(perform, end)
+    return job.attempt(perform, end)
 
 
 @contained
@@ -131,6 +129,7 @@ def _has_succeeded(record: Any, answer: Any) -> bool:
 
 
 def _perform(wrapped: Any, record: Any, args: Any, kwargs: Any) -> Any:
+    """Note the exception, of which rq keeps only text."""
     try:
         return wrapped(*args, **kwargs)
     except BaseException as error:

@@ -71,6 +71,20 @@ def test_what_it_decides_by_itself(compare, receiver):
     assert_in_the_submitters_trace(receiver)
 
 
+def test_a_task_that_returns_a_coroutine_ends_and_its_caller_gets_that_coroutine(compare, receiver):
+    source = """
+        async def later(): ...
+
+        huey.results = False
+        coroutine = later()
+        huey.task(name="lazy")(lambda: coroutine)()
+        print(huey.execute(huey.dequeue()) is coroutine)
+        coroutine.close()
+    """
+    assert compare(HUEY, source) == "True\n"
+    assert endings(receiver) == [("lazy", "completed")]
+
+
 @pytest.mark.parametrize("immediate", [False, True], ids=["queued", "immediate"])
 def test_pipelines_chords_and_retries(compare, receiver, immediate):
     source = f"""

@@ -6,17 +6,10 @@ from typing import Any
 from weakref import WeakSet
 
 from otelhooks.integrations.agents.praisonai import hooks
-from otelhooks.kit import Job, JobEnding, Seam, after, contained, replace_argument
+from otelhooks.kit import Job, JobEnding, Seam, after, contained, job_ending, replace_argument
 
 _ORIGIN = ("session_id", "deliver", "platform", "chat_id", "thread_id")
 
-_ENDINGS: dict[object, JobEnding] = {
-    "completed": "completed",
-    "succeeded": "completed",
-    "failed": "failed",
-    "cancelled": "cancelled",
-    "lost": "lost",
-}
 _MAX_ANNOUNCED = 1000
 
 _self_announcing: WeakSet[Job] = WeakSet()
@@ -29,11 +22,11 @@ _submitting: ContextVar[Job | None] = ContextVar("otelhooks.praisonai.submitting
 def _follow(key: object, record: Any) -> None:
     if _status(record) == "running" and (job := _live.get(key)):
         job.start()
-    elif (ending := _ENDINGS.get(_status(record))) and (job := _live.pop(key, None)):
+    elif (ending := job_ending(_status(record))) and (job := _live.pop(key, None)):
         _end(job, ending, record.result, record.error)
 
 
-def _status(record: Any) -> object:
+def _status(record: Any) -> Any:
     return getattr(record.status, "value", record.status)
 
 
