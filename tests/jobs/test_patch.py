@@ -6,11 +6,14 @@ import queue
 import threading
 import unittest.mock
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from opentelemetry import context
 
 from otelhooks import add_hook, patch_jobs
+
+PROGRAMS = Path(__file__).with_name("programs")
 
 
 def story(heard):
@@ -578,41 +581,12 @@ def test_a_scheduler_that_lists_due_jobs_has_submitted_none(heard):
     assert heard == []
 
 
-FORKING = """
-    import multiprocessing, os, threading, uuid
-    import otelhooks
-
-    def fork(target, *args):
-        child = multiprocessing.get_context("fork").Process(target=target, args=args)
-        child.start()
-        child.join()
-
-    class Manager:
-        def submit(self, function):
-            fork(function)
-
-        def spawn(self, function):
-            fork(function)
-            return "its-own-id"
-
-        def launch(self, function):
-            (thread := threading.Thread(target=fork, args=[function])).start()
-            thread.join()
-
-        def enqueue(self, function_name):
-            fork(self.run_job, key := str(uuid.uuid4()))
-            return key
-
-        def run_job(self, job): ...
-
-    otelhooks.patch_jobs(Manager, fail="run_job")
-    otelhooks.add_hook("job_*", lambda job: print(job.event_name, job.job_id, flush=True))
-"""
+FORKING = (PROGRAMS / "forking_manager.py").read_text()
 
 
 @pytest.mark.parametrize("call", ["submit(dict)", "spawn(dict)", "launch(dict)", "enqueue('a')"])
 def test_a_job_keeps_one_id_when_its_manager_forks_before_submit_returns(programs, call):
-    said = programs.python(f"{FORKING}\n    Manager().{call}").stdout.split()
+    said = programs.python(f"{FORKING}\nManager().{call}").stdout.split()
     assert sorted(said[::2]) == ["job_completed", "job_started", "job_submitted"]
     assert len(set(said[1::2])) == 1
 

@@ -1,5 +1,7 @@
 """arq's ways of refusing, stopping and giving up on a job."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.jobs import (
@@ -8,29 +10,9 @@ from tests.support.jobs import (
     endings,
 )
 
-ARQ = """
-    import asyncio, json, logging, os
-    from arq import Retry, Worker, create_pool, func
-    from arq.connections import RedisSettings
-    from opentelemetry import trace
+PROGRAMS = Path(__file__).with_name("programs")
 
-    logging.disable()
-    request = trace.get_tracer("app").start_as_current_span("request")
-    started = asyncio.Event()
-
-    async def hang(ctx):
-        started.set()
-        await asyncio.Event().wait()
-
-    async def again(ctx):
-        raise Retry
-
-    async def connect(*functions, **options):
-        pool = await create_pool(RedisSettings.from_dsn(os.environ["REDIS_URL"]), **options)
-        await pool.flushall()
-        options |= {"burst": True, "poll_delay": 0.01, "allow_abort_jobs": True}
-        return pool, Worker(functions, redis_pool=pool, **options)
-"""
+ARQ = (PROGRAMS / "arq_setup.py").read_text()
 
 
 @pytest.fixture(autouse=True)
@@ -38,8 +20,10 @@ def environment(programs, redis):
     programs.use("queues")
 
 
-def test_what_it_decides_by_itself(compare, receiver):
+def test_a_time_out_or_an_unknown_function_fails_a_job_and_expiry_cancels_it(compare, receiver):
     source = """
+        from arq import func
+
         async def main():
             pool, worker = await connect(func(hang, timeout=0.01), func(again, max_tries=2))
             for name in "hang", "again", "absent", "again":
@@ -85,6 +69,8 @@ def test_a_job_that_is_stopped_while_it_runs_is_cancelled(compare, receiver, sto
 
 def test_a_serializer_that_takes_no_other_keys_costs_only_the_trace(compare, receiver):
     source = """
+        import json
+
         def strict(fields):
             assert all(len(key) <= 2 for key in fields)
             return json.dumps(fields)

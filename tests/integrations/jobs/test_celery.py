@@ -1,6 +1,8 @@
 """Celery, with a real Redis and a worker in another process."""
 
 import sys
+import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -11,32 +13,9 @@ from tests.support.jobs import (
 )
 from tests.support.programs import OTELHOOKS, packages
 
-CELERY_TASKS = """
-    import os, signal
-    from celery import Celery
+PROGRAMS = Path(__file__).with_name("programs")
 
-    app = Celery("tasks", broker=os.environ["REDIS_URL"], backend=os.environ["REDIS_URL"])
-
-    @app.task
-    def add(a, b):
-        return f"private {a + b}"
-
-    @app.task(autoretry_for=[ValueError], max_retries=1, default_retry_delay=0)
-    def crash():
-        raise ValueError("private")
-
-    @app.task
-    def die():
-        os.kill(os.getpid(), signal.SIGKILL)
-
-    @app.task
-    def leave():
-        raise SystemExit(1)
-
-    @app.task(time_limit=0.5)
-    def hang():
-        signal.pause()
-"""
+CELERY_TASKS = (PROGRAMS / "celery_tasks.py").read_text()
 
 CELERY = """
     import subprocess, sys
@@ -58,7 +37,7 @@ CELERY = """
 """
 
 
-def test_celery(compare, programs, receiver, redis):
+def test_each_task_ends_as_celery_recorded_it(compare, programs, receiver, redis):
     programs.write(CELERY_TASKS, "tasks.py")
     # Those that kill their process go first: a killed process loses what it had queued.
     order = "tasks.die.s(), tasks.hang.s(), tasks.add.s(1, 2).set(expires=-1), tasks.add.s(1, 2), "
@@ -96,7 +75,7 @@ def test_beside_celerys_own_instrumentor_nothing_is_doubled(programs, receiver, 
 
 
 @pytest.mark.parametrize("pool", ["gevent", "eventlet"])
-def test_a_worker_of_greenlets(programs, receiver, redis, pool):
+def test_a_worker_of_greenlets_announces_each_job_once(programs, receiver, redis, pool):
     programs.write(CELERY_TASKS, "tasks.py")
     source = CELERY.replace("prefork -c 1", f"{pool} -c 4") % "*[tasks.add.s(1, 2)] * 5"
     done = programs.run(source, env=receiver.env)
@@ -115,7 +94,9 @@ def test_a_worker_of_greenlets(programs, receiver, redis, pool):
         ("worker_process_init", "prefork"),
     ],
 )
-def test_a_worker_that_is_configured_in_one_of_its_signals(programs, receiver, redis, signal, pool):
+def test_a_worker_that_is_configured_in_one_of_its_signals_is_heard(
+    programs, receiver, redis, signal, pool
+):
     late = f"""
     import celery.worker.consumer  # It imports `build_tracer` by name.
     from celery import signals
@@ -126,38 +107,14 @@ def test_a_worker_that_is_configured_in_one_of_its_signals(programs, receiver, r
 
         otelhooks.configure()
     """
-    programs.write(CELERY_TASKS + late, "tasks.py")
+    programs.write(CELERY_TASKS + textwrap.dedent(late), "tasks.py")
     programs.python(CELERY.replace("prefork", pool) % "tasks.add.s(1, 2)", env=receiver.env)
     assert endings(receiver) == [("add", "completed")]
     assert len(receiver.spans("job tasks.add")) == 1
 
 
 def test_a_chords_polling_is_no_failure_and_an_unknown_task_is(compare, receiver, redis):
-    source = """
-        import logging, os, threading
-        from celery import Celery, chord, signals
-        from celery.contrib.testing.worker import start_worker
-        from opentelemetry import trace
-
-        logging.disable()
-        app = Celery(broker=os.environ["REDIS_URL"], backend="file://.")  # Redis needs no polling.
-        app.conf.result_chord_retry_interval = 0.01
-        polled = threading.Event()
-        signals.task_retry.connect(lambda **_: polled.set(), weak=False)
-
-        @app.task
-        def part():
-            return polled.wait()
-
-        @app.task
-        def total(parts):
-            return sum(parts)
-
-        with start_worker(app, pool="threads", concurrency=3, perform_ping_check=False):
-            with trace.get_tracer("app").start_as_current_span("request"):
-                results = app.send_task("absent"), chord([part.s(), part.s()])(total.s())
-            print(results[1].get(interval=0.01), results[0].state)
-    """
+    source = (PROGRAMS / "celery_chord.py").read_text()
     assert compare(source) == "2 FAILURE\n"
     assert set(endings(receiver)) == {
         ("absent", "failed"),

@@ -1,55 +1,12 @@
 """django-tasks-db, whose queue is a table in the program's own transactions."""
 
+from pathlib import Path
+
 from tests.support.jobs import endings
 
-TASKS = """
-    import asyncio, contextlib, logging, os, tempfile
-    import django
-    from django.conf import settings
-    from django.core.management import call_command
-    from django.db import transaction
-    from django.tasks import task
-    from django.test import TestCase
-    from opentelemetry import trace
+PROGRAMS = Path(__file__).with_name("programs")
 
-    database = os.path.join(tempfile.mkdtemp(dir="."), "tasks.db")
-    settings.configure(
-        INSTALLED_APPS=["django_tasks_db"],
-        DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": database}},
-        TASKS={"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}},
-    )
-    django.setup()
-    logging.disable()
-    call_command("migrate", verbosity=0)
-
-    @task
-    async def mail():
-        pass
-
-    @task
-    def unstorable():
-        return object()
-
-    @task
-    def absent():
-        pass
-
-    with trace.get_tracer("app").start_as_current_span("request"):
-        with transaction.atomic(), TestCase.captureOnCommitCallbacks() as callbacks:
-            results = [mail.enqueue()]
-            with contextlib.suppress(ValueError), transaction.atomic():
-                mail.enqueue()
-                raise ValueError
-        results += [asyncio.run(mail.aenqueue()), unstorable.enqueue(), absent.enqueue()]
-    rows = type(results[0].db_result).objects
-    assert rows.filter(args_kwargs={"args": [], "kwargs": {}}).count() == 4
-    assert not callbacks and not rows.exclude(traceback="").exists()
-    rows.update(traceback='otelhooks:{"carrier": {}}')  # As 0.2.0 left a waiting task.
-    del absent
-    call_command("db_worker", "--batch", "--no-startup-delay", "--no-reload", verbosity=0)
-    assert not rows.filter(traceback__startswith="otelhooks").exists()
-    print(*rows.values_list("status", flat=True))
-"""
+TASKS = (PROGRAMS / "django_tasks_in_transactions.py").read_text()
 
 
 def test_only_committed_tasks_are_submitted_and_each_ends_as_its_row(compare, programs, receiver):

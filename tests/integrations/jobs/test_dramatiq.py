@@ -1,29 +1,14 @@
 """Dramatiq's middleware, which retries, skips and chains messages."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.jobs import assert_in_the_submitters_trace, endings
 
-BROKER = """
-    import logging, os, threading, time
-    import dramatiq
-    from dramatiq.brokers.redis import RedisBroker
-    from dramatiq.middleware import AsyncIO, SkipMessage
-    from opentelemetry import trace
+PROGRAMS = Path(__file__).with_name("programs")
 
-    logging.disable()
-    request = trace.get_tracer("app").start_as_current_span("request")
-    dramatiq.set_broker(broker := RedisBroker(url=os.environ["REDIS_URL"]))
-    broker.flush_all()
-    broker.emit_after("process_boot")
-
-    def work():
-        worker = dramatiq.Worker(broker, worker_threads=1, worker_timeout=20)
-        worker.start()
-        broker.join("default")
-        worker.join()
-        worker.stop()
-"""
+BROKER = (PROGRAMS / "dramatiq_setup.py").read_text()
 
 
 @pytest.fixture(autouse=True)
@@ -31,39 +16,9 @@ def environment(programs, redis):
     programs.use("queues")
 
 
-def test_what_it_decides_by_itself(compare, receiver):
-    source = """
-        class Gate(dramatiq.Middleware):
-            def before_process_message(self, broker, message):
-                if message.args == ("skip",):
-                    raise SkipMessage("private")
-                if message.args == ("fail",):
-                    message.fail()
-
-        broker.add_middleware(Gate())
-        gated = dramatiq.actor(print, actor_name="gated")
-
-        @dramatiq.actor(max_retries=2, min_backoff=1, max_backoff=1)
-        def crash():
-            raise ValueError("private")
-
-        @dramatiq.actor(max_retries=0, time_limit=1)
-        def hang():
-            while True:
-                time.sleep(0.01)
-
-        @dramatiq.actor(max_retries=0)
-        def limited():
-            raise dramatiq.RateLimitExceeded("private")
-
-        with request:
-            gated.send("skip"), gated.send("fail"), crash.send(), hang.send(), limited.send()
-            broker.enqueue(crash.message().copy(actor_name="absent"))
-        work()
-        print(broker.client.zcard("dramatiq:default.XQ"), "dead letters")
-        broker.flush_all()
-    """
-    assert compare(BROKER, source) == "5 dead letters\n"
+def test_a_job_that_dramatiq_holds_back_is_cancelled_and_an_unknown_one_fails(compare, receiver):
+    source = (PROGRAMS / "dramatiq_endings.py").read_text()
+    assert compare(source, env={"PYTHONPATH": str(PROGRAMS)}) == "5 dead letters\n"
     assert endings(receiver) == [
         ("absent", "failed"),
         *[("crash", "failed")] * 3,
@@ -77,6 +32,8 @@ def test_what_it_decides_by_itself(compare, receiver):
 
 def test_pipelines_and_callbacks_get_their_own_arguments_in_the_same_trace(compare, receiver):
     source = """
+        from dramatiq.middleware import AsyncIO
+
         broker.add_middleware(AsyncIO())
 
         @dramatiq.actor
@@ -103,6 +60,8 @@ def test_a_delayed_job_with_no_trace_is_submitted_once_and_waits_from_its_due_ti
     compare, programs, receiver
 ):
     source = """
+        import threading
+
         message = dramatiq.actor(lambda: None, actor_name="late").send_with_options(delay=200)
         open("due", "w").write(str(message.options["eta"]))
         if os.fork() == 0:  # One worker holds it until it is due, and another runs it.

@@ -1,5 +1,7 @@
 """huey's ways of not running a task, and of running one after another."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.jobs import (
@@ -8,25 +10,9 @@ from tests.support.jobs import (
     endings,
 )
 
-HUEY = """
-    import contextlib, logging
-    from huey import CancelExecution, MemoryHuey, chord
-    from huey.exceptions import HueyException
-    from opentelemetry import trace
+PROGRAMS = Path(__file__).with_name("programs")
 
-    logging.disable()
-    request = trace.get_tracer("app").start_as_current_span("request")
-    huey = MemoryHuey()
-
-    @huey.task()
-    def add(*numbers):
-        return sum(numbers)
-
-    def work():
-        while len(huey):
-            with contextlib.suppress(HueyException, TypeError):
-                huey.execute(huey.dequeue())
-"""
+HUEY = (PROGRAMS / "huey_setup.py").read_text()
 
 
 @pytest.fixture(autouse=True)
@@ -34,33 +20,9 @@ def environment(programs):
     programs.use("queues")
 
 
-def test_what_it_decides_by_itself(compare, receiver):
-    source = """
-        def task(name, function=print, **options):
-            return huey.task(name=name, **options)(lambda: function())
-
-        def interrupt():
-            raise KeyboardInterrupt
-
-        @huey.pre_execute()
-        def gate(task):
-            if task.name == "vetoed":
-                raise CancelExecution
-
-        huey.signal()(lambda signal, task, *_: print(task.name, signal))
-        huey.lock_task("held").acquire()
-        with request:
-            task("expired", expires=-1)()
-            task("vetoed")()
-            task("locked", huey.lock_task("held")(print))()
-            task("interrupted", interrupt)()
-            task("unstorable", lambda: (n for n in ()))()
-            (absent := task("absent"))()
-        absent.unregister()
-        print(len(huey.pending()))
-        work()
-    """
-    compare(HUEY, source)
+def test_a_job_that_huey_holds_back_is_cancelled_and_an_unknown_one_fails(compare, receiver):
+    source = (PROGRAMS / "huey_endings.py").read_text()
+    compare(source, env={"PYTHONPATH": str(PROGRAMS)})
     assert endings(receiver) == [
         ("absent", "failed"),
         *[(name, "cancelled") for name in ("expired", "interrupted", "locked")],
@@ -86,8 +48,10 @@ def test_a_task_that_returns_a_coroutine_ends_and_its_caller_gets_that_coroutine
 
 
 @pytest.mark.parametrize("immediate", [False, True], ids=["queued", "immediate"])
-def test_pipelines_chords_and_retries(compare, receiver, immediate):
+def test_pipelines_chords_and_retries_stay_in_the_submitters_trace(compare, receiver, immediate):
     source = f"""
+        from huey import chord
+
         huey.immediate = {immediate}
         total = huey.task(name="total")(lambda numbers: sum(numbers))
         crash = huey.task(name="crash", retries=1)(lambda: 1 / 0)
