@@ -1,10 +1,10 @@
-"""From a task's state before and after, to the events that say so."""
+"""A task, a change to it, and the events that announce that change."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from otelhooks.core.emission import CHANGE, Emission
 from otelhooks.core.faults import contained
@@ -14,17 +14,28 @@ from otelhooks.kit.announcements import Announcement, InOrder, drop_all
 from otelhooks.kit.events import LibraryEvent
 from otelhooks.rules import DONE, FAILED, KanbanRule
 
+NOUNS = ("task", "card", "item", "ticket", "issue", "todo")
+IDS = (*(f"{noun}_id" for noun in NOUNS), "id", "tid")
+ID_FIELDS = ("id", *IDS, "key", "uuid")
+STATUSES = ("status", "state", "column", "stage", "lane")
+ASSIGNEES = ("assignee", "claimed_by", "assigned_to", "owner", "worker", "worker_id")
+BOARDS = ("board", "board_id")
+"""These are the usual names of a task, and of its fields."""
+
 _CONVENTIONS = KanbanRule(None)
 
 
-class _PerThread(threading.local):
-    """Each thread announces its own changes, in the order in which it made them."""
+class Task(NamedTuple):
+    """What we keep of a record. It is a copy: getters often return the live object."""
 
-    def __init__(self) -> None:
-        self.order = InOrder()
+    id: Any
+    status: str
+    assignee: Any
+    board: Any
+    title: Any
 
-
-_thread = _PerThread()
+    def __repr__(self) -> str:
+        return f"Task(id={self.id!r}, status={self.status!r})"
 
 
 @dataclass
@@ -74,6 +85,17 @@ class Change:
         }
 
 
+def change_between(before: Task | None, after: Task | None, at: int) -> Change:
+    task = after or before
+    assert task is not None
+    details = {"board": task.board, "assignee": task.assignee}
+    if task.title is not None:
+        details["title"] = task.title
+    return Change(
+        task.id, before.status if before else None, after.status if after else None, details, at=at
+    )
+
+
 @lru_cache(maxsize=256)
 def _in_lower_case(statuses: tuple[str, ...]) -> frozenset[str]:
     return frozenset(each.lower() for each in statuses)
@@ -93,6 +115,16 @@ def emissions(
 
 def deferred(events: Sequence[Emission], registry: HookRegistry | None = None) -> Announcement:
     return Announcement(partial(fire, registry=registry), events)
+
+
+class _PerThread(threading.local):
+    """Each thread announces its own changes, in the order in which it made them."""
+
+    def __init__(self) -> None:
+        self.order = InOrder()
+
+
+_thread = _PerThread()
 
 
 def publish(announcements: Sequence[Announcement]) -> None:

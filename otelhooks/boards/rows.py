@@ -4,14 +4,15 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from copy import copy
 from typing import Any
 
-from otelhooks.boards.changes import Change, emissions
-from otelhooks.boards.tasks import (
+from otelhooks.boards.changes import (
     ASSIGNEES,
     BOARDS,
     ID_FIELDS,
     STATUSES,
+    Change,
     Task,
     change_between,
+    emissions,
 )
 from otelhooks.core.firing import fire
 from otelhooks.core.registry import HookRegistry

@@ -9,8 +9,8 @@ from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any
 
+from otelhooks.boards.changes import STATUSES
 from otelhooks.boards.rows import Board
-from otelhooks.boards.tasks import STATUSES
 from otelhooks.cli.integration_checks import Row, import_problem, module_of
 from otelhooks.integrations.boards import orms
 from otelhooks.patching.engine import Missing, Patch, is_a

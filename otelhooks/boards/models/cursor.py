@@ -10,10 +10,9 @@ from otelhooks.boards import drivers
 from otelhooks.boards.changes import publish
 from otelhooks.boards.journal import Journal
 from otelhooks.boards.models import privileges, sqlite
-from otelhooks.boards.models.connection import Connection
+from otelhooks.boards.models.model import Connection
 from otelhooks.boards.models.postgresql import PostgreSQLStatement
-from otelhooks.boards.models.reader import Reader
-from otelhooks.boards.models.statement import Statement
+from otelhooks.boards.models.statement import Reader, Statement
 from otelhooks.boards.sql import Write, parse
 from otelhooks.core.faults import internal_error
 from otelhooks.kit.announcements import Announcement, lost_to_an_interrupt

@@ -7,9 +7,8 @@ from typing import Any
 
 from otelhooks.boards import drivers
 from otelhooks.boards.models import privileges
-from otelhooks.boards.models.connection import Connection
-from otelhooks.boards.models.reader import Reader
-from otelhooks.boards.models.statement import Statement, Values, Written
+from otelhooks.boards.models.model import Connection
+from otelhooks.boards.models.statement import Reader, Statement, Values, Written
 from otelhooks.boards.sql import Write, quoted
 from otelhooks.kit.announcements import MAX_UNCOMMITTED
 from otelhooks.patching.engine import Missing

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from otelhooks.boards import drivers
 from otelhooks.boards.journal import Journal
-from otelhooks.boards.models.connection import Connection
-from otelhooks.boards.models.reader import Reader
+from otelhooks.boards.models.model import Connection
+from otelhooks.boards.models.statement import Reader
 from otelhooks.boards.sql import Write, quoted
 from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.kit.interrupt_safe import always

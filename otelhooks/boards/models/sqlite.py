@@ -16,9 +16,8 @@ from itertools import chain, islice
 from typing import Any
 
 from otelhooks.boards.drivers import driver_of
-from otelhooks.boards.models.connection import Connection
-from otelhooks.boards.models.reader import Reader
-from otelhooks.boards.models.statement import Statement, Values, Written
+from otelhooks.boards.models.model import Connection
+from otelhooks.boards.models.statement import Reader, Statement, Values, Written
 from otelhooks.boards.sql import Write
 from otelhooks.core.interrupts import suppress
 from otelhooks.kit.announcements import MAX_UNCOMMITTED

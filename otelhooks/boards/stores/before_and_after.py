@@ -7,10 +7,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from otelhooks.boards.changes import STATUSES, Task
 from otelhooks.boards.orms import orms
 from otelhooks.boards.stores.conventions import Kind, Reader
 from otelhooks.boards.stores.ledger import Found, Interest, Ledger, Readings
-from otelhooks.boards.tasks import STATUSES, Task
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.patching.engine import Missing

@@ -8,10 +8,10 @@ from functools import partial
 from itertools import filterfalse
 from typing import Any, Literal
 
+from otelhooks.boards.changes import ASSIGNEES, BOARDS, ID_FIELDS, IDS, NOUNS, STATUSES, Task
 from otelhooks.boards.stores.code_names import may_take_away
 from otelhooks.boards.stores.database import Database
 from otelhooks.boards.stores.lock_check import LockCheck
-from otelhooks.boards.tasks import ASSIGNEES, BOARDS, ID_FIELDS, IDS, NOUNS, STATUSES, Task
 from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.introspect import field, is_id, label, parameters

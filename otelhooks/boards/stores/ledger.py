@@ -12,9 +12,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 
-from otelhooks.boards.changes import Change
+from otelhooks.boards.changes import Change, Task, change_between
 from otelhooks.boards.stores.conventions import Kind
-from otelhooks.boards.tasks import Task, change_between
 from otelhooks.kit.announcements import InOrder
 from otelhooks.kit.interrupt_safe import locked
 

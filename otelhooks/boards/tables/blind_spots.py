@@ -5,8 +5,8 @@ import sqlite3
 from functools import partial
 from sqlite3 import Connection
 
+from otelhooks.boards.changes import ASSIGNEES
 from otelhooks.boards.tables.queries import look_for, query, without_waiting
-from otelhooks.boards.tasks import ASSIGNEES
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import suppress
 

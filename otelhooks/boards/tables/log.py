@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from sqlite3 import Connection
 from typing import Any
 
+from otelhooks.boards.changes import Task
 from otelhooks.boards.rows import Board, Write
 from otelhooks.boards.tables.queries import query, texts
-from otelhooks.boards.tasks import Task
 from otelhooks.kit.announcements import MAX_UNCOMMITTED, Announcement, report_dropped
 
 ROLES = ("id", "status", "assignee", "board", "title")

@@ -7,9 +7,8 @@ from typing import Any, ClassVar
 from django.db.backends.utils import CursorWrapper
 from django.utils import translation
 
-from otelhooks.boards.models.connection import Connection
 from otelhooks.boards.models.cursor import Cursor, is_a_plain_read, prepare_for
-from otelhooks.boards.models.model import Column
+from otelhooks.boards.models.model import Column, Connection
 from otelhooks.boards.rows import Board
 from otelhooks.core.faults import contained
 from otelhooks.integrations.boards.django import commits

@@ -13,9 +13,8 @@ from sqlalchemy.orm import mapperlib
 
 from otelhooks.boards.drivers import driver_of
 from otelhooks.boards.journal import Journal
-from otelhooks.boards.models.connection import Connection
 from otelhooks.boards.models.cursor import Cursor, is_a_plain_read, prepare_for
-from otelhooks.boards.models.model import Column, Model
+from otelhooks.boards.models.model import Column, Connection, Model
 from otelhooks.boards.rows import Board
 from otelhooks.boards.sql import Write
 from otelhooks.core.faults import contained
