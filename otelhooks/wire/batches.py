@@ -18,7 +18,7 @@ from otelhooks.wire.exchange import Exchange, Message, remember
 from otelhooks.wire.formats.answer import Answer, Json
 from otelhooks.wire.formats.batch import BatchAnswers, BatchFormat, gemini_input, requests_in
 from otelhooks.wire.framing import Framing, JsonLines
-from otelhooks.wire.halves import Question, Reply
+from otelhooks.wire.halves import AnswerOnly, PromptOnly
 
 _MAX_FILES = 10_000
 _UNSEEN = "otelhooks: no guard was asked about the requests of a batch, since they are in %s"
@@ -76,7 +76,7 @@ class _BatchSubmission(Exchange):
         model, is_changed = routes.name_in(routes.BATCH, self.given.path) or "", False
         for format, request in requests_in(document):
             message = Message(self.given.host, "", json.dumps(request).encode())
-            question = Question.within(format, message, request, known={"model": (model, model)})
+            question = PromptOnly.within(format, message, request, known={"model": (model, model)})
             if question is not None:
                 await question.ask(awaited)
                 if question.sent is not message:
@@ -110,7 +110,7 @@ class _BatchUpload(_BatchSubmission):
     async def judge(self, answer: Answer, awaited: bool) -> None:
         _asked_files.append(answer.id)
 
-    def leave(self, answer: Answer, error: BaseException) -> None:
+    def end_early(self, answer: Answer, error: BaseException) -> None:
         _asked_files.append(answer.id)
 
 
@@ -144,20 +144,20 @@ class _BatchResults(Exchange):
         if denials:
             self.denied(denials[0])
 
-    def leave(self, answer: Any, error: BaseException) -> None:
+    def end_early(self, answer: Any, error: BaseException) -> None:
         for reply, each in self._replies(answer):
             run_now(reply.start(awaited=False))
-            reply.leave(each, error)
+            reply.end_early(each, error)
 
-    def _replies(self, answer: BatchAnswers) -> Iterator[tuple[Reply, Answer]]:
+    def _replies(self, answer: BatchAnswers) -> Iterator[tuple[AnswerOnly, Answer]]:
         seen: Counter[str] = Counter()
         message = self.given._replace(path="")
         for name, format, each in answer.answers:
             model = {"model": (each.model or "",) * 2}
-            if reply := Reply.within(format, message, {}, known=model, above=self._above):
+            if reply := AnswerOnly.within(format, message, {}, known=model, above=self._above):
                 batch = name or self.given.path
                 seen[batch] += 1
-                reply._is_counted = seen[batch] <= _counted.get(batch, 0)
-                if not reply._is_counted:
+                reply.tokens_were_counted = seen[batch] <= _counted.get(batch, 0)
+                if not reply.tokens_were_counted:
                     remember(_counted, batch, seen[batch])
                 yield reply, each

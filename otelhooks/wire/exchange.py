@@ -1,4 +1,4 @@
-"""One request and its answer as an operation, whichever client and transport carry them."""
+"""Runs the hooks on one request and its answer, whichever client and transport carry them."""
 
 import json
 from collections import OrderedDict
@@ -26,15 +26,15 @@ from otelhooks.wire.formats.format import CONTENT, SETTINGS, Format
 from otelhooks.wire.framing import Framing, framing_for
 from otelhooks.wire.routes import Route
 
-_MAX_PENDING = 10_000
+_MAX_REMEMBERED = 10_000
 _WEBRTC = "otelhooks: no guard sees what is said in a WebRTC call to %s"
 
-pending: OrderedDict[str, bool] = OrderedDict()
-"""The answers that are to be fetched later, by id, and whether their tokens are yet to count."""
+pending_answers: OrderedDict[str, bool] = OrderedDict()
+"""The ids of answers that are fetched later, and whether their tokens still need counting."""
 
 
 class Message(NamedTuple):
-    """What a request sends."""
+    """A request's host, path and body."""
 
     host: str
     path: str
@@ -42,24 +42,30 @@ class Message(NamedTuple):
 
 
 class Exchange(Request):
-    """Make one with `of(route, message=..., settings=...)`. Then `ask`, send, and `judge`."""
+    """One request to a model and its answer, as an operation.
+
+    Make one with `of(route, message=..., settings=...)`. Call `ask`, send the message in `sent`,
+    and give the answer to `judge`. A gate does the last step.
+    """
 
     source = "http"
     rewritable = (*SETTINGS, *CONTENT)
 
     given: Message
+    """The request as the program made it."""
     sent: Message
     """The request as the guards left it."""
     was_asked = False
     answer_is_changed = False
-    _is_counted = False
+    tokens_were_counted = False
+    """True for an answer that is fetched again, whose tokens must not count twice."""
     _failure: BaseException
 
     def fields(self) -> Mapping[str, Any]:
         self.route: Route = self.instance
         self.format: Format = self.route.format
         self.settings = self.arguments["settings"]
-        self._asked_now: dict[str, bool] = {}
+        self._asked_at_the_answer: dict[str, bool] = {}
         self.given = self.sent = self.arguments["message"]
         clients = [each for each in self._above if isinstance(each, ClientCall)]
         self.source = next((each.source for each in clients[::-1] if each.source), self.source)
@@ -67,11 +73,10 @@ class Exchange(Request):
         provider = named or self.route.provider or routes.provider_at(self.given.host)
         self._offered = {name: self.format.get(self.settings, name) for name in SETTINGS}
         if self.route is not routes.FETCH:
-            self._offered["model"] = routes.name_in(self.route, self.given.path) or str(
-                self._offered["model"] or ""
-            )
+            in_path = routes.name_in(self.route, self.given.path)
+            self._offered["model"] = in_path or str(self._offered["model"] or "")
             for name in CONTENT:
-                read = partial(_read, getattr(self.format, name), self.given.body)
+                read = partial(_read_field, getattr(self.format, name), self.given.body)
                 self._offered[name] = Unread(read)
         operation = self.format.operation if self.route.has_answer else "other"
         offered = {"messages": [], **self._offered, "operation": operation}
@@ -81,7 +86,10 @@ class Exchange(Request):
         return all(each.has_span() for each in self._above)
 
     async def ask(self, awaited: bool) -> None:
-        """Put the request to the hooks, and make `sent`. Raises what the client should."""
+        """Run the before-hooks, and set `sent`.
+
+        Raises a denial in the form that the client needs.
+        """
         self.was_asked = True
         if self.has_hooks and tool_ledger.awaits_results():
             self._check_results()
@@ -94,6 +102,7 @@ class Exchange(Request):
             self.denied(denial)
 
     async def _ask_guards_alone(self, awaited: bool) -> None:
+        """Ask the guards about a request that has no answer to read, without starting a span."""
         await self._lifecycle.ask_guards_alone(awaited)
         self.before()
         if self.route is routes.WEBRTC_CALL and default.table.guards("before_llm"):
@@ -101,10 +110,11 @@ class Exchange(Request):
 
     @contained
     def _check_results(self) -> None:
+        """Warn if the request has the result of a tool call that no guard was asked about."""
         wanted_calls.check_results(list(self.format.results(bodies.parsed(self.given.body))))
 
     def before(self) -> None:
-        """Make the request that the hooks want. If that can't be done, none must be sent."""
+        """Apply the hooks' changes to `sent`. If they can't be applied, deny the request."""
         if not default.table.guards("before_llm"):
             return
         state = vars(self.data)  # It lacks the fields that no hook has read.
@@ -113,12 +123,12 @@ class Exchange(Request):
         if not changes:
             return
         try:
-            self.sent = self._with(changes)
+            self.sent = self._changed_message(changes)
         except Exception as error:
             let_through(error)
             self.refuse("the hooks' change can't be made in this request", error)
 
-    def _with(self, changes: dict[str, Any]) -> Message:
+    def _changed_message(self, changes: dict[str, Any]) -> Message:
         host, path, raw = self.given
         body = bodies.parsed(raw)
         if "model" in changes and (found := self.route.model_in(path)):
@@ -128,7 +138,7 @@ class Exchange(Request):
         return Message(host, path, json.dumps(body, default=_as_json).encode())
 
     def refuse(self, reason: str, error: BaseException | None = None) -> None:
-        """Deny, since going on would undo what a guard has decided."""
+        """Deny on our own account, because going on would bypass a guard or undo its change."""
         payload = getattr(self._lifecycle, "data", None)
         denial = HookDenied(Decision("deny", payload, reason, "otelhooks", error))
         if self.is_open():
@@ -150,7 +160,7 @@ class Exchange(Request):
             earlier.no_retry(None)
 
     def no_retry(self, raised: BaseException | None) -> None:
-        """`raised` is what the client made of the failure, and names it best."""
+        """End as failed. The client's own exception, `raised`, names the failure best."""
         error = raised if isinstance(raised, Exception) else self._failure
         del self._failure
         run_now(self._end(error, awaited=False))
@@ -162,35 +172,37 @@ class Exchange(Request):
 
     def is_guarded(self) -> bool:
         """Whether a guard must see the answer before the program acts on it."""
-        return self.has_hooks and bool(self._guards_text() or default.table.guards("before_tool"))
+        return self.has_hooks and bool(
+            self._has_text_guard() or default.table.guards("before_tool")
+        )
 
     def is_enforced(self) -> bool:
         """False if every guard of the answer is a dry run, which must not make us refuse it."""
         guards = (*default.table.guards("after_llm"), *default.table.guards("before_tool"))
         return not all(each.is_passive for each in guards)
 
-    def needs_the_rest(self, answer: Answer) -> bool:
-        """Whether a guard would have to judge a part of the answer that has been cut off."""
+    def guards_need_the_cut_part(self, answer: Answer) -> bool:
+        """Whether a guard would have to see a part of the answer that was too long to keep."""
         guards = default.table.guards("after_llm", self._lifecycle.fields["model"])
         for call in answer.calls.values():
-            if call.arguments.is_closed and self._asks_now(call.name):
+            if call.arguments.is_closed and self._asks_at_the_answer(call.name):
                 guards += default.table.guards("before_tool", call.name)
         return not all(each.is_passive for each in guards)
 
-    def is_heard(self) -> bool:
-        """Whether a subscriber or a backend gets the answer's text or calls, or the run's."""
+    def is_content_used(self) -> bool:
+        """Whether a subscriber or a backend gets the text or calls of the answer, or its run."""
         events = ("after_llm", "after_tool", "after_agent", "interaction", "on_error")
         probe = probes.active
         return any(map(default.table.route, events)) or bool(probe and probe.exports_answers())
 
     def must_wait(self, answer: Answer) -> bool:
-        """Whether the program could act on what has come so far, before guards have seen it all."""
+        """Whether to hold back the rest: the program could act on it before the guards answer."""
         if answer.finish_reason is not None or answer.is_over:
             return True
-        return any(self._asks_now(call.name) for call in answer.calls.values())
+        return any(self._asks_at_the_answer(call.name) for call in answer.calls.values())
 
     async def judge(self, answer: Answer, awaited: bool) -> None:
-        """Put a whole answer to the hooks, and make their changes in it. Raises as `ask` does."""
+        """Run the after-hooks on a whole answer, and apply their changes. Raises as `ask` does."""
         try:
             if await self._begin_fetched(answer, awaited):
                 await self._judge(answer, awaited)
@@ -201,27 +213,30 @@ class Exchange(Request):
         self._answer = answer
         self.returned(answer)
         if answer.is_pending and answer.id and not (answer.calls or self.results["response"]):
-            remember(pending, answer.id, True)
+            remember(pending_answers, answer.id, True)
             self.ends_as("allow")
-        for number in [n for n in answer.choices if n] if self._guards_text() else ():
-            text = {"response": answer.choices[number].text()}
-            self._change_text(number, await self._lifecycle.ask_guards_again(text, awaited))
+        if self._has_text_guard():  # The first choice is asked about as the operation ends.
+            for number in [number for number in answer.choices if number]:
+                text = {"response": answer.choices[number].text()}
+                self._change_text(number, await self._lifecycle.ask_guards_again(text, awaited))
         await self._end(None, awaited)
         if self._ending.has_result:
             self._change_text(0, self.data)
-            warn_of_changes(self.data, {"tool_calls": self._calls_shown})
+            warn_of_changes(self.data, {"tool_calls": self._calls_as_given})
 
     def returned(self, result: Answer) -> None:
         fields = result.fields()
-        self._calls_shown = (
-            copied(fields["tool_calls"]) if self._guards_text() else fields["tool_calls"]
+        self._calls_as_given = (
+            copied(fields["tool_calls"]) if self._has_text_guard() else fields["tool_calls"]
         )
-        self.set(**{**fields, "usage": None} if self._is_counted else fields)
+        if self.tokens_were_counted:
+            fields["usage"] = None
+        self.set(**fields)
         if result.error:
             self.failed(result.error)
 
-    def leave(self, answer: Answer, error: BaseException) -> None:
-        """The program has stopped reading, or the connection has failed."""
+    def end_early(self, answer: Answer, error: BaseException) -> None:
+        """End with a part of the answer: the program stopped reading, or the connection failed."""
         if not self.is_open():
             return
         contained(self.returned)(answer)
@@ -229,33 +244,38 @@ class Exchange(Request):
         run_now(self._end(None if is_whole else error, awaited=False, is_late=True))
 
     async def _begin_fetched(self, answer: Answer, awaited: bool) -> bool:
-        """A fetch is an operation only if it brings something. Tokens count the first time."""
+        """Start the operation of a fetch, and return False if the fetch brought nothing.
+
+        Any other exchange has started already. A fetched answer's tokens count only the first time.
+        """
         if self.route is not routes.FETCH:
             return True
         if not ((answer.finish_reason and answer.model) or answer.calls or answer.choices):
             return False
-        self._is_counted = answer.is_pending or not pending.get(str(answer.id))
-        if not self._is_counted:
-            remember(pending, str(answer.id), False)
+        self.tokens_were_counted = answer.is_pending or not pending_answers.get(str(answer.id))
+        if not self.tokens_were_counted:
+            remember(pending_answers, str(answer.id), False)
         self._lifecycle.fields["model"] = answer.model or ""
         await self._lifecycle.begin(awaited, asks=False)
         return True
 
-    def _guards_text(self) -> bool:
+    def _has_text_guard(self) -> bool:
         return self.has_hooks and bool(
             default.table.guards("after_llm", self._lifecycle.fields["model"])
         )
 
-    def _asks_now(self, name: str) -> bool:
-        if name not in self._asked_now:
+    def _asks_at_the_answer(self, name: str) -> bool:
+        """Whether this tool's guards must be asked now, since no seam will ask them later."""
+        if name not in self._asked_at_the_answer:
             is_guarded = bool(default.table.guards("before_tool", name))
             is_later = is_guarded and wanted_calls.is_asked_later(name, self._is_covered)
-            self._asked_now[name] = is_guarded and not is_later
-        return self._asked_now[name]
+            self._asked_at_the_answer[name] = is_guarded and not is_later
+        return self._asked_at_the_answer[name]
 
     def _change_text(self, number: int, payload: Any) -> None:
+        """Write a hook's change to the text of one choice into the answer, or warn if we can't."""
         text = self._answer.choices[number]
-        if not self._guards_text() or not differs(payload.response, text.text()):
+        if not self._has_text_guard() or not differs(payload.response, text.text()):
             return
         if self._answer.can_change_text and text.replace(str(payload.response or "")):
             self.answer_is_changed = True
@@ -285,17 +305,18 @@ class Exchange(Request):
         self.answer_is_changed = True
 
 
-def _read(reader: Any, body: bytes) -> Any:
+def _read_field(reader: Any, body: bytes) -> Any:
     return reader(bodies.parsed(body))
 
 
 def _as_json(value: Any) -> Any:
-    """A hook may add one of a client's own message objects."""
+    """Serialise a client's own message object, which a hook may have added."""
     return value.model_dump(mode="json", exclude_unset=True)
 
 
 def remember(latest: OrderedDict[str, Any], key: str, value: object) -> None:
+    """Set an entry, and forget the oldest ones if there are too many."""
     latest[key] = value
-    while len(latest) > _MAX_PENDING:
+    while len(latest) > _MAX_REMEMBERED:
         with suppress(KeyError):
             latest.popitem(last=False)

@@ -40,7 +40,7 @@ def _value(name: str, value: object) -> Any:
 class _FormExchange(Exchange):
     """We can't write a form back, so a hook's change to one denies the request."""
 
-    def _with(self, changes: dict[str, Any]) -> Message:
-        if bodies.parsed(super()._with(changes).body) != self.settings:
+    def _changed_message(self, changes: dict[str, Any]) -> Message:
+        if bodies.parsed(super()._changed_message(changes).body) != self.settings:
             raise ValueError("a hook changed a request that is sent as a form")
         return self.given

@@ -33,7 +33,7 @@ class Gate:
         self._answer.can_change_text = self._is_holding = self.holds_all
         self._held: list[tuple[Any, Any]] = []
         """The pieces that are held back, each with the event in it or None."""
-        self._is_content_used = self.is_guarded or exchange.is_heard()
+        self._is_content_used = self.is_guarded or exchange.is_content_used()
         self._bytes_left = MAX_STREAM if self._is_content_used else MAX_UNUSED_STREAM
         self._bytes_left_to_hold = MAX_STREAM
         self._read_error: Exception | None = None
@@ -49,7 +49,7 @@ class Gate:
         if not self._is_judged:
             self._is_judged, self._held = True, []
             cancel_finalizer(self)
-            self._exchange.leave(self._answer, GeneratorExit() if error is None else error)
+            self._exchange.end_early(self._answer, GeneratorExit() if error is None else error)
 
     def passes(self, piece: Any, event: Any, size: int) -> bool:
         """Add an event to the answer. Returns whether the `piece` that it came in may pass now.
@@ -79,7 +79,7 @@ class Gate:
 
     def _refuse_if_guards_would_miss_a_part(self) -> None:
         is_too_much = self._bytes_left_to_hold < 0 and self._exchange.is_enforced()
-        if is_too_much or self._exchange.needs_the_rest(self._answer):
+        if is_too_much or self._exchange.guards_need_the_cut_part(self._answer):
             self._note_read_error(OverflowError(f"the stream is over {MAX_STREAM // MIB} MiB"))
 
     async def judge(self, awaited: bool) -> list[tuple[Any, Any]]:

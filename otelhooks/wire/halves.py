@@ -1,4 +1,4 @@
-"""In a live session or a batch, a prompt and its answer don't travel as one request."""
+"""Exchanges for live sessions and batches, where a prompt and its answer travel separately."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -10,8 +10,8 @@ from otelhooks.wire.formats.format import Format
 from otelhooks.wire.routes import Route
 
 
-class Part(Exchange):
-    """An exchange that is not a whole HTTP request. Its subclasses are the two halves."""
+class PartialExchange(Exchange):
+    """An exchange for one message of a session or a batch, and not a whole HTTP request."""
 
     changes: Mapping[str, Any] = {}
     """The fields that the guards have changed."""
@@ -20,7 +20,11 @@ class Part(Exchange):
     def within(
         cls, format: Format, message: Message, settings: Mapping[str, Any], **more: Any
     ) -> Self | None:
-        """`more` may have a `source`, a `provider`, the senders `above` it, and what is `known`."""
+        """Make one. `more` may have a `source`, a `provider`, the senders `above` it, and `known`.
+
+        `known` has the fields that earlier messages have set, each as a pair: as the program gave
+        it, and as it was sent.
+        """
         route = Route("", "", format, more.get("provider"))
         return cls.of(route, message=message, settings=settings, **more)
 
@@ -30,7 +34,7 @@ class Part(Exchange):
         fields = dict(super().fields())
         known = self.arguments.get("known", {}).items()
         self._known = {k: v for k, v in known if value_of(self._offered.get(k)) in (None, "", [])}
-        """What the message leaves out, since an earlier one has set it: as given, and as sent."""
+        """The known fields that this message leaves out."""
         self._offered |= {name: given for name, (given, _) in self._known.items()}
         return fields | {name: self._offered[name] for name in self._known}
 
@@ -39,23 +43,26 @@ class Part(Exchange):
         given, sent = self._known.get(name) or (self._offered[name],) * 2
         return given, self.changes.get(name, sent)
 
-    def _with(self, changes: dict[str, Any]) -> Message:
-        """A guard that has changed the session's instructions will ask for that at each message."""
+    def _changed_message(self, changes: dict[str, Any]) -> Message:
+        """Apply only the changes that are not in force already.
+
+        A guard that changed the session's instructions asks for the same change at each message.
+        """
         sent = {name: value_of(value) for name, (_, value) in self._known.items()}
         self.changes = {k: v for k, v in changes.items() if k not in sent or differs(v, sent[k])}
-        return super()._with(dict(self.changes)) if self.changes else self.given
+        return super()._changed_message(dict(self.changes)) if self.changes else self.given
 
 
-class Question(Part):
-    """What is sent with no answer of its own. Guards are asked, and it is no operation."""
+class PromptOnly(PartialExchange):
+    """A message with no answer of its own. Guards are asked, but it has no span or observers."""
 
     async def start(self, awaited: bool = True) -> None:
         if self.has_hooks:
             await self._ask_guards_alone(awaited)
 
 
-class Reply(Part):
-    """An answer whose prompts the guards saw earlier. It is an operation."""
+class AnswerOnly(PartialExchange):
+    """An answer whose prompts the guards saw earlier. It is an operation with a span."""
 
     async def start(self, awaited: bool = True) -> None:
         await self._lifecycle.begin(awaited, asks=False)

@@ -16,7 +16,7 @@ from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.kit.senders import ClientCall, note_request
 from otelhooks.wire import batches, bodies, forms, routes
-from otelhooks.wire.exchange import Exchange, Message, pending
+from otelhooks.wire.exchange import Exchange, Message, pending_answers
 
 _being_sent: ContextVar[tuple[str, bytes] | None] = ContextVar("otelhooks.leaving", default=None)
 """The path and body that are being sent, so that a second HTTP client below doesn't ask again."""
@@ -143,7 +143,7 @@ class Transport:
         if _being_sent.get() == (self.path, body or b""):
             return None
         answer_id = routes.name_in(routes.FETCH, self.path) or ""
-        if answer_id.startswith("resp_") or answer_id in pending:
+        if answer_id.startswith("resp_") or answer_id in pending_answers:
             is_a_fetch = self.method == "GET" or self.path.endswith("/cancel")
             return (routes.FETCH, Message(self.host, self.path, b""), {}) if is_a_fetch else None
         if not body:

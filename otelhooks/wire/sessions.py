@@ -20,8 +20,8 @@ from otelhooks.wire import bodies, routes
 from otelhooks.wire.exchange import Message
 from otelhooks.wire.formats.answer import Json
 from otelhooks.wire.formats.dialect import UNKNOWN, Dialect, ReceivedEvent, SentMessage
-from otelhooks.wire.halves import Part
-from otelhooks.wire.turns import Conversation, Turn
+from otelhooks.wire.halves import PartialExchange
+from otelhooks.wire.turns import SessionHistory, Turn
 
 Data = str | bytes
 
@@ -76,7 +76,7 @@ class SocketSession:
             model = (query.get("model") or query.get("deployment") or [""])[0]
             provider = routes.provider_at(self._host) or dialect.provider
             openers = [each for each in senders() if isinstance(each, LiveSession)]
-            self._conversation = Conversation(dialect, model, provider, openers)
+            self._history = SessionHistory(dialect, model, provider, openers)
 
     def only_warn(self, data: Data, client: str) -> None:
         """Warn if the connection goes to a model. For a client whose messages we don't read."""
@@ -99,11 +99,11 @@ class SocketSession:
             # While a hook waits, later messages from other tasks must not overtake this one.
             waits = awaited and current_emission.get() is None
             async with self._lock_of(lane) if waits else nullcontext():
-                part = sent and await self._ask(sent, body, message, awaited)
-            if part and part.sent is not part.given:
-                data = _same_type_as(data, part.sent.body)
-            if part and part.is_open():
-                self._turns.append(turn := Turn(lane, part))
+                exchange = sent and await self._ask(sent, body, message, awaited)
+            if exchange and exchange.sent is not exchange.given:
+                data = _same_type_as(data, exchange.sent.body)
+            if exchange and exchange.is_open():
+                self._turns.append(turn := Turn(lane, exchange))
         try:
             return await transmit(data) if awaited else transmit(data)
         except Exception as error:
@@ -125,7 +125,7 @@ class SocketSession:
 
     async def _ask(
         self, sent: SentMessage, body: bytes, message: Mapping[str, Any], awaited: bool
-    ) -> Part | None:
+    ) -> PartialExchange | None:
         """Ask the guards about a message, and raise their denial.
 
         Of the chunks of sound or video, only the first in each turn is asked about.
@@ -137,18 +137,18 @@ class SocketSession:
                 raise raised_as(denial.with_traceback(None))
             return None
         given = Message(self._host, "", body)
-        part = self._conversation.part(sent, given, message)
+        exchange = self._history.exchange_for(sent, given, message)
         try:
-            if part is not None:
-                await part.ask(awaited)
-                self._conversation.note(sent, part)
+            if exchange is not None:
+                await exchange.ask(awaited)
+                self._history.add(sent, exchange)
         except BaseException as error:
             if sent.kind == "media" and isinstance(cause := denial_in(error), HookDenied):
                 self._media[sent] = guards, cause
             raise
         if sent.kind == "media":
             self._media[sent] = guards, None
-        return part
+        return exchange
 
     # What the model sends.
 
@@ -206,13 +206,13 @@ class SocketSession:
     def _turn_for(self, received: ReceivedEvent) -> Turn | None:
         turn = next((each for each in self._turns[:] if each.lane == received.lane), None)
         if turn is None and received.may_begin:
-            turn = self._conversation.reply(received.lane, Message(self._host, "", b"{}"))
+            turn = self._history.begin_turn(received.lane, Message(self._host, "", b"{}"))
             self._turns += [turn] if turn else []
         return turn
 
     def _warn_once_of_unread(self, event: str) -> None:
-        if event not in self._conversation.unread:
-            self._conversation.unread.add(event)
+        if event not in self._history.warned_events:
+            self._history.warned_events.add(event)
             unguarded(event, "not_asked", _UNREAD, self._host)
 
     async def _judge(self, turn: Turn, awaited: bool) -> None:
@@ -227,7 +227,7 @@ class SocketSession:
                 raise
             self._ready.append(denial)
         finally:
-            self._conversation.ended(turn, is_allowed)
+            self._history.end_turn(turn, is_allowed)
 
     def _forget(self, turn: Turn) -> None:
         with suppress(ValueError):  # Another thread has closed the connection.

@@ -1,4 +1,4 @@
-"""What a live session remembers from one message to the next, and each of its answers."""
+"""The turns of a live session, and what the session remembers from one message to the next."""
 
 from collections import deque
 from collections.abc import Hashable, Mapping, Sequence
@@ -18,23 +18,23 @@ from otelhooks.wire.formats.answer import Answer
 from otelhooks.wire.formats.dialect import Dialect, SentMessage
 from otelhooks.wire.formats.format import SETTINGS, Format
 from otelhooks.wire.gate import Gate
-from otelhooks.wire.halves import Part, Question, Reply
+from otelhooks.wire.halves import AnswerOnly, PartialExchange, PromptOnly
 
-_MAX_SAID = 100
-_MAX_SAID_BYTES = 16 * MIB
+_MAX_PROMPTS = 100
+_MAX_PROMPT_BYTES = 16 * MIB
 _MAX_CALLS = 1000
 _NO_TRANSCRIPT = (
     "otelhooks: the model %s answered in sound, which no guard can read. "
     "Have the session transcribe its output"
 )
 
-_Said = tuple[Format, bytes]
+_Prompt = tuple[Format, bytes]
 
 
 class Turn(Gate):
-    """One answer in a session."""
+    """The gate of one answer in a live session."""
 
-    def __init__(self, lane: Hashable, exchange: Part) -> None:
+    def __init__(self, lane: Hashable, exchange: PartialExchange) -> None:
         super().__init__(exchange)
         self.lane = lane
 
@@ -44,18 +44,27 @@ class Turn(Gate):
     def is_changed(self) -> bool:
         return self._exchange.answer_is_changed
 
+    def is_paused(self) -> bool:
+        return self._answer.is_paused
 
-class _Answered(Part):
-    """What an answer in a session has that one over HTTP has not."""
+    def format(self) -> Format:
+        return self._exchange.format
+
+    def call_ids(self) -> list[str | None]:
+        return [call.id for call in self._answer.calls.values()]
+
+
+class _TurnExchange(PartialExchange):
+    """The exchange of a turn. Its answer may be spoken, and earlier messages offer its tools."""
 
     def must_wait(self, answer: Answer) -> bool:
-        """Also settle who asks about each call now: a task that judges has no caller to look at."""
+        """Also decide now who asks about each call, since the judging task can't see our caller."""
         for call in answer.calls.values():
-            self._asks_now(call.name)
+            self._asks_at_the_answer(call.name)
         return super().must_wait(answer)
 
     def _is_covered(self, tool_name: str) -> bool:
-        is_left = self._asked_now.get(tool_name) is False
+        is_left = self._asked_at_the_answer.get(tool_name) is False
         is_asked_later = is_left and bool(default.table.guards("before_tool", tool_name))
         return is_asked_later or super()._is_covered(tool_name)
 
@@ -70,22 +79,24 @@ class _Answered(Part):
 
     def _change_text(self, number: int, payload: Any) -> None:
         answer = self._answer
-        if answer.has_audio and self._guards_text():
-            if not (said := answer.choices[number].text()):
+        if answer.has_audio and self._has_text_guard():
+            if not (spoken := answer.choices[number].text()):
                 unguarded("after_llm", "not_asked", _NO_TRANSCRIPT, self._offered["model"])
-            if answer.can_change_text and differs(payload.response, said):
+            if answer.can_change_text and differs(payload.response, spoken):
                 self.refuse("the hooks have changed an answer that is spoken")
         super()._change_text(number, payload)
 
 
-class _Reply(_Answered, Reply):
+class _UnrequestedTurn(_TurnExchange, AnswerOnly):
+    """The exchange of a turn that the model begins by itself."""
+
     async def start(self, awaited: bool = True) -> None:
-        """Observers hear of a turn's prompts here, so that they hear one start for each end."""
+        """Also give observers the turn's prompts, so that they get one start for each end."""
         await super().start(awaited)
         await self._lifecycle.tell_observers(awaited)
 
 
-class Conversation:
+class SessionHistory:
     """The settings, tools and prompts that a session has been sent."""
 
     def __init__(
@@ -94,54 +105,62 @@ class Conversation:
         self._dialect = dialect
         self._shared = {"source": "websocket", "above": above, "provider": provider}
         self._settings: dict[str, tuple[Any, Any]] = {"model": (model, model)}
-        """Each as the program gave it, and as the guards left it."""
+        """Each setting as the program gave it, and as the guards left it."""
         self._tools: dict[Format, bytes] = {}
         """The last message of each kind that offered tools."""
-        self._said: deque[_Said] = deque(maxlen=_MAX_SAID)
+        self._prompts: deque[_Prompt] = deque(maxlen=_MAX_PROMPTS)
         """The latest messages since the last answer began. The guards have seen each."""
         self._paused: dict[Hashable, Format] = {}
-        self._judged: deque[str | None] = deque(maxlen=_MAX_CALLS)
-        """The calls at which answers have paused. The end of such an answer lists them again."""
-        self.unread: set[str] = set()
+        self._judged_calls: deque[str | None] = deque(maxlen=_MAX_CALLS)
+        """The calls that guards saw when an answer paused. Its last event lists them again."""
+        self.warned_events: set[str] = set()
+        """The events whose guards we have warned that they can't see this session's answers."""
 
-    def part(self, sent: SentMessage, message: Message, settings: Mapping[str, Any]) -> Part | None:
+    def exchange_for(
+        self, sent: SentMessage, message: Message, settings: Mapping[str, Any]
+    ) -> PartialExchange | None:
+        """The exchange that asks the guards about a message that the program sends."""
         if sent.kind == "request":
-            return _Answered.within(sent.format, message, settings, **self._shared)
-        return Question.within(sent.format, message, settings, known=self._known(), **self._shared)
+            return _TurnExchange.within(sent.format, message, settings, **self._shared)
+        return PromptOnly.within(
+            sent.format, message, settings, known=self._known(), **self._shared
+        )
 
-    def note(self, sent: SentMessage, part: Part) -> None:
-        """The guards have allowed a message."""
-        body = part.sent.body
+    def add(self, sent: SentMessage, exchange: PartialExchange) -> None:
+        """Remember a message that the guards have allowed."""
+        body = exchange.sent.body
         if sent.kind in ("request", "settings"):
-            self._settings = {name: part.field(name) for name in (*SETTINGS, "system_prompt")}
+            self._settings = {name: exchange.field(name) for name in (*SETTINGS, "system_prompt")}
         if sent.kind != "media" and b'"tools"' in body:
             self._tools[sent.format] = body
         if sent.kind == "request":
-            self._said.clear()
+            self._prompts.clear()
         else:
-            self._said.append((sent.format, b"{}" if sent.kind == "media" else body))
-            said = self._said  # Another thread may begin an answer, and take it.
-            while len(said) > 1 and sum(len(body) for _, body in said.copy()) > _MAX_SAID_BYTES:
-                said.popleft()
+            self._prompts.append((sent.format, b"{}" if sent.kind == "media" else body))
+            prompts = self._prompts  # Another thread may begin an answer, and take it.
+            while len(prompts) > 1 and _size_of(prompts) > _MAX_PROMPT_BYTES:
+                prompts.popleft()
 
-    def reply(self, lane: Hashable, message: Message) -> Turn | None:
+    def begin_turn(self, lane: Hashable, message: Message) -> Turn | None:
         """Begin an answer that has no request of its own."""
-        said, self._said = self._said, deque(maxlen=_MAX_SAID)
+        prompts, self._prompts = self._prompts, deque(maxlen=_MAX_PROMPTS)
         fields = {name: sent for name, (_, sent) in self._known().items()}
-        fields["messages"] = Unread(partial(_messages, said))
-        fields["prompt"] = Unread(partial(_prompt, said))
-        more = {"tools": self._tools, "judged": self._judged, **self._shared}
+        fields["messages"] = Unread(partial(_all_messages, prompts))
+        fields["prompt"] = Unread(partial(_last_prompt, prompts))
+        more = {"tools": self._tools, "judged": self._judged_calls, **self._shared}
         known = {name: (value, value) for name, value in fields.items()}
         format = self._paused.pop(lane, self._dialect.answers)
-        if (reply := _Reply.within(format, message, {}, known=known, **more)) is None:
+        if (exchange := _UnrequestedTurn.within(format, message, {}, known=known, **more)) is None:
             return None
-        run_now(reply.start(awaited=False))
-        return Turn(lane, reply)
+        run_now(exchange.start(awaited=False))
+        return Turn(lane, exchange)
 
-    def ended(self, turn: Turn, is_allowed: bool) -> None:
-        if turn._answer.is_paused:
-            self._paused[turn.lane] = turn._exchange.format
-            self._judged += [call.id for call in turn._answer.calls.values() if is_allowed]
+    def end_turn(self, turn: Turn, is_allowed: bool) -> None:
+        """If the answer has only paused, remember what its next turn needs."""
+        if turn.is_paused():
+            self._paused[turn.lane] = turn.format()
+            if is_allowed:
+                self._judged_calls += turn.call_ids()
 
     def _known(self) -> dict[str, tuple[Any, Any]]:
         if self._settings["model"][0] or not (model := self._dialect.model):
@@ -149,10 +168,14 @@ class Conversation:
         return {**self._settings, "model": (model, model)}
 
 
-def _messages(said: deque[_Said]) -> list[Any]:
-    return [each for format, body in list(said) for each in format.messages(bodies.parsed(body))]
+def _size_of(prompts: deque[_Prompt]) -> int:
+    return sum(len(body) for _, body in prompts.copy())
 
 
-def _prompt(said: deque[_Said]) -> str:
-    prompts = (format.prompt(bodies.parsed(body)) for format, body in reversed(list(said)))
-    return next(filter(None, prompts), "")
+def _all_messages(prompts: deque[_Prompt]) -> list[Any]:
+    return [each for format, body in list(prompts) for each in format.messages(bodies.parsed(body))]
+
+
+def _last_prompt(prompts: deque[_Prompt]) -> str:
+    texts = (format.prompt(bodies.parsed(body)) for format, body in reversed(list(prompts)))
+    return next(filter(None, texts), "")

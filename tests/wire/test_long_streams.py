@@ -86,7 +86,7 @@ def live_session():
 
 
 def test_a_live_session_keeps_only_its_latest_prompts(heard, monkeypatch):
-    monkeypatch.setattr(turns, "_MAX_SAID_BYTES", 25_000)
+    monkeypatch.setattr(turns, "_MAX_PROMPT_BYTES", 25_000)
     send, receive = live_session()
     for letter in "abcd":
         content = [{"type": "input_text", "text": letter * 10_000}]

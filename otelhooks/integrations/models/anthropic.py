@@ -4,15 +4,13 @@ from otelhooks.integrations.models.anthropic_tools import SEAMS, traces_itself
 from otelhooks.integrations.models.stainless import StainlessCall
 from otelhooks.kit import Integration
 
-_CLOUDS = {"Bedrock": "aws.bedrock", "Vertex": "gcp.vertex_ai"}
 
-
-class _Call(StainlessCall):
+class _AnthropicCall(StainlessCall):
     source = "anthropic"
+    clouds = {"Bedrock": "aws.bedrock", "Vertex": "gcp.vertex_ai"}  # noqa: RUF012
 
     def provider(self) -> str:
-        client = type(self.instance).__name__
-        return next((name for cloud, name in _CLOUDS.items() if cloud in client), "anthropic")
+        return super().provider() or "anthropic"
 
     def has_span(self) -> bool:
         return not traces_itself(self.instance) and super().has_span()
@@ -22,7 +20,7 @@ INTEGRATION = Integration(
     "anthropic",
     packages=["anthropic"],
     seams=[
-        *_Call.seams(),
+        *_AnthropicCall.seams(),
         *SEAMS,
     ],
     versions={"anthropic": "==2.25.*"},

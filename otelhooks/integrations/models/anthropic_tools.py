@@ -25,21 +25,23 @@ from otelhooks.kit import (
     text_of,
 )
 
-_functions: WeakKeyDictionary[Any, ValidatedFunction] = WeakKeyDictionary()
+_validated_functions: WeakKeyDictionary[Any, ValidatedFunction] = WeakKeyDictionary()
 
 
 def traces_itself(client: object) -> bool:
     return getattr(client, "_tracer", None) is not None and libraries_have_spans()
 
 
-class _Call(ToolCall):
+class _RunnerCall(ToolCall):
+    """What all the calls that a tool runner makes have in common."""
+
     source = "anthropic"
 
     def has_span(self) -> bool:
         return not traces_itself(self.instance._client)
 
-    def give(self, arguments: dict[str, Any]) -> None:
-        """Put `arguments` in place of the model's."""
+    def replace_input(self, arguments: dict[str, Any]) -> None:
+        """Give the tool `arguments` in place of the model's."""
         self.replace("tool_use", self.arguments["tool_use"].model_copy(update={"input": arguments}))
 
     def output_of(self, result: Any) -> Any:
@@ -55,8 +57,10 @@ class _Call(ToolCall):
         return {"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": True}
 
 
-class _Tool(_Call, ConvertingToolCall):
-    _halves: ValidatedFunction | None = None
+class _RunnerTool(_RunnerCall, ConvertingToolCall):
+    """A call of a tool. If it is a decorated function, guards get its converted arguments."""
+
+    _validated: ValidatedFunction | None = None
 
     def fields(self) -> Mapping[str, Any]:
         use = self.arguments["tool_use"]
@@ -65,33 +69,41 @@ class _Tool(_Call, ConvertingToolCall):
     def fields_for(self, name: str, given: Any, call_id: str) -> Mapping[str, Any]:
         tool = self.arguments["tool"]
         if field(tool, "call.__qualname__") in _CALLS_OF_FUNCTIONS:
-            self._halves = _halves_of(tool)
-        if (halves := self._halves) is None:
+            self._validated = _validated_function_of(tool)
+        if (validated := self._validated) is None:
             return self.tool(name, given, call_id, field(tool, ["input_schema"]))
-        fields = self.converted_tool(name, halves.validator.validate_python, given, call_id)
-        function, conversion = halves.function, self.conversion
+        fields = self.converted_tool(name, validated.validator.validate_python, given, call_id)
+        function, conversion = validated.function, self.conversion
         converted = Overlay(tool, _func_with_validate=lambda **_: function(**conversion()))
         self.replace("tool", Overlay(tool, call=rebound(tool.call, converted)))
         return fields
 
     def convert_rewrite(self, arguments: dict[str, Any], **options: Any) -> Any:
-        return field(self._halves, "validator").validate_python(arguments, **options)
+        return field(self._validated, "validator").validate_python(arguments, **options)
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
-        (super().pass_on if self._halves else self.give)(arguments)
+        if self._validated:
+            super().pass_on(arguments)
+        else:
+            self.replace_input(arguments)
 
 
 @contained
-def _halves_of(tool: Any) -> ValidatedFunction:
+def _validated_function_of(tool: Any) -> ValidatedFunction:
     from pydantic import TypeAdapter
 
-    if tool not in _functions:
-        _functions[tool] = ValidatedFunction(TypeAdapter(tool._func_with_validate.raw_function))
-    return _functions[tool]
+    if tool not in _validated_functions:
+        _validated_functions[tool] = ValidatedFunction(
+            TypeAdapter(tool._func_with_validate.raw_function)
+        )
+    return _validated_functions[tool]
 
 
-class _SessionTool(_Tool):
-    """A managed session's call. Its result is an event to send, and the content for the span."""
+class _SessionTool(_RunnerTool):
+    """A call in a managed session.
+
+    Its result is a pair: an event to send, and the span's content.
+    """
 
     def fields(self) -> Mapping[str, Any]:
         event = self.arguments["ev"]
@@ -100,7 +112,7 @@ class _SessionTool(_Tool):
     def has_span(self) -> bool:
         return not traces_itself(self.instance._runner._scoped)
 
-    def give(self, arguments: dict[str, Any]) -> None:
+    def replace_input(self, arguments: dict[str, Any]) -> None:
         self.replace("input_", arguments)
 
     def output_of(self, result: Any) -> Any:
@@ -122,7 +134,7 @@ class _SessionTool(_Tool):
         return runner._build_result_event(self.arguments["ev"], blocks, is_error), recorded
 
 
-class _Member(_Call):
+class _ToolsetAction(_RunnerCall):
     """An action of a browser or a computer toolset."""
 
     def fields(self) -> Mapping[str, Any] | None:
@@ -130,7 +142,7 @@ class _Member(_Call):
         if (toolset := self.instance._toolset_for(use)) is None:
             return None
         given = use.input
-        # The client's own models have no validator of the user's, so they may be run twice.
+        # Parsing twice is harmless here: the client's own models run no validator of the user's.
         with suppress(Exception):  # A toolset of the user's own, or input that it will reject.
             from anthropic.lib.tools._toolsets._base import parse_input
 
@@ -139,13 +151,15 @@ class _Member(_Call):
         return self.tool(use.name, given, use.id)
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
-        self.give(arguments)
+        self.replace_input(arguments)
 
     def refusal(self, text: str) -> Any:
         return {**super().refusal(text), "toolset_name": self.arguments["tool_use"].toolset_name}
 
 
-class _RunnersRequest(ClientCall):
+class _RunnerRequest(ClientCall):
+    """A runner's request to the model. Our seams ask about the tools that the runner will call."""
+
     def asks_about(self, tool_name: str) -> bool:
         runner = self.instance
         return tool_name in runner._runnable_tools() or bool(runner._toolsets_by_family)
@@ -154,7 +168,7 @@ class _RunnersRequest(ClientCall):
 @contextmanager
 def _request(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Iterator[Any]:
     with ExitStack() as stack:
-        with _RunnersRequest(runner, args, kwargs):
+        with _RunnerRequest(runner, args, kwargs):
             answer = stack.enter_context(wrapped(*args, **kwargs))
         yield answer
 
@@ -162,7 +176,7 @@ def _request(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Iterator[Any]
 @asynccontextmanager
 async def _arequest(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> AsyncIterator[Any]:
     async with AsyncExitStack() as stack:
-        with _RunnersRequest(runner, args, kwargs):
+        with _RunnerRequest(runner, args, kwargs):
             answer = await stack.enter_async_context(wrapped(*args, **kwargs))
         yield answer
 
@@ -178,12 +192,14 @@ SEAMS = [
     in_subclasses(f"{_RUNNERS}:BaseAsyncToolRunner", _handle_request=_arequest),
     Seam(_RUNNERS, "not_executed_result", after(_note_skipped)),
     *seams(
-        f"{_RUNNERS}:BaseSyncToolRunner", _run_tool=_Tool.sync, _run_toolset_member=_Member.sync
+        f"{_RUNNERS}:BaseSyncToolRunner",
+        _run_tool=_RunnerTool.sync,
+        _run_toolset_member=_ToolsetAction.sync,
     ),
     *seams(
         f"{_RUNNERS}:BaseAsyncToolRunner",
-        _run_tool=_Tool.awaiting,
-        _run_toolset_member=_Member.awaiting,
+        _run_tool=_RunnerTool.awaiting,
+        _run_toolset_member=_ToolsetAction.awaiting,
     ),
     Seam(
         "anthropic.lib.tools._beta_session_runner:SessionRun", "_call_tool", _SessionTool.awaiting

@@ -6,20 +6,22 @@ from typing import Any
 from otelhooks.kit import ClientCall, Integration, Seam, is_traced_by_another
 
 
-class _Call(ClientCall):
+class _BedrockCall(ClientCall):
     source = "bedrock"
 
     def has_span(self) -> bool:
         return not is_traced_by_another("botocore")
 
 
-def _make_api_call(how: Any, wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
+def _make_api_call(wrapper: Any, wrapped: Any, client: Any, args: Any, kwargs: Any) -> Any:
     if client.meta.service_model.service_name != "bedrock-runtime":
         return wrapped(*args, **kwargs)
-    return how(wrapped, client, args, kwargs)
+    return wrapper(wrapped, client, args, kwargs)
 
 
-_SYNC, _ASYNC = (partial(_make_api_call, how) for how in (_Call.sync, _Call.awaiting))
+_SYNC, _ASYNC = (
+    partial(_make_api_call, wrapper) for wrapper in (_BedrockCall.sync, _BedrockCall.awaiting)
+)
 
 INTEGRATION = Integration(
     "bedrock",

@@ -3,7 +3,7 @@
 from otelhooks.kit import ClientCall, Integration, is_traced_by_another, seams
 
 
-class _Call(ClientCall):
+class _GenAICall(ClientCall):
     source = "google_genai"
 
     def provider(self) -> str | None:
@@ -17,7 +17,9 @@ INTEGRATION = Integration(
     "google_genai",
     packages=["google.genai"],
     seams=seams(
-        "google.genai._api_client:BaseApiClient", _request=_Call.sync, _async_request=_Call.awaiting
+        "google.genai._api_client:BaseApiClient",
+        _request=_GenAICall.sync,
+        _async_request=_GenAICall.awaiting,
     ),
     versions={"google-genai": "==3.12.*"},
 )

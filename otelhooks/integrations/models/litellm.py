@@ -1,4 +1,4 @@
-"""LiteLLM. Most of its requests are read as they leave, and the rest at its own functions."""
+"""LiteLLM. Most of its requests are read by `wire/` as they are sent, and the rest here."""
 
 import inspect
 import sys
@@ -24,7 +24,7 @@ from otelhooks.wire.formats.messages import AnthropicMessages
 from otelhooks.wire.framing import Lines
 
 _TRACING_CALLBACKS = ("otel", "logfire", "arize", "arize_phoenix", "OpenTelemetry")
-_READ_BELOW = ("openai", "azure", "gemini", "vertex_ai", "bedrock", "ollama", "ollama_chat")
+_READ_AT_THE_WIRE = ("openai", "azure", "gemini", "vertex_ai", "bedrock", "ollama", "ollama_chat")
 _ASYNC_FLAGS = ("acompletion", "aembedding", "is_async")
 
 
@@ -34,7 +34,7 @@ def _provider_of(model: object, named: object) -> str | None:
     return str(named or (prefix if slash else known or "").partition("-")[0]) or None
 
 
-class _Call(ClientCall):
+class _LiteLLMCall(ClientCall):
     source = "litellm"
 
     def provider(self) -> str | None:
@@ -48,6 +48,7 @@ class _Call(ClientCall):
 
 
 def _has_span() -> bool:
+    """False if LiteLLM's own callbacks, or another instrumentor, make spans of its requests."""
     litellm = sys.modules["litellm"]
     callbacks = (*litellm.callbacks, *litellm.success_callback)
     names = (each if isinstance(each, str) else type(each).__name__ for each in callbacks)
@@ -56,10 +57,12 @@ def _has_span() -> bool:
     )
 
 
-class _Completion(ModelRequest):
+class _LiteLLMCompletion(ModelRequest):
+    """A request as LiteLLM's function gets it, for when the wire doesn't see it being sent."""
+
     source, rewritable = "litellm", (*SETTINGS, *CONTENT)
     sent_by_clients: ClassVar[tuple[str, ...]] = (
-        *_READ_BELOW,
+        *_READ_AT_THE_WIRE,
         "anthropic",
         "mistral",
         "openrouter",
@@ -86,7 +89,7 @@ class _Completion(ModelRequest):
 
     def fields(self) -> Mapping[str, Any]:
         self._offered = self.format.fields(self.arguments)
-        # Hooks get the name that the provider gets, as they do for a request that is read below.
+        # Hooks get the name that the provider gets, as they do for a request that the wire reads.
         provider, slash, name = str(self._offered["model"]).partition("/")
         is_prefixed = slash and provider in sys.modules["litellm"].provider_list
         self._prefix = provider + slash if is_prefixed else ""
@@ -97,14 +100,13 @@ class _Completion(ModelRequest):
     def before(self) -> None:
         changes = {k: getattr(self.data, k) for k in self._offered}
         changes = {k: value for k, value in changes.items() if value != self._offered[k]}
+        if not changes:
+            return
         if "model" in changes:
             changes["model"] = self._prefix + changes["model"]
-        body = {
-            k: deepcopy(v) if changes and isinstance(v, list) else v
-            for k, v in self.arguments.items()
-        }
+        body = {k: deepcopy(v) if isinstance(v, list) else v for k, v in self.arguments.items()}
         self.format.change(body, changes)
-        for name, value in body.items() if changes else ():
+        for name, value in body.items():
             self.replace(name, value)
 
     def is_from_a_cache(self, result: Any) -> bool:
@@ -112,7 +114,7 @@ class _Completion(ModelRequest):
         return is_streamed or bool(field(field(result, "_hidden_params"), "cache_hit"))
 
     def is_sent_later(self, result: Any) -> bool:
-        """So it is with Gemini, and with text completions."""
+        """Whether the request is sent at the first read, as for Gemini and text completions."""
         inner = getattr(result, "completion_stream", result)
         if inner is None:
             return result.make_call is not None
@@ -122,7 +124,7 @@ class _Completion(ModelRequest):
     def returned(self, result: Any) -> None:
         self.chunk(result)
         self.stream_ended()
-        if self.is_from_a_cache(result):  # Nobody was charged.
+        if self.is_from_a_cache(result):  # A cached answer costs no tokens.
             self.set(usage=None)
 
     def after(self, result: Any) -> Any:
@@ -156,12 +158,12 @@ class _Completion(ModelRequest):
         return _has_span() and super().has_span()
 
 
-class _Embedding(_Completion):
+class _LiteLLMEmbedding(_LiteLLMCompletion):
     format = Embeddings()
-    sent_by_clients = (*_READ_BELOW, "mistral")
+    sent_by_clients = (*_READ_AT_THE_WIRE, "mistral")
 
 
-class _Messages(_Completion):
+class _LiteLLMMessages(_LiteLLMCompletion):
     format = AnthropicMessages()
 
     def route(self) -> str | None:
@@ -171,8 +173,8 @@ class _Messages(_Completion):
         return None if is_claude and route != self.PASSES_ON else route
 
 
-def _on_error(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """LiteLLM would turn a denial into an error of its own, on which a router tries again."""
+def _let_denial_through(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """Re-raise a denial. LiteLLM would wrap it in an error of its own, which a router retries."""
     for each in (*args, *kwargs.values()):
         if isinstance(each, HookDenied):
             raise each
@@ -180,20 +182,20 @@ def _on_error(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 _REQUESTS = {
-    "completion": _Completion.sync,
-    "acompletion": _Completion.awaiting,
-    "embedding": _Embedding.sync,
-    "aembedding": _Embedding.awaiting,
+    "completion": _LiteLLMCompletion.sync,
+    "acompletion": _LiteLLMCompletion.awaiting,
+    "embedding": _LiteLLMEmbedding.sync,
+    "aembedding": _LiteLLMEmbedding.awaiting,
 }
 _MESSAGES = {
-    "anthropic_messages_handler": _Messages.sync,
-    "anthropic_messages": _Messages.awaiting,
+    "anthropic_messages_handler": _LiteLLMMessages.sync,
+    "anthropic_messages": _LiteLLMMessages.awaiting,
 }
 _CALLS = ("completion", "embedding", "responses", "text_completion")
 
 
 def _calls(target: str, *names: str) -> list[Seam]:
-    ways = (("", _Call.sync), ("a", _Call.awaiting))
+    ways = (("", _LiteLLMCall.sync), ("a", _LiteLLMCall.awaiting))
     return [
         Seam(target, prefix + name, wrapper, everywhere=True)
         for name in names
@@ -205,7 +207,7 @@ INTEGRATION = Integration(
     "litellm",
     packages=["litellm"],
     seams=[
-        # The package's own names are dispatchers. LiteLLM's helpers call what is behind those.
+        # The names in `litellm` only dispatch to `litellm.main`, which helpers call directly.
         *(
             Seam(module, name, wrapper, everywhere=True)
             for module in ("litellm", "litellm.main")
@@ -214,19 +216,23 @@ INTEGRATION = Integration(
         *(Seam("litellm.messages.dispatch", n, w, everywhere=True) for n, w in _MESSAGES.items()),
         *_calls("litellm", *_CALLS, "completion_with_retries"),
         *_calls("litellm.main", "completion", "embedding"),
-        *seams("litellm.router_rust.core:RustCore", _run_sync=_Call.sync, _run=_Call.awaiting),
+        *seams(
+            "litellm.router_rust.core:RustCore",
+            _run_sync=_LiteLLMCall.sync,
+            _run=_LiteLLMCall.awaiting,
+        ),
         Seam(
             "litellm.litellm_core_utils.streaming_handler:CustomStreamWrapper",
             "_handle_stream_fallback_error",
-            _on_error,
+            _let_denial_through,
         ),
         Seam(
             "litellm.litellm_core_utils.exception_mapping_utils",
             "exception_type",
-            _on_error,
+            _let_denial_through,
             everywhere=True,
         ),
-        Seam("litellm.llms.openai.completion.handler", "upstream_error_body", _on_error),
+        Seam("litellm.llms.openai.completion.handler", "upstream_error_body", _let_denial_through),
     ],
     versions={"litellm": "==1.114.*"},
 )

@@ -3,15 +3,10 @@
 from otelhooks.integrations.models.stainless import StainlessCall
 from otelhooks.kit import Integration
 
-_CLOUDS = {"Azure": "azure.ai.openai", "Bedrock": "aws.bedrock"}
 
-
-class _Call(StainlessCall):
+class _OpenAICall(StainlessCall):
     source = "openai"
-
-    def provider(self) -> str | None:
-        client = type(self.instance).__name__
-        return next((name for cloud, name in _CLOUDS.items() if cloud in client), None)
+    clouds = {"Azure": "azure.ai.openai", "Bedrock": "aws.bedrock"}  # noqa: RUF012
 
 
-INTEGRATION = Integration("openai", "openai", _Call.seams(), {"openai": ">=3.76,<3.78"})
+INTEGRATION = Integration("openai", "openai", _OpenAICall.seams(), {"openai": ">=3.76,<3.78"})

@@ -15,7 +15,7 @@ from otelhooks.telemetry import names
 _FRAME = re.compile(r'^  File "(.*)", line (\d{1,9}), in (.*)$', re.MULTILINE)
 
 
-class StackFrame(msgspec.Struct):
+class RecordedFrame(msgspec.Struct):
     file: str
     line: int
     function: str
@@ -33,7 +33,7 @@ class SpanDetails(NamedTuple):
     events: list[EventDetails]
 
     @property
-    def slow_stack(self) -> list[StackFrame]:
+    def slow_stack(self) -> list[RecordedFrame]:
         return frames(self.attributes.get(names.CODE_STACK, ""))
 
     @property
@@ -68,8 +68,10 @@ def of_events(snapshot: Snapshot, ours: Iterable[Item]) -> dict[tuple[int, str],
     return {(event.at, event.name): event for event in found}
 
 
-def frames(stack: str) -> list[StackFrame]:
-    return [StackFrame(file, int(line), function) for file, line, function in _FRAME.findall(stack)]
+def frames(stack: str) -> list[RecordedFrame]:
+    return [
+        RecordedFrame(file, int(line), function) for file, line, function in _FRAME.findall(stack)
+    ]
 
 
 def _event(event: otlp.EventRecord) -> EventDetails:

@@ -95,7 +95,7 @@ class SubscriberSummary:
     def longest_in_backlog(self) -> float:
         return spread_of(self.backlog, items.BACKLOG).max
 
-    def stack(self, snapshot: Snapshot) -> list[details.StackFrame]:
+    def stack(self, snapshot: Snapshot) -> list[details.RecordedFrame]:
         found = details.of_spans(snapshot, [self.example]) if self.example else {}
         return [frame for span in found.values() for frame in span.slow_stack]
 

@@ -9,7 +9,7 @@ from otelhooks.report.pages.parts import Cell, Text, Tone
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item, Labels
 from otelhooks.report.views import ids
-from otelhooks.report.views.details import StackFrame
+from otelhooks.report.views.details import RecordedFrame
 from otelhooks.report.views.spending import Spending
 from otelhooks.report.views.spreads import Spread
 
@@ -70,7 +70,7 @@ def slow_cause(cause: str | None, place: str) -> str:
     return f"{what} at {nearby(place)}" if place else what
 
 
-def stack(frames: list[StackFrame], whole: bool = False) -> list[str]:
+def stack(frames: list[RecordedFrame], whole: bool = False) -> list[str]:
     lines = [f"{nearby(frame.file)}:{frame.line} in {frame.function}" for frame in frames]
     half = _MAX_FRAMES // 2
     return lines if whole or len(lines) <= _MAX_FRAMES else [*lines[:half], "...", *lines[-half:]]
