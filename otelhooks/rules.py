@@ -134,7 +134,7 @@ def _check_subject(rule_class: type[Rule], target: object, values: Mapping[str, 
 
 
 def check_names(rule: Rule, classes: Sequence[object]) -> None:
-    """A misspelt method in a rule would otherwise just mean missing events."""
+    """Raise if the rule names a method that none of `classes` has: it would lose events."""
     for key in _METHOD_KEYS:
         names = getattr(rule, key, ())
         for name in [names] if isinstance(names, str) else names:
@@ -144,7 +144,7 @@ def check_names(rule: Rule, classes: Sequence[object]) -> None:
 
 
 def _may_have(cls: object, path: str) -> bool:
-    """An instance's attribute shows only in its class's annotations, or in its methods' code."""
+    """Whether instances may have the attribute, going by the class's annotations and code."""
     name = path.partition(".")[0]
     members = [m for each in getattr(cls, "__mro__", ()) for m in vars(each).values()]
     codes = (getattr(member, "__code__", None) for member in members)

@@ -244,7 +244,7 @@ def find_file() -> Path | None:
 
 
 def _is_for_us(file: Path) -> bool:
-    """A `pyproject.toml` that can't be read is ours to complain of only if it mentions us."""
+    """Whether the file has our settings. A broken `pyproject.toml` counts if it mentions us."""
     if file.name != "pyproject.toml" or not os.path.isfile(file):
         return os.path.isfile(file)
     with suppress(OSError):
@@ -269,7 +269,7 @@ def _from_file() -> list[tuple[str, object, str]]:
 
 
 def _beside(file: Path, hooks: object) -> list[object]:
-    """A file's `hooks` must not depend on the folder in which the program is started."""
+    """Resolve the paths in a file's `hooks` from that file, and not from the working directory."""
     return [
         file.parent / os.path.expanduser(each) if isinstance(each, str) and is_path(each) else each
         for each in _items(hooks)

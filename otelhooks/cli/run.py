@@ -1,4 +1,4 @@
-"""`otelhooks run`: become the program, with our start-up hook on its path."""
+"""`otelhooks run`: replace this process with the program, with our start-up hook on its path."""
 
 import logging
 import os
@@ -21,7 +21,7 @@ from otelhooks.loading import catalogue
 _BOOT = Path(__file__).parent.parent / "_boot"
 
 
-class _Run(click.Command):
+class _RunCommand(click.Command):
     """A command whose own flags end where the program begins."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -56,7 +56,7 @@ def _options() -> list[click.Parameter]:
 
 
 @click.command(
-    cls=_Run,
+    cls=_RunCommand,
     params=_options(),
     options_metavar="[FLAGS] SCRIPT [ARGS] | -m MODULE [ARGS] | -- COMMAND",
 )
@@ -95,7 +95,7 @@ def run(ctx: click.Context, /, config: str | None, **flags: Any) -> None:
     paths = [str(_BOOT), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     os.environ[hook.TRIGGERS] = f"{hook.situation()}|{','.join(sorted(_triggers(chosen)))}"
-    _become(command)
+    _exec(command)
 
 
 def _located(hooks: str) -> str:
@@ -133,7 +133,7 @@ def _command(program: list[str]) -> list[str]:
     return [sys.executable, *program]
 
 
-def _become(command: list[str]) -> None:
+def _exec(command: list[str]) -> None:
     if os.name == "nt":  # Its exec returns to the shell at once, and loses the exit code.
         signal.signal(signal.SIGINT, lambda *_: None)
         sys.exit(subprocess.call(command))

@@ -76,7 +76,7 @@ class RunInput(HookInput):
     """The id of the tool call or model call. It comes from the operation too."""
 
 
-class _Typed(BaseEvent):
+class _Triggerable(BaseEvent):
     """Lets a payload be handed to `trigger_event` too."""
 
     event_type: ClassVar[str]
@@ -124,7 +124,7 @@ class AfterAgentInput(BeforeAgentInput):
 
 
 @dataclass(kw_only=True)
-class _Request(RunInput, _Typed):
+class _ModelCallInput(RunInput, _Triggerable):
     prompt: str = large_content("")
     """What the model is asked. From an integration, the text of the user's last message."""
     messages: list[Any] = large_content([])
@@ -147,14 +147,14 @@ class _Request(RunInput, _Typed):
 
 
 @dataclass(kw_only=True)
-class BeforeLLMInput(_Request):
+class BeforeLLMInput(_ModelCallInput):
     """The payload of `before_llm`."""
 
     event_type = "before_llm"
 
 
 @dataclass(kw_only=True)
-class AfterLLMInput(_Request):
+class AfterLLMInput(_ModelCallInput):
     """The payload of `after_llm`. Token counts that are not given are read from `usage`."""
 
     event_type = "after_llm"
@@ -199,7 +199,7 @@ class AfterLLMInput(_Request):
 
 
 @dataclass(kw_only=True)
-class _InStep(RunInput, _Typed, ConstructableEvent):
+class _InStep(RunInput, _Triggerable, ConstructableEvent):
     """A payload that a matcher-style loop builds from its `AgentRunState`."""
 
     step: int | None = None
@@ -260,7 +260,7 @@ class StepLeaveEvent(_InStep):
 
 
 @dataclass(kw_only=True)
-class _ToolCall(_InStep):
+class _ToolCallInput(_InStep):
     tool_name: str = ""
     """The tool's name. A `matcher` is matched against it."""
     tool_input: dict[str, Any] = content({})
@@ -272,7 +272,7 @@ class _ToolCall(_InStep):
 
 
 @dataclass(kw_only=True)
-class BeforeToolInput(_ToolCall):
+class BeforeToolInput(_ToolCallInput):
     """The payload of `before_tool`. The tool runs with `tool_input` as the hooks leave it."""
 
     event_type = "agent.tool_call"
@@ -292,7 +292,7 @@ class BeforeToolInput(_ToolCall):
 
 
 @dataclass(kw_only=True)
-class AfterToolInput(_ToolCall):
+class AfterToolInput(_ToolCallInput):
     """The payload of `after_tool`."""
 
     event_type = "agent.tool_return"

@@ -126,7 +126,7 @@ def _as_result(emission: Emission, answer: object, seen: object) -> HookResult |
 
 
 def _with_private_reason(emission: Emission, result: HookResult) -> HookResult:
-    """A model gets the reason as the tool's result. So it is content, unless it is fixed text."""
+    """Mark the reason for a tool's denial as content, unless it is fixed text: a model reads it."""
     if emission.name not in _OF_A_TOOL or not result.is_denied():
         return result
     if isinstance(result.reason, Private) or result.reason is getattr(

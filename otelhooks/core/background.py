@@ -35,7 +35,7 @@ class Delivery(NamedTuple):
     emission: Emission
     subscriptions: tuple[Subscription, ...]
     bytes_so_far: int
-    """A running total, so that there is no count to put right when a delivery is interrupted."""
+    """The running total of the payloads' sizes. Unlike a counter, an interrupt can't corrupt it."""
 
 
 def post(
@@ -125,7 +125,7 @@ class _Backlog:
         self._start()
 
     def _start(self) -> None:
-        """See to it that there is a worker if, and only if, there is work."""
+        """Start a worker if events are waiting and none is running."""
         if self.worker is not None and not self.worker.done():
             return
         was_interrupted, self.delivering = self.delivering, False
@@ -137,7 +137,7 @@ class _Backlog:
         self.worker = _Worker(self, self._work()) if self.queue else None
 
     def worker_ended(self, worker: "asyncio.Task[None]") -> None:
-        """However it ended, another delivers the rest. A signal handler may raise on any line."""
+        """Start another worker for any events that are left, and pass on an interrupt."""
         error = None if worker.cancelled() else worker.exception()
         self._start()
         if error is None or isinstance(error, KeyboardInterrupt | SystemExit):
@@ -236,7 +236,7 @@ class _Raising(asyncio.Handle):
 
 
 def _raise_out_of(loop: asyncio.AbstractEventLoop, interrupt: BaseException) -> None:
-    """Without our task the loop would have been idle, and its caller would have got this."""
+    """Raise an interrupt in the loop's caller, where it would have landed but for our task."""
     if isinstance(ready := getattr(loop, "_ready", None), deque):
         ready.appendleft(_Raising(interrupt, loop))
     else:  # Another kind of loop, such as uvloop.

@@ -45,10 +45,10 @@ class Policy(NamedTuple):
     """Exceptions of hooks that stop the chain, and are kept for the emitter to raise."""
 
     skips_guards: bool = False
-    """The guards have answered this already, at another seam of the same call."""
+    """Call no guards: they have answered already, at another seam of the same call."""
 
     skips_observers: bool = False
-    """Observers hear of this at another seam. It is exported here only if the guards deny."""
+    """Call no observers, as another seam tells them. Export the event only if a guard denies."""
 
     in_background: bool = False
     """On a running event loop, the emitter carries on and all subscribers run later."""
@@ -104,13 +104,13 @@ class Emission:
     trace: Any = None
     """Where the probe keeps the parent of the subscribers' spans."""
     is_outside_the_sdk = False
-    """The probe has found that its emitter did not interrupt the SDK, and need not look again."""
+    """The probe has checked that the event was not fired from inside a call of the SDK."""
     parent: "Emission | None" = None
     """The event whose subscriber fired this one."""
     outermost: "Emission | None" = None
     depth = 0
     deep_events = 0
-    """For an outermost event, how many it has led to that were nested deep."""
+    """For an outermost event, how many deeply nested events it has caused."""
 
     def __init__(
         self,
@@ -142,7 +142,7 @@ class Emission:
             self.depth = parent.depth + 1
 
     def replace_data(self, data: Mapping[str, Any]) -> None:
-        """Take other data, before the payload is built."""
+        """Replace the event's data. It has no effect on a payload that is built already."""
         self.data = self._in_run(data) if self.shape.of_agents else data
 
     def build_payload(self) -> None:
@@ -164,7 +164,7 @@ class Emission:
         return later
 
     def cut_short(self) -> None:
-        """Stop being the current event, since an exception has ended the calls of subscribers."""
+        """Make the parent the current event again, after an exception has ended the dispatch."""
         self.running = False
         if current_emission.get() is self:
             current_emission.set(self.parent)

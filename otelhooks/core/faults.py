@@ -66,14 +66,14 @@ def count_drop(reason: str, count: int = 1) -> None:
 
 
 def unguarded(event: str, reason: str, message: str, *args: object) -> None:
-    """Something has gone past the guards of `event`: warn at once, and count it under `reason`."""
+    """Warn that a call has bypassed the guards of `event`, and count it under `reason`."""
     warn_once((event, *args), message, *args)
     if probes.active is not None:
         probes.active.unguarded(event, reason)
 
 
 def internal_error(where: str, error: BaseException) -> None:
-    """Log and count a failure of ours. An interrupt or an exit is none, and is raised again."""
+    """Log and count a failure of ours. An interrupt or an exit is raised again."""
     if not isinstance(error, Exception):
         raise error
     let_through(error)

@@ -12,7 +12,7 @@ from random import Random
 
 
 def random_id(bits: int) -> int:
-    """A number of up to `bits` bits, and never 0. It is no secret."""
+    """A number of up to `bits` bits, and never 0. It is not fit for a secret."""
     return _generator(os.getpid(), time.time_ns() // 10**9).getrandbits(bits) or 1
 
 

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class TimedOut(Exception):
-    """Raised by `within`. It is no `TimeoutError`, since the awaited code may raise its own."""
+    """Raised by `within`. Not a `TimeoutError`, since the awaited code may raise one of those."""
 
 
 def running_trio() -> Any:
@@ -43,7 +43,7 @@ def current_task() -> object:
 
 
 def identity() -> object:
-    """Something that stands for the running loop, and can be referred to weakly."""
+    """A key that identifies the running loop, and can be referred to weakly."""
     trio = running_trio()
     return trio.lowlevel.current_root_task() if trio else asyncio.get_running_loop()
 

@@ -25,7 +25,7 @@ def large_content(default: Any) -> Any:
 
 
 class Unread:
-    """In place of a value that is costly to make: `read` makes it if somebody wants it.
+    """A value that is costly to make, and so is made by `read` only if somebody wants it.
 
     Each call of `read` returns a copy of its own.
     """

@@ -165,7 +165,7 @@ class SubscriptionTable:
 
     @block
     def borrowed(self, keep: bool) -> Steps[None]:
-        """Empty the registry for the block, unless `keep`. Afterwards, restore what it had."""
+        """Empty the table for the block, unless `keep`. Afterwards, restore what it had."""
         with _lock:
             saved = self._subscriptions, self._by_event, self.approver
             self._subscriptions = dict(saved[0])
@@ -209,7 +209,7 @@ class SubscriptionTable:
         return route
 
     def guards(self, name: str, target: object = None) -> list[Subscription]:
-        """The subscribers to `name` that are no observers. With `target`, those that match it."""
+        """The subscribers to `name` except observers. With `target`, only those that match it."""
         found = []
         for each in self.route(name):
             if each.observe:

@@ -89,9 +89,9 @@ class Subscription:
     hold_stream: bool = False
     is_async: bool = False
     background: bool = False
-    """On a running loop, the emitter never waits for it."""
+    """On a running loop, this subscriber is called later, and the emitter never waits for it."""
     owner: object = None
-    """The object behind this and other subscriptions, which must hear all of them in order."""
+    """The observer or class hook that made this subscription. It gets all its events in order."""
     was_asked: bool = False
     """A decision has reached this hook. At exit, we warn of guards that none has reached."""
     is_passive: bool = field(init=False)

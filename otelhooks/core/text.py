@@ -1,4 +1,4 @@
-"""Text for people."""
+"""Formatting messages, and marking the text that must not be exported."""
 
 import os
 import sys

@@ -72,12 +72,12 @@ _settled: deque[tuple[str, str]] = deque(maxlen=_MAX_CALLS)
 
 
 def expect(name: str, key: str) -> None:
-    """The model has asked for a guarded tool, and we leave the question to a later seam."""
+    """Record a model's call of a guarded tool, about which a later seam should ask the guards."""
     _awaited.append(_Awaited(name, key))
 
 
 def settle(name: str, call_id: str | None) -> None:
-    """The guards have been asked about a call, or it was answered without running."""
+    """Stop expecting a call: its guards have been asked, or it was answered without running."""
     if not (calls := _awaited.copy()):
         return
     is_repeated = call_id in dict(_settled.copy())
@@ -98,7 +98,7 @@ def settle(name: str, call_id: str | None) -> None:
 
 
 def note_asked(name: str, call_id: str | None) -> None:
-    """The guards of the default registry are about to be asked about a call."""
+    """Record that the default registry's guards are being asked about a call."""
     if _awaited:
         settle(name, call_id)
     if name not in _tools:
@@ -169,13 +169,13 @@ def take_allowed(call: Any, guards: object) -> dict[str, Any] | None:
 
 
 def note_uncovered(why: str) -> None:
-    """The program has imported a framework that we don't cover."""
+    """Record that the program has imported a framework that we don't cover."""
     _uncovered.append(why)
     _check_at_exit()
 
 
 def note_tool(name: str) -> None:
-    """The program has run this tool, or a model has asked it to."""
+    """Record that the program has run this tool, or that a model has asked it to."""
     if name not in _tools and len(_tools) < _MAX_TOOLS:
         _tools[name] = None
         _check_at_exit()
@@ -208,5 +208,5 @@ def _remove(calls: deque[Any], call: object) -> bool:
 
 
 def _letters(name: str) -> str:
-    """A framework may show the model a tool's name with other punctuation, or with a prefix."""
+    """The name without punctuation, which a framework may change when it tells the model."""
     return re.sub(r"[\W_]", "", name).lower()

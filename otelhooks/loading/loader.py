@@ -52,7 +52,7 @@ class Loader:
     def switch_on(
         self, settings: Settings | None = None, load_plugins: bool = True, load_hooks: bool = True
     ) -> None:
-        """With no `settings`, this reads them, unless it has been called before."""
+        """Apply the settings. If none are given, read them, but only on the first call."""
         if settings is None and self.entries:
             return
         self._settings = settings = settings or load(strict=False)
@@ -79,20 +79,20 @@ class Loader:
 
     @contained
     def follow_telemetry(self, is_on: bool) -> None:
-        """Seams that only time subscribers are in place only while it is on."""
+        """Add or remove the seams that only time subscribers, as telemetry goes on or off."""
         self._has_telemetry = is_on
         for applied in list(self.applied.values()):
             self._patch(applied)
 
     def follow_guards(self) -> None:
-        """A guard must hold in any HTTP client, whichever library sends through it."""
+        """Wrap the HTTP clients once there is a guard, since any library may send through them."""
         is_guarded = any(map(default.table.guards, ("before_llm", "after_llm", "before_tool")))
         if is_guarded and not self.is_disabled(catalogue.HTTP):
             self.watch_requests()
 
     @contained
     def watch_requests(self) -> None:
-        """Apply `http`, even if it is disabled: a model client that is not has no other seam."""
+        """Apply `http`, even if it is disabled, since the enabled model clients depend on it."""
         if not watching.requests.is_on:
             integration = self.integration_of(catalogue.HTTP)
             self._http = self._http or Applied(catalogue.HTTP, integration, {})
@@ -185,7 +185,7 @@ class Loader:
         current.before_first_operation.append(self.carry_operations_into_threads)
 
     def _warn_of_misspelt_disables(self) -> None:
-        """`disable` also takes events and subscribers, so an unknown word is no error."""
+        """Warn only of near misses, since `disable` also takes events and subscribers."""
         names = [entry.name for entry in self.entries]
         for word in self._settings.disable:
             near = get_close_matches(word.lower(), names, n=1, cutoff=0.8)

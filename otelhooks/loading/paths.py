@@ -1,4 +1,4 @@
-"""Under `otelhooks run`, we may start before Python puts the script's folder on the path."""
+"""Adding the script's folder to `sys.path`, as `otelhooks run` may start us before Python has."""
 
 import os
 import sys

@@ -130,7 +130,7 @@ class Patch:
 
     @contained
     def _warn_of_early_imports(self) -> None:
-        """A name that another module imported before the patch still bypasses our wrapper."""
+        """Warn of functions that a module imported before the patch, as they bypass our wrapper."""
         ours = [vars(owner)[name] for owner, name in self.undos.wrapped if is_a(owner, ModuleType)]
         originals = {id(each.__wrapped__) for each in ours if hasattr(each, "__wrapped__")}
         if not originals:

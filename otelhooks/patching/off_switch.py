@@ -18,35 +18,35 @@ WAITING = "OTEL_SDK_DISABLED is true, and no subscriber needs it"
 
 
 class OffSwitch:
-    """Holds back patches while it is pulled. A patch that it has let go stays in place."""
+    """Holds back patches while it is set. A patch that it has released stays in place."""
 
     def __init__(self) -> None:
-        self.is_pulled: Callable[[], bool] = variables.sdk_disabled
+        self.is_set: Callable[[], bool] = variables.sdk_disabled
         self._waiting: dict[Callable[[], object], Events] = {}
         self._tables = WeakSet([default.table])
 
     def when_needed(self, events: Events, patch: Callable[[], object]) -> None:
-        """Call `patch` now or, if the switch is pulled, once one of `events` has a subscriber."""
-        if not self.is_pulled():
+        """Call `patch` now or, if the switch is set, once one of `events` has a subscriber."""
+        if not self.is_set():
             patch()
             return
         self._waiting[patch] = events
-        self._let_go(self._is_heard)
+        self._release(self._is_heard)
 
     def note_subscription(self, table: SubscriptionTable) -> None:
         self._tables.add(table)
-        self._let_go(self._is_heard)
+        self._release(self._is_heard)
 
     def look_again(self) -> None:
-        """Make every patch that waits, if the switch is no longer pulled."""
-        self._let_go(lambda _: not self.is_pulled())
+        """Make every patch that waits, if the switch is no longer set."""
+        self._release(lambda _: not self.is_set())
 
     def ignore(self) -> None:
         """Patch as usual from now on, for `doctor` or a test that has to see everything."""
-        self.is_pulled = lambda: False
+        self.is_set = lambda: False
         self.look_again()
 
-    def _let_go(self, is_needed: Callable[[Events], bool]) -> None:
+    def _release(self, is_needed: Callable[[Events], bool]) -> None:
         for patch, events in list(self._waiting.items()):
             # `pop` says whether another thread, or an import inside a patch, has got here first.
             if is_needed(events) and self._waiting.pop(patch, self) is not self:

@@ -65,7 +65,7 @@ def _on_line(frame: FrameType, event: str, _: Any) -> Any:
 
 
 def _may_yet_define(frame: FrameType, name: str) -> bool:
-    """Tracing slows the whole program, so a misspelt name must not keep it on."""
+    """Whether a later line may assign `name`. If not we stop tracing, which slows the program."""
     offset, line = _last_binding(frame.f_code, name)
     return frame.f_lasti <= offset or frame.f_lineno <= line
 

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Awaitable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
@@ -43,9 +45,6 @@ class BaseEventHook:
     logger: logging.LoggerAdapter[logging.Logger]
     """The `otelhooks.hooks.<label>` logger. Its messages take `{}` placeholders."""
 
-    _metadata: Metadata
-    _registry: HookRegistry | None = None
-
     def on_setup(self) -> Awaitable[None] | None:
         """Runs before the first event. If it raises, the hook is not loaded."""
 
@@ -58,25 +57,39 @@ class BaseEventHook:
     @property
     def subscribed_event_types(self) -> frozenset[str]:
         """The events and patterns that it subscribes to now."""
-        owned = self._registry.table.owned_by(self) if self._registry else ()
+        loaded = _loaded.get(id(self))
+        owned = loaded.registry.table.owned_by(self) if loaded else ()
         return _Spellings(events.resolve_hook_event(s.event) or s.event for s in owned)
 
     def subscribe_to_event_type(self, event_type: str) -> None:
         """Hear one more event or pattern. Call it in `on_setup` or later, until it is unloaded."""
-        if self._registry is None:
+        if (loaded := _loaded.get(id(self))) is None:
             raise RuntimeError(f"{type(self).__name__} is not loaded: use load_hook")
         if events.require_or_pattern(event_type) not in self.subscribed_event_types:
             subscriber = Subscriber.of(self.on_triggered)._replace(
-                plugin=self._metadata.label, version=self._metadata.version
+                plugin=loaded.metadata.label, version=loaded.metadata.version
             )
-            self._registry.table.add(
+            loaded.registry.table.add(
                 event_type, self.on_triggered, observe=True, subscriber=subscriber, owner=self
             )
 
     def unsubscribe_from_event_type(self, event_type: str) -> None:
         """Stop hearing an event or a pattern."""
-        if self._registry is not None:
-            self._registry.table.disown(self, event_type)
+        if loaded := _loaded.get(id(self)):
+            loaded.registry.table.disown(self, event_type)
+
+
+@dataclass
+class _Loaded:
+    """What we keep about a loaded hook. The hook's own attributes are left to its author."""
+
+    hook: BaseEventHook
+    metadata: Metadata
+    registry: HookRegistry
+
+
+_loaded: dict[int, _Loaded] = {}
+"""By the hook's `id`, since a hook need not be hashable."""
 
 
 def load_hook(
@@ -129,7 +142,7 @@ async def _load(
     hook.logger = _BraceLogger(logging.getLogger(f"otelhooks.hooks.{metadata.label}"))
     # Until it is set up, the hook has a registry of its own. So it hears no event early, and a
     # failure leaves nothing subscribed.
-    hook._metadata, hook._registry = metadata, HookRegistry()
+    loaded = _loaded[id(hook)] = _Loaded(hook, metadata, HookRegistry())
 
     def prepare() -> object:
         cls.__init__(hook)
@@ -137,8 +150,11 @@ async def _load(
             hook.subscribe_to_event_type(event_type)
         return hook.on_setup()
 
-    await teardown.set_up(metadata.label, prepare, awaited)
-    wanted, hook._registry = hook.subscribed_event_types, registry
+    with ExitStack() as on_failure:
+        on_failure.callback(_loaded.pop, id(hook))
+        await teardown.set_up(metadata.label, prepare, awaited)
+        on_failure.pop_all()
+    wanted, loaded.registry = hook.subscribed_event_types, registry
     for event_type in wanted:
         hook.subscribe_to_event_type(event_type)
     teardown.until_exit(hook, partial(unload_hook, hook))
@@ -146,10 +162,10 @@ async def _load(
 
 
 async def _unload(hook: BaseEventHook, awaited: bool) -> None:
-    if teardown.release(hook) and (registry := hook._registry) is not None:
-        hook._registry = None
-        registry.table.disown(hook)
-        await teardown.tear_down(hook._metadata.label, hook, hook.on_teardown, awaited)
+    if teardown.release(hook):
+        loaded = _loaded.pop(id(hook))
+        loaded.registry.table.disown(hook)
+        await teardown.tear_down(loaded.metadata.label, hook, hook.on_teardown, awaited)
 
 
 class _Spellings(frozenset[str]):

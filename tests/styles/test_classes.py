@@ -4,7 +4,7 @@ import logging
 import pytest
 
 import otelhooks as oh
-from tests.styles.test_contract import METADATA
+from tests.styles.metadata import METADATA
 
 
 def hook_class(**members):
@@ -59,10 +59,8 @@ def test_subscriptions_are_the_registrys_and_each_instances_own(registry):
     one.subscribe_to_event_type("on_tool_start")
     one.subscribe_to_event_type("before_tool")
     one.unsubscribe_from_event_type("AGENT_TASKED")
-    assert (one.subscribed_event_types, other.subscribed_event_types) == (
-        {"before_tool"},
-        {"agent_tasked"},
-    )
+    assert one.subscribed_event_types == {"before_tool"}
+    assert other.subscribed_event_types == {"agent_tasked"}
     assert "agent.tool_call" in one.subscribed_event_types
     assert len(registry.list_hooks()["before_tool"]) == 1
     registry.clear()
@@ -70,7 +68,8 @@ def test_subscriptions_are_the_registrys_and_each_instances_own(registry):
 
 
 def test_strings_are_in_the_event_type():
-    assert ("agent_tasked" in oh.EventType, "x" in oh.EventType) == (True, False)
+    assert "agent_tasked" in oh.EventType
+    assert "x" not in oh.EventType
 
 
 def test_async_set_up_and_teardown_work_on_a_running_loop_and_teardown_runs_once():
@@ -99,7 +98,8 @@ def test_the_logger_takes_braces(caplog):
     caplog.set_level(logging.INFO)
     oh.load_hook(hook_class()).logger.info("{} of {total}: 100%", 1, total=2)
     (record,) = caplog.records
-    assert (record.getMessage(), record.pathname) == ("1 of 2: 100%", __file__)
+    assert record.getMessage() == "1 of 2: 100%"
+    assert record.pathname == __file__
 
 
 def test_label_and_version_are_on_its_spans(telemetry):
@@ -147,3 +147,18 @@ def test_teardown_comes_after_pending_events_each_heard_once(awaited):
 
     asyncio.run(main())
     assert steps == ["event", "teardown"]
+
+
+def test_a_hook_may_use_any_private_name_of_its_own():
+    class Hook(hook_class(event_types=["a.b"])):
+        def on_setup(self):
+            self._registry, self._metadata = [], {}
+
+        def on_triggered(self, event):
+            self._registry.append(event.event_name)
+
+    hook = oh.load_hook(Hook)
+    oh.fire_hook("a.b")
+    oh.unload_hook(hook)
+    oh.fire_hook("a.b")
+    assert hook._registry == ["a.b"]
