@@ -21,12 +21,12 @@ def examples(language):
 
 
 @pytest.mark.parametrize(("source", "output"), examples("python"))
-def test_python_example(programs, source, output):
+def test_a_python_example_prints_what_the_page_shows(programs, source, output):
     assert programs.python(source).stdout == output
 
 
 @pytest.mark.parametrize(("source", "_"), examples("toml"))
-def test_settings_example(programs, monkeypatch, source, _):
+def test_a_settings_example_is_accepted(programs, monkeypatch, source, _):
     monkeypatch.chdir(programs.folder)
     programs.write(source, "otelhooks.toml")
     assert settings.load() != settings.Settings()
@@ -73,4 +73,5 @@ def test_the_architecture_page_names_only_files_that_exist():
     page = (ROOT / "docs/reference/architecture.md").read_text()
     named = re.findall(r"[\w/]*\w+\.py\b|(?:\w+/)+(?=[`,\s])", page)
     absent = [p for p in named if not ((ROOT / p).exists() or any(ROOT.glob(f"otelhooks/**/{p}")))]
-    assert (absent, len(named) > 50) == ([], True)
+    assert absent == []
+    assert len(named) > 50

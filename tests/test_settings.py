@@ -14,7 +14,9 @@ def test_an_argument_beats_the_environment_which_beats_the_file(folder, monkeypa
     monkeypatch.setenv("OTELHOOKS_SLOW_MS", "2")
     monkeypatch.setenv("OTELHOOKS_CAPTURE", "content")
     settings = load({"slow_ms": 3})
-    assert (settings.slow_ms, settings.capture, settings.events) == (3, "content", "log")
+    assert settings.slow_ms == 3
+    assert settings.capture == "content"
+    assert settings.events == "log"
 
 
 def test_pyproject_is_found_from_a_subfolder(folder, monkeypatch):

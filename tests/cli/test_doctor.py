@@ -17,9 +17,11 @@ def test_settings_integrations_and_rules(programs):
     programs.write('slow_ms = 5\nkanban = ["shop:Board", "shop:Bored", "gone:X"]', "otelhooks.toml")
     found = rows(programs.otelhooks("doctor", env=OTHERS, status=1))
     assert found["slow_ms"] == ["5", str(programs.folder / "otelhooks.toml")]
-    assert (found["disable"][1], found["events"]) == ("OTELHOOKS_DISABLE", ["auto", "default"])
+    assert found["disable"][1] == "OTELHOOKS_DISABLE"
+    assert found["events"] == ["auto", "default"]
     assert found["apscheduler"] == ["applied", "apscheduler 3.11.4"]
-    assert (found["hermes"], found["rq"][0]) == (["pending", "not installed"], "disabled")
+    assert found["hermes"] == ["pending", "not installed"]
+    assert found["rq"][0] == "disabled"
     assert [found[target][0] for target in ("shop:Board", "shop:Bored", "gone:X")] == [
         *["applied", "missing", "missing"]
     ]

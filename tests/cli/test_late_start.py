@@ -35,8 +35,10 @@ def test_the_sdk_and_the_endpoint_wait_for_the_first_event(programs, receiver):
         print(api_implementation.Type())
     """
     done = programs.run(source)
-    assert (done.stdout, done.stderr) == ("[]\npython\n", "")
-    assert (len(receiver.events()), receiver.count("orders")) == (1, 2)
+    assert done.stdout == "[]\npython\n"
+    assert done.stderr == ""
+    assert len(receiver.events()) == 1
+    assert receiver.count("orders") == 2
 
 
 @pytest.mark.parametrize(
@@ -98,7 +100,8 @@ def test_a_misspelt_class_in_the_script_leaves_no_tracer_on(programs):
     subprocess.run([{sys.executable!r}, "-c", "import sys; print(sys.gettrace())"])
     {BOARD}"""
     done = programs.run(source, "--kanban", "__main__:Bord")
-    assert (done.stdout, done.stderr.count("can't patch __main__:Bord")) == ("None\nNone\n", 1)
+    assert done.stdout == "None\nNone\n"
+    assert done.stderr.count("can't patch __main__:Bord") == 1
 
 
 @pytest.mark.parametrize(
@@ -152,7 +155,9 @@ def test_a_trigger_may_be_imported(programs, receiver, importing):
     programs.write(BOARD, "shop.py")
     source = f"{importing}; shop.Board().move_task(1)"
     done = programs.run(source, "--kanban", "shop:Board", env=receiver.env)
-    assert (done.stdout, done.stderr, len(receiver.events("kanban_task_moved"))) == ("", "", 1)
+    assert done.stdout == ""
+    assert done.stderr == ""
+    assert len(receiver.events("kanban_task_moved")) == 1
 
 
 @pytest.mark.parametrize("error", ["KeyboardInterrupt", "OSError"])

@@ -73,7 +73,9 @@ def test_doctor_lists_a_stores_methods_and_suggests_better_rules(programs):
         "--kanban-table chores": "better",
     }
     rows = rule_rows(programs, 'kanban = ["shop:Card"]\nkanban_table = ["chores"]')
-    assert (rows["id"], rows["state"], rows["table chores"]) == ("the id", "the status", "applied")
+    assert rows["id"] == "the id"
+    assert rows["state"] == "the status"
+    assert rows["table chores"] == "applied"
 
 
 @pytest.mark.parametrize("key", ["", 'error_field = "error"', 'fail = "run_job"'])

@@ -26,10 +26,8 @@ def test_the_programs_own_sitecustomize_still_runs(programs):
     programs.write("FLAG = 'theirs'", "site/sitecustomize.py")
     source = "import sitecustomize; print(sitecustomize.FLAG)"
     result = programs.run(source, env={"PYTHONPATH": str(programs.folder / "site")})
-    assert (result.stdout, result.stderr) == (
-        "theirs\n",
-        "otelhooks: 0 events, 0 subscriber calls\n",
-    )
+    assert result.stdout == "theirs\n"
+    assert result.stderr == "otelhooks: 0 events, 0 subscriber calls\n"
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -65,7 +63,8 @@ def test_an_interpreter_without_otelhooks_starts_and_says_once_what_to_install(p
     source = "import subprocess, sys; subprocess.run([sys.executable, '-c', 'print(1)'])"
     result = programs.otelhooks("run", "--", "bare/bin/python", "-c", source)
     (line,) = result.stderr.splitlines()
-    assert (result.stdout, "bare/bin/python -m pip install" in line) == ("1\n", True)
+    assert result.stdout == "1\n"
+    assert "bare/bin/python -m pip install" in line
 
 
 def test_the_summary_shows_names_as_text(programs):

@@ -101,7 +101,8 @@ def test_past_the_backlog_deliveries_are_dropped_and_counted(telemetry, heard, m
             fire_hook("a.b")
 
     asyncio.run(main())
-    assert (len(heard), len(telemetry.events())) == (10, 15)
+    assert len(heard) == 10
+    assert len(telemetry.events()) == 15
     assert telemetry.dropped() == {("delivery", "backlog_full"): 5}
 
 
@@ -127,7 +128,8 @@ def test_a_loop_that_is_never_shut_down_delivers_at_exit(programs):
         loop.call_soon(lambda: (otelhooks.fire_hook("a.b"), loop.stop()))
         loop.run_forever()
     """)
-    assert (result.stdout, result.stderr) == ("heard\n", "")
+    assert result.stdout == "heard\n"
+    assert result.stderr == ""
 
 
 def test_a_matcher_sees_the_tool_as_it_was_when_the_emitter_reuses_its_dict():
@@ -225,4 +227,5 @@ def test_the_program_gets_an_interrupt_that_lands_in_a_subscriber(library, kind)
             trio.run(main) if library is trio else asyncio.run(main())
     finally:
         signal.signal(signal.SIGUSR1, previous)
-    assert (seen, telemetry.dropped()) == ([0, 2], {("delivery", "cancelled"): 1})
+    assert seen == [0, 2]
+    assert telemetry.dropped() == {("delivery", "cancelled"): 1}

@@ -25,7 +25,8 @@ def test_threads_subscribing_removing_and_firing_at_once(programs, receiver):
             print(set(pool.map(work, range(1000))))
     """
     result = programs.run(source, "--handler-spans", "slow", env=receiver.env)
-    assert (result.stdout, numbers(receiver)) == ("{(1, 2, 3)}\n", list(range(1000)))
+    assert result.stdout == "{(1, 2, 3)}\n"
+    assert numbers(receiver) == list(range(1000))
     assert receiver.count("otelhooks.events") == 1000
 
 
@@ -54,4 +55,5 @@ def test_on_a_loop_order_holds_the_last_act_is_delivered_and_recursion_stops(
         print(heard == list(range(50)))
     """
     assert programs.run(source, env=receiver.env).stdout == "True\n"
-    assert (len(receiver.events("a.echo")), receiver.dropped()) == (17, {("event", "too_deep"): 1})
+    assert len(receiver.events("a.echo")) == 17
+    assert receiver.dropped() == {("event", "too_deep"): 1}

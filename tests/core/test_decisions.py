@@ -24,14 +24,18 @@ def ask(request):
         ("a string", "deny", False),
     ],
 )
-def test_each_answer(ask, answer, decision, later_hooks_run, heard):
+def test_an_answer_sets_the_decision_and_whether_later_hooks_run(
+    ask, answer, decision, later_hooks_run, heard
+):
     later = []
     add_hook("a.b", lambda _: answer, name="first")
     add_hook("a.b", later.append)
     result = ask("a.b")
-    assert (result.decision, bool(result)) == (decision, decision == "allow")
+    assert result.decision == decision
+    assert bool(result) == (decision == "allow")
     assert result.by == (None if result else "first")
-    assert (bool(later), len(heard)) == (later_hooks_run, 1)
+    assert bool(later) == later_hooks_run
+    assert len(heard) == 1
 
 
 @pytest.mark.parametrize("fail_open", [False, True])
@@ -42,7 +46,8 @@ def test_a_crash_or_time_out_denies_unless_it_fails_open(ask, fail_open):
     add_hook("a.crash", lambda _: {}["a secret"], fail_open=fail_open)
     add_hook("a.hang", hang, timeout=0.001, fail_open=fail_open)
     crash, hung = ask("a.crash"), ask("a.hang")
-    assert (bool(crash), bool(hung)) == (fail_open, fail_open)
+    assert bool(crash) == fail_open
+    assert bool(hung) == fail_open
     if not fail_open:
         assert isinstance(crash.error, KeyError) and isinstance(hung.error, TimeoutError)
         assert "secret" not in crash.reason
@@ -63,7 +68,8 @@ def test_the_approver_must_say_yes_to_every_ask(ask, answer, allowed):
     add_hook("a.b", lambda _: HookResult.ask("two?"))
     set_approver(approver)
     decision = ask("a.b")
-    assert (bool(decision), asked) == (allowed, ["one?", "two?"])
+    assert bool(decision) == allowed
+    assert asked == ["one?", "two?"]
     assert decision.by.endswith("approver")
 
 
@@ -96,14 +102,17 @@ def test_sync_decide_on_a_loop_denies_for_an_async_hook_and_still_tells_observer
     add_hook("a.b", note, observe=True)
     add_hook("a.b", lambda event: note(event), observe=True)
     decision = asyncio.run(main())
-    assert (bool(decision), "adecide" in decision.reason, heard) == (False, True, ["a.b"] * 2)
+    assert not decision
+    assert "adecide" in decision.reason
+    assert heard == ["a.b"] * 2
 
 
 def test_modified_input_sets_a_tools_arguments_without_touching_the_callers(ask):
     add_hook("before_tool", lambda _: HookResult(modified_input={"cwd": "/safe"}))
     arguments = {"command": "ls"}
     changed = ask("before_tool", {"arguments": arguments}).data.tool_input
-    assert (changed, arguments) == ({"command": "ls", "cwd": "/safe"}, {"command": "ls"})
+    assert changed == {"command": "ls", "cwd": "/safe"}
+    assert arguments == {"command": "ls"}
 
 
 def test_a_typo_raises_and_runaway_nesting_denies():
@@ -118,7 +127,8 @@ def test_the_trace_says_who_denied_what_and_why(ask, telemetry):
     ask("agent.tool_call", {"tool_name": "rm", "arguments": {"path": "private"}})
     event = telemetry.event("before_tool")
     said = [event.attributes[f"otelhooks.{key}"] for key in ("decision", "decided_by", "reason")]
-    assert (said, event.data["tool_name"]) == (["deny", "policy", "too risky"], "rm")
+    assert said == ["deny", "policy", "too risky"]
+    assert event.data["tool_name"] == "rm"
     assert not telemetry.span("hook policy").failed
     assert b"private" not in telemetry.raw()
 

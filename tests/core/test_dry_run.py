@@ -34,7 +34,8 @@ def test_its_answer_is_recorded_and_has_no_effect(telemetry, guard, outcome):
     assert decide("before_tool", {"tool_name": "rm", "tool_input": {"paths": ["a"]}})
     assert seen == [{"paths": ["a"]}]
     span = telemetry.span("hook trial")
-    assert (span.outcome, span.attributes["otelhooks.enforced"]) == (outcome, False)
+    assert span.outcome == outcome
+    assert span.attributes["otelhooks.enforced"] is False
     assert telemetry.count("otelhooks.handler.duration", {"otelhooks.enforced": "false"}) == 1
 
 

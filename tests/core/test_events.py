@@ -47,9 +47,12 @@ def test_keys_fill_fields_and_the_rest_is_extra(heard):
     fire_hook("job_completed", {"job_id": "j", "result": 3})
     moved, completed = heard
     assert type(moved) is KanbanHookInput
-    assert (moved.task_id, moved.to_status, moved.extra) == ("t", "done", {"why": "shipped"})
+    assert moved.task_id == "t"
+    assert moved.to_status == "done"
+    assert moved.extra == {"why": "shipped"}
     assert moved.to_dict().items() >= {"why": "shipped", "board": "default"}.items()
-    assert (type(completed), completed.result) == (JobCompletedInput, 3)
+    assert type(completed) is JobCompletedInput
+    assert completed.result == 3
 
 
 def test_a_declared_event_has_its_own_payload_class(heard):
@@ -60,7 +63,9 @@ def test_a_declared_event_has_its_own_payload_class(heard):
 
     declare_event("refund_issued", Refund)
     fire_hook("REFUND_ISSUED", {"amount": 5})
-    assert (type(heard[0]), heard[0].amount, heard[0].tags) == (Refund, 5, [])
+    assert type(heard[0]) is Refund
+    assert heard[0].amount == 5
+    assert heard[0].tags == []
 
 
 def test_fields_that_nobody_reads_are_never_made(heard, tmp_path, monkeypatch):

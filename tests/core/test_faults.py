@@ -24,7 +24,8 @@ def test_a_flood_of_one_kind_is_cut_off_and_leaves_room_for_others(warnings_logg
     otelhooks.add_hook("before_tool", lambda _: False)
     otelhooks.fire_hook("before_tool")
     *flood, cut_off, denial = warnings_logged()
-    assert (len(flood), "at debug level" in cut_off) == (faults.MAX_OF_A_KIND, True)
+    assert len(flood) == faults.MAX_OF_A_KIND
+    assert "at debug level" in cut_off
     assert "the denial is ignored" in denial
 
 

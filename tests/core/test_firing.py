@@ -32,7 +32,8 @@ def test_a_matcher_is_matched_at_the_start_of_the_target(data, target, runs):
 
 def test_registries_are_isolated(registry):
     hook_id = add_hook("a.b", lambda _: False, registry=registry)
-    assert (has_hook("a.b"), has_hook("a.b", registry=registry)) == (False, True)
+    assert has_hook("a.b") is False
+    assert has_hook("a.b", registry=registry) is True
     assert fire_hook("a.b") == []
     assert fire_hook("a.b", registry=registry)[0].is_denied()
     assert [hook["id"] for hook in registry.list_hooks()["a.b"]] == [hook_id]
@@ -46,7 +47,8 @@ def test_the_decorator_returns_the_function():
 @pytest.mark.parametrize(("event", "data"), [("nope", {}), (None, {}), ([], {}), ("a.b", [1])])
 def test_bad_input_fires_nothing_and_warns_once(event, data, heard, warnings_logged):
     assert [fire_hook(event, data), fire_hook(event, data)] == [[], []]
-    assert (heard, len(warnings_logged())) == ([], 1)
+    assert heard == []
+    assert len(warnings_logged()) == 1
 
 
 def test_a_raising_subscriber_adds_no_result_and_is_logged_once(warnings_logged):

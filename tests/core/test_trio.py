@@ -18,7 +18,9 @@ def test_an_async_guard_may_await_and_may_time_out():
 
     add_hook("before_tool", guard, timeout=1)
     quick, slow = trio.run(main, clock=trio.testing.MockClock(autojump_threshold=0))
-    assert (bool(quick), bool(slow), "no answer within 1 s" in slow.reason) == (True, False, True)
+    assert quick
+    assert not slow
+    assert "no answer within 1 s" in slow.reason
 
 
 def test_fired_events_reach_an_async_subscriber_in_order_even_as_the_program_ends(telemetry):
@@ -28,14 +30,17 @@ def test_fired_events_reach_an_async_subscriber_in_order_even_as_the_program_end
 
     async def main():
         fire_hook("a.b", {"number": 0})
-        assert (seen[:], await drain(), seen[:]) == ([], True, [0])
+        assert seen[:] == []
+        assert await drain() is True
+        assert seen[:] == [0]
         for number in (1, 2):
             fire_hook("a.b", {"number": number})
 
     seen = []
     add_hook("a.b", note)
     trio.run(main)
-    assert (seen, [span.outcome for span in telemetry.spans("hook ")]) == ([0, 1, 2], ["allow"] * 3)
+    assert seen == [0, 1, 2]
+    assert [span.outcome for span in telemetry.spans("hook ")] == ["allow"] * 3
 
 
 def test_a_subscriber_that_never_ends_is_given_up_and_counted(telemetry, monkeypatch):
@@ -87,4 +92,5 @@ def test_a_cancelled_tool_is_cancelled(heard):
             await otelhooks.tool(trio.sleep_forever)()
         return scope.cancelled_caught
 
-    assert (trio.run(main), heard[-1].status) == (True, "cancelled")
+    assert trio.run(main) is True
+    assert heard[-1].status == "cancelled"

@@ -15,7 +15,8 @@ def run(programs):
 
 def test_the_summary_names_it_and_the_idle_guard(run):
     said = run("import smolagents")
-    assert (said.count(WARNING), "otelhooks doesn't cover smolagents" in said) == (1, True)
+    assert said.count(WARNING) == 1
+    assert "otelhooks doesn't cover smolagents" in said
 
 
 def test_the_warning_comes_with_a_backend_too(run, receiver):
@@ -30,6 +31,6 @@ def test_none_if_it_is_not_imported_or_the_guard_was_asked(run, source):
 
 
 @pytest.mark.usefixtures("run")
-def test_doctor_names_it(programs):
+def test_doctor_names_the_uncovered_framework(programs):
     rows = programs.otelhooks("doctor", "--no-import").stdout.splitlines()
     assert [row.split()[0] for row in rows if "not covered" in row] == ["smolagents"]

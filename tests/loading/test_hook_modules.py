@@ -58,5 +58,7 @@ def test_one_that_fails_to_load_stops_the_program(programs, source, hooks, why):
     programs.write("print('unguarded')")
     with programs.start(*OTELHOOKS, "run", "--hooks", hooks, "app.py") as process:
         out, errors = process.communicate()
-    assert (out, process.returncode != 0, why in errors) == ("", True, True)
+    assert out == ""
+    assert process.returncode != 0
+    assert why in errors
     assert "Traceback" not in errors

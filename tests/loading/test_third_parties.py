@@ -84,7 +84,8 @@ import otelhooks
 otelhooks.instrument(disable=[{word!r}])
 print(agent.call_tool("weather", dict(city="Atlantis")))"""
     lines = programs.python(FILES["app.py"] + later).stdout.splitlines()
-    assert (lines[2], lines[-1]) == ("Denied: no such city", "Sunny in Atlantis")
+    assert lines[2] == "Denied: no such city"
+    assert lines[-1] == "Sunny in Atlantis"
     assert "Denied" not in programs.otelhooks("run", "--disable", word, "app.py").stdout
     env = {"OTELHOOKS_DISABLE": f"{BUILT_IN['OTELHOOKS_DISABLE']},{word}"}
     assert doctor_row(programs, word, env=env)[0] == "disabled"
@@ -128,15 +129,18 @@ def test_a_broken_one_gets_one_warning_and_the_program_runs(programs, site, sour
     site(source)
     done = programs.command(sys.executable, "app.py")
     (warning,) = done.stderr.splitlines()
-    assert (says in warning, done.stdout.splitlines()[-1]) == (True, "Sunny in Atlantis")
+    assert says in warning
+    assert done.stdout.splitlines()[-1] == "Sunny in Atlantis"
     status, why = doctor_row(programs, status=1)
-    assert (status, says in why) == ("missing", True)
+    assert status == "missing"
+    assert says in why
 
 
 def test_doctor_refuses_an_entry_point_that_is_named_after_a_distribution(programs, site):
     site(INTEGRATION, ["tiny-agent"])
     status, why = doctor_row(programs, "tiny-agent", status=1)
-    assert (status, "by which the library is imported" in why) == ("missing", True)
+    assert status == "missing"
+    assert "by which the library is imported" in why
 
 
 def test_disabling_one_of_its_entry_points_disables_it_whole(programs, site):

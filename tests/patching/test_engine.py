@@ -24,12 +24,15 @@ Store = globals()["Store"]
 def test_a_patched_class_is_the_class_it_was_and_undo_restores_it(heard):
     members, signature = dict(vars(Store)), inspect.signature(Store.move_task)
     patch = patch_kanban(Store)
-    assert (inspect.signature(Store.move_task), Store.move_task.__doc__) == (signature, "Move it.")
+    assert inspect.signature(Store.move_task) == signature
+    assert Store.move_task.__doc__ == "Move it."
     assert vars(pickle.loads(pickle.dumps(Store()))) == {"status": "todo"}
     patch.undo()
     Store().move_task(1)
     members["__slotnames__"] = []  # Left by pickle.
-    assert (dict(vars(Store)), heard, patch.status) == (members, [], "undone")
+    assert dict(vars(Store)) == members
+    assert heard == []
+    assert patch.status == "undone"
 
 
 def test_a_patched_method_can_still_be_pickled():
@@ -52,7 +55,8 @@ def test_undo_leaves_someone_elses_wrapper(heard, monkeypatch):
     Own.move_task = functools.wraps(ours)(lambda *args: calls.append(ours(*args)))
     patch.undo()
     Own().move_task(1)
-    assert (calls, heard) == ([None], [])
+    assert calls == [None]
+    assert heard == []
 
 
 def test_patching_twice_or_a_class_and_its_subclass_announces_once(heard):
@@ -86,7 +90,8 @@ def test_a_target_is_patched_when_it_is_imported(programs, target):
         print(patch.status)
         Store().move_task(1)
     """)
-    assert (result.stdout.split(), result.stderr) == (["pending", "applied", "done"], "")
+    assert result.stdout.split() == ["pending", "applied", "done"]
+    assert result.stderr == ""
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import otelhooks as oh
 
 
-def test_a_callback_gets_what_it_names_and_has_no_say():
+def test_a_callback_gets_what_it_names_and_is_passive():
     calls = []
 
     def narrow(output, missing, colour="red"):

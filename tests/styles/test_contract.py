@@ -7,17 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 import otelhooks as oh
+from tests.styles.metadata import METADATA
 from tests.support.programs import ROOT
-
-METADATA = {
-    "label": "test",
-    "name": "Test",
-    "description": "For tests",
-    "version": "1.2",
-    "compatible_framework_version": ">=0.1",
-    "authors": ["otelhooks"],
-}
-
 
 # Each style subscribes `act(tool_name)` to tool calls, and returns the user's function and an undo.
 

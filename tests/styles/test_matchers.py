@@ -40,13 +40,17 @@ def test_aborts_and_listed_exceptions_propagate_as_decisions(error, outcome, hea
     with pytest.raises(error):
         trigger(Order(), LookupError)
     span = telemetry.spans("hook ")[0]
-    assert (span.outcome, span.failed, len(heard)) == (outcome, False, 1)
+    assert span.outcome == outcome
+    assert span.failed is False
+    assert len(heard) == 1
 
 
 def test_an_abort_denies_under_decide_and_is_contained_under_fire_hook():
     oh.on_event("shop.order")(raising(oh.StepAbortError("closed")))
     decision = oh.decide("shop.order")
-    assert (decision.decision, decision.reason, decision.error) == ("deny", "closed", None)
+    assert decision.decision == "deny"
+    assert decision.reason == "closed"
+    assert decision.error is None
     assert [result.decision for result in oh.fire_hook("shop.order")] == ["deny"]
 
 
@@ -96,7 +100,8 @@ def test_the_pipeline_events_are_the_llm_events():
 def test_step_events_are_built_from_the_state_and_read_back(cls, event_type, field):
     oh.on_event(event_type)(lambda event: setattr(event, field, {"step": event.step}))
     event = trigger(cls.constructor(oh.AgentRunState(run_id="r1", step=3)))
-    assert (event.get_event_type(), event.run_id) == (event_type, "r1")
+    assert event.get_event_type() == event_type
+    assert event.run_id == "r1"
     assert getattr(event, field) == {"step": 3}
 
 

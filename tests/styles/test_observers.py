@@ -22,7 +22,8 @@ def test_each_method_hears_its_event_and_only_overridden_ones_subscribe(name, re
     oh.add_observer(cls(), registry)
     parameters = tuple(inspect.signature(getattr(oh.AgentObserver, name)).parameters)[1:]
     oh.fire_hook(f"agent.{name[3:]}", {p: p for p in parameters}, registry=registry)
-    assert (calls, len(registry.list_hooks())) == ([parameters], 1)
+    assert calls == [parameters]
+    assert len(registry.list_hooks()) == 1
 
 
 def test_a_misspelt_method_or_key_subscribes_nothing(registry):
@@ -49,8 +50,10 @@ def test_the_dict_is_deprecated_gets_seconds_and_runs_first():
     with pytest.warns(DeprecationWarning) as warned:
         oh.add_observer(hooks)
     oh.fire_hook("after_tool", {"tool_name": "add", "result": 3, "duration_ms": 1500})
-    assert (calls, warned[0].filename) == ([("add", 3, 1.5), "object"], __file__)
-    assert (oh.remove_observer(hooks), oh.remove_observer(hooks)) == (True, False)
+    assert calls == [("add", 3, 1.5), "object"]
+    assert warned[0].filename == __file__
+    assert oh.remove_observer(hooks) is True
+    assert oh.remove_observer(hooks) is False
 
 
 @pytest.mark.parametrize(
