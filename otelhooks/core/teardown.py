@@ -25,10 +25,15 @@ class HookLoadError(ValueError):
     """
 
 
-async def set_up(name: str, step: Callable[[], Any], awaited: bool) -> Any:
+async def set_up(
+    name: str, step: Callable[[], Any], on_failure: Callable[[], object], awaited: bool
+) -> Any:
     try:
         return await _finish(step(), awaited)
-    except Exception as error:
+    except BaseException as error:
+        on_failure()
+        if not isinstance(error, Exception):
+            raise
         let_through(error)
         raise HookLoadError(f"Can't load {name}: {type(error).__name__}: {error}") from error
 

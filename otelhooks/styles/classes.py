@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Awaitable, Iterable, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, TypeVar
@@ -150,10 +149,7 @@ async def _load(
             hook.subscribe_to_event_type(event_type)
         return hook.on_setup()
 
-    with ExitStack() as on_failure:
-        on_failure.callback(_loaded.pop, id(hook))
-        await teardown.set_up(metadata.label, prepare, awaited)
-        on_failure.pop_all()
+    await teardown.set_up(metadata.label, prepare, partial(_loaded.pop, id(hook)), awaited)
     wanted, loaded.registry = hook.subscribed_event_types, registry
     for event_type in wanted:
         hook.subscribe_to_event_type(event_type)

@@ -200,7 +200,9 @@ def test_hooks_can_change_both_ends_of_a_run_that_calls_itself(cover):
 
     paths = {"name": "self.name", "prompt": "task", "answer": "result.text"}
     cover([Agent], AgentRun.at("tiny:Agent.run", **paths, calls_itself=True))
-    add_hook("before_agent", lambda run: setattr(run, "prompt", f"{run.prompt} as {run.agent_name}"))
+    add_hook(
+        "before_agent", lambda run: setattr(run, "prompt", f"{run.prompt} as {run.agent_name}")
+    )
     add_hook("after_agent", lambda run: setattr(run, "response", run.response.upper()))
     assert Agent().run("this").text == "DID THIS AS SCOUT"
 
