@@ -91,9 +91,7 @@ def attach(providers: list[Any], settings: Mapping[str, object], strict: bool) -
     chosen = load(settings, strict=strict)
     try:
         if not variables.sdk_disabled():
-            from otelhooks.telemetry.destinations import Destinations
-
-            _session().instrument(Destinations(*providers), chosen)
+            _session().instrument(providers, chosen)
     finally:
         _switch_on(chosen)
 
@@ -118,8 +116,6 @@ def _has_session() -> bool:
 
 @cache
 def _session() -> "Session":
-    from otelhooks.loading import notes
-    from otelhooks.runtime.exit_summary import print_summary
     from otelhooks.runtime.session import Session
 
-    return Session(notes, print_summary)
+    return Session()

@@ -54,7 +54,7 @@ def install(say: "Callable[[str], None]") -> None:
             setattr(os, name, ExitCall(getattr(os, name), name))
     told_in, _, listed = os.environ.get(TRIGGERS, "").rpartition("|")
     triggers = set(listed.split(","))
-    # The same as `ChildTotals` does. Importing that class here would take too long.
+    # The same as `SumsFile` does. Importing that class here would take too long.
     if _CHILD_TOTALS not in os.environ:
         folder = os.path.abspath(os.environ.get("TMPDIR") or os.environ.get("TEMP") or "/tmp")
         name = f"otelhooks-{os.urandom(16).hex()}-{os.getpid()}"

@@ -10,6 +10,7 @@ from opentelemetry.sdk.trace import sampling
 
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import let_through
+from otelhooks.core.version import __version__
 from otelhooks.export import batches, flushing, metric_batches, resources, variables
 from otelhooks.export.losses import Losses
 from otelhooks.export.otlp.endpoint import Endpoint
@@ -24,8 +25,10 @@ from otelhooks.runtime.sdk.logs import logs_sdk, takes_logs
 from otelhooks.runtime.sdk.metric_readers import bypass
 from otelhooks.telemetry.metrics.producer import Producer
 from otelhooks.telemetry.metrics.totals import Totals
+from otelhooks.telemetry.names import SCOPE
 from otelhooks.telemetry.privacy.library_spans import Screen
 from otelhooks.telemetry.probe import TelemetryProbe
+from otelhooks.telemetry.spans.deferred import DeferringTracer, can_defer
 
 QUEUE_SIZE = 100_000
 _LAST_TRY = 0.4
@@ -50,6 +53,8 @@ class OwnProviders:
         self.plan = plan
         self.identity = identity
         self.providers: dict[str, Any] = {}
+        self.deferring_tracer: DeferringTracer | None = None
+        """Makes cheap spans for subscribers, unless the user has set a sampler or a limit."""
         self.records_the_application = False
         # A forked child keeps its parent's recorders, as the application's providers hold them.
         self.recorders: dict[str, Any] = parent.recorders if parent else {}
@@ -87,7 +92,8 @@ class OwnProviders:
                 readers, identity.for_metrics, options
             )
         if self._readers and self._takes_our_sums and not self._scraped:
-            self._sums = bypass(self.providers["metrics"])
+            self._sums = Producer()
+            bypass(self.providers["metrics"], self._sums)
         if self._readers:
             self._stops.append(threads.repeat(min(self._intervals) / 1000, self._collect))
 
@@ -114,8 +120,7 @@ class OwnProviders:
         self.records_the_application |= not is_ours
         # With a processor, an empty logger provider would seem to export, and we'd send it events.
         is_wanted = signal == "traces" or is_ours or takes_logs(provider)
-        if is_wanted and getattr(provider, "_otelhooks_recorder", None) is not recorder:
-            vars(provider)["_otelhooks_recorder"] = recorder
+        if is_wanted and providers.mark_as_recorded(provider, recorder):
             add(self._screened(recorder) if is_ours and signal == "traces" else recorder)
 
     def has_backend(self) -> bool:
@@ -218,16 +223,19 @@ class OwnProviders:
         return Screen(queuer, lambda: self._probe().capture_for_libraries())
 
     def _provider(self, signal: str) -> Any:
-        if signal not in self.providers:
-            resource, from_file = self.identity.resource, self.plan.options.get(signal, {})
+        if signal in self.providers:
+            return self.providers[signal]
+        resource, from_file = self.identity.resource, self.plan.options.get(signal, {})
+        if signal == "logs":
+            provider = providers.for_logs(resource, from_file)
+        else:
             # The SDK would warn of an empty variable, which means the same as none.
             sampler = None if variables.text("OTEL_TRACES_SAMPLER") else sampling.DEFAULT_ON
-            self.providers[signal] = (
-                providers.for_traces(resource, sampler, from_file)
-                if signal == "traces"
-                else providers.for_logs(resource, from_file)
-            )
-        return self.providers[signal]
+            provider = providers.for_traces(resource, sampler, from_file)
+            if can_defer() and not from_file:
+                self.deferring_tracer = DeferringTracer(provider.get_tracer(SCOPE, __version__))
+        self.providers[signal] = provider
+        return provider
 
     def _start_recording(self, recording: Recording) -> None:
         for signal, prefix, weigh, queuer in (

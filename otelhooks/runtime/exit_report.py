@@ -1,63 +1,60 @@
-"""What a process says as its telemetry ends: the summary, or a warning of what was lost."""
+"""What a process reports as its telemetry ends: the summary, or a warning of what was lost."""
 
 import logging
 import sys
-from collections.abc import Callable, Iterable
-from typing import Protocol
 
 from otelhooks.core import stderr
 from otelhooks.core.faults import contained, log_handlers, wants_warnings, warn
 from otelhooks.core.text import printable, some
+from otelhooks.loading import notes
+from otelhooks.runtime.exit_summary import print_summary
 from otelhooks.settings import Settings
-from otelhooks.telemetry.metrics.children import ChildTotals
+from otelhooks.telemetry.metrics.children import SumsFile
 from otelhooks.telemetry.metrics.totals import Totals
 
-PrintSummary = Callable[[Totals, Settings, Iterable[str]], None]
 
+class ExitReport:
+    """Only the top process reports. Its children hand their totals to it, while it lives."""
 
-class Notes(Protocol):
-    """Knows the rules in effect, and so what telemetry may have missed."""
+    def __init__(self, totals: Totals) -> None:
+        self._totals = totals
+        self._children: SumsFile | None = None
+        self._notes_are_due = True
+        self._logging_has_shut_down = False
 
-    def rules_in_effect(self) -> Iterable[tuple[str, ...]]: ...
+    def start_anew(self) -> None:
+        """Telemetry has been turned on, so the notes on the rules are due once more."""
+        self._notes_are_due = True
 
-    def notes(self, summary: bool, totals: Totals) -> Iterable[str]:
-        """Lines for the summary, or the few that are worth a warning."""
+    def include_children(self) -> None:
+        self._children = SumsFile.of_the_top_process()
 
+    def note_logging_shutdown(self) -> None:
+        self._logging_has_shut_down = True
 
-class LastWords:
-    """Prints the summary in the top process. Children hand their totals to it, while it lives."""
-
-    def __init__(self, totals: Totals, notes: Notes, print_summary: PrintSummary) -> None:
-        self.children: ChildTotals | None = None
-        self.notes_are_due = True
-        self.logging_has_shut_down = False
-        self._totals, self._notes, self._print_summary = totals, notes, print_summary
-
-    def is_top(self) -> bool:
-        return self.children is None or self.children.is_top()
+    def is_top_process(self) -> bool:
+        return self._children is None or self._children.is_ours_to_collect()
 
     @contained
-    def say(self, summary_of: Settings | None, complaint: str) -> None:
+    def give(self, summary_of: Settings | None, complaint: str) -> None:
         """Print the summary, or only warnings if `summary_of` is None.
 
         `complaint` is the backend's last error message.
         """
-        self._totals.rules.update(self._notes.rules_in_effect())
-        if self.children is not None and not self.is_top():
-            if not self.children.hand_in():
+        self._totals.rules.update(notes.rules_in_effect())
+        if self._children is not None and not self.is_top_process():
+            if not self._children.hand_in(self._totals):
                 self._warn_of_losses(complaint)
             return
-        if self.children is not None:
-            self.children.collect()
-        notes = (
-            self._notes.notes(summary_of is not None, self._totals) if self.notes_are_due else ()
-        )
-        self.notes_are_due = False
+        if self._children is not None:
+            self._children.collect(self._totals)
+        lines = notes.notes(summary_of is not None, self._totals) if self._notes_are_due else ()
+        self._notes_are_due = False
         if summary_of is not None:
-            self._print_summary(self._totals, summary_of, notes)
+            print_summary(self._totals, summary_of, lines)
             return
-        for note in notes:
-            self._warn("otelhooks: %s", note)
+        for line in lines:
+            self._warn("otelhooks: %s", line)
         self._warn_of_losses(complaint)
 
     def _warn_of_losses(self, complaint: str) -> None:
@@ -72,11 +69,11 @@ class LastWords:
     def _warn(self, message: str, *args: str) -> None:
         """Log a warning. After `logging` has shut down a handler may drop it, so print it too."""
         warn(message, *args)
-        if self.logging_has_shut_down and _logs_miss_the_terminal():
+        if self._logging_has_shut_down and _logs_miss_the_terminal():
             stderr.write(f"{printable(message % args)}\n")
 
 
-def say_in_passing(unsent: int) -> None:
+def warn_without_waiting(unsent: int) -> None:
     """Warn of unsent items as the process ends, with no lock and no wait on a full pipe."""
     if wants_warnings():
         line = f"otelhooks: not exported: {unsent:,} (spans and logs), as a thread is exiting"

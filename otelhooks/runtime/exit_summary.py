@@ -35,7 +35,8 @@ def _print(terminal: Terminal, totals: Totals, settings: Settings, notes: Iterab
         outcomes.setdefault(who, Counter())[labels[names.OUTCOME]] += point.count
         seconds[who] = seconds.get(who, 0) + point.sum
         remarks[who] = "  (dry run)" if names.ENFORCED in labels else ""
-        if point.max >= settings.slow_ms / 1000:  # Even an approver, whose wait is not a slow call.
+        # Even an approver, whose wait is not a slow call.
+        if (point.max or 0) >= settings.slow_ms / 1000:
             ever_slow.add(who)
 
     calls = sum(counts.total() for counts in outcomes.values())

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, Protocol
 
 from opentelemetry import metrics, trace
 
@@ -19,6 +19,18 @@ LOGS_RETRY = 60.0
 """Seconds for which events avoid a log endpoint that has failed."""
 
 
+class OwnExport(Protocol):
+    """The providers that `configure` has built, with their queues and the recording."""
+
+    providers: dict[str, Any]
+    deferring_tracer: Any
+
+    def logs_work(self) -> bool:
+        """Whether our log endpoint is known to take logs. The first call sends a test request."""
+
+    def record_from(self, signal: str, provider: Any) -> None: ...
+
+
 class Destinations:
     """Where each signal goes: to the provider that was given, else the application's, else ours.
 
@@ -30,31 +42,40 @@ class Destinations:
         tracer_provider: trace.TracerProvider | None = None,
         logger_provider: Any = None,
         meter_provider: metrics.MeterProvider | None = None,
+        *,
+        own: Callable[[], OwnExport | None] = lambda: None,
     ) -> None:
+        """`own` gives our providers, which are built later than this, if at all."""
+        self._own = own
         is_a_proxy = isinstance(tracer_provider, trace.ProxyTracerProvider)  # For the global one.
         self._given: dict[str, Any] = {
             "traces": None if is_a_proxy else tracer_provider,
             "logs": logger_provider,
             "metrics": meter_provider,
         }
-        self._writers = {signal: _writer(signal, given) for signal, given in self._given.items()}
+        self._writers: dict[str, Any] = {
+            signal: _writer(signal, given) for signal, given in self._given.items()
+        }
         self._deferring: Any = None
         """The `DeferringTracer` for subscribers' spans, if the provider is ours and has one."""
         self._no_logs_until = 0.0
         self._seen: dict[str, object] = {}
-        self.on_provider: Callable[[str, Any], object] = lambda signal, provider: None
-        self.logs_work: Callable[[], bool] = lambda: True
-        """Whether our log endpoint is known to take logs. The first call sends a test request."""
 
     @property
     def tracer(self) -> trace.Tracer:
         self.provider("traces")
-        return cast(trace.Tracer, self._writers["traces"])
+        tracer: trace.Tracer = self._writers["traces"]
+        return tracer
 
     @property
     def meter(self) -> metrics.Meter:
         self.provider("metrics")
-        return cast(metrics.Meter, self._writers["metrics"])
+        meter: metrics.Meter = self._writers["metrics"]
+        return meter
+
+    def given(self) -> list[Any]:
+        """The three providers that this was made with."""
+        return list(self._given.values())
 
     def live_tracer(self, for_subscriber: bool = False) -> trace.Tracer | None:
         """Our tracer, if its spans go anywhere.
@@ -62,11 +83,10 @@ class Destinations:
         An exit handler may fire an event after the application's provider has shut down.
         """
         provider = self.provider("traces")
+        tracer: trace.Tracer = (for_subscriber and self._deferring) or self._writers["traces"]
         if provider is None:  # The API's proxy leads to the waiting room.
-            return cast(trace.Tracer, self._writers["traces"]) if waiting_room.is_open else None
-        if self._deferring is None and has_shut_down("traces", provider):
-            return None
-        return cast(trace.Tracer, (for_subscriber and self._deferring) or self._writers["traces"])
+            return tracer if waiting_room.is_open else None
+        return None if self._deferring is None and has_shut_down("traces", provider) else tracer
 
     def live_logger(self) -> Any:
         """Our logger, if its records go anywhere."""
@@ -85,7 +105,8 @@ class Destinations:
         By the time that a log is refused, the application may have shut down its traces.
         """
         theirs = self.traces() and not self.ours("traces")
-        return theirs and self.ours("logs") and not self.logs_work()
+        own = self._own()
+        return theirs and self.ours("logs") and own is not None and not own.logs_work()
 
     def any(self) -> bool:
         """Whether events are meant to go anywhere, so that one that can't is a loss."""
@@ -107,7 +128,7 @@ class Destinations:
         return False not in [flush(milliseconds) for flush in flushes]
 
     def look_again(self) -> None:
-        """Tell `on_provider` of each provider anew."""
+        """Treat each provider as new, since our own, or the recording, may have been set up."""
         self._seen.clear()
         for signal in self._given:
             self.provider(signal)
@@ -116,12 +137,18 @@ class Destinations:
         """Where `signal` goes now. If that has changed, our tracer, logger or meter follows."""
         provider = self._given[signal] or READERS[signal]() or placeholders.providers.get(signal)
         if provider is not self._seen.get(signal):
-            self._writers[signal] = _writer(signal, provider)
-            if signal == "traces":
-                self._deferring = getattr(provider, "__dict__", {}).get("_otelhooks_deferring")
-            self._seen[signal] = provider
-            self.on_provider(signal, provider)
+            self._follow(signal, provider)
         return provider
+
+    def _follow(self, signal: str, provider: Any) -> None:
+        own = self._own()
+        self._writers[signal] = _writer(signal, provider)
+        if signal == "traces":
+            is_ours = own is not None and provider is own.providers.get(signal)
+            self._deferring = own.deferring_tracer if own and is_ours else None
+        self._seen[signal] = provider
+        if own is not None:
+            own.record_from(signal, provider)
 
 
 def _writer(signal: str, provider: Any) -> Any:

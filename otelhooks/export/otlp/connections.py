@@ -3,7 +3,6 @@
 A socket's own time-out starts again with every read, and doesn't cover looking up the name.
 """
 
-import _socket
 import http.client
 import io
 import ipaddress
@@ -13,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from otelhooks.runtime.process import threads
-from otelhooks.runtime.process.sockets import out_of_the_way
+from otelhooks.runtime.process.sockets import connect_with, out_of_the_way, resolver
 
 MAX_REPLY = 4 * 2**20
 """The most bytes that we read of a reply."""
@@ -23,7 +22,7 @@ _TLS_RECORD = 16_384
 def connection(kind: Any, host: str, timeout: float, **options: Any) -> Any:
     """An `http.client` connection of this `kind`, which has `timeout` seconds for all it does."""
     deadline, made = time.monotonic() + timeout, kind(host, timeout=timeout, **options)
-    vars(made)["_create_connection"] = lambda address, *_: _connect(address, deadline)
+    connect_with(made, lambda address, *_: _connect(address, deadline))
     made.response_class = lambda sock, *args, **kwargs: http.client.HTTPResponse(
         _Reader(sock, deadline),  # type: ignore[arg-type]
         *args,
@@ -96,9 +95,7 @@ def _connect_to(found: tuple[Any, ...], deadline: float, share: float) -> socket
 
 def _look_up(address: tuple[str, int], deadline: float) -> list[Any]:
     """Nothing can interrupt a look-up, so it gets a thread that we can leave behind."""
-    # gevent's and eventlet's would each leave an event loop behind in that thread.
-    is_green = socket.getaddrinfo.__module__.startswith(("gevent", "eventlet"))
-    resolve = _socket.getaddrinfo if is_green else socket.getaddrinfo
+    resolve = resolver()
     answers: list[Any] = []
 
     def ask() -> None:

@@ -1,18 +1,19 @@
-"""Spans, logs and our points in OTLP's JSON encoding.
+"""Spans, logs and our sums in OTLP's JSON encoding, as a recording holds them.
 
 The upstream JSON exporter pins the SDK to one release, and going by way of protobuf is ten times
-slower, at the program's expense.
+slower, at the program's expense. A backend's `http/json` does go that way, in `codec.py`, since it
+needs what a recording leaves out: flags, dropped counts, exemplars and the application's metrics.
 """
 
 import base64
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from otelhooks.export.batches import by_origin, pairs
 from otelhooks.telemetry import names
-from otelhooks.telemetry.metrics.points import Point
+from otelhooks.telemetry.metrics.histogram import Histogram
 
 Json = dict[str, Any]
 
@@ -37,23 +38,31 @@ def metric(
     return {"resourceMetrics": [{"resource": _resource(resource), "scopeMetrics": scoped}]}
 
 
-def point(definition: names.Metric, labels: dict[str, str], sums: Point, start: int) -> Json:
+def point(definition: names.Metric, labels: dict[str, str], sums: Histogram, start: int) -> Json:
     times = {"startTimeUnixNano": str(start), "timeUnixNano": str(time.time_ns())}
-    return {"attributes": _attributes(labels), **times, **_amounts(definition, sums)}
+    return {"attributes": _attributes(labels), **times, **amounts(sums, definition.buckets)}
 
 
-def _amounts(definition: names.Metric, point: Point) -> Json:
-    if not definition.buckets:
-        return {"asInt": str(int(point.sum))}
-    buckets = tuple(point.buckets)
+def amounts(sums: Histogram, bounds: Sequence[float]) -> Json:
+    """The figures of a histogram's point or, if there are no `bounds`, of a counter's."""
+    if not bounds:
+        return {"asInt": str(int(sums.sum))}
+    extremes = {"min": sums.min, "max": sums.max}
     return {
-        "count": str(sum(buckets)),
-        "sum": point.sum,
-        "min": point.min,
-        "max": point.max,
-        "bucketCounts": [*map(str, buckets)],
-        "explicitBounds": definition.buckets,
+        "count": str(sums.count),
+        "sum": sums.sum,
+        **{name: value for name, value in extremes.items() if value is not None},
+        "bucketCounts": [*map(str, sums.buckets)],
+        "explicitBounds": bounds,
     }
+
+
+def sums_of(point: Json) -> Histogram:
+    """The reverse of `amounts`."""
+    if "asInt" in point:
+        return Histogram(sum=int(point["asInt"]))
+    buckets = tuple(map(int, point["bucketCounts"]))
+    return Histogram(int(point["count"]), point["sum"], point.get("min"), point.get("max"), buckets)
 
 
 def _grouped(signal: str, key: str, batch: Iterable[Any], encode: Callable[[Any], Json]) -> Json:

@@ -1,4 +1,4 @@
-"""Delta metric points, which can be added up whichever process wrote them."""
+"""Adding up the metrics of the parts that are dropped. They are deltas, from any process."""
 
 import gzip
 import json
@@ -7,14 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from otelhooks.export.otlp import json_lines
 from otelhooks.export.otlp.json_lines import Json
 from otelhooks.telemetry import names
-
-
-def since(before: Json, now: Json) -> Json:
-    """The difference of two cumulative points. Its min and max are known only if they changed."""
-    delta = _combined(now, before, -1)
-    return {k: v for k, v in delta.items() if k not in ("min", "max") or v != before[k]}
 
 
 def added_up(files: list[Path]) -> bytes:
@@ -48,23 +43,9 @@ def _data(metric: Json) -> Json:
 
 
 def _sum(one: Json, other: Json) -> Json:
-    total = _combined(one, other, 1)
-    extremes = {"min": min, "max": max, "startTimeUnixNano": min, "timeUnixNano": max}
-    for key, extreme in extremes.items():
-        if known := [point[key] for point in (one, other) if key in point]:
-            total[key] = extreme(known, key=float)
-    return total
-
-
-def _combined(one: Json, other: Json, sign: int) -> Json:
-    def whole(first: str, second: str) -> str:
-        return str(int(first) + sign * int(second))
-
-    if "asInt" in one:
-        return {**one, "asInt": whole(one["asInt"], other["asInt"])}
-    return {
-        **one,
-        "count": whole(one["count"], other["count"]),
-        "sum": one["sum"] + sign * other["sum"],
-        "bucketCounts": [*map(whole, one["bucketCounts"], other["bucketCounts"])],
-    }
+    total = json_lines.sums_of(one) + json_lines.sums_of(other)
+    point = one | json_lines.amounts(total, one.get("explicitBounds", ()))
+    for key, outermost in (("startTimeUnixNano", min), ("timeUnixNano", max)):
+        if known := [each[key] for each in (one, other) if key in each]:
+            point[key] = outermost(known, key=int)
+    return point

@@ -12,12 +12,12 @@ from otelhooks.core import unpatched
 from otelhooks.core.faults import warn_once
 from otelhooks.core.version import __version__
 from otelhooks.export.otlp import json_lines
-from otelhooks.export.recording import deltas
 from otelhooks.export.recording.disk import append, is_there_room, size_of
 from otelhooks.export.recording.parts import Parts
 from otelhooks.export.sender import ExportReply
 from otelhooks.telemetry import names
-from otelhooks.telemetry.metrics.points import Point
+from otelhooks.telemetry.metrics.histogram import Histogram
+from otelhooks.telemetry.metrics.points import Labels
 from otelhooks.telemetry.metrics.totals import Totals
 
 MAX_LINE = 32 * 2**20
@@ -40,7 +40,8 @@ class Recording:
         self._folder = Path()
         self._parts: Parts | None = None
         self._size = 0
-        self._written: dict[Point, tuple[int, json_lines.Json]] = {}
+        self._written: dict[tuple[names.Metric, Labels], Histogram] = {}
+        """Our baseline: each series' total when it was last written."""
         self._written_at = totals.points.started
 
     def move_to(self, folder: str, max_bytes: int | None) -> None:
@@ -84,14 +85,12 @@ class Recording:
         points, is_delta = self._totals.points, self._parts is not None
         start = self._written_at if is_delta else points.started
         changed, encoded = {}, []
-        for labels, point in points.of(metric):
-            count, before = self._written.get(point, (0, {}))
-            if count != point.count:
-                changed[point] = (
-                    point.count,
-                    now := json_lines.point(metric, labels, point, start),
-                )
-                encoded.append(deltas.since(before, now) if is_delta and before else now)
+        for labels, total in points.series(metric):
+            before = self._written.get((metric, labels), Histogram())
+            if total.count != before.count:
+                changed[metric, labels] = total
+                sums = total - before if is_delta else total
+                encoded.append(json_lines.point(metric, dict(labels), sums, start))
         if encoded:
             scope = InstrumentationScope(names.SCOPE, __version__)
             request = json_lines.metric(self._resource, scope, metric, encoded, is_delta)

@@ -12,8 +12,8 @@ import msgspec
 
 from otelhooks.report.index.store import END_OF_TIME, Store
 from otelhooks.report.reading import items, metrics
-from otelhooks.report.reading.histograms import Histogram
 from otelhooks.report.reading.items import Usage
+from otelhooks.telemetry.metrics.histogram import Histogram
 
 SIZE = 1024
 

@@ -14,9 +14,9 @@ from otelhooks.report.index import blocks, stays
 from otelhooks.report.index.runs import derive_runs
 from otelhooks.report.index.store import Store, sql_list
 from otelhooks.report.reading import files, items, lines, metrics
-from otelhooks.report.reading.histograms import Histogram
 from otelhooks.report.reading.items import Item, as_json
 from otelhooks.telemetry import file_names
+from otelhooks.telemetry.metrics.histogram import Histogram
 
 Progress = Callable[[int, int], object]
 """Called with the number of bytes read so far, and the total."""
@@ -205,7 +205,7 @@ class _CumulativePoints:
             if end <= then:
                 return False
             self._held[stream] = (end, counted)
-            counted = counted if earlier is None else counted.since(earlier)
+            counted = counted if earlier is None else counted - earlier
             point.at = max(then + 1, end - metrics.INTERVAL)
             point.length, point.call, point.data = end - point.at, "", as_json(counted)
         return counted.count > 0

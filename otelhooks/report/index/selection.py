@@ -8,8 +8,8 @@ from otelhooks.report.index import blocks
 from otelhooks.report.index.blocks import Tally
 from otelhooks.report.index.store import END_OF_TIME, Store, sql_list
 from otelhooks.report.reading import items
-from otelhooks.report.reading.histograms import Histogram
 from otelhooks.report.reading.items import Item, Labels, Usage
+from otelhooks.telemetry.metrics.histogram import Histogram
 
 Series = dict[int, None]
 """The numbers of some series, as a set that keeps its order."""

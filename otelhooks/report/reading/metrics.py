@@ -1,6 +1,8 @@
 """Our metrics' points as items."""
 
 import hashlib
+import math
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -8,13 +10,14 @@ import msgspec
 from msgspec.structs import replace
 
 from otelhooks.report.reading import items, otlp
-from otelhooks.report.reading.histograms import Histogram
 from otelhooks.report.reading.items import Item, Labels
 from otelhooks.telemetry import names
+from otelhooks.telemetry.metrics.histogram import Histogram
 
 INTERVAL = 10**9
 """The most nanoseconds that a point covers: a changing series is written about this often."""
 
+_MOST = 2**50
 _ENDING = {"outcome": names.OUTCOME, "error": names.ERROR_TYPE}
 _SUBSCRIBER = {"name": names.SUBSCRIBER, "place": names.LOCATION}
 _MODEL = {"name": names.REQUEST_MODEL, "place": names.PROVIDER}
@@ -52,10 +55,26 @@ def items_of(batch: otlp.ResourceBatch, scoped: otlp.ScopeBatch) -> Iterator[Ite
         for point in points.data_points:
             start, end = point.start_time_unix_nano, point.time_unix_nano
             labels, series = _series(metric.name, process, bytes(point.attributes))
-            counted = items.as_json(Histogram.of(point, ours.buckets))
+            counted = items.as_json(_histogram_of(point, ours.buckets))
             stream = "" if points.are_deltas() else f"{series}{start:x}"
             at = min(start or end, end)
             yield Item(labels, at, series, length=end - at, call=stream, data=counted)
+
+
+def _histogram_of(point: otlp.DataPoint, bounds: tuple[float, ...]) -> Histogram:
+    """A counter fills only `count`, and an exponential histogram has no buckets."""
+    count = point.count or point.as_int or int(point.as_double)
+    if not math.isfinite(point.sum + (point.min or 0) + (point.max or 0)):
+        raise ValueError("not a number")
+    buckets = point.bucket_counts
+    if buckets and (point.explicit_bounds != bounds or len(buckets) != len(bounds) + 1):
+        moved = [0] * (len(bounds) + 1)
+        for edge, calls in zip((*point.explicit_bounds, math.inf), buckets, strict=True):
+            moved[bisect_left(bounds, edge)] += calls
+        buckets = tuple(moved)
+    return Histogram(
+        min(max(count, 0), _MOST), min(max(point.sum, 0), _MOST), point.min, point.max, buckets
+    )
 
 
 @lru_cache(maxsize=4096)

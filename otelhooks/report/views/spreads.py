@@ -9,7 +9,7 @@ import msgspec
 
 from otelhooks.report.index.selection import Selection
 from otelhooks.report.reading import items, metrics
-from otelhooks.report.reading.histograms import Histogram
+from otelhooks.telemetry.metrics.histogram import Histogram
 
 _EXACT_BOUNDS = metrics.BOUNDS[items.HOOK]
 _MIN_SAMPLE = 10

@@ -1,11 +1,10 @@
-"""Keeps our sockets clear of the program's files.
+"""Sockets that keep clear of the program's files, and of its event loop."""
 
-A daemon closes every descriptor, ours too, and its next files get the lowest free numbers. If one
-got ours, we would write to that file or close it.
-"""
-
+import _socket
 import os
 import socket
+from collections.abc import Callable
+from typing import Any
 
 from otelhooks.core.interrupts import suppress
 
@@ -13,7 +12,11 @@ _BELOW_THE_LIMIT = 64
 
 
 def out_of_the_way(sock: socket.socket) -> socket.socket:
-    """The same socket under a high descriptor number, if one is free. `select` stops at 1024."""
+    """The same socket under a high descriptor number, if one is free. `select` stops at 1024.
+
+    A daemon closes every descriptor, ours too, and its next files get the lowest free numbers. If
+    one got ours, we would write to that file or close it.
+    """
     with suppress(ImportError, OSError):
         import fcntl
 
@@ -22,3 +25,14 @@ def out_of_the_way(sock: socket.socket) -> socket.socket:
         with sock:
             return socket.socket(sock.family, sock.type, sock.proto, high)
     return sock
+
+
+def resolver() -> Callable[..., list[Any]]:
+    """`getaddrinfo`, but not gevent's or eventlet's, which leave an event loop in their thread."""
+    is_green = socket.getaddrinfo.__module__.startswith(("gevent", "eventlet"))
+    return _socket.getaddrinfo if is_green else socket.getaddrinfo
+
+
+def connect_with(connection: Any, connect: Callable[..., socket.socket]) -> None:
+    """Have an `http.client` connection call `connect` in place of `socket.create_connection`."""
+    connection._create_connection = connect

@@ -106,7 +106,7 @@ def stay_unlisted() -> None:
     Any `current_thread()`, as in logging, adds it.
     """
     if unpatched.get_ident() in _ours:
-        vars(threading)["_active"].pop(threading.get_ident(), None)
+        threading._active.pop(threading.get_ident(), None)  # type: ignore[attr-defined]
 
 
 def stay_unlisted_throughout() -> None:

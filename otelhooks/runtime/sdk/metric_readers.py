@@ -1,14 +1,21 @@
 """Handing our own sums straight to a meter provider's readers, which costs less than its API."""
 
 from functools import cache
-from typing import Any, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from otelhooks.core.interrupts import let_through
 from otelhooks.runtime.sdk.guard import MOVED, falls_back, version, warn_moved
-from otelhooks.telemetry.metrics.producer import Producer
 
 _SLOWER = "metrics go through the SDK's instruments, which is slower"
 _DEFAULT_CARDINALITY = 2000
+
+
+class _Sums(Protocol):
+    def produce(self, timeout_millis: float = 0) -> list[Any]: ...
+    def clear(self) -> None: ...
+
+
+P = TypeVar("P", bound=_Sums)
 
 
 def readers_of(provider: Any) -> Any:
@@ -23,29 +30,28 @@ def readers_of(provider: Any) -> Any:
 
 
 @falls_back(_SLOWER, to=None)
-def producer_for(provider: Any) -> Producer | None:
-    """Our `Producer` on an SDK meter provider, or None if measurements must go through the API.
+def producer_for(provider: Any, kind: type[P]) -> P | None:
+    """Our producer of this `kind` on an SDK meter provider. None if we must use its instruments.
 
-    They must wherever the provider or a reader has a setting of its own, and for an application's
+    We must wherever the provider or a reader has a setting of its own, and for an application's
     provider before SDK 1.46.
     """
     if bypassing := getattr(provider, "__dict__", {}).get("_otelhooks_bypass"):
-        return cast(Producer, bypassing)
+        return cast(P, bypassing)
     readers = readers_of(provider)
     if not (readers and _has_default_settings(provider) and all(map(_takes_as_is, readers))):
         if earlier := getattr(provider, "_otelhooks", None):  # A reader has been added since.
-            earlier.points.clear()
+            earlier.clear()
         return None
-    ours: Producer = vars(provider).setdefault("_otelhooks", Producer())
+    ours: P = vars(provider).setdefault("_otelhooks", kind())
     for reader in readers:
         reader._metric_producers = (*(p for p in reader._metric_producers if p is not ours), ours)
     return ours
 
 
-def bypass(provider: Any) -> Producer:
-    """Give our own provider a `Producer` that its readers never see. The caller exports it."""
-    ours = vars(provider)["_otelhooks_bypass"] = Producer()
-    return ours
+def bypass(provider: Any, producer: _Sums) -> None:
+    """Give our own provider a producer that its readers never see. The caller exports its sums."""
+    provider._otelhooks_bypass = producer
 
 
 @falls_back("metrics are exported with the default temporality and aggregation", to=(None, None))

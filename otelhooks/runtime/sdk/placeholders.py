@@ -1,4 +1,4 @@
-"""Our providers, standing in for the global ones until the application sets its own."""
+"""Our providers, as placeholders for the global ones until the application sets its own."""
 
 import importlib
 from collections.abc import Callable
@@ -16,7 +16,6 @@ from otelhooks.runtime.sdk.instrumentors import AGENT_LIBRARIES
 from otelhooks.runtime.sdk.logs import logs_api
 from otelhooks.runtime.sdk.randomness import give_own_exemplars
 from otelhooks.runtime.sdk.waiting_room import WaitingLogger, WaitingTracer, waiting_room
-from otelhooks.telemetry import names
 
 _NEEDS_OWN = "the application's own {} are exported only if it sets a provider"
 _for_spans = falls_back(_NEEDS_OWN.format("spans"), to=None)
@@ -24,15 +23,6 @@ _for_logs = falls_back(_NEEDS_OWN.format("logs"), to=None)
 _for_metrics = falls_back(_NEEDS_OWN.format("metrics"), to=None)
 _WAITING = {"traces": WaitingTracer, "logs": WaitingLogger}
 _NOWHERE = metrics.NoOpMeterProvider()
-_OPERATION_METRICS = {
-    metric.name
-    for metric in (
-        names.CHAT_DURATION,
-        names.TOOL_DURATION,
-        names.AGENT_DURATION,
-        names.TOKEN_USAGE,
-    )
-}
 
 
 class Placeholders:
@@ -46,15 +36,19 @@ class Placeholders:
         self.providers: dict[str, Any] = {}
         self._first_use: Callable[[], object] | None = None
         self._connect: Callable[[], object] = lambda: None
+        self._our_metrics: frozenset[str] = frozenset()
         self._reset_lock()
         at_fork(after_in_child=self._reset_lock)
 
-    def wait(self, first_use: Callable[[], object], connect: Callable[[], object]) -> None:
+    def wait(
+        self, first_use: Callable[[], object], connect: Callable[[], object], ours: frozenset[str]
+    ) -> None:
         """Call `first_use` before the application's first span, log or measurement, until `begin`.
 
         Nothing tells us when an observable instrument is used, so one calls `connect` at once.
+        `ours` names the metrics that we measure too, which agent libraries are not to export.
         """
-        self._first_use, self._connect = first_use, connect
+        self._first_use, self._connect, self._our_metrics = first_use, connect, ours
         if not API_PROXIES.is_made:
             API_PROXIES.undone_by(self.stop)
             self._redirect_tracers()
@@ -76,9 +70,10 @@ class Placeholders:
         API_PROXIES.replace(trace, "_set_tracer_provider", set_and_watch)
 
     def begin(self) -> None:
+        """Telemetry has started: put real instruments in the place of the placeholders."""
         if self._first_use is not None:
             self._bind_existing_instruments(has_begun=True)
-            self._first_use = None  # Only now, so that no other thread finds a tripwire left.
+            self._first_use = None  # Only now, so that no other thread finds a placeholder left.
             # For any instrument that another thread has made meanwhile.
             self._bind_existing_instruments()
 
@@ -164,7 +159,7 @@ class Placeholders:
             instrument.on_meter_set(_PlaceholderInstrument(self._try_to_begin, instrument))
             return
         provider = self.providers.get("metrics") or _NOWHERE
-        if AGENT_LIBRARIES.match(meter.name) and instrument._name in _OPERATION_METRICS:
+        if AGENT_LIBRARIES.match(meter.name) and instrument._name in self._our_metrics:
             provider = _NOWHERE  # We measure the same, and a backend would add the two up.
         with self.creating_instrument:
             if vars(instrument).get("_otelhooks") is not provider:
@@ -176,7 +171,10 @@ class Placeholders:
 
 
 class _PlaceholderInstrument:
-    """Passes for a meter and its instrument. A measurement calls `begin`, and goes on."""
+    """A measurement on it starts telemetry, and is then forwarded to the real instrument.
+
+    It serves as its own meter too, since a proxy asks a meter for its instrument.
+    """
 
     def __init__(self, begin: Callable[[], bool], instrument: Any) -> None:
         self._begin, self._instrument = begin, instrument

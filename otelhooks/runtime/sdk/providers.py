@@ -6,12 +6,9 @@ from typing import Any
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 
-from otelhooks.core.version import __version__
 from otelhooks.runtime.sdk.logs import logs_sdk
 from otelhooks.runtime.sdk.randomness import OwnIds
 from otelhooks.runtime.sdk.spans import open_to_interrupts
-from otelhooks.telemetry.names import SCOPE
-from otelhooks.telemetry.spans.deferred import DeferringTracer, can_defer
 
 
 class _NoForkHandler:
@@ -30,8 +27,6 @@ def for_traces(resource: Any, sampler: Any, from_file: dict[str, Any]) -> Any:
     options["id_generator"] = OwnIds()
     provider = _build(TracerProvider, resource, **options)
     open_to_interrupts(provider, "_active_span_processor")
-    if can_defer() and not from_file:
-        provider._otelhooks_deferring = DeferringTracer(provider.get_tracer(SCOPE, __version__))
     return provider
 
 
@@ -41,6 +36,13 @@ def for_logs(resource: Any, from_file: dict[str, Any]) -> Any:
 
 def for_metrics(readers: list[Any], resource: Any, options: dict[str, Any]) -> Any:
     return _build(MeterProvider, resource, metric_readers=readers, **options)
+
+
+def mark_as_recorded(provider: Any, recorder: object) -> bool:
+    """Note on `provider` that it feeds `recorder`. False if it did already."""
+    is_new = getattr(provider, "_otelhooks_recorder", None) is not recorder
+    vars(provider)["_otelhooks_recorder"] = recorder
+    return is_new
 
 
 def _build(kind: type, resource: Any, **options: Any) -> Any:

@@ -35,6 +35,8 @@ class _OwnRandom(random.Random):
 
 
 _OWN_RANDOM = _OwnRandom()
+_SHARED_RANDOM = getattr(random.random, "__self__", None)
+"""The generator behind the module's functions."""
 
 
 class OwnIds:
@@ -102,5 +104,5 @@ def _redirected(value: Any) -> Any:
     """Our own generator in place of the `random` module, or of a function imported from it."""
     if value is random:
         return _OWN_RANDOM
-    is_a_draw = type(value) in (MethodType, type(len)) and value.__self__ is vars(random)["_inst"]
+    is_a_draw = type(value) in (MethodType, type(len)) and value.__self__ is _SHARED_RANDOM
     return getattr(_OWN_RANDOM, value.__name__) if is_a_draw else value

@@ -1,8 +1,8 @@
 """What is measured, and under which labels."""
 
-import os
 from collections import OrderedDict
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, TypeGuard
 
 from opentelemetry.trace import Span
@@ -10,16 +10,20 @@ from opentelemetry.trace import Span
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.emission import PROGRAM, Emission
 from otelhooks.core.faults import contained
-from otelhooks.runtime.sdk.metric_readers import producer_for, readers_of
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.destinations import Destinations
-from otelhooks.telemetry.metrics.relay import Relay
-from otelhooks.telemetry.metrics.series import Series
+from otelhooks.telemetry.metrics.children import Relay
+from otelhooks.telemetry.metrics.series import MeterLink, Series
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import sanitise
 
 MAX_TASKS = 10_000
+OPERATION_METRICS = frozenset(
+    each.name
+    for each in (names.CHAT_DURATION, names.TOOL_DURATION, names.AGENT_DURATION, names.TOKEN_USAGE)
+)
+"""Agent libraries may measure these too."""
 
 _JOB_STAGES = {"job_submitted": "submitted", "job_started": "taken", "job_completed": "taken"}
 _BOARD_EVENTS = ("kanban_task_created", "kanban_task_moved", "kanban_task_deleted")
@@ -32,15 +36,10 @@ class Metrics:
     """Has a `Series` for each metric, and knows which to feed from an event or a span."""
 
     def __init__(self, to: Destinations, totals: Totals, settings: Settings) -> None:
-        self._to = to
-        self._settings = settings
         self.totals = totals
-        self.relay: Relay | None = None
-        """In a short-lived forked child, where its measurements go."""
+        self.link = MeterLink(to, totals)
         self._for_children: Relay | None = None
-        self._provider = self._readers = None
-        self._all: dict[str, Series] = {}
-        series = self._series
+        series = partial(Series, self.link, settings)
         self.calls = series(names.HANDLER_DURATION, names.SUBSCRIBER, names.EVENT, names.OUTCOME)
         self.queue_wait = series(names.HANDLER_WAIT, names.SUBSCRIBER, names.QUEUED_BEHIND)
         self.unguarded = series(names.UNGUARDED, names.EVENT, names.UNGUARDED_REASON)
@@ -63,11 +62,8 @@ class Metrics:
         self._arrivals: OrderedDict[tuple[object, ...], tuple[str | None, int]] = OrderedDict()
 
     def reset_after_fork(self) -> None:
-        """In a forked child: what has been counted so far is the parent's to export."""
-        if producer := producer_for(self._provider):
-            producer.points.clear()
-        self.relay, self._for_children = self._for_children, None
-        self.rebind()
+        relay, self._for_children = self._for_children, None
+        self.link.reset_after_fork(relay)
 
     @block
     def short_lived_forks(self) -> Steps[None]:
@@ -75,28 +71,11 @@ class Metrics:
         relay = self._for_children = Relay()
         yield
         self._for_children = None
-        if os.getpid() == relay.parent:
-            self._take_in(relay)
-
-    def rebind(self) -> None:
-        self._provider = self._to.provider("metrics")
-        self._readers = readers_of(self._provider)
-        for series in self._all.values():
-            series.rebind(self.relay)
-
-    @contained
-    def _take_in(self, relay: Relay) -> None:
-        for metric, labels, amount, span in relay.read():
-            self._all[metric].record_relayed(amount, labels, span)
-
-    def _series(self, metric: names.Metric, *labels: str) -> Series:
-        series = Series(self._to, self.totals, self._settings, metric, *labels)
-        return self._all.setdefault(metric.name, series)
+        if relay.file.is_ours_to_collect():
+            contained(self.link.export_relayed)(relay)
 
     def count(self, emission: Emission) -> None:
-        provider = self._to.provider("metrics")
-        if provider is not self._provider or readers_of(provider) is not self._readers:
-            self.rebind()  # The application has set its own provider, or added a reader.
+        self.link.refresh()
         self._events.record(1, emission.name, emission.source)
 
     def event(
@@ -107,7 +86,8 @@ class Metrics:
         Labels come from the exported attributes, so `redact` applies to them.
         """
         name = emission.name
-        self.count(emission)
+        self.link.refresh()
+        self._events.record(1, name, emission.source)
         if emission.decision is not None and exported.get(names.DECISION) in ("deny", "block"):
             self._denials.record(1, exported.get(names.DECIDED_BY), name)
         if name in _JOB_STAGES and (job_id := _label(exported, "job_id")) is not None:

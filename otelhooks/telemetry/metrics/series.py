@@ -1,128 +1,123 @@
-"""One metric, with a cap on its series, and the places where its measurements go."""
+"""Where a measurement goes: into its series in the store, and on to the meter provider."""
 
-from collections import deque
-from collections.abc import Callable, Mapping, MutableSequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from opentelemetry import trace
 
 from otelhooks.core.subscriptions import Subscriber
-from otelhooks.runtime.sdk.metric_readers import producer_for
+from otelhooks.runtime.sdk.metric_readers import producer_for, readers_of
 from otelhooks.runtime.sdk.placeholders import placeholders
 from otelhooks.runtime.sdk.randomness import give_own_exemplars
 from otelhooks.runtime.sdk.waiting_room import waiting_room
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.destinations import Destinations
-from otelhooks.telemetry.metrics.points import BATCH, MAX_SERIES, Labels, Point
-from otelhooks.telemetry.metrics.relay import Relay
+from otelhooks.telemetry.metrics.children import Relay
+from otelhooks.telemetry.metrics.points import (
+    BATCH,
+    MAX_SERIES,
+    Labels,
+    Point,
+    Points,
+    PointsReader,
+)
+from otelhooks.telemetry.metrics.producer import Producer
 from otelhooks.telemetry.metrics.totals import Totals
 from otelhooks.telemetry.privacy import anonymity, sanitise
 from otelhooks.telemetry.reentry import when_safe
 
-Sink = Callable[[float, Any], object]
-Pending = tuple[MutableSequence[float], MutableSequence[float]]
-"""The `Point.pending` lists of our totals and of the exported sums. `record` appends to both."""
+Forward = Callable[[float, trace.Span | None], object]
+"""Is given each measurement of one series, and its span, after the store has had it."""
+Target = tuple[Point, Forward | None]
 
 
-class Series:
-    """All the series of one metric. Past `MAX_SERIES` label sets, new ones share one series."""
+class MeterLink:
+    """Gets measurements to the current meter provider.
 
-    def __init__(
-        self,
-        to: Destinations,
-        totals: Totals,
-        settings: Settings,
-        metric: names.Metric,
-        *labels: str,
-    ) -> None:
+    Where it can, it only gives the store a reader: a `Producer`, or in a short-lived child a
+    `Relay`. Otherwise each measurement is also forwarded to one of the SDK's instruments, or to the
+    waiting room while there is no provider yet.
+    """
+
+    def __init__(self, to: Destinations, totals: Totals) -> None:
         self._to = to
         self._totals = totals
-        self._settings = settings
-        self._metric = metric
-        self._labels = labels
-        self._sinks: dict[tuple[object, ...], list[Sink]] = {}
-        self._overflow: list[Sink] = []
-        self._relay: Relay | None = None
-        self._pending: dict[tuple[object, ...], Pending] = {}
-        """By label values, for series that go only to our own sums."""
+        self._provider = self._metric_readers = None
+        self._reader: PointsReader | None = None
+        self.relay: Relay | None = None
+        """In a short-lived forked child, what takes its sums to the parent."""
+        self.all_series: list[Series] = []
 
-    def record(self, amount: float, *values: object, span: trace.Span | None = None) -> None:
-        if span is None and (pending := self._pending.get(values)):
-            in_totals, to_export = pending
-            if len(in_totals) < BATCH and len(to_export) < BATCH:
-                in_totals.append(amount)
-                to_export.append(amount)
-                return
-        for sink in self._sinks.get(values) or self._bind(values):
-            sink(amount, span)
+    def refresh(self) -> None:
+        """Notice if the application has set its own provider, or has added a metric reader."""
+        provider = self._to.provider("metrics")
+        if (
+            provider is not self._provider
+            or readers_of(provider) is not self._metric_readers
+            or self._totals.points.reader is not self._reader
+        ):
+            self.rebind()
 
-    def recorder(self, *values: object) -> Callable[[float], None]:
-        """`record` for one series, which is looked up only once for each batch."""
-        known: tuple[object, Pending | None] = (None, None)
+    def rebind(self) -> None:
+        provider = self._to.provider("metrics")
+        reader = None if provider is None else self.relay or producer_for(provider, Producer)
+        self._totals.points.export_to(reader)
+        self._provider, self._metric_readers, self._reader = provider, readers_of(provider), reader
+        for series in self.all_series:
+            series.forget_targets()
 
-        def record(amount: float) -> None:
-            nonlocal known
-            table, pending = known
-            if pending and table is self._pending:
-                in_totals, to_export = pending
-                if len(in_totals) < BATCH and len(to_export) < BATCH:
-                    in_totals.append(amount)
-                    to_export.append(amount)
+    def reset_after_fork(self, relay: Relay | None) -> None:
+        """In a forked child: what has been counted so far is the parent's to export."""
+        if self._reader is not None:
+            self._reader.clear()
+        if producer := producer_for(self._to.provider("metrics"), Producer):
+            producer.clear()
+        self.relay = relay
+        self.rebind()
+
+    def target(self, metric: names.Metric, labels: Labels) -> Target:
+        return self._totals.points.point(metric, labels), self._forward(metric, labels)
+
+    def export_relayed(self, relay: Relay) -> None:
+        """Export a child's sums as ours. They skip the store: the child's own totals have them."""
+        self.refresh()
+        if self._reader is not None:
+            relay.file.collect(self._reader.points)
+            return
+        relay.file.collect(relayed := Points())
+        for metric in relayed.metrics():
+            for labels, total in relayed.series(metric):
+                forward = self._forward(metric, self._totals.points.admit(metric, labels))
+                if forward is None:
                     return
-            self.record(amount, *values)
-            table = self._pending
-            known = table, table.get(values)
+                exemplars = relayed.point(metric, labels).exemplars
+                spans = {at: trace.NonRecordingSpan(ids) for at, (*_, ids) in exemplars.items()}
+                parts = total.measurements(metric.buckets) if metric.buckets else [(0, total.sum)]
+                for bucket, amount in parts:
+                    forward(amount, spans.pop(bucket, None))
 
-        return record
+    def _forward(self, metric: names.Metric, labels: Labels) -> Forward | None:
+        if self._provider is None:
+            hold = partial(waiting_room.add, "metric_point", self._export_held, metric, labels)
+            return hold if waiting_room.is_open else None
+        if self.relay is not None:
+            return self.relay.note_measurement
+        return self._instrument(metric, labels) if self._reader is None else None
 
-    def record_from(self, amount: float, attributes: Mapping[str, Any], span: trace.Span) -> None:
-        self.record(amount, *map(attributes.get, self._labels), span=span)
+    def _export_held(
+        self, metric: names.Metric, labels: Labels, amount: float, span: trace.Span | None
+    ) -> None:
+        """Export a measurement that the store had before there was a provider."""
+        self.refresh()
+        if self._reader is not None:
+            self._reader.points.point(metric, labels).add(amount, span)
+        elif forward := self._forward(metric, labels):
+            forward(amount, span)
 
-    def record_relayed(self, amount: float, labels: Labels, span: trace.Span | None) -> None:
-        """Export a child's measurement. It skips our totals, since the child's totals have it."""
-        if labels not in self._sinks and len(self._sinks) < MAX_SERIES:
-            self._sinks[labels] = self._open(labels)
-        for sink in (self._sinks.get(labels) or self._bind(labels))[1:]:
-            sink(amount, span)
-
-    def rebind(self, relay: Relay | None) -> None:
-        """Forget where each series goes, because the meter provider or the process has changed."""
-        self._sinks, self._pending, self._overflow, self._relay = {}, {}, [], relay
-
-    def _bind(self, values: tuple[object, ...]) -> list[Sink]:
-        if len(self._sinks) >= MAX_SERIES:
-            self._overflow = self._overflow or self._open(
-                tuple((k, names.OTHER) for k in self._labels)
-            )
-            return self._overflow
-        labels: list[tuple[str, str]] = []
-        for label, value in zip(self._labels, values, strict=True):
-            if isinstance(value, Subscriber):
-                labels.append((label, sanitise.name(value.name)))
-                labels += [(names.ENFORCED, "false")] if value.is_dry_run else []
-                label, value = names.LOCATION, anonymity.place(value.location(), self._settings)
-            if value:
-                labels.append((label, sanitise.text(str(value), 4 * sanitise.MAX_NAME)))
-        sinks = self._sinks[values] = self._open(tuple(labels))
-        if pending := _pending_of(sinks):
-            self._pending[values] = pending
-        return sinks
-
-    def _hold(self, labels: Labels, amount: float, span: trace.Span | None) -> None:
-        waiting_room.add("metric_point", self.record_relayed, amount, labels, span)
-
-    def _open(self, labels: Labels) -> list[Sink]:
-        """The sinks of a new series. The first is always this process's totals."""
-        sinks: list[Sink] = [self._totals.points.point(self._metric, labels).add]
-        if (provider := self._to.provider("metrics")) is None:
-            return [*sinks, partial(self._hold, labels)] if waiting_room.is_open else sinks
-        if self._relay is not None:
-            return [*sinks, partial(self._relay.add, self._metric, labels)]
-        if producer := producer_for(provider):
-            return [*sinks, producer.points.point(self._metric, labels).add]
-        name, unit, description, buckets = self._metric
+    def _instrument(self, metric: names.Metric, labels: Labels) -> Forward:
+        name, unit, description, buckets = metric
         meter, attributes = self._to.meter, dict(labels)
         with placeholders.creating_instrument:
             record = (
@@ -134,16 +129,81 @@ class Series:
             )
             give_own_exemplars(getattr(record, "__self__", None))
 
-        def through_the_api(amount: float, span: Any) -> None:
+        def forward(amount: float, span: Any) -> None:
             when_safe(record, amount, attributes, span and trace.set_span_in_context(span))
 
-        return [*sinks, through_the_api]
+        return forward
 
 
-def _pending_of(sinks: list[Sink]) -> Pending | None:
-    match [getattr(sink, "__self__", None) for sink in sinks]:
-        case [Point() as in_totals, Point() as to_export]:
-            return in_totals.pending, to_export.pending
-        case [Point() as in_totals]:
-            return in_totals.pending, deque(maxlen=0)
-    return None
+class Series:
+    """All the series of one metric. Past `MAX_SERIES` label sets, new ones share one series."""
+
+    def __init__(
+        self, link: MeterLink, settings: Settings, metric: names.Metric, *labels: str
+    ) -> None:
+        self._link = link
+        self._settings = settings
+        self._metric = metric
+        self._labels = labels
+        self.forget_targets()
+        link.all_series.append(self)
+
+    def forget_targets(self) -> None:
+        """The meter provider or the process has changed, so each series is looked up anew."""
+        self._overflow: Target | None = None
+        self._targets: dict[tuple[object, ...], Target] = {}
+        self._pending: dict[tuple[object, ...], list[float]] = {}
+        """The `Point.pending` of each series that forwards nothing, by its labels' values."""
+
+    def record(self, amount: float, *values: object, span: trace.Span | None = None) -> None:
+        pending = self._pending.get(values)
+        if span is None and pending is not None and len(pending) < BATCH:
+            pending.append(amount)
+            return
+        point, forward = self._targets.get(values) or self._find_target(values)
+        point.add(amount, span)
+        if forward is not None:
+            forward(amount, span)
+
+    def recorder(self, *values: object) -> Callable[[float], None]:
+        """`record` for one series, which is looked up only once for each batch."""
+        known: tuple[object, list[float] | None] = (None, None)
+
+        def record(amount: float) -> None:
+            nonlocal known
+            table, pending = known
+            if pending is not None and table is self._pending and len(pending) < BATCH:
+                pending.append(amount)
+                return
+            self.record(amount, *values)
+            table = self._pending
+            known = table, table.get(values)
+
+        return record
+
+    def record_from(self, amount: float, attributes: Mapping[str, Any], span: trace.Span) -> None:
+        self.record(amount, *map(attributes.get, self._labels), span=span)
+
+    def _find_target(self, values: tuple[object, ...]) -> Target:
+        self._link.refresh()
+        if len(self._targets) >= MAX_SERIES:
+            other = tuple((label, names.OTHER) for label in self._labels)
+            target = self._overflow = self._overflow or self._link.target(self._metric, other)
+            return target
+        # If another thread changes the provider meanwhile, the target goes into discarded tables.
+        targets, pending = self._targets, self._pending
+        point, forward = targets[values] = self._link.target(self._metric, self._labelled(values))
+        if forward is None:
+            pending[values] = point.pending
+        return point, forward
+
+    def _labelled(self, values: tuple[object, ...]) -> Labels:
+        labels: list[tuple[str, str]] = []
+        for label, value in zip(self._labels, values, strict=True):
+            if isinstance(value, Subscriber):
+                labels.append((label, sanitise.name(value.name)))
+                labels += [(names.ENFORCED, "false")] if value.is_dry_run else []
+                label, value = names.LOCATION, anonymity.place(value.location(), self._settings)
+            if value:
+                labels.append((label, sanitise.text(str(value), 4 * sanitise.MAX_NAME)))
+        return tuple(labels)

@@ -65,11 +65,7 @@ class Totals:
     def to_json(self) -> dict[str, Any]:
         """These totals, for the top process. Empty if there is nothing to show."""
         found = {
-            "points": [
-                [number, labels, point.count, point.sum, point.max]
-                for number, metric in enumerate(_SUMMARISED)
-                for labels, point in self.points.of(metric)
-            ],
+            "points": self.points.to_json(_SUMMARISED),
             "slow": [
                 [who, call, self.slow_calls[who], list(self.places[who].seen.items())]
                 for who, call in dict(self.worst).items()
@@ -82,14 +78,7 @@ class Totals:
 
     def add_json(self, other: dict[str, Any]) -> None:
         """Take in as much of a child's totals as the summary shows."""
-        for number, labels, count, total, longest in other["points"]:
-            metric, key = _SUMMARISED[number], tuple(labels.items())
-            if not self.points.has_room(metric, key):
-                key = tuple((label, names.OTHER) for label in labels if label != names.LOCATION)
-            point = self.points.point(metric, key)
-            point.count += count
-            point.sum += total
-            point.max = max(point.max, longest)
+        self.points.add_json(other["points"])
         for who, worst, count, seen in other["slow"]:
             if places := self._count_slow(tuple(who), SlowCall(*worst), count):
                 for (place, cause), (calls, longest) in seen:

@@ -7,10 +7,9 @@ from collections import Counter
 import pytest
 
 from otelhooks.telemetry import names
-from otelhooks.telemetry.metrics import children as child_totals
-from otelhooks.telemetry.metrics.children import ChildTotals
-from otelhooks.telemetry.metrics.points import MAX_SERIES
-from otelhooks.telemetry.metrics.relay import Relay
+from otelhooks.telemetry.metrics import children
+from otelhooks.telemetry.metrics.children import Relay, SumsFile
+from otelhooks.telemetry.metrics.points import MAX_SERIES, Points
 from otelhooks.telemetry.metrics.totals import Totals
 
 
@@ -26,16 +25,16 @@ def hand_in(events):
     totals = Totals()
     for event in events:
         totals.points.point(names.EVENTS, ((names.EVENT, event),)).add(1)
-    assert ChildTotals(totals).hand_in()
+    assert SumsFile.of_the_top_process().hand_in(totals)
 
 
 def collected():
-    ChildTotals(totals := Totals()).collect()
+    SumsFile.of_the_top_process().collect(totals := Totals())
     return {labels[names.EVENT]: point.sum for labels, point in totals.points.of(names.EVENTS)}
 
 
 def test_any_number_of_children_share_one_small_file(sizes, monkeypatch):
-    monkeypatch.setattr(child_totals, "_MAX_UNSUMMED", 1000)
+    monkeypatch.setattr(children, "_MAX_UNSUMMED", 1000)
     for _ in range(200):
         hand_in(["a.b"])
     (size,) = sizes()
@@ -53,8 +52,8 @@ def test_names_that_never_repeat_are_summed_as_one(sizes):
 def test_children_that_end_together_lose_no_count(programs):
     source = """
         import os, otelhooks
-        from otelhooks.telemetry.metrics import children as child_totals
-        child_totals._MAX_UNSUMMED = 0
+        from otelhooks.telemetry.metrics import children
+        children._MAX_UNSUMMED = 0
         otelhooks.fire_hook("a.b")
         reader, writer = os.pipe()
         for _ in range(20):
@@ -73,12 +72,39 @@ def test_a_long_job_leaves_a_small_file_and_the_same_histogram(sizes):
         return buckets, pytest.approx(sum(amounts)), min(amounts), max(amounts)
 
     relay, measured = Relay(), [1.001**number / 1e5 for number in range(15_000)]
+    store = Points()
+    store.export_to(relay)
     for amount in measured:
-        relay.add(names.HANDLER_DURATION, (("a", "b"),), amount, None)
-        relay.add(names.EVENTS, (), 1, None)
+        store.point(names.HANDLER_DURATION, (("a", "b"),)).add(amount)
+        store.point(names.EVENTS, ()).add(1)
+        relay.note_measurement(amount, None)
     relay.write()
     assert sum(sizes()) < 10_000
-    read = list(relay.read())
-    assert [amount for name, _, amount, _ in read if name == names.EVENTS.name] == [15_000]
-    assert histogram([amount for _, labels, amount, _ in read if labels]) == histogram(measured)
+    relay.file.collect(read := Points())
+    assert [total.sum for _, total in read.of(names.EVENTS)] == [15_000]
+    ((_, total),) = read.of(names.HANDLER_DURATION)
+    again = [amount for _, amount in total.measurements(names.HANDLER_DURATION.buckets)]
+    assert histogram(again) == histogram(measured)
     assert sizes() == []
+
+
+@pytest.mark.parametrize("temporality", ["cumulative", "delta"], ids=["our sums", "the SDK's"])
+def test_a_parent_exports_its_short_lived_childrens_sums_once(programs, receiver, temporality):
+    source = """
+        import os, otelhooks, otelhooks.kit
+        otelhooks.add_hook("a.b", id)
+        otelhooks.fire_hook("a.b")
+        for _ in range(2):
+            with otelhooks.kit.short_lived_forks():
+                if not os.fork():
+                    for _ in range(5):
+                        otelhooks.fire_hook("a.b")
+                    os._exit(0)
+                os.wait()
+    """
+    preference = {"OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": temporality}
+    programs.run(source, env=receiver.env | preference)
+    assert receiver.count("otelhooks.events") == 11
+    (point,) = receiver.points("otelhooks.handler.duration")
+    assert point.count == 11
+    assert point.exemplars

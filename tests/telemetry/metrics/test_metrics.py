@@ -84,3 +84,22 @@ def test_a_reader_that_is_added_later_gets_our_metrics():
         provider.add_metric_reader(late)
         otelhooks.fire_hook("a.b")
         assert len(histogram_points(late)) == 1
+
+
+def test_each_provider_gets_only_what_was_measured_while_it_was_in_use():
+    first, second = Memory(), Memory()
+    for telemetry, events in ((first, 1), (second, 10), (first, 100)):
+        telemetry.instrument()
+        for _ in range(events):
+            fire_hook("a.b")
+    assert first.count("otelhooks.events") == 101
+    assert second.count("otelhooks.events") == 10
+
+
+def test_a_providers_sums_go_on_after_a_shutdown(telemetry):
+    fire_hook("a.b")
+    otelhooks.shutdown()
+    assert telemetry.count("otelhooks.events") == 1
+    telemetry.instrument()
+    fire_hook("a.b")
+    assert telemetry.count("otelhooks.events") == 2
