@@ -10,6 +10,7 @@ from otelhooks.core.interrupts import let_through as let_through
 from otelhooks.core.interrupts import suppress as suppress
 from otelhooks.core.payloads import fields_of as fields_of
 from otelhooks.core.probes import Outcome as Outcome
+from otelhooks.core.recent import Recent as Recent
 from otelhooks.core.results import Decision as Decision
 from otelhooks.core.results import HookDenied as HookDenied
 from otelhooks.core.text import Private as Private

@@ -3,18 +3,19 @@
 import json
 import re
 from codecs import BOM_UTF8
-from collections import Counter, OrderedDict, deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from typing import Any
 
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import unguarded
 from otelhooks.core.interrupts import let_through
+from otelhooks.core.recent import Recent
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.kit.senders import denial_in
 from otelhooks.wire import bodies, routes
-from otelhooks.wire.exchange import Exchange, Message, remember
+from otelhooks.wire.exchange import Exchange, Message
 from otelhooks.wire.formats.answer import Answer, Json
 from otelhooks.wire.formats.batch import BatchAnswers, BatchFormat, gemini_input, requests_in
 from otelhooks.wire.framing import Framing, JsonLines
@@ -26,7 +27,7 @@ _IS_FOR_A_BATCH = re.compile(rb'name="purpose"\r\n(?:[^\r]+\r\n)*\r\nbatch\r\n')
 
 _asked_files: deque[str | None] = deque(maxlen=_MAX_FILES)
 """The uploaded files whose requests the guards have allowed."""
-_counted: OrderedDict[str, int] = OrderedDict()
+_counted: Recent[str, int] = Recent()
 """For each batch or file of results, how many of its answers have had their tokens counted."""
 
 
@@ -159,5 +160,5 @@ class _BatchResults(Exchange):
                 seen[batch] += 1
                 reply.tokens_were_counted = seen[batch] <= _counted.get(batch, 0)
                 if not reply.tokens_were_counted:
-                    remember(_counted, batch, seen[batch])
+                    _counted[batch] = seen[batch]
                 yield reply, each

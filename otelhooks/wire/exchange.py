@@ -1,7 +1,6 @@
 """Runs the hooks on one request and its answer, whichever client and transport carry them."""
 
 import json
-from collections import OrderedDict
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,8 +10,9 @@ from otelhooks.core import probes, tool_ledger
 from otelhooks.core.answers import warn_of_changes
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.faults import contained, unguarded
-from otelhooks.core.interrupts import let_through, suppress
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.payloads import Unread, value_of
+from otelhooks.core.recent import Recent
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.values import copied, differs
@@ -26,10 +26,9 @@ from otelhooks.wire.formats.format import CONTENT, SETTINGS, Format
 from otelhooks.wire.framing import Framing, framing_for
 from otelhooks.wire.routes import Route
 
-_MAX_REMEMBERED = 10_000
 _WEBRTC = "otelhooks: no guard sees what is said in a WebRTC call to %s"
 
-pending_answers: OrderedDict[str, bool] = OrderedDict()
+pending_answers: Recent[str, bool] = Recent()
 """The ids of answers that are fetched later, and whether their tokens still need counting."""
 
 
@@ -213,7 +212,7 @@ class Exchange(Request):
         self._answer = answer
         self.returned(answer)
         if answer.is_pending and answer.id and not (answer.calls or self.results["response"]):
-            remember(pending_answers, answer.id, True)
+            pending_answers[answer.id] = True
             self.ends_as("allow")
         if self._has_text_guard():  # The first choice is asked about as the operation ends.
             for number in [number for number in answer.choices if number]:
@@ -254,7 +253,7 @@ class Exchange(Request):
             return False
         self.tokens_were_counted = answer.is_pending or not pending_answers.get(str(answer.id))
         if not self.tokens_were_counted:
-            remember(pending_answers, str(answer.id), False)
+            pending_answers[str(answer.id)] = False
         self._lifecycle.fields["model"] = answer.model or ""
         await self._lifecycle.begin(awaited, asks=False)
         return True
@@ -312,11 +311,3 @@ def _read_field(reader: Any, body: bytes) -> Any:
 def _as_json(value: Any) -> Any:
     """Serialise a client's own message object, which a hook may have added."""
     return value.model_dump(mode="json", exclude_unset=True)
-
-
-def remember(latest: OrderedDict[str, Any], key: str, value: object) -> None:
-    """Set an entry, and forget the oldest ones if there are too many."""
-    latest[key] = value
-    while len(latest) > _MAX_REMEMBERED:
-        with suppress(KeyError):
-            latest.popitem(last=False)

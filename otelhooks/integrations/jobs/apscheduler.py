@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any
 
 from otelhooks.integrations.events import apscheduler as listeners
-from otelhooks.integrations.jobs.stamps import Recent
 from otelhooks.kit import (
     Integration,
     Job,
+    Recent,
     Seam,
     after,
     arguments_of,

@@ -7,11 +7,12 @@ from contextvars import ContextVar
 from functools import cached_property, partial
 from typing import Any
 
-from otelhooks.integrations.jobs.stamps import KEY, UNKNOWN, Recent
+from otelhooks.integrations.jobs.stamps import KEY, UNKNOWN
 from otelhooks.kit import (
     Integration,
     Job,
     Overlay,
+    Recent,
     arguments_of,
     contained,
     current_carrier,

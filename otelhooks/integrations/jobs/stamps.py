@@ -5,13 +5,7 @@ the stamp where its own code does not look. So a worker without otelhooks runs t
 a job without a stamp is announced all the same, in a trace of its own.
 """
 
-from collections import OrderedDict
-from typing import TypeVar
-
 from otelhooks.kit import Job, Stamp, current_carrier
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 KEY = "otelhooks"
 """The name of the header, option or field that holds the stamp."""
@@ -19,19 +13,8 @@ KEY = "otelhooks"
 UNKNOWN = "unknown"
 """The name of a job whose record is gone, or can't be read."""
 
-MAX_RECENT = 10_000
-
 
 def stamp_of(job: Job, delay: float = 0) -> Stamp | None:
     """None if there is no trace to carry. A retry without one joins that of the failed attempt."""
     carrier = job.carrier or current_carrier()
     return {**job.stamp(delay), "carrier": dict(carrier)} if carrier else None
-
-
-class Recent(OrderedDict[K, V]):
-    """What we know of the latest jobs, and their messages don't say. Older ones are forgotten."""
-
-    def __setitem__(self, key: K, value: V) -> None:
-        super().__setitem__(key, value)
-        if len(self) > MAX_RECENT:
-            self.popitem(last=False)
