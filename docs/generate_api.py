@@ -61,6 +61,10 @@ TOPICS = {
         "StepToolCallEvent StepToolReturnEvent PreCompletionEvent CompletionEvent",
     ),
     "Testing": ("../how-to/testing.md", "testing.capture testing.Captured"),
+    "Testing an integration": (
+        "../how-to/testing-an-integration.md",
+        "testing.EventSystemContract testing.AgentContract",
+    ),
 }
 NAMES = [name for _, names in TOPICS.values() for name in names.split()]
 # The others are subclassed, made from their fields, or made by us.
@@ -156,6 +160,10 @@ def members(cls: griffe.Class) -> list[griffe.Object]:
 
 def is_listed(member: griffe.Object) -> bool:
     if member.name.startswith(("_", "a_on_")):  # Its class says that each `on_x` has an `a_on_x`.
+        return False
+    if member.is_function and "fixture" in str([each.value for each in member.decorators]):
+        return False
+    if member.name.startswith(("test_", "pytest_")):  # pytest calls these, and the user doesn't.
         return False
     if member.is_function or "property" in member.labels:
         return True

@@ -9,12 +9,12 @@ from hypothesis import HealthCheck, settings
 import otelhooks
 from otelhooks.core import faults, tool_ledger
 from otelhooks.patching import engine
+from otelhooks.testing.harness.programs import is_personal
 from tests.support.memory import Memory
 from tests.support.programs import QUIET_LIBRARIES, Programs
 from tests.support.receiver import Receiver
 
-_OF_THE_MACHINE = ("XDG_CACHE", "OTEL", "_OTELHOOKS", "OPENAI", "ANTHROPIC", "CLAUDE")
-for variable in [name for name in os.environ if name.startswith(_OF_THE_MACHINE)]:
+for variable in list(filter(is_personal, os.environ)):
     del os.environ[variable]
 os.environ.update(QUIET_LIBRARIES)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each program would compile LiteLLM anew.

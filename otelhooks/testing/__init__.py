@@ -1,6 +1,7 @@
-"""For your own tests: an isolated registry, its events and spans, and its errors raised."""
+"""For your own tests: `capture` for hooks, and the contract suites for integrations."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from otelhooks.core import probes
@@ -11,7 +12,19 @@ from otelhooks.core.registry import HookRegistry, default
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
 
-__all__ = ["Captured", "capture"]
+    from otelhooks.testing.contracts.agents import AgentContract
+    from otelhooks.testing.contracts.events import EventSystemContract
+
+__all__ = ["AgentContract", "Captured", "EventSystemContract", "capture"]
+
+_CONTRACT_MODULES = {"AgentContract": "agents", "EventSystemContract": "events"}
+
+
+def __getattr__(name: str) -> object:
+    """Import a contract on first use, since it needs pytest."""
+    if name not in _CONTRACT_MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.contracts.{_CONTRACT_MODULES[name]}"), name)
 
 
 class Captured:

@@ -4,8 +4,9 @@ import json
 
 from google.protobuf.json_format import ParseDict
 
-from tests.support.receiver import _SERVICES, with_base64_ids
-from tests.support.signals import Signals
+from otelhooks.testing.harness.receiver import REQUEST_TYPES
+from otelhooks.testing.harness.signals import Signals
+from tests.support.receiver import with_base64_ids
 
 
 class Recorded(Signals):
@@ -18,4 +19,4 @@ class Recorded(Signals):
 
     def requests(self, signal):
         key = "resourceSpans" if signal == "traces" else f"resource{signal.title()}"
-        return [ParseDict(line, _SERVICES[signal][1]()) for line in self._lines if key in line]
+        return [ParseDict(line, REQUEST_TYPES[signal]()) for line in self._lines if key in line]

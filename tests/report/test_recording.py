@@ -5,16 +5,17 @@ import stat
 import pytest
 from google.protobuf.json_format import MessageToDict
 
+from otelhooks.testing.harness.receiver import REQUEST_TYPES
 from tests.report.recorded import Recorded
 from tests.support.programs import ROOT
-from tests.support.receiver import _SERVICES, IDS, Receiver
+from tests.support.receiver import IDS, Receiver
 from tests.support.timeouts import impatient, with_timeouts
 
 EXAMPLE = ROOT / "examples" / "slow_subscriber.py"
 
 
 def as_the_collector_writes(receiver, file):
-    requests = [request for signal in _SERVICES for request in receiver.requests(signal)]
+    requests = [request for signal in REQUEST_TYPES for request in receiver.requests(signal)]
     text = "\n".join(json.dumps(MessageToDict(r, use_integers_for_enums=True)) for r in requests)
     file.write_text(IDS.sub(lambda m: m[1] + base64.b64decode(m[2]).hex(), text))
 
@@ -25,7 +26,7 @@ def facts(report):
     return sorted(rows), report["events"], report["denials"], sorted(stays)
 
 
-@pytest.mark.parametrize("takes", [tuple(_SERVICES), ("traces",)], ids=["all", "traces only"])
+@pytest.mark.parametrize("takes", [tuple(REQUEST_TYPES), ("traces",)], ids=["all", "traces only"])
 def test_beside_an_endpoint_both_get_everything_once(programs, report, takes):
     with Receiver(takes=takes) as receiver:
         programs.otelhooks("run", "--out", "out", EXAMPLE, env=receiver.env)

@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 import otelhooks
 from otelhooks.runtime.sdk.logs import logs_sdk
-from tests.support.signals import Signals
+from otelhooks.testing.harness.signals import Signals
 
 _COMMON = "opentelemetry.exporter.otlp.proto.common"
 _LOG_ENCODER = "log_encoder" if find_spec(f"{_COMMON}.log_encoder") else "_log_encoder"

@@ -1,4 +1,4 @@
-"""An OTLP receiver on a loopback socket, over HTTP or gRPC."""
+"""An OTLP receiver that can refuse, hang and speak TLS, over HTTP or gRPC."""
 
 import base64
 import gzip
@@ -8,7 +8,6 @@ import threading
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 import grpc
@@ -18,12 +17,13 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
-from tests.support.signals import Signals
+from otelhooks.testing.harness.loopback import LoopbackHandler, LoopbackServer
+from otelhooks.testing.harness.receiver import REQUEST_TYPES, OtlpReceiver
 
 _SERVICES = {
-    "traces": ("trace.v1.TraceService", traces.ExportTraceServiceRequest),
-    "logs": ("logs.v1.LogsService", logs.ExportLogsServiceRequest),
-    "metrics": ("metrics.v1.MetricsService", metrics.ExportMetricsServiceRequest),
+    "traces": "trace.v1.TraceService",
+    "logs": "logs.v1.LogsService",
+    "metrics": "metrics.v1.MetricsService",
 }
 _RESPONSES = {
     "traces": (traces.ExportTraceServiceResponse, "rejected_spans"),
@@ -62,7 +62,7 @@ class Attempt(NamedTuple):
     status: int
 
 
-class Receiver(Signals):
+class Receiver(OtlpReceiver):
     """It answers "not found" for signals outside `takes`. `mood` is well, failing or hanging.
 
     While it is well, `answer(signal, request)` may return an `Answer` other than acceptance.
@@ -78,26 +78,19 @@ class Receiver(Signals):
         self.answer = lambda signal, request: None
         self.refusals = 0
         self.attempts = []
-        self._requests = {signal: [] for signal in _SERVICES}
         self._arrived = threading.Condition()
         self._closing = threading.Event()
-        serve = self._grpc if protocol == "grpc" else self._http
-        self.port, self._stop = serve(max_bytes, authority)
-        self.url = f"{'https' if authority else 'http'}://127.0.0.1:{self.port}"
-        self.env = {
-            "OTEL_EXPORTER_OTLP_ENDPOINT": self.url,
-            "OTEL_EXPORTER_OTLP_PROTOCOL": protocol,
-        }
-
-    def __enter__(self):
-        return self
+        self._max_bytes, self._authority = max_bytes, authority
+        super().__init__()
 
     def __exit__(self, *_):
         self._closing.set()
-        self._stop()
+        super().__exit__()
 
-    def requests(self, signal):
-        return list(self._requests[signal])
+    def _start(self):
+        serve = self._grpc if self.protocol == "grpc" else self._http
+        self.port, self._stop = serve(self._max_bytes, self._authority)
+        return f"{'https' if self._authority else 'http'}://127.0.0.1:{self.port}"
 
     def wait_for(self, condition, timeout=60):
         with self._arrived:
@@ -127,16 +120,16 @@ class Receiver(Signals):
     def _http(self, max_bytes, authority):
         take = self._take
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(LoopbackHandler):
             def do_POST(self):
-                body = self.rfile.read(int(self.headers["Content-Length"]))
+                body = self.read_body()
                 if self.path.startswith("/moved/"):
-                    return self.reply(307, b"", Location=self.path.removeprefix("/moved"))
+                    return self.send_body(307, b"", {"Location": self.path.removeprefix("/moved")})
                 if len(body) > max_bytes:
-                    return self.reply(413, b"<html>Too large</html>")
+                    return self.send_body(413, b"<html>Too large</html>", {})
                 signal = self.path.removeprefix("/v1/")
                 body = _DECOMPRESS[self.headers["Content-Encoding"]](body)
-                request = _SERVICES[signal][1]()
+                request = REQUEST_TYPES[signal]()
                 if is_json := self.headers["Content-Type"] == "application/json":
                     json_format.Parse(with_base64_ids(body.decode()), request)
                 else:
@@ -145,32 +138,22 @@ class Receiver(Signals):
                 answer, message = take(signal, request, headers)
                 said = json_format.MessageToJson(message).encode() if is_json else None
                 pause = {"Retry-After": answer.retry_after} if answer.retry_after else {}
-                return self.reply(answer.status, said or message.SerializeToString(), **pause)
+                return self.send_body(answer.status, said or message.SerializeToString(), pause)
 
-            def reply(self, status, body, **headers):
-                self.send_response(status)
-                for name, value in {"Content-Length": len(body), **headers}.items():
-                    self.send_header(name, str(value))
-                self.end_headers()
-                self.wfile.write(body)
-
-            def log_message(self, *_):
-                pass
-
-        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        server = LoopbackServer(Handler)
         if authority:
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
             context.verify_mode = ssl.CERT_REQUIRED
             authority.issue_cert("127.0.0.1").configure_cert(context)
             authority.configure_trust(context)
             server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        return server.server_port, lambda: (server.shutdown(), server.server_close())
+        server.start()
+        return server.server_port, server.stop
 
     def _grpc(self, max_bytes, authority):
         def handler(signal):
             def export(body, context):
-                request = _SERVICES[signal][1].FromString(body)
+                request = REQUEST_TYPES[signal].FromString(body)
                 answer, message = self._take(signal, request, dict(context.invocation_metadata()))
                 if answer.status == 200:
                     return message.SerializeToString()
@@ -182,7 +165,7 @@ class Receiver(Signals):
                 return context.abort(grpc.StatusCode[_GRPC_CODES[answer.status]], "refused")
 
             return grpc.method_handlers_generic_handler(
-                f"opentelemetry.proto.collector.{_SERVICES[signal][0]}",
+                f"opentelemetry.proto.collector.{_SERVICES[signal]}",
                 {"Export": grpc.unary_unary_rpc_method_handler(export)},
             )
 

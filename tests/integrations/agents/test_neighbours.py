@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.prompts import weather
+from otelhooks.testing.contracts.agent_runs import weather
 
 OPENINFERENCE = """
     from openinference.instrumentation.{} import {}Instrumentor as Instrumentor
@@ -37,7 +37,7 @@ def is_a_tools(span):
 @pytest.mark.parametrize(("framework", "setup"), NEIGHBOURS.values(), ids=NEIGHBOURS)
 def test_beside(framework, setup, play, model, receiver, programs, report):
     programs.env["OTELHOOKS_OUT"] = "out"
-    prompts = [("sync", weather("Paris")), ("awaited", weather("Rome", "Mordor"))]
+    prompts = [("run", weather("Paris")), ("run_async", weather("Rome", "Mordor"))]
     done = play(framework, prompts, "guarded", before=setup)
     assert (done.ran, done.warnings) == ([["Paris"], ["Rome"]], [])
     spans = receiver.spans()
@@ -55,7 +55,9 @@ def test_the_report_of_a_framework_that_makes_its_own_spans(
     framework, play, model, programs, report
 ):
     programs.env["OTELHOOKS_OUT"] = "out"
-    play(framework, [("sync", weather("Paris")), ("awaited", weather("Rome", "Mordor"))], "guarded")
+    play(
+        framework, [("run", weather("Paris")), ("run_async", weather("Rome", "Mordor"))], "guarded"
+    )
     assert_the_report_counts_each_once(report(), model)
 
 
@@ -70,7 +72,7 @@ def assert_the_report_counts_each_once(found, model):
 @pytest.mark.parametrize(("capture", "is_out"), [("none", False), ("content", True)])
 def test_spans_that_only_our_provider_wakes_obey_capture(play, programs, receiver, capture, is_out):
     programs.env["OTELHOOKS_CAPTURE"] = capture
-    play("strands", [("sync", weather("Paris"))])
+    play("strands", [("run", weather("Paris"))])
     (cycle, *_) = receiver.spans("execute_event_loop_cycle")
     assert "otelhooks.source" not in cycle.attributes
     said = (str([span.attributes, span.events]) for span in receiver.spans("chat"))

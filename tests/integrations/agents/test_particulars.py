@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.integrations.agents.test_contract import doing, named
-from tests.support.prompts import weather
+from otelhooks.testing.contracts.agent_runs import named, of_operation, weather
 
 
 def failures(receiver):
@@ -32,7 +31,7 @@ def test_a_model_with_no_client_of_ours_is_counted_and_guarded(framework, play, 
 
 @pytest.mark.parametrize("framework", ["strands", "crewai", "claude_agent_sdk"])
 def test_a_guard_that_crashed_and_was_ignored_is_flagged(framework, play, receiver):
-    done = play(framework, [("awaited", weather("Chernobyl"))])
+    done = play(framework, [("run_async", weather("Chernobyl"))])
     (crash,) = named(receiver.spans(), "crashing_hook")
     assert (done.ran, crash.attributes["otelhooks.failed_open"]) == ([["Chernobyl"]], True)
     (warning,) = done.warnings
@@ -41,13 +40,13 @@ def test_a_guard_that_crashed_and_was_ignored_is_flagged(framework, play, receiv
 
 @pytest.mark.parametrize("framework", ["langchain", "openai_agents"])
 def test_a_run_that_the_librarys_own_guard_ends_is_no_error(framework, play, model, receiver):
-    play(framework, [("awaited", "at midnight")])
+    play(framework, [("run_async", "at midnight")])
     (curfew,) = named(receiver.spans(), "curfew")
     assert (curfew.outcome, failures(receiver), model.requests) == ("deny", [], [])
 
 
 def test_after_a_handoff_the_tokens_are_the_other_agents(play, receiver):
-    play("openai_agents", [("awaited", "use transfer_to_scout {}")])
+    play("openai_agents", [("run_async", "use transfer_to_scout {}")])
     names = [event.data["agent_name"] for event in receiver.events("after_llm")]
     assert names == ["forecaster", "scout"]
 
@@ -71,7 +70,7 @@ def test_functions_given_to_a_crewai_model_are_guarded(play):
 
 
 def bash(command):
-    return ("awaited", f'use Bash {{"command": "{command}"}}')
+    return ("run_async", f'use Bash {{"command": "{command}"}}')
 
 
 def test_claudes_own_tools_are_guarded_in_its_process(play, programs):
@@ -93,7 +92,10 @@ def test_with_no_guard_claudes_own_tools_are_only_heard(play, receiver):
 
 def test_a_resumed_conversation_with_claude_counts_each_token_once(play, model, receiver):
     play("claude_agent_sdk", [("resumed", "Goodbye")])
-    assert (len(doing(receiver.spans(), "invoke_agent")), receiver.tokens()) == (3, model.tokens())
+    assert (len(of_operation(receiver.spans(), "invoke_agent")), receiver.tokens()) == (
+        3,
+        model.tokens(),
+    )
 
 
 @pytest.mark.parametrize("environment", ["agents", "crewai"], ids=["mcp 2", "mcp 1"])
@@ -107,7 +109,9 @@ def test_an_mcp_server_is_guarded_whatever_its_client(play, environment):
 
 
 def test_with_mcp_1_a_server_in_the_clients_process_makes_one_call(play):
-    done = play("mcp", [("awaited", weather("Mordor", "Lutetia"))], "guarded", environment="crewai")
+    done = play(
+        "mcp", [("run_async", weather("Mordor", "Lutetia"))], "guarded", environment="crewai"
+    )
     assert done.asked == ["weather Mordor", "weather Lutetia"]
     assert done.ran == [["Paris"]]
 
@@ -119,7 +123,7 @@ def test_a_guard_that_has_lost_its_seam_is_loud_and_the_rest_works(play, receive
         for file in shutil.copytree(installed, pathlib.Path("strands")).glob("tools/**/*.py"):
             file.write_text(file.read_text().replace("_run_tool(", "_renamed("))
     """
-    done = play("strands", [("awaited", weather("Mordor"))], "guarded", before=moved)
+    done = play("strands", [("run_async", weather("Mordor"))], "guarded", before=moved)
     (warning,) = done.warnings
     assert "it has no _run_tool, so no guard is asked there" in warning
     assert (done.ran, len(named(receiver.spans(), "slow_hook"))) == ([[]], 1)

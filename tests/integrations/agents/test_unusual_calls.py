@@ -1,12 +1,15 @@
-"""Calls, prompts and results in their less common shapes, under `frameworks/policy.py`."""
+"""Calls, prompts and results in their less common shapes, under the contract's policy."""
 
+import shutil
 import textwrap
+from pathlib import Path
 
 import pytest
 
-from tests.integrations.agents.conftest import FOLDER
+from otelhooks.testing.contracts.agent_runs import POLICY
 from tests.support.programs import QUICK_EXIT
 
+MCP_SERVER = Path(__file__).with_name("frameworks") / "with_mcp.py"
 START = """
     import asyncio
 
@@ -28,7 +31,9 @@ def run(programs, model, receiver):
     def run(source, environment="agents"):
         programs.use(environment)
         source = "\n".join(map(textwrap.dedent, (START, QUICK_EXIT, source)))
-        done = programs.run(source, "--hooks", FOLDER / "policy.py", env=receiver.env)
+        done = programs.run(
+            source, "--hooks", shutil.copy(POLICY, programs.folder), env=receiver.env
+        )
         run.asked = [line for line in done.stderr.splitlines() if line.startswith("ASKED")]
         assert b"private" not in receiver.raw()
         return done.stdout.splitlines()
@@ -146,7 +151,7 @@ def test_crewai_in_a_flow_with_a_model_that_calls_tools_in_text(run, receiver):
 
 @pytest.mark.parametrize("environment", ["agents", "crewai"], ids=["adk", "crewai"])
 def test_an_mcp_tool_with_a_prefix_is_one_call_by_its_own_name(run, environment):
-    server = f"command=sys.executable, args=[{str(FOLDER / 'with_mcp.py')!r}, 'serve']"
+    server = f"command=sys.executable, args=[{str(MCP_SERVER)!r}]"
     adk = f"""
         import sys, mcp
         from google.adk.agents import LlmAgent

@@ -1,114 +1,156 @@
-"""What holds for every event system, on the real packages."""
+"""The contract of `otelhooks.testing`, on each event system that is built in."""
 
-import json
-from pathlib import Path
-from typing import NamedTuple
+import sys
+from typing import ClassVar
 
-import pytest
-
-from tests.support.programs import Programs, packages
-from tests.support.receiver import Receiver
-
-PLAY = Path(__file__).with_name("programs") / "play.py"
-
-EVENTS = {
-    **{f"Django {way}": "django.order_paid" for way in ("send", "send_robust")},
-    **{f"Django {way}": "django.order_paid" for way in ("asend", "asend_robust")},
-    **{f"OnCommit {way}": "django.on_commit" for way in ("atomic", "at_once")},
-    **{f"Blinker {way}": "blinker.order_paid" for way in ("send", "send_async")},
-    "Blinker flask": "blinker.request-started",
-    "Pluggy call": "pluggy.order_paid",
-    **{f"Pyee {way}": "pyee.order_paid" for way in ("on", "once", "executor", "asyncio", "trio")},
-    **{
-        f"SQLAlchemy {event}": f"sqlalchemy.{event}"
-        for event in ("set", "after_insert", "before_cursor_execute", "before_flush")
-    },
-    "Celery send": "celery.task_prerun",
-    "APScheduler listen": "apscheduler.all_jobs_removed",
-    "Logging handle": "logging.warning",
-    "HomeMade topics": "Bus.order_paid",
-}
-ON_OLDER_RELEASES = [
-    # The main environment has Django 5.2 and pyee 13, the last for Python 3.11.
-    *(
-        "Django asend_robust older",
-        "OnCommit atomic older",
-        "Pyee once older",
-        "Pyee asyncio older",
-    ),
-    *("Django send_robust oldest", "OnCommit atomic oldest", "Pluggy call oldest"),
-]
+from otelhooks.testing import EventSystemContract
+from tests.support.programs import ENVIRONMENTS
 
 
-class Played(NamedTuple):
-    system: str
-    plain: dict
-    watched: dict
-    stderr: str
-    telemetry: Receiver
+class Newest(EventSystemContract):
+    python = ENVIRONMENTS / "events/bin/python"
 
 
-@pytest.fixture(scope="module", params=[*EVENTS, *ON_OLDER_RELEASES])
-def played(request, tmp_path_factory):
-    programs, system = Programs(tmp_path_factory.mktemp("play")), request.param.partition(" old")[0]
-    if system == request.param:
-        programs.use("events")
-    elif request.param.endswith("oldest"):
-        programs.env["PYTHONPATH"] = packages("events-old")
-    flags = {"Logging": ["--enable", "logging"], "HomeMade": ["--bus", "shop:Bus"]}
-    command = [PLAY, *system.split()]
-    plain = programs.command(programs.interpreter, *command)
-    with Receiver() as receiver:
-        watched = programs.otelhooks("run", *flags.get(command[1], ()), *command, env=receiver.env)
-        yield Played(
-            system, *(json.loads(r.stdout) for r in (plain, watched)), watched.stderr, receiver
-        )
+class Older:
+    """The main environment has Django 5.2 and pyee 13, the last for Python 3.11."""
+
+    python = sys.executable
 
 
-def line_of(mark):
-    lines = enumerate(PLAY.read_text().splitlines(), 1)
-    return next(number for number, line in lines if line.endswith(f"# {mark}"))
+class Oldest(Older):
+    env: ClassVar = {"PYTHONPATH": str(ENVIRONMENTS / "events-old")}
 
 
-def test_identity_order_results_errors_and_lifetimes_are_as_without_us(played):
-    assert played.watched == played.plain
-    assert sorted(played.plain["quick"]["order"]) == ["first", "second"]
-    assert not played.plain["kept afterwards"]
-    assert "otelhooks: " not in played.stderr
+class TestDjango(Newest):
+    driver = "drivers/with_django.py"
+    event = "django.order_paid"
+    variants = ("send", "send_robust", "asend", "asend_robust")
 
 
-def test_the_planted_subscriber_is_named_with_its_line_and_cause(played):
-    planted = [name for name in played.plain["calls"] if name.startswith("planted")]
-    assert planted
-    for name in planted:
-        found = played.telemetry.spans("hook ")
-        (span,) = (each for each in found if each.name == f"hook __main__.{name}")
-        on_a_loop = name == "planted" and played.system in (
-            *("Blinker send_async", "Pyee asyncio", "HomeMade topics"),
-        )
-        assert span.attributes["otelhooks.slow_at"] == f"{PLAY}:{line_of(name)} in {name}"
-        assert span.attributes["otelhooks.cause"] == ("blocking_loop" if on_a_loop else "waiting")
-        assert span.attributes["otelhooks.event"] == EVENTS[played.system]
-        if played.system != "Pyee executor":  # Its threads don't have the sender's context.
-            assert played.telemetry.parent(span).name == "request"
+class TestOlderDjango(Older, TestDjango):
+    variants = ("asend_robust",)
 
 
-def test_every_call_and_every_event_is_counted(played):
-    counted = {}
-    for point in played.telemetry.points("otelhooks.handler.duration"):
-        counted[point.labels["otelhooks.subscriber"].removeprefix("__main__.")] = point.count
-    assert {k: n for k, n in counted.items() if not k.startswith("logging.")} == played.plain[
-        "calls"
-    ]
-    calls = sum(played.plain["calls"].values())
-    sent = calls if played.system.startswith("OnCommit") else calls - 1  # One went to two.
-    event = {"otelhooks.event": EVENTS[played.system]}
-    assert played.telemetry.count("otelhooks.events", event) == sent
+class TestOldestDjango(Oldest, TestDjango):
+    variants = ("send_robust",)
+    lacks = ("async",)
 
 
-def test_only_slow_and_failed_calls_are_exported(played):
-    spans = [span for span in played.telemetry.spans() if "planted" not in span.name]
-    assert [span.name for span in spans] == ["hook __main__.broken", "request"]
-    assert spans[0].failed and spans[0].attributes["error.type"] == "LookupError"
-    assert played.telemetry.events() == []
-    assert b"private" not in played.telemetry.raw()
+class TestOnCommit(Newest):
+    driver = "drivers/with_on_commit.py"
+    event = "django.on_commit"
+    variants = ("atomic", "at_once")
+    lacks = ("async", "fan-out")
+
+
+class TestOlderOnCommit(Older, TestOnCommit):
+    variants = ("atomic",)
+
+
+class TestOldestOnCommit(Oldest, TestOnCommit):
+    variants = ("atomic",)
+
+
+class TestBlinker(Newest):
+    driver = "drivers/with_blinker.py"
+    event = "blinker.order_paid"
+    variants = ("send",)
+    lacks = ("async", "order")
+
+
+class TestAsyncBlinker(TestBlinker):
+    variants = ("send_async",)
+    lacks = ("order",)
+
+
+class TestFlask(TestBlinker):
+    event = "blinker.request-started"
+    variants = ("flask",)
+    lacks = ("order",)
+
+
+class TestPluggy(Newest):
+    driver = "drivers/with_pluggy.py"
+    event = "pluggy.order_paid"
+    lacks = ("async",)
+
+
+class TestOldestPluggy(Oldest, TestPluggy):
+    pass
+
+
+class TestPyee(Newest):
+    driver = "drivers/with_pyee.py"
+    event = "pyee.order_paid"
+    variants = ("on", "once")
+    lacks = ("async",)
+
+
+class TestOlderPyee(Older, TestPyee):
+    variants = ("once",)
+
+
+class TestPyeeOnAnExecutor(TestPyee):
+    variants = ("executor",)
+    lacks = ("async", "context")
+
+
+class TestPyeeOnAsyncio(TestPyee):
+    variants = ("asyncio",)
+    lacks = ()
+
+
+class TestOlderPyeeOnAsyncio(Older, TestPyeeOnAsyncio):
+    pass
+
+
+class TestPyeeOnTrio(TestPyee):
+    variants = ("trio",)
+    lacks = ("order",)
+
+
+class TestSQLAlchemyAttribute(Newest):
+    driver = "drivers/with_sqlalchemy.py"
+    event = "sqlalchemy.set"
+    variants = ("set",)
+    lacks = ("async",)
+
+
+class TestSQLAlchemyMapper(TestSQLAlchemyAttribute):
+    event = "sqlalchemy.after_insert"
+    variants = ("after_insert",)
+
+
+class TestSQLAlchemyEngine(TestSQLAlchemyAttribute):
+    event = "sqlalchemy.before_cursor_execute"
+    variants = ("before_cursor_execute",)
+
+
+class TestSQLAlchemySession(TestSQLAlchemyAttribute):
+    event = "sqlalchemy.before_flush"
+    variants = ("before_flush",)
+
+
+class TestCelery(Newest):
+    driver = "drivers/with_celery.py"
+    event = "celery.task_prerun"
+    lacks = ("async",)
+
+
+class TestAPScheduler(Newest):
+    driver = "drivers/with_apscheduler.py"
+    event = "apscheduler.all_jobs_removed"
+    lacks = ("async",)
+
+
+class TestLogging(Newest):
+    driver = "drivers/with_logging.py"
+    event = "logging.warning"
+    flags = ("--enable", "logging")
+    lacks = ("async",)
+
+
+class TestOwnBus(Newest):
+    driver = "drivers/with_own_bus.py"
+    event = "Bus.order_paid"
+    flags = ("--bus", "shop:Bus")

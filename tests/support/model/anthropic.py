@@ -1,7 +1,8 @@
 """Anthropic's Messages, at its own address and on Vertex. Five input tokens come from the cache."""
 
-from tests.support.model.openai import read_messages
-from tests.support.model.wire import Endpoint, named_events
+from otelhooks.testing.harness.chat import read_messages
+from otelhooks.testing.harness.model import ScriptEndpoint
+from tests.support.model.wire import named_events
 
 
 def message(answer):
@@ -57,7 +58,7 @@ def _count(request, answer):
 
 
 ENDPOINTS = [
-    Endpoint("/messages", read_messages, _create),
-    Endpoint("/(?:messages/count_tokens|count-tokens:rawPredict)", read_messages, _count, ""),
-    Endpoint("/models/([^/]+):(?:rawPredict|streamRawPredict)", read_messages, _create),
+    ScriptEndpoint("/messages", read_messages, _create),
+    ScriptEndpoint("/(?:messages/count_tokens|count-tokens:rawPredict)", read_messages, _count, ""),
+    ScriptEndpoint("/models/([^/]+):(?:rawPredict|streamRawPredict)", read_messages, _create),
 ]

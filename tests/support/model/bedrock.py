@@ -7,10 +7,11 @@ import json
 import re
 from urllib.parse import quote
 
+from otelhooks.testing.harness.chat import read_messages
+from otelhooks.testing.harness.model import ScriptEndpoint
+from otelhooks.testing.harness.script import ScriptQuestion, ScriptTurn, text_of
 from tests.support.model import anthropic
-from tests.support.model.openai import read_messages
-from tests.support.model.script import Question, Turn, plain_question, text_of
-from tests.support.model.wire import VECTOR, Endpoint, amazon_events
+from tests.support.model.wire import VECTOR, amazon_events, plain_question
 
 SECRET = "scripted-secret"
 _SIGNED = re.compile(r"Credential=[^/]+/(\S+), ?SignedHeaders=(\S+), ?Signature=(\w+)")
@@ -40,13 +41,13 @@ def _digest(data):
 def _read(body, model):
     offered = body.get("toolConfig", {}).get("tools", ())
     tools = [tool["toolSpec"]["name"] for tool in offered if "toolSpec" in tool]
-    return Question(model, list(map(_turn, body["messages"])), tools)
+    return ScriptQuestion(model, list(map(_turn, body["messages"])), tools)
 
 
 def _turn(message):
     parts = message["content"]
     results = [text_of(part["toolResult"]["content"]) for part in parts if "toolResult" in part]
-    return Turn(message["role"] == "user", text_of(parts), results)
+    return ScriptTurn(message["role"] == "user", text_of(parts), results)
 
 
 def _stop_reason(choice):
@@ -118,9 +119,9 @@ def _titan(request, answer):
 
 
 ENDPOINTS = [
-    Endpoint("/model/(.+)/converse", _read, _converse),
-    Endpoint("/model/(.+)/converse-stream", _read, _converse_stream),
-    Endpoint("/model/(.*titan-embed.*)/invoke", _read_titan, _titan, charges="input"),
-    Endpoint("/model/(.+)/invoke", read_messages, _invoke),
-    Endpoint("/model/(.+)/invoke-with-response-stream", read_messages, _invoke_stream),
+    ScriptEndpoint("/model/(.+)/converse", _read, _converse),
+    ScriptEndpoint("/model/(.+)/converse-stream", _read, _converse_stream),
+    ScriptEndpoint("/model/(.*titan-embed.*)/invoke", _read_titan, _titan, charges="input"),
+    ScriptEndpoint("/model/(.+)/invoke", read_messages, _invoke),
+    ScriptEndpoint("/model/(.+)/invoke-with-response-stream", read_messages, _invoke_stream),
 ]

@@ -2,8 +2,10 @@
 
 import json
 
-from tests.support.model.script import Question, Turn, listed, plain_question, text_of
-from tests.support.model.wire import VECTOR, Endpoint, Stream, data_events
+from otelhooks.testing.harness.chat import ScriptStream, data_events
+from otelhooks.testing.harness.model import ScriptEndpoint
+from otelhooks.testing.harness.script import ScriptQuestion, ScriptTurn, text_of
+from tests.support.model.wire import VECTOR, listed, plain_question
 
 
 def _either(value, name, other_spelling):
@@ -17,14 +19,14 @@ def _read(body, model):
     tools = [function["name"] for group in groups for function in group]
     config = _either(body, "generationConfig", "generation_config") or {}
     choices = _either(config, "candidateCount", "candidate_count") or 1
-    return Question(model, list(map(_turn, listed(body["contents"]))), tools, choices)
+    return ScriptQuestion(model, list(map(_turn, listed(body["contents"]))), tools, choices)
 
 
 def _turn(content):
     parts = listed(content["parts"])
     answered = filter(None, (_either(p, "functionResponse", "function_response") for p in parts))
     results = ["; ".join(map(str, each["response"].values())) for each in answered]
-    return Turn(content.get("role", "user") == "user", text_of(parts), results)
+    return ScriptTurn(content.get("role", "user") == "user", text_of(parts), results)
 
 
 def _parts(choice, texts):
@@ -63,7 +65,7 @@ def _stream(request, answer):
     # Otherwise it is one JSON array, which arrives an item at a time.
     first, *rest = (json.dumps(chunk, indent=2) for chunk in chunks)
     frames = [f"[{first}", *(f"\n,\r\n{item}" for item in rest), "\n]"]
-    return Stream("application/json", [frame.encode() for frame in frames])
+    return ScriptStream("application/json", [frame.encode() for frame in frames])
 
 
 def _read_contents(body, model):
@@ -82,8 +84,10 @@ def _count(request, answer):
 
 
 ENDPOINTS = [
-    Endpoint("/models/([^/]+):generateContent", _read, _generate),
-    Endpoint("/models/([^/]+):streamGenerateContent", _read, _stream),
-    Endpoint("/models/([^/]+):countTokens", _read, _count, charges=""),
-    Endpoint("/models/([^/]+):(?:embedContent|batchEmbedContents)", _read_contents, _embed, ""),
+    ScriptEndpoint("/models/([^/]+):generateContent", _read, _generate),
+    ScriptEndpoint("/models/([^/]+):streamGenerateContent", _read, _stream),
+    ScriptEndpoint("/models/([^/]+):countTokens", _read, _count, charges=""),
+    ScriptEndpoint(
+        "/models/([^/]+):(?:embedContent|batchEmbedContents)", _read_contents, _embed, ""
+    ),
 ]

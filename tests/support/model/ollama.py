@@ -1,8 +1,9 @@
 """Ollama's own API. It streams unless it is told not to, and a call comes whole, with no id."""
 
-from tests.support.model.openai import read_input, read_messages
-from tests.support.model.script import plain_question
-from tests.support.model.wire import VECTOR, Endpoint, json_lines
+from otelhooks.testing.harness.chat import read_messages
+from otelhooks.testing.harness.model import ScriptEndpoint
+from tests.support.model.openai import read_input
+from tests.support.model.wire import VECTOR, json_lines, plain_question
 
 
 def _lines(request, answer, holding):
@@ -45,8 +46,8 @@ def _embed_one(request, answer):
 
 
 ENDPOINTS = [
-    Endpoint("/api/chat", read_messages, _chat),
-    Endpoint("/api/generate", _read_prompt, _generate),
-    Endpoint("/api/embed", read_input, _embed, charges="input"),
-    Endpoint("/api/embeddings", _read_prompt, _embed_one, charges=""),
+    ScriptEndpoint("/api/chat", read_messages, _chat),
+    ScriptEndpoint("/api/generate", _read_prompt, _generate),
+    ScriptEndpoint("/api/embed", read_input, _embed, charges="input"),
+    ScriptEndpoint("/api/embeddings", _read_prompt, _embed_one, charges=""),
 ]

@@ -1,7 +1,8 @@
 """OpenAI's Responses."""
 
-from tests.support.model.openai import read_messages
-from tests.support.model.wire import Endpoint, named_events
+from otelhooks.testing.harness.chat import read_messages
+from otelhooks.testing.harness.model import ScriptEndpoint
+from tests.support.model.wire import named_events
 
 
 def finished(request, answer, is_streamed):
@@ -106,7 +107,7 @@ def _count(request, answer):
 
 
 ENDPOINTS = [
-    Endpoint("/responses", read_messages, _create),
-    Endpoint("/responses/compact", read_messages, _compact),
-    Endpoint("/responses/input_tokens", read_messages, _count, charges=""),
+    ScriptEndpoint("/responses", read_messages, _create),
+    ScriptEndpoint("/responses/compact", read_messages, _compact),
+    ScriptEndpoint("/responses/input_tokens", read_messages, _count, charges=""),
 ]

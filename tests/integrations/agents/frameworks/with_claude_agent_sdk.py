@@ -1,7 +1,8 @@
 import os
 
 import claude_agent_sdk as sdk
-from scenario import SCOUTS_TASK, dawdle, forecast, play
+
+from otelhooks.testing.scenario import SCOUTS_TASK, dawdle, forecast
 
 
 @sdk.tool("weather", "The weather.", {"city": str})
@@ -11,7 +12,7 @@ async def weather(args):
 
 @sdk.tool("ask_scout", "Ask another agent.", {"topic": str})
 async def ask_scout(args):
-    return {"content": [{"type": "text", "text": await awaited(SCOUTS_TASK)}]}
+    return {"content": [{"type": "text", "text": await run_async(SCOUTS_TASK)}]}
 
 
 async def slow_hook(about, call_id, context):
@@ -48,11 +49,11 @@ async def last(messages):
     return [each async for each in messages if isinstance(each, sdk.ResultMessage)][-1]
 
 
-async def awaited(prompt):
+async def run_async(prompt):
     return (await last(sdk.query(prompt=prompt, options=options()))).result
 
 
-async def streamed(prompt):
+async def run_streamed(prompt):
     async with sdk.ClaudeSDKClient(options(include_partial_messages=True)) as client:
         await client.query(prompt)
         return (await last(client.receive_response())).result
@@ -64,6 +65,3 @@ async def resumed(prompt):
             await client.query(greeting)
             first = await last(client.receive_response())
     return (await last(sdk.query(prompt=prompt, options=options(resume=first.session_id)))).result
-
-
-play(awaited=awaited, streamed=streamed, resumed=resumed)

@@ -2,7 +2,8 @@ from crewai import LLM, Agent, BaseLLM, Crew, Task
 from crewai.events import ToolUsageFinishedEvent, crewai_event_bus
 from crewai.hooks import before_tool_call
 from crewai.tools import tool
-from scenario import SCOUTS_TASK, dawdle, forecast, play
+
+from otelhooks.testing.scenario import SCOUTS_TASK, dawdle, forecast
 
 
 @tool("weather")
@@ -60,15 +61,15 @@ def crew(prompt, **options):
     return Crew(agents=[agent], tasks=[task], task_callback=task_callback, **options)
 
 
-def sync(prompt):
+def run(prompt):
     return crew(prompt).kickoff()
 
 
-async def awaited(prompt):
+async def run_async(prompt):
     return await crew(prompt).akickoff()
 
 
-def streamed(prompt):
+def run_streamed(prompt):
     output = crew(prompt, stream=True).kickoff()
     list(output)
     return output.result
@@ -90,6 +91,3 @@ def bare_model(prompt):
     return LLM(model="scripted", provider="openai").call(
         prompt, tools, available_functions=functions
     )
-
-
-play(sync=sync, awaited=awaited, streamed=streamed, own_model=own_model, bare_model=bare_model)

@@ -6,7 +6,8 @@ from google.adk.models.lite_llm import LiteLlm
 from google.adk.plugins import BasePlugin
 from google.adk.runners import InMemoryRunner
 from google.genai import types
-from scenario import SCOUTS_TASK, dawdle, forecast, play
+
+from otelhooks.testing.scenario import SCOUTS_TASK, dawdle, forecast
 
 
 def weather(city: str) -> str:
@@ -16,7 +17,7 @@ def weather(city: str) -> str:
 
 async def ask_scout(topic: str) -> str:
     """Ask another agent."""
-    return await awaited(SCOUTS_TASK, name="scout")
+    return await run_async(SCOUTS_TASK, name="scout")
 
 
 def slow_hook(tool, args, tool_context):
@@ -44,18 +45,18 @@ def asking(prompt):
     return {"user_id": "user", "session_id": "session", "new_message": message}
 
 
-def sync(prompt):
+def run(prompt):
     *_, last = runner().run(**asking(prompt))
     return last.content.parts[0].text
 
 
-async def awaited(prompt, config=None, **options):
+async def run_async(prompt, config=None, **options):
     events = runner(**options).run_async(**asking(prompt), run_config=config)
     return [event async for event in events][-1].content.parts[0].text
 
 
-def streamed(prompt):
-    return awaited(prompt, RunConfig(streaming_mode=StreamingMode.SSE))
+def run_streamed(prompt):
+    return run_async(prompt, RunConfig(streaming_mode=StreamingMode.SSE))
 
 
 class OwnModel(BaseLlm):
@@ -65,7 +66,4 @@ class OwnModel(BaseLlm):
 
 
 def own_model(prompt):
-    return awaited(prompt, name="own", model=OwnModel(model="own"))
-
-
-play(sync=sync, awaited=awaited, streamed=streamed, own_model=own_model)
+    return run_async(prompt, name="own", model=OwnModel(model="own"))

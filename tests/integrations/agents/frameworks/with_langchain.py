@@ -7,7 +7,8 @@ from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
-from scenario import SCOUTS_TASK, dawdle, forecast, play
+
+from otelhooks.testing.scenario import SCOUTS_TASK, dawdle, forecast
 
 
 @tool
@@ -69,15 +70,15 @@ options = {"middleware": [Quick(), Denier(), curfew], "name": "forecaster"}
 agent, config = create_agent(model, [weather, ask_scout], **options), {"callbacks": [Audit()]}
 
 
-def sync(prompt):
+def run(prompt):
     return agent.invoke({"messages": [("user", prompt)]}, config)["messages"][-1].text
 
 
-async def awaited(prompt):
+async def run_async(prompt):
     return (await agent.ainvoke({"messages": [("user", prompt)]}, config))["messages"][-1].text
 
 
-async def streamed(prompt):
+async def run_streamed(prompt):
     chunks = agent.astream({"messages": prompt}, config, stream_mode="messages")
     return "".join(
         [chunk.text async for chunk, about in chunks if about["langgraph_node"] == "model"]
@@ -95,6 +96,3 @@ def own_model(prompt):
     usage = {"input_tokens": 7, "output_tokens": 3, "total_tokens": 10}
     model = GenericFakeChatModel(messages=iter([AIMessage("Hello", usage_metadata=usage)]))
     return create_agent(model, name="own").invoke({"messages": prompt})["messages"][-1].text
-
-
-play(sync=sync, awaited=awaited, streamed=streamed, paused=paused, own_model=own_model)

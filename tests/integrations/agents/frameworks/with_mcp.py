@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager
 
 import mcp
 from openai import AsyncOpenAI
-from scenario import dawdle, forecast, play
+
+from otelhooks.testing.scenario import dawdle, forecast
 
 
 async def slow_hook(context, go_on):
@@ -47,7 +48,7 @@ server.add_tool(weather)
 
 @asynccontextmanager
 async def guarded_child():
-    command = ["-m", "otelhooks", "run", "--hooks", "policy", __file__, "serve"]
+    command = ["-m", "otelhooks", "run", "--hooks", "policy", __file__]
     child = mcp.StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ))
     async with mcp.stdio_client(child) as streams, mcp.ClientSession(*streams) as session:
         await session.initialize()
@@ -74,10 +75,13 @@ async def loop(prompt, connection):
                 messages.append({"role": "tool", "tool_call_id": call.id, "content": text})
 
 
-if sys.argv[1] == "serve":
+def run_async(prompt):
+    return loop(prompt, connect(server))
+
+
+def in_a_child(prompt):
+    return loop(prompt, guarded_child())
+
+
+if __name__ == "__main__":
     server.run()
-else:
-    play(
-        awaited=lambda prompt: loop(prompt, connect(server)),
-        in_a_child=lambda prompt: loop(prompt, guarded_child()),
-    )

@@ -3,7 +3,8 @@ import json
 import agents
 from agents import Agent, RunHooks, Runner, ToolGuardrailFunctionOutput, function_tool
 from openai.types import responses
-from scenario import SCOUTS_TASK, dawdle, forecast, play
+
+from otelhooks.testing.scenario import SCOUTS_TASK, dawdle, forecast
 
 
 @agents.tool_input_guardrail
@@ -41,17 +42,17 @@ options = {"tools": [weather, ask_scout], "input_guardrails": [curfew], "handoff
 agent = Agent("forecaster", model="scripted", **options)
 
 
-def sync(prompt):
+def run(prompt):
     result = Runner.run_sync(agent, prompt, hooks=Audit())
     assert result.input_guardrail_results[0].guardrail is curfew
     return result.final_output
 
 
-async def awaited(prompt):
+async def run_async(prompt):
     return (await Runner.run(agent, prompt, hooks=Audit())).final_output
 
 
-async def streamed(prompt):
+async def run_streamed(prompt):
     result = Runner.run_streamed(agent, prompt, hooks=Audit())
     async for _ in result.stream_events():
         pass
@@ -89,6 +90,3 @@ async def own_model(prompt):
 async def shell(prompt):
     tool = agents.ShellTool(executor=lambda request: forecast(*request.data.action.commands))
     return (await Runner.run(Agent("own", model=OwnModel(), tools=[tool]), prompt)).final_output
-
-
-play(sync=sync, awaited=awaited, streamed=streamed, own_model=own_model, shell=shell)

@@ -10,7 +10,8 @@ from pydantic_ai.exceptions import SkipToolExecution
 from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.usage import RequestUsage
-from scenario import SCOUTS_TASK, dawdle, forecast, play
+
+from otelhooks.testing.scenario import SCOUTS_TASK, dawdle, forecast
 
 MODEL, hooks = "openai-chat:scripted", Hooks()
 
@@ -51,15 +52,15 @@ scout = Agent(MODEL, tools=[weather])
 forecaster = Agent(MODEL, tools=[weather, ask_scout], capabilities=[Quick(), hooks])
 
 
-def sync(prompt):
+def run(prompt):
     return forecaster.run_sync(prompt).output
 
 
-async def awaited(prompt):
+async def run_async(prompt):
     return (await forecaster.run(prompt)).output
 
 
-async def streamed(prompt):
+async def run_streamed(prompt):
     async with forecaster.run_stream(prompt) as result:
         return "".join([text async for text in result.stream_text(delta=True)])
 
@@ -74,6 +75,3 @@ async def paused(prompt):
 async def own_model(prompt):
     answer = ModelResponse([TextPart("Hello")], usage=RequestUsage(input_tokens=7, output_tokens=3))
     return (await Agent(FunctionModel(lambda *_: answer), name="own").run(prompt)).output
-
-
-play(sync=sync, awaited=awaited, streamed=streamed, paused=paused, own_model=own_model)

@@ -1,10 +1,11 @@
-from scenario import SCOUTS_TASK, dawdle, forecast, play
 from strands import Agent, ToolContext, tool
 from strands.hooks import BeforeToolCallEvent
 from strands.interventions import InterventionHandler, Proceed
 from strands.middleware import ExecuteToolStage
 from strands.models import Model
 from strands.models.openai import OpenAIModel
+
+from otelhooks.testing.scenario import SCOUTS_TASK, dawdle, forecast
 
 
 @tool(context=True)
@@ -56,18 +57,18 @@ def make(name="forecaster", model=None):
     return agent
 
 
-def sync(prompt):
+def run(prompt):
     agent = make()
     answer = agent(prompt)
     assert agent.callback_handler is printer
     return answer
 
 
-async def awaited(prompt):
+async def run_async(prompt):
     return await make().invoke_async(prompt)
 
 
-async def streamed(prompt):
+async def run_streamed(prompt):
     return "".join([event.get("data", "") async for event in make().stream_async(prompt)])
 
 
@@ -93,6 +94,3 @@ class OwnModel(Model):
 
 def own_model(prompt):
     return make("own", OwnModel())(prompt)
-
-
-play(sync=sync, awaited=awaited, streamed=streamed, paused=paused, own_model=own_model)
