@@ -15,7 +15,7 @@ from otelhooks.report.pages import times
 from otelhooks.report.pages.pieces import wording
 from otelhooks.report.render import as_json, text
 from otelhooks.report.render.html.document import one_file
-from otelhooks.report.render.tables import Terminal
+from otelhooks.report.render.terminal import Terminal
 from otelhooks.report.views import comparison
 from otelhooks.report.views.recording import has_anything
 from otelhooks.report.views.subscribers import SubscriberSummary, subscribers

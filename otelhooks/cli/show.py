@@ -10,7 +10,7 @@ from otelhooks.report.pages import site
 from otelhooks.report.pages.addresses import to
 from otelhooks.report.pages.pieces import notes
 from otelhooks.report.render import text
-from otelhooks.report.render.tables import Terminal
+from otelhooks.report.render.terminal import Terminal
 from otelhooks.report.views import ids
 
 

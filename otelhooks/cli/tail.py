@@ -14,7 +14,7 @@ from otelhooks.report.pages.pieces import waterfalls, wording
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item, Labels
 from otelhooks.report.render import text
-from otelhooks.report.render.tables import Terminal
+from otelhooks.report.render.terminal import Terminal
 from otelhooks.report.views import details
 
 _FIRST_FEW = 20

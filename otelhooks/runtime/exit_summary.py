@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from otelhooks.core.registry import default
 from otelhooks.core.text import duration, nearby, some
-from otelhooks.report.render.tables import Terminal
+from otelhooks.report.render.terminal import Terminal
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics.totals import Totals, Who

@@ -17,7 +17,7 @@ from otelhooks.report.pages.parts import (
 )
 from otelhooks.report.pages.pieces import findings, notes, tables
 from otelhooks.report.reading import items
-from otelhooks.report.render.tables import Terminal
+from otelhooks.report.render.terminal import Terminal
 from otelhooks.report.views import boards, denials, jobs, operations, recording
 from otelhooks.report.views.comparison import NOISE, SubscriberChange
 from otelhooks.report.views.subscribers import SubscriberSummary
