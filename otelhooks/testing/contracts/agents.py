@@ -81,7 +81,8 @@ class AgentContract(Contract):
 
     def test_the_driver_runs_the_tools_that_the_model_calls(self, plain: AgentRuns) -> None:
         ways = len(self._ways())
-        allowed = ["Paris", "Rome"] if self._has("denying hooks") else ["Atlantis", "Paris", "Rome"]
+        denies = self._has("hooks") and self._has("denying hooks")
+        allowed = ["Paris", "Rome"] if denies else ["Atlantis", "Paris", "Rome"]
         ran = plain.ran[:ways]
         assert ran == [allowed] * ways, f"The answers were {plain.answers[:ways]}"
 
