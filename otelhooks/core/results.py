@@ -125,6 +125,12 @@ class HookDenied(Exception):
         return f"{verb} by {self.by}" + (f": {self.reason}" if self.reason else "")
 
 
+def of_a_request(denial: HookDenied) -> HookDenied:
+    """Mark a denial as having ended a request to a model."""
+    denial._is_of_a_request = True
+    return denial
+
+
 class StepAbortError(BaseException):
     """Raise it in a hook to deny. `MatcherFactory.trigger_event` then raises it to its caller.
 

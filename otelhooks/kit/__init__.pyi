@@ -56,6 +56,7 @@ from otelhooks.patching.proxies import is_proxy as is_proxy
 from otelhooks.patching.proxies import rebound as rebound
 from otelhooks.patching.proxies import without_stand_in as without_stand_in
 from otelhooks.patching.recompile import body_within as body_within
+from otelhooks.patching.seams import Declaration as Declaration
 from otelhooks.patching.seams import Integration as Integration
 from otelhooks.patching.seams import Seam as Seam
 from otelhooks.patching.seams import after as after

@@ -39,7 +39,7 @@ class LibraryCall(Declarable, Invocation, WrappedCall):
     rewritable: tuple[str, ...] = ()
     """The fields that `before` passes on to the call. A change to any other gets a warning."""
 
-    _readable: ClassVar[tuple[str, ...]] = ("name", "unless", "traced", "last")
+    readable: ClassVar[tuple[str, ...]] = ("name", "unless", "traced", "last")
     _only_guards = False
 
     # For subclasses to override, beside those of `WrappedCall`.
@@ -128,11 +128,12 @@ class LibraryCall(Declarable, Invocation, WrappedCall):
         A run stays the current operation inside the caller's block. Other kinds do not.
         """
         call = cls._for(function, instance, args, kwargs)
-        async with function(*args, **kwargs) if call is None else call._around_block() as value:
+        async with function(*args, **kwargs) if call is None else call.around_block() as value:
             yield value
 
     @asynccontextmanager
-    async def _around_block(self) -> AsyncIterator[Any]:
+    async def around_block(self) -> AsyncIterator[Any]:
+        """As `aperform`, for an async context manager."""
         await self._lifecycle.begin(awaited=True)
         try:
             async with AsyncExitStack() as stack:

@@ -10,7 +10,10 @@ from otelhooks.core.interrupts import let_through
 from otelhooks.kit.tools import ToolCall
 from otelhooks.patching.proxies import Overlay, rebound
 
-_offered: "ContextVar[Conversion | None]" = ContextVar("otelhooks_conversion", default=None)
+_offered: ContextVar[dict[int, "Conversion"] | None] = ContextVar(
+    "otelhooks_conversion", default=None
+)
+"""The conversion that is on offer, by its converter's id, until `replay` takes it."""
 
 
 class Conversion:
@@ -35,16 +38,13 @@ class Conversion:
 
     def offered(self) -> AbstractContextManager[None]:
         """A block in which the first `replay` for the converter gives this outcome."""
-        return holding(_offered, self)
+        return holding(_offered, {id(self._converter): self})
 
     @staticmethod
     def replay(convert: Any, converter: object, args: Any, kwargs: Any) -> Any:
         """A seam's wrapper for the method that converts."""
-        offer = _offered.get()
-        if offer is None or offer._converter is not converter:
-            return convert(*args, **kwargs)
-        offer._converter = None
-        return offer.outcome()
+        offer = (_offered.get() or {}).pop(id(converter), None)
+        return convert(*args, **kwargs) if offer is None else offer.outcome()
 
     def outcome(self) -> Any:
         """Return the value, or raise the error."""
@@ -89,7 +89,7 @@ class ConvertingToolCall(ToolCall):
 
     def pass_on(self, arguments: dict[str, Any]) -> None:
         def convert(rewrite: dict[str, Any], **options: Any) -> dict[str, Any]:
-            kept = {name: arguments[name] for name in self._defaults if name in arguments}
+            kept = {name: arguments[name] for name in self.defaults if name in arguments}
             return {**kept, **self.convert_rewrite(rewrite, **options)}
 
         rewritten = Conversion(self.instance, lambda: self.validated(convert, self._sent))

@@ -31,8 +31,8 @@ class Declarable:
 
     reads: ClassVar[Mapping[str, Reading | tuple[Reading, Reading]]] = {}
     """Where each value is. A pair has the way to read a value, and the way to write it back."""
-    _readable: ClassVar[tuple[str, ...]] = ()
-    """The keys that `reads` may have."""
+    readable: ClassVar[tuple[str, ...]] = ()
+    """The keys that `reads` may have, which are options of `at`."""
 
     @classmethod
     def at(
@@ -48,11 +48,11 @@ class Declarable:
 
         Each of `options` is a key of `reads`, or the value for one of the class's attributes.
         """
-        reads = {**cls.reads, **{k: v for k, v in options.items() if k in cls._readable}}
-        attributes = {k: v for k, v in options.items() if k not in cls._readable}
+        reads = {**cls.reads, **{k: v for k, v in options.items() if k in cls.readable}}
+        attributes = {k: v for k, v in options.items() if k not in cls.readable}
         settable = {"kind", "source"} | {k for k in dir(cls) if not callable(getattr(cls, k))}
         if unknown := sorted(attributes.keys() - settable):
-            known = ", ".join(cls._readable)
+            known = ", ".join(cls.readable)
             raise TypeError(f"{cls.__name__}.at has no option {unknown[0]!r}. It reads {known}")
         if not targets:
             raise TypeError(f"{cls.__name__}.at needs a target")

@@ -1,7 +1,7 @@
 """The seam on a framework's model, for requests that can't be read as they leave."""
 
 import inspect
-from collections.abc import AsyncGenerator, AsyncIterator, Collection, Generator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Generator, Mapping
 from contextlib import (
     AbstractAsyncContextManager,
     AsyncExitStack,
@@ -10,7 +10,7 @@ from contextlib import (
     nullcontext,
     suppress,
 )
-from functools import wraps
+from functools import partial, wraps
 from itertools import islice
 from typing import Any, ClassVar
 
@@ -49,7 +49,7 @@ class ModelRequest(Request):
     PASSES_ON = "passes on"
     """The `route` of a call that sends nothing itself."""
 
-    _readable = (*Request._readable[1:], "model", "provider", "messages", "system_prompt", *_ANSWER)
+    readable = (*Request.readable, "model", "provider", "messages", "system_prompt", *_ANSWER)
 
     def fields(self) -> Mapping[str, Any] | None:
         said = self.declared("messages") if "messages" in self.reads else self.first_argument()
@@ -107,7 +107,7 @@ class ModelRequest(Request):
             return super().sync(function, instance, args, kwargs)
         with watch:
             result = function(*args, **kwargs)
-            if inspect.isgenerator(result) and not watch._call.is_sent_later(result):
+            if inspect.isgenerator(result) and not watch.call.is_sent_later(result):
                 result = _started(result)
         late = watch.late(result)
         return result if late is None else late.perform()
@@ -155,7 +155,7 @@ class ModelRequest(Request):
                 with watch:
                     value = await stack.enter_async_context(function(*args, **kwargs))
                 late = watch.late(nullcontext(value))
-                opening = nullcontext(value) if late is None else late._around_block()
+                opening = nullcontext(value) if late is None else late.around_block()
             yield await stack.enter_async_context(opening)
 
     @classmethod
@@ -164,19 +164,28 @@ class ModelRequest(Request):
         """A watch for this call, if its request will be asked about further down."""
         call, outer = cls(function, instance, args, kwargs), cls.current()
         calls_super = instance is not None and outer is not None and outer.instance is instance
-        if calls_super or (route := call.route()) == cls.PASSES_ON:
-            return _Watch(call, expects_a_request=False)
-        is_read = route and _is_read_below.get(call._model(), route in cls.sent_by_clients)
-        return _Watch(call, expects_a_request=True) if is_read and watching.requests.is_on else None
+        passes_on = calls_super or (route := call.route()) == cls.PASSES_ON
+        if not passes_on:
+            is_read = route and _is_read_below.get(call._model(), route in cls.sent_by_clients)
+            if not (is_read and watching.requests.is_on):
+                return None
+        return _Watch(call, partial(cls._for, function, instance, args, kwargs), passes_on)
+
+    def answer_with(self, result: Any) -> None:
+        """The model has given `result` with no request that we could read, so it isn't called."""
+        if not self.is_from_a_cache(result):
+            _is_read_below[self._model()] = False
+            if default.table.guards("before_llm"):
+                unguarded("before_llm", "not_asked", _UNSEEN, self.route())
+        self._function = wraps(self._function)(lambda *_, **__: result)
 
     def _model(self) -> tuple[object, ...]:
-        name = field(self.instance, ["model_name", "model_id", "model"]) or self.arguments.get(
-            "model"
-        )
+        name = field(self.instance, ["model_name", "model_id", "model"])
+        name = name or self.arguments.get("model")
         return self.route(), type(self.instance), name if isinstance(name, str) else None
 
     def _follow(self, source: Any, kind: type[Stream] = Stream) -> Stream:
-        return super()._follow(source, HeldStream if self._holds_stream() else kind)
+        return super()._follow(source, HeldStream if self.holds_stream() else kind)
 
     async def _end_stream(self, error: BaseException | None, awaited: bool) -> None:
         """Ask the after-hooks before the reader learns that the stream is over."""
@@ -202,14 +211,17 @@ class ModelRequest(Request):
 class _Watch(Sender):
     """Stands above the request of a model's call, in place of an operation."""
 
-    def __init__(self, call: ModelRequest, expects_a_request: bool) -> None:
-        self._call, self._saw_request = call, not expects_a_request
+    def __init__(
+        self, call: ModelRequest, as_operation: Callable[[], ModelRequest | None], passes_on: bool
+    ) -> None:
+        """A call that only `passes_on` to another model is not expected to send a request."""
+        self.call, self._as_operation, self.saw_request = call, as_operation, passes_on
 
     def has_span(self) -> bool:
-        return self._call.has_span()
+        return self.call.has_span()
 
     def asks_about(self, tool_name: str) -> bool:
-        return self._call.asks_about(tool_name)
+        return self.call.asks_about(tool_name)
 
     async def next_of(self, chunks: AsyncGenerator[Any, Any]) -> list[Any]:
         """The next chunk, for which the request may be sent. At the stream's end, none."""
@@ -218,7 +230,7 @@ class _Watch(Sender):
         return []
 
     def is_preamble(self, chunk: Any) -> bool:
-        return not self._saw_request and bool(contained(self._call.is_preamble)(chunk))
+        return not self.saw_request and bool(contained(self.call.is_preamble)(chunk))
 
     def __exit__(self, *raised: Any) -> None:
         """A model may wrap each error in one of its own. Its caller must get the denial itself."""
@@ -228,18 +240,11 @@ class _Watch(Sender):
 
     def late(self, result: Any) -> ModelRequest | None:
         """If no request was seen after all, an operation that puts `result` to the hooks."""
-        silent = self._call
-        if self._saw_request or silent.is_sent_later(result):
+        if self.saw_request or self.call.is_sent_later(result):
             return None
-        call = silent._for(silent._function, silent.instance, silent._args, silent._kwargs)
-        if call is None:
-            return None
-        if not call.is_from_a_cache(result):
-            _is_read_below[call._model()] = False
-            if default.table.guards("before_llm"):
-                unguarded("before_llm", "not_asked", _UNSEEN, call.route())
-        call._function = wraps(call._function)(lambda *_, **__: result)
-        return call  # type: ignore[no-any-return]
+        if (call := self._as_operation()) is not None:
+            call.answer_with(result)
+        return call
 
 
 def _started(chunks: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:

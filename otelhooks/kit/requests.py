@@ -8,7 +8,7 @@ from otelhooks.core.faults import contained, warn_once
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.payloads import Unread
 from otelhooks.core.registry import default
-from otelhooks.core.results import HookDenied
+from otelhooks.core.results import HookDenied, of_a_request
 from otelhooks.kit import wanted_calls
 from otelhooks.kit.calls import LibraryCall
 from otelhooks.kit.runs import AgentRun, conversation
@@ -28,9 +28,10 @@ class Request(LibraryCall):
         owner = scope and scope.owner
         self._agent = owner if isinstance(owner, LibraryCall) and owner.kind == "agent" else None
         self._run_above = owner if isinstance(owner, AgentRun) else None
-        self._above: list[Any] = list(senders())
+        self.above: list[Any] = list(senders())
+        """The calls of clients and models inside which it is sent, from the innermost outwards."""
         if (outer := Request.current()) is not None:
-            self._above += [outer, *outer._above]
+            self.above += [outer, *outer.above]
 
     def request(self, model: Any, provider: Any, messages: Any, **more: Any) -> dict[str, Any]:
         """What `fields` returns for a request. Each message is a dict with a role and content."""
@@ -60,8 +61,7 @@ class Request(LibraryCall):
         if self._run_above is not None and self._run_above.swallows_denials:
             self._run_above.denied_request = denial
             self._run_above.ends_as(denial.decision.decision, denial)
-        denial._is_of_a_request = True
-        raise raised_as(denial)
+        raise raised_as(of_a_request(denial))
 
     def _wanted_calls(self) -> list[WantedCall]:
         return [_wanted(each) for each in self.results.get("tool_calls") or ()]
@@ -71,9 +71,10 @@ class Request(LibraryCall):
         warn_once(("fixed", call.name), message, call.name)
 
     def _is_covered(self, tool_name: str) -> bool:
-        return any(each.asks_about(tool_name) for each in (self, *self._above))
+        return any(each.asks_about(tool_name) for each in (self, *self.above))
 
-    def _holds_stream(self) -> bool:
+    def holds_stream(self) -> bool:
+        """Whether a guard wants the whole answer before the caller reads any of it."""
         model = self._lifecycle.fields.get("model")
         guards = default.table.guards("after_llm", model) if self.has_hooks else ()
         return any(each.hold_stream and not each.is_passive for each in guards)

@@ -21,7 +21,7 @@ class AgentRun(LibraryCall):
 
     denied_request: HookDenied | None = None
 
-    _readable = (*LibraryCall._readable, "prompt", "session_id", "answer")
+    readable = (*LibraryCall.readable, "prompt", "session_id", "answer")
     _prompt: Any = None
 
     def fields(self) -> Mapping[str, Any] | None:

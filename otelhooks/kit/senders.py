@@ -7,6 +7,7 @@ that sends it, reaches it through a context variable.
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, Self
 
 from otelhooks.core.blocks import asynccontextmanager
@@ -17,14 +18,15 @@ from otelhooks.kit.calls import LibraryCall
 from otelhooks.kit.declarations import Declarable
 from otelhooks.operations import current
 
-_innermost: ContextVar["Sender | None"] = ContextVar("otelhooks.sender", default=None)
+_innermost: ContextVar["_Sending | None"] = ContextVar("otelhooks.sender", default=None)
 
 
 class Sender:
     """A call that may send requests. It is above those that are sent inside its `with` block."""
 
-    _saw_request = False
-    _is_open = False
+    saw_request = False
+    """Whether a request of its own has been seen, be it only a retry."""
+    _sending: "_Sending | None" = None
 
     def has_span(self) -> bool:
         """False if the library, or another instrumentor, makes the spans of its requests."""
@@ -35,13 +37,27 @@ class Sender:
         return False
 
     def __enter__(self) -> Self:
-        self._outer, self._place, self._is_open = _innermost.get(), _place(), True
-        self._token = _innermost.set(self)
+        self._sending = _Sending(self, _innermost.get(), _place())
+        self._token = _innermost.set(self._sending)
         return self
 
     def __exit__(self, *_: object) -> None:
         _innermost.reset(self._token)
-        self._is_open = False  # A task that was started in the block still has it in its context.
+        self._stop_sending()
+
+    def _stop_sending(self) -> None:
+        if self._sending is not None:
+            self._sending.sender = None
+
+
+@dataclass(slots=True)
+class _Sending:
+    """One `with` block of a sender."""
+
+    sender: Sender | None
+    """None once the block is over. A task that was started in it still has it in its context."""
+    outer: "_Sending | None"
+    place: tuple[object, object]
 
 
 def senders() -> Iterator[Sender]:
@@ -49,16 +65,16 @@ def senders() -> Iterator[Sender]:
 
     A hook or a tool that runs inside one of them sends its own requests, so it ends the list.
     """
-    sender, place = _innermost.get(), _place()
-    while sender is not None and sender._is_open and sender._place == place:
+    sending, place = _innermost.get(), _place()
+    while sending is not None and (sender := sending.sender) and sending.place == place:
         yield sender
-        sender = sender._outer
+        sending = sending.outer
 
 
 def note_request() -> None:
-    """Tell the calls above that a request of theirs has been seen, be it only a retry."""
+    """Tell the calls above that a request of theirs has been seen."""
     for sender in senders():
-        sender._saw_request = True
+        sender.saw_request = True
 
 
 def _place() -> tuple[object, object]:
@@ -79,7 +95,7 @@ class _Denial(BaseException):
 
 def raised_as(denial: HookDenied) -> BaseException:
     """What to raise, so that the caller of the client gets `denial` itself, at once."""
-    return _Denial(denial) if ClientCall._outermost() else denial
+    return _Denial(denial) if outermost_client() else denial
 
 
 def denial_in(error: BaseException) -> BaseException:
@@ -87,11 +103,15 @@ def denial_in(error: BaseException) -> BaseException:
     return error.args[0] if isinstance(error, _Denial) else error
 
 
+def outermost_client() -> "ClientCall | None":
+    calls = [each for each in senders() if isinstance(each, ClientCall)]
+    return calls[-1] if calls else None
+
+
 class ClientCall(Declarable, Sender):
     """One call of a model client, which may take several attempts.
 
     A denial ends it at once, and an attempt that repeats a failed one is the same operation.
-    A seam's wrapper is `sync` or `awaiting`.
     """
 
     source: str | None = None
@@ -99,7 +119,7 @@ class ClientCall(Declarable, Sender):
 
     built: tuple[bytes, Any] | None = None
     """The body that it is about to send, and the same as data. It saves us from reading that."""
-    _failed_attempt: Any = None
+    failed_attempt: Any = None
     """A request that has failed, and stays open in case the client sends it again."""
 
     def __init__(self, instance: Any, args: Any, kwargs: Any) -> None:
@@ -109,11 +129,6 @@ class ClientCall(Declarable, Sender):
     def provider(self) -> str | None:
         """Who serves its requests, if their address doesn't tell."""
         return None
-
-    @staticmethod
-    def _outermost() -> "ClientCall | None":
-        calls = [each for each in senders() if isinstance(each, ClientCall)]
-        return calls[-1] if calls else None
 
     @classmethod
     def current(cls) -> Self | None:
@@ -126,7 +141,7 @@ class ClientCall(Declarable, Sender):
             with call:
                 return function(*args, **kwargs)
         except BaseException:
-            call._is_open = False  # An interrupt may have skipped its `__exit__`.
+            call._stop_sending()  # An interrupt may have skipped its `__exit__`.
             raise
 
     @classmethod
@@ -138,16 +153,27 @@ class ClientCall(Declarable, Sender):
             with call:
                 return await function(*args, **kwargs)
         except BaseException:
-            call._is_open = False
+            call._stop_sending()
             raise
+
+    @classmethod
+    @asynccontextmanager
+    async def async_context(
+        cls, function: Callable[..., Any], instance: Any, args: Any, kwargs: Any
+    ) -> AsyncIterator[Any]:
+        """Only entering the context belongs to the call, and not the caller's block."""
+        async with AsyncExitStack() as stack:
+            with cls(instance, args, kwargs):
+                value = await stack.enter_async_context(function(*args, **kwargs))
+            yield value
 
     def __exit__(self, *raised: Any) -> None:
         super().__exit__()
         error = raised[1]
-        if self._failed_attempt is not None:
-            self._failed_attempt.no_retry(error)
-        self.built = self._failed_attempt = None
-        if isinstance(error, _Denial) and self._outermost() is None:
+        if self.failed_attempt is not None:
+            self.failed_attempt.no_retry(error)
+        self.built = self.failed_attempt = None
+        if isinstance(error, _Denial) and outermost_client() is None:
             denial: HookDenied = error.args[0]
             raise denial from denial.decision.error
 
@@ -160,13 +186,3 @@ class LiveSession(ClientCall):
 
     def asks_about(self, tool_name: str) -> bool:
         return True
-
-    @classmethod
-    @asynccontextmanager
-    async def async_context(
-        cls, function: Callable[..., Any], instance: Any, args: Any, kwargs: Any
-    ) -> AsyncIterator[Any]:
-        async with AsyncExitStack() as stack:
-            with cls(instance, args, kwargs):
-                session = await stack.enter_async_context(function(*args, **kwargs))
-            yield session

@@ -34,6 +34,8 @@ class ToolCall(LibraryCall):
     rewritable: tuple[str, ...] = ("tool_input",)
     injected: Collection[str] = ()
     """Set it to the names of the arguments that the library supplies, such as a state."""
+    defaults: Mapping[str, Any] = {}
+    """The arguments that hooks see only because the tool has a default for them."""
     raises_denials: ClassVar[bool] = False
     """Raise `HookDenied`, for a caller that would take the text of a refusal for the result."""
 
@@ -41,8 +43,8 @@ class ToolCall(LibraryCall):
     """With no `input` to read, the call's own arguments."""
     _is_one_value = False
     """The input is no dict, so hooks see it under the key "input"."""
-    _readable = (*LibraryCall._readable, "input", "id", "schema", "function")
-    _readable += ("output", "failure", "refusal")
+    readable = (*LibraryCall.readable, "input", "id", "schema", "function")
+    readable += ("output", "failure", "refusal")
 
     # For subclasses to override.
 
@@ -143,8 +145,8 @@ class ToolCall(LibraryCall):
             if isinstance(about, Mapping) and "default" in about
         }
         listed = {**in_schema, **(defaults or {})}
-        self._defaults = {key: plain(listed[key]) for key in listed if key not in arguments}
-        self._real = {**arguments, **self._defaults}
+        self.defaults = {key: plain(listed[key]) for key in listed if key not in arguments}
+        self._real = {**arguments, **self.defaults}
         shown = self._offered = plain(self._real)
         if schema and (guards := default.table.guards("before_tool", name)):
             # A server would read "false" as False. `before` passes this on, as it does a rewrite.
@@ -197,18 +199,19 @@ class ToolCall(LibraryCall):
             in_progress.injected = self.injected
         self._pass_changes_on()
 
-    async def _ask_guards_alone(self) -> None:
+    async def ask_guards_alone(self) -> None:
         """In place of `start`, for new arguments of a call that is an operation already."""
         await self._lifecycle.ask_guards_alone(awaited=True)
         self._pass_changes_on()
 
-    def _ran_unasked(self) -> None:
+    def ran_unasked(self) -> None:
+        """Warn that the tool has run with arguments that no guard was asked about."""
         if default.table.guards("before_tool", name := self.data.tool_name):
             unguarded("before_tool", "not_asked", _CHANGED_ELSEWHERE, name)
 
     def _pass_changes_on(self) -> None:
         if differs(self.data.tool_input, self._offered):
-            defaults, wanted = self._defaults, self.data.tool_input.items()
+            defaults, wanted = self.defaults, self.data.tool_input.items()
             self.pass_on({k: v for k, v in wanted if k not in defaults or differs(v, defaults[k])})
 
     def returned(self, result: Any) -> None:

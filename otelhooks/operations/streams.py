@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.interrupts import cancel_finalizer, suppress
-from otelhooks.core.results import Decision, HookDenied
+from otelhooks.core.results import Decision, HookDenied, of_a_request
 from otelhooks.core.values import MIB, weight
 from otelhooks.operations.lifecycle import Lifecycle
 
@@ -210,9 +210,8 @@ class HeldStream(Stream):
         self._room -= weight(chunk)
         if self._room >= 0:
             return None
-        denial = HookDenied(Decision("deny", None, "the answer is too long to hold", "otelhooks"))
-        denial._is_of_a_request = True
-        return denial
+        why = "the answer is too long to hold"
+        return of_a_request(HookDenied(Decision("deny", None, why, "otelhooks")))
 
 
 def async_yield_from(

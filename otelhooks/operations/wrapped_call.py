@@ -165,12 +165,16 @@ class WrappedCall:
     async def _put_to_hooks(self, result: Any, awaited: bool, is_late: bool = False) -> Any:
         if self._lifecycle.scope.ended:
             return result
-        contained(self.returned)(result)
+        self._note_result(result)
         try:
             await self._end(None, awaited, is_late)
         except HookDenied as denial:
             return self.denied(denial)
         return self.after(result) if self._ending.has_result and not is_late else result
+
+    @contained
+    def _note_result(self, result: Any) -> None:
+        self.returned(result)
 
     def _hand_out(self, source: Any) -> Any:
         """What the caller gets in place of the stream that the function returned."""

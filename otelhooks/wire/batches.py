@@ -155,7 +155,7 @@ class _BatchResults(Exchange):
         message = self.given._replace(path="")
         for name, format, each in answer.answers:
             model = {"model": (each.model or "",) * 2}
-            if reply := AnswerOnly.within(format, message, {}, known=model, above=self._above):
+            if reply := AnswerOnly.within(format, message, {}, known=model, above=self.above):
                 batch = name or self.given.path
                 seen[batch] += 1
                 reply.tokens_were_counted = seen[batch] <= _counted.get(batch, 0)

@@ -18,7 +18,7 @@ from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.values import copied, differs
 from otelhooks.kit import wanted_calls
 from otelhooks.kit.requests import Request
-from otelhooks.kit.senders import ClientCall
+from otelhooks.kit.senders import ClientCall, outermost_client
 from otelhooks.kit.wanted_calls import WantedCall
 from otelhooks.wire import bodies, routes
 from otelhooks.wire.formats.answer import Answer, ToolUse
@@ -66,7 +66,7 @@ class Exchange(Request):
         self.settings = self.arguments["settings"]
         self._asked_at_the_answer: dict[str, bool] = {}
         self.given = self.sent = self.arguments["message"]
-        clients = [each for each in self._above if isinstance(each, ClientCall)]
+        clients = [each for each in self.above if isinstance(each, ClientCall)]
         self.source = next((each.source for each in clients[::-1] if each.source), self.source)
         named = next(filter(None, (each.provider() for each in clients)), None)
         provider = named or self.route.provider or routes.provider_at(self.given.host)
@@ -82,7 +82,7 @@ class Exchange(Request):
         return self.request(provider=provider or self.format.provider, **offered)
 
     def has_span(self) -> bool:
-        return all(each.has_span() for each in self._above)
+        return all(each.has_span() for each in self.above)
 
     async def ask(self, awaited: bool) -> None:
         """Run the before-hooks, and set `sent`.
@@ -150,11 +150,11 @@ class Exchange(Request):
 
     def attempt_failed(self, error: BaseException) -> None:
         """End as failed, unless a client is there that may send the same request again."""
-        self._failure, client = error, ClientCall._outermost()
+        self._failure, client = error, outermost_client()
         if client is None or not isinstance(error, Exception):
             self.no_retry(None)
             return
-        earlier, client._failed_attempt = client._failed_attempt, self
+        earlier, client.failed_attempt = client.failed_attempt, self
         if earlier is not None:
             earlier.no_retry(None)
 

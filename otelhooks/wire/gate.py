@@ -28,7 +28,7 @@ class Gate:
         self._answer: Answer = exchange.format.answer()
         self.is_guarded = exchange.is_guarded()
         """If so, the program gets the events decoded, and they may be changed."""
-        self.holds_all = self.is_guarded and (not is_stream or exchange._holds_stream())
+        self.holds_all = self.is_guarded and (not is_stream or exchange.holds_stream())
         """If so, the program gets nothing before the guards have seen the whole answer."""
         self._answer.can_change_text = self._is_holding = self.holds_all
         self._held: list[tuple[Any, Any]] = []

@@ -30,7 +30,7 @@ class PartialExchange(Exchange):
 
     def fields(self) -> Mapping[str, Any]:
         self.source = self.arguments.get("source", self.source)
-        self._above += self.arguments.get("above", ())
+        self.above += self.arguments.get("above", ())
         fields = dict(super().fields())
         known = self.arguments.get("known", {}).items()
         self._known = {k: v for k, v in known if value_of(self._offered.get(k)) in (None, "", [])}

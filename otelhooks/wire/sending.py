@@ -14,7 +14,7 @@ from otelhooks.core.faults import contained, unguarded
 from otelhooks.core.interrupts import is_interrupt
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
-from otelhooks.kit.senders import ClientCall, note_request
+from otelhooks.kit.senders import ClientCall, note_request, outermost_client
 from otelhooks.wire import batches, bodies, forms, routes
 from otelhooks.wire.exchange import Exchange, Message, pending_answers
 
@@ -108,9 +108,9 @@ class Transport:
         if found is None:
             return None
         route, message, settings = found
-        client = ClientCall._outermost()
-        if client and (failed := client._failed_attempt) and failed.given == message:
-            client._failed_attempt = None
+        client = outermost_client()
+        if client and (failed := client.failed_attempt) and failed.given == message:
+            client.failed_attempt = None
             note_request()
             return failed  # type: ignore[no-any-return]
         return Exchange.of(route, message=message, settings=settings)

@@ -65,8 +65,8 @@ async def entered(city):
     yield city
 
 
-async def first_of(chunks):
-    return [chunk async for chunk in chunks].pop(0)
+async def joined(chunks):
+    return "".join([chunk async for chunk in chunks])
 
 
 async def inside(manager):
@@ -79,8 +79,8 @@ async def inside(manager):
     [
         (plain, lambda result: result),
         (awaited, asyncio.run),
-        (yielded, lambda result: [*result].pop(0)),
-        (streamed, lambda result: asyncio.run(first_of(result))),
+        (yielded, "".join),
+        (streamed, lambda result: asyncio.run(joined(result))),
         (entered, lambda result: asyncio.run(inside(result))),
     ],
 )

@@ -19,9 +19,6 @@ class _AnthropicCall(StainlessCall):
 INTEGRATION = Integration(
     "anthropic",
     packages=["anthropic"],
-    seams=[
-        *_AnthropicCall.seams(),
-        *SEAMS,
-    ],
+    seams=[*_AnthropicCall.seams(), *SEAMS],
     versions={"anthropic": "==2.25.*"},
 )

@@ -1,26 +1,23 @@
 """The tools that the `anthropic` client's runners call in this process."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AsyncExitStack, ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from otelhooks.kit import (
     ClientCall,
     ConvertingToolCall,
+    NeverRan,
     Overlay,
-    Seam,
     ToolCall,
     ValidatedFunction,
-    after,
-    asynccontextmanager,
     contained,
     contextmanager,
     field,
     in_subclasses,
     libraries_have_spans,
     rebound,
-    seams,
     suppress,
     text_of,
 )
@@ -34,8 +31,6 @@ def traces_itself(client: object) -> bool:
 
 class _RunnerCall(ToolCall):
     """What all the calls that a tool runner makes have in common."""
-
-    source = "anthropic"
 
     def has_span(self) -> bool:
         return not traces_itself(self.instance._client)
@@ -173,35 +168,14 @@ def _request(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Iterator[Any]
         yield answer
 
 
-@asynccontextmanager
-async def _arequest(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> AsyncIterator[Any]:
-    async with AsyncExitStack() as stack:
-        with _RunnerRequest(runner, args, kwargs):
-            answer = await stack.enter_async_context(wrapped(*args, **kwargs))
-        yield answer
-
-
-def _note_skipped(_: Any, tool_use: Any) -> None:
-    ToolCall.never_ran(tool_use.name, tool_use.id)
-
-
 _CALLS_OF_FUNCTIONS = ("BetaFunctionTool.call", "BetaAsyncFunctionTool.call")
 _RUNNERS = "anthropic.lib.tools._beta_runner"
+_SYNC, _ASYNC = f"{_RUNNERS}:BaseSyncToolRunner", f"{_RUNNERS}:BaseAsyncToolRunner"
 SEAMS = [
-    in_subclasses(f"{_RUNNERS}:BaseSyncToolRunner", _handle_request=_request),
-    in_subclasses(f"{_RUNNERS}:BaseAsyncToolRunner", _handle_request=_arequest),
-    Seam(_RUNNERS, "not_executed_result", after(_note_skipped)),
-    *seams(
-        f"{_RUNNERS}:BaseSyncToolRunner",
-        _run_tool=_RunnerTool.sync,
-        _run_toolset_member=_ToolsetAction.sync,
-    ),
-    *seams(
-        f"{_RUNNERS}:BaseAsyncToolRunner",
-        _run_tool=_RunnerTool.awaiting,
-        _run_toolset_member=_ToolsetAction.awaiting,
-    ),
-    Seam(
-        "anthropic.lib.tools._beta_session_runner:SessionRun", "_call_tool", _SessionTool.awaiting
-    ),
+    in_subclasses(_SYNC, _handle_request=_request),
+    in_subclasses(_ASYNC, _handle_request=_RunnerRequest.async_context),
+    NeverRan(f"{_RUNNERS}:not_executed_result", name="tool_use.name", id="tool_use.id"),
+    _RunnerTool.at(f"{_SYNC}._run_tool", f"{_ASYNC}._run_tool"),
+    _ToolsetAction.at(f"{_SYNC}._run_toolset_member", f"{_ASYNC}._run_toolset_member"),
+    _SessionTool.at("anthropic.lib.tools._beta_session_runner:SessionRun._call_tool"),
 ]

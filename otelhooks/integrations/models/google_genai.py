@@ -1,11 +1,9 @@
 """The google-genai client."""
 
-from otelhooks.kit import ClientCall, Integration, is_traced_by_another, seams
+from otelhooks.kit import ClientCall, Integration, is_traced_by_another
 
 
 class _GenAICall(ClientCall):
-    source = "google_genai"
-
     def provider(self) -> str | None:
         return "gcp.vertex_ai" if self.instance.vertexai else None
 
@@ -13,13 +11,10 @@ class _GenAICall(ClientCall):
         return not is_traced_by_another("google-genai")
 
 
+_CLIENT = "google.genai._api_client:BaseApiClient"
 INTEGRATION = Integration(
     "google_genai",
     packages=["google.genai"],
-    seams=seams(
-        "google.genai._api_client:BaseApiClient",
-        _request=_GenAICall.sync,
-        _async_request=_GenAICall.awaiting,
-    ),
+    seams=[_GenAICall.at(f"{_CLIENT}._request", f"{_CLIENT}._async_request")],
     versions={"google-genai": "==3.12.*"},
 )

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 from otelhooks.kit import (
     ClientCall,
-    HookDenied,
     Integration,
     ModelRequest,
+    RaisesDenial,
     Seam,
     field,
     is_traced_by_another,
@@ -173,14 +173,6 @@ class _LiteLLMMessages(_LiteLLMCompletion):
         return None if is_claude and route != self.PASSES_ON else route
 
 
-def _let_denial_through(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """Re-raise a denial. LiteLLM would wrap it in an error of its own, which a router retries."""
-    for each in (*args, *kwargs.values()):
-        if isinstance(each, HookDenied):
-            raise each
-    return wrapped(*args, **kwargs)
-
-
 _REQUESTS = {
     "completion": _LiteLLMCompletion.sync,
     "acompletion": _LiteLLMCompletion.awaiting,
@@ -191,6 +183,7 @@ _MESSAGES = {
     "anthropic_messages_handler": _LiteLLMMessages.sync,
     "anthropic_messages": _LiteLLMMessages.awaiting,
 }
+_CORE = "litellm.litellm_core_utils"
 _CALLS = ("completion", "embedding", "responses", "text_completion")
 
 
@@ -221,18 +214,12 @@ INTEGRATION = Integration(
             _run_sync=_LiteLLMCall.sync,
             _run=_LiteLLMCall.awaiting,
         ),
-        Seam(
-            "litellm.litellm_core_utils.streaming_handler:CustomStreamWrapper",
-            "_handle_stream_fallback_error",
-            _let_denial_through,
+        # LiteLLM would wrap a denial in an error of its own, which a router retries.
+        RaisesDenial(f"{_CORE}.exception_mapping_utils:exception_type", everywhere=True),
+        RaisesDenial(
+            f"{_CORE}.streaming_handler:CustomStreamWrapper._handle_stream_fallback_error",
+            "litellm.llms.openai.completion.handler:upstream_error_body",
         ),
-        Seam(
-            "litellm.litellm_core_utils.exception_mapping_utils",
-            "exception_type",
-            _let_denial_through,
-            everywhere=True,
-        ),
-        Seam("litellm.llms.openai.completion.handler", "upstream_error_body", _let_denial_through),
     ],
     versions={"litellm": "==1.114.*"},
 )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from otelhooks.kit import ClientCall, Seam, is_traced_by_another
+from otelhooks.kit import ClientCall, Declaration, Seam, is_traced_by_another
 
 
 class StainlessCall(ClientCall):
@@ -14,11 +14,10 @@ class StainlessCall(ClientCall):
     """The provider of each cloud's client, by a word in the name of that client's class."""
 
     @classmethod
-    def seams(cls) -> list[Seam]:
+    def seams(cls) -> list[Declaration]:
         module = f"{cls.source}._base_client"
         return [
-            Seam(f"{module}:SyncAPIClient", "request", cls.sync),
-            Seam(f"{module}:AsyncAPIClient", "request", cls.awaiting),
+            cls.at(f"{module}:SyncAPIClient.request", f"{module}:AsyncAPIClient.request"),
             Seam(f"{module}:BaseClient", "_build_request", _build_request, optional=True),
         ]
 

@@ -107,7 +107,7 @@ class RemoteTools:
         if (call := _RemoteTool.of(None, name=name, input=wanted, id=call_id)) is None:
             return
         try:
-            await call._ask_guards_alone()
+            await call.ask_guards_alone()
         except HookDenied as denial:
             why, is_a_permission = call.denied(denial), "behavior" in answer
             del answer["updatedInput"]
@@ -124,7 +124,7 @@ class RemoteTools:
         # The agent tidies a rewrite, as by making a path absolute, so we can't compare with one.
         given, allowed = call.arguments["input"], self._allowed.get(call_id, ())
         if ran_with != given and all(each == given for each in allowed):
-            call._ran_unasked()
+            call.ran_unasked()
         call.set(tool_input=ran_with)
         if (output := await call.end(result)) is result:
             return {}

@@ -18,7 +18,7 @@ class _Sent(TypedMcpCall):
     def fields(self) -> Mapping[str, Any]:
         name, outer = self.arguments["name"], ToolCall.current()
         # A framework that knows the tool's schema has shown its defaults. It is still that call.
-        defaults = outer._defaults if outer is not None and outer.data.tool_name == name else {}
+        defaults = outer.defaults if outer is not None and outer.data.tool_name == name else {}
         schema = _schemas.get(self.instance, {}).get(name)
         return self.tool(name, self.arguments.get("arguments") or {}, None, schema, defaults)
 
