@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+_NUMBER = 8
 _OVERHEAD = 100
 """Bytes for the ids and times of a span, an event, a link or a log."""
 
@@ -35,21 +36,22 @@ def size_of_log(log: Any) -> int:
 
 
 def _size_of_attributes(attributes: Any) -> int:
+    """It runs for each span in the program's thread, so common values take no further call."""
     size = 0
-    for key, value in pairs(attributes):
-        size += len(key) + (
-            len(value) if type(value) is str and value.isascii() else _size_of(value)
-        )
+    for key, value in attributes.copy().items() if attributes else ():
+        size += len(key)
+        if type(value) is str and value.isascii():
+            size += len(value)
+        else:
+            size += _NUMBER if type(value) in (int, bool, float) else _size_of(value)
     return size
 
 
 def _size_of(value: object) -> int:
-    if type(value) in (int, bool, float):
-        return 8
     if isinstance(value, str | bytes):
         return len(value) * (1 if value.isascii() or isinstance(value, bytes) else 3)
     if isinstance(value, tuple | list):
         return sum(map(_size_of, value))
     if isinstance(value, Mapping):
         return sum(_size_of(key) + _size_of(each) for key, each in value.items())
-    return 8
+    return _NUMBER

@@ -151,7 +151,7 @@ class TelemetryProbe:
 
     @contained
     def below(self, parent: Carrier) -> AbstractContextManager[object]:
-        return context.below(trace.get_current_span(context.extract(parent)))
+        return context.Below(trace.get_current_span(context.extract(parent)))
 
     @contained
     def put_back(self, before: Context) -> None:

@@ -132,7 +132,7 @@ class Metrics:
         if series and _is_amount(duration := attributes.get(names.DATA + "duration_ms")):
             series.record_from(duration / 1000, attributes, span)
         for kind, name in (("input", names.INPUT_TOKENS), ("output", names.OUTPUT_TOKENS)):
-            if _is_amount(count := attributes.get(name)):
+            if name in attributes and _is_amount(count := attributes[name]):
                 self._tokens.record_from(count, {**attributes, names.TOKEN_TYPE: kind}, span)
 
     def dropped(self, item: str, reason: str, count: int) -> None:

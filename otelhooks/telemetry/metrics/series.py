@@ -44,7 +44,8 @@ class MeterLink:
     def __init__(self, to: Destinations, totals: Totals) -> None:
         self._to = to
         self._totals = totals
-        self._provider = self._metric_readers = None
+        self._provider: object = None
+        self._metric_readers: object = None
         self._reader: PointsReader | None = None
         self.relay: Relay | None = None
         """In a short-lived forked child, what takes its sums to the parent."""
@@ -52,10 +53,10 @@ class MeterLink:
 
     def refresh(self) -> None:
         """Notice if the application has set its own provider, or has added a metric reader."""
-        provider = self._to.provider("metrics")
+        provider, known = self._to.provider("metrics"), self._metric_readers
         if (
             provider is not self._provider
-            or readers_of(provider) is not self._metric_readers
+            or (known is not None and readers_of(provider) is not known)
             or self._totals.points.reader is not self._reader
         ):
             self.rebind()
@@ -64,7 +65,9 @@ class MeterLink:
         provider = self._to.provider("metrics")
         reader = None if provider is None else self.relay or producer_for(provider, Producer)
         self._totals.points.export_to(reader)
-        self._provider, self._metric_readers, self._reader = provider, readers_of(provider), reader
+        # The application can't reach our own provider, so its readers never change.
+        self._metric_readers = None if self._to.ours("metrics") else readers_of(provider)
+        self._provider, self._reader = provider, reader
         for series in self.all_series:
             series.forget_targets()
 

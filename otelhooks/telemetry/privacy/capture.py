@@ -24,6 +24,8 @@ SHORT = 128
 MAX_FIELDS = 64
 MAX_RECORD = 32_768
 MAX_FRAMES = 32
+_NUMBERS = (int, float, bool)
+_TOO_LARGE = 2**63
 
 _IDENTIFYING = re.compile(
     r"(.*_)?(id|status|ms|seconds)|(agent|tool|job|step)_name|operation"
@@ -55,6 +57,10 @@ class _Field(NamedTuple):
     is_open: bool
     passes_words: bool
     """A value for which `is_word` holds is exported as it is, with no further checks."""
+    passes_numbers: bool
+    """So is a number that fits in 64 bits."""
+    is_withheld: bool
+    """No value is exported, except that an exception may give its type."""
 
 
 def _kind(key: str, level: str) -> _Kind:
@@ -96,7 +102,11 @@ class Capture:
             exported: Scalar | None
             if field.passes_words and type(value) is str and is_word(value):
                 exported, room = value, room - len(value)
-            elif (exported := self._exported(field, value, own)) is None:
+            elif field.passes_numbers and type(value) in _NUMBERS and abs(value) < _TOO_LARGE:
+                exported = value
+            elif (field.is_withheld and not isinstance(value, BaseException)) or (
+                exported := self._exported(field, value, own)
+            ) is None:
                 continue
             elif isinstance(exported, str):
                 exported = sanitise.text(exported, max(room, SHORT))
@@ -107,19 +117,23 @@ class Capture:
         return attributes
 
     def field(self, key: str, value: object) -> Scalar | None:
-        return None if value is None else self._exported(self._fields[False][key], value, False)
+        """One field's value as it may leave, if it may."""
+        field = self._fields[False][key]
+        if field.passes_words and type(value) is str and is_word(value):
+            return value
+        return None if value is None else self._exported(field, value, False)
 
     def opens(self, key: str) -> bool:
         """Whether the user has let this field out, whatever it holds."""
         return self._opened.get(key, self._level == "content")
 
     def decision(self, decision: Decision) -> dict[str, Scalar]:
-        found = {
-            names.DECISION: decision.decision,
-            names.DECIDED_BY: decision.by and sanitise.name(decision.by),
-            names.REASON: self.reason(decision.reason),
-        }
-        return {name: value for name, value in found.items() if value is not None}
+        found: dict[str, Scalar] = {names.DECISION: decision.decision}
+        if decision.by is not None:
+            found[names.DECIDED_BY] = sanitise.name(decision.by)
+        if decision.reason is not None and (reason := self.reason(decision.reason)) is not None:
+            found[names.REASON] = reason
+        return found
 
     def reason(self, reason: object) -> Scalar | None:
         if isinstance(reason, Private) and not self.opens("reason"):
@@ -131,8 +145,7 @@ class Capture:
     def exception(self, error: BaseException) -> dict[str, Scalar]:
         attributes: dict[str, Scalar] = {names.EXCEPTION_TYPE: sanitise.type_name(error)}
         if self._level != "none":
-            # Without source lines, whose literals may be the very content that must not be
-            # exported.
+            # Source lines are left out, since their literals may be content.
             frames = [
                 f'  File "{frame.f_code.co_filename}", line {line}, in {frame.f_code.co_qualname}'
                 for frame, line in traceback.walk_tb(error.__traceback__)
@@ -145,14 +158,22 @@ class Capture:
     def _describe(self, own: bool, key: str) -> _Field:
         name = sanitise.name(key)
         kind, secret, is_open = _kind(name, self._level), secrets.secrecy(name), self.opens(name)
-        passes_words = not (secret or self._redact) and (is_open or self._shows_text(kind, own))
-        return _Field(name, names.DATA + name, kind, secret, is_open, passes_words)
+        is_untouched = not (secret or self._redact)
+        is_withheld = kind == "content" and not is_open
+        return _Field(
+            *(name, names.DATA + name, kind, secret, is_open),
+            passes_words=is_untouched and (is_open or self._shows_text(kind, own)),
+            passes_numbers=is_untouched and not is_withheld,
+            is_withheld=is_withheld,
+        )
 
     def _exported(self, field: _Field, value: object, own: bool) -> Scalar | None:
         if field.is_open:
             if (value := value_of(value)) is None:
                 return None
             return self._redacted(field.name, sanitise.plain(value, field.secret))
+        if field.is_withheld and (self._level == "none" or not isinstance(value, BaseException)):
+            return None
         found = self._harmless_part(field.kind, value, own)
         if found is None or not (field.secret or self._redact):
             return found
@@ -162,12 +183,8 @@ class Capture:
         return kind == "identifying" or (kind == "other" and own)
 
     def _harmless_part(self, kind: _Kind, value: object, own: bool) -> Scalar | None:
-        if self._level == "none" and kind == "content":
-            return None
         if isinstance(value, BaseException):
             return sanitise.type_name(value)
-        if kind == "content":
-            return None
         try:
             found = sanitise.scalar(value)
         except Exception as error:  # A subclass whose __str__ raises.

@@ -7,7 +7,6 @@ from typing import Any
 from opentelemetry import context, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from otelhooks.core.blocks import Steps, block
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.probes import Carrier
 from otelhooks.runtime.sdk.spans import context_while
@@ -37,11 +36,17 @@ def detach(token: Any) -> None:
         let_through(error)
 
 
-@block
-def below(span: trace.Span) -> Steps[None]:
-    token = context.attach(trace.set_span_in_context(span))
-    yield
-    detach(token)
+class Below:
+    """Makes `span` the current span inside a `with` block."""
+
+    def __init__(self, span: trace.Span) -> None:
+        self._span = span
+
+    def __enter__(self) -> None:
+        self._token = context.attach(trace.set_span_in_context(self._span))
+
+    def __exit__(self, *_: object) -> None:
+        detach(self._token)
 
 
 def below_while(span: trace.Span, holds: Callable[[], bool]) -> Callable[[bool], bool]:

@@ -38,6 +38,8 @@ class _EventsOnSpan:
     """The events that we put on one span. We keep them until it ends, in case it evicts some."""
 
     span: Any
+    most: int
+    """A full span silently evicts its oldest events, so we leave half to the application."""
     records: list[ExportedEvent] = field(default_factory=list)
     size: int = 0
 
@@ -114,13 +116,14 @@ class EventPlacer:
             return False
         if (getattr(span, "start_time", None) or self._forked_at) < self._forked_at:
             return False
-        size = sum([len(value) for value in record.attributes.values() if type(value) is str])
+        size = 0
+        for value in record.attributes.values():
+            size += len(value) if type(value) is str else 0
         placed = self._on_spans.get(id(span)) or self._on_spans.setdefault(
-            id(span), _EventsOnSpan(span)
+            id(span), _EventsOnSpan(span, event_limit(span) // 2)
         )
-        # A full span silently evicts its oldest events: leave half for the application's own.
         taken = max(len(placed.records), len(getattr(span, "events", ())))
-        if taken >= event_limit(span) // 2 or placed.size + size > MAX_TEXT_ON_SPAN:
+        if taken >= placed.most or placed.size + size > MAX_TEXT_ON_SPAN:
             return False
         span.add_event(names.EVENT_PREFIX + record.event, record.attributes, record.at)
         placed.records.append(record)

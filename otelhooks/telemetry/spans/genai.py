@@ -55,14 +55,19 @@ def attributes(operation: str, fields: Mapping[str, Any], capture: Capture) -> d
     rest = dict(fields)
     found: dict[str, Any] = {names.OPERATION: operation}
     for field, name in _ATTRIBUTES[operation].items():
-        found[name] = capture.field(field, rest.pop(field, None))
+        if (value := rest.pop(field, None)) is not None:
+            found[name] = capture.field(field, value)
     if operation != "execute_tool":
-        provider = str(found[names.PROVIDER]).lower().replace("-", "_")
-        found[names.PROVIDER] = _WELL_KNOWN_PROVIDERS.get(provider, found[names.PROVIDER])
+        provider = str(found.get(names.PROVIDER)).lower().replace("-", "_")
+        found[names.PROVIDER] = _WELL_KNOWN_PROVIDERS.get(provider, found.get(names.PROVIDER))
         if reason := capture.field("finish_reason", rest.get("finish_reason")):
             found[names.FINISH_REASONS] = (str(reason),)
         found |= _conversation(rest, capture)
-    return {**capture.data(rest), **{k: v for k, v in found.items() if v not in (None, "")}}
+    exported: dict[str, Any] = capture.data(rest)
+    for name, value in found.items():
+        if value not in (None, ""):
+            exported[name] = value
+    return exported
 
 
 def _conversation(rest: dict[str, Any], capture: Capture) -> dict[str, Any]:

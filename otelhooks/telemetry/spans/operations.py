@@ -30,7 +30,7 @@ _KINDS = {
 
 
 class TracedWork:
-    """Implements `core.probes.Work`. It is measured at the end, with the hooks' changes."""
+    """Implements `core.probes.Work`. It is measured at its end, once hooks have changed it."""
 
     _span: trace.Span
     _has_ended = False
@@ -59,7 +59,7 @@ class TracedWork:
         self._start(tracer, fields, None if parent is None else context.extract(parent), at)
 
     def current(self) -> AbstractContextManager[object]:
-        return context.below(self._span)
+        return context.Below(self._span)
 
     @block
     def step(self) -> Steps[None]:
