@@ -23,7 +23,7 @@ from otelhooks.core.subscriptions import HookOptions
 from otelhooks.loading import catalogue
 from otelhooks.telemetry import names
 from tests.support.programs import ROOT
-from tests.telemetry.test_drops import DROPS
+from tests.telemetry.drops import DROPS
 
 PINNED = Path(__file__).with_name("public_interface.txt")
 REPIN = bool(os.environ.get("REPIN"))

@@ -62,11 +62,12 @@ def env_for(programs, receiver):
 
 
 @needs_the_parser
-def test_it_is_obeyed_and_a_librarys_spans_are_still_screened(programs, env_for, protocol):
+def test_the_file_is_obeyed_and_a_librarys_spans_are_still_screened(programs, env_for, protocol):
     with Receiver(protocol) as backend:
         file = exporting_to(backend, propagator={"composite_list": "baggage"})
         done = programs.run(PROGRAM, env=env_for(file))
-    assert (done.stdout, done.stderr) == ("baggage\n", "")
+    assert done.stdout == "baggage\n"
+    assert done.stderr == ""
     assert [(each.name, each.via) for each in backend.events()][1:] == [("a.loose", "log")]
     assert backend.count("otelhooks.events") == 2
     assert backend.span("hook ").resource["service.name"] == "shop"
@@ -76,18 +77,16 @@ def test_it_is_obeyed_and_a_librarys_spans_are_still_screened(programs, env_for,
 
 
 @needs_the_parser
-def test_its_sampler_and_its_views_apply(programs, env_for):
+def test_the_files_sampler_and_views_apply(programs, env_for):
     with Receiver() as backend:
         file = exporting_to(backend)
         file["tracer_provider"]["sampler"] = {"always_off": {}}
         view = {"selector": {"instrument_name": "otelhooks.events"}, "stream": {"name": "fired"}}
         file["meter_provider"]["views"] = [view]
         programs.run(PROGRAM, env=env_for(file))
-    assert (backend.spans(), backend.count("fired"), backend.count("otelhooks.events")) == (
-        [],
-        2,
-        0,
-    )
+    assert backend.spans() == []
+    assert backend.count("fired") == 2
+    assert backend.count("otelhooks.events") == 0
 
 
 @needs_the_parser
@@ -99,7 +98,7 @@ def test_losses_are_still_counted(programs, env_for):
 
 
 @needs_the_parser
-def test_an_exporter_that_is_not_otlp(programs, env_for):
+def test_the_file_may_name_an_exporter_that_is_not_otlp(programs, env_for):
     file = 'file_format: "1.0"\ntracer_provider: {processors: [simple: {exporter: {console: }}]}'
     assert '"name": "emit a.b"' in programs.run(PROGRAM, env=env_for(file)).stdout
 

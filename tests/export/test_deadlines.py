@@ -62,13 +62,13 @@ def send(url, timeout=0.5, protocol="http/protobuf", certificate=""):
 
 
 @pytest.mark.parametrize("drip", DRIPS)
-def test_a_reply_that_never_ends(drip):
+def test_a_reply_that_never_ends_is_cut_off(drip):
     start, repeated, status = DRIPS[drip]
     with serving(dripping(start, repeated)) as port:
         assert send(f"http://127.0.0.1:{port}").status == status
 
 
-def test_a_reply_that_never_ends_over_tls(tmp_path):
+def test_a_reply_that_never_ends_is_cut_off_over_tls(tmp_path):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path(file := tmp_path / "authority.pem")
@@ -76,19 +76,20 @@ def test_a_reply_that_never_ends_over_tls(tmp_path):
         assert "timed out" in send(f"https://127.0.0.1:{port}", certificate=str(file)).said
 
 
-def test_a_handshake_that_never_ends():
+def test_a_handshake_that_never_ends_is_cut_off():
     a_long_tls_record = b"\x16\x03\x03\x3f\xff"
     with serving(dripping(a_long_tls_record, b"\0")) as port:
         assert "timed out" in send(f"https://127.0.0.1:{port}").said
 
 
-def test_a_look_up_that_never_ends(monkeypatch):
+def test_a_look_up_that_never_ends_is_left_behind(monkeypatch):
     answer = threading.Event()
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: answer.wait())
     with serving(dripping(b"", b"")) as port:
         reply = send(f"http://localhost:{port}")
     answer.set()
-    assert (reply.status, "looking up" in reply.said) == ("unreachable", True)
+    assert reply.status == "unreachable"
+    assert "looking up" in reply.said
 
 
 @pytest.mark.parametrize("start", [b"\r\n", b"Transfer-Encoding: chunked\r\n\r\n-1\r\n"])
@@ -97,7 +98,7 @@ def test_a_flood_is_cut_off_without_waiting_for_the_time_out(start):
         assert send(f"http://127.0.0.1:{port}", timeout=3600).status == "accepted"
 
 
-def test_a_grpc_server_that_never_finishes_its_greeting():
+def test_a_grpc_greeting_that_never_ends_is_cut_off():
     a_long_settings_frame = b"\x00\x3f\xfc\x04\x00\x00\x00\x00\x00"
     with serving(dripping(a_long_settings_frame, b"\0")) as port:
         assert "DEADLINE_EXCEEDED" in send(f"http://127.0.0.1:{port}", protocol="grpc").said

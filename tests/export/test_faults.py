@@ -2,6 +2,7 @@
 
 import socket
 import time
+from pathlib import Path
 
 import pytest
 
@@ -50,7 +51,8 @@ def test_what_was_queued_arrives_when_the_collector_is_back(programs, protocol, 
 def test_a_burst_of_20000_events_arrives(programs, protocol):
     with Receiver(protocol) as receiver:
         assert finish(start(programs, FIRES, 20_000, env=receiver.env)) == ""
-    assert (numbers(receiver), receiver.dropped()) == (list(range(20_000)), {})
+    assert numbers(receiver) == list(range(20_000))
+    assert receiver.dropped() == {}
 
 
 def test_past_the_queue_delivered_and_dropped_add_up(programs, receiver):
@@ -62,30 +64,11 @@ def test_past_the_queue_delivered_and_dropped_add_up(programs, receiver):
 
 
 def test_values_that_would_lose_a_batch_are_repaired(programs, protocol):
-    source = r"""
-        import otelhooks
-
-        class Unprintable(Exception):
-            def __str__(self):
-                raise RuntimeError
-
-        def fail(event):
-            raise Unprintable() if event.extra["number"] % 2 else ValueError("\ud800")
-
-        cycle, deep = [], {}
-        cycle.append(cycle)
-        for _ in range(5000):
-            deep = {"in": deep}
-        values = ["\ud800", cycle, Unprintable(), 2**70, float("nan"), "x" * 10**7, deep]
-        otelhooks.add_hook("a.b", fail, name="\udfff")
-        for number, value in enumerate(values * 80):
-            otelhooks.fire_hook("a.b", {"number": number, "value": value, "\ud800": value})
-        with otelhooks.operation("tool", name="\ud800", arguments={"\ud800": values}):
-            otelhooks.fire_hook("a.\ud800")
-    """
+    source = (Path(__file__).parent / "programs" / "awkward_values.py").read_text()
     with Receiver(protocol) as receiver:
         programs.run(source, "--capture", "content", env=receiver.env)
-    assert (numbers(receiver), receiver.dropped()) == (list(range(560)), {})
+    assert numbers(receiver) == list(range(560))
+    assert receiver.dropped() == {}
     assert len(receiver.spans("hook ?")) == 560
     assert receiver.span("execute_tool ?").id == receiver.event("a.?").span_id
     assert all({"value", "?"} <= set(event.data) for event in receiver.events("a.b"))
@@ -103,7 +86,8 @@ def test_a_value_that_cannot_be_encoded_is_lost_alone_and_shutdown_says_so(progr
     with Receiver(protocol) as receiver:
         env = {**receiver.env, "OTEL_BSP_SCHEDULE_DELAY": "600000"}
         result = programs.run(source, "--events", "span", env=env)
-    assert (result.stdout, len(receiver.events("a.b"))) == ("False\n", 1)
+    assert result.stdout == "False\n"
+    assert len(receiver.events("a.b")) == 1
     assert "not exported: 1 span (unencodable)." in result.stderr
 
 

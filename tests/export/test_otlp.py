@@ -36,7 +36,8 @@ def test_a_refusal_for_good_is_counted_and_blocks_nothing(programs, protocol, st
     with Receiver(protocol) as receiver:
         receiver.answer = in_turn("traces", Answer(status))
         done = programs.run(source, *AS_SPANS, env=receiver.env)
-    assert (done.stdout, len(attempts(receiver))) == ("False\n", 2)
+    assert done.stdout == "False\n"
+    assert len(attempts(receiver)) == 2
     assert [event.name for event in receiver.events()] == ["a.fine"]
     assert receiver.dropped() == {("event", "export_failed"): 1, ("span", "export_failed"): 1}
     assert done.stderr.endswith(" refused\n")
@@ -65,7 +66,8 @@ def test_the_wait_that_the_backend_asks_for_is_kept_even_at_exit(programs, proto
         source = with_timeouts(FIRE, _FIRST_PAUSE=0.01)
         assert programs.run(source, env=receiver.env).stderr == ""
     first, second = attempts(receiver)
-    assert (second.at - first.at >= 1, len(receiver.events())) == (True, 1)
+    assert second.at - first.at >= 1
+    assert len(receiver.events()) == 1
 
 
 def test_retry_after_may_be_a_date():
@@ -88,7 +90,8 @@ def test_what_a_partial_success_rejects_is_counted(programs, protocol, events, s
         receiver.answer = in_turn(signal, Answer(rejected=3))
         env = receiver.env | {f"OTEL_{each}_SCHEDULE_DELAY": "600000" for each in ("BSP", "BLRP")}
         stderr = programs.run(source, "--events", events, env=env).stderr
-    assert (receiver.dropped()["event", "rejected"], len(attempts(receiver, signal))) == (3, 1)
+    assert receiver.dropped()["event", "rejected"] == 3
+    assert len(attempts(receiver, signal)) == 1
     assert "3 events (rejected)" in stderr and "over quota" in stderr
 
 
@@ -110,7 +113,8 @@ def test_a_queue_is_bounded_in_bytes(programs, receiver):
     """
     env = {**receiver.env, "OTEL_BLRP_SCHEDULE_DELAY": "600000"}
     programs.run(with_timeouts(source, MAX_BYTES=85_000), "--capture", "content", env=env)
-    assert (len(receiver.events()), receiver.dropped()) == (10, {("event", "queue_full"): 90})
+    assert len(receiver.events()) == 10
+    assert receiver.dropped() == {("event", "queue_full"): 90}
 
 
 EMPTY = """
@@ -141,7 +145,7 @@ ALLOWED = {
 
 @pytest.mark.parametrize("protocol", ["http/protobuf", "http/json", "grpc"])
 @pytest.mark.parametrize("values", ALLOWED)
-def test_values_that_the_specification_allows(programs, protocol, values):
+def test_values_that_the_specification_allows_are_accepted(programs, protocol, values):
     env = {f"OTEL_{name}": value for name, value in ALLOWED[values].items()}
     with Receiver(protocol) as receiver:
         assert programs.run(FIRE, env=receiver.env | env).stderr == ""
@@ -175,11 +179,12 @@ def test_a_login_in_the_url_survives_a_redirect(programs, receiver):
     url = f"http://ann:p%40ss@127.0.0.1:{receiver.port}/moved"
     programs.run(FIRE, env={"OTEL_EXPORTER_OTLP_ENDPOINT": url})
     login = attempts(receiver)[0].headers["authorization"].removeprefix("Basic ")
-    assert (base64.b64decode(login), len(receiver.events())) == (b"ann:p@ss", 1)
+    assert base64.b64decode(login) == b"ann:p@ss"
+    assert len(receiver.events()) == 1
 
 
 @pytest.mark.parametrize("is_trusted", [True, False])
-def test_tls_with_a_certificate_on_each_side(programs, protocol, is_trusted):
+def test_mutual_tls_delivers_only_to_a_trusted_backend(programs, protocol, is_trusted):
     authority = trustme.CA()
     client = authority.issue_cert("client.example")
     files = {
@@ -195,7 +200,8 @@ def test_tls_with_a_certificate_on_each_side(programs, protocol, is_trusted):
         stderr = programs.run(
             FIRE if is_trusted else impatient(FIRE), env=receiver.env | env
         ).stderr
-    assert (len(receiver.events()), "not exported" in stderr) == (is_trusted, not is_trusted)
+    assert len(receiver.events()) == is_trusted
+    assert ("not exported" in stderr) == (not is_trusted)
 
 
 @pytest.mark.parametrize("variable", ["OTEL_SPAN_EVENT_COUNT_LIMIT", "OTEL_EXPORTER_OTLP_PROTOCOL"])
@@ -236,7 +242,5 @@ def test_no_proxy_takes_a_host_or_a_range_and_a_header_any_letters(programs, rec
             "OTEL_EXPORTER_OTLP_HEADERS": "a=%C3%A9",
         }
         programs.run(FIRE, env=receiver.env | env)
-    assert (proxy.attempts, attempts(receiver)[0].headers["a"].encode("latin-1")) == (
-        [],
-        "é".encode(),
-    )
+    assert proxy.attempts == []
+    assert attempts(receiver)[0].headers["a"].encode("latin-1") == "é".encode()

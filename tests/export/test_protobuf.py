@@ -36,7 +36,7 @@ def elsewhere(is_remote):
 @given(
     attributes, attributes, st.sampled_from(trace.SpanKind), st.sampled_from([None, True, False])
 )
-def test_spans(own, of_parts, kind, parent_is_remote):
+def test_spans_are_encoded_as_the_sdk_encodes_them(own, of_parts, kind, parent_is_remote):
     memory = Memory(
         resource=Resource(of_parts, "https://example.com/resource"),
         span_limits=SpanLimits(max_attributes=3, max_events=1, max_links=1),
@@ -53,12 +53,13 @@ def test_spans(own, of_parts, kind, parent_is_remote):
             span.set_status(trace.StatusCode.ERROR, "it failed")
         span.end()
     spans = memory._spans.get_finished_spans()
-    assert (len(spans), protobuf.spans(spans)) == (3, encode_spans(spans))
+    assert len(spans) == 3
+    assert protobuf.spans(spans) == encode_spans(spans)
 
 
 @seeded
 @given(attributes, bodies)
-def test_logs(own, body):
+def test_logs_are_encoded_as_the_sdk_encodes_them(own, body):
     memory = Memory()
     logger = memory.logger_provider.get_logger("app", "1")
     logger.emit(body=body, attributes=own)
@@ -66,7 +67,8 @@ def test_logs(own, body):
         warning = {"severity_number": logs_api.SeverityNumber.WARN, "severity_text": "WARN"}
         logger.emit(timestamp=5, body=body, event_name="a.b", attributes=own, **warning)
     logs = memory._logs.get_finished_logs()
-    assert (len(logs), protobuf.logs(logs)) == (2, encode_logs(logs))
+    assert len(logs) == 2
+    assert protobuf.logs(logs) == encode_logs(logs)
 
 
 def test_an_attribute_that_otlp_cannot_carry_is_counted_and_the_rest_goes():
@@ -74,4 +76,5 @@ def test_an_attribute_that_otlp_cannot_carry_is_counted_and_the_rest_goes():
     memory.tracer.start_span("work", attributes={"a": "\ud800", "b": 2**70, "c": 1}).end()
     request = protobuf.spans(memory._spans.get_finished_spans())
     (span,) = request.resource_spans[0].scope_spans[0].spans
-    assert ([each.key for each in span.attributes], span.dropped_attributes_count) == (["c"], 2)
+    assert [each.key for each in span.attributes] == ["c"]
+    assert span.dropped_attributes_count == 2

@@ -49,7 +49,8 @@ def test_a_backend_that_takes_only_traces_gets_every_event_quietly(programs, pro
 def test_an_application_keeps_its_own_provider(programs, receiver, how, when):
     source = OWN_PROVIDER.format_map({"before": "", "after": "", when: f"otelhooks.{how}()"})
     result = programs.python(source, env=receiver.env)
-    assert (result.stdout, result.stderr) == ("True ['hook builtins.id', 'request']\n", "")
+    assert result.stdout == "True ['hook builtins.id', 'request']\n"
+    assert result.stderr == ""
     assert receiver.spans() == []
 
 
@@ -106,7 +107,8 @@ def test_the_applications_traces_get_what_a_traces_only_backend_would_refuse(pro
             """,
             env=receiver.env,
         )
-    assert (len(receiver.events()), result.stderr) == (300, "")
+    assert len(receiver.events()) == 300
+    assert result.stderr == ""
 
 
 def test_a_rule_that_never_applied_is_named_with_a_backend_too(programs, receiver):
@@ -180,5 +182,7 @@ def test_each_process_has_its_own_instance_id_though_the_user_set_one(programs, 
     env = {**receiver.env, "OTEL_RESOURCE_ATTRIBUTES": "service.instance.id=pod"}
     programs.run(source, "--events", "span", env=env)
     top, *children = (span.resource["service.instance.id"] for span in receiver.spans())
-    assert (top, len(set(children)), receiver.count("otelhooks.events")) == ("pod", 2, 3)
+    assert top == "pod"
+    assert len(set(children)) == 2
+    assert receiver.count("otelhooks.events") == 3
     assert all(child.startswith("pod-") for child in children)

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.programs import ROOT
+from tests.support.timeouts import with_timeouts
 
-PROGRAM = Path(__file__).with_name("first_events.py")
+PROGRAM = Path(__file__).parent / "programs" / "first_events.py"
 
 
 @pytest.mark.parametrize(
@@ -44,12 +45,12 @@ def test_what_could_never_be_exported_is_said_at_exit(programs, receiver):
 
 def test_the_wait_is_bounded_and_the_rest_is_counted(programs, receiver):
     source = """
-        import first_events, otelhooks.runtime.sdk.waiting_room
-        otelhooks.runtime.sdk.waiting_room.CAPACITY = 10
+        import first_events
         with first_events.no_descriptors():
             for _ in range(100):
                 first_events.fire_hook("a.loose")
     """
+    source = with_timeouts(source, CAPACITY=10)
     programs.run(source, env={**receiver.env, "PYTHONPATH": str(PROGRAM.parent)})
     assert len(receiver.events()) == 5
     assert receiver.dropped()["event", "queue_full"] == 95
@@ -57,7 +58,7 @@ def test_the_wait_is_bounded_and_the_rest_is_counted(programs, receiver):
 
 @pytest.mark.fault
 @pytest.mark.parametrize("handler", ["raises", "fires"])
-def test_a_signal_at_each_line_of_the_start_up(programs, handler):
+def test_a_signal_at_any_line_of_the_start_up_loses_no_later_event(programs, handler):
     program = PROGRAM.with_name("interrupted_starts.py")
     done = programs.command(programs.interpreter, program, handler, env={"PYTHONPATH": str(ROOT)})
     assert "/startup.py" in done.stdout and "/placeholders.py" in done.stdout

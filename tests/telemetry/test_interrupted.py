@@ -8,6 +8,7 @@ import contextvars
 import signal
 import sys
 import threading
+from collections import Counter
 
 import pytest
 from opentelemetry import trace
@@ -18,6 +19,7 @@ from otelhooks.core import probes
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.emission import current_emission, run_ids
 from otelhooks.kit import EventSystem
+from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics import points
 from tests.support.interrupting import at_each_line, raise_alarm
 from tests.support.memory import Memory
@@ -101,7 +103,8 @@ def backend(request, monkeypatch):
 
 def check_that_nothing_is_left(line):
     assert trace.get_current_span() is trace.INVALID_SPAN, line
-    assert (current_emission.get(), run_ids()) == (None, {}), line
+    assert current_emission.get() is None, line
+    assert run_ids() == {}, line
     assert not probes.active._calls.watcher.running, line
 
 
@@ -135,12 +138,27 @@ def test_the_program_gets_what_its_handler_raises(work, backend):
 
 @pytest.mark.parametrize("backend", ["ours"], indirect=True)
 def test_an_interrupted_event_is_counted_with_its_export_or_as_dropped(backend):
-    WORK["event"]()
-    for _ in at_each_line(WORK["event"], raise_alarm):
-        pass
+    totals, number = probes.active.metrics.totals, 0
+
+    def fire():
+        fire_hook("app.saved", {"n": number})
+
+    def counted_and_dropped():
+        counted = sum(total.sum for _, total in totals.points.of(names.EVENTS))
+        return counted, totals.drops()["event", "interrupted"]
+
+    fire()
+    runs, before, number = {}, counted_and_dropped(), 1
+    for line, _ in at_each_line(fire, raise_alarm):
+        after = counted_and_dropped()
+        runs[number] = (line, after[0] - before[0], after[1] - before[1])
+        before, number = after, number + 1
     got = backend()
-    exported, counted = len(got.events("app.saved")), got.count("otelhooks.events")
-    assert counted <= exported <= counted + got.dropped()["event", "interrupted"]
+    exported = Counter(event.data["n"] for event in got.events("app.saved"))
+    for each, (line, counted, dropped) in runs.items():
+        assert max(exported[each], counted, dropped) <= 1, line
+        assert exported[each] == counted or dropped, line
+    assert got.count("otelhooks.events") == counted_and_dropped()[0]
 
 
 @pytest.mark.parametrize(("work", "backend"), ON_BOTH, indirect=["backend"])
@@ -199,7 +217,8 @@ def test_a_block_whose_exit_never_ran_ends_when_it_is_dropped(telemetry):
 
     contextvars.copy_context().run(then_another)
     left, other = telemetry.spans("step")
-    assert (left.outcome, other.parent) == ("cancelled", b"")
+    assert left.outcome == "cancelled"
+    assert other.parent == b""
 
 
 def test_a_span_that_sigterm_catches_as_it_ends_is_counted(programs, receiver):

@@ -99,7 +99,8 @@ def test_results_decisions_and_exceptions_are_the_same(internal_errors, hooks, v
 
     working = Memory().instrument(capture="content")
     assert run(hooks, value, approves) == off
-    assert (len(working.spans("execute_tool")), internal_errors) == (2, [])
+    assert len(working.spans("execute_tool")) == 2
+    assert internal_errors == []
 
     Memory(sampler=BrokenSampler()).instrument(redact=lambda *_: 1 / 0)
     assert run(hooks, value, approves) == off

@@ -3,55 +3,30 @@
 import re
 import sys
 import threading
+from pathlib import Path
+
+import pytest
 
 from otelhooks.runtime.process import changes
 from tests.support.programs import OTELHOOKS, UNTIL_STDIN_CLOSES
 from tests.support.receiver import Receiver
 
-# It looks at whole modules and classes, so it also finds a change that our list has missed.
-CHANGES = """
-    import _signal, asyncio, atexit, concurrent.futures.thread, multiprocessing.process, os, signal
-    import sys, threading, warnings
-    from opentelemetry import metrics, trace
-
-    OWNERS = [
-        *(os, signal, threading, threading.Thread, concurrent.futures.ThreadPoolExecutor),
-        *(multiprocessing.process.BaseProcess, trace.ProxyTracer),
-    ]
-    callbacks = set()
-
-    def spy_on(module, name):  # Python has no way to list these callbacks.
-        def register(*args, original=getattr(module, name), **kwargs):
-            if sys._getframe(1).f_globals["__name__"].startswith("otelhooks"):
-                callbacks.add(name)
-            return original(*args, **kwargs)
-        setattr(module, name, register)
-
-    spy_on(os, "register_at_fork"), spy_on(atexit, "register")
-
-    def look():
-        found = {(name, owner): value for owner in OWNERS for name, value in vars(owner).items()}
-        found["SIGTERM", None] = type(_signal.getsignal(signal.SIGTERM))
-        found["meta_path", None], found["settrace", None] = len(sys.meta_path), sys.gettrace()
-        # Importing the SDK adds filters for its own warnings.
-        found["filters", None] = sum("opentelemetry" not in str(f) for f in warnings.filters)
-        return found | {(name, None): None for name in (*os.environ, *callbacks)}
-
-    def show():
-        print(*sorted(key[0] for key, value in look().items() if before.get(key, 0) is not value))
-
-    before = look()
-"""
 STAY = {"meta_path", "register", "register_at_fork"}
 
 
+@pytest.fixture(autouse=True)
+def changed_module(programs):
+    programs.write((Path(__file__).parent / "programs" / "changed.py").read_text(), "changed.py")
+
+
 def test_a_bare_import_changes_nothing(programs):
-    assert programs.python(f"{CHANGES}\n    import otelhooks; show()").stdout == "\n"
+    assert programs.python("import changed, otelhooks; changed.show()").stdout == "\n"
 
 
 def test_each_change_is_listed_and_waits_for_its_need_and_is_undone(programs, receiver):
-    rest = """
-    import otelhooks
+    source = """
+    from changed import show
+    import os, otelhooks
     otelhooks.uninstrument(), otelhooks.flush(), otelhooks.add_hook("a.b", id)
     show()
     for _ in range(2):
@@ -63,7 +38,7 @@ def test_each_change_is_listed_and_waits_for_its_need_and_is_undone(programs, re
         otelhooks.shutdown()
         show()
     """
-    lines = programs.python(CHANGES + rest, env=receiver.env).stdout.splitlines()
+    lines = programs.python(source, env=receiver.env).stdout.splitlines()
     found = [set(line.split()) for line in lines]
     configured = {"SIGTERM", "signal", "_OTELHOOKS_TALLIES", "_exit", "execv", "execve", "_tracer"}
     in_use = configured | {"start", "submit", *["filters"] * (sys.version_info >= (3, 12))}
@@ -71,6 +46,22 @@ def test_each_change_is_listed_and_waits_for_its_need_and_is_undone(programs, re
     listed = re.findall(r"\w+", " ".join(change.name for change in changes.ALL))
     assert set().union(*found) - set(listed) == {"_tracer"}  # One of "OpenTelemetry's proxies".
     assert len(receiver.spans("execute_tool")) == 2
+
+
+def test_fork_and_exit_hooks_come_with_the_first_use_and_never_pile_up(programs, receiver):
+    source = """
+        from changed import callbacks
+        import otelhooks
+        for _ in range(3):
+            print(callbacks.count("register_at_fork"), callbacks.count("register"))
+            otelhooks.configure()
+            otelhooks.tool(int.bit_length)(1)
+            otelhooks.shutdown()
+    """
+    bare, used, used_again = programs.python(source, env=receiver.env).stdout.splitlines()
+    assert bare == "0 0"
+    assert "0" not in used.split()
+    assert used_again == used
 
 
 def test_a_wrapper_that_someone_put_over_ours_stays_and_works(programs, receiver):
@@ -128,10 +119,11 @@ def test_a_program_may_close_every_descriptor(programs, receiver, report):
         print(otelhooks.flush(), sum(os.fstat(file.fileno()).st_size for file in files))
     """
     assert programs.run(source, "--out", "out", env=receiver.env).stdout == "True 0\n"
-    assert (len(receiver.events()), report()["events"]) == (2, {"a.b": 2})
+    assert len(receiver.events()) == 2
+    assert report()["events"] == {"a.b": 2}
 
 
-def test_or_close_ours_in_the_middle_of_a_request(programs, receiver):
+def test_a_program_may_close_our_descriptor_during_a_request(programs, receiver):
     source = f"""
         import os, otelhooks, select, sys
         otelhooks.fire_hook("a.b")
@@ -149,4 +141,5 @@ def test_or_close_ours_in_the_middle_of_a_request(programs, receiver):
         process.stdin.close()
         assert process.stdout.readline() == "closed\n"
         closed.set()
-        assert (process.stdout.read(), process.wait()) == ("0\n", 0)
+        assert process.stdout.read() == "0\n"
+        assert process.wait() == 0

@@ -105,7 +105,8 @@ def test_a_daemon_says_what_it_lost_and_leaves_no_files(programs, tmp_path_facto
 def test_a_warning_at_shutdown_is_not_repeated_at_exit(programs, receiver):
     source = "import otelhooks; print(otelhooks.shutdown())"
     result = programs.run(source, "--kanban", "nowhere:Board", env=receiver.env)
-    assert (result.stdout, result.stderr.count("nowhere:Board never applied")) == ("True\n", 1)
+    assert result.stdout == "True\n"
+    assert result.stderr.count("nowhere:Board never applied") == 1
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -141,7 +142,8 @@ def test_os_exit_from_another_thread_leaves_at_once_and_says_what_it_lost(progra
     """
     receiver.mood = "hanging"
     done = programs.run(source, env=receiver.env, status=3)
-    assert (done.stdout, "not exported: 1 " in done.stderr) == ("", True)
+    assert done.stdout == ""
+    assert "not exported: 1 " in done.stderr
 
 
 def test_os_exit_does_not_let_other_threads_run_on_for_long(programs, receiver):

@@ -3,6 +3,7 @@
 import re
 import socket
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -52,30 +53,9 @@ def test_forking_during_an_export_loses_and_doubles_nothing(programs, protocol):
 
 
 @pytest.mark.parametrize("module", ["otelhooks.telemetry.probe", "opentelemetry.sdk.trace"])
-def test_a_fork_while_another_thread_is_loading_us(programs, receiver, module):
-    source = f"""
-        import os, sys, threading
-        loading, forked = threading.Event(), threading.Event()
-
-        def pause(event, args):
-            if event == "import" and args[0] == {module!r} and not loading.is_set():
-                loading.set()
-                forked.wait()
-
-        def fire(number):
-            import otelhooks
-            otelhooks.fire_hook("a.b", dict(number=number))
-
-        sys.addaudithook(pause)
-        threading.Thread(target=fire, args=[0]).start()
-        loading.wait()
-        if os.fork() == 0:
-            fire(1)
-            os._exit(0)
-        forked.set()
-        assert os.wait()[1] == 0
-    """
-    programs.run(source, env=receiver.env)
+def test_a_child_forked_while_a_thread_loads_us_still_exports(programs, receiver, module):
+    program = Path(__file__).parent / "programs" / "fork_while_loading.py"
+    programs.otelhooks("run", program, module, env=receiver.env)
     assert numbers(receiver) == [0, 1]
 
 
@@ -132,7 +112,7 @@ def test_a_fork_does_not_wait_for_a_collector_that_hangs(programs, protocol):
     assert "1 event (export_failed)" in warning
 
 
-def test_a_pre_fork_server(programs, protocol):
+def test_a_pre_fork_server_sends_each_event_once(programs, protocol):
     programs.write(
         """
         import otelhooks
@@ -159,4 +139,5 @@ def test_a_pre_fork_server(programs, protocol):
             finally:
                 server.terminate()
             assert server.wait() == 0
-    assert (numbers(receiver), receiver.count("otelhooks.events")) == (list(range(21)), 21)
+    assert numbers(receiver) == list(range(21))
+    assert receiver.count("otelhooks.events") == 21

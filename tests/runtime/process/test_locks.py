@@ -1,6 +1,7 @@
 """A process may be ended while it holds a lock of `import` or `logging`."""
 
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -8,39 +9,18 @@ from tests.support.receiver import Receiver
 
 pytestmark = pytest.mark.fault
 
-# Each `in_` function takes its step at a place where Python holds one of its locks.
 HOLDS = """
-    import logging, os, otelhooks, signal, sys
-
-    class Handler(logging.Handler):
-        def emit(self, record):
-            getattr(record, "step", int)()
-
-    logging.basicConfig(level=logging.DEBUG, handlers=[Handler()])
-
-    def in_a_handler(step):
-        logging.info("ending", extra={"step": step})
-
-    def in_get_logger(step):
-        class Logger(logging.Logger):
-            def __init__(self, name):
-                super().__init__(name)
-                name == "new" and step()
-
-        logging.setLoggerClass(Logger)
-        logging.getLogger("new")
-
-    def in_an_import(step):
-        class Finder:
-            def find_spec(self, name, *_):
-                name == "this" and step()
-
-        sys.meta_path.insert(0, Finder())
-        import this
+    import logging, os, otelhooks, signal
+    from locked import in_a_handler, in_an_import, in_get_logger
 """
 PLACES = ["in_a_handler", "in_get_logger", "in_an_import"]
 # So that the first request is made by the last flush.
 NOTHING_SENT_YET = {"OTEL_BSP_SCHEDULE_DELAY": "600000", "OTELHOOKS_EVENTS": "span"}
+
+
+@pytest.fixture(autouse=True)
+def locked_module(programs):
+    programs.write((Path(__file__).parent / "programs" / "locked.py").read_text(), "locked.py")
 
 
 @pytest.mark.parametrize("place", PLACES)
@@ -49,14 +29,15 @@ NOTHING_SENT_YET = {"OTEL_BSP_SCHEDULE_DELAY": "600000", "OTELHOOKS_EVENTS": "sp
     [("signal.raise_signal(signal.SIGTERM)", -signal.SIGTERM), ("os._exit(3)", 3)],
     ids=["sigterm", "exit"],
 )
-def test_what_is_queued_is_sent(programs, protocol, place, ending, status):
+def test_what_is_queued_is_sent_while_a_lock_is_held(programs, protocol, place, ending, status):
     source = f"""{HOLDS}
     otelhooks.fire_hook("a.b")
     {place}(lambda: {ending})
     """
     with Receiver(protocol) as receiver:
         done = programs.run(source, env={**receiver.env, **NOTHING_SENT_YET}, status=status)
-    assert (len(receiver.events("a.b")), done.stderr) == (1, "")
+    assert len(receiver.events("a.b")) == 1
+    assert done.stderr == ""
 
 
 @pytest.mark.parametrize("place", PLACES)
@@ -70,7 +51,7 @@ def test_the_summary_is_printed_and_the_recording_written(programs, report, plac
 
 
 @pytest.mark.parametrize("place", PLACES)
-def test_a_loss_is_told(programs, receiver, place):
+def test_a_loss_is_reported_while_a_lock_is_held(programs, receiver, place):
     source = f"""{HOLDS}
     otelhooks.fire_hook("a.b")
     {place}(lambda: os._exit(3))

@@ -1,6 +1,7 @@
 """A signal does to a program and its workers what it would do without us."""
 
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -8,33 +9,20 @@ from tests.support.programs import OTELHOOKS
 
 pytestmark = pytest.mark.fault
 
-# A query without end is a C call that no signal interrupts. It says when it has begun.
-TERMINATES = """
-    import {library} as library, asyncio, os, otelhooks, select, signal, sqlite3, uvloop
 
-    def get_stuck(pipe):
-        otelhooks.fire_hook("a.b")
-        database = sqlite3.connect(":memory:")
-        database.create_function("say", 2, os.write)
-        query = "with c(x) as (select say(?, ?) union all select x from c) select count(*) from c"
-        database.execute(query, [pipe.fileno(), b"1"])
-
-    def terminate(work):
-        context = library.get_context({method!r})
-        ours, theirs = context.Pipe()
-        worker = context.Process(target=work, args=[theirs])
-        worker.start()
-        theirs.close()
-        os.read(ours.fileno(), 1)
-        worker.terminate()
-        worker.join(20)
-        print(worker.exitcode)
-        worker.kill()
-"""
+@pytest.fixture(autouse=True)
+def stuck_module(programs):
+    programs.write((Path(__file__).parent / "programs" / "stuck.py").read_text(), "stuck.py")
 
 
 def terminating(rest, method="fork", library="multiprocessing"):
-    return TERMINATES.format(library=library, method=method) + rest
+    """A program in which `terminate(work)` starts a worker, and ends it once it has written."""
+    return f"""
+    import {library} as library, asyncio, os, otelhooks, select, signal, sqlite3, uvloop
+    from stuck import get_stuck, terminate_in
+    def terminate(work):
+        terminate_in(library.get_context({method!r}), work)
+\n{rest}"""
 
 
 def send_sigterm(programs, rest, env):
@@ -43,7 +31,8 @@ def send_sigterm(programs, rest, env):
     with programs.start(*OTELHOOKS, "run", script, env=env) as process:
         assert process.stdout.read(1) == "1"
         process.terminate()
-        assert (process.wait(30), process.stderr.read()) == (-signal.SIGTERM, "")
+        assert process.wait(30) == -signal.SIGTERM
+        assert process.stderr.read() == ""
 
 
 STUCK_IN_A_LOOP = """async def stuck():
@@ -78,7 +67,7 @@ def test_a_program_with_nothing_to_send_dies_even_in_a_call_that_holds_the_gil(p
     send_sigterm(programs, "os.write(1, b'1'); sum(range(10**15))", {})
 
 
-def test_any_other_dies_of_a_second_sigterm(programs):
+def test_a_program_with_data_that_holds_the_gil_dies_of_a_second_sigterm(programs):
     source = """
         import ctypes, otelhooks
         otelhooks.fire_hook("a.b")
@@ -129,7 +118,8 @@ def test_sigterm_is_handled_though_a_thread_configured_us(programs, receiver):
         print("alive")
     """
     done = programs.python(source, env=receiver.env, status=-signal.SIGTERM)
-    assert (done.stdout, len(receiver.events())) == ("TelemetryProbe\n", 1)
+    assert done.stdout == "TelemetryProbe\n"
+    assert len(receiver.events()) == 1
 
 
 @pytest.mark.parametrize(
@@ -147,18 +137,21 @@ def test_a_worker_in_a_c_call_flushes_and_dies(programs, receiver, library, meth
         terminate(get_stuck)
     """
     done = programs.run(terminating(rest, method, library), env=receiver.env)
-    assert (done.stdout, done.stderr, len(receiver.events("a.b"))) == ("-15\n", "", 1)
+    assert done.stdout == "-15\n"
+    assert done.stderr == ""
+    assert len(receiver.events("a.b")) == 1
 
 
-def test_so_does_one_that_configures_itself(programs, receiver):
+def test_a_worker_that_configures_itself_flushes_and_dies(programs, receiver):
     rest = """
     terminate(lambda pipe: otelhooks.configure() or get_stuck(pipe))
     """
     done = programs.python(terminating(rest), env=receiver.env)
-    assert (done.stdout, len(receiver.events("a.b"))) == ("-15\n", 1)
+    assert done.stdout == "-15\n"
+    assert len(receiver.events("a.b")) == 1
 
 
-def test_so_does_one_that_was_forked_from_a_loop_and_has_run_its_own(programs):
+def test_a_worker_that_was_forked_from_a_loop_and_has_run_its_own_dies(programs):
     rest = """
     async def handle_for_a_while():
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, print)
@@ -245,7 +238,7 @@ def test_sigterm_straight_after_a_fork_kills_the_child_alone(programs):
     assert done.stdout == "set()\nset()\n-15\n"
 
 
-def test_pools_end(programs):
+def test_pools_end_and_every_workers_events_are_counted(programs):
     source = """
         import multiprocessing, otelhooks
         def fire(_):
@@ -381,5 +374,6 @@ def test_no_thread_works_on_while_sigterm_waits_for_the_flush(programs, receiver
     receiver.answer = wake_the_thread
     env = {**receiver.env, "OTEL_BLRP_SCHEDULE_DELAY": "600000"}
     with programs.start(*OTELHOOKS, "run", programs.write(source), env=env) as process:
-        assert (process.stdout.read(), process.wait()) == ("", -signal.SIGTERM)
+        assert process.stdout.read() == ""
+        assert process.wait() == -signal.SIGTERM
     assert len(receiver.events("a.b")) == 1

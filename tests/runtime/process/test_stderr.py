@@ -41,9 +41,10 @@ def test_the_status_and_stdout_are_the_programs(programs, state, work):
 
 @pytest.mark.parametrize("work", ["", WARNS], ids=["never started", "a warning and the summary"])
 @pytest.mark.parametrize("change", ["sys.stderr = None", "sys.stderr.close()"])
-def test_so_they_are_if_the_program_gives_stderr_up(programs, change, work):
+def test_the_status_and_stdout_are_kept_if_the_program_gives_stderr_up(programs, change, work):
     done = programs.run(PROGRAM.format(f"{change}; {work}"), env=BUFFERED)
-    assert (done.stdout, done.stderr) == ("first\nlast\n", "")
+    assert done.stdout == "first\nlast\n"
+    assert done.stderr == ""
 
 
 def test_a_log_file_still_gets_the_warning(programs):

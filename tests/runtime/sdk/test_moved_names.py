@@ -69,7 +69,8 @@ def check(programs, receiver, env, consequence, lost=None):
     done = programs.run(PROGRAM, env={**receiver.env, **env})
     # Our exemplars rely on `_reader_storages` too.
     (warning,) = (line for line in done.stderr.splitlines() if "choosing exemplars" not in line)
-    assert (done.stdout, consequence in warning) == ("chunk\n", True), warning
+    assert done.stdout == "chunk\n", warning
+    assert consequence in warning, warning
     names = ["a.b", "a.loose", "before_llm", "after_llm"]
     assert [event.name for event in receiver.events()] == names
     assert len(receiver.spans("hook ")) == receiver.count("otelhooks.handler.duration") == 1
@@ -82,7 +83,9 @@ def check(programs, receiver, env, consequence, lost=None):
 
 
 @pytest.mark.parametrize(("name", "consequence", "lost"), MOVES, ids=[move[0] for move in MOVES])
-def test_a_renamed_private_name(programs, receiver, name, consequence, lost):
+def test_a_renamed_private_name_costs_one_feature_and_one_warning(
+    programs, receiver, name, consequence, lost
+):
     env = release_with(programs.folder, lambda text: re.sub(rf"\b{name}\b", f"{name}_2", text))
     # With the default settings, our own providers do without some of the names.
     if consequence == "slower":
@@ -92,20 +95,20 @@ def test_a_renamed_private_name(programs, receiver, name, consequence, lost):
     check(programs, receiver, env, consequence, lost)
 
 
-def test_a_renamed_name_of_the_exemplars(programs, receiver):
+def test_a_renamed_name_of_the_exemplars_loses_no_measurement(programs, receiver):
     env = release_with(programs.folder, lambda s: s.replace("_reservoir_factory", "_moved"))
     done = programs.run(PROGRAM, env={**receiver.env, **env})
     assert "choosing exemplars" in done.stderr and receiver.count("orders") == 2
 
 
-def test_a_context_that_is_read_in_another_way(programs, receiver):
+def test_a_context_that_is_read_in_another_way_costs_one_warning(programs, receiver):
     env = release_with(
         programs.folder, lambda s: s.replace("context.get(key)", "{**context}.get(key)")
     )
     check(programs, receiver, env, "stays current")
 
 
-def test_another_exporter_whose_preferences_have_moved(programs):
+def test_an_exporter_whose_preferences_have_moved_still_exports(programs):
     env = release_with(programs.folder, lambda s: s.replace("._preferred_temporality", "._moved"))
     done = programs.run(PROGRAM, env={**env, "OTEL_METRICS_EXPORTER": "console"})
     assert "default temporality" in done.stderr and '"name": "orders"' in done.stdout

@@ -98,4 +98,5 @@ def test_the_retries_of_an_sdk_exporter_draw_nothing(programs, protocol):
         none = {"OTEL_LOGS_EXPORTER": "none", "OTEL_METRICS_EXPORTER": "none"}
         env = {**receiver.env, **none, "OTEL_TRACES_EXPORTER": "own", "PYTHONPATH": "."}
         done = programs.run(impatient(source), env=env)
-    assert (done.stdout, receiver.refusals > 0) == (f"{random.Random(1).random()}\n", True)
+    assert done.stdout == f"{random.Random(1).random()}\n"
+    assert receiver.refusals > 0

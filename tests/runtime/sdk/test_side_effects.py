@@ -1,6 +1,7 @@
 """What the plain SDK would do to a program: draw its random numbers, or raise in a race."""
 
 import random
+from pathlib import Path
 
 import pytest
 
@@ -28,26 +29,5 @@ def test_a_seeded_program_draws_the_same_numbers(programs, protocol, mood):
 
 
 def test_threads_may_race_to_create_an_instrument(programs, receiver):
-    source = """
-        import otelhooks, threading
-        from concurrent.futures import ThreadPoolExecutor
-        from opentelemetry import metrics
-        from opentelemetry.sdk.metrics._internal.instrument import Counter
-        build, together = Counter.__init__, threading.Barrier(2)
-
-        def build_once_another_thread_could_ask(*args, **kwargs):
-            try:
-                together.wait(0.2)
-            except threading.BrokenBarrierError:
-                together.reset()
-            build(*args, **kwargs)
-
-        def work(number):
-            otelhooks.fire_hook("a.b")
-            metrics.get_meter("app").create_counter("requests").add(1)
-
-        Counter.__init__ = build_once_another_thread_could_ask
-        with ThreadPoolExecutor(2) as pool:
-            print(len(list(pool.map(work, range(2)))))
-    """
+    source = (Path(__file__).parent / "programs" / "racing_instruments.py").read_text()
     assert programs.run(source, env=receiver.env).stdout == "2\n"

@@ -11,6 +11,7 @@ from otelhooks.telemetry.metrics import children
 from otelhooks.telemetry.metrics.children import Relay, SumsFile
 from otelhooks.telemetry.metrics.points import MAX_SERIES, Points
 from otelhooks.telemetry.metrics.totals import Totals
+from tests.support.timeouts import with_timeouts
 
 
 @pytest.fixture
@@ -39,21 +40,21 @@ def test_any_number_of_children_share_one_small_file(sizes, monkeypatch):
         hand_in(["a.b"])
     (size,) = sizes()
     assert size < 2000
-    assert (collected(), sizes()) == ({"a.b": 200}, [])
+    assert collected() == {"a.b": 200}
+    assert sizes() == []
 
 
 def test_names_that_never_repeat_are_summed_as_one(sizes):
     for child in range(3):
         hand_in(f"event.{child}.{number}" for number in range(MAX_SERIES))
     counts = collected()
-    assert (len(counts), counts[names.OTHER]) == (MAX_SERIES + 1, 2 * MAX_SERIES)
+    assert len(counts) == MAX_SERIES + 1
+    assert counts[names.OTHER] == 2 * MAX_SERIES
 
 
 def test_children_that_end_together_lose_no_count(programs):
     source = """
         import os, otelhooks
-        from otelhooks.telemetry.metrics import children
-        children._MAX_UNSUMMED = 0
         otelhooks.fire_hook("a.b")
         reader, writer = os.pipe()
         for _ in range(20):
@@ -63,7 +64,7 @@ def test_children_that_end_together_lose_no_count(programs):
         os.close(writer)
         [os.wait() for _ in range(20)]
     """
-    assert "21  a.b" in programs.run(source).stderr
+    assert "21  a.b" in programs.run(with_timeouts(source, _MAX_UNSUMMED=0)).stderr
 
 
 def test_a_long_job_leaves_a_small_file_and_the_same_histogram(sizes):

@@ -26,7 +26,8 @@ def test_both_ways_of_adding_up_agree(views):
         fire_hook("a.b")
         telemetry.instrument()
     (point,) = telemetry.points("otelhooks.handler.duration")
-    assert (point.count, telemetry.count("otelhooks.events")) == (2, 2)
+    assert point.count == 2
+    assert telemetry.count("otelhooks.events") == 2
     assert {e.span_id for e in point.exemplars} <= {span.id for span in telemetry.spans("hook ")}
     assert point.exemplars
 
@@ -48,7 +49,8 @@ def test_series_are_capped_and_totals_stay_true(telemetry, monkeypatch):
         add_hook(f"a.{number}", id, name=f"hook{number}")
         fire_hook(f"a.{number}")
     for metric in ("otelhooks.events", "otelhooks.handler.duration"):
-        assert (len(telemetry.points(metric)), telemetry.count(metric)) == (11, 30)
+        assert len(telemetry.points(metric)) == 11
+        assert telemetry.count(metric) == 30
 
 
 def histogram_points(reader):

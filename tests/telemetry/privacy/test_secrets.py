@@ -82,4 +82,5 @@ def test_a_guard_reads_a_secret_argument_that_is_masked_in_captured_content():
     add_hook("before_tool", lambda call: seen.append(call.tool_input))
     Call.sync(lambda to: None, None, (), {"to": SecretStr("private")})
     assert seen == [{"to": "private"}]
-    assert (b"private" in telemetry.raw(), b"[masked]" in telemetry.raw()) == (False, True)
+    assert b"private" not in telemetry.raw()
+    assert b"[masked]" in telemetry.raw()

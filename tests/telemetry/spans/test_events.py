@@ -10,7 +10,8 @@ def test_an_event_goes_on_the_current_span(telemetry):
     with telemetry.tracer.start_as_current_span("request"):
         fire_hook("kanban_task_moved", {"task_id": "t", "to_status": "done"})
     event = telemetry.event("kanban_task_moved")
-    assert (event.via, telemetry.parent(event).name) == ("span", "request")
+    assert event.via == "span"
+    assert telemetry.parent(event).name == "request"
     assert event.attributes == {
         "otelhooks.event": "kanban_task_moved",
         "otelhooks.source": "program",
@@ -21,7 +22,8 @@ def test_an_event_goes_on_the_current_span(telemetry):
 
 def test_with_no_span_and_no_subscriber_it_is_a_log_record(telemetry):
     fire_hook("a.b")
-    assert (telemetry.event("a.b").via, telemetry.spans()) == ("log", [])
+    assert telemetry.event("a.b").via == "log"
+    assert telemetry.spans() == []
     assert telemetry.event("a.b").at > 1.7e18
 
 
@@ -74,7 +76,9 @@ def test_instrumenting_twice_doubles_nothing_and_uninstrument_stops(telemetry, h
     fire_hook("a.b")
     otelhooks.uninstrument()
     fire_hook("a.b")
-    assert (len(heard), len(telemetry.events()), telemetry.count("otelhooks.events")) == (2, 1, 1)
+    assert len(heard) == 2
+    assert len(telemetry.events()) == 1
+    assert telemetry.count("otelhooks.events") == 1
 
 
 def test_disable_leaves_events_and_subscribers_unexported_but_working(heard):
@@ -82,4 +86,5 @@ def test_disable_leaves_events_and_subscribers_unexported_but_working(heard):
     fire_hook("noisy.tick")
     fire_hook("a.b")
     assert [event.name for event in telemetry.events()] == ["a.b"]
-    assert (len(heard), telemetry.spans("hook")) == (2, [])
+    assert len(heard) == 2
+    assert telemetry.spans("hook") == []

@@ -58,7 +58,7 @@ USAGES = {
 
 
 @pytest.mark.parametrize("spelling", USAGES)
-def test_tokens(spelling):
+def test_token_counts_are_read_in_each_providers_spelling(spelling):
     found = chat(usage=USAGES[spelling])
     kinds = ("input", "cache_read.input", "output", "reasoning.output")
     reasoning = None if spelling.startswith(("anthropic", "bedrock")) else 20
@@ -68,7 +68,7 @@ def test_tokens(spelling):
 @pytest.mark.parametrize(
     ("given", "name"), [("gemini", "gcp.gemini"), ("Bedrock", "aws.bedrock"), ("mine", "mine")]
 )
-def test_a_providers_name(given, name):
+def test_a_known_provider_gets_its_conventional_name(given, name):
     assert chat({"provider": given})["provider.name"] == name
 
 

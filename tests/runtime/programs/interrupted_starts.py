@@ -26,5 +26,6 @@ for nth, (line, alarm) in enumerate(lines):
     assert otelhooks.shutdown(), line
     recorded = "".join(file.read_text() for file in Path(f"out/{nth}").iterdir())
     found = [recorded.count(f'"otelhooks.a.{name}"') for name in ("later", "from_handler")]
-    assert (alarm is not None, found) == (RAISES, [1, int(not RAISES)]), (line, alarm, found)
+    assert (alarm is not None) == RAISES, (line, alarm, found)
+    assert found == [1, int(not RAISES)], (line, alarm, found)
     configure(f"out/{nth + 1}")
