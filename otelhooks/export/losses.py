@@ -1,4 +1,4 @@
-"""What becomes of a batch that a queue can't deliver: it goes another way, or it is counted."""
+"""Counts what a queue can't deliver, and resends refused log events as spans."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

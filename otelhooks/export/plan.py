@@ -39,7 +39,7 @@ class Plan(NamedTuple):
     exporters: Mapping[str, Mapping[str, Exporter]]
     """The exporters, by name."""
     variables: Mapping[tuple[str, str], Mapping[str, str]] = {}
-    """For each signal and name, the variables that stand for that exporter's settings."""
+    """For each signal and name, that exporter's settings as variables."""
     options: Mapping[str, dict[str, Any]] = {}
     """The provider's arguments, such as its sampler or its views."""
     resources: tuple[Any, Any] | None = None
@@ -154,7 +154,7 @@ def _exporter_of(signal: str, stage: Any) -> tuple[Exporter, dict[str, str]]:
     values = {f"OTEL_{name}": str(value) for name, value in given.items() if value is not None}
     if not otlp:
         return partial(declarative.exporter_maker, signal, pacing.exporter), values
-    return variables.as_the_file_says(values, partial(Endpoint.for_signal, signal)), values
+    return variables.with_file_values(values, partial(Endpoint.for_signal, signal)), values
 
 
 def _pace(signal: str, pacing: Any) -> dict[str, object]:

@@ -80,7 +80,7 @@ class OwnProviders:
         for signal, name, exporter in loaded:
             try:
                 add = partial(self._add, signal, exporter, is_forked=parent is not None)
-                variables.as_the_file_says(plan.variables.get((signal, name), {}), add)
+                variables.with_file_values(plan.variables.get((signal, name), {}), add)
             except Exception as error:
                 let_through(error)
                 message = "otelhooks: %s are not exported by %s, which failed to start: %r"

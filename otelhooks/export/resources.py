@@ -27,10 +27,7 @@ class Identity(NamedTuple):
     def of_this_process(
         cls, is_top: bool, is_anonymous: bool, from_file: tuple[Resource, Resource] | None
     ) -> Self:
-        """A `service.instance.id` that the user has set is the top process's.
-
-        Children extend it.
-        """
+        """The top process gets the user's `service.instance.id`, and its children add a suffix."""
         whole, written = from_file or _from_variables()
         service, typed = _named(whole), written.attributes
         if is_anonymous:  # A detector may have found the process's owner, command line or host.

@@ -29,12 +29,12 @@ def remember(environment: Mapping[str, str]) -> None:
 
 
 def text(variable: str) -> str:
-    """A variable's value. With a configuration file, the environment has no say."""
+    """A variable's value. With a configuration file, the environment is ignored."""
     return _of_the_file.get({}).get(variable, "") if _given(CONFIG_FILE) else _given(variable)
 
 
-def as_the_file_says(values: Mapping[str, str], work: "Callable[[], R]") -> "R":
-    """Call `work`, for which `text` gives `values`. They stand for one of the file's exporters."""
+def with_file_values(values: Mapping[str, str], work: "Callable[[], R]") -> "R":
+    """Call `work` while `text` reads `values`: the settings of one of the file's exporters."""
     context = copy_context()
     context.run(_of_the_file.set, values)
     return context.run(work)
@@ -42,7 +42,7 @@ def as_the_file_says(values: Mapping[str, str], work: "Callable[[], R]") -> "R":
 
 def config_file() -> str:
     """The full path of the SDK's configuration file, if one is named."""
-    return _first_look(name)[0] if (name := _given(CONFIG_FILE)) else ""
+    return _path_and_disabled(name)[0] if (name := _given(CONFIG_FILE)) else ""
 
 
 def for_otlp(signal: str, suffix: str) -> str:
@@ -54,7 +54,7 @@ def for_otlp(signal: str, suffix: str) -> str:
 def sdk_disabled() -> bool:
     """Whether the variable or the file says so. The SDK obeys that variable even beside a file."""
     name = _given(CONFIG_FILE)
-    return is_disabled_by_variable() or (bool(name) and _first_look(name)[1])
+    return is_disabled_by_variable() or (bool(name) and _path_and_disabled(name)[1])
 
 
 def is_disabled_by_variable() -> bool:
@@ -78,7 +78,7 @@ def _given(variable: str) -> str:
     return os.environ.get(variable, _remembered.get(variable, "")).strip()
 
 
-def _first_look(name: str) -> tuple[str, bool]:
+def _path_and_disabled(name: str) -> tuple[str, bool]:
     """A file's full path, and whether it disables the SDK. Kept, as the folder may change."""
     if name not in _files:
         from otelhooks.export.disabled_file import says_disabled

@@ -1,1 +1,1 @@
-"""Turns what the pipeline does into OpenTelemetry spans, logs and metrics, and exports them."""
+"""Turns what the pipeline does into spans, logs and metrics. `export/` sends them."""

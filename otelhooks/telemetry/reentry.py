@@ -2,6 +2,8 @@
 
 A signal handler or a finalizer may fire an event at any moment, also while the code that it
 interrupts holds one of the SDK's locks. Those are not re-entrant, so we would wait for ever.
+
+Unlike the waiting room, this is decided for each call, by its stack, once the providers exist.
 """
 
 import os

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from otelhooks.export.recording import deltas, parts
+from otelhooks.export.recording import parts
 
 LIMIT = 10_000
 METRIC = {"name": "count", "sum": {"dataPoints": [{"attributes": [], "asInt": "1"}]}}
@@ -21,7 +21,7 @@ def fill(folder):
 
 
 def total(folder):
-    (resource,) = json.loads(deltas.added_up(list(folder.iterdir())))["resourceMetrics"]
+    (resource,) = json.loads(parts.added_up(list(folder.iterdir())))["resourceMetrics"]
     (metric,) = resource["scopeMetrics"][0]["metrics"]
     return int(metric["sum"]["dataPoints"][0]["asInt"])
 
@@ -29,7 +29,7 @@ def total(folder):
 @pytest.fixture
 def once_summed(monkeypatch):
     """Steps to take when a writer has summed the parts that it is about to delete."""
-    steps, added_up = [], deltas.added_up
+    steps, added_up = [], parts.added_up
 
     def add_up_and_step(files):
         sums = added_up(files)
@@ -37,7 +37,7 @@ def once_summed(monkeypatch):
             steps.pop()()
         return sums
 
-    monkeypatch.setattr(deltas, "added_up", add_up_and_step)
+    monkeypatch.setattr(parts, "added_up", add_up_and_step)
     return steps
 
 

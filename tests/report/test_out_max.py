@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from otelhooks import settings
-from otelhooks.export.recording import deltas
+from otelhooks.export.recording import parts
 from otelhooks.report.index.database import Index
 from tests.report.recorded import Recorded
 
@@ -109,7 +109,7 @@ def test_a_process_that_is_killed_as_it_drops_a_part_loses_nothing(programs, rep
 def test_a_dropped_part_is_reported_though_it_held_no_metrics(programs, report):
     started = time.time()
     record_work(programs, "--out", "out", "--out-max", "500MB")
-    (programs.folder / "out" / "totals.jsonl.gz").write_bytes(gzip.compress(deltas.added_up([])))
+    (programs.folder / "out" / "totals.jsonl.gz").write_bytes(gzip.compress(parts.added_up([])))
     found = report()
     assert started < found["details_from"] <= min(run["start"] for run in found["runs"])
 

@@ -47,7 +47,7 @@ def left_until(deadline: float) -> float:
 
 
 class _Reader(io.RawIOBase):
-    """Passes for the socket from which a reply is read. It ends after `MAX_REPLY` bytes."""
+    """Takes the socket's place while a reply is read, and ends after `MAX_REPLY` bytes."""
 
     def __init__(self, sock: socket.socket, deadline: float) -> None:
         self._sock, self._deadline, self._room = sock, deadline, MAX_REPLY

@@ -8,15 +8,18 @@ checks that it is the newest. A part is summed only when it is no longer the new
 """
 
 import gzip
+import json
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from otelhooks.core.blocks import contextmanager
-from otelhooks.export.recording import deltas
+from otelhooks.export.otlp import json_lines
+from otelhooks.export.otlp.json_lines import Json
 from otelhooks.export.recording.disk import append, size_of
-from otelhooks.telemetry import file_names
+from otelhooks.telemetry import file_names, names
 
 MAX_PART = 2**20
 """A reader unpacks a part from its start to find one trace, so parts are small."""
@@ -81,7 +84,7 @@ class Parts:
                 self._drop_up_to(draft)
             while surplus := self._surplus(needed)[:_DROP_AT_ONCE]:
                 _check_unlocked(surplus)
-                sums = deltas.added_up([self._folder / file_names.TOTALS, *surplus])
+                sums = added_up([self._folder / file_names.TOTALS, *surplus])
                 (unfinished := self._folder / "totals.draft").unlink(missing_ok=True)
                 append(unfinished, gzip.compress(sums))
                 self._drop_up_to(unfinished.replace(f"{surplus[-1]}{_SUMS_UP_TO}"))
@@ -130,3 +133,42 @@ def _locked(path: Path, shared: bool = False) -> Iterator[None]:
         # Unlock explicitly, since a child that was forked meanwhile shares the lock.
         fcntl.flock(descriptor, fcntl.LOCK_UN)
         os.close(descriptor)
+
+
+def added_up(files: list[Path]) -> bytes:
+    """One line, with one point for each series in these files, whose points are deltas."""
+    metrics: dict[str, Json] = {}
+    points: dict[str, dict[str, Json]] = {}
+    for metric in _metrics_in(files):
+        metrics[metric["name"]] = metric
+        totals = points.setdefault(metric["name"], {})
+        for point in _data(metric)["dataPoints"]:
+            labels = repr(point["attributes"])
+            totals[labels] = _sum(totals[labels], point) if labels in totals else point
+    for name, metric in metrics.items():
+        _data(metric)["dataPoints"] = list(points[name].values())
+    scoped = {"scope": {"name": names.SCOPE}, "metrics": list(metrics.values())}
+    return json.dumps({"resourceMetrics": [{"scopeMetrics": [scoped]}]}).encode() + b"\n"
+
+
+def _metrics_in(files: list[Path]) -> Iterator[Json]:
+    for file in files:
+        damaged = (FileNotFoundError, EOFError, gzip.BadGzipFile, zlib.error, ValueError)
+        with suppress(*damaged), gzip.open(file) as lines:
+            for line in lines:
+                if line.startswith(b'{"resourceMetrics"'):
+                    yield from json.loads(line)["resourceMetrics"][0]["scopeMetrics"][0]["metrics"]
+
+
+def _data(metric: Json) -> Json:
+    data: Json = metric.get("histogram") or metric["sum"]
+    return data
+
+
+def _sum(one: Json, other: Json) -> Json:
+    total = json_lines.sums_of(one) + json_lines.sums_of(other)
+    point = one | json_lines.amounts(total, one.get("explicitBounds", ()))
+    for key, outermost in (("startTimeUnixNano", min), ("timeUnixNano", max)):
+        if known := [each[key] for each in (one, other) if key in each]:
+            point[key] = outermost(known, key=int)
+    return point

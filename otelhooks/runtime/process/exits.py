@@ -38,10 +38,14 @@ at_fork(after_in_child=lambda: setattr(_Process, "is_forked", True))
 class ExitFlusher(Protocol):
     """What the session does when the process is about to end without its exit handlers."""
 
-    def leave(self, timeout: float) -> None: ...
-    def leave_at_once(self) -> None: ...
+    def leave(self, timeout: float) -> None:
+        """Flush, and turn telemetry off."""
+
+    def leave_at_once(self) -> None:
+        """There is no time to flush, so only warn of what is lost."""
+
     def stay(self) -> None:
-        """The `exec` has failed, or the signal was ignored."""
+        """Turn telemetry on again, since the `exec` has failed or the signal was ignored."""
 
 
 class AfterAtexit:
@@ -117,7 +121,7 @@ def flush_and_die(flusher: ExitFlusher, number: int) -> None:
 
 
 def _time_to_flush() -> float:
-    """Seconds that a flush may take: few if there are threads, which the exit should stop."""
+    """Seconds that a flush may take: few if other threads run, since the exit stops them."""
     # Don't flush from a thread, such as a watchdog: the main thread could exit meanwhile.
     if not threads.is_main_thread():
         return 0

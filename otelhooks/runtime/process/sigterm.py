@@ -1,4 +1,4 @@
-"""Stands in for SIGTERM's default action, to flush first.
+"""Replaces SIGTERM's default action with one that flushes first.
 
 Python runs a handler only in the main thread, between calls. To notice the signal during a C call
 too, we ask Linux to remove the handler as it delivers the signal, and a thread watches for that.

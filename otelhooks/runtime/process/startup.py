@@ -33,7 +33,7 @@ class Startup:
     def run(self, timeout: float = 30.0, *, is_urgent: bool = False) -> bool:
         """Make an attempt, if one is due, and return whether it has ended.
 
-        It goes on by itself if we have to stop waiting.
+        If we have to stop waiting, the attempt carries on in its thread.
         """
         now, done = time.monotonic(), threads.Wakeup()
         if self._worker == unpatched.get_ident() or self._is_stuck():

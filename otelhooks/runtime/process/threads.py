@@ -1,4 +1,4 @@
-"""Our own threads, which the program can't see and which leave signals to its own.
+"""Our own threads. The program can't see them, and they never receive its signals.
 
 They are started below `threading`, so a program that counts or joins its threads finds none of
 ours. They are real threads even under gevent and eventlet, whenever those patch the process.

@@ -67,7 +67,7 @@ class WaitingRoom:
 
 
 waiting_room = WaitingRoom()
-"""One for the process, like the stand-in providers."""
+"""One for the process, like the placeholder providers."""
 
 
 def context_of(span: trace.SpanContext) -> Context:
@@ -86,7 +86,7 @@ class WaitingLogger:
 
 
 class WaitingTracer(trace.Tracer):
-    """The same for a proxy tracer. Its spans have their ids at once, and keep them."""
+    """Holds the spans of a proxy tracer. Each has its ids at once, and keeps them when replayed."""
 
     def __init__(self, proxy: trace.Tracer) -> None:
         self._proxy = proxy

@@ -1,4 +1,4 @@
-"""This process's totals, for the summary and the recording. They need no SDK and no backend."""
+"""What this process has measured: its metrics, slow calls and tasks. It needs no SDK."""
 
 import time
 from collections import Counter

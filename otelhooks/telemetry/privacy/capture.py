@@ -1,4 +1,4 @@
-"""Which values may leave the process."""
+"""Turns payloads, decisions and exceptions into the attributes that `capture` allows."""
 
 import os
 import pkgutil

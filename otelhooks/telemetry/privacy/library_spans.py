@@ -31,10 +31,10 @@ class Screen(SpanProcessor):
     @contained
     def on_end(self, span: ReadableSpan) -> None:
         scope = span.instrumentation_scope
-        is_a_librarys = (
+        is_from_a_library = (
             scope is not None and scope.name != names.SCOPE and AGENT_LIBRARIES.match(scope.name)
         )
-        level = self._level() if is_a_librarys else "content"
+        level = self._level() if is_from_a_library else "content"
         self._inner.on_end(span if level == "content" else _screened(span, level == "none"))
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:

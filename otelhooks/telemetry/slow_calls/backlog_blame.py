@@ -1,4 +1,4 @@
-"""Whose fault it is when a call has waited long in a loop's backlog."""
+"""Finds the subscriber that held up a call which waited long in a loop's backlog."""
 
 import threading
 from collections import defaultdict, deque

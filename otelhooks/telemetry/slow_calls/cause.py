@@ -23,7 +23,7 @@ class Diagnosis(NamedTuple):
 
 
 class Samples:
-    """The watcher's looks at one call: how long it spent on each cause and stack."""
+    """One call's stack samples: how long it spent on each cause and stack."""
 
     def __init__(self) -> None:
         self._seconds: dict[Diagnosis, float] = {}
@@ -35,7 +35,7 @@ class Samples:
     def add(
         self, stack: Stack, thread: int | None, holds_loop: bool, seconds: float, process_cpu: float
     ) -> None:
-        """One look, which stands for the `seconds` since the last."""
+        """Record one stack sample, weighted by the `seconds` since the previous one."""
         (last_thread, last_cpu), cause = self._cpu, names.WAITING
         self._cpu = (thread, 0.0 if thread is None else stacks.cpu_seconds(thread))
         first = thread != last_thread
@@ -43,8 +43,8 @@ class Samples:
             cause = names.BLOCKING_LOOP
         elif thread is not None:
             # It is computing if it used much of the CPU time that it could have had: the time since
-            # the last look, less what other threads or processes took. At the first look we have no
-            # earlier reading of its own clock, so we go by the process's and count it half.
+            # the last sample, less what other threads or processes took. The first sample has no
+            # earlier reading of the thread's clock, so it goes by the process's and counts half.
             own = process_cpu if first else self._cpu[1] - last_cpu
             taken = max(process_cpu - own, self._starved_lately)
             if own > _BUSY * max(seconds - taken, seconds / 5):

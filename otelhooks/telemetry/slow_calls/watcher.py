@@ -1,4 +1,4 @@
-"""A thread that looks at calls while they are slow. It exists only while subscribers are busy."""
+"""A thread that samples calls while they are slow. It exists only while subscribers are busy."""
 
 import time
 from typing import Protocol

@@ -26,7 +26,7 @@ def can_defer() -> bool:
 
 
 class DeferringTracer:
-    """Stands in for `tracer`. Its provider is ours, so no processor needs to see a span start."""
+    """Makes deferred spans for `tracer`. It is ours, so no processor needs to see a span start."""
 
     def __init__(self, tracer: Any) -> None:
         self.tracer = tracer

@@ -1,4 +1,4 @@
-"""Ending a span, whatever the program is in the middle of."""
+"""Ends a span safely, even inside the SDK or under an interrupt, or counts it as lost."""
 
 import sys
 import time
