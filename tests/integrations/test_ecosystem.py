@@ -1,11 +1,9 @@
 """`opentelemetry-instrument`, other instrumentors, and library versions that we have not seen."""
 
 import sys
-import textwrap
 
 import pytest
 
-from tests.integrations.agents.test_praisonai_agents import AGENT
 from tests.support.programs import OTELHOOKS, ROOT, packages
 
 EXAMPLE = ROOT / "examples" / "board_and_jobs.py"
@@ -24,7 +22,9 @@ def instrument(programs, receiver):
 @pytest.mark.parametrize(
     ("disabled", "events"), [("", 18), ("otelhooks", 0), ("otelhooks.praisonai", 0)]
 )
-def test_the_entry_point(instrument, receiver, disabled, events):
+def test_opentelemetry_instrument_starts_us_unless_we_are_disabled(
+    instrument, receiver, disabled, events
+):
     instrument(EXAMPLE, OTEL_PYTHON_DISABLED_INSTRUMENTATIONS=disabled)
     assert len(receiver.events()) == events
 
@@ -32,7 +32,15 @@ def test_the_entry_point(instrument, receiver, disabled, events):
 def test_beside_the_openai_instrumentor_a_request_has_one_span(
     instrument, programs, model, receiver
 ):
-    instrument(programs.write(textwrap.dedent(AGENT) + "make().chat('hello')"))
+    source = """
+        from praisonaiagents import Agent
+
+        def add(a: int, b: int) -> int:
+            return a + b
+
+        Agent(name="helper", instructions="private", llm="scripted", tools=[add]).chat("hello")
+    """
+    instrument(programs.write(source))
     assert len(receiver.spans("chat ")) == len(receiver.events("after_llm")) == len(model.requests)
     assert receiver.parent(receiver.spans("chat ")[0]).name == "invoke_agent helper"
 
@@ -54,7 +62,8 @@ def test_an_unknown_version_loses_only_the_seams_that_moved(programs, receiver):
     result = programs.run(source, env=receiver.env)
     losses = sorted(warning.rpartition(", so ")[2] for warning in result.stderr.splitlines())
     assert losses == ["no guard is asked there", "that part goes unseen"]
-    assert (result.stdout, "can't patch praisonaiagents" in result.stderr) == ("hello\n", True)
+    assert result.stdout == "hello\n"
+    assert "can't patch praisonaiagents" in result.stderr
     assert [span.name for span in receiver.spans()] == ["invoke_agent future"]
 
 
@@ -70,7 +79,8 @@ def test_an_instrumentor_that_has_moved_its_private_name_costs_one_warning(progr
     """
     done = programs.python(source, env={"PYTHONPATH": packages("ecosystem")})
     (warning,) = done.stderr.splitlines()
-    assert (done.stdout, "a span of ours too" in warning) == ("True\nFalse False\n", True)
+    assert done.stdout == "True\nFalse False\n"
+    assert "a span of ours too" in warning
 
 
 @pytest.mark.parametrize("outermost", ["otelhooks", "opentelemetry-instrument", "OTELHOOKS_OUT"])
@@ -98,5 +108,6 @@ def test_it_records_beside_opentelemetry_instrument(programs, receiver, outermos
     (file,) = (programs.folder / "out").iterdir()
     text = file.read_text()
     names = ["otelhooks.a.b", "otelhooks.a.loose", "before any event", "apply_async/__main__.add"]
-    assert ([text.count(f'"{name}"') for name in names], done.stderr) == ([1] * 4, "")
+    assert [text.count(f'"{name}"') for name in names] == [1] * 4
+    assert done.stderr == ""
     assert [event.name for event in receiver.events("a.")] == ["a.b", "a.loose"]

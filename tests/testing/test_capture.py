@@ -15,7 +15,9 @@ def test_the_block_has_its_own_hooks_events_and_spans(telemetry):
         tool(lambda city: "sunny", name="weather")("Oslo")
     with capture(keep_hooks=True):
         assert remove_hook(outer)
-    assert (has_hook("a.outer"), has_hook("before_tool"), telemetry.spans()) == (True, False, [])
+    assert has_hook("a.outer") is True
+    assert has_hook("before_tool") is False
+    assert telemetry.spans() == []
     assert [call.result for call in captured.named("on_tool_end")] == ["sunny"]
     assert [span.name for span in captured.spans] == ["hook builtins.id", "execute_tool weather"]
     fire_hook("a.outer")

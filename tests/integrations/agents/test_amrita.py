@@ -1,39 +1,29 @@
+import shutil
 import textwrap
+from pathlib import Path
 
 import pytest
 
+PROGRAMS = Path(__file__).with_name("programs")
+
 AGENT = """
-    import asyncio, os
-    from amrita_core import create_agent, minimal_init
+    import asyncio
+    from amrita_agent import ADD, ask
     from amrita_core.builtins.agent.events import StepAbortError, StepToolCallEvent
     from amrita_core.hook.event import CompletionEvent
     from amrita_core.hook.on import on_completion
-    from amrita_core.tools.manager import simple_tool
-    from amrita_sense.hook.event import BaseEvent
-    from amrita_sense.hook.matcher import Matcher, MatcherFactory
+    from amrita_sense.hook.matcher import MatcherFactory
     from amrita_sense.hook.on import on_event
-    from amrita_sense.logging import logger
-
-    logger.remove()
-
-    @simple_tool
-    def add(a: int, b: int) -> str:
-        '''Add.'''
-        print(f"add ran with {a} {b}\\n", end="")  # One write: tools may run side by side.
-        return f"private {a + b}"
-
-    async def ask(prompt, workflow=None, **options):
-        await minimal_init()
-        agent = create_agent(os.environ["OPENAI_BASE_URL"], "none", "scripted", **options)
-        async with agent.get_chatobject(prompt, workflow=workflow).begin() as chat:
-            return await chat.full_response()
-
-    ADD = 'private: use add {"a": 1, "b": 2}'
 """
 QUIET = {"LOG_LEVEL": "CRITICAL"}
 
 
-def test_an_agents_events_and_matchers(compare, model, receiver):
+@pytest.fixture(autouse=True)
+def agent_module(programs):
+    shutil.copy(PROGRAMS / "amrita_agent.py", programs.folder)
+
+
+def test_a_run_is_one_trace_with_its_events_and_a_span_for_each_matcher(compare, model, receiver):
     output = compare(
         AGENT,
         """
@@ -59,36 +49,7 @@ def test_an_agents_events_and_matchers(compare, model, receiver):
 
 
 def test_control_flow_is_recorded_as_decisions(compare, receiver):
-    output = compare(
-        AGENT,
-        """
-        @on_event("agent.tool_call", priority=1, block=False).handle()
-        async def passes(event: StepToolCallEvent, matcher: Matcher):
-            matcher.pass_event()
-
-        @on_event("agent.tool_call", priority=2, block=False).handle()
-        async def decides(event: StepToolCallEvent, matcher: Matcher):
-            event.cancel = event.tool_name == "cancel"
-            if event.tool_name == "stop":
-                matcher.stop_process()
-            if event.tool_name == "abort":
-                raise StepAbortError("private")
-            if event.tool_name == "listed":
-                raise KeyError("private")
-
-        async def main():
-            for name in ("stop", "cancel", "abort", "listed"):
-                event = StepToolCallEvent(0, None, name, "c1", "{  }")
-                try:
-                    await MatcherFactory.trigger_event(event, exception_ignored=(KeyError,))
-                    print(event)
-                except BaseException as error:
-                    print(repr(error))
-
-        asyncio.run(main())
-        """,
-        env=QUIET,
-    )
+    output = compare(AGENT, (PROGRAMS / "amrita_control_flow.py").read_text(), env=QUIET)
     assert "StepAbortError('private')" in output
     assert {span.outcome for span in receiver.spans("hook __main__.passes")} == {"allow"}
     outcomes = [span.outcome for span in receiver.spans("hook __main__.decides")]
@@ -120,7 +81,8 @@ def test_our_hooks_rewrite_and_stop_its_tools_and_requests(programs, model):
     assert [line for line in result.stdout.splitlines() if "ran" in line] == ["add ran with 1 10"]
     assert model.requests[0].question.prompt.count("please") == 1
     assert sum("withheld" in request.question.prompt for request in model.requests) == 1
-    assert ("denied" in result.stdout, "ignored" in result.stderr) == (True, False)
+    assert "denied" in result.stdout
+    assert "ignored" not in result.stderr
 
 
 @pytest.fixture
@@ -184,7 +146,7 @@ def test_a_strategy_that_only_uses_call_tool_is_guarded(run):
     ]
 
 
-def test_our_abort_ends_a_step(run):
+def test_our_step_abort_error_ends_its_step(run):
     result = run("""
         from amrita_core.builtins.agent.events import StepIterationEvent
 
@@ -198,7 +160,8 @@ def test_our_abort_ends_a_step(run):
             asyncio.run(MatcherFactory.trigger_event(event, exception_ignored=(StepAbortError,)))
             print(event.end_step)
     """)
-    assert (result.stdout.split(), result.stderr) == (["False", "True"], "")
+    assert result.stdout.split() == ["False", "True"]
+    assert result.stderr == ""
 
 
 @pytest.mark.parametrize(
@@ -211,4 +174,5 @@ def test_a_chat_whose_client_we_see_too_is_heard_once(run, model, workflow, requ
         asyncio.run(ask(ADD, {workflow}))
     """
     heard = [word for word in run(chat).stdout.split() if "_" in word]
-    assert (heard, len(model.requests)) == (["before_llm", "after_llm"], requests)
+    assert heard == ["before_llm", "after_llm"]
+    assert len(model.requests) == requests

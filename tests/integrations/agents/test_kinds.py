@@ -29,7 +29,7 @@ def test_guards_hold_on_each_kind_of_model(programs, model):
 @pytest.mark.parametrize(
     "library", ["strands", "google_adk", "mcp", "fastmcp", "anthropic", "claude_agent_sdk"]
 )
-def test_guards_hold_on_each_kind_of_tool_in(library, programs, model):
+def test_guards_hold_on_each_kind_of_tool_beside_mcp_2(library, programs, model):
     check(programs, library)
 
 

@@ -35,14 +35,18 @@ def is_a_tools(span):
 
 
 @pytest.mark.parametrize(("framework", "setup"), NEIGHBOURS.values(), ids=NEIGHBOURS)
-def test_beside(framework, setup, play, model, receiver, programs, report):
+def test_beside_another_instrumentor_each_request_tool_and_token_counts_once(
+    framework, setup, play, model, receiver, programs, report
+):
     programs.env["OTELHOOKS_OUT"] = "out"
     prompts = [("run", weather("Paris")), ("run_async", weather("Rome", "Mordor"))]
     done = play(framework, prompts, "guarded", before=setup)
-    assert (done.ran, done.warnings) == ([["Paris"], ["Rome"]], [])
+    assert done.ran == [["Paris"], ["Rome"]]
+    assert done.warnings == []
     spans = receiver.spans()
     counted = [span for span in spans if tokens_in(span)]
-    assert (len(counted), sum(map(tokens_in, counted))) == (len(model.requests), model.tokens()[0])
+    assert len(counted) == len(model.requests)
+    assert sum(map(tokens_in, counted)) == model.tokens()[0]
     assert not any("otelhooks.source" in span.attributes for span in counted)
     assert sum(map(is_a_tools, spans)) in (2, 3)  # Some make none for the call that is denied.
     assert receiver.tokens() == model.tokens()
@@ -51,7 +55,7 @@ def test_beside(framework, setup, play, model, receiver, programs, report):
 
 
 @pytest.mark.parametrize("framework", ["strands", "google_adk"])
-def test_the_report_of_a_framework_that_makes_its_own_spans(
+def test_the_report_counts_each_call_once_if_the_framework_makes_its_own_spans(
     framework, play, model, programs, report
 ):
     programs.env["OTELHOOKS_OUT"] = "out"
@@ -76,4 +80,5 @@ def test_spans_that_only_our_provider_wakes_obey_capture(play, programs, receive
     (cycle, *_) = receiver.spans("execute_event_loop_cycle")
     assert "otelhooks.source" not in cycle.attributes
     said = (str([span.attributes, span.events]) for span in receiver.spans("chat"))
-    assert (any("private" in text for text in said), b"private" in receiver.raw()) == (is_out,) * 2
+    assert any("private" in text for text in said) == is_out
+    assert (b"private" in receiver.raw()) == is_out

@@ -13,8 +13,10 @@ def failures(receiver):
 @pytest.mark.parametrize("framework", ["langchain", "pydantic_ai", "strands"])
 def test_a_pause_for_a_person_is_no_error(framework, play, receiver):
     done = play(framework, [("paused", weather("Springfield"))])
-    assert (done.answers, done.warnings) == (["Result: private sun in Oslo"], [])
-    assert (failures(receiver), receiver.events("on_error")) == ([], [])
+    assert done.answers == ["Result: private sun in Oslo"]
+    assert done.warnings == []
+    assert failures(receiver) == []
+    assert receiver.events("on_error") == []
     assert len(receiver.events("after_tool")) == 1
 
 
@@ -33,16 +35,20 @@ def test_a_model_with_no_client_of_ours_is_counted_and_guarded(framework, play, 
 def test_a_guard_that_crashed_and_was_ignored_is_flagged(framework, play, receiver):
     done = play(framework, [("run_async", weather("Chernobyl"))])
     (crash,) = named(receiver.spans(), "crashing_hook")
-    assert (done.ran, crash.attributes["otelhooks.failed_open"]) == ([["Chernobyl"]], True)
+    assert done.ran == [["Chernobyl"]]
+    assert crash.attributes["otelhooks.failed_open"] is True
     (warning,) = done.warnings
-    assert ("crashing_hook" in warning, b"private" in receiver.raw()) == (True, False)
+    assert "crashing_hook" in warning
+    assert b"private" not in receiver.raw()
 
 
 @pytest.mark.parametrize("framework", ["langchain", "openai_agents"])
 def test_a_run_that_the_librarys_own_guard_ends_is_no_error(framework, play, model, receiver):
     play(framework, [("run_async", "at midnight")])
     (curfew,) = named(receiver.spans(), "curfew")
-    assert (curfew.outcome, failures(receiver), model.requests) == ("deny", [], [])
+    assert curfew.outcome == "deny"
+    assert failures(receiver) == []
+    assert model.requests == []
 
 
 def test_after_a_handoff_the_tokens_are_the_other_agents(play, receiver):
@@ -66,7 +72,8 @@ def test_a_shell_of_the_openai_agents_sdk_is_guarded(play):
 def test_functions_given_to_a_crewai_model_are_guarded(play):
     prompts = [("bare_model", weather(city)) for city in ("Mordor", "Lutetia")]
     done = play("crewai", prompts, "guarded")
-    assert (done.ran, "one does not go there" in done.answers[0]) == ([[], ["Paris"]], True)
+    assert done.ran == [[], ["Paris"]]
+    assert "one does not go there" in done.answers[0]
 
 
 def bash(command):
@@ -76,12 +83,15 @@ def bash(command):
 def test_claudes_own_tools_are_guarded_in_its_process(play, programs):
     commands = ("touch Mordor", "echo Lutetia", "echo Area51", "touch Rome")
     done = play("claude_agent_sdk", list(map(bash, commands)), "guarded")
-    assert [(programs.folder / name).exists() for name in ("Mordor", "Rome")] == [False, True]
-    assert (len(done.asked), done.warnings) == (4, [])
+    assert not (programs.folder / "Mordor").exists()
+    assert (programs.folder / "Rome").exists()
+    assert len(done.asked) == 4
+    assert done.warnings == []
     denied, rewritten, withheld, _ = done.answers
     assert "The call of Bash was denied: one does not go there" in denied
     assert rewritten == "Result: Paris"
-    assert ("that is classified" in withheld, "Area51" in withheld) == (True, False)
+    assert "that is classified" in withheld
+    assert "Area51" not in withheld
 
 
 def test_with_no_guard_claudes_own_tools_are_only_heard(play, receiver):
@@ -92,10 +102,8 @@ def test_with_no_guard_claudes_own_tools_are_only_heard(play, receiver):
 
 def test_a_resumed_conversation_with_claude_counts_each_token_once(play, model, receiver):
     play("claude_agent_sdk", [("resumed", "Goodbye")])
-    assert (len(of_operation(receiver.spans(), "invoke_agent")), receiver.tokens()) == (
-        3,
-        model.tokens(),
-    )
+    assert len(of_operation(receiver.spans(), "invoke_agent")) == 3
+    assert receiver.tokens() == model.tokens()
 
 
 @pytest.mark.parametrize("environment", ["agents", "crewai"], ids=["mcp 2", "mcp 1"])
@@ -126,4 +134,5 @@ def test_a_guard_that_has_lost_its_seam_is_loud_and_the_rest_works(play, receive
     done = play("strands", [("run_async", weather("Mordor"))], "guarded", before=moved)
     (warning,) = done.warnings
     assert "it has no _run_tool, so no guard is asked there" in warning
-    assert (done.ran, len(named(receiver.spans(), "slow_hook"))) == ([[]], 1)
+    assert done.ran == [[]]
+    assert len(named(receiver.spans(), "slow_hook")) == 1

@@ -1,27 +1,18 @@
+import shutil
 import textwrap
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from tests.support.programs import QUICK_EXIT
 
+PROGRAMS = Path(__file__).with_name("programs")
+
 AGENT = """
     import asyncio, contextlib
+    from praisonai_agent import ADD, make
     from praisonaiagents import Agent, hooks
-
-    def add(a: int, b: int) -> str:
-        '''Add two numbers.'''
-        print(f"add ran with {a} {b}\\n", end="")  # One write: tools may run side by side.
-        return f"private {a + b}"
-
-    def crash(why: str) -> str:
-        '''Fail.'''
-        raise ValueError(why)
-
-    def make(name="helper", llm="scripted", **options):
-        return Agent(name=name, instructions="private", llm=llm, tools=[add, crash], **options)
-
-    ADD = 'private: use add {"a": 1, "b": 2}'
 """
 
 # LiteLLM is an optional extra. Where it is installed, PraisonAI spends seconds importing it only to
@@ -39,6 +30,11 @@ WAYS = {
     "litellm async": "asyncio.run(make(llm='openai/scripted').achat(ADD))",
     "responses": "make(llm='openai/gpt-4o').chat(ADD)",
 }
+
+
+@pytest.fixture(autouse=True)
+def agent_module(programs):
+    shutil.copy(PROGRAMS / "praisonai_agent.py", programs.folder)
 
 
 @pytest.fixture(params=WAYS)
@@ -117,41 +113,16 @@ def test_our_hooks_rewrite_arguments_results_and_answers_and_stop_requests(progr
         """,
     )
     lines = output.replace('"', "").splitlines()
-    assert [*lines[:2], lines[-1]] == ["add ran with 1 10", "RESULT: 11", "None"]
+    assert lines[:2] == ["add ran with 1 10", "RESULT: 11"]
+    assert lines[-1] == "None"
     assert "never sent" not in str(model.requests)
 
 
 def test_failures_and_its_own_denials_are_in_the_trace(compare, model, receiver):
-    compare(
-        AGENT,
-        WITHOUT_LITELLM,
-        """
-        @hooks.add_hook("before_tool", matcher="add")
-        def refuse(event):
-            return hooks.HookResult.deny("not today")
-
-        @hooks.add_hook("before_agent")
-        def broken(event):
-            if event.agent_name == "guarded":
-                raise KeyError("private")
-
-        for name, prompt in [
-            ("denied", ADD), ("crashed", 'use crash {"why": "private"}'),
-            ("refused", "refuse"), ("guarded", "hello"),
-        ]:
-            try:
-                with contextlib.redirect_stdout(None):  # Its error panel has a random id.
-                    answer = make(name).chat(prompt)
-                print(answer)
-            except Exception as error:
-                print(type(error).__name__)
-        stream = make("abandoned").start("one two three", stream=True)
-        print(next(stream))
-        del stream
-        """,
-    )
+    compare(AGENT, WITHOUT_LITELLM, (PROGRAMS / "praisonai_failures.py").read_text())
     denied = receiver.span("execute_tool add")
-    assert (denied.outcome, denied.failed) == ("deny", False)
+    assert denied.outcome == "deny"
+    assert denied.failed is False
     assert receiver.span("hook __main__.refuse").outcome == "deny"
     assert b"not today" not in receiver.raw()
     assert {span.failed for span in receiver.spans("execute_tool crash")} == {True}
@@ -250,7 +221,8 @@ def test_every_rewrite_takes_effect_or_is_loud(programs, model):
     result = programs.python(textwrap.dedent(AGENT + WITHOUT_LITELLM) + textwrap.dedent(source))
     first = model.requests[0]
     parts = [part.get("text", part["type"]) for part in first["messages"][-1]["content"]]
-    assert (first["temperature"], parts) == (0, ["public", "image_url"])
+    assert first["temperature"] == 0
+    assert parts == ["public", "image_url"]
     assert "partial" in str(model.requests[-1]["messages"][-1])
     assert "secret" not in str(model.requests[-1]["messages"][-1])
     assert "changed agent_name on before_agent" in result.stderr

@@ -4,6 +4,7 @@ import sqlite3
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -16,6 +17,8 @@ from otelhooks.integrations.boards import tasks_table
 from tests.support.boards import replay, story
 from tests.support.memory import Memory
 from tests.support.programs import ROOT, packages
+
+PROGRAMS = Path(__file__).with_name("programs")
 
 IDS = st.sampled_from("abcd")
 STATUSES = st.sampled_from(
@@ -163,7 +166,8 @@ def test_what_a_transaction_undoes_is_not_announced(store, heard, telemetry):
         with pytest.raises(sqlite3.IntegrityError):
             db.execute("INSERT INTO tasks (id, title) VALUES ('half', 't'), ('a', 'clash')")
         db.execute("UPDATE tasks SET status = 'review' WHERE id = 'a'")
-    assert (story(heard), telemetry.dropped()) == (["moved todo>ready", "moved ready>review"], {})
+    assert story(heard) == ["moved todo>ready", "moved ready>review"]
+    assert telemetry.dropped() == {}
 
 
 WRITES = [
@@ -232,37 +236,10 @@ def test_two_files_are_two_boards(store, heard, tmp_path, monkeypatch):
     assert [event.board for event in heard] == ["default", "other/default"]
 
 
-NATIVE_SUBSCRIBER = """
-    import os
-    os.environ["PRAISONAI_KANBAN_DB"] = f"board-{os.getpid()}.db"
-    from praisonai_bot.kanban.sqlite_store import SQLiteKanbanStore
-    from praisonaiagents.background.job_manager import BackgroundJobManager
-    from praisonaiagents.hooks import add_hook
-
-    def note(event):
-        about = getattr(event, "task_id", None) or event.status
-        print(event.event_name, about, getattr(event, "to_status", ""), "|", sorted(event.extra))
-
-    for event in ("created", "moved", "claimed", "done"):
-        add_hook(f"kanban_task_{event}", note)
-    add_hook("job_completed", note)
-
-    board = SQLiteKanbanStore()
-    board.create_task({"id": "a", "title": "private", "status": "ready"})
-    board.create_task({"id": "b", "title": "private"})
-    board.add_link("a", "b")
-    board.claim_task("a", "worker")
-    board.move_task("a", "done")
-    board.update_task("b", {"status": "review"})
-    jobs = BackgroundJobManager()
-    jobs.get_result(jobs.start_job(lambda: 1))
-    jobs.shutdown(wait=True)
-"""
-
-
 def test_its_own_subscribers_hear_what_they_did_and_the_rest_once(programs, receiver, praisonai):
-    before = programs.python(NATIVE_SUBSCRIBER, env=praisonai).stdout.splitlines()
-    after = programs.run(NATIVE_SUBSCRIBER, env={**praisonai, **receiver.env}).stdout.splitlines()
+    source = (PROGRAMS / "praisonai_board_subscriber.py").read_text()
+    before = programs.python(source, env=praisonai).stdout.splitlines()
+    after = programs.run(source, env={**praisonai, **receiver.env}).stdout.splitlines()
     assert [line for line in after if line in before] == before
     assert [line.partition("|")[0].strip().removeprefix("kanban_task_") for line in after] == [
         *["created a ready", "created b todo"],

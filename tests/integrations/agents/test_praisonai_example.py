@@ -12,7 +12,8 @@ EXAMPLE = ROOT / "examples" / "board_and_jobs.py"
 def test_everything_arrives_over_otlp(programs, protocol):
     with Receiver(protocol) as receiver:
         result = programs.otelhooks("run", EXAMPLE, env=receiver.env)
-    assert (result.stdout in (ROOT / "README.md").read_text(), result.stderr) == (True, "")
+    assert result.stdout in (ROOT / "README.md").read_text()
+    assert result.stderr == ""
     assert result.stdout.count("->") == 5
 
     board = [(event.name, event.data) for event in receiver.events("kanban_")]
@@ -31,7 +32,8 @@ def test_everything_arrives_over_otlp(programs, protocol):
     assert [span.failed for span in receiver.spans("job work_on")] == [False, True]
 
     slow = receiver.span("hook __main__.notify_chat")
-    assert (slow.attributes["otelhooks.slow"], receiver.parent(slow).name) == (True, "job work_on")
+    assert slow.attributes["otelhooks.slow"] is True
+    assert receiver.parent(slow).name == "job work_on"
     assert slow.resource["service.name"] == "board_and_jobs"
     assert receiver.count("otelhooks.events") == 18
     assert receiver.count("otelhooks.handler.duration") == 6

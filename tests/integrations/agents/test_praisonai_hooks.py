@@ -39,7 +39,8 @@ def test_a_praisonai_subscriber_is_followed_into_its_thread(programs, report):
     """
     programs.run(source, "--out", "out")
     (row,) = report()["subscribers"]
-    assert (row["cause"], row["slow_at"].rpartition("/")[2]) == ("waiting", "app.py:7 in greet")
+    assert row["cause"] == "waiting"
+    assert row["slow_at"].rpartition("/")[2] == "app.py:7 in greet"
 
 
 @pytest.mark.parametrize("on_a_loop", [False, True])

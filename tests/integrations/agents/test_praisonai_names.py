@@ -44,12 +44,12 @@ def lacking_parts(name, theirs, ours):
             yield from lacking_parameters(f"{name}.{member}", method, getattr(ours, member))
 
 
-def test_the_names_that_we_have_and_lack(theirs):
+def test_the_manual_lists_the_names_that_we_have_and_lack(theirs):
     assert documented("We have") == sorted(theirs.keys() & oh.__all__)
     assert documented("We lack") == sorted(theirs.keys() - oh.__all__)
 
 
-def test_what_the_names_that_we_have_are_missing(theirs):
+def test_the_manual_lists_the_members_and_parameters_that_we_lack(theirs):
     shared = theirs.keys() & oh.__all__
     found = [part for n in shared for part in lacking_parts(n, theirs[n], getattr(oh, n))]
     assert documented("Missing") == sorted(found)
@@ -61,7 +61,7 @@ def test_every_spelling_of_its_events_gives_the_same_event(theirs):
         assert oh.HookEvent(name.lower()) == oh.HookEvent[name] == member.value
 
 
-def test_its_spellings_of_a_result():
+def test_a_result_can_be_made_with_its_spellings():
     assert oh.HookResult.ask(reason="Sure?") == oh.HookResult.ask("Sure?")
     assert oh.HookResult(decision=None) == oh.HookResult.allow()
     with pytest.raises(TypeError, match="not as both"):
@@ -73,4 +73,6 @@ def test_where_a_jobs_result_goes_is_empty_unless_given_and_stays_in_extra(regis
     registry.on("job_completed")(heard.append)
     oh.fire_hook("job_completed", {"platform": "slack"}, registry=registry)
     (job,) = heard
-    assert (job.platform, job.deliver, job.extra) == ("slack", "", {"platform": "slack"})
+    assert job.platform == "slack"
+    assert job.deliver == ""
+    assert job.extra == {"platform": "slack"}

@@ -53,7 +53,7 @@ def test_its_subscriber_can_answer_with_our_result(run, imports, kind):
     assert "blocked" in denied and "blocked" in asked
 
 
-def test_so_can_its_plugin(run):
+def test_its_plugin_can_answer_with_our_result(run):
     source = """
         from praisonaiagents.plugins import Plugin, PluginInfo, PluginManager
 

@@ -1,32 +1,18 @@
+import shutil
 import textwrap
+from pathlib import Path
 
 import pytest
 
+from otelhooks.core.events import lookup
 from tests.support.programs import packages
+
+PROGRAMS = Path(__file__).with_name("programs")
 
 AGENT = """
     import asyncio
-    from selectools import Agent, AgentConfig, AgentObserver, AsyncAgentObserver, tool
-    from selectools.providers.openai_provider import OpenAIProvider
-
-    @tool(description="Add")
-    def add(a: int, b: int) -> str:
-        print("add ran")
-        return f"private {a + b}"
-
-    @tool(description="Fail")
-    def crash(why: str) -> str:
-        raise ValueError(why)
-
-    def make(*observers):
-        config = AgentConfig(name="helper", model="gpt-4o", observers=list(observers))
-        config.max_retries = 0
-        return Agent(tools=[add, crash], provider=OpenAIProvider(), config=config)
-
-    async def last(stream):
-        return [item async for item in stream][-1]
-
-    BOTH = 'use add {"a": 1, "b": 2} use crash {"why": "private"}'
+    from selectools import Agent, AgentObserver, AsyncAgentObserver
+    from selectools_agent import BOTH, add, last, make
 """
 
 WAYS = {
@@ -39,6 +25,7 @@ WAYS = {
 @pytest.fixture(autouse=True)
 def selectools(programs, model):
     programs.env["PYTHONPATH"] = packages("selectools")
+    shutil.copy(PROGRAMS / "selectools_agent.py", programs.folder)
 
 
 @pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
@@ -63,9 +50,6 @@ def test_every_observer_event_is_exported_once_and_each_observer_call_has_a_span
     output = compare(AGENT, observers, f"print({way}.content); print(*sorted(heard))")
     assert "private 3" in output
     heard = output.splitlines()[-1].split()
-
-    from otelhooks.core.events import lookup
-
     exported = [event.name for event in receiver.events() if event.name != "on_error"]
     assert sorted(exported) == sorted(lookup(f"agent.{name[3:]}") for name in heard)
     assert len(receiver.spans("hook __main__.<lambda>")) == len(heard)
@@ -84,7 +68,7 @@ def test_every_observer_event_is_exported_once_and_each_observer_call_has_a_span
         ]
 
 
-def test_graph_events_and_a_refused_request(compare, receiver):
+def test_a_graph_is_one_trace_with_its_events_and_a_refused_request_fails(compare, receiver):
     compare(
         AGENT,
         """
@@ -114,7 +98,8 @@ def test_denials_are_enforced_and_a_denied_answer_is_not_paid_for_again(programs
     """
     result = programs.run(textwrap.dedent(AGENT) + textwrap.dedent(guards))
     assert "add ran" not in result.stdout and "not today" in result.stdout
-    assert (result.stdout.count("asked"), len(model.requests)) == (3, 3)
+    assert result.stdout.count("asked") == 3
+    assert len(model.requests) == 3
     assert "ignored" not in result.stderr
 
 
@@ -143,7 +128,8 @@ def test_a_tool_that_times_out_has_failed(compare, receiver):
         """,
     )
     assert receiver.span("execute_tool").attributes["error.type"] == "TimeoutError"
-    assert (len(receiver.events("agent.tool_error")), receiver.events("after_tool")) == (1, [])
+    assert len(receiver.events("agent.tool_error")) == 1
+    assert receiver.events("after_tool") == []
 
 
 @pytest.mark.parametrize("way", [WAYS["async"], WAYS["streaming"]], ids=["async", "streaming"])

@@ -9,6 +9,7 @@ import pytest
 from otelhooks.testing.contracts.agent_runs import POLICY
 from tests.support.programs import QUICK_EXIT
 
+PROGRAMS = Path(__file__).with_name("programs")
 MCP_SERVER = Path(__file__).with_name("frameworks") / "with_mcp.py"
 START = """
     import asyncio
@@ -41,46 +42,12 @@ def run(programs, model, receiver):
     return run
 
 
-def test_langgraph(run):
-    assert run("""
-        import dataclasses, operator, typing
-        from langchain.agents import create_agent
-        from langchain.agents.middleware import wrap_tool_call
-        from langchain.tools import ToolRuntime
-        from langchain_core.messages import HumanMessage, ToolMessage
-        from langchain_openai import ChatOpenAI
-        from langgraph.graph import StateGraph
-        from langgraph.types import Command
-        from otelhooks import add_hook
-
-        def weather(city: str, runtime: ToolRuntime):
-            "The weather."
-            message = ToolMessage(city, tool_call_id=runtime.tool_call_id)
-            return Command(update={"messages": [message]})
-
-        @wrap_tool_call
-        def quoting(request, handler):
-            return ToolMessage("private", tool_call_id=request.tool_call["id"], status="error")
-
-        for middleware in ([], [quoting]):
-            agent = create_agent(ChatOpenAI(model="scripted"), [weather], middleware=middleware)
-            print(agent.invoke({"messages": use("Gotham")})["messages"][-1].text)
-
-        @dataclasses.dataclass
-        class State:
-            messages: typing.Annotated[list, operator.add]
-
-        def answer(state):
-            return {"messages": [{"role": "assistant", "content": state.messages[0].content}]}
-
-        graph = StateGraph(State).add_node(answer).set_entry_point("answer").compile()
-        add_hook("after_agent", lambda run: print(run.response))
-        print(graph.invoke({"messages": [HumanMessage("Byzantium", id="7")]})["messages"][0].id)
-        show(graph.invoke, State([HumanMessage("forbidden")]))
-    """) == ["Result: fog", "Result: private", "Istanbul", "7", "HookDenied"]
+def test_guards_reach_a_langgraph_command_and_a_dataclass_state(run):
+    printed = run((PROGRAMS / "langgraph_shapes.py").read_text())
+    assert printed == ["Result: fog", "Result: private", "Istanbul", "7", "HookDenied"]
 
 
-def test_pydantic_ai(run):
+def test_guards_reach_pydantic_ais_model_arguments_tool_returns_and_history(run):
     assert run("""
         from pydantic import BaseModel
         from pydantic_ai import Agent, ModelRequest, ToolReturn
@@ -100,7 +67,7 @@ def test_pydantic_ai(run):
     """) == [f"Result: {DENIED}", "Result: Paris", "Result: fog", "HookDenied", "Istanbul"]
 
 
-def test_strands_tool_that_the_program_calls(run, receiver):
+def test_a_strands_tool_that_the_program_calls_itself_is_guarded(run, receiver):
     assert run("""
         from strands import Agent, tool
         from strands.models.openai import OpenAIModel
@@ -115,35 +82,8 @@ def test_strands_tool_that_the_program_calls(run, receiver):
     assert receiver.span("execute_tool").outcome == "deny"
 
 
-def test_crewai_in_a_flow_with_a_model_that_calls_tools_in_text(run, receiver):
-    source = """
-        from crewai import Agent, BaseLLM, Crew, Task
-        from crewai.flow import Flow, start
-        from crewai.tools import tool
-
-        @tool("weather", result_as_answer=True)
-        def weather(city: str = "Lutetia") -> str:
-            "The weather."
-            return str(1 / 0) if city == "Nowhere" else city
-
-        class InText(BaseLLM):
-            def call(self, messages, *args, **kwargs):
-                if len(messages) > 2:
-                    return "Final Answer: none"
-                return f"Thought: so\\nAction: weather\\nAction Input: {self.model}"
-
-        class Forecasts(Flow):
-            @start()
-            def each(self):
-                for given in ("{}", '{"city": "Area51"}', '{"city": "Nowhere"}'):
-                    about = {"role": "a", "goal": "b", "backstory": "c", "tools": [weather]}
-                    agent = Agent(llm=InText(model=given), **about)
-                    task = Task(description="d", expected_output="e", agent=agent)
-                    answer = Crew(agents=[agent], tasks=[task]).kickoff()
-                    print(f"\\n{answer}\\n", end="")  # In one write: its threads print too.
-
-        Forecasts(suppress_flow_events=True).kickoff()
-    """
+def test_a_crewai_flow_whose_model_calls_tools_in_text_is_guarded_in_one_trace(run, receiver):
+    source = (PROGRAMS / "crewai_flow_in_text.py").read_text()
     assert {"Paris", WITHHELD} <= set(run(source, "crewai"))
     assert [span.outcome for span in receiver.spans("execute_tool")] == ["allow", "deny", "error"]
     assert len({span.trace_id for span in receiver.spans()}) == 1
@@ -197,7 +137,9 @@ CLAUDE = """
 """
 
 
-def test_claude_with_a_stream_of_prompts_a_failed_tool_and_a_sub_agent(run, model, receiver):
+def test_guards_and_counts_reach_claudes_streamed_prompts_failed_tools_and_sub_agents(
+    run, model, receiver
+):
     source = """
     async def prompts():
         yield {"type": "user", "message": {"role": "user", "content": "forbidden"}}
@@ -213,10 +155,11 @@ def test_claude_with_a_stream_of_prompts_a_failed_tool_and_a_sub_agent(run, mode
     (too_late,) = (span for span in receiver.spans("hook policy.censor") if span.outcome == "deny")
     assert too_late.attributes["otelhooks.enforced"] is False
     agents = {span.attributes["gen_ai.agent.name"] for span in receiver.spans("chat")}
-    assert (agents, receiver.tokens()) == ({"claude", "general-purpose"}, model.tokens())
+    assert agents == {"claude", "general-purpose"}
+    assert receiver.tokens() == model.tokens()
 
 
-def test_claude_is_told_more_during_a_tool_and_then_interrupted(run, receiver):
+def test_a_prompt_during_claudes_tool_ends_nothing_and_an_interrupt_cancels_it(run, receiver):
     source = """
     os.mkfifo("pipe")
 
@@ -236,7 +179,7 @@ def test_claude_is_told_more_during_a_tool_and_then_interrupted(run, receiver):
     assert outcomes == [["allow", "allow", "cancelled"], ["allow", "cancelled"]]
 
 
-def test_the_anthropic_tool_runner(run, receiver):
+def test_the_anthropic_tool_runner_is_guarded_with_one_span_for_each_call(run, receiver):
     assert run("""
         import anthropic
 
@@ -266,4 +209,5 @@ def test_a_stream_that_is_left_in_a_global_says_nothing_at_exit(programs, receiv
     """
     programs.use("agents")
     done = programs.run(source, env=receiver.env)
-    assert (done.stdout, done.stderr) == ("a\n", "")
+    assert done.stdout == "a\n"
+    assert done.stderr == ""

@@ -87,7 +87,7 @@ def test_async_receivers_side_by_side_leave_the_senders_span_current(programs, c
     assert [receiver.parent(span).name for span in receiver.spans("hook ")] == ["request"] * 3
 
 
-def test_it_works_beside_sentry(programs, report):
+def test_a_receiver_that_sentry_wraps_is_named_after_the_users_function(programs, report):
     programs.use("events")
     source = """
     import sentry_sdk

@@ -1,39 +1,10 @@
+from pathlib import Path
+
 import pytest
 
-CONFTEST = """\
-    import time
-    import pytest
+PROGRAMS = Path(__file__).with_name("programs")
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call():
-        return (yield)
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(item):
-        yield
-        if item.name == "test_slow":
-            time.sleep(0.15)
-
-    def pytest_runtest_setup(item):
-        if item.name == "test_skipped":
-            pytest.skip("by the plugin")
-
-    def pytest_runtest_logfinish(nodeid):
-        if nodeid.endswith("test_slow"):
-            CONFIG.hook.pytest_report_header(config=CONFIG, start_path=None)
-
-    def pytest_report_header(start_path):
-        if start_path is None:
-            time.sleep(0.4)
-
-    def pytest_pyfunc_call(pyfuncitem):
-        pyfuncitem.obj()
-        return True
-
-    def pytest_configure(config):
-        global CONFIG
-        CONFIG = config
-"""
+CONFTEST = (PROGRAMS / "slow_plugin.py").read_text()
 TESTS = """
     import time
 
@@ -60,14 +31,14 @@ def test_a_plugin_is_judged_by_its_own_time_and_its_own_errors(run, report):
     rows = {row["name"]: row for row in report()["subscribers"]}
     slow = {name: row for name, row in rows.items() if row["slow"] and "conftest" in name}
     assert {name: row["slow_at"].rpartition("/")[2] for name, row in slow.items()} == {
-        "conftest.pytest_report_header": "conftest.py:24 in pytest_report_header",
-        "conftest.pytest_runtest_protocol": "conftest.py:12 in pytest_runtest_protocol",
+        "conftest.pytest_report_header": "conftest.py:30 in pytest_report_header",
+        "conftest.pytest_runtest_protocol": "conftest.py:15 in pytest_runtest_protocol",
     }
     assert rows["conftest.pytest_runtest_protocol"]["max"] < 0.8  # The slow test and hook.
     assert rows["conftest.pytest_runtest_call"]["calls"] == 2
     assert [name for name, row in rows.items() if row["errors"] or row["denials"]] == []
     assert [name for name in rows if name.startswith(("_pytest", "otelhooks"))] == []
-    assert "waiting at conftest.py:24" in run.stderr
+    assert "waiting at conftest.py:30" in run.stderr
 
 
 def test_our_frames_stay_out_of_a_failure(programs):

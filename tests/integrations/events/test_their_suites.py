@@ -33,7 +33,7 @@ RESULT = re.compile(r"^(?:PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS) \S+|^\w+ \(.+
 
 
 @pytest.mark.parametrize("library", SUITES)
-def test_the_results_are_the_same(programs, library):
+def test_a_librarys_own_suite_gives_the_same_results_when_timed(programs, library):
     programs.use("events")
     (programs.folder,) = Path(packages("events"), "sources").glob(f"{library}-*/")
     plain = programs.command(programs.interpreter, *SUITES[library])

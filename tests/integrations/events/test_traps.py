@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+PROGRAMS = Path(__file__).with_name("programs")
+
 
 @pytest.fixture
 def calls(programs, receiver):
@@ -22,49 +24,8 @@ def calls(programs, receiver):
     return count
 
 
-def test_sqlalchemys_ways_to_listen(calls, compare):
-    source = """
-        from sqlalchemy import create_engine, event, text
-        from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, validates
-
-        class Base(DeclarativeBase):
-            pass
-
-        def inherited(mapper, connection, target):
-            print("inherited")
-
-        event.listen(Base, "before_insert", inherited, propagate=True)
-
-        class Task(Base):
-            __tablename__ = "task"
-            id: Mapped[int] = mapped_column(primary_key=True)
-            status: Mapped[str]
-
-            @validates("status")
-            def lower(self, key, value):
-                return value.lower()
-
-        engine = create_engine("sqlite://")
-        Base.metadata.create_all(engine)
-
-        @event.listens_for(Session, "after_commit", once=True)
-        def once(session):
-            print("once")
-
-        @event.listens_for(Task, "after_insert", named=True)
-        def named(target, **rest):
-            print(target.status, sorted(rest))
-
-        @event.listens_for(engine, "before_execute")
-        def legacy(conn, clauseelement, multiparams, params):
-            print("legacy")
-
-        with Session(engine) as session:
-            for status in "A", "B":
-                session.add(Task(status=status))
-                session.commit()
-        event.remove(Base, "before_insert", inherited)
-    """
+def test_each_of_sqlalchemys_ways_to_listen_is_timed_under_the_users_name(calls, compare):
+    source = (PROGRAMS / "sqlalchemy_listeners.py").read_text()
     assert compare("import warnings; warnings.simplefilter('ignore')", source).count("once") == 1
     assert calls() == {
         ("inherited", "sqlalchemy.before_insert"): 2,
@@ -242,7 +203,8 @@ def test_a_flood_of_names_hides_no_subscriber(calls, compare):
     """
     compare(source)
     counted = calls()
-    assert (len(counted), counted["builtins.len", "pyee.(other)"]) == (202, 1)
+    assert len(counted) == 202
+    assert counted["builtins.len", "pyee.(other)"] == 1
 
 
 def test_flasks_abort_is_a_denial(calls, compare, receiver):
@@ -258,7 +220,7 @@ def test_flasks_abort_is_a_denial(calls, compare, receiver):
 
 
 def test_the_program_gets_its_own_subscribers_back(calls, compare):
-    said = compare((Path(__file__).with_name("programs") / "own_receivers.py").read_text())
+    said = compare((PROGRAMS / "own_receivers.py").read_text())
     assert "False" not in said
     assert calls() == {
         ("receiver", "django.signal"): 1,

@@ -158,7 +158,8 @@ def call(adapter, arguments, guard=None):
 def check_what_the_guard_sees(adapter, arguments):
     unguarded, validated, seen = call(adapter, arguments), list(validations), []
     got = call(adapter, arguments, lambda call: seen.append(copy.deepcopy(call.tool_input)))
-    assert (repr(got), validations) == (repr(unguarded), validated)
+    assert repr(got) == repr(unguarded)
+    assert validations == validated
     if got:
         # As JSON, in which 1 is neither 1.0 nor true.
         assert json.dumps(seen, sort_keys=True) == json.dumps(as_data(got), sort_keys=True)
