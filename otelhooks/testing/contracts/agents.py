@@ -48,7 +48,7 @@ class AgentContract(Contract):
 
     @pytest.fixture(scope="class")
     @classmethod
-    def plain(cls, tmp_path_factory: pytest.TempPathFactory) -> AgentRuns:
+    def unwatched(cls, tmp_path_factory: pytest.TempPathFactory) -> AgentRuns:
         """Without otelhooks."""
         __tracebackhide__ = True
         return cls._run(tmp_path_factory, cls._unguarded_prompts(), "plain")
@@ -79,23 +79,25 @@ class AgentContract(Contract):
 
     # The driver, without otelhooks. If this fails, fix the driver first.
 
-    def test_the_driver_runs_the_tools_that_the_model_calls(self, plain: AgentRuns) -> None:
+    def test_the_driver_runs_the_tools_that_the_model_calls(self, unwatched: AgentRuns) -> None:
         ways = len(self._ways())
         denies = self._has("hooks") and self._has("denying hooks")
         allowed = ["Paris", "Rome"] if denies else ["Atlantis", "Paris", "Rome"]
-        ran = plain.ran[:ways]
-        assert ran == [allowed] * ways, f"The answers were {plain.answers[:ways]}"
+        ran = unwatched.ran[:ways]
+        assert ran == [allowed] * ways, f"The answers were {unwatched.answers[:ways]}"
 
     # The program can't tell that it is watched.
 
-    def test_the_answers_are_the_same(self, plain: AgentRuns, watched: AgentRuns) -> None:
-        assert watched.answers == plain.answers
+    def test_the_answers_are_the_same(self, unwatched: AgentRuns, watched: AgentRuns) -> None:
+        assert watched.answers == unwatched.answers
 
-    def test_the_same_tools_run(self, plain: AgentRuns, watched: AgentRuns) -> None:
-        assert watched.ran == plain.ran
+    def test_the_same_tools_run(self, unwatched: AgentRuns, watched: AgentRuns) -> None:
+        assert watched.ran == unwatched.ran
 
-    def test_the_model_gets_as_many_requests(self, plain: AgentRuns, watched: AgentRuns) -> None:
-        assert watched.request_count == plain.request_count
+    def test_the_model_gets_as_many_requests(
+        self, unwatched: AgentRuns, watched: AgentRuns
+    ) -> None:
+        assert watched.request_count == unwatched.request_count
 
     def test_watching_gives_no_warning(self, watched: AgentRuns) -> None:
         assert watched.warnings == []
