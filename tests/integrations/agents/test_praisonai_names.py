@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import re
+from typing import Unpack, get_args, get_origin
 
 import pytest
 
@@ -24,8 +25,17 @@ def documented(*rows):
     return sorted(re.findall("`(.+?)`", "".join(cells)))
 
 
+def parameter_names(function):
+    """With the keys of its `**options: Unpack[Options]`."""
+    for name, parameter in inspect.signature(function).parameters.items():
+        if get_origin(parameter.annotation) is Unpack:
+            yield from get_args(parameter.annotation)[0].__annotations__
+        else:
+            yield name
+
+
 def lacking_parameters(name, theirs, ours):
-    known = inspect.signature(ours).parameters
+    known = set(parameter_names(ours))
     return [f"{name}({key}=)" for key in inspect.signature(theirs).parameters if key not in known]
 
 
