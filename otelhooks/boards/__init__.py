@@ -1,1 +1,1 @@
-"""Events for task boards that announce nothing themselves."""
+"""Events for task boards that announce nothing themselves: a table, a model or a store."""

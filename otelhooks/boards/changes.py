@@ -10,7 +10,7 @@ from otelhooks.core.emission import CHANGE, Emission
 from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
 from otelhooks.core.registry import HookRegistry
-from otelhooks.kit.announcements import Announcement, InOrder, drop_all
+from otelhooks.kit.announcements import Announcement, AnnouncementQueue, drop_all
 from otelhooks.kit.events import LibraryEvent
 from otelhooks.rules import DONE, FAILED, KanbanRule
 
@@ -52,38 +52,6 @@ class Change:
     at: int | None = None
     """When it happened, by `time.time_ns`."""
 
-    def _events(self, rule: KanbanRule) -> Iterator[str]:
-        if self.before is None or self.after is None:
-            yield "kanban_task_created" if self.before is None else "kanban_task_deleted"
-            return
-        moved, after = self.before != self.after, str(self.after).lower()
-
-        def arrived_in(statuses: tuple[str, ...]) -> bool:
-            # `resolved` and then `closed` is one ending. But each status that a rule names counts.
-            is_there = moved and after in _in_lower_case(statuses)
-            is_usual = is_there and statuses in (DONE, FAILED)
-            return is_there and not (is_usual and str(self.before).lower() in statuses)
-
-        if moved:
-            yield "kanban_task_moved"
-        if self.claimed:
-            yield "kanban_task_claimed"
-        if self.failed or arrived_in(rule.failed):
-            yield "kanban_task_failed"
-        if arrived_in(rule.blocked):
-            yield "kanban_task_blocked"
-        if arrived_in(rule.done):
-            yield "kanban_task_done"
-
-    def _data(self) -> dict[str, Any]:
-        return {
-            **self.details,
-            "task_id": self.task_id,
-            "status": self.before if self.after is None else self.after,
-            "from_status": self.before,
-            "to_status": self.after,
-        }
-
 
 def change_between(before: Task | None, after: Task | None, at: int) -> Change:
     task = after or before
@@ -94,6 +62,40 @@ def change_between(before: Task | None, after: Task | None, at: int) -> Change:
     return Change(
         task.id, before.status if before else None, after.status if after else None, details, at=at
     )
+
+
+def _event_names(change: Change, rule: KanbanRule) -> Iterator[str]:
+    if change.before is None or change.after is None:
+        yield "kanban_task_created" if change.before is None else "kanban_task_deleted"
+        return
+    moved, after = change.before != change.after, str(change.after).lower()
+
+    def arrived_in(statuses: tuple[str, ...]) -> bool:
+        # `resolved` and then `closed` is one ending. But each status that a rule names counts.
+        is_there = moved and after in _in_lower_case(statuses)
+        is_usual = is_there and statuses in (DONE, FAILED)
+        return is_there and not (is_usual and str(change.before).lower() in statuses)
+
+    if moved:
+        yield "kanban_task_moved"
+    if change.claimed:
+        yield "kanban_task_claimed"
+    if change.failed or arrived_in(rule.failed):
+        yield "kanban_task_failed"
+    if arrived_in(rule.blocked):
+        yield "kanban_task_blocked"
+    if arrived_in(rule.done):
+        yield "kanban_task_done"
+
+
+def _data(change: Change) -> dict[str, Any]:
+    return {
+        **change.details,
+        "task_id": change.task_id,
+        "status": change.before if change.after is None else change.after,
+        "from_status": change.before,
+        "to_status": change.after,
+    }
 
 
 @lru_cache(maxsize=256)
@@ -107,10 +109,10 @@ def emissions(
     rule: KanbanRule = _CONVENTIONS,
     has_subscribers: Callable[[str], bool] | None = None,
 ) -> Iterator[Emission]:
-    for name in change._events(rule):
+    for name in _event_names(change, rule):
         theirs_too = has_subscribers is not None and has_subscribers(name)
         policy = CHANGE._replace(heard_elsewhere=True) if theirs_too else CHANGE
-        yield Emission(name, change._data(), policy, source=source, at=change.at)
+        yield Emission(name, _data(change), policy, source=source, at=change.at)
 
 
 def deferred(events: Sequence[Emission], registry: HookRegistry | None = None) -> Announcement:
@@ -121,17 +123,17 @@ class _PerThread(threading.local):
     """Each thread announces its own changes, in the order in which it made them."""
 
     def __init__(self) -> None:
-        self.order = InOrder()
+        self.queue = AnnouncementQueue()
 
 
 _thread = _PerThread()
 
 
 def publish(announcements: Sequence[Announcement]) -> None:
-    """If a subscriber changes the board in turn, its events wait for those already under way."""
+    """Make these now. If a subscriber changes the board in turn, its events wait for these."""
     try:
-        _thread.order.waiting.extend(announcements)
-        _thread.order.run()
+        _thread.queue.waiting.extend(announcements)
+        _thread.queue.run()
     except BaseException:
         drop_all(announcements)
         raise

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from otelhooks.boards import drivers
 from otelhooks.boards.changes import publish
+from otelhooks.boards.driver import Driver
 from otelhooks.boards.sql import Control
 from otelhooks.core.faults import count_drop, warn_once
 from otelhooks.kit.announcements import MAX_UNCOMMITTED, Announcement, drop_all
@@ -27,33 +27,40 @@ class _Savepoint(NamedTuple):
 class Journal:
     """One transaction's pending announcements. It is made at the transaction's first change."""
 
-    def __init__(self, connection: object) -> None:
+    def __init__(self, connection: object, has_begun: bool) -> None:
         self.pending: list[Announcement] = []
         self._connection = weakref.ref(connection)
         self._size = 0
         self._savepoints: list[_Savepoint] = []
-        self._has_begun = False
+        self._has_begun = has_begun
         """Whether the driver has been in the transaction. Some begin one only at a write."""
 
     @staticmethod
-    def begun_on(connection: object, dbapi: Any) -> "Journal":
-        journal = Journal.of(connection, dbapi)
-        journal = journal or vars(connection).setdefault(_ATTRIBUTE, Journal(connection))
-        journal._has_begun |= drivers.is_in_transaction(dbapi)
-        return journal
+    def begun_on(connection: object, driver: Driver) -> "Journal":
+        """The journal of the open transaction, made now if it has none."""
+        if journal := Journal.of(connection, driver):
+            return journal
+        new = Journal(connection, driver.is_in_transaction())
+        # A signal handler's write may have made one meanwhile.
+        made: Journal = vars(connection).setdefault(_ATTRIBUTE, new)
+        return made
 
     @staticmethod
-    def of(connection: object, dbapi: Any = None) -> "Journal | None":
-        """With the driver's connection, it first checks that the transaction is still open."""
+    def of(connection: object, driver: Driver | None = None) -> "Journal | None":
+        """The journal on an ORM's connection. With `driver`, only if its transaction is open."""
         journal: Journal | None = getattr(connection, _ATTRIBUTE, None)
-        if journal is None or dbapi is None:
-            return journal
-        if drivers.is_in_transaction(dbapi):
-            journal._has_begun = True
-        elif journal._has_begun:
-            journal.lose_track()
-            return None
-        return journal
+        return journal if journal is None or driver is None or journal.catch_up(driver) else None
+
+    def catch_up(self, driver: Driver) -> bool:
+        """Whether the transaction is still open. If it has ended unseen, drop its changes."""
+        if driver.dbapi is None:
+            return True  # The ORM's next commit, rollback or connect discards them.
+        if driver.is_in_transaction():
+            self._has_begun = True
+        elif self._has_begun:
+            self.lose_track()
+            return False
+        return True
 
     def add(self, announcement: Announcement) -> None:
         announcement.drop("too_many", keep=MAX_UNCOMMITTED - self._size)
@@ -63,36 +70,36 @@ class Journal:
 
     def commit(
         self,
-        dbapi: Any,
+        driver: Driver,
         commit: Callable[[], T],
         then: Callable[[list[Announcement]], object] = publish,
     ) -> T:
         """Make a commit, and `then` hand on what it has committed."""
 
         def check_and_commit() -> T:
-            if dbapi is None or (self.pending and drivers.is_doomed(dbapi)):
+            if driver.dbapi is None or (self.pending and driver.is_doomed()):
                 self.roll_back()
             try:
                 return commit()
             except Exception as error:
                 if not cuts_short(error):
-                    self.lose_track() if drivers.is_cut_off(dbapi) else self.after_error(dbapi)
+                    self.lose_track() if driver.is_cut_off() else self.after_error(driver)
                 raise
 
         def hand_on() -> None:
-            self.lose_track() if drivers.has_ignored_a_commit(dbapi) else self._committed(then)
+            self.lose_track() if driver.has_ignored_a_commit() else self._committed(then)
 
         return followed_by(check_and_commit, hand_on, self.give_up)
 
-    def control(self, dbapi: Any, control: Control, execute: Callable[[], T]) -> T:
+    def control(self, driver: Driver, control: Control, execute: Callable[[], T]) -> T:
         """Run a statement such as COMMIT or SAVEPOINT. The ORMs' own savepoints come here too."""
         if control.verb == "COMMIT":
-            return self.commit(dbapi, execute)
-        return followed_by(execute, partial(self._follow, dbapi, control), self.give_up)
+            return self.commit(driver, execute)
+        return followed_by(execute, partial(self._follow, driver, control), self.give_up)
 
-    def after_error(self, dbapi: Any) -> None:
+    def after_error(self, driver: Driver) -> None:
         """Some errors roll back the whole transaction."""
-        if self._has_begun and not drivers.is_in_transaction(dbapi):
+        if self._has_begun and not driver.is_in_transaction():
             self.roll_back()
 
     def roll_back(self) -> None:
@@ -111,7 +118,7 @@ class Journal:
             count_drop("unreadable", count)
         self.roll_back()
 
-    def _follow(self, dbapi: Any, control: Control) -> None:
+    def _follow(self, driver: Driver, control: Control) -> None:
         names = [savepoint.name for savepoint in self._savepoints]
         at = max((at for at, name in enumerate(names) if name == control.savepoint), default=None)
         if control.verb == "SAVEPOINT":
@@ -120,7 +127,7 @@ class Journal:
             self.roll_back()
         elif control.verb == "ROLLBACK TO":
             self._undo_since(at)
-        elif drivers.is_in_transaction(dbapi):
+        elif driver.is_in_transaction():
             del self._savepoints[at or 0 :]
         else:  # In SQLite, releasing the savepoint that began a transaction commits it.
             self._committed(publish)
@@ -143,7 +150,7 @@ class Journal:
 
 
 def rolling_back(original: Any) -> Any:
-    """Wrap an ORM's method after which the transaction is undone."""
+    """Wrap a method of an ORM's connection that rolls its transaction back."""
 
     def method(connection: Any, *args: Any, **kwargs: Any) -> Any:
         call = partial(original, connection, *args, **kwargs)

@@ -4,7 +4,7 @@ import sys
 from typing import TYPE_CHECKING, Any, Unpack
 
 from otelhooks import rules
-from otelhooks.boards.orms import orms
+from otelhooks.boards.libraries import libraries
 from otelhooks.boards.rows import Board
 from otelhooks.boards.stores import patch as stores
 from otelhooks.core.registry import HookRegistry, default
@@ -49,12 +49,12 @@ def apply(rule: KanbanRule, registry: HookRegistry | None = None) -> Patch:
         return patch
 
     def cover(patch: Patch, target: Any) -> None:
-        if orm := orms().unknown_orm_of(target):
+        if orm := libraries().unknown_orm_of(target):
             raise Missing(
                 f"it is a model of {orm}, whose writes we can't hear. On SQLite, name its table "
                 "with --kanban-table. Otherwise name the class or module that changes the tasks"
             )
-        model_class = None if rule.names_methods() else orms().model_class_for(target)
+        model_class = None if rule.names_methods() else libraries().model_class_for(target)
         if model_class is None:
             return stores.cover(patch, target, rule, registry)
         try:

@@ -27,8 +27,11 @@ NO_STATUS = "none"
 _MAX_DATABASES = 1000
 """How many we remember. Later ones that have the same name are one board."""
 
-Write = tuple[Task | None, Task | None, int]
-"""A row before and after it was written, and when, by `time.time_ns`."""
+Values = Sequence[Any]
+"""The columns that we read of one row, as the driver gives them."""
+
+RowChange = tuple[Values | None, Values | None, int]
+"""A row before and after a write, and when that was. An inserted one has no before."""
 
 
 def choose_columns(rule: KanbanRule, present: Collection[str], key: str = "") -> dict[str, str]:
@@ -64,7 +67,8 @@ class Board:
         self.source = source
         self.rule = rule
         self._registry = registry
-        self._database = ""
+        self.database = ""
+        """Its database's name, which goes before the board's own. The first database has none."""
         self._by_location: dict[str, Board] = {}
 
     def in_database(self, location: str, name: str) -> "Board":
@@ -74,42 +78,38 @@ class Board:
             boards.setdefault(location, self)
         if location in boards or len(boards) >= _MAX_DATABASES:
             return boards.get(location) or self.named(name)
-        is_taken = any(other._database == name for other in [*boards.values()])
+        is_taken = any(other.database == name for other in [*boards.values()])
         board = self.named(f"{name}-{len(boards) + 1}" if is_taken else name)
         return boards.setdefault(location, board)
 
     def named(self, database: str) -> "Board":
         board = copy(self)
-        board._database = database
+        board.database = database
         return board
 
     def task(self, row: Mapping[str, Any]) -> Task:
         """`row` has the keys that `choose_columns` gave."""
         status = label(row["status"])
         own_name = self.rule.board or label(row.get("board"))
-        board = "/".join(filter(None, (self._database, own_name))) or "default"
+        board = "/".join(filter(None, (self.database, own_name))) or "default"
         assignee = row.get("assignee")
         return Task(
             row["id"], NO_STATUS if status is None else status, assignee, board, row.get("title")
         )
 
-    def deferred(self, writes: Sequence[Write]) -> Announcement:
-        """No event is built until this is made."""
-        return Announcement(self._announce, writes)
+    def deferred(
+        self, writes: Sequence[RowChange], as_task: Callable[[Values], Task]
+    ) -> Announcement:
+        """No task and no event is built until this is made, since rows take less room."""
 
-    def deferred_rows(self, writes: Sequence[Any], task: Callable[[Any], Task]) -> Announcement:
-        """The same for rows that have yet to be read as tasks. They take less room until then."""
-
-        def announce(write: Any) -> None:
+        def announce(write: RowChange) -> None:
             before, after, at = write
-            self._announce((before and task(before), after and task(after), at))
+            old, new = as_task(before) if before else None, as_task(after) if after else None
+            for change in _changes(old, new, at):
+                for emission in emissions(change, self.source, self.rule):
+                    fire(emission, self._registry)
 
         return Announcement(announce, writes)
-
-    def _announce(self, write: Write) -> None:
-        for change in _changes(*write):
-            for emission in emissions(change, self.source, self.rule):
-                fire(emission, self._registry)
 
 
 def _changes(before: Task | None, after: Task | None, at: int) -> Iterator[Change]:

@@ -34,11 +34,12 @@ _CONTROL = re.compile(
     r"(?:\s+(TO)\b)?(?:\s+SAVEPOINT\b)?\s*(\w*)",
     re.I,
 )
-_BEGIN = re.compile(r"\s*(BEGIN|START)\b", re.I)
+_FIRST_WORD = re.compile(r"(?:\s|--[^\n]*+|/\*.*?\*/)*+(\w*)", re.DOTALL)
 _BY_KEY = re.compile(
     r"""\s*(?:[\w"`]+\.)*["`]?(\w+)["`]?\s*=\s*(%s|\?|%\(\w+\)s|[$:]\w+|\d+)(?:::\w+(?:\(\d+\))?)?\s*"""
 )
 _ASSIGNMENT = re.compile(r"([^,=]+)=([^,]*[^,\s])")
+_CONTROLLING = ("BEGIN", "START", "COMMIT", "END", "SAVEPOINT", "RELEASE", "ROLLBACK", "SET")
 _MAX_CACHED = 4000
 """In characters. A longer statement is seldom repeated, and would take room."""
 
@@ -112,6 +113,21 @@ def parse(sql: object) -> Parsed:
     return _parse(f"; {text}")
 
 
+def first_word(sql: str) -> str:
+    """The word that follows any comments, in upper case."""
+    found = _FIRST_WORD.match(sql)
+    return found[1].upper() if found else ""
+
+
+def controls_the_transaction(sql: str) -> bool:
+    return first_word(sql) in _CONTROLLING
+
+
+def only_reads(sql: str) -> bool:
+    """Going by its first word. A SELECT may yet call a function that writes."""
+    return first_word(sql) in ("SELECT", "SHOW", "PRAGMA")
+
+
 def unquoted(name: str) -> str:
     return name.strip('"`').replace('""', '"').lower()
 
@@ -141,7 +157,8 @@ def _parse(sql: str) -> Parsed:
     if len(parts) > 1:
         return Parsed(None, None, others, any(map(_CONTROL.match, parts)), True)
     control = _control(sql, outline)
-    is_known = head or _BEGIN.match(outline) or (control and control.verb != "ROLLBACK TO")
+    begins = first_word(outline) in ("BEGIN", "START")
+    is_known = head or begins or (control and control.verb != "ROLLBACK TO")
     return Parsed(head and Write(sql, outline, head), control, others, False, not is_known)
 
 
@@ -149,7 +166,7 @@ _parse_cached = lru_cache(maxsize=512)(_parse)
 
 
 def _blank(found: re.Match[str]) -> str:
-    """As long as what it replaces, so that positions hold: a word, a space, or neither."""
+    """Blank out a quoted name, a comment or a string. It keeps its length, so positions hold."""
     return ("_" if found["name"] else " " if found["comment"] else "~") * len(found[0])
 
 

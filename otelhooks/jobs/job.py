@@ -19,7 +19,7 @@ from otelhooks.core.registry import HookRegistry
 from otelhooks.core.text import message_of
 from otelhooks.jobs.attempts import Running, await_and_end, call_and_end
 from otelhooks.jobs.endings import OUTCOMES, JobEnding
-from otelhooks.kit.announcements import Announcement, InOrder
+from otelhooks.kit.announcements import Announcement, AnnouncementQueue
 from otelhooks.kit.events import LibraryEvent
 from otelhooks.kit.interrupt_safe import despite_an_interrupt, locked
 from otelhooks.patching.proxies import StandIn
@@ -68,7 +68,7 @@ class Job:
         self._registry = registry
         self._work: Work | None = None
         self._lock = threading.RLock()
-        self._events = InOrder(is_held=True)
+        self._events = AnnouncementQueue(is_held=True)
         self._submission: Announcement | None = None
         self._ending: list[Announcement] = []
 

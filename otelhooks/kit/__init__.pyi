@@ -1,6 +1,5 @@
 from otelhooks.boards.changes import Change as Change
 from otelhooks.boards.changes import announce_changes as announce_changes
-from otelhooks.boards.commits import after_django_commit as after_django_commit
 from otelhooks.core.blocks import asynccontextmanager as asynccontextmanager
 from otelhooks.core.blocks import contextmanager as contextmanager
 from otelhooks.core.context import holding as holding
@@ -14,6 +13,7 @@ from otelhooks.core.recent import Recent as Recent
 from otelhooks.core.results import Decision as Decision
 from otelhooks.core.results import HookDenied as HookDenied
 from otelhooks.core.text import Private as Private
+from otelhooks.integrations.boards.orms import after_django_commit as after_django_commit
 from otelhooks.jobs.endings import JobEnding as JobEnding
 from otelhooks.jobs.endings import job_ending as job_ending
 from otelhooks.jobs.job import Job as Job

@@ -1,4 +1,4 @@
-"""Announcing things once each and in order, without making any thread wait for another."""
+"""A board's or a job's events that must wait: each is announced once, or counted as dropped."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -16,7 +16,7 @@ _WHY = {
     "unreadable": "their table had no triggers, or adding them could have broken a SELECT",
 }
 _SPENT = Context()
-"""In place of the context of an announcement that is made, which keeps the program's objects."""
+"""Replaces a finished announcement's context, which would keep the program's objects alive."""
 
 
 class Announcement:
@@ -50,7 +50,7 @@ class Announcement:
 
 
 def lost_to_an_interrupt(count: int = 1) -> Announcement:
-    """Stands for changes that we had no time to read. Making it counts them as dropped."""
+    """For changes that an interrupt kept us from reading. Making it counts them as dropped."""
     return Announcement(lambda _: report_dropped("interrupted"), [None] * count)
 
 
@@ -65,7 +65,7 @@ def drop_all(announcements: Iterable[Announcement]) -> None:
         announcement.drop()
 
 
-class InOrder:
+class AnnouncementQueue:
     """A queue of announcements that one caller drains at a time. Others add to it and return."""
 
     def __init__(self, is_held: bool = False) -> None:

@@ -39,7 +39,11 @@ def despite_an_interrupt(step: Callable[[], object]) -> None:
 def followed_by(
     call: Callable[[], T], then: Callable[[], object], if_unsure: Callable[[], object]
 ) -> T:
-    """Make the call, and `then` if it returns. If it is cut short, it may or may not be done."""
+    """Make the call, and `then` if it returns.
+
+    An interrupt or a cancellation leaves it unknown whether the call took effect. Then `if_unsure`
+    is called.
+    """
     returned: list[T] = []
     try:
         returned.append(call())

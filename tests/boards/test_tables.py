@@ -501,7 +501,7 @@ def test_a_write_in_the_middle_of_a_savepoint_is_not_committed_by_us(full, conne
 
     late = connect(isolation_level=None)
     full.execute("BEGIN EXCLUSIVE")
-    late._taps.run(late, "SAVEPOINT a", as_another_thread_might)
+    late.otelhooks_taps.run(late, "SAVEPOINT a", as_another_thread_might)
     late.execute("SELECT id FROM tasks").fetchall()
     late.rollback()
     assert (full.execute("SELECT id FROM tasks WHERE id = 4").fetchall(), heard) == ([], [])

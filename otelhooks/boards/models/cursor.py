@@ -6,13 +6,12 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from otelhooks.boards import drivers
 from otelhooks.boards.changes import publish
 from otelhooks.boards.journal import Journal
 from otelhooks.boards.models import privileges, sqlite
-from otelhooks.boards.models.model import Connection
+from otelhooks.boards.models.model import OrmConnection
 from otelhooks.boards.models.postgresql import PostgreSQLStatement
-from otelhooks.boards.models.statement import Reader, Statement
+from otelhooks.boards.models.statement import RowReader, Statement
 from otelhooks.boards.sql import Write, parse
 from otelhooks.core.faults import internal_error
 from otelhooks.kit.announcements import Announcement, lost_to_an_interrupt
@@ -35,8 +34,11 @@ def is_a_plain_read(sql: object) -> bool:
     return type(sql) is str and _PLAIN_READ.match(sql) is not None
 
 
-def prepare_for(sql: object, connection: Connection) -> bool:
-    """Returns whether it needs our cursor. Any statement does that could undo a pending change."""
+def prepare_for(sql: object, connection: OrmConnection) -> bool:
+    """Get ready for a statement, and return whether it needs our cursor.
+
+    It does if it writes to a watched table, or if changes are pending, since it could undo them.
+    """
     write, _, also_writes, _, may_change_the_session = parse(sql)
     sqlite.make_way(connection.notes)
     if may_change_the_session:
@@ -45,12 +47,12 @@ def prepare_for(sql: object, connection: Connection) -> bool:
     return any(map(connection.watched.get, tables)) or Journal.of(connection.theirs) is not None
 
 
-class Cursor(Overlay):
+class WatchingCursor(Overlay):
     """The driver's cursor, except that it hears each statement and hides what we add to it."""
 
-    _connection: Connection
+    _connection: OrmConnection
 
-    def __init__(self, cursor: Any, connection: Connection) -> None:
+    def __init__(self, cursor: Any, connection: OrmConnection) -> None:
         # SQLAlchemy swallows errors in `close`, so an interrupt must find no code of ours there.
         super().__init__(cursor, _connection=connection, close=cursor.close)
 
@@ -83,10 +85,10 @@ class Cursor(Overlay):
         connection, parsed = self._connection, parse(sql)
         for name in _RESULT if self.has_own_result() else ():
             vars(self).pop(name, None)
-        journal = Journal.of(connection.theirs, connection.dbapi)
+        journal = Journal.of(connection.theirs, connection.driver)
         try:
             if journal and parsed.control:
-                result = journal.control(connection.dbapi, parsed.control, plain)
+                result = journal.control(connection.driver, parsed.control, plain)
             elif run and parsed.write:
                 result = self._write(parsed.write, plain, run, many)
             elif journal and parsed.may_also_control:
@@ -95,7 +97,7 @@ class Cursor(Overlay):
                 result = plain()
         except Exception as error:
             if not cuts_short(error) and (journal := Journal.of(connection.theirs)):
-                journal.after_error(connection.dbapi)
+                journal.after_error(connection.driver)
             raise
         for table in parsed.also_writes:
             for model in connection.watched.get(table, ()):
@@ -110,14 +112,14 @@ class Cursor(Overlay):
                 model.lose("a statement names its table without the schema")
             return result
         try:
-            reader = Reader.of(models, connection)
+            reader = RowReader.of(models, connection)
             is_quiet = not reader.may_be_changed_by(write)
             statement = None if is_quiet else self._statement(write, reader, bool(many))
             is_one_by_one = many and statement and not connection.can_fetch_many()
         except Missing as missing:
             why = str(missing)
         except Exception as error:
-            if drivers.is_doomed(connection.dbapi) or drivers.is_cut_off(connection.dbapi):
+            if connection.driver.is_doomed() or connection.driver.is_cut_off():
                 raise  # The program's statement would have met the same.
             internal_error("a model's statement", error)
             why = type(error).__name__
@@ -135,12 +137,12 @@ class Cursor(Overlay):
                 model.lose(why, max(count, 1))
         return result
 
-    def _statement(self, write: Write, reader: Reader, is_many: bool) -> Statement:
+    def _statement(self, write: Write, reader: RowReader, is_many: bool) -> Statement:
         connection, vendor = self._connection, self._connection.vendor
         if vendor not in ("postgresql", "sqlite"):
             raise Missing(f"its database is {vendor}, and we watch only SQLite and PostgreSQL")
         connection.check_table(reader.models)
-        if drivers.may_end_unseen(connection.dbapi):
+        if connection.driver.may_end_unseen():
             raise Missing("the driver controls the transaction, and we can't hear it")
         rows = getattr(self._target, "row_factory", None)
         name = getattr(rows, "__name__", "")
@@ -151,14 +153,14 @@ class Cursor(Overlay):
         return PostgreSQLStatement(write, reader, connection, is_many)
 
     def _watch(self, statement: Statement, run: Run) -> str:
-        """Run it with our part. Returns why it must run again without, if it must."""
+        """Run the rewritten statement. If the original must be run after all, return why."""
         found = [lost_to_an_interrupt()]
 
         def run_and_read() -> str:
             try:
                 rows, count = run(statement)
             except Exception as error:
-                if cuts_short(error) or drivers.is_cut_off(self._connection.dbapi):
+                if cuts_short(error) or self._connection.driver.is_cut_off():
                     raise
                 found.clear()
                 if not statement.undo_if_refused(error):
@@ -171,13 +173,13 @@ class Cursor(Overlay):
         return always(run_and_read, partial(self._hand_on, found))
 
     def _hand_on(self, found: list[Announcement]) -> None:
-        theirs, dbapi = self._connection.theirs, self._connection.dbapi
+        theirs, driver = self._connection.theirs, self._connection.driver
         if not any(found):
             return
-        if drivers.is_in_transaction(dbapi):
+        if driver.is_in_transaction():
             self._connection.will_wait()
             for announcement in found:
-                Journal.begun_on(theirs, dbapi).add(announcement)
+                Journal.begun_on(theirs, driver).add(announcement)
         else:
             publish(found)
 
@@ -200,7 +202,7 @@ class Cursor(Overlay):
         return self._connection.fetch_many(self._target, statement.sql, fitted)
 
     def _one_by_one(self, write: Write, parameters: list[Any]) -> Any:
-        """That is how these drivers run an `executemany`, but they throw its rows away."""
+        """Run an `executemany` row by row. The driver would too, but would discard the rows."""
         count = 0
         for each in parameters:
             self.execute(write.sql, each)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from otelhooks.boards.driver import Driver
 from otelhooks.boards.rows import Board
 from otelhooks.boards.sql import Write, quoted
 from otelhooks.core.faults import count_drop, warn_once
@@ -91,15 +92,18 @@ class Model(ABC):
         count_drop("unreadable", count)
 
 
-class Connection(ABC):
-    """Made for one statement. What lasts is in `notes`, and in the journal on `theirs`."""
+class OrmConnection(ABC):
+    """Our view of the ORM's connection, `theirs`, for the length of one statement.
+
+    What must last longer is in `notes`, or in the journal on `theirs`.
+    """
 
     watched: ClassVar[dict[str, list[Any]]]
 
-    def __init__(self, theirs: Any, vendor: str, dbapi: Any, notes: dict[object, Any]) -> None:
+    def __init__(self, theirs: Any, vendor: str, driver: Driver, notes: dict[object, Any]) -> None:
         self.theirs = theirs
         self.vendor = vendor
-        self.dbapi = dbapi
+        self.driver = driver
         self.notes = notes
         """Kept for as long as the driver's connection is."""
 
@@ -114,6 +118,13 @@ class Connection(ABC):
     @abstractmethod
     def is_shared_by_threads(self) -> bool: ...
 
+    @abstractmethod
+    def can_fetch_many(self) -> bool: ...
+
+    @abstractmethod
+    def fetch_many(self, cursor: Any, sql: str, parameters: list[Any]) -> tuple[list[Any], int]:
+        """An `executemany` that gives its rows and their count, and still saves round trips."""
+
     def check_table(self, models: Sequence[Model]) -> None:  # noqa: B027
         """Raises `Missing` if the statement's table may only have the same name as theirs."""
 
@@ -126,17 +137,6 @@ class Connection(ABC):
 
     def schema_of(self, declared: str | None) -> str | None:
         return declared
-
-    def can_fetch_many(self) -> bool:
-        return hasattr(self.dbapi, "pgconn")
-
-    def fetch_many(self, cursor: Any, sql: str, parameters: list[Any]) -> tuple[list[Any], int]:
-        """An `executemany` that gives its rows and their count, and still saves round trips."""
-        cursor.executemany(sql, parameters, returning=True)  # It is psycopg's.
-        rows = cursor.fetchall()
-        while cursor.nextset():
-            rows += cursor.fetchall()
-        return rows, len(rows)
 
     def models_written_by(self, write: Write) -> list[Model]:
         return [

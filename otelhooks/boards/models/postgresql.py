@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from otelhooks.boards import drivers
 from otelhooks.boards.models import privileges
-from otelhooks.boards.models.model import Connection
-from otelhooks.boards.models.statement import Reader, Statement, Values, Written
+from otelhooks.boards.models.model import OrmConnection
+from otelhooks.boards.models.statement import RowReader, Statement
+from otelhooks.boards.rows import RowChange, Values
 from otelhooks.boards.sql import Write, quoted
 from otelhooks.kit.announcements import MAX_UNCOMMITTED
 from otelhooks.patching.engine import Missing
@@ -38,11 +38,13 @@ _REFUSALS = ("42", "0A")
 class PostgreSQLStatement(Statement):
     """We return the time, the old values, in an upsert whether there are any, and the new ones."""
 
-    def __init__(self, write: Write, reader: Reader, connection: Connection, is_many: bool) -> None:
+    def __init__(
+        self, write: Write, reader: RowReader, connection: OrmConnection, is_many: bool
+    ) -> None:
         super().__init__(write, reader, connection)
         if "%" in "".join(reader.quoted_names):
             raise Missing("a column has a % in its name")
-        self._is_first = not drivers.is_in_transaction(connection.dbapi)
+        self._is_first = not connection.driver.is_in_transaction()
         self._repeats_last_parameter = False
         # The first statement of a transaction can simply be tried. Not so one without a filter:
         # under row security, our RETURNING would not fail, but would keep it from some rows.
@@ -76,13 +78,13 @@ class PostgreSQLStatement(Statement):
         privileges.forget(self.connection.notes)
         # A policy refuses a row only once it is made, and a second try would use up another id.
         if may_repeat := self._is_first and not self._table.has_row_security:
-            self.connection.dbapi.rollback()
+            self.connection.driver.dbapi.rollback()
         return may_repeat
 
-    def written(self, rows: Iterable[Values]) -> Iterator[Written]:
+    def written(self, rows: Iterable[Values]) -> Iterator[RowChange]:
         size, now, unsure = len(self.reader.columns), time.time_ns(), 0
         verb = self.write.verb
-        is_locked = drivers.is_in_transaction(self.connection.dbapi)
+        is_locked = self.connection.driver.is_in_transaction()
         for row in rows:
             # Several processes' changes sort correctly only by a time at which the row was locked.
             # After an autocommit that takes the server's clock, as far as ours agrees.

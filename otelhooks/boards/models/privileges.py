@@ -9,13 +9,11 @@ import weakref
 from functools import partial
 from typing import Any, NamedTuple
 
-from otelhooks.boards import drivers
 from otelhooks.boards.journal import Journal
-from otelhooks.boards.models.model import Connection
-from otelhooks.boards.models.statement import Reader
+from otelhooks.boards.models.model import OrmConnection
+from otelhooks.boards.models.statement import RowReader
 from otelhooks.boards.sql import Write, quoted
-from otelhooks.core.interrupts import let_through, suppress
-from otelhooks.kit.interrupt_safe import always
+from otelhooks.core.interrupts import let_through
 from otelhooks.patching.engine import Missing
 
 _ANSWERS, _MAY_ASK = "postgresql.answers", "postgresql.may_ask"
@@ -43,7 +41,7 @@ FROM pg_class c WHERE c.oid = to_regclass({})
 """
 
 
-class Table(NamedTuple):
+class TableAccess(NamedTuple):
     """A table, as the current role may use it."""
 
     version: int
@@ -62,12 +60,12 @@ class Table(NamedTuple):
 
 
 class _Answer(NamedTuple):
-    table: Table
+    table: TableAccess
     lasts: bool
     transaction: "weakref.ref[Journal] | None"
 
 
-def check(write: Write, reader: Reader, connection: Connection, may_try: bool) -> Table:
+def check(write: Write, reader: RowReader, connection: OrmConnection, may_try: bool) -> TableAccess:
     """The table that it writes. Raises `Missing` if returning its rows could change the outcome."""
     answers = connection.notes.setdefault(_ANSWERS, {})
     answer: _Answer | None = answers.get((write.target_sql, reader))
@@ -84,7 +82,7 @@ def forget(notes: dict[object, Any], sql: object = "") -> None:
         notes[_SWITCHES_ROLES] = True  # Then the end of any transaction may switch it back.
 
 
-def _still_holds(answer: _Answer, connection: Connection, may_try: bool) -> bool:
+def _still_holds(answer: _Answer, connection: OrmConnection, may_try: bool) -> bool:
     may_have_switched = _SWITCHES_ROLES in connection.notes or connection.may_get_unseen_sql()
     if (answer.lasts or (may_try and not answer.table.has_row_security)) and not may_have_switched:
         return True
@@ -92,7 +90,7 @@ def _still_holds(answer: _Answer, connection: Connection, may_try: bool) -> bool
     return bool(journal and answer.transaction and answer.transaction() is journal)
 
 
-def _ask(write: Write, reader: Reader, connection: Connection) -> _Answer:
+def _ask(write: Write, reader: RowReader, connection: OrmConnection) -> _Answer:
     needed = {write.target_sql: {column.name for column in reader.columns}}
     for hop in (hop for column in reader.columns for hop in column.hops):
         name = ".".join(map(quoted, filter(None, (connection.schema_of(hop.schema), hop.table))))
@@ -103,48 +101,35 @@ def _ask(write: Write, reader: Reader, connection: Connection) -> _Answer:
             raise Missing(f"{name} has no column {hidden[0]!r} that this role may read")
     if not own.is_plain or any(table.hides_written_rows for table in related):
         raise Missing("a rule, a policy or a foreign server could refuse to return its rows")
-    theirs, dbapi = connection.theirs, connection.dbapi
+    theirs, driver = connection.theirs, connection.driver
     lasts = all(table.is_owned for table in tables)
-    if not drivers.is_in_transaction(dbapi):
+    if not driver.is_in_transaction():
         return _Answer(own, lasts, None)
     connection.will_wait()
-    return _Answer(own, lasts, weakref.ref(Journal.begun_on(theirs, dbapi)))
+    return _Answer(own, lasts, weakref.ref(Journal.begun_on(theirs, driver)))
 
 
-def _look_up(name: str, connection: Connection) -> Table:
+def _look_up(name: str, connection: OrmConnection) -> TableAccess:
     """The catalog may be closed to this role too, so our first question has a savepoint."""
-    dbapi = connection.dbapi
-    is_first, cursor = not drivers.is_in_transaction(dbapi), dbapi.cursor()
-    needs_savepoint = not is_first and _MAY_ASK not in connection.notes
-    made: list[object] = []
+    driver = connection.driver
 
     def ask() -> Any:
-        try:
-            if needs_savepoint:
-                made.append(cursor.execute("SAVEPOINT otelhooks"))
-            cursor.execute(_QUESTION.format("E'" + re.sub(r"['\\]", r"\\\g<0>", name) + "'"))
-            return cursor.fetchone()
-        except Exception as error:
-            let_through(error)
-            if is_first and not drivers.is_cut_off(dbapi):
-                dbapi.rollback()
-            elif made:
-                cursor.execute("ROLLBACK TO otelhooks")
-            else:
-                raise  # The transaction is lost, and the program's statement would meet the same.
-            raise Missing(f"asking for its privileges failed: {type(error).__name__}") from None
+        cursor = driver.dbapi.cursor()
+        cursor.execute(_QUESTION.format("E'" + re.sub(r"['\\]", r"\\\g<0>", name) + "'"))
+        return cursor.fetchone()
 
-    def release() -> None:
-        if made:
-            made.clear()
-            with suppress(Exception):
-                cursor.execute("RELEASE otelhooks")
-
-    row = always(ask, release)
+    needs_no_savepoint = _MAY_ASK in connection.notes and driver.is_in_transaction()
+    try:
+        row = ask() if needs_no_savepoint else driver.without_aborting(ask)
+    except Exception as error:
+        let_through(error)
+        if driver.is_cut_off() or driver.is_doomed():
+            raise  # The transaction is lost, and the program's statement would meet the same.
+        raise Missing(f"asking for its privileges failed: {type(error).__name__}") from None
     connection.notes[_MAY_ASK] = True
     if row is None:
         raise Missing(f"there is no table {name}")
-    return Table(*row)
+    return TableAccess(*row)
 
 
 def _reads_its_rows(write: Write) -> bool:

@@ -15,9 +15,9 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from otelhooks.boards.drivers import driver_of
-from otelhooks.boards.models.model import Connection
-from otelhooks.boards.models.statement import Reader, Statement, Values, Written
+from otelhooks.boards.models.model import OrmConnection
+from otelhooks.boards.models.statement import RowReader, Statement
+from otelhooks.boards.rows import RowChange, Values
 from otelhooks.boards.sql import Write
 from otelhooks.core.interrupts import suppress
 from otelhooks.kit.announcements import MAX_UNCOMMITTED
@@ -32,7 +32,7 @@ _USE_THE_TABLE = "name the table, with --kanban-table"
 
 
 class SQLiteStatement(Statement):
-    def __init__(self, write: Write, reader: Reader, connection: Connection) -> None:
+    def __init__(self, write: Write, reader: RowReader, connection: OrmConnection) -> None:
         super().__init__(write, reader, connection)
         if write.resolution == "REPLACE" or len(write.sets) > 1:
             raise Missing(f"a statement replaces rows unseen: {_USE_THE_TABLE}")
@@ -61,12 +61,12 @@ class SQLiteStatement(Statement):
         notes = self.connection.notes
         log = notes.get(_SEEN, [])
         start = len(log)  # A signal handler may have interrupted another statement.
-        driver = driver_of(self.connection.dbapi)
-        only_we_read = not self.write.returning and getattr(driver, "text_factory", None) is str
+        native = self.connection.driver.native
+        only_we_read = not self.write.returning and getattr(native, "text_factory", None) is str
 
         def execute() -> None:
             if only_we_read:  # An old row's broken text would raise after the write was made.
-                driver.text_factory = _LENIENT
+                native.text_factory = _LENIENT
             if self._reads_ahead:
                 self._read_ahead(cursor, *parameters)
             notes[_UNFINISHED] = partial(self._fetch, cursor)
@@ -78,7 +78,7 @@ class SQLiteStatement(Statement):
         def clean_up() -> None:
             make_way(notes)
             if only_we_read:
-                driver.text_factory = str
+                native.text_factory = str
             self._seen += log[start:]
             del log[start:]
 
@@ -94,7 +94,7 @@ class SQLiteStatement(Statement):
             self.lose(f"a statement that failed has kept some rows: {_USE_THE_TABLE}")
         return getattr(error, "sqlite_errorname", "") in ("SQLITE_ERROR", "SQLITE_AUTH")
 
-    def written(self, rows: Iterable[Values]) -> Iterator[Written]:
+    def written(self, rows: Iterable[Values]) -> Iterator[RowChange]:
         write, at, rows = self.write, self.started, [*islice(rows, MAX_UNCOMMITTED)]
         if rows and not self._count:
             self.lose("it is a view, whose triggers may write something else", len(rows))
@@ -111,7 +111,7 @@ class SQLiteStatement(Statement):
         else:
             yield from self._paired(rows)
 
-    def _paired(self, rows: list[Values]) -> Iterator[Written]:
+    def _paired(self, rows: list[Values]) -> Iterator[RowChange]:
         """Each new row with the old one that has its key."""
         write, at = self.write, self.started
         old_rows: dict[Any, list[Values]] = defaultdict(list)
@@ -135,7 +135,7 @@ class SQLiteStatement(Statement):
         notes, key = self.connection.notes, (_REPLACES, self.write.table)
         if key not in notes:
             with suppress(sqlite3.DatabaseError):
-                (cursor := self.connection.dbapi.cursor()).execute(_DEFINITION, key[1:])
+                (cursor := self.connection.driver.dbapi.cursor()).execute(_DEFINITION, key[1:])
                 notes[key] = any(_ON_CONFLICT.search(row[0]) for row in cursor.fetchall())
         return bool(notes.get(key))
 
@@ -145,8 +145,8 @@ class SQLiteStatement(Statement):
             # Both are C functions. In Python code, a signal handler's exception would become an
             # error of the program's statement.
             log: list[Any] = []
-            self.connection.dbapi.create_function("otelhooks_see", 1, log.append)
-            self.connection.dbapi.create_function("otelhooks_seen", 0, log.__len__)
+            self.connection.driver.dbapi.create_function("otelhooks_see", 1, log.append)
+            self.connection.driver.dbapi.create_function("otelhooks_seen", 0, log.__len__)
             notes[_SEEN] = log
         value = next((each.value for each in write.sets[0] if len(each.columns) == 1), None)
         if value is None:

@@ -8,8 +8,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from otelhooks.boards.changes import Task
-from otelhooks.boards.models.model import Column, Connection, Model
-from otelhooks.boards.rows import Board
+from otelhooks.boards.models.model import Column, Model, OrmConnection
+from otelhooks.boards.rows import Board, RowChange, Values
 from otelhooks.boards.sql import Write, quoted
 from otelhooks.core.faults import contained
 from otelhooks.kit.announcements import Announcement, report_dropped
@@ -19,10 +19,10 @@ _ANNOUNCED = ("id", "status", "assignee")
 """The fields whose change fires an event."""
 
 
-class Reader:
+class RowReader:
     """Reads the tasks of the models that share a table, on one connection."""
 
-    def __init__(self, models: Sequence[Model], connection: Connection) -> None:
+    def __init__(self, models: Sequence[Model], connection: OrmConnection) -> None:
         self.models = models
         self.columns = [models[0].key]
         """What to return of each row. The primary key comes first."""
@@ -42,9 +42,9 @@ class Reader:
         """What SQLite runs in place of each statement."""
 
     @staticmethod
-    def of(models: Sequence[Model], connection: Connection) -> "Reader":
-        notes, key = connection.notes, (Reader, *models)
-        found: Reader = notes.get(key) or notes.setdefault(key, Reader(models, connection))
+    def of(models: Sequence[Model], connection: OrmConnection) -> "RowReader":
+        notes, key = connection.notes, (RowReader, *models)
+        found: RowReader = notes.get(key) or notes.setdefault(key, RowReader(models, connection))
         return found
 
     def may_be_changed_by(self, write: Write) -> bool:
@@ -77,14 +77,6 @@ class Reader:
         return len(self.columns) - 1
 
 
-Values = Sequence[Any]
-"""Those of a reader's columns, as the driver gives them."""
-
-
-Written = tuple[Values | None, Values | None, int]
-"""A row before, after, and when. An inserted one has no before, and a deleted one no after."""
-
-
 class Statement(ABC):
     """A subclass knows one database. Its constructor raises `Missing` if it could do harm."""
 
@@ -93,7 +85,7 @@ class Statement(ABC):
     width: int
     """How many columns of each returned row are ours. They are the last ones."""
 
-    def __init__(self, write: Write, reader: Reader, connection: Connection) -> None:
+    def __init__(self, write: Write, reader: RowReader, connection: OrmConnection) -> None:
         self.write, self.reader, self.connection = write, reader, connection
         self.key = reader.columns[0].name
         self.is_by_key = write.filter_column == self.key.lower()
@@ -110,7 +102,7 @@ class Statement(ABC):
         """Whether it may be our part that failed, and the statement can still run without it."""
 
     @abstractmethod
-    def written(self, rows: Iterable[Values]) -> Iterator[Written]:
+    def written(self, rows: Iterable[Values]) -> Iterator[RowChange]:
         """From our columns of each row. It calls `lose` for a row that it isn't sure of."""
 
     def lose(self, why: str, count: int = 1) -> None:
@@ -127,7 +119,7 @@ class Statement(ABC):
         found = []
         for model in reader.models if changed else ():
             board = self.connection.board_of(model)
-            found.append(board.deferred_rows(changed, reader.tasks_of(model, board)))
+            found.append(board.deferred(changed, reader.tasks_of(model, board)))
         return found
 
     def _typed(self, name: str, value: str) -> str:

@@ -107,7 +107,7 @@ def _lister(store: object, path: str) -> Any:
     return read
 
 
-class Reader:
+class StoreReader:
     """Reads a store on behalf of one call, passing on its connection, board or the like."""
 
     def __init__(

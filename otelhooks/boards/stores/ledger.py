@@ -1,6 +1,6 @@
 """What overlapping calls on one store know of its tasks, so that only one announces each change.
 
-No lock is held while the store runs. Each call declares an `Interest`, notes the tasks that it may
+No lock is held while the store runs. Each call enters the ledger, notes the tasks that it may
 change, and afterwards compares what it reads with what the ledger last knew.
 """
 
@@ -14,7 +14,7 @@ from itertools import count
 
 from otelhooks.boards.changes import Change, Task, change_between
 from otelhooks.boards.stores.conventions import Kind
-from otelhooks.kit.announcements import InOrder
+from otelhooks.kit.announcements import AnnouncementQueue
 from otelhooks.kit.interrupt_safe import locked
 
 MAX_REMEMBERED = 10_000
@@ -22,13 +22,13 @@ MAX_REMEMBERED = 10_000
 Readings = Mapping[str, Task | None]
 """Tasks by id as text; None for one that does not exist."""
 
-Found = list[tuple[Change, InOrder]]
+Found = list[tuple[Change, AnnouncementQueue]]
 """Changes, each with its task's queue."""
 
 
 @dataclass(eq=False)
-class Interest:
-    """The tasks that one running call may change."""
+class RunningCall:
+    """A call of the store that has yet to return, and the tasks that it may change."""
 
     kind: Kind
     keys: set[str] = field(default_factory=set)
@@ -46,11 +46,11 @@ class _Entry:
 
     task: Task | None
     compared: int = 0
-    order: InOrder = field(default_factory=InOrder)
+    queue: AnnouncementQueue = field(default_factory=AnnouncementQueue)
 
 
 class Ledger:
-    """One store's tasks as they were last read, for as long as a running call is interested.
+    """One store's tasks as they were last read, for as long as a running call may change them.
 
     A change is the difference from this shared record, so of two calls that see it only the first
     reports it.
@@ -58,7 +58,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self.interests: set[Interest] = set()
+        self.calls: set[RunningCall] = set()
         self.ticket = count(1).__next__
         self._entries: dict[str, _Entry] = {}
         # For when there is no "before" to read: a repeated create, or a record changed in place.
@@ -67,14 +67,14 @@ class Ledger:
         """The ids among those that are numbers, sorted."""
 
     @locked
-    def enter(self, interest: Interest) -> None:
-        self.interests.add(interest)
+    def enter(self, call: RunningCall) -> None:
+        self.calls.add(call)
 
     @locked
-    def leave(self, interest: Interest) -> None:
-        self.interests.discard(interest)
-        for key in list(self._entries if interest.whole_board else interest.keys):
-            if not any(other.covers(key) for other in self.interests):
+    def leave(self, call: RunningCall) -> None:
+        self.calls.discard(call)
+        for key in list(self._entries if call.whole_board else call.keys):
+            if not any(other.covers(key) for other in self.calls):
                 self._entries.pop(key, None)
 
     def recall(self, key: str) -> Task | None:
@@ -109,35 +109,35 @@ class Ledger:
         The first reading is the right one, since no overlapping call can have changed the task
         before that.
         """
-        creates = [interest for interest in self.interests if interest.kind == "create"]
+        creates = [call for call in self.calls if call.kind == "create"]
         for key, task in readings.items():
             if key not in self._entries:
                 if task and key not in self._remembered:
-                    for interest in creates:
-                        interest.met[key] = (task, time.time_ns())
+                    for call in creates:
+                        call.met[key] = (task, time.time_ns())
                 self._entries[key] = _Entry(task)
                 self._remember(key, task)
 
     @locked
     def settle(
         self,
-        interest: Interest,
+        call: RunningCall,
         created: list[str],
         readings: Readings,
         ticket: int,
         queue: Callable[[Found], None],
     ) -> bool:
-        """Hand the changes to `queue`, under the lock so that they keep their order.
+        """Compare, and hand the changes to `queue`. That is under the lock, to keep their order.
 
         `ticket` was drawn before the readings were taken. Returns whether to take them again.
         """
         for key in created:
-            queue(self._late_creation(interest, key))
-        changes, stale = self._compare(interest, readings, ticket)
+            queue(self._late_creation(call, key))
+        changes, stale = self._compare(call, readings, ticket)
         queue(changes)
         return stale
 
-    def _compare(self, interest: Interest, readings: Readings, ticket: int) -> tuple[Found, bool]:
+    def _compare(self, call: RunningCall, readings: Readings, ticket: int) -> tuple[Found, bool]:
         changes: Found = []
         stale = False
         for key, after in readings.items():
@@ -149,29 +149,27 @@ class Ledger:
                 continue
             if _differ(before, after):
                 change = change_between(before, after, time.time_ns())
-                change.claimed = bool(before and after) and self._claimed(
-                    interest, key, before, after
-                )
-                changes.append((change, entry.order))
+                change.claimed = bool(before and after) and self._claimed(call, key, before, after)
+                changes.append((change, entry.queue))
             entry.task, entry.compared = after, self.ticket()
             self._remember(key, after)
         return changes, stale
 
-    def _late_creation(self, interest: Interest, key: str) -> Found:
+    def _late_creation(self, call: RunningCall, key: str) -> Found:
         """The creation of a task that another call read before its creator had returned the id."""
-        if key not in interest.met:
+        if key not in call.met:
             return []
-        task, at = interest.met[key]
-        for other in self.interests:
+        task, at = call.met[key]
+        for other in self.calls:
             other.met.pop(key, None)
-        return [(change_between(None, task, at), InOrder())]
+        return [(change_between(None, task, at), AnnouncementQueue())]
 
-    def _claimed(self, by: Interest, key: str, before: Task | None, after: Task | None) -> bool:
+    def _claimed(self, by: RunningCall, key: str, before: Task | None, after: Task | None) -> bool:
         taken = bool(before and after and after.assignee and after.assignee != before.assignee)
         return any(
-            interest.kind == "claim"
-            and (key in interest.keys or (interest.whole_board and (taken or interest is by)))
-            for interest in self.interests
+            call.kind == "claim"
+            and (key in call.keys or (call.whole_board and (taken or call is by)))
+            for call in self.calls
         )
 
     def _remember(self, key: str, task: Task | None) -> None:

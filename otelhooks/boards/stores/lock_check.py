@@ -15,7 +15,7 @@ from functools import partial
 from itertools import compress, starmap
 from typing import Any
 
-from otelhooks.boards.orms import orms
+from otelhooks.boards.libraries import libraries
 from otelhooks.boards.stores.lock_search import Place, places_for
 from otelhooks.core import loops
 from otelhooks.core.faults import contained
@@ -63,7 +63,7 @@ class LockCheck:
                     name = place.path[-1]
                     raise Missing(f"its caller holds {name}; name that caller under move or bulk")
         found = (place.unknown_lock(store) for place in places)
-        is_reentrant, is_exhausted = orms("locks").is_a_file_lock, orms("dbapi").is_exhausted
+        is_reentrant, is_exhausted = libraries().is_a_file_lock, libraries().is_exhausted_pool
         unknown = [x for x in found if x is not None and not (is_reentrant(x) and x.is_locked)]
         may_wait = unknown or any(is_exhausted(p.path[-1], p.value(store)) for p in places)
         if may_wait and is_coroutine_function(getter):

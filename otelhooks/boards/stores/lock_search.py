@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import BuiltinFunctionType, CellType, FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
-from otelhooks.boards.orms import orms
+from otelhooks.boards.libraries import libraries
 from otelhooks.boards.stores.code_names import Chain, chains_in
 from otelhooks.core.interrupts import let_through, suppress
 
@@ -72,11 +72,11 @@ def places_for(store: object, getter: Any) -> list[Place]:
         for holder, place in _places_in(function, receiver):
             value = place.value(store)
             is_a_lock = _is_lock(value) or _may_be_a_lock(place.path[-1], value)
-            if is_a_lock or orms("dbapi").may_lead_to_a_database(place.path[-1], value):
+            if is_a_lock or libraries().may_lead_to_a_database(place.path[-1], value):
                 places[id(place.root), place.path] = place
             if type(value) is FunctionType:
                 unread.append((value, holder))
-            elif value is not _ABSENT and not orms("locks").is_a_file_lock(value):
+            elif value is not _ABSENT and not libraries().is_a_file_lock(value):
                 unread += [(_member(value, method), place) for method in _IMPLIED]
     return list(places.values())
 
@@ -84,7 +84,7 @@ def places_for(store: object, getter: Any) -> list[Place]:
 def _places_in(function: FunctionType, receiver: Place) -> Iterator[tuple[Place, Place]]:
     """Each place that its code names, as a pair: what a function there gets as `self`, and it."""
     library = function.__globals__.get("__name__", "").partition(".")[0]
-    if library in sys.stdlib_module_names or library in orms().KNOWN:
+    if library in sys.stdlib_module_names or library in libraries().orms:
         return  # It releases its own locks before it returns, and we hear an ORM's connections.
     for chain in dict.fromkeys(chains_in(function)):
         place, names = _start_of(chain, function, receiver)
@@ -112,7 +112,7 @@ def _lock_class_of(value: Any) -> type | None:
 
 
 def _is_of_a_known_library(kind: type) -> bool:
-    known = orms("locks").ASKABLE
+    known = libraries().with_known_locks
     return any(str(cls.__module__).partition(".")[0] in known for cls in kind.__mro__)
 
 

@@ -11,10 +11,10 @@ from types import ModuleType
 from typing import Any
 
 from otelhooks import rules
-from otelhooks.boards.orms import orms
+from otelhooks.boards.libraries import libraries
 from otelhooks.boards.stores import conventions
 from otelhooks.boards.stores.before_and_after import Comparison
-from otelhooks.boards.stores.conventions import Kind, Reader
+from otelhooks.boards.stores.conventions import Kind, StoreReader
 from otelhooks.boards.stores.ledger import Ledger
 from otelhooks.boards.stores.lock_check import LockCheck
 from otelhooks.boards.stores.store_call import StoreCall, current_call
@@ -49,8 +49,8 @@ def cover(patch: Patch, target: Any, rule: KanbanRule, registry: HookRegistry | 
     rules.check_names(rule, with_subclasses(target))
     if not is_readable(target, rule):
         raise Missing("it has no get_task or list_tasks that only reads: name one with get or list")
-    board = _Board(target, rule, registry)
-    if not wrap_methods(patch, target, partial(board.choose, patch)):
+    stores = _PatchedStores(target, rule, registry)
+    if not wrap_methods(patch, target, partial(stores.choose, patch)):
         raise Missing("no method has a conventional name: name them with create, move, ...")
     patch.report.if_silent = "we saw no wrapped method change a task. `otelhooks doctor` lists them"
     for member in with_subclasses(target):
@@ -63,7 +63,7 @@ def is_readable(target: Any, rule: KanbanRule) -> bool:
     return any(any(conventions.readers(member, rule)) for member in with_subclasses(target))
 
 
-class _Board:
+class _PatchedStores:
     """What the calls under one patch share."""
 
     def __init__(self, target: Any, rule: KanbanRule, registry: HookRegistry | None) -> None:
@@ -142,32 +142,35 @@ class _Board:
     ) -> StoreCall | None:
         store = self._module or store
         outer = current_call.get()
-        if outer is not None and _is_called_by_a_handler():
+        if outer is not None and self._is_called_by_a_handler():
             outer = None
         if (outer and outer.reading) or (self.registry is default and is_covered(store)):
             return None
         names = self._readers.get(type(store)) or conventions.readers(store, self.rule)
         self._readers[type(store)] = names
         arguments = arguments_of(wrapped, args, kwargs)
-        reader = Reader(store, names, self.rule, wrapped.__name__, arguments, self._locks)
+        reader = StoreReader(store, names, self.rule, wrapped.__name__, arguments, self._locks)
         if inspect.iscoroutinefunction(reader.getter) and not is_coroutine_function(wrapped):
             # A sync method of an async store can only schedule a change, which we will hear when it
             # is made.
             return None
-        nested = outer and outer.open and outer.board.registry is self.registry
+        nested = outer and outer.open and outer.patch.registry is self.registry
         comparison = Comparison(_ledger_of(store, self.registry), reader, kind, self._returning_ids)
-        reader.running_calls = comparison.ledger.interests
-        databases = orms().databases_for(reader, outer.databases if outer else {}, bool(nested))
+        reader.running_calls = comparison.ledger.calls
+        databases = libraries().databases_for(
+            reader, outer.databases if outer else {}, bool(nested)
+        )
         reader.databases = databases.values()
         return StoreCall(self, wrapped, arguments, comparison, outer if nested else None, databases)
 
-
-def _is_called_by_a_handler() -> bool:
-    """Whether a signal handler has interrupted the current call. Its calls are no part of that."""
-    wrappers = (_Board._sync.__code__, _Board._async.__code__)
-    callers = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
-    next(filter(wrappers.__contains__, callers))  # That of the new call.
-    return not signal_handlers().isdisjoint(takewhile(lambda code: code not in wrappers, callers))
+    def _is_called_by_a_handler(self) -> bool:
+        """Whether a signal handler makes this call. It is then no part of the interrupted one."""
+        wrappers = (self._sync.__code__, self._async.__code__)
+        callers = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
+        next(filter(wrappers.__contains__, callers))  # That of the new call.
+        return not signal_handlers().isdisjoint(
+            takewhile(lambda code: code not in wrappers, callers)
+        )
 
 
 def _ledger_of(store: object, registry: HookRegistry) -> Ledger:

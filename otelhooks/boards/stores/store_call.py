@@ -12,7 +12,7 @@ from otelhooks.boards.stores.ledger import Found
 from otelhooks.core.faults import contained, count_drop, warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import HookRegistry
-from otelhooks.kit.announcements import Announcement, InOrder, lost_to_an_interrupt
+from otelhooks.kit.announcements import Announcement, AnnouncementQueue, lost_to_an_interrupt
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.introspect import is_refusal, promises_a_result
 from otelhooks.rules import KanbanRule
@@ -20,7 +20,7 @@ from otelhooks.rules import KanbanRule
 current_call: ContextVar["StoreCall | None"] = ContextVar("otelhooks.kanban", default=None)
 
 
-class Board(Protocol):
+class StorePatch(Protocol):
     """What a call needs to know of the patch that it runs under."""
 
     rule: KanbanRule
@@ -36,7 +36,7 @@ class StoreCall:
 
     def __init__(
         self,
-        board: Board,
+        patch: StorePatch,
         method: Any,
         arguments: dict[str, Any],
         comparison: Comparison,
@@ -44,25 +44,25 @@ class StoreCall:
         databases: dict[str, Database],
     ) -> None:
         self.databases = databases
-        self.board = board
+        self.patch = patch
         self.outer = outer
         self.open = True
         self.reading = False
         self._method = method
         self._arguments = arguments
-        self._comparison = comparison
-        self._comparisons = [comparison]
-        self._may_have_changed = comparison.interest.kind != "claim"
+        self.comparison = comparison
+        self.comparisons = [comparison]
+        self._may_have_changed = comparison.call.kind != "claim"
         self._has_returned = self._has_found = False
-        self._queues: list[InOrder] = []
+        self._queues: list[AnnouncementQueue] = []
         self._is_unread = False
         """Whether the method may have made changes that we have yet to read."""
 
     async def before(self) -> None:
-        self._comparison.ledger.enter(self._comparison.interest)
-        same_store = self.outer and self.outer._comparison.ledger is self._comparison.ledger
-        outer = self.outer._comparison if self.outer and same_store else None
-        if not await self._read(partial(self._comparison.before, self._arguments, outer)):
+        self.comparison.ledger.enter(self.comparison.call)
+        same_store = self.outer and self.outer.comparison.ledger is self.comparison.ledger
+        outer = self.outer.comparison if self.outer and same_store else None
+        if not await self._read(partial(self.comparison.before, self._arguments, outer)):
             self._drop_own_comparison()
         self._is_unread = True
 
@@ -71,7 +71,7 @@ class StoreCall:
         found_nothing = result is None and promises_a_result(self._method)
         self._may_have_changed |= not (is_refusal(result) or found_nothing)
         self._has_returned = not is_refusal(result)
-        contained(self._comparison.returned)(result)
+        contained(self.comparison.returned)(result)
         return result
 
     async def after(self) -> None:
@@ -84,20 +84,21 @@ class StoreCall:
         outer = self.outer
         if outer is not None and outer.open and not outer.reading:
             # A store that wraps another holds the same tasks: the outer one speaks for both.
-            kept = [c for c in self._comparisons if c.ledger is outer._comparison.ledger]
-            outer._comparisons += kept
+            kept = [c for c in self.comparisons if c.ledger is outer.comparison.ledger]
+            outer.comparisons += kept
             for comparison in kept:
                 comparison.reader.databases = outer.databases.values()
-            self._comparisons = [c for c in self._comparisons if c not in kept]
+            self.comparisons = [c for c in self.comparisons if c not in kept]
             return
-        were_read = [await self._read(partial(c.after, self._queue)) for c in self._comparisons]
+        were_read = [await self._read(partial(c.after, self._queue)) for c in self.comparisons]
         if were_read and all(were_read):
             self._account_for_the_unseen()
 
     @contained
     def _account_for_the_unseen(self) -> None:
-        databases, comparisons = self.databases.values(), self._comparisons
-        if any(comparison.interest.kind == "create" for comparison in comparisons):
+        """Wait for new tasks that have no row yet, and count a change that we can't read."""
+        databases, comparisons = self.databases.values(), self.comparisons
+        if any(comparison.call.kind == "create" for comparison in comparisons):
             self._has_found |= any(database.hold_unsaved(self._saved) for database in databases)
         if self._has_found or not self._has_returned:
             return
@@ -119,27 +120,27 @@ class StoreCall:
             self._is_unread = False
         for queue in self._queues:
             queue.run(lambda announcement: publish([announcement]))
-        for comparison in self._comparisons:
-            comparison.ledger.leave(comparison.interest)
+        for comparison in self.comparisons:
+            comparison.ledger.leave(comparison.call)
 
     def _saved(self, record: object) -> list[Announcement]:
-        """A new object has its id and its default status only once it has a row."""
-        if (task := self._comparison.reader.task(None, record)) is None:
+        """Announce a new object, now that its row has given it an id and a default status."""
+        if (task := self.comparison.reader.task(None, record)) is None:
             return []
         # The flush may come in a later call, on another store object that shares the session.
-        if (call := current_call.get()) is not None and call.open and call.board is self.board:
-            call._comparison.ledger.created(task)
-        return [self._announcement(self._comparison.ledger.created(task))]
+        if (call := current_call.get()) is not None and call.open and call.patch is self.patch:
+            call.comparison.ledger.created(task)
+        return [self._announcement(self.comparison.ledger.created(task))]
 
     def _drop_own_comparison(self) -> None:
-        if self._comparison in self._comparisons:
-            self._comparison.ledger.leave(self._comparison.interest)
-            self._comparisons.remove(self._comparison)
+        if self.comparison in self.comparisons:
+            self.comparison.ledger.leave(self.comparison.call)
+            self.comparisons.remove(self.comparison)
 
     def _announcement(self, change: Change) -> Announcement:
-        board = self.board
-        announcement = deferred([*emissions(change, board.source, board.rule)], board.registry)
-        announcement.if_undone = partial(self._comparison.ledger.forget, change.task_id)
+        patch = self.patch
+        announcement = deferred([*emissions(change, patch.source, patch.rule)], patch.registry)
+        announcement.if_undone = partial(self.comparison.ledger.forget, change.task_id)
         return announcement
 
     def _queue(self, found: Found) -> None:
@@ -170,6 +171,6 @@ class StoreCall:
 
     def _lose(self, why: str) -> None:
         message = "otelhooks: can't tell what %s.%s changed: %s"
-        source = self.board.source
+        source = self.patch.source
         warn_once(("read", source, why), message, source, self._method.__name__, why)
         count_drop("unreadable")

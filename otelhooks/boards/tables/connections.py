@@ -25,16 +25,16 @@ _SEMICOLON_OR_QUOTED = re.compile(
 
 
 def tapped(factory: Any) -> Any:
-    return _with(Connection, factory)
+    return _with(TappedConnection, factory)
 
 
-def correct_total_changes(connection: "Connection") -> None:
+def correct_total_changes(connection: "TappedConnection") -> None:
     """Replace SQL's `total_changes()` with a function that leaves out our logs' rows.
 
     It is all C code. In Python code, a signal handler's exception would become a database error.
     """
     totals = map(all_changes, iter(weakref.ref(connection), None))
-    for tap in connection._taps:
+    for tap in connection.otelhooks_taps:
         totals = map(operator.sub, totals, map(getattr, repeat(tap.log), repeat("own_changes")))
     with suppress(sqlite3.Error):  # A subclass may open its database later.
         connection.create_function("total_changes", 0, totals.__next__)
@@ -53,22 +53,22 @@ def _mixed(mixin: type, theirs: type) -> type:
     return type(theirs.__name__, bases, {"__module__": theirs.__module__})
 
 
-class Connection(sqlite3.Connection):
+class TappedConnection(sqlite3.Connection):
     @cached_property
-    def _taps(self) -> Taps:
+    def otelhooks_taps(self) -> Taps:
         return Taps()
 
     def cursor(self, factory: Any = sqlite3.Cursor) -> Any:
-        return super().cursor(_with(Cursor, factory))
+        return super().cursor(_with(TappedCursor, factory))
 
     def execute(self, sql: str, parameters: Any = (), /) -> Any:
-        return Connection.cursor(self).execute(sql, parameters)
+        return TappedConnection.cursor(self).execute(sql, parameters)
 
     def executemany(self, sql: str, parameters: Any, /) -> Any:
-        return Connection.cursor(self).executemany(sql, parameters)
+        return TappedConnection.cursor(self).executemany(sql, parameters)
 
     def executescript(self, script: str, /) -> Any:
-        return Connection.cursor(self).executescript(script)
+        return TappedConnection.cursor(self).executescript(script)
 
     def commit(self) -> None:
         self._otelhooks_end(super().commit, is_undone=False)
@@ -77,13 +77,13 @@ class Connection(sqlite3.Connection):
         self._otelhooks_end(super().rollback, is_undone=True)
 
     def _otelhooks_end(self, end: Any, is_undone: bool) -> None:
-        ended = partial(self._taps.ended, self, is_undone)
+        ended = partial(self.otelhooks_taps.ended, self, is_undone)
         followed_by(end, ended, lambda: self.in_transaction or ended())
 
     def __exit__(self, *exception: Any) -> Any:
         def ended() -> None:  # A commit that fails is rolled back.
             with suppress(sqlite3.ProgrammingError):
-                self._taps.ended(self, is_undone=bool(exception[0] or sys.exception()))
+                self.otelhooks_taps.ended(self, is_undone=bool(exception[0] or sys.exception()))
 
         always(partial(super().__exit__, *exception), ended)
         return False
@@ -91,17 +91,17 @@ class Connection(sqlite3.Connection):
     def close(self) -> None:
         """Announce any commit that bypassed our methods, as setting `isolation_level` does."""
         with suppress(sqlite3.Error):
-            for tap in self._taps:
+            for tap in self.otelhooks_taps:
                 tap.check_for_a_bypass(self)
-            if any(tap.log.exists for tap in self._taps):
+            if any(tap.log.exists for tap in self.otelhooks_taps):
                 sqlite3.Connection.rollback(self)
-                self._taps.ended(self, is_undone=True)
+                self.otelhooks_taps.ended(self, is_undone=True)
         super().close()
 
     def deserialize(self, data: Any, /, *, name: str = "main") -> None:
         """Triggers would stay with the database that this replaces, and never fire again."""
         with suppress(sqlite3.Error):
-            for tap in self._taps:
+            for tap in self.otelhooks_taps:
                 if name == "main" and tap.log.exists:
                     tap.take_down(self)
         super().deserialize(data, name=name)
@@ -117,17 +117,17 @@ class Connection(sqlite3.Connection):
     @property
     def total_changes(self) -> int:
         changes: int = all_changes(self)
-        return changes - sum(tap.log.own_changes for tap in self._taps)
+        return changes - sum(tap.log.own_changes for tap in self.otelhooks_taps)
 
 
-class Cursor(sqlite3.Cursor):
-    connection: Connection
+class TappedCursor(sqlite3.Cursor):
+    connection: TappedConnection
 
     def execute(self, sql: str, parameters: Any = (), /) -> Any:
         connection, execute = self.connection, partial(super().execute, sql, parameters)
         if not isinstance(sql, str):
             return execute()
-        taps = connection._taps
+        taps = connection.otelhooks_taps
         returns = "RETURNING" in sql.upper()
         taps.may_be_writing |= returns
         taps.run(connection, sql, execute)
@@ -139,7 +139,7 @@ class Cursor(sqlite3.Cursor):
         if not isinstance(sql, str):
             return super().executemany(sql, parameters)
         execute = partial(super().executemany, sql, _Resumable(parameters))
-        self.connection._taps.run(self.connection, sql, execute)
+        self.connection.otelhooks_taps.run(self.connection, sql, execute)
         return self
 
     def executescript(self, script: str, /) -> Any:
@@ -151,8 +151,8 @@ class Cursor(sqlite3.Cursor):
         for sql in _statements(script):
             # A further `executescript` would commit the transaction that this script has begun.
             run = partial(_run_to_its_end, connection) if connection.in_transaction else as_script
-            connection._taps.run(connection, sql, partial(run, sql))
-        connection._taps.announce(connection)
+            connection.otelhooks_taps.run(connection, sql, partial(run, sql))
+        connection.otelhooks_taps.announce(connection)
         return self
 
 
@@ -169,7 +169,7 @@ class _Resumable:
             yield row
 
 
-def _run_to_its_end(connection: Connection, sql: str) -> None:
+def _run_to_its_end(connection: TappedConnection, sql: str) -> None:
     sqlite3.Cursor(connection).execute(sql).fetchall()
 
 
@@ -188,12 +188,12 @@ def _then_announce(name: str) -> Any:
         try:
             return getattr(super(_Returning, self), name)(*args, **kwargs)
         finally:
-            self.connection._taps.announce(self.connection)
+            self.connection.otelhooks_taps.announce(self.connection)
 
     return method
 
 
-class _Returning(Cursor):
+class _Returning(TappedCursor):
     """A cursor that checks for a commit after each fetch.
 
     Only one that has run a RETURNING becomes this, so that the others fetch at full speed.

@@ -5,11 +5,12 @@ fails, a savepoint or a rollback. Between transactions, all that is in it has be
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from sqlite3 import Connection
 from typing import Any
 
 from otelhooks.boards.changes import Task
-from otelhooks.boards.rows import Board, Write
+from otelhooks.boards.rows import Board, RowChange, Values
 from otelhooks.boards.tables.queries import query, texts
 from otelhooks.kit.announcements import MAX_UNCOMMITTED, Announcement, report_dropped
 
@@ -87,7 +88,7 @@ class Log:
         """
         board = self._board = self._board or self._find_board(connection)
         writes = []
-        for old, new, at in _changes(board, entries):
+        for old, new, at in _changes(entries):
             at = at if latest is None else min(latest, at + 999_999)
             self._last_time = max(at, self._last_time + 1)
             writes.append((old, new, self._last_time))
@@ -100,7 +101,7 @@ class Log:
         if self.is_astray and writes:
             report_dropped("unreadable", len(writes))
             writes = []
-        found = [board.deferred(writes)]
+        found = [board.deferred(writes, partial(_task, board))]
         # One statement does both, so that an interrupt can't come between them.
         self._drained, into[len(into) :] = last, found
         if self.is_astray:
@@ -139,18 +140,19 @@ def _bound(log: str) -> str:
     """
 
 
-def _changes(board: Board, entries: list[Any]) -> Iterator[Write]:
+def _changes(entries: list[Any]) -> Iterator[RowChange]:
+    """An insert that follows a `FOUND` with the same id has replaced that row."""
     found = None
     for _, kind, at, *values in entries:
-        old = None if kind == INSERT else _task(board, values[: len(ROLES)])
-        new = None if kind in (FOUND, DELETE) else _task(board, values[len(ROLES) :])
-        if kind == INSERT and found and new and found.id == new.id:
+        old = None if kind == INSERT else values[: len(ROLES)]
+        new = None if kind in (FOUND, DELETE) else values[len(ROLES) :]
+        if kind == INSERT and found and new and found[0] == new[0]:
             old = found
         found = old if kind == FOUND else None
         if kind not in (FOUND, LOST):
             yield old, new, at
 
 
-def _task(board: Board, values: list[Any]) -> Task:
+def _task(board: Board, values: Values) -> Task:
     readable = (value.hex() if isinstance(value, bytes) else value for value in values)
     return board.task(dict(zip(ROLES, readable, strict=True)))

@@ -2,19 +2,17 @@
 
 import gc
 import sqlite3
-import sys
-from asyncio import get_running_loop
-from contextvars import copy_context
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
+from otelhooks.boards.libraries import libraries
 from otelhooks.boards.rows import Board
 from otelhooks.boards.tables import connections, taps
 from otelhooks.boards.tables.databases import Databases
 from otelhooks.boards.tables.tap import Tap
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import suppress
-from otelhooks.patching.engine import Patch, replace_functions, when_imported, wrap
+from otelhooks.patching.engine import Patch, wrap
 
 _PARAMETERS = ("database", "timeout", "detect_types", "isolation_level", "check_same_thread")
 """Those of `sqlite3.connect` that come before `factory`."""
@@ -31,11 +29,13 @@ def tap(patch: Patch, board: Board) -> None:
             factory = kwargs.get("factory", sqlite3.Connection)
             kwargs = {**kwargs, "factory": connections.tapped(factory)}
         connection = wrapped(*args, **kwargs)
-        if isinstance(connection, connections.Connection):
+        if isinstance(connection, connections.TappedConnection):
             given = dict(zip(_PARAMETERS, args, strict=False), **kwargs)
             opened_as = name if isinstance(name := given.get("database"), str) else ""
             find_board = partial(databases.board_of, opened_as=opened_as)
-            connection._taps.append(new := Tap(patch, board, len(connection._taps), find_board))
+            connection.otelhooks_taps.append(
+                new := Tap(patch, board, len(connection.otelhooks_taps), find_board)
+            )
             if given.get("check_same_thread", True):
                 new.use_our_clock(connection)
                 connections.correct_total_changes(connection)
@@ -51,7 +51,7 @@ def tap(patch: Patch, board: Board) -> None:
         warn_of("that was opened before the patch")
     for module in (sqlite3, sqlite3.dbapi2):
         wrap(patch, module, "connect", connect)
-    when_imported("aiosqlite.core", _announce_on_the_callers_loop)
+    libraries().note_callers_loop(taps.callers_loop)
     patch.report.source = board.source
     patch.report.if_silent = "no database that was queried through sqlite3.connect had that table"
     patch.report.note(
@@ -66,18 +66,3 @@ def _any_is_open() -> bool:
                 taps.all_changes(found)
                 return True
     return False
-
-
-@cache
-def _announce_on_the_callers_loop() -> None:
-    """aiosqlite works in a thread that has neither the caller's trace, nor its loop."""
-
-    def on_its_behalf(original: Any) -> Any:
-        async def _execute(self: Any, fn: Any, *args: Any, **kwargs: Any) -> Any:
-            context = copy_context()
-            context.run(taps.callers_loop.set, get_running_loop())
-            return await original(self, partial(context.run, fn), *args, **kwargs)
-
-        return _execute
-
-    replace_functions(sys.modules["aiosqlite.core"].Connection, _execute=on_its_behalf)

@@ -12,6 +12,7 @@ from sqlite3 import Connection
 from typing import Any
 
 from otelhooks.boards.changes import publish
+from otelhooks.boards.sql import first_word
 from otelhooks.boards.tables.queries import has_own_temporaries, query, reopen
 from otelhooks.boards.tables.tap import CHECKPOINT, LOCKS_AT_ONCE, TEMP_STORE, Tap
 from otelhooks.core.faults import contained
@@ -22,7 +23,6 @@ from otelhooks.kit.interrupt_safe import always, locked
 callers_loop: ContextVar[AbstractEventLoop | None] = ContextVar("otelhooks.loop", default=None)
 """Set in a thread that works on behalf of a loop, whose subscribers belong on that loop."""
 
-_FIRST_WORD = re.compile(r"(?:\s|--[^\n]*+|/\*.*?\*/)*+(\w*)", re.DOTALL)
 _MAY_READ = re.compile(r"\b(FROM|IN)\b", re.IGNORECASE)
 _A_SETTING = re.compile(r"\b(busy_timeout|foreign_keys|read_uncommitted)\b", re.IGNORECASE)
 _TRANSACTION_CONTROL = ("BEGIN", "SAVEPOINT", "RELEASE", "ROLLBACK")
@@ -52,7 +52,8 @@ class Taps(list[Tap]):
 
     def run(self, connection: Connection, sql: str, execute: Callable[[], Any]) -> None:
         """Run one of the program's statements, and announce what it has committed."""
-        verb = _verb_of(sql)
+        if (verb := first_word(sql)) == "PRAGMA":
+            verb = _kind_of_pragma(sql)
         note_it = self._prepare(connection, verb, sql)
         try:
             execute()
@@ -229,9 +230,7 @@ def _needs_no_file(verb: str, sql: str) -> bool:
     return verb in _TRANSACTION_CONTROL and not (verb == "BEGIN" and LOCKS_AT_ONCE.search(sql))
 
 
-def _verb_of(sql: str) -> str:
-    found = _FIRST_WORD.match(sql)
-    verb = found[1].upper() if found else ""
-    if verb != "PRAGMA":
-        return verb
-    return next((each for each in (CHECKPOINT, TEMP_STORE) if each.split()[1] in sql.lower()), verb)
+def _kind_of_pragma(sql: str) -> str:
+    """Two pragmas need our care, and so count as verbs of their own."""
+    named = (verb for verb in (CHECKPOINT, TEMP_STORE) if verb.split()[1] in sql.lower())
+    return next(named, "PRAGMA")

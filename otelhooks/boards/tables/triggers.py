@@ -5,7 +5,7 @@ its next write fail where it would have waited.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from sqlite3 import Connection
 
 from otelhooks.boards.tables.log import DELETE, FOUND, INSERT, ROLES, UPDATE
@@ -26,20 +26,28 @@ def columns_of(connection: Connection, log: str, table: str) -> list[str]:
     return always(read, lambda: query(connection, f"DROP VIEW IF EXISTS temp.{log}_view"))
 
 
+def add(connection: Connection, name: str, event: str, table: str, when: str, body: str) -> None:
+    """Create one temporary trigger. `event` is such as `AFTER INSERT`."""
+    definition = f"{event} ON main.{quoted(table)} WHEN {when} BEGIN {body}; END"
+    query(connection, f"CREATE TEMP TRIGGER IF NOT EXISTS {name} {definition}")
+
+
+def values_in(row: str | None, columns: Iterable[str | None]) -> list[str]:
+    """SQL for each column of a row such as `OLD`. It is NULL if there is no such row or column."""
+    return [f"{row}.{quoted(column)}" if row and column else "NULL" for column in columns]
+
+
 def create(
     connection: Connection, log: str, table: str, columns: Mapping[str, str], clock: str
 ) -> None:
     def row(of: str | None) -> str:
-        return ", ".join(
-            f"{of}.{quoted(columns[role])}" if of and role in columns else "NULL" for role in ROLES
-        )
+        return ", ".join(values_in(of, map(columns.get, ROLES)))
 
     def trigger(kind: int, on: str, when: str, old: str | None, new: str | None) -> None:
         values = f"{kind}, {clock}, {row(old)}, {row(new)}"
         # `VALUES` is faster: for a `SELECT`, SQLite makes a table each time.
         entry = f"SELECT {values} {found}" if kind == FOUND else f"VALUES ({values})"
-        body = f"{on} ON {home} WHEN {when} BEGIN INSERT INTO {log} {entry}; END"
-        query(connection, f"CREATE TEMP TRIGGER IF NOT EXISTS {log}_{kind} {body}")
+        add(connection, f"{log}_{kind}", on, table, when, f"INSERT INTO {log} {entry}")
 
     home, key = f"main.{quoted(table)}", quoted(columns["id"])
     found = f"FROM {home} found WHERE found.{key} = NEW.{key}"

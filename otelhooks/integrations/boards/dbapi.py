@@ -8,24 +8,19 @@ import queue
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from otelhooks.boards import drivers
-from otelhooks.boards.orms import orms
-from otelhooks.boards.stores.conventions import Reader
+from otelhooks.boards.stores.conventions import StoreReader
 from otelhooks.boards.stores.database import Database
 from otelhooks.core.faults import warn_once
-from otelhooks.core.interrupts import let_through, suppress
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.unpatched import at_fork
+from otelhooks.integrations.boards.drivers import driver_of
 from otelhooks.integrations.boards.orms import KNOWN, library_of, unknown_orm_of
 from otelhooks.patching.engine import Missing, is_a
 from otelhooks.patching.introspect import is_coroutine_function
-
-CONTROLS = re.compile(r"\s*(BEGIN|START|COMMIT|END|SAVEPOINT|RELEASE|ROLLBACK|SET)\b", re.I)
-"""A statement that controls the transaction."""
-WRITES_NOTHING = re.compile(r"\s*(SELECT|SHOW|PRAGMA)\b", re.IGNORECASE)
 
 _SQLITE = ("sqlite3", "aiosqlite", "apsw")
 _POSTGRESQL = ("psycopg", "psycopg2", "asyncpg")
@@ -41,17 +36,19 @@ _UNSEEN = (
     "its method returns, so name under bulk any caller that may yet roll back"
 )
 
-_in_use: dict["Drivers", list[Any]] = {}
+_in_use: dict["PlainConnections", list[Any]] = {}
 """The connections of each running call."""
 at_fork(after_in_child=_in_use.clear)
 
 
-class Drivers(Database):
+class PlainConnections(Database):
     """The connections that a call's arguments or its getter's code lead to."""
 
-    def __init__(self, reader: Reader, caller: "Drivers | None", is_nested: bool) -> None:
+    def __init__(
+        self, reader: StoreReader, caller: "PlainConnections | None", is_nested: bool
+    ) -> None:
         self._reader = reader
-        self._outermost: Drivers | None = caller and (caller._outermost or caller)
+        self.outermost: PlainConnections | None = caller and (caller.outermost or caller)
         self._is_nested = is_nested
         self._in_transaction: list[Any] = []
         self._in_savepoint: list[Any] = []
@@ -68,7 +65,7 @@ class Drivers(Database):
                 continue
             is_postgresql = _library(connection) in _POSTGRESQL
             if is_postgresql:
-                self._has_failed = _is_psycopg(connection) and drivers.is_doomed(connection)
+                self._has_failed = _is_psycopg(connection) and driver_of(connection).is_doomed()
                 await _run(connection, "SAVEPOINT otelhooks")
                 self._in_savepoint.append(connection)
             if self._is_nested:
@@ -112,32 +109,9 @@ class Drivers(Database):
 
     def _is_shared(self, connection: Any) -> bool:
         """Whether another thread or task is in a call with it, so the transaction may be theirs."""
-        mine = self._outermost or self
-        others = (c for d, c in _in_use.copy().items() if (d._outermost or d) is not mine)
+        mine = self.outermost or self
+        others = (c for d, c in _in_use.copy().items() if (d.outermost or d) is not mine)
         return any(connection in connections for connections in others)
-
-
-def without_aborting(dbapi: Any, sql: str, read: Callable[[], Any]) -> Any:
-    """Run one statement of our read. On PostgreSQL, its failure would abort the transaction."""
-    if CONTROLS.match(sql):
-        return read()
-    has_begun = _is_in_transaction(dbapi)
-    if has_begun:
-        dbapi.cursor().execute("SAVEPOINT otelhooks")
-    try:
-        result = read()
-    except Exception as error:
-        let_through(error)
-        with suppress(Exception):  # The connection may be lost.
-            if not has_begun:
-                dbapi.rollback()
-            else:
-                dbapi.cursor().execute("ROLLBACK TO otelhooks")
-                dbapi.cursor().execute("RELEASE otelhooks")
-        raise
-    if has_begun:
-        dbapi.cursor().execute("RELEASE otelhooks")
-    return result
 
 
 def may_lead_to_a_database(name: str, value: Any) -> bool:
@@ -150,7 +124,9 @@ def is_exhausted(name: str, value: Any) -> bool:
     """Whether it is a pool that would make its next user wait."""
     library = library_of(type(value))
     if library == "sqlalchemy":
-        return bool(orms("sqlalchemy.stores").pool_is_exhausted(value))
+        from otelhooks.integrations.boards.sqlalchemy.stores import pool_is_exhausted
+
+        return pool_is_exhausted(value)
     if library == "psycopg_pool" and hasattr(value, "get_stats"):
         stats = value.get_stats()
         return bool(not stats["pool_available"] and stats["pool_size"] >= stats["pool_max"])
@@ -212,7 +188,7 @@ def _is_psycopg(connection: Any) -> bool:
 
 
 def _is_in_transaction(connection: Any) -> bool:
-    return drivers.is_in_transaction(connection) and not drivers.is_cut_off(connection)
+    return driver_of(connection).is_in_live_transaction()
 
 
 async def _end_savepoint(connection: Any) -> None:

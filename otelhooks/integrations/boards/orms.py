@@ -1,14 +1,14 @@
 """The ORMs that we know, and how to tell others. This imports none that the program doesn't use."""
 
 import inspect
+import operator
 import sys
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
 from otelhooks.boards.models.model import Model
-from otelhooks.boards.orms import orms
-from otelhooks.boards.stores.conventions import Reader
-from otelhooks.boards.stores.database import Database
+from otelhooks.kit.announcements import Announcement
 from otelhooks.patching.introspect import parameters
 
 KNOWN = ("django", "sqlalchemy")
@@ -32,16 +32,14 @@ def model_class_for(target: object) -> type[Model] | None:
     return None
 
 
-def databases_for(reader: Reader, callers: dict[str, Any], is_nested: bool) -> dict[str, Database]:
-    """Each library that a call to a store may write through. `callers` are those of its caller."""
-    found = {"dbapi": orms("dbapi").Drivers(reader, callers.get("dbapi"), is_nested)}
-    if "sqlalchemy" in sys.modules:
-        found["sqlalchemy"] = orms("sqlalchemy.stores").SQLAlchemy(
-            reader, callers.get("sqlalchemy")
-        )
-    if "django.db.models" in sys.modules:
-        found["django"] = orms("django.stores").Django()
-    return found
+def after_django_commit(connection: object, announce: Callable[[], object]) -> None:
+    """Call `announce` once what a Django connection has written so far is committed.
+
+    It runs in the current context. Unlike an `on_commit` callback, the program can't see it.
+    """
+    from otelhooks.integrations.boards.django.connection import at_commit
+
+    at_commit(connection, Announcement(operator.call, [announce]))
 
 
 def unknown_orm_of(target: Any) -> str | None:

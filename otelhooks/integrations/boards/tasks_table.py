@@ -16,6 +16,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from otelhooks.boards.rows import Board
+from otelhooks.boards.tables import triggers
 from otelhooks.boards.tables.databases import Databases, file_of
 from otelhooks.boards.tables.queries import is_reading, query, texts
 from otelhooks.core.faults import count_drop, warn_once
@@ -52,10 +53,10 @@ class _Log(deque[Any]):
         self.is_open = False
         self.tally = count(1).__next__
         """The triggers call it for each write, so it counts those that find no room too."""
-        self._present = present
+        self._columns = [column if column in present else None for column in _COLUMNS]
 
     def columns(self, of: str | None) -> list[str]:
-        return [f"{of}.{c}" if of and c in self._present else "NULL" for c in _COLUMNS]
+        return triggers.values_in(of, self._columns)
 
     def by_task(self) -> dict[Any, list[_Write]]:
         """Each task's writes, in order. A change of id ends one task and begins another."""
@@ -127,11 +128,8 @@ def tap(connection: sqlite3.Connection) -> bool:
     for verb, (old, new) in _TRIGGERS.items():
         values = (*log.columns(old), *log.columns(new), "otelhooks_now()")
         heard = ", ".join(f"otelhooks_heard({value})" for value in values)
-        query(
-            connection,
-            f"CREATE TEMP TRIGGER IF NOT EXISTS otelhooks_{verb} AFTER {verb} ON main.tasks "
-            f"WHEN otelhooks_is_open() BEGIN SELECT otelhooks_tally(), {heard}; END",
-        )
+        name, body = f"otelhooks_{verb}", f"SELECT otelhooks_tally(), {heard}"
+        triggers.add(connection, name, f"AFTER {verb}", "tasks", "otelhooks_is_open()", body)
     return True
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from otelhooks.boards import drivers
 from otelhooks.boards.changes import publish
 from otelhooks.boards.journal import Journal, rolling_back
+from otelhooks.integrations.boards.drivers import driver_of
 from otelhooks.kit.announcements import Announcement
 from otelhooks.kit.interrupt_safe import always, despite_an_interrupt
 from otelhooks.patching.engine import replace_functions
@@ -20,23 +20,15 @@ NOTES = "_otelhooks_notes"
 """The attribute of a connection in which we keep what lasts until it connects again."""
 
 
-def at_commit(connection: Any, announce: Announcement) -> None:
-    if not has_transaction(connection):
-        return publish([announce])
-    from otelhooks.integrations.boards.django.connection import hear_statements
-
-    hear_statements()
-    will_wait(connection)
-    return Journal.begun_on(connection, connection.connection).add(announce)
-
-
 def will_wait(connection: Any) -> None:
+    """Note whether `atomic` will make the commit for which a change is about to wait."""
     connection._otelhooks_is_atomic = connection.in_atomic_block and connection.commit_on_exit
 
 
 def catch_up(connection: Any) -> None:
     """Settle what is left of a transaction that has ended unseen, or that an interrupt cut off."""
-    Journal.of(connection, connection.connection)
+    if journal := Journal.of(connection):
+        journal.catch_up(driver_of(connection.connection))
     if connection.autocommit:
         _publish_committed(connection)
 
@@ -46,7 +38,7 @@ def has_transaction(connection: Any) -> bool:
     dbapi = connection.connection
     is_known = connection.vendor in ("sqlite", "postgresql")
     return dbapi is not None and (
-        not connection.autocommit or (is_known and drivers.is_in_transaction(dbapi))
+        not connection.autocommit or (is_known and driver_of(dbapi).is_in_transaction())
     )
 
 
@@ -70,10 +62,12 @@ def _connect(original: Any) -> Any:
 
 def _commit(original: Any) -> Any:
     def commit(connection: Any) -> Any:
-        dbapi = connection.connection  # None once it is closed, when a commit does nothing.
-        if (journal := Journal.of(connection, dbapi)) is None:
+        journal = Journal.of(connection)
+        if not (journal and journal.catch_up(driver := driver_of(connection.connection))):
             return original(connection)
-        return journal.commit(dbapi, partial(original, connection), partial(_committed, connection))
+        return journal.commit(
+            driver, partial(original, connection), partial(_committed, connection)
+        )
 
     return commit
 

@@ -7,21 +7,25 @@ from typing import Any, ClassVar
 from django.db.backends.utils import CursorWrapper
 from django.utils import translation
 
-from otelhooks.boards.models.cursor import Cursor, is_a_plain_read, prepare_for
-from otelhooks.boards.models.model import Column, Connection
+from otelhooks.boards.changes import publish
+from otelhooks.boards.journal import Journal
+from otelhooks.boards.models.cursor import WatchingCursor, is_a_plain_read, prepare_for
+from otelhooks.boards.models.model import Column, OrmConnection
 from otelhooks.boards.rows import Board
 from otelhooks.core.faults import contained
 from otelhooks.integrations.boards.django import commits
+from otelhooks.integrations.boards.drivers import Psycopg, driver_of
+from otelhooks.kit.announcements import Announcement
 from otelhooks.kit.interrupt_safe import always
 from otelhooks.patching.engine import replace_functions
 
 
-class DjangoConnection(Connection):
+class DjangoConnection(OrmConnection):
     watched: ClassVar[dict[str, list[Any]]] = {}
 
     def __init__(self, theirs: Any) -> None:
         notes = vars(theirs).setdefault(commits.NOTES, {})
-        super().__init__(theirs, theirs.vendor, theirs.connection, notes)
+        super().__init__(theirs, theirs.vendor, driver_of(theirs.connection), notes)
 
     def board_of(self, model: Any) -> Board:
         board: Board = model.board
@@ -43,24 +47,40 @@ class DjangoConnection(Connection):
     def is_shared_by_threads(self) -> bool:
         return bool(self.theirs.allow_thread_sharing)
 
+    def can_fetch_many(self) -> bool:
+        return isinstance(self.driver, Psycopg)
+
+    def fetch_many(self, cursor: Any, sql: str, parameters: list[Any]) -> tuple[list[Any], int]:
+        return Psycopg.fetch_many(cursor, sql, parameters)
+
     def will_wait(self) -> None:
         commits.will_wait(self.theirs)
 
 
+def at_commit(connection: Any, announcement: Announcement) -> None:
+    """Make the announcement when Django's connection commits, or now if it has no transaction."""
+    if not commits.has_transaction(connection):
+        publish([announcement])
+        return
+    hear_statements()
+    commits.will_wait(connection)
+    Journal.begun_on(connection, driver_of(connection.connection)).add(announcement)
+
+
 @cache
 def hear_statements() -> None:
-    """It is below the program's `execute_wrappers`, which get each statement as it was written."""
+    """Patch Django below the program's `execute_wrappers`, so that those see no rewritten SQL."""
     commits.hear_commits()
     replace_functions(CursorWrapper, _execute=_executing, _executemany=_executing)
 
 
 def _executing(original: Any) -> Any:
     def execute(wrapper: Any, sql: Any, *args: Any) -> Any:
-        if type(wrapper.cursor) is Cursor:  # It had the result of the last statement.
+        if type(wrapper.cursor) is WatchingCursor:  # It had the result of the last statement.
             wrapper.cursor = wrapper.cursor._target
         if (connection := _if_it_concerns_us(wrapper.db, sql)) is None:
             return original(wrapper, sql, *args)
-        ours = Cursor(wrapper.cursor, connection)
+        ours = WatchingCursor(wrapper.cursor, connection)
 
         def run() -> Any:
             wrapper.cursor = ours
@@ -80,7 +100,7 @@ def _if_it_concerns_us(theirs: Any, sql: object) -> DjangoConnection | None:
     return connection if prepare_for(sql, connection) else None
 
 
-def _step_aside(wrapper: Any, ours: Cursor) -> None:
+def _step_aside(wrapper: Any, ours: WatchingCursor) -> None:
     if not ours.has_own_result():
         wrapper.cursor = ours._target
 

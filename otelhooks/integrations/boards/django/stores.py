@@ -5,10 +5,10 @@ from typing import Any
 
 from django.db import connections
 
-from otelhooks.boards.drivers import is_in_transaction
-from otelhooks.boards.stores.database import Database
-from otelhooks.integrations.boards.dbapi import WRITES_NOTHING, without_aborting
-from otelhooks.integrations.boards.django import commits
+from otelhooks.boards.stores.database import Database, PostgreSQLReads
+from otelhooks.integrations.boards.django.commits import has_transaction
+from otelhooks.integrations.boards.django.connection import at_commit
+from otelhooks.integrations.boards.drivers import driver_of
 from otelhooks.kit.announcements import Announcement
 
 
@@ -16,17 +16,15 @@ class Django(Database):
     def __init__(self) -> None:
         self._used: list[Any] = []
         """The connections that were in a transaction when our reads queried them."""
-        self._begun_by_us: list[Any] = []
-        """The drivers that had yet to begin that transaction, and have only read in it."""
+        self._reads = PostgreSQLReads()
 
     async def before_our_read(self) -> None:
-        for connection in filter(commits.has_transaction, _connected()):
+        for connection in filter(has_transaction, _connected()):
             connection.execute_wrappers.append(self._read)
 
     async def after_our_read(self) -> None:
         self.end()
-        while self._begun_by_us:  # PostgreSQL takes a SET TRANSACTION only before the first query.
-            self._begun_by_us.pop().commit()
+        self._reads.end()
 
     def end(self) -> None:
         for connection in _connected():
@@ -38,7 +36,7 @@ class Django(Database):
 
     def hold(self, task_id: object, announcement: Announcement) -> bool:
         if self._used:
-            commits.at_commit(self._used[0], announcement)
+            at_commit(self._used[0], announcement)
         return bool(self._used)
 
     def _read(self, execute: Any, sql: Any, params: Any, many: Any, context: Any) -> Any:
@@ -46,11 +44,8 @@ class Django(Database):
         read = partial(execute, sql, params, many, context)
         if connection.vendor != "postgresql":
             return read()
-        if not WRITES_NOTHING.match(str(sql)):
-            self._begun_by_us.clear()
-        elif not is_in_transaction(connection.connection):
-            self._begun_by_us.append(connection.connection)
-        return without_aborting(connection.connection, str(sql), read)
+        driver = driver_of(connection.connection)
+        return self._reads.run(driver, str(sql), read, driver.dbapi.commit)
 
 
 def _connected() -> Any:

@@ -10,7 +10,9 @@ from sqlalchemy.engine.default import DefaultExecutionContext
 from sqlalchemy.orm import SessionTransaction
 
 from otelhooks.boards.changes import publish
+from otelhooks.boards.driver import Driver
 from otelhooks.boards.journal import Journal, rolling_back
+from otelhooks.integrations.boards.drivers import driver_of
 from otelhooks.integrations.boards.sqlalchemy.connection import creating_cursor
 from otelhooks.kit.announcements import Announcement
 from otelhooks.kit.interrupt_safe import always, with_value
@@ -23,7 +25,7 @@ class _SessionCommit:
 
     waiting: list[Announcement] = field(default_factory=list)
     is_over: bool = False
-    """Needed as subscribers run in a copy of the flush's context, where this is still current."""
+    """Subscribers run in a copy of the flush's context, where this commit is still current."""
 
     def end(self) -> None:
         self.is_over = True
@@ -35,7 +37,7 @@ _current: ContextVar[_SessionCommit | None] = ContextVar("otelhooks.commit", def
 
 
 def at_commit(connection: Any, announce: Announcement) -> None:
-    Journal.begun_on(connection, dbapi_of(connection)).add(announce)
+    Journal.begun_on(connection, driver_below(connection)).add(announce)
 
 
 @cache
@@ -52,12 +54,12 @@ def _commit_connection(original: Any) -> Any:
         connection = transaction.connection
         if not (transaction.is_active and Journal.of(connection)):
             return original(transaction)
-        dbapi = dbapi_of(connection)
+        driver = driver_below(connection)
         # Between the two phases of a commit, the driver is in no transaction.
         is_prepared = getattr(transaction, "_is_prepared", False)
-        if (journal := Journal.of(connection, None if is_prepared else dbapi)) is None:
+        if (journal := Journal.of(connection, None if is_prepared else driver)) is None:
             return original(transaction)
-        return journal.commit(dbapi, partial(original, transaction), _committed)
+        return journal.commit(driver, partial(original, transaction), _committed)
 
     return commit
 
@@ -79,5 +81,5 @@ def _committed(announcements: list[Announcement]) -> None:
         commit.waiting += announcements
 
 
-def dbapi_of(connection: Any) -> Any:
-    return None if connection.invalidated else connection.connection.dbapi_connection
+def driver_below(connection: Any) -> Driver:
+    return driver_of(None if connection.invalidated else connection.connection.dbapi_connection)

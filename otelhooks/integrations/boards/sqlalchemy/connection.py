@@ -11,13 +11,13 @@ from uuid import uuid4
 import sqlalchemy as sa
 from sqlalchemy.orm import mapperlib
 
-from otelhooks.boards.drivers import driver_of
 from otelhooks.boards.journal import Journal
-from otelhooks.boards.models.cursor import Cursor, is_a_plain_read, prepare_for
-from otelhooks.boards.models.model import Column, Connection, Model
+from otelhooks.boards.models.cursor import WatchingCursor, is_a_plain_read, prepare_for
+from otelhooks.boards.models.model import Column, Model, OrmConnection
 from otelhooks.boards.rows import Board
 from otelhooks.boards.sql import Write
 from otelhooks.core.faults import contained
+from otelhooks.integrations.boards.drivers import Asyncpg, Psycopg, driver_of
 from otelhooks.patching.engine import Missing
 
 _SCHEMA_TO_COME = re.compile(r"__\[SCHEMA_[^]]*]\.")
@@ -25,14 +25,14 @@ _NUMERIC = 1700
 """PostgreSQL's code for the type. Only the processors of numbers look at it."""
 
 
-class SQLAlchemyConnection(Connection):
+class SQLAlchemyConnection(OrmConnection):
     watched: ClassVar[dict[str, list[Any]]] = {}
 
     def __init__(self, context: Any) -> None:
         pooled = context._dbapi_connection
         notes = pooled.info.setdefault("otelhooks", {})
         theirs = context.root_connection
-        super().__init__(theirs, theirs.dialect.name, pooled.dbapi_connection, notes)
+        super().__init__(theirs, theirs.dialect.name, driver_of(pooled.dbapi_connection), notes)
         self._schemas = context.execution_options.get("schema_translate_map") or {}
         self._compiled = context.compiled
 
@@ -71,21 +71,20 @@ class SQLAlchemyConnection(Connection):
         return bool(listeners or self.theirs.dispatch.before_cursor_execute)
 
     def can_fetch_many(self) -> bool:
-        driver = driver_of(self.dbapi)
-        if self.theirs.dialect.driver == "asyncpg" and not hasattr(driver, "fetchmany"):
+        if isinstance(self.driver, Asyncpg) and not hasattr(self.driver.native, "fetchmany"):
             raise Missing("a write of many rows needs asyncpg 0.30 or later")
-        return hasattr(driver, "pgconn") or self.theirs.dialect.driver == "asyncpg"
+        return isinstance(self.driver, Psycopg | Asyncpg)
 
     def fetch_many(self, cursor: Any, sql: str, parameters: list[Any]) -> tuple[list[Any], int]:
         if not self._is_async():
-            return super().fetch_many(cursor, sql, parameters)
-        if self.theirs.dialect.driver != "asyncpg":
-            rows = self.dbapi.run_async(
+            return Psycopg.fetch_many(cursor, sql, parameters)
+        if isinstance(self.driver, Psycopg):
+            rows = self.driver.dbapi.run_async(
                 lambda _: _with_async_psycopg(cursor._cursor, sql, parameters)
             )
             return rows, len(rows)
         # The adapter begins the transaction and translates errors, so we go through it.
-        cursor._connection = SimpleNamespace(executemany=driver_of(self.dbapi).fetchmany)
+        cursor._connection = SimpleNamespace(executemany=self.driver.native.fetchmany)
         return cursor.executemany(sql, parameters), cursor.rowcount
 
     def _table(self) -> Any:
@@ -103,7 +102,7 @@ def creating_cursor(original: Any) -> Any:
     def create_cursor(context: Any) -> Any:
         cursor = original(context)
         connection = _if_it_concerns_us(context)
-        return Cursor(cursor, connection) if connection else cursor
+        return WatchingCursor(cursor, connection) if connection else cursor
 
     return create_cursor
 
@@ -112,7 +111,8 @@ def creating_cursor(original: Any) -> Any:
 def _if_it_concerns_us(context: Any) -> SQLAlchemyConnection | None:
     sql = context.statement if context.compiled is None else context.compiled.string
     if is_a_plain_read(sql):
-        Journal.of(context.root_connection, context._dbapi_connection.dbapi_connection)
+        if journal := Journal.of(context.root_connection):
+            journal.catch_up(driver_of(context._dbapi_connection.dbapi_connection))
         return None
     if not hasattr(context._dbapi_connection, "_pool"):
         return None  # The dialect is setting itself up, on a connection that is in no pool yet.

@@ -12,14 +12,15 @@ import sqlalchemy as sa
 from sqlalchemy.orm import QueryContext, Session
 
 from otelhooks.boards.changes import publish
-from otelhooks.boards.drivers import driver_of, is_in_transaction
-from otelhooks.boards.stores.conventions import Reader
-from otelhooks.boards.stores.database import Database
+from otelhooks.boards.driver import Driver
+from otelhooks.boards.sql import controls_the_transaction, only_reads
+from otelhooks.boards.stores.conventions import StoreReader
+from otelhooks.boards.stores.database import Database, PostgreSQLReads
 from otelhooks.boards.stores.store_call import current_call
 from otelhooks.core.faults import contained
-from otelhooks.integrations.boards.dbapi import CONTROLS, WRITES_NOTHING, without_aborting
+from otelhooks.integrations.boards.drivers import SQLite
 from otelhooks.integrations.boards.sqlalchemy import commits
-from otelhooks.integrations.boards.sqlalchemy.commits import dbapi_of
+from otelhooks.integrations.boards.sqlalchemy.commits import driver_below
 from otelhooks.kit.announcements import MAX_UNCOMMITTED, Announcement, report_dropped
 from otelhooks.patching.engine import replace_functions
 
@@ -29,42 +30,57 @@ _WAITING = "_otelhooks_unflushed"
 class SQLAlchemy(Database):
     """The sessions and connections that one call uses, together with the calls inside it."""
 
-    def __init__(self, reader: Reader, caller: "SQLAlchemy | None") -> None:
+    def __init__(self, reader: StoreReader, caller: "SQLAlchemy | None") -> None:
         _hear_their_use()
         self._reader = reader
-        self._sessions: set[Any] = caller._sessions if caller else set()
-        self._added: list[Any] = caller._added if caller else []
-        self._transactions: dict[Any, bool] = caller._transactions if caller else {}
+        self.sessions: set[Any] = caller.sessions if caller else set()
+        self.added: list[Any] = caller.added if caller else []
+        self.transactions: dict[Any, bool] = caller.transactions if caller else {}
         """Those that the store's methods have used, and whether they wrote."""
         self._states: dict[str, Any] = {}
         """Those of the objects that the getter has returned, by task."""
         self._read_on: set[Any] = set()
-        self._begun_by_us: list[Any] = []
+        self.begun_by_us: list[Any] = []
         """The sessions and connections that had no transaction before our read."""
-        self._sent_by_us: list[Any] = []
-        """The program's transactions of which the server has heard only through our SELECT."""
+        self._reads = PostgreSQLReads()
 
     async def after_our_read(self) -> None:
         is_async = any(connection.dialect.is_async for connection in self._read_on)
         await sa.util.greenlet_spawn(self._end_ours) if is_async else self._end_ours()
 
     def _end_ours(self) -> None:
-        """Or the store's `begin()` would raise, and so would its SET TRANSACTION."""
-        while self._sent_by_us:
-            if (sent := self._sent_by_us.pop()).is_active and not sent.connection.invalidated:
-                dbapi_of(sent.connection).commit()  # The driver begins again at the next statement.
-        while self._begun_by_us:
-            if (transaction := self._begun_by_us.pop().get_transaction()) is not None:
+        """End what our read has begun, or the store's own `begin()` would raise."""
+        self._reads.end()
+        while self.begun_by_us:
+            if (transaction := self.begun_by_us.pop().get_transaction()) is not None:
                 transaction.close()  # Unlike a rollback, it expires none of the program's objects.
 
+    def run_our_statement(self, connection: Any, sql: str, run: Callable[[], Any]) -> Any:
+        self._read_on.add(connection)
+        is_postgresql = connection.dialect.name == "postgresql"
+        if not connection.in_transaction():
+            self.begun_by_us.append(connection)
+            return driver_below(connection).without_aborting(run) if is_postgresql else run()
+        if not is_postgresql:
+            return run()
+        commit = partial(_commit_in_the_driver, connection.get_transaction())
+        return self._reads.run(driver_below(connection), sql, run, commit)
+
+    def run_stores_statement(self, connection: Any, sql: str, run: Callable[[], Any]) -> Any:
+        result = run()
+        if (transaction := connection.get_transaction()) is not None:
+            used = self.transactions
+            used[transaction] = used.get(transaction) or not only_reads(sql)
+        return result
+
     def is_doomed(self) -> bool:
-        return not all(session.is_active for session in self._sessions)
+        return not all(session.is_active for session in self.sessions)
 
     def is_deleted(self, task_id: object, record: object) -> bool:
         state = sa.inspect(record, raiseerr=False)
         if (session := getattr(state, "session", None)) is None:
             return False
-        self._sessions.add(session)  # The getter may have kept the object, and used no session.
+        self.sessions.add(session)  # The getter may have kept the object, and used no session.
         self._states[str(task_id)] = state
         return state in session._deleted
 
@@ -73,14 +89,14 @@ class SQLAlchemy(Database):
         if written and self._read_on and self._read_on.isdisjoint(written):
             return True
         # A getter that selects columns doesn't see what is set on an object until the flush.
-        unheard = (r for s in self._sessions if not vars(s).get(_WAITING) for r in s.dirty)
+        unheard = (r for s in self.sessions if not vars(s).get(_WAITING) for r in s.dirty)
         names = self._reader.status_attributes
         changed = (a for r in unheard for a in sa.inspect(r).attrs if a.key in names)
         return any(attribute.history.has_changes() for attribute in changed)
 
     def hold(self, task_id: object, announcement: Announcement) -> bool:
         own = self._states.get(str(task_id))
-        for session in self._sessions:
+        for session in self.sessions:
             states = (s for s in _unflushed(session) if self._reader.has_status(s.obj()))
             is_own = own is not None and _is_unflushed(session, own, own.committed_state)
             if state := own if is_own else next(chain(states, _unflushed(session)), None):
@@ -94,7 +110,7 @@ class SQLAlchemy(Database):
         return bool(uncommitted)
 
     def hold_unsaved(self, announce: Callable[[object], list[Announcement]]) -> bool:
-        added = dict.fromkeys(sa.inspect(r) for r in self._added if self._reader.has_status(r))
+        added = dict.fromkeys(sa.inspect(r) for r in self.added if self._reader.has_status(r))
         unsaved = [state for state in added if state.pending]
         for state in unsaved:
             _at_flush(state.session, _Unflushed(state, partial(announce, state.obj())))
@@ -105,13 +121,18 @@ class SQLAlchemy(Database):
 
         A SELECT may call a function that writes. But after a commit, it is the store rereading.
         """
-        used = self._transactions
+        used = self.transactions
         has_ended = not all(transaction.is_active for transaction in used)
         waiting = (t for t in used if t.is_active and (used[t] or not has_ended))
         connections = (
             transaction.connection for transaction in sorted(waiting, key=used.__getitem__)
         )
-        return [c for c in connections if not c.invalidated and is_in_transaction(dbapi_of(c))]
+        return [c for c in connections if not c.invalidated and driver_below(c).is_in_transaction()]
+
+
+def _commit_in_the_driver(transaction: Any) -> None:
+    if transaction.is_active and not transaction.connection.invalidated:
+        driver_below(transaction.connection).dbapi.commit()
 
 
 def _running() -> tuple[Any, bool]:
@@ -143,25 +164,12 @@ def _executing(original: Any) -> Any:
     ) -> Any:
         database, is_ours = _running()
         run = partial(original, connection, dialect, constructor, sql, *a, **k)
-        if database is None or CONTROLS.match(str(sql)):
+        if database is None or controls_the_transaction(str(sql)):
             return run()
         if connection.closed or connection.invalidated:
             return run()
-        if is_ours:
-            database._read_on.add(connection)
-            may_abort = dialect.name == "postgresql"
-            if not connection.in_transaction():
-                database._begun_by_us.append(connection)
-            elif not WRITES_NOTHING.match(str(sql)):
-                database._sent_by_us.clear()
-            elif may_abort and not is_in_transaction(dbapi_of(connection)):
-                database._sent_by_us.append(connection.get_transaction())
-            return without_aborting(dbapi_of(connection), str(sql), run) if may_abort else run()
-        result = run()
-        if (transaction := connection.get_transaction()) is not None:
-            used = database._transactions
-            used[transaction] = used.get(transaction) or not WRITES_NOTHING.match(str(sql))
-        return result
+        follow = database.run_our_statement if is_ours else database.run_stores_statement
+        return follow(connection, str(sql), run)
 
     return execute
 
@@ -170,9 +178,9 @@ def _using(original: Any) -> Any:
     def use(session: Any, *args: Any, **kwargs: Any) -> Any:
         database, is_ours = _running()
         if database is not None:
-            database._sessions.add(session)
+            database.sessions.add(session)
             if is_ours and not session.in_transaction():
-                database._begun_by_us.append(session)
+                database.begun_by_us.append(session)
         return original(session, *args, **kwargs)
 
     return use
@@ -181,14 +189,14 @@ def _using(original: Any) -> Any:
 def _attaching(original: Any) -> Any:
     def attach(session: Any, state: Any, record: Any) -> Any:
         if (database := _running()[0]) is not None and state.transient:
-            database._added.append(record)
+            database.added.append(record)
         return original(session, state, record)
 
     return _using(attach)
 
 
 def _not_for_our_read(original: Any) -> Any:
-    """The program may not have finished filling in its objects, and then a flush would fail."""
+    """Keep our read from flushing: the program may not have filled in its objects yet."""
 
     def autoflush(session: Any) -> None:
         if not _running()[1]:
@@ -209,7 +217,7 @@ def _discarding(original: Any) -> Any:
 
 
 def _loading(original: Any) -> Any:
-    """So does a query with `populate_existing`, since we keep it from flushing first."""
+    """In our read, `populate_existing` would discard unflushed changes, as we don't flush."""
 
     def __init__(context: Any, *args: Any, **kwargs: Any) -> None:
         original(context, *args, **kwargs)
@@ -268,7 +276,7 @@ def _flushed(session: Any, _: object) -> None:
     for change in flushed:
         connection = session.connection(bind_arguments={"mapper": change.state.mapper})
         for announcement in change.announcements():
-            if _commits_at_once(dbapi_of(connection)):
+            if _commits_at_once(driver_below(connection)):
                 publish([announcement])
             else:
                 commits.at_commit(connection, announcement)
@@ -284,11 +292,11 @@ def _ended(session: Any, transaction: Any) -> None:
                 change.if_undone()
 
 
-def _commits_at_once(dbapi: Any) -> bool:
-    is_set = getattr(dbapi, "autocommit", None) is True
-    is_sqlite = hasattr(driver_of(dbapi), "in_transaction")
-    is_set = is_set or (is_sqlite and getattr(dbapi, "isolation_level", "") is None)
-    return is_set and not is_in_transaction(dbapi)
+def _commits_at_once(driver: Driver) -> bool:
+    is_set = getattr(driver.dbapi, "autocommit", None) is True
+    if isinstance(driver, SQLite):
+        is_set = is_set or getattr(driver.dbapi, "isolation_level", "") is None
+    return is_set and not driver.is_in_transaction()
 
 
 def pool_is_exhausted(value: Any) -> bool:
