@@ -6,6 +6,7 @@ import fcntl
 import logging
 import queue
 import threading
+from pathlib import Path
 
 import filelock
 import pytest
@@ -14,6 +15,8 @@ import trio.testing
 from otelhooks import drain, patch_kanban
 from otelhooks.boards.stores import lock_check, turns
 from tests.support.boards import story
+
+PROGRAMS = Path(__file__).with_name("programs")
 
 GLOBAL = threading.Lock()
 
@@ -104,7 +107,7 @@ def test_a_lock_that_the_caller_holds_costs_one_event(telemetry, heard, place):
     assert telemetry.dropped() == {("delivery", "unreadable"): 1}
 
 
-def test_an_async_lock_too(telemetry):
+def test_an_async_lock_that_the_caller_holds_is_no_deadlock(telemetry):
     class Board(Holder):
         async def get_task(self, task_id):
             async with self.helper.guard:
@@ -165,33 +168,7 @@ def test_taking_turns_cannot_deadlock_with_the_stores_own_lock(warnings_logged):
 
 
 def test_a_child_forked_while_another_thread_is_in_our_code_can_move(programs):
-    source = """
-        import os, otelhooks, threading
-        inside, forked = threading.Event(), threading.Event()
-
-        class Slow(str):
-            def lower(self):  # We call this with the board's records locked.
-                inside.set(), forked.wait()
-                return self
-
-        class Board:
-            tasks = {1: "todo", 2: "todo"}
-            def get_task(self, task_id):
-                return self.tasks[task_id]
-            def move_task(self, task_id):
-                self.tasks[task_id] = "doing"
-
-        otelhooks.patch_kanban(Board, exclusive=True, done=Slow("done"))
-        board = Board()
-        threading.Thread(target=board.move_task, args=[1]).start()
-        inside.wait()
-        if os.fork() == 0:
-            forked.set()
-            otelhooks.add_hook("kanban_task_moved", lambda event: print(event.task_id))
-            board.move_task(2)
-            os._exit(0)
-        os.wait(), forked.set()
-    """
+    source = (PROGRAMS / "fork_during_a_move.py").read_text()
     done = programs.python(source, env={"PYTHONWARNINGS": "ignore"})
     assert (done.stdout, done.stderr) == ("2\n", "")
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from otelhooks.boards.sql import parse
+from otelhooks.boards.sql import first_word, parse
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from otelhooks.boards.sql import parse
         ("INSERT INTO task VALUES (1) ON CONFLICT (id) DO UPDATE SET a = 1 WHERE b", {"a"}, ""),
     ],
 )
-def test_a_write(sql, columns, filter):
+def test_a_writes_table_columns_and_filter_are_found(sql, columns, filter):
     write = parse(sql).write
     assert (write.table, write.columns_set, write.filter.strip()) == ("task", columns, filter)
 
@@ -53,3 +53,8 @@ def test_tables_that_are_written_in_another_way(sql, tables):
 )
 def test_a_statement_that_controls_the_transaction(sql, control):
     assert parse(sql).control == control
+
+
+@pytest.mark.parametrize("sql", ["select 1", "\n Select(1)", "/* a; b */ -- c\nSELECT 1"])
+def test_the_first_word_is_found_behind_comments(sql):
+    assert first_word(sql) == "SELECT"

@@ -111,7 +111,7 @@ def test_a_rollback_announces_nothing_and_leaves_nothing_behind(store, heard, en
 
 
 @pytest.mark.parametrize("outer", ["commit", "rollback"])
-def test_savepoints(store, heard, outer):
+def test_a_change_in_a_savepoint_is_announced_only_if_it_is_committed(store, heard, outer):
     with store.session.begin_nested():
         store.move_task(1, "doing")
     with pytest.raises(RuntimeError), store.session.begin_nested():
@@ -183,7 +183,7 @@ def test_what_a_create_adds_is_left_for_the_program_to_finish_and_flush(engine, 
     assert story(heard) == ["created draft", "moved draft>todo", "deleted"]
 
 
-def test_a_core_connection(engine, heard):
+def test_a_store_on_a_core_connection_waits_for_its_commit(engine, heard):
     class Rows:
         def get_task(self, connection, task_id):
             return connection.scalar(select(Task.status).where(Task.id == task_id))

@@ -117,7 +117,7 @@ def test_only_what_is_committed_is_announced(connect, heard, mode):
     assert story(heard) == ["created todo", "moved todo>done", "claimed", "done"]
 
 
-def test_replacing_upserting_and_renumbering(db, heard):
+def test_replacing_and_upserting_move_a_task_and_renumbering_makes_a_new_one(db, heard):
     add(db, 1)
     db.execute("INSERT OR IGNORE INTO tasks (id, status) VALUES (1, 'ignored')")
     db.execute("REPLACE INTO tasks (id, status) VALUES (1, 'todo')")
@@ -292,7 +292,7 @@ def test_a_missing_column_is_named(warnings_logged, rule, lack):
     assert [lack in line for line in warnings_logged()] == [True]
 
 
-def test_named_columns_and_undoing(heard):
+def test_a_rule_may_name_the_columns_and_may_be_undone(heard):
     patch = patch_kanban(table="Chores", id_field="rowid", status_field="PHASE", done="2")
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
         db.executescript("CREATE TABLE chores (phase); INSERT INTO chores VALUES (NULL)")
@@ -347,14 +347,17 @@ def test_a_locked_file_holds_up_only_what_it_would_have(db, connect):
 def test_a_rollback_leaves_the_programs_select_running(db, connect, mode):
     add(db, 1, 2, 3)
     other = connect(**mode)
-    for _ in other.execute("SELECT * FROM tasks"):
+    read = []
+    for (task_id,) in other.execute("SELECT id FROM tasks"):
+        read.append(task_id)
         other.execute("SAVEPOINT each")
         other.execute("CREATE TABLE IF NOT EXISTS tasks (id)")
         other.execute("ROLLBACK TO each")
+    assert read == [1, 2, 3]
 
 
 @pytest.mark.parametrize("mode", MODES, ids=str)
-def test_checkpoints(db, connect, mode):
+def test_a_checkpoint_is_not_held_up(db, connect, mode):
     add(db, 1)
     db.execute("PRAGMA journal_mode = wal").fetchall()
     assert db.execute("PRAGMA wal_checkpoint").fetchone()[0] == 0
@@ -550,7 +553,7 @@ def test_without_autocommit_the_first_transaction_is_heard_and_whole(full, conne
     assert (len(rows.fetchall()) >= 3, story(heard)) == (True, ["created todo"])
 
 
-def test_pragmas_inside_a_transaction(full, heard):
+def test_pragmas_work_inside_a_transaction(full, heard):
     full.execute("PRAGMA journal_mode = wal").fetchall()
     full.executescript("SELECT * FROM tasks; BEGIN; PRAGMA cache_size = 10; PRAGMA wal_checkpoint")
     add(full, 4)
@@ -567,7 +570,7 @@ def test_temp_store_still_fails_for_the_programs_own_temporary_table(full):
         full.execute("PRAGMA temp_store = memory")
 
 
-def test_total_changes_in_sql(db):
+def test_total_changes_in_sql_leaves_out_our_log(db):
     add(db, 1, 2)
     assert db.execute("SELECT total_changes()").fetchone() == (2,)
 

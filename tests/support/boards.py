@@ -36,17 +36,6 @@ from contextlib import suppress
 from django.db import DatabaseError, IntegrityError, connection, models, transaction
 from django_board import Board, Task, create
 import otelhooks, truth
-
-def said():
-    found, heard[:] = heard[:], []
-    return found
-
-def model(name, /, base=models.Model, meta={}, **fields):
-    options = type("Meta", (), {"app_label": "shop", **meta})
-    return type(name, (base,), {"__module__": __name__, "Meta": options, **fields})
-
-create(Task)
-otelhooks.patch_kanban(Task)
-(heard, _), dropped, raw = truth.listen(), truth.count_drops(), Board().raw
+from watched_django import dropped, heard, model, raw, said
 """
 """How a program with a watched Django model begins."""

@@ -2,11 +2,14 @@
 
 import re
 import textwrap
+from pathlib import Path
 
 import pytest
 
 from tests.support.boards import DJANGO as PRELUDE
 from tests.support.programs import packages
+
+PROGRAMS = Path(__file__).with_name("programs")
 
 
 @pytest.fixture(params=["newest", "oldest"])
@@ -20,87 +23,15 @@ def check(request, programs, database):
     return run
 
 
-def test_transactions(check):
-    check("""
-        task = Task.objects.create()
-        assert said() == [(1, None, "todo")]
-
-        # A callback that raises doesn't lose ours, and a subscriber may query.
-        otelhooks.add_hook("kanban_task_moved", lambda event: Task.objects.count())
-        with suppress(ZeroDivisionError), transaction.atomic():
-            transaction.on_commit(lambda: 1 / 0)
-            Task.objects.update(status="a")
-            by_hand = transaction.savepoint()
-            Task.objects.update(status="undone")
-            transaction.savepoint_rollback(by_hand)
-            assert (said(), len(connection.run_on_commit)) == ([], 1)
-        assert said() == [(1, "todo", "a")]
-
-        # After a swallowed error, PostgreSQL turns the commit into a rollback.
-        with transaction.atomic():
-            Task.objects.update(status="b")
-            with suppress(DatabaseError):
-                connection.cursor().execute("SELECT nonsense")
-        assert said() == [(1, "a", "b")] * (Task.objects.get().status == "b")
-
-        with suppress(IntegrityError):
-            Task.objects.create(id=1)
-        Task.objects.update(status="b")
-        said()
-        transaction.set_autocommit(False)
-        for status, end in ("x", transaction.rollback), ("c", transaction.commit):
-            Task.objects.update(status=status)
-            assert said() == []
-            end()
-        assert said() == [(1, "b", "c")]
-        Task.objects.update(status="closed on")
-        connection.close()
-        transaction.commit()
-        with transaction.atomic():
-            task.delete()
-        assert said() == [(1, "c", None)]
-    """)
+def test_only_what_a_transaction_commits_is_announced(check):
+    check((PROGRAMS / "django_transactions.py").read_text())
 
 
-def test_kinds_of_status_and_of_model(check):
-    check("""
-        import uuid
-        Stage = models.IntegerChoices("Stage", "TODO IN_PROGRESS")
-        Lane = model("Lane", name=models.TextField())
-        Card = model(
-            "Card",
-            id=models.UUIDField(primary_key=True, default=uuid.uuid4),
-            column=models.ForeignKey(Lane, models.CASCADE),
-        )
-        Bug = model("Bug", stage=models.IntegerField(choices=Stage.choices, default=1))
-        Child, Proxy = model("Child", Task), model("Proxy", Task, {"proxy": True})
-        create(Lane, Card, Bug, Child)
-        otelhooks.patch_kanban(Card, status_field="column.name")
-        otelhooks.patch_kanban(Bug)
-
-        todo, done = Lane.objects.create(name="todo"), Lane.objects.create(name="done")
-        card = Card.objects.create(column=todo)
-        Card.objects.bulk_create([Card(id=card.id, column=done)], ignore_conflicts=True)
-        assert Card.objects.filter(column__name="todo").update(column=done) == 1
-        done.delete()
-        key = card.id
-        assert said() == [(key, None, "todo"), (key, "todo", "done"), (key, "done", None)]
-
-        Bug.objects.bulk_create([Bug()], ignore_conflicts=True)
-        bug = Bug.objects.get()
-        bug.stage = models.F("stage") + 1
-        bug.save()
-        assert said() == [(1, None, "todo"), (1, "todo", "in_progress")]
-
-        Child.objects.create()
-        Child.objects.update(status="a")
-        Proxy.objects.update(status="b")
-        assert Task.objects.filter(id__in=[]).update(status="c") == 0
-        assert said() == [(1, None, "todo"), (1, "todo", "a"), (1, "a", "b")]
-    """)
+def test_each_kind_of_status_and_of_model_is_heard(check):
+    check((PROGRAMS / "django_statuses.py").read_text())
 
 
-def test_many_rows_and_the_programs_count_of_queries(check):
+def test_a_write_of_many_rows_is_heard_and_adds_no_query(check):
     check("""
         from django.test.utils import CaptureQueriesContext
         Task.objects.bulk_create(Task() for _ in range(2500))
@@ -112,32 +43,7 @@ def test_many_rows_and_the_programs_count_of_queries(check):
 
 
 def test_a_service_class_waits_for_the_commit(check):
-    check("""
-        class Service:
-            def get_task(self, task_id):
-                return Note.objects.values("id", "status").get(id=task_id)
-
-            def move_task(self, task_id, status):
-                Note.objects.filter(id=task_id).update(status=status)
-
-        class InMemory:
-            tasks = {2: "todo"}
-            get_task = lambda self, task_id: self.tasks[task_id]
-            move_task = lambda self, task_id, status: self.tasks.update({task_id: status})
-
-        Note = model("Note", status=models.TextField())
-        create(Note)
-        Note.objects.create(status="todo")
-        otelhooks.patch_kanban(Service), otelhooks.patch_kanban(InMemory)
-        with transaction.atomic():
-            Service().move_task(1, "a")
-            with suppress(IntegrityError), transaction.atomic():
-                Service().move_task(1, "undone")
-                InMemory().move_task(2, "stays")
-                Service().move_task(1, None)
-            assert said() == [(2, "todo", "stays")]
-        assert said() == [(1, "todo", "a")]
-    """)
+    check((PROGRAMS / "django_service.py").read_text())
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
@@ -153,7 +59,7 @@ for each in model("Child", Task), model("Plain"), model("Base", meta={"abstract"
     ]
 
 
-def test_doctor_in_a_project(programs):
+def test_doctor_needs_the_projects_settings_and_then_lists_the_fields(programs):
     programs.use("boards")
     programs.write('INSTALLED_APPS = ["shop"]', "settings.py")
     programs.write('kanban = ["shop.models:Task"]', "otelhooks.toml")

@@ -36,7 +36,7 @@ def test_kanban_tui_by_its_table(programs, receiver):
     assert board_after(programs, receiver, source, "--kanban-table", "tasks") == 4
 
 
-def test_daikanban_by_its_methods(programs, receiver):
+def test_daikanban_is_heard_through_its_methods(programs, receiver):
     rule = 'target = "daikanban.board:Board"\nlist = "tasks"\nmove = "apply_status_action"'
     programs.write(f"[[kanban]]\n{rule}", "otelhooks.toml")
     source = """

@@ -1,8 +1,11 @@
 """What is particular to SQLAlchemy's models."""
 
 import textwrap
+from pathlib import Path
 
 import pytest
+
+PROGRAMS = Path(__file__).with_name("programs")
 
 PRELUDE = """
 from contextlib import suppress
@@ -10,17 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy import orm
 from sqlalchemy_board import Base, Task, insert, new_engine
 import otelhooks, truth
-
-def said():
-    found, heard[:] = heard[:], []
-    return found
-
-engine = new_engine()
-Base.metadata.create_all(engine)
-otelhooks.patch_kanban(Task)
-heard, _ = truth.listen()
-session = orm.Session(engine)
-move = lambda status: sa.update(Task).values(status=status)
+from watched_sqlalchemy import engine, heard, move, said, session
 """
 
 
@@ -32,93 +25,16 @@ def check(programs, database):
     return run
 
 
-def test_transactions(check):
-    check("""
-        engine = new_engine(pool_size=1, max_overflow=0, pool_timeout=0)
-        session = orm.Session(engine)
-        look = otelhooks.add_hook("kanban_task_created", lambda event: engine.connect().close())
-        session.add(Task())
-        session.commit()
-        assert said() == [(1, None, "todo")]
-
-        session.execute(move("closed on"))
-        session.close()
-        with engine.begin() as connection:
-            connection.execute(move("a"))
-            assert said() == []
-        assert said() == [(1, "todo", "a")]
-
-        # After a swallowed error, PostgreSQL turns the commit into a rollback.
-        with engine.begin() as connection:
-            connection.execute(move("b"))
-            with suppress(sa.exc.DBAPIError):
-                connection.execute(sa.text("SELECT nonsense"))
-        assert said() == [(1, "a", "b")] * truth.IS_SQLITE
-
-        with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-            assert connection.scalars(move("c").returning(Task.id)).all() == [1]
-            assert [after for *_, after in said()] == ["c"]
-    """)
+def test_only_what_a_transaction_commits_is_announced(check):
+    check((PROGRAMS / "sqlalchemy_transactions.py").read_text())
 
 
 def test_each_form_of_statement_returns_what_it_did(check):
-    check("""
-        table = Task.__table__
-        with engine.begin() as connection:
-            run = connection.execute
-            assert run(table.insert().values(status="a")).inserted_primary_key == (1,)
-            assert run(table.insert(), [{"status": "a"}, {"status": "a"}]).rowcount in (2, -1)
-            run(table.insert().values([{"status": "a"}, {"status": "a"}]))
-            run(table.insert().from_select(["status"], sa.select(sa.literal("a"))))
-            assert run(table.insert().values(status="a").returning(table.c.id)).all() == [(7,)]
-            assert run(insert(table).values(id=1).on_conflict_do_nothing()).rowcount in (0, -1)
-        assert said() == [(n, None, "a") for n in range(1, 8)]
-
-        session.bulk_save_objects([Task(status="a")])
-        session.execute(sa.update(Task), [{"id": 1, "status": "b"}, {"id": 2, "status": "b"}])
-        session.query(Task).filter_by(id=3, status="a").update({"status": "b"})
-        cached = sa.lambda_stmt(lambda: sa.update(Task).where(Task.id == 4).values(status="b"))
-        session.execute(cached)
-        by_name = table.update().where(table.c.id > sa.bindparam("least")).values(status="b")
-        session.execute(by_name, {"least": 7})
-        claim = move("b").where(Task.id == 5).returning(Task)
-        assert session.scalars(sa.select(Task).from_statement(claim)).one().id == 5
-        mine = orm.with_loader_criteria(Task, Task.id == 6)
-        assert session.execute(move("b").options(mine)).rowcount == 1
-        session.commit()
-        assert said() == [(8, None, "a"), *((n, "a", "b") for n in (1, 2, 3, 4, 8, 5, 6))]
-    """)
+    check((PROGRAMS / "sqlalchemy_statements.py").read_text())
 
 
-def test_kinds_of_status(check):
-    check("""
-        import enum, uuid
-        Stage = enum.Enum("Stage", "TODO DONE")
-
-        class Card(Base):
-            __tablename__ = "card"
-            id: orm.Mapped[uuid.UUID] = orm.mapped_column(primary_key=True, default=uuid.uuid4)
-            lane_id = sa.Column(sa.ForeignKey("lane.id"))
-            lane = orm.relationship("Lane")
-            phase: orm.Mapped[Stage] = orm.mapped_column("in_sql", default=Stage.TODO)
-            data = sa.Column(sa.JSON, default={"step": "one"})
-
-        for field in "lane.name", "", "phase", "data.step":
-            otelhooks.patch_kanban(Card, status_field=field)
-
-        class Lane(Base):
-            __tablename__ = "lane"
-            id = sa.Column(sa.Integer, primary_key=True)
-            name = sa.Column(sa.Text)
-
-        Base.metadata.create_all(engine)
-        session.add(card := Card(lane=Lane(name="left")))
-        session.commit()
-        assert said() == [(card.id, None, status) for status in ("left", "1", "todo", "one")]
-        card.lane, card.phase, card.data = Lane(name="right"), Stage.DONE, {"step": "two"}
-        session.commit()
-        assert [after for *_, after in said()] == ["right", "2", "done", "two"]
-    """)
+def test_each_kind_of_status_is_heard(check):
+    check((PROGRAMS / "sqlalchemy_statuses.py").read_text())
 
 
 def test_an_insert_that_returns_no_key_and_a_copy_of_the_table(check):

@@ -1,8 +1,11 @@
 """Stores on real drivers and ORMs, and models that only look like stores."""
 
 import textwrap
+from pathlib import Path
 
 import pytest
+
+PROGRAMS = Path(__file__).with_name("programs")
 
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
@@ -382,7 +385,7 @@ ASYNC = {
 
 @on_postgresql
 @pytest.mark.parametrize("library", ASYNC)
-def test_nor_does_an_async_one(warned, library):
+def test_an_async_getter_that_fails_aborts_no_transaction(warned, library):
     source = """
         class Board:
             query = GET % 1
@@ -476,28 +479,7 @@ def test_a_django_store_may_set_up_its_callers_transaction(warned):
 
 
 @on_postgresql
-def test_so_may_a_sqlalchemy_store_and_what_its_getter_flushes_stays_uncommitted(warned):
-    source = """
-        from sqlalchemy_board import Base, Session, Task, new_engine, sa
-
-        class Board:
-            def get_task(self, task_id):
-                task = session.get(Task, task_id, populate_existing=True)
-                session.flush()
-                return task
-            def move_task(self, task_id, status):
-                if status == "doing":
-                    session.execute(sa.text("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE"))
-                session.execute(sa.update(Task).values(status=status))
-
-        session = Session(new_engine())
-        Base.metadata.create_all(session.bind), session.add(Task()), session.commit()
-        patch_kanban(Board)
-        with session.begin():
-            Board().move_task(1, "doing")
-        session.add(Task())
-        Board().move_task(1, "undone")
-        session.rollback()
-        assert heard == ["doing"] == session.scalars(sa.select(Task.status)).all()
-    """
-    assert not warned(source)
+def test_a_sqlalchemy_store_may_set_its_isolation_and_its_getters_flush_stays_uncommitted(
+    programs, database
+):
+    assert programs.python((PROGRAMS / "sqlalchemy_store.py").read_text()).stderr == ""
