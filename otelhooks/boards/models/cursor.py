@@ -34,17 +34,19 @@ def is_a_plain_read(sql: object) -> bool:
     return type(sql) is str and _PLAIN_READ.match(sql) is not None
 
 
-def prepare_for(sql: object, connection: OrmConnection) -> bool:
-    """Get ready for a statement, and return whether it needs our cursor.
+def prepare_for(
+    sql: object, theirs: object, notes: dict[object, Any], watched: dict[str, list[Any]]
+) -> bool:
+    """Get an ORM's connection ready for a statement, and return whether it needs our cursor.
 
     It does if it writes to a watched table, or if changes are pending, since it could undo them.
     """
     write, _, also_writes, _, may_change_the_session = parse(sql)
-    sqlite.make_way(connection.notes)
+    sqlite.make_way(notes)
     if may_change_the_session:
-        privileges.forget(connection.notes, sql)
+        privileges.forget(notes, sql)
     tables = (write.table, *also_writes) if write else also_writes
-    return any(map(connection.watched.get, tables)) or Journal.of(connection.theirs) is not None
+    return any(map(watched.get, tables)) or Journal.of(theirs) is not None
 
 
 class WatchingCursor(Overlay):

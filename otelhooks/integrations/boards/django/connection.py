@@ -23,8 +23,7 @@ from otelhooks.patching.engine import replace_functions
 class DjangoConnection(OrmConnection):
     watched: ClassVar[dict[str, list[Any]]] = {}
 
-    def __init__(self, theirs: Any) -> None:
-        notes = vars(theirs).setdefault(commits.NOTES, {})
+    def __init__(self, theirs: Any, notes: dict[object, Any]) -> None:
         super().__init__(theirs, theirs.vendor, driver_of(theirs.connection), notes)
 
     def board_of(self, model: Any) -> Board:
@@ -96,8 +95,9 @@ def _if_it_concerns_us(theirs: Any, sql: object) -> DjangoConnection | None:
     commits.catch_up(theirs)
     if is_a_plain_read(sql):
         return None
-    connection = DjangoConnection(theirs)
-    return connection if prepare_for(sql, connection) else None
+    notes = vars(theirs).setdefault(commits.NOTES, {})
+    needs_our_cursor = prepare_for(sql, theirs, notes, DjangoConnection.watched)
+    return DjangoConnection(theirs, notes) if needs_our_cursor else None
 
 
 def _step_aside(wrapper: Any, ours: WatchingCursor) -> None:

@@ -28,11 +28,10 @@ _NUMERIC = 1700
 class SQLAlchemyConnection(OrmConnection):
     watched: ClassVar[dict[str, list[Any]]] = {}
 
-    def __init__(self, context: Any) -> None:
-        pooled = context._dbapi_connection
-        notes = pooled.info.setdefault("otelhooks", {})
+    def __init__(self, context: Any, notes: dict[object, Any]) -> None:
         theirs = context.root_connection
-        super().__init__(theirs, theirs.dialect.name, driver_of(pooled.dbapi_connection), notes)
+        driver = driver_of(context._dbapi_connection.dbapi_connection)
+        super().__init__(theirs, theirs.dialect.name, driver, notes)
         self._schemas = context.execution_options.get("schema_translate_map") or {}
         self._compiled = context.compiled
 
@@ -118,8 +117,11 @@ def _if_it_concerns_us(context: Any) -> SQLAlchemyConnection | None:
         return None  # The dialect is setting itself up, on a connection that is in no pool yet.
     if context.execution_options.get("schema_translate_map"):
         sql = _SCHEMA_TO_COME.sub("", sql)
-    connection = SQLAlchemyConnection(context)
-    return connection if prepare_for(sql, connection) else None
+    notes = context._dbapi_connection.info.setdefault("otelhooks", {})
+    needs_our_cursor = prepare_for(
+        sql, context.root_connection, notes, SQLAlchemyConnection.watched
+    )
+    return SQLAlchemyConnection(context, notes) if needs_our_cursor else None
 
 
 async def _with_async_psycopg(cursor: Any, sql: str, parameters: list[Any]) -> list[Any]:
