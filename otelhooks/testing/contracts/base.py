@@ -33,10 +33,11 @@ class Contract:
     _FEATURES: ClassVar[Sequence[str]] = ()
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if isinstance(cls.lacks, str) or not set(cls.lacks) <= set(cls._FEATURES):
             raise ValueError(f"{cls.__name__}.lacks must be a list of some of {cls._FEATURES}")
         if "driver" in vars(cls):
-            cls.driver = Path(inspect.stack(0)[1].filename).resolve().parent / cls.driver
+            cls.driver = Path(inspect.getfile(cls)).resolve().parent / cls.driver
 
     @classmethod
     def _needs(cls, *features: str) -> None:
