@@ -48,12 +48,13 @@ class Captured:
         name = require(event)
         return [payload for payload in self.events if payload.event_name == name]
 
-    def _raise_errors(self) -> None:
-        errors, self.errors[:] = list(self.errors), []
-        if errors:
-            raise (
-                errors[0] if len(errors) == 1 else BaseExceptionGroup("Subscribers failed", errors)
-            )
+
+def raise_subscriber_errors(captured: Captured) -> None:
+    """Raise what subscribers have raised so far, and empty the list so that it is raised once."""
+    errors = list(captured.errors)
+    captured.errors.clear()
+    if errors:
+        raise errors[0] if len(errors) == 1 else BaseExceptionGroup("Subscribers failed", errors)
 
 
 @contextmanager
@@ -81,4 +82,4 @@ def capture(*, keep_hooks: bool = False) -> Iterator[Captured]:
             yield captured
         finally:
             probes.active = previous
-    captured._raise_errors()
+    raise_subscriber_errors(captured)

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 
 import pytest
 
-from otelhooks.testing import Captured, capture
+from otelhooks.testing import Captured, capture, raise_subscriber_errors
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -25,4 +25,4 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     """A subscriber's error fails the test, where from the fixture it would be a teardown error."""
     yield
     if captured := getattr(item, "funcargs", {}).get("otelhooks_capture"):
-        captured._raise_errors()
+        raise_subscriber_errors(captured)
