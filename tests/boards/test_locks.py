@@ -126,7 +126,8 @@ def test_an_async_lock_that_the_caller_holds_is_no_deadlock(telemetry):
 
     patch_kanban(Board)
     asyncio.run(main())
-    assert (len(telemetry.events()), telemetry.dropped()) == (1, {("delivery", "unreadable"): 1})
+    assert len(telemetry.events()) == 1
+    assert telemetry.dropped() == {("delivery", "unreadable"): 1}
 
 
 def test_one_long_hold_by_another_thread_does_not_lose_later_moves(heard, monkeypatch):
@@ -164,7 +165,8 @@ def test_taking_turns_cannot_deadlock_with_the_stores_own_lock(warnings_logged):
         has_turn.wait()
         board.move_task(1, "doing")
     other.join()
-    assert (board.status, "so the next goes ahead" in warnings_logged()[0]) == ("updated", True)
+    assert board.status == "updated"
+    assert "so the next goes ahead" in warnings_logged()[0]
 
 
 def test_a_child_forked_while_another_thread_is_in_our_code_can_move(programs):

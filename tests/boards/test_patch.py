@@ -283,7 +283,8 @@ def test_a_store_that_cannot_be_read_still_works_and_says_so(heard, warnings_log
     store = Flaky()
     store.tasks[1] = {"id": 1, "status": "todo"}
     store.move_task(1, "done")
-    assert (store.tasks[1]["status"], heard) == ("done", [])
+    assert store.tasks[1]["status"] == "done"
+    assert heard == []
     assert warnings_logged() == [
         "otelhooks: can't tell what Flaky.move_task changed: reading a task raised OSError"
     ]

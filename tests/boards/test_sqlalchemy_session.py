@@ -78,10 +78,8 @@ def test_a_session_keeps_a_limited_number_of_changes(store, heard, telemetry, mo
     store.move_task(1, "doing")
     store.move_task(1, "review")
     store.session.commit()
-    assert (story(heard), telemetry.dropped()) == (
-        ["moved todo>doing"],
-        {("delivery", "too_many"): 1},
-    )
+    assert story(heard) == ["moved todo>doing"]
+    assert telemetry.dropped() == {("delivery", "too_many"): 1}
 
 
 def test_events_wait_for_the_commit(store, engine, heard):
@@ -96,7 +94,8 @@ def test_events_wait_for_the_commit(store, engine, heard):
     store.create_task(2)
     assert heard == []
     store.session.commit()
-    assert (story(heard), seen_elsewhere) == (["moved todo>doing", "created todo"], ["doing"])
+    assert story(heard) == ["moved todo>doing", "created todo"]
+    assert seen_elsewhere == ["doing"]
 
 
 @pytest.mark.parametrize("ending", ["rollback", "close"])

@@ -68,7 +68,8 @@ def test_a_change_that_the_caller_will_commit_is_counted(
 ):
     board_on(db, PLACES[place]).move_task(1, "lost")
     db.rollback()
-    assert (heard, telemetry.dropped()) == ([], {UNREADABLE: 1})
+    assert heard == []
+    assert telemetry.dropped() == {UNREADABLE: 1}
     assert "--kanban-table" in warnings_logged()[0]
 
 
@@ -246,7 +247,8 @@ def test_a_getter_that_reloads_does_not_undo_an_unflushed_change(session, db, he
     store = repository(session, get_task=lambda self, task_id: RELOADING[getter](session, task_id))
     store.move_task(1, "doing")
     session.commit()
-    assert (db.execute(GET, [1]).fetchone(), story(heard)) == (("doing",), ["moved todo>doing"])
+    assert db.execute(GET, [1]).fetchone() == ("doing",)
+    assert story(heard) == ["moved todo>doing"]
 
 
 DISCARDING = {
@@ -338,4 +340,5 @@ def test_an_exhausted_queue_of_connections_costs_an_event(telemetry, heard, monk
     (board := Board()).move_task(1, "doing")
     board.pool.put("one"), board.pool.put("another")
     board.move_task(1, "review")
-    assert (story(heard), telemetry.dropped()) == (["moved doing>review"], {UNREADABLE: 1})
+    assert story(heard) == ["moved doing>review"]
+    assert telemetry.dropped() == {UNREADABLE: 1}

@@ -49,14 +49,17 @@ def test_a_call_that_names_no_task_is_read_from_the_list(heard):
     patch_kanban(Listed)
     board = Listed()
     board.update(status="doing")
-    assert (story(heard), board.asked) == (["moved todo>doing"], set())
+    assert story(heard) == ["moved todo>doing"]
+    assert board.asked == set()
 
 
 @pytest.mark.parametrize("call", [("update", "done"), ("add_todo", "Buy milk"), ("clear",)])
 def test_with_no_list_it_is_counted_as_dropped(telemetry, heard, warnings_logged, call):
     patch_kanban(Unlisted)
     getattr(board := Unlisted(), call[0])(*call[1:])
-    assert (heard, board.asked, telemetry.dropped()) == ([], set(), {UNREADABLE: 1})
+    assert heard == []
+    assert board.asked == set()
+    assert telemetry.dropped() == {UNREADABLE: 1}
     assert "set id_arg or list" in warnings_logged()[0]
 
 
@@ -77,7 +80,8 @@ def test_a_create_may_return_a_message_or_a_count(heard, answer):
     board.tasks[1] = "todo"
     for _ in range(3):
         board.add_todo("Buy milk", answer)
-    assert ([event.task_id for event in heard], board.asked - {8, 9}) == ([8, 9, 10], set())
+    assert [event.task_id for event in heard] == [8, 9, 10]
+    assert board.asked - {8, 9} == set()
 
 
 def test_a_count_of_rows_does_not_create_task_one(heard):
@@ -85,7 +89,8 @@ def test_a_count_of_rows_does_not_create_task_one(heard):
     board = Unlisted()
     board.tasks[1] = "todo"
     board.insert(8)
-    assert ([event.task_id for event in heard], board.asked) == ([8], {8})
+    assert [event.task_id for event in heard] == [8]
+    assert board.asked == {8}
 
 
 def test_a_store_may_number_a_task_that_has_a_uuid(heard):
@@ -104,4 +109,5 @@ def test_a_store_may_number_a_task_that_has_a_uuid(heard):
 def test_a_count_of_rows_is_not_looked_up_among_ids_that_are_text(heard):
     patch_kanban(Unlisted)
     (board := Unlisted()).insert("a")
-    assert ([event.task_id for event in heard], board.asked) == (["a"], {"a"})
+    assert [event.task_id for event in heard] == ["a"]
+    assert board.asked == {"a"}

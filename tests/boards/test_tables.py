@@ -80,7 +80,8 @@ def test_a_huge_transaction_keeps_a_bounded_log(db, heard, telemetry, monkeypatc
     db.executescript("BEGIN; DELETE FROM tasks; ROLLBACK")
     add(db, 50, 51, 52)
     assert [event.task_id for event in heard] == [0, 1, 2, 50, 51, 52]
-    assert (telemetry.dropped(), db.total_changes) == ({("delivery", "too_many"): 47}, 153)
+    assert telemetry.dropped() == {("delivery", "too_many"): 47}
+    assert db.total_changes == 153
 
 
 def test_ctrl_c_counts_the_changes_that_it_keeps_from_being_announced(connect, db, telemetry):
@@ -141,7 +142,8 @@ def test_a_script_that_makes_the_table_and_cascades(connect, heard):
     """)
     assert (db.isolation_level, db.in_transaction) == ("", False)
     db.executescript("DELETE FROM boards")
-    assert (story(heard), heard[1].board) == (["created a;b", "deleted"], "7")
+    assert story(heard) == ["created a;b", "deleted"]
+    assert heard[1].board == "7"
 
 
 @pytest.mark.parametrize(
@@ -151,7 +153,8 @@ def test_returning_commits_only_when_it_is_over(db, connect, heard, finish):
     add(db, 1, 2, 3)
     heard.clear()
     cursor = db.execute("UPDATE tasks SET status = 'doing' RETURNING id")
-    assert (cursor.fetchone(), heard) == ((1,), [])
+    assert cursor.fetchone() == (1,)
+    assert heard == []
     if finish:
         cursor.close() if finish is sqlite3.Cursor.close else finish(cursor)
     else:
@@ -228,10 +231,14 @@ def test_the_program_sees_its_own_counts_rows_and_classes(connect, heard):
     db.set_authorizer(lambda _, table, *__: sqlite3.SQLITE_DENY * str(table).startswith("otel"))
     add(db, *range(1, 1500))
     cursor = db.cursor().execute("INSERT INTO tasks (status) VALUES (:status)", status="new")
-    assert (type(cursor).__name__, cursor.lastrowid, cursor.rowcount) == ("MyCursor", 1500, 1)
+    assert type(cursor).__name__ == "MyCursor"
+    assert cursor.lastrowid == 1500
+    assert cursor.rowcount == 1
     assert (db.total_changes, db.execute("SELECT changes()").fetchone()) == (1500, 1)
     assert db.execute("SELECT name FROM sqlite_master").fetchall() == [b"tasks"]
-    assert (isinstance(db, Mine), len(heard), heard[-1].status) == (True, 1500, "new")
+    assert isinstance(db, Mine)
+    assert len(heard) == 1500
+    assert heard[-1].status == "new"
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
@@ -240,7 +247,8 @@ def test_a_connection_that_is_let_go_is_not_kept(db, tmp_path, heard):
     add(left, 1)
     left = weakref.ref(left)
     gc.collect()
-    assert (left(), heard) == (None, [])
+    assert left() is None
+    assert heard == []
 
 
 def test_threads_that_share_a_connection(db, connect, heard):
@@ -419,7 +427,8 @@ def test_a_migration_with_nothing_to_do_leaves_a_select_running(full, heard, idl
         full.execute(idle)
     full.rollback()
     full.execute("UPDATE tasks SET status = 'doing' WHERE id = 1")
-    assert (len(rows.fetchall()), story(heard)) == (4, ["moved todo>doing"])
+    assert len(rows.fetchall()) == 4
+    assert story(heard) == ["moved todo>doing"]
 
 
 @pytest.mark.parametrize("begin", ["BEGIN", "BEGIN IMMEDIATE"])
@@ -507,7 +516,8 @@ def test_a_write_in_the_middle_of_a_savepoint_is_not_committed_by_us(full, conne
     late.otelhooks_taps.run(late, "SAVEPOINT a", as_another_thread_might)
     late.execute("SELECT id FROM tasks").fetchall()
     late.rollback()
-    assert (full.execute("SELECT id FROM tasks WHERE id = 4").fetchall(), heard) == ([], [])
+    assert full.execute("SELECT id FROM tasks WHERE id = 4").fetchall() == []
+    assert heard == []
 
 
 @pytest.mark.parametrize("sql", ["WITH one AS (SELECT 1) SELECT 2", "SELECT id FROM boards", "END"])
@@ -531,7 +541,8 @@ def test_a_table_that_appears_too_late_costs_a_counted_event(connect, heard, tel
     assert len(rows.fetchall()) == 3
     early.commit()
     add(early, 2)
-    assert ([event.task_id for event in heard], telemetry.dropped()) == ([2], MISSED)
+    assert [event.task_id for event in heard] == [2]
+    assert telemetry.dropped() == MISSED
 
 
 @pytest.mark.parametrize("create", [SCHEMA, SCHEMA.replace("TABLE", "TABLE IF NOT EXISTS")])
@@ -550,7 +561,8 @@ def test_without_autocommit_the_first_transaction_is_heard_and_whole(full, conne
     other.execute("ROLLBACK TO inner")
     add(other, 4)
     other.commit()
-    assert (len(rows.fetchall()) >= 3, story(heard)) == (True, ["created todo"])
+    assert len(rows.fetchall()) >= 3
+    assert story(heard) == ["created todo"]
 
 
 def test_pragmas_work_inside_a_transaction(full, heard):
@@ -629,7 +641,8 @@ def test_connections_that_cannot_be_tapped_are_warned_of(warnings_logged, monkey
         patch_kanban(table="tasks")
     sqlite3.connect(":memory:", factory=lambda *a, **k: sqlite3.Connection(*a, **k)).close()
     early, made_by_a_function = warnings_logged()
-    assert ("before the patch" in early, "factory" in made_by_a_function) == (True, True)
+    assert "before the patch" in early
+    assert "factory" in made_by_a_function
 
 
 def boards_of(heard, *databases):
@@ -687,7 +700,8 @@ def test_an_alter_leaves_a_select_running(full, heard, alter, begins):
     answer(full, alter)
     full.execute("UPDATE tasks SET status = 'doing' WHERE id = 1")
     full.commit()
-    assert (len(rows.fetchall()), story(heard)) == (4, ["moved todo>doing"])
+    assert len(rows.fetchall()) == 4
+    assert story(heard) == ["moved todo>doing"]
 
 
 @pytest.mark.parametrize("begins", [False, True])
@@ -701,7 +715,8 @@ def test_a_table_renamed_during_a_select_is_no_longer_the_board(full, heard, tel
     full.execute("DELETE FROM old")
     full.commit()
     add(full, 4)
-    assert (story(heard), telemetry.dropped()) == (["created todo"], MISSED)
+    assert story(heard) == ["created todo"]
+    assert telemetry.dropped() == MISSED
 
 
 @pytest.mark.parametrize("is_reading", [False, True])
@@ -746,7 +761,8 @@ def test_a_write_to_an_attached_table_is_counted(
         db.executescript(f"{SCHEMA}; INSERT INTO tasks SELECT * FROM other.tasks")
     db.execute("CREATE TABLE copy (id)").execute("INSERT INTO copy SELECT id FROM other.tasks")
     db.execute(write)
-    assert (telemetry.dropped(), "attached" in warnings_logged()[0]) == (MISSED, True)
+    assert telemetry.dropped() == MISSED
+    assert "attached" in warnings_logged()[0]
 
 
 def test_an_assignee_column_that_another_connection_adds_costs_one_claim(connect, heard, telemetry):
@@ -756,7 +772,9 @@ def test_an_assignee_column_that_another_connection_adds_costs_one_claim(connect
     connect().execute("ALTER TABLE tasks ADD COLUMN owner")
     for task in (1, 2):
         db.execute("UPDATE tasks SET owner = 'ann' WHERE id = ?", [task])
-    assert (story(heard)[2:], heard[-1].task_id, telemetry.dropped()) == (["claimed"], 2, MISSED)
+    assert story(heard)[2:] == ["claimed"]
+    assert heard[-1].task_id == 2
+    assert telemetry.dropped() == MISSED
 
 
 def test_the_tap_outlives_deserialize(full, heard):

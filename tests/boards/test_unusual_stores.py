@@ -176,7 +176,8 @@ def test_a_standard_base_class_stays_as_it_is_and_its_methods_are_heard(heard):
     assert all(value is before[name] for name, value in vars(MutableMapping).items())
     Board({1: "todo"}).clear()
     Both({2: "todo"}).clear()
-    assert (story(heard).count("deleted"), calls) == (2, ["mixin"])
+    assert story(heard).count("deleted") == 2
+    assert calls == ["mixin"]
     patch.undo()
     assert Board.clear is MutableMapping.clear
 

@@ -59,9 +59,11 @@ def test_a_job_runs_in_a_span_of_its_submitters_trace(jobs, heard, telemetry):
         job_id = jobs.submit(add, 1, 2, on_done=print)
     assert jobs.futures[job_id].result() == 3
     assert story(heard) == [SUBMITTED, STARTED, ("job_completed", "completed")]
-    assert ({event.job_id for event in heard}, heard[-1].result) == ({job_id}, 3)
+    assert {event.job_id for event in heard} == {job_id}
+    assert heard[-1].result == 3
     job = telemetry.parent(telemetry.span("inside"))
-    assert (job.name, telemetry.parent(job).name) == ("job add", "request")
+    assert job.name == "job add"
+    assert telemetry.parent(job).name == "request"
     assert telemetry.count("otelhooks.job.wait") == telemetry.count("otelhooks.job.duration") == 1
 
 
@@ -174,7 +176,8 @@ def test_a_method_that_may_take_a_job_away_is_never_called(heard, getter):
     for name in "abc":
         jobs.submit({"id": name})
     jobs.run_job(jobs.pop(0))
-    assert (jobs, heard[-1].status) == ([{"id": "b"}, {"id": "c"}], "unknown")
+    assert jobs == [{"id": "b"}, {"id": "c"}]
+    assert heard[-1].status == "unknown"
 
 
 @pytest.mark.parametrize(("getter", "rule"), [("get_job", {}), ("get", {"get": "get"})])
@@ -317,7 +320,8 @@ def test_a_pool_that_extends_the_standard_one_leaves_that_alone(heard):
     patch_jobs(Pool)
     with Pool() as pool:
         assert pool.submit(abs, -1).result() == 1
-    assert (vars(ThreadPoolExecutor)["submit"] is before, len(heard)) == (True, 3)
+    assert vars(ThreadPoolExecutor)["submit"] is before
+    assert len(heard) == 3
 
 
 def test_a_job_that_is_retried_before_submit_returns_is_submitted_once(heard):
@@ -484,7 +488,8 @@ def test_a_status_that_takes_a_query_to_read_is_left_alone(heard):
     queries = []
     patch_jobs(Worker)
     Worker().run_job(Job())
-    assert (endings(heard), queries) == (["unknown"], [])
+    assert endings(heard) == ["unknown"]
+    assert queries == []
 
 
 def test_an_error_field_with_no_record_to_look_in_shows_no_success(heard):

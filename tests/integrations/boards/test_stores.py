@@ -90,7 +90,8 @@ def test_doctor_and_the_summary_give_the_same_refusal(programs, database):
     reason = "it is a model of peewee, whose writes we can't hear. On SQLite, name its table"
     assert f"missing  {reason}" in programs.otelhooks("doctor", status=1).stdout
     summary = programs.run("import shop").stderr
-    assert (f"never applied: {reason}" in summary, summary.count("The rule for")) == (True, 1)
+    assert f"never applied: {reason}" in summary
+    assert summary.count("The rule for") == 1
 
 
 def test_a_store_over_peewee_announces_only_what_is_committed(warned):
@@ -196,30 +197,7 @@ def test_what_its_caller_may_roll_back_is_not_announced(warned):
 
 
 ORMS = {
-    "SQLAlchemy": """
-        import sqlalchemy as sa, sqlalchemy.orm
-
-        class Base(sa.orm.DeclarativeBase): ...
-
-        class Task(Base):
-            __tablename__ = "task"
-            id, status = sa.Column(sa.Integer, primary_key=True), sa.Column(sa.Text)
-
-        class Card(Base):
-            __tablename__ = "card"
-            id, status = sa.Column(sa.Integer, primary_key=True), sa.Column(sa.Text)
-
-        db = sa.orm.Session(sa.create_engine(URL.replace("sql:", "sql+psycopg:")))
-        Base.metadata.create_all(db.bind)
-        with db.begin():
-            db.add_all([Task(status="todo"), Card(status="todo")])
-        transaction, savepoint = db.begin, db.begin_nested
-        run, get = lambda sql: db.execute(sa.text(sql)), lambda model: db.get(model, 1)
-
-        def move(model, status):
-            get(model).status = status
-            db.flush()
-    """,
+    "SQLAlchemy": (PROGRAMS / "sqlalchemy_two_models.py").read_text(),
     "Django": """
         from django_board import Task, connection, create, models
         from django.db.transaction import atomic as transaction, atomic as savepoint

@@ -70,7 +70,8 @@ def test_beside_celerys_own_instrumentor_nothing_is_doubled(programs, receiver, 
         "job_started",
         "job_completed",
     ]
-    assert (len(receiver.spans("run/tasks.add")), receiver.spans("job ")) == (1, [])
+    assert len(receiver.spans("run/tasks.add")) == 1
+    assert receiver.spans("job ") == []
     assert {event.trace_id for event in receiver.events()} == {receiver.span("request").trace_id}
 
 
@@ -79,8 +80,10 @@ def test_a_worker_of_greenlets_announces_each_job_once(programs, receiver, redis
     programs.write(CELERY_TASKS, "tasks.py")
     source = CELERY.replace("prefork -c 1", f"{pool} -c 4") % "*[tasks.add.s(1, 2)] * 5"
     done = programs.run(source, env=receiver.env)
-    assert (done.stdout, "otelhooks:" in done.stderr) == ("'private 3'\n" * 5, False)
-    assert (endings(receiver), len(receiver.events())) == ([("add", "completed")] * 5, 15)
+    assert done.stdout == "'private 3'\n" * 5
+    assert "otelhooks:" not in done.stderr
+    assert endings(receiver) == [("add", "completed")] * 5
+    assert len(receiver.events()) == 15
     assert_in_the_submitters_trace(receiver)
 
 
