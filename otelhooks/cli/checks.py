@@ -9,8 +9,9 @@ from otelhooks.cli.rule_checks import rule_rows
 from otelhooks.core.registry import default
 from otelhooks.core.text import some
 from otelhooks.export import variables
+from otelhooks.export.from_file import from_file
 from otelhooks.export.otlp.endpoint import Endpoint
-from otelhooks.export.plan import Exporter, from_file, from_variables, otlp_sender
+from otelhooks.export.plan import Exporter, from_variables, otlp_sender
 from otelhooks.loading.hook_modules import NotLoaded
 from otelhooks.loading.loader import loader
 from otelhooks.patching.off_switch import off_switch

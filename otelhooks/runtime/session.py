@@ -12,7 +12,7 @@ from otelhooks.core import probes, teardown, unpatched
 from otelhooks.core.faults import contained
 from otelhooks.core.unpatched import at_fork
 from otelhooks.export import variables
-from otelhooks.export.plan import from_variables, make_plan
+from otelhooks.export.plan import Plan, from_variables, plan_from_variables
 from otelhooks.runtime.exit_report import ExitReport, warn_without_waiting
 from otelhooks.runtime.process import changes, exits, threads
 from otelhooks.runtime.process.startup import Startup
@@ -156,7 +156,7 @@ class Session:
 
     def _build(self, records: bool) -> "OwnProviders | None":
         inherited = self._inherited
-        plan = inherited.plan if inherited else make_plan(_signals_without_a_provider())
+        plan = inherited.plan if inherited else _plan()
         if not (records or any(plan.exporters.values())):
             return None
         from otelhooks.export.providers import OwnProviders
@@ -329,6 +329,15 @@ class _UntilFirstUse:
 
     def below(self, parent: probes.Carrier) -> AbstractContextManager[object] | None:
         return self._probe.below(parent)
+
+
+def _plan() -> Plan:
+    signals, path = _signals_without_a_provider(), variables.config_file()
+    if not (path and signals) or variables.sdk_disabled():
+        return plan_from_variables(signals)
+    from otelhooks.export.from_file import plan_from_file
+
+    return plan_from_file(path, signals)
 
 
 def _signals_without_a_provider() -> list[str]:

@@ -43,7 +43,7 @@ class Histogram(NamedTuple):
 
     def __sub__(self, earlier: "Histogram") -> "Histogram":
         """What has been added since `earlier`. An extreme is known only if it has changed."""
-        if earlier == Histogram():
+        if not earlier.count:
             return self
         return Histogram(
             self.count - earlier.count,
