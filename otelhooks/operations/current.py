@@ -14,7 +14,6 @@ from types import FrameType
 from typing import NamedTuple
 
 from otelhooks.core import loops, probes
-from otelhooks.core.blocks import Steps, block
 from otelhooks.core.context import holding
 from otelhooks.core.emission import current_operation
 from otelhooks.core.faults import warn_once
@@ -47,17 +46,9 @@ class Scope:
         """Its block was left without a word, so it must stop being current by itself."""
         self.call: CallInProgress | None = None
 
-    @block
-    def entered(self, as_a_step: bool = False) -> Steps[None]:
+    def entered(self, as_a_step: bool = False) -> "AbstractContextManager[None, None]":
         """Be current for a block that does not yield, such as one step of a generator."""
-        token, work = current_operation.set(_Current(self)), self.work
-        span = nullcontext() if work is None else work.step() if as_a_step else work.current()
-        # Not `with`. If an interrupt abandons this generator, that would detach the span whenever
-        # the generator is freed, and so undo whatever is current by then.
-        span.__enter__()
-        yield
-        span.__exit__(None, None, None)
-        current_operation.reset(token)
+        return _Entered(self, as_a_step)
 
     def enter_while(self, condition: Callable[[], bool] | None) -> Callable[[], None]:
         """Be current from here on, or whenever `condition()`. Returns an undo.
@@ -84,6 +75,20 @@ class Scope:
             revoked = True
 
         return undo
+
+
+class _Entered:
+    def __init__(self, scope: Scope, as_a_step: bool) -> None:
+        self._scope, work = scope, scope.work
+        self._span = nullcontext() if work is None else work.step() if as_a_step else work.current()
+
+    def __enter__(self) -> None:
+        self._token = current_operation.set(_Current(self._scope))
+        self._span.__enter__()
+
+    def __exit__(self, *_: object) -> None:
+        self._span.__exit__(None, None, None)
+        current_operation.reset(self._token)
 
 
 class _Current(NamedTuple):

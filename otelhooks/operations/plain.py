@@ -53,6 +53,8 @@ def _plain(value: Any, parents: tuple[int, ...]) -> Any:
     if type(value) in _SCALARS or id(value) in parents:
         return value
     parents = (*parents, id(value))
+    if type(value) is dict:
+        return _plain_fields(value, parents)
     if isinstance(value, Enum):
         return _plain(value.value, parents)
     if isinstance(value, _LISTS):
@@ -60,16 +62,19 @@ def _plain(value: Any, parents: tuple[int, ...]) -> Any:
     if _is_a(value, "pydantic.root_model", "RootModel"):
         return _plain(value.root, parents)
     if (fields := fields_in(value)) is not None:
-        return {_key(name): _plain(each, parents) for name, each in fields.items()}
+        return _plain_fields(fields, parents)
     if hasattr(type(value), "get_secret_value"):
         real = _plain(value.get_secret_value(), parents)
         return Secret(real) if isinstance(real, str) else real
     return _as_text(value)
 
 
-def _key(key: Any) -> Any:
-    shown = plain(key)
-    return key if isinstance(shown, list | dict) else shown
+def _plain_fields(fields: Mapping[Any, Any], parents: tuple[int, ...]) -> dict[Any, Any]:
+    shown = {}
+    for name, value in fields.items():
+        key = name if type(name) is str else plain(name)
+        shown[name if isinstance(key, list | dict) else key] = _plain(value, parents)
+    return shown
 
 
 def _as_text(value: Any) -> Any:

@@ -81,6 +81,13 @@ def test_field_takes_one_name_or_several(names, value):
     assert field({"status": "done", "owner": {"name": "ada"}}, names) == value
 
 
+ONLY_FOR_THE_KIT = {
+    *("perform", "aperform", "around_block", "answer_with"),
+    *("holds_stream", "failed_attempt", "saw_request"),
+}
+"""What the kit's classes and the wire call on each other. An integration has no use for these."""
+
+
 def test_the_manual_has_every_public_member_of_the_kits_classes():
     page = "".join(each.read_text() for each in ROOT.glob("docs/reference/kit*.md"))
     code = set(re.findall(r"\w+", " ".join(re.findall("`([^`\n]+)`", page))))
@@ -89,4 +96,4 @@ def test_the_manual_has_every_public_member_of_the_kits_classes():
     bases = {base for cls in classes for base in cls.__mro__ if "otelhooks" in base.__module__}
     members = {name for base in bases for name in vars(base) if not name.startswith("_")}
     assert "fields" in members
-    assert members - code == set()
+    assert members - code == ONLY_FOR_THE_KIT

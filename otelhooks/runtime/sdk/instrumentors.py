@@ -18,9 +18,9 @@ AGENT_LIBRARIES = re.compile(
 @falls_back("a call that another instrumentor traces gets a span of ours too", to=False)
 def is_traced_by_another(package: str) -> bool:
     """Whether some other OpenTelemetry instrumentor is already making spans for `package`."""
-    package = package.replace("-", "_")
-    module = sys.modules.get("opentelemetry.instrumentation.instrumentor")
-    classes = _all_subclasses(module.BaseInstrumentor) if module else []
+    if (module := sys.modules.get("opentelemetry.instrumentation.instrumentor")) is None:
+        return False
+    package, classes = package.replace("-", "_"), _all_subclasses(module.BaseInstrumentor)
     made = (cls._instance for cls in classes if cls._instance is not None)
     active = [each for each in made if each.is_instrumented_by_opentelemetry]
     needs = (need for each in active for need in each.instrumentation_dependencies())

@@ -87,6 +87,8 @@ class _BaseToolCall(ToolCall):
 
     def output_of(self, result: Any) -> Any:
         """The content of the message that the model will read, or a list if there are several."""
+        if isinstance(result, str):
+            return result
         messages = messages_in(result)
         contents = [field(message, ["content"]) for message in messages]
         for message, content in zip(messages, contents, strict=True):
