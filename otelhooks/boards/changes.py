@@ -11,7 +11,7 @@ from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
 from otelhooks.core.registry import HookRegistry
 from otelhooks.kit.announcements import Announcement, AnnouncementQueue, drop_all
-from otelhooks.kit.events import LibraryEvent
+from otelhooks.kit.events import AnnouncedEvent, LibraryEvent
 from otelhooks.rules import DONE, FAILED, KanbanRule
 
 NOUNS = ("task", "card", "item", "ticket", "issue", "todo")
@@ -153,4 +153,4 @@ def announce_changes(
         for emission in emissions(change, source, has_subscribers=has_subscribers)
     ]
     publish([deferred(found)])
-    return list(map(LibraryEvent._of, found))
+    return list(map(AnnouncedEvent, found))

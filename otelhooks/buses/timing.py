@@ -8,7 +8,7 @@ from typing import Any
 
 from otelhooks.core import probes
 from otelhooks.core.interrupts import suppress
-from otelhooks.kit.systems.system import EventSystem, Occurrence
+from otelhooks.kit.subscribers import CountedEvent, Subscribers
 from otelhooks.patching.introspect import label
 
 
@@ -18,7 +18,7 @@ class BusTiming:
     def __init__(self, source: str) -> None:
         self.callers: dict[int, CodeType] = {}
         """The bus's functions in which a call is timed. By id, as hashing code is slow."""
-        self._system = EventSystem(source)
+        self._subscribers = Subscribers(source)
         self._current: ContextVar[weakref.ref[_Publishing] | None] = ContextVar(
             source, default=None
         )
@@ -30,17 +30,17 @@ class BusTiming:
     def timed(self, function: Any) -> Any:
         if probes.active is None or not self._is_subscriber(function):
             return function
-        event = self._event() or self._system.event("call", counts=False)
-        return event.timed(function)
+        event = self._event() or self._subscribers.counted("call", counts=False)
+        return self._subscribers.timed_quickly(event, function)
 
     def publishing(self, method: str, first: object, is_topic: bool) -> "_Publishing":
         """A block for one event. A private method that another calls is part of the same event."""
         event = self._event() if method.startswith("_") and method != "__call__" else None
-        is_topic = is_topic and type(first) is str and not self._system.is_private(first)
+        is_topic = is_topic and type(first) is str and not self._subscribers.is_private(first)
         name = _topic(first, is_topic) or method
-        return _Publishing(self._current, event or self._system.event(name))
+        return _Publishing(self._current, event or self._subscribers.counted(name))
 
-    def _event(self) -> Occurrence | None:
+    def _event(self) -> CountedEvent | None:
         reference = self._current.get()
         publishing = None if reference is None else reference()
         return None if publishing is None else publishing.event
@@ -66,9 +66,9 @@ def _topic(first: Any, is_topic: bool) -> object:
 class _Publishing:
     """A block in which `event` is the current one."""
 
-    def __init__(self, current: ContextVar[Any], event: Occurrence) -> None:
+    def __init__(self, current: ContextVar[Any], event: CountedEvent) -> None:
         self._current = current
-        self.event: Occurrence | None = event
+        self.event: CountedEvent | None = event
 
     def __enter__(self) -> None:
         # Weakly, so that the block is over even if an interrupt keeps `__exit__` from running.

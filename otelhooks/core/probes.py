@@ -29,28 +29,11 @@ NAME_FIELDS = {
 """Each kind of work, and the field that names one."""
 
 
-class SubscriberCall(Protocol):
-    """One call of one subscriber. It is ended in the context in which it was started."""
+class Clock(Protocol):
+    """Measures one call of one subscriber. It is ended in the context in which it was started."""
 
     def awaits(self, awaitable: object) -> None:
         """The subscriber returned `awaitable`, in which the call continues."""
-
-    def returned(self) -> None:
-        """The same as `end("allow")`, and quicker."""
-
-    def end(
-        self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
-    ) -> None:
-        """Only the first ending counts, so a caller that is interrupted can simply end it again."""
-
-
-class LibrarySubscriberCall(SubscriberCall, Protocol):
-    """One call of a library's own subscriber, which may wrap other work, or go on elsewhere."""
-
-    enforced: bool
-    """The library obeys its denial."""
-    fails_open: bool
-    """The subscriber is a guard, and the library goes ahead if it raises."""
 
     def step_aside(self) -> None:
         """Stop the call's span being current, so that the call may be ended in another context."""
@@ -59,6 +42,24 @@ class LibrarySubscriberCall(SubscriberCall, Protocol):
         """The time from here until `resume` is not the subscriber's own."""
 
     def resume(self) -> None: ...
+
+    def returned(self) -> None:
+        """The same as `end("allow")`, and quicker."""
+
+    def end(
+        self,
+        outcome: Outcome,
+        error: BaseException | None = None,
+        reason: str | None = None,
+        *,
+        enforced: bool = False,
+        fails_open: bool = False,
+    ) -> None:
+        """Only the first ending counts, so a caller that is interrupted can simply end it again.
+
+        The keywords are for a library's subscriber: the library obeys its denial, or goes ahead
+        although this guard has raised.
+        """
 
 
 class Work(Protocol):
@@ -98,21 +99,12 @@ class Probe(Protocol):
     def close(self, emission: Emission) -> None:
         """The emitter is about to get control back. A second call does nothing."""
 
-    def call(self, emission: Emission, subscriber: Subscriber) -> SubscriberCall | None:
-        """A subscriber is about to be called. None if its calls are not to be timed."""
+    def call(
+        self, emission: Emission, subscriber: Subscriber, of_library: bool = False, /
+    ) -> Clock | None:
+        """A subscriber is about to be called. None if its calls are not to be timed.
 
-    def library_call(
-        self, emission: Emission, subscriber: Subscriber
-    ) -> LibrarySubscriberCall | None:
-        """Like `call`, for a library's own subscriber."""
-
-    def token_runner(
-        self, emission: Emission, subscriber: Subscriber, conclude: Callable[..., Any]
-    ) -> Callable[..., Any] | None:
-        """Gives `run(function, *args, **kwargs)`, a quicker `library_call` for each token.
-
-        If the function raises, or returns anything but None, the call is left for
-        `conclude(call, args, kwargs, result, error)` to end.
+        A library's subscriber may move to another thread, and its span may step aside.
         """
 
     def work(

@@ -20,7 +20,7 @@ from otelhooks.core.text import message_of
 from otelhooks.jobs.attempts import Running, await_and_end, call_and_end
 from otelhooks.jobs.endings import OUTCOMES, JobEnding
 from otelhooks.kit.announcements import Announcement, AnnouncementQueue
-from otelhooks.kit.events import LibraryEvent
+from otelhooks.kit.events import AnnouncedEvent, LibraryEvent
 from otelhooks.kit.interrupt_safe import despite_an_interrupt, locked
 from otelhooks.patching.proxies import StandIn
 
@@ -280,7 +280,7 @@ class Job:
             emission = Emission(name, self._data(data), policy, self.name, self.source, at)
             fire(emission, self._registry)
             if self.on_completed is not None and name == "job_completed":
-                self.on_completed(LibraryEvent._of(emission))
+                self.on_completed(AnnouncedEvent(emission))
 
 
 class _SpanEnding(Announcement):

@@ -19,7 +19,7 @@ from otelhooks.jobs.endings import JobEnding
 from otelhooks.jobs.job import End, Job
 from otelhooks.kit.interrupt_safe import with_value
 from otelhooks.patching.introspect import is_coroutine_function
-from otelhooks.patching.proxies import as_itself, proxy
+from otelhooks.patching.proxies import TravellingStandIn, as_itself
 
 submitting: ContextVar["Submission | None"] = ContextVar("otelhooks.submitting", default=None)
 running: ContextVar["Submission | None"] = ContextVar("otelhooks.running", default=None)
@@ -66,7 +66,7 @@ class Submission:
             return self.run(partial(wrapped, *args, **kwargs))
 
         run = run_async if is_coroutine_function(function) else run_sync
-        return proxy(function, run, partial(self._reduce, function))
+        return TravellingStandIn(function, run, partial(self._reduce, function))
 
     def run(self, call: Callable[[], Any], end: End | None = None) -> Any:
         """Make an attempt at the job. A second call makes a further attempt."""

@@ -1,7 +1,7 @@
 """An event of a library, for our subscribers to hear and for the library's own to be timed on."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Self
+from typing import Any
 
 from otelhooks.core import events, probes
 from otelhooks.core.answers import warn_of_changes
@@ -11,8 +11,6 @@ from otelhooks.core.firing import fire
 from otelhooks.core.pipeline import decision_on, process
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision
-from otelhooks.core.subscriptions import Subscriber, is_async
-from otelhooks.kit.timer import Judge, Timing, Verdict, timed
 
 Theirs = Callable[[], Awaitable[tuple[Mapping[str, Any], Decision | None]]]
 """Runs the library's subscribers. Returns the data as they left it, and any denial of theirs."""
@@ -24,8 +22,8 @@ _UNENFORCED = Policy(decides=True)
 class LibraryEvent:
     """One occurrence of a library's event.
 
-    `timed` gives the library's own subscribers their spans. At most one of `announce`, `tell` and
-    `ask` exports the event and puts it to ours; call that first, so that they all share its trace.
+    At most one of `announce`, `tell` and `ask` exports the event and puts it to our subscribers.
+    Call that before `Subscribers.timed`, so that the library's own subscribers share its trace.
     """
 
     def __init__(
@@ -46,7 +44,7 @@ class LibraryEvent:
         if not isinstance(data, Mapping | None):
             raise TypeError(f"data must be a mapping, not {type(data).__name__}")
         policy = Policy(heard_elsewhere=has_subscribers, skips_guards=skips_guards)
-        self._emission = Emission(name, data or {}, policy, target, source)
+        self.emission = Emission(name, data or {}, policy, target, source)
         self.denials: list[Decision] = []
         """What the library's timed subscribers have denied or blocked so far."""
 
@@ -55,61 +53,23 @@ class LibraryEvent:
         """A name that is neither one of ours nor dotted is exported as `<source>.<name>`."""
         return events.lookup(name) or f"{source}.{str(name).removeprefix(source + '.')}"
 
-    @classmethod
-    def _of(cls, emission: Emission) -> Self:
-        """Wrap a board's or a job's event, which has been announced already."""
-        event = cls.__new__(cls)
-        event._emission, event.denials = emission, []
-        return event
-
     @property
     def name(self) -> str:
-        return self._emission.name
+        return self.emission.name
 
     @property
     def data(self) -> Mapping[str, Any]:
-        return self._emission.data
+        return self.emission.data
 
     @property
     def payload(self) -> Any:
         """What our subscribers get."""
-        self._emission.build_payload()
-        return self._emission.payload
+        self.emission.build_payload()
+        return self.emission.payload
 
     def is_wanted(self) -> bool:
         """Whether it would be exported, or a subscriber of ours would hear it."""
         return bool(probes.active or default.table.route(self.name))
-
-    def timed(
-        self,
-        function: Callable[..., Any],
-        judge: Judge | None = None,
-        *,
-        subscriber: Callable[..., Any] | str | None = None,
-        enforced: bool = False,
-    ) -> Callable[..., Any]:
-        """A stand-in to call in place of one of the library's subscribers. Never store it.
-
-        If `function` is the library's adapter, `subscriber` is the user's function behind it, or
-        the name of their shell command. `enforced` says that the library obeys its denial.
-        With telemetry off, this returns `function` itself.
-        """
-        if probes.active is None:
-            return function
-        if isinstance(subscriber, str):
-            who = Subscriber(subscriber, "command")
-        else:
-            who = Subscriber.of(subscriber or function)
-
-        def verdict_on(result: Any, error: BaseException | None) -> Verdict | None:
-            verdict = judge(result, error) if judge else None
-            if verdict is not None and verdict.outcome in ("deny", "block"):
-                reason = verdict._private_reason()
-                self.denials.append(Decision(verdict.outcome, None, reason, who.name))
-            return verdict
-
-        timing = Timing(self._emission, who, verdict_on, enforced)
-        return timed(function, timing, is_async(function))
 
     @contained
     def announce(self) -> None:
@@ -143,9 +103,16 @@ class LibraryEvent:
         warn_of_changes(self.payload, fixed)
 
     def _with_policy(self, policy: Policy, awaited: bool) -> Emission:
-        old = self._emission
+        old = self.emission
         policy = policy._replace(
             heard_elsewhere=old.policy.heard_elsewhere, skips_guards=old.policy.skips_guards
         )
-        self._emission = Emission(old.name, old.data, policy, old.target, old.source, None, awaited)
-        return self._emission
+        self.emission = Emission(old.name, old.data, policy, old.target, old.source, None, awaited)
+        return self.emission
+
+
+class AnnouncedEvent(LibraryEvent):
+    """A board's or a job's event, which our subscribers have been told of already."""
+
+    def __init__(self, emission: Emission) -> None:
+        self.emission, self.denials = emission, []

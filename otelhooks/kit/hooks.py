@@ -1,192 +1,355 @@
-"""A framework's own hooks, callbacks, guardrails and middleware, timed where it calls them."""
+"""`Receivers` and `Hooks`: declarations of where a library keeps and calls its subscribers."""
 
+import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache
-from operator import attrgetter
-from types import MethodType
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, aclosing, nullcontext
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+from typing import Any, ClassVar
 
 from otelhooks.core import probes
-from otelhooks.core.blocks import contextmanager
-from otelhooks.core.emission import Emission, Policy
-from otelhooks.core.interrupts import let_through
+from otelhooks.core.faults import contained, internal_error
 from otelhooks.core.probes import Outcome
-from otelhooks.kit.by_identity import ByIdentity
-from otelhooks.kit.timer import Judge, Timing, timed
-from otelhooks.kit.users_code import UsersCode
-from otelhooks.patching.proxies import Overlay, StandIn, Wrapper, is_proxy
-from otelhooks.patching.seams import Seam
+from otelhooks.kit import holders
+from otelhooks.kit.holders import Time
+from otelhooks.kit.signal_names import signal_name
+from otelhooks.kit.subscribers import CountedEvent, Subscribers
+from otelhooks.kit.timer import Judge
+from otelhooks.kit.users_code import called_from
+from otelhooks.patching import introspect
+from otelhooks.patching.engine import Missing
+from otelhooks.patching.proxies import Wrapper, without_stand_ins
+from otelhooks.patching.recompile import code_within
+from otelhooks.patching.seams import Declaration, Integration, Seam
+
+__tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
+
+Names = str | Iterable[str]
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
+
+_PLACES = ("listed_by", "kept_in", "passed_as", "methods", "swapped")
+_PATH = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
 
 
-class LibraryHooks:
-    """Times the hooks that a library's users give it. Their events don't reach our subscribers."""
+@dataclass(frozen=True)
+class _Subscribed(Declaration):
+    """What `Receivers` and `Hooks` share. docs/reference/kit-subscribers.md has the keywords."""
 
-    def __init__(
-        self, source: str, built_in: Iterable[str], control_flow: Mapping[str, Outcome] = {}
-    ) -> None:
-        """Functions of the `built_in` packages are left out.
+    target: str
+    _: KW_ONLY
+    listed_by: str | None = None
+    kept_in: str | None = None
+    passed_as: str | None = None
+    methods: str | None = None
+    swapped: Names = ()
+    called_by: Names = ()
+    event: str | Callable[..., object] | None = None
+    name: str | None = None
+    when: Callable[..., object] | None = None
+    built_in: Names | None = None
+    held_as: Names = ("func", "handler")
+    control_flow: Mapping[str, Outcome] = field(default_factory=dict)
+    judge: Judge | None = None
+    inner: str | int | None = None
+    fails_open: bool = False
+    is_frequent: bool = False
+    options: Callable[[Any, Any], Mapping[str, Any]] | None = None
 
-        `control_flow` names the library's exceptions that are no errors, with what each means.
-        """
-        self._source = source
-        self._users_code = UsersCode(built_in, held_as=("func", "handler"))
-        self._control_flow = control_flow
+    _are_counted: ClassVar[bool]
 
-    def timed(
-        self,
-        event: str,
-        function: Any,
-        judge: Judge | None = None,
-        *,
-        inner: str | int | None = None,
-        fails_open: bool = False,
-        is_frequent: bool = False,
-    ) -> Any:
-        """A stand-in for the library to call in place of `function`.
+    def __post_init__(self) -> None:
+        if mistake := next(self._mistakes(), None):
+            raise ValueError(f"{type(self).__name__}({self.target!r}): {mistake}")
 
-        For middleware, `inner` is the name or position of the argument that runs the next handler.
-        Middleware is judged by its own time, and denies by not calling that handler. A guard
-        `fails_open` if the library goes ahead after it raises. A hook that `is_frequent` gets a
-        span only when slow or failed.
-        """
-        who, is_async = self._users_code.about(function)
-        if who is None or probes.active is None:
-            return function
-        emission = _emission(self._source, event, is_frequent)
-        timing = Timing(emission, who, judge, True, fails_open, inner, self._control_flow)
-        return timed(function, timing, is_async)
-
-    def overlay(
-        self,
-        event: str,
-        holder: Any,
-        name: str,
-        judge: Judge | None = None,
-        *,
-        is_frequent: bool = False,
-    ) -> Any:
-        """A stand-in for `holder`, to use for one call, whose attribute `name` is timed."""
+    def _mistakes(self) -> Iterator[str]:
+        if not re.fullmatch(rf"{_PATH}(:[\w.|]+)?", self.target):
+            yield "write the target as pkg.module:Class, or pkg.module for its functions"
+        places = [each for each in _PLACES if getattr(self, each)]
+        if len(places) != 1:
+            yield f"say where the subscribers are with exactly one of {', '.join(_PLACES)}"
+        if places[0] in ("kept_in", "passed_as", "swapped") and not self.called_by:
+            yield f"{places[0]} needs called_by, the functions that call the subscribers"
+        if places[0] in ("kept_in", "methods", "swapped") and ":" not in self.target:
+            yield f"{places[0]} needs a class as its target: pkg.module:Class"
+        if self.methods and (self.called_by or self.when or isinstance(self.event, str)):
+            yield "methods takes neither called_by, when, nor a path as its event"
+        if self.swapped and (self.event or self.when):
+            yield "swapped takes neither event nor when, since its stand-ins serve many events"
+        if self.event and self.name:
+            yield "give event or name, not both"
+        paths = [self.listed_by, self.kept_in, self.passed_as, *_names(self.swapped)]
+        for path in [*paths, *_names(self.called_by), None if callable(self.event) else self.event]:
+            if path is not None and not (isinstance(path, str) and re.fullmatch(_PATH, path)):
+                yield f"{path!r} is neither a name nor a dotted path"
+        for each in ("judge", "when", "options"):
+            if not (getattr(self, each) is None or callable(getattr(self, each))):
+                yield f"{each} is a function, not {getattr(self, each)!r}"
         try:
-            function = getattr(holder, name)
-        except Exception as error:  # The library will meet it too, and has its own way with it.
-            let_through(error)
-            return holder
-        stand_in = self.timed(event, function, judge, is_frequent=is_frequent)
-        return holder if stand_in is function else Overlay(holder, **{name: stand_in})
+            re.compile(self.methods or "")
+        except re.error as error:
+            yield f"methods is no regular expression: {error}"
 
-    def overlay_for_tokens(
-        self, name: str, judge: Judge | None = None, *, reads: Iterable[str] = ()
-    ) -> Callable[[Any], Any]:
-        """A quicker `overlay`, for the method `name` that is called for each token of a stream.
+    def seams(self, integration: Integration) -> list[Seam]:
+        packages = [package.partition(".")[0] for package in integration.packages]
+        subscribers = Subscribers(
+            integration.name,
+            packages if self.built_in is None else _names(self.built_in),
+            held_as=_names(self.held_as),
+            control_flow={**integration.control_flow, **self.control_flow},
+        )
+        return _Site(self, subscribers, self._are_counted).seams()
 
-        Call the result with the holder. A call that returns None is not judged. `reads` names the
-        holder's other attributes that the library reads each time, which get a short cut.
-        """
-        emission = _emission(self._source, name, True)
-        short_cuts = {each: property(attrgetter(f"_target.{each}")) for each in reads}
-        kind = type("Overlay", (Overlay,), {**short_cuts, "__slots__": (name, "_target")})
-        set_method, set_target = vars(kind)[name].__set__, vars(kind)["_target"].__set__
-        runners: ByIdentity[tuple[object, Any]] = ByIdentity()
-        """For each function, the probe that was in use, and its runner."""
 
-        def runner_for(method: Any) -> tuple[object, Any]:
-            probe, who = probes.active, self._users_code.about(method).subscriber
-            if probe is None or who is None:
-                return probe, None
-            timing = Timing(emission, who, judge, control_flow=self._control_flow)
-            return probe, probe.token_runner(emission, who, timing.conclude)
+class Receivers(_Subscribed):
+    """An event system's subscribers. They are many and quick, so only slow ones get a span."""
 
-        def overlay(holder: Any) -> Any:
-            try:
-                method = getattr(holder, name)
-            except Exception as error:
-                let_through(error)
-                return holder
-            if type(method) is not MethodType:
-                return self.overlay(name, holder, name, judge, is_frequent=True)
-            probe, run = runners.get(id(method.__func__), (None, None))
-            if probe is not probes.active:
-                _, run = runners.remember(method.__func__, runner_for(method))
-            if run is None:
-                return holder
-            timed: Any = object.__new__(kind)  # Each Python call adds 1% to a stream's cost.
-            set_method(timed, MethodType(run, method))  # As `partial`, and quicker.
-            set_target(timed, holder)
-            return timed
+    _are_counted = True
 
-        return overlay
 
-    def overrides(self, target: str, like: str, time: Callable[[str, Any], Any]) -> Seam:
-        """A seam on the hooks in users' subclasses of `target`, whose names are `like` a regex.
+class Hooks(_Subscribed):
+    """A framework's hooks, callbacks, guardrails or middleware. Each call gets a span."""
 
-        It is for a library that calls them from many places. `time(name, method)` calls `timed`.
-        """
+    _are_counted = False
 
-        def choose(name: str, function: Any) -> Wrapper | None:
-            if not re.fullmatch(like, name) or not self._users_code.about(function).subscriber:
+
+def _names(given: Names) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+class _Site:
+    """The seams of one declaration. Each `_replace_` method makes what takes a function's place."""
+
+    def __init__(self, declared: _Subscribed, subscribers: Subscribers, are_counted: bool) -> None:
+        self._declared, self._subscribers, self._are_counted = declared, subscribers, are_counted
+        self._module, _, self._class = declared.target.partition(":")
+        self._held_as = _names(declared.held_as)
+        self._when = declared.when and contained(declared.when)
+        self._options = {
+            name: value
+            for name in ("judge", "inner", "fails_open", "is_frequent")
+            if (value := getattr(declared, name)) is not None and value is not False
+        }
+
+    def seams(self) -> list[Seam]:
+        declared = self._declared
+        seam = partial(Seam, declared.target, _only_times=self._are_counted)
+        if declared.methods:
+            return [seam("__init_subclass__", self._choose_method, _in_subclasses=True)]
+        makers: dict[str, Callable[[Any], Any]] = {}
+        if declared.listed_by:
+            makers[declared.listed_by] = self._replace_lister
+        makers |= dict.fromkeys(_names(declared.called_by), self._replace_caller)
+        everywhere = not self._class
+        return [seam(n, make, everywhere=everywhere, _is_plain=True) for n, make in makers.items()]
+
+    def _choose_method(self, name: str, function: Any) -> Wrapper | None:
+        declared = self._declared
+        if not (re.fullmatch(declared.methods or "", name) and self._subscribers.times(function)):
+            return None
+        about = declared.event(name) if callable(declared.event) else declared.name or name
+        return lambda method, _, args, kwargs: self._time_for(about)(method)(*args, **kwargs)
+
+    def _replace_lister(self, original: Any) -> Any:
+        _check_is_plain(original)
+        timing, when = self._timing(original), self._when
+
+        def lister(*args: Any, **kwargs: Any) -> Any:
+            found = original(*args, **kwargs)
+            if (when and not when(*args, **kwargs)) or not called_from(self._module):
+                return found  # The program, and a subclass of its own, get the real subscribers.
+            time = timing(args, kwargs)
+            return found if time is None else holders.timed_within(found, time, self._held_as)
+
+        return lister
+
+    def _replace_caller(self, original: Any) -> Any:
+        _check_is_plain(original)
+        declared = self._declared
+        if declared.listed_by:
+            return _of_the_same_kind(original, original, finish=_with_real_receivers)
+        call = partial(_call_method, original) if self._class else original
+        if declared.swapped:
+            return _of_the_same_kind(original, call, block=self._swapping)
+        timing, when = self._timing(original), self._when
+        give = self._to_attribute(original) if declared.kept_in else self._to_argument(original)
+
+        def caller(*args: Any, **kwargs: Any) -> Any:
+            if (not when or when(*args, **kwargs)) and (time := timing(args, kwargs)):
+                args, kwargs = give(time, args, kwargs) or (args, kwargs)
+            return call(*args, **kwargs)
+
+        finish = holders.with_real if declared.kept_in else None
+        return _of_the_same_kind(original, caller, finish=finish)
+
+    def _to_attribute(self, original: Any) -> Callable[..., tuple[Args, Kwargs] | None]:
+        """The method runs on an overlay of `self`, in which the attribute holds stand-ins."""
+        path = str(self._declared.kept_in).split(".")
+        code = inspect.unwrap(original).__code__
+        if not any(path[0] in each.co_names for each in code_within(code)):
+            raise Missing(f"its {original.__name__} does not read self.{path[0]}")
+
+        def give(time: Time, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
+            return (holders.overlaid(args[0], path, time, self._held_as), *args[1:]), kwargs
+
+        return give
+
+    def _to_argument(self, original: Any) -> Callable[..., tuple[Args, Kwargs] | None]:
+        name = str(self._declared.passed_as)
+        at = _position(original, name)
+
+        def give(time: Time, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs] | None:
+            change = partial(holders.timed_within, time=time, held_as=self._held_as)
+            if name in kwargs:
+                return args, {**kwargs, name: change(kwargs[name])}
+            if at is not None and at < len(args):
+                return (*args[:at], change(args[at]), *args[at + 1 :]), kwargs
+            return None
+
+        return give
+
+    def _swapping(self, args: Args) -> AbstractContextManager[object]:
+        places = []
+        for path in _names(self._declared.swapped) if probes.active else ():
+            owner, _, name = path.rpartition(".")
+            holder = contained(introspect.field)(args[0], owner) if owner else args[0]
+            time = self._time_for(self._declared.name or name, counts=False)
+            places.append((holder, name, time))
+        return holders.swapped(places)
+
+    def _timing(self, original: Any) -> Callable[[Args, Kwargs], Time | None]:
+        """Reads the event from the arguments of `original`. It gives None if telemetry is off."""
+        declared = self._declared
+        place = declared.kept_in or declared.passed_as or original.__name__
+        default = declared.name or place.rpartition(".")[2].strip("_")
+        read = _reader(original, declared.event) if declared.event else None
+        rename = self._renaming(original) if self._are_counted else None
+
+        def timing(args: Args, kwargs: Kwargs) -> Time | None:
+            if probes.active is None:
                 return None
-            return lambda method, _, args, kwargs: time(name, method)(*args, **kwargs)
+            try:
+                if read is None:
+                    return self._time_for(default)
+                about = read(args, kwargs)
+                if rename is not None:
+                    about = rename(about, args, kwargs)
+                return self._time_for(default if about is None else about)
+            except Exception as fault:
+                internal_error("the event of a library's subscribers", fault)
+                return None
 
-        return Seam(target, "__init_subclass__", choose, _in_subclasses=True)
+        return timing
 
-    @contextmanager
-    def swapped(self, holder: Any, name: str, **options: Any) -> Iterator[None]:
-        """The callback `holder.name`, or each in that list, is timed during the block.
+    def _renaming(self, original: Any) -> Callable[[Any, Args, Kwargs], object]:
+        """Names an event system's event that has no name, or one that the settings keep in.
 
-        It is the last resort, for a call in the middle of a long function. The stand-in compares,
-        copies and pickles as the callback does. Blocks may overlap: the last one to end restores.
+        If the event is `self` or a part of it, that is a signal, and goes by its variable.
         """
+        event, is_private = self._declared.event, self._subscribers.is_private
+        is_signal = isinstance(event, str) and event.partition(".")[0] == "self"
+        has_sender = "sender" in introspect.parameters(original)
+        sender = _reader(original, "sender") if has_sender else lambda *_: None
 
-        def stand_in(function: Any) -> Any:
-            if type(function) is _Swapped or is_proxy(function):
+        def rename(about: Any, args: Args, kwargs: Kwargs) -> object:
+            is_missing = event == "self" or about is None or (type(about) is str and not about)
+            if not (is_missing or is_private(about)):
+                return about
+            return signal_name(args[0], sender(args, kwargs)) if is_signal else "emit"
+
+        return rename
+
+    def _time_for(self, about: object, counts: bool = True) -> Time:
+        """`about` is what the declaration's `event` has given: a name, or the event itself."""
+        subscribers, fixed, more = self._subscribers, self._options, self._declared.options
+        event = subscribers.counted(about, counts=counts) if self._are_counted else about
+        if more is None and not fixed and isinstance(event, CountedEvent):
+            return partial(subscribers.timed_quickly, event)
+        if more is None:
+            return partial(subscribers.timed, event, **fixed)
+
+        def time(function: Any) -> Any:
+            if probes.active is None or not subscribers.times(function):
                 return function
-            timed = self.timed(name, function, **options)
-            if timed is function:
+            try:
+                return subscribers.timed(event, function, **{**fixed, **more(about, function)})
+            except Exception as fault:
+                internal_error("the options of a library's hook", fault)
                 return function
-            return _Swapped(function, lambda _, __, args, kwargs: timed(*args, **kwargs))
 
-        state, block = getattr(holder, "__dict__", {}), (id(holder), name, object())
-        at_first = state.get(name)
-
-        def restore() -> None:
-            _open_blocks.discard(block)
-            if all(other[:2] != block[:2] for other in _open_blocks.copy()):
-                _change(state, name, _unswapped)
-                _change({name: at_first}, name, _unswapped)  # The program may have replaced it.
-
-        try:
-            _open_blocks.add(block)
-            _change(state, name, stand_in)
-            yield
-            restore()
-        except BaseException:  # Not `finally`, in which an interrupt could land as well.
-            restore()
-            raise
+        return time
 
 
-_open_blocks: set[tuple[int, str, object]] = set()
-"""Each `swapped` block in progress: its holder's id, its attribute, and a token of its own."""
+def _check_is_plain(original: Any) -> None:
+    if not inspect.isfunction(original):
+        raise Missing(f"a {type(original).__name__} is neither a plain function nor a plain method")
 
 
-class _Swapped(StandIn):
-    """A stand-in that `swapped` has stored in a program's object."""
+def _position(function: Any, name: str) -> int | None:
+    """Where the parameter is among the positional arguments, if it can be there at all."""
+    found = introspect.parameters(function)
+    if name not in found:
+        raise Missing(f"its {function.__name__} has no parameter {name}, only {', '.join(found)}")
+    return None if found[name].kind is inspect.Parameter.KEYWORD_ONLY else list(found).index(name)
 
 
-def _unswapped(function: Any) -> Any:
-    return function.__wrapped__ if type(function) is _Swapped else function
+def _reader(function: Any, event: str | Callable[..., object]) -> Callable[[Args, Kwargs], Any]:
+    """Reads a path, such as `self.name`, from the arguments of a call of `function`."""
+    if callable(event):
+        return lambda args, kwargs: event(*args, **kwargs)
+    name, _, rest = event.partition(".")
+    at = _position(function, name)
+
+    def read(args: Args, kwargs: Kwargs) -> Any:
+        value = args[at] if at is not None and at < len(args) else kwargs.get(name)
+        return introspect.field(value, rest) if rest else value
+
+    return read
 
 
-def _change(state: dict[str, Any], name: str, change: Callable[[Any], Any]) -> None:
-    """Change one callback, or each in a list. The list stays, as the program may hold it too."""
-    value = state.get(name)
-    place: Any = value if isinstance(value, list) else state
-    for key, old in enumerate(value) if place is value else [(name, value)]:
-        if (new := change(old)) is not old:
-            place[key] = new
+def _call_method(method: Any, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Bind it first, since it may be another seam's wrapper, which must be told the instance."""
+    return method.__get__(instance)(*args, **kwargs)
 
 
-@lru_cache(maxsize=1024)
-def _emission(source: str, event: str, is_frequent: bool) -> Emission:
-    """The emission that every occurrence of this event shares, which works as it holds no data."""
-    return Emission(f"{source}.{event}", {}, Policy(is_frequent=is_frequent), None, source)
+def _with_real_receivers(_: object, result: Any) -> Any:
+    return without_stand_ins(result) if result and type(result) is list else result
+
+
+def _of_the_same_kind(
+    original: Any,
+    call: Callable[..., Any],
+    finish: Callable[[Any, Any], Any] | None = None,
+    block: Callable[[Args], AbstractContextManager[object]] = nullcontext,
+) -> Any:
+    """A function that is sync, async or a generator as `original` is, and does what `call` does.
+
+    That happens inside `block(args)`. Its result goes through `finish(first argument, result)`.
+    """
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        with block(args):
+            result = call(*args, **kwargs)
+        return finish(args[0] if args else None, result) if finish else result
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        with block(args):
+            result = await call(*args, **kwargs)
+        return finish(args[0] if args else None, result) if finish else result
+
+    def generator(*args: Any, **kwargs: Any) -> Any:
+        with block(args):
+            return (yield from call(*args, **kwargs))
+
+    async def async_generator(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        with block(args):
+            async with aclosing(call(*args, **kwargs)) as items:
+                async for item in items:
+                    yield item
+
+    if inspect.iscoroutinefunction(original):
+        return coroutine
+    if inspect.isgeneratorfunction(original):
+        return generator
+    return async_generator if inspect.isasyncgenfunction(original) else function

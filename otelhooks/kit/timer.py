@@ -1,21 +1,32 @@
-"""Timing a library's own subscriber, which the library goes on calling in its own way."""
+"""The one timer for a library's own subscribers, which the library goes on calling in its own way.
+
+`Timer.call` is the short way, for a sync subscriber that simply returns. All else is a `TimedCall`.
+An interrupt may land on any of our lines, those that report the subscriber's own error too. So
+wherever a clock runs, an outer `except` cancels the call if it has not been ended.
+"""
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
-from types import AsyncGeneratorType, CoroutineType
-from typing import Any, NamedTuple, Self
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from typing import Any, Literal, NamedTuple
 
 from otelhooks.core import probes
 from otelhooks.core.blocks import Steps, block
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import internal_error
-from otelhooks.core.probes import LibrarySubscriberCall, Outcome
+from otelhooks.core.probes import Clock, Outcome
+from otelhooks.core.results import Decision
 from otelhooks.core.subscriptions import Subscriber, is_async
 from otelhooks.core.text import Private, message_of
-from otelhooks.kit.steps import each_step_inside
+from otelhooks.kit.steps import SteppedGenerator, awaited_by, each_step_inside
 from otelhooks.operations.lifecycle import meaning_of
-from otelhooks.patching.proxies import StandIn
+from otelhooks.patching.proxies import without_overlay
+
+__tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
 
 class Verdict(NamedTuple):
@@ -26,12 +37,7 @@ class Verdict(NamedTuple):
     error: BaseException | None = None
 
     def __repr__(self) -> str:
-        return f"Verdict(outcome={self.outcome!r}, reason={self._private_reason()!r})"
-
-    def _private_reason(self) -> Private | None:
-        """Most frameworks give the reason to the model, so only its `public` part is exported."""
-        reason = self.reason
-        return reason if reason is None or isinstance(reason, Private) else Private(reason)
+        return f"Verdict(outcome={self.outcome!r}, reason={_private(self.reason)!r})"
 
 
 _ALLOWED = Verdict("allow")
@@ -39,83 +45,206 @@ _ALLOWED = Verdict("allow")
 Judge = Callable[[Any, BaseException | None], Verdict | None]
 """Gets what a subscriber returned and what it raised, and knows the library's ways of saying no.
 
-If it returns None, returning counts as `allow` and raising as `error`. It is not asked about a
-result that middleware only passes on.
+If it returns None, returning counts as `allow` and raising as `usual_verdict` says. It is not asked
+about a result that middleware only passes on.
 """
 
+Kind = Literal["sync", "async", "generator"]
 
-class Timing(NamedTuple):
+
+def usual_verdict(error: BaseException, control_flow: Mapping[str, Outcome]) -> Verdict:
+    """What it means that a subscriber has raised `error`, unless a judge says otherwise."""
+    if outcome := meaning_of(error, control_flow):
+        return Verdict(outcome, message_of(error))
+    return Verdict("error", error=error) if isinstance(error, Exception) else Verdict("cancelled")
+
+
+def _private(reason: str | None) -> Private | None:
+    """Most frameworks give the reason to the model, so only its `public` part is exported."""
+    return reason if reason is None or isinstance(reason, Private) else Private(reason)
+
+
+class TimerOptions(NamedTuple):
+    """What is unusual about one subscriber. Most are keywords of `Subscribers.timed`."""
+
+    kind: Kind = "sync"
+    judge: Judge | None = None
+    inner: str | int | None = None
+    enforced: bool = True
+    fails_open: bool = False
+    nests: bool = True
+    alone: bool = False
+    denials: list[Decision] | None = None
+    """Where to note each call that denies or blocks."""
+
+
+@dataclass(slots=True)
+class Timer:
     """How the calls of one subscriber are timed and judged."""
 
     emission: Emission
     subscriber: Subscriber
-    judge: Judge | None = None
-    enforced: bool = True
-    fails_open: bool = False
-    inner: str | int | None = None
-    """For middleware, the name or position of the argument that runs the next handler."""
-    control_flow: Mapping[str, Outcome] = {}
+    control_flow: Mapping[str, Outcome]
+    uncounted: list[Emission] | None = None
+    """For an event system: the event, until the first of its subscribers to start counts it."""
+    options: TimerOptions = TimerOptions()  # noqa: RUF009
+
+    def call(self, function: Any, _: object, args: Any, kwargs: Any) -> Any:
+        """A stand-in's wrapper, for a sync subscriber with no options.
+
+        It does inline what `TimedCall` would, since this runs for each receiver and each token.
+        """
+        clock = None
+        try:
+            try:
+                if (probe := probes.active) is not None:
+                    if self.uncounted:
+                        self.uncounted.clear()
+                        probe.count(self.emission)
+                    clock = probe.call(self.emission, self.subscriber, True)
+                result = function(*args, **kwargs)
+            except BaseException as error:
+                TimedCall(self, args, kwargs).started_with(clock).end(None, error)
+                raise
+            if result is not None and type(result) in (CoroutineType, AsyncGeneratorType):
+                return TimedCall(self, args, kwargs).started_with(clock).follow(result)
+            if clock is not None:
+                clock.returned()
+            return result
+        except BaseException:
+            if clock is not None:
+                clock.end("cancelled")
+            raise
 
     def run(self, function: Any, _: object, args: Any, kwargs: Any) -> Any:
-        return Call(self, args, kwargs).run(function)
+        """A stand-in's wrapper, for any subscriber."""
+        return TimedCall(self, args, kwargs).run(function)
 
-    def conclude(
-        self,
-        timer: LibrarySubscriberCall,
-        args: Any,
-        kwargs: Any,
-        result: Any,
-        error: BaseException | None,
-    ) -> Any:
-        """Judge a call that `Probe.token_runner` has made. Returns what the library gets."""
-        call = Call(self, args, kwargs).timed_by(timer)
-        return call.follow(result) if error is None else call.end(None, error)
-
-
-def timed(function: Callable[..., Any], timing: Timing, as_async: bool) -> Callable[..., Any]:
-    """A stand-in for `function`, sync or async as that is, whose calls get a span and a metric."""
-    if not as_async:
-        return StandIn(function, timing.run)
-
-    async def arun(*args: Any, **kwargs: Any) -> Any:
-        call = Call(timing, args, kwargs)
-        return await call.arun(call.begin, function)
-
-    return functools.wraps(function)(arun)
+    @block
+    def timing(self) -> Steps[None]:
+        """The block is one call."""
+        call = TimedCall(self, (), {})
+        try:
+            call.resume()
+            error = yield
+            call.end(None, error)
+        except BaseException:  # An interrupt has landed here, or has abandoned this generator.
+            call.cancel()
+            raise
 
 
-class Call:
-    """One call of a library's subscriber. Its clock stops while work that it wraps is running.
+class _Running(threading.local):
+    call: "TimedCall | None" = None
+    """The call that `nested` would pause."""
 
-    An interrupt may land on any of our lines, those that report the subscriber's own error too. So
-    wherever the clock runs, an outer `except` cancels the call if it has not been ended.
-    """
 
-    _timer: LibrarySubscriberCall | None = None
+_running = _Running()
+_NOTHING_TO_PAUSE = nullcontext()
+
+
+def nested() -> AbstractContextManager[object]:
+    """A block whose time does not belong to the subscriber that is timed `alone`, if one runs."""
+    return _NOTHING_TO_PAUSE if _running.call is None else _without(_running.call)
+
+
+@block
+def _without(call: "TimedCall") -> Steps[None]:
+    _running.call = None
+    call.pause()
+    yield
+    call.resume()
+    _running.call = call
+
+
+class TimedCall:
+    """One call of a library's subscriber. Its clock stops while work that it wraps is running."""
+
+    _clock: Clock | None = None
+    _has_started = False
+    _has_ended = False
     _called_inner = True
     _inner_errors: tuple[BaseException, ...] = ()
 
-    def __init__(self, timing: Timing, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self._timing, self._args, self._kwargs = timing, args, kwargs
+    def __init__(self, timer: Timer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._timer, self._options = timer, timer.options
+        self._args, self._kwargs = args, kwargs
+
+    def started_with(self, clock: Clock | None) -> "TimedCall":
+        self._clock, self._has_started = clock, True
+        return self
 
     def run(self, function: Any) -> Any:
+        """The clock of an async or generator function waits for its first step."""
         try:
             try:
-                result = self.begin(function)
+                args, kwargs = self._arguments()
+                if self._options.kind == "sync":
+                    self.resume()
+                result = self._own_work(function, *args, **kwargs)
             except BaseException as error:
                 self.end(None, error)
                 raise
             return self.follow(result)
         except BaseException:
-            self._cancel()
+            self.cancel()
             raise
 
-    async def arun(self, begin: Callable[[Any], Awaitable[Any]], subject: Any) -> Any:
+    def _arguments(self) -> tuple[list[Any], dict[str, Any]]:
+        if (at := self._options.inner) is None:
+            # A method that runs on an overlay may pass `self`. The subscriber gets the real object.
+            named = {name: without_overlay(value) for name, value in self._kwargs.items()}
+            return list(map(without_overlay, self._args)), named
+        args, kwargs = list(self._args), dict(self._kwargs)
+        if isinstance(at, str) and at in kwargs:
+            kwargs[at] = self._off_the_clock(kwargs[at])
+        elif isinstance(at, int) and at < len(args):
+            args[at] = self._off_the_clock(args[at])
+        return args, kwargs
+
+    def _own_work(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not self._options.alone:
+            return function(*args, **kwargs)
+        outer = _running.call
+        try:
+            _running.call = self
+            result = function(*args, **kwargs)
+            _running.call = outer
+            return result
+        except BaseException:  # Not `finally`, in which an interrupt could land as well.
+            _running.call = outer
+            raise
+
+    def follow(self, result: Any) -> Any:
+        """End the call, or go on timing the coroutine or generator that it has returned."""
+        kind, returned = self._options.kind, type(result)
+        if returned is CoroutineType or (kind == "async" and issubclass(returned, Coroutine)):
+            self._suspend(result)
+            return awaited_by(self._await, result)
+        if returned is GeneratorType and kind == "generator":
+            return SteppedGenerator(result, self._take_step, self._closed)
+        # An event system never reads what a subscriber returns, and may give it to the program.
+        if returned is AsyncGeneratorType and self._timer.uncounted is None:
+            self._suspend(result)
+            return each_step_inside(self._async_step, result, self._closed, self.cancel)
+        self.end(result, None)
+        return result
+
+    def _suspend(self, rest: object) -> None:
+        """The call goes on in `rest`, which may be started much later, or never."""
+        if self._clock is not None:
+            self._clock.step_aside()
+            self._clock.awaits(rest)
+            self._clock.pause()
+
+    async def _await(self, coroutine: Callable[[], Awaitable[Any]]) -> Any:
         try:
             try:
-                awaitable = begin(subject)
-                if self._timer is not None:
-                    self._timer.awaits(awaitable)
+                awaitable = coroutine()
+                self.resume()
+                if self._clock is not None:
+                    self._clock.awaits(awaitable)
+                    if not self._options.nests:
+                        self._clock.step_aside()
                 result = await awaitable
             except BaseException as error:
                 self.end(None, error)
@@ -123,55 +252,37 @@ class Call:
             self.end(result, None)
             return result
         except BaseException:
-            self._cancel()
+            self.cancel()
             raise
 
-    def begin(self, function: Any) -> Any:
-        """Start the clock, and call `function`."""
-        timing, args, kwargs = self._timing, self._args, self._kwargs
-        if (probe := probes.active) is not None:
-            self._timer = probe.library_call(timing.emission, timing.subscriber)
-            self.timed_by(self._timer)
-        if (at := timing.inner) is None:
-            return function(*args, **kwargs)
-        if isinstance(at, str) and at in kwargs:
-            kwargs = {**kwargs, at: self._off_the_clock(kwargs[at])}
-        elif isinstance(at, int) and at < len(args):
-            args = (*args[:at], self._off_the_clock(args[at]), *args[at + 1 :])
-        return function(*args, **kwargs)
-
-    def timed_by(self, timer: LibrarySubscriberCall | None) -> Self:
-        self._timer = timer
-        if timer is not None:
-            timer.enforced, timer.fails_open = self._timing.enforced, self._timing.fails_open
-        return self
-
-    def follow(self, result: Any) -> Any:
-        """End the call, or go on timing the coroutine or async generator that it has returned."""
-        if not isinstance(result, CoroutineType | AsyncGeneratorType):
-            self.end(result, None)
-            return result
-        # The clock waits until `result` is started, which may be much later, or never.
-        if self._timer is not None:
-            self._timer.step_aside()
-            self._timer.awaits(result)
-        self._pause()
-        if isinstance(result, CoroutineType):
-            return self.arun(self._resumed, result)
-        return each_step_inside(self._step, result, lambda: self.end(None, None), self._cancel)
-
-    def _resumed(self, coroutine: Awaitable[Any]) -> Awaitable[Any]:
-        self._resume()
-        return coroutine
+    def _take_step(self, step: Callable[[Any], Any], value: object) -> Any:
+        """Time a generator only while it runs, and not while its consumer does."""
+        try:
+            try:
+                self.resume()
+                yielded = self._own_work(step, value)
+            except StopIteration as stop:
+                self.end(stop.value, None)
+                raise
+            except BaseException as error:
+                self.end(None, error)
+                raise
+            self._suspend(None)
+            return yielded
+        except BaseException:
+            self.cancel()
+            raise
 
     @block
-    def _step(self) -> Steps[None]:
-        """Time an async generator only while it runs, and not while its consumer does."""
-        self._resume()
+    def _async_step(self) -> Steps[None]:
+        self.resume()
         error = yield
-        self._pause()
+        self.pause()
         if error is not None:
             self.end(None, None if isinstance(error, StopAsyncIteration) else error)
+
+    def _closed(self) -> None:
+        self.end(None, None)
 
     def _off_the_clock(self, inner: Any) -> Any:
         """Wrap the handler or stream that middleware is given, to stop the clock while it runs."""
@@ -198,52 +309,67 @@ class Call:
     @block
     def _inner_running(self) -> Steps[None]:
         self._called_inner = True
-        self._pause()
+        self.pause()
         error = yield
-        self._resume()
+        self.resume()
         if error is not None:
             self._inner_errors += (error,)
 
-    def _pause(self) -> None:
-        if self._timer is not None:
-            self._timer.pause()
+    def resume(self) -> None:
+        """Start the clock, or let it run again after a `pause`."""
+        if self._has_started:
+            if self._clock is not None:
+                self._clock.resume()
+            return
+        self._has_started, timer = True, self._timer
+        if (probe := probes.active) is not None:
+            if timer.uncounted:
+                timer.uncounted.clear()
+                probe.count(timer.emission)
+            self._clock = probe.call(timer.emission, timer.subscriber, True)
 
-    def _resume(self) -> None:
-        if self._timer is not None:
-            self._timer.resume()
+    def pause(self) -> None:
+        if self._clock is not None:
+            self._clock.pause()
 
     def end(self, result: Any, error: BaseException | None) -> None:
-        verdict = self._verdict(result, error)
-        if (timer := self._timer) is not None:
-            if verdict is _ALLOWED:
-                timer.returned()
-            else:
-                timer.end(verdict.outcome, verdict.error, verdict._private_reason())
+        if self._has_ended:
+            return
+        if not self._has_started:  # Such as an async function that got the wrong arguments.
+            self.resume()
+        options, verdict = self._options, self._verdict(result, error)
+        if verdict is not _ALLOWED:
+            outcome, reason = verdict.outcome, _private(verdict.reason)
+            if options.denials is not None and outcome in ("deny", "block"):
+                options.denials.append(Decision(outcome, None, reason, self._timer.subscriber.name))
+            if self._clock is not None:
+                how = {"enforced": options.enforced, "fails_open": options.fails_open}
+                self._clock.end(outcome, verdict.error, reason, **how)
+        elif self._clock is not None:
+            self._clock.returned()
         # An error's traceback may hold this object, which must then hold nothing of the program's.
-        self._timer, self._args, self._kwargs, self._inner_errors = None, (), {}, ()
+        self._clock, self._args, self._kwargs, self._inner_errors = None, (), {}, ()
+        self._has_ended = True
 
-    def _cancel(self) -> None:
-        if self._timer is not None:
-            self._timer.end("cancelled")
+    def cancel(self) -> None:
+        if self._clock is not None:
+            self._clock.end("cancelled")
 
     def _verdict(self, result: Any, error: BaseException | None) -> Verdict:
         if error is None:
-            if self._called_inner and self._timing.inner is not None:
+            if self._called_inner and self._options.inner is not None:
                 return _ALLOWED
         elif isinstance(error, Exception):
             # An error hook may raise the error that it was given, which is no failure of its own.
             given = (*self._args, *self._kwargs.values(), *self._inner_errors)
             if any(error is each for each in given):
                 return _ALLOWED
-        if (judge := self._timing.judge) is not None:
+        if self._options.judge is not None:
             try:
-                if verdict := judge(result, error):
+                if verdict := self._options.judge(result, error):
                     return verdict
             except Exception as fault:  # As `contained` would, without its cost on every call.
                 internal_error("the judge of a library's hook", fault)
-        if error is None:
-            return _ALLOWED if self._called_inner else Verdict("deny")
-        if outcome := meaning_of(error, self._timing.control_flow):
-            return Verdict(outcome, message_of(error))
-        is_crash = isinstance(error, Exception)
-        return Verdict("error", error=error) if is_crash else Verdict("cancelled")
+        if error is not None:
+            return usual_verdict(error, self._timer.control_flow)
+        return _ALLOWED if self._called_inner else Verdict("deny")

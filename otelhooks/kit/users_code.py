@@ -2,14 +2,18 @@
 
 import inspect
 import sys
-from collections.abc import Iterable
+import weakref
+from collections.abc import Iterable, Mapping
 from functools import partial
-from types import MethodType
-from typing import Any, NamedTuple
+from types import GetSetDescriptorType, MemberDescriptorType, MethodType
+from typing import Any, NamedTuple, TypeVar
 
 from otelhooks.core.faults import contained
+from otelhooks.core.interrupts import suppress
 from otelhooks.core.subscriptions import Subscriber, is_async
-from otelhooks.kit.by_identity import ByIdentity
+from otelhooks.kit.timer import Kind
+
+V = TypeVar("V")
 
 _INSTRUMENTORS = ("logfire", "openinference", "opentelemetry", "sentry_sdk")
 
@@ -29,36 +33,70 @@ def called_from(package: str) -> bool:
     return False
 
 
+def attributes_of(holder: object) -> Mapping[str, Any]:
+    """`vars(holder)`, without running any code of the holder's, which would wake a lazy object."""
+    getter = next(
+        (vars(c)["__dict__"] for c in type(holder).__mro__ if "__dict__" in vars(c)), None
+    )
+    is_built_in = isinstance(getter, GetSetDescriptorType | MemberDescriptorType)
+    return getter.__get__(holder) if getter and is_built_in else {}
+
+
+class ByIdentity(dict[int, V]):
+    """Values that are looked up by `id(key)`. It neither hashes a key nor keeps it alive."""
+
+    def __init__(self) -> None:
+        self._references: dict[int, object] = {}
+
+    def remember(self, key: object, value: V) -> V:
+        number = id(key)
+        # Not a Python function, in which Python would drop what a signal handler raises.
+        forget = [partial(table.pop, number) for table in (self, self._references)]
+        # Without a weak reference we wouldn't learn when the id is reused, so remember nothing.
+        with suppress(TypeError):
+            self._references[number] = [weakref.ref(key, each) for each in forget]
+            self[number] = value
+        return value
+
+
 class Known(NamedTuple):
     """What we know of a function. `subscriber` is None if the function is the library's own."""
 
     subscriber: Subscriber | None
-    is_async: bool
+    kind: Kind
+
+
+def kind_of(function: object) -> Kind:
+    if is_async(function):
+        return "async"
+    return "generator" if inspect.isgeneratorfunction(function) else "sync"
 
 
 class UsersCode:
     """Recognises the user's functions: those outside the `built_in` packages.
 
-    A library's adapter counts as the user's function that it holds in a closure variable named in
-    `held_as`.
+    A library's adapter counts as the user's function that it holds in a closure variable or an
+    attribute that is named in `held_as`.
     """
 
     def __init__(self, built_in: Iterable[str], held_as: Iterable[str]) -> None:
-        self._built_in = tuple(f"{package}." for package in (*built_in, *_INSTRUMENTORS))
+        self._built_in = tuple(
+            f"{package}." for package in (*built_in, "otelhooks", *_INSTRUMENTORS)
+        )
         self._held_as = tuple(held_as)
         self._known: ByIdentity[Known] = ByIdentity()
 
     def about(self, function: object) -> Known:
-        """Whose function this is, and whether it is async. The answer is cached."""
+        """Whose function this is, and of what kind. The answer is cached."""
         key = function.__func__ if type(function) is MethodType else function
         return self._known.get(id(key)) or self._known.remember(
-            key, self._work_out(function) or Known(None, False)
+            key, self._work_out(function) or Known(None, "sync")
         )
 
     @contained
     def _work_out(self, function: object) -> Known:
         """Contained, since a callable object may raise anything when asked for an attribute."""
-        return Known(self._behind(function), is_async(function))
+        return Known(self._behind(function), kind_of(function))
 
     def _behind(self, function: Any) -> Subscriber | None:
         if callable(function) and not self._is_built_in(function):
@@ -66,7 +104,11 @@ class UsersCode:
         code = getattr(function, "__code__", None)
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True) if code else ()
         held = next((cell for name, cell in cells if name in self._held_as), None)
-        return held and self._behind(held.cell_contents)
+        if held is not None:
+            return self._behind(held.cell_contents)
+        attributes = attributes_of(function)
+        name = next((name for name in self._held_as if name in attributes), None)
+        return None if name is None else self._behind(attributes[name])
 
     def _is_built_in(self, function: Any) -> bool:
         while isinstance(function, partial):

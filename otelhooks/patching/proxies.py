@@ -1,10 +1,10 @@
-"""Stand-ins for other people's functions and objects, made to pass for the originals."""
+"""Stand-ins for other people's functions, and overlays of their objects."""
 
 import copy
 import inspect
 import pkgutil
-from collections.abc import Callable
-from operator import itemgetter
+from collections.abc import Callable, Iterator
+from operator import is_, itemgetter
 from types import MethodType
 from typing import Any
 
@@ -82,13 +82,6 @@ def _at_home(function: _Function, owner: Any, name: str) -> _Function:
     return function
 
 
-def proxy(function: Callable[..., Any], wrapper: Wrapper, reduce: Callable[[], Any]) -> Any:
-    """`function` with its name, signature and asyncness, pickled as `reduce` says."""
-    stand_in = _Function(function, wrapper)
-    stand_in._self_reduce = reduce
-    return stand_in
-
-
 class StandIn(_Function):
     """Called in place of a user's function. It compares, prints, copies and pickles as that."""
 
@@ -105,9 +98,40 @@ class StandIn(_Function):
         return copy.deepcopy(self.__wrapped__, memo)
 
 
+class TravellingStandIn(StandIn):
+    """A stand-in for a job's function. A copy keeps it, and it is pickled as `reduce` says."""
+
+    def __init__(self, function: Any, wrapper: Wrapper, reduce: Callable[[], Any]) -> None:
+        super().__init__(function, wrapper)
+        self._self_reduce = reduce
+
+    def __reduce_ex__(self, protocol: object) -> Any:
+        return self._self_reduce()
+
+    def __copy__(self) -> Any:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self
+
+
+def wrapper_of(stand_in: StandIn) -> Any:
+    return stand_in._self_wrapper
+
+
 def without_stand_in(function: Any) -> Any:
     """The user's own function, if this is a stand-in for it."""
-    return function.__wrapped__ if issubclass(type(function), StandIn) else function
+    while issubclass(type(function), StandIn):
+        function = function.__wrapped__
+    return function
+
+
+def without_stand_ins(responses: Any) -> Any:
+    """A signal's list of (receiver, response) pairs, with the real receivers in it."""
+    for at, pair in enumerate(responses):
+        if type(pair) is tuple and len(pair) == 2 and issubclass(type(pair[0]), StandIn):
+            responses[at] = pair[0].__wrapped__, pair[1]
+    return responses
 
 
 def is_proxy(function: object) -> bool:
@@ -129,11 +153,77 @@ class Overlay:
         return getattr(self._target, name)
 
     def __setattr__(self, name: str, value: object) -> None:
+        """A write goes to the target. It ends a replacement, and stores nothing of ours."""
+        if name in vars(self):
+            value = _restored(value)
+            del vars(self)[name]
         setattr(self._target, name, value)
+
+    def __eq__(self, other: object) -> Any:
+        return self._target == without_overlay(other)
+
+    def __hash__(self) -> int:
+        return hash(self._target)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # For isinstance.
         return type(self._target)
+
+
+def without_overlay(value: Any) -> Any:
+    """The real object, if this is a plain overlay. A subclass of ours is meant to be seen."""
+    while type(value) is Overlay:
+        value = vars(value)["_target"]
+    return value
+
+
+class ContainerOverlay(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    """A list, set or dict whose items go through `change` as they are read.
+
+    It is no copy, so a library that removes a listener, or adds one in its loop, still does.
+    """
+
+    def __init__(self, container: Any, change: Callable[[Any], Any]) -> None:
+        super().__init__(container)
+        self._self_change = change
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._self_change, self.__wrapped__)
+
+    def __reversed__(self) -> Iterator[Any]:
+        return map(self._self_change, reversed(self.__wrapped__))
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._self_change(self.__wrapped__[key])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.__wrapped__[key] = _restored(value)
+
+    def __add__(self, other: Any) -> Any:
+        return self._self_change(self.__wrapped__ + _restored(other))
+
+    def __radd__(self, other: Any) -> Any:
+        return self._self_change(other + self.__wrapped__)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self.__wrapped__, name)
+        if name in ("get", "pop", "popleft", "copy", "keys", "values", "items"):
+            return lambda *args: self._self_change(found(*args))
+        return found
+
+
+def _restored(value: Any, depth: int = 3) -> Any:
+    """`value` with the real things in place of our stand-ins and overlays, to be stored."""
+    kind = type(value)
+    if kind is ContainerOverlay:
+        return value.__wrapped__
+    if not depth or kind not in (list, tuple, set, dict):
+        return without_overlay(without_stand_in(value))
+    old = list(value.values() if kind is dict else value)
+    new = [_restored(each, depth - 1) for each in old]
+    if all(map(is_, old, new)):
+        return value
+    return dict(zip(value, new, strict=True)) if kind is dict else kind(new)
 
 
 def rebound(method: Any, instance: object) -> Any:

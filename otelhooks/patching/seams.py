@@ -38,7 +38,7 @@ class Seam(Declaration):
     guards: bool = False
     """Guards are asked here, so the warning says so if it is lost. A `LibraryCall` implies it."""
     _in_subclasses: bool = False
-    """`in_subclasses` and `LibraryHooks.overrides` set it."""
+    """`in_subclasses` and `Hooks(methods=...)` set it."""
     _only_times: bool = False
     """`timing_seams` sets it."""
     _is_plain: bool = False

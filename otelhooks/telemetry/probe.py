@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from contextvars import Context
+from types import MethodType
 from typing import Any
 
 from opentelemetry import trace
@@ -12,8 +13,7 @@ from otelhooks.core import events
 from otelhooks.core.emission import Emission
 from otelhooks.core.faults import contained, internal_error, warn_once
 from otelhooks.core.interrupts import is_interrupt, let_through
-from otelhooks.core.probes import Carrier
-from otelhooks.core.subscriptions import Subscriber
+from otelhooks.core.probes import Carrier, Clock
 from otelhooks.runtime.sdk.placeholders import placeholders
 from otelhooks.settings import Settings
 from otelhooks.telemetry import names
@@ -27,10 +27,8 @@ from otelhooks.telemetry.reentry import is_inside_the_sdk
 from otelhooks.telemetry.spans import context
 from otelhooks.telemetry.spans.ending import end_span
 from otelhooks.telemetry.spans.events import EventPlacer, ExportedEvent
-from otelhooks.telemetry.spans.library_subscribers import LibrarySubscriberCall
 from otelhooks.telemetry.spans.operations import OperationSpan, SpanElsewhere, TracedWork
 from otelhooks.telemetry.spans.subscribers import CallTiming, SubscriberCall
-from otelhooks.telemetry.spans.tokens import token_runner
 
 _LOST_ITEM = {"too_deep": "event", "reentered": "event", "internal_error": "error"}
 _exported_name = Memo(sanitise.name)
@@ -50,14 +48,16 @@ class TelemetryProbe:
         self.placer = EventPlacer(to, settings.events, self.lost)
         self._capture = Capture(settings)
         self._on_spans = Capture(settings, "span")
-        self._calls = CallTiming(to, settings, self._capture, self.metrics)
         synonyms = {events.lookup(name) for name in settings.disable}
         self._disabled = Memo(lambda name: name in synonyms or settings.disables(name))
+        self._calls = CallTiming(to, settings, self._capture, self.metrics, self._disabled)
+        self.call: Callable[..., Clock | None] = MethodType(SubscriberCall.start, self._calls)
+        """No method of this class, which would add a frame to the start of each subscriber."""
 
     def open(self, emission: Emission, heard: bool) -> None:
         emission.is_outside_the_sdk = not is_inside_the_sdk(ours=4)  # As far up as `fire_hook`.
         is_heard = heard or emission.policy.heard_elsewhere
-        if is_heard and self._calls.modes[emission.policy.is_frequent] == "all":
+        if is_heard and self._calls.mode_of(emission) == "all":
             self._give_a_parent(emission)
 
     @contained
@@ -104,32 +104,6 @@ class TelemetryProbe:
                 end_span(span, self.lost, None, emission.is_outside_the_sdk)
         except Exception as fault:
             internal_error("TelemetryProbe.close", fault)
-
-    def call(self, emission: Emission, subscriber: Subscriber) -> SubscriberCall | None:
-        try:
-            if not (self._disabled[emission.name] or self._disabled[subscriber.name]):
-                return SubscriberCall().start(self._calls, emission, subscriber)
-        except Exception as fault:
-            internal_error("TelemetryProbe.call", fault)
-        return None
-
-    def library_call(
-        self, emission: Emission, subscriber: Subscriber
-    ) -> LibrarySubscriberCall | None:
-        try:
-            if not (self._disabled[emission.name] or self._disabled[subscriber.name]):
-                return LibrarySubscriberCall().start(self._calls, emission, subscriber)
-        except Exception as fault:
-            internal_error("TelemetryProbe.library_call", fault)
-        return None
-
-    @contained
-    def token_runner(
-        self, emission: Emission, subscriber: Subscriber, conclude: Callable[..., Any]
-    ) -> Callable[..., Any] | None:
-        if self._disabled[emission.name] or self._disabled[subscriber.name]:
-            return None
-        return token_runner(self._calls, emission, subscriber, conclude)
 
     @contained
     def work(
@@ -190,11 +164,15 @@ class TelemetryProbe:
         self.metrics.reset_after_fork()
         self._calls.watcher.reset_after_fork()
 
+    def running_calls(self) -> list[SubscriberCall]:
+        """The subscriber calls whose clocks are running."""
+        running = self._calls.watcher.running.copy()
+        return [call for call in running if isinstance(call, SubscriberCall)]
+
     @contained
     def finish(self, open_spans_are_lost: bool) -> None:
         """Telemetry is shutting down: report calls that still run, and resend stranded events."""
-        for call in self._calls.watcher.running.copy():
-            assert isinstance(call, SubscriberCall)
+        for call in self.running_calls():
             call.unfinished()
         self.placer.finish(open_spans_are_lost)
 

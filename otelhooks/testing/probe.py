@@ -10,6 +10,7 @@ from otelhooks.core.interrupts import suppress
 from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.core.values import snapshot
+from otelhooks.patching.proxies import Overlay
 from otelhooks.settings import Settings
 from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.metrics.totals import Totals
@@ -30,27 +31,27 @@ class CapturingProbe(TelemetryProbe):
         to = Destinations(provider, None, NoOpMeterProvider())
         super().__init__(to, Settings(events="span", capture="content"), Totals())
         self._seen, self._errors = seen, errors
+        self.call = self._call_keeping_errors
 
     def export(self, emission: Emission) -> None:
         self._seen.append(snapshot(emission.shape.build(emission.final_data(), emission.at)))
         super().export(emission)
 
-    def call(self, emission: Emission, subscriber: Subscriber) -> SubscriberCall:
-        call = _ErrorKeepingCall().start(self._calls, emission, subscriber)
-        call.errors = self._errors
-        return call
+    def _call_keeping_errors(
+        self, emission: Emission, subscriber: Subscriber, of_library: bool = False
+    ) -> Any:
+        """Keeps what a subscriber of ours raises, for the test to raise."""
+        clock = SubscriberCall.start(self._calls, emission, subscriber, of_library)
+        if clock is None or of_library:
+            return clock
 
+        def end(
+            outcome: Outcome, error: BaseException | None = None, reason: str | None = None
+        ) -> None:
+            if error is not None:
+                with suppress(AttributeError):  # A frozen dataclass takes no note.
+                    error.add_note(f"Raised by {subscriber.name}, on {emission.name}")
+                self._errors.append(error)
+            clock.end(outcome, error, reason)
 
-class _ErrorKeepingCall(SubscriberCall):
-    """Keeps what the subscriber raised, for the test to raise."""
-
-    errors: list[BaseException]
-
-    def end(
-        self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
-    ) -> None:
-        if error is not None and not self._has_ended:
-            with suppress(AttributeError):  # A frozen dataclass takes no note.
-                error.add_note(f"Raised by {self._subscriber.name}, on {self._emission.name}")
-            self.errors.append(error)
-        super().end(outcome, error, reason)
+        return Overlay(clock, end=end)

@@ -1,6 +1,7 @@
 """A signal lands on each line that times a framework's hook, or a subscriber of a home-made bus."""
 
 import contextlib
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -8,14 +9,17 @@ from opentelemetry import trace
 
 from otelhooks import fire_hook, patch_bus
 from otelhooks.core import probes
-from otelhooks.kit import LibraryEvent, LibraryHooks, Verdict, run_now
+from otelhooks.kit import LibraryEvent, Subscribers, Verdict, run_now
+from otelhooks.kit.holders import swapped as swapping
 from tests.support.interrupting import at_each_line, raise_alarm
 
 # An interrupt between the making of a coroutine and its start leaves Python's warning of that.
 pytestmark = [pytest.mark.fault, pytest.mark.filterwarnings("ignore:coroutine .* never awaited")]
 
-hooks = LibraryHooks("framework", [])
-for_tokens = hooks.overlay_for_tokens("on_token")
+hooks = Subscribers("framework")
+for_tokens = hooks.dispatching(
+    lambda handlers, name, token: getattr(handlers[0], name)(token), frequent=["on_token"]
+)
 
 
 class Handler:
@@ -53,7 +57,7 @@ def refuse(*_):
 def tokens():
     for answer in (None, 1, 0):
         with contextlib.suppress(ZeroDivisionError):
-            for_tokens(Handler()).on_token(answer)
+            for_tokens([Handler()], "on_token", answer)
 
 
 def failure():
@@ -75,11 +79,21 @@ async def stream():
             pass
 
 
+def steps():
+    yield 1
+
+
+def wrapper():
+    timed = hooks.timed(hooks.counted("call"), steps, alone=True, wraps=True)()
+    with contextlib.closing(timed):
+        list(timed)
+
+
 crew = SimpleNamespace(callbacks=[plain])
 
 
 def swapped():
-    with hooks.swapped(crew, "callbacks"):
+    with swapping([(crew, "callbacks", partial(hooks.timed, "callback"))]):
         crew.callbacks[0]()
 
 
@@ -91,8 +105,9 @@ WORK = {
     "returned coroutine": lambda: run_now(hooks.timed("start", lambda: awaited())()),
     "middleware": lambda: run_now(middleware()),
     "stream": lambda: run_now(stream()),
+    "generator": wrapper,
     "swapped": swapped,
-    "library's event": lambda: LibraryEvent("sent", "mail").timed(plain, refuse)(),
+    "library's event": lambda: hooks.timed(LibraryEvent("sent", "mail"), plain, refuse)(),
     "bus": lambda: Bus(plain).publish("paid", 1),
 }
 
@@ -107,7 +122,7 @@ def bus(telemetry):
 
 def check_that_nothing_is_left(line):
     assert trace.get_current_span() is trace.INVALID_SPAN, line
-    assert not probes.active._calls.watcher.running, line
+    assert not probes.active.running_calls(), line
     assert crew.callbacks[0] is plain, line
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import otelhooks
 from otelhooks import add_hook, kit, operation
-from otelhooks.kit import Job, LibraryCall, LibraryEvent, Verdict, after, field
+from otelhooks.kit import Job, LibraryCall, LibraryEvent, Subscribers, Verdict, after, field
 from tests.support.programs import ROOT
 
 
@@ -48,7 +48,9 @@ def test_an_events_name(given, name):
 @pytest.mark.parametrize("enforced", [True, False])
 def test_a_judge_turns_a_librarys_no_into_a_denial(telemetry, enforced):
     event = LibraryEvent("saving", "lib")
-    refuse = event.timed(lambda: "no", lambda said, _: Verdict("deny", said), enforced=enforced)
+    refuse = Subscribers("lib").timed(
+        event, lambda: "no", lambda said, _: Verdict("deny", said), enforced=enforced
+    )
     assert refuse() == "no"
     span, (denial,) = telemetry.span("hook "), event.denials
     assert (span.outcome, span.attributes.get("otelhooks.enforced", True)) == ("deny", enforced)
@@ -56,7 +58,7 @@ def test_a_judge_turns_a_librarys_no_into_a_denial(telemetry, enforced):
 
 
 def test_with_telemetry_off_the_library_calls_its_own_function():
-    assert LibraryEvent("saving", "lib").timed(print) is print
+    assert Subscribers("lib").timed(LibraryEvent("saving", "lib"), print) is print
 
 
 def test_a_wrong_ending_is_named(internal_errors):

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from otelhooks.kit import Integration, LibraryHooks, Seam, Verdict
+from otelhooks.kit import Integration, Seam, Subscribers, Verdict
 from otelhooks.patching.apply_seams import patch_seam
 from tests.support.memory import Memory
 
@@ -50,13 +50,18 @@ def patch():
         return Verdict("deny") if result == "no" else None
 
     def tell(wrapped, _, args, kwargs):
-        handler, event, *rest = args
-        quick = for_tokens.get(event)
-        overlay = quick(handler) if quick else hooks.overlay(event, handler, event, judge)
-        return wrapped(overlay, event, *rest, **kwargs)
+        def to_the_first(handlers, *rest, **named):
+            return wrapped(handlers[0], *rest, **named)
 
-    hooks = LibraryHooks("told", ["told"])
-    for_tokens = {name: hooks.overlay_for_tokens(name, judge) for name in ("on_token", "on_chunk")}
+        handler, event, *rest = args
+        if event in frequent:
+            return for_tokens([handler], event, *rest, to=to_the_first, **kwargs)
+        return wrapped(hooks.overlay(event, handler, event, judge), event, *rest, **kwargs)
+
+    hooks, frequent = Subscribers("told", ["told"]), ("on_token", "on_chunk")
+    for_tokens = hooks.dispatching(
+        lambda *args, to, **kwargs: to(*args, **kwargs), frequent=frequent
+    )
     seam = Seam("told", "tell", tell)
     return patch_seam(seam, Integration("told", "told", seam))
 
@@ -94,8 +99,9 @@ def test_a_holder_that_raises_for_its_hook_is_left_to_the_library(telemetry):
     class Dotted(dict):
         __getattr__ = dict.__getitem__
 
-    hooks, holder, name = LibraryHooks("told", ["told"]), Dotted(), "on_token"
-    assert hooks.overlay(name, holder, name) is hooks.overlay_for_tokens(name)(holder) is holder
+    hooks, holder, name = Subscribers("told", ["told"]), Dotted(), "on_token"
+    assert hooks.overlay(name, holder, name) is holder
+    assert hooks.dispatching(lambda handlers, _: handlers[0])([holder], name) is holder
 
 
 def test_every_token_of_every_thread_is_counted(library, telemetry):

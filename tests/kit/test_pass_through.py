@@ -10,9 +10,13 @@ from types import SimpleNamespace
 import pytest
 
 from otelhooks import testing
-from otelhooks.kit import AgentRun, LibraryHooks, asynccontextmanager, contextmanager
+from otelhooks.kit import AgentRun, Subscribers, asynccontextmanager, contextmanager, holders
 
-hooks = LibraryHooks("crew", [])
+hooks = Subscribers("crew")
+
+
+def swapped(holder, name):
+    return holders.swapped([(holder, name, lambda function: hooks.timed(name, function))])
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ def raise_inside(manager, error):
         forgiving,
         aforgiving,
         testing.capture,
-        lambda: hooks.swapped(SimpleNamespace(callback=first), "callback"),
+        lambda: swapped(SimpleNamespace(callback=first), "callback"),
         lambda: Run.async_context(nullcontext, None, (), {}),
     ],
 )
@@ -94,7 +98,7 @@ def test_a_manager_may_swallow_an_exception_or_replace_it(manager):
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)])
 def test_overlapping_swaps_time_until_the_last_ends_and_leave_nothing(telemetry, order):
     crew = SimpleNamespace(callbacks=(callbacks := [first]))
-    blocks = [hooks.swapped(crew, "callbacks") for _ in order]
+    blocks = [swapped(crew, "callbacks") for _ in order]
     for block in blocks:
         block.__enter__()
     for at in order:
@@ -106,7 +110,7 @@ def test_overlapping_swaps_time_until_the_last_ends_and_leave_nothing(telemetry,
 
 def test_what_the_program_does_to_a_swapped_list_lasts_and_holds_no_stand_in(telemetry):
     crew = SimpleNamespace(callbacks=(callbacks := [first]))
-    with hooks.swapped(crew, "callbacks"):
+    with swapped(crew, "callbacks"):
         callbacks.append(second)
         copied = copy.deepcopy(crew)
         crew.callbacks = [*crew.callbacks]

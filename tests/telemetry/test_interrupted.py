@@ -18,7 +18,7 @@ from otelhooks import HookResult, add_hook, decide, fire_hook, operation, tool
 from otelhooks.core import probes
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.emission import current_emission, run_ids
-from otelhooks.kit import EventSystem
+from otelhooks.kit import Subscribers
 from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics import points
 from tests.support.interrupting import at_each_line, raise_alarm
@@ -27,7 +27,7 @@ from tests.support.memory import Memory
 # An interrupt between the making of a coroutine and its start leaves Python's warning of that.
 pytestmark = [pytest.mark.fault, pytest.mark.filterwarnings("ignore:coroutine .* never awaited")]
 
-signals = EventSystem("signals")
+signals = Subscribers("signals")
 
 
 def fails(*_):
@@ -54,12 +54,12 @@ def count():
 
 
 def receivers():
-    event = signals.event("saved")
-    event.timed(lambda: None)()
-    event.timed_alone(lambda: None)()
-    run_now(event.timed(nothing)())
+    event = signals.counted("saved")
+    signals.timed_quickly(event, lambda: None)()
+    signals.timed(event, lambda: None, alone=True)()
+    run_now(signals.timed_quickly(event, nothing)())
     with contextlib.suppress(ZeroDivisionError):
-        event.timed(fails)()
+        signals.timed_quickly(event, fails)()
 
 
 def block():

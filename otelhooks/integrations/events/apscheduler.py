@@ -1,30 +1,28 @@
 """APScheduler's listeners. They are part of the integration for its jobs."""
 
 import sys
+from enum import Enum
 from functools import cache
 from typing import Any
 
-from otelhooks.kit import EventSystem, Overlay, timing_seams
-
-_listeners = EventSystem("apscheduler", built_in=["apscheduler"])
-
-
-def _dispatch_event(original: Any) -> Any:
-    def dispatch_event(self: Any, event: Any) -> Any:
-        if not (listeners := list(self._listeners)):
-            return original(self, event)
-        timed = _listeners.event(_name_of(event.code)).timed
-        return original(Overlay(self, _listeners=[(timed(f), m) for f, m in listeners]), event)
-
-    return dispatch_event
+from otelhooks.kit import Receivers
 
 
 @cache
-def _name_of(code: int) -> str:
-    """`EVENT_JOB_EXECUTED` is "job_executed"."""
+def _event(code: int) -> Enum | int:
+    """`EVENT_JOB_EXECUTED` is "job_executed". An enum's name is never taken to be private."""
     constants = vars(sys.modules["apscheduler.events"]).items()
-    names = (name for name, value in constants if name.startswith("EVENT_") and value == code)
-    return next(names, str(code)).removeprefix("EVENT_").lower()
+    codes = {name.removeprefix("EVENT_"): v for name, v in constants if name.startswith("EVENT_")}
+    events: Any = Enum("Event", codes)  # type: ignore[misc]
+    return next((each for each in events if each.value == code), code)
 
 
-SEAMS = timing_seams("apscheduler.schedulers.base:BaseScheduler", _dispatch_event=_dispatch_event)
+SEAMS = [
+    Receivers(
+        "apscheduler.schedulers.base:BaseScheduler",
+        kept_in="_listeners",
+        called_by="_dispatch_event",
+        event=lambda scheduler, event: _event(event.code),
+        when=lambda scheduler, event: scheduler._listeners,
+    )
+]

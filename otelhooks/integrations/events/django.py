@@ -1,12 +1,15 @@
-"""Django's signals, and its `on_commit` callbacks."""
+"""Django's signals, and its `on_commit` callbacks.
+
+They are code and no `Receivers`, since every model's every save sends them, and they must be quick.
+"""
 
 import sys
 from dataclasses import replace
 from typing import Any
 
 from otelhooks.kit import (
-    EventSystem,
     Integration,
+    Subscribers,
     called_from,
     signal_name,
     timing_seams,
@@ -14,28 +17,33 @@ from otelhooks.kit import (
 )
 
 _DISPATCHER = "django.dispatch.dispatcher"
+_NONE_FOUND: Any = (([], []), [])
 
-_signals = EventSystem("django", built_in=["django"])
+_signals = Subscribers("django", built_in=["django"])
 # No `built_in`: a callback such as `model.save` is Django's code, but the program registered it.
-_commits = EventSystem("django")
+_commits = Subscribers("django")
 
 
 def _live_receivers(original: Any) -> Any:
-    """Each of the four ways to send calls what this returns. A subclass gets the real receivers."""
+    """All four `send` methods get their receivers from here, so we wrap the receivers here."""
+    timed = _signals.timed_quickly
 
     def live_receivers(self: Any, sender: Any) -> Any:
         found = original(self, sender)
-        if found in ([], ([], [])) or not called_from(_DISPATCHER):
-            return found
-        timed = _signals.event(signal_name(self, sender)).timed
+        if found in _NONE_FOUND or not called_from(_DISPATCHER):
+            return found  # A subclass that asks gets the real receivers.
+        event = _signals.counted(signal_name(self, sender))
         if type(found) is list:  # Before Django 5, which has no async receivers.
-            return [timed(each) for each in found]
+            return [timed(event, each) for each in found]
         if _signals.times(self._log_robust_failure):  # An override, which is given the receiver.
             return found
         plain, awaited = found
         # Async receivers run side by side in one context, where each would see another's span.
-        awaited = awaited and [timed(each, nests=len(awaited) == 1) for each in awaited]
-        return [timed(each) for each in plain], awaited
+        awaited = awaited and [_signals.timed(event, f, nests=len(awaited) == 1) for f in awaited]
+        stand_ins = []
+        for each in plain:  # Quicker than a comprehension, for so few.
+            stand_ins.append(timed(event, each))
+        return stand_ins, awaited
 
     return live_receivers
 
@@ -81,7 +89,7 @@ def _run_commit_hooks(original: Any) -> Any:
 
 
 def _timed(callback: Any) -> Any:
-    return _commits.event("on_commit").timed(callback)
+    return _commits.timed_quickly(_commits.counted("on_commit"), callback)
 
 
 _SIGNAL = f"{_DISPATCHER}:Signal"

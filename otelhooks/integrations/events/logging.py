@@ -4,10 +4,10 @@ from contextlib import AbstractContextManager, nullcontext
 from logging import LogRecord, getLevelName
 from typing import Any
 
-from otelhooks.kit import EventSystem, Integration, body_within, timing_seams
+from otelhooks.kit import Integration, Subscribers, body_within, timing_seams
 
 # No `built_in`: an `SMTPHandler` is the standard library's code, but the program added it.
-_handlers = EventSystem("logging")
+_handlers = Subscribers("logging")
 
 _TELEMETRY_LOGGERS = ("otelhooks", "opentelemetry")
 """Loggers whose records are not timed: timing one may log another."""
@@ -17,7 +17,7 @@ def _make_record(original: Any) -> Any:
     def make_record(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         record = original(self, *args, **kwargs)
         if _is_from_the_program(record):
-            _handlers.event(_level(record)).count()
+            _handlers.counted(_level(record)).count()
         return record
 
     return make_record
@@ -27,7 +27,7 @@ def _timing(handler: Any, record: LogRecord) -> AbstractContextManager[object]:
     """This includes the handler's filters, and the wait for its lock."""
     if not _is_from_the_program(record):
         return nullcontext()
-    return _handlers.event(_level(record), counts=False).timing(handler.emit)
+    return _handlers.timing(_handlers.counted(_level(record), counts=False), handler.emit)
 
 
 def _is_from_the_program(record: object) -> bool:

@@ -4,7 +4,15 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from otelhooks.kit import EventSystem, Integration, Outcome, Overlay, called_from, timing_seams
+from otelhooks.kit import (
+    Integration,
+    Outcome,
+    Overlay,
+    Subscribers,
+    Verdict,
+    called_from,
+    timing_seams,
+)
 
 __tracebackhide__ = True  # Keeps our frames out of pytest's tracebacks.
 
@@ -21,15 +29,14 @@ _RUN_THE_TESTS = {
 """A plugin that takes over one of these takes as long as the tests do, and is not to blame."""
 
 
-def _is_passing(error: BaseException) -> bool:
-    """Whether it came from an implementation further in, or from a test."""
-    frames = traceback.walk_tb(error.__traceback__)
-    return any(frame.f_code.co_name == "_multicall" for frame, _ in frames)
+def _judge(_: Any, error: BaseException | None) -> Verdict | None:
+    """An error from an implementation further in, or from a test, is not this one's fault."""
+    frames = traceback.walk_tb(error.__traceback__) if error is not None else ()
+    is_passing = any(frame.f_code.co_name == "_multicall" for frame, _ in frames)
+    return Verdict("allow") if is_passing else None
 
 
-_hooks = EventSystem(
-    "pluggy", built_in=["pluggy", "_pytest"], control_flow=_PYTESTS_OUTCOMES, is_passing=_is_passing
-)
+_hooks = Subscribers("pluggy", built_in=["pluggy", "_pytest"], control_flow=_PYTESTS_OUTCOMES)
 
 
 class _Implementations(list[Any]):
@@ -44,11 +51,12 @@ class _Implementations(list[Any]):
         return self._timed() if called_from("pluggy") else super().__reversed__()
 
     def _timed(self) -> Iterator[Any]:
-        event = _hooks.event(self.hook)
+        event = _hooks.counted(self.hook)
         for each in super().__reversed__():
             wraps = each.hookwrapper or getattr(each, "wrapper", False)  # Since pluggy 1.1.
             if _hooks.times(each.function) and (wraps or self.hook not in _RUN_THE_TESTS):
-                yield Overlay(each, function=event.timed_alone(each.function, wraps=wraps))
+                timed = _hooks.timed(event, each.function, _judge, alone=True, wraps=wraps)
+                yield Overlay(each, function=timed)
             else:
                 yield each
 

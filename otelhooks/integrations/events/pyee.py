@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from otelhooks.kit import EventSystem, Integration, Overlay, timing_seams
+from otelhooks.kit import Integration, Overlay, Subscribers, timing_seams
 
 # `once` wraps the user's function in a closure, as `f`.
-_emitters = EventSystem("pyee", built_in=["pyee"], held_as=["f"])
+_emitters = Subscribers("pyee", built_in=["pyee"], held_as=["f"])
 
 
 def _call_handlers(original: Any) -> Any:
@@ -15,10 +15,10 @@ def _call_handlers(original: Any) -> Any:
         # A program's own `_emit_run` gets the real handlers.
         if event not in self._events or _emitters.times(self._emit_run):
             return original(self, event, args, kwargs)
-        timed = _emitters.event("emit" if _emitters.is_private(event) else event).timed
+        counted = _emitters.counted("emit" if _emitters.is_private(event) else event)
 
         def emit_run(handler: Any, args: Any, kwargs: Any) -> Any:
-            return self._emit_run(timed(handler), args, kwargs)
+            return self._emit_run(_emitters.timed_quickly(counted, handler), args, kwargs)
 
         return original(Overlay(self, _emit_run=emit_run), event, args, kwargs)
 

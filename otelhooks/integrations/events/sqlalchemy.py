@@ -1,8 +1,49 @@
 """SQLAlchemy's listeners. It calls them from some thirty places, but registers them in one."""
 
+import threading
 from typing import Any
+from weakref import WeakValueDictionary
 
-from otelhooks.kit import EventSystem, Integration, StoredListeners, timing_seams, without_stand_in
+from otelhooks.kit import Integration, StandIn, Subscribers, timing_seams, without_stand_in
+
+__tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
+
+# `@validates` wraps the user's method in a closure, as `validator`.
+_subscribers = Subscribers("sqlalchemy", built_in=["sqlalchemy"], held_as=["validator"])
+
+
+class _StoredListeners:
+    """Makes the stand-ins that SQLAlchemy stores, and works out which calls belong to one event.
+
+    Calls in a row with the same first and last argument are one event, until a listener repeats.
+    """
+
+    def __init__(self) -> None:
+        self._stand_ins: WeakValueDictionary[tuple[str, int], StandIn] = WeakValueDictionary()
+        self._latest = threading.local()
+
+    def timed(self, name: str, function: Any) -> Any:
+        """The stand-in for `function`. It is always the same, as SQLAlchemy goes by identity."""
+        if not _subscribers.times(function):
+            return function
+        # Otherwise the new listener's first call might count as part of the last event.
+        self._latest = threading.local()
+
+        def call(function: Any, _: object, args: Any, kwargs: Any) -> Any:
+            is_new = self._is_new(name, function, args or tuple(kwargs.values()))
+            event = _subscribers.counted(name, counts=is_new)
+            return _subscribers.timed_quickly(event, function)(*args, **kwargs)
+
+        return self._stand_ins.setdefault((name, id(function)), StandIn(function, call))
+
+    def _is_new(self, name: str, function: object, args: tuple[object, ...]) -> bool:
+        about = args and (_identify(args[0]), _identify(args[-1]))
+        was_about, called = vars(self._latest).get(name, (None, None))
+        if about == was_about and id(function) not in called:
+            called.add(id(function))
+            return False
+        vars(self._latest)[name] = (about, {id(function)})
+        return True
 
 
 def _identify(argument: Any) -> int:
@@ -11,8 +52,7 @@ def _identify(argument: Any) -> int:
     return id(argument.obj() if is_a_state and hasattr(argument, "obj") else argument)
 
 
-_system = EventSystem("sqlalchemy", built_in=["sqlalchemy"], held_as=["validator"])  # `@validates`.
-_listeners = StoredListeners(_system, _identify)
+_listeners = _StoredListeners()
 
 
 def _listen(original: Any) -> Any:

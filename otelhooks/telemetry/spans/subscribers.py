@@ -2,11 +2,12 @@
 
 import os
 import time
-from asyncio import _get_running_loop
+from asyncio import AbstractEventLoop, _get_running_loop
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from threading import get_ident
 from time import perf_counter
-from typing import Any, Self
+from typing import Any
 
 from opentelemetry import context, trace
 
@@ -30,7 +31,7 @@ from otelhooks.telemetry.slow_calls import stacks
 from otelhooks.telemetry.slow_calls.backlog_blame import BacklogBlame
 from otelhooks.telemetry.slow_calls.cause import Samples
 from otelhooks.telemetry.slow_calls.watcher import Watcher
-from otelhooks.telemetry.spans.context import detach
+from otelhooks.telemetry.spans.context import below_while, detach
 from otelhooks.telemetry.spans.ending import end_span
 
 MIN_STALL = 1.0
@@ -40,19 +41,30 @@ LIVE_CALLS = 20
 
 _DENIALS = ("deny", "block")
 _OBJECTIONS = (*_DENIALS, "ask")
+_WENT_AHEAD = "otelhooks: the guard %s crashed on %s, and the library went ahead without it"
 
 
 class CallTiming:
     """The settings, the watcher and the metrics that all subscriber calls share."""
 
     def __init__(
-        self, to: Destinations, settings: Settings, capture: Capture, metrics: Metrics
+        self,
+        to: Destinations,
+        settings: Settings,
+        capture: Capture,
+        metrics: Metrics,
+        disabled: Mapping[str, bool],
     ) -> None:
         self.to = to
+        self._disabled = disabled
+        self.enabled: set[str] = set()
+        """The names that `is_enabled` has let through. To look here first is quicker."""
         self.settings = settings
         mode = settings.handler_spans
-        self.modes = {False: "all", True: "slow"} if mode == "auto" else {False: mode, True: mode}
-        """Which calls get a span (all, slow or off), by whether their event is frequent."""
+        self.mode = "all" if mode == "auto" else mode
+        """Which calls get a span: all, slow or off."""
+        self.frequent_mode = "slow" if mode == "auto" else mode
+        """The same, for the calls of a frequent event."""
         self.shows_stacks = settings.capture != "none"
         self.slow_seconds = settings.slow_ms / 1000
         self.capture = capture
@@ -62,6 +74,16 @@ class CallTiming:
         self.identity = lru_cache(maxsize=4096)(partial(_identity, settings))
         self.live_calls: dict[Subscriber, int] = {}
         """For each subscriber that was slow lately, how many of its `LIVE_CALLS` are left."""
+
+    def mode_of(self, emission: Emission) -> str:
+        return self.frequent_mode if emission.policy.is_frequent else self.mode
+
+    def is_enabled(self, event: str, subscriber: str) -> bool:
+        if self._disabled[event] or self._disabled[subscriber]:
+            return False
+        if len(self.enabled) < MAX_NAMES:
+            self.enabled |= {event, subscriber}
+        return True
 
     def spend_live_call(self, subscriber: Subscriber) -> bool:
         left = self.live_calls.pop(subscriber, 0)
@@ -73,85 +95,164 @@ class CallTiming:
 class SubscriberCall:
     """Times one call, and gives it a span: from the start, or afterwards if it was slow or failed.
 
-    While it runs, the watcher's thread may call `look` to sample its stack.
+    It implements `core.probes.Clock`. While it runs, the watcher's thread may call `look` to sample
+    its stack.
     """
 
-    enforced = False
-    """A denial is obeyed, although the event's policy doesn't say so."""
+    _shared: CallTiming
+    _emission: Emission
+    _subscriber: Subscriber
+    _of_library: bool
+    _is_plain: bool
+    """It has no span, has not been paused, and did not wait in a backlog."""
+    _thread: int
+    _loop: AbstractEventLoop | None
+    started: float
 
     # Most calls never set these.
+    _span: trace.Span | None = None
+    _outside: context.Context
+    _token: Any = None
+    _undo: Callable[[bool], bool] | None = None
     _paused_seconds = 0.0
     _pauses = 0
     _has_ended = False
     _awaitable: Any = None
-    _any_thread = False
     _samples: Samples | None = None
     _stalled_for = 0.0
     _id: str | None = None
 
-    def start(self, shared: CallTiming, emission: Emission, subscriber: Subscriber) -> Self:
-        """Start the clock.
+    @staticmethod
+    def start(
+        shared: CallTiming, emission: Emission, subscriber: Subscriber, of_library: bool = False
+    ) -> "SubscriberCall | None":
+        """Start the clock of a new call. This is `Probe.call`.
 
-        This is no `__init__`, as Python runs signal handlers just after one: we would be left with
+        It is no `__init__`, as Python runs signal handlers just after one: we would be left with
         a running call that nobody holds.
         """
-        self._shared = shared
-        self._emission = emission
-        self._subscriber = subscriber
-        self._span: trace.Span | None = None
-        self._thread = get_ident()
-        self._loop = _get_running_loop()
-        mode = self._mode = shared.modes[emission.policy.is_frequent]
+        call: SubscriberCall = SubscriberCall()
+        call._shared = shared
+        call._emission = emission
+        call._subscriber = subscriber
+        call._of_library = of_library
+        call._is_plain = of_library or emission.queued_at is None
         try:
+            enabled = shared.enabled
+            is_known = emission.name in enabled and subscriber.name in enabled
+            if not (is_known or shared.is_enabled(emission.name, subscriber.name)):
+                return None
+            call._thread = get_ident()
+            call._loop = _get_running_loop()
+            mode = shared.frequent_mode if emission.policy.is_frequent else shared.mode
             if mode == "all" or (shared.live_calls and shared.spend_live_call(subscriber)):
-                self._outside = context.get_current()
-                self._span = self._start_span(names.HOOK_SPAN, emission.trace, None)
-                if self._span is not None:
-                    self._enter(self._span)
+                call._enter_a_span()
             watcher = shared.watcher
-            self.started = perf_counter()
-            watcher.running.add(self)
+            call.started = perf_counter()
+            watcher.running.add(call)
             if watcher.is_idle:
                 watcher.wake()
-                self.started = perf_counter()
-            return self
-        except BaseException:
-            self._clean_up()
-            raise
+                call.started = perf_counter()
+            return call
+        except BaseException as fault:
+            call._clean_up()
+            internal_error("SubscriberCall.start", fault)
+        return None
+
+    def _enter_a_span(self) -> None:
+        self._is_plain, self._outside = False, context.get_current()
+        span = self._span = self._start_span(names.HOOK_SPAN, self._emission.trace, None)
+        if span is None:
+            return
+        if self._of_library:
+            # A tracing callback may make a span of its own current, and mean that to last. So ours
+            # steps aside without undoing what the subscriber has attached.
+            self._undo = below_while(span, lambda: self._undo is not None)
+        else:
+            self._token = context.attach(trace.set_span_in_context(span, self._outside))
 
     def awaits(self, awaitable: object) -> None:
         self._awaitable = awaitable
 
+    def step_aside(self) -> None:
+        undo, self._undo = self._undo, None
+        try:
+            if undo is not None:
+                undo(False)
+        except Exception as fault:
+            internal_error("SubscriberCall.step_aside", fault)
+
+    def pause(self) -> None:
+        """Pauses may overlap, as when middleware calls its handler twice at once."""
+        if not self._pauses:
+            self._is_plain, self._paused_at = False, perf_counter()
+            self._shared.watcher.running.discard(self)
+        self._pauses += 1
+
+    def resume(self) -> None:
+        self._pauses -= 1
+        if not (self._pauses or self._has_ended):
+            self._skip_the_pause()
+            watcher = self._shared.watcher
+            watcher.running.add(self)
+            if watcher.is_idle:
+                watcher.wake()
+
+    def _skip_the_pause(self) -> None:
+        """Move `started` on by the pause, so that the time since then is the subscriber's own."""
+        paused_at, self._paused_at = self._paused_at, perf_counter()
+        seconds = self._paused_at - paused_at
+        self.started += seconds
+        self._paused_seconds += seconds
+
     def returned(self) -> None:
         """A short way to `end("allow")`, for the many calls of which there is nothing to say."""
-        seconds, shared, emission = perf_counter() - self.started, self._shared, self._emission
-        if self._span or self._pauses or emission.queued_at or seconds >= shared.slow_seconds:
+        seconds = perf_counter() - self.started
+        shared = self._shared
+        if not self._is_plain or seconds >= shared.slow_seconds:
             return self.end("allow")
         try:
             self._has_ended = True
             shared.watcher.running.discard(self)
-            shared.metrics.calls.record(seconds, self._subscriber, emission.name, "allow")
+            shared.metrics.calls.record(seconds, self._subscriber, self._emission.name, "allow")
         except BaseException as fault:
             self._give_up(fault)
         return None
 
     def end(
-        self, outcome: Outcome, error: BaseException | None = None, reason: str | None = None
+        self,
+        outcome: Outcome,
+        error: BaseException | None = None,
+        reason: str | None = None,
+        *,
+        enforced: bool = False,
+        fails_open: bool = False,
     ) -> None:
         if self._has_ended:
             return
+        if self._pauses:
+            self._skip_the_pause()
         seconds = perf_counter() - self.started
         shared, emission, span, who = self._shared, self._emission, self._span, self._subscriber
         try:
             self._has_ended = True
             shared.watcher.running.discard(self)
+            if self._token is not None:
+                detach(self._token)
+            elif self._undo is not None:
+                self.step_aside()
             slow = seconds >= shared.slow_seconds and not who.is_approver
-            known = self._leave(seconds, outcome)
+            known: dict[str, Scalar] = {}
+            if self._paused_seconds:
+                known[names.OWN_MS] = round(seconds * 1000, 3)
             if emission.queued_at is not None:
                 known |= self._queued(emission.queued_at, seconds)
-            is_ignored = outcome in _OBJECTIONS and not (self.enforced or emission.enforces())
+            is_ignored = outcome in _OBJECTIONS and not (enforced or emission.enforces())
             if is_ignored or who.is_dry_run:
                 known[names.ENFORCED] = False
+            if fails_open and outcome == "error":
+                known[names.FAILED_OPEN] = True
+                warn_once(who, _WENT_AHEAD, who.name, emission.name)
             if span is not None or slow or outcome != "allow":
                 span = self._finish(seconds, slow, outcome, error, reason, known)
             shared.metrics.calls.record(seconds, who, emission.name, outcome, span=span)
@@ -180,7 +281,7 @@ class SubscriberCall:
         if self._subscriber.is_approver:
             return
         stack, thread = stacks.find(
-            self._subscriber, self._thread, self._awaitable, self._any_thread
+            self._subscriber, self._thread, self._awaitable, self._of_library
         )
         if self not in self._shared.watcher.running:
             return  # The call has returned, so that stack was someone else's.
@@ -203,15 +304,6 @@ class SubscriberCall:
         elapsed = perf_counter() - self.started
         if elapsed >= self._shared.slow_seconds and not self._subscriber.is_approver:
             self._note_slow(elapsed, self._stalled(elapsed), returned=False)
-
-    def _enter(self, span: trace.Span) -> None:
-        self._token = context.attach(trace.set_span_in_context(span, self._outside))
-
-    def _leave(self, seconds: float, outcome: Outcome) -> dict[str, Scalar]:
-        """Undo `_enter`. Returns any further attributes for the span."""
-        if self._span is not None:
-            detach(self._token)
-        return {}
 
     def _stalled(self, elapsed: float) -> dict[str, Scalar]:
         """Export a `stalled` span that says how far the call has got, as its own may never end."""
@@ -243,15 +335,16 @@ class SubscriberCall:
         attributes: dict[str, Scalar],
     ) -> trace.Span | None:
         shared, span, ended = self._shared, self._span, time.time_ns()
+        mode = shared.mode_of(self._emission)
         if slow:
             attributes.pop(names.CAUSE, None)
             attributes |= self._why()
             self._note_slow(seconds, attributes, returned=True)
-            if self._mode == "slow" and len(shared.live_calls) < MAX_NAMES:
+            if mode == "slow" and len(shared.live_calls) < MAX_NAMES:
                 shared.live_calls[self._subscriber] = LIVE_CALLS
         keep = slow or outcome in _DENIALS
         is_hidden = keep and span is not None and not span.get_span_context().trace_flags.sampled
-        if is_hidden or (span is None and (self._mode == "slow" or self._id)):
+        if is_hidden or (span is None and (mode == "slow" or self._id)):
             if span is not None:
                 end_span(span, shared.metrics.dropped, ended)
             ago = seconds + self._paused_seconds

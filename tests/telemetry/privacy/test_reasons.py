@@ -3,7 +3,7 @@
 import pytest
 
 from otelhooks import HookDenied, HookResult, add_hook, tool
-from otelhooks.kit import LibraryEvent, LibraryHooks, Private, Verdict
+from otelhooks.kit import LibraryEvent, Private, Subscribers, Verdict
 from tests.support.memory import Memory
 
 RULE = "Not on Sundays"
@@ -51,7 +51,9 @@ def test_a_librarys_refusal_is_content(reason, opened, exported):
     def judge(*_):
         return Verdict("deny", reason)
 
-    LibraryHooks("library", ["library"]).timed("guardrail", lambda: None, judge)()
-    (event := LibraryEvent("guardrail", "library")).timed(lambda: None, judge)()
+    Subscribers("library").timed("guardrail", lambda: None, judge)()
+    Subscribers("library").timed(
+        event := LibraryEvent("guardrail", "library"), lambda: None, judge
+    )()
     assert reasons(telemetry) == exported
     assert "Ann" not in repr(event.denials)

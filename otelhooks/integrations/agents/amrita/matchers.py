@@ -5,13 +5,21 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from otelhooks.kit import Decision, LibraryEvent, Overlay, Private, Seam, Verdict, holding
+from otelhooks.kit import (
+    Decision,
+    LibraryEvent,
+    Overlay,
+    Private,
+    Seam,
+    Subscribers,
+    Verdict,
+    holding,
+)
 
-_CONTROL_FLOW: dict[str, Any] = {
-    "PassException": "allow",
-    "CancelException": "block",
-    "StepAbortError": "deny",
-}
+_matchers = Subscribers(
+    "amrita",
+    control_flow={"PassException": "allow", "CancelException": "block", "StepAbortError": "deny"},
+)
 _CANCELLED = Private("cancel was set", "cancel was set")
 
 _triggering: ContextVar["Trigger | None"] = ContextVar("otelhooks.amrita", default=None)
@@ -50,17 +58,16 @@ class Trigger:
             has_cancelled = self._is_cancelled() and not was_cancelled
             return Verdict("deny", _CANCELLED) if has_cancelled else None
 
-        return self._ours.timed(awaited, judge, enforced=True)
+        return _matchers.timed(self._ours, awaited, judge, subscriber=handler)
 
     def _judge_exception(self, error: BaseException) -> Verdict:
-        ancestors = (cls.__name__ for cls in type(error).__mro__)
-        outcome = next((_CONTROL_FLOW[name] for name in ancestors if name in _CONTROL_FLOW), None)
-        if outcome == "deny" or (outcome is None and isinstance(error, self._propagated)):
-            outcome, self._aborted = outcome or "block", True
-        reason = Private(error, type(error).__name__)
-        if outcome is None and isinstance(error, Exception):
-            return Verdict("error", reason, error)
-        return Verdict(outcome or "cancelled", reason)
+        """An exception that the emitter lets through blocks the event. Its class is no secret."""
+        verdict = _matchers.verdict_on(error)
+        if verdict.outcome in ("error", "cancelled") and isinstance(error, self._propagated):
+            verdict, self._aborted = Verdict("block"), True
+        elif verdict.outcome == "deny":
+            self._aborted = True
+        return Verdict(verdict.outcome, Private(error, type(error).__name__), verdict.error)
 
     def _denial(self) -> Decision | None:
         if self._aborted:

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from otelhooks.kit import LibraryHooks, Overlay, Verdict, field
+from otelhooks.kit import Overlay, Subscribers, Verdict, field
 
-_hooks = LibraryHooks("claude_agent_sdk", built_in=["claude_agent_sdk", "otelhooks"])
+_hooks = Subscribers("claude_agent_sdk", ["claude_agent_sdk"], held_as=["func", "handler"])
 _GUARD_EVENTS = ("PreToolUse", "UserPromptSubmit")
 
 
 def with_timed_hooks(query: Any, request: dict[str, Any]) -> Any:
-    """A stand-in for `query`, in which the hook that will answer this request is timed."""
+    """An overlay of `query`, in which the hook that will answer this request is timed."""
     if request["subtype"] == "can_use_tool":
         return _hooks.overlay("can_use_tool", query, "can_use_tool", _judge_permission)
     if (hook := query.hook_callbacks.get(request.get("callback_id"))) is None:

@@ -1,53 +1,33 @@
 """LangChain's callback handlers and middleware."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from otelhooks.kit import LibraryHooks, Outcome, Seam, Verdict, field, text_of, timing_seams
+from otelhooks.kit import Hooks, Outcome, Seam, Subscribers, Verdict, field, text_of, timing_seams
 
 CONTROL_FLOW: dict[str, Outcome] = {"GraphInterrupt": "ask", "GraphBubbleUp": "allow"}
 
-_hooks = LibraryHooks(
-    "langchain", ["langchain", "langchain_core", "langgraph", "langsmith"], CONTROL_FLOW
-)
+_BUILT_IN = ["langchain", "langchain_core", "langgraph", "langsmith"]
 _FOR_EACH_TOKEN = ("on_llm_new_token", "on_stream_event")
 
-
-def _timed(handler: Any, event: str) -> Any:
-    is_frequent = event in _FOR_EACH_TOKEN
-    return _hooks.overlay(event, handler, event, _judge_handler, is_frequent=is_frequent)
-
-
-def _judge_handler(_: Any, error: BaseException | None) -> Verdict | None:
-    """A handler raises NotImplementedError to get `on_llm_start` for a chat model: no failure."""
-    return Verdict("allow") if isinstance(error, NotImplementedError) else None
+_handlers = Subscribers(
+    "langchain",
+    _BUILT_IN,
+    held_as=["func", "handler"],
+    # A handler raises NotImplementedError to get `on_llm_start` for a chat model: no failure.
+    control_flow={**CONTROL_FLOW, "NotImplementedError": "allow"},
+)
 
 
 def _handle_event(original: Any) -> Any:
-    for_tokens = {
-        event: _hooks.overlay_for_tokens(event, _judge_handler, reads=["ignore_llm"])
-        for event in _FOR_EACH_TOKEN
-    }
-
-    def handle_event(handlers: Any, event_name: str, *args: Any, **kwargs: Any) -> Any:
-        overlay = for_tokens.get(event_name) or partial(_timed, event=event_name)
-        overlays = []
-        for handler in handlers:  # Quicker than `map` or a comprehension, for so few.
-            overlays.append(overlay(handler))
-        return original(overlays, event_name, *args, **kwargs)
-
-    return handle_event
+    """No declaration would be quick enough here, since this runs for each token."""
+    return _handlers.dispatching(original, frequent=_FOR_EACH_TOKEN, reads=["ignore_llm"])
 
 
 def _handle_for_one(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     handler, event, *rest = args
-    return wrapped(_timed(handler, event), event, *rest, **kwargs)
-
-
-def _time_middleware(name: str, method: Any) -> Any:
-    event = name if name.startswith("after") else name.removeprefix("a")
-    return _hooks.timed(event, method, _judge_middleware, inner=1 if "wrap" in name else None)
+    timed = _handlers.overlay(event, handler, event, is_frequent=event in _FOR_EACH_TOKEN)
+    return wrapped(timed, event, *rest, **kwargs)
 
 
 def _judge_middleware(result: Any, _: BaseException | None) -> Verdict | None:
@@ -61,9 +41,12 @@ _MANAGER = "langchain_core.callbacks.manager"
 SEAMS = [
     replace(*timing_seams(_MANAGER, handle_event=_handle_event), everywhere=True),
     Seam(_MANAGER, "_ahandle_event_for_handler", _handle_for_one),
-    _hooks.overrides(
+    Hooks(
         "langchain.agents.middleware.types:AgentMiddleware",
-        "a?((before|after)_(agent|model)|wrap_(model|tool)_call)",
-        _time_middleware,
+        methods="a?((before|after)_(agent|model)|wrap_(model|tool)_call)",
+        event=lambda method: method if method.startswith("after") else method.removeprefix("a"),
+        built_in=_BUILT_IN,
+        judge=_judge_middleware,
+        options=lambda event, _: {"inner": 1 if event.startswith("wrap") else None},
     ),
 ]

@@ -9,9 +9,9 @@ from typing import Any
 from otelhooks.integrations.agents.mcp import clients, fastmcp, functions
 from otelhooks.integrations.agents.mcp.call import IS_VERSION_1, McpCall, TypedMcpCall
 from otelhooks.kit import (
-    LibraryHooks,
     Overlay,
     Seam,
+    Subscribers,
     Verdict,
     contained,
     field,
@@ -19,7 +19,7 @@ from otelhooks.kit import (
     rebound,
 )
 
-_hooks = LibraryHooks("mcp", built_in=["mcp", "mcp_types"])
+_hooks = Subscribers("mcp", built_in=["mcp", "mcp_types"])
 
 
 @contained

@@ -1,24 +1,8 @@
 """The guardrails and lifecycle hooks of the OpenAI Agents SDK."""
 
-from functools import partial
 from typing import Any
 
-from otelhooks.kit import LibraryHooks, Seam, Verdict, field, rebound
-
-_hooks = LibraryHooks("openai_agents", built_in=["agents"])
-
-
-def _run_guardrail(event: str, wrapped: Any, guardrail: Any, args: Any, kwargs: Any) -> Any:
-    timed = _hooks.overlay(event, guardrail, "guardrail_function", _judge)
-    return _with_real_guardrail(guardrail, rebound(wrapped, timed)(*args, **kwargs))
-
-
-async def _with_real_guardrail(guardrail: Any, running: Any) -> Any:
-    """The result refers to its guardrail. Put the real one there, in place of our overlay."""
-    result = await running
-    if hasattr(result, "guardrail"):
-        result.guardrail = guardrail
-    return result
+from otelhooks.kit import Hooks, Verdict, field
 
 
 def _judge(answer: Any, _: BaseException | None) -> Verdict | None:
@@ -36,7 +20,10 @@ _GUARDRAILS = {
     "agents.tool_guardrails:ToolOutputGuardrail": "tool_output_guardrail",
 }
 SEAMS = [
-    *(Seam(cls, "run", partial(_run_guardrail, event)) for cls, event in _GUARDRAILS.items()),
-    _hooks.overrides("agents.lifecycle:RunHooksBase", r"on_\w+", _hooks.timed),
-    _hooks.overrides("agents.lifecycle:AgentHooksBase", r"on_\w+", _hooks.timed),
+    *(
+        Hooks(cls, kept_in="guardrail_function", called_by="run", name=name, judge=_judge)
+        for cls, name in _GUARDRAILS.items()
+    ),
+    Hooks("agents.lifecycle:RunHooksBase", methods=r"on_\w+"),
+    Hooks("agents.lifecycle:AgentHooksBase", methods=r"on_\w+"),
 ]

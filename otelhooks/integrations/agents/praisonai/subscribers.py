@@ -3,7 +3,9 @@
 from typing import Any
 
 from otelhooks.integrations.agents.praisonai import hooks, namesakes
-from otelhooks.kit import Failed, Seam, Verdict, holding
+from otelhooks.kit import Failed, Seam, Subscribers, Verdict, holding
+
+_subscribers = Subscribers("praisonai")
 
 
 async def _execute_single(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
@@ -16,7 +18,7 @@ async def _execute_single(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> 
         obeyed = event.name in hooks.DENIABLE_EVENTS or (
             event.name in hooks.OPERATION_EVENTS and not is_only_fired
         )
-        run = event.timed(wrapped, _verdict, subscriber=subscriber, enforced=obeyed)
+        run = _subscribers.timed(event, wrapped, _verdict, subscriber=subscriber, enforced=obeyed)
     with holding(hooks.delivering, None):  # What the subscriber fires is an event of its own.
         return await run(namesakes.translating(hook), *args[1:], **kwargs)
 

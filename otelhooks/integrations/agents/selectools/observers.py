@@ -7,6 +7,7 @@ from otelhooks.integrations.agents.selectools.calls import AGENT, GRAPH, Chat, R
 from otelhooks.kit import (
     LibraryEvent,
     Overlay,
+    Subscribers,
     arguments_of,
     contained,
     field,
@@ -14,6 +15,8 @@ from otelhooks.kit import (
     run_now,
     seams,
 )
+
+_observers = Subscribers("selectools")
 
 _OPERATION_EVENTS = ("on_tool_start", "on_tool_end", "on_tool_error")
 _READ_AS_SENT = {
@@ -70,7 +73,7 @@ def _timed(observers: Iterable[Any], method: str) -> list[Any]:
         owner = getattr(handler, "__qualname__", "").partition(".")[0]
         if not callable(handler) or owner in ("AgentObserver", "AsyncAgentObserver"):
             return observer
-        timed = _event(method).timed(handler)
+        timed = _observers.timed(_event(method), handler, subscriber=handler)
         return observer if timed is handler else Overlay(observer, **{method: timed})
 
     return list(map(with_span, observers))

@@ -1,14 +1,14 @@
 """A name for a signal that has none: that of the variable in which the program keeps it."""
 
+import inspect
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from itertools import islice
-from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.kit.by_identity import ByIdentity
+from otelhooks.kit.users_code import ByIdentity, attributes_of
 
 _MAX_MODULES = 8
 """How many modules on the stack we search. A program may make signals by the thousand."""
@@ -33,24 +33,15 @@ def _find(signal: object, sender: object) -> str | None:
 def _likely_places(sender: object) -> Iterator[Mapping[str, Any]]:
     """The namespaces to search. No locals: reading those would keep their values alive longer."""
     modules = [module for name, module in sys.modules.copy().items() if name.endswith("signals")]
-    yield from map(_attributes, [*modules, sender, *type(sender).__mro__])
+    yield from map(attributes_of, [*modules, sender, *type(sender).__mro__])
     for space in islice(_senders_modules(), _MAX_MODULES):
         yield space
-        yield from map(_attributes, list(space.values()))
+        yield from map(attributes_of, list(space.values()))
 
 
 def _senders_modules() -> Iterator[dict[str, Any]]:
-    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
     for name, space in {f.f_globals.get("__name__"): f.f_globals for f in frames}.items():
         package = str(name).partition(".")[0]
         if package != "otelhooks" and package not in sys.stdlib_module_names:
             yield space
-
-
-def _attributes(holder: object) -> Mapping[str, Any]:
-    """`vars(holder)`, without running any code of the holder's, which would wake a lazy object."""
-    getter = next(
-        (vars(c)["__dict__"] for c in type(holder).__mro__ if "__dict__" in vars(c)), None
-    )
-    is_built_in = isinstance(getter, GetSetDescriptorType | MemberDescriptorType)
-    return getter.__get__(holder) if getter and is_built_in else {}

@@ -1,1 +1,0 @@
-"""Event systems, whose subscribers are many and quick, and get a span only when slow."""
