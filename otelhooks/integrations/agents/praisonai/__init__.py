@@ -3,11 +3,9 @@
 from otelhooks.integrations.agents.praisonai import (
     agents,
     board,
-    call_sites,
     hooks,
     jobs,
     namesakes,
-    subscribers,
     tools,
 )
 from otelhooks.kit import Integration
@@ -15,11 +13,7 @@ from otelhooks.kit import Integration
 INTEGRATION = Integration(
     "praisonai",
     packages=["praisonaiagents", "praisonai_bot", "praisonai"],
-    seams=[
-        seam
-        for part in (agents, tools, hooks, call_sites, subscribers, namesakes, board, jobs)
-        for seam in part.SEAMS
-    ],
+    seams=[seam for part in (agents, tools, hooks, namesakes, board, jobs) for seam in part.SEAMS],
     versions={
         "praisonaiagents": ">=1.7.4,<=1.7.17",
         "praisonai-bot": ">=0.1.3,<=0.1.16",

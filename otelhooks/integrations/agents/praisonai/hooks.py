@@ -1,4 +1,4 @@
-"""Relays the events of PraisonAI's own hook system to our subscribers.
+"""Relays the events of PraisonAI's own hook system to our subscribers, and times its own.
 
 We never register as one of its subscribers. If a hook is still busy with one call when the next
 comes, PraisonAI denies that call.
@@ -12,18 +12,24 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from otelhooks.integrations.agents.praisonai import namesakes
 from otelhooks.integrations.agents.praisonai.agents import AgentCall
 from otelhooks.kit import (
     Decision,
+    Failed,
     HookDenied,
     LibraryEvent,
     Private,
+    Subscribers,
+    Verdict,
     arguments_of,
     fields_of,
     holding,
     run_now,
     seams,
 )
+
+_subscribers = Subscribers("praisonai")
 
 OPERATION_EVENTS = {
     f"{end}_{kind}" for end in ("before", "after") for kind in ("agent", "llm", "tool")
@@ -175,6 +181,64 @@ async def _execute(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
     return await _relay(theirs, arguments_of(wrapped, args, kwargs), awaited=True)
 
 
-SEAMS = seams(
-    "praisonaiagents.hooks.runner:HookRunner", execute=_execute, execute_sync=_execute_sync
-)
+async def _execute_single(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
+    """PraisonAI calls one subscriber, and returns how that went."""
+    event, hook = delivering.get(), args[0]
+    run = wrapped
+    if event is not None:
+        subscriber = getattr(hook, "func", None) or hook.name
+        is_only_fired = type(args[2]).__name__ == "HookInput"  # Agents use its subclasses.
+        obeyed = event.name in DENIABLE_EVENTS or (
+            event.name in OPERATION_EVENTS and not is_only_fired
+        )
+        run = _subscribers.timed(event, wrapped, _verdict, subscriber=subscriber, enforced=obeyed)
+    with holding(delivering, None):  # What the subscriber fires is an event of its own.
+        return await run(namesakes.translating(hook), *args[1:], **kwargs)
+
+
+def _verdict(result: Any, raised: BaseException | None) -> Verdict | None:
+    if raised is not None:
+        return None
+    if result.success or (result.exit_code is not None and result.output.is_denied()):
+        return Verdict(result.output.decision, reason_of(result))
+    timed_out = "timed out after" in str(result.error)
+    return Verdict("timeout" if timed_out else "error", error=Failed(result.error))
+
+
+def _event(kind: Any) -> LibraryEvent:
+    return LibraryEvent(str(getattr(kind, "value", kind)), "praisonai")
+
+
+def _has_hooks(wrapped: Any, registry: Any, args: Any, kwargs: Any) -> Any:
+    """PraisonAI skips an event that has no subscribers, so we tell it that there are some.
+
+    We say that only to its own call sites: the program must still get the true answer.
+    """
+    found = wrapped(*args, **kwargs)
+    if found or not args:
+        return found
+    event, (module, _) = _event(args[0]), caller()
+    is_call_site = module.startswith("praisonai") and not module.endswith((".registry", ".manager"))
+    return is_call_site and event.name not in OPERATION_EVENTS and event.is_wanted()
+
+
+class _EmptyButTrue(list[Any]):
+    """Gets `fire_hook` past its test for subscribers, without giving it one to call."""
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def _get_hooks(wrapped: Any, registry: Any, args: Any, kwargs: Any) -> Any:
+    found = wrapped(*args, **kwargs)
+    if found or delivering.get() is not None or caller()[1] != "fire_hook":
+        return found
+    return _EmptyButTrue() if args and _event(args[0]).is_wanted() else found
+
+
+_RUNNER = "praisonaiagents.hooks.runner:HookRunner"
+_REGISTRY = "praisonaiagents.hooks.registry:HookRegistry"
+SEAMS = [
+    *seams(_RUNNER, execute=_execute, execute_sync=_execute_sync, _execute_single=_execute_single),
+    *seams(_REGISTRY, has_hooks=_has_hooks, get_hooks=_get_hooks),
+]
