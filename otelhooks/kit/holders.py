@@ -1,9 +1,18 @@
 """Getting stand-ins into the lists, dicts and attributes in which a library holds subscribers."""
 
 import weakref
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, MappingView, Sequence
+from collections.abc import (
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    MappingView,
+    MutableSequence,
+    Sequence,
+    Set,
+)
 from functools import partial
+from types import FunctionType, GeneratorType, MethodType
 from typing import Any
 
 from otelhooks.core.blocks import contextmanager
@@ -18,25 +27,31 @@ __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 Time = Callable[[Any], Any]
 """Gives the stand-in for one subscriber, or the subscriber itself if it is not to be timed."""
 
-_CONTAINERS = (list, dict, set, frozenset, deque, MappingView, weakref.WeakSet)
+_CONTAINERS = (MutableSequence, Mapping, Set, MappingView)
 
 
-def timed_within(value: Any, time: Time, held_as: Sequence[str]) -> Any:
+def timed_within(time: Time, held_as: Sequence[str], value: Any) -> Any:
     """What a library should get in place of `value`, which is a subscriber or holds some.
 
     It may be nested to any depth. An entry of the library's own holds its subscriber in an
     attribute that is named in `held_as`. Nothing is changed in place.
     """
     kind = type(value)
+    if kind is FunctionType or kind is MethodType:  # The usual kinds come first, for speed.
+        return time(value)
+    again = partial(timed_within, time, held_as)
+    if kind is list:
+        return ContainerOverlay(value, again)
+    if kind is GeneratorType:
+        return map(again, value)
     if issubclass(kind, weakref.ref):
-        return StandIn(value, lambda reference, *_: timed_within(reference(), time, held_as))
+        return StandIn(value, lambda reference, *_: again(reference()))
     if callable(value):
         return value if issubclass(kind, type) else time(value)
-    again = partial(timed_within, time=time, held_as=held_as)
-    if issubclass(kind, _CONTAINERS):
-        return ContainerOverlay(value, again)
     if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_make")):
         return tuple.__new__(kind, map(again, value))
+    if issubclass(kind, _CONTAINERS):
+        return ContainerOverlay(value, again)
     if issubclass(kind, Iterator):
         return map(again, value)
     for name in held_as:
@@ -66,22 +81,25 @@ def overlaid(sender: Any, path: Sequence[str], time: Time, held_as: Sequence[str
     def stand_in(function: Any) -> Any:
         return stand_in_for(time(function), call_with_real_sender, is_async(function))
 
+    if path[0] == "self":  # The sender is itself the list.
+        return ContainerOverlay(sender, partial(timed_within, stand_in, held_as))
     value = _read(sender, path[0])
     if len(path) > 1:
         changed = overlaid(value, path[1:], stand_in, held_as)
     else:
-        changed = timed_within(value, stand_in, held_as)
+        changed = timed_within(stand_in, held_as, value)
     return sender if changed is value else Overlay(sender, **{path[0]: changed})
 
 
 def with_real(sender: object, value: Any) -> Any:
     """`sender` if `value` is its overlay. In `Event(self)` and the like, the field is put right."""
-    if type(value) is Overlay:
-        return sender if without_overlay(value) is sender else value
+    sender = without_overlay(sender)  # Another declaration may be on the same method.
+    if without_overlay(value) is sender:
+        return sender
     fields: Any = value if issubclass(type(value), dict) else attributes_of(value)
     if issubclass(type(fields), dict):
         for name, each in list(dict.items(fields)):
-            if type(each) is Overlay and without_overlay(each) is sender:
+            if type(each) in (Overlay, ContainerOverlay) and without_overlay(each) is sender:
                 fields[name] = sender
     return value
 

@@ -125,7 +125,6 @@ class _Site:
         self._declared, self._subscribers, self._are_counted = declared, subscribers, are_counted
         self._module, _, self._class = declared.target.partition(":")
         self._held_as = _names(declared.held_as)
-        self._when = declared.when and contained(declared.when)
         self._options = {
             name: value
             for name in ("judge", "inner", "fails_open", "is_frequent")
@@ -153,14 +152,14 @@ class _Site:
 
     def _replace_lister(self, original: Any) -> Any:
         _check_is_plain(original)
-        timing, when = self._timing(original), self._when
+        timing = self._timing(original)
 
         def lister(*args: Any, **kwargs: Any) -> Any:
             found = original(*args, **kwargs)
-            if (when and not when(*args, **kwargs)) or not called_from(self._module):
-                return found  # The program, and a subclass of its own, get the real subscribers.
-            time = timing(args, kwargs)
-            return found if time is None else holders.timed_within(found, time, self._held_as)
+            # The program, and a subclass of its own, get the real subscribers.
+            if not called_from(self._module) or (time := timing(args, kwargs)) is None:
+                return found
+            return holders.timed_within(time, self._held_as, found)
 
         return lister
 
@@ -172,11 +171,11 @@ class _Site:
         call = partial(_call_method, original) if self._class else original
         if declared.swapped:
             return _of_the_same_kind(original, call, block=self._swapping)
-        timing, when = self._timing(original), self._when
+        timing = self._timing(original)
         give = self._to_attribute(original) if declared.kept_in else self._to_argument(original)
 
         def caller(*args: Any, **kwargs: Any) -> Any:
-            if (not when or when(*args, **kwargs)) and (time := timing(args, kwargs)):
+            if (time := timing(args, kwargs)) is not None:
                 args, kwargs = give(time, args, kwargs) or (args, kwargs)
             return call(*args, **kwargs)
 
@@ -187,7 +186,7 @@ class _Site:
         """The method runs on an overlay of `self`, in which the attribute holds stand-ins."""
         path = str(self._declared.kept_in).split(".")
         code = inspect.unwrap(original).__code__
-        if not any(path[0] in each.co_names for each in code_within(code)):
+        if path != ["self"] and not any(path[0] in each.co_names for each in code_within(code)):
             raise Missing(f"its {original.__name__} does not read self.{path[0]}")
 
         def give(time: Time, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
@@ -200,7 +199,7 @@ class _Site:
         at = _position(original, name)
 
         def give(time: Time, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs] | None:
-            change = partial(holders.timed_within, time=time, held_as=self._held_as)
+            change = partial(holders.timed_within, time, self._held_as)
             if name in kwargs:
                 return args, {**kwargs, name: change(kwargs[name])}
             if at is not None and at < len(args):
@@ -219,17 +218,18 @@ class _Site:
         return holders.swapped(places)
 
     def _timing(self, original: Any) -> Callable[[Args, Kwargs], Time | None]:
-        """Reads the event from the arguments of `original`. It gives None if telemetry is off."""
-        declared = self._declared
+        """Reads the event from the arguments of `original`. It gives None to time nothing."""
+        declared, when = self._declared, self._declared.when
         place = declared.kept_in or declared.passed_as or original.__name__
+        place = original.__name__ if place == "self" else place
         default = declared.name or place.rpartition(".")[2].strip("_")
         read = _reader(original, declared.event) if declared.event else None
         rename = self._renaming(original) if self._are_counted else None
 
         def timing(args: Args, kwargs: Kwargs) -> Time | None:
-            if probes.active is None:
-                return None
             try:
+                if probes.active is None or (when is not None and not when(*args, **kwargs)):
+                    return None
                 if read is None:
                     return self._time_for(default)
                 about = read(args, kwargs)
@@ -303,7 +303,11 @@ def _reader(function: Any, event: str | Callable[..., object]) -> Callable[[Args
 
     def read(args: Args, kwargs: Kwargs) -> Any:
         value = args[at] if at is not None and at < len(args) else kwargs.get(name)
-        return introspect.field(value, rest) if rest else value
+        if not rest:
+            return value
+        if "." in rest or hasattr(value, "keys"):
+            return introspect.field(value, rest)
+        return getattr(value, rest, None)  # As `field` would, and quicker.
 
     return read
 

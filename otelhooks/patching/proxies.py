@@ -18,7 +18,7 @@ class _Bound(wrapt.BoundFunctionWrapper):  # type: ignore[type-arg]
     """A wrapped method, which pickles and copies as the plain bound method would."""
 
     def __reduce_ex__(self, protocol: object) -> Any:
-        owner, name = self._self_parent._self_home
+        _, (owner, name) = self._self_parent.__reduce_ex__(0)
         return getattr, (owner if self._self_instance is None else self._self_instance, name)
 
     def __copy__(self) -> Any:
@@ -29,13 +29,20 @@ class _Bound(wrapt.BoundFunctionWrapper):  # type: ignore[type-arg]
         return getattr(copy.deepcopy(holder, memo), name)
 
 
-class _Function(wrapt.FunctionWrapper):  # type: ignore[type-arg]
-    """wrapt's wrapper refuses to be pickled or copied. Ours does both, as a function does."""
+class _Member(wrapt.FunctionWrapper):  # type: ignore[type-arg]
+    """The wrapper of `owner.name`. Unlike wrapt's, it can be pickled and copied, as a function can.
+
+    wrapt keeps a name that starts with `_self_` on the wrapper, and passes others to the function.
+    """
 
     __bound_function_wrapper__ = _Bound
-    _self_home: tuple[Any, str]
-    _self_reduce: Callable[[], Any]
     _self_on_class: Any = None
+
+    def __init__(self, owner: Any, name: str, function: Any, *how: Any) -> None:
+        super().__init__(function, *how)
+        self._self_home = (owner, name)
+        if not inspect.ismodule(owner) and inspect.isfunction(function):
+            self._self_on_class = self.__get__(None, owner)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         """Libraries find overrides by `Child.method is Base.method`, which must stay true."""
@@ -44,7 +51,11 @@ class _Function(wrapt.FunctionWrapper):  # type: ignore[type-arg]
         return super().__get__(instance, owner)
 
     def __reduce_ex__(self, protocol: object) -> Any:
-        return self._self_reduce()
+        """Pickle as `owner.name`, which need not be where the function was defined."""
+        owner, name = self._self_home
+        if inspect.ismodule(owner):
+            return pkgutil.resolve_name, (f"{owner.__name__}:{name}",)
+        return getattr, (owner, name)
 
     def __copy__(self) -> Any:
         return self
@@ -54,8 +65,8 @@ class _Function(wrapt.FunctionWrapper):  # type: ignore[type-arg]
 
 
 def member(owner: Any, name: str, wrapper: Wrapper, enabled: Callable[[], bool]) -> Any:
-    """A stand-in for `owner.name`. While not `enabled()`, it passes calls straight through."""
-    return _at_home(_Function(vars(owner)[name], wrapper, enabled), owner, name)
+    """The wrapper for `owner.name`. While not `enabled()`, it passes calls straight through."""
+    return _Member(owner, name, vars(owner)[name], wrapper, enabled)
 
 
 def override(cls: Any, name: str, wrapper: Wrapper, enabled: Callable[[], bool]) -> Any:
@@ -67,22 +78,10 @@ def override(cls: Any, name: str, wrapper: Wrapper, enabled: Callable[[], bool])
             return wrapper(inherited, instance, args, kwargs)
         return inherited(*args, **kwargs)
 
-    return _at_home(_Function(inspect.getattr_static(cls, name), call), cls, name)
+    return _Member(cls, name, inspect.getattr_static(cls, name), call)
 
 
-def _at_home(function: _Function, owner: Any, name: str) -> _Function:
-    """Have `function` pickle as `owner.name`, which need not be where it was defined."""
-    place = f"{owner.__name__}:{name}" if inspect.ismodule(owner) else None
-    function._self_home = (owner, name)
-    if place is None and inspect.isfunction(function.__wrapped__):
-        function._self_on_class = function.__get__(None, owner)
-    function._self_reduce = lambda: (
-        (pkgutil.resolve_name, (place,)) if place else (getattr, (owner, name))
-    )
-    return function
-
-
-class StandIn(_Function):
+class StandIn(wrapt.FunctionWrapper):  # type: ignore[type-arg]
     """Called in place of a user's function. It compares, prints, copies and pickles as that."""
 
     def __repr__(self) -> str:
@@ -135,7 +134,8 @@ def without_stand_ins(responses: Any) -> Any:
 
 
 def is_proxy(function: object) -> bool:
-    return type(function) is _Function
+    """Whether a seam's wrapper is in place of this function."""
+    return type(function) is _Member
 
 
 def as_itself(function: object) -> tuple[Any, ...]:
@@ -172,8 +172,8 @@ class Overlay:
 
 def without_overlay(value: Any) -> Any:
     """The real object, if this is a plain overlay. A subclass of ours is meant to be seen."""
-    while type(value) is Overlay:
-        value = vars(value)["_target"]
+    while (kind := type(value)) is Overlay or kind is ContainerOverlay:
+        value = vars(value)["_target"] if kind is Overlay else value.__wrapped__
     return value
 
 
@@ -207,16 +207,14 @@ class ContainerOverlay(wrapt.ObjectProxy):  # type: ignore[type-arg]
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.__wrapped__, name)
-        if name in ("get", "pop", "popleft", "copy", "keys", "values", "items"):
-            return lambda *args: self._self_change(found(*args))
+        if name in ("get", "pop", "popleft", "copy", "keys", "values", "items", "setdefault"):
+            return lambda *args, **kwargs: self._self_change(found(*args, **kwargs))
         return found
 
 
 def _restored(value: Any, depth: int = 3) -> Any:
     """`value` with the real things in place of our stand-ins and overlays, to be stored."""
     kind = type(value)
-    if kind is ContainerOverlay:
-        return value.__wrapped__
     if not depth or kind not in (list, tuple, set, dict):
         return without_overlay(without_stand_in(value))
     old = list(value.values() if kind is dict else value)

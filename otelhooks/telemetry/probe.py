@@ -52,7 +52,7 @@ class TelemetryProbe:
         self._disabled = Memo(lambda name: name in synonyms or settings.disables(name))
         self._calls = CallTiming(to, settings, self._capture, self.metrics, self._disabled)
         self.call: Callable[..., Clock | None] = MethodType(SubscriberCall.start, self._calls)
-        """No method of this class, which would add a frame to the start of each subscriber."""
+        """This is `Probe.call`. A method here would add a frame to each subscriber call."""
 
     def open(self, emission: Emission, heard: bool) -> None:
         emission.is_outside_the_sdk = not is_inside_the_sdk(ours=4)  # As far up as `fire_hook`.

@@ -117,6 +117,25 @@ def test_a_sender_that_passes_self_passes_the_real_object(library, declaration):
     assert [each is office for each in given] == [True] * 4
 
 
+def test_two_declarations_on_one_method_both_pass_the_real_sender(library, telemetry):
+    for attribute in ("on_sent", "on_done"):
+        declare(Hooks(OFFICE, kept_in=attribute, called_by="both"))
+    given = []
+    office = library.Office(lambda sender: given.append(sender))
+    office.on_done = office.on_sent
+    office.both()
+    assert [each is office for each in given] == [True, True]
+    assert len(telemetry.spans()) == 2
+
+
+def test_a_sender_may_be_its_own_list(library, telemetry):
+    declare(Receivers("post_office:Chain", kept_in="self", called_by="__call__"))
+    given = []
+    (chain := library.Chain([lambda sender: given.append(sender)]))()
+    assert given[0] is chain
+    assert calls(telemetry, "call") == 1
+
+
 def test_a_built_in_subscriber_gets_the_real_sender_too(library):
     declare(Hooks(OFFICE, kept_in="on_sent", called_by="send"))
     (office := library.Office(library.remember)).send()

@@ -20,6 +20,12 @@ class Signal:
         return [(receiver, await receiver(sender)) for receiver in self.live(sender)]
 
 
+class Chain(list):
+    def __call__(self, *args):
+        for link in self:
+            link(self)
+
+
 @dataclass
 class Entry:
     func: Any
@@ -72,6 +78,10 @@ class Office:
 
     async def arounds(self):
         yield self.on_sent()
+
+    def both(self):
+        self.on_sent(self)
+        self.on_done(self)
 
     def work(self):
         return self.send()
