@@ -200,8 +200,9 @@ class Session:
             self.state = SessionState.WAITING if self._is_configured else SessionState.READY
         placeholders.providers = {}
         probe.reset_after_fork()
+        until_first_use = cast(probes.Probe, _UntilFirstUse(probe, self._begin))
         if probes.active is probe:
-            probes.active = cast(probes.Probe, _UntilFirstUse(probe, self._begin))
+            probes.active = until_first_use
         if self._is_configured:
             placeholders.wait(self._begin, self._connect, OPERATION_METRICS)
         if self._inherited is not None and self._inherited.records_the_application:
