@@ -127,7 +127,7 @@ class HookDenied(Exception):
 
 def of_a_request(denial: HookDenied) -> HookDenied:
     """Mark a denial as having ended a request to a model."""
-    denial._is_of_a_request = True
+    denial._is_of_a_request = True  # noqa: SLF001
     return denial
 
 

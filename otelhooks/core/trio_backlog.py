@@ -75,10 +75,10 @@ async def _raise_in_main_task(trio: Any, interrupt: BaseException) -> None:
     def raise_it() -> None:
         raise pending.pop() if pending else interrupt
 
-    main = getattr(trio.lowlevel.current_task()._runner, "main_task", None)
+    main = getattr(trio.lowlevel.current_task()._runner, "main_task", None)  # noqa: SLF001
     for _ in range(_TRIES):
         if getattr(main, "_abort_func", None):  # It is waiting, and so can be woken.
-            main._attempt_abort(raise_it)  # type: ignore[union-attr]
+            main._attempt_abort(raise_it)  # type: ignore[union-attr]  # noqa: SLF001
         if not pending:
             return
         await trio.sleep(0.001)

@@ -13,6 +13,7 @@ from otelhooks.core.faults import contained, internal_error
 from otelhooks.core.probes import Outcome
 from otelhooks.kit import holders
 from otelhooks.kit.holders import Time
+from otelhooks.kit.invocation import Reading
 from otelhooks.kit.signal_names import signal_name
 from otelhooks.kit.subscribers import CountedEvent, Subscribers
 from otelhooks.kit.timer import Judge
@@ -45,9 +46,9 @@ class _Subscribed(Declaration):
     methods: str | None = None
     swapped: Names = ()
     called_by: Names = ()
-    event: str | Callable[..., object] | None = None
+    event: Reading | None = None
     name: str | None = None
-    when: Callable[..., object] | None = None
+    when: Reading | None = None
     built_in: Names | None = None
     held_as: Names = ("func", "handler")
     control_flow: Mapping[str, Outcome] = field(default_factory=dict)
@@ -80,10 +81,11 @@ class _Subscribed(Declaration):
         if self.event and self.name:
             yield "give event or name, not both"
         paths = [self.listed_by, self.kept_in, self.passed_as, *_names(self.swapped)]
-        for path in [*paths, *_names(self.called_by), None if callable(self.event) else self.event]:
+        paths += [each for each in (self.event, self.when) if not callable(each)]
+        for path in [*paths, *_names(self.called_by)]:
             if path is not None and not (isinstance(path, str) and re.fullmatch(_PATH, path)):
                 yield f"{path!r} is neither a name nor a dotted path"
-        for each in ("judge", "when", "options"):
+        for each in ("judge", "options"):
             if not (getattr(self, each) is None or callable(getattr(self, each))):
                 yield f"{each} is a function, not {getattr(self, each)!r}"
         try:
@@ -133,15 +135,15 @@ class _Site:
 
     def seams(self) -> list[Seam]:
         declared = self._declared
-        seam = partial(Seam, declared.target, _only_times=self._are_counted)
+        seam = partial(Seam, declared.target, only_times=self._are_counted)
         if declared.methods:
-            return [seam("__init_subclass__", self._choose_method, _in_subclasses=True)]
+            return [seam("__init_subclass__", self._choose_method, in_subclasses=True)]
         makers: dict[str, Callable[[Any], Any]] = {}
         if declared.listed_by:
             makers[declared.listed_by] = self._replace_lister
         makers |= dict.fromkeys(_names(declared.called_by), self._replace_caller)
         everywhere = not self._class
-        return [seam(n, make, everywhere=everywhere, _is_plain=True) for n, make in makers.items()]
+        return [seam(n, make, everywhere=everywhere, is_plain=True) for n, make in makers.items()]
 
     def _choose_method(self, name: str, function: Any) -> Wrapper | None:
         declared = self._declared
@@ -219,7 +221,8 @@ class _Site:
 
     def _timing(self, original: Any) -> Callable[[Args, Kwargs], Time | None]:
         """Reads the event from the arguments of `original`. It gives None to time nothing."""
-        declared, when = self._declared, self._declared.when
+        declared = self._declared
+        when = _reader(original, declared.when) if declared.when else None
         place = declared.kept_in or declared.passed_as or original.__name__
         place = original.__name__ if place == "self" else place
         default = declared.name or place.rpartition(".")[2].strip("_")
@@ -228,7 +231,7 @@ class _Site:
 
         def timing(args: Args, kwargs: Kwargs) -> Time | None:
             try:
-                if probes.active is None or (when is not None and not when(*args, **kwargs)):
+                if probes.active is None or (when is not None and not when(args, kwargs)):
                     return None
                 if read is None:
                     return self._time_for(default)
@@ -290,15 +293,18 @@ def _position(function: Any, name: str) -> int | None:
     """Where the parameter is among the positional arguments, if it can be there at all."""
     found = introspect.parameters(function)
     if name not in found:
+        if inspect.Parameter.VAR_KEYWORD in introspect.variadic_names(function).values():
+            return None
         raise Missing(f"its {function.__name__} has no parameter {name}, only {', '.join(found)}")
     return None if found[name].kind is inspect.Parameter.KEYWORD_ONLY else list(found).index(name)
 
 
-def _reader(function: Any, event: str | Callable[..., object]) -> Callable[[Args, Kwargs], Any]:
-    """Reads a path, such as `self.name`, from the arguments of a call of `function`."""
-    if callable(event):
-        return lambda args, kwargs: event(*args, **kwargs)
-    name, _, rest = event.partition(".")
+def _reader(function: Any, reading: Reading) -> Callable[[Args, Kwargs], Any]:
+    """As `Invocation.read` for the calls of `function`, but worked out once, for speed."""
+    if callable(reading):
+        readers = {name: _reader(function, name) for name in introspect.parameters(reading)}
+        return lambda args, kwargs: reading(**{k: v(args, kwargs) for k, v in readers.items()})
+    name, _, rest = reading.partition(".")
     at = _position(function, name)
 
     def read(args: Args, kwargs: Kwargs) -> Any:

@@ -169,7 +169,7 @@ class Loader:
 
     def _patch(self, applied: Applied) -> None:
         for at, seam in enumerate(applied.integration.seams):
-            is_wanted = self._has_telemetry or not seam._only_times
+            is_wanted = self._has_telemetry or not seam.only_times
             if is_wanted and at not in applied.patches:
                 applied.patches[at] = patch_seam(seam, applied.integration)
             elif not is_wanted and at in applied.patches:

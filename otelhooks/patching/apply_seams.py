@@ -48,7 +48,7 @@ def _asks_guards(seam: Seam) -> bool:
 
 
 def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
-    if seam._in_subclasses:
+    if seam.in_subclasses:
         if lost := [name for name in seam.name.split(", ") if not hasattr(owner, name)]:
             raise Missing(f"it has no {lost[0]}")
         wrap_methods(patch, owner, seam.wrapper)
@@ -60,7 +60,7 @@ def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
     if owners:
         place = owner if owners[0] is owner else place_to_wrap(owner, owners[0])
         for each in _importers(owner, seam.name) if seam.everywhere else [place]:
-            if seam._is_plain:
+            if seam.is_plain:
                 patch.undos.add(replace_functions(each, **{seam.name: seam.wrapper}))
             else:
                 wrap(patch, each, seam.name, seam.wrapper)

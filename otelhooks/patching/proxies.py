@@ -115,7 +115,7 @@ class TravellingStandIn(StandIn):
 
 
 def wrapper_of(stand_in: StandIn) -> Any:
-    return stand_in._self_wrapper
+    return stand_in._self_wrapper  # noqa: SLF001
 
 
 def without_stand_in(function: Any) -> Any:

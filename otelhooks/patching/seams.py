@@ -37,12 +37,12 @@ class Seam(Declaration):
     """Also wrap the copies that other modules have made with `from module import name`."""
     guards: bool = False
     """Guards are asked here, so the warning says so if it is lost. A `LibraryCall` implies it."""
-    _in_subclasses: bool = False
-    """`in_subclasses` and `Hooks(methods=...)` set it."""
-    _only_times: bool = False
-    """`timing_seams` sets it."""
-    _is_plain: bool = False
-    """`wrapper(original)` returns the function to put in its place, which is quicker to call."""
+    in_subclasses: bool = False
+    """For the kit: `wrapper(name, function)` chooses the wrapper for each method of a subclass."""
+    only_times: bool = False
+    """For the kit: it is in place only while telemetry is on."""
+    is_plain: bool = False
+    """`wrapper(original)` returns a plain function, which is quicker to call."""
 
     def seams(self, integration: "Integration") -> list["Seam"]:
         return [self]
@@ -108,7 +108,7 @@ def timing_seams(target: str, **makers: Callable[[Any], Callable[..., Any]]) -> 
     Each keyword names a function. `maker(original)` returns the plain function that replaces it.
     """
     return [
-        Seam(target, name, make, _only_times=True, _is_plain=True) for name, make in makers.items()
+        Seam(target, name, make, only_times=True, is_plain=True) for name, make in makers.items()
     ]
 
 
@@ -119,7 +119,7 @@ def in_subclasses(target: str, **wrappers: Wrapper) -> Seam:
     def choose(name: str, function: Any) -> Wrapper | None:
         return None if function.__qualname__ == f"{base}.{name}" else wrappers.get(name)
 
-    return Seam(target, ", ".join(wrappers), choose, guards=True, _in_subclasses=True)
+    return Seam(target, ", ".join(wrappers), choose, guards=True, in_subclasses=True)
 
 
 def after(then: Callable[..., object]) -> Wrapper:

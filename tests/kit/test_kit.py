@@ -86,6 +86,7 @@ def test_field_takes_one_name_or_several(names, value):
 ONLY_FOR_THE_KIT = {
     *("perform", "aperform", "around_block", "answer_with"),
     *("holds_stream", "failed_attempt", "saw_request"),
+    "only_times",
 }
 """What the kit's classes and the wire call on each other. An integration has no use for these."""
 

@@ -22,7 +22,7 @@ SEAMS = [
         "apscheduler.schedulers.base:BaseScheduler",
         kept_in="_listeners",
         called_by="_dispatch_event",
-        event=lambda scheduler, event: _event(event.code),
-        when=lambda scheduler, event: scheduler._listeners,
+        event=lambda event: _event(event.code),
+        when="self._listeners",
     )
 ]

@@ -44,7 +44,7 @@ _SEAMS = [
         _SIGNAL,
         listed_by="receivers_for",
         event="self.name",
-        when=lambda self, sender: self.receivers,
+        when="self.receivers",
         built_in=["blinker", "flask"],
         control_flow={"HTTPException": "deny"},  # Flask's `abort` raises it.
     ),

@@ -168,22 +168,6 @@ class Series:
         if forward is not None:
             forward(amount, span)
 
-    def recorder(self, *values: object) -> Callable[[float], None]:
-        """`record` for one series, which is looked up only once for each batch."""
-        known: tuple[object, list[float] | None] = (None, None)
-
-        def record(amount: float) -> None:
-            nonlocal known
-            table, pending = known
-            if pending is not None and table is self._pending and len(pending) < BATCH:
-                pending.append(amount)
-                return
-            self.record(amount, *values)
-            table = self._pending
-            known = table, table.get(values)
-
-        return record
-
     def record_from(self, amount: float, attributes: Mapping[str, Any], span: trace.Span) -> None:
         self.record(amount, *map(attributes.get, self._labels), span=span)
 

@@ -5,7 +5,7 @@ from typing import Any
 from otelhooks.kit import Hooks, Verdict, field
 
 
-def _callback_name(*_: Any, callback_type: Any = None, **__: Any) -> str:
+def _callback_name(callback_type: Any) -> str:
     kind = field(callback_type, "name")
     return f"{kind.lower()}_callback" if kind else "callback"
 

@@ -135,5 +135,5 @@ def _wrap_request(original: Any) -> Any:
 
 
 SEAMS = [
-    Seam("aiohttp.client:ClientSession", "_request", _wrap_request, guards=True, _is_plain=True)
+    Seam("aiohttp.client:ClientSession", "_request", _wrap_request, guards=True, is_plain=True)
 ]

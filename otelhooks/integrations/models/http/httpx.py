@@ -146,7 +146,7 @@ SEAMS = [
         _SEND,
         partial(_wrap_send, package, send_through_hooks),
         guards=True,
-        _is_plain=True,
+        is_plain=True,
     )
     for package in ("httpx", "httpx2")
     for client, send_through_hooks in (("Client", Transport.send), ("AsyncClient", Transport.asend))

@@ -169,4 +169,4 @@ def _wrap_urlopen(original: Any) -> Any:
 
 
 _POOL = "urllib3.connectionpool:HTTPConnectionPool"
-SEAMS = [Seam(_POOL, "urlopen", _wrap_urlopen, guards=True, _is_plain=True)]
+SEAMS = [Seam(_POOL, "urlopen", _wrap_urlopen, guards=True, is_plain=True)]
