@@ -11,7 +11,7 @@ from otelhooks.core.faults import contained
 from otelhooks.core.firing import fire
 from otelhooks.core.registry import HookRegistry
 from otelhooks.kit.announcements import Announcement, AnnouncementQueue, drop_all
-from otelhooks.kit.events import AnnouncedEvent, LibraryEvent
+from otelhooks.kit.subscribers.events import AnnouncedEvent, LibraryEvent
 from otelhooks.rules import DONE, FAILED, KanbanRule
 
 NOUNS = ("task", "card", "item", "ticket", "issue", "todo")

@@ -8,7 +8,7 @@ from typing import Any
 
 from otelhooks.core import probes
 from otelhooks.core.interrupts import suppress
-from otelhooks.kit.subscribers import CountedEvent, Subscribers
+from otelhooks.kit.subscribers.stand_ins import CountedEvent, Subscribers
 from otelhooks.patching.introspect import label
 
 

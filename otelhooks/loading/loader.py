@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from otelhooks.core.faults import contained, warn, warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import default
-from otelhooks.kit import watching
+from otelhooks.kit.requests import watching
 from otelhooks.loading import blind_spots, catalogue
 from otelhooks.loading.catalogue import Entry
 from otelhooks.operations import current

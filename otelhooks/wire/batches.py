@@ -13,7 +13,7 @@ from otelhooks.core.interrupts import let_through
 from otelhooks.core.recent import Recent
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
-from otelhooks.kit.senders import denial_in
+from otelhooks.kit.requests.senders import denial_in
 from otelhooks.wire import bodies, routes
 from otelhooks.wire.exchange import Exchange, Message
 from otelhooks.wire.formats.answer import Answer, Json

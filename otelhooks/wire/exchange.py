@@ -16,10 +16,10 @@ from otelhooks.core.recent import Recent
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
 from otelhooks.core.values import copied, differs
-from otelhooks.kit import wanted_calls
-from otelhooks.kit.requests import Request
-from otelhooks.kit.senders import ClientCall, outermost_client
-from otelhooks.kit.wanted_calls import WantedCall
+from otelhooks.kit.requests import wanted_calls
+from otelhooks.kit.requests.request import Request
+from otelhooks.kit.requests.senders import ClientCall, outermost_client
+from otelhooks.kit.requests.wanted_calls import WantedCall
 from otelhooks.wire import bodies, routes
 from otelhooks.wire.formats.answer import Answer, ToolUse
 from otelhooks.wire.formats.format import CONTENT, SETTINGS, Format

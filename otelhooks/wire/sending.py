@@ -14,7 +14,7 @@ from otelhooks.core.faults import contained, unguarded
 from otelhooks.core.interrupts import is_interrupt
 from otelhooks.core.registry import default
 from otelhooks.core.results import Decision, HookDenied
-from otelhooks.kit.senders import ClientCall, note_request, outermost_client
+from otelhooks.kit.requests.senders import ClientCall, note_request, outermost_client
 from otelhooks.wire import batches, bodies, forms, routes
 from otelhooks.wire.exchange import Exchange, Message, pending_answers
 

@@ -15,7 +15,7 @@ from otelhooks.core.faults import contained, unguarded
 from otelhooks.core.interrupts import let_through, suppress
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
-from otelhooks.kit.senders import LiveSession, denial_in, raised_as, senders
+from otelhooks.kit.requests.senders import LiveSession, denial_in, raised_as, senders
 from otelhooks.wire import bodies, routes
 from otelhooks.wire.exchange import Message
 from otelhooks.wire.formats.answer import Json

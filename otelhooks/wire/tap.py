@@ -7,7 +7,7 @@ from typing import Any
 from otelhooks.core.dispatch import run_now
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.values import MIB
-from otelhooks.kit.senders import denial_in
+from otelhooks.kit.requests.senders import denial_in
 from otelhooks.wire.exchange import Exchange
 from otelhooks.wire.framing import END, Frame, Lines, decoder_for
 from otelhooks.wire.gate import Gate

@@ -10,8 +10,8 @@ from otelhooks.core.faults import unguarded
 from otelhooks.core.payloads import Unread
 from otelhooks.core.registry import default
 from otelhooks.core.values import MIB, differs
-from otelhooks.kit.senders import Sender
-from otelhooks.kit.wanted_calls import WantedCall
+from otelhooks.kit.requests.senders import Sender
+from otelhooks.kit.requests.wanted_calls import WantedCall
 from otelhooks.wire import bodies
 from otelhooks.wire.exchange import Message
 from otelhooks.wire.formats.answer import Answer

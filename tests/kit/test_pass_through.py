@@ -10,7 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from otelhooks import testing
-from otelhooks.kit import AgentRun, Subscribers, asynccontextmanager, contextmanager, holders
+from otelhooks.kit import AgentRun, Subscribers, asynccontextmanager, contextmanager
+from otelhooks.kit.subscribers import holders
 
 hooks = Subscribers("crew")
 

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from otelhooks.core.faults import contained
-from otelhooks.kit.users_code import ByIdentity, attributes_of
+from otelhooks.kit.subscribers.users_code import ByIdentity, attributes_of
 
 _MAX_MODULES = 8
 """How many modules on the stack we search. A program may make signals by the thousand."""

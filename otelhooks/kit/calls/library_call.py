@@ -11,8 +11,8 @@ from otelhooks.core.faults import internal_error, warn_once
 from otelhooks.core.probes import NAME_FIELDS
 from otelhooks.core.registry import default
 from otelhooks.core.values import copied
-from otelhooks.kit.declarations import Declarable
-from otelhooks.kit.invocation import Invocation, with_value
+from otelhooks.kit.calls.declarations import Declarable
+from otelhooks.kit.calls.invocation import Invocation, with_value
 from otelhooks.operations import current
 from otelhooks.operations.lifecycle import Lifecycle
 from otelhooks.operations.operation import Kind

@@ -19,9 +19,9 @@ from otelhooks.core.blocks import asynccontextmanager
 from otelhooks.core.faults import contained, unguarded
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
-from otelhooks.kit import watching
-from otelhooks.kit.requests import Request
-from otelhooks.kit.senders import Sender
+from otelhooks.kit.requests import watching
+from otelhooks.kit.requests.request import Request
+from otelhooks.kit.requests.senders import Sender
 from otelhooks.operations.plain import plain
 from otelhooks.operations.streams import HeldStream, Stream
 from otelhooks.patching.introspect import field, parameters

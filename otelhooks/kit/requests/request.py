@@ -9,11 +9,11 @@ from otelhooks.core.interrupts import suppress
 from otelhooks.core.payloads import Unread
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied, of_a_request
-from otelhooks.kit import wanted_calls
-from otelhooks.kit.calls import LibraryCall
-from otelhooks.kit.runs import AgentRun, conversation
-from otelhooks.kit.senders import note_request, raised_as, scope_above_requests, senders
-from otelhooks.kit.wanted_calls import WantedCall
+from otelhooks.kit.requests import wanted_calls
+from otelhooks.kit.calls.library_call import LibraryCall
+from otelhooks.kit.agents.runs import AgentRun, conversation
+from otelhooks.kit.requests.senders import note_request, raised_as, scope_above_requests, senders
+from otelhooks.kit.requests.wanted_calls import WantedCall
 from otelhooks.patching.introspect import field
 
 

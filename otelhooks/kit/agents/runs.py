@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from otelhooks.core.results import HookDenied
 from otelhooks.core.values import copied, differs
-from otelhooks.kit.calls import LibraryCall
+from otelhooks.kit.calls.library_call import LibraryCall
 from otelhooks.patching.introspect import field
 
 

@@ -11,13 +11,13 @@ from typing import Any, ClassVar
 from otelhooks.core import probes
 from otelhooks.core.faults import contained, internal_error
 from otelhooks.core.probes import Outcome
-from otelhooks.kit import holders
-from otelhooks.kit.holders import Time
-from otelhooks.kit.invocation import Reading
-from otelhooks.kit.signal_names import signal_name
-from otelhooks.kit.subscribers import CountedEvent, Subscribers
-from otelhooks.kit.timer import Judge
-from otelhooks.kit.users_code import called_from
+from otelhooks.kit.subscribers import holders
+from otelhooks.kit.subscribers.holders import Time
+from otelhooks.kit.calls.invocation import Reading
+from otelhooks.kit.subscribers.signal_names import signal_name
+from otelhooks.kit.subscribers.stand_ins import CountedEvent, Subscribers
+from otelhooks.kit.subscribers.timer import Judge
+from otelhooks.kit.subscribers.users_code import called_from
 from otelhooks.patching import introspect
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.proxies import Wrapper, without_stand_ins

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from otelhooks.kit.invocation import Reading
+from otelhooks.kit.calls.invocation import Reading
 from otelhooks.patching import seams
 from otelhooks.patching.seams import Declaration, Integration, Seam, split_target
 

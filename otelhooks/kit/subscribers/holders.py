@@ -18,8 +18,8 @@ from typing import Any
 from otelhooks.core.blocks import contextmanager
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.subscriptions import is_async
-from otelhooks.kit.subscribers import stand_in_for
-from otelhooks.kit.users_code import attributes_of
+from otelhooks.kit.subscribers.stand_ins import stand_in_for
+from otelhooks.kit.subscribers.users_code import attributes_of
 from otelhooks.patching.proxies import ContainerOverlay, Overlay, StandIn, is_proxy, without_overlay
 
 __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from otelhooks.core.faults import contained
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.subscriptions import Subscriber, is_async
-from otelhooks.kit.timer import Kind
+from otelhooks.kit.subscribers.timer import Kind
 
 V = TypeVar("V")
 

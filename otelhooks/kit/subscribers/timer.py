@@ -22,7 +22,7 @@ from otelhooks.core.probes import Clock, Outcome
 from otelhooks.core.results import Decision
 from otelhooks.core.subscriptions import Subscriber, is_async
 from otelhooks.core.text import Private, message_of
-from otelhooks.kit.steps import SteppedGenerator, awaited_by, each_step_inside
+from otelhooks.kit.subscribers.steps import SteppedGenerator, awaited_by, each_step_inside
 from otelhooks.operations.lifecycle import meaning_of
 from otelhooks.patching.proxies import without_overlay
 

@@ -13,8 +13,8 @@ from otelhooks.core import tool_ledger
 from otelhooks.core.context import holding
 from otelhooks.core.faults import contained
 from otelhooks.core.results import HookDenied
-from otelhooks.kit.declarations import shape_of
-from otelhooks.kit.invocation import Invocation, Reading
+from otelhooks.kit.calls.declarations import shape_of
+from otelhooks.kit.calls.invocation import Invocation, Reading
 from otelhooks.patching.seams import Declaration, Integration, Seam, split_target
 
 reached: ContextVar[list[str] | None] = ContextVar("otelhooks_reached_tool", default=None)

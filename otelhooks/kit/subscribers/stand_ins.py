@@ -13,9 +13,9 @@ from otelhooks.core.emission import Emission, Policy
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber
-from otelhooks.kit.events import LibraryEvent
-from otelhooks.kit.timer import Judge, Timer, TimerOptions, Verdict, nested, usual_verdict
-from otelhooks.kit.users_code import ByIdentity, UsersCode, kind_of
+from otelhooks.kit.subscribers.events import LibraryEvent
+from otelhooks.kit.subscribers.timer import Judge, Timer, TimerOptions, Verdict, nested, usual_verdict
+from otelhooks.kit.subscribers.users_code import ByIdentity, UsersCode, kind_of
 from otelhooks.patching.introspect import label
 from otelhooks.patching.proxies import Overlay, StandIn, Wrapper, without_stand_in, wrapper_of
 

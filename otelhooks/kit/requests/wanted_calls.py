@@ -17,7 +17,7 @@ from otelhooks.core.pipeline import decision_on
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.values import copied, differs
-from otelhooks.kit.arguments import converted
+from otelhooks.kit.agents.arguments import converted
 from otelhooks.operations.operation import operation
 
 _AT_THE_PROVIDER = "otelhooks: the tool %s ran at the model's provider, where no guard can stop it"

@@ -7,7 +7,7 @@ from typing import Any
 
 from otelhooks.core.context import holding
 from otelhooks.core.interrupts import let_through
-from otelhooks.kit.tools import ToolCall
+from otelhooks.kit.agents.tools import ToolCall
 from otelhooks.patching.proxies import Overlay, rebound
 
 _offered: ContextVar[dict[int, "Conversion"] | None] = ContextVar(

@@ -1,0 +1,1 @@
+"""An agent framework's runs and tools."""

@@ -1,0 +1,1 @@
+"""A library's call as an operation, and how one is declared."""

@@ -1,0 +1,1 @@
+"""Timing a library's own subscribers."""
