@@ -20,8 +20,8 @@ from otelhooks.core.text import message_of
 from otelhooks.jobs.attempts import Running, await_and_end, call_and_end
 from otelhooks.jobs.endings import OUTCOMES, JobEnding
 from otelhooks.kit.announcements import Announcement, AnnouncementQueue
-from otelhooks.kit.subscribers.events import AnnouncedEvent, LibraryEvent
 from otelhooks.kit.interrupt_safe import despite_an_interrupt, locked
+from otelhooks.kit.subscribers.events import AnnouncedEvent, LibraryEvent
 from otelhooks.patching.proxies import StandIn
 
 Stamp = Mapping[str, Any]

@@ -13,8 +13,8 @@ from otelhooks.core.results import HookDenied
 from otelhooks.core.values import copied, differs
 from otelhooks.kit.agents import unrun
 from otelhooks.kit.agents.arguments import converted, with_originals
-from otelhooks.kit.calls.library_call import LibraryCall
 from otelhooks.kit.agents.runs import AgentRun
+from otelhooks.kit.calls.library_call import LibraryCall
 from otelhooks.operations.plain import fields_in, plain
 from otelhooks.operations.tool_arguments import Arguments, Parameters
 from otelhooks.patching.introspect import defaults_of

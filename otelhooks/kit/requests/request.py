@@ -9,9 +9,9 @@ from otelhooks.core.interrupts import suppress
 from otelhooks.core.payloads import Unread
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied, of_a_request
-from otelhooks.kit.requests import wanted_calls
-from otelhooks.kit.calls.library_call import LibraryCall
 from otelhooks.kit.agents.runs import AgentRun, conversation
+from otelhooks.kit.calls.library_call import LibraryCall
+from otelhooks.kit.requests import wanted_calls
 from otelhooks.kit.requests.senders import note_request, raised_as, scope_above_requests, senders
 from otelhooks.kit.requests.wanted_calls import WantedCall
 from otelhooks.patching.introspect import field

@@ -13,9 +13,9 @@ from typing import Any, Self
 from otelhooks.core.blocks import asynccontextmanager
 from otelhooks.core.emission import current_emission
 from otelhooks.core.results import HookDenied
-from otelhooks.kit.requests import watching
-from otelhooks.kit.calls.library_call import LibraryCall
 from otelhooks.kit.calls.declarations import Declarable
+from otelhooks.kit.calls.library_call import LibraryCall
+from otelhooks.kit.requests import watching
 from otelhooks.operations import current
 
 _innermost: ContextVar["_Sending | None"] = ContextVar("otelhooks.sender", default=None)

@@ -11,9 +11,9 @@ from typing import Any, ClassVar
 from otelhooks.core import probes
 from otelhooks.core.faults import contained, internal_error
 from otelhooks.core.probes import Outcome
+from otelhooks.kit.calls.invocation import Reading
 from otelhooks.kit.subscribers import holders
 from otelhooks.kit.subscribers.holders import Time
-from otelhooks.kit.calls.invocation import Reading
 from otelhooks.kit.subscribers.signal_names import signal_name
 from otelhooks.kit.subscribers.stand_ins import CountedEvent, Subscribers
 from otelhooks.kit.subscribers.timer import Judge

@@ -14,7 +14,14 @@ from otelhooks.core.interrupts import let_through
 from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.kit.subscribers.events import LibraryEvent
-from otelhooks.kit.subscribers.timer import Judge, Timer, TimerOptions, Verdict, nested, usual_verdict
+from otelhooks.kit.subscribers.timer import (
+    Judge,
+    Timer,
+    TimerOptions,
+    Verdict,
+    nested,
+    usual_verdict,
+)
 from otelhooks.kit.subscribers.users_code import ByIdentity, UsersCode, kind_of
 from otelhooks.patching.introspect import label
 from otelhooks.patching.proxies import Overlay, StandIn, Wrapper, without_stand_in, wrapper_of
