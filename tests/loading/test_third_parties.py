@@ -17,6 +17,22 @@ USERS_HOME = {"HOME": os.path.expanduser("~")}  # For their package index and ca
 BUILT_IN = {"OTELHOOKS_DISABLE": ",".join(entry.name for entry in catalogue.entries())}
 
 INTEGRATION = FILES["otelhooks-tinyagent/otelhooks_tinyagent.py"]
+DENIED = "The call of weather was denied: no such city"
+BY_HAND = """
+from otelhooks.kit import Integration, LibraryCall, Seam
+
+
+class TinyTool(LibraryCall):
+    kind = "tool"
+    source = "tinyagent"
+
+    def fields(self):
+        return {"tool_name": self.arguments["name"], "tool_input": self.arguments["arguments"]}
+
+
+seam = Seam("tinyagent:Agent", "call_tool", TinyTool.sync)
+INTEGRATION = Integration("tinyagent", ["tinyagent"], [seam])
+"""
 
 
 @pytest.fixture
@@ -57,7 +73,7 @@ def test_its_guard_holds_without_telemetry_and_its_listener_has_a_span_with(
     programs, site, receiver
 ):
     site(INTEGRATION)
-    assert "Denied: no such city" in programs.command(sys.executable, "app.py").stdout
+    assert DENIED in programs.command(sys.executable, "app.py").stdout
     programs.otelhooks("run", "app.py", env=receiver.env)
     audit = receiver.span("hook __main__.audit")
     assert receiver.parent(audit).name == "execute_tool weather"
@@ -84,9 +100,9 @@ import otelhooks
 otelhooks.instrument(disable=[{word!r}])
 print(agent.call_tool("weather", dict(city="Atlantis")))"""
     lines = programs.python(FILES["app.py"] + later).stdout.splitlines()
-    assert lines[2] == "Denied: no such city"
+    assert lines[2] == DENIED
     assert lines[-1] == "Sunny in Atlantis"
-    assert "Denied" not in programs.otelhooks("run", "--disable", word, "app.py").stdout
+    assert DENIED not in programs.otelhooks("run", "--disable", word, "app.py").stdout
     env = {"OTELHOOKS_DISABLE": f"{BUILT_IN['OTELHOOKS_DISABLE']},{word}"}
     assert doctor_row(programs, word, env=env)[0] == "disabled"
 
@@ -115,13 +131,14 @@ def test_doctor_compares_the_installed_version_with_the_tested(programs, site, v
         ("import absent", "No module named 'absent'"),
         ("INTEGRATION = 1", "not an Integration"),
         (INTEGRATION.replace('packages=["tinyagent"]', 'packages=["tiny"]'), "not in its packages"),
-        (INTEGRATION.replace('"notify", notify', '"notify", None'), "a Seam with a wrapper"),
-        (INTEGRATION.replace('"call_tool"', '"run_tool"'), "it has no run_tool"),
-        (INTEGRATION.replace('tinyagent:Agent", "call', 'tiny:Agent", "call'), "no module tiny"),
-        (INTEGRATION.replace("TinyTool.sync", "TinyTool"), "such as TinyTool.sync"),
-        (INTEGRATION.replace('kind = "tool"', 'kind = "function"'), "kind is one of agent, llm"),
-        (INTEGRATION.replace("source =", "origin ="), "needs a source"),
-        (INTEGRATION.replace("def fields", "def payload"), "a method named fields"),
+        (INTEGRATION.replace("Agent.call_tool", "Agent.run_tool"), "it has no run_tool"),
+        (INTEGRATION.replace("tinyagent:Agent.call", "tiny:Agent.call"), "no module tiny"),
+        (INTEGRATION.replace("input=", "inputs="), "no option 'inputs'"),
+        (BY_HAND.replace("TinyTool.sync", "None"), "a Seam with a wrapper"),
+        (BY_HAND.replace("TinyTool.sync", "TinyTool"), "such as TinyTool.sync"),
+        (BY_HAND.replace('kind = "tool"', 'kind = "function"'), "kind is one of agent, llm"),
+        (BY_HAND.replace("source =", "origin ="), "needs a source"),
+        (BY_HAND.replace("def fields", "def payload"), "a method named fields"),
     ],
     ids=lambda value: "source" if "INTEGRATION" in value else value,
 )
@@ -145,5 +162,5 @@ def test_doctor_refuses_an_entry_point_that_is_named_after_a_distribution(progra
 
 def test_disabling_one_of_its_entry_points_disables_it_whole(programs, site):
     site(INTEGRATION.replace('["tinyagent"]', '["tinyagent", "other"]'), ["tinyagent", "other"])
-    assert "Denied" in programs.otelhooks("run", "app.py").stdout
-    assert "Denied" not in programs.otelhooks("run", "--disable", "other", "app.py").stdout
+    assert DENIED in programs.otelhooks("run", "app.py").stdout
+    assert DENIED not in programs.otelhooks("run", "--disable", "other", "app.py").stdout
