@@ -92,7 +92,9 @@ class Subscribers:
         else:
             emission = self._emission(event, is_frequent)
         kind = "generator" if wraps and kind == "sync" else kind
-        options = TimerOptions(kind, judge, inner, enforced, fails_open, nests, alone, denials)
+        options = TimerOptions(
+            kind, judge, inner, enforced, fails_open, nests, alone, denials, subscriber is not None
+        )
         timer = Timer(emission, who, self._control_flow, uncounted, options)
         return stand_in_for(function, timer.run, kind == "async")
 

@@ -76,6 +76,8 @@ class TimerOptions(NamedTuple):
     alone: bool = False
     denials: list[Decision] | None = None
     """Where to note each call that denies or blocks."""
+    is_adapter: bool = False
+    """The function is the library's, so it keeps any overlay that a seam passes to it."""
 
 
 @dataclass(slots=True)
@@ -190,7 +192,7 @@ class TimedCall:
             raise
 
     def _arguments(self) -> tuple[list[Any], dict[str, Any]]:
-        if (at := self._options.inner) is None:
+        if (at := self._options.inner) is None and not self._options.is_adapter:
             # A method that runs on an overlay may pass `self`. The subscriber gets the real object.
             named = {name: without_overlay(value) for name, value in self._kwargs.items()}
             return list(map(without_overlay, self._args)), named

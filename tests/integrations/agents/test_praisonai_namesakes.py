@@ -53,6 +53,22 @@ def test_its_subscriber_can_answer_with_our_result(run, imports, kind):
     assert "blocked" in denied and "blocked" in asked
 
 
+def test_our_ask_from_its_subscriber_denies_while_that_is_timed(run, receiver):
+    source = f"""
+        import os, otelhooks
+        os.environ.update({receiver.env!r})
+        otelhooks.configure()
+
+        @hooks.get_default_registry().on(hooks.HookEvent.BEFORE_TOOL)
+        def guard(call):
+            return HookResult.ask("Sure?")
+
+        call(1)
+    """
+    assert "blocked" in run(source).stdout
+    assert receiver.span("hook ").outcome == "deny"
+
+
 def test_its_plugin_can_answer_with_our_result(run):
     source = """
         from praisonaiagents.plugins import Plugin, PluginInfo, PluginManager

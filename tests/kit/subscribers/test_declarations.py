@@ -150,6 +150,13 @@ def test_a_seam_written_by_hand_passes_the_real_sender_to_a_stand_in(library):
     assert [each is office for each in given] == [True, True]
 
 
+def test_a_librarys_adapter_gets_the_overlay_that_a_seam_gives_it(telemetry):
+    overlay = Overlay(object(), func=hear)
+    adapter = Subscribers("post").timed("sent", lambda entry: entry, subscriber=hear)
+    assert adapter(overlay) is overlay
+    assert len(telemetry.spans()) == 1
+
+
 @pytest.mark.parametrize("place", ["kept_in", "swapped"])
 def test_each_kind_of_method_stays_of_its_kind_and_is_timed(library, telemetry, place):
     async def drain():
