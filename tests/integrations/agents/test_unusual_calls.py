@@ -67,6 +67,22 @@ def test_guards_reach_pydantic_ais_model_arguments_tool_returns_and_history(run)
     """) == [f"Result: {DENIED}", "Result: Paris", "Result: fog", "HookDenied", "Istanbul"]
 
 
+def test_a_pause_that_pydantic_ai_cannot_take_fails_the_run(run, receiver):
+    assert run("""
+        from pydantic_ai import Agent, ApprovalRequired
+
+        agent = Agent("openai-chat:scripted")
+
+        @agent.instructions
+        def too_early():
+            raise ApprovalRequired
+
+        show(agent.run_sync, "Hello")
+    """) == ["ApprovalRequired"]
+    assert receiver.span("invoke_agent").outcome == "error"
+    assert len(receiver.events("on_error")) == 1
+
+
 def test_a_strands_tool_that_the_program_calls_itself_is_guarded(run, receiver):
     assert run("""
         from strands import Agent, tool

@@ -8,5 +8,4 @@ INTEGRATION = Integration(
     ["pydantic_ai"],
     [*hooks.SEAMS, *calls.SEAMS, *tools.SEAMS],
     {"pydantic-ai-slim": "==2.82.*"},
-    control_flow=hooks.PAUSES,
 )

@@ -5,7 +5,10 @@ from typing import Any
 from otelhooks.kit import Hooks, Outcome
 
 PAUSES: dict[str, Outcome] = {"ApprovalRequired": "ask", "CallDeferred": "ask"}
+"""Only a tool or a hook can pause. A run that raises one of these has failed."""
+
 _RAISED_BY_HOOKS: dict[str, Outcome] = {
+    **PAUSES,
     "SkipToolExecution": "deny",
     "SkipModelRequest": "deny",
     "ModelRetry": "deny",
