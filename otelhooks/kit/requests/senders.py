@@ -37,8 +37,10 @@ class Sender:
         return False
 
     def __enter__(self) -> Self:
-        self._sending = _Sending(self, _innermost.get(), _place())
-        self._token = _innermost.set(self._sending)
+        # A stream enters once for each chunk, and a task from one block may send during the next.
+        sending = self._sending = self._sending or _Sending()
+        sending.outer, sending.place, sending.sender = _innermost.get(), _place(), self
+        self._token = _innermost.set(sending)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -52,12 +54,12 @@ class Sender:
 
 @dataclass(slots=True)
 class _Sending:
-    """One `with` block of a sender."""
+    """A sender's link in the chain of calls above a request."""
 
-    sender: Sender | None
-    """None once the block is over. A task that was started in it still has it in its context."""
-    outer: "_Sending | None"
-    place: tuple[object, object]
+    sender: Sender | None = None
+    """None outside its `with` block. A task that was started there keeps this in its context."""
+    outer: "_Sending | None" = None
+    place: tuple[object, object] | None = None
 
 
 def senders() -> Iterator[Sender]:

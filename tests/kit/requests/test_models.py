@@ -61,6 +61,29 @@ def test_a_listed_model_is_asked_about_only_as_it_sends(call, over_http, asked, 
     assert (asked, telemetry.span("chat").name) == (["as sent"], "chat as sent")
 
 
+def test_a_request_is_seen_in_a_task_that_was_started_before_a_preamble(
+    call, over_http, asked, warnings_logged
+):
+    class WithPreamble(Listed):
+        def is_preamble(self, chunk):
+            return chunk == "start"
+
+    async def send():
+        return over_http()
+
+    async def stream():
+        sending = asyncio.create_task(send())
+        yield "start"
+        yield await sending
+
+    async def read():
+        return [chunk async for chunk in call(WithPreamble.async_generator, stream)]
+
+    asyncio.run(read())
+    assert asked == ["as sent"]
+    assert warnings_logged() == []
+
+
 def test_an_unknown_model_is_asked_about_at_the_seam_until_it_is_seen_to_send(
     call, over_http, asked, telemetry
 ):
