@@ -24,6 +24,26 @@ def test_the_public_names_are_found_in_a_zip_file(programs):
     assert programs.python(source).stdout == "True\nfire_hook Seam\n"
 
 
+def test_the_public_names_are_found_under_an_import_hook_that_wraps_each_loader(programs):
+    source = """
+        import sys
+        from importlib.machinery import PathFinder
+        from types import SimpleNamespace
+
+        def find_spec(name, path, target=None):
+            if (spec := PathFinder.find_spec(name, path)) and (real := spec.loader):
+                spec.loader = SimpleNamespace(
+                    create_module=real.create_module, exec_module=real.exec_module
+                )
+            return spec
+
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), SimpleNamespace(find_spec=find_spec))
+        import otelhooks.kit
+        print(otelhooks.fire_hook.__name__, otelhooks.kit.Seam.__name__)
+    """
+    assert programs.python(source).stdout == "fire_hook Seam\n"
+
+
 def test_nothing_needs_posix(programs):
     source = """
         import asyncio, importlib, os, pkgutil, signal, sys

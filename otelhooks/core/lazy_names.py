@@ -13,8 +13,7 @@ class LazyNames:
     def __init__(self, package: str, file: str) -> None:
         self._package = package
         self._modules: dict[str, str] = {}
-        read = __spec__.loader.get_data  # type: ignore[union-attr]  # It can read in a zip file.
-        stub: bytes = read(file.rpartition(".")[0] + ".pyi")
+        stub = _read(file.rpartition(".")[0] + ".pyi")
         for statement in f"\n{stub.decode()}".split("\nfrom ")[1:]:
             module, _, name, *_ = statement.replace("(", " ").split()
             self._modules[name] = module
@@ -30,3 +29,11 @@ class LazyNames:
         if name not in self._modules:
             raise AttributeError(f"module {self._package!r} has no attribute {name!r}")
         return getattr(import_module(self._modules[name]), name)
+
+
+def _read(path: str) -> bytes:
+    """Our loader can read in a zip file too. But an import hook's loader may not read at all."""
+    if get_data := getattr(__spec__.loader, "get_data", None):
+        return bytes(get_data(path))
+    with open(path, "rb") as file:
+        return file.read()
