@@ -40,7 +40,7 @@ class LockCheck:
         self._time_outs: dict[Hashable, int] = {}
         """For each chain of callers, how many times in a row the lock stayed held."""
         self._stuck: list[threads.Wakeup] = []
-        """One for each trial that we gave up on, rung when it ends."""
+        """One for each trial that we gave up on, notified when it ends."""
 
     def places(self, store: object, getter: Any) -> list[Place]:
         key = (type(store), getattr(getter, "__func__", None) or getter.__name__)

@@ -1,1 +1,1 @@
-"""Diagnosis out where a slow subscriber spends its time, and why."""
+"""Finding out where a slow subscriber spends its time, and why."""
