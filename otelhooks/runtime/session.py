@@ -90,6 +90,7 @@ class Session:
         probe = TelemetryProbe(to, settings, self._totals)
         if self._probe is not None:
             probe.placer.take_over(self._probe.placer)
+            self._probe.metrics.link.redirect(to)
         self._probe = probe
         self._report.start_anew()
         if self.state is not SessionState.WAITING:

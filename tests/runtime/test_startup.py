@@ -56,6 +56,26 @@ def test_the_wait_is_bounded_and_the_rest_is_counted(programs, receiver):
     assert receiver.dropped()["event", "queue_full"] == 95
 
 
+def test_a_measurement_that_the_start_up_overtakes_counts_once(programs, receiver):
+    source = """
+        import sys, first_events, otelhooks
+
+        def start_up_now(frame, event, _):
+            if event == "call" and frame.f_code.co_qualname == "Point.add":
+                sys.setprofile(None)
+                starved.__exit__(None, None, None)
+                print(otelhooks.flush())
+
+        (starved := first_events.no_descriptors()).__enter__()
+        otelhooks.fire_hook("a.b")
+        sys.setprofile(start_up_now)
+        otelhooks.fire_hook("a.b")
+    """
+    done = programs.run(source, env={**receiver.env, "PYTHONPATH": str(PROGRAM.parent)})
+    assert done.stdout == "True\n"
+    assert receiver.count("otelhooks.events") == 2
+
+
 @pytest.mark.fault
 @pytest.mark.parametrize("handler", ["raises", "fires"])
 def test_a_signal_at_any_line_of_the_start_up_loses_no_later_event(programs, handler):

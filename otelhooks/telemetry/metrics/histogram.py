@@ -2,8 +2,8 @@
 
 import math
 import operator
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 
@@ -53,21 +53,25 @@ class Histogram(NamedTuple):
             tuple(map(operator.sub, self.buckets, earlier.buckets)),
         )
 
-    def measurements(self, bounds: Sequence[float]) -> Iterator[tuple[int, float]]:
-        """Measurements that have these very sums, each after its bucket's index.
+    def measurements(self, bounds: Sequence[float], known: Iterable[float] = ()) -> Iterator[float]:
+        """Measurements that have these very sums, for an SDK instrument, which takes no sums.
 
-        They are for an SDK instrument, which takes no sums. Apart from the two extremes, each lies
-        equally far along its bucket, at the share that makes the total right.
+        The two extremes and the `known` amounts are exact. Each of the others is an estimate: they
+        all lie equally far along their buckets, at the share that makes the total right.
         """
         assert self.min is not None and self.max is not None
-        indexes = [index for index, count in enumerate(self.buckets) for _ in range(count)]
-        yield from [(indexes[-1], self.max), (indexes[0], self.min)][: self.count]
+        counts, rest = list(self.buckets), self.sum
+        for amount in dict.fromkeys((self.max, self.min, *known)):
+            if counts[index := bisect_left(bounds, amount)]:
+                counts[index] -= 1
+                rest -= amount
+                yield amount
         # A bucket includes its upper bound, and not its lower one.
         lows = [self.min, *(max(math.nextafter(bound, math.inf), self.min) for bound in bounds)]
         highs = [*(min(bound, self.max) for bound in bounds), self.max]
-        others = indexes[1:-1]
+        others = [index for index, count in enumerate(counts) for _ in range(count)]
         least, most = sum(lows[index] for index in others), sum(highs[index] for index in others)
-        share = (self.sum - self.min - self.max - least) / (most - least or 1)
+        share = (rest - least) / (most - least or 1)
         for index in others:
             low, high = lows[index], highs[index]
-            yield index, min(max(low + share * (high - low), low), high)
+            yield min(max(low + share * (high - low), low), high)

@@ -15,6 +15,7 @@ from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.destinations import Destinations
 from otelhooks.telemetry.metrics.children import Relay
+from otelhooks.telemetry.metrics.histogram import Histogram
 from otelhooks.telemetry.metrics.points import (
     BATCH,
     MAX_SERIES,
@@ -68,6 +69,17 @@ class MeterLink:
         # The application can't reach our own provider, so its readers never change.
         self._metric_readers = None if self._to.ours("metrics") else readers_of(provider)
         self._provider, self._reader = provider, reader
+        self._forget_targets()
+
+    def redirect(self, to: Destinations) -> None:
+        """A newer link to `to` shares our store, so measure calls that are still running there.
+
+        Otherwise the end of such a call would give the store back to the old provider.
+        """
+        self._to, self.relay = to, None
+        self._forget_targets()
+
+    def _forget_targets(self) -> None:
         for series in self.all_series:
             series.forget_targets()
 
@@ -81,7 +93,16 @@ class MeterLink:
         self.rebind()
 
     def target(self, metric: names.Metric, labels: Labels) -> Target:
-        return self._totals.points.point(metric, labels), self._forward(metric, labels)
+        point, forward = self._totals.points.point(metric, labels), self._forward(metric, labels)
+        if forward is None or self._provider is not None:
+            return point, forward
+
+        # The waiting room exports it, so the store must not give it to a reader that has just come.
+        def hold(amount: float, span: trace.Span | None) -> None:
+            point.add_to_baseline(Histogram.of([amount], metric.buckets))
+            forward(amount, span)
+
+        return Point(metric), hold  # Nobody reads this point.
 
     def export_relayed(self, relay: Relay) -> None:
         """Export a child's sums as ours. They skip the store: the child's own totals have them."""
@@ -95,11 +116,11 @@ class MeterLink:
                 forward = self._forward(metric, self._totals.points.admit(metric, labels))
                 if forward is None:
                     return
-                exemplars = relayed.point(metric, labels).exemplars
-                spans = {at: trace.NonRecordingSpan(ids) for at, (*_, ids) in exemplars.items()}
-                parts = total.measurements(metric.buckets) if metric.buckets else [(0, total.sum)]
-                for bucket, amount in parts:
-                    forward(amount, spans.pop(bucket, None))
+                exemplars = relayed.point(metric, labels).exemplars.values()
+                spans = {amount: trace.NonRecordingSpan(ids) for amount, _, ids in exemplars}
+                bounds = metric.buckets
+                for amount in total.measurements(bounds, [*spans]) if bounds else [total.sum]:
+                    forward(amount, spans.pop(amount, None))
 
     def _forward(self, metric: names.Metric, labels: Labels) -> Forward | None:
         if self._provider is None:

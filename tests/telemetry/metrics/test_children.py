@@ -84,7 +84,7 @@ def test_a_long_job_leaves_a_small_file_and_the_same_histogram(sizes):
     relay.file.collect(read := Points())
     assert [total.sum for _, total in read.of(names.EVENTS)] == [15_000]
     ((_, total),) = read.of(names.HANDLER_DURATION)
-    again = [amount for _, amount in total.measurements(names.HANDLER_DURATION.buckets)]
+    again = list(total.measurements(names.HANDLER_DURATION.buckets))
     assert histogram(again) == histogram(measured)
     assert sizes() == []
 
@@ -109,3 +109,24 @@ def test_a_parent_exports_its_short_lived_childrens_sums_once(programs, receiver
     (point,) = receiver.points("otelhooks.handler.duration")
     assert point.count == 11
     assert point.exemplars
+
+
+@pytest.mark.parametrize("temporality", ["cumulative", "delta"], ids=["our sums", "the SDK's"])
+def test_a_childs_exemplar_has_the_amount_of_its_own_span(programs, receiver, temporality):
+    source = """
+        import os, otelhooks, otelhooks.kit
+        otelhooks.fire_hook("a.b")
+        with otelhooks.kit.short_lived_forks():
+            if not os.fork():
+                for tokens in (70, 250, 100):  # They share a bucket.
+                    with otelhooks.operation("llm", name="model") as call:
+                        call.set(usage={"input_tokens": tokens})
+                os._exit(0)
+            os.wait()
+    """
+    preference = {"OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": temporality}
+    programs.run(source, env=receiver.env | preference)
+    tokens = {span.id: span.attributes[names.INPUT_TOKENS] for span in receiver.spans("chat")}
+    (point,) = receiver.points(names.TOKEN_USAGE.name)
+    (exemplar,) = point.exemplars
+    assert (exemplar.as_int or exemplar.as_double) == tokens[exemplar.span_id]

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 from opentelemetry.sdk import metrics as sdk
 from opentelemetry.sdk.metrics import Counter, MeterProvider
@@ -96,6 +98,20 @@ def test_each_provider_gets_only_what_was_measured_while_it_was_in_use():
             fire_hook("a.b")
     assert first.count("otelhooks.events") == 101
     assert second.count("otelhooks.events") == 10
+
+
+def test_a_call_that_outlasts_its_provider_takes_no_later_measurement_there():
+    first, second = Memory().instrument(), Memory()
+    began, may_end = threading.Event(), threading.Event()
+    early = threading.Thread(target=fire_hook, args=["a.early"])
+    add_hook("a.early", lambda _: began.set() or may_end.wait(), observe=True)
+    add_hook("a.late", lambda _: may_end.set() or early.join(), observe=True)
+    early.start()
+    began.wait()
+    second.instrument()
+    fire_hook("a.late")
+    assert first.count("otelhooks.handler.duration") == 0
+    assert second.count("otelhooks.handler.duration") == 2
 
 
 def test_a_providers_sums_go_on_after_a_shutdown(telemetry):

@@ -40,10 +40,12 @@ def test_a_difference_knows_only_the_extremes_that_changed():
     assert sums([1, 2, 5]) - sums([1, 2]) == sums([5])._replace(min=None)
 
 
-@given(amounts)
-def test_a_histogram_gives_measurements_with_its_own_sums(measured):
-    again = [amount for _, amount in sums(measured).measurements(BOUNDS)]
+@given(amounts, st.integers(0, 5))
+def test_a_histogram_gives_measurements_with_its_own_sums(measured, how_many_are_known):
+    known = measured[:how_many_are_known]
+    again = list(sums(measured).measurements(BOUNDS, known))
     assert_same(sums(again), sums(measured))
+    assert set(known) <= set(again)
 
 
 def test_a_late_reader_gets_exact_extremes_and_the_store_keeps_everything():
