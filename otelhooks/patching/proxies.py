@@ -18,7 +18,7 @@ class _Bound(wrapt.BoundFunctionWrapper):  # type: ignore[type-arg]
     """A wrapped method, which pickles and copies as the plain bound method would."""
 
     def __reduce_ex__(self, protocol: object) -> Any:
-        _, (owner, name) = self._self_parent.__reduce_ex__(0)
+        owner, name = self._self_parent._self_home  # noqa: SLF001
         return getattr, (owner if self._self_instance is None else self._self_instance, name)
 
     def __copy__(self) -> Any:

@@ -1,11 +1,14 @@
+import copy
 import functools
 import inspect
 import pickle
 import textwrap
+from types import ModuleType
 
 import pytest
 
 from otelhooks import patch_kanban
+from otelhooks.patching.proxies import member
 
 STORE = """
 class Store:
@@ -41,6 +44,14 @@ def test_a_patched_method_can_still_be_pickled():
     bound(1)
     assert bound.__self__.status == "done"
     assert pickle.loads(pickle.dumps(Store.move_task)) == Store.move_task
+
+
+def test_a_modules_wrapped_function_can_be_copied_as_a_method():
+    module = ModuleType("counts")
+    module.count = lambda self: 1
+    wrapped = member(module, "count", lambda f, _, args, kwargs: f(*args, **kwargs), lambda: True)
+    counter = type("Counter", (), {"count": wrapped})()
+    assert copy.deepcopy(counter.count)() == 1
 
 
 def test_undo_leaves_someone_elses_wrapper(heard, monkeypatch):
