@@ -15,6 +15,10 @@ _CLIENT = "google.genai._api_client:BaseApiClient"
 INTEGRATION = Integration(
     "google_genai",
     packages=["google.genai"],
-    seams=[_GenAICall.at(f"{_CLIENT}._request", f"{_CLIENT}._async_request")],
+    seams=[
+        _GenAICall.at(f"{_CLIENT}._request"),
+        # Another instrumentor's plain wrapper would hide that it is async.
+        _GenAICall.at(f"{_CLIENT}._async_request", shape="awaiting"),
+    ],
     versions={"google-genai": "==3.12.*"},
 )

@@ -17,7 +17,9 @@ class StainlessCall(ClientCall):
     def seams(cls) -> list[Declaration]:
         module = f"{cls.source}._base_client"
         return [
-            cls.at(f"{module}:SyncAPIClient.request", f"{module}:AsyncAPIClient.request"),
+            cls.at(f"{module}:SyncAPIClient.request"),
+            # Another instrumentor's plain wrapper would hide that it is async.
+            cls.at(f"{module}:AsyncAPIClient.request", shape="awaiting"),
             Seam(f"{module}:BaseClient", "_build_request", _build_request, optional=True),
         ]
 

@@ -4,7 +4,7 @@ A tool's result that no guard was asked about gets a warning. So an integration 
 framework answers a call without running the tool.
 """
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from inspect import iscoroutine
 from typing import Any
@@ -13,8 +13,8 @@ from otelhooks.core import tool_ledger
 from otelhooks.core.context import holding
 from otelhooks.core.faults import contained
 from otelhooks.core.results import HookDenied
-from otelhooks.kit.calls.declarations import shape_of
 from otelhooks.kit.calls.invocation import Invocation, Reading
+from otelhooks.kit.subscribers.steps import awaited_by
 from otelhooks.patching.seams import Declaration, Integration, Seam, split_target
 
 reached: ContextVar[list[str] | None] = ContextVar("otelhooks_reached_tool", default=None)
@@ -75,20 +75,23 @@ class MayNotRun(NeverRan):
             if not tools:
                 self._settle(function, instance, args, kwargs)
 
-        async def awaiting() -> Any:
+        async def once_awaited(coroutine: Callable[[], Awaitable[Any]]) -> Any:
             try:
                 with holding(reached, tools):
-                    return await function(*args, **kwargs)
+                    return await coroutine()
             finally:
                 settle()
 
-        if shape_of(function) == "awaiting":
-            return awaiting()
         try:
             with holding(reached, tools):
-                return function(*args, **kwargs)
-        finally:
+                result = function(*args, **kwargs)
+        except BaseException:
             settle()
+            raise
+        if iscoroutine(result):
+            return awaited_by(once_awaited, result)
+        settle()
+        return result
 
 
 class NoRetry(_OnTargets):

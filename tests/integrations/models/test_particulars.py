@@ -69,3 +69,21 @@ def test_a_rewritten_answer_is_parsed_again(programs, model):
         print(openai.OpenAI().responses.parse(**asked).output_parsed.name)
     """
     assert programs.python(source).stdout == "hidden\n"
+
+
+def test_a_client_that_another_tool_has_wrapped_first_is_still_the_source(
+    programs, model, receiver
+):
+    source = """
+        import asyncio, functools, openai
+        from openai._base_client import AsyncAPIClient
+
+        request = AsyncAPIClient.request
+        AsyncAPIClient.request = functools.wraps(request)(lambda *a, **k: request(*a, **k))
+
+        import otelhooks
+        otelhooks.configure()
+        asyncio.run(openai.AsyncOpenAI().responses.create(model="scripted", input="hi"))
+    """
+    programs.python(source, env=receiver.env)
+    assert receiver.span("chat").attributes["otelhooks.source"] == "openai"

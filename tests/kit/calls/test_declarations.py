@@ -11,7 +11,8 @@ from typing import NamedTuple
 import pytest
 
 from otelhooks import HookDenied, HookResult, add_hook
-from otelhooks.kit import AgentRun, Integration, LibraryCall, ModelRequest, ToolCall
+from otelhooks.core import tool_ledger
+from otelhooks.kit import AgentRun, Integration, LibraryCall, MayNotRun, ModelRequest, ToolCall
 from otelhooks.patching.apply_seams import patch_seam
 
 
@@ -268,3 +269,21 @@ def test_unless_leaves_a_call_alone(cover):
 def test_a_wrong_declaration_is_refused_at_once(declare, says):
     with pytest.raises((TypeError, ValueError), match=says):
         Integration("tiny", ["tiny"], [declare()])
+
+
+@pytest.mark.parametrize(("city", "settled"), [("Rome", []), (None, [("weather", "call 1")])])
+def test_may_not_run_waits_for_a_coroutine_that_a_decorator_hides(
+    cover, monkeypatch, city, settled
+):
+    async def handle(name, call_id):
+        return city and tiny.plain(city)
+
+    tiny = cover(
+        [plain, functools.wraps(handle)(lambda *args: handle(*args))],
+        ToolCall.at("tiny:plain", name="city"),
+        MayNotRun("tiny:handle", name="name", id="call_id"),
+    )
+    found = []
+    monkeypatch.setattr(tool_ledger, "settle", lambda *call: found.append(call))
+    assert asyncio.run(tiny.handle("weather", "call 1")) == city
+    assert [call for call in found if call[0] == "weather"] == settled
