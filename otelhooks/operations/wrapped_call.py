@@ -80,7 +80,7 @@ class WrappedCall:
             self._ending = Ending.of(_as_error(why))._replace(has_result=True)
 
     def ends_as(self, outcome: Outcome, why: object = None) -> None:
-        """There is no real result, so no after-hook is asked. The first such word stands.
+        """There is no real result, so no after-hook is asked. Only its first call counts.
 
         The call has paused (`ask`), been refused (`deny`), been `cancelled`, or met an `error`.
         """

@@ -246,7 +246,7 @@ class _Site:
         return timing
 
     def _renaming(self, original: Any) -> Callable[[Any, Args, Kwargs], object]:
-        """Names an event system's event that has no name, or one that the settings keep in.
+        """Renames an event system's event if it has no name, or the settings keep that private.
 
         If the event is `self` or a part of it, that is a signal, and goes by its variable.
         """

@@ -148,7 +148,7 @@ class Subscribers:
             )
 
         def learn(handler: Any, name: str, method: Any) -> Any:
-            """The long way, which makes the next time quick if this is a sync method."""
+            """An ordinary overlay. For a sync method, keep a timer so that the next is quick."""
             (who, kind), is_frequent = self._about(method), name in frequent
             if type(method) is MethodType and (who is None or kind == "sync"):
                 timer = who and Timer(self._emission(name, is_frequent), who, self._control_flow)
