@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator
 from typing import Any, TypeVar, overload
 
 from otelhooks.core import probes, tool_ledger
-from otelhooks.core.faults import unguarded, warn_once
+from otelhooks.core.faults import unguarded
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.subscriptions import is_async
@@ -19,10 +19,6 @@ from otelhooks.operations.wrapped_call import WrappedCall
 MAX_KEPT = 16 * MIB
 """How much of a stream is kept for `after_tool`."""
 
-_UNNAMED = (
-    "otelhooks: a call of the tool %s doesn't fit its signature, so guards get its positional "
-    "arguments as tool_input['args']. If a decorator supplies some, put @tool below it"
-)
 _TOO_LONG = (
     "otelhooks: the after_tool guards of %s saw only the start of its stream. "
     "A guard on agent.tool_chunk sees all of it"
@@ -90,8 +86,8 @@ class _DecoratedCall(WrappedCall):
         self._room = 0
         """The bytes left for chunks. It is negative once one has been left out."""
         is_guarded = bool(registry.table.guards("before_tool", name))
-        if is_guarded and not arguments.are_named:
-            warn_once(name, _UNNAMED, name)
+        if is_guarded:
+            arguments.warn_if_unnamed(name)
         fields = {"tool_name": name, "tool_input": arguments.by_name(may_be_changed=is_guarded)}
         self._lifecycle = Lifecycle("tool", fields, registry)
 

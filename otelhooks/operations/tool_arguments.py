@@ -6,22 +6,29 @@ from inspect import Parameter, getclosurevars, isfunction
 from typing import Any
 
 from otelhooks.core.annotations import signature_of
+from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.values import copied, differs
 
 Call = tuple[tuple[Any, ...], dict[str, Any]]
 
+_UNNAMED = (
+    "otelhooks: a call of the tool %s doesn't fit its signature, so guards get its positional "
+    "arguments as tool_input['args']. If a decorator supplies some, put @tool below it"
+)
+
 
 class Parameters:
     """What a function's signature says. Under a decorator, its calls need not fit that."""
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Any, is_bound: bool = False) -> None:
+        """If it `is_bound`, no call passes `self`, even where a made-up signature lists one."""
         listed = [Parameter("args", Parameter.VAR_POSITIONAL)]
         with suppress(ValueError):  # A built-in may have no signature.
             listed = list(signature_of(function).parameters.values())
         in_class = "." in getattr(function, "__qualname__", "").rpartition("<locals>.")[2]
-        self.is_a_method = in_class and bool(listed) and listed[0].name in ("self", "cls")
-        listed = listed[self.is_a_method :]
+        has_self = (in_class or is_bound) and bool(listed) and listed[0].name in ("self", "cls")
+        self.is_a_method, listed = has_self and not is_bound, listed[has_self:]
         named = [p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         self.positional = [p.name for p in named if p.kind is not p.KEYWORD_ONLY]
         self.by_keyword = {p.name for p in named if p.kind is not p.POSITIONAL_ONLY}
@@ -90,6 +97,10 @@ class Arguments:
             while name in self._shown or name in known.names:
                 name = f"**{name}"
             self._shown[name], self._keywords[name] = kwargs[keyword], keyword
+
+    def warn_if_unnamed(self, tool_name: str) -> None:
+        if not self.are_named:
+            warn_once(tool_name, _UNNAMED, tool_name)
 
     def by_name(self, may_be_changed: bool) -> dict[str, Any]:
         """Every value that the function will get."""

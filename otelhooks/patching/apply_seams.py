@@ -49,7 +49,8 @@ def _asks_guards(seam: Seam) -> bool:
 
 def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
     if seam.in_subclasses:
-        if lost := [name for name in seam.name.split(", ") if not hasattr(owner, name)]:
+        lost = [name for name in seam.name.split(", ") if not hasattr(owner, name)]
+        if lost and not seam.optional:
             raise Missing(f"it has no {lost[0]}")
         wrap_methods(patch, owner, seam.wrapper)
         return
@@ -58,6 +59,7 @@ def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
     if not owners and not seam.optional:
         raise Missing(f"it has no {seam.name}")
     if owners:
+        _check_fit(seam, getattr(owner, seam.name))
         place = owner if owners[0] is owner else place_to_wrap(owner, owners[0])
         for each in _importers(owner, seam.name) if seam.everywhere else [place]:
             if seam.is_plain:
@@ -66,6 +68,14 @@ def _wrap(seam: Seam, patch: Patch, owner: Any) -> None:
                 wrap(patch, each, seam.name, seam.wrapper)
     if seam.covers:
         cover_exactly(patch, owner)
+
+
+def _check_fit(seam: Seam, function: Any) -> None:
+    call_class = getattr(seam.wrapper, "__self__", None)
+    try:
+        getattr(call_class, "_check_target", lambda _: None)(function)  # Of a `LibraryCall`.
+    except LookupError as error:
+        raise Missing(str(error)) from None
 
 
 def _importers(module: ModuleType, name: str) -> list[ModuleType]:

@@ -44,8 +44,7 @@ def label(value: object) -> str | None:
 
 def arguments_of(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
     """A call's arguments by name, in the order of the signature. `function` may be bound."""
-    names = parameters(function)
-    return {**dict(zip(names, args, strict=False)), **kwargs}
+    return {**dict(zip(positional_names(function), args, strict=False)), **kwargs}
 
 
 def replace_argument(
@@ -68,6 +67,16 @@ def parameters(function: Any) -> Mapping[str, inspect.Parameter]:
 def _parameters(function: Any, bound: bool) -> Mapping[str, inspect.Parameter]:
     listed = list(signature_of(function).parameters.values())[bound:]
     return {p.name: p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+def positional_names(function: Any) -> tuple[str, ...]:
+    """The names of the parameters that may be given by position, without `self`."""
+    return _positional_names(getattr(function, "__func__", function), inspect.ismethod(function))
+
+
+@lru_cache(maxsize=1024)
+def _positional_names(function: Any, bound: bool) -> tuple[str, ...]:
+    return tuple(n for n, p in _parameters(function, bound).items() if p.kind is not p.KEYWORD_ONLY)
 
 
 def variadic_names(function: Any) -> Mapping[str, Any]:

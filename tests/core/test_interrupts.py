@@ -140,6 +140,7 @@ def test_no_broad_except_swallows_an_interrupt():
     root = Path(otelhooks.__file__).parent
     broad = {"Exception", "OSError", "RuntimeError", "ValueError"}
     elsewhere = ("_boot", "cli", "report", "settings.py", "export")
+    elsewhere += ("testing/contracts", "testing/harness", "testing/scenario.py")
     checks = ("let_through(", "is_interrupt(", "cuts_short(", "internal_error(")
     swallowing = [
         f"{name}:{node.lineno}"

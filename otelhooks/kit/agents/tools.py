@@ -1,6 +1,7 @@
 """A call of a framework's tool."""
 
 import asyncio
+import inspect
 from collections.abc import Callable, Collection, Coroutine, Mapping
 from typing import Any, ClassVar, TypeVar
 
@@ -14,10 +15,12 @@ from otelhooks.core.values import copied, differs
 from otelhooks.kit.agents import unrun
 from otelhooks.kit.agents.arguments import converted, with_originals
 from otelhooks.kit.agents.runs import AgentRun
+from otelhooks.kit.calls.invocation import Invocation, Reading
 from otelhooks.kit.calls.library_call import LibraryCall
 from otelhooks.operations.plain import fields_in, plain
 from otelhooks.operations.tool_arguments import Arguments, Parameters
 from otelhooks.patching.introspect import defaults_of
+from otelhooks.patching.proxies import Overlay, StandIn, rebound
 
 T = TypeVar("T")
 
@@ -36,15 +39,49 @@ class ToolCall(LibraryCall):
     """Set it to the names of the arguments that the library supplies, such as a state."""
     defaults: Mapping[str, Any] = {}
     """The arguments that hooks see only because the tool has a default for them."""
-    raises_denials: ClassVar[bool] = False
-    """Raise `HookDenied`, for a caller that would take the text of a refusal for the result."""
+    calls: ClassVar[str | None] = None
+    """The attribute of `self` that the target calls as the user's function."""
 
+    _outer: Invocation | None = None
+    """With `calls`, the call of the target. Paths start at its arguments."""
     _bound: Arguments | None = None
     """With no `input` to read, the call's own arguments."""
     _is_one_value = False
     """The input is no dict, so hooks see it under the key "input"."""
     readable = (*LibraryCall.readable, "input", "id", "schema", "function")
-    readable += ("output", "failure", "refusal")
+    readable += ("output", "failure", "refusal", "raises_denials")
+
+    def __init__(self, function: Any, instance: Any, args: Any, kwargs: Any) -> None:
+        if type(instance) is Invocation:
+            self._outer, instance = instance, instance.instance
+        super().__init__(function, instance, args, kwargs)
+
+    @classmethod
+    def wrapper(cls, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        """With `calls`, the method runs on an overlay of `self` that has a guarded function."""
+        guard = super().wrapper
+        if cls.calls is None:
+            return guard(function, instance, args, kwargs)
+        outer = Invocation(function, instance, args, kwargs)
+        stand_in = StandIn(getattr(instance, cls.calls), lambda f, _, a, k: guard(f, outer, a, k))
+        return rebound(function, Overlay(instance, **{cls.calls: stand_in}))(*args, **kwargs)
+
+    @classmethod
+    def _check_definition(cls) -> None:
+        super()._check_definition()
+        if cls.calls is not None and "input" in cls.reads:
+            raise TypeError("give input or calls, not both")
+
+    @classmethod
+    def _check_target(cls, function: Any) -> None:
+        super()._check_target(function)
+        if cls.calls is not None and cls.calls not in inspect.unwrap(function).__code__.co_names:
+            raise LookupError(f"its {function.__name__} does not call self.{cls.calls}")
+
+    def read(self, reading: Reading | None, **more: Any) -> Any:
+        if self._outer is None:
+            return super().read(reading, **more)
+        return self._outer.read(reading, **more, operation=self)
 
     # For subclasses to override.
 
@@ -56,10 +93,12 @@ class ToolCall(LibraryCall):
             self._is_one_value = fields_in(given) is None
             given = {"input": given} if self._is_one_value else given
         else:
-            called = self._variadics() if function else (tuple(self._args), self._kwargs)
-            self._bound = Arguments(Parameters(function or self._function), *called)
+            named = Parameters(self._function, is_bound=self._outer is not None)
+            self._bound = Arguments(named, tuple(self._args), self._kwargs)
             given = self._bound.by_name(may_be_changed=False)
         name, call_id, schema = map(self.declared, ("name", "id", "schema"))
+        if self._bound is not None and default.table.guards("before_tool", name):
+            self._bound.warn_if_unnamed(name)
         return self.tool(name, given, call_id, schema, function and defaults_of(function))
 
     def has_span(self) -> bool:
@@ -76,8 +115,6 @@ class ToolCall(LibraryCall):
             self._write("input", arguments.get("input") if self._is_one_value else arguments)
         elif self._bound is None:
             raise NotImplementedError(f"{type(self).__name__} has its own fields, and no pass_on")
-        elif "function" in self.reads:
-            self._pass_on_variadics(*self._bound.call_for(arguments))
         else:
             args, self._kwargs = self._bound.call_for(arguments)
             self._args = list(args)
@@ -224,7 +261,7 @@ class ToolCall(LibraryCall):
         return result
 
     def denied(self, denial: HookDenied) -> Any:
-        if self.raises_denials:
+        if self.declared("raises_denials"):
             raise denial
         return self.refusal(self.refusal_text(self.data, denial.reason))
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from otelhooks.kit.calls.invocation import Reading
 from otelhooks.patching import seams
 from otelhooks.patching.seams import Declaration, Integration, Seam, split_target
 
@@ -15,21 +14,31 @@ _SHAPES = {
     inspect.CO_ASYNC_GENERATOR: "async_generator",
 }
 _ANY_SHAPE = sum(_SHAPES)
+_CONTEXTS = {"asynccontextmanager": "async_context", "contextmanager": "sync"}
 
 
 def shape_of(function: Any) -> str:
-    """The name of the wrapper that fits `function`. Under a decorator, the decorator counts."""
+    """The name of the wrapper that fits `function`.
+
+    A library's own decorator counts, since it may run a coroutine to its end. Another package's,
+    such as an instrumentor's, must keep the shape of what it wraps, so we look through that.
+    """
     if (code := getattr(function, "__code__", None)) is None:
         return "sync"
-    if code.co_qualname.startswith("asynccontextmanager."):
-        return "async_context"
-    return _SHAPES.get(code.co_flags & _ANY_SHAPE, "sync")
+    if shape := _SHAPES.get(code.co_flags & _ANY_SHAPE):
+        return shape
+    if (inner := getattr(function, "__wrapped__", None)) is None:
+        return "sync"
+    if shape := _CONTEXTS.get(code.co_qualname.partition(".")[0]):
+        return shape
+    written_in = str(function.__globals__.get("__name__")).partition(".")[0]
+    return "sync" if written_in == str(function.__module__).partition(".")[0] else shape_of(inner)
 
 
 class Declarable:
     """A class with one object for each call, whose class methods are seams' wrappers."""
 
-    reads: ClassVar[Mapping[str, Reading | tuple[Reading, Reading]]] = {}
+    reads: ClassVar[Mapping[str, Any]] = {}
     """Where each value is. A pair has the way to read a value, and the way to write it back."""
     readable: ClassVar[tuple[str, ...]] = ()
     """The keys that `reads` may have, which are options of `at`."""
@@ -50,14 +59,19 @@ class Declarable:
         """
         reads = {**cls.reads, **{k: v for k, v in options.items() if k in cls.readable}}
         attributes = {k: v for k, v in options.items() if k not in cls.readable}
-        settable = {"kind", "source"} | {k for k in dir(cls) if not callable(getattr(cls, k))}
-        if unknown := sorted(attributes.keys() - settable):
-            known = ", ".join(cls.readable)
-            raise TypeError(f"{cls.__name__}.at has no option {unknown[0]!r}. It reads {known}")
+        settable = {k for k in dir(cls) if k[0].islower() and not callable(getattr(cls, k))}
+        for name, value in attributes.items():
+            if name not in {"kind", "source", *settable}:
+                known = ", ".join(cls.readable)
+                raise TypeError(f"{cls.__name__}.at has no option {name!r}. It reads {known}")
+            if callable(value):
+                raise TypeError(f"{cls.__name__}.at takes a fixed {name}, not a function")
         if not targets:
             raise TypeError(f"{cls.__name__}.at needs a target")
         if shape not in (None, "sync", "async_context", *_SHAPES.values()):
             raise ValueError(f"shape is the name of a wrapper, such as 'awaiting', not {shape!r}")
+        if attributes.get("calls") and (shape or in_subclasses):
+            raise TypeError("calls takes neither shape nor in_subclasses")
         flags = {"everywhere": everywhere, "optional": optional}
         attributes |= {"reads": reads, "__module__": cls.__module__}
         return _Calls(cls, attributes, targets, shape or "wrapper", in_subclasses, flags)
@@ -82,13 +96,9 @@ class _Calls(Declaration):
         shared = {k: v for k, v in shared.items() if not getattr(self.base, k, None)}
         declared = type(self.base.__name__, (self.base,), {**shared, **self.attributes})
         wrapper: Callable[..., Any] = getattr(declared, self.wrapper_name)
-        names_by_owner: dict[str, list[str]] = {}
+        seams.check_wrapper(wrapper)
         for owner, name in map(split_target, self.targets):
-            names_by_owner.setdefault(owner, []).append(name)
-        for owner, names in names_by_owner.items():
             if self.in_subclasses:
-                seams.check_wrapper(wrapper)
-                seam = seams.in_subclasses(owner, **dict.fromkeys(names, wrapper))
-                yield replace(seam, **self.flags)
+                yield replace(seams.in_subclasses(owner, **{name: wrapper}), **self.flags)
             else:
-                yield from (Seam(owner, name, wrapper, **self.flags) for name in names)
+                yield Seam(owner, name, wrapper, **self.flags)

@@ -2,11 +2,17 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from inspect import Parameter
 from typing import Any
 
-from otelhooks.patching.introspect import arguments_of, field, parameters, variadic_names
+from otelhooks.patching.introspect import (
+    arguments_of,
+    field,
+    parameters,
+    positional_names,
+    variadic_names,
+)
 
 Reading = str | Callable[..., Any]
 """Says where a value is: a path such as "self.name", or a function that computes it.
@@ -28,14 +34,14 @@ class Invocation:
 
     def read(self, reading: Reading | None, **more: Any) -> Any:
         """The value that `reading` points to. `more` has further names for it, such as `result`."""
-        if reading is None:
-            return None
-        if not isinstance(reading, str):
+        if callable(reading):
             return reading(**{name: self._named(name, more) for name in parameters(reading)})
+        if not isinstance(reading, str):
+            return reading
         name, _, rest = reading.partition(".")
         return field(self._named(name, more), rest) if rest else self._named(name, more)
 
-    def replace(self, path: str, value: object) -> None:
+    def replace(self, path: str, value: Any) -> None:
         """Call the function with another value for an argument, or for a path into one.
 
         The caller's objects stay as they are: each along the path is copied.
@@ -43,11 +49,14 @@ class Invocation:
         name, _, rest = path.partition(".")
         if rest:
             value = with_value(self._named(name, {}), rest, value)
-        positions = list(parameters(self._function))[: len(self._args)]
-        if name in positions:
+        positions, kind = positional_names(self._function), variadic_names(self._function).get(name)
+        if name in positions[: len(self._args)]:
             self._args[positions.index(name)] = value
-        elif variadic_names(self._function).get(name) is Parameter.VAR_KEYWORD:
-            self._pass_on_variadics(self._variadics()[0], value)
+        elif kind is Parameter.VAR_POSITIONAL:
+            self._args[len(positions) :] = value
+        elif kind is Parameter.VAR_KEYWORD:
+            named = parameters(self._function)
+            self._kwargs = {k: v for k, v in self._kwargs.items() if k in named} | value
         else:
             self._kwargs[name] = value
 
@@ -56,31 +65,52 @@ class Invocation:
             return more[name]
         if name == "self":
             return self.instance
-        if kind := variadic_names(self._function).get(name):
-            return self._variadics()[kind is Parameter.VAR_KEYWORD]
+        named, kind = parameters(self._function), variadic_names(self._function).get(name)
+        if kind is Parameter.VAR_POSITIONAL:
+            return tuple(self._args[len(positional_names(self._function)) :])
+        if kind is Parameter.VAR_KEYWORD:
+            return {key: value for key, value in self._kwargs.items() if key not in named}
         if name in self.arguments:
             return self.arguments[name]
         if name == "operation":
             return self
-        if (listed := parameters(self._function).get(name)) is not None:
-            return None if listed.default is listed.empty else listed.default
-        if Parameter.VAR_KEYWORD in variadic_names(self._function).values():
-            return None
-        known = ", ".join(["self", *parameters(self._function), *more])
-        raise LookupError(f"{self._function.__qualname__} has no {name!r} to read, only {known}")
+        if name in named:
+            return None if named[name].default is Parameter.empty else named[name].default
+        check_names(self._function, [name])
+        return None
 
-    def _variadics(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """What goes to the function's `*args` and `**kwargs`."""
-        named = parameters(self._function)
-        positional = sum(each.kind is not each.KEYWORD_ONLY for each in named.values())
-        return tuple(self._args[positional:]), {
-            name: value for name, value in self._kwargs.items() if name not in named
-        }
+    def _require(self, path: str, more: Mapping[str, Any]) -> None:
+        """Raise if a part of the path is missing, and not merely None."""
+        name, *rest = path.split(".")
+        known = (*more, "self", "operation", *self.arguments)
+        check_names(self._function, [name], known, trusts_kwargs=False)
+        value = self._named(name, more)
+        for part in rest:
+            if value is None:
+                return
+            if not (part in value if isinstance(value, Mapping) else hasattr(value, part)):
+                raise LookupError(f"{path} leads to a {type(value).__name__} that has no {part!r}")
+            value = field(value, part)
 
-    def _pass_on_variadics(self, args: tuple[Any, ...], kwargs: Any) -> None:
-        old_args, old_kwargs = self._variadics()
-        self._args[len(self._args) - len(old_args) :] = args
-        self._kwargs = {k: v for k, v in self._kwargs.items() if k not in old_kwargs} | kwargs
+
+def names_in(reading: object) -> Iterable[str]:
+    """The names that a path or a function starts from."""
+    if isinstance(reading, str):
+        return [reading.partition(".")[0]]
+    return parameters(reading) if callable(reading) else ()
+
+
+def check_names(
+    function: Any, names: Iterable[str], known: Iterable[str] = (), trusts_kwargs: bool = True
+) -> None:
+    """Raise if `function` has no parameter by one of the names, unless `**kwargs` may hold it."""
+    variadic = variadic_names(function)
+    if trusts_kwargs and Parameter.VAR_KEYWORD in variadic.values():
+        return
+    listed = [*parameters(function), *variadic]
+    for name in names:
+        if name not in listed and name not in known:
+            raise LookupError(f"its {function.__name__} has no {name}, only {', '.join(listed)}")
 
 
 def with_value(record: Any, path: str, value: object) -> Any:

@@ -12,7 +12,7 @@ from otelhooks.core.probes import NAME_FIELDS
 from otelhooks.core.registry import default
 from otelhooks.core.values import copied
 from otelhooks.kit.calls.declarations import Declarable
-from otelhooks.kit.calls.invocation import Invocation, with_value
+from otelhooks.kit.calls.invocation import Invocation, check_names, names_in, with_value
 from otelhooks.operations import current
 from otelhooks.operations.lifecycle import Lifecycle
 from otelhooks.operations.operation import Kind
@@ -21,6 +21,9 @@ from otelhooks.operations.wrapped_call import WrappedCall
 from otelhooks.patching.stream_proxy import proxy_of
 
 _RESULTS = ("response", "tool_output")
+_REQUIRED = ("name", "input", "function", "output")
+"""A misspelt path to one of these must be an error, or guards would judge an empty value."""
+_OUR_NAMES = ("self", "operation", "result", "chunk", "text")
 
 
 class LibraryCall(Declarable, Invocation, WrappedCall):
@@ -70,7 +73,11 @@ class LibraryCall(Declarable, Invocation, WrappedCall):
         """The value that `reads[key]` points to, or None if it has no such key."""
         if (reading := self.reads.get(key)) is None:
             return None
-        return self.read(reading[0] if isinstance(reading, tuple) else reading, **more)
+        reading = reading[0] if isinstance(reading, tuple) else reading
+        value = self.read(reading, **more)
+        if value is None and key in _REQUIRED and isinstance(reading, str):
+            self._require(reading, more)
+        return value
 
     @classmethod
     def current(cls) -> Self | None:
@@ -190,6 +197,13 @@ class LibraryCall(Declarable, Invocation, WrappedCall):
                     f"a guard may rewrite {cls.__name__}'s {key}, so give a path that doesn't start"
                     " with self, or a pair of the way to read it and the way to write it"
                 )
+
+    @classmethod
+    def _check_target(cls, function: Any) -> None:
+        """Raise a `LookupError` if the declaration doesn't fit the library's function."""
+        for reading in cls.reads.values():
+            first = reading[0] if isinstance(reading, tuple) else reading
+            check_names(function, names_in(first), _OUR_NAMES)
 
     @classmethod
     def _can_write(cls, key: str) -> bool:

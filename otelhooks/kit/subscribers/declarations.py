@@ -286,7 +286,7 @@ class _Site:
 
 def _check_is_plain(original: Any) -> None:
     if not inspect.isfunction(original):
-        raise Missing(f"a {type(original).__name__} is neither a plain function nor a plain method")
+        raise Missing(f"a {type(original).__name__} can't be wrapped: it is no Python function")
 
 
 def _position(function: Any, name: str) -> int | None:

@@ -55,7 +55,7 @@ def timed_within(time: Time, held_as: Sequence[str], value: Any) -> Any:
     if issubclass(kind, Iterator):
         return map(again, value)
     for name in held_as:
-        if callable(function := _read(value, name)) and (timed := time(function)) is not function:
+        if callable(function := _read(value, name)) and (timed := again(function)) is not function:
             return Overlay(value, **{name: timed})
     return value
 

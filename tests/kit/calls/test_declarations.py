@@ -2,11 +2,12 @@
 
 import asyncio
 import functools
+import inspect
 import sys
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from types import ModuleType, SimpleNamespace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import pytest
 
@@ -95,9 +96,12 @@ def test_a_target_of_any_shape_is_guarded_when_it_runs(cover, function, use):
     assert [event.event_name for event in events] == ["before_tool", "after_tool"]
 
 
-def test_shape_lets_an_async_guard_be_awaited_under_a_plain_decorator(cover):
-    hidden = functools.wraps(awaited)(lambda city: awaited(city))
-    tiny = cover([hidden], ToolCall.at("tiny:awaited", name="city", shape="awaiting"))
+@pytest.mark.parametrize(("package", "shape"), [(__name__, "awaiting"), ("instrumentor", None)])
+def test_an_async_guard_is_awaited_under_a_plain_decorator(cover, package, shape):
+    """A library's own decorator needs `shape`, and another package's is looked through."""
+    wrapper = eval("lambda city: awaited(city)", {"__name__": package, "awaited": awaited})
+    hidden = functools.wraps(awaited)(wrapper)
+    tiny = cover([hidden], ToolCall.at("tiny:awaited", name="city", shape=shape))
 
     @add_hook("before_tool")
     async def guard(call):
@@ -107,6 +111,13 @@ def test_shape_lets_an_async_guard_be_awaited_under_a_plain_decorator(cover):
         return await tiny.awaited("Lutetia")
 
     assert asyncio.run(main()) == "Paris"
+
+
+def test_a_librarys_own_decorator_may_run_a_coroutine_to_its_end(cover):
+    blocking = functools.wraps(awaited)(lambda city: asyncio.run(awaited(city)))
+    tiny = cover([blocking], ToolCall.at("tiny:awaited", name="city"))
+    add_hook("before_tool", to_paris)
+    assert tiny.awaited("Lutetia") == "Paris"
 
 
 @dataclass(frozen=True)
@@ -132,21 +143,95 @@ def test_a_rewrite_copies_each_object_along_its_path(cover, holder):
     assert context.use["input"] == {"city": "Lutetia"}
 
 
-@pytest.mark.parametrize(("args", "kwargs"), [(["Lutetia"], {}), ([], {"city": "Lutetia"})])
-def test_forwarded_arguments_get_the_names_of_the_users_function(cover, args, kwargs):
-    class Tool:
-        def __call__(self, *args, tidy=False, **kwargs):
-            return tidy, self.forward(*args, **kwargs)
+class Forwarding:
+    """As smolagents' tools: it unpacks a lone dict, and its signature has a false `self`."""
 
-        def forward(self, city, days=3):
-            return city, days
+    def __call__(self, *args, for_model=False, **kwargs):
+        if args and isinstance(args[0], dict):
+            args, kwargs = (), args[0]
+        return self.forward(*args, **kwargs)
 
-    declared = ToolCall.at("tiny:Tool.__call__", name=lambda: "weather", function="self.forward")
-    cover([Tool], declared)
+    @staticmethod
+    def forward(city, days=3):
+        return city, days
+
+
+Forwarding.forward.__signature__ = inspect.signature(lambda self, city, days=3: None)
+
+
+def cover_forwarding(cover, **options):
+    name = lambda self: type(self).__name__  # noqa: E731
+    cover(
+        [Forwarding], ToolCall.at("tiny:Forwarding.__call__", name=name, calls="forward", **options)
+    )
+
+
+@pytest.mark.parametrize(
+    ("args", "kwargs"), [(["Lutetia"], {}), ([], {"city": "Lutetia"}), ([{"city": "Lutetia"}], {})]
+)
+def test_guards_get_what_the_function_that_a_target_calls_gets(cover, args, kwargs):
+    cover_forwarding(cover)
     add_hook("before_tool", to_paris)
     events = heard("after_tool")
-    assert Tool()(*args, tidy=True, **kwargs) == (True, ("Paris", 3))
-    assert events[0].tool_input == {"city": "Paris", "days": 3}
+    assert Forwarding()(*args, for_model=True, **kwargs) == ("Paris", 3)
+    assert [event.tool_input for event in events] == [{"city": "Paris", "days": 3}]
+
+
+def test_the_targets_arguments_say_whether_a_denial_is_raised(cover):
+    cover_forwarding(cover, raises_denials=lambda for_model: not for_model)
+    add_hook("before_tool", lambda call: HookResult.deny("no"))
+    assert Forwarding()("Mordor", for_model=True) == "The call of Forwarding was denied: no"
+    with pytest.raises(HookDenied):
+        Forwarding()("Mordor")
+
+
+def test_extra_positional_arguments_are_read_and_written_under_their_own_name(cover):
+    def run(name, *cities, force=False):
+        return cities, force
+
+    tiny = cover([run], ToolCall.at("tiny:run", name="name", input="cities", unless="force"))
+    add_hook("before_tool", lambda call: call.tool_input.update(input=["Paris", "Rome"]))
+    assert tiny.run("weather", "Lutetia") == (("Paris", "Rome"), False)
+
+
+def test_an_optional_method_is_wrapped_where_only_subclasses_have_it(cover):
+    class Model: ...
+
+    cover(
+        [Model],
+        ModelRequest.at("tiny:Model.stream", model=lambda: "m", in_subclasses=True, optional=True),
+    )
+
+    class Local(Model):
+        def stream(self, said):
+            yield "Hello"
+
+    add_hook("before_llm", lambda request: HookResult.deny("no"))
+    with pytest.raises(HookDenied):
+        next(Local().stream("Hi"))
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        ({"input": "ctiy"}, "its plain has no ctiy, only city"),
+        ({"unless": lambda name: name}, "its plain has no name, only city"),
+        ({"calls": "forward"}, "its plain does not call self.forward"),
+    ],
+)
+def test_a_declaration_that_does_not_fit_is_warned_of_when_patched(cover, caplog, options, says):
+    cover([plain], ToolCall.at("tiny:plain", name="city", **options))
+    assert says in caplog.text
+
+
+@pytest.mark.parametrize("paths", [{"input": "kwrgs"}, {"input": "call.argumnts"}])
+def test_a_misspelt_path_is_an_error_and_no_empty_input(paths):
+    class Misspelt(ToolCall):
+        reads: ClassVar = {"name": "call.name", **paths}
+
+    call = Misspelt(lambda call, **kwargs: None, None, (SimpleNamespace(name="a"),), {})
+    with pytest.raises(LookupError, match=r"has no '?(kwrgs|argumnts)"):
+        call.fields()
 
 
 def test_keyword_arguments_are_read_and_written_under_their_own_name(cover):
@@ -259,6 +344,8 @@ def test_unless_leaves_a_call_alone(cover):
         (lambda: ToolCall.at("tiny.run", name="x"), "pkg.module:function"),
         (lambda: ToolCall.at("tiny:run", name="x", shape="async"), "such as 'awaiting'"),
         (lambda: ToolCall.at("tiny:run"), "needs a name"),
+        (lambda: ToolCall.at("tiny:run", name="x", has_hooks=lambda: False), "a fixed has_hooks"),
+        (lambda: ToolCall.at("tiny:A.run", name="x", input="x", calls="f"), "not both"),
         (lambda: ToolCall.at("tiny:A.run", in_subclasses=True), "needs a name"),
         (lambda: LibraryCall.at("tiny:run", name="x"), "kind is one of"),
         (lambda: ToolCall.at("tiny:run", name="x", input=lambda x: x), "may rewrite"),

@@ -263,7 +263,7 @@ def test_a_malformed_declaration_is_refused_at_once(target, keywords, message):
         ({"kept_in": "on_sent", "called_by": "work"}, "its work does not read self.on_sent"),
         ({"passed_as": "hook", "called_by": "send"}, "its send has no parameter hook, only self"),
         ({"kept_in": "on_sent", "called_by": "send", "event": "topic"}, "has no parameter topic"),
-        ({"passed_as": "callback", "called_by": "sort"}, "a staticmethod is neither"),
+        ({"passed_as": "callback", "called_by": "sort"}, "a staticmethod can't be wrapped"),
     ],
 )
 def test_a_declaration_that_the_library_does_not_fit_warns_when_it_is_applied(

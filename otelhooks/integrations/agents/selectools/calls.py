@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, ClassVar
 
 from otelhooks.kit import (
     AgentRun,
@@ -51,7 +51,7 @@ class Chat(LibraryCall):
 class _SelectoolsTool(ToolCall):
     """A tool's call. A denial is raised, and selectools tells the model as of any other error."""
 
-    raises_denials = True
+    reads: ClassVar[Mapping[str, Any]] = {"raises_denials": True}
 
     def fields(self) -> Mapping[str, Any]:
         tool, started = self.instance, starting.get({})
