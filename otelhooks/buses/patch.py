@@ -8,8 +8,8 @@ from types import CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, Unpack
 
 from otelhooks import rules
+from otelhooks.buses.call_sites import BusTiming
 from otelhooks.buses.edits import Edits
-from otelhooks.buses.timing import BusTiming
 from otelhooks.patching.engine import Missing, Patch, is_a, on_subclass, once, with_subclasses
 from otelhooks.patching.recompile import NO_SOURCE, code_within, recompiled
 from otelhooks.rules import BusRule

@@ -12,9 +12,9 @@ from otelhooks.core.faults import contained, warn_once
 from otelhooks.core.registry import HookRegistry, default
 from otelhooks.jobs.conventions import KEYS, getter_name, role_of
 from otelhooks.jobs.endings import JobEnding, ending_told, job_ending, status_in, stored_status
-from otelhooks.jobs.followed import Followed
 from otelhooks.jobs.job import Job
 from otelhooks.jobs.manager_call import NO_RESULT, ManagerCall
+from otelhooks.jobs.open_jobs import Followed
 from otelhooks.jobs.submission import Submission, running, submitting
 from otelhooks.kit.interrupt_safe import always, despite_an_interrupt
 from otelhooks.patching.engine import (

@@ -25,12 +25,12 @@ from otelhooks.kit.agents.converting import ConvertingToolCall as ConvertingTool
 from otelhooks.kit.agents.converting import ValidatedFunction as ValidatedFunction
 from otelhooks.kit.agents.runs import AgentRun as AgentRun
 from otelhooks.kit.agents.runs import text_of as text_of
+from otelhooks.kit.agents.skips_and_retries import MayNotRun as MayNotRun
+from otelhooks.kit.agents.skips_and_retries import NeverRan as NeverRan
+from otelhooks.kit.agents.skips_and_retries import NoRetry as NoRetry
+from otelhooks.kit.agents.skips_and_retries import RaisesDenial as RaisesDenial
 from otelhooks.kit.agents.tools import ToolCall as ToolCall
 from otelhooks.kit.agents.tools import on_callers_loop as on_callers_loop
-from otelhooks.kit.agents.unrun import MayNotRun as MayNotRun
-from otelhooks.kit.agents.unrun import NeverRan as NeverRan
-from otelhooks.kit.agents.unrun import NoRetry as NoRetry
-from otelhooks.kit.agents.unrun import RaisesDenial as RaisesDenial
 from otelhooks.kit.announcements import report_dropped as report_dropped
 from otelhooks.kit.calls.library_call import LibraryCall as LibraryCall
 from otelhooks.kit.calls.library_call import carried_operation as carried_operation

@@ -19,7 +19,7 @@ from otelhooks.core.emission import current_operation
 from otelhooks.core.faults import warn_once
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.probes import Work
-from otelhooks.operations.crossings import CallInProgress
+from otelhooks.operations.nested_seams import CallInProgress
 
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 

@@ -19,7 +19,7 @@ from otelhooks.core.text import message_of
 from otelhooks.core.usage import token_counts
 from otelhooks.core.values import copied, differs
 from otelhooks.operations import current
-from otelhooks.operations.crossings import CallInProgress
+from otelhooks.operations.nested_seams import CallInProgress
 
 _EVENTS = {
     "agent": ("before_agent", "after_agent"),

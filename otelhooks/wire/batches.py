@@ -19,7 +19,7 @@ from otelhooks.wire.exchange import Exchange, Message
 from otelhooks.wire.formats.answer import Answer, Json
 from otelhooks.wire.formats.batch import BatchAnswers, BatchFormat, gemini_input, requests_in
 from otelhooks.wire.framing import Framing, JsonLines
-from otelhooks.wire.halves import AnswerOnly, PromptOnly
+from otelhooks.wire.partial_exchanges import AnswerOnly, PromptOnly
 
 _MAX_FILES = 10_000
 _UNSEEN = "otelhooks: no guard was asked about the requests of a batch, since they are in %s"

@@ -20,7 +20,7 @@ from otelhooks.wire import bodies, routes
 from otelhooks.wire.exchange import Message
 from otelhooks.wire.formats.answer import Json
 from otelhooks.wire.formats.dialect import UNKNOWN, Dialect, ReceivedEvent, SentMessage
-from otelhooks.wire.halves import PartialExchange
+from otelhooks.wire.partial_exchanges import PartialExchange
 from otelhooks.wire.turns import SessionHistory, Turn
 
 Data = str | bytes

@@ -18,7 +18,7 @@ from otelhooks.wire.formats.answer import Answer
 from otelhooks.wire.formats.dialect import Dialect, SentMessage
 from otelhooks.wire.formats.format import SETTINGS, Format
 from otelhooks.wire.gate import Gate
-from otelhooks.wire.halves import AnswerOnly, PartialExchange, PromptOnly
+from otelhooks.wire.partial_exchanges import AnswerOnly, PartialExchange, PromptOnly
 
 _MAX_PROMPTS = 100
 _MAX_PROMPT_BYTES = 16 * MIB

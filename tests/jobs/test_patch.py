@@ -506,7 +506,7 @@ def test_a_job_that_is_no_longer_followed_is_counted(telemetry, monkeypatch):
         def submit_job(self, job_id):
             return job_id
 
-    monkeypatch.setattr("otelhooks.jobs.followed.MAX_FOLLOWED", 2)
+    monkeypatch.setattr("otelhooks.jobs.open_jobs.MAX_FOLLOWED", 2)
     patch_jobs(Remote)
     manager = Remote()
     for job_id in range(1, 4):

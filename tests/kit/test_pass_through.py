@@ -11,13 +11,13 @@ import pytest
 
 from otelhooks import testing
 from otelhooks.kit import AgentRun, Subscribers, asynccontextmanager, contextmanager
-from otelhooks.kit.subscribers import holders
+from otelhooks.kit.subscribers import containers
 
 hooks = Subscribers("crew")
 
 
 def swapped(holder, name):
-    return holders.swapped([(holder, name, lambda function: hooks.timed(name, function))])
+    return containers.swapped([(holder, name, lambda function: hooks.timed(name, function))])
 
 
 @dataclass(frozen=True)

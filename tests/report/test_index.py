@@ -15,7 +15,7 @@ from otelhooks.report.index import blocks, following
 from otelhooks.report.index.database import Index
 from otelhooks.report.index.selection import Window
 from otelhooks.report.reading import items, lines
-from otelhooks.report.views.spreads import spread_of
+from otelhooks.report.views.distributions import spread_of
 from tests.support.otlp_lines import MS, START, attributes, hook, write
 from tests.support.programs import ROOT
 

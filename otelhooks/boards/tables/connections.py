@@ -15,7 +15,7 @@ from itertools import chain, repeat
 from typing import Any
 
 from otelhooks.boards.tables import queries
-from otelhooks.boards.tables.taps import Taps, all_changes
+from otelhooks.boards.tables.transactions import Taps, all_changes
 from otelhooks.core.interrupts import suppress
 from otelhooks.kit.interrupt_safe import always, followed_by
 

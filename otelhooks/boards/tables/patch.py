@@ -7,7 +7,7 @@ from typing import Any
 
 from otelhooks.boards.libraries import libraries
 from otelhooks.boards.rows import Board
-from otelhooks.boards.tables import connections, taps
+from otelhooks.boards.tables import connections, transactions
 from otelhooks.boards.tables.databases import Databases
 from otelhooks.boards.tables.tap import Tap
 from otelhooks.core.faults import warn_once
@@ -51,7 +51,7 @@ def tap(patch: Patch, board: Board) -> None:
         warn_of("that was opened before the patch")
     for module in (sqlite3, sqlite3.dbapi2):
         wrap(patch, module, "connect", connect)
-    libraries().note_callers_loop(taps.callers_loop)
+    libraries().note_callers_loop(transactions.callers_loop)
     patch.report.source = board.source
     patch.report.if_silent = "no database that was queried through sqlite3.connect had that table"
     patch.report.note(
@@ -63,6 +63,6 @@ def _any_is_open() -> bool:
     for found in gc.get_objects():
         if issubclass(type(found), sqlite3.Connection):
             with suppress(sqlite3.ProgrammingError):  # It is closed.
-                taps.all_changes(found)
+                transactions.all_changes(found)
                 return True
     return False

@@ -12,7 +12,7 @@ from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import default
 from otelhooks.core.results import HookDenied
 from otelhooks.core.values import copied, differs
-from otelhooks.kit.agents import unrun
+from otelhooks.kit.agents import skips_and_retries
 from otelhooks.kit.agents.arguments import converted, with_originals
 from otelhooks.kit.agents.runs import AgentRun
 from otelhooks.kit.calls.invocation import Invocation, Reading
@@ -172,7 +172,7 @@ class ToolCall(LibraryCall):
         as `plain` data. What they lack is added from `defaults`, or from the JSON `schema`.
         Guards get them converted by that schema, and so does the tool that they allow.
         """
-        if (reached := unrun.reached.get()) is not None and not reached:
+        if (reached := skips_and_retries.reached.get()) is not None and not reached:
             reached.append(name)
         arguments = fields_in(arguments)
         properties = (schema or {}).get("properties") or {}

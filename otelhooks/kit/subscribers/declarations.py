@@ -12,8 +12,8 @@ from otelhooks.core import probes
 from otelhooks.core.faults import contained, internal_error
 from otelhooks.core.probes import Outcome
 from otelhooks.kit.calls.invocation import Reading
-from otelhooks.kit.subscribers import holders
-from otelhooks.kit.subscribers.holders import Time
+from otelhooks.kit.subscribers import containers
+from otelhooks.kit.subscribers.containers import Time
 from otelhooks.kit.subscribers.signal_names import signal_name
 from otelhooks.kit.subscribers.stand_ins import CountedEvent, Subscribers
 from otelhooks.kit.subscribers.timer import Judge
@@ -161,7 +161,7 @@ class _Site:
             # The program, and a subclass of its own, get the real subscribers.
             if not called_from(self._module) or (time := timing(args, kwargs)) is None:
                 return found
-            return holders.timed_within(time, self._held_as, found)
+            return containers.timed_within(time, self._held_as, found)
 
         return lister
 
@@ -181,7 +181,7 @@ class _Site:
                 args, kwargs = give(time, args, kwargs) or (args, kwargs)
             return call(*args, **kwargs)
 
-        finish = holders.with_real if declared.kept_in else None
+        finish = containers.with_real if declared.kept_in else None
         return _of_the_same_kind(original, caller, finish=finish)
 
     def _to_attribute(self, original: Any) -> Callable[..., tuple[Args, Kwargs] | None]:
@@ -192,7 +192,7 @@ class _Site:
             raise Missing(f"its {original.__name__} does not read self.{path[0]}")
 
         def give(time: Time, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
-            return (holders.overlaid(args[0], path, time, self._held_as), *args[1:]), kwargs
+            return (containers.overlaid(args[0], path, time, self._held_as), *args[1:]), kwargs
 
         return give
 
@@ -201,7 +201,7 @@ class _Site:
         at = _position(original, name)
 
         def give(time: Time, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs] | None:
-            change = partial(holders.timed_within, time, self._held_as)
+            change = partial(containers.timed_within, time, self._held_as)
             if name in kwargs:
                 return args, {**kwargs, name: change(kwargs[name])}
             if at is not None and at < len(args):
@@ -217,7 +217,7 @@ class _Site:
             holder = contained(introspect.field)(args[0], owner) if owner else args[0]
             time = self._time_for(self._declared.name or name, counts=False)
             places.append((holder, name, time))
-        return holders.swapped(places)
+        return containers.swapped(places)
 
     def _timing(self, original: Any) -> Callable[[Args, Kwargs], Time | None]:
         """Reads the event from the arguments of `original`. It gives None to time nothing."""

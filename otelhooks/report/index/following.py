@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from otelhooks.report.index import blocks, stays
+from otelhooks.report.index import blocks, time_in_status
 from otelhooks.report.index.runs import derive_runs
 from otelhooks.report.index.store import Store, sql_list
 from otelhooks.report.reading import files, items, lines, metrics
@@ -52,7 +52,7 @@ def catch_up(store: Store, recording: Path, progress: Progress) -> None:
     if store.changed:
         for statement in _INDEXES:  # Not before the first load: building them in one go is quicker.
             store.db.execute(statement)
-        stays.measure(store, last_line)
+        time_in_status.measure(store, last_line)
         derive_runs(store, last_line)
         blocks.rebuild_changed(store)
 

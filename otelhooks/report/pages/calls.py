@@ -20,7 +20,7 @@ from otelhooks.report.pages.parts import (
 from otelhooks.report.pages.pieces import findings, notes, rows, searching, wording
 from otelhooks.report.reading import items
 from otelhooks.report.views import denials, recording
-from otelhooks.report.views.spreads import spread_of
+from otelhooks.report.views.distributions import spread_of
 from otelhooks.report.views.subscribers import SubscriberSummary, subscribers
 
 _FIRST_FEW = 30

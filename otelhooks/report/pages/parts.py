@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from otelhooks.report.views.spreads import Bucket
+from otelhooks.report.views.distributions import Bucket
 
 Tone = Literal["failed", "slow", "denied", "quiet"]
 

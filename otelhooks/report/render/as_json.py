@@ -8,9 +8,9 @@ from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.reading import items
 from otelhooks.report.views import boards, denials, jobs, operations, recording
 from otelhooks.report.views.comparison import SubscriberChange
+from otelhooks.report.views.distributions import Spread
 from otelhooks.report.views.operations import OperationSummary, RunSummary
 from otelhooks.report.views.spending import Spending
-from otelhooks.report.views.spreads import Spread
 from otelhooks.report.views.subscribers import ADVICE, SubscriberSummary
 
 Json = dict[str, Any]

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
-from otelhooks.report.index import stays
+from otelhooks.report.index import time_in_status
 from otelhooks.report.index.selection import Selection, Window
 from otelhooks.report.index.snapshot import Snapshot, cached_per_snapshot
 from otelhooks.report.reading import events, items
 from otelhooks.report.reading.items import Item
-from otelhooks.report.views.spreads import Spread, spread_of
+from otelhooks.report.views.distributions import Spread, spread_of
 from otelhooks.rules import CANCELLED, DONE, FAILED
 
 MIN_STUCK = 1.0
@@ -95,7 +95,7 @@ def histories(snapshot: Snapshot, task: str) -> list[list[Item]]:
     """The histories of this task id, newest first. Each board and each creation starts one."""
     arrivals = [item for item in snapshot.with_key(task) if item.labels.kind == items.STAY]
     found: list[list[Item]] = []
-    for arrival in sorted(arrivals, key=lambda item: stays.sort_key(item.labels, item.at)):
+    for arrival in sorted(arrivals, key=lambda item: time_in_status.sort_key(item.labels, item.at)):
         is_same_board = found and found[-1][0].labels.place == arrival.labels.place
         if not is_same_board or arrival.labels.event == events.CREATED:
             found.append([])

@@ -7,7 +7,7 @@ from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
 from otelhooks.report.views import ids
-from otelhooks.report.views.spreads import Spread, spread_of
+from otelhooks.report.views.distributions import Spread, spread_of
 
 FAILED = ("failed", "lost")
 

@@ -11,7 +11,7 @@ from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
 from otelhooks.report.views import details
 from otelhooks.report.views.denials import denials
-from otelhooks.report.views.spreads import Spread, spread_of
+from otelhooks.report.views.distributions import Spread, spread_of
 from otelhooks.telemetry import names
 from otelhooks.telemetry.slow_calls.places import Places
 

@@ -10,7 +10,7 @@ from opentelemetry import trace
 from otelhooks import fire_hook, patch_bus
 from otelhooks.core import probes
 from otelhooks.kit import LibraryEvent, Subscribers, Verdict, run_now
-from otelhooks.kit.subscribers.holders import swapped as swapping
+from otelhooks.kit.subscribers.containers import swapped as swapping
 from tests.support.interrupting import at_each_line, raise_alarm
 
 # An interrupt between the making of a coroutine and its start leaves Python's warning of that.

@@ -6,13 +6,13 @@ from otelhooks.integrations.agents.langchain import (
     models,
     retries,
     runs,
+    skipped_calls,
     tools,
-    unrun,
 )
 from otelhooks.integrations.agents.langchain.hooks import CONTROL_FLOW
 from otelhooks.kit import Integration
 
-_PARTS = (hooks, runs, models, bindings, tools, unrun, retries)
+_PARTS = (hooks, runs, models, bindings, tools, skipped_calls, retries)
 INTEGRATION = Integration(
     "langchain",
     packages=["langchain_core", "langchain", "langgraph.pregel"],

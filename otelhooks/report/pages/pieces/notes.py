@@ -7,10 +7,10 @@ from otelhooks.core.text import some
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.pages.parts import Note, Text
 from otelhooks.report.pages.pieces.wording import clock
+from otelhooks.report.views.distributions import Spread
 from otelhooks.report.views.operations import OperationSummary
 from otelhooks.report.views.recording import Program, drops
 from otelhooks.report.views.spending import has_prices
-from otelhooks.report.views.spreads import Spread
 
 _MAX_NAMES = 4
 

@@ -10,8 +10,8 @@ from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item, Labels
 from otelhooks.report.views import ids
 from otelhooks.report.views.details import RecordedFrame
+from otelhooks.report.views.distributions import Spread
 from otelhooks.report.views.spending import Spending
-from otelhooks.report.views.spreads import Spread
 
 NOTHING = Text("-", value=-1)
 _MAX_FRAMES = 8
