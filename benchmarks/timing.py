@@ -14,12 +14,15 @@ def per_call(work, calls):
 
 
 def best(*measures, rounds=ROUNDS):
-    """The least that each of `measures` returned."""
-    results = []
+    """The least that each of `measures` returned. The order flips, as going first has a cost."""
+    results = [[] for _ in measures]
+    turns = list(zip(measures, results, strict=True))
     for _ in range(rounds):
         gc.collect()
-        results.append([measure() for measure in measures])
-    return [min(column) for column in zip(*results, strict=True)]
+        for measure, found in turns:
+            found.append(measure())
+        turns.reverse()
+    return [min(found) for found in results]
 
 
 def show(title, ours, peer_name, peer, must=None):

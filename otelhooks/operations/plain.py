@@ -1,7 +1,6 @@
 """A function's arguments as plain data, so that one guard reads the tools of any framework."""
 
 import dataclasses
-import datetime
 import sys
 from collections import deque
 from collections.abc import Mapping
@@ -79,9 +78,9 @@ def _plain_fields(fields: Mapping[Any, Any], parents: tuple[int, ...]) -> dict[A
 
 def _as_text(value: Any) -> Any:
     """The text that a model would send for `value`, or `value` if it is not sent as text."""
-    if isinstance(value, datetime.date | datetime.time):
+    if _is_a(value, "datetime", "date") or _is_a(value, "datetime", "time"):
         return value.isoformat()
-    if isinstance(value, datetime.timedelta) and (core := sys.modules.get("pydantic_core")):
+    if _is_a(value, "datetime", "timedelta") and (core := sys.modules.get("pydantic_core")):
         return core.to_jsonable_python(value)
     if _is_a(value, "re", "Pattern"):
         return value.pattern

@@ -6,6 +6,7 @@ too. A WebSocket behind a gateway may have any path, and is then recognised by i
 
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -141,7 +142,7 @@ def _any_of(*routes: Route) -> Callable[[str], object]:
 
 may_be_a_batch = _any_of(*_OF_BATCHES)
 may_take_a_form = _any_of(*_MAY_BE_FORMS)
-may_go_to_a_model = _any_of(*_ROUTES, FETCH, *_OF_BATCHES)
+may_go_to_a_model = lru_cache(maxsize=256)(_any_of(*_ROUTES, FETCH, *_OF_BATCHES))
 """Tests a path. It runs for every HTTP request, so it must be quick to say no."""
 
 

@@ -27,6 +27,7 @@ _commits = Subscribers("django")
 def _live_receivers(original: Any) -> Any:
     """All four `send` methods get their receivers from here, so we wrap the receivers here."""
     timed = _signals.timed_quickly
+    djangos_log = vars(sys.modules[_DISPATCHER].Signal).get("_log_robust_failure")
 
     def live_receivers(self: Any, sender: Any) -> Any:
         found = original(self, sender)
@@ -35,8 +36,9 @@ def _live_receivers(original: Any) -> Any:
         event = _signals.counted(signal_name(self, sender))
         if type(found) is list:  # Before Django 5, which has no async receivers.
             return [timed(event, each) for each in found]
-        if _signals.times(self._log_robust_failure):  # An override, which is given the receiver.
-            return found
+        log = type(self)._log_robust_failure
+        if log is not djangos_log and _signals.times(log):
+            return found  # A subclass's override is given the receiver, so that must be real.
         plain, awaited = found
         # Async receivers run side by side in one context, where each would see another's span.
         awaited = awaited and [_signals.timed(event, f, nests=len(awaited) == 1) for f in awaited]
