@@ -137,6 +137,7 @@ def model(orm, where, url, must=None):
     for work, title, limit in (save, f"A move, {orm} on {where}", must), other:
         plain, patched = best(partial(timed, work, False), partial(timed, work, True), rounds=200)
         show(title, patched, "unpatched", plain, limit)
+    timed(save, True)  # The rest needs the patch, whichever side went last.
     if url.startswith("postgresql"):
         logged, counts = statement_log(), []
         save()  # It ends the transaction in which the log was switched on.
