@@ -15,7 +15,7 @@ from otelhooks.core.faults import contained
 from otelhooks.core.results import HookDenied
 from otelhooks.kit.calls.invocation import Invocation, Reading
 from otelhooks.kit.subscribers.steps import awaited_by
-from otelhooks.patching.seams import Declaration, Integration, Seam, split_target
+from otelhooks.patching.seams import Declaration, Integration, Seam, after, split_target
 
 reached: ContextVar[list[str] | None] = ContextVar("otelhooks_reached_tool", default=None)
 """Inside a function that is declared `MayNotRun`: the tool whose seam its call has reached."""
@@ -48,15 +48,8 @@ class NeverRan(_OnTargets):
         self._name, self._id, self._unless = name, id, unless
 
     def _wrapper(self, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        async def once_awaited() -> Any:
-            answer = await result
-            self._settle(function, instance, args, kwargs)
-            return answer
-
-        if iscoroutine(result := function(*args, **kwargs)):
-            return once_awaited()
-        self._settle(function, instance, args, kwargs)
-        return result
+        called = (function, instance, args, kwargs)
+        return after(lambda *_, **__: self._settle(*called))(*called)
 
     @contained
     def _settle(self, *called: Any) -> None:

@@ -96,9 +96,9 @@ class _Calls(Declaration):
         shared = {k: v for k, v in shared.items() if not getattr(self.base, k, None)}
         declared = type(self.base.__name__, (self.base,), {**shared, **self.attributes})
         wrapper: Callable[..., Any] = getattr(declared, self.wrapper_name)
-        seams.check_wrapper(wrapper)
         for owner, name in map(split_target, self.targets):
             if self.in_subclasses:
+                seams.check_wrapper(wrapper)  # The integration sees only the seam's chooser.
                 yield replace(seams.in_subclasses(owner, **{name: wrapper}), **self.flags)
             else:
                 yield Seam(owner, name, wrapper, **self.flags)
