@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 EXTRA := praisonai-silent hermes selectools agents crewai events events-old boards queues
-EXTRA += queues-old ecosystem redis demo
+EXTRA += web queues-old ecosystem redis demo
 # Tests take from 1 ms to 20 s, so a worker that runs out takes some from the other.
 PYTEST := pytest -n 2 --dist worksteal
 
@@ -113,6 +113,14 @@ endef
 	cd .venvs/events && bin/pip download --quiet --no-deps --no-binary blinker,django,pluggy,pyee \
 		--dest sources $$(bin/pip freeze | grep -iE '^(blinker|django|pluggy|pyee)==')
 	cd .venvs/events/sources && for each in *.tar.gz; do tar -xzf $$each || exit; done
+	@touch $@
+
+# Sphinx needs Python 3.13, and `otelhooks attach` needs 3.14.
+.venvs/web.ok: pyproject.toml | .venv/dev.ok
+	rm -rf .venvs/web .venvs/web-python
+	$(BIN)/python tests/support/install.py $(CURDIR)/.venvs/web-python python=3.14
+	$(BIN)/uv venv --quiet --seed --python .venvs/web-python/bin/python .venvs/web
+	$(BIN)/uv pip install --quiet --python .venvs/web --editable . --group web
 	@touch $@
 
 .venvs/redis.ok: | .venv/dev.ok
