@@ -51,6 +51,7 @@ _FIRES: dict[str, Events] = {
     "boards": BOARD_EVENTS,
     "jobs": JOB_EVENTS,
     "events": (),
+    "web": (),
     **dict.fromkeys(("agents.praisonai", "agents.selectools", "agents.amrita"), None),
 }
 """What the integrations of each folder can fire. The last three pass on their libraries' events."""

@@ -104,7 +104,9 @@ class SubscriberCall:
     _subscriber: Subscriber
     _of_library: bool
     _is_plain: bool
-    """It has no span, has not been paused, and did not wait in a backlog."""
+    """It has no span, is not paused, and did not wait in a backlog."""
+    _was_plain: bool
+    """The same, before the pause."""
     _thread: int
     _loop: AbstractEventLoop | None
     started: float
@@ -185,7 +187,8 @@ class SubscriberCall:
     def pause(self) -> None:
         """Pauses may overlap, as when middleware calls its handler twice at once."""
         if not self._pauses:
-            self._is_plain, self._paused_at = False, perf_counter()
+            self._paused_at = perf_counter()
+            self._is_plain, self._was_plain = False, self._is_plain
             self._shared.watcher.running.discard(self)
         self._pauses += 1
 
@@ -193,6 +196,7 @@ class SubscriberCall:
         self._pauses -= 1
         if not (self._pauses or self._has_ended):
             self._skip_the_pause()
+            self._is_plain = self._was_plain
             watcher = self._shared.watcher
             watcher.running.add(self)
             if watcher.is_idle:

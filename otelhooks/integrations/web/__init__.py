@@ -1,0 +1,1 @@
+"""Web frameworks: their middleware, request hooks and dependencies."""
