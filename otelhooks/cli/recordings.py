@@ -2,18 +2,42 @@
 
 import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
 from otelhooks.core.text import printable
 from otelhooks.report.index.database import Index
 from otelhooks.report.index.following import Progress
+from otelhooks.report.index.selection import Window
 from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.index.store import END_OF_TIME
+from otelhooks.report.pages import times
+from otelhooks.report.pages.pieces import windows, wording
 from otelhooks.report.reading.files import files_in
 from otelhooks.report.views.recording import has_anything
+
+Command = TypeVar("Command", bound=Callable[..., object])
+
+
+def window_options(command: Command) -> Command:
+    """Add `--since` and `--until`. Give their values to `window`."""
+    for flag, says in (("--until", "Only before then."), ("--since", "Only from then on.")):
+        command = click.option(flag, metavar="10m|DATE", callback=_moment, help=says)(command)
+    return command
+
+
+def window(since: int | None, until: int | None) -> Window:
+    found = Window(since or 0, END_OF_TIME if until is None else until)
+    if until is not None and found.since >= until:
+        start, end = map(wording.clock, found)
+        raise click.UsageError(
+            f"--until must be later than --since, but {end} is not after {start}"
+        )
+    return found
 
 
 def opened(folder: Path) -> Index:
@@ -42,8 +66,29 @@ def reading(index: Index) -> Iterator[Snapshot]:
         yield snapshot
 
 
+def during(whole: Snapshot, window: Window, which: str = "") -> Snapshot:
+    """The part of a recording in a window, which must not be empty."""
+    snapshot = whole.during(window)
+    if not has_anything(snapshot):
+        raise nothing(which + windows.why_empty(snapshot))
+    return snapshot
+
+
+def overlap(one: Path, other: Path) -> bool:
+    """Whether two recordings have a file in common."""
+    ones, others = ({file.resolve() for file in files_in(each)} for each in (one, other))
+    return bool(ones & others)
+
+
 def nothing(why: str) -> click.UsageError:
     return click.UsageError(printable(f"nothing to report: {why}"))
+
+
+def _moment(_: click.Context, __: click.Parameter, text: str | None) -> int | None:
+    try:
+        return None if text is None else times.moment(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @contextmanager

@@ -9,35 +9,26 @@ from pathlib import Path
 import click
 
 from otelhooks.cli import recordings
-from otelhooks.core.text import duration, printable
+from otelhooks.core.text import printable
 from otelhooks.report.index.selection import Window
+from otelhooks.report.index.snapshot import Snapshot
+from otelhooks.report.index.store import END_OF_TIME
 from otelhooks.report.pages import times
-from otelhooks.report.pages.pieces import wording
-from otelhooks.report.render import as_json, text
+from otelhooks.report.pages.parts import Note, Text
+from otelhooks.report.pages.pieces import windows
+from otelhooks.report.render import as_json, markdown, text
 from otelhooks.report.render.html.document import one_file
 from otelhooks.report.render.terminal import Terminal
-from otelhooks.report.views import comparison
-from otelhooks.report.views.recording import has_anything
+from otelhooks.report.views import checks, comparison, recording
 from otelhooks.report.views.subscribers import SubscriberSummary, subscribers
 
-_NO_CALLS = (
-    "the recording has no subscriber calls, so --fail-over had nothing to check. "
-    "`otelhooks doctor` lists what is timed; a bus of your own needs --bus"
-)
-_NONE_IN_BOTH = "no subscriber was called in both recordings, so --fail-slower had nothing to check"
+_MAX_NAMES = 5
 
 
 def _seconds(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
     if text is not None and times.seconds_in(text) is None:
         raise click.BadParameter(f"give a time with its unit, such as 100ms or 2s, not {text!r}")
     return None if text is None else times.seconds_in(text)
-
-
-def _moment(_: click.Context, __: click.Parameter, text: str | None) -> int:
-    try:
-        return 0 if text is None else times.moment(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
 
 
 def _share(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
@@ -50,12 +41,13 @@ def _share(_: click.Context, __: click.Parameter, text: str | None) -> float | N
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.option("--html", metavar="FILE", help="Also write the page of `view`, as one file.")
 @click.option("--json", "in_json", is_flag=True, help="Print JSON, with times in seconds.")
-@click.option("--since", metavar="10m|DATE", callback=_moment, help="Only from then on.")
+@click.option("--markdown", "in_markdown", is_flag=True, help="Print a summary for a pull request.")
+@recordings.window_options
 @click.option(
     "--against",
     metavar="DIR",
     type=click.Path(path_type=Path),
-    help="Compare with an earlier recording.",
+    help="Compare with an earlier recording, or with FOLDER itself before --since.",
 )
 @click.option(
     "--fail-slower",
@@ -70,16 +62,25 @@ def _share(_: click.Context, __: click.Parameter, text: str | None) -> float | N
     help="Exit 1 if any call took longer, or there was none.",
 )
 @click.option(
+    "--ignore",
+    metavar="NAME",
+    multiple=True,
+    help="A subscriber for the --fail flags to leave out. Takes * and ?, and may be repeated.",
+)
+@click.option(
     "--top", type=click.IntRange(1, 10**6), default=20, metavar="N", help="Rows to a table."
 )
 def report(
     folder: Path,
     html: str | None,
     in_json: bool,
-    since: int,
+    in_markdown: bool,
+    since: int | None,
+    until: int | None,
     against: Path | None,
     fail_slower: float | None,
     fail_over: float | None,
+    ignore: tuple[str, ...],
     top: int,
 ) -> int:
     """Rank the subscribers in a recording by the time that they took.
@@ -88,53 +89,80 @@ def report(
     """
     if fail_slower is not None and against is None:
         raise click.UsageError("--fail-slower needs --against, with the recording to compare with")
-    before = None
+    if in_json and in_markdown:
+        raise click.UsageError("give --json or --markdown, not both")
+    window = recordings.window(since, until)
+    index = recordings.opened(folder)
+    before, remarks = None, []
+    if window != Window():
+        remarks.append(Note([Text(f"This is only what began{windows.in_words(window)}.")]))
     if against is not None:
-        with recordings.reading(recordings.opened(against)) as snapshot:
-            before = comparison.timings(subscribers(snapshot))
+        before, on_that_side = _earlier_side(against, folder, since)
+        remarks += on_that_side
 
     out = Terminal(max_rows=top)
     # Printed afterwards, so that a pager which waits doesn't keep the index from other commands.
-    with out.held_back(), recordings.reading(recordings.opened(folder)) as whole:
-        snapshot = whole.during(Window(since))
-        if not has_anything(snapshot):
-            end, start = wording.clock(snapshot.end), wording.clock(since)
-            raise recordings.nothing(f"the recording ends at {end}, and --since is {start}")
+    with out.held_back(), recordings.reading(index) as whole:
+        snapshot = recordings.during(whole, window)
         rows = subscribers(snapshot)
         changes = None if before is None else comparison.changes(before, comparison.timings(rows))
+        unmatched = checks.ignore(ignore, rows, changes or [])
+        remarks += _ignored(rows)
+        verdicts = [] if fail_over is None else [checks.fail_over(rows, fail_over)]
+        if fail_slower is not None:
+            verdicts.append(checks.fail_slower(changes or [], fail_slower))
         if html:
             _write_privately(html, one_file(snapshot, folder.resolve().name))
         if in_json:
-            found = as_json.report(snapshot, rows, changes)
+            found = as_json.report(snapshot, rows, changes) | _window_as_json(snapshot)
+            document = json.dumps(found, indent=2) + "\n"
+        elif in_markdown:
+            remarks += [Note([Text(warning)], is_warning=True) for warning in unmatched]
+            document = markdown.summary(snapshot, changes, verdicts, remarks, fail_slower, top)
         else:
             text.print_report(out, snapshot, rows, top)
+            for remark in remarks:
+                text.print_part(out, remark)
             text.print_changes(out, changes or [])
-        failures = [*_too_long(rows, fail_over), *_slower(changes or [], fail_slower)]
-    if in_json:
-        click.echo(json.dumps(found, indent=2))
-    for failure in failures[:top]:
-        click.echo(printable(f"otelhooks: {failure}"), err=True)
+    if in_json or in_markdown:
+        click.echo(document.encode(), nl=False)  # GitHub reads UTF-8, whatever the locale is.
+    failures = [failure for verdict in verdicts for failure in verdict.failures]
+    for complaint in (*unmatched, *failures[:top]):
+        click.echo(printable(f"otelhooks: {complaint}"), err=True)
     return int(bool(failures))
 
 
-def _too_long(rows: list[SubscriberSummary], limit: float | None) -> list[str]:
-    if limit is None:
-        return []
-    if not any(row.spread.count for row in rows):
-        return [_NO_CALLS]
-    return [f"{row.name} took {duration(row.spread.max)}" for row in rows if row.spread.max > limit]
+def _earlier_side(
+    against: Path, folder: Path, since: int | None
+) -> tuple[dict[str, comparison.SubscriberTiming], list[Note]]:
+    """The timings to compare with, and notes on them. No call is ever on both sides."""
+    index = recordings.opened(against)
+    window, remarks = Window(), []
+    if recordings.overlap(against, folder):
+        if since is None:
+            raise click.UsageError("to compare a recording with itself, say where to cut: --since")
+        window = Window(until=since)
+        remarks.append(Note([Text(f"It is compared with what began{windows.in_words(window)}.")]))
+    with recordings.reading(index) as whole:
+        snapshot = recordings.during(whole, window, "on the side before --since, ")
+        return comparison.timings(subscribers(snapshot)), remarks
 
 
-def _slower(changes: list[comparison.SubscriberChange], share: float | None) -> list[str]:
-    if share is None:
-        return []
-    if not any(row.calls_before and row.calls_after for row in changes):
-        return [_NONE_IN_BOTH]
-    return [
-        f"{row.name} went from {duration(row.before or 0)} to {duration(row.after or 0)} a call"
-        for row in changes
-        if row.is_slower(share)
-    ]
+def _ignored(rows: list[SubscriberSummary]) -> list[Note]:
+    """Name them, since their rows may be far down the table."""
+    names = sorted({row.name for row in rows if row.is_ignored})
+    more = [f"and {len(names) - _MAX_NAMES:,} more"] * (len(names) > _MAX_NAMES)
+    listed = ", ".join([*names[:_MAX_NAMES], *more])
+    return [Note([Text(f"Ignored by the checks: {listed}")])] if names else []
+
+
+def _window_as_json(snapshot: Snapshot) -> as_json.Json:
+    if snapshot.window == Window():
+        return {}
+    since, until = (at / 1e9 if 0 < at < END_OF_TIME else None for at in snapshot.window)
+    calls, events = recording.at_the_edges(snapshot)
+    left_out = {"calls_left_out": calls, "events_left_out": events}
+    return {"window": {"since": since, "until": until, **left_out}}
 
 
 def _write_privately(file: str, text: str) -> None:

@@ -81,6 +81,10 @@ def test_a_terminal_gets_a_progress_bar(programs):
     [
         ("--since soon", "give a time such as 10m"),
         ("--since 1m", "the recording ends at"),
+        ("--until soon", "give a time such as 10m"),
+        ("--until 2020-01-01 --fail-over 1h", "the recording begins at"),
+        ("--since 1m --until 2m --fail-over 1h", "--until must be later than --since"),
+        ("--json --markdown", "not both"),
         ("--fail-slower 20%", "needs --against"),
         ("--against . --fail-slower 20", "give a percentage"),
         ("--against nowhere", "there is no folder nowhere"),

@@ -93,6 +93,7 @@ def _subscriber(snapshot: Snapshot, row: SubscriberSummary) -> Json:
         "failed_open": row.calls.where(failed_open=True).count,
         "never_returned": len(row.hung),
         "interrupted": row.was_interrupted,
+        "ignored": row.is_ignored,
         "slow": row.worst is not None,
         "cause": row.cause,
         "advice": ADVICE.get(row.cause or ""),

@@ -53,10 +53,7 @@ class Terminal:
         """Print a table. Its last column holds words, and the others figures."""
         if not rows:
             return
-        shown = [headers, *rows[: self._max_rows]]
-        if more := len(rows) + 1 - len(shown):
-            shown.append([*[""] * (len(headers) - 1), f"and {more:,} more"])
-        cells = [[_lines(cell) for cell in row] for row in shown]
+        cells = [[_lines(cell) for cell in row] for row in self._shown(headers, rows)]
         widths = [max(len(row[at][0]) for row in cells) for at in range(len(headers) - 1)]
         self.line("")
         for number, (*figures, words) in enumerate(cells):
@@ -66,6 +63,15 @@ class Terminal:
                     line = f"{left}  {part}".rstrip()
                     self.line(line, "dim" if at or not number else "")
                     left = " " * len(left)
+
+    def _shown(
+        self, headers: Sequence[str], rows: Sequence[Sequence[Cell]]
+    ) -> list[Sequence[Cell]]:
+        """The headers, as many rows as are allowed, and a row that counts the rest."""
+        shown = [headers, *rows[: self._max_rows]]
+        if more := len(rows) + 1 - len(shown):
+            shown.append([*[""] * (len(headers) - 1), f"and {more:,} more"])
+        return shown
 
     def _folded(self, text: str, indent: int) -> list[str]:
         """Wrap `text` to the terminal's width. For a log file or a pipe, leave it whole."""

@@ -72,7 +72,7 @@ def print_changes(terminal: Terminal, changes: list[SubscriberChange]) -> None:
         [
             *times(c.max_before or None, c.max_after or None, c.before, c.after),
             _change_in_words(c),
-            c.name,
+            c.name + "  ignored" * c.ignored,
         ]
         for c in changes
     ]

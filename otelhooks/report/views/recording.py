@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from otelhooks.report.index.selection import Selection
+from otelhooks.report.index.selection import Selection, Window
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.reading import items
 
@@ -47,6 +47,23 @@ def seconds(snapshot: Snapshot, by_metrics_too: bool) -> float:
     start = max(min((process.first for process in seen), default=0), snapshot.window.since)
     end = min(max((process.last for process in seen), default=0), snapshot.window.until)
     return max(end - start, 0) / 1e9
+
+
+def at_the_edges(snapshot: Snapshot) -> tuple[int, int]:
+    """How many subscriber calls, and how many events, can't be placed in the window or outside it.
+
+    A metric's point covers about a second. If an edge falls within it, neither side counts it.
+    """
+    since, until = snapshot.window
+    windows = (Window(), Window(until=since), snapshot.window, Window(since=until))
+    whole, *parts = (_counts(snapshot.during(window)) for window in windows)
+    calls, events = (max(n - sum(placed), 0) for n, *placed in zip(whole, *parts, strict=True))
+    return calls, events
+
+
+def _counts(snapshot: Snapshot) -> tuple[int, int]:
+    calls = snapshot.of_kind(items.HOOK).by("name", "place").values()
+    return sum(of.count for of in calls), sum(of.count for of in events(snapshot).values())
 
 
 def all_events(snapshot: Snapshot) -> Selection:

@@ -37,6 +37,8 @@ class SubscriberSummary:
     hung: list[Item] = field(default_factory=list)
     """The latest stall report of each call that never returned, longest first."""
     denials: int = 0
+    is_ignored: bool = False
+    """Whether `--ignore` keeps it out of the checks."""
 
     @cached_property
     def spread(self) -> Spread:

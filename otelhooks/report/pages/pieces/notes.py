@@ -6,6 +6,7 @@ from typing import Protocol
 from otelhooks.core.text import some
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.pages.parts import Note, Text
+from otelhooks.report.pages.pieces import windows
 from otelhooks.report.pages.pieces.wording import clock
 from otelhooks.report.views.distributions import Spread
 from otelhooks.report.views.operations import OperationSummary
@@ -33,10 +34,10 @@ def programs_line(programs: list[Program]) -> str:
 
 def of_recording(snapshot: Snapshot) -> list[Note]:
     """Warnings about parts of the recording that are missing."""
-    found = []
+    found = windows.warnings(snapshot)
     if (at := snapshot.details_from) is not None and snapshot.window.since < at:
         start = min(process.first for process in snapshot.processes)
-        totals = "are of the whole run" if snapshot.window.since <= start else "leave out that part"
+        totals = windows.totals_of_dropped_part(snapshot, start, at)
         dropped = f"Details are from {clock(at)} on: the older part was dropped."
         found.append(f"{dropped} Totals {totals}. Tasks that last moved in it are missing.")
     if lost := sum(count for _, reason, count in drops(snapshot) if reason == "disk_full"):

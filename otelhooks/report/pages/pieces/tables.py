@@ -34,6 +34,7 @@ def subscribers(rows: list[SubscriberSummary]) -> DataTable:
                 [
                     Text(row.name, to_calls(row.calls), "name"),
                     *[Text("hung", style="failed")] * bool(row.hung),
+                    *[Text("ignored", style="quiet")] * row.is_ignored,
                     Text(nearby(row.location), style="place"),
                 ],
                 [total(row.spread)],

@@ -27,7 +27,7 @@ from otelhooks.report.pages.parts import (
     Text,
     Waterfall,
 )
-from otelhooks.report.pages.pieces import wording
+from otelhooks.report.pages.pieces import windows
 from otelhooks.report.pages.site import TABS
 from otelhooks.report.render.html.pages import as_html
 
@@ -127,13 +127,13 @@ def _steps_to(table: DataTable, place: int) -> int:
 def _note(snapshot: Snapshot, kept: list[str], left_out: set[str]) -> str:
     paths = [Address(link).path for link in kept]
     held = ", ".join(some(n, path[1:]) for path in _PAGES_BY_ID if (n := paths.count(path)))
-    since = f" from {wording.clock(snapshot.window.since)} on" if snapshot.window.since else ""
+    when = windows.in_words(snapshot.window)
     lost = (
         f"It leaves out the rest, and {some(len(left_out), 'link')} to them lead nowhere."
         if left_out
         else "Nothing that it lists is left out."
     )
     return (
-        f"This file holds the tables{since}, the top of each list, and {held or 'no traces'}. "
+        f"This file holds the tables{when}, the top of each list, and {held or 'no traces'}. "
         f"{lost} To search all of the recording or narrow it by time, use otelhooks view."
     )

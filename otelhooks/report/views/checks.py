@@ -1,0 +1,77 @@
+"""The verdicts of `--fail-over` and `--fail-slower`, and the subscribers that they leave out."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from otelhooks.core.text import did_you_mean, duration, some
+from otelhooks.report.views.comparison import SubscriberChange
+from otelhooks.report.views.subscribers import SubscriberSummary
+
+_NO_CALLS = (
+    "the recording has no subscriber calls, so --fail-over had nothing to check. "
+    "`otelhooks doctor` lists what is timed; a bus of your own needs --bus"
+)
+_NONE_IN_BOTH = "no subscriber was called in both recordings, so --fail-slower had nothing to check"
+_ALL_IGNORED = "--ignore leaves out every subscriber that {} could check"
+
+
+class Verdict(NamedTuple):
+    """What one flag found. A flag that had nothing to check has failed."""
+
+    flag: str
+    failures: list[str]
+    all_clear: str = ""
+    """What to say if there are no failures."""
+
+
+def fail_over(rows: list[SubscriberSummary], limit: float) -> Verdict:
+    flag = f"--fail-over {limit * 1000:g}ms" if limit < 1 else f"--fail-over {limit:g}s"
+    called = [row for row in rows if row.spread.count]
+    checked = [row for row in called if not row.is_ignored]
+    if not checked:
+        return Verdict(flag, [_ALL_IGNORED.format("--fail-over") if called else _NO_CALLS])
+    over = [row for row in checked if row.spread.max > limit]
+    calls = some(sum(row.spread.count for row in checked), "call")
+    return Verdict(
+        flag,
+        [f"{row.name} took {duration(row.spread.max)}" for row in over],
+        f"the longest of {calls} took {duration(max(row.spread.max for row in checked))}",
+    )
+
+
+def fail_slower(changes: list[SubscriberChange], share: float) -> Verdict:
+    flag = f"--fail-slower {share * 100:g}%"
+    in_both = [row for row in changes if row.calls_before and row.calls_after]
+    checked = [row for row in in_both if not row.ignored]
+    if not checked:
+        return Verdict(flag, [_ALL_IGNORED.format("--fail-slower") if in_both else _NONE_IN_BOTH])
+    failures = [
+        f"{row.name} went from {duration(row.before or 0)} to {duration(row.after or 0)} a call"
+        for row in checked
+        if row.is_slower(share)
+    ]
+    return Verdict(flag, failures, f"{some(len(checked), 'subscriber')} compared")
+
+
+def ignore(
+    patterns: Iterable[str], rows: list[SubscriberSummary], changes: list[SubscriberChange]
+) -> list[str]:
+    """Mark the subscribers that match. Returns a warning for each pattern that matches none."""
+    names = {row.name for row in rows} | {change.name for change in changes}
+    matches = {each: {name for name in names if _matches(name, each)} for each in patterns}
+    ignored = {name for found in matches.values() for name in found}
+    for row in rows:
+        row.is_ignored = row.name in ignored
+    for change in changes:
+        change.ignored = change.name in ignored
+    return [
+        f"--ignore {pattern!r} matches no subscriber{did_you_mean(pattern, sorted(names))}"
+        for pattern, found in matches.items()
+        if not found
+    ]
+
+
+def _matches(name: str, pattern: str) -> bool:
+    """As `disable` matches. A name also matches itself, though it may have brackets."""
+    return name == pattern or fnmatchcase(name.lower(), pattern.lower())
