@@ -107,12 +107,17 @@ endef
 	$(call with_newer_python,$*)
 	@touch $@
 
-# The sources of four of its packages are unpacked in it, for their test suites.
+# Unpacks the sources of some of an environment's packages in it, for their test suites.
+define with_sources
+	cd .venvs/$1 && for name in $2; do \
+		bin/pip download --quiet --no-deps --no-binary $$name --dest sources \
+		$$(bin/pip freeze | grep -i "^$$name==") || exit; done
+	cd .venvs/$1/sources && for each in *.tar.gz; do tar -xzf $$each || exit; done
+endef
+
 .venvs/events.ok: pyproject.toml .venvs/newer-python.ok
 	$(call with_newer_python,events)
-	cd .venvs/events && bin/pip download --quiet --no-deps --no-binary blinker,django,pluggy,pyee \
-		--dest sources $$(bin/pip freeze | grep -iE '^(blinker|django|pluggy|pyee)==')
-	cd .venvs/events/sources && for each in *.tar.gz; do tar -xzf $$each || exit; done
+	$(call with_sources,events,blinker django pluggy pyee)
 	@touch $@
 
 # Sphinx needs Python 3.13, and `otelhooks attach` needs 3.14.
@@ -121,6 +126,7 @@ endef
 	$(BIN)/python tests/support/install.py $(CURDIR)/.venvs/web-python python=3.14
 	$(BIN)/uv venv --quiet --seed --python .venvs/web-python/bin/python .venvs/web
 	$(BIN)/uv pip install --quiet --python .venvs/web --editable . --group web
+	$(call with_sources,web,aiohttp django flask starlette)
 	@touch $@
 
 .venvs/redis.ok: | .venv/dev.ok

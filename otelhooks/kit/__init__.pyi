@@ -37,12 +37,14 @@ from otelhooks.kit.calls.library_call import carried_operation as carried_operat
 from otelhooks.kit.requests.models import ModelRequest as ModelRequest
 from otelhooks.kit.requests.senders import ClientCall as ClientCall
 from otelhooks.kit.requests.senders import LiveSession as LiveSession
+from otelhooks.kit.subscribers.call_sites import timing_calls_of as timing_calls_of
 from otelhooks.kit.subscribers.declarations import Hooks as Hooks
 from otelhooks.kit.subscribers.declarations import Receivers as Receivers
 from otelhooks.kit.subscribers.events import LibraryEvent as LibraryEvent
 from otelhooks.kit.subscribers.signal_names import signal_name as signal_name
 from otelhooks.kit.subscribers.stand_ins import Subscribers as Subscribers
 from otelhooks.kit.subscribers.timer import Verdict as Verdict
+from otelhooks.kit.subscribers.users_code import asks_for_identity as asks_for_identity
 from otelhooks.kit.subscribers.users_code import called_from as called_from
 from otelhooks.operations.plain import plain as plain
 from otelhooks.operations.wrapped_call import Failed as Failed
@@ -50,10 +52,12 @@ from otelhooks.patching.introspect import arguments_of as arguments_of
 from otelhooks.patching.introspect import defaults_of as defaults_of
 from otelhooks.patching.introspect import field as field
 from otelhooks.patching.introspect import replace_argument as replace_argument
+from otelhooks.patching.proxies import ContainerOverlay as ContainerOverlay
 from otelhooks.patching.proxies import Overlay as Overlay
 from otelhooks.patching.proxies import StandIn as StandIn
 from otelhooks.patching.proxies import is_proxy as is_proxy
 from otelhooks.patching.proxies import rebound as rebound
+from otelhooks.patching.proxies import without_overlay as without_overlay
 from otelhooks.patching.proxies import without_stand_in as without_stand_in
 from otelhooks.patching.proxies import without_stand_ins as without_stand_ins
 from otelhooks.patching.recompile import body_within as body_within

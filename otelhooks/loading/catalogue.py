@@ -33,6 +33,9 @@ _BUILT_IN = {
     "events.pyee": ("pyee",),
     "events.sqlalchemy": ("sqlalchemy",),
     "events.logging": ("logging",),
+    "web.fastapi": ("fastapi",),
+    "web.flask": ("flask",),
+    "web.aiohttp": ("aiohttp.web_app",),  # The client alone doesn't import it.
     "boards.hermes": ("hermes_cli",),
     "jobs.apscheduler": ("apscheduler",),
     "jobs.rq": ("rq",),

@@ -14,6 +14,7 @@ from otelhooks.core.interrupts import let_through
 from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.kit.subscribers.events import LibraryEvent
+from otelhooks.kit.subscribers.teardowns import in_halves
 from otelhooks.kit.subscribers.timer import (
     Judge,
     Timer,
@@ -30,6 +31,13 @@ __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
 MAX_EVENTS = 200
 """A cap on event names, which may have ids in them and would use up the metrics' series."""
+
+
+def _allow_exhaustion(_: object, error: BaseException | None) -> Verdict | None:
+    return Verdict("allow") if isinstance(error, StopIteration | StopAsyncIteration) else None
+
+
+_UNTIL_EXHAUSTED = TimerOptions(judge=_allow_exhaustion)
 
 
 class Subscribers:
@@ -110,6 +118,23 @@ class Subscribers:
             return self.timed(event, function)
         timer = Timer(event.emission, who, self._control_flow, event.uncounted)
         return StandIn(function, timer.call)
+
+    def timed_with_teardown(self, name: str, function: Any) -> Any:
+        """For a function that returns a generator or a context manager, to set something up.
+
+        The setup is a call of the counted event `name`, and the teardown of `name_teardown`.
+        """
+        if probes.active is None or (who := self._about(function).subscriber) is None:
+            return function
+        setup, teardown = (
+            Timer(event.emission, who, self._control_flow, event.uncounted, _UNTIL_EXHAUSTED)
+            for event in (self.counted(name), self.counted(f"{name}_teardown"))
+        )
+
+        def make(function: Any, _: object, args: Any, kwargs: Any) -> Any:
+            return in_halves(function(*args, **kwargs), setup, teardown)
+
+        return StandIn(function, make)
 
     def timing(self, event: "CountedEvent", subscriber: Any) -> AbstractContextManager[object]:
         """A block that is timed as one call of `subscriber`."""

@@ -5,7 +5,6 @@ An interrupt may land on any of our lines, those that report the subscriber's ow
 wherever a clock runs, an outer `except` cancels the call if it has not been ended.
 """
 
-import functools
 import inspect
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
@@ -24,7 +23,7 @@ from otelhooks.core.subscriptions import Subscriber, is_async
 from otelhooks.core.text import Private, message_of
 from otelhooks.kit.subscribers.steps import SteppedGenerator, awaited_by, each_step_inside
 from otelhooks.operations.lifecycle import meaning_of
-from otelhooks.patching.proxies import without_overlay
+from otelhooks.patching.proxies import StandIn, without_overlay
 
 __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
@@ -54,7 +53,10 @@ Kind = Literal["sync", "async", "generator"]
 
 def usual_verdict(error: BaseException, control_flow: Mapping[str, Outcome]) -> Verdict:
     """What it means that a subscriber has raised `error`, unless a judge says otherwise."""
-    if outcome := meaning_of(error, control_flow):
+    # A name may come with its module: `http.client` has an HTTPException too, which is an error.
+    in_full = (f"{cls.__module__}.{cls.__name__}" for cls in type(error).__mro__)
+    outcome = next((control_flow[name] for name in in_full if name in control_flow), None)
+    if outcome := outcome or meaning_of(error, control_flow):
         return Verdict(outcome, message_of(error))
     return Verdict("error", error=error) if isinstance(error, Exception) else Verdict("cancelled")
 
@@ -123,12 +125,12 @@ class Timer:
         return TimedCall(self, args, kwargs).run(function)
 
     @block
-    def timing(self) -> Steps[None]:
-        """The block is one call."""
-        call = TimedCall(self, (), {})
+    def timing(self, args: tuple[Any, ...] = ()) -> Steps["TimedCall"]:
+        """The block is one call. An error that is among its `args` only passes through."""
+        call = TimedCall(self, args, {})
         try:
             call.resume()
-            error = yield
+            error = yield call
             call.end(None, error)
         except BaseException:  # An interrupt has landed here, or has abandoned this generator.
             call.cancel()
@@ -231,6 +233,11 @@ class TimedCall:
         self.end(result, None)
         return result
 
+    def awaits(self, awaitable: object) -> None:
+        """Stack samples start there while the call is suspended."""
+        if self._clock is not None:
+            self._clock.awaits(awaitable)
+
     def _suspend(self, rest: object) -> None:
         """The call goes on in `rest`, which may be started much later, or never."""
         if self._clock is not None:
@@ -296,17 +303,19 @@ class TimedCall:
             with self._inner_running():
                 return await awaitable
 
-        def call_inner(*args: Any, **kwargs: Any) -> Any:
+        def call_inner(_: object, __: object, args: Any, kwargs: Any) -> Any:
             with self._inner_running():
                 result = inner(*args, **kwargs)
             if inspect.isasyncgen(result):
                 return each_step_inside(self._inner_running, result)
-            return finish(result) if inspect.iscoroutine(result) else result
+            # A class-based view is awaitable too. A future has methods that its caller may use.
+            is_to_come = inspect.isawaitable(result) and not hasattr(result, "add_done_callback")
+            return finish(result) if is_to_come else result
 
-        async def acall_inner(*args: Any, **kwargs: Any) -> Any:
+        async def acall_inner(_: object, __: object, args: Any, kwargs: Any) -> Any:
             return await finish(inner(*args, **kwargs))
 
-        return functools.wraps(inner)(acall_inner if is_async(inner) else call_inner)
+        return StandIn(inner, acall_inner if is_async(inner) else call_inner)
 
     @block
     def _inner_running(self) -> Steps[None]:
@@ -361,8 +370,10 @@ class TimedCall:
         if error is None:
             if self._called_inner and self._options.inner is not None:
                 return _ALLOWED
-        elif isinstance(error, Exception):
+        elif isinstance(error, Exception) or self._timer.uncounted is not None:
             # An error hook may raise the error that it was given, which is no failure of its own.
+            # In an event system, nor is a cancellation that passes through, or each layer would
+            # get a span whenever a client hangs up.
             given = (*self._args, *self._kwargs.values(), *self._inner_errors)
             if any(error is each for each in given):
                 return _ALLOWED

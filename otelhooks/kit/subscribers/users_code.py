@@ -1,17 +1,19 @@
 """Telling a user's subscribers from those that a library subscribes by itself."""
 
+import dis
 import inspect
 import sys
 import weakref
 from collections.abc import Iterable, Mapping
-from functools import partial
-from types import GetSetDescriptorType, MemberDescriptorType, MethodType
+from functools import lru_cache, partial
+from types import CodeType, GetSetDescriptorType, MemberDescriptorType, MethodType
 from typing import Any, NamedTuple, TypeVar
 
 from otelhooks.core.faults import contained
 from otelhooks.core.interrupts import suppress
 from otelhooks.core.subscriptions import Subscriber, is_async
 from otelhooks.kit.subscribers.timer import Kind
+from otelhooks.patching.recompile import code_within
 
 V = TypeVar("V")
 
@@ -31,6 +33,27 @@ def called_from(package: str) -> bool:
             return True
         frame = frame.f_back if f"{module}".partition(".")[0] in _INSTRUMENTORS else None
     return False
+
+
+def asks_for_identity(function: Any, variable: str) -> bool:
+    """Whether `function` has a line with both `is` and `variable`, which no stand-in could fool."""
+    with suppress(Exception):  # A callable object may raise anything when asked for an attribute.
+        function = inspect.unwrap(function.func if type(function) is partial else function)
+        code = getattr(function, "__code__", None) or type(function).__call__.__code__
+        return _has_identity_test(code, variable)
+    return False
+
+
+@lru_cache(maxsize=256)
+def _has_identity_test(code: CodeType, variable: str) -> bool:
+    tests, reads = set(), set()
+    for step in (step for each in code_within(code) for step in dis.get_instructions(each)):
+        line = step.positions and step.positions.lineno
+        if step.opname == "IS_OP":
+            tests.add(line)
+        elif variable in (step.argval if type(step.argval) is tuple else [step.argval]):
+            reads.add(line)
+    return not tests.isdisjoint(reads)
 
 
 def attributes_of(holder: object) -> Mapping[str, Any]:
@@ -72,6 +95,14 @@ def kind_of(function: object) -> Kind:
     return "generator" if inspect.isgeneratorfunction(function) else "sync"
 
 
+def _class_as_subscriber(cls: type) -> Subscriber:
+    """A call of a class runs its `__init__`, which has no file if it was generated."""
+    who, code = Subscriber.of(cls), getattr(vars(cls).get("__init__"), "__code__", None)
+    if code is None or code.co_filename.startswith("<"):
+        return who._replace(file=None, line=None)
+    return who._replace(file=code.co_filename, line=code.co_firstlineno)
+
+
 class UsersCode:
     """Recognises the user's functions: those outside the `built_in` packages.
 
@@ -100,7 +131,8 @@ class UsersCode:
 
     def _behind(self, function: Any) -> Subscriber | None:
         if callable(function) and not self._is_built_in(function):
-            return Subscriber.of(function)
+            is_class = issubclass(type(function), type)
+            return _class_as_subscriber(function) if is_class else Subscriber.of(function)
         code = getattr(function, "__code__", None)
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True) if code else ()
         held = next((cell for name, cell in cells if name in self._held_as), None)

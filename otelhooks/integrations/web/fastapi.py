@@ -1,0 +1,51 @@
+"""FastAPI's dependencies. Its middleware is Starlette's.
+
+FastAPI inspects each dependency, and uses it as a key of its cache and of `dependency_overrides`.
+So it keeps the real one, and gets a stand-in only on the lines that call it. By then it has solved
+the sub-dependencies and found a free thread, so neither is part of the call's time.
+"""
+
+from typing import Any
+
+from otelhooks.kit import Integration, Seam, Subscribers, timing_calls_of, timing_seams
+
+_ANSWERS = (
+    "starlette.exceptions.HTTPException",
+    "starlette.exceptions.WebSocketException",
+    "starlette.websockets.WebSocketDisconnect",
+    "fastapi.exceptions.RequestValidationError",
+)
+_subscribers = Subscribers(
+    "fastapi", ["fastapi", "starlette"], control_flow=dict.fromkeys(_ANSWERS, "allow")
+)
+
+
+def _timed(dependency: Any) -> Any:
+    return _subscribers.timed_quickly(_subscribers.counted("dependency"), dependency)
+
+
+def _timed_with_teardown(dependency: Any) -> Any:
+    return _subscribers.timed_with_teardown("dependency", dependency)
+
+
+_SEAMS = [
+    # The function is defined in `dependencies.utils`, but we wait until `routing` has its copy.
+    Seam(
+        "fastapi.routing",
+        "solve_dependencies",
+        timing_calls_of("call", _timed, passed_to=["run_in_threadpool"]),
+        everywhere=True,
+        only_times=True,
+        is_plain=True,
+    ),
+    *timing_seams(
+        "fastapi.dependencies.utils",
+        _solve_generator=timing_calls_of(
+            "dependant.call",
+            _timed_with_teardown,
+            passed_to=["contextmanager", "asynccontextmanager"],
+        ),
+    ),
+]
+
+INTEGRATION = Integration("fastapi", ["fastapi"], _SEAMS, {"fastapi": ">=0.169,<0.171"})
