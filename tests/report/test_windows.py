@@ -121,6 +121,23 @@ def test_a_maximum_that_a_cumulative_metric_hides_is_said_to_be_unsure(file, pro
     assert "may be too low" not in programs.otelhooks("report", "out", "--until", at(1500)).stdout
 
 
+def test_fail_over_catches_a_call_that_is_known_only_by_its_bucket(file, programs):
+    write_metric(file, 0, 999, [90, 1], is_cumulative=True)
+    write_metric(file, 0, 2999, [90, 1, 60, 1], is_cumulative=True)
+    flags = ("report", "out", "--since", at(1500), "--fail-over")
+    assert "quiet took over 50 ms" in programs.otelhooks(*flags, "50ms", status=1).stderr
+    programs.otelhooks(*flags, "100ms")
+
+
+def test_until_says_that_it_misses_tasks_which_moved_later(file, programs):
+    write(file, emitted("kanban_task_created", 0, task_id="1", status="todo"))
+    write(
+        file, emitted("kanban_task_moved", 9000, task_id="1", from_status="todo", to_status="done")
+    )
+    assert "moved again" in programs.otelhooks("report", "out", "--until", at(5000)).stdout
+    assert "moved again" not in programs.otelhooks("report", "out", "--until", at(9001)).stdout
+
+
 @pytest.mark.parametrize(("until", "says"), [(1000, "2.0 ms"), (-5, "The window is empty")])
 def test_view_opens_on_the_window(deploy, programs, until, says):
     with viewing(programs, "out", "--no-open", "--until", at(until)) as url:

@@ -68,7 +68,8 @@ def _what_was_recorded(out: Markdown, snapshot: Snapshot, remarks: list[Note]) -
     calls = some(sum(row.spread.count for row in rows), "call")
     total = duration(sum(row.spread.total for row in rows))
     programs = notes.programs_line(recording.programs(snapshot))
-    out.line(f"{calls} of {some(len(rows), 'subscriber')} took {total} in all. {programs}")
+    who = some(len(rows), "subscriber")
+    out.line(f"{calls} of {who} took {total} in all. Recorded: {programs}")
     for note in (*remarks, *notes.of_recording(snapshot)):
         text.print_part(out, note)
 

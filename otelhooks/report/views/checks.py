@@ -31,13 +31,17 @@ def fail_over(rows: list[SubscriberSummary], limit: float) -> Verdict:
     checked = [row for row in called if not row.is_ignored]
     if not checked:
         return Verdict(flag, [_ALL_IGNORED.format("--fail-over") if called else _NO_CALLS])
-    over = [row for row in checked if row.spread.max > limit]
+    failures = [f"{row.name} took {time}" for row in checked if (time := _time_over(row, limit))]
     calls = some(sum(row.spread.count for row in checked), "call")
-    return Verdict(
-        flag,
-        [f"{row.name} took {duration(row.spread.max)}" for row in over],
-        f"the longest of {calls} took {duration(max(row.spread.max for row in checked))}",
-    )
+    return Verdict(flag, failures, f"{calls} checked")
+
+
+def _time_over(row: SubscriberSummary, limit: float) -> str | None:
+    """In a window, a metric may tell only which bucket the longest call is in."""
+    at_least = max((bucket.above for bucket in row.spread.buckets), default=0)
+    if row.spread.max > max(limit, at_least):
+        return duration(row.spread.max)
+    return f"over {duration(at_least)}" if at_least and at_least >= limit else None
 
 
 def fail_slower(changes: list[SubscriberChange], share: float) -> Verdict:

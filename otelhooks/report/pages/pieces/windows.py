@@ -27,7 +27,7 @@ def warnings(snapshot: Snapshot) -> list[str]:
     if unplaced := _unplaced(snapshot):
         found.append(f"Left out at the window's edge: {unplaced}.")
     if unsure := sum(map(_may_have_longer_calls, subscribers(snapshot))):
-        why = "a cumulative metric has only the maximum of the whole run"
+        why = "for calls without a span, the metric keeps only the longest since the start"
         found.append(f"The maximum may be too low for {some(unsure, 'subscriber')}: {why}.")
     if snapshot.window.until <= snapshot.end and not snapshot.of_kind(items.STAY).is_empty:
         found.append("Tasks that moved again after the window don't count as there, or as stuck.")
