@@ -22,6 +22,8 @@ class Subscriber(NamedTuple):
     """An approver may wait for a person, so it never counts as slow."""
     is_dry_run: bool = False
     """Its answer is recorded, and has no effect."""
+    other_entries: tuple[tuple[str | None, int | None], ...] = ()
+    """For middleware that works in several functions, the file and line of each of the others."""
 
     def location(self) -> str:
         return f"{self.file}:{self.line}" if self.file else ""

@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from typing import Any
 
+from otelhooks.integrations.web import django as middleware
 from otelhooks.kit import (
     Integration,
     Subscribers,
@@ -103,6 +104,7 @@ _SEAMS = [
         on_commit=_on_commit,
         run_and_clear_commit_hooks=_run_commit_hooks,
     ),
+    *middleware.SEAMS,
 ]
 
 INTEGRATION = Integration("django", ["django.dispatch"], _SEAMS, {"django": ">=4.2,<6.2"})

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
+from otelhooks.integrations.web import starlette as middleware
 from otelhooks.kit import Integration, Job, after, contained, holding, seams
 
 _Waiting = list[tuple[weakref.ref[Any], Job]]
@@ -60,6 +61,7 @@ async def _run(wrapped: Any, task: Any, args: Any, kwargs: Any) -> Any:
 _SEAMS = [
     *seams("starlette.applications:Starlette", __call__=_serve),
     *seams("starlette.background:BackgroundTask", __init__=after(_made), __call__=_run),
+    *middleware.SEAMS,
 ]
 
 INTEGRATION = Integration("starlette", ["starlette"], _SEAMS, versions={"starlette": "==1.11.2"})

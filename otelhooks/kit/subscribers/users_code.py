@@ -17,7 +17,7 @@ from otelhooks.patching.recompile import code_within
 
 V = TypeVar("V")
 
-_INSTRUMENTORS = ("logfire", "openinference", "opentelemetry", "sentry_sdk")
+INSTRUMENTORS = ("logfire", "openinference", "opentelemetry", "sentry_sdk")
 
 
 def called_from(package: str) -> bool:
@@ -31,7 +31,7 @@ def called_from(package: str) -> bool:
         module = frame.f_globals.get("__name__")
         if module == package or f"{module}".startswith(f"{package}."):
             return True
-        frame = frame.f_back if f"{module}".partition(".")[0] in _INSTRUMENTORS else None
+        frame = frame.f_back if f"{module}".partition(".")[0] in INSTRUMENTORS else None
     return False
 
 
@@ -112,7 +112,7 @@ class UsersCode:
 
     def __init__(self, built_in: Iterable[str], held_as: Iterable[str]) -> None:
         self._built_in = tuple(
-            f"{package}." for package in (*built_in, "otelhooks", *_INSTRUMENTORS)
+            f"{package}." for package in (*built_in, "otelhooks", *INSTRUMENTORS)
         )
         self._held_as = tuple(held_as)
         self._known: ByIdentity[Known] = ByIdentity()

@@ -39,11 +39,14 @@ def find(
     awaited = [] if _is_running(awaitable) else list(_awaited(awaitable))
     if awaited and not (any_thread and _start(awaited, subscriber) is None):
         return _cut(awaited, subscriber), None
-    for ident in (thread, *threads) if any_thread else ():
-        frames = list(_callers(threads.get(ident)))[::-1]
-        if _start(frames, subscriber) is not None:
-            return _cut(frames, subscriber), ident
     frames = list(_callers(threads.get(thread)))[::-1]
+    if (running := getattr(awaitable, "cr_frame", None)) in frames:
+        # The frames before it may be this same layer of middleware, and the view that called back.
+        return _cut(frames[frames.index(running) :], subscriber), thread
+    for ident in (thread, *threads) if any_thread else ():
+        elsewhere = list(_callers(threads.get(ident)))[::-1]
+        if _start(elsewhere, subscriber) is not None:
+            return _cut(elsewhere, subscriber), ident
     # If our own frames are gone too, it is parked in a greenlet, as async SQLAlchemy's are.
     if awaited or not any(map(_is_ours, frames)):
         return _cut(awaited, subscriber), None
@@ -126,8 +129,8 @@ def _first(awaitable: Any, *names: str) -> Any:
 
 def _start(frames: list[FrameType], subscriber: Subscriber) -> int | None:
     places = [(frame.f_code.co_filename, frame.f_code.co_firstlineno) for frame in frames]
-    own = (subscriber.file, subscriber.line)
-    return places.index(own) if own in places else None
+    own = [(subscriber.file, subscriber.line), *subscriber.other_entries]
+    return next((at for at, place in enumerate(places) if place in own), None)
 
 
 def _cut(frames: list[FrameType], subscriber: Subscriber) -> Stack:

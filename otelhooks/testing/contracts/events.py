@@ -30,6 +30,9 @@ class EventSystemContract(Contract):
 
     The driver defines `subscribe(function)`, `unsubscribe(function)` and `send()`, and may define
     `held()`. `lacks` may list "async", "order", "context" and "fan-out".
+
+    For middleware, it also defines `call_next`, to which each subscriber passes its arguments, and
+    `send` takes a function that the view must call. No layer may be blamed for what that does.
     """
 
     event: ClassVar[str]

@@ -1,0 +1,83 @@
+"""Starlette's middleware, which is also FastAPI's. It is part of the integration for its tasks."""
+
+from itertools import pairwise
+from typing import Any
+from weakref import WeakSet
+
+from otelhooks.kit import Layers, called_from, contained, timing_seams
+
+_ADDED_BY_THE_FRAMEWORK = (
+    "AppBodyLimitMiddleware",
+    "AsyncExitStackMiddleware",
+    "ExceptionMiddleware",
+    "ExceptionTelemetryMiddleware",
+    "RequestBodyLimitMiddleware",
+    "ServerErrorMiddleware",
+)
+_MAX_LAYERS = 100
+
+_layers = Layers("starlette")
+
+
+def _is_listed(factory: Any) -> bool:
+    is_theirs = f"{getattr(factory, '__module__', '')}".startswith(("starlette.", "fastapi."))
+    return not (is_theirs and getattr(factory, "__name__", "") in _ADDED_BY_THE_FRAMEWORK)
+
+
+def _timed(layer: Any, inner: Any) -> Any:
+    """`BaseHTTPMiddleware` goes by the function that it calls."""
+    dispatch = getattr(layer, "__dict__", {}).get("dispatch_func")
+    return _layers.timed_asgi(layer, inner, named=dispatch)
+
+
+def _unpack(original: Any) -> Any:
+    """Applications, routers, mounts and routes all unpack a `Middleware` to build its layer."""
+
+    def unpack(self: Any) -> Any:
+        factory, *rest = original(self)
+        if not (called_from("starlette") or called_from("fastapi")) or not _is_listed(factory):
+            return iter((factory, *rest))
+
+        def build(app: Any, /, *args: Any, **kwargs: Any) -> Any:
+            inner = _layers.untimed_asgi(app)
+            layer = factory(inner, *args, **kwargs)
+            return app if layer is inner else _timed(layer, inner)
+
+        return iter((build, *rest))
+
+    return unpack
+
+
+def _serve(original: Any) -> Any:
+    """Every application's stack begins here, also one that was built before telemetry was on."""
+    seen: WeakSet[Any] = WeakSet()
+
+    async def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if self not in seen:
+            seen.add(self)
+            _time_where_they_are(self)
+        return await original(self, *args, **kwargs)
+
+    return call
+
+
+@contained
+def _time_where_they_are(outermost: Any) -> None:
+    """Layers hold the next one as `app` by custom. We trust that if it leads to the innermost."""
+    chain = [outermost]
+    while type(chain[-1]).__name__ != "ExceptionMiddleware":
+        inner = getattr(chain[-1], "__dict__", {}).get("app")
+        if inner is None or len(chain) > _MAX_LAYERS:
+            return
+        chain.append(inner)
+    for inner, layer in pairwise(reversed(chain)):
+        if not _is_listed(type(layer)):
+            continue
+        if _layers.untimed_asgi(inner) is not inner or _timed(layer, inner) is not layer:
+            return  # It would need a stand-in, for which it is too late.
+
+
+SEAMS = [
+    *timing_seams("starlette.middleware:Middleware", __iter__=_unpack),
+    *timing_seams("starlette.middleware.errors:ServerErrorMiddleware", __call__=_serve),
+]

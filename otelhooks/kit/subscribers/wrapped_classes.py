@@ -1,0 +1,31 @@
+"""The program's own classes whose `__call__` we wrap, as we come across them.
+
+Like a seam that only times, each is wrapped only while telemetry is on.
+"""
+
+from collections.abc import Callable
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from otelhooks.core.replacing import UndoStack
+from otelhooks.patching.engine import replace_functions
+
+Maker = Callable[[Any], Any]
+
+_makers: WeakKeyDictionary[type, Maker] = WeakKeyDictionary()
+_undos = UndoStack()
+
+
+def wrap_call(cls: type, make: Maker) -> None:
+    """Put `make(original)` in place of `cls.__call__`, once."""
+    if cls not in _makers:
+        _undos.add(replace_functions(cls, __call__=make))
+        _makers[cls] = make
+
+
+def follow_telemetry(is_on: bool) -> None:
+    if not is_on:
+        _undos.run()
+    elif not _undos:
+        for cls, make in list(_makers.items()):
+            _undos.add(replace_functions(cls, __call__=make))
