@@ -31,6 +31,8 @@ _BUILT_IN = {
     "events.blinker": ("blinker",),
     "events.pluggy": ("pluggy",),
     "events.pyee": ("pyee",),
+    "events.scrapy": ("scrapy",),
+    "events.sphinx": ("sphinx",),
     "events.sqlalchemy": ("sqlalchemy",),
     "events.logging": ("logging",),
     "web.fastapi": ("fastapi",),
@@ -83,6 +85,13 @@ UNCOVERED = {
     "smolagents": "smolagents",
 }
 """Agent frameworks that no built-in integration covers, by a package that each imports."""
+
+BUSES = {
+    "mkdocs.plugins:PluginCollection": "MkDocs's plugins",
+    "playhouse.signals:Signal": "peewee's signal receivers",
+    "tortoise.models:Model": "Tortoise's signal listeners",
+}
+"""The tested targets for `--bus`, as in docs/how-to/buses.md, and what each times."""
 
 NAMESAKES = {
     "AsyncAgentObserver": "selectools",

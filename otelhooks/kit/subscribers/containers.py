@@ -48,8 +48,15 @@ def timed_within(time: Time, held_as: Sequence[str], value: Any) -> Any:
         return StandIn(value, lambda reference, *_: again(reference()))
     if callable(value):
         return value if issubclass(kind, type) else time(value)
-    if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_make")):
-        return tuple.__new__(kind, map(again, value))
+    if kind is tuple:
+        return tuple(map(again, value))
+    if issubclass(kind, tuple) and hasattr(kind, "_make"):
+        # A class is a subscriber only under such a name. Elsewhere it may be the type of a sender.
+        items = (
+            time(item) if name in held_as and issubclass(type(item), type) else again(item)
+            for name, item in zip(value._fields, value, strict=True)
+        )
+        return tuple.__new__(kind, items)
     if issubclass(kind, _CONTAINERS):
         return ContainerOverlay(value, again)
     if issubclass(kind, Iterator):

@@ -4,11 +4,14 @@ import inspect
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from otelhooks.core.faults import contained
 from otelhooks.kit.subscribers.users_code import ByIdentity, attributes_of
+
+UNNAMED = "signal"
 
 _MAX_MODULES = 8
 """How many modules on the stack we search. A program may make signals by the thousand."""
@@ -18,7 +21,13 @@ _names: ByIdentity[str] = ByIdentity()
 
 def signal_name(signal: object, sender: object = None) -> str:
     """The name of the variable that holds `signal`. Call this while the signal is being sent."""
-    return _names.get(id(signal)) or _names.remember(signal, _find(signal, sender) or "signal")
+    return _names.get(id(signal)) or _names.remember(signal, _find(signal, sender) or UNNAMED)
+
+
+@lru_cache(maxsize=1024)
+def sentinel_name(signal: object) -> str:
+    """The same for a bare `object()`. It takes no weak reference, but holds nothing either."""
+    return _find(signal, None) or UNNAMED
 
 
 @contained

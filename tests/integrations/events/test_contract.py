@@ -143,6 +143,45 @@ class TestAPScheduler(Newest):
     lacks = ("async",)
 
 
+class TestSphinx(EventSystemContract):
+    python = ENVIRONMENTS / "web/bin/python"
+    driver = "drivers/with_sphinx.py"
+    event = "sphinx.order-paid"
+    lacks = ("async",)
+
+
+class TestScrapySignal(EventSystemContract):
+    python = ENVIRONMENTS / "web/bin/python"
+    driver = "drivers/with_scrapy_signals.py"
+    event = "scrapy.item_scraped"
+    variants = ("send_catch_log", "send_catch_log_deferred")
+    lacks = ("async",)
+
+
+class TestAsyncScrapySignal(TestScrapySignal):
+    variants = ("send_catch_log_async",)
+    lacks = ()
+
+
+class TestScrapyPipeline(EventSystemContract):
+    python = ENVIRONMENTS / "web/bin/python"
+    driver = "drivers/with_scrapy_components.py"
+    event = "scrapy.process_item"
+    variants = ("process_item",)
+
+
+class TestScrapyDownloaderMiddleware(TestScrapyPipeline):
+    event = "scrapy.process_request"
+    variants = ("process_request",)
+    lacks = ("fan-out",)
+
+
+class TestScrapySpiderMiddleware(TestScrapyPipeline):
+    event = "scrapy.process_spider_input"
+    variants = ("process_spider_input",)
+    lacks = ("async", "fan-out")
+
+
 class TestLogging(Newest):
     driver = "drivers/with_logging.py"
     event = "logging.warning"

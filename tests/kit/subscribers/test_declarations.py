@@ -249,6 +249,8 @@ def test_a_subscriber_runs_although_the_declarations_function_raises(
         (SIGNAL, {"listed_by": "live", "event": "self.name()"}, "neither a name nor a dotted"),
         (SIGNAL, {"listed_by": "live", "event": "self", "name": "paid"}, "not both"),
         (SIGNAL, {"listed_by": "live", "judge": "deny"}, "judge is a function"),
+        (SIGNAL, {"applied_by": "apply"}, "applied_by needs called_by"),
+        (SIGNAL, {"applied_by": "apply", "called_by": "send", "inner": 0}, "takes no inner"),
     ],
 )
 def test_a_malformed_declaration_is_refused_at_once(target, keywords, message):
