@@ -8,6 +8,7 @@ from typing import Any
 
 from otelhooks.core import probes
 from otelhooks.core.interrupts import suppress
+from otelhooks.kit.subscribers.signal_names import UNNAMED, signal_name
 from otelhooks.kit.subscribers.stand_ins import CountedEvent, Subscribers
 from otelhooks.patching.introspect import label
 
@@ -30,20 +31,24 @@ class BusTiming:
     def timed(self, function: Any) -> Any:
         if probes.active is None or not self._is_subscriber(function):
             return function
-        event = self._event() or self._subscribers.counted("call", counts=False)
+        publishing = self._publishing()
+        event = (publishing and publishing.event) or self._subscribers.counted("call", counts=False)
         return self._subscribers.timed_quickly(event, function)
 
-    def publishing(self, method: str, first: object, is_topic: bool) -> "_Publishing":
+    def publishing(self, method: str, bus: object, first: object, is_topic: bool) -> "_Publishing":
         """A block for one event. A private method that another calls is part of the same event."""
-        event = self._event() if method.startswith("_") and method != "__call__" else None
+        is_private = method.startswith("_") and method != "__call__"
         is_topic = is_topic and type(first) is str and not self._subscribers.is_private(first)
-        name = _topic(first, is_topic) or method
-        return _Publishing(self._current, event or self._subscribers.counted(name))
+        name = _topic(first, is_topic) or _variable_of(bus)
+        outer = self._publishing() if is_private else None
+        if outer and outer.event and not (name and outer.is_a_guess):
+            return _Publishing(self._current, outer.event, outer.is_a_guess)
+        event = self._subscribers.counted(name or method)
+        return _Publishing(self._current, event, is_a_guess=is_private and not name)
 
-    def _event(self) -> CountedEvent | None:
+    def _publishing(self) -> "_Publishing | None":
         reference = self._current.get()
-        publishing = None if reference is None else reference()
-        return None if publishing is None else publishing.event
+        return None if reference is None else reference()
 
     def _is_subscriber(self, function: Any) -> bool:
         """False for the bus's own wrapper of a subscriber: the call inside it is timed."""
@@ -63,12 +68,23 @@ def _topic(first: Any, is_topic: bool) -> object:
     return None if cls.__module__ == "builtins" else cls.__name__
 
 
+def _variable_of(bus: object) -> str | None:
+    """A signal is one event, and goes by its variable. None for any other kind of bus."""
+    kind = type(bus)
+    # The search is slow, and its result is remembered only for as long as a weak reference lives.
+    if probes.active is None or not (kind.__name__.endswith("Signal") and kind.__weakrefoffset__):
+        return None
+    return None if (name := signal_name(bus)) == UNNAMED else name
+
+
 class _Publishing:
     """A block in which `event` is the current one."""
 
-    def __init__(self, current: ContextVar[Any], event: CountedEvent) -> None:
+    def __init__(self, current: ContextVar[Any], event: CountedEvent, is_a_guess: bool) -> None:
         self._current = current
         self.event: CountedEvent | None = event
+        self.is_a_guess = is_a_guess
+        """Only a private method's name, such as `_post_save`, suggests that it publishes."""
 
     def __enter__(self) -> None:
         # Weakly, so that the block is over even if an interrupt keeps `__exit__` from running.

@@ -9,7 +9,9 @@ from otelhooks.rules import BusRule
 
 _PUBLISHES = re.compile(
     r"_*(a|async_)?(publish|emit|fire|dispatch|notify|trigger|broadcast|announce|deliver"
-    r"|send|post|handle|raise_event|run_(hook|callback|handler)s?)(_\w+|[A-Z]\w*)?"
+    r"|send|post|handle|raise_event|run_(event|(hook|callback|handler)s?)"
+    r"|(run|call|invoke|wait_for)_(hook|callback|handler|listener|subscriber|receiver)s)"
+    r"(_\w+|[A-Z]\w*)?"
 )
 _TOPIC = re.compile(r"(event_?|topic_?|hook_?)?(name|type|kind|key)|topic|channel|signal")
 _EVENT = re.compile(r"e|ev|evt|event|message|msg|command|cmd")
@@ -51,7 +53,8 @@ class Edits:
             if isinstance(node, ast.Call):
                 self._time(node)
         if function.name in self._rule.publish or _publishes(function.name, nodes):
-            enclose(function, helper("publishing", ast.Constant(function.name), *_topic(function)))
+            about = (ast.Constant(function.name), _instance(function), *_topic(function))
+            enclose(function, helper("publishing", *about))
 
     def _time(self, call: ast.Call) -> None:
         at = _HANDED_OVER.get(_last_name(call.func))
@@ -110,6 +113,11 @@ def _subscriber_variables(function: Definition) -> set[str]:
             case ast.Name(name, ast.Store()) | ast.arg(name) | ast.MatchAs(_, str(name)):
                 found |= {name} if _VARIABLE.fullmatch(name) else set()
     return {name for name in found if not _CONDITION.search(name)}
+
+
+def _instance(function: Definition) -> ast.expr:
+    first = [each.arg for each in (*function.args.posonlyargs, *function.args.args)][:1]
+    return ast.Name("self", ast.Load()) if first == ["self"] else ast.Constant(None)
 
 
 def _topic(function: Definition) -> tuple[ast.expr, ast.expr]:
