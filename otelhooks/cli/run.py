@@ -114,6 +114,7 @@ def _triggers(chosen: settings.Settings) -> set[str]:
     targets = [re.split("[.:]", str(rule.target or "sqlite3"))[0] for rule in chosen.all_rules()]
     known = [e.package for e in catalogue.entries() if e.name not in settings.OFF_BY_DEFAULT]
     known += catalogue.UNCOVERED
+    known += (target.partition(":")[0] for target in catalogue.BUSES)  # For the summary's hint.
     # We can't wait for `logging`: `asyncio` imports it, and we need all of `asyncio` to start.
     marks = {hook.AT_ONCE: chosen.plugins or chosen.hooks or chosen.enable, hook.HAS_RULES: targets}
     return {"opentelemetry", *targets, *known} | {mark for mark, on in marks.items() if on}

@@ -1,17 +1,19 @@
 """Says at exit what we could not see: rules that heard nothing, and frameworks that we lack."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from otelhooks.core.text import some
-from otelhooks.loading import blind_spots
+from otelhooks.loading import blind_spots, hints
 from otelhooks.loading.loader import loader
 from otelhooks.patching.engine import is_covered, patches
+from otelhooks.telemetry import names
 
 if TYPE_CHECKING:
     from otelhooks.telemetry.metrics.totals import Totals
 
 _MAX_EXAMPLES = 3
+_HINT = "hint"
 
 
 class RuleInEffect(NamedTuple):
@@ -31,9 +33,14 @@ def rules_in_effect() -> Iterator[RuleInEffect]:
             yield RuleInEffect(patch.report.kind, patch.target, patch.report.source, if_silent)
 
 
+def hints_to_pass_on(imported_first: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """This process's hints. They travel with its rules, since only a child may have the library."""
+    return ((_HINT, hint) for hint in hints.hints(imported_first))
+
+
 def notes(summary: bool, totals: "Totals") -> Iterator[str]:
     """One sentence for each gap. A missing rule was warned of, so only a `summary` repeats it."""
-    in_effect = sorted(RuleInEffect(*each) for each in totals.rules)
+    in_effect = sorted(RuleInEffect(*each) for each in totals.rules if each[0] != _HINT)
     for patch in loader.rules.values():
         never = patch.status == "pending" or (summary and patch.status == "missing")
         if never and not any((patch.report.kind, patch.target) == rule[:2] for rule in in_effect):
@@ -42,6 +49,13 @@ def notes(summary: bool, totals: "Totals") -> Iterator[str]:
         yield from (f"The rule for {rule.target} {flaw}" for flaw in _flaws(rule, totals))
     for framework in blind_spots.imported(loader.entries) if summary else ():
         yield f"otelhooks doesn't cover {framework}: {blind_spots.CONSEQUENCE}"
+    if summary and _has_heard_nothing(totals):
+        yield from sorted(each[1] for each in totals.rules if each[0] == _HINT)
+
+
+def _has_heard_nothing(totals: "Totals") -> bool:
+    metrics = (names.EVENTS, names.HANDLER_DURATION)
+    return not (totals.worst or any(any(totals.points.of(each)) for each in metrics))
 
 
 def _flaws(rule: RuleInEffect, totals: "Totals") -> Iterator[str]:

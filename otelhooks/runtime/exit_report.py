@@ -6,7 +6,7 @@ import sys
 from otelhooks.core import stderr
 from otelhooks.core.faults import contained, log_handlers, wants_warnings, warn
 from otelhooks.core.text import printable, some
-from otelhooks.loading import notes
+from otelhooks.loading import hints, notes
 from otelhooks.runtime.exit_summary import print_summary
 from otelhooks.settings import Settings
 from otelhooks.telemetry.metrics.children import SumsFile
@@ -21,10 +21,13 @@ class ExitReport:
         self._children: SumsFile | None = None
         self._notes_are_due = True
         self._logging_has_shut_down = False
+        self._imported_first: list[str] | None = None
 
     def start_anew(self) -> None:
         """Telemetry has been turned on, so the notes on the rules are due once more."""
         self._notes_are_due = True
+        if self._imported_first is None:
+            self._imported_first = hints.imported_too_early()
 
     def include_children(self) -> None:
         self._children = SumsFile.of_the_top_process()
@@ -42,6 +45,7 @@ class ExitReport:
         `complaint` is the backend's last error message.
         """
         self._totals.rules.update(notes.rules_in_effect())
+        self._totals.rules.update(notes.hints_to_pass_on(self._imported_first or ()))
         if self._children is not None and not self.is_top_process():
             if not self._children.hand_in(self._totals):
                 self._warn_of_losses(complaint)
