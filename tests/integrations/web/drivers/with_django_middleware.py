@@ -10,7 +10,6 @@ from django.conf import settings
 from django.http import HttpResponse
 from django.test import AsyncClient, Client
 from django.urls import path
-from django.utils.deprecation import MiddlewareMixin
 
 server = sys.argv[1]
 layers, views, inner_layers = [], [], []

@@ -1,0 +1,117 @@
+"""Django's and Starlette's middleware is judged by its own time, and by its own errors."""
+
+from pathlib import Path
+
+import pytest
+
+DJANGO = Path(__file__).parent / "programs/django_middleware.py"
+STARLETTE = DJANGO.with_name("starlette_middleware.py")
+each_server = pytest.mark.parametrize("server", ["wsgi", "asgi"])
+
+
+@pytest.fixture
+def run(programs, receiver):
+    """Run a program under otelhooks. It must print what it prints without."""
+    programs.use("web")
+
+    def run(program, *arguments):
+        plain = programs.command(programs.interpreter, program, *arguments)
+        ours = programs.otelhooks("run", program, *arguments, env=receiver.env)
+        assert sorted(ours.stdout.splitlines()) == sorted(plain.stdout.splitlines())
+        assert b"private" not in receiver.raw()
+        return ours.stdout
+
+    return run
+
+
+def slow_lines(receiver, program):
+    """Each slow call's subscriber, and the comment on the line that it was blamed for."""
+    lines = program.read_text().splitlines()
+    return [
+        (span.name.removeprefix("hook __main__."), lines[int(number) - 1].rpartition("# ")[2])
+        for span in sorted(receiver.spans("hook "), key=lambda span: span.start)
+        if span.attributes["otelhooks.slow"]
+        for number in [span.attributes["otelhooks.slow_at"].split()[0].rpartition(":")[2]]
+    ]
+
+
+def objections(receiver):
+    points = receiver.points("otelhooks.handler.duration")
+    return {
+        (point.labels["otelhooks.subscriber"], point.labels["otelhooks.outcome"]): point.count
+        for point in points
+        if point.labels["otelhooks.outcome"] != "allow"
+    }
+
+
+@each_server
+def test_each_part_of_a_django_layer_is_named_with_its_line(run, receiver, server):
+    expected = [
+        ("function.<locals>.layer", "function"),
+        ("Async", "async"),
+        ("Async.process_view", "async_view"),
+        ("Mixin", "request"),
+        ("Mixin.process_view", "before_view"),
+        ("Mixin.process_exception", "exception"),
+        ("Mixin.process_template_response", "template"),
+        ("Mixin", "response"),
+    ]
+    run(DJANGO, server, *(path for _, path in expected))
+    assert slow_lines(receiver, DJANGO) == expected
+    assert receiver.count("otelhooks.events", {"otelhooks.event": "django.middleware"}) == 8
+
+
+@each_server
+def test_no_django_layer_is_blamed_for_the_view_or_its_error_page(run, receiver, server):
+    assert run(DJANGO, server, "view", "error_page") == "view 200\nerror_page 500\n"
+    assert receiver.spans() == []
+    assert objections(receiver) == {}
+
+
+@each_server
+def test_only_a_django_layers_own_errors_and_refusals_count(run, receiver, server):
+    output = run(DJANGO, server, "moved", "missing", "forbidden", "broken")
+    assert output == "moved 302\nmissing 404\nforbidden 403\nbroken 500\n"
+    assert objections(receiver) == {("__main__.Mixin", "deny"): 1, ("__main__.Mixin", "error"): 1}
+
+
+def test_each_part_of_an_asgi_layer_is_named_with_its_line(run, receiver):
+    expected = [
+        ("Pure", "blocking_send"),
+        ("Pure", "pure"),
+        ("Pure", "send"),
+        ("Pure", "receive"),
+        ("dispatch", "dispatch"),
+        ("function.<locals>.layer", "function"),
+    ]
+    run(STARLETTE, "in_turn", *(path for _, path in expected))
+    assert slow_lines(receiver, STARLETTE) == expected
+    assert receiver.count("otelhooks.events", {"otelhooks.event": "starlette.middleware"}) == 6
+
+
+NOBODYS_FAULT = ("view", "stream", "read_stream", "background", "slow_upload", "slow_client")
+
+
+def test_no_asgi_layer_is_blamed_for_the_view_or_the_client(run, receiver):
+    run(STARLETTE, "in_turn", *NOBODYS_FAULT, "moved", "broken_view")
+    assert receiver.spans("hook ") == []
+    assert objections(receiver) == {}
+
+
+def test_requests_that_overlap_keep_their_own_times(run, receiver):
+    run(STARLETTE, "together", *NOBODYS_FAULT, "pure")
+    assert slow_lines(receiver, STARLETTE) == [("Pure", "pure")]
+
+
+def test_an_error_in_a_layers_send_is_that_layers_alone(run, receiver):
+    run(STARLETTE, "in_turn", "broken_send")
+    assert objections(receiver) == {("__main__.Pure", "error"): 1}
+
+
+def test_a_stack_that_was_built_earlier_is_timed_and_then_left_as_it_was(programs, receiver):
+    programs.use("web")
+    done = programs.command(
+        programs.interpreter, STARLETTE, "late", "view", "pure", "dispatch", env=receiver.env
+    )
+    assert slow_lines(receiver, STARLETTE) == [("Pure", "pure"), ("dispatch", "dispatch")]
+    assert done.stdout.endswith("'Pure', 'BaseHTTPMiddleware']\nrestored: True\n")
