@@ -86,7 +86,8 @@ def overlaid(sender: Any, path: Sequence[str], time: Time, held_as: Sequence[str
         return function(*[with_real(sender, value) for value in args], **named)
 
     def stand_in(function: Any) -> Any:
-        return stand_in_for(time(function), call_with_real_sender, is_async(function))
+        is_async_object = type(function) not in (FunctionType, MethodType) and is_async(function)
+        return stand_in_for(time(function), call_with_real_sender, is_async_object)
 
     if path[0] == "self":  # The sender is itself the list.
         return ContainerOverlay(sender, partial(timed_within, stand_in, held_as))

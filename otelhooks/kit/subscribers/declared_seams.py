@@ -21,7 +21,7 @@ from otelhooks.kit.subscribers.users_code import called_from
 from otelhooks.kit.subscribers.wrapping import (
     Args,
     Kwargs,
-    call_method,
+    as_function,
     check_is_plain,
     of_the_same_kind,
     position,
@@ -98,7 +98,7 @@ class DeclaredSeams:
     def _replace_applier(self, original: Any) -> Any:
         """The call of `original` is timed as that of the subscriber, which gets no stand-in."""
         check_is_plain(original)
-        call, at = (partial(call_method, original), 1) if self._class else (original, 0)
+        call, at = (as_function(original), 1) if self._class else (original, 0)
 
         def applier(*args: Any, **kwargs: Any) -> Any:
             time = self._current.get()
@@ -106,7 +106,8 @@ class DeclaredSeams:
                 return wrapper_of(timed)(call, None, args, kwargs)
             return call(*args, **kwargs)
 
-        return of_the_same_kind(original, applier)
+        is_async = inspect.iscoroutinefunction(original)
+        return of_the_same_kind(original, applier) if is_async else applier
 
     @block
     def _sending(self, time: Time | None) -> Steps[None]:
@@ -120,7 +121,7 @@ class DeclaredSeams:
         declared = self._declared
         if declared.listed_by:
             return of_the_same_kind(original, original, finish=_with_real_receivers)
-        call = partial(call_method, original) if self._class else original
+        call = as_function(original) if self._class else original
         if declared.swapped:
             return of_the_same_kind(original, call, block=self._swapping)
         timing = self._timing(original)
@@ -134,7 +135,7 @@ class DeclaredSeams:
                     args, kwargs = give(time, args, kwargs) or (args, kwargs)
                 return call(*args, **kwargs)
             finally:
-                del args, kwargs  # See `call_method`.
+                del args, kwargs  # As in `of_the_same_kind`.
 
         finish = containers.with_real if declared.kept_in else None
         return of_the_same_kind(original, caller, finish=finish)

@@ -3,6 +3,8 @@
 import inspect
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, aclosing, nullcontext
+from functools import partial
+from types import FunctionType
 from typing import Any
 
 from otelhooks.kit.calls.invocation import Reading
@@ -51,14 +53,17 @@ def reader(function: Any, reading: Reading) -> Callable[[Args, Kwargs], Any]:
     return read
 
 
-def call_method(method: Any, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+def as_function(method: Any) -> Any:
+    """What to call with the instance as the first argument."""
+    return method if type(method) is FunctionType else partial(_call_method, method)
+
+
+def _call_method(method: Any, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Bind it first, since it may be another seam's wrapper, which must be told the instance."""
     try:
         return method.__get__(instance)(*args, **kwargs)
     finally:
-        # The method may raise an error that it was given. That error's traceback holds this frame,
-        # and the cycle would keep all the arguments alive until the next garbage collection.
-        del args, kwargs
+        del args, kwargs  # As in `of_the_same_kind`.
 
 
 def of_the_same_kind(
@@ -78,7 +83,9 @@ def of_the_same_kind(
                 result = call(*args, **kwargs)
             return finish(args[0] if args else None, result) if finish else result
         finally:
-            del args, kwargs  # See `call_method`.
+            # The function may raise an error that it was given. Its traceback holds this frame,
+            # and that cycle would keep all the arguments alive until a garbage collection.
+            del args, kwargs
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         with block(args, kwargs):
