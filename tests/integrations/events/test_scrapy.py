@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-CRAWL = (Path(__file__).with_name("programs") / "crawl.py").read_text()
+PROGRAMS = Path(__file__).with_name("programs")
+CRAWL = (PROGRAMS / "crawl.py").read_text()
 REACTORS = ["asyncioreactor.AsyncioSelectorReactor", "selectreactor.SelectReactor", "none"]
 
 
@@ -55,33 +56,4 @@ def test_each_hook_is_counted_and_blamed_only_for_its_own_work(
 def test_a_failed_callbacks_response_is_freed_without_the_garbage_collector(programs, compare):
     """Scrapy stops downloading while too many responses are alive."""
     programs.use("web")
-    source = """
-        import asyncio, gc, weakref
-        from scrapy import Request, Spider
-        from scrapy.core.spidermw import SpiderMiddlewareManager
-        from scrapy.crawler import Crawler
-        from scrapy.http import Response
-
-        class Passes:
-            async def process_spider_output(self, response, result):
-                async for each in result:
-                    yield each
-
-        async def scrape(response, request):
-            return (1 / 0 for _ in "x")
-
-        async def main():
-            manager = SpiderMiddlewareManager(Passes(), crawler=Crawler(Spider))
-            alive = weakref.ref(response := Response("data:,"))
-            request = Request("data:,")
-            try:
-                async for _ in await manager.scrape_response_async(scrape, response, request):
-                    pass
-            except ZeroDivisionError:
-                del response
-            return alive
-
-        gc.disable()
-        print(asyncio.run(main())())
-    """
-    assert compare(source) == "None\n"
+    assert compare((PROGRAMS / "failed_callback.py").read_text()) == "None\n"
