@@ -4,25 +4,27 @@ A running server holds `Application._handle` as a bound method, so a patch of th
 late. Our seams are what it looks up for each request.
 """
 
-from collections.abc import Iterator
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from functools import lru_cache, partial, update_wrapper
 from types import MethodType
 from typing import Any
 
 from otelhooks.kit import (
     ContainerOverlay,
     Integration,
+    Layers,
     Outcome,
     Overlay,
     Seam,
     StandIn,
     Subscribers,
-    Verdict,
     asks_for_identity,
     called_from,
     rebound,
+    run_now,
     timing_seams,
     without_overlay,
+    without_stand_in,
 )
 
 __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
@@ -32,62 +34,51 @@ _SIGNALS = ("on_response_prepare", "on_startup", "on_shutdown", "on_cleanup")
 _ANSWERS: dict[str, Outcome] = {"aiohttp.web_exceptions.HTTPException": "allow"}
 
 _receivers = Subscribers("aiohttp", ["aiohttp"], control_flow=_ANSWERS)
-_layers = Subscribers("aiohttp", control_flow=_ANSWERS)  # Listed, so aiohttp's own count too.
+_layers = Layers("aiohttp", control_flow=_ANSWERS)
 
 
-def _may_answer(_: object, error: BaseException | None) -> Verdict | None:
-    """Middleware that answers by itself has denied nothing."""
-    return Verdict("allow") if error is None else None
+async def _timed_chain(view: Any, apps: Sequence[Any], is_cached: bool = False) -> Any:
+    """The middleware around a view, built as aiohttp builds it, with each listed layer timed.
+
+    For its cache, aiohttp takes every layer to be new-style.
+    """
+    handler, inner = view, None
+    for app in reversed(apps):
+        listed = set(map(id, app.middlewares))  # aiohttp adds a layer of its own.
+        for layer, is_new_style in app._middlewares_handlers:
+            is_timed = id(layer) in listed
+            if without_stand_in(handler) is view and asks_for_identity(layer, "handler"):
+                # A stand-in would change the answer to `handler is login`.
+                handler, inner, is_timed = view, None, False
+            if is_timed and inner is None:
+                handler = inner = _untimed(handler)
+            if is_new_style or is_cached:
+                made = update_wrapper(partial(layer, handler=handler), without_stand_in(handler))
+            else:
+                factory = _receivers.timed(_receivers.counted("middleware_factory"), layer)
+                made = await factory(app, handler)
+            if is_timed and made is not handler:
+                made = inner = _layers.timed(made, inner)
+            handler = made
+    return handler
 
 
-def _timed_layer(function: Any, **options: Any) -> Any:
-    event = _layers.counted("middleware")
-    return _layers.timed(event, function, _may_answer, inner="handler", **options)
+def _untimed(view: Any) -> Any:
+    """A class-based view does its work when it is awaited, and is no coroutine."""
+
+    async def call(view: Any, _: object, args: Any, kwargs: Any) -> Any:
+        return await view(*args, **kwargs)
+
+    return _layers.untimed(StandIn(view, call) if isinstance(view, type) else view)
 
 
-def _needs_the_view_itself(layer: Any, handler: Any) -> bool:
-    """The innermost layer may ask whether `handler is login`. Then it is better left untimed."""
-    return type(handler) is not partial and asks_for_identity(layer, "handler")
+def _cache_of_our_own(original: Any) -> Any:
+    """aiohttp's may hold chains that were built without stand-ins, and must keep none with them."""
 
+    def build(view: Any, apps: tuple[Any, ...]) -> Any:
+        return run_now(_timed_chain(view, list(map(without_overlay, apps)), is_cached=True))
 
-def _call_new_style(middleware: Any, _: object, args: Any, kwargs: Any) -> Any:
-    if _needs_the_view_itself(middleware, kwargs.get("handler")):
-        return middleware(*args, **kwargs)
-    return _timed_layer(middleware)(*args, **kwargs)
-
-
-async def _call_old_style(factory: Any, _: object, args: Any, kwargs: Any) -> Any:
-    """For each request, `factory(app, handler)` makes a handler that wraps the one it is given."""
-    app, inner = without_overlay(args[0]), args[1]
-    if _needs_the_view_itself(factory, inner):
-        return await factory(app, inner)
-    next_handler = inner
-
-    def call_next(_: object, __: object, args: Any, kwargs: Any) -> Any:
-        return next_handler(*args, **kwargs)
-
-    given = StandIn(inner, call_next)
-    timed_factory = _layers.timed(_layers.counted("middleware_factory"), factory)
-    made = await timed_factory(app, given)
-    if made is given:
-        return inner
-
-    def as_new_style(*args: Any, handler: Any, **kwargs: Any) -> Any:
-        nonlocal next_handler
-        next_handler = handler  # This one stops the clock.
-        return made(*args, **kwargs)
-
-    def call_made(_: object, __: object, args: Any, kwargs: Any) -> Any:
-        return _timed_layer(as_new_style, subscriber=made)(*args, **kwargs, handler=inner)
-
-    return StandIn(made, call_made)
-
-
-def _timed_layers(app: Any) -> Iterator[tuple[Any, bool]]:
-    listed = set(map(id, app.middlewares))  # aiohttp adds a layer of its own.
-    for layer, is_new_style in app._middlewares_handlers:
-        call = _call_new_style if is_new_style else _call_old_style
-        yield StandIn(layer, call) if id(layer) in listed else layer, is_new_style
+    return lru_cache(**original.cache_parameters())(build)
 
 
 class _AppsProperty(property):
@@ -95,19 +86,23 @@ class _AppsProperty(property):
 
 
 def _apps(original: Any) -> Any:
+    """For a 404 or old-style middleware, `_handle` skips the cache and reads each app's layers.
+
+    It finds just one, which runs the timed chain.
+    """
+
     def apps(match_info: Any) -> Any:
         found = original.__get__(match_info)
-        if not called_from(_WEB_APP):
+        if not (found and called_from(_WEB_APP)):
             return found
-        # `_handle` builds the chain of middleware from these.
-        return tuple([Overlay(app, _middlewares_handlers=_timed_layers(app)) for app in found])
+
+        async def run_chain(request: Any, handler: Any) -> Any:
+            return await (await _timed_chain(handler, found))(request)
+
+        root = Overlay(found[0], _middlewares_handlers=[(run_chain, True)])
+        return root, *[Overlay(app, _middlewares_handlers=()) for app in found[1:]]
 
     return _AppsProperty(apps)
-
-
-def _cache_of_our_own(original: Any) -> Any:
-    """aiohttp's may hold chains that were built without stand-ins, and must keep none with them."""
-    return lru_cache(**original.cache_parameters())(original.__wrapped__)
 
 
 def _timed_receiver(event: Any, app: Any, receiver: Any) -> Any:

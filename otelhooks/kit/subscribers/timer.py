@@ -5,6 +5,7 @@ An interrupt may land on any of our lines, those that report the subscriber's ow
 wherever a clock runs, an outer `except` cancels the call if it has not been ended.
 """
 
+import functools
 import inspect
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
@@ -23,7 +24,7 @@ from otelhooks.core.subscriptions import Subscriber, is_async
 from otelhooks.core.text import Private, message_of
 from otelhooks.kit.subscribers.steps import SteppedGenerator, awaited_by, each_step_inside
 from otelhooks.operations.lifecycle import meaning_of
-from otelhooks.patching.proxies import StandIn, without_overlay
+from otelhooks.patching.proxies import without_overlay
 
 __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
@@ -303,19 +304,17 @@ class TimedCall:
             with self._inner_running():
                 return await awaitable
 
-        def call_inner(_: object, __: object, args: Any, kwargs: Any) -> Any:
+        def call_inner(*args: Any, **kwargs: Any) -> Any:
             with self._inner_running():
                 result = inner(*args, **kwargs)
             if inspect.isasyncgen(result):
                 return each_step_inside(self._inner_running, result)
-            # A class-based view is awaitable too. A future has methods that its caller may use.
-            is_to_come = inspect.isawaitable(result) and not hasattr(result, "add_done_callback")
-            return finish(result) if is_to_come else result
+            return finish(result) if inspect.iscoroutine(result) else result
 
-        async def acall_inner(_: object, __: object, args: Any, kwargs: Any) -> Any:
+        async def acall_inner(*args: Any, **kwargs: Any) -> Any:
             return await finish(inner(*args, **kwargs))
 
-        return StandIn(inner, acall_inner if is_async(inner) else call_inner)
+        return functools.wraps(inner)(acall_inner if is_async(inner) else call_inner)
 
     @block
     def _inner_running(self) -> Steps[None]:
@@ -372,8 +371,8 @@ class TimedCall:
                 return _ALLOWED
         elif isinstance(error, Exception) or self._timer.uncounted is not None:
             # An error hook may raise the error that it was given, which is no failure of its own.
-            # In an event system, nor is a cancellation that passes through, or each layer would
-            # get a span whenever a client hangs up.
+            # In an event system that holds for a cancellation too, or each teardown would get a
+            # span whenever a client hangs up.
             given = (*self._args, *self._kwargs.values(), *self._inner_errors)
             if any(error is each for each in given):
                 return _ALLOWED

@@ -96,6 +96,7 @@ def test_aiohttps_middleware_and_signals_answer_only_for_themselves(compare, rec
         ("hear", "on_shutdown", "allow"): 1,
         ("hear", "on_cleanup", "allow"): 1,
     }
+    assert receiver.count("otelhooks.events", {"otelhooks.event": "aiohttp.middleware"}) == 6
 
 
 def test_aiohttp_middleware_that_knows_a_view_by_its_identity_still_does(compare):
@@ -108,6 +109,16 @@ def test_a_running_aiohttp_server_is_timed_only_while_telemetry_is_on(programs, 
     said = programs.python(source, env=receiver.env).stdout.splitlines()
     assert [said[0], *said[2:]] == ["the view itself: True"] * 2 + ["restored: True"]
     assert calls(receiver, "aiohttp") == {("layer", "middleware", "allow"): 1}
+
+
+def test_apps_that_were_built_earlier_are_timed_only_while_telemetry_is_on(programs, receiver):
+    source = (PROGRAMS / "built_earlier.py").read_text()
+    assert programs.python(source, env=receiver.env).stdout == "restored: True\n"
+    assert calls(receiver, "flask") == {("gate", "before_request", "allow"): 1}
+    assert calls(receiver, "fastapi") == {
+        ("session", "dependency", "allow"): 1,
+        ("session", "dependency_teardown", "allow"): 1,  # The cancellation only passed through.
+    }
 
 
 def test_aiohttps_client_alone_loads_nothing_for_its_server(programs, receiver):

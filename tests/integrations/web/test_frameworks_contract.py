@@ -36,13 +36,11 @@ class TestAiohttpMiddleware(Web):
     driver = "drivers/with_aiohttp.py"
     event = "aiohttp.middleware"
     variants = ("middlewares",)
-    lacks = ("fan-out",)
 
 
 class TestAiohttpStartup(TestAiohttpMiddleware):
     event = "aiohttp.on_startup"
     variants = ("on_startup",)
-    lacks = ()
 
 
 class TestAiohttpResponsePrepare(TestAiohttpStartup):
