@@ -42,6 +42,7 @@ from otelhooks.kit.subscribers.declarations import Hooks as Hooks
 from otelhooks.kit.subscribers.declarations import Receivers as Receivers
 from otelhooks.kit.subscribers.events import LibraryEvent as LibraryEvent
 from otelhooks.kit.subscribers.layers import Layers as Layers
+from otelhooks.kit.subscribers.queries import QuerySeams as QuerySeams
 from otelhooks.kit.subscribers.signal_names import signal_name as signal_name
 from otelhooks.kit.subscribers.stand_ins import Subscribers as Subscribers
 from otelhooks.kit.subscribers.timer import Verdict as Verdict

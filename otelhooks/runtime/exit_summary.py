@@ -11,6 +11,8 @@ from otelhooks.settings import Settings
 from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics.totals import Totals, Who
 from otelhooks.telemetry.privacy import anonymity, sanitise
+from otelhooks.telemetry.slow_calls import explanation
+from otelhooks.telemetry.slow_calls.explanation import Details
 
 _MAX_ROWS = 15
 _MAX_SHARES = 5
@@ -49,7 +51,7 @@ def _print(terminal: Terminal, totals: Totals, settings: Settings, notes: Iterab
     quick = {who: total for who, total in seconds.items() if who not in ever_slow}
     terminal.table(
         ["of the run", "total", "calls", "each", "quick subscriber that adds up"],
-        _largest_shares(quick, outcomes, totals.seconds(), settings),
+        _largest_shares(quick, outcomes, totals, settings),
     )
     trouble = {w: (c["error"] + c["timeout"], c["deny"] + c["block"]) for w, c in outcomes.items()}
     terminal.table(
@@ -81,25 +83,38 @@ def _slow(
         total = seconds.get(who, 0) + (0 if worst.returned else worst.seconds)
         calls = outcomes.get(who, Counter()).total() + (not worst.returned)
         place, cause = totals.places[who].usual() if worst.returned else (worst.place, worst.cause)
-        doing = ["" if worst.returned else "never returned;", cause.replace("_", " the ")]
+        details = totals.places[who].seen[place, cause][2] if worst.returned else worst.details
+        doing = [
+            "" if worst.returned else "never returned;",
+            explanation.doing(cause, details.waited_on),
+        ]
         why = " ".join(filter(None, [*doing, place and f"at {nearby(place)}"]))
         share = f"{totals.slow_calls[who]:,} of {calls:,}"
-        rows.append((total, [duration(worst.seconds), duration(total), share, [_name(who), why]]))
+        lines = [_name(who), why, *_said_of(cause, details)]
+        rows.append((total, [duration(worst.seconds), duration(total), share, lines]))
     return [row for _, row in sorted(rows, key=lambda ranked: -ranked[0])]
 
 
+def _said_of(cause: str, details: Details) -> list[str]:
+    """A slow call's queries, and advice if we know more than its line shows."""
+    is_plain = details.waited_on in ("", names.SLEEP)
+    lines = [str(details.queries), "" if is_plain else explanation.advice(cause, details)]
+    return list(filter(None, lines))
+
+
 def _largest_shares(
-    seconds: dict[Who, float], outcomes: dict[Who, Counter[str]], run: float, settings: Settings
-) -> list[list[str]]:
+    seconds: dict[Who, float], outcomes: dict[Who, Counter[str]], totals: Totals, settings: Settings
+) -> list[list[str | list[str]]]:
     """Rows for the quick subscribers whose calls add up to at least `slow_ms`."""
-    rows = []
+    rows: list[list[str | list[str]]] = []
     for who, total in sorted(seconds.items(), key=lambda item: -item[1])[:_MAX_SHARES]:
         if total >= settings.slow_ms / 1000:
-            calls, share = outcomes[who].total(), total / max(run, 1e-3)
+            calls, share = outcomes[who].total(), total / max(totals.seconds(), 1e-3)
             percent = f"{share:.0%}" if share >= 0.01 else "<1%"
-            rows.append(
-                [percent, duration(total), f"{calls:,}", duration(total / calls), _name(who)]
-            )
+            queries = totals.queries(who)
+            said = filter(None, [str(queries), explanation.advice_for_quick_calls(queries, calls)])
+            each = duration(total / calls)
+            rows.append([percent, duration(total), f"{calls:,}", each, [_name(who), *said]])
     return rows
 
 

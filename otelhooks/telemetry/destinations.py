@@ -14,6 +14,7 @@ from otelhooks.runtime.sdk.randomness import give_own_ids
 from otelhooks.runtime.sdk.spans import open_to_interrupts
 from otelhooks.runtime.sdk.waiting_room import waiting_room
 from otelhooks.telemetry import names
+from otelhooks.telemetry.spans.links import hear_span_ends
 
 LOGS_RETRY = 60.0
 """Seconds for which events avoid a log endpoint that has failed."""
@@ -144,6 +145,8 @@ class Destinations:
         own = self._own()
         self._writers[signal] = _writer(signal, provider)
         if signal == "traces":
+            if provider is not None:
+                hear_span_ends()
             is_ours = own is not None and provider is own.providers.get(signal)
             self._deferring = own.deferring_tracer if own and is_ours else None
         self._seen[signal] = provider

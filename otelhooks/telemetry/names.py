@@ -29,6 +29,10 @@ QUEUE_WAIT = "otelhooks.queue_wait_ms"
 QUEUED_BEHIND = "otelhooks.queued_behind"
 CAUSE = "otelhooks.cause"
 SLOW_AT = "otelhooks.slow_at"
+WAITED_ON = "otelhooks.waited_on"
+QUERIES = "otelhooks.queries"
+REPEATED_QUERIES = "otelhooks.repeated_queries"
+QUERY_AT = "otelhooks.query_at"
 CALL_ID = "otelhooks.call.id"
 RESENT = "otelhooks.resent"
 JOB_NAME = "otelhooks.job.name"
@@ -46,6 +50,13 @@ COMPUTING = "computing"
 WAITING = "waiting"
 BLOCKING_LOOP = "blocking_loop"
 QUEUED = "queued"
+
+DATABASE = "database"
+HTTP = "http"
+SUBPROCESS = "subprocess"
+FILE = "file"
+LOCK = "lock"
+SLEEP = "sleep"
 
 CODE_STACK = "code.stacktrace"
 CODE_FUNCTION = "code.function.name"
@@ -100,6 +111,12 @@ UNGUARDED = Metric("otelhooks.unguarded", "{call}", "Calls that a guard was not 
 DROPPED = Metric("otelhooks.dropped", "{item}", "Events, deliveries, spans and logs that were lost")
 HANDLER_DURATION = Metric("otelhooks.handler.duration", "s", "Time in one subscriber call", _CALLS)
 HANDLER_WAIT = Metric("otelhooks.handler.wait", "s", "Time in a loop's backlog", _CALLS)
+HANDLER_QUERIES = Metric(
+    "otelhooks.handler.queries",
+    "{query}",
+    "SQL queries from one line in one call",
+    (1, 10, 100, 1000),
+)
 JOB_DURATION = Metric("otelhooks.job.duration", "s", "Time from a job's start to its end", _JOBS)
 JOB_WAIT = Metric("otelhooks.job.wait", "s", "Time from a job's submission to its start", _JOBS)
 TIME_IN_STATUS = Metric(

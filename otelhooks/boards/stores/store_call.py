@@ -9,10 +9,12 @@ from otelhooks.boards.changes import Change, deferred, emissions, publish
 from otelhooks.boards.stores.before_and_after import Comparison
 from otelhooks.boards.stores.database import Database
 from otelhooks.boards.stores.ledger import Found
+from otelhooks.core.context import holding
 from otelhooks.core.faults import contained, count_drop, warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import HookRegistry
 from otelhooks.kit.announcements import Announcement, AnnouncementQueue, lost_to_an_interrupt
+from otelhooks.kit.subscribers.queries import is_our_read
 from otelhooks.patching.engine import Missing
 from otelhooks.patching.introspect import is_refusal, promises_a_result
 from otelhooks.rules import KanbanRule
@@ -156,7 +158,8 @@ class StoreCall:
             try:
                 for database in databases:
                     await database.before_our_read()
-                await read()
+                with holding(is_our_read, True):
+                    await read()
             finally:
                 for database in reversed(databases):
                     await database.after_our_read()

@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from typing import Any
 
+from otelhooks.integrations.events.queries import DJANGO_QUERIES
 from otelhooks.integrations.web import django as middleware
 from otelhooks.kit import (
     Integration,
@@ -105,6 +106,7 @@ _SEAMS = [
         run_and_clear_commit_hooks=_run_commit_hooks,
     ),
     *middleware.SEAMS,
+    *DJANGO_QUERIES,
 ]
 
 INTEGRATION = Integration("django", ["django.dispatch"], _SEAMS, {"django": ">=4.2,<6.2"})

@@ -4,6 +4,7 @@ import threading
 from typing import Any
 from weakref import WeakValueDictionary
 
+from otelhooks.integrations.events.queries import SQLALCHEMY_QUERIES
 from otelhooks.kit import Integration, StandIn, Subscribers, timing_seams, without_stand_in
 
 __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
@@ -76,5 +77,6 @@ def _init(original: Any) -> Any:
 
 
 _SEAMS = timing_seams("sqlalchemy.event.registry:_EventKey", listen=_listen, __init__=_init)
+_SEAMS += SQLALCHEMY_QUERIES
 
 INTEGRATION = Integration("sqlalchemy", ["sqlalchemy"], _SEAMS, {"sqlalchemy": ">=2,<2.2"})

@@ -16,7 +16,7 @@ from otelhooks.report.reading.items import Item, Labels
 from otelhooks.telemetry import file_names, names
 
 T = TypeVar("T")
-_NOT_ALL_DETAILED = (items.HOOK, items.BACKLOG, items.DROP)
+_NOT_ALL_DETAILED = (items.HOOK, items.BACKLOG, items.QUERIES, items.DROP)
 
 
 class Process(NamedTuple):

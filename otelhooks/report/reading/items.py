@@ -10,6 +10,8 @@ HOOK = "hook"
 STALL = "stall"
 BACKLOG = "backlog"
 """A subscriber's wait for its turn on an event loop."""
+QUERIES = "queries"
+"""A subscriber's SQL queries from one line."""
 RUN = "run"
 MODEL = "model"
 TOOL = "tool"
@@ -75,6 +77,8 @@ class Labels(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, cache_ha
     in_background: bool = False
     cause: str = ""
     slow_at: str = ""
+    waited_on: str = ""
+    query_at: str = ""
     behind: str = ""
     """The subscriber that this one waited for in the backlog."""
 
@@ -118,7 +122,7 @@ class Item(msgspec.Struct, array_like=True, gc=False):
     """The id of a model or tool call, of the run above a run, or of a point's stream."""
     tokens: int = 0
     data: str = ""
-    """As JSON: a model call's `Usage`, a point's `Histogram`, or a run's `RunTotals`."""
+    """As JSON: a model call's `Usage`, a subscriber's `Queries`, a `Histogram` or `RunTotals`."""
     line: int = 0
     """The index's number for the line that it was read from."""
 

@@ -24,6 +24,7 @@ _MODEL = {"name": names.REQUEST_MODEL, "place": names.PROVIDER}
 _METRICS = {
     names.HANDLER_DURATION: (items.HOOK, {**_SUBSCRIBER, **_ENDING, "event": names.EVENT}),
     names.HANDLER_WAIT: (items.BACKLOG, {**_SUBSCRIBER, "behind": names.QUEUED_BEHIND}),
+    names.HANDLER_QUERIES: (items.QUERIES, {**_SUBSCRIBER, "query_at": names.QUERY_AT}),
     names.EVENTS: (items.OTHER, {"event": names.EVENT}),
     names.DENIALS: (items.DENIAL, {"denied_by": names.DECIDED_BY, "event": names.EVENT}),
     names.DROPPED: (items.DROP, {"name": names.DROP_ITEM, "reason": names.DROP_REASON}),

@@ -63,6 +63,11 @@ class SpanStatus(_OtlpMessage):
     code: int | str = 0
 
 
+class SpanLink(_OtlpMessage):
+    trace_id: str = ""
+    span_id: str = ""
+
+
 class SpanRecord(_OtlpMessage):
     trace_id: str
     span_id: str
@@ -72,6 +77,7 @@ class SpanRecord(_OtlpMessage):
     parent_span_id: str = ""
     attributes: Raw = _NO_ATTRIBUTES
     events: tuple[EventRecord, ...] = ()
+    links: tuple[SpanLink, ...] = ()
     status: SpanStatus | None = None
 
     def has_failed(self) -> bool:

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
+import msgspec
+
 from otelhooks.report.reading import genai, items, otlp
 from otelhooks.report.reading.items import Item, Labels
 from otelhooks.telemetry import names
+from otelhooks.telemetry.slow_calls.explanation import Queries
 
 _PLAIN = Labels(items.OTHER, items.SPAN)
 _FAILED = Labels(items.OTHER, items.SPAN, outcome="error")
@@ -20,7 +23,7 @@ def item_of(span: otlp.SpanRecord) -> Item:
     if span.name.startswith(_SUBSCRIBER_SPANS) and (
         call := _subscriber_call(span.name.startswith(names.STALLED_SPAN), raw)
     ):
-        item.labels, item.key, own_time = call
+        item.labels, item.key, own_time, item.data = call
         if own_time != items.UNTIMED:
             item.time = own_time
         return item
@@ -32,8 +35,8 @@ def item_of(span: otlp.SpanRecord) -> Item:
 
 
 @lru_cache(maxsize=1024)  # Most calls of a subscriber have the very same attributes.
-def _subscriber_call(is_stall: bool, raw: bytes) -> tuple[Labels, str, int] | None:
-    """The labels, the call id and the own time in a subscriber's span. None for another span."""
+def _subscriber_call(is_stall: bool, raw: bytes) -> tuple[Labels, str, int, str] | None:
+    """A subscriber's span's labels, call id, own time and queries. None for another span."""
     attribute = otlp.attributes(raw).get
     if (name := attribute(names.SUBSCRIBER)) is None:
         return None
@@ -54,8 +57,24 @@ def _subscriber_call(is_stall: bool, raw: bytes) -> tuple[Labels, str, int] | No
         in_background=attribute(names.QUEUE_WAIT) is not None,
         cause=attribute(names.CAUSE, ""),
         slow_at=attribute(names.SLOW_AT, ""),
+        waited_on=attribute(names.WAITED_ON, ""),
     )
-    return labels, attribute(names.CALL_ID, ""), items.nanoseconds(attribute(names.OWN_MS))
+    total, repeated = (_count(attribute(n, "")) for n in (names.QUERIES, names.REPEATED_QUERIES))
+    queries = (
+        items.as_json(Queries(total, repeated, attribute(names.QUERY_AT, ""))) if total else ""
+    )
+    return labels, attribute(names.CALL_ID, ""), items.nanoseconds(attribute(names.OWN_MS)), queries
+
+
+def _count(text: str) -> int:
+    return int(text) if text.isdecimal() and len(text) < 16 else 0
+
+
+def queries_of(call: Item) -> Queries:
+    """The queries of a subscriber's call. Any other item has none."""
+    has_some = call.data and call.labels.kind in (items.HOOK, items.STALL)
+    is_a_span = call.labels.origin == items.SPAN
+    return msgspec.json.decode(call.data, type=Queries) if has_some and is_a_span else Queries()
 
 
 class Tree:

@@ -11,7 +11,8 @@ from otelhooks.report.views.comparison import SubscriberChange
 from otelhooks.report.views.distributions import Spread
 from otelhooks.report.views.operations import OperationSummary, RunSummary
 from otelhooks.report.views.spending import Spending
-from otelhooks.report.views.subscribers import ADVICE, SubscriberSummary
+from otelhooks.report.views.subscribers import SubscriberSummary
+from otelhooks.telemetry.slow_calls.explanation import Queries
 
 Json = dict[str, Any]
 
@@ -96,12 +97,20 @@ def _subscriber(snapshot: Snapshot, row: SubscriberSummary) -> Json:
         "ignored": row.is_ignored,
         "slow": row.worst is not None,
         "cause": row.cause,
-        "advice": ADVICE.get(row.cause or ""),
+        "advice": row.advice or None,
+        "waited_on": row.details.waited_on or None,
+        "queries": _queries(row.queries),
+        "slow_call_queries": _queries(row.details.queries),
         "slow_at": (row.example and row.example.labels.slow_at) or None,
         "stack": to_builtins(row.stack(snapshot)),
         "queued_behind": row.queued_behind,
         "max_queue_wait": row.longest_in_backlog,
     }
+
+
+def _queries(queries: Queries) -> Json | None:
+    total, repeated, place = queries
+    return {"total": total, "repeated": repeated, "at": place or None} if total else None
 
 
 def _job(job: jobs.JobSummary) -> Json:

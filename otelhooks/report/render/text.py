@@ -43,6 +43,9 @@ def print_report(
     parts: list[Part] = [
         tables.subscribers(subscribers),
         *findings.hung_and_slow(snapshot, subscribers, top),
+        *findings.quick_but_costly(
+            snapshot, [row for row in subscribers[:top] if row.queries.total]
+        ),
         *findings.failed_open(subscribers, top),
         tables.denials(denials.denials(snapshot)),
         tables.operations(items.RUN, agents),

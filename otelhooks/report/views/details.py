@@ -31,6 +31,7 @@ class SpanDetails(NamedTuple):
     name: str
     attributes: Attributes
     events: list[EventDetails]
+    links: tuple[otlp.SpanLink, ...] = ()
 
     @property
     def slow_stack(self) -> list[RecordedFrame]:
@@ -46,7 +47,7 @@ def of_spans(snapshot: Snapshot, spans: list[Item]) -> dict[str, SpanDetails]:
     wanted = {(span.trace, span.id) for span in spans}
     return {
         span.span_id: SpanDetails(
-            span.name, _attributes(span.attributes), [*map(_event, span.events)]
+            span.name, _attributes(span.attributes), [*map(_event, span.events)], span.links
         )
         for scoped in snapshot.as_recorded(spans)
         for span in scoped.spans

@@ -9,18 +9,15 @@ from otelhooks.report.index.snapshot import Snapshot, cached_per_snapshot
 from otelhooks.report.index.store import END_OF_TIME
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
-from otelhooks.report.views import details
+from otelhooks.report.reading.spans import queries_of
 from otelhooks.report.views.denials import denials
+from otelhooks.report.views.details import RecordedFrame, of_spans
 from otelhooks.report.views.distributions import Spread, spread_of
 from otelhooks.telemetry import names
+from otelhooks.telemetry.slow_calls import explanation
+from otelhooks.telemetry.slow_calls.explanation import Details, Queries
 from otelhooks.telemetry.slow_calls.places import Places
 
-ADVICE = {
-    names.WAITING: "Give that wait a time-out, or hand it to a queue or a thread.",
-    names.COMPUTING: "Do less for each event: cache it, batch it, or move it to another process.",
-    names.BLOCKING_LOOP: "Nothing else runs meanwhile. Await the call, or use asyncio.to_thread.",
-    names.QUEUED: "No one call is slow. Speed up what is ahead of it, or fire fewer events.",
-}
 _MAX_STALLS = 10_000
 
 
@@ -34,6 +31,7 @@ class SubscriberSummary:
     """The calls that returned."""
     backlog: Selection
     """Its waits for a turn on an event loop."""
+    query_counts: Selection
     hung: list[Item] = field(default_factory=list)
     """The latest stall report of each call that never returned, longest first."""
     denials: int = 0
@@ -88,6 +86,26 @@ class SubscriberSummary:
             return self.example.labels.cause or None
         return self.queued_behind and names.QUEUED
 
+    @cached_property
+    def queries(self) -> Queries:
+        """Those of all its calls."""
+        by_line = self.query_counts.by("query_at")
+        return Queries.of({place: round(each.counted.sum) for place, each in by_line.items()})
+
+    @property
+    def details(self) -> Details:
+        """Those of its `example`."""
+        call = self.example
+        return Details(call.labels.waited_on, queries_of(call)) if call else Details()
+
+    @property
+    def advice(self) -> str:
+        if self.was_late:
+            return explanation.advice(self.cause or "", self.details)
+        if self.queries.total:
+            return explanation.advice_for_quick_calls(self.queries, self.spread.count)
+        return ""
+
     @property
     def was_late(self) -> bool:
         """Whether it hung, had a slow call, or waited long for its turn."""
@@ -97,8 +115,8 @@ class SubscriberSummary:
     def longest_in_backlog(self) -> float:
         return spread_of(self.backlog, items.BACKLOG).max
 
-    def stack(self, snapshot: Snapshot) -> list[details.RecordedFrame]:
-        found = details.of_spans(snapshot, [self.example]) if self.example else {}
+    def stack(self, snapshot: Snapshot) -> list[RecordedFrame]:
+        found = of_spans(snapshot, [self.example]) if self.example else {}
         return [frame for span in found.values() for frame in span.slow_stack]
 
 
@@ -113,6 +131,7 @@ def subscribers(snapshot: Snapshot) -> list[SubscriberSummary]:
             place,
             calls.where(name=name, place=place),
             backlog.where(name=name, place=place),
+            snapshot.of_kind(items.QUERIES).where(name=name, place=place),
             hung.get((name, place), []),
         )
         for name, place in {*calls.by("name", "place"), *hung}

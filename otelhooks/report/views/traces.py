@@ -4,6 +4,8 @@ import heapq
 from collections import defaultdict
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from otelhooks.report.index.snapshot import Snapshot
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item
@@ -12,6 +14,7 @@ from otelhooks.report.views import details
 
 MAX_SPANS = 300
 MAX_LOGS = 1000
+_MAX_LINKING = 20
 
 
 @dataclass
@@ -38,6 +41,7 @@ def trace(snapshot: Snapshot, trace_id: str, focus: str = "", below: str = "") -
     """A trace's rows, always including the span `focus`. `below` limits them to one subtree."""
     if not (found := snapshot.in_trace(trace_id)):
         return None
+    found = _with_linked_spans(snapshot, found)
     tree = Tree(found)
     if below:
         found = [item for item in found if tree.nearest(item.span, below.__eq__) == below] or found
@@ -76,6 +80,35 @@ def longest(snapshot: Snapshot, limit: int) -> list[tuple[Item, str]]:
     spans = list(found.values())[:limit]
     described = details.of_spans(snapshot, spans)
     return [(span, described[span.id].name) for span in spans if span.id in described]
+
+
+def _with_linked_spans(snapshot: Snapshot, found: list[Item]) -> list[Item]:
+    """Put below each subscriber's span those that ran inside its call, which it only links to.
+
+    Outside a request, each of those is in a trace of its own.
+    """
+    calls = [
+        item
+        for item in found
+        if (item.labels.kind, item.labels.origin) == (items.HOOK, items.SPAN)
+        and (item.labels.is_slow or item.labels.outcome != "allow")
+    ]
+    calls = heapq.nlargest(_MAX_LINKING, calls, key=lambda call: call.length)
+    described, traces = details.of_spans(snapshot, calls), {item.trace for item in found}
+    above: dict[str, Item] = {}
+    for call in calls:  # Longest first, so that the innermost call is the last to claim a span.
+        for link in described[call.id].links if call.id in described else ():
+            above[link.span_id] = call
+            if link.trace_id not in traces:
+                traces.add(link.trace_id)
+                found = [*found, *snapshot.in_trace(link.trace_id)]
+
+    def placed(item: Item) -> Item:
+        call = above.get(item.id) if item.labels.origin == items.SPAN else None
+        is_beside_it = call is not None and item.parent == call.parent
+        return replace(item, parent=call.id) if call and is_beside_it else item
+
+    return list(map(placed, found)) if above else found
 
 
 def _chosen(spans: list[Item], focus: str) -> dict[str, Item]:

@@ -65,6 +65,9 @@ EXIT_CALLS = ProcessChange(
 API_PROXIES = ProcessChange(
     "OpenTelemetry's proxies", "with telemetry", "to export the application's own telemetry"
 )
+SPAN_ENDS = ProcessChange(
+    "The SDK's Span.end", "with traces", "to link a slow call to the spans inside it"
+)
 THREAD_STARTS = ProcessChange(
     "Thread.start, ThreadPoolExecutor.submit",
     "at the first operation",

@@ -42,6 +42,7 @@ class Metrics:
         series = partial(Series, self.link, settings)
         self.calls = series(names.HANDLER_DURATION, names.SUBSCRIBER, names.EVENT, names.OUTCOME)
         self.queue_wait = series(names.HANDLER_WAIT, names.SUBSCRIBER, names.QUEUED_BEHIND)
+        self.queries = series(names.HANDLER_QUERIES, names.SUBSCRIBER, names.QUERY_AT)
         self.unguarded = series(names.UNGUARDED, names.EVENT, names.UNGUARDED_REASON)
         self._events = series(names.EVENTS, names.EVENT, names.SOURCE)
         self._denials = series(names.DENIALS, names.DECIDED_BY, names.EVENT)

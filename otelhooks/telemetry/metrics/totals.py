@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from otelhooks.telemetry import names
 from otelhooks.telemetry.metrics.histories import Histories
 from otelhooks.telemetry.metrics.points import Points
+from otelhooks.telemetry.slow_calls.explanation import Details, Queries
 from otelhooks.telemetry.slow_calls.places import Places
 
 MAX_NAMES = 1000
@@ -14,7 +15,7 @@ MAX_NAMES = 1000
 Who = tuple[str, str]
 """A subscriber's name and location, as its metrics are labelled."""
 
-_SUMMARISED = (names.EVENTS, names.DROPPED, names.HANDLER_DURATION)
+_SUMMARISED = (names.EVENTS, names.DROPPED, names.HANDLER_DURATION, names.HANDLER_QUERIES)
 
 
 class SlowCall(NamedTuple):
@@ -24,6 +25,7 @@ class SlowCall(NamedTuple):
     cause: str
     place: str
     returned: bool = True
+    details: Details = Details()
 
 
 class Totals:
@@ -45,7 +47,7 @@ class Totals:
 
     def slow(self, who: Who, call: SlowCall) -> None:
         if places := self._count_slow(who, call, 1):
-            places.add(call.place, call.cause, call.seconds)
+            places.add(call.place, call.cause, call.seconds, 1, call.details)
 
     def seconds(self) -> float:
         """How long the run has lasted."""
@@ -54,6 +56,14 @@ class Totals:
     def drops(self) -> Counter[tuple[str, str]]:
         series = self.points.of(names.DROPPED)
         return Counter({(k[names.DROP_ITEM], k[names.DROP_REASON]): int(p.sum) for k, p in series})
+
+    def queries(self, who: Who) -> Queries:
+        """Those of all the subscriber's calls."""
+        by_line: Counter[str] = Counter()
+        for labels, total in self.points.of(names.HANDLER_QUERIES):
+            if (labels[names.SUBSCRIBER], labels.get(names.LOCATION, "")) == who:
+                by_line[labels.get(names.QUERY_AT, "")] += int(total.sum)
+        return Queries.of(by_line)
 
     def has_events_from(self, source: str) -> bool:
         return any(k.get(names.SOURCE) == source for k, _ in self.points.of(names.EVENTS))
@@ -79,10 +89,11 @@ class Totals:
     def add_json(self, other: dict[str, Any]) -> None:
         """Take in as much of a child's totals as the summary shows."""
         self.points.add_json(other["points"])
-        for who, worst, count, seen in other["slow"]:
-            if places := self._count_slow(tuple(who), SlowCall(*worst), count):
-                for (place, cause), (calls, longest) in seen:
-                    places.add(place, cause, longest, calls)
+        for who, (*figures, details), count, seen in other["slow"]:
+            worst = SlowCall._make((*figures, _details(*details)))
+            if places := self._count_slow(tuple(who), worst, count):
+                for (place, cause), (calls, longest, details) in seen:
+                    places.add(place, cause, longest, calls, _details(*details))
         self.histories.add_json(other["histories"])
         self.jobs.add_json(other["jobs"])
         self.rules.update(map(tuple, other["rules"]))
@@ -95,3 +106,7 @@ class Totals:
         self.slow_calls[who] += count
         self.worst[who] = max(worst, self.worst.get(who, worst))
         return places
+
+
+def _details(waited_on: str, queries: list[Any]) -> Details:
+    return Details(waited_on, Queries(*queries))

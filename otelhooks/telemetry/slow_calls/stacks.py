@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from otelhooks.core.interrupts import let_through, suppress
@@ -22,6 +22,7 @@ class StackFrame(NamedTuple):
     file: str
     line: int
     function: str
+    instruction: tuple[CodeType, int] | None = None
 
 
 Stack = tuple[StackFrame, ...]
@@ -147,6 +148,11 @@ def _is_ours(frame: FrameType) -> bool:
 
 def _stack(frames: list[FrameType]) -> Stack:
     kept = (frame for frame in frames if not _is_ours(frame))
-    stack = [StackFrame(f.f_code.co_filename, f.f_lineno or 0, f.f_code.co_qualname) for f in kept]
+    stack = [
+        StackFrame(
+            f.f_code.co_filename, f.f_lineno or 0, f.f_code.co_qualname, (f.f_code, f.f_lasti)
+        )
+        for f in kept
+    ]
     half = MAX_FRAMES // 2
     return tuple(stack if len(stack) <= MAX_FRAMES else stack[:half] + stack[-half:])

@@ -1,11 +1,12 @@
 """A thread that samples calls while they are slow. It exists only while subscribers are busy."""
 
 import time
-from typing import Protocol
+from typing import Any, Protocol, cast
 
 from otelhooks.core import unpatched
 from otelhooks.core.faults import contained
 from otelhooks.runtime.process import threads
+from otelhooks.telemetry.slow_calls import inside
 
 _LINGER = 0.5
 """Seconds without a call after which the thread ends."""
@@ -31,6 +32,7 @@ class Watcher:
 
     def reset_after_fork(self) -> None:
         self.running: set[Watched] = set()
+        inside.running = cast(Any, self.running)
         self.is_idle = True
         """Whoever adds to `running` calls `wake` if this is set."""
         self._watching = unpatched.Lock()

@@ -1,11 +1,11 @@
 """One subscriber call, as a span and a measurement."""
 
 import os
+import threading
 import time
 from asyncio import AbstractEventLoop, _get_running_loop
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
-from threading import get_ident
 from time import perf_counter
 from typing import Any
 
@@ -27,12 +27,15 @@ from otelhooks.telemetry.metrics.totals import MAX_NAMES, SlowCall
 from otelhooks.telemetry.privacy import anonymity, sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.privacy.sanitise import Scalar
-from otelhooks.telemetry.slow_calls import stacks
+from otelhooks.telemetry.slow_calls import inside, stacks
 from otelhooks.telemetry.slow_calls.backlog_blame import BacklogBlame
 from otelhooks.telemetry.slow_calls.cause import Samples
+from otelhooks.telemetry.slow_calls.explanation import Details, Queries
+from otelhooks.telemetry.slow_calls.queries import QueryCount
 from otelhooks.telemetry.slow_calls.watcher import Watcher
 from otelhooks.telemetry.spans.context import below_while, detach
 from otelhooks.telemetry.spans.ending import end_span
+from otelhooks.telemetry.spans.links import InnerSpans
 
 MIN_STALL = 1.0
 """A call has stalled after ten times `slow_ms`, but never before this many seconds."""
@@ -75,6 +78,10 @@ class CallTiming:
         self.live_calls: dict[Subscriber, int] = {}
         """For each subscriber that was slow lately, how many of its `LIVE_CALLS` are left."""
 
+    def wake_the_watcher(self) -> None:
+        self.to.provider("traces")  # If there is a new one, we hear its spans end from now on.
+        self.watcher.wake()
+
     def mode_of(self, emission: Emission) -> str:
         return self.frequent_mode if emission.policy.is_frequent else self.mode
 
@@ -110,6 +117,8 @@ class SubscriberCall:
     _thread: int
     _loop: AbstractEventLoop | None
     started: float
+    own_thread: int | None
+    """The thread that runs nothing but this call. If None, the call is found by its context."""
 
     # Most calls never set these.
     _span: trace.Span | None = None
@@ -123,6 +132,8 @@ class SubscriberCall:
     _samples: Samples | None = None
     _stalled_for = 0.0
     _id: str | None = None
+    _queries: QueryCount | None = None
+    _inner_spans: InnerSpans | None = None
 
     @staticmethod
     def start(
@@ -144,8 +155,12 @@ class SubscriberCall:
             is_known = emission.name in enabled and subscriber.name in enabled
             if not (is_known or shared.is_enabled(emission.name, subscriber.name)):
                 return None
-            call._thread = get_ident()
-            call._loop = _get_running_loop()
+            # Not imported by name: gevent replaces it with one that tells greenlets apart.
+            call._thread = call.own_thread = threading.get_ident()
+            call._loop = loop = _get_running_loop()
+            if loop is not None:
+                call.own_thread = None
+                inside.enter(call)
             mode = shared.frequent_mode if emission.policy.is_frequent else shared.mode
             if mode == "all" or (shared.live_calls and shared.spend_live_call(subscriber)):
                 call._enter_a_span()
@@ -153,7 +168,7 @@ class SubscriberCall:
             call.started = perf_counter()
             watcher.running.add(call)
             if watcher.is_idle:
-                watcher.wake()
+                shared.wake_the_watcher()
                 call.started = perf_counter()
             return call
         except BaseException as fault:
@@ -175,6 +190,23 @@ class SubscriberCall:
 
     def awaits(self, awaitable: object) -> None:
         self._awaitable = awaitable
+        if awaitable is not None and self.own_thread is not None:
+            self.own_thread = None
+            inside.enter(self)
+
+    @property
+    def subscriber(self) -> Subscriber:
+        return self._subscriber
+
+    def query_count(self) -> QueryCount:
+        """Several threads may ask at once, and all get the same one."""
+        self._is_plain = self._was_plain = False
+        return self._queries or vars(self).setdefault("_queries", QueryCount())
+
+    def span_ended(self, ids: trace.SpanContext, nanoseconds: int) -> None:
+        """A span of that length has ended inside the call. It may have begun before."""
+        if self._span is None and nanoseconds / 1e9 <= perf_counter() - self.started:
+            vars(self).setdefault("_inner_spans", InnerSpans()).add(ids, nanoseconds)
 
     def step_aside(self) -> None:
         undo, self._undo = self._undo, None
@@ -190,6 +222,8 @@ class SubscriberCall:
             self._paused_at = perf_counter()
             self._is_plain, self._was_plain = False, self._is_plain
             self._shared.watcher.running.discard(self)
+            if self.own_thread is None:
+                inside.leave(self)
         self._pauses += 1
 
     def resume(self) -> None:
@@ -197,6 +231,11 @@ class SubscriberCall:
         if not (self._pauses or self._has_ended):
             self._skip_the_pause()
             self._is_plain = self._was_plain
+            if self.own_thread is None or _get_running_loop() is not None:
+                self.own_thread = None
+                inside.enter(self)
+            else:  # A generator's steps may each run on another thread.
+                self.own_thread = threading.get_ident()
             watcher = self._shared.watcher
             watcher.running.add(self)
             if watcher.is_idle:
@@ -218,6 +257,8 @@ class SubscriberCall:
         try:
             self._has_ended = True
             shared.watcher.running.discard(self)
+            if self.own_thread is None:
+                inside.leave(self)
             shared.metrics.calls.record(seconds, self._subscriber, self._emission.name, "allow")
         except BaseException as fault:
             self._give_up(fault)
@@ -241,6 +282,8 @@ class SubscriberCall:
         try:
             self._has_ended = True
             shared.watcher.running.discard(self)
+            if self.own_thread is None:
+                inside.leave(self)
             if self._token is not None:
                 detach(self._token)
             elif self._undo is not None:
@@ -251,6 +294,9 @@ class SubscriberCall:
                 known[names.OWN_MS] = round(seconds * 1000, 3)
             if emission.queued_at is not None:
                 known |= self._queued(emission.queued_at, seconds)
+            if self._queries is not None:
+                for place, count in self._queries_by_line().items():
+                    shared.metrics.queries.record(count, who, place)
             is_ignored = outcome in _OBJECTIONS and not (enforced or emission.enforces())
             if is_ignored or who.is_dry_run:
                 known[names.ENFORCED] = False
@@ -275,6 +321,7 @@ class SubscriberCall:
         """Undo as much of `start` as is still in effect."""
         self._has_ended = True
         self._shared.watcher.running.discard(self)
+        inside.leave(self)
         if self._span is not None:
             if trace.get_current_span() is self._span:
                 context.attach(self._outside)
@@ -294,7 +341,8 @@ class SubscriberCall:
             # It only seems to wait: a task of its own, or someone else's, is blocking the loop.
             stack, thread = stacks.in_callback(self._thread), self._thread
         holds_loop = self._loop is not None and thread == self._thread
-        self._samples.add(stack, thread, holds_loop, seconds, process_cpu)
+        helpers = map(stacks.in_callback, inside.threads_working_for(self))
+        self._samples.add(stack, thread, holds_loop, seconds, process_cpu, self._queries, helpers)
         elapsed = now - self.started
         if elapsed >= max(10 * self._shared.slow_seconds, MIN_STALL, 2 * self._stalled_for):
             why = self._stalled(elapsed)
@@ -316,7 +364,7 @@ class SubscriberCall:
         above = trace.set_span_in_context(self._span) if self._span else self._emission.trace
         above = above or context.Context()
         if span := self._start_span(names.STALLED_SPAN, above, elapsed, keep=True):
-            span.set_attributes({**why, names.SLOW: True})
+            span.set_attributes({**why, **self._query_attributes(), names.SLOW: True})
             end_span(span, self._shared.metrics.dropped)
         return why
 
@@ -356,6 +404,10 @@ class SubscriberCall:
         if span is None:
             return None
         attributes |= {names.OUTCOME: outcome, names.SLOW: slow}
+        if self._queries is not None:
+            attributes |= self._query_attributes()
+        if self._inner_spans is not None:
+            self._inner_spans.link_from(span)
         if outcome != "allow":
             reason = reason and Private(reason) if outcome == "ask" else reason
             if (why := shared.capture.reason(reason)) is not None:
@@ -374,10 +426,26 @@ class SubscriberCall:
         why: dict[str, Scalar] = {} if self._id is None else {names.CALL_ID: self._id}
         if found := self._samples and self._samples.finding():
             why[names.CAUSE] = found.cause
+            if found.waited_on:
+                why[names.WAITED_ON] = found.waited_on
             if found.stack and self._shared.shows_stacks:
                 why[names.SLOW_AT] = sanitise.text(stacks.place(found.stack))
                 why[names.CODE_STACK] = sanitise.text(stacks.text(found.stack))
         return why
+
+    def _queries_by_line(self) -> dict[str, int]:
+        """As they may leave. Where stacks are not exported, neither are these lines."""
+        by_line = self._queries.by_line() if self._queries else {}
+        if by_line and not self._shared.shows_stacks:
+            return {"": sum(by_line.values())}
+        return by_line
+
+    def _query_attributes(self) -> dict[str, Scalar]:
+        total, repeated, place = Queries.of(self._queries_by_line())
+        found: dict[str, Scalar] = {names.QUERIES: total} if total else {}
+        if place:
+            found |= {names.REPEATED_QUERIES: repeated, names.QUERY_AT: sanitise.text(place)}
+        return found
 
     def _note_slow(self, seconds: float, why: dict[str, Scalar], returned: bool) -> None:
         if library := green_library():
@@ -387,7 +455,8 @@ class SubscriberCall:
         location = anonymity.place(subscriber.location(), self._shared.settings)
         who = (sanitise.name(subscriber.name), sanitise.text(location))
         cause, place = (str(why.get(name, "")) for name in (names.CAUSE, names.SLOW_AT))
-        self._shared.metrics.totals.slow(who, SlowCall(seconds, cause, place, returned))
+        details = Details(str(why.get(names.WAITED_ON, "")), Queries.of(self._queries_by_line()))
+        self._shared.metrics.totals.slow(who, SlowCall(seconds, cause, place, returned, details))
 
     def _start_span(
         self, prefix: str, above: Any, ago: float | None, now: int | None = None, keep: bool = False

@@ -10,7 +10,8 @@ from otelhooks.report.pages.parts import FindingCard, Note, Text
 from otelhooks.report.pages.pieces import notes, searching, tables, wording
 from otelhooks.report.reading import items
 from otelhooks.report.views import boards, denials, jobs, recording
-from otelhooks.report.views.subscribers import ADVICE, SubscriberSummary
+from otelhooks.report.views.subscribers import SubscriberSummary
+from otelhooks.telemetry.slow_calls.explanation import Queries
 
 _MAX_HUNG = 20
 _LARGE_SHARE = 0.1
@@ -40,12 +41,18 @@ def quick_but_costly(snapshot: Snapshot, rows: list[SubscriberSummary]) -> Itera
     seconds = recording.seconds(snapshot, by_metrics_too=True)
     for row in rows:
         total, calls = row.spread.total, row.spread.count
-        if not row.was_late and total >= max(_LARGE_SHARE * seconds, _NOTICEABLE_SECONDS):
+        # Queries load the database as well, so they are worth a word at any share of the run.
+        share_of_run = 0 if row.queries.total else _LARGE_SHARE * seconds
+        if not row.was_late and total >= max(share_of_run, _NOTICEABLE_SECONDS):
             share = f"took {duration(total)} in {duration(seconds)}"
             name = Text(row.name, to_calls(row.calls), "name")
-            text = Text(f"{share}, at {duration(total / calls)} a call")
+            text = Text(f"{share}, at {duration(total / calls)} a call{_and(row.queries)}")
             links = [Text(some(calls, "call"), to_calls(row.calls))]
-            yield FindingCard("Adds up", "slow", [name, text], links=links)
+            yield FindingCard("Adds up", "slow", [name, text], advice=row.advice, links=links)
+
+
+def _and(queries: Queries) -> str:
+    return f": {queries}" if queries.total else ""
 
 
 def of_subscriber(snapshot: Snapshot, row: SubscriberSummary) -> FindingCard:
@@ -58,7 +65,7 @@ def of_subscriber(snapshot: Snapshot, row: SubscriberSummary) -> FindingCard:
         "failed" if row.hung else "slow",
         [Text(row.name, to_calls(row.calls), "name"), Text(_headline(row))],
         wording.stack(row.stack(snapshot)),
-        ADVICE.get(row.cause or "", ""),
+        row.advice,
         links,
     )
 
@@ -67,7 +74,7 @@ def _headline(row: SubscriberSummary) -> str:
     if row.worst is None or row.example is None:
         wait = duration(row.longest_in_backlog)
         return f"sat in the queue for up to {wait}, behind {row.queued_behind}"
-    doing = wording.slow_cause(row.cause, row.example.labels.slow_at)
+    doing = wording.slow_cause(row.example.labels) + _and(row.details.queries)
     if row.hung:
         return f"had not returned after {duration(row.worst.time / 1e9)}, {doing}"
     took = "was interrupted after" if row.was_interrupted else "took up to"

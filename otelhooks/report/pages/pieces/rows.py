@@ -31,7 +31,7 @@ def table(kind: str, found: list[Item]) -> DataTable:
     for item in found:
         cells: list[Cell] = [
             [Text(subject(item), to_item(item), "name"), *_context(item)],
-            [*wording.owner_link(item), *wording.problems(item.labels)],
+            [*wording.owner_link(item), *wording.problems(item.labels), *wording.queries(item)],
             [_when(item)],
         ]
         if is_timed:

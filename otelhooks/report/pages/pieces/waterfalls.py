@@ -75,7 +75,7 @@ def _problems(row: TraceRow) -> list[Text]:
         names.OWN_MS in attributes and f"{duration(item.time / 1e9)} of its own",
         item.tokens and some(item.tokens, "token"),
     ]
-    return found + [Text(text, style="aside") for text in asides if text]
+    return found + wording.queries(item) + [Text(text, style="aside") for text in asides if text]
 
 
 def _lane_event(event: details.EventDetails, start: int) -> LaneEvent:

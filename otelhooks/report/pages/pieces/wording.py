@@ -8,10 +8,12 @@ from otelhooks.report.pages.addresses import to, to_calls
 from otelhooks.report.pages.parts import Cell, Text, Tone
 from otelhooks.report.reading import items
 from otelhooks.report.reading.items import Item, Labels
+from otelhooks.report.reading.spans import queries_of
 from otelhooks.report.views import ids
 from otelhooks.report.views.details import RecordedFrame
 from otelhooks.report.views.distributions import Spread
 from otelhooks.report.views.spending import Spending
+from otelhooks.telemetry.slow_calls import explanation
 
 NOTHING = Text("-", value=-1)
 _MAX_FRAMES = 8
@@ -64,10 +66,14 @@ def clock(at: int, precision: str = "seconds") -> str:
     return datetime.fromtimestamp(at / 1e9).isoformat(" ", precision)
 
 
-def slow_cause(cause: str | None, place: str) -> str:
+def slow_cause(labels: Labels) -> str:
     """Why a call was slow, and where."""
-    what = (cause or "and could not be sampled").replace("_", " the ")
-    return f"{what} at {nearby(place)}" if place else what
+    what = explanation.doing(labels.cause, labels.waited_on) or "and could not be sampled"
+    return f"{what} at {nearby(labels.slow_at)}" if labels.slow_at else what
+
+
+def queries(call: Item) -> list[Text]:
+    return [Text(said, style="aside")] if (said := str(queries_of(call))) else []
 
 
 def stack(frames: list[RecordedFrame], whole: bool = False) -> list[str]:
@@ -99,7 +105,7 @@ def problems(labels: Labels) -> list[Text]:
     why = [
         ": ".join(filter(None, [by and f"by {by}", labels.reason])),
         labels.error,
-        slow_cause(labels.cause, labels.slow_at) if labels.cause else "",
+        slow_cause(labels) if labels.cause else "",
     ]
     return found + [Text(text, style="aside") for text in why if text]
 

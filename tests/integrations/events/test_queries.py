@@ -1,0 +1,158 @@
+"""Subscribers' queries, against the databases' own logs."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.postgres import postgres_server
+from tests.support.programs import packages
+
+PROGRAMS = Path(__file__).parent / "programs"
+
+
+@pytest.fixture(scope="module")
+def postgresql():
+    with postgres_server() as new_database:
+        yield new_database
+
+
+class Played:
+    """One run of a program: what we counted, and what the database logged."""
+
+    def __init__(self, programs, name, *flags):
+        for each in name, "statement_log.py":
+            shutil.copy(PROGRAMS / each, programs.folder)
+        self._name, self.folder = name, programs.folder
+        done = programs.otelhooks("run", "--out", "recording", *flags, name)
+        self.summary, self.logged = done.stderr, json.loads(done.stdout)
+        report = json.loads(programs.otelhooks("report", "recording", "--json").stdout)
+        self.rows = {row["name"].removeprefix("__main__."): row for row in report["subscribers"]}
+        self.counted = {n: r["queries"]["total"] for n, r in self.rows.items() if r["queries"]}
+
+    def line(self, mark):
+        lines = (PROGRAMS / self._name).read_text().splitlines()
+        (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"# {mark}"))
+        return f"{self._name}:{number}"
+
+    def repeats_at(self, subscriber, mark):
+        return self.rows[subscriber]["queries"]["at"].endswith(self.line(mark))
+
+
+def use(programs, request, where):
+    programs.use("boards")
+    if where == "postgresql":
+        programs.env["DATABASE"] = request.getfixturevalue("postgresql")()
+    elif where == "django 4.2":
+        programs.env["PYTHONPATH"] = packages("events-old")
+
+
+@pytest.mark.parametrize("where", ["sqlite", "postgresql", "django 4.2"])
+def test_djangos_counts_equal_the_databases_log(programs, request, where):
+    use(programs, request, where)
+    played = Played(programs, "django_queries.py", "--slow-ms", "20")
+    counted, logged = played.counted, played.logged
+    for name in "in_a_loop", "in_transactions", "in_a_pool", "outer", "failing":
+        assert counted[name] == logged[name], name
+    assert (counted["in_bulk"], logged["in_bulk"]) == (1, 3)  # The log has a line for each row.
+    assert counted["watched"] == 2  # As many as Django itself captured.
+    assert (counted["outer"], counted["inner"]) == (3, 2)
+    assert (counted["thread_one"], counted["thread_two"], logged["threads"]) == (20, 30, 50)
+    assert (counted["our_own"], logged["our_own"]) == (3, 103)
+    if where != "django 4.2":
+        assert (counted["task_one"], counted["task_two"], logged["tasks"]) == (14, 18, 32)
+        assert played.repeats_at("task_one", "task_one")
+    assert played.repeats_at("watched", "read") and played.repeats_at("in_a_pool", "read")
+    assert "otelhooks/kit" not in (played.folder / "traceback.txt").read_text()
+
+    said = f"1,500 queries, 1,498 of them from {played.line('in_a_loop')}"
+    row = played.rows["in_a_loop"]
+    assert (row["cause"], row["waited_on"]) == ("waiting", "database")
+    assert "N+1" in row["advice"]
+    for text in played.summary, programs.otelhooks("report", "recording").stdout:
+        assert said in text and row["advice"] in text
+    recorded = "".join(path.read_text() for path in (played.folder / "recording").glob("*.jsonl"))
+    assert "otelhooks.queries" in recorded
+    assert "SELECT" not in recorded and "a secret" not in recorded
+
+
+@pytest.mark.parametrize("where", ["sqlite", "postgresql"])
+def test_sqlalchemys_counts_equal_the_databases_log(programs, request, where):
+    use(programs, request, where)
+    played = Played(programs, "sqlalchemy_queries.py")
+    counted, logged = played.counted, played.logged
+    assert counted["in_a_loop"] == logged["in_a_loop"] == 201
+    assert counted["in_batches"] == logged["in_batches"] == 5  # Three, and a savepoint's two.
+    assert (counted["task_one"], counted["task_two"], logged["tasks"]) == (7, 9, 16)
+    assert (counted["listener"], logged["listener"]) == (10, 21)
+    for name in "in_a_loop", "task_one", "listener":
+        assert played.repeats_at(name, name)
+
+
+def test_a_boards_own_statements_are_not_counted(programs, request):
+    use(programs, request, "sqlite")
+    played = Played(programs, "django_queries.py", "--kanban", "__main__:Item")
+    assert "kanban_task_moved" in played.summary
+    assert played.counted["in_transactions"] == 6
+
+
+def test_no_line_leaves_with_capture_none(programs, request):
+    use(programs, request, "sqlite")
+    played = Played(programs, "sqlalchemy_queries.py", "--capture", "none", "--slow-ms", "1")
+    row = played.rows["in_a_loop"]
+    assert row["queries"] == row["slow_call_queries"] == {"total": 201, "repeated": 0, "at": None}
+
+
+QUICK_IN_A_CHILD = """\
+    import multiprocessing, otelhooks, sqlalchemy as sa, time
+
+    def quick(_):
+        time.sleep(0.01)
+        for _ in range(10):
+            connection.execute(sa.text("SELECT 1"))
+        connection.execute(sa.text("SELECT 2"))
+
+    connection = sa.create_engine("sqlite://").connect()
+    otelhooks.add_hook("shop.sold", quick)
+    fire = lambda: [otelhooks.fire_hook("shop.sold") for _ in range(150)]
+    child = multiprocessing.get_context("fork").Process(target=fire)
+    child.start()
+    child.join()
+"""
+
+
+def test_a_quick_subscribers_queries_add_up_even_in_a_child(programs):
+    flags = "--out", "recording", "--handler-spans", "slow", "--slow-ms", "1400"
+    summary = programs.run(QUICK_IN_A_CHILD, *flags).stderr
+    for text in summary, programs.otelhooks("report", "recording").stdout:
+        assert "1,650 queries, 1,500 of them from " in text and ".py:6\n" in text
+        assert "N+1" in text
+
+
+EXISTING = """
+    import otelhooks, sqlalchemy as sa
+    from concurrent.futures import ThreadPoolExecutor
+    from opentelemetry.sdk.trace import Span, TracerProvider
+    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+    owners = sa.Connection, sa.engine.default.DefaultDialect, ThreadPoolExecutor, Span
+    before = [dict(vars(owner)) for owner in owners]
+    connection = sa.create_engine("sqlite://").connect()
+    otelhooks.add_hook("shop.sold", lambda _: connection.execute(sa.text("SELECT 1")) and None)
+    traces = TracerProvider()
+    traces.add_span_processor(SimpleSpanProcessor(spans := InMemorySpanExporter()))
+    for _ in range(2):
+        otelhooks.instrument(traces)
+        otelhooks.fire_hook("shop.sold")
+        otelhooks.shutdown()
+        for owner, members in zip(owners, before):
+            assert all(vars(owner)[name] is member for name, member in members.items()), owner
+    calls = [span for span in spans.get_finished_spans() if span.name.startswith("hook")]
+    print([call.attributes["otelhooks.queries"] for call in calls])
+"""
+
+
+def test_the_seams_cover_an_open_connection_and_go_with_telemetry(programs):
+    assert programs.python(EXISTING).stdout == "[1, 1]\n"
