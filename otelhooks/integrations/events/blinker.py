@@ -46,7 +46,7 @@ _SEAMS = [
         event="self.name",
         when="self.receivers",
         built_in=["blinker", "flask"],
-        control_flow={"HTTPException": "deny"},  # Flask's `abort` raises it.
+        control_flow={"werkzeug.exceptions.HTTPException": "deny"},  # From Flask's `abort`.
     ),
     *timing_seams(_SIGNAL, send=_send, send_async=_send_async),
 ]

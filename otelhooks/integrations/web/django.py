@@ -8,11 +8,11 @@ from otelhooks.kit import Layers, Outcome, Subscribers, holding, timing_seams
 
 # Django turns each of these into an answer in the 400s.
 _ANSWERS: dict[str, Outcome] = {
-    "PermissionDenied": "deny",
-    "Http404": "allow",
-    "BadRequest": "allow",
-    "MultiPartParserError": "allow",
-    "SuspiciousOperation": "allow",
+    "django.core.exceptions.PermissionDenied": "deny",
+    "django.http.response.Http404": "allow",
+    "django.core.exceptions.BadRequest": "allow",
+    "django.http.multipartparser.MultiPartParserError": "allow",
+    "django.core.exceptions.SuspiciousOperation": "allow",
 }
 _EXCEPTIONS = "django.core.handlers.exception"
 _PARTS = ("process_request", "process_response", "__call__", "__acall__")
