@@ -9,7 +9,7 @@ from otelhooks.core.text import printable
 from otelhooks.core.version import __version__
 from otelhooks.settings import SettingsError
 
-_COMMANDS = ("run", "view", "report", "tail", "show", "doctor")
+_COMMANDS = ("run", "attach", "view", "report", "tail", "show", "doctor")
 
 
 class _Commands(click.Group):

@@ -22,10 +22,14 @@ _warned: dict[str, set[Hashable]] = {}
 """The keys already warned of, by message, so that a flood of one message silences no other."""
 avoids_logging = False
 """Set for the flush before a sudden exit, when a stopped thread may hold a lock of `logging`."""
+divert: Callable[[Hashable, str], object] | None = None
+"""Gets each warning's key and text instead. The log of a process that we attach to is not ours."""
 
 
 def warn(message: str, *args: object, error: BaseException | None = None) -> None:
     """Log a warning, even if `dictConfig` has disabled all the loggers that it wasn't told of."""
+    if _is_diverted(args, message, args, error):
+        return
     logger.disabled = False
     if not avoids_logging:
         logger.warning(message, *args, exc_info=error)
@@ -49,6 +53,8 @@ def warn_once(
     key: Hashable, message: str, *args: object, error: BaseException | None = None
 ) -> None:
     """Warn the first time that `key` is seen with this message, and log at debug level after."""
+    if _is_diverted(key, message, args, error):
+        return
     seen = _warned.setdefault(message, set())
     if key in seen or len(seen) >= MAX_OF_A_KIND:
         if not avoids_logging:
@@ -58,6 +64,15 @@ def warn_once(
     warn(message, *args, error=error)
     if len(seen) == MAX_OF_A_KIND:
         warn("otelhooks: after %d warnings like that one, the rest are at debug level", len(seen))
+
+
+def _is_diverted(
+    key: object, message: str, args: tuple[object, ...], error: BaseException | None
+) -> bool:
+    if (to := divert) is not None:
+        text = message % args if args else message
+        to((message, repr(key)), f"{text}: {type(error).__name__}" if error else text)
+    return to is not None
 
 
 def count_drop(reason: str, count: int = 1) -> None:

@@ -7,12 +7,13 @@ import sys
 from functools import partial
 from importlib.util import find_spec
 
-from otelhooks.core import probes
+from otelhooks.core import faults, probes
 from otelhooks.core.faults import contained
 from otelhooks.core.registry import SubscriptionTable, after_subscription, default
 from otelhooks.loading.catalogue import NAMESAKES
 from otelhooks.operations import current
 from otelhooks.patching.off_switch import off_switch
+from otelhooks.runtime.process import changes
 from otelhooks.runtime.process.startup import Startup
 
 
@@ -58,5 +59,7 @@ def _carry_operations_into_threads() -> None:
         Startup(contained(carry)).run()
 
 
+changes.by_attach.run()
+faults.divert = None
 after_subscription.append(_follow_subscription)
 current.before_first_operation.append(_carry_operations_into_threads)

@@ -12,7 +12,7 @@ import wrapt
 from otelhooks.core.faults import contained, warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.replacing import Undo, UndoStack, replace_attribute
-from otelhooks.patching import proxies, script_classes
+from otelhooks.patching import import_hooks, proxies, script_classes
 from otelhooks.patching.off_switch import BOARD_EVENTS, JOB_EVENTS, WAITING, Events, off_switch
 from otelhooks.patching.proxies import Wrapper
 from otelhooks.patching.rule_report import RuleReport
@@ -94,7 +94,7 @@ class Patch:
     def _await(self, module: str, path: list[str]) -> None:
         self.reason = f"{module} has not been imported"
         if module != "__main__":
-            wrapt.register_post_import_hook(partial(self._found, path), module)
+            import_hooks.add(module, partial(self._found, path))
         if self.status == "pending" and script_classes.is_script(module):
             self._found(path, sys.modules["__main__"], running=True)
         package, _, last = module.rpartition(".")
@@ -270,7 +270,7 @@ def is_covered(store: object) -> bool:
 
 
 def when_imported(module: str, then: Callable[[], object]) -> None:
-    wrapt.register_post_import_hook(lambda _: then(), module)
+    import_hooks.add(module, lambda _: then())
 
 
 def is_a(value: object, kind: type) -> bool:

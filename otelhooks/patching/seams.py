@@ -43,6 +43,11 @@ class Seam(Declaration):
     """For the kit: it is in place only while telemetry is on."""
     is_plain: bool = False
     """`wrapper(original)` returns a plain function, which is quicker to call."""
+    at_setup: str = ""
+    """What it times, such as "pluggy's hooks", if it has to be there when the program sets that up.
+
+    `otelhooks attach` comes too late for that, and could not undo it. So it names this instead.
+    """
 
     def seams(self, integration: "Integration") -> list["Seam"]:
         return [self]
@@ -102,13 +107,17 @@ def seams(target: str, **wrappers: Wrapper) -> list[Seam]:
     return [Seam(target, name, wrapper) for name, wrapper in wrappers.items()]
 
 
-def timing_seams(target: str, **makers: Callable[[Any], Callable[..., Any]]) -> list[Seam]:
+def timing_seams(
+    target: str, at_setup: str = "", /, **makers: Callable[[Any], Callable[..., Any]]
+) -> list[Seam]:
     """Seams that are in place only while telemetry is on, for functions that are called often.
 
     Each keyword names a function. `maker(original)` returns the plain function that replaces it.
+    `at_setup` is as in `Seam`.
     """
     return [
-        Seam(target, name, make, only_times=True, is_plain=True) for name, make in makers.items()
+        Seam(target, name, make, only_times=True, is_plain=True, at_setup=at_setup)
+        for name, make in makers.items()
     ]
 
 

@@ -76,7 +76,9 @@ def _init(original: Any) -> Any:
     return init
 
 
-_SEAMS = timing_seams("sqlalchemy.event.registry:_EventKey", listen=_listen, __init__=_init)
+_SEAMS = timing_seams(
+    "sqlalchemy.event.registry:_EventKey", "SQLAlchemy's listeners", listen=_listen, __init__=_init
+)
 _SEAMS += SQLALCHEMY_QUERIES
 
 INTEGRATION = Integration("sqlalchemy", ["sqlalchemy"], _SEAMS, {"sqlalchemy": ">=2,<2.2"})

@@ -77,12 +77,14 @@ def _response_for_exception(original: Any) -> Any:
 
 
 _BASE = "django.core.handlers.base"
+_AT_SETUP = "Django's middleware"
 SEAMS = [
     *timing_seams(
         f"{_BASE}:BaseHandler",
+        _AT_SETUP,
         load_middleware=_load_middleware,
         adapt_method_mode=_adapt_method_mode,
     ),
-    *timing_seams(_BASE, convert_exception_to_response=_convert_exception_to_response),
-    *timing_seams(_EXCEPTIONS, response_for_exception=_response_for_exception),
+    *timing_seams(_BASE, _AT_SETUP, convert_exception_to_response=_convert_exception_to_response),
+    *timing_seams(_EXCEPTIONS, _AT_SETUP, response_for_exception=_response_for_exception),
 ]

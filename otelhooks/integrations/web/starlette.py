@@ -77,7 +77,8 @@ def _time_where_they_are(outermost: Any) -> None:
             return  # It would need a stand-in, for which it is too late.
 
 
+_AT_SETUP = "Starlette's middleware on a route or a mount, or in a stack with a plain function"
 SEAMS = [
-    *timing_seams("starlette.middleware:Middleware", __iter__=_unpack),
+    *timing_seams("starlette.middleware:Middleware", _AT_SETUP, __iter__=_unpack),
     *timing_seams("starlette.middleware.errors:ServerErrorMiddleware", __call__=_serve),
 ]

@@ -82,6 +82,10 @@ FORK_WARNING = ProcessChange(
 )
 
 
+by_attach = UndoStack()
+"""Ends an `otelhooks attach`, which must be gone before the program itself starts otelhooks."""
+
+
 def undo_all() -> None:
     for change in reversed(ALL):
         change.undo()

@@ -5,6 +5,7 @@ A child forked in the middle of a gRPC call may send it again, or abort.
 
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from otelhooks.core import unpatched
 from otelhooks.core.blocks import Steps, block
@@ -27,6 +28,11 @@ def exporting(grace: float, cancel: Cancel) -> Steps[None]:
         _exports[cancel] = time.monotonic() + grace
     yield
     _exports.pop(cancel, None)
+
+
+def put_off(seconds: float) -> AbstractContextManager[None]:
+    """A block for whose end a fork waits, until it is `seconds` old."""
+    return exporting(seconds, lambda: False)
 
 
 def _wait_for_exports() -> None:

@@ -100,6 +100,15 @@ def start(work: Callable[[], object]) -> bool:
     return True
 
 
+def wait_for_our_others(seconds: float) -> None:
+    """Wait until this is our only thread. It is about to end too, so forks need no more care."""
+    deadline = time.monotonic() + seconds
+    while _ours - {unpatched.get_ident()} and time.monotonic() < deadline:
+        sleep(0.01)
+    if not _ours - {unpatched.get_ident()}:
+        _started_in.discard(os.getpid())
+
+
 def stay_unlisted() -> None:
     """Take our thread off the list in `threading`.
 

@@ -28,6 +28,7 @@ class Watcher:
         # Sample from half of `slow_ms` on, so that a call that is only just slow has samples too.
         self._after = slow_seconds / 2
         self._tick = min(max(slow_seconds / 5, 0.002), 0.05)
+        self._is_stopped = False
         self.reset_after_fork()
 
     def reset_after_fork(self) -> None:
@@ -40,10 +41,14 @@ class Watcher:
 
     def wake(self) -> None:
         """Start the thread if need be. Not under gevent or eventlet, where calls share a thread."""
-        if not self._watching.locked() and not threads.green_library():
+        if not (self._watching.locked() or self._is_stopped or threads.green_library()):
             since = (time.perf_counter(), time.process_time())
             threads.start(lambda: self._watch(*since))
         self.is_idle = False
+
+    def stop(self) -> None:
+        """End the thread for good, even if calls are still running."""
+        self._is_stopped = True
 
     def _look(self, now: float, seconds: float, process_cpu: float) -> None:
         for call in self.running.copy():
@@ -55,7 +60,7 @@ class Watcher:
         if not self._watching.acquire(blocking=False):
             return
         woken_at = then
-        while True:
+        while not self._is_stopped:
             threads.sleep(self._tick)
             now, cpu = time.perf_counter(), time.process_time()
             if not threads.green_library():

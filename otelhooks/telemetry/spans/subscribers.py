@@ -50,6 +50,9 @@ _WENT_AHEAD = "otelhooks: the guard %s crashed on %s, and the library went ahead
 class CallTiming:
     """The settings, the watcher and the metrics that all subscriber calls share."""
 
+    follows_slow_calls = True
+    """Whether a slow call is followed by `LIVE_CALLS`, whose spans are current while they run."""
+
     def __init__(
         self,
         to: Destinations,
@@ -392,7 +395,7 @@ class SubscriberCall:
             attributes.pop(names.CAUSE, None)
             attributes |= self._why()
             self._note_slow(seconds, attributes, returned=True)
-            if mode == "slow" and len(shared.live_calls) < MAX_NAMES:
+            if mode == "slow" and shared.follows_slow_calls and len(shared.live_calls) < MAX_NAMES:
                 shared.live_calls[self._subscriber] = LIVE_CALLS
         keep = slow or outcome in _DENIALS
         is_hidden = keep and span is not None and not span.get_span_context().trace_flags.sampled
