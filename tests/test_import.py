@@ -54,7 +54,7 @@ def test_nothing_needs_posix(programs):
         import otelhooks
         for module in pkgutil.walk_packages(otelhooks.__path__, "otelhooks."):
             needs_django = ".boards.django." in module.name
-            of_attach = ".attach." in module.name  # It needs POSIX, and its command says so.
+            of_attach = ".attach." in module.name  # Its command asks for POSIX.
             if not (needs_django or of_attach or module.name.endswith(("__main__", "instrumentor"))):
                 importlib.import_module(module.name)
         otelhooks.add_hook("a.b", lambda event: print("heard"))
