@@ -9,14 +9,12 @@ from typing import NamedTuple
 from otelhooks.core.interrupts import suppress
 from otelhooks.telemetry import names
 from otelhooks.telemetry.slow_calls import stacks, waits
-from otelhooks.telemetry.slow_calls.queries import QueryCount
+from otelhooks.telemetry.slow_calls.queries import ORM_SECONDS, QueryCount
 from otelhooks.telemetry.slow_calls.stacks import Stack
 
 _BUSY = 0.35
 """A thread counts as computing if it used this share of the CPU time that was free for it."""
 _MAX_STACKS = 200
-_ORM_SECONDS = 0.001
-"""The most CPU time that we put down to an ORM's building one query and reading its rows."""
 
 
 class Diagnosis(NamedTuple):
@@ -65,7 +63,7 @@ class Samples:
             seconds /= 2 if first and not holds_loop else 1
         made, in_driver = self._queries_since_last(queries)
         # A query lets go of the GIL, so samples land on it even if it is a small part of the time.
-        is_querying = None if not made else own - in_driver <= made * _ORM_SECONDS
+        is_querying = None if not made else own - in_driver <= made * ORM_SECONDS
         waited_on = waits.waited_on(stack, is_computing, is_querying)
         if not waited_on and (thread is None or waits.hands_over(stack)):
             waited_on = waits.of_helpers(helpers)
@@ -81,7 +79,7 @@ class Samples:
         """How many the call has made since the previous sample, and the driver's time for them."""
         count, seconds = self._queries
         if queries is not None:
-            self._queries = (sum(queries.by_line().values()), queries.seconds)
+            self._queries = (queries.summed().total, queries.seconds)
         return self._queries[0] - count, self._queries[1] - seconds
 
     def is_stuck(self, loop: AbstractEventLoop) -> bool:

@@ -9,13 +9,19 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING
 
+from otelhooks.telemetry import names
+from otelhooks.telemetry.privacy import sanitise
+from otelhooks.telemetry.privacy.sanitise import Scalar
 from otelhooks.telemetry.slow_calls import inside
+from otelhooks.telemetry.slow_calls.explanation import Queries
 from otelhooks.telemetry.slow_calls.places import is_in_library
 
 if TYPE_CHECKING:
     from otelhooks.telemetry.spans.subscribers import SubscriberCall
 
 MAX_LINES = 50
+ORM_SECONDS = 0.001
+"""The most CPU time that we put down to an ORM's building one query and reading its rows."""
 
 _OURS = str(Path(__file__).parents[2]) + os.sep
 _CALLERS = [
@@ -30,13 +36,14 @@ _CALLERS = [
 class QueryCount:
     """One call's queries so far. Several threads may add to it, so each has counts of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, shows_lines: bool) -> None:
+        self._shows_lines = shows_lines
         self._counts: dict[tuple[int, str], int] = {}
         self.seconds = 0.0
         """About how long the driver took for those that have ended."""
 
     def add(self, place: str) -> None:
-        key = (threading.get_ident(), place)
+        key = (threading.get_ident(), place if self._shows_lines else "")
         if key not in self._counts and len(lines := self.by_line()) >= MAX_LINES:
             key = key if place in lines else (key[0], "")
         self._counts[key] = self._counts.get(key, 0) + 1
@@ -46,6 +53,20 @@ class QueryCount:
         found: dict[str, int] = {}
         for (_, place), count in self._counts.copy().items():
             found[place] = found.get(place, 0) + count
+        return found
+
+    def summed(self) -> Queries:
+        return Queries.of(self.by_line())
+
+    def may_explain(self, seconds: float) -> bool:
+        """Whether a call that took this long may have spent all of it on these queries."""
+        return seconds <= self.seconds + ORM_SECONDS * self.summed().total
+
+    def attributes(self) -> dict[str, Scalar]:
+        total, repeated, place = self.summed()
+        found: dict[str, Scalar] = {names.QUERIES: total}
+        if place:
+            found |= {names.REPEATED_QUERIES: repeated, names.QUERY_AT: sanitise.text(place)}
         return found
 
 

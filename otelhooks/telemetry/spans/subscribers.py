@@ -204,7 +204,9 @@ class SubscriberCall:
     def query_count(self) -> QueryCount:
         """Several threads may ask at once, and all get the same one."""
         self._is_plain = self._was_plain = False
-        return self._queries or vars(self).setdefault("_queries", QueryCount())
+        return self._queries or vars(self).setdefault(
+            "_queries", QueryCount(self._shared.shows_stacks)
+        )
 
     def span_ended(self, ids: trace.SpanContext, nanoseconds: int) -> None:
         """A span of that length has ended inside the call. It may have begun before."""
@@ -298,7 +300,7 @@ class SubscriberCall:
             if emission.queued_at is not None:
                 known |= self._queued(emission.queued_at, seconds)
             if self._queries is not None:
-                for place, count in self._queries_by_line().items():
+                for place, count in self._queries.by_line().items():
                     shared.metrics.queries.record(count, who, place)
             is_ignored = outcome in _OBJECTIONS and not (enforced or emission.enforces())
             if is_ignored or who.is_dry_run:
@@ -363,11 +365,12 @@ class SubscriberCall:
     def _stalled(self, elapsed: float) -> dict[str, Scalar]:
         """Export a `stalled` span that says how far the call has got, as its own may never end."""
         self._stalled_for, self._id = elapsed, self._id or os.urandom(8).hex()
-        why = self._why()
+        why = self._why(elapsed)
         above = trace.set_span_in_context(self._span) if self._span else self._emission.trace
         above = above or context.Context()
         if span := self._start_span(names.STALLED_SPAN, above, elapsed, keep=True):
-            span.set_attributes({**why, **self._query_attributes(), names.SLOW: True})
+            queries = self._queries.attributes() if self._queries else {}
+            span.set_attributes({**why, **queries, names.SLOW: True})
             end_span(span, self._shared.metrics.dropped)
         return why
 
@@ -393,7 +396,7 @@ class SubscriberCall:
         mode = shared.mode_of(self._emission)
         if slow:
             attributes.pop(names.CAUSE, None)
-            attributes |= self._why()
+            attributes |= self._why(seconds)
             self._note_slow(seconds, attributes, returned=True)
             if mode == "slow" and shared.follows_slow_calls and len(shared.live_calls) < MAX_NAMES:
                 shared.live_calls[self._subscriber] = LIVE_CALLS
@@ -408,7 +411,7 @@ class SubscriberCall:
             return None
         attributes |= {names.OUTCOME: outcome, names.SLOW: slow}
         if self._queries is not None:
-            attributes |= self._query_attributes()
+            attributes |= self._queries.attributes()
         if self._inner_spans is not None:
             self._inner_spans.link_from(span)
         if outcome != "allow":
@@ -425,7 +428,7 @@ class SubscriberCall:
             end_span(span, shared.metrics.dropped, ended, self._emission.is_outside_the_sdk)
         return span
 
-    def _why(self) -> dict[str, Scalar]:
+    def _why(self, seconds: float) -> dict[str, Scalar]:
         why: dict[str, Scalar] = {} if self._id is None else {names.CALL_ID: self._id}
         if found := self._samples and self._samples.finding():
             why[names.CAUSE] = found.cause
@@ -434,21 +437,10 @@ class SubscriberCall:
             if found.stack and self._shared.shows_stacks:
                 why[names.SLOW_AT] = sanitise.text(stacks.place(found.stack))
                 why[names.CODE_STACK] = sanitise.text(stacks.text(found.stack))
+        elif self._queries is not None and self._queries.may_explain(seconds):
+            # Quick queries in a row can keep the GIL from the watcher, which then has no sample.
+            why |= {names.CAUSE: names.WAITING, names.WAITED_ON: names.DATABASE}
         return why
-
-    def _queries_by_line(self) -> dict[str, int]:
-        """As they may leave. Where stacks are not exported, neither are these lines."""
-        by_line = self._queries.by_line() if self._queries else {}
-        if by_line and not self._shared.shows_stacks:
-            return {"": sum(by_line.values())}
-        return by_line
-
-    def _query_attributes(self) -> dict[str, Scalar]:
-        total, repeated, place = Queries.of(self._queries_by_line())
-        found: dict[str, Scalar] = {names.QUERIES: total} if total else {}
-        if place:
-            found |= {names.REPEATED_QUERIES: repeated, names.QUERY_AT: sanitise.text(place)}
-        return found
 
     def _note_slow(self, seconds: float, why: dict[str, Scalar], returned: bool) -> None:
         if library := green_library():
@@ -458,7 +450,8 @@ class SubscriberCall:
         location = anonymity.place(subscriber.location(), self._shared.settings)
         who = (sanitise.name(subscriber.name), sanitise.text(location))
         cause, place = (str(why.get(name, "")) for name in (names.CAUSE, names.SLOW_AT))
-        details = Details(str(why.get(names.WAITED_ON, "")), Queries.of(self._queries_by_line()))
+        queries = self._queries.summed() if self._queries else Queries()
+        details = Details(str(why.get(names.WAITED_ON, "")), queries)
         self._shared.metrics.totals.slow(who, SlowCall(seconds, cause, place, returned, details))
 
     def _start_span(

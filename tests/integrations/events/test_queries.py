@@ -156,3 +156,115 @@ EXISTING = """
 
 def test_the_seams_cover_an_open_connection_and_go_with_telemetry(programs):
     assert programs.python(EXISTING).stdout == "[1, 1]\n"
+
+
+def test_middleware_gets_none_of_the_views_queries_or_another_requests(programs):
+    programs.use("boards")
+    counted = Played(programs, "middleware_queries.py").counted
+    assert sorted(counted.values()) == [10 * (1 + 2), 10 * (3 + 4)]
+
+
+def reported(programs, source, *flags):
+    programs.run(source, "--out", "recording", *flags)
+    (row,) = json.loads(programs.otelhooks("report", "recording", "--json").stdout)["subscribers"]
+    return row
+
+
+WITH_A_HOOK = """
+    import asyncio, gevent, otelhooks, sqlalchemy as sa, subprocess, time
+    connection = sa.create_engine("sqlite://").connect()
+    query = lambda sql="SELECT 1": connection.execute(sa.text(sql)).all()
+"""
+
+
+def test_a_call_that_computes_between_its_queries_is_not_blamed_on_them(programs):
+    source = f"""{WITH_A_HOOK}
+    def scores(_):
+        for _ in range(60):
+            query()
+            until = time.thread_time() + 0.004
+            while time.thread_time() < until:
+                pass
+    otelhooks.add_hook("a.b", scores), otelhooks.fire_hook("a.b")
+    """
+    row = reported(programs, source)
+    assert (row["waited_on"], row["queries"]["total"]) == (None, 60)
+    assert "N+1" not in (row["advice"] or "")
+
+
+def test_one_slow_query_gets_advice_of_its_own(programs):
+    source = f"""{WITH_A_HOOK}
+    SLOW = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 3e6) SELECT max(i) FROM n"
+    otelhooks.add_hook("a.b", lambda _: query(SLOW) and None), otelhooks.fire_hook("a.b")
+    """
+    row = reported(programs, source, "--slow-ms", "40")
+    assert row["waited_on"] == "database" and row["advice"].startswith("A slow query")
+
+
+def test_a_wait_in_a_pools_thread_is_named(programs):
+    source = f"""{WITH_A_HOOK}
+    async def converts(_):
+        await asyncio.to_thread(subprocess.run, ["sleep", "0.4"])
+    otelhooks.add_hook("a.b", converts), otelhooks.fire_hook("a.b")
+    """
+    assert reported(programs, source)["waited_on"] == "subprocess"
+
+
+def test_greenlets_do_not_get_each_others_queries(programs):
+    source = f"""
+    from gevent import monkey; monkey.patch_all(){WITH_A_HOOK}
+    def takes_turns(_):
+        for _ in range(3):
+            query(), time.sleep(0.001)
+    otelhooks.add_hook("a.b", takes_turns)
+    gevent.joinall([gevent.spawn(otelhooks.fire_hook, "a.b") for _ in range(4)])
+    """
+    assert reported(programs, source)["queries"]["total"] == 12
+
+
+def test_a_loop_of_queries_is_explained_even_without_samples(programs):
+    source = f"""
+    from gevent import monkey; monkey.patch_all(){WITH_A_HOOK}
+    otelhooks.add_hook("a.b", lambda _: [query() for _ in range(3000)] and None)
+    otelhooks.fire_hook("a.b")
+    """
+    row = reported(programs, source, "--slow-ms", "10")
+    assert (row["waited_on"], row["stack"]) == ("database", []) and "N+1" in row["advice"]
+
+
+def test_our_reads_of_a_store_are_not_counted(programs):
+    source = f"""{WITH_A_HOOK}
+    class Store:
+        def get_task(self, task_id):
+            return {{"id": task_id, "status": query("SELECT status FROM task")[0][0]}}
+        def move_task(self, task_id, status):
+            connection.execute(sa.text("UPDATE task SET status = :to"), {{"to": status}})
+            connection.commit()
+    connection.execute(sa.text("CREATE TABLE task AS SELECT 'new' AS status"))
+    otelhooks.patch_kanban(Store)
+    otelhooks.add_hook("a.b", lambda _: Store().move_task(1, "doing")), otelhooks.fire_hook("a.b")
+    """
+    assert reported(programs, source)["queries"]["total"] == 1
+    assert "kanban_task_moved" in programs.otelhooks("report", "recording", "--json").stdout
+
+
+@pytest.mark.parametrize("where", ["in a request", "alone"])
+def test_the_first_slow_calls_sql_and_http_spans_are_shown_below_it(programs, where):
+    programs.use("agents")
+    flags = "--out", "recording", "--handler-spans", "slow"
+    programs.otelhooks("run", *flags, str(PROGRAMS / "beside_instrumentors.py"), where)
+    recorded = "".join(path.read_text() for path in (programs.folder / "recording").glob("*.jsonl"))
+    (call,) = (
+        span
+        for line in recorded.splitlines()
+        for batch in json.loads(line).get("resourceSpans", ())
+        for scope in batch["scopeSpans"]
+        for span in scope["spans"]
+        if span["name"].startswith("hook ")
+    )
+    assert len(call["links"]) == 4
+    shown = programs.otelhooks("show", "recording", call["traceId"]).stdout
+    assert "waiting on HTTP at" in shown
+    column = {line.index(w) for line in shown.splitlines() for w in ("SELECT", "GET") if w in line}
+    (hook,) = (line for line in shown.splitlines() if "  hook " in line)
+    assert column == {hook.index("hook ") + 2} and shown.count("SELECT") == 3

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import aiohttp
-import httpx
+import httpx2
 import pytest
 import requests
 
@@ -51,7 +51,7 @@ def later(work):
 
 @pytest.mark.parametrize("client", ["urllib", "requests", "httpx", "aiohttp"])
 def test_http(client):
-    with HTTPServer(("127.0.0.1", 0), Slowly) as server, httpx.Client(trust_env=False) as session:
+    with HTTPServer(("127.0.0.1", 0), Slowly) as server, httpx2.Client(trust_env=False) as session:
         url = f"http://127.0.0.1:{server.server_port}/private"
         threading.Thread(target=server.handle_request).start()
 
