@@ -54,8 +54,8 @@ def test_nothing_needs_posix(programs):
         import otelhooks
         for module in pkgutil.walk_packages(otelhooks.__path__, "otelhooks."):
             needs_django = ".boards.django." in module.name
-            of_attach = ".attach." in module.name  # Its command asks for POSIX.
-            if not (needs_django or of_attach or module.name.endswith(("__main__", "instrumentor"))):
+            is_posix = ".attach." in module.name  # Its command asks for POSIX.
+            if not (needs_django or is_posix or module.name.endswith(("__main__", "instrumentor"))):
                 importlib.import_module(module.name)
         otelhooks.add_hook("a.b", lambda event: print("heard"))
         otelhooks.fire_hook("a.b")
