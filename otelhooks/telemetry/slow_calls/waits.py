@@ -4,6 +4,7 @@ import dis
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import takewhile
 from types import CodeType
 
 from otelhooks.telemetry import names
@@ -55,10 +56,13 @@ def waited_on(stack: Stack, is_computing: bool, is_querying: bool | None) -> str
         return names.DATABASE if is_querying else ""
     frame = next((f for f in reversed(stack) if not _is(_PLUMBING, f)), stack[0])
     kind = next((kind for kind, path in _IN_LIBRARY.items() if _is(path, frame)), "")
+    if is_computing and is_querying:  # The ORM may be in a helper, or in an instrumentor's code.
+        below_the_user = takewhile(lambda frame: is_in_library(frame.file), reversed(stack))
+        is_in_an_orm = any(_is(_IN_LIBRARY[names.DATABASE], frame) for frame in below_the_user)
+        return names.DATABASE if is_in_an_orm else ""
     if is_computing:
-        is_one_query = is_querying is None and _by_last_call(stack[-1]) == names.DATABASE
-        is_in_a_query = is_querying or is_one_query
-        return kind if kind == names.DATABASE and is_in_a_query else ""
+        is_one_query = is_querying is None and kind == _by_last_call(stack[-1]) == names.DATABASE
+        return kind if is_one_query else ""
     if kind:
         return kind
     if frame is stack[-1]:
