@@ -5,6 +5,7 @@ from otelhooks.core.blocks import contextmanager as contextmanager
 from otelhooks.core.context import holding as holding
 from otelhooks.core.dispatch import run_now as run_now
 from otelhooks.core.faults import contained as contained
+from otelhooks.core.faults import warn_once as warn_once
 from otelhooks.core.interrupts import let_through as let_through
 from otelhooks.core.interrupts import suppress as suppress
 from otelhooks.core.payloads import fields_of as fields_of

@@ -9,7 +9,7 @@ from otelhooks.core.faults import contained, warn, warn_once
 from otelhooks.core.interrupts import let_through
 from otelhooks.core.registry import default
 from otelhooks.kit.requests import watching
-from otelhooks.kit.subscribers import wrapped_classes
+from otelhooks.kit.subscribers import late_patches
 from otelhooks.loading import blind_spots, catalogue
 from otelhooks.loading.catalogue import Entry
 from otelhooks.operations import current
@@ -82,7 +82,7 @@ class Loader:
     def follow_telemetry(self, is_on: bool) -> None:
         """Add or remove the seams that only time subscribers, as telemetry goes on or off."""
         self._has_telemetry = is_on
-        wrapped_classes.follow_telemetry(is_on)
+        late_patches.follow_telemetry(is_on)
         for applied in list(self.applied.values()):
             self._patch(applied)
 

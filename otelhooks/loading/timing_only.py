@@ -5,7 +5,7 @@ from functools import partial
 from importlib import import_module
 
 from otelhooks.core.faults import contained
-from otelhooks.kit.subscribers import wrapped_classes
+from otelhooks.kit.subscribers import late_patches
 from otelhooks.loading import catalogue
 from otelhooks.loading.catalogue import Entry
 from otelhooks.patching import import_hooks
@@ -28,7 +28,7 @@ class TimingOnly:
 
     def apply(self) -> None:
         """Patch each library now, or when it is imported, as by a worker that has just forked."""
-        wrapped_classes.follow_telemetry(True)
+        late_patches.follow_telemetry(True)
         for entry in catalogue.entries():
             if entry.fires in (AGENT_EVENTS, None):
                 self._with_guards.append(entry)
@@ -39,7 +39,7 @@ class TimingOnly:
         self._is_undone = True
         import_hooks.remove_ours(keep_finder=self._had_the_finder)
         self._undo_patches()
-        wrapped_classes.follow_telemetry(False)
+        late_patches.follow_telemetry(False)
 
     def untimed(self) -> list[str]:
         """What the program has loaded that can be timed only from its start."""

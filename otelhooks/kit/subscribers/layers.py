@@ -11,7 +11,7 @@ from otelhooks.core.emission import Emission, Policy
 from otelhooks.core.faults import contained
 from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber, is_async
-from otelhooks.kit.subscribers import wrapped_classes
+from otelhooks.kit.subscribers import late_patches
 from otelhooks.kit.subscribers.stand_ins import stand_in_for
 from otelhooks.kit.subscribers.timer import Timer
 from otelhooks.kit.subscribers.users_code import INSTRUMENTORS, ByIdentity
@@ -61,6 +61,8 @@ class Layers:
         """An ASGI application to give to a layer. Unless it is a layer itself, it is nobody's."""
         return app if _layer_of(app) else _watch(app, Layer())
 
+    when_telemetry_ends = staticmethod(late_patches.when_telemetry_ends)
+
     def _layer(self, layer: Any, inner: Any, named: Any, parts: Iterable[Any]) -> Layer:
         who = _subscriber(layer, parts) if named is None else contained(Subscriber.of)(named)
         if who is None or who.function.partition(".")[0] in INSTRUMENTORS:
@@ -95,7 +97,7 @@ def _watch(app: Any, layer: Layer) -> Any:
         _objects.remember(app, layer)
     if id(app) not in _objects:
         return stand_in_for(app, _ForStandIn(layer).serve, is_async(app))
-    wrapped_classes.wrap_call(cls, _serving)
+    late_patches.wrap_call(cls, _serving)
     return app
 
 

@@ -39,11 +39,12 @@ def test_gunicorns_workers_are_counted_once_even_if_replaced(programs, start, at
     wait_for(server, "Booting worker", len(workers))
     assert workers.isdisjoint(int(get(port)) for _ in range(20))
     summary = command.summary()
-    assert "40 events, 40 subscriber calls" in summary
-    assert re.search("Not timed.*Django's middleware", summary)
+    assert "80 events, 80 subscriber calls" in summary
+    assert "40  django.middleware" in summary
     assert "abruptly" not in summary
-    (row,) = json.loads(programs.otelhooks("report", "recording", "--json").stdout)["subscribers"]
-    assert (row["calls"], row["queries"]["total"]) == (40, 120)
+    rows = json.loads(programs.otelhooks("report", "recording", "--json").stdout)["subscribers"]
+    assert [row["calls"] for row in rows] == [40, 40]
+    assert [row["queries"]["total"] for row in rows if row["queries"]] == [120]
     assert get(port)
     server.terminate()
     assert not re.search("otelhooks|Traceback|Warning", server.stderr.read())

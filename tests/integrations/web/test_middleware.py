@@ -1,5 +1,6 @@
 """Django's and Starlette's middleware is judged by its own time, and by its own errors."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -73,6 +74,23 @@ def test_only_a_django_layers_own_errors_and_refusals_count(run, receiver, serve
     output = run(DJANGO, server, "moved", "missing", "forbidden", "broken")
     assert output == "moved 302\nmissing 404\nforbidden 403\nbroken 500\n"
     assert objections(receiver) == {("__main__.Mixin", "deny"): 1, ("__main__.Mixin", "error"): 1}
+
+
+def test_a_django_stack_that_was_built_earlier_is_timed_and_then_left_as_it_was(programs, receiver):
+    programs.use("web")
+    steps = "frames", "configure", "frames", "request", "before_view", "view", "shutdown", "frames"
+    done = programs.command(programs.interpreter, DJANGO, "wsgi", *steps, env=receiver.env)
+    assert re.findall("wrapped: (.*)", done.stdout) == ["False", "True", "False"]
+    expected = [("Mixin", "request"), ("Mixin.process_view", "before_view")]
+    assert slow_lines(receiver, DJANGO) == expected
+
+
+def test_a_django_layer_that_hides_what_it_calls_is_named_and_not_blamed(programs, receiver):
+    programs.use("web")
+    paths = "secretive", "view", "function"
+    done = programs.otelhooks("run", DJANGO, "wsgi", *paths, env=receiver.env)
+    assert "can't see where Secretive keeps get_response" in done.stderr
+    assert slow_lines(receiver, DJANGO) == [("function.<locals>.layer", "function")]
 
 
 def test_each_part_of_an_asgi_layer_is_named_with_its_line(run, receiver):

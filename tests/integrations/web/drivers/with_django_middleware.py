@@ -24,6 +24,7 @@ def page(request):
 def factory_for(function):
     def factory(get_response):
         inner_layers.append(get_response)
+        getattr(function, "__self__", function).get_response = get_response
         return function
 
     factory.async_capable = inspect.iscoroutinefunction(function)

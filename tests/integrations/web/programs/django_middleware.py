@@ -4,6 +4,7 @@ import asyncio
 import functools
 import sys
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import django
@@ -16,6 +17,8 @@ from django.template.response import SimpleTemplateResponse
 from django.test import AsyncClient, Client
 from django.urls import re_path
 from django.utils.deprecation import MiddlewareMixin
+
+import otelhooks
 
 
 def seconds(request, part):
@@ -84,6 +87,10 @@ class Mixin(MiddlewareMixin):
 
 
 def page(request):
+    if request.path == "/frames":
+        print(
+            "wrapped:", any("otelhooks/kit" in each.filename for each in traceback.extract_stack())
+        )
     time.sleep(seconds(request, "view"))
     if request.path in ("/exception", "/error_page"):
         raise LookupError("private")
@@ -95,8 +102,17 @@ def handler500(request):
     return HttpResponse(status=500)
 
 
+class Secretive:
+    def __init__(self, get_response):
+        Secretive.get_response = staticmethod(get_response)
+
+    def __call__(self, request):
+        return self.get_response(request)
+
+
 server, *paths = sys.argv[1:]
 layers = ["function", "unused", "Async", *["InAThread"] * (server == "wsgi"), "Mixin"]
+layers[1:1] = ["Secretive"] * ("secretive" in paths)
 urlpatterns = [re_path("", page)]
 settings.configure(
     ALLOWED_HOSTS=["*"],
@@ -108,5 +124,8 @@ settings.configure(
 django.setup()
 client = (Client if server == "wsgi" else AsyncClient)(raise_request_exception=False)
 for path in paths:
+    if path in ("configure", "shutdown"):
+        getattr(otelhooks, path)()
+        continue
     response = client.get(f"/{path}")
     print(path, (response if server == "wsgi" else asyncio.run(response)).status_code)
