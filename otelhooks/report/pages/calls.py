@@ -71,6 +71,8 @@ def page(snapshot: Snapshot, address: Address) -> Page:
     why = []
     if subscriber and subscriber.was_late:
         why.append(findings.of_subscriber(snapshot, subscriber))
+    elif subscriber and subscriber.queries.total:
+        why += findings.quick_but_costly(snapshot, [subscriber])
     sections = [
         Section("", [*_figures(calls, kind, len(hung)), *why]),
         Section("How they ended", _endings(calls)),

@@ -3,11 +3,14 @@
 import json
 import shutil
 from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import urlopen
 
 import pytest
 
 from tests.support.postgres import postgres_server
 from tests.support.programs import packages
+from tests.support.viewing import viewing
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -128,6 +131,14 @@ def test_a_quick_subscribers_queries_add_up_even_in_a_child(programs):
     for text in summary, programs.otelhooks("report", "recording").stdout:
         assert "1,650 queries, 1,500 of them from " in text and ".py:6\n" in text
         assert "N+1" in text
+    (row,) = json.loads(programs.otelhooks("report", "recording", "--json").stdout)["subscribers"]
+    address = "/calls?" + urlencode({"kind": "hook", "name": row["name"], "place": row["location"]})
+    with (
+        viewing(programs, programs.folder / "recording") as url,
+        urlopen(f"{url}page?{urlencode({'at': address})}") as reply,
+    ):
+        page = reply.read().decode()
+    assert "1,650 queries, 1,500 of them from " in page and "N+1" in page
 
 
 EXISTING = """
