@@ -50,6 +50,8 @@ bench: .venv/dev.ok $(patsubst %,.venvs/%.ok,ecosystem events agents boards)
 	@.venvs/agents/bin/python -m benchmarks.wire
 	@.venvs/events/bin/python -m benchmarks.event_systems
 	@.venvs/boards/bin/python -m benchmarks.models
+	@.venvs/boards/bin/python -m benchmarks.queries
+	@.venvs/web/bin/python -m benchmarks.web
 
 MINUTES ?= 60
 .PHONY: soak
