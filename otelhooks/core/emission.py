@@ -65,6 +65,10 @@ class Policy(NamedTuple):
     is_frequent: bool = False
     """The event is as frequent as tokens. By default, only slow or failed calls get a span."""
 
+    keeps_current_span: bool = False
+    """Its subscribers often annotate the current span, as web hooks do the request's. So even
+    after a slow call, ours does not take its place."""
+
     measured_elsewhere: bool = False
     """The event ends a job whose span has already recorded the duration."""
 

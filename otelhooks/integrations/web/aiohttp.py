@@ -33,7 +33,7 @@ _WEB_APP = "aiohttp.web_app"
 _SIGNALS = ("on_response_prepare", "on_startup", "on_shutdown", "on_cleanup")
 _ANSWERS: dict[str, Outcome] = {"aiohttp.web_exceptions.HTTPException": "allow"}
 
-_receivers = Subscribers("aiohttp", ["aiohttp"], control_flow=_ANSWERS)
+_receivers = Subscribers("aiohttp", ["aiohttp"], control_flow=_ANSWERS, keeps_current_span=True)
 _layers = Layers("aiohttp", control_flow=_ANSWERS)
 
 

@@ -38,7 +38,7 @@ _LOST = (
 )
 
 _layers = Layers("django", control_flow=_ANSWERS)
-_hooks = Subscribers("django", control_flow=_ANSWERS)
+_hooks = Subscribers("django", control_flow=_ANSWERS, keeps_current_span=True)
 _chains: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
 """The id of each handler's chain that is timed."""
 

@@ -16,7 +16,10 @@ _ANSWERS = (
     "fastapi.exceptions.RequestValidationError",
 )
 _subscribers = Subscribers(
-    "fastapi", ["fastapi", "starlette"], control_flow=dict.fromkeys(_ANSWERS, "allow")
+    "fastapi",
+    ["fastapi", "starlette"],
+    control_flow=dict.fromkeys(_ANSWERS, "allow"),
+    keeps_current_span=True,
 )
 
 

@@ -23,7 +23,7 @@ _EVENTS = {
 """Each method of Flask's that calls hooks, and the decorator that adds them."""
 
 _ANSWERS: dict[str, Outcome] = {"werkzeug.exceptions.HTTPException": "allow"}
-_subscribers = Subscribers("flask", ["flask"], control_flow=_ANSWERS)
+_subscribers = Subscribers("flask", ["flask"], control_flow=_ANSWERS, keeps_current_span=True)
 
 
 def _event_of(caller: FrameType | None) -> str | None:

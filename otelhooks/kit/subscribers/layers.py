@@ -28,9 +28,8 @@ class Layers:
     """
 
     def __init__(self, source: str, *, control_flow: Mapping[str, Outcome] = {}) -> None:
-        self._emission = Emission(
-            f"{source}.middleware", {}, Policy(is_frequent=True), None, source
-        )
+        policy = Policy(is_frequent=True, keeps_current_span=True)
+        self._emission = Emission(f"{source}.middleware", {}, policy, None, source)
         self._control_flow = control_flow
 
     def timed(self, layer: Any, inner: Any, *, parts: Iterable[Any] = ()) -> Any:

@@ -54,8 +54,9 @@ class Subscribers:
         *,
         held_as: Iterable[str] = (),
         control_flow: Mapping[str, Outcome] = {},
+        keeps_current_span: bool = False,
     ) -> None:
-        self._source = source
+        self._source, self._policy = source, Policy(keeps_current_span=keeps_current_span)
         self._about = UsersCode(built_in, held_as).about
         self._control_flow = control_flow
         self._frequent: dict[str, Emission] = {}
@@ -231,7 +232,7 @@ class Subscribers:
         if name not in known and len(known) >= MAX_EVENTS:
             name = "(other)"
         if name not in known:
-            source, policy = self._source, Policy(is_frequent=is_frequent)
+            source, policy = self._source, self._policy._replace(is_frequent=is_frequent)
             known[name] = Emission(f"{source}.{name}", {}, policy, None, source)
         return known[name]
 

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -30,11 +30,16 @@ Stack = tuple[StackFrame, ...]
 
 
 def find(
-    subscriber: Subscriber, thread: int, awaitable: Any, any_thread: bool
+    subscriber: Subscriber,
+    thread: int,
+    awaitable: Any,
+    any_thread: bool,
+    helpers: Iterable[int] = (),
 ) -> tuple[Stack, int | None]:
     """The subscriber's stack, and the thread that runs it, which is None while it awaits.
 
-    `any_thread` is for a library's subscriber, which may have been sent to another thread.
+    `any_thread` is for a library's subscriber, which may have been sent to another thread. Several
+    threads may be in that same function, so the `helpers` that work for this call come first.
     """
     threads = _other_threads()
     awaited = [] if _is_running(awaitable) else list(_awaited(awaitable))
@@ -44,7 +49,7 @@ def find(
     if (running := getattr(awaitable, "cr_frame", None)) in frames:
         # The frames before it may be this same layer of middleware, and the view that called back.
         return _cut(frames[frames.index(running) :], subscriber), thread
-    for ident in (thread, *threads) if any_thread else ():
+    for ident in (*helpers, thread, *threads) if any_thread else ():
         elsewhere = list(_callers(threads.get(ident)))[::-1]
         if _start(elsewhere, subscriber) is not None:
             return _cut(elsewhere, subscriber), ident

@@ -337,7 +337,11 @@ class SubscriberCall:
         if self._subscriber.is_approver:
             return
         stack, thread = stacks.find(
-            self._subscriber, self._thread, self._awaitable, self._of_library
+            self._subscriber,
+            self._thread,
+            self._awaitable,
+            self._of_library,
+            helpers=inside.threads_working_for(self),
         )
         if self not in self._shared.watcher.running:
             return  # The call has returned, so that stack was someone else's.
@@ -398,7 +402,8 @@ class SubscriberCall:
             attributes.pop(names.CAUSE, None)
             attributes |= self._why(seconds)
             self._note_slow(seconds, attributes, returned=True)
-            if mode == "slow" and shared.follows_slow_calls and len(shared.live_calls) < MAX_NAMES:
+            follows = shared.follows_slow_calls and not self._emission.policy.keeps_current_span
+            if mode == "slow" and follows and len(shared.live_calls) < MAX_NAMES:
                 shared.live_calls[self._subscriber] = LIVE_CALLS
         keep = slow or outcome in _DENIALS
         is_hidden = keep and span is not None and not span.get_span_context().trace_flags.sampled

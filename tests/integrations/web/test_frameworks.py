@@ -99,6 +99,11 @@ def test_aiohttps_middleware_and_signals_answer_only_for_themselves(compare, rec
     assert receiver.count("otelhooks.events", {"otelhooks.event": "aiohttp.middleware"}) == 6
 
 
+def test_a_hook_that_was_slow_goes_on_annotating_the_requests_span(compare):
+    source = (PROGRAMS / "annotating.py").read_text()
+    assert compare(source) == "layer dependency view before_request\n" * 2
+
+
 def test_aiohttp_middleware_that_knows_a_view_by_its_identity_still_does(compare):
     source = (PROGRAMS / "aiohttp_identity.py").read_text()
     assert compare(source) == "200\n200\n"

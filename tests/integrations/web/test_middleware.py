@@ -76,6 +76,11 @@ def test_only_a_django_layers_own_errors_and_refusals_count(run, receiver, serve
     assert objections(receiver) == {("__main__.Mixin", "deny"): 1, ("__main__.Mixin", "error"): 1}
 
 
+def test_requests_in_one_layer_on_two_threads_are_each_named_with_their_line(run, receiver):
+    run(DJANGO, "together", "request", "other_line")
+    assert sorted(slow_lines(receiver, DJANGO)) == [("Mixin", "other_line"), ("Mixin", "request")]
+
+
 def test_a_django_stack_that_was_built_earlier_is_timed_and_then_left_as_it_was(programs, receiver):
     programs.use("web")
     steps = "frames", "configure", "frames", "request", "before_view", "view", "shutdown", "frames"

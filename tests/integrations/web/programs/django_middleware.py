@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import django
 from asgiref.sync import markcoroutinefunction
 from django.conf import settings
+from django.core.asgi import get_asgi_application
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpResponse, HttpResponseRedirect
 from django.template import engines
@@ -66,6 +67,7 @@ class InAThread:
 class Mixin(MiddlewareMixin):
     def process_request(self, request):
         time.sleep(seconds(request, "request"))  # request
+        time.sleep(seconds(request, "other_line"))  # other_line
         errors = {"/forbidden": PermissionDenied, "/missing": Http404, "/broken": LookupError}
         if request.path in errors:
             raise errors[request.path]("private")
@@ -112,6 +114,7 @@ class Secretive:
 
 server, *paths = sys.argv[1:]
 layers = ["function", "unused", "Async", *["InAThread"] * (server == "wsgi"), "Mixin"]
+layers = ["Mixin"] if server == "together" else layers
 layers[1:1] = ["Secretive"] * ("secretive" in paths)
 urlpatterns = [re_path("", page)]
 settings.configure(
@@ -123,6 +126,27 @@ settings.configure(
 )
 django.setup()
 client = (Client if server == "wsgi" else AsyncClient)(raise_request_exception=False)
+
+
+async def get_together():
+    await asyncio.gather(
+        *(application(scope(path), receive(), asyncio.Queue().put) for path in paths)
+    )
+
+
+def scope(path):
+    return {"type": "http", "method": "GET", "path": f"/{path}"}
+
+
+def receive():
+    messages = asyncio.Queue()
+    messages.put_nowait({"type": "http.request"})
+    return messages.get
+
+
+if server == "together":
+    application = get_asgi_application()
+    sys.exit(asyncio.run(get_together()))
 for path in paths:
     if path in ("configure", "shutdown"):
         getattr(otelhooks, path)()
