@@ -108,13 +108,15 @@ def report(
         changes = None if before is None else comparison.changes(before, comparison.timings(rows))
         unmatched = checks.ignore(ignore, rows, changes or [])
         remarks += _ignored(rows)
-        verdicts = [] if fail_over is None else [checks.fail_over(rows, fail_over)]
+        verdicts = [] if fail_over is None else [checks.fail_over(snapshot, fail_over, ignore)]
         if fail_slower is not None:
             verdicts.append(checks.fail_slower(changes or [], fail_slower))
         if html:
             _write_privately(html, one_file(snapshot, folder.resolve().name))
         if in_json:
             found = as_json.report(snapshot, rows, changes) | _window_as_json(snapshot)
+            if verdicts:
+                found["checks"] = [_verdict_as_json(verdict) for verdict in verdicts]
             document = json.dumps(found, indent=2) + "\n"
         elif in_markdown:
             remarks += [Note([Text(warning)], is_warning=True) for warning in unmatched]
@@ -156,13 +158,18 @@ def _ignored(rows: list[SubscriberSummary]) -> list[Note]:
     return [Note([Text(f"Ignored by the checks: {listed}")])] if names else []
 
 
+def _verdict_as_json(verdict: checks.Verdict) -> as_json.Json:
+    return {"flag": verdict.flag, "passed": not verdict.failures, "failures": verdict.failures}
+
+
 def _window_as_json(snapshot: Snapshot) -> as_json.Json:
     if snapshot.window == Window():
         return {}
     since, until = (at / 1e9 if 0 < at < END_OF_TIME else None for at in snapshot.window)
     calls, events = recording.at_the_edges(snapshot)
     left_out = {"calls_left_out": calls, "events_left_out": events}
-    return {"window": {"since": since, "until": until, **left_out}}
+    unsure = {"max_may_be_too_low": sorted({row.name for row in windows.with_unsure_max(snapshot)})}
+    return {"window": {"since": since, "until": until, **left_out, **unsure}}
 
 
 def _write_privately(file: str, text: str) -> None:

@@ -129,6 +129,37 @@ def test_fail_over_catches_a_call_that_is_known_only_by_its_bucket(file, program
     programs.otelhooks(*flags, "100ms")
 
 
+def test_fail_over_fails_if_the_limit_is_in_the_bucket_of_a_hidden_maximum(file, programs):
+    write_metric(file, 0, 999, [90, 1], is_cumulative=True)
+    write_metric(file, 0, 2999, [90, 1, 45, 1], is_cumulative=True)
+    flags = ("report", "out", "--since", at(1500), "--json", "--fail-over")
+    found = json.loads(programs.otelhooks(*flags, "40ms", status=1).stdout)
+    (check,) = found["checks"]
+    assert (check["flag"], check["passed"]) == ("--fail-over 40ms", False)
+    assert check["failures"][0].startswith("quiet may have taken over 40 ms: 1 call without")
+    assert found["window"]["max_may_be_too_low"] == ["quiet"]
+    assert json.loads(programs.otelhooks(*flags, "50ms").stdout)["checks"][0]["passed"]
+
+
+def test_fail_over_fails_if_a_call_over_the_limit_may_lie_on_either_side_of_an_edge(file, programs):
+    write(file, hook("mail", 1600, 1601))
+    write_metric(file, 1000, 1999, [90])
+    flags = ("report", "out", "--fail-over", "50ms")
+    for window in (("--since", at(1500)), ("--until", at(1700))):
+        assert "quiet may have" in programs.otelhooks(*flags, *window, status=1).stderr
+        programs.otelhooks(*flags, *window, "--ignore", "quiet")
+
+
+def test_fail_over_passes_calls_in_the_limits_bucket_that_are_known_to_be_under_it(file, programs):
+    flags = ("report", "out", "--fail-over", "40ms")
+    write_metric(file, 0, 999, [30], is_cumulative=True)
+    write_metric(file, 0, 4999, [30, 90], is_cumulative=True)
+    programs.otelhooks(*flags, "--until", at(2000))  # By the longest call so far.
+    write_metric(file, 0, 7999, [30, 90, 35], is_cumulative=True)
+    write(file, hook("quiet", 7100, 7135))
+    programs.otelhooks(*flags, "--since", at(6000))  # By its span.
+
+
 def test_until_says_that_it_misses_tasks_which_moved_later(file, programs):
     write(file, emitted("kanban_task_created", 0, task_id="1", status="todo"))
     write(

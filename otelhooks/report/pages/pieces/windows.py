@@ -26,12 +26,16 @@ def warnings(snapshot: Snapshot) -> list[str]:
     found = []
     if unplaced := _unplaced(snapshot):
         found.append(f"Left out at the window's edge: {unplaced}.")
-    if unsure := sum(map(_may_have_longer_calls, subscribers(snapshot))):
+    if unsure := len(with_unsure_max(snapshot)):
         why = "for calls without a span, the metric keeps only the longest since the start"
         found.append(f"The maximum may be too low for {some(unsure, 'subscriber')}: {why}.")
     if snapshot.window.until <= snapshot.end and not snapshot.of_kind(items.STAY).is_empty:
         found.append("Tasks that moved again after the window don't count as there, or as stuck.")
     return found
+
+
+def with_unsure_max(snapshot: Snapshot) -> list[SubscriberSummary]:
+    return [row for row in subscribers(snapshot) if _may_have_longer_calls(row)]
 
 
 def totals_of_dropped_part(snapshot: Snapshot, start: int, end: int) -> str:
