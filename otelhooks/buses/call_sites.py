@@ -9,7 +9,8 @@ from typing import Any
 from otelhooks.core import probes
 from otelhooks.core.interrupts import suppress
 from otelhooks.kit.subscribers.signal_names import UNNAMED, signal_name
-from otelhooks.kit.subscribers.stand_ins import CountedEvent, Subscribers
+from otelhooks.kit.subscribers.stand_ins import MAX_EVENTS, CountedEvent, Subscribers
+from otelhooks.kit.subscribers.users_code import ByIdentity
 from otelhooks.patching.introspect import label
 
 
@@ -20,6 +21,9 @@ class BusTiming:
         self.callers: dict[int, CodeType] = {}
         """The bus's functions in which a call is timed. By id, as hashing code is slow."""
         self._subscribers = Subscribers(source)
+        self._variables: ByIdentity[str] = ByIdentity()
+        self._searches_left = MAX_EVENTS
+        """Looking for a signal's variable is slow, and a program may make one for each object."""
         self._current: ContextVar[weakref.ref[_Publishing] | None] = ContextVar(
             source, default=None
         )
@@ -39,12 +43,24 @@ class BusTiming:
         """A block for one event. A private method that another calls is part of the same event."""
         is_private = method.startswith("_") and method != "__call__"
         is_topic = is_topic and type(first) is str and not self._subscribers.is_private(first)
-        name = _topic(first, is_topic) or _variable_of(bus)
+        name = _topic(first, is_topic) or self._variable_of(bus)
         outer = self._publishing() if is_private else None
         if outer and outer.event and not (name and outer.is_a_guess):
             return _Publishing(self._current, outer.event, outer.is_a_guess)
         event = self._subscribers.counted(name or method)
         return _Publishing(self._current, event, is_a_guess=is_private and not name)
+
+    def _variable_of(self, bus: object) -> str | None:
+        """A signal is one event, and goes by its variable. None for any other kind of bus."""
+        if probes.active is None or not type(bus).__name__.endswith("Signal"):
+            return None
+        name = self._variables.get(id(bus))
+        # Without a weak reference the name couldn't be remembered, and would soon be lost.
+        if name is None and self._searches_left > 0 and type(bus).__weakrefoffset__:
+            self._searches_left -= 1
+            name = self._variables.remember(bus, signal_name(bus))
+        # An attribute may have been named after data, with `setattr`.
+        return None if name == UNNAMED or self._subscribers.is_private(name) else name
 
     def _publishing(self) -> "_Publishing | None":
         reference = self._current.get()
@@ -66,15 +82,6 @@ def _topic(first: Any, is_topic: bool) -> object:
         return label(first)
     cls = first if issubclass(kind, type) else kind
     return None if cls.__module__ == "builtins" else cls.__name__
-
-
-def _variable_of(bus: object) -> str | None:
-    """A signal is one event, and goes by its variable. None for any other kind of bus."""
-    kind = type(bus)
-    # The search is slow, and its result is remembered only for as long as a weak reference lives.
-    if probes.active is None or not (kind.__name__.endswith("Signal") and kind.__weakrefoffset__):
-        return None
-    return None if (name := signal_name(bus)) == UNNAMED else name
 
 
 class _Publishing:
