@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from otelhooks.kit import Integration, Outcome, Receivers
+from otelhooks.kit import Integration, Outcome, Receivers, Subscribers
 
 _ROUTINE: dict[str, Outcome] = dict.fromkeys(
     ("DropItem", "IgnoreRequest", "DontCloseSpider", "CloseSpider", "StopDownload"), "allow"
@@ -45,16 +45,23 @@ _DOWNLOADER = _awaited(
     called_by=["_process_request", "_process_response", "_process_exception"],
 )
 
+_is_the_projects = Subscribers("scrapy", ["scrapy"]).times
 _spider = partial(Receivers, "scrapy.core.spidermw:SpiderMiddlewareManager", kept_in="methods")
+
+
+def _chain(method: str, **options: Any) -> Receivers:
+    """A chain of spider middleware. Most are all Scrapy's own, and it is quicker to skip those."""
+
+    def has_the_projects(self: Any) -> bool:
+        return any(map(_is_the_projects, filter(None, self.methods[method])))
+
+    return _spider(called_by=f"_{method}", name=method, when=has_the_projects, **options)
+
+
 _SPIDER = [
-    _spider(called_by="_process_spider_input", name="process_spider_input"),
-    _spider(
-        called_by="_process_spider_output",
-        name="process_spider_output",
-        inner="result",
-        yields=True,
-    ),
-    _spider(called_by="_process_spider_exception", name="process_spider_exception", yields=True),
+    _chain("process_spider_input"),
+    _chain("process_spider_output", inner="result", yields=True),
+    _chain("process_spider_exception", yields=True),
     _spider(
         called_by="_process_chain",
         when=lambda methodname: methodname == "process_start",
@@ -74,7 +81,7 @@ _pipeline = partial(
 _PIPELINES = [
     _pipeline(
         called_by="_process_chain",
-        when=lambda methodname: methodname == "process_item",
+        when=lambda self, methodname: methodname == "process_item" and self.methods[methodname],
         name="process_item",
     ),
     _pipeline(

@@ -8,9 +8,8 @@ from typing import Any, ClassVar
 from otelhooks.core.probes import Outcome
 from otelhooks.kit.calls.invocation import Reading
 from otelhooks.kit.subscribers.declared_seams import DeclaredSeams, Names, as_names
-from otelhooks.kit.subscribers.later_work import Later
 from otelhooks.kit.subscribers.stand_ins import Subscribers
-from otelhooks.kit.subscribers.timer import Judge
+from otelhooks.kit.subscribers.timer import Judge, Later
 from otelhooks.patching.seams import Declaration, Integration, Seam
 
 _PLACES = ("listed_by", "kept_in", "passed_as", "methods", "swapped", "applied_by")

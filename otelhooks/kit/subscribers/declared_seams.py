@@ -3,18 +3,16 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from otelhooks.core import probes
-from otelhooks.core.blocks import Steps, block
 from otelhooks.core.faults import contained, internal_error
-from otelhooks.core.interrupts import suppress
+from otelhooks.core.interrupts import let_through
 from otelhooks.kit.subscribers import containers
 from otelhooks.kit.subscribers.containers import Time
-from otelhooks.kit.subscribers.later_work import until_done
 from otelhooks.kit.subscribers.signal_names import sentinel_name, signal_name
 from otelhooks.kit.subscribers.stand_ins import CountedEvent, Subscribers
 from otelhooks.kit.subscribers.users_code import called_from
@@ -40,6 +38,8 @@ __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
 Names = str | Iterable[str]
 
+_NOTHING_TO_SET = nullcontext()
+
 
 def as_names(given: Names) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
@@ -56,7 +56,7 @@ class DeclaredSeams:
         """For `applied_by`: how to time the subscribers of the event that is being sent."""
         self._options = {
             name: value
-            for name in ("judge", "inner", "fails_open", "is_frequent")
+            for name in ("judge", "inner", "later", "fails_open", "is_frequent")
             if (value := getattr(declared, name)) is not None and value is not False
         }
 
@@ -109,12 +109,8 @@ class DeclaredSeams:
         is_async = inspect.iscoroutinefunction(original)
         return of_the_same_kind(original, applier) if is_async else applier
 
-    @block
-    def _sending(self, time: Time | None) -> Steps[None]:
-        token = self._current.set(time)
-        yield
-        with suppress(ValueError):  # An abandoned coroutine is closed in another context.
-            self._current.reset(token)
+    def _sending(self, time: Time | None) -> AbstractContextManager[object]:
+        return _NOTHING_TO_SET if time is self._current.get() else _Setting(self._current, time)
 
     def _replace_caller(self, original: Any) -> Any:
         check_is_plain(original)
@@ -228,7 +224,7 @@ class DeclaredSeams:
         """`about` is what the declaration's `event` has given: a name, or the event itself."""
         declared, subscribers, fixed = self._declared, self._subscribers, self._options
         event = subscribers.counted(about, counts=counts) if self._are_counted else about
-        if declared.options is None and declared.later is None and not declared.yields:
+        if declared.options is None and not declared.yields:
             if not fixed and isinstance(event, CountedEvent):
                 return partial(subscribers.timed_quickly, event)
             return partial(subscribers.timed, event, **fixed)
@@ -253,10 +249,23 @@ class DeclaredSeams:
             event, options["is_frequent"] = about, True
         if declared.options is not None:
             options |= declared.options(about, function)
-        timed = self._subscribers.timed(event, function, **options)
-        if declared.later is None or timed is function:
-            return timed
-        return until_done(timed, declared.later)
+        return self._subscribers.timed(event, function, **options)
+
+
+class _Setting:
+    """A block in which a context variable has a value. It is quicker than a generator."""
+
+    def __init__(self, variable: ContextVar[Any], value: object) -> None:
+        self._variable, self._value = variable, value
+
+    def __enter__(self) -> None:
+        self._token = self._variable.set(self._value)
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._variable.reset(self._token)
+        except ValueError as error:  # An abandoned coroutine is closed in another context.
+            let_through(error)
 
 
 def _with_real_receivers(_: object, result: Any) -> Any:

@@ -17,6 +17,7 @@ from otelhooks.kit.subscribers.events import LibraryEvent
 from otelhooks.kit.subscribers.teardowns import in_halves
 from otelhooks.kit.subscribers.timer import (
     Judge,
+    Later,
     Timer,
     TimerOptions,
     Verdict,
@@ -76,6 +77,7 @@ class Subscribers:
         nests: bool = True,
         alone: bool = False,
         wraps: bool = False,
+        later: Later | None = None,
     ) -> Any:
         """A stand-in for the library to call, or `function` itself if it is not to be timed.
 
@@ -101,8 +103,9 @@ class Subscribers:
         else:
             emission = self._emission(event, is_frequent)
         kind = "generator" if wraps and kind == "sync" else kind
+        is_adapter = subscriber is not None
         options = TimerOptions(
-            kind, judge, inner, enforced, fails_open, nests, alone, denials, subscriber is not None
+            kind, judge, inner, enforced, fails_open, nests, alone, denials, is_adapter, later
         )
         timer = Timer(emission, who, self._control_flow, uncounted, options)
         return stand_in_for(function, timer.run, kind == "async")

@@ -49,6 +49,10 @@ If it returns None, returning counts as `allow` and raising as `usual_verdict` s
 about a result that middleware only passes on.
 """
 
+Later = Callable[[Any, Callable[[Any, BaseException | None], None]], bool]
+"""Gets a subscriber's result and `end`. If the result stands for work that goes on, such as a
+`Deferred`, it arranges for `end(value, error)` to be called when that is done, and returns True."""
+
 Kind = Literal["sync", "async", "generator"]
 
 
@@ -81,6 +85,7 @@ class TimerOptions(NamedTuple):
     """Where to note each call that denies or blocks."""
     is_adapter: bool = False
     """The function is the library's, so it keeps any overlay that a seam passes to it."""
+    later: Later | None = None
 
 
 @dataclass(slots=True)
@@ -220,7 +225,7 @@ class TimedCall:
             raise
 
     def follow(self, result: Any) -> Any:
-        """End the call, or go on timing the coroutine or generator that it has returned."""
+        """End the call, or go on timing the coroutine, generator or work that it has returned."""
         kind, returned = self._options.kind, type(result)
         if returned is CoroutineType or (kind == "async" and issubclass(returned, Coroutine)):
             self._suspend(result)
@@ -231,8 +236,20 @@ class TimedCall:
         if returned is AsyncGeneratorType and self._timer.uncounted is None:
             self._suspend(result)
             return each_step_inside(self._async_step, result, self._closed, self.cancel)
-        self.end(result, None)
+        if result is not None and self._ends_later(result):
+            # Its span must not stay the current one, but its clock runs on.
+            self._suspend(None)
+            self.resume()
+        else:
+            self.end(result, None)
         return result
+
+    def _ends_later(self, result: Any) -> bool:
+        try:
+            return self._options.later is not None and self._options.later(result, self.end)
+        except Exception as fault:  # As `contained` would, without its cost on every call.
+            internal_error("the `later` of a library's hook", fault)
+            return False
 
     def awaits(self, awaitable: object) -> None:
         """Stack samples start there while the call is suspended."""
