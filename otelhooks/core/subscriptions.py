@@ -35,13 +35,19 @@ class Subscriber(NamedTuple):
             target = target.func
         target = inspect.unwrap(target)
         named = target if hasattr(target, "__qualname__") else type(target)
-        module = getattr(named, "__module__", None) or "builtins"
+        module = getattr(named, "__module__", None) or _file_name(named) or "builtins"
         # In a spawned child, the script has another name.
         function = f"{module.replace('__mp_main__', '__main__')}.{named.__qualname__}"
         code = getattr(target, "__code__", None) or getattr(named.__call__, "__code__", None)
         if code is None:
             return cls(name or function, function)
         return cls(name or function, function, code.co_filename, code.co_firstlineno)
+
+
+def _file_name(function: object) -> str:
+    """For a function in a file that was run and not imported, such as Sphinx's `conf.py`."""
+    file = getattr(function, "__globals__", {}).get("__file__", "")
+    return inspect.getmodulename(str(file)) or ""
 
 
 class HookOptions(TypedDict, total=False):

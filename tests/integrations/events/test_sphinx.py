@@ -52,4 +52,4 @@ def test_a_parallel_build_counts_each_call_in_each_process_once(build, receiver)
 def test_the_summary_names_a_listener_that_was_slow_in_a_forked_reader(build):
     summary = build(CONF, "-j", "2").stderr
     assert f"1 of {PAGES}" in summary
-    assert "docs/conf.py:9 in on_read" in summary
+    assert " conf.on_read " in summary and "docs/conf.py:9 in on_read" in summary
