@@ -67,7 +67,8 @@ def _maybe_over(snapshot: Snapshot, limit: float) -> Iterator[tuple[str, int]]:
         return
     since, until = snapshot.window
     bounds = metrics.BOUNDS[items.HOOK]
-    bucket = bisect_right(bounds, limit)  # The first that has room for a call over the limit.
+    # The first that has room for a call over the limit. As a float, "100us" falls just short.
+    bucket = bisect_right(bounds, round(limit, 9))
     floor = round((0, *bounds)[bucket] * 1e9)
 
     def counted(calls: Selection) -> int:
