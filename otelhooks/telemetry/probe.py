@@ -25,10 +25,11 @@ from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.reentry import is_inside_the_sdk
 from otelhooks.telemetry.spans import context
+from otelhooks.telemetry.spans.call_timing import CallTiming
 from otelhooks.telemetry.spans.ending import end_span
 from otelhooks.telemetry.spans.events import EventPlacer, ExportedEvent
 from otelhooks.telemetry.spans.operations import OperationSpan, SpanElsewhere, TracedWork
-from otelhooks.telemetry.spans.subscribers import CallTiming, SubscriberCall
+from otelhooks.telemetry.spans.subscribers import SubscriberCall
 
 _LOST_ITEM = {"too_deep": "event", "reentered": "event", "internal_error": "error"}
 _exported_name = Memo(sanitise.name)
@@ -166,8 +167,7 @@ class TelemetryProbe:
 
     def running_calls(self) -> list[SubscriberCall]:
         """The subscriber calls whose clocks are running."""
-        running = self._calls.watcher.running.copy()
-        return [call for call in running if isinstance(call, SubscriberCall)]
+        return list(self._calls.watcher.running.copy().values())
 
     @contained
     def finish(self, open_spans_are_lost: bool) -> None:

@@ -51,7 +51,7 @@ class QuerySeams:
                     raise
                 if counts:
                     for each in counts:
-                        each.seconds += perf_counter() - began
+                        each.ended(began)
                 return result
 
             newest[name] = send
@@ -91,14 +91,17 @@ def _count_from(caller: FrameType, read: Reader, args: Any) -> list[queries.Quer
     return [] if isinstance(sql, str) and _BEGINS_OR_ENDS.match(sql) else queries.count(frame)
 
 
-def _submit(wrapped: Any, _: object, args: Any, kwargs: Any) -> Any:
-    if args and inside.running and (errand := _errand(sys._getframe(1))):
+def _submit(wrapped: Any, pool: object, args: Any, kwargs: Any) -> Any:
+    if args and inside.running and (errand := _errand(pool, sys._getframe(1))):
         args = (partial(inside.run_errand, errand, args[0]), *args[1:])
     return wrapped(*args, **kwargs)
 
 
 @contained
-def _errand(caller: FrameType) -> inside.Errand | None:
+def _errand(pool: object, caller: FrameType) -> inside.Errand | None:
+    interpreters = sys.modules.get("concurrent.futures.interpreter")
+    if interpreters and isinstance(pool, interpreters.InterpreterPoolExecutor):
+        return None  # It pickles its jobs, and runs them where we are not.
     calls = inside.calls()
     return inside.Errand(tuple(map(ref, calls)), queries.line_of(caller, calls)) if calls else None
 

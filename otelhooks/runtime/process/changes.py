@@ -74,6 +74,11 @@ THREAD_STARTS = ProcessChange(
     "to carry it into threads",
     switch="threads",
 )
+POOL_JOBS = ProcessChange(
+    "ThreadPoolExecutor.submit",
+    "with Django or SQLAlchemy",
+    "to count the queries of a call's jobs",
+)
 THREADS = ProcessChange(
     "threads, threading.current_thread", "at the first event", "to work in the background, unlisted"
 )

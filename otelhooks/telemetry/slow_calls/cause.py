@@ -63,10 +63,11 @@ class Samples:
             seconds /= 2 if first and not holds_loop else 1
         made, in_driver = self._queries_since_last(queries)
         # A query lets go of the GIL, so samples land on it even if it is a small part of the time.
-        is_querying = None if not made else own - in_driver <= made * ORM_SECONDS
-        waited_on = waits.waited_on(stack, is_computing, is_querying)
-        if not waited_on and (thread is None or waits.hands_over(stack)):
-            waited_on = waits.of_helpers(helpers)
+        accounted_for = in_driver + made * ORM_SECONDS
+        waited_on = waits.waited_on(stack, is_computing, own <= accounted_for if made else None)
+        if not waited_on and (thread is None or not stack or waits.hands_over(stack)):
+            # The work is in other threads or tasks, so only the time that has passed is known.
+            waited_on = waits.of_helpers(helpers, seconds / 2 <= accounted_for if made else None)
         cause = names.COMPUTING if is_computing and not waited_on else names.WAITING
         found = Diagnosis(names.BLOCKING_LOOP if holds_loop else cause, stack, waited_on)
         if found in self._seconds or len(self._seconds) < _MAX_STACKS:

@@ -2,13 +2,13 @@
 
 A sync call has its thread to itself, so it is found by its thread, and costs nothing more. A call
 that shares its thread, as on an event loop, enters itself in a context variable. Work that is
-handed to a thread pool takes its calls along.
+handed to a thread pool takes its calls along. No look-up grows with the calls that run elsewhere.
 """
 
 import threading
-from collections.abc import Callable, Coroutine, Generator, Iterable
+from collections.abc import Callable, Coroutine, Generator
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from weakref import ref
 
 if TYPE_CHECKING:
@@ -18,6 +18,9 @@ __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
 Calls = tuple["ref[SubscriberCall]", ...]
 """Weak, since a task or a pool's job may outlive the call that started it."""
+Key: TypeAlias = "int | SubscriberCall | ref[SubscriberCall]"
+"""A sync call's thread, or the sync call that it is inside. Any other call's entered reference."""
+Running = dict["Key | None", "SubscriberCall"]
 
 
 class Errand(NamedTuple):
@@ -28,8 +31,8 @@ class Errand(NamedTuple):
     """The line that handed the work over."""
 
 
-running: "set[SubscriberCall]" = set()
-"""The calls whose clocks are running. It is the set of the newest watcher."""
+running: Running = {}
+"""The calls whose clocks are running. The newest watcher shares it."""
 errands: dict[int, Errand] = {}
 """By the thread that runs each."""
 
@@ -39,23 +42,27 @@ _entered: ContextVar[Calls] = ContextVar("otelhooks.calls", default=())
 def calls() -> "set[SubscriberCall]":
     """The calls that the caller is inside, and whose clocks are running."""
     thread = threading.get_ident()
-    found = {call for call in running.copy() if call.own_thread == thread}
+    found, call = set(), running.get(thread)
+    while call is not None:
+        found.add(call)
+        call = running.get(call)
     errand = errands.get(thread)
     for weak in _entered.get() + (errand.calls if errand else ()):
-        if (call := weak()) in running:
+        if (call := weak()) and running.get(call.key) is call:
             found.add(call)
     return found
 
 
-def enter(call: "SubscriberCall") -> None:
+def enter(call: "ref[SubscriberCall]") -> None:
     if outer := _entered.get():
-        outer = tuple([weak for weak in outer if weak() not in (None, call)])
-    _entered.set((*outer, ref(call)))
+        _entered.set((*[weak for weak in outer if weak is not call and weak()], call))
+    else:
+        _entered.set((call,))
 
 
-def leave(call: "SubscriberCall") -> None:
+def leave(call: "ref[SubscriberCall]") -> None:
     """If this is not the context that it entered, it stays there, but is no longer `running`."""
-    if (entered := _entered.get()) and entered[-1]() is call:
+    if (entered := _entered.get()) and entered[-1] is call:
         _entered.set(entered[:-1])
 
 
@@ -65,6 +72,10 @@ def run_errand(errand: Errand, work: Callable[..., Any], /, *args: Any, **kwargs
     try:
         errands[thread] = errand
         return work(*args, **kwargs)
+    except BaseException as error:
+        if error.__traceback__ is not None:  # Leave this frame out of it.
+            error.__traceback__ = error.__traceback__.tb_next
+        raise
     finally:
         if earlier is None:
             errands.pop(thread, None)
@@ -72,7 +83,7 @@ def run_errand(errand: Errand, work: Callable[..., Any], /, *args: Any, **kwargs
             errands[thread] = earlier
 
 
-def threads_working_for(call: "SubscriberCall") -> Iterable[int]:
+def threads_working_for(call: "SubscriberCall") -> list[int]:
     return [thread for thread, errand in errands.copy().items() if ref(call) in errand.calls]
 
 

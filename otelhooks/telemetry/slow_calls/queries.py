@@ -6,6 +6,7 @@ import threading
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from pathlib import Path
+from time import perf_counter
 from types import FrameType
 from typing import TYPE_CHECKING
 
@@ -41,12 +42,21 @@ class QueryCount:
         self._counts: dict[tuple[int, str], int] = {}
         self.seconds = 0.0
         """About how long the driver took for those that have ended."""
+        self._first_at = self._last_at = self._longest_gap = 0.0
 
     def add(self, place: str) -> None:
+        now = perf_counter()
+        self._first_at = self._first_at or now
+        self._longest_gap = max(self._longest_gap, now - (self._last_at or now))
+        self._last_at = now
         key = (threading.get_ident(), place if self._shows_lines else "")
         if key not in self._counts and len(lines := self.by_line()) >= MAX_LINES:
             key = key if place in lines else (key[0], "")
         self._counts[key] = self._counts.get(key, 0) + 1
+
+    def ended(self, began: float) -> None:
+        self._last_at = perf_counter()
+        self.seconds += self._last_at - began
 
     def by_line(self) -> dict[str, int]:
         """Queries whose line is not known are under the empty string."""
@@ -59,12 +69,16 @@ class QueryCount:
         return Queries.of(self.by_line())
 
     def may_explain(self, seconds: float) -> bool:
-        """Whether a call that took this long may have spent all of it on these queries."""
-        return seconds <= self.seconds + ORM_SECONDS * self.summed().total
+        """Whether a call that took this long may have spent it on these queries.
+
+        They must be enough for that, and must have gone on for most of it without a long break.
+        """
+        are_enough = seconds <= self.seconds + ORM_SECONDS * self.summed().total
+        return are_enough and self._last_at - self._first_at - self._longest_gap > seconds / 2
 
     def attributes(self) -> dict[str, Scalar]:
         total, repeated, place = self.summed()
-        found: dict[str, Scalar] = {names.QUERIES: total}
+        found: dict[str, Scalar] = {names.QUERIES: total} if total else {}
         if place:
             found |= {names.REPEATED_QUERIES: repeated, names.QUERY_AT: sanitise.text(place)}
         return found

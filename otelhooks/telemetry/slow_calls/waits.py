@@ -52,8 +52,8 @@ def waited_on(stack: Stack, is_computing: bool, is_querying: bool | None) -> str
     `is_querying` says whether new queries explain the CPU time, so that an ORM's work counts as
     part of them. It is None if there are no new ones.
     """
-    if not stack or (is_querying and hands_over(stack)):
-        return names.DATABASE if is_querying else ""
+    if not stack:
+        return ""
     frame = next((f for f in reversed(stack) if not _is(_PLUMBING, f)), stack[0])
     kind = next((kind for kind, path in _IN_LIBRARY.items() if _is(path, frame)), "")
     if is_computing and is_querying:  # The ORM may be in a helper, or in an instrumentor's code.
@@ -73,9 +73,14 @@ def waited_on(stack: Stack, is_computing: bool, is_querying: bool | None) -> str
     return names.SLEEP if stack[-1].function == "sleep" else ""
 
 
-def of_helpers(helpers: Iterable[Stack]) -> str:
-    """What the threads that work for a call are waiting on, if they agree."""
+def of_helpers(helpers: Iterable[Stack], is_querying: bool | None) -> str:
+    """What the threads that work for a call are waiting on, if they agree.
+
+    `is_querying` says whether new queries explain most of the time, and is None if there are none.
+    """
     kinds = {waited_on(stack, is_computing=False, is_querying=None) for stack in helpers}
+    if is_querying is not None and kinds <= {"", names.DATABASE}:
+        return names.DATABASE if is_querying else ""
     return kinds.pop() if len(kinds) == 1 else ""
 
 

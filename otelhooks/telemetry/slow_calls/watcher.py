@@ -1,7 +1,6 @@
 """A thread that samples calls while they are slow. It exists only while subscribers are busy."""
 
 import time
-from typing import Any, Protocol, cast
 
 from otelhooks.core import unpatched
 from otelhooks.core.faults import contained
@@ -10,15 +9,6 @@ from otelhooks.telemetry.slow_calls import inside
 
 _LINGER = 0.5
 """Seconds without a call after which the thread ends."""
-
-
-class Watched(Protocol):
-    """A running call."""
-
-    started: float
-
-    def look(self, now: float, seconds: float, process_cpu: float) -> None:
-        """`seconds` and `process_cpu` have passed since the watcher last woke."""
 
 
 class Watcher:
@@ -32,8 +22,8 @@ class Watcher:
         self.reset_after_fork()
 
     def reset_after_fork(self) -> None:
-        self.running: set[Watched] = set()
-        inside.running = cast(Any, self.running)
+        self.running: inside.Running = {}
+        inside.running = self.running
         self.is_idle = True
         """Whoever adds to `running` calls `wake` if this is set."""
         self._watching = unpatched.Lock()
@@ -51,7 +41,7 @@ class Watcher:
         self._is_stopped = True
 
     def _look(self, now: float, seconds: float, process_cpu: float) -> None:
-        for call in self.running.copy():
+        for call in self.running.copy().values():
             if now - call.started >= self._after:
                 contained(call.look)(now, seconds, process_cpu)
         threads.stay_unlisted()

@@ -9,6 +9,8 @@ from opentelemetry import trace
 
 from otelhooks.core.interrupts import interrupted_frames, is_interrupt
 from otelhooks.telemetry import names
+from otelhooks.telemetry.privacy import sanitise
+from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.reentry import catch_up, when_safe
 
 Lost = Callable[[str, str, int], object]
@@ -61,3 +63,11 @@ def count_as_lost(span: Any, lost: Lost) -> None:
 def our_events_on(span: Any) -> int:
     """How many of the span's events are ours. Only those say their source."""
     return sum(names.SOURCE in (event.attributes or ()) for event in getattr(span, "events", ()))
+
+
+def mark_failed(span: trace.Span, error: BaseException, capture: Capture) -> None:
+    """Mark the span as failed. Unlike `record_exception`, this obeys `capture` for the message."""
+    kind = sanitise.type_name(error)
+    span.set_attribute(names.ERROR_TYPE, kind)
+    span.set_status(trace.StatusCode.ERROR, kind)
+    span.add_event("exception", capture.exception(error))

@@ -17,8 +17,7 @@ from otelhooks.telemetry.metrics.instruments import Metrics
 from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.capture import Capture
 from otelhooks.telemetry.spans import context, genai
-from otelhooks.telemetry.spans.ending import end_span
-from otelhooks.telemetry.spans.subscribers import mark_failed
+from otelhooks.telemetry.spans.ending import end_span, mark_failed
 
 _KINDS = {
     "agent": ("invoke_agent", trace.SpanKind.INTERNAL),

@@ -4,10 +4,10 @@ import os
 import threading
 import time
 from asyncio import AbstractEventLoop, _get_running_loop
-from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any
+from weakref import ref
 
 from opentelemetry import context, trace
 
@@ -17,89 +17,23 @@ from otelhooks.core.interrupts import is_interrupt
 from otelhooks.core.probes import Outcome
 from otelhooks.core.subscriptions import Subscriber
 from otelhooks.core.text import Private
-from otelhooks.runtime.process.threads import green_library
-from otelhooks.runtime.sdk.spans import unsampling
-from otelhooks.settings import Settings
 from otelhooks.telemetry import names
-from otelhooks.telemetry.destinations import Destinations
-from otelhooks.telemetry.metrics.instruments import Metrics
-from otelhooks.telemetry.metrics.totals import MAX_NAMES, SlowCall
-from otelhooks.telemetry.privacy import anonymity, sanitise
-from otelhooks.telemetry.privacy.capture import Capture
+from otelhooks.telemetry.privacy import sanitise
 from otelhooks.telemetry.privacy.sanitise import Scalar
 from otelhooks.telemetry.slow_calls import inside, stacks
-from otelhooks.telemetry.slow_calls.backlog_blame import BacklogBlame
 from otelhooks.telemetry.slow_calls.cause import Samples
-from otelhooks.telemetry.slow_calls.explanation import Details, Queries
+from otelhooks.telemetry.slow_calls.evidence import Evidence
 from otelhooks.telemetry.slow_calls.queries import QueryCount
-from otelhooks.telemetry.slow_calls.watcher import Watcher
+from otelhooks.telemetry.spans.call_timing import CallTiming
 from otelhooks.telemetry.spans.context import below_while, detach
-from otelhooks.telemetry.spans.ending import end_span
-from otelhooks.telemetry.spans.links import InnerSpans
+from otelhooks.telemetry.spans.ending import end_span, mark_failed
 
 MIN_STALL = 1.0
 """A call has stalled after ten times `slow_ms`, but never before this many seconds."""
-LIVE_CALLS = 20
-"""How many calls get a span from their start after a slow one, to catch the next in detail."""
 
 _DENIALS = ("deny", "block")
 _OBJECTIONS = (*_DENIALS, "ask")
 _WENT_AHEAD = "otelhooks: the guard %s crashed on %s, and the library went ahead without it"
-
-
-class CallTiming:
-    """The settings, the watcher and the metrics that all subscriber calls share."""
-
-    follows_slow_calls = True
-    """Whether a slow call is followed by `LIVE_CALLS`, whose spans are current while they run."""
-
-    def __init__(
-        self,
-        to: Destinations,
-        settings: Settings,
-        capture: Capture,
-        metrics: Metrics,
-        disabled: Mapping[str, bool],
-    ) -> None:
-        self.to = to
-        self._disabled = disabled
-        self.enabled: set[str] = set()
-        """The names that `is_enabled` has let through. To look here first is quicker."""
-        self.settings = settings
-        mode = settings.handler_spans
-        self.mode = "all" if mode == "auto" else mode
-        """Which calls get a span: all, slow or off."""
-        self.frequent_mode = "slow" if mode == "auto" else mode
-        """The same, for the calls of a frequent event."""
-        self.shows_stacks = settings.capture != "none"
-        self.slow_seconds = settings.slow_ms / 1000
-        self.capture = capture
-        self.metrics = metrics
-        self.watcher = Watcher(self.slow_seconds)
-        self.backlog = BacklogBlame(self.slow_seconds)
-        self.identity = lru_cache(maxsize=4096)(partial(_identity, settings))
-        self.live_calls: dict[Subscriber, int] = {}
-        """For each subscriber that was slow lately, how many of its `LIVE_CALLS` are left."""
-
-    def wake_the_watcher(self) -> None:
-        self.to.provider("traces")  # If there is a new one, we hear its spans end from now on.
-        self.watcher.wake()
-
-    def mode_of(self, emission: Emission) -> str:
-        return self.frequent_mode if emission.policy.is_frequent else self.mode
-
-    def is_enabled(self, event: str, subscriber: str) -> bool:
-        if self._disabled[event] or self._disabled[subscriber]:
-            return False
-        if len(self.enabled) < MAX_NAMES:
-            self.enabled |= {event, subscriber}
-        return True
-
-    def spend_live_call(self, subscriber: Subscriber) -> bool:
-        left = self.live_calls.pop(subscriber, 0)
-        if left > 1:
-            self.live_calls[subscriber] = left - 1
-        return left > 0
 
 
 class SubscriberCall:
@@ -120,8 +54,8 @@ class SubscriberCall:
     _thread: int
     _loop: AbstractEventLoop | None
     started: float
-    own_thread: int | None
-    """The thread that runs nothing but this call. If None, the call is found by its context."""
+    key: "inside.Key | None" = None
+    """Where it is in the watcher's `running`, while its clock runs."""
 
     # Most calls never set these.
     _span: trace.Span | None = None
@@ -132,11 +66,9 @@ class SubscriberCall:
     _pauses = 0
     _has_ended = False
     _awaitable: Any = None
-    _samples: Samples | None = None
-    _stalled_for = 0.0
-    _id: str | None = None
-    _queries: QueryCount | None = None
-    _inner_spans: InnerSpans | None = None
+    _evidence: Evidence | None = None
+    _weak: "ref[SubscriberCall] | None" = None
+    """Set once it shares its thread, as on an event loop. Then it is found by its context."""
 
     @staticmethod
     def start(
@@ -159,17 +91,19 @@ class SubscriberCall:
             if not (is_known or shared.is_enabled(emission.name, subscriber.name)):
                 return None
             # Not imported by name: gevent replaces it with one that tells greenlets apart.
-            call._thread = call.own_thread = threading.get_ident()
+            call._thread = thread = threading.get_ident()
             call._loop = loop = _get_running_loop()
-            if loop is not None:
-                call.own_thread = None
-                inside.enter(call)
+            watcher = shared.watcher
+            running = watcher.running
+            key: inside.Key = thread if loop is None else call._enter()
+            while key in running:
+                key = running[key]
+            call.key = key
             mode = shared.frequent_mode if emission.policy.is_frequent else shared.mode
             if mode == "all" or (shared.live_calls and shared.spend_live_call(subscriber)):
                 call._enter_a_span()
-            watcher = shared.watcher
             call.started = perf_counter()
-            watcher.running.add(call)
+            running[key] = call
             if watcher.is_idle:
                 shared.wake_the_watcher()
                 call.started = perf_counter()
@@ -179,9 +113,17 @@ class SubscriberCall:
             internal_error("SubscriberCall.start", fault)
         return None
 
+    def _enter(self) -> inside.Key:
+        weak = self._weak = self._weak or ref(self)
+        inside.enter(weak)
+        return weak
+
     def _enter_a_span(self) -> None:
         self._is_plain, self._outside = False, context.get_current()
-        span = self._span = self._start_span(names.HOOK_SPAN, self._emission.trace, None)
+        emission = self._emission
+        span = self._span = self._shared.start_span(
+            names.HOOK_SPAN, self._subscriber, emission.name, emission.trace
+        )
         if span is None:
             return
         if self._of_library:
@@ -193,25 +135,37 @@ class SubscriberCall:
 
     def awaits(self, awaitable: object) -> None:
         self._awaitable = awaitable
-        if awaitable is not None and self.own_thread is not None:
-            self.own_thread = None
-            inside.enter(self)
+        if awaitable is not None and self._weak is None and not self._has_ended:
+            self.move_to_the_context()
+
+    def move_to_the_context(self) -> None:
+        """It can't be found from its thread any more, and nor can the calls inside it."""
+        running = self._shared.watcher.running
+        was_running = running.pop(self.key, None)
+        self.key = self._enter()
+        if was_running:
+            running[self.key] = self
+        if inner := running.get(self):
+            inner.move_to_the_context()
 
     @property
     def subscriber(self) -> Subscriber:
         return self._subscriber
 
-    def query_count(self) -> QueryCount:
+    def _seen(self) -> Evidence:
         """Several threads may ask at once, and all get the same one."""
-        self._is_plain = self._was_plain = False
-        return self._queries or vars(self).setdefault(
-            "_queries", QueryCount(self._shared.shows_stacks)
+        return self._evidence or vars(self).setdefault(
+            "_evidence", Evidence(self._shared.shows_stacks)
         )
+
+    def query_count(self) -> QueryCount:
+        self._is_plain = self._was_plain = False
+        return self._seen().queries
 
     def span_ended(self, ids: trace.SpanContext, nanoseconds: int) -> None:
         """A span of that length has ended inside the call. It may have begun before."""
         if self._span is None and nanoseconds / 1e9 <= perf_counter() - self.started:
-            vars(self).setdefault("_inner_spans", InnerSpans()).add(ids, nanoseconds)
+            self._seen().inner_spans.add(ids, nanoseconds)
 
     def step_aside(self) -> None:
         undo, self._undo = self._undo, None
@@ -226,9 +180,13 @@ class SubscriberCall:
         if not self._pauses:
             self._paused_at = perf_counter()
             self._is_plain, self._was_plain = False, self._is_plain
-            self._shared.watcher.running.discard(self)
-            if self.own_thread is None:
-                inside.leave(self)
+            running = self._shared.watcher.running
+            running.pop(self.key, None)
+            self.key = None  # Another call may take its place meanwhile.
+            if self._weak is not None:
+                inside.leave(self._weak)
+            elif self in running:
+                running[self].move_to_the_context()
         self._pauses += 1
 
     def resume(self) -> None:
@@ -236,13 +194,19 @@ class SubscriberCall:
         if not (self._pauses or self._has_ended):
             self._skip_the_pause()
             self._is_plain = self._was_plain
-            if self.own_thread is None or _get_running_loop() is not None:
-                self.own_thread = None
-                inside.enter(self)
-            else:  # A generator's steps may each run on another thread.
-                self.own_thread = threading.get_ident()
             watcher = self._shared.watcher
-            watcher.running.add(self)
+            running = watcher.running
+            key: inside.Key
+            if (weak := self._weak) is not None:
+                inside.enter(key := weak)
+            elif _get_running_loop() is not None:
+                key = self._enter()
+            else:
+                key = threading.get_ident()  # A generator's steps may each run on another thread.
+                while key in running:
+                    key = running[key]
+            self.key = key
+            running[key] = self
             if watcher.is_idle:
                 watcher.wake()
 
@@ -261,9 +225,9 @@ class SubscriberCall:
             return self.end("allow")
         try:
             self._has_ended = True
-            shared.watcher.running.discard(self)
-            if self.own_thread is None:
-                inside.leave(self)
+            shared.watcher.running.pop(self.key, None)
+            if self._weak is not None:
+                inside.leave(self._weak)
             shared.metrics.calls.record(seconds, self._subscriber, self._emission.name, "allow")
         except BaseException as fault:
             self._give_up(fault)
@@ -286,9 +250,9 @@ class SubscriberCall:
         shared, emission, span, who = self._shared, self._emission, self._span, self._subscriber
         try:
             self._has_ended = True
-            shared.watcher.running.discard(self)
-            if self.own_thread is None:
-                inside.leave(self)
+            shared.watcher.running.pop(self.key, None)
+            if self._weak is not None:
+                inside.leave(self._weak)
             if self._token is not None:
                 detach(self._token)
             elif self._undo is not None:
@@ -299,8 +263,8 @@ class SubscriberCall:
                 known[names.OWN_MS] = round(seconds * 1000, 3)
             if emission.queued_at is not None:
                 known |= self._queued(emission.queued_at, seconds)
-            if self._queries is not None:
-                for place, count in self._queries.by_line().items():
+            if self._evidence is not None:
+                for place, count in self._evidence.queries.by_line().items():
                     shared.metrics.queries.record(count, who, place)
             is_ignored = outcome in _OBJECTIONS and not (enforced or emission.enforces())
             if is_ignored or who.is_dry_run:
@@ -325,35 +289,41 @@ class SubscriberCall:
     def _clean_up(self) -> None:
         """Undo as much of `start` as is still in effect."""
         self._has_ended = True
-        self._shared.watcher.running.discard(self)
-        inside.leave(self)
+        if self._is_running():
+            self._shared.watcher.running.pop(self.key, None)
+        if self._weak is not None:
+            inside.leave(self._weak)
         if self._span is not None:
             if trace.get_current_span() is self._span:
                 context.attach(self._outside)
             end_span(self._span, self._shared.metrics.dropped)
 
+    def _is_running(self) -> bool:
+        return self._shared.watcher.running.get(self.key) is self
+
     def look(self, now: float, seconds: float, process_cpu: float) -> None:
-        """Sample the call's stack, and report it if it has stalled."""
+        """Sample the call's stack, and report it if it has stalled.
+
+        `seconds` and `process_cpu` have passed since the watcher last woke.
+        """
         if self._subscriber.is_approver:
             return
+        helpers = inside.threads_working_for(self)
         stack, thread = stacks.find(
-            self._subscriber,
-            self._thread,
-            self._awaitable,
-            self._of_library,
-            helpers=inside.threads_working_for(self),
+            self._subscriber, self._thread, self._awaitable, self._of_library, helpers=helpers
         )
-        if self not in self._shared.watcher.running:
+        if not self._is_running():
             return  # The call has returned, so that stack was someone else's.
-        self._samples = self._samples or Samples()
-        if thread is None and self._loop is not None and self._samples.is_stuck(self._loop):
+        seen = self._seen()
+        samples = seen.samples = seen.samples or Samples()
+        if thread is None and self._loop is not None and samples.is_stuck(self._loop):
             # It only seems to wait: a task of its own, or someone else's, is blocking the loop.
             stack, thread = stacks.in_callback(self._thread), self._thread
         holds_loop = self._loop is not None and thread == self._thread
-        helpers = map(stacks.in_callback, inside.threads_working_for(self))
-        self._samples.add(stack, thread, holds_loop, seconds, process_cpu, self._queries, helpers)
+        theirs = map(stacks.in_callback, helpers)
+        samples.add(stack, thread, holds_loop, seconds, process_cpu, seen.queries, theirs)
         elapsed = now - self.started
-        if elapsed >= max(10 * self._shared.slow_seconds, MIN_STALL, 2 * self._stalled_for):
+        if elapsed >= max(10 * self._shared.slow_seconds, MIN_STALL, 2 * seen.stalled_for):
             why = self._stalled(elapsed)
             message = "otelhooks: %s has been running on %s for %.1f s: %s at %s"
             where = why.get(names.SLOW_AT) or "an unknown line"
@@ -364,17 +334,18 @@ class SubscriberCall:
         """Telemetry is shutting down, and this call is still running."""
         elapsed = perf_counter() - self.started
         if elapsed >= self._shared.slow_seconds and not self._subscriber.is_approver:
-            self._note_slow(elapsed, self._stalled(elapsed), returned=False)
+            call = self._seen().summed(elapsed, self._stalled(elapsed), returned=False)
+            self._shared.note_slow(self._subscriber, call)
 
     def _stalled(self, elapsed: float) -> dict[str, Scalar]:
         """Export a `stalled` span that says how far the call has got, as its own may never end."""
-        self._stalled_for, self._id = elapsed, self._id or os.urandom(8).hex()
-        why = self._why(elapsed)
+        seen = self._seen()
+        seen.stalled_for, seen.id = elapsed, seen.id or os.urandom(8).hex()
+        why, who = seen.why(elapsed), (self._subscriber, self._emission.name)
         above = trace.set_span_in_context(self._span) if self._span else self._emission.trace
-        above = above or context.Context()
-        if span := self._start_span(names.STALLED_SPAN, above, elapsed, keep=True):
-            queries = self._queries.attributes() if self._queries else {}
-            span.set_attributes({**why, **queries, names.SLOW: True})
+        above, start = above or context.Context(), time.time_ns() - int(elapsed * 1e9)
+        if span := self._shared.start_span(names.STALLED_SPAN, *who, above, start, keep=True):
+            span.set_attributes({**why, **seen.queries.attributes(), names.SLOW: True})
             end_span(span, self._shared.metrics.dropped)
         return why
 
@@ -397,101 +368,40 @@ class SubscriberCall:
         attributes: dict[str, Scalar],
     ) -> trace.Span | None:
         shared, span, ended = self._shared, self._span, time.time_ns()
-        mode = shared.mode_of(self._emission)
+        emission, who = self._emission, self._subscriber
+        mode, seen = shared.mode_of(emission), self._evidence
         if slow:
+            seen = self._seen()
             attributes.pop(names.CAUSE, None)
-            attributes |= self._why(seconds)
-            self._note_slow(seconds, attributes, returned=True)
-            follows = shared.follows_slow_calls and not self._emission.policy.keeps_current_span
-            if mode == "slow" and follows and len(shared.live_calls) < MAX_NAMES:
-                shared.live_calls[self._subscriber] = LIVE_CALLS
+            attributes |= seen.why(seconds)
+            shared.note_slow(who, seen.summed(seconds, attributes, returned=True))
+            if mode == "slow" and not emission.policy.keeps_current_span:
+                shared.follow(who)
         keep = slow or outcome in _DENIALS
         is_hidden = keep and span is not None and not span.get_span_context().trace_flags.sampled
-        if is_hidden or (span is None and (mode == "slow" or self._id)):
+        if is_hidden or (span is None and (mode == "slow" or (seen and seen.id))):
             if span is not None:
                 end_span(span, shared.metrics.dropped, ended)
-            ago = seconds + self._paused_seconds
-            span = self._start_span(names.HOOK_SPAN, self._emission.trace, ago, ended, keep)
+            start = ended - int((seconds + self._paused_seconds) * 1e9)
+            span = shared.start_span(
+                names.HOOK_SPAN, who, emission.name, emission.trace, start, keep
+            )
         if span is None:
             return None
         attributes |= {names.OUTCOME: outcome, names.SLOW: slow}
-        if self._queries is not None:
-            attributes |= self._queries.attributes()
-        if self._inner_spans is not None:
-            self._inner_spans.link_from(span)
+        if seen is not None:
+            attributes |= seen.queries.attributes()
+            seen.inner_spans.link_from(span)
         if outcome != "allow":
             reason = reason and Private(reason) if outcome == "ask" else reason
             if (why := shared.capture.reason(reason)) is not None:
                 attributes[names.REASON] = why
         if error is not None:
             mark_failed(span, error, shared.capture)
-            if self._emission.failed_open:
+            if emission.failed_open:
                 attributes[names.FAILED_OPEN] = True
         end_quickly = getattr(type(span), "end_if_untouched", None)  # See `deferred.py`.
         if not (end_quickly and end_quickly(span, attributes, ended)):
             span.set_attributes(attributes)
-            end_span(span, shared.metrics.dropped, ended, self._emission.is_outside_the_sdk)
+            end_span(span, shared.metrics.dropped, ended, emission.is_outside_the_sdk)
         return span
-
-    def _why(self, seconds: float) -> dict[str, Scalar]:
-        why: dict[str, Scalar] = {} if self._id is None else {names.CALL_ID: self._id}
-        if found := self._samples and self._samples.finding():
-            why[names.CAUSE] = found.cause
-            if found.waited_on:
-                why[names.WAITED_ON] = found.waited_on
-            if found.stack and self._shared.shows_stacks:
-                why[names.SLOW_AT] = sanitise.text(stacks.place(found.stack))
-                why[names.CODE_STACK] = sanitise.text(stacks.text(found.stack))
-        elif self._queries is not None and self._queries.may_explain(seconds):
-            # Quick queries in a row can keep the GIL from the watcher, which then has no sample.
-            why |= {names.CAUSE: names.WAITING, names.WAITED_ON: names.DATABASE}
-        return why
-
-    def _note_slow(self, seconds: float, why: dict[str, Scalar], returned: bool) -> None:
-        if library := green_library():
-            message = "otelhooks: under %s, a slow subscriber is timed but its stack isn't sampled"
-            warn_once(library, message, library)
-        subscriber = self._subscriber
-        location = anonymity.place(subscriber.location(), self._shared.settings)
-        who = (sanitise.name(subscriber.name), sanitise.text(location))
-        cause, place = (str(why.get(name, "")) for name in (names.CAUSE, names.SLOW_AT))
-        queries = self._queries.summed() if self._queries else Queries()
-        details = Details(str(why.get(names.WAITED_ON, "")), queries)
-        self._shared.metrics.totals.slow(who, SlowCall(seconds, cause, place, returned, details))
-
-    def _start_span(
-        self, prefix: str, above: Any, ago: float | None, now: int | None = None, keep: bool = False
-    ) -> trace.Span | None:
-        """With `keep`, the span is exported even if the sampler has left its trace out."""
-        if (tracer := self._shared.to.live_tracer(for_subscriber=not keep)) is None:
-            return None
-        tracer = unsampling(tracer) if keep else tracer
-        name, attributes = self._shared.identity(prefix, self._subscriber, self._emission.name)
-        start = None if ago is None else (now or time.time_ns()) - int(ago * 1e9)
-        return tracer.start_span(name, above, attributes=attributes, start_time=start)
-
-
-def _identity(
-    settings: Settings, prefix: str, subscriber: Subscriber, event: str
-) -> tuple[str, dict[str, Scalar]]:
-    name = sanitise.name(subscriber.name)
-    attributes: dict[str, Scalar] = {
-        names.EVENT: sanitise.name(event),
-        names.SUBSCRIBER: name,
-        names.CODE_FUNCTION: sanitise.name(subscriber.function),
-    }
-    if subscriber.file is not None and subscriber.line is not None:
-        attributes[names.CODE_FILE] = sanitise.text(anonymity.place(subscriber.file, settings))
-        attributes[names.CODE_LINE] = subscriber.line
-    if subscriber.plugin is not None:
-        attributes[names.PLUGIN_LABEL] = sanitise.name(subscriber.plugin)
-        attributes[names.PLUGIN_VERSION] = sanitise.name(subscriber.version)
-    return prefix + name, attributes
-
-
-def mark_failed(span: trace.Span, error: BaseException, capture: Capture) -> None:
-    """Mark the span as failed. Unlike `record_exception`, this obeys `capture` for the message."""
-    kind = sanitise.type_name(error)
-    span.set_attribute(names.ERROR_TYPE, kind)
-    span.set_status(trace.StatusCode.ERROR, kind)
-    span.add_event("exception", capture.exception(error))

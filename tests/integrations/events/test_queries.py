@@ -221,6 +221,64 @@ def test_a_wait_in_a_pools_thread_is_named(programs):
     assert reported(programs, source)["waited_on"] == "subprocess"
 
 
+def test_a_pools_thread_that_sleeps_between_its_queries_is_not_blamed_on_them(programs):
+    source = f"""{WITH_A_HOOK}
+    def polls():
+        with sa.create_engine("sqlite://").connect() as connection:
+            for _ in range(40):
+                connection.execute(sa.text("SELECT 1")), time.sleep(0.015)
+    async def hands_over(_):
+        await asyncio.to_thread(polls)
+    otelhooks.add_hook("a.b", hands_over), otelhooks.fire_hook("a.b")
+    """
+    row = reported(programs, source)
+    assert (row["waited_on"], row["queries"]["total"]) == ("sleep", 40)
+
+
+def test_a_pools_error_has_no_frame_of_ours(programs):
+    source = f"""{WITH_A_HOOK}
+    import concurrent.futures, traceback
+    def fails(_):
+        error = concurrent.futures.ThreadPoolExecutor().submit(lambda: 1 / 0).exception()
+        print([frame.name for frame in traceback.extract_tb(error.__traceback__)][1:])
+    otelhooks.add_hook("a.b", fails), otelhooks.fire_hook("a.b")
+    """
+    assert programs.run(source).stdout == "['<lambda>']\n"
+
+
+def test_a_pool_of_interpreters_gets_its_job_as_it_was_given(programs):
+    programs.use("web")
+    source = """
+    import concurrent.futures, otelhooks, sqlalchemy
+    def delegates(_):
+        with concurrent.futures.InterpreterPoolExecutor(1) as pool:
+            print(pool.submit(abs, -3).result())
+    otelhooks.add_hook("a.b", delegates), otelhooks.fire_hook("a.b")
+    """
+    assert programs.run(source).stdout == "3\n"
+
+
+def test_a_call_keeps_its_queries_while_the_call_around_it_is_paused(programs):
+    source = f"""{WITH_A_HOOK}
+    import pluggy
+    class Plugin:
+        @pluggy.HookimplMarker("shop")
+        def outer(self):
+            otelhooks.fire_hook("a.b")
+        @pluggy.HookimplMarker("shop")
+        def inner(self):
+            query(), query()
+    plugins = pluggy.PluginManager("shop")
+    plugins.register(Plugin())
+    otelhooks.add_hook("a.b", lambda _: (plugins.hook.inner(), query()) and None)
+    plugins.hook.outer()
+    """
+    programs.run(source, "--out", "recording")
+    rows = json.loads(programs.otelhooks("report", "recording", "--json").stdout)["subscribers"]
+    counted = {row["name"].rpartition(".")[2]: row["queries"]["total"] for row in rows}
+    assert counted == {"outer": 1, "<lambda>": 3, "inner": 2}
+
+
 def test_greenlets_do_not_get_each_others_queries(programs):
     source = f"""
     from gevent import monkey; monkey.patch_all(){WITH_A_HOOK}
@@ -241,6 +299,17 @@ def test_a_loop_of_queries_is_explained_even_without_samples(programs):
     """
     row = reported(programs, source, "--slow-ms", "10")
     assert (row["waited_on"], row["stack"]) == ("database", []) and "N+1" in row["advice"]
+
+
+def test_a_long_wait_beside_quick_queries_is_not_blamed_on_them_without_samples(programs):
+    source = f"""
+    from gevent import monkey; monkey.patch_all(){WITH_A_HOOK}
+    def waits(_):
+        [query() for _ in range(300)], time.sleep(0.4), [query() for _ in range(300)]
+    otelhooks.add_hook("a.b", waits), otelhooks.fire_hook("a.b")
+    """
+    row = reported(programs, source)
+    assert (row["waited_on"], row["queries"]["total"]) == (None, 600)
 
 
 def test_our_reads_of_a_store_are_not_counted(programs):
