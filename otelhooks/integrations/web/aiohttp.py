@@ -6,6 +6,7 @@ late. Our seams are what it looks up for each request.
 
 from collections.abc import Sequence
 from functools import lru_cache, partial, update_wrapper
+from inspect import iscoroutinefunction
 from types import MethodType
 from typing import Any
 
@@ -64,12 +65,12 @@ async def _timed_chain(view: Any, apps: Sequence[Any], is_cached: bool = False) 
 
 
 def _untimed(view: Any) -> Any:
-    """A class-based view does its work when it is awaited, and is no coroutine."""
+    """What a view returns may be no coroutine, but a task or an instance of `web.View`."""
 
     async def call(view: Any, _: object, args: Any, kwargs: Any) -> Any:
         return await view(*args, **kwargs)
 
-    return _layers.untimed(StandIn(view, call) if isinstance(view, type) else view)
+    return _layers.untimed(view if iscoroutinefunction(view) else StandIn(view, call))
 
 
 def _cache_of_our_own(original: Any) -> Any:

@@ -32,6 +32,7 @@ _ANSWERS: dict[str, Outcome] = {
 _PARTS = ("process_request", "process_response", "__call__", "__acall__")
 _ADAPTERS = {"SyncToAsync": "func", "AsyncToSync": "awaitable"}
 """asgiref's classes, and where each keeps the function that it adapts."""
+_SENTRYS_WRAPPER = "sentry_sdk.integrations.django.middleware"
 _MAX_DEPTH, _MAX_OBJECTS = 6, 10_000
 _LOST = (
     "otelhooks: can't see where %s keeps get_response, so it and the layers inside are not timed"
@@ -80,7 +81,7 @@ def _put_in_stand_ins(handler: Any) -> None:
                 warn_once(_LOST, _LOST, name)
         elif not _is_converter(layer) and type(layer).__name__ not in _ADAPTERS:
             # Otherwise its factory had nothing to do, and has returned what it was given.
-            place.cell_contents = inner = _layers.timed(layer, inner, parts=_parts(type(layer)))
+            place.cell_contents = inner = _layers.timed(layer, inner, parts=_parts(layer))
     for holder, key in _hooks_of(handler):
         event = _hooks.counted("middleware", counts=False)
         holder[key] = _hooks.timed_quickly(event, without_stand_in(holder[key]))
@@ -134,9 +135,11 @@ def _is_converter(function: Any) -> bool:
     return name == "convert_exception_to_response.<locals>.inner"
 
 
-def _parts(cls: type) -> list[Any]:
+def _parts(layer: Any) -> list[Any]:
     """Its own methods, and not those of `MiddlewareMixin`, which most layers share."""
-    methods = [getattr(cls, name, None) for name in _PARTS]
+    if getattr(type(layer).__call__, "__module__", "") == _SENTRYS_WRAPPER:
+        layer = getattr(layer, "_inner", layer)
+    methods = [layer, *(getattr(type(layer), name, None) for name in _PARTS)]
     functions = [each for each in methods if type(each) is FunctionType]
     return [each for each in functions if not each.__qualname__.startswith("MiddlewareMixin.")]
 

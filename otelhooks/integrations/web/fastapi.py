@@ -7,7 +7,7 @@ the sub-dependencies and found a free thread, so neither is part of the call's t
 
 from typing import Any
 
-from otelhooks.kit import Integration, Seam, Subscribers, timing_calls_of, timing_seams
+from otelhooks.kit import Integration, Seam, Subscribers, timing_calls_of
 
 _ANSWERS = (
     "starlette.exceptions.HTTPException",
@@ -31,6 +31,13 @@ def _timed_with_teardown(dependency: Any) -> Any:
     return _subscribers.timed_with_teardown("dependency", dependency)
 
 
+def _generator_seam(name: str, variable: str) -> Seam:
+    managers = ["contextmanager", "asynccontextmanager"]
+    make = timing_calls_of(variable, _timed_with_teardown, passed_to=managers)
+    module = "fastapi.dependencies.utils"
+    return Seam(module, name, make, optional=True, only_times=True, is_plain=True)
+
+
 _SEAMS = [
     # The function is defined in `dependencies.utils`, but we wait until `routing` has its copy.
     Seam(
@@ -41,14 +48,8 @@ _SEAMS = [
         only_times=True,
         is_plain=True,
     ),
-    *timing_seams(
-        "fastapi.dependencies.utils",
-        _solve_generator=timing_calls_of(
-            "dependant.call",
-            _timed_with_teardown,
-            passed_to=["contextmanager", "asynccontextmanager"],
-        ),
-    ),
+    _generator_seam("_solve_generator", "dependant.call"),
+    _generator_seam("solve_generator", "call"),  # As in 0.115.
 ]
 
 INTEGRATION = Integration("fastapi", ["fastapi"], _SEAMS, {"fastapi": ">=0.169,<0.171"})

@@ -2,9 +2,11 @@
 
 from itertools import pairwise
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakSet, WeakValueDictionary
 
-from otelhooks.kit import Layers, called_from, contained, timing_seams
+from otelhooks.kit import Layers, StandIn, called_from, contained, timing_seams, without_stand_in
+
+__tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
 _ADDED_BY_THE_FRAMEWORK = (
     "AppBodyLimitMiddleware",
@@ -17,6 +19,8 @@ _ADDED_BY_THE_FRAMEWORK = (
 _MAX_LAYERS = 100
 
 _layers = Layers("starlette")
+_adapters: WeakValueDictionary[int, Any] = WeakValueDictionary()
+"""Each `BaseHTTPMiddleware` that has a stand-in for its function."""
 
 
 def _is_listed(factory: Any) -> bool:
@@ -26,8 +30,55 @@ def _is_listed(factory: Any) -> bool:
 
 def _timed(layer: Any, inner: Any) -> Any:
     """`BaseHTTPMiddleware` goes by the function that it calls."""
-    dispatch = getattr(layer, "__dict__", {}).get("dispatch_func")
+    dispatch = without_stand_in(getattr(layer, "__dict__", {}).get("dispatch_func"))
+    if dispatch is not None and _is_base_http_middleware(layer):
+        _layers.when_telemetry_ends(_restore)
+        _adapters[id(layer)] = layer
+        vars(layer)["dispatch_func"] = StandIn(dispatch, _dispatch)
     return _layers.timed_asgi(layer, inner, named=dispatch)
+
+
+def _is_base_http_middleware(layer: Any) -> bool:
+    return any(cls.__module__ == "starlette.middleware.base" for cls in type(layer).__mro__)
+
+
+def _restore() -> None:
+    while _adapters:
+        _, layer = _adapters.popitem()
+        vars(layer)["dispatch_func"] = without_stand_in(layer.dispatch_func)
+
+
+async def _dispatch(dispatch: Any, _: object, args: Any, kwargs: Any) -> Any:
+    """Leave out the relaying of messages between `BaseHTTPMiddleware` and the view's task.
+
+    Each message waits for its turn on the loop, behind the views of all the other requests.
+    """
+    if len(args) != 2:
+        return await dispatch(*args, **kwargs)
+    (request, call_next), clock = args, _layers.clock()
+    relayed = []
+
+    async def off_the_clock(call_next: Any, _: object, args: Any, kwargs: Any) -> Any:
+        clock.leave()
+        try:
+            response = await call_next(*args, **kwargs)
+        finally:
+            clock.enter()
+        relayed.append(id(_body_of(response)))
+        return response
+
+    has_more_to_do = False
+    try:
+        response = await dispatch(request, StandIn(call_next, off_the_clock), **kwargs)
+        has_more_to_do = id(_body_of(response)) not in relayed
+        return response
+    finally:
+        if not has_more_to_do:
+            clock.leave()
+
+
+def _body_of(response: Any) -> Any:
+    return getattr(response, "body_iterator", response)
 
 
 def _unpack(original: Any) -> Any:
@@ -70,6 +121,7 @@ def _time_where_they_are(outermost: Any) -> None:
         if inner is None or len(chain) > _MAX_LAYERS:
             return
         chain.append(inner)
+    _layers.untimed_asgi(chain[-1])  # A layer of another application may send requests here.
     for inner, layer in pairwise(reversed(chain)):
         if not _is_listed(type(layer)):
             continue

@@ -60,6 +60,11 @@ class Layers:
         """An ASGI application to give to a layer. Unless it is a layer itself, it is nobody's."""
         return app if _layer_of(app) else _watch(app, Layer())
 
+    @staticmethod
+    def clock() -> Visit:
+        """That of the layer whose code is running. It stands still from `leave` until `enter`."""
+        return current()
+
     when_telemetry_ends = staticmethod(late_patches.when_telemetry_ends)
 
     def _layer(self, layer: Any, inner: Any, named: Any, parts: Iterable[Any]) -> Layer:
@@ -79,9 +84,18 @@ def _subscriber(layer: Any, parts: Iterable[Any]) -> Subscriber:
     if inspect.isroutine(layer) or isinstance(layer, partial):
         return Subscriber.of(layer)
     name = f"{type(layer).__module__}.{type(layer).__qualname__}".replace("__mp_main__", "__main__")
-    found = map(Subscriber.of, [*parts] or [type(layer).__call__])
+    found = map(Subscriber.of, [*parts] or [_own_call(type(layer).__call__)])
     first, *others = [(each.file, each.line) for each in found]
     return Subscriber(name, name, *first, other_entries=tuple(others))
+
+
+def _own_call(method: Any) -> Any:
+    """A class's own `__call__`, if an instrumentor has wrapped that without `functools.wraps`."""
+    method = inspect.unwrap(method)
+    if f"{getattr(method, '__module__', '')}".partition(".")[0] not in INSTRUMENTORS:
+        return method
+    held = [cell.cell_contents for cell in method.__closure__ or ()]
+    return next((_own_call(each) for each in held if inspect.iscoroutinefunction(each)), method)
 
 
 # An ASGI layer holds the next one, and programs look along that chain with `type` and `is`. So an
@@ -108,13 +122,18 @@ def _layer_of(app: Any) -> Layer | None:
 
 
 def _serving(original: Any) -> Any:
+    # cloudpickle copies a script's class with this function, so it names nothing that can't go.
     async def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        method, layer = original.__get__(self), _objects.get(id(self))
-        if layer is None or layer is current().layer:  # Or a subclass has called `super()`.
-            return await method(*args, **kwargs)
-        return await _serve(layer, method, args, kwargs)
+        return await _serve_object(self, original.__get__(self), args, kwargs)
 
     return call
+
+
+def _serve_object(app: Any, method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    layer = _objects.get(id(app))
+    if layer is None or layer is current().layer:  # Or a subclass has called `super()`.
+        return method(*args, **kwargs)
+    return _serve(layer, method, args, kwargs)
 
 
 class _ForStandIn:
@@ -133,7 +152,7 @@ def _serve(layer: Layer, app: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
         )
         app = partial(app, **kwargs)
     has_no_clock = layer.timer is None and outer is NOBODY
-    if probes.active is None or has_no_clock or len(args) != 3 or args[0]["type"] == "lifespan":
+    if probes.active is None or has_no_clock or len(args) != 3 or args[0].get("type") == "lifespan":
         return app(*args)
     scope, receive, send = args
     # A layer does part of its work in the `receive` and `send` that it passes inwards.

@@ -17,6 +17,9 @@ from otelhooks.kit.subscribers.timer import TimedCall, Timer
 
 __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
+MAX_ERRORS = 16
+"""How many a visit keeps. A layer that polls `receive` has a time-out at each poll, for hours."""
+
 
 class Layer:
     """One layer of a stack. One with no timer, such as the view, only pauses the others."""
@@ -73,7 +76,7 @@ class Visit:
     _busy = 1
     """How many tasks or threads are in the layer's own code. The clock runs while there is one."""
     _errors: tuple[tuple[BaseException, bool], ...] = ()
-    """Each error that has crossed the layer's edge, and whether it came from the layer itself."""
+    """The last errors to cross the layer's edge, and whether each came from the layer itself."""
     _awaitable: object = None
 
     def __init__(self, layer: Layer) -> None:
@@ -145,7 +148,7 @@ class Visit:
 
     def note(self, error: BaseException, is_own: bool) -> None:
         if self._clock is not None:
-            self._errors += ((error, is_own),)
+            self._errors = (*self._errors[1 - MAX_ERRORS :], (error, is_own))
 
     def end(self, error: BaseException | None) -> None:
         if (clock := self._clock) is None or (timer := self.layer.timer) is None:

@@ -116,7 +116,7 @@ NOBODYS_FAULT = ("view", "stream", "read_stream", "background", "slow_upload", "
 
 
 def test_no_asgi_layer_is_blamed_for_the_view_or_the_client(run, receiver):
-    run(STARLETTE, "in_turn", *NOBODYS_FAULT, "moved", "broken_view")
+    run(STARLETTE, "in_turn", *NOBODYS_FAULT, "moved", "broken_view", "other_app")
     assert receiver.spans("hook ") == []
     assert objections(receiver) == {}
 
@@ -124,6 +124,24 @@ def test_no_asgi_layer_is_blamed_for_the_view_or_the_client(run, receiver):
 def test_requests_that_overlap_keep_their_own_times(run, receiver):
     run(STARLETTE, "together", *NOBODYS_FAULT, "pure")
     assert slow_lines(receiver, STARLETTE) == [("Pure", "pure")]
+
+
+def test_a_dispatch_function_is_not_blamed_for_the_view_of_another_request(run, receiver):
+    program = DJANGO.with_name("busy_loop.py")
+    run(program)
+    assert slow_lines(receiver, program) == [("translate", "translated")]
+
+
+def test_a_layer_that_sentry_has_wrapped_keeps_its_own_place(programs, receiver):
+    programs.use("web")
+    program = DJANGO.with_name("beside_sentry.py")
+    programs.otelhooks("run", "--handler-spans", "all", program, env=receiver.env)
+    spans = receiver.spans("hook __main__.")
+    assert [span.attributes["code.file.path"] for span in spans] == [str(program)] * 2
+    lines = program.read_text().splitlines()
+    for span in spans:
+        name = span.name.rpartition(".")[2]
+        assert lines[span.attributes["code.line.number"] - 1].endswith(f"# {name}")
 
 
 def test_an_error_in_a_layers_send_is_that_layers_alone(run, receiver):
@@ -137,4 +155,4 @@ def test_a_stack_that_was_built_earlier_is_timed_and_then_left_as_it_was(program
         programs.interpreter, STARLETTE, "late", "view", "pure", "dispatch", env=receiver.env
     )
     assert slow_lines(receiver, STARLETTE) == [("Pure", "pure"), ("dispatch", "dispatch")]
-    assert done.stdout.endswith("'Pure', 'BaseHTTPMiddleware']\nrestored: True\n")
+    assert done.stdout.endswith("'BaseHTTPMiddleware']\nrestored: True\nits own function: True\n")

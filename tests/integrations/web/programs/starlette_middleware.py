@@ -46,6 +46,8 @@ class Pure(Base):
 
         if scope["path"] == "/moved":
             return await RedirectResponse("/")(scope, receive, send)
+        if scope["path"] == "/other_app":
+            return await other_app(scope, receive, send)
         body = [await receive()]
         await asyncio.sleep(seconds(scope, "pure"))  # pure
         return await super().__call__(scope, receive_slowly, send_slowly)
@@ -77,7 +79,7 @@ async def page(request):
     if request.url.path.endswith("stream"):
         return StreamingResponse(chunks())
     await request.body()
-    await asyncio.sleep(seconds(request.scope, "view"))
+    await asyncio.sleep(seconds(request.scope, "view") + seconds(request.scope, "other_app"))
     if request.url.path == "/broken_view":
         raise LookupError("private")
     task = BackgroundTask(asyncio.sleep, seconds(request.scope, "background"))
@@ -122,6 +124,7 @@ middleware = [
     *[Middleware(function)] * (when != "late"),
 ]
 app = Starlette(routes=[Route("/{path:path}", page)], middleware=middleware)
+other_app = Starlette(routes=app.routes)
 if when == "late":
     asyncio.run(get("first"))
     own_call = Pure.__call__
@@ -135,3 +138,4 @@ print(chain()[:4])
 if when == "late":
     otelhooks.shutdown()
     print("restored:", Pure.__call__ is own_call)
+    print("its own function:", app.middleware_stack.app.app.app.dispatch_func is dispatch)
