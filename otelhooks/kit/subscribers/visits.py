@@ -11,6 +11,7 @@ from types import CoroutineType
 from typing import Any
 
 from otelhooks.core import probes
+from otelhooks.core.interrupts import let_through
 from otelhooks.core.probes import Clock
 from otelhooks.kit.subscribers.steps import awaited_by
 from otelhooks.kit.subscribers.timer import TimedCall, Timer
@@ -54,18 +55,21 @@ class Layer:
                 outer.note(error, is_own=False)
                 visit.end(error)
                 raise
-            if type(result) is CoroutineType:
-                visit.leave()
-                return awaited_by(partial(visit.turn, is_main=True), result)
-            visit.end(None)
-            return result
-        except BaseException:
+            else:
+                if type(result) is CoroutineType:
+                    visit.leave()
+                    return awaited_by(partial(visit.turn, is_main=True), result)
+                visit.end(None)
+                return result
+            finally:
+                self.by_request.pop(request, None)
+                _reset(token)
+                outer.enter()
+        except BaseException:  # An interrupt may have cut any of that short.
             visit.cancel()
-            raise
-        finally:
             self.by_request.pop(request, None)
             _reset(token)
-            outer.enter()
+            raise
 
 
 class Visit:
@@ -130,17 +134,21 @@ class Visit:
                 else:
                     self.note(error, is_own=True)
                 raise
+            else:
+                if is_main:
+                    self.end(None)
+                return result
+            finally:
+                if not is_main and self._clock is not None:
+                    self._clock.awaits(self._awaitable)
+                    self.leave()
+                _reset(token)
+                outer.enter()
+        except BaseException:  # An interrupt may have cut any of that short.
             if is_main:
-                self.end(None)
-            return result
-        finally:
-            if is_main:
-                self.cancel()  # Only an interrupt leaves it running.
-            elif self._clock is not None:
-                self._clock.awaits(self._awaitable)
-                self.leave()
+                self.cancel()
             _reset(token)
-            outer.enter()
+            raise
 
     def call_back(self, function: Any, _: object, args: Any, kwargs: Any) -> Awaitable[Any]:
         """A stand-in's wrapper, for an async function that this layer has given to an inner one."""
@@ -187,5 +195,6 @@ def _reset(token: Token[Visit] | None) -> None:
     try:
         if token is not None:
             _current.reset(token)
-    except ValueError:  # The collector is closing an abandoned coroutine, in some other context.
-        pass
+    except (RuntimeError, ValueError) as error:
+        # It is reset already, or the collector is closing an abandoned coroutine somewhere else.
+        let_through(error)
