@@ -41,8 +41,8 @@ class QuerySeams:
         def make(original: Any) -> Any:
             def send(*args: Any, **kwargs: Any) -> Any:
                 counts = None
-                if inside.running and newest[name] is send:
-                    counts, began = _count(read, args), perf_counter()
+                if inside.running and newest[name] is send and inside.calls():
+                    counts, began = _count(read, args, sys._getframe(1)), perf_counter()
                 try:
                     result = original(*args, **kwargs)
                 except BaseException as error:
@@ -65,7 +65,7 @@ class QuerySeams:
         def batches(wrapped: Any, _: object, args: Any, kwargs: Any) -> Any:
             for batch in wrapped(*args, **kwargs):
                 if inside.running:
-                    _count(lambda _, caller: ("", caller), ())
+                    _count(lambda _, caller: ("", caller), (), sys._getframe(1))
                 yield batch
 
         return Seam(target, name, batches, only_times=True)
@@ -79,13 +79,9 @@ class QuerySeams:
         return Seam(target, name, _each_apart, only_times=True, optional=True)
 
 
-def _count(read: Reader, args: tuple[Any, ...]) -> list[queries.QueryCount] | None:
-    return None if is_our_read.get() else _count_from(sys._getframe(2), read, args)
-
-
 @contained
-def _count_from(caller: FrameType, read: Reader, args: Any) -> list[queries.QueryCount]:
-    if (found := read(args, caller)) is None:
+def _count(read: Reader, args: Any, caller: FrameType) -> list[queries.QueryCount]:
+    if is_our_read.get() or (found := read(args, caller)) is None:
         return []
     sql, frame = found
     return [] if isinstance(sql, str) and _BEGINS_OR_ENDS.match(sql) else queries.count(frame)
