@@ -89,9 +89,14 @@ def _unpack(original: Any) -> Any:
         if not (called_from("starlette") or called_from("fastapi")) or not _is_listed(factory):
             return iter((factory, *rest))
 
-        def build(app: Any, /, *args: Any, **kwargs: Any) -> Any:
+        def build(*args: Any, **kwargs: Any) -> Any:
+            is_by_name = len(args) == len(getattr(self, "args", ()))  # As in Starlette 0.37.
+            app = kwargs["app"] if is_by_name else args[0]
             inner = _layers.untimed_asgi(app)
-            layer = factory(inner, *args, **kwargs)
+            if is_by_name:
+                layer = factory(*args, **{**kwargs, "app": inner})
+            else:
+                layer = factory(inner, *args[1:], **kwargs)
             return app if layer is inner else _timed(layer, inner)
 
         return iter((build, *rest))

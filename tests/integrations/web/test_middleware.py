@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.programs import packages
+
 DJANGO = Path(__file__).parent / "programs/django_middleware.py"
 STARLETTE = DJANGO.with_name("starlette_middleware.py")
 each_server = pytest.mark.parametrize("server", ["wsgi", "asgi"])
@@ -98,7 +100,10 @@ def test_a_django_layer_that_hides_what_it_calls_is_named_and_not_blamed(program
     assert slow_lines(receiver, DJANGO) == [("function.<locals>.layer", "function")]
 
 
-def test_each_part_of_an_asgi_layer_is_named_with_its_line(run, receiver):
+@pytest.mark.parametrize("release", ["newest", "oldest"])
+def test_each_part_of_an_asgi_layer_is_named_with_its_line(run, programs, receiver, release):
+    if release == "oldest":
+        programs.env["PYTHONPATH"] = packages("events-old")
     expected = [
         ("Pure", "blocking_send"),
         ("Pure", "pure"),

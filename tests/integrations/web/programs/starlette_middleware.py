@@ -120,7 +120,7 @@ when, *paths = sys.argv[1:]
 middleware = [
     Middleware(GZipMiddleware),
     Middleware(Pure),
-    Middleware(BaseHTTPMiddleware, dispatch),
+    Middleware(BaseHTTPMiddleware, dispatch=dispatch),
     *[Middleware(function)] * (when != "late"),
 ]
 app = Starlette(routes=[Route("/{path:path}", page)], middleware=middleware)
