@@ -56,8 +56,8 @@ class Attachment:
         self._changing, self._reporting = unpatched.Lock(), unpatched.Lock()
         self._has_said_goodbye = False
 
-    def start(self) -> bool:
-        if not (has_started := threads.start(self._stay)):
+    def start(self, after: float = 0) -> bool:
+        if not (has_started := threads.start(lambda: self._stay(after))):
             self._undo()
             _current.clear()
         return has_started
@@ -67,11 +67,13 @@ class Attachment:
         self._start_afresh()
         self._totals.reset()
         self._probe.reset_after_fork()
-        self.start()
+        # A new child often closes every descriptor, so we open none at first.
+        self.start(after=_REPORT_EVERY)
 
-    def _stay(self) -> None:
+    def _stay(self, first_report_after: float) -> None:
         try:
             self._apply()
+            threads.sleep(first_report_after)
             while not self._is_undone and self._report():
                 threads.sleep(_REPORT_EVERY)
         finally:
@@ -137,7 +139,7 @@ class Attachment:
                 program=os.path.basename("".join(sys.argv[:1])),
                 totals=self._totals.to_json(),
                 spans=self._probe.take_spans(),
-                untimed=self._seams.untimed(),
+                untimed=self._seams.untimed() if is_last else [],
                 warnings=list(self._warnings.copy().values()),
             )
 

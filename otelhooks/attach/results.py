@@ -100,6 +100,9 @@ class Results:
         reports = [each.latest for each in self._by_id.values()]
         if untimed := sorted({what for report in reports for what in report["untimed"]}):
             yield f"Not timed, as that takes `otelhooks run` from the start: {'; '.join(untimed)}"
+        worst = (call for each in self._by_id.values() for call in each.totals.worst.values())
+        if not all(call.returned for call in worst):
+            yield '"Never returned" means that the call was still running at the last report'
         yield from dict.fromkeys(
             warning.removeprefix("otelhooks: ") for each in reports for warning in each["warnings"]
         )

@@ -2,8 +2,8 @@
 
 The command sends this file's text, so it works whichever otelhooks the process has, or none.
 
-Each message has a connection of its own. So we hold no descriptor that the program could close or
-a child inherit, and a command that has been killed is noticed at the next message.
+Each message has a connection of its own. So we hold a descriptor only for a moment, no child
+inherits one, and a command that has been killed is noticed at the next message.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -30,18 +30,26 @@ class CommandSocket:
             if os.lstat(self.address).st_uid != self._owner:
                 return False
             connection = _socket.socket(_socket.AF_UNIX)
+            opened = os.fstat(connection.fileno())
             try:
                 connection.settimeout(_PATIENCE)
                 connection.connect(self.address)
                 connection.sendall(f"{self._secret}{message}\n".encode())
                 return connection.recv(1) == b"1"
             finally:
-                connection.close()
+                _close(connection, opened)
         except ConnectionRefusedError:  # The command was killed.
             _remove(self.address)
         except OSError:
             pass
         return False
+
+
+def _close(connection: _socket.socket, opened: os.stat_result) -> None:
+    """Unless the program has closed it for us, in which case the number may be a file of theirs."""
+    descriptor = connection.detach()
+    if os.path.samestat(os.fstat(descriptor), opened):
+        os.close(descriptor)
 
 
 def main(script: str, address: str, owner: int, secret: str, version: str, records: bool) -> None:

@@ -10,8 +10,11 @@ from pathlib import Path
 
 import psutil
 
-_NEW_FOR = 1.0
-"""Seconds before a new child is asked. By then a forked one has reported by itself."""
+NEW_FOR = 1.0
+"""Seconds before a process is asked that is new, or has left us.
+
+By then a forked one has reported by itself, and one that was ending has ended.
+"""
 _OURS = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
@@ -32,27 +35,33 @@ class Targets:
         """Each process that has yet to run its script."""
         self.refusals: dict[int, str] = {}
         self._new_script = new_script
-        self._asked: set[psutil.Process] = set()
         try:
             self.top = psutil.Process(pid)
-            self._first_seen = dict.fromkeys(self._children(), time.monotonic() - _NEW_FOR)
         except psutil.NoSuchProcess:
             raise CannotAttach(f"there is no process {pid}") from None
+        self._due = dict.fromkeys(self._family(), time.monotonic())
         self._ask(self.top)
 
-    def ask_children(self, attached: Container[int]) -> None:
+    def ask_the_rest(self, attached: Container[int]) -> None:
+        """Ask the children, and ask again any process that has left, as one does to `exec`."""
         now = time.monotonic()
-        self._first_seen = {each: self._first_seen.get(each, now) for each in self._children()}
-        for child, seen in self._first_seen.items():
-            if child.pid in attached or child in self._asked or now < seen + _NEW_FOR:
-                continue
-            try:
-                self._ask(child)
-            except NotOurPython:  # It is tried again, as a shell may yet `exec` Python.
-                pass
-            except CannotAttach as why:
-                self._asked.add(child)
-                self.refusals[child.pid] = str(why)
+        self._due = {each: self._due.get(each, now + NEW_FOR) for each in self._family()}
+        for process, due in self._due.items():
+            pid = process.pid
+            is_settled = pid in attached or pid in self.refusals or process in self.unanswered
+            if is_settled:
+                self._due[process] = now + NEW_FOR
+            elif now >= due:
+                try:
+                    self._ask(process)
+                except NotOurPython:  # It is tried again, as a shell may yet `exec` Python.
+                    self._due[process] = now + NEW_FOR
+                except CannotAttach as why:
+                    self.refusals[pid] = str(why)
+
+    def unasked(self) -> set[int]:
+        pids = {each.pid for each in self._family() if each not in self.unanswered}
+        return pids - self.refusals.keys()
 
     def note_answer(self, pid: int) -> None:
         for process in [each for each in self.unanswered if each.pid == pid]:
@@ -77,9 +86,10 @@ class Targets:
             time.sleep(0.2)  # One may have just read its script's name, and be about to open it.
         return are_withdrawn
 
-    def _children(self) -> list[psutil.Process]:
-        with suppress(psutil.Error):
-            return [each for each in self.top.children(recursive=True) if each.pid != os.getpid()]
+    def _family(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):  # Also if another process has been given its id.
+            children = self.top.children(recursive=True)
+            return [self.top, *(each for each in children if each.pid != os.getpid())]
         return []
 
     def _ask(self, process: psutil.Process) -> None:
@@ -96,7 +106,6 @@ class Targets:
             self.unanswered.pop(process, None)
             script.unlink()
             raise error if isinstance(error, CannotAttach) else _explain(process, error) from None
-        self._asked.add(process)
 
 
 def is_alive(pid: int) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from otelhooks.attach.inbox import Inbox
 from otelhooks.attach.results import Results
-from otelhooks.attach.targets import CannotAttach, Targets, is_alive
+from otelhooks.attach.targets import NEW_FOR, CannotAttach, Targets, is_alive
 
 ANSWER_WITHIN = 10.0
 _LEAVE_WITHIN = 10.0
@@ -13,15 +13,18 @@ _SCAN_EVERY = 0.5
 
 
 class Visit:
-    """Set `is_interrupted` to end it early."""
+    """One `interrupt` ends it early. After a second, it doesn't wait for last reports either."""
 
     def __init__(self, pid: int, out: str | None) -> None:
         self.results = Results(out)
-        self.is_interrupted = False
+        self._interrupts = 0
         self._pid, self._records = pid, out is not None
-        self._next_scan = 0.0
+        self._next_scan = self._last_seen_alive = 0.0
         self._loading: set[int] = set()
         """The processes that have run the script, and have yet to report or refuse."""
+
+    def interrupt(self) -> None:
+        self._interrupts += 1
 
     def run(self, seconds: float, show: Callable[[int, float], object]) -> None:
         """Time for `seconds`, and `show` how many processes are timed and how long is left.
@@ -53,12 +56,12 @@ class Visit:
         if ended := self.results.not_left() - self._timed():
             yield f"Ended abruptly, so the last quarter of a second is missing: {_processes(ended)}"
         if stuck := self._timed():
-            yield f"Stopped reporting, and will undo it all on running again: {_processes(stuck)}"
+            yield f"No last report, but all is undone as soon as it can run: {_processes(stuck)}"
 
     def _wait_for_the_first(self) -> None:
         """Any process will do, as the top one may do nothing but wait for its children."""
         deadline = time.monotonic() + ANSWER_WITHIN
-        while not (self.results or self.is_interrupted):
+        while not (self.results or self._interrupts):
             if not (self._targets.silent() or any(map(is_alive, self._loading | {self._pid}))):
                 raise CannotAttach(f"process {self._pid} has ended")
             if time.monotonic() > deadline + (ANSWER_WITHIN if self._loading else 0):
@@ -69,23 +72,30 @@ class Visit:
             self._step()
 
     def _goes_on(self) -> bool:
-        return not self.is_interrupted and (is_alive(self._pid) or bool(self._timed()))
+        """A process that becomes a daemon ends a moment before its child first reports."""
+        if is_alive(self._pid) or self._timed():
+            self._last_seen_alive = time.monotonic()
+        return not self._interrupts and time.monotonic() < self._last_seen_alive + NEW_FOR
 
     def _timed(self) -> set[int]:
         return set(filter(is_alive, self.results.not_left()))
 
     def _step(self) -> None:
         if time.monotonic() >= self._next_scan:
-            self._targets.ask_children(self.results.not_left())
+            self._targets.ask_the_rest(self.results.not_left() | self._loading)
             self._next_scan = time.monotonic() + _SCAN_EVERY
         self._receive(wait=0.1)
-        if why := self._targets.refusals.get(self._pid):
+        if not self.results and (why := self._targets.refusals.get(self._pid)):
             raise CannotAttach(why)
 
     def _see_them_leave(self) -> None:
-        deadline = time.monotonic() + _LEAVE_WITHIN
+        began = time.monotonic()
         self._receive(wait=0)
-        while (self._timed() or any(map(is_alive, self._loading))) and time.monotonic() < deadline:
+        while self._interrupts < 2 and (waited := time.monotonic() - began) < _LEAVE_WITHIN:
+            # One that has just been forked has calls to report, though we have not heard from it.
+            new = self._targets.unasked() - self.results.pids() if waited < NEW_FOR else set()
+            if not any(map(is_alive, self.results.not_left() | self._loading | new)):
+                break
             self._receive(wait=0.1)
         self._receive(wait=0)
 

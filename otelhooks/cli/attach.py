@@ -38,7 +38,7 @@ def attach(pid: int, seconds: float, out: str | None) -> None:
     out = None if out is None else _made(out)
     visit = Visit(pid, out)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: setattr(visit, "is_interrupted", True))
+        signal.signal(number, lambda *_: visit.interrupt())
     try:
         with _Progress(pid, visit.results.calls) as progress:
             visit.run(seconds, progress.show)

@@ -50,6 +50,8 @@ _BUILT_IN = {
 }
 """Each module below `otelhooks.integrations`, and the packages of its `INTEGRATION`."""
 
+MODEL_CLIENTS = {module.partition(".")[2] for module in _BUILT_IN if module.startswith("models.")}
+
 _FIRES: dict[str, Events] = {
     "agents": AGENT_EVENTS,
     "models": AGENT_EVENTS,

@@ -36,6 +36,6 @@ def remove_ours(keep_finder: bool) -> None:
             else:
                 del waiting[module]
         if not (waiting or keep_finder):
-            # A new list, since another thread may be going through the old one.
-            sys.meta_path = [f for f in sys.meta_path if type(f) is not state["ImportHookFinder"]]
+            for finder in [f for f in sys.meta_path if type(f) is state["ImportHookFinder"]]:
+                sys.meta_path.remove(finder)  # In place, since the program may hold the list.
             state["_post_import_hooks_init"] = False  # So wrapt adds it again for the next hook.

@@ -92,8 +92,8 @@ def service(serve):
 
 @pytest.fixture
 def attach(start):
-    def attach(pid, *flags, processes=1):
-        command = Command(start("-m", "otelhooks", "attach", pid, "--for", "5m", *flags))
+    def attach(pid, *flags, processes=1, program=("-m", "otelhooks")):
+        command = Command(start(*program, "attach", pid, "--for", "5m", *flags))
         return command.wait_for(processes) if processes else command
 
     return attach

@@ -1,11 +1,15 @@
 """What attach finds in a process, and what it leaves there."""
 
 import json
+import os
 import re
 import signal
+import socket
 from pathlib import Path
 
 import pytest
+
+from otelhooks.attach import script
 
 KILLED_ONCE_IT_HAS_ASKED = """
     import os, sys, otelhooks.cli
@@ -16,6 +20,11 @@ KILLED_ONCE_IT_HAS_ASKED = """
         os.kill(os.getpid(), 9)
 
     sys.remote_exec = ask_and_die
+    otelhooks.cli.main()
+"""
+PATIENT = """
+    import otelhooks.attach.visit, otelhooks.cli
+    otelhooks.attach.visit._LEAVE_WITHIN = 3600
     otelhooks.cli.main()
 """
 LAUNCHER = "import subprocess, sys; subprocess.run([sys.executable, '-m', 'service'])"
@@ -63,7 +72,7 @@ def folder_of(command):
 def test_it_names_the_slow_subscriber_and_its_line_and_leaves_nothing(service, attach):
     command = attach(service.pid)
     folder = folder_of(command)
-    assert {"functions", "threads"} <= set(service("changes()"))
+    assert {"Signal.send", "os._exit", "threads"} <= set(service("changes()"))
     service("save(3), save(seconds=0.3)")
     summary = command.summary()
     assert "4 events, 4 subscriber calls" in summary
@@ -125,9 +134,10 @@ def test_a_request_that_outlives_a_killed_command_does_nothing(service, programs
 def test_a_call_that_never_returns_is_named_and_keeps_no_thread_of_ours(service, attach):
     command = attach(service.pid)
     service("threading.Thread(target=lambda: save(seconds=600), daemon=True).start()")
-    service("time.sleep(1.5)")  # Long enough to count as stalled, of which we warn.
+    service("until(lambda: sys.modules['otelhooks.core.faults'].divert.__self__._warnings)")
     summary = command.summary()
     assert "never returned" in summary
+    assert "still running at the last report" in summary
     assert "audit has been running" in summary
     service("until(lambda: len(os.listdir('/proc/self/task')) == 2)")
     assert service.ends_quietly()
@@ -200,9 +210,75 @@ def test_the_recording_has_each_call_and_no_message(service, attach, programs):
 def test_what_must_be_timed_from_the_start_is_named_and_left_alone(service, attach):
     service("__import__('pluggy') and None")
     command = attach(service.pid)
-    service("__import__('sqlalchemy') and None")
+    service("__import__('set_up_earlier').a_listener()")
     assert service("hasattr(sys.modules['pluggy'].PluginManager._hookexec, '__wrapped__')") is False
     assert "SQLAlchemy's listeners; pluggy's hooks" in command.summary()
+
+
+@pytest.mark.parametrize("kind", ["neither", "on_a_route", "on_a_mount", "a_plain_function"])
+def test_starlettes_layers_are_named_only_if_some_were_missed(service, attach, kind):
+    service("sys.modules.update(dict.fromkeys(['openai', 'botocore.client'], type(sys)('stub')))")
+    command = attach(service.pid)
+    service(f"__import__('set_up_earlier').{kind}()")
+    missed = re.findall("Not timed.*: (\\S+)", command.summary())
+    assert missed == ([] if kind == "neither" else ["Starlette's"])
+
+
+def test_with_every_framework_serving_all_is_given_back_each_time(service, attach):
+    service("globals().update(site=__import__('frameworks'))")
+    service("site.serve(), site.serve(), until(is_alone), remember()")
+    exit_handlers = service("atexit._ncallbacks()")
+    for _ in range(2):
+        command = attach(service.pid)
+        assert service("site.serve()") == {200}
+        summary = command.summary()
+        for event in "django.middleware", "flask.before", "starlette.", "fastapi.", "aiohttp.":
+            assert event in summary
+        assert "Not timed" not in summary
+        service("until(is_alone)")
+        assert service("changes()") == []
+        assert service("atexit._ncallbacks()") == exit_handlers + 1  # The idle one, in the manual.
+    assert service("site.serve()") == {200}
+
+
+def test_a_process_that_runs_a_new_program_is_timed_again(service, attach):
+    command = attach(service.pid)
+    print(
+        "save(2), os.execv(sys.executable, sys.orig_argv)", file=service.process.stdin, flush=True
+    )
+    assert service.process.stdout.readline() == "ready\n"
+    command.wait_for(0)
+    service("None")
+    command.wait_for(1)
+    service("save(3)")
+    assert " 5 subscriber calls" in command.summary()
+
+
+def test_a_process_that_becomes_a_daemon_is_followed(service, attach):
+    command = attach(service.pid)
+    service("become_a_daemon(), save(2)")
+    assert service.ends_quietly()
+    assert " 2 subscriber calls" in command.process.stderr.read()
+
+
+def test_a_descriptor_that_the_program_has_reused_is_not_closed(tmp_path):
+    ours = socket.socket(socket.AF_UNIX)
+    opened, number = os.fstat(ours.fileno()), ours.fileno()
+    with (tmp_path / "theirs").open("w") as theirs:
+        os.dup2(theirs.fileno(), number)
+    script._close(ours, opened)
+    assert os.write(number, b"still open")
+    os.close(number)
+
+
+def test_a_second_ctrl_c_does_not_wait_for_a_stopped_process(service, attach, programs):
+    command = attach(service.pid, program=[programs.write(PATIENT)])
+    service.process.send_signal(signal.SIGSTOP)
+    command.process.send_signal(signal.SIGTERM)  # Two of the same signal could arrive as one.
+    assert f"as soon as it can run: process {service.pid}" in command.summary()
+    service.process.send_signal(signal.SIGCONT)
+    service("until(is_alone)")
+    assert service("changes()") == []
 
 
 def test_the_programs_own_import_hooks_work_afterwards(service, attach):

@@ -30,24 +30,47 @@ def save(times=1, **how):
         saved.send("order", **how)
 
 
+def functions():
+    """Those of every module and class, by the owner's id and the name. Classes count as such."""
+    owners = {id(each): each for each in sys.modules.copy().values() if type(each) is type(sys)}
+    classes = [object]
+    while classes:
+        if id(cls := classes.pop()) not in owners:
+            owners[id(cls)] = cls
+            classes += type.__subclasses__(cls)
+    return {key: (owner, functions_of(owner)) for key, owner in owners.items()}
+
+
+def functions_of(owner):
+    found = dict(vars(owner)).items()
+    return {name: each for name, each in found if callable(each) or hasattr(type(each), "__get__")}
+
+
+def changed_functions():
+    """A module may gain one, as it loads a part of itself at first use. A class may not."""
+    return [
+        f"{owner.__name__}.{name}"
+        for owner, then in remembered.values()
+        for now in [functions_of(owner)]
+        for name in ({*then, *now} if isinstance(owner, type) else then)
+        if then.get(name) is not now.get(name)
+    ]
+
+
 def state():
-    """All that attach must give back."""
+    """All else that attach must give back."""
     api = sys.modules.get("opentelemetry.trace")
-    packages = ("blinker", "django", "flask", "os", "signal", "starlette", "threading")
-    modules = {n: m for n, m in list(sys.modules.items()) if n.partition(".")[0] in packages}
-    classes = [v for m in modules.values() for v in vars(m).values() if type(v) is type]
     return {
-        "functions": {
-            (owner, name): value
-            for owner in (*modules.values(), *classes)
-            for name, value in vars(owner).items()
-            if callable(value)
-        },
         "threads": (sorted(os.listdir("/proc/self/task")), threading.enumerate()),
         "descriptors": sorted(os.listdir("/proc/self/fd")),
         "signals": [signal.getsignal(number) for number in signal.valid_signals()],
         "blocked signals": signal.pthread_sigmask(signal.SIG_BLOCK, ()),
-        "import hooks": (list(sys.meta_path), list(sys.path_hooks), list(sys.path)),
+        "import hooks": (
+            id(sys.meta_path),
+            list(sys.meta_path),
+            list(sys.path_hooks),
+            list(sys.path),
+        ),
         "logging": (list(logging.root.handlers), logging.root.level, logging.root.manager.disable),
         "warnings": list(warnings.filters),
         "environment": dict(os.environ),
@@ -58,12 +81,12 @@ def state():
 
 def changes():
     now = state()
-    now["functions"] = {key: now["functions"].get(key) for key in before["functions"]}
-    return [part for part in before if now[part] != before[part]]
+    return changed_functions() + [part for part in before if now[part] != before[part]]
 
 
 def remember():
     before.update(state())
+    remembered.update(functions())
 
 
 def until(holds):
@@ -82,12 +105,18 @@ def in_a_child(work, ending=os._exit):
     return os.waitpid(pid, 0)[1]
 
 
+def become_a_daemon():
+    if os.fork():
+        os._exit(0)
+    os.closerange(3, 1024)
+
+
 def spin():
     while not select.select([sys.stdin], [], [], 0.01)[0]:
         pass
 
 
-before = {}
+before, remembered = {}, {}
 atexit.register(print, "ended")
 logging.basicConfig(level=logging.DEBUG)
 logging.getLogger("asyncio").setLevel(logging.INFO)
