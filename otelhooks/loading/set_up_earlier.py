@@ -6,6 +6,7 @@ Most programs that use Starlette or SQLAlchemy have none, and should not be told
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from types import FunctionType
 from typing import Any
 from weakref import WeakSet
@@ -44,6 +45,7 @@ def _has_listeners() -> bool:
 
 
 def _package_of(function: Any) -> str:
+    function = function.func if type(function) is partial else function
     return str(getattr(function, "__module__", "builtins")).partition(".")[0]
 
 

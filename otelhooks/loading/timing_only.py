@@ -23,11 +23,11 @@ class TimingOnly:
         self._integrations: dict[str, Integration] = {}
         self._patches: list[Patch] = []
         self._with_guards: list[Entry] = []
-        self._is_undone = False
-        self._had_the_finder = import_hooks.has_finder()
+        self._is_undone = self._had_the_finder = False
 
     def apply(self) -> None:
         """Patch each library now, or when it is imported, as by a worker that has just forked."""
+        self._had_the_finder = import_hooks.has_finder()
         late_patches.follow_telemetry(True)
         for entry in (*catalogue.entries(), set_up_earlier.STARLETTE):
             if entry.name in catalogue.MODEL_CLIENTS:  # They have no subscribers.

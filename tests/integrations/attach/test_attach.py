@@ -73,10 +73,10 @@ def test_it_names_the_slow_subscriber_and_its_line_and_leaves_nothing(service, a
     command = attach(service.pid)
     folder = folder_of(command)
     assert {"Signal.send", "os._exit", "threads"} <= set(service("changes()"))
-    service("save(3), save(seconds=0.3)")
+    service("save(3), save(seconds=0.5)")
     summary = command.summary()
     assert "4 events, 4 subscriber calls" in summary
-    assert re.search(r"1 of 4 +__main__.audit .*\n.* at .*service.py:23", summary)
+    assert re.search(r"1 of 4 +__main__.audit .*\n.* at .*service.py:24", summary)
     service("until(is_alone)")
     assert service("changes()") == []
     assert not folder.exists()
@@ -104,6 +104,17 @@ def test_a_second_attach_counts_from_nothing(service, attach):
         command = attach(service.pid)
         service(f"save({times})")
         assert f" {times} subscriber calls" in command.summary()
+
+
+def test_an_attach_that_waits_for_another_to_leave_gives_back_all_too(service, attach):
+    first = attach(service.pid)
+    service("setattr(sys.modules['otelhooks.attach.attachment'], '_MAX_WAIT', 600)")
+    second = attach(service.pid, processes=0)
+    service("until(lambda: is_sleeping_in('begin'))")
+    first.summary()
+    second.wait_for(1).summary()
+    service("until(is_alone)")
+    assert service("changes()") == []
 
 
 def test_a_blocked_process_undoes_it_all_once_the_command_is_killed(service, attach):
@@ -196,12 +207,12 @@ def test_the_processs_settings_and_endpoint_are_ignored(serve, attach, programs,
 
 def test_the_recording_has_each_call_and_no_message(service, attach, programs):
     command = attach(service.pid, "--out", "recording")
-    service("save(4), save(seconds=0.15)")
+    service("save(4), save(seconds=0.5)")
     service("exec('try: save(error=\"private\")\\nexcept KeyError: pass')")
     assert "otelhooks report recording" in command.summary()
     (audit,) = json.loads(programs.otelhooks("report", "recording", "--json").stdout)["subscribers"]
     assert (audit["calls"], audit["errors"]) == (6, 1)
-    assert "service.py:23" in programs.otelhooks("report", "recording").stdout
+    assert "service.py:24" in programs.otelhooks("report", "recording").stdout
     (file,) = (programs.folder / "recording").glob("*.jsonl")
     assert "KeyError" in file.read_text()
     assert "private" not in file.read_text()

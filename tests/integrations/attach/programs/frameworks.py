@@ -21,6 +21,7 @@ class Order(Base):
 
     __tablename__ = "orders"
     id: sqlalchemy.orm.Mapped[int] = sqlalchemy.orm.mapped_column(primary_key=True)
+    state = sqlalchemy.Column(sqlalchemy.Enum("open", "paid"))
 
 
 engine = sqlalchemy.create_engine("sqlite://")

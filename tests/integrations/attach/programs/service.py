@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 import warnings
 
 import blinker
@@ -96,6 +97,11 @@ def until(holds):
 
 def is_alone():
     return len(os.listdir("/proc/self/task")) == 1
+
+
+def is_sleeping_in(function):
+    stacks = map(traceback.walk_stack, sys._current_frames().values())
+    return any({function, "sleep"} <= {f.f_code.co_name for f, _ in stack} for stack in stacks)
 
 
 def in_a_child(work, ending=os._exit):
