@@ -6,6 +6,8 @@ from typing import Any
 Undo = Callable[[], object]
 
 _ABSENT = object()
+_buried: dict[int, tuple[object, object]] = {}
+"""By id, each replacement that was undone while another lay on top of it, and its original."""
 
 
 def replace_attribute(owner: Any, name: str, ours: object) -> Undo:
@@ -19,11 +21,15 @@ def replace_attribute(owner: Any, name: str, ours: object) -> Undo:
 
     def undo() -> None:
         if vars(owner).get(name) is not ours:
+            _buried[id(ours)] = ours, original
             return
-        if original is _ABSENT:
+        restored = original
+        while id(restored) in _buried:
+            _, restored = _buried.pop(id(restored))
+        if restored is _ABSENT:
             delattr(owner, name)
         else:
-            setattr(owner, name, original)
+            setattr(owner, name, restored)
 
     return undo
 
