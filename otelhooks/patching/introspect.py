@@ -1,6 +1,7 @@
 """Reading ids, statuses and arguments from code whose types we don't know."""
 
 import inspect
+import sys
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from functools import lru_cache, reduce
@@ -119,3 +120,9 @@ def is_coroutine_function(function: Any) -> bool:
 def is_refusal(result: object) -> bool:
     """Whether a method said no, by returning False or `(False, reason)`."""
     return result is False or (isinstance(result, tuple) and bool(result) and result[0] is False)
+
+
+def is_interpreter_pool(pool: object) -> bool:
+    """It is a thread pool by class, but pickles its jobs and runs them where we are not."""
+    interpreters = sys.modules.get("concurrent.futures.interpreter")
+    return interpreters is not None and isinstance(pool, interpreters.InterpreterPoolExecutor)

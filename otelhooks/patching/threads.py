@@ -5,12 +5,13 @@ from functools import partial
 from typing import Any
 
 from otelhooks.operations import current
+from otelhooks.patching.introspect import is_interpreter_pool
 from otelhooks.patching.seams import Integration, Seam
 
 
 def _submit(wrapped: Any, pool: Any, args: Any, kwargs: Any) -> Any:
     scope = current.scope()
-    if scope is None or not args:
+    if scope is None or not args or is_interpreter_pool(pool):
         return wrapped(*args, **kwargs)
     # The pool may start a worker now, which will go on to run other callers' work.
     with current.outside():

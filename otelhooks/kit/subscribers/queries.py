@@ -11,6 +11,7 @@ from typing import Any
 from weakref import ref
 
 from otelhooks.core.faults import contained
+from otelhooks.patching.introspect import is_interpreter_pool
 from otelhooks.patching.seams import Seam
 from otelhooks.telemetry.slow_calls import inside, queries
 
@@ -95,9 +96,8 @@ def _submit(wrapped: Any, pool: object, args: Any, kwargs: Any) -> Any:
 
 @contained
 def _errand(pool: object, caller: FrameType) -> inside.Errand | None:
-    interpreters = sys.modules.get("concurrent.futures.interpreter")
-    if interpreters and isinstance(pool, interpreters.InterpreterPoolExecutor):
-        return None  # It pickles its jobs, and runs them where we are not.
+    if is_interpreter_pool(pool):
+        return None
     calls = inside.calls()
     return inside.Errand(tuple(map(ref, calls)), queries.line_of(caller, calls)) if calls else None
 

@@ -254,8 +254,9 @@ def test_a_pool_of_interpreters_gets_its_job_as_it_was_given(programs):
         with concurrent.futures.InterpreterPoolExecutor(1) as pool:
             print(pool.submit(abs, -3).result())
     otelhooks.add_hook("a.b", delegates), otelhooks.fire_hook("a.b")
+    otelhooks.tool(delegates)(None)
     """
-    assert programs.run(source).stdout == "3\n"
+    assert programs.run(source).stdout == "3\n3\n"
 
 
 def test_a_call_keeps_its_queries_while_the_call_around_it_is_paused(programs):
