@@ -80,8 +80,9 @@ def _slow(
 ) -> list[list[str | list[str]]]:
     rows: list[tuple[float, list[str | list[str]]]] = []
     for who, worst in totals.worst.items():
-        total = seconds.get(who, 0) + (0 if worst.returned else worst.seconds)
-        calls = outcomes.get(who, Counter()).total() + (not worst.returned)
+        unreturned, their_seconds = totals.unreturned.get(who, (0, 0.0))
+        total = seconds.get(who, 0) + their_seconds
+        calls = outcomes.get(who, Counter()).total() + unreturned
         place, cause = totals.places[who].usual() if worst.returned else (worst.place, worst.cause)
         details = totals.places[who].seen[place, cause][2] if worst.returned else worst.details
         doing = [

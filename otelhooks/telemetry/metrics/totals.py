@@ -37,6 +37,8 @@ class Totals:
     def reset(self) -> None:
         self.points = Points()
         self.slow_calls: Counter[Who] = Counter()
+        self.unreturned: dict[Who, tuple[int, float]] = {}
+        """How many of those never returned, and their seconds. The metrics lack them."""
         self.worst: dict[Who, SlowCall] = {}
         self.places: dict[Who, Places] = {}
         self.histories = Histories()
@@ -48,6 +50,8 @@ class Totals:
     def slow(self, who: Who, call: SlowCall) -> None:
         if places := self._count_slow(who, call, 1):
             places.add(call.place, call.cause, call.seconds, 1, call.details)
+            if not call.returned:
+                self._count_unreturned(who, 1, call.seconds)
 
     def seconds(self) -> float:
         """How long the run has lasted."""
@@ -80,6 +84,7 @@ class Totals:
                 [who, call, self.slow_calls[who], list(self.places[who].seen.items())]
                 for who, call in dict(self.worst).items()
             ],
+            "unreturned": list(self.unreturned.copy().items()),
             "histories": self.histories.to_json(),
             "jobs": self.jobs.to_json(),
             "rules": list(self.rules),
@@ -94,10 +99,16 @@ class Totals:
             if places := self._count_slow(tuple(who), worst, count):
                 for (place, cause), (calls, longest, details) in seen:
                     places.add(place, cause, longest, calls, _details(*details))
+        for who, (count, seconds) in other["unreturned"]:
+            self._count_unreturned(tuple(who), count, seconds)
         self.histories.add_json(other["histories"])
         self.jobs.add_json(other["jobs"])
         self.rules.update(map(tuple, other["rules"]))
         self.points.started = min(self.points.started, other["started"])
+
+    def _count_unreturned(self, who: Who, count: int, seconds: float) -> None:
+        so_far = self.unreturned.get(who, (0, 0.0))
+        self.unreturned[who] = (so_far[0] + count, so_far[1] + seconds)
 
     def _count_slow(self, who: Who, worst: SlowCall, count: int) -> Places | None:
         if who not in self.worst and len(self.worst) >= MAX_NAMES:

@@ -92,3 +92,22 @@ def test_computing_is_judged_by_the_cpu_that_other_threads_left(monkeypatch, own
     for _ in range(5):
         samples.add((), thread=1, holds_loop=False, seconds=1, process_cpu=own + others)
     assert samples.finding().cause == cause
+
+
+def test_each_call_that_never_returns_is_among_the_calls_in_the_summary(programs):
+    source = """
+        import threading, time, otelhooks
+
+        inside = threading.Barrier(3)
+
+        @otelhooks.add_hook("a.b")
+        def stuck(_):
+            inside.wait()
+            threading.Event().wait()
+
+        for _ in range(2):
+            threading.Thread(target=otelhooks.fire_hook, args=["a.b"], daemon=True).start()
+        inside.wait()
+        time.sleep(0.15)
+    """
+    assert "2 of 2  __main__.stuck" in programs.run(source).stderr
