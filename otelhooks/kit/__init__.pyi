@@ -38,7 +38,6 @@ from otelhooks.kit.calls.library_call import carried_operation as carried_operat
 from otelhooks.kit.requests.models import ModelRequest as ModelRequest
 from otelhooks.kit.requests.senders import ClientCall as ClientCall
 from otelhooks.kit.requests.senders import LiveSession as LiveSession
-from otelhooks.kit.subscribers.call_sites import timing_calls_of as timing_calls_of
 from otelhooks.kit.subscribers.declarations import Hooks as Hooks
 from otelhooks.kit.subscribers.declarations import Receivers as Receivers
 from otelhooks.kit.subscribers.events import LibraryEvent as LibraryEvent

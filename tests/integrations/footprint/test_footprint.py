@@ -60,7 +60,7 @@ def changed(programs):
 
 
 @pytest.mark.fault
-@pytest.mark.parametrize("environment", ["agents", "events", "queues"])
+@pytest.mark.parametrize("environment", ["agents", "events", "queues", "web"])
 def test_with_the_switch_on_and_no_subscriber_nothing_is_patched(programs, changed, environment):
     programs.use(environment)
     assert changed(patched_modules(), BUSY) == set()
@@ -84,7 +84,7 @@ def test_a_subscriber_switches_on_only_what_fires_its_event(programs, changed, e
 
 
 @pytest.mark.fault
-@pytest.mark.parametrize("environment", ["agents", "events", "queues"])
+@pytest.mark.parametrize("environment", ["agents", "events", "queues", "web"])
 def test_no_default_integration_recompiles_anything(programs, environment):
     programs.use(environment)
     start = "import otelhooks; otelhooks.configure(); otelhooks.add_hook('before_llm', id)"
