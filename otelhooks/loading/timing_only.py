@@ -6,7 +6,7 @@ from importlib import import_module
 
 from otelhooks.core.faults import contained
 from otelhooks.kit.subscribers import late_patches
-from otelhooks.loading import catalogue, set_up_earlier
+from otelhooks.loading import catalogue
 from otelhooks.loading.catalogue import Entry
 from otelhooks.patching import import_hooks
 from otelhooks.patching.apply_seams import patch_seam
@@ -29,7 +29,7 @@ class TimingOnly:
         """Patch each library now, or when it is imported, as by a worker that has just forked."""
         self._had_the_finder = import_hooks.has_finder()
         late_patches.follow_telemetry(True)
-        for entry in (*catalogue.entries(), set_up_earlier.STARLETTE):
+        for entry in catalogue.entries():
             if entry.name in catalogue.MODEL_CLIENTS:  # They have no subscribers.
                 continue
             if entry.fires in (AGENT_EVENTS, None):
@@ -46,12 +46,12 @@ class TimingOnly:
     def untimed(self) -> list[str]:
         """What the program has loaded that can be timed only from its start."""
         too_late = {
-            (seam.at_setup, module.partition(".")[0])
+            seam.at_setup
             for integration in self._integrations.copy().values()
             for seam in integration.seams
-            if seam.at_setup and (module := seam.target.partition(":")[0]) in sys.modules
+            if seam.at_setup and seam.target.partition(":")[0] in sys.modules
         }
-        missed = {what for what, package in too_late if set_up_earlier.has_subscribers(package)}
+        missed = {what for ask in too_late if (what := contained(ask)())}
         loaded = {entry.name for entry in self._with_guards if entry.package in sys.modules}
         return sorted(missed | {f"the hooks of {name}" for name in loaded})
 

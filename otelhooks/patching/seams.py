@@ -43,10 +43,11 @@ class Seam(Declaration):
     """For the kit: it is in place only while telemetry is on."""
     is_plain: bool = False
     """`wrapper(original)` returns a plain function, which is quicker to call."""
-    at_setup: str = ""
-    """What it times, such as "pluggy's hooks", if it has to be there when the program sets that up.
+    at_setup: Callable[[], str] | None = None
+    """It must be there when the program sets the library up, and can't be undone afterwards.
 
-    `otelhooks attach` comes too late for that, and could not undo it. So it names this instead.
+    So `otelhooks attach` leaves it out, and asks this what the program has that goes untimed, such
+    as "pluggy's hooks". The answer is empty if there is nothing.
     """
 
     def seams(self, integration: "Integration") -> list["Seam"]:
@@ -108,7 +109,10 @@ def seams(target: str, **wrappers: Wrapper) -> list[Seam]:
 
 
 def timing_seams(
-    target: str, at_setup: str = "", /, **makers: Callable[[Any], Callable[..., Any]]
+    target: str,
+    at_setup: Callable[[], str] | None = None,
+    /,
+    **makers: Callable[[Any], Callable[..., Any]],
 ) -> list[Seam]:
     """Seams that are in place only while telemetry is on, for functions that are called often.
 

@@ -81,6 +81,6 @@ def _hookexec(original: Any) -> Any:
     return hookexec
 
 
-_SEAMS = timing_seams("pluggy:PluginManager", "pluggy's hooks", _hookexec=_hookexec)
+_SEAMS = timing_seams("pluggy:PluginManager", lambda: "pluggy's hooks", _hookexec=_hookexec)
 
 INTEGRATION = Integration("pluggy", ["pluggy"], _SEAMS, {"pluggy": ">=1.0,<1.8"})

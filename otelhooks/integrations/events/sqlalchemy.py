@@ -1,13 +1,26 @@
 """SQLAlchemy's listeners. It calls them from some thirty places, but registers them in one."""
 
+import sys
 import threading
+from collections.abc import Iterator
+from functools import partial
+from types import FunctionType, MethodType
 from typing import Any
 from weakref import WeakValueDictionary
 
 from otelhooks.integrations.events.queries import SQLALCHEMY_QUERIES
-from otelhooks.kit import Integration, StandIn, Subscribers, timing_seams, without_stand_in
+from otelhooks.kit import (
+    Integration,
+    StandIn,
+    Subscribers,
+    suppress,
+    timing_seams,
+    without_stand_in,
+)
 
 __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
+
+_MAX_WRAPPERS = 4
 
 # `@validates` wraps the user's method in a closure, as `validator`.
 _subscribers = Subscribers("sqlalchemy", built_in=["sqlalchemy"], held_as=["validator"])
@@ -76,8 +89,30 @@ def _init(original: Any) -> Any:
     return init
 
 
+def _listeners_so_far() -> str:
+    """Most programs that use SQLAlchemy have none, and should not be told otherwise."""
+    registry = sys.modules["sqlalchemy.event.registry"]._key_to_collection
+    found = [ref() for stored in registry.copy().values() for ref in stored.copy().values()]
+    for _ in range(_MAX_WRAPPERS):  # SQLAlchemy keeps many listeners inside closures of its own.
+        if any(map(_is_the_programs, found)):
+            return "SQLAlchemy's listeners"
+        found = [each for listener in found for each in _functions_in(listener)]
+    return ""
+
+
+def _is_the_programs(function: Any) -> bool:
+    return getattr(function, "__module__", None) != "builtins" and _subscribers.times(function)
+
+
+def _functions_in(function: Any) -> Iterator[Any]:
+    for cell in (function.__closure__ if type(function) is FunctionType else None) or ():
+        with suppress(ValueError):  # The cell is empty.
+            if type(cell.cell_contents) in (FunctionType, MethodType, partial):
+                yield cell.cell_contents
+
+
 _SEAMS = timing_seams(
-    "sqlalchemy.event.registry:_EventKey", "SQLAlchemy's listeners", listen=_listen, __init__=_init
+    "sqlalchemy.event.registry:_EventKey", _listeners_so_far, listen=_listen, __init__=_init
 )
 _SEAMS += SQLALCHEMY_QUERIES
 

@@ -64,4 +64,6 @@ _SEAMS = [
     *middleware.SEAMS,
 ]
 
-INTEGRATION = Integration("starlette", ["starlette"], _SEAMS, versions={"starlette": "==1.11.2"})
+INTEGRATION = Integration(
+    "starlette", ["starlette"], _SEAMS, versions={"starlette": ">=0.37.2,<1.12"}
+)

@@ -1,6 +1,9 @@
 """Starlette's middleware, which is also FastAPI's. It is part of the integration for its tasks."""
 
+from collections.abc import AsyncIterator
+from contextlib import aclosing
 from itertools import pairwise
+from types import FunctionType
 from typing import Any
 from weakref import WeakSet, WeakValueDictionary
 
@@ -17,15 +20,21 @@ _ADDED_BY_THE_FRAMEWORK = (
     "ServerErrorMiddleware",
 )
 _MAX_LAYERS = 100
+_AT_SETUP = "Starlette's middleware on a route or a mount, or in a stack with a plain function"
 
 _layers = Layers("starlette")
 _adapters: WeakValueDictionary[int, Any] = WeakValueDictionary()
 """Each `BaseHTTPMiddleware` that has a stand-in for its function."""
+_too_late_for: set[str] = set()
+"""What we have come across that can be timed only if we see it being built."""
+
+
+def _is_theirs(code: Any) -> bool:
+    return f"{getattr(code, '__module__', '')}".startswith(("starlette.", "fastapi."))
 
 
 def _is_listed(factory: Any) -> bool:
-    is_theirs = f"{getattr(factory, '__module__', '')}".startswith(("starlette.", "fastapi."))
-    return not (is_theirs and getattr(factory, "__name__", "") in _ADDED_BY_THE_FRAMEWORK)
+    return not (_is_theirs(factory) and getattr(factory, "__name__", "") in _ADDED_BY_THE_FRAMEWORK)
 
 
 def _timed(layer: Any, inner: Any) -> Any:
@@ -53,32 +62,41 @@ async def _dispatch(dispatch: Any, _: object, args: Any, kwargs: Any) -> Any:
 
     Each message waits for its turn on the loop, behind the views of all the other requests.
     """
-    if len(args) != 2:
-        return await dispatch(*args, **kwargs)
-    (request, call_next), clock = args, _layers.clock()
-    relayed = []
+    bodies: dict[int, Any] = {}
 
-    async def off_the_clock(call_next: Any, _: object, args: Any, kwargs: Any) -> Any:
-        clock.leave()
-        try:
-            response = await call_next(*args, **kwargs)
-        finally:
-            clock.enter()
-        relayed.append(id(_body_of(response)))
+    async def call_next(call_next: Any, _: object, args: Any, kwargs: Any) -> Any:
+        response = await _off_the_clock(call_next, *args, **kwargs)
+        if (body := getattr(response, "body_iterator", None)) is not None:
+            response.body_iterator = _read_off_the_clock(body)
+            bodies[id(response.body_iterator)] = body
         return response
 
-    has_more_to_do = False
     try:
-        response = await dispatch(request, StandIn(call_next, off_the_clock), **kwargs)
-        has_more_to_do = id(_body_of(response)) not in relayed
-        return response
-    finally:
-        if not has_more_to_do:
-            clock.leave()
+        response = await dispatch(*args[:-1], StandIn(args[-1], call_next), **kwargs)
+    except BaseException as error:
+        _layers.end_call(error)
+        raise
+    if id(getattr(response, "body_iterator", None)) not in bodies:
+        return StandIn(response, _send_its_own_answer)
+    response.body_iterator = bodies[id(response.body_iterator)]
+    _layers.end_call(None)
+    return response
 
 
-def _body_of(response: Any) -> Any:
-    return getattr(response, "body_iterator", response)
+async def _send_its_own_answer(response: Any, _: object, args: Any, kwargs: Any) -> None:
+    await response(*args, **kwargs)
+    _layers.end_call(None)  # What follows is the wait for the view's background tasks.
+
+
+@_layers.untimed
+async def _off_the_clock(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return await function(*args, **kwargs)
+
+
+async def _read_off_the_clock(body: Any) -> AsyncIterator[Any]:
+    async with aclosing(body):
+        while (chunk := await _off_the_clock(anext, body, None)) is not None:
+            yield chunk
 
 
 def _unpack(original: Any) -> Any:
@@ -111,31 +129,52 @@ def _serve(original: Any) -> Any:
     async def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         if self not in seen:
             seen.add(self)
-            _time_where_they_are(self)
+            _look_at(self, *args, **kwargs)
         return await original(self, *args, **kwargs)
 
     return call
 
 
 @contained
-def _time_where_they_are(outermost: Any) -> None:
+def _look_at(outermost: Any, scope: Any, *_: Any, **__: Any) -> None:
+    is_whole = _time_where_they_are(outermost)
+    app = scope.get("app")  # There is none if the program has built this layer by hand.
+    if app is not None and (not is_whole or _has_layers(getattr(app, "router", None))):
+        _too_late_for.add(_AT_SETUP)
+
+
+def _time_where_they_are(outermost: Any) -> bool:
     """Layers hold the next one as `app` by custom. We trust that if it leads to the innermost."""
     chain = [outermost]
     while type(chain[-1]).__name__ != "ExceptionMiddleware":
         inner = getattr(chain[-1], "__dict__", {}).get("app")
         if inner is None or len(chain) > _MAX_LAYERS:
-            return
+            return False
         chain.append(inner)
     _layers.untimed_asgi(chain[-1])  # A layer of another application may send requests here.
     for inner, layer in pairwise(reversed(chain)):
         if not _is_listed(type(layer)):
             continue
         if _layers.untimed_asgi(inner) is not inner or _timed(layer, inner) is not layer:
-            return  # It would need a stand-in, for which it is too late.
+            return False  # It would need a stand-in, for which it is too late.
+    return True
 
 
-_AT_SETUP = "Starlette's middleware on a route or a mount, or in a stack with a plain function"
+def _has_layers(route: Any) -> bool:
+    """Whether there is middleware on a router, a mount or a route, or on one below it."""
+    held = getattr(route, "__dict__", {})
+    if "_base_app" in held:  # A mount. If it leads to an application, that is looked at by itself.
+        return held["app"] is not held["_base_app"] or _has_layers(held["app"])
+    if "routes" in held:
+        return held["middleware_stack"] != route.app or any(map(_has_layers, held["routes"]))
+    if "endpoint" not in held or (app := held.get("app")) in (None, held["endpoint"]):
+        return False
+    return type(app) is not FunctionType or not _is_theirs(app)
+
+
 SEAMS = [
-    *timing_seams("starlette.middleware:Middleware", _AT_SETUP, __iter__=_unpack),
+    *timing_seams(
+        "starlette.middleware:Middleware", lambda: "".join(_too_late_for), __iter__=_unpack
+    ),
     *timing_seams("starlette.middleware.errors:ServerErrorMiddleware", __call__=_serve),
 ]

@@ -51,9 +51,7 @@ class Layers:
         """
         if (known := _layer_of(layer)) and known.timer:
             return layer
-        known = self._layer(layer, inner, named, ())
-        known.samples_callbacks = named is None
-        return _watch(layer, known)
+        return _watch(layer, self._layer(layer, inner, named, ()))
 
     @staticmethod
     def untimed_asgi(app: Any) -> Any:
@@ -61,9 +59,9 @@ class Layers:
         return app if _layer_of(app) else _watch(app, Layer())
 
     @staticmethod
-    def clock() -> Visit:
-        """That of the layer whose code is running. It stands still from `leave` until `enter`."""
-        return current()
+    def end_call(error: BaseException | None) -> None:
+        """End the call of the layer whose code is running, since the rest is not its own work."""
+        current().end(error)
 
     when_telemetry_ends = staticmethod(late_patches.when_telemetry_ends)
 

@@ -28,9 +28,6 @@ class Layer:
     outer: "Layer | None" = None
     """The next timed layer outwards. A layer that has none counts the requests."""
 
-    samples_callbacks = True
-    """Whether a slow call's line may be in a `send` or `receive` that this layer has made."""
-
     def __init__(self, timer: Timer | None = None, inner: "Layer | None" = None) -> None:
         self.timer, self.inner = timer, inner
         self.by_request: dict[int, Visit] = {}
@@ -123,7 +120,7 @@ class Visit:
                 else:
                     self.start()
                 awaitable = function(*args)
-                if self._clock is not None and (is_main or self.layer.samples_callbacks):
+                if self._clock is not None:
                     self._awaitable = awaitable if is_main else self._awaitable
                     self._clock.awaits(awaitable)
                 result = await awaitable

@@ -110,14 +110,16 @@ def test_each_part_of_an_asgi_layer_is_named_with_its_line(run, programs, receiv
         ("Pure", "send"),
         ("Pure", "receive"),
         ("dispatch", "dispatch"),
+        ("dispatch", "beside_a_stream"),
         ("function.<locals>.layer", "function"),
     ]
     run(STARLETTE, "in_turn", *(path for _, path in expected))
     assert slow_lines(receiver, STARLETTE) == expected
-    assert receiver.count("otelhooks.events", {"otelhooks.event": "starlette.middleware"}) == 6
+    assert receiver.count("otelhooks.events", {"otelhooks.event": "starlette.middleware"}) == 7
 
 
 NOBODYS_FAULT = ("view", "stream", "read_stream", "background", "slow_upload", "slow_client")
+NOBODYS_FAULT += ("read_before_background",)
 
 
 def test_no_asgi_layer_is_blamed_for_the_view_or_the_client(run, receiver):

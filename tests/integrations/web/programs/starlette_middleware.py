@@ -56,7 +56,8 @@ class Pure(Base):
 async def dispatch(request, call_next):
     response = await call_next(request)
     await asyncio.sleep(seconds(request.scope, "dispatch"))  # dispatch
-    if request.url.path == "/read_stream":
+    await asyncio.sleep(seconds(request.scope, "beside_a_stream"))  # beside_a_stream
+    if request.url.path in ("/read_stream", "/read_before_background"):
         return PlainTextResponse(b"".join([each async for each in response.body_iterator]))
     return response
 
@@ -72,6 +73,7 @@ def function(app):
 
 async def page(request):
     async def chunks():
+        await asyncio.sleep(seconds(request.scope, "beside_a_stream"))
         yield "o"
         await asyncio.sleep(0.25)
         yield "k"
@@ -82,7 +84,7 @@ async def page(request):
     await asyncio.sleep(seconds(request.scope, "view") + seconds(request.scope, "other_app"))
     if request.url.path == "/broken_view":
         raise LookupError("private")
-    task = BackgroundTask(asyncio.sleep, seconds(request.scope, "background"))
+    task = BackgroundTask(asyncio.sleep, 0.25 * request.url.path.endswith("background"))
     return PlainTextResponse("ok", background=task)
 
 
