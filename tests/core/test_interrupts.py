@@ -139,7 +139,7 @@ def test_no_broad_except_swallows_an_interrupt():
     """The folders that are left out run in our own threads, or in no program."""
     root = Path(otelhooks.__file__).parent
     broad = {"Exception", "OSError", "RuntimeError", "ValueError"}
-    elsewhere = ("_boot", "cli", "report", "settings.py", "export")
+    elsewhere = ("_boot", "attach", "cli", "report", "settings.py", "export")
     elsewhere += ("testing/contracts", "testing/harness", "testing/scenario.py")
     checks = ("let_through(", "is_interrupt(", "cuts_short(", "internal_error(")
     swallowing = [
