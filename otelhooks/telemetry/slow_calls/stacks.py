@@ -15,6 +15,8 @@ from otelhooks.telemetry.slow_calls.places import is_in_library
 
 MAX_FRAMES = 32
 
+_DJANGOS_WRAPPERS = "CursorWrapper._execute_with_wrappers"
+_DJANGOS_QUERIES = {"CursorWrapper._execute", "CursorWrapper._executemany"}
 _OURS = str(Path(__file__).parents[2]) + os.sep
 
 
@@ -69,6 +71,10 @@ def in_callback(thread: int) -> Stack:
 
 def place(stack: Stack) -> str:
     """The innermost frame in the user's own code, since that is the line to change."""
+    functions = [frame.function for frame in stack]
+    if _DJANGOS_WRAPPERS in functions and not _DJANGOS_QUERIES.isdisjoint(functions):
+        # It is in a query. The user's `execute_wrappers` lie in between, but only pass it on.
+        stack = stack[: functions.index(_DJANGOS_WRAPPERS) + 1]
     own = [frame for frame in stack if not is_in_library(frame.file)]
     own = own or [frame for frame in stack if frame.file == stack[0].file]
     return f"{own[-1].file}:{own[-1].line} in {own[-1].function}" if own else ""

@@ -349,3 +349,31 @@ def test_the_first_slow_calls_sql_and_http_spans_are_shown_below_it(programs, wh
     column = {line.index(w) for line in shown.splitlines() for w in ("SELECT", "GET") if w in line}
     (hook,) = (line for line in shown.splitlines() if "  hook " in line)
     assert column == {hook.index("hook ") + 2} and shown.count("SELECT") == 3
+
+
+def test_a_loop_of_queries_is_reported_however_quick_it_was(programs):
+    source = f"""{WITH_A_HOOK}
+    otelhooks.add_hook("a.b", lambda _: [query() for _ in range(20)] and None)
+    otelhooks.fire_hook("a.b")
+    """
+    programs.run(source, "--out", "recording", "--slow-ms", "60000")
+    assert "20 queries" in programs.otelhooks("report", "recording").stdout
+
+
+def test_a_wrapper_that_passes_a_query_on_is_not_its_slow_line(programs):
+    source = """
+    import functools, time, otelhooks
+    from django.conf import settings
+    from django.db import connection
+    settings.configure(DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "a"}})
+    cursor = connection.cursor()
+    connection.connection.create_aggregate("wait", 0, type("Wait", (), {
+        "step": staticmethod(int), "finalize": staticmethod(functools.partial(time.sleep, 0.25))
+    }))
+    def asks(_):
+        cursor.execute("SELECT wait()")
+    otelhooks.add_hook("a.b", asks)
+    with connection.execute_wrapper(lambda execute, *query: execute(*query)):
+        otelhooks.fire_hook("a.b")
+    """
+    assert "waiting on the database at app.py:11 in asks" in programs.run(source).stderr
