@@ -95,7 +95,7 @@ def report(
     index = recordings.opened(folder)
     before, remarks = None, []
     if window != Window():
-        remarks.append(Note([Text(f"This is only what began{windows.in_words(window)}.")]))
+        remarks.append(Note([Text(f"This is only what happened{windows.in_words(window)}.")]))
     if against is not None:
         before, on_that_side = _earlier_side(against, folder, since)
         remarks += on_that_side
@@ -144,7 +144,9 @@ def _earlier_side(
         if since is None:
             raise click.UsageError("to compare a recording with itself, say where to cut: --since")
         window = Window(until=since)
-        remarks.append(Note([Text(f"It is compared with what began{windows.in_words(window)}.")]))
+        remarks.append(
+            Note([Text(f"It is compared with what happened{windows.in_words(window)}.")])
+        )
     with recordings.reading(index) as whole:
         snapshot = recordings.during(whole, window, "on the side before --since, ")
         return comparison.timings(subscribers(snapshot)), remarks

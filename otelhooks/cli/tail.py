@@ -35,7 +35,7 @@ def tail(folder: Path) -> None:
             with terminal.held_back(), recordings.reading(index) as snapshot:
                 new = _news(snapshot, last_line, latest)
                 last_line = snapshot.line_numbers.stop - 1
-                latest = max([latest, *(item.at for item in new)])
+                latest = max([latest, *(item.counts_at for item in new)])
                 _print(terminal, snapshot, new)
             time.sleep(_LOOK_EVERY)
 

@@ -36,7 +36,7 @@ def test_any_window_has_the_figures_of_its_calls(tmp_path_factory, monkeypatch, 
     inside = []
     for line in lines:
         write(file, *(hook("h", at, at + length) for at, length in line))
-        inside += [call for call in line if since <= call[0] < since + size]
+        inside += [call for call in line if since <= sum(call) < since + size]
         times = sorted(length / 1000 for _, length in inside)
         with index.up_to_date() as snapshot:
             selected = snapshot.during(window).of_kind(items.HOOK)
@@ -45,8 +45,8 @@ def test_any_window_has_the_figures_of_its_calls(tmp_path_factory, monkeypatch, 
             assert spread.total == pytest.approx(sum(times))
             assert sum(bucket.count for bucket in spread.buckets) == len(times)
             assert [call.time / 1e9 for call in selected.first("longest", 3)] == times[::-1][:3]
-            newest = [(call.at - START) // MS for call in selected.first("newest", 3)]
-            assert newest == sorted((at for at, _ in inside), reverse=True)[:3]
+            newest = [(call.end - START) // MS for call in selected.first("newest", 3)]
+            assert newest == sorted(map(sum, inside), reverse=True)[:3]
         if times:
             ranks = [math.ceil(share * len(times)) - 1 for share in (0.5, 0.95, 1)]
             assert [spread.p50, spread.p95, spread.max] == [times[rank] for rank in ranks]

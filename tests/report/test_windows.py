@@ -58,7 +58,7 @@ def in_json(programs):
 def test_until_and_since_put_each_call_on_one_side(deploy, in_json):
     (before,) = in_json("--until", at(1000))["subscribers"]
     (after,) = in_json("--since", at(1000))["subscribers"]
-    (between,) = in_json("--since", at(900), "--until", at(1001))["subscribers"]
+    (between,) = in_json("--since", at(900), "--until", at(1021))["subscribers"]
     assert [(row["calls"], row["max"]) for row in (before, after, between)] == [
         (10, 0.002),
         (5, 0.02),
@@ -79,7 +79,7 @@ def test_a_recording_is_compared_with_its_own_part_before_since(deploy, in_json,
     [
         ([], "say where to cut"),
         (["--since", at(0)], "on the side before --since, the recording begins at"),
-        (["--since", at(910), "--until", at(990)], "nothing began from"),
+        (["--since", at(910), "--until", at(990)], "nothing happened from"),
     ],
 )
 def test_a_comparison_with_an_empty_side_is_an_error(deploy, programs, flags, says):
@@ -182,3 +182,17 @@ def test_view_opens_on_the_window(deploy, programs, until, says):
 def test_view_refuses_a_window_that_ends_before_it_begins(deploy, programs):
     flags = ("--no-open", "--since", "1m", "--until", "2m")
     assert "must be later" in programs.otelhooks("view", "out", *flags, status=2).stderr
+
+
+def test_a_call_that_crosses_the_edge_counts_once_where_it_ends(file, programs):
+    write(file, hook("quiet", 0, 1), hook("quiet", 1000, 5500))
+    write_metric(file, 0, 900, [1])
+    write_metric(file, 5000, 5900, [4500])
+
+    def figures(*window):
+        done = programs.otelhooks("report", file.parent, "--json", *window)
+        (row,) = json.loads(done.stdout)["subscribers"]
+        return row["calls"], row["total"]
+
+    assert figures("--until", at(3000)) == (1, 0.001)
+    assert figures("--since", at(3000)) == (1, 4.5)

@@ -21,7 +21,7 @@ CREATE TABLE IF NOT EXISTS processes (
 
 CREATE TABLE IF NOT EXISTS series (id INTEGER PRIMARY KEY, labels TEXT UNIQUE);
 
--- The fields of `Item`. The key is what removes duplicates.
+-- The fields of `Item`, but `at` has its `counts_at`. The key is what removes duplicates.
 CREATE TABLE IF NOT EXISTS items (
     series INT, at INT, id TEXT, time INT, length INT, trace TEXT, parent TEXT,
     key TEXT, run TEXT, call TEXT, tokens INT, data TEXT, line INT,

@@ -73,8 +73,8 @@ class Snapshot:
         """The items that were read after the line with this number, oldest first."""
         first, last = self._row("SELECT min(first), max(last) FROM lines WHERE id > ?", line)
         series = sql_list(self._store.series_where(lambda labels: labels.origin != items.METRIC))
-        where = f"WHERE series IN {series} AND at BETWEEN ? AND ? AND line > ? ORDER BY at"
-        return self._store.select(where, first, last, line)
+        where = f"WHERE series IN {series} AND at BETWEEN ? AND ? AND line > ?"
+        return sorted(self._store.select(where, first, last, line), key=lambda item: item.at)
 
     def as_recorded(self, wanted: Iterable[Item]) -> Iterator[otlp.ScopeBatch]:
         """Read these items' lines from the recording again, as the index keeps few attributes."""

@@ -60,9 +60,9 @@ class Store:
         times = defaultdict(list)
         for item in items:
             series = self.series.get(item.labels) or self._new_series(item.labels)
-            times[series].append(item.at)
+            times[series].append(at := item.counts_at)
             values += astuple(item)
-            values[-_COLUMNS] = series
+            values[-_COLUMNS], values[1 - _COLUMNS] = series, at
         for series, found in times.items():
             self.note_change(series, min(found), max(found))
         # Many rows to a statement, which takes half the time.
@@ -73,8 +73,8 @@ class Store:
     def remove(self, items: Iterable[Item]) -> None:
         for item in items:
             series = self.series[item.labels]
-            self.db.execute(f"DELETE FROM items {_ONE}", (series, item.at, item.id))
-            self.note_change(series, item.at, item.at)
+            self.db.execute(f"DELETE FROM items {_ONE}", (series, item.counts_at, item.id))
+            self.note_change(series, item.counts_at, item.counts_at)
 
     def set_time(self, series: int, at: int, id: str, time: int) -> None:
         update = f"UPDATE items SET time = ?4 {_ONE} AND time != ?4"
@@ -84,7 +84,10 @@ class Store:
     def select(self, rest: str, *values: object) -> list[Item]:
         """Load items. `rest` is the SQL after `FROM items`."""
         labels, rows = self.labels, self.db.execute(f"SELECT items.* FROM items {rest}", values)
-        return [Item(labels[row[0]], *row[1:]) for row in rows]
+        found = [Item(labels[row[0]], *row[1:]) for row in rows]
+        for item in found:  # The column has its `counts_at`.
+            item.at -= item.counts_at - item.at
+        return found
 
     def fill_table_of_new(self, column: str, series: Iterable[int], after_line: int) -> None:
         """Fill the table `new` with the trace or key of each item just added to these series."""

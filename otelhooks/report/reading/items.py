@@ -127,6 +127,12 @@ class Item(msgspec.Struct, array_like=True, gc=False):
     """The index's number for the line that it was read from."""
 
     @property
+    def counts_at(self) -> int:
+        """Its time in a window. A subscriber's span counts when it ends, as its metric does."""
+        is_a_call = self.labels.kind == HOOK and self.labels.origin == SPAN
+        return self.at + self.length if is_a_call else self.at
+
+    @property
     def end(self) -> int:
         return self.at + self.length
 

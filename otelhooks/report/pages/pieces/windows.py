@@ -57,7 +57,7 @@ def why_empty(snapshot: Snapshot) -> str:
         return f"the recording begins at {clock(start)}, and the window ends at {clock(until)}"
     unplaced = _unplaced(snapshot)
     at_edge = f", but for {unplaced}" if unplaced else ""
-    return f"nothing began{in_words(snapshot.window)}{at_edge}"
+    return f"nothing happened{in_words(snapshot.window)}{at_edge}"
 
 
 def _may_have_longer_calls(row: SubscriberSummary) -> bool:
