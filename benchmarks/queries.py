@@ -64,7 +64,9 @@ def measure(orm, query):
         otelhooks.uninstrument()
         return found[0]
 
-    unpatched, outside, inside = best(plain, lambda: counted(False), lambda: counted(True))
+    unpatched, outside, inside = best(
+        plain, lambda: counted(False), lambda: counted(True), rounds=200
+    )
     show(f"A {orm} query outside any subscriber", outside, "unpatched", unpatched, 1.02)
     show("  inside one", inside, "unpatched", unpatched)
 
