@@ -45,14 +45,15 @@ class QuerySeams:
                 if inside.running and newest[name] is send and inside.calls():
                     counts, began = _count(read, args, sys._getframe(1)), perf_counter()
                 try:
+                    if not counts:  # No line of ours may follow a BEGIN: an interrupt could land.
+                        return original(*args, **kwargs)
                     result = original(*args, **kwargs)
                 except BaseException as error:
                     if error.__traceback__ is not None:  # Leave this frame out of it.
                         error.__traceback__ = error.__traceback__.tb_next
                     raise
-                if counts:
-                    for each in counts:
-                        each.ended(began)
+                for each in counts:
+                    each.ended(began)
                 return result
 
             newest[name] = send
