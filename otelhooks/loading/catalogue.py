@@ -37,7 +37,7 @@ _BUILT_IN = {
     "events.logging": ("logging",),
     "web.fastapi": ("fastapi",),
     "web.flask": ("flask",),
-    "web.aiohttp": ("aiohttp.web_app",),  # The client alone doesn't import it.
+    "web.aiohttp": ("aiohttp.tracing",),
     "boards.hermes": ("hermes_cli",),
     "jobs.apscheduler": ("apscheduler",),
     "jobs.rq": ("rq",),

@@ -1,9 +1,10 @@
-"""The middleware and signals of aiohttp's server.
+"""The middleware and signals of aiohttp's server, and the tracing signals of its client.
 
 A running server holds `Application._handle` as a bound method, so a patch of that would come too
 late. Our seams are what it looks up for each request.
 """
 
+import sys
 from collections.abc import Sequence
 from functools import lru_cache, partial, update_wrapper
 from inspect import iscoroutinefunction
@@ -21,6 +22,7 @@ from otelhooks.kit import (
     Subscribers,
     asks_for_identity,
     called_from,
+    contained,
     rebound,
     run_now,
     timing_seams,
@@ -30,7 +32,7 @@ from otelhooks.kit import (
 
 __tracebackhide__ = True  # Hides these frames from pytest's tracebacks.
 
-_WEB_APP = "aiohttp.web_app"
+_WEB_APP, _TRACING = "aiohttp.web_app", "aiohttp.tracing"
 _SIGNALS = ("on_response_prepare", "on_startup", "on_shutdown", "on_cleanup")
 _ANSWERS: dict[str, Outcome] = {"aiohttp.web_exceptions.HTTPException": "allow"}
 
@@ -114,16 +116,22 @@ def _timed_receiver(event: Any, app: Any, receiver: Any) -> Any:
     return _receivers.timed(event, receiver)
 
 
-def _send(original: Any) -> Any:
-    from aiohttp.web_app import Application
+def _timing_of(signal: Any) -> Any:
+    """What gives each receiver its stand-in. None for a signal that is not aiohttp's."""
+    owner, server = getattr(signal, "_owner", None), sys.modules.get(_WEB_APP)
+    if issubclass(type(owner), sys.modules[_TRACING].TraceConfig):
+        name = next((name for name, each in vars(owner).items() if each is signal), None)
+        return name and partial(_receivers.timed, _receivers.counted(name.lstrip("_")))
+    if server is not None and issubclass(type(owner), server.Application):
+        name = next((name for name in _SIGNALS if getattr(owner, name) is signal), None)
+        return name and partial(_timed_receiver, _receivers.counted(name), owner)
+    return None
 
+
+def _send(original: Any) -> Any:
     async def send(signal: Any, /, *args: Any, **kwargs: Any) -> Any:
-        app = getattr(signal, "_owner", None)
-        if issubclass(type(app), Application):  # The client's tracing has such signals too.
-            name = next((name for name in _SIGNALS if getattr(app, name) is signal), None)
-            if name is not None:
-                time = partial(_timed_receiver, _receivers.counted(name), app)
-                signal = ContainerOverlay(signal, time)
+        if signal and (time := contained(_timing_of)(signal)):
+            signal = ContainerOverlay(signal, time)
         return await original(signal, *args, **kwargs)
 
     return send
@@ -139,7 +147,7 @@ _SEAMS = [
         is_plain=True,
     ),
     *timing_seams("aiohttp.web_urldispatcher:UrlMappingMatchInfo", apps=_apps),
-    *timing_seams(f"{_WEB_APP}:Signal", send=_send),
+    *timing_seams(f"{_TRACING}:Signal", send=_send),
 ]
 
-INTEGRATION = Integration("aiohttp", [_WEB_APP], _SEAMS, {"aiohttp": "==3.14.*"})
+INTEGRATION = Integration("aiohttp", [_TRACING], _SEAMS, {"aiohttp": "==3.14.*"})

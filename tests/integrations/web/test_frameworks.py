@@ -81,6 +81,7 @@ def test_aiohttps_middleware_and_signals_answer_only_for_themselves(compare, rec
         ("aiohttp.cleanup_ctx_teardown", "slow_to_close"),
     }
     assert calls(receiver, "aiohttp") == {
+        ("hear", "on_request_start", "allow"): 6,
         ("impl", "middleware", "allow"): 6,  # That of normalize_path_middleware.
         ("gate", "middleware", "allow"): 6,
         ("factory", "middleware_factory", "allow"): 6,
@@ -126,9 +127,23 @@ def test_apps_that_were_built_earlier_are_timed_only_while_telemetry_is_on(progr
     }
 
 
-def test_aiohttps_client_alone_loads_nothing_for_its_server(programs, receiver):
+def test_the_tracing_signals_of_aiohttps_client_are_timed_without_its_server(programs, receiver):
     source = """
-        import sys, aiohttp
-        print([name for name in sys.modules if name.endswith(("web.aiohttp", "aiohttp.web_app"))])
+        import asyncio, os, sys, aiohttp
+
+        async def traces(session, context, params):
+            await asyncio.sleep(0.25)
+
+        async def main():
+            tracing = aiohttp.TraceConfig()
+            tracing.on_request_start.append(traces)
+            async with aiohttp.ClientSession(trace_configs=[tracing]) as client:
+                await client.get(os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"])
+            print(tracing.on_request_start[0] is traces, "aiohttp.web_app" in sys.modules)
+
+        asyncio.run(main())
     """
-    assert programs.run(source, env=receiver.env).stdout == "[]\n"
+    assert programs.run(source, env=receiver.env).stdout == "True False\n"
+    attributes = receiver.span("hook __main__.traces").attributes
+    assert attributes["otelhooks.event"] == "aiohttp.on_request_start"
+    assert attributes["otelhooks.slow_at"].endswith("app.py:5 in traces")
