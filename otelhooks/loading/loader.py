@@ -83,8 +83,7 @@ class Loader:
         """Add or remove the seams that only time subscribers, as telemetry goes on or off."""
         self._has_telemetry = is_on
         late_patches.follow_telemetry(is_on)
-        in_order = list(self.applied.values())
-        for applied in in_order if is_on else reversed(in_order):  # Two may wrap one function.
+        for applied in list(self.applied.values()):
             self._patch(applied)
 
     def follow_guards(self) -> None:
