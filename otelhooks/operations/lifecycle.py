@@ -341,8 +341,11 @@ def meaning_of(error: BaseException | None, control_flow: Mapping[str, Outcome])
     """The outcome that `control_flow` gives to `error`, if any.
 
     It goes by the name of the error's class or of a base, so that the library need not be imported.
+    A name may come with its module: `http.client` has an HTTPException too, which is an error.
     """
-    names = (cls.__name__ for cls in type(error).__mro__)
+    classes = type(error).__mro__
+    names = [f"{cls.__module__}.{cls.__name__}" for cls in classes]
+    names += [cls.__name__ for cls in classes]
     return next((control_flow[name] for name in names if name in control_flow), None)
 
 

@@ -58,10 +58,7 @@ Kind = Literal["sync", "async", "generator"]
 
 def usual_verdict(error: BaseException, control_flow: Mapping[str, Outcome]) -> Verdict:
     """What it means that a subscriber has raised `error`, unless a judge says otherwise."""
-    # A name may come with its module: `http.client` has an HTTPException too, which is an error.
-    in_full = (f"{cls.__module__}.{cls.__name__}" for cls in type(error).__mro__)
-    outcome = next((control_flow[name] for name in in_full if name in control_flow), None)
-    if outcome := outcome or meaning_of(error, control_flow):
+    if outcome := meaning_of(error, control_flow):
         return Verdict(outcome, message_of(error))
     return Verdict("error", error=error) if isinstance(error, Exception) else Verdict("cancelled")
 
