@@ -46,6 +46,10 @@ class Queries(NamedTuple):
         known = [(count, place) for place, count in by_line.items() if place and count > 1]
         return cls(sum(by_line.values()), *max(known, default=(0, "")))
 
+    def are_in_a_loop(self, calls: int = 1) -> bool:
+        """Whether one line made many of them in each of the `calls` that they come from."""
+        return self.repeated >= MANY_QUERIES * calls
+
     def __str__(self) -> str:
         if not self.total:
             return ""
@@ -70,7 +74,7 @@ def advice(cause: str, details: Details) -> str:
     """For a slow call. Its queries matter only if the database is where its time went."""
     waited_on, queries = details
     if waited_on == names.DATABASE and queries.total >= MANY_QUERIES:
-        return _IN_A_LOOP if queries.repeated >= MANY_QUERIES else _MANY_LINES
+        return _IN_A_LOOP if queries.are_in_a_loop() else _MANY_LINES
     if cause == names.BLOCKING_LOOP:
         return _ADVICE[cause]
     return _ADVICE.get(waited_on) or _ADVICE.get(cause, "")
@@ -78,6 +82,6 @@ def advice(cause: str, details: Details) -> str:
 
 def advice_for_quick_calls(queries: Queries, calls: int) -> str:
     """For a subscriber whose quick calls add up, and made these queries between them."""
-    if queries.repeated >= MANY_QUERIES * calls:
+    if queries.are_in_a_loop(calls):
         return _IN_A_LOOP
     return _IN_EACH_CALL if queries.total >= calls else ""

@@ -5,7 +5,6 @@ import sys
 import threading
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from pathlib import Path
 from time import perf_counter
 from types import FrameType
 from typing import TYPE_CHECKING
@@ -16,6 +15,7 @@ from otelhooks.telemetry.privacy.sanitise import Scalar
 from otelhooks.telemetry.slow_calls import inside
 from otelhooks.telemetry.slow_calls.explanation import Queries
 from otelhooks.telemetry.slow_calls.places import is_in_library
+from otelhooks.telemetry.slow_calls.stacks import OUR_FOLDER
 
 if TYPE_CHECKING:
     from otelhooks.telemetry.spans.subscribers import SubscriberCall
@@ -24,11 +24,10 @@ MAX_LINES = 50
 ORM_SECONDS = 0.001
 """The most CPU time that we put down to an ORM's building one query and reading its rows."""
 
-_OURS = str(Path(__file__).parents[2]) + os.sep
 _CALLERS = [
-    os.path.join(_OURS, "core", "dispatch.py"),
-    os.path.join(_OURS, "kit", "subscribers", "timer.py"),
-    os.path.join(_OURS, "kit", "subscribers", "visits.py"),
+    os.path.join(OUR_FOLDER, "core", "dispatch.py"),
+    os.path.join(OUR_FOLDER, "kit", "subscribers", "timer.py"),
+    os.path.join(OUR_FOLDER, "kit", "subscribers", "visits.py"),
     inside.__file__,
 ]
 """What is above one of these files on a stack is outside the subscriber."""
@@ -110,7 +109,7 @@ def line_of(frame: FrameType, calls: "Collection[SubscriberCall]") -> str:
 
 @lru_cache(maxsize=4096)
 def _is_users(file: str) -> bool:
-    return not (is_in_library(file) or file.startswith(_OURS))
+    return not (is_in_library(file) or file.startswith(OUR_FOLDER))
 
 
 def _callers(frame: FrameType | None) -> Iterator[FrameType]:

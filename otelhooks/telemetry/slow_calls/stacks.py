@@ -17,7 +17,7 @@ MAX_FRAMES = 32
 
 _DJANGOS_WRAPPERS = "CursorWrapper._execute_with_wrappers"
 _DJANGOS_QUERIES = {"CursorWrapper._execute", "CursorWrapper._executemany"}
-_OURS = str(Path(__file__).parents[2]) + os.sep
+OUR_FOLDER = str(Path(__file__).parents[2]) + os.sep
 
 
 class StackFrame(NamedTuple):
@@ -154,7 +154,7 @@ def _cut(frames: list[FrameType], subscriber: Subscriber) -> Stack:
 
 
 def _is_ours(frame: FrameType) -> bool:
-    return frame.f_code.co_filename.startswith(_OURS)
+    return frame.f_code.co_filename.startswith(OUR_FOLDER)
 
 
 def _stack(frames: list[FrameType]) -> Stack:

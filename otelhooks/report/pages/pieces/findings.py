@@ -11,7 +11,7 @@ from otelhooks.report.pages.pieces import notes, searching, tables, wording
 from otelhooks.report.reading import items
 from otelhooks.report.views import boards, denials, jobs, recording
 from otelhooks.report.views.subscribers import SubscriberSummary
-from otelhooks.telemetry.slow_calls.explanation import MANY_QUERIES, Queries
+from otelhooks.telemetry.slow_calls.explanation import Queries
 
 _MAX_HUNG = 20
 _LARGE_SHARE = 0.1
@@ -44,7 +44,7 @@ def quick_but_costly(snapshot: Snapshot, rows: list[SubscriberSummary]) -> Itera
         # Queries load the database as well, so they are worth a word at any share of the run.
         share_of_run = 0 if row.queries.total else _LARGE_SHARE * seconds
         is_costly = total >= max(share_of_run, _NOTICEABLE_SECONDS)
-        if not row.was_late and (is_costly or row.queries.repeated >= MANY_QUERIES * calls):
+        if not row.was_late and (is_costly or row.queries.are_in_a_loop(calls)):
             share = f"took {duration(total)} in {duration(seconds)}"
             name = Text(row.name, to_calls(row.calls), "name")
             text = Text(f"{share}, at {duration(total / calls)} a call{_and(row.queries)}")
