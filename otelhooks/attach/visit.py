@@ -12,7 +12,7 @@ _LEAVE_WITHIN = 10.0
 _SCAN_EVERY = 0.5
 
 
-class Visit:
+class AttachRun:
     """One `interrupt` ends it early. After a second, it doesn't wait for last reports either."""
 
     def __init__(self, pid: int, out: str | None) -> None:

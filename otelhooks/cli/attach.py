@@ -32,11 +32,11 @@ def attach(pid: int, seconds: float, out: str | None) -> None:
     """
     _check_this_python()
     from otelhooks.attach.targets import CannotAttach
-    from otelhooks.attach.visit import Visit
+    from otelhooks.attach.visit import AttachRun
     from otelhooks.runtime.exit_summary import print_summary
 
     out = None if out is None else _made(out)
-    visit = Visit(pid, out)
+    visit = AttachRun(pid, out)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: visit.interrupt())
     try:

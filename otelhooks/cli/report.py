@@ -160,7 +160,7 @@ def _ignored(rows: list[SubscriberSummary]) -> list[Note]:
     return [Note([Text(f"Ignored by the checks: {listed}")])] if names else []
 
 
-def _verdict_as_json(verdict: checks.Verdict) -> as_json.Json:
+def _verdict_as_json(verdict: checks.CheckResult) -> as_json.Json:
     return {"flag": verdict.flag, "passed": not verdict.failures, "failures": verdict.failures}
 
 

@@ -11,7 +11,7 @@ from otelhooks.report.pages.pieces import findings, notes, tables
 from otelhooks.report.render import text
 from otelhooks.report.render.markup import Markdown, as_text, code
 from otelhooks.report.views import recording
-from otelhooks.report.views.checks import Verdict
+from otelhooks.report.views.checks import CheckResult
 from otelhooks.report.views.comparison import NOISE, SubscriberChange
 from otelhooks.report.views.subscribers import subscribers
 
@@ -27,7 +27,7 @@ _NOTICEABLE_SHARE = 0.1
 def summary(
     snapshot: Snapshot,
     changes: list[SubscriberChange] | None,
-    verdicts: list[Verdict],
+    verdicts: list[CheckResult],
     remarks: list[Note],
     fail_slower: float | None,
     top: int,
@@ -48,7 +48,7 @@ def summary(
         top //= 2
 
 
-def _verdicts(out: Markdown, verdicts: list[Verdict], limit: int) -> None:
+def _verdicts(out: Markdown, verdicts: list[CheckResult], limit: int) -> None:
     has_failed = any(verdict.failures for verdict in verdicts)
     outcome = ": ❌ failed" if has_failed else ": ✅ passed" if verdicts else ""
     out.block(f"## otelhooks{outcome}")

@@ -21,7 +21,7 @@ _NONE_IN_BOTH = "no subscriber was called in both recordings, so --fail-slower h
 _ALL_IGNORED = "--ignore leaves out every subscriber that {} could check"
 
 
-class Verdict(NamedTuple):
+class CheckResult(NamedTuple):
     """What one flag found. A flag that had nothing to check, or that can't tell, has failed."""
 
     flag: str
@@ -30,12 +30,12 @@ class Verdict(NamedTuple):
     """What to say if there are no failures."""
 
 
-def fail_over(snapshot: Snapshot, limit: float, ignored: Iterable[str]) -> Verdict:
+def fail_over(snapshot: Snapshot, limit: float, ignored: Iterable[str]) -> CheckResult:
     flag = f"--fail-over {limit * 1000:g}ms" if limit < 1 else f"--fail-over {limit:g}s"
     called = [row for row in subscribers(snapshot) if row.spread.count]
     checked = [row for row in called if not row.is_ignored]
     if not checked:
-        return Verdict(flag, [_ALL_IGNORED.format("--fail-over") if called else _NO_CALLS])
+        return CheckResult(flag, [_ALL_IGNORED.format("--fail-over") if called else _NO_CALLS])
     over = [(row.name, time) for row in checked if (time := _time_over(row, limit))]
     failures = [f"{name} took {time}" for name, time in over]
     settled = [*ignored, *dict(over)]
@@ -46,7 +46,7 @@ def fail_over(snapshot: Snapshot, limit: float, ignored: Iterable[str]) -> Verdi
         if not any(_matches(name, each) for each in settled)
     ]
     calls = some(sum(row.spread.count for row in checked), "call")
-    return Verdict(flag, failures, f"{calls} checked")
+    return CheckResult(flag, failures, f"{calls} checked")
 
 
 def _time_over(row: SubscriberSummary, limit: float) -> str | None:
@@ -90,18 +90,20 @@ def _maybe_over(snapshot: Snapshot, limit: float) -> Iterator[tuple[str, int]]:
             yield name, unknown
 
 
-def fail_slower(changes: list[SubscriberChange], share: float) -> Verdict:
+def fail_slower(changes: list[SubscriberChange], share: float) -> CheckResult:
     flag = f"--fail-slower {share * 100:g}%"
     in_both = [row for row in changes if row.calls_before and row.calls_after]
     checked = [row for row in in_both if not row.ignored]
     if not checked:
-        return Verdict(flag, [_ALL_IGNORED.format("--fail-slower") if in_both else _NONE_IN_BOTH])
+        return CheckResult(
+            flag, [_ALL_IGNORED.format("--fail-slower") if in_both else _NONE_IN_BOTH]
+        )
     failures = [
         f"{row.name} went from {duration(row.before or 0)} to {duration(row.after or 0)} a call"
         for row in checked
         if row.is_slower(share)
     ]
-    return Verdict(flag, failures, f"{some(len(checked), 'subscriber')} compared")
+    return CheckResult(flag, failures, f"{some(len(checked), 'subscriber')} compared")
 
 
 def ignore(
